@@ -1,0 +1,249 @@
+"""The recorder: which calls are running, and which statement of each, read from the stack."""
+
+from __future__ import annotations
+
+import inspect
+from types import CodeType, FrameType
+from typing import Any, Sequence
+
+from .._source.bytecode import assigned_locals
+from .._source.cache import CodeTable, nested_code
+from .._source.sites import Site, site_of
+from .._source.targets import Dialect
+from .._tensorflow import autograph
+from .callees import Callee, describe_callee
+from .instances import Instance, instance_of
+from .options import Decoration, is_direct
+from .scopes import Scope
+from .spelling import spell
+
+DECORATED_CALLS: list[CodeType] = []  # the code of `running.run`, which imports this module
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_PYTHON = Dialect()
+_inner_code: CodeTable[bool] = CodeTable()  # written inside a decorated function
+_outer_code: CodeTable[bool] = CodeTable()
+
+
+class Call:
+    """One run of a function. It holds no frame and no value, so it may be kept."""
+
+    def __init__(self, caller: Statement | None, name: str | None, identity: int) -> None:
+        self.caller = caller
+        self.depth: int = caller.call.depth + 1 if caller else 0
+        self.name = name  # None for a lambda or a comprehension, which gets no scope
+        self.identity = identity  # the same for all calls of one function
+        self.scope_is_chosen = False
+        self.renames_variables: bool = caller.call.renames_variables if caller else True
+        self.strings: frozenset[str] = caller.call.strings if caller else frozenset()
+        self.instance: Instance | None = None
+        self.class_name: str | None = None
+        self.class_scope: str | None = None
+        self.is_direct = False  # its ops go directly in the instance's scope
+        self.made_ops = False
+        self.scopes: dict[int, Scope] = {}  # by planner
+
+    def enclosing(self) -> list[Call]:
+        """The calls around this one, innermost first."""
+        calls, statement = [], self.caller
+        while statement is not None:
+            calls.append(statement.call)
+            statement = statement.call.caller
+        return calls
+
+
+class Statement:
+    """One run of one expression: all the requests that it makes see the same object."""
+
+    __slots__ = ("call", "site", "callee", "scopes", "has_result")
+
+    def __init__(self, call: Call, site: Site, callee: Callee) -> None:
+        self.call = call
+        self.site = site
+        self.callee = callee
+        self.scopes: dict[int, Scope] = {}  # by planner
+        self.has_result = False
+
+    def at_depth(self, depth: int) -> Statement:
+        """The statement, among those waiting for this one, that belongs to a call of `depth`."""
+        statement = self
+        while statement.call.depth > depth and statement.call.caller is not None:
+            statement = statement.call.caller
+        return statement
+
+
+class Invocation:
+    """Makes one call of all the times that a generator or coroutine is resumed."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.args = args
+        self.kwargs = kwargs
+        self.call: Call | None = None
+
+
+class Running:
+    """A call with its frames. Holding them keeps their identity from being reused."""
+
+    __slots__ = ("frame", "call", "statement", "callee")
+
+    def __init__(self, frame: FrameType, call: Call) -> None:
+        self.frame = frame
+        self.call = call
+        self.statement: Statement | None = None
+        self.callee: FrameType | None = None
+
+
+class Tracker:
+    """Follows the decorated calls of one thread."""
+
+    def __init__(self) -> None:
+        self._running: list[Running] = []
+        self._depths: dict[int, int] = {}  # by id of frame
+        self.below: Sequence[FrameType] = ()  # from the last statement found to its request
+
+    def locate(self, frame: FrameType | None) -> Statement | None:
+        """The innermost statement of tracked code that is waiting for `frame`."""
+        frames, depth = self._new_frames(frame)
+        current = self._running[depth] if depth >= 0 else None
+        start = 1 if current else 0
+        entries: list[FrameType] = []  # decorated calls whose own frame has yet to appear
+        for index in range(start, len(frames)):
+            frame = frames[index]
+            code = frame.f_code
+            if code is DECORATED_CALLS[0]:
+                entries.append(frame)
+                continue
+            if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
+                code = autograph.original_code(frame)
+            own = [entry for entry in entries if entry.f_locals["decoration"].code is code]
+            if not own and not self._tracks(frame, code, current):
+                continue
+            caller = current and self._statement(current, frames[start:index], frame, entries)
+            current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
+            start, entries = index + 1, []
+        self._leave(depth + 1)
+        self.below = frames[start:]
+        return current and self._statement(current, self.below, None, entries)
+
+    def is_starting(self, name: str) -> bool:
+        """Whether a function of this name is running and has no scope yet."""
+        return any(one.call.name == name and not one.call.scopes for one in self._running)
+
+    def _new_frames(self, frame: FrameType | None) -> tuple[list[FrameType], int]:
+        """The stack, outermost first, from the innermost frame known to be in its old place."""
+        frames, depth = [], -1
+        while frame is not None:
+            frames.append(frame)
+            if id(frame) in self._depths and not frame.f_code.co_flags & _RESUMABLE:
+                depth = self._depths[id(frame)]
+                break
+            frame = frame.f_back
+        frames.reverse()
+        return frames, depth
+
+    def _tracks(self, frame: FrameType, code: CodeType, current: Running | None) -> bool:
+        return current is not None and id(code) in _inner_code.by_id
+
+    def _enter(
+        self,
+        frame: FrameType,
+        code: CodeType,
+        depth: int,
+        caller: Statement | None,
+        entries: list[FrameType],
+    ) -> Running:
+        if depth < len(self._running):
+            known = self._running[depth]
+            if known.frame is frame and known.call.caller is caller:
+                return known
+        self._leave(depth)
+        if entries:
+            call = self._decorated_call(code, caller, [entry.f_locals for entry in entries])
+        else:
+            call = self._plain_call(frame, code, caller)
+        if code is not frame.f_code or entries:
+            self._adopt_inner_code(frame.f_code)
+        running = Running(frame, call)
+        self._running.append(running)
+        self._depths[id(frame)] = depth
+        return running
+
+    def _leave(self, depth: int) -> None:
+        while len(self._running) > depth:
+            del self._depths[id(self._running.pop().frame)]
+
+    def _statement(
+        self,
+        running: Running,
+        between: Sequence[FrameType],
+        tracked: FrameType | None,
+        entries: list[FrameType],
+    ) -> Statement:
+        """The running statement. A loop's next turn is a new one, since its callee's frame is."""
+        callee = between[0] if between else tracked
+        frame = running.frame
+        site = site_of(frame, autograph.conversion_of(frame.f_code) or _PYTHON)
+        statement = running.statement
+        if statement is None or statement.site is not site or running.callee is not callee:
+            decorated = [entry.f_locals["decoration"] for entry in entries[:1]]
+            described = describe_callee(site, between, tracked is not None, decorated)
+            statement = running.statement = Statement(running.call, site, described)
+            running.callee = callee
+        return statement
+
+    def _plain_call(self, frame: FrameType, code: CodeType, caller: Statement | None) -> Call:
+        conversion = autograph.conversion_of(code)
+        is_block = conversion is not None and code.co_name not in conversion.functions
+        is_class_body = not code.co_flags & inspect.CO_NEWLOCALS
+        nameless = is_block or is_class_body or code.co_name.startswith("<")
+        return Call(caller, None if nameless else spell(code.co_name), id(code))
+
+    def _decorated_call(
+        self, code: CodeType, caller: Statement | None, entries: list[dict[str, Any]]
+    ) -> Call:
+        """`entries` are the locals of `run`: several, if the function was decorated twice."""
+        invocation: Invocation | None = entries[-1]["invocation"]
+        if invocation and invocation.call:
+            invocation.call.caller = caller
+            invocation.call.depth = caller.call.depth + 1 if caller else 0
+            return invocation.call
+        args = invocation.args if invocation else entries[-1]["args"]
+        kwargs = invocation.kwargs if invocation else entries[-1]["kwargs"]
+        name = entries[0]["decoration"].name
+        call = Call(caller, None if name == "<lambda>" else spell(name), id(code))
+        call.strings |= {value for value in (*args, *kwargs.values()) if isinstance(value, str)}
+        for entry in reversed(entries):
+            self._apply(entry["decoration"], call, args)
+        if invocation:
+            invocation.call = call
+        self._adopt_inner_code(code)
+        return call
+
+    def _apply(self, decoration: Decoration, call: Call, args: tuple[Any, ...]) -> None:
+        call.renames_variables &= decoration.variables
+        call.class_name = decoration.class_name or call.class_name
+        call.class_scope = decoration.class_scope or call.class_scope
+        if decoration.scope:
+            call.name, call.scope_is_chosen = decoration.scope, True
+        if decoration.takes_self and args and (decoration.class_name or not decoration.scope):
+            call.instance = instance_of(args[0])
+            call.is_direct = is_direct(decoration.name) and not call.scope_is_chosen
+            if call.instance.variable is None and call.caller is not None:
+                call.instance.variable = self._variable_holding(args[0])
+
+    def _variable_holding(self, thing: Any) -> str | None:
+        """For an instance whose making was not seen: what a decorated caller keeps it in."""
+        for running in reversed(self._running):
+            code, local = running.frame.f_code, running.frame.f_locals
+            holders = {name: local[name] for name in assigned_locals(code) if name in local}
+            if running.call.instance is not None and code.co_argcount and code.co_varnames[0] in local:
+                holders = {**getattr(local[code.co_varnames[0]], "__dict__", {}), **holders}
+            for name, value in holders.items():
+                if value is thing and name.strip("_"):
+                    return spell(name)
+        return None
+
+    def _adopt_inner_code(self, code: CodeType) -> None:
+        if id(code) not in _outer_code.by_id:
+            _outer_code.put(code, True)
+            for inner in nested_code(code):
+                _inner_code.put(inner, True)

@@ -1,0 +1,40 @@
+"""What is known about the instances of decorated classes. Nothing is stored on them."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from .._tensorflow import objects
+
+
+class Instance:
+    """Stands for one object, without keeping it alive."""
+
+    def __init__(self, thing: Any) -> None:
+        self.class_name = type(thing).__name__
+        self.variable: str | None = None  # what decorated code assigned it to
+        self.opens_own_scope = objects.opens_own_scope(type(thing))
+        self._type = id(type(thing))
+        self._reference: Any = None
+
+    def own_scope_name(self) -> str | None:
+        thing = self._reference() if self.opens_own_scope and self._reference else None
+        return objects.own_scope_name(thing)
+
+
+# An object that allows no weak reference is known by its address until its `__init__` runs again.
+_instances: dict[int, Instance] = {}
+
+
+def instance_of(thing: Any, new: bool = False) -> Instance:
+    key = id(thing)
+    known = _instances.get(key)
+    if known is not None and known._type == id(type(thing)) and (known._reference or not new):
+        return known
+    instance = _instances[key] = Instance(thing)
+    try:
+        instance._reference = weakref.ref(thing, lambda _, table=_instances: table.pop(key, None))  # type: ignore[misc]
+    except TypeError:
+        pass
+    return instance

@@ -1,0 +1,308 @@
+"""Live naming: gives each op of one graph its planned name as it is made."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from types import FrameType
+from typing import Any, Callable, Sequence
+
+from .._tensorflow import defaults, frames, graphs, hooks
+from .callees import Role
+from .calls import Statement, Tracker
+from .derived import find_embedded, put_back
+from .faults import Warner
+from .instances import instance_of
+from .ledger import Ledger
+from .planner import Entry, Planner
+from .scopes import Kind, NameTable, Scope, fixed, join
+from .spelling import spell
+
+TRACKER = "visualizable_tracker"
+_general = Warner()
+
+
+def attach(graph: Any) -> None:
+    """Start naming in `graph`."""
+    if hooks.renamer_of(graph) is None:
+        hooks.install(graph, LiveNames(graph))
+
+
+def begin_function(graph: Any) -> None:
+    """A function graph is entered: the calls that are running stay outside it."""
+    hooks.renamer_of(graph).begin_function()
+
+
+def name_instance(thing: Any, frame: FrameType | None) -> None:
+    """Called as `thing` is initialised from `frame`: note what decorated code assigns it to."""
+    try:
+        tracker = _tracker()
+        assert tracker is not None
+        statement = tracker.locate(frame)
+        if statement is None or statement.call.instance is instance_of(thing):
+            return  # super().__init__()
+        instance = instance_of(thing, new=True)
+        constructing = ("__init__", "__new__", "__call__", "decorated")
+        if statement.site.target and all(
+            below.f_code.co_name in constructing or frames.is_library(below.f_code)
+            for below in tracker.below
+        ):
+            instance.variable = spell(statement.site.target)
+    except Exception as error:
+        _general.fault(error)
+
+
+def _tracker() -> Tracker | None:
+    """This thread's, while a decorated call runs. It is dropped, frames and all, when that ends."""
+    thread = defaults.STACK.__dict__
+    tracker = thread.get(TRACKER)
+    if tracker is None and "get_default" in thread:
+        tracker = thread[TRACKER] = Tracker()
+    return tracker
+
+
+class _Open(threading.local):
+    top: Entry | None = None
+
+
+class LiveNames(hooks.Renamer):
+    def __init__(self, graph: Any) -> None:
+        self._graph = graph
+        self._warner = Warner()
+        self.ledger = Ledger((op.name for op in graph.get_operations()), self._warner)
+        self._table = NameTable(graphs.names_in_use(graph), self.ledger.renamed)
+        self._planner = Planner()
+        self._open = _Open()
+        self._root = fixed("")
+        self._entries: dict[str, Entry] = {}  # every scope so far, by original path
+        self._variables: set[str] = set()  # the new names of renamed variables
+        self._boundary: Statement | None = None
+
+    # Scopes
+
+    def current(self) -> Entry | None:
+        return self._open.top
+
+    def restore(self, state: Entry | None) -> None:
+        self._open.top = state
+
+    def begin_function(self) -> None:
+        self._boundary, _ = self._locate(_caller())
+        self._open.top = None
+
+    def open_scope(self, name: str | None, frame: FrameType, enter: Callable[[Any], str]) -> str:
+        top = self._top()
+        if name and name[-1] != "/":
+            entry = self._open_relative(name, top, frame, enter)
+        elif name is not None and name[:-1] in (top.handed_out, top.original):
+            enter(top.original and top.original + "/")
+            return name
+        elif not name:
+            self._open.top = self._open_root(name is None, top, frame)
+            return enter(name)
+        else:
+            entry = self._open_absolute(name[:-1], top, frame, enter)
+        self._open.top = entry
+        return entry.handed_out + "/"
+
+    def _top(self) -> Entry:
+        top, path = self._open.top, graphs.scope_path(self._graph)
+        if top is None or top.original != path:  # opened before the hook, or by another thread
+            top = self._open.top = Entry(path, self._scope_at(path), self._boundary)
+        return top
+
+    def _scope_at(self, path: str) -> Scope:
+        """The planned scope for an original path."""
+        known = path
+        while known and known not in self._entries:
+            known = known.rpartition("/")[0]
+        if known == path:
+            return self._entries[path].scope if path else self._root
+        if known:
+            rest = path[len(known) + 1 :]
+            scope = Scope(self._entries[known].scope, rest, Kind.REQUESTED, path, known)
+        else:
+            outer = hooks.renamer_of(graphs.enclosing_graph(self._graph))
+            scope = fixed(outer._table.interior(outer._scope_at(path)) if outer else path)
+        self._entries[path] = Entry(path, scope, None)
+        return scope
+
+    def _open_relative(
+        self, name: str, top: Entry, frame: FrameType, enter: Callable[[Any], str]
+    ) -> Entry:
+        embedded = self._embedded(name, top, frame)
+        original = enter(put_back(name, embedded, self.ledger.originals))[:-1]
+        entry = self._plan(name, original, embedded, top, frame)
+        self._entries[original] = entry
+        return entry
+
+    def _open_root(self, by_none: bool, top: Entry, frame: FrameType) -> Entry:
+        """`get_variable` leaves all scopes like this, and spells out whole keys."""
+        statement, _ = self._locate(frame)
+        by_user = statement is not None and statement.callee.role is Role.CONTEXT
+        entry = Entry("", self._root, statement, top.sealed or (by_none and not by_user))
+        argument = frames.get_variable_argument(frames.requester(frame))
+        entry.embedded = top.embedded + self._find_embedded(argument, frame)
+        return entry
+
+    def _open_absolute(
+        self, path: str, top: Entry, frame: FrameType, enter: Callable[[Any], str]
+    ) -> Entry:
+        embedded = () if path in self._entries else self._embedded(path, top, frame)
+        original = enter(put_back(path, embedded, self.ledger.originals) + "/")[:-1]
+        statement, below = self._locate(frame)
+        requester = frames.requester(frame)
+        if frames.builds_variable(requester.f_code):
+            key = path if self._variables.intersection(embedded) else original
+            return self._variable(original, fixed(key), statement)
+        if embedded:
+            self._entries[original] = Entry(original, fixed(path), statement, top.sealed)
+            return self._entries[original]
+        known = self._entries.get(original)
+        if (
+            statement is not None
+            and statement.callee.role not in (Role.OP, Role.CONTEXT)
+            and not (top.sealed or (known and known.opened_by(statement)))
+            and path + "/" not in requester.f_code.co_consts
+        ):
+            scope = self._planner.relocate(original, top, statement, below)
+            entry = self._entries[original] = Entry(original, scope, statement)
+            return entry
+        return Entry(original, self._scope_at(original), statement, top.sealed)
+
+    def _plan(
+        self, name: str, original: str, embedded: tuple[str, ...], top: Entry, frame: FrameType
+    ) -> Entry:
+        statement, below = (None, ()) if top.sealed else self._locate(frame)
+        try:
+            is_variable = frames.builds_variable(frames.requester(frame).f_code)
+            if is_variable and not top.is_variable and not _may_rename_variable(statement, top):
+                follows = self._variables.intersection(embedded)
+                key = fixed(original)
+                if follows:  # a renamed variable's slots stay beside it
+                    key = Scope(fixed(top.original), name, Kind.REQUESTED)
+                return self._variable(original, key, statement)
+            scope = self._planner.place(name, None if embedded else original, top, statement, below)
+            if is_variable and not top.is_variable:
+                return self._variable(original, scope, statement)
+        except Exception as error:
+            self._warner.fault(error)
+            scope = fixed(original)
+        entry = Entry(original, scope, statement, top.sealed)
+        entry.is_variable = top.is_variable and is_variable
+        entry.embedded = top.embedded + embedded
+        return entry
+
+    def _variable(self, original: str, scope: Scope, statement: Statement | None) -> Entry:
+        """A variable stores its scope string in its attributes, so it is told its final name."""
+        name = self._table.path(scope)
+        if name in self.ledger.ops and not self.ledger.is_duplicate(original):
+            key, name = name, self._table.unique(name)
+            scope = fixed(name)
+            self._warner.warn(
+                f"The checkpoint key {key!r} became {name!r}, because an op was already named "
+                f"{key!r} after a Python variable. Rename that Python variable, or use "
+                "Saver(original_var_list())."
+            )
+        if name != original:
+            self._variables.add(name)
+            self.ledger.originals[name] = original
+        elif self._is_named_like_its_function(name):
+            self._table.share(name)
+        entry = self._entries[original] = Entry(original, scope, statement, sealed=name == original)
+        entry.handed_out = name
+        entry.is_variable = True
+        return entry
+
+    def _is_named_like_its_function(self, key: str) -> bool:
+        """`def embedding()` that makes the variable "embedding" is not `embedding_1`."""
+        tracker = _tracker()
+        return tracker is not None and tracker.is_starting(key.rpartition("/")[2])
+
+    def _embedded(self, name: str, top: Entry, frame: FrameType) -> tuple[str, ...]:
+        if top.sealed:  # a key is the user's own text, unless a name that it is built from was seen
+            return tuple(part for part in top.embedded if part in name)
+        return self._find_embedded(name, frame)
+
+    def _find_embedded(self, name: str, frame: FrameType | None) -> tuple[str, ...]:
+        embedded = find_embedded(name, self.ledger.originals) if self.ledger.originals else ()
+        while embedded and frame is not None and not name.endswith("_grad"):
+            if name in frame.f_code.co_consts:
+                return ()  # written out by the user, so the likeness is chance
+            frame = frame.f_back
+        return embedded
+
+    def _locate(self, frame: FrameType) -> tuple[Statement | None, Sequence[FrameType]]:
+        tracker = _tracker()
+        try:
+            if tracker is not None:
+                return tracker.locate(frame), tracker.below
+        except Exception as error:
+            self._warner.fault(error)
+        return None, ()
+
+    # Ops
+
+    def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]) -> str:
+        top = self._top()
+        embedded = self._embedded(name, top, frame)
+        original = reserve(put_back(name, embedded, self.ledger.originals))
+        return self._finish(self._plan(name, original, embedded, top, frame), op_type)
+
+    def name_op_at(self, path: str, op_type: str) -> str:
+        top = self._top()
+        if path in (top.handed_out, top.original):
+            return self._finish(top, op_type)
+        embedded = () if path in self._entries else self._embedded(path, top, _caller())
+        original = put_back(path, embedded, self.ledger.originals)
+        scope = fixed(path) if embedded else self._scope_at(path)
+        return self._finish(Entry(original, scope, top.statement), op_type)
+
+    def _finish(self, entry: Entry, op_type: str) -> str:
+        original = entry.original
+        if op_type in graphs.STATE_OPS and not entry.is_variable:
+            name = self._table.reserve(original)
+        else:
+            name = self._table.path(entry.scope)
+        if name in self.ledger.ops and not self.ledger.is_duplicate(original):
+            name = self._table.unique(name, taken=True)
+        self.ledger.add(name, original)
+        statement = entry.statement
+        while statement is not None and not statement.call.made_ops:
+            statement.call.made_ops = True
+            statement = statement.call.caller
+        return name
+
+    def reserve_name(
+        self, name: str, mark_as_used: bool, frame: FrameType, reserve: Callable[..., str]
+    ) -> str:
+        embedded = self._embedded(name, self._top(), frame)
+        if not self._variables.intersection(embedded):
+            name = put_back(name, embedded, self.ledger.originals)
+        original = reserve(name, mark_as_used)
+        if frames.names_control_flow(frame.f_code):
+            return self._table.unique(join(self._table.interior(self._top().scope), name))
+        return original
+
+    def note_imported(self, name: str) -> None:
+        self.ledger.add(self._table.reserve(name), name)
+
+    def resolve(self, name: str) -> str:
+        return self.ledger.resolve(name)
+
+    def select(self, items: list[Any], scope: str) -> list[Any]:
+        return self.ledger.select(items, scope)
+
+
+def _may_rename_variable(statement: Statement | None, top: Entry) -> bool:
+    """Only a `tf.Variable(...)` that decorated code itself calls gives up its key."""
+    return (
+        statement is not None
+        and statement.callee.is_variable
+        and statement.call.renames_variables
+        and not defaults.tracing_function()
+    )
+
+
+def _caller() -> FrameType:
+    return sys._getframe(2)

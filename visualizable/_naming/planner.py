@@ -1,0 +1,199 @@
+"""The naming rules: from a request and its statement to a place in the tree of scopes."""
+
+from __future__ import annotations
+
+import itertools
+from types import FrameType
+from typing import Hashable, Sequence
+
+from .._tensorflow import frames, objects
+from .callees import Role, asks_for_result
+from .calls import Call, Statement
+from .scopes import Kind, Scope, join, last_part
+from .spelling import spell, stem
+
+_planner_ids = itertools.count()
+
+
+class Entry:
+    """An open name scope: what TensorFlow calls it, where it is planned, and who opened it."""
+
+    __slots__ = ("original", "scope", "statement", "sealed", "is_variable", "handed_out", "embedded")
+
+    def __init__(
+        self, original: str, scope: Scope, statement: Statement | None, sealed: bool = False
+    ) -> None:
+        self.original = original
+        self.scope = scope
+        self.statement = statement
+        self.sealed = sealed  # nothing inside it is renamed
+        self.is_variable = False
+        self.handed_out = original  # the scope string that the opener was given
+        self.embedded: tuple[str, ...] = ()  # the new names that open scopes' names were built from
+
+    def opened_in(self, call: Call) -> bool:
+        return self.statement is not None and self.statement.at_depth(call.depth).call is call
+
+    def opened_by(self, statement: Statement) -> bool:
+        opener = self.statement
+        return opener is not None and opener.at_depth(statement.call.depth) is statement
+
+
+class Planner:
+    """Plans the names of one graph."""
+
+    def __init__(self) -> None:
+        self._id = next(_planner_ids)
+        self._reentered: dict[tuple[Scope, Hashable], Scope] = {}
+
+    def place(
+        self,
+        name: str,
+        original: str | None,
+        top: Entry,
+        statement: Statement | None,
+        below: Sequence[FrameType],
+    ) -> Scope:
+        """Where a request for `name` goes. `original` is its whole path in the plain graph."""
+        if statement is None or top.sealed or top.opened_by(statement):
+            return Scope(top.scope, name, Kind.REQUESTED, original, top.original)
+        site, callee = statement.site, statement.callee
+        if site.target and not callee.is_named and callee.role in (Role.OP, Role.COMPOSITE):
+            if asks_for_result(below, first=not statement.has_result):
+                return self._result(statement, top)
+        parent = self._parent(name, top, statement, below)
+        scope = Scope(parent, name, Kind.REQUESTED, original, top.original)
+        if original is not None and statement.callee.role is not Role.OP:
+            self._reentered[parent, original] = scope
+        return scope
+
+    def relocate(
+        self, path: str, top: Entry, statement: Statement, below: Sequence[FrameType]
+    ) -> Scope:
+        """Where a layer goes that opens its scope by its whole path: inside its caller."""
+        inside = top.original if path.startswith(join(top.original, "")) else ""
+        is_inside = not top.original or path.startswith(top.original + "/")
+        name = path[len(inside) :].lstrip("/") if is_inside else last_part(path)
+        parent = top.scope if top.opened_by(statement) else self._parent(name, top, statement, below)
+        if (parent, path) not in self._reentered:
+            outside = path[: -len(name)].rstrip("/")
+            self._reentered[parent, path] = Scope(parent, name, Kind.REQUESTED, path, outside)
+        return self._reentered[parent, path]
+
+    def _result(self, statement: Statement, top: Entry) -> Scope:
+        if statement.has_result:
+            del statement.scopes[self._id]
+        statement.has_result = True
+        return self._statement_scope(statement, self._call_scope(statement.call, top), top)
+
+    def _parent(
+        self, name: str, top: Entry, statement: Statement, below: Sequence[FrameType]
+    ) -> Scope:
+        call = statement.call
+        if self._is_own_scope(name, top, statement):
+            return self._outside(call, top)
+        scope = self._call_scope(call, top)
+        if scope.kind is Kind.CALL and name != scope.name and stem(name) == stem(scope.name):
+            assert scope.parent is not None
+            return scope.parent  # layer_1 beside the function `layer`, not lost inside it
+        if statement.site.rebinds and below and _is_layers_request(below[-1]):
+            return scope
+        return self._callee_scope(statement, scope, top)
+
+    def _is_own_scope(self, name: str, top: Entry, statement: Statement) -> bool:
+        """Whether the function opens this scope around its work, in place of one from us."""
+        call, site = statement.call, statement.site
+        if call.name is None or top.opened_in(call):
+            return False
+        if call.instance is not None and name == call.instance.own_scope_name():
+            return True
+        if not site.enters_context or call.scope_is_chosen or call.class_scope:
+            return False
+        return site.suspends or (site.ends_the_work and not call.made_ops)
+
+    def _outside(self, call: Call, top: Entry) -> Scope:
+        caller = call.caller
+        if caller is None or top.opened_by(caller):
+            return top.scope
+        return self._callee_scope(caller, self._call_scope(caller.call, top), top)
+
+    def _call_scope(self, call: Call, top: Entry) -> Scope:
+        """Where the statements of `call` put their ops. A loop, as the user may recurse deeply."""
+        waiting = []
+        while True:
+            scope = top.scope if top.opened_in(call) else call.scopes.get(self._id)
+            if scope is not None:
+                break
+            waiting.append(call)
+            if call.caller is None or top.opened_by(call.caller):
+                scope = top.scope
+                break
+            call = call.caller.call
+        for call in reversed(waiting):
+            if call.caller is not None and not top.opened_by(call.caller):
+                scope = self._callee_scope(call.caller, scope, top)
+            scope = call.scopes[self._id] = self._open_call(call, scope, top)
+        return scope
+
+    def _callee_scope(self, statement: Statement, scope: Scope, top: Entry) -> Scope:
+        """Where the ops of what `statement` calls go, when its call's go in `scope`."""
+        callee = statement.callee
+        gathers = callee.role in (Role.OTHER, Role.COMPOSITE) and not callee.is_named
+        if gathers and statement.site.target:
+            return self._statement_scope(statement, scope, top)
+        return scope
+
+    def _statement_scope(self, statement: Statement, parent: Scope, top: Entry) -> Scope:
+        scope = statement.scopes.get(self._id)
+        if scope is None:
+            assert statement.site.target is not None
+            name = spell(statement.site.target)
+            scope = Scope(parent, name, Kind.VARIABLE, gives_way=_gives_way(statement, parent, top))
+            statement.scopes[self._id] = scope
+        return scope
+
+    def _open_call(self, call: Call, outside: Scope, top: Entry) -> Scope:
+        if call.instance is not None or call.class_name is not None:
+            outside = self._owner_scope(call, outside, top)
+        if call.name is None or call.is_direct:
+            return outside
+        recursive = outside.kind in (Kind.CALL, Kind.RECURSION) and any(
+            outer.identity == call.identity for outer in call.enclosing()
+        )
+        return Scope(outside, call.name, Kind.RECURSION if recursive else Kind.CALL)
+
+    def _owner_scope(self, call: Call, outside: Scope, top: Entry) -> Scope:
+        """The scope of a method's instance, or of a static method's class."""
+        instance = call.instance
+        around = [outer for outer in call.enclosing() if self._id in outer.scopes]
+        if instance is None:
+            if any(outer.class_name == call.class_name for outer in around):
+                return outside
+            key: Hashable = call.class_name
+            name, kind = call.class_scope or spell(str(call.class_name)), Kind.CALL
+        else:
+            own = None if call.class_scope else instance.own_scope_name()
+            if own is not None and stem(own) == stem(last_part(top.original)):
+                return outside
+            if any(outer.instance is instance for outer in around):
+                return outside
+            key, kind = instance, Kind.SHARED if own else Kind.CALL
+            name = call.class_scope or spell(own or instance.variable or instance.class_name)
+        if (outside, key) not in self._reentered:
+            self._reentered[outside, key] = Scope(outside, name, kind)
+        return self._reentered[outside, key]
+
+
+def _is_layers_request(frame: FrameType) -> bool:
+    return not frames.is_op_library(frames.requester(frame).f_code)
+
+
+def _gives_way(statement: Statement, parent: Scope, top: Entry) -> bool:
+    """Whether the target's name may be wanted later, by the user or as a checkpoint key."""
+    site = statement.site
+    if site.chosen_later:
+        return True
+    suspect = site.spelled_later or (
+        site.target in statement.call.strings and site.target != last_part(top.original)
+    )
+    return suspect and parent is top.scope and objects.variable_scope_name() == top.original

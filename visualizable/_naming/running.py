@@ -1,0 +1,43 @@
+"""The thin layer that every decorated call passes through."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .._tensorflow import autograph, defaults
+from . import live
+from .calls import DECORATED_CALLS, Invocation
+from .options import Decoration
+
+_STACK = defaults.STACK
+_SHADOWS = defaults.shadows(live.attach, live.begin_function)
+_CALL_UNCONVERTED = autograph.CALL_UNCONVERTED
+_getframe = sys._getframe
+
+
+def run(
+    decoration: Decoration,
+    function: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    invocation: Invocation | None = None,
+) -> Any:
+    """Call `function`. The tracker finds this frame on the stack and reads its arguments."""
+    if _getframe(1).f_code is _CALL_UNCONVERTED:
+        function = autograph.converting(function, _getframe(1))
+    thread = _STACK.__dict__
+    if "get_default" in thread:
+        if decoration.name == "__init__" and args:
+            live.name_instance(args[0], _getframe(1))
+        return function(*args, **kwargs)
+    thread.update(_SHADOWS)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        del thread["get_default"], thread["get_controller"]
+        thread.pop(live.TRACKER, None)
+
+
+autograph.exempt(run)
+DECORATED_CALLS.append(run.__code__)

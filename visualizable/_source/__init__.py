@@ -1,0 +1,1 @@
+"""From a running frame to what its statement assigns. Knows Python, not TensorFlow."""

@@ -1,0 +1,52 @@
+"""A table keyed by code objects that keeps none of them alive."""
+
+from __future__ import annotations
+
+import weakref
+from types import CodeType
+from typing import Any, Callable, Generic, Iterator, TypeVar
+
+T = TypeVar("T")
+
+
+class CodeTable(Generic[T]):
+    """Keyed by identity: code objects hash slowly, and compare equal across files."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, T] = {}
+        self._watchers: dict[int, Any] = {}
+
+    def get(self, code: CodeType) -> T | None:
+        return self.by_id.get(id(code))
+
+    def put(self, code: CodeType, value: T) -> T:
+        key, values, watchers = id(code), self.by_id, self._watchers
+
+        def forget(_: object) -> None:
+            values.pop(key, None)
+            watchers.pop(key, None)
+
+        watchers[key] = weakref.ref(code, forget)
+        values[key] = value
+        return value
+
+
+def per_code(compute: Callable[[CodeType], T]) -> Callable[[CodeType], T]:
+    """Remember `compute(code)` while the code lives. The result must not refer to the code."""
+    table: CodeTable[T] = CodeTable()
+
+    def cached(code: CodeType) -> T:
+        try:
+            return table.by_id[id(code)]
+        except KeyError:
+            return table.put(code, compute(code))
+
+    return cached
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Every function, lambda, comprehension and class body written inside `code`."""
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from nested_code(constant)

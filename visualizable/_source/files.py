@@ -1,0 +1,73 @@
+"""The source of running code, but only where it is provably the source that was compiled."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+import weakref
+from types import CodeType, FrameType
+
+import executing
+
+from .bytecode import spelling_by_line
+from .cache import CodeTable, nested_code
+
+_NOTEBOOK_FLAGS = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
+
+_verdicts: CodeTable[executing.Source | None] = CodeTable()
+_compiled: weakref.WeakKeyDictionary[executing.Source, dict[str, list[CodeType]]]
+_compiled = weakref.WeakKeyDictionary()
+
+
+def source_of(frame: FrameType) -> executing.Source | None:
+    """The frame's parsed file. None if there is none, or if it was edited since import."""
+    code = frame.f_code
+    if id(code) not in _verdicts.by_id:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the user saw the file's SyntaxWarnings at import
+            source = executing.Source.for_frame(frame)
+            trusted = source.tree is not None and _compiles_to(source, code)
+        _verdicts.put(code, source if trusted else None)
+    return _verdicts.get(code)
+
+
+def lines_of(node: ast.AST) -> range:
+    """The lines that a node spans. Python 3.7 records only where its parts start."""
+    starts = [part.lineno for part in ast.walk(node) if hasattr(part, "lineno")]
+    return range(min(starts), (getattr(node, "end_lineno", None) or max(starts)) + 1)
+
+
+def _compiles_to(source: executing.Source, code: CodeType) -> bool:
+    candidates = _code_by_name(source).get(code.co_name, [])
+    if any(fresh == code and _line_table(fresh) == _line_table(code) for fresh in candidates):
+        return True
+    # pytest rewrites asserts and notebooks compile a statement at a time, so the bytecode may
+    # differ while every other line still spells the same names.
+    assert source.tree is not None
+    asserts = (node for node in ast.walk(source.tree) if isinstance(node, ast.Assert))
+    rewritten = {line for node in asserts for line in lines_of(node)}
+    running = {
+        line: names
+        for line, names in spelling_by_line(code).items()
+        if line not in rewritten and not any(name.startswith("@py") for name in names)
+    }
+    return any(running.items() <= spelling_by_line(fresh).items() for fresh in candidates)
+
+
+def _code_by_name(source: executing.Source) -> dict[str, list[CodeType]]:
+    if source not in _compiled:
+        by_name: dict[str, list[CodeType]] = {}
+        assert isinstance(source.tree, ast.Module)
+        try:
+            module = compile(source.tree, source.filename, "exec", _NOTEBOOK_FLAGS, True)
+        except (SyntaxError, ValueError):
+            pass
+        else:
+            for code in (module, *nested_code(module)):
+                by_name.setdefault(code.co_name, []).append(code)
+        _compiled[source] = by_name
+    return _compiled[source]
+
+
+def _line_table(code: CodeType) -> object:
+    return getattr(code, "co_linetable", None) or getattr(code, "co_lnotab", None)

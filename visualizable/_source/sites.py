@@ -1,0 +1,121 @@
+"""What the expression that a frame is running means for naming."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from types import FrameType
+
+import executing
+
+from . import blocks
+from .bytecode import Instruction
+from .cache import CodeTable
+from .files import source_of
+from .syntax import WITHS, last_name
+from .targets import Dialect, assigned_expressions, joined, rebinds, target_name
+
+
+@dataclass(frozen=True)
+class Site:
+    """One place in the code. Fields that only source can tell keep their defaults without it."""
+
+    target: str | None = None  # the variable that receives the value, as the user spelled it
+    callee: str = ""  # the last name of what is called
+    is_operator: bool = False
+    keywords: frozenset[str] = frozenset()
+    rebinds: bool = False  # x = layer(x)
+    enters_context: bool = False  # a `with` statement is being entered
+    ends_the_work: bool = False  # ... and the function computes nothing after it
+    suspends: bool = False  # ... and a generator yields inside it
+    chosen_later: bool = False  # a later statement gives something else the target's name
+    spelled_later: bool = False  # ... or may do so
+
+
+_sites: CodeTable[dict[int, Site]] = CodeTable()
+
+
+def site_of(frame: FrameType, dialect: Dialect) -> Site:
+    known = _sites.by_id.get(id(frame.f_code))
+    if known is None:
+        known = _sites.put(frame.f_code, {})
+    site = known.get(frame.f_lasti)
+    if site is None:
+        site = known[frame.f_lasti] = _read(frame, dialect)
+    return site
+
+
+def _read(frame: FrameType, dialect: Dialect) -> Site:
+    instruction = Instruction(frame.f_code, frame.f_lasti)
+    source = source_of(frame)
+    statements = list(source.statements_at_line(frame.f_lineno)) if source else []
+    if instruction.enters_context:
+        withs = [statement for statement in statements if isinstance(statement, WITHS)]
+        return Site(
+            enters_context=True,
+            ends_the_work=all(blocks.ends_the_work(node, dialect) for node in withs),
+            suspends=any(map(blocks.holds_yield, withs)),
+        )
+    stored = joined([name for name in instruction.stored_names() if dialect.is_users(name)])
+    assigned = {
+        expression: (statement, target)
+        for statement in statements
+        for expression, target in assigned_expressions(statement, dialect).items()
+    }
+    if not assigned:
+        return Site(target=None if statements else stored)
+    expression = _obvious(assigned, instruction, stored, dialect)
+    if expression is None and not _only_plain_assignment(assigned, statements):
+        running = executing.Source.executing(frame)
+        if running.node is None or running.source is not source:
+            return Site(target=stored)
+        expression = running.node
+    if expression is None or expression not in assigned:
+        return Site()
+    return _describe(expression, *assigned[expression], dialect)
+
+
+def _obvious(
+    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]],
+    instruction: Instruction,
+    stored: str | None,
+    dialect: Dialect,
+) -> ast.AST | None:
+    """The one expression that fits the bytecode. Before 3.11, asking `executing` is slow."""
+    if instruction.is_in_place:
+        fitting = [node for node in assigned if isinstance(node, ast.AugAssign)]
+    else:
+        fitting = [
+            node
+            for node, (_, target) in assigned.items()
+            if stored and target_name(target, dialect) == stored
+        ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _only_plain_assignment(
+    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.stmt]
+) -> bool:
+    """In `name = value`, a result that the next instruction does not store is an inner one."""
+    statement = statements[0]
+    return (
+        len(statements) == 1
+        and isinstance(statement, ast.Assign)
+        and isinstance(statement.targets[0], ast.Name)
+        and list(assigned) == [statement.value]
+    )
+
+
+def _describe(expression: ast.AST, statement: ast.AST, target: ast.AST, dialect: Dialect) -> Site:
+    name = target_name(target, dialect)
+    call = dialect.call(expression)
+    sure, possible = blocks.names_chosen_later(statement, dialect)
+    return Site(
+        target=name,
+        callee=last_name(call.func) if call else "",
+        is_operator=not isinstance(expression, (ast.Call, ast.Attribute)),
+        keywords=frozenset(keyword.arg or "**" for keyword in call.keywords) if call else frozenset(),
+        rebinds=call is not None and rebinds(call, target, dialect),
+        chosen_later=name in sure,
+        spelled_later=name in possible,
+    )

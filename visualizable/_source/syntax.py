@@ -1,0 +1,66 @@
+"""Small questions about AST nodes, answered alike on every supported Python."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+WITHS = (ast.With, ast.AsyncWith)
+
+
+def string_value(node: ast.AST | None) -> str | None:
+    """The text of a string literal; None for any other node."""
+    value = node.s if type(node).__name__ == "Str" else None  # type: ignore[union-attr]
+    if isinstance(node, ast.Constant):
+        value = node.value
+    return value if isinstance(value, str) else None
+
+
+def subscript_key(node: ast.Subscript) -> ast.AST:
+    key = node.slice
+    return key.value if type(key).__name__ == "Index" else key  # type: ignore[attr-defined]
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` for `c` and for `a.b.c`; empty for anything else."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def dotted_name(node: ast.AST) -> str:
+    """`a.b.c` as text; empty for anything but names and attributes."""
+    if isinstance(node, ast.Attribute):
+        owner = dotted_name(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return last_name(node)
+
+
+def parent_of(node: ast.AST) -> ast.AST | None:
+    """`executing` links every node to its parent."""
+    return getattr(node, "parent", None)
+
+
+def ancestors(node: ast.AST) -> Iterator[ast.AST]:
+    parent = parent_of(node)
+    while parent is not None:
+        yield parent
+        parent = parent_of(parent)
+
+
+def own_expressions(statement: ast.AST) -> Iterator[ast.AST]:
+    """The nodes of a statement, without those of the statements inside it."""
+    for child in ast.iter_child_nodes(statement):
+        if not isinstance(child, ast.stmt):
+            yield child
+            yield from own_expressions(child)
+
+
+def statements_after(statement: ast.AST) -> Iterator[ast.stmt]:
+    """The statements that follow this one in its own block."""
+    parent = parent_of(statement)
+    for field in ("body", "orelse", "finalbody"):
+        block = getattr(parent, field, None)
+        if isinstance(block, list) and statement in block:
+            yield from block[block.index(statement) + 1 :]

@@ -1,0 +1,119 @@
+"""Which expression of a statement is assigned to which name. Pure functions of the AST."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator, Sequence
+
+from .syntax import dotted_name, last_name, own_expressions, string_value, subscript_key
+
+# Expressions that run code, and so can make an op.
+_ACTIVE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
+_SEQUENCES = (ast.Tuple, ast.List)
+
+
+class Dialect:
+    """How to read a file. Subclasses see through code that a tool generated from the user's."""
+
+    def plain(self, node: ast.AST) -> ast.AST:
+        """`node` without what the tool wrapped around it."""
+        return node
+
+    def branches(self, node: ast.AST) -> Sequence[ast.AST] | None:
+        """The expressions of which one becomes the value of `node`; None if it does not branch."""
+        if isinstance(node, ast.IfExp):
+            return [node.body, node.orelse]
+        return node.values if isinstance(node, ast.BoolOp) else None
+
+    def call(self, node: ast.AST) -> ast.Call | None:
+        """The call that the user wrote here."""
+        return node if isinstance(node, ast.Call) else None
+
+    def is_users(self, name: str) -> bool:
+        """False for a variable that the tool made up."""
+        return True
+
+    def is_made_up(self, node: ast.AST) -> bool:
+        """True for a dictionary that the tool wrote to carry keyword arguments."""
+        return False
+
+
+def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, ast.AST]:
+    """Expression -> the target, or dictionary key, that its value is bound to."""
+    found: dict[ast.AST, ast.AST] = {}
+    for target, value in _bindings(statement, dialect):
+        for expression, receiver in _match(target, value, dialect):
+            found.setdefault(expression, receiver)
+    if isinstance(statement, ast.AugAssign):
+        found[statement] = statement.target
+    return found
+
+
+def target_name(target: ast.AST, dialect: Dialect) -> str | None:
+    """`w` for `self.w`, `loss` for `d["loss"]`, `p_q` for `p, q`, None for `_`."""
+    target = dialect.plain(target)
+    if isinstance(target, _SEQUENCES):
+        return joined([target_name(part, dialect) for part in target.elts])
+    if isinstance(target, ast.Starred):
+        return target_name(target.value, dialect)
+    if isinstance(target, ast.Subscript):
+        return string_value(subscript_key(target)) or target_name(target.value, dialect)
+    if isinstance(target, ast.keyword):
+        return target.arg
+    if isinstance(target, ast.Name) and not dialect.is_users(target.id):
+        return None
+    return joined([string_value(target) or last_name(target)])
+
+
+def joined(names: Sequence[str | None]) -> str | None:
+    """One name for several targets. Those that are only underscores say nothing."""
+    return "_".join(name for name in names if name and name.strip("_")) or None
+
+
+def rebinds(call: ast.Call, target: ast.AST, dialect: Dialect) -> bool:
+    """Whether the call's arguments read the variable that it assigns, as in `x = layer(x)`."""
+    name = dotted_name(dialect.plain(target))
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    return bool(name) and any(
+        dotted_name(dialect.plain(node)) == name
+        for argument in arguments
+        for node in ast.walk(argument)
+    )
+
+
+def _bindings(statement: ast.AST, dialect: Dialect) -> Iterator[tuple[ast.AST, ast.AST]]:
+    for node in own_expressions(statement):
+        call = dialect.call(node)
+        if type(node).__name__ == "NamedExpr":
+            yield node.target, node.value  # type: ignore[attr-defined]
+        elif isinstance(node, ast.Dict) and not dialect.is_made_up(node):
+            yield from ((k, v) for k, v in zip(node.keys, node.values) if k and string_value(k))
+        elif call and dotted_name(call.func) == "dict":
+            yield from ((keyword, keyword.value) for keyword in call.keywords if keyword.arg)
+    if isinstance(statement, ast.Assign):
+        yield statement.targets[0], statement.value
+    elif isinstance(statement, ast.AnnAssign) and statement.value:
+        yield statement.target, statement.value
+
+
+def _match(target: ast.AST, value: ast.AST, dialect: Dialect) -> Iterator[tuple[ast.AST, ast.AST]]:
+    branches = dialect.branches(value)
+    if branches is not None:
+        for branch in branches:
+            yield from _match(target, branch, dialect)
+    elif isinstance(target, _SEQUENCES) and isinstance(value, _SEQUENCES):
+        for part, element in _pair_up(target.elts, value.elts):
+            yield from _match(part, element, dialect)
+    elif isinstance(value, _ACTIVE):
+        yield value, target
+
+
+def _pair_up(
+    targets: Sequence[ast.AST], values: Sequence[ast.AST]
+) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """Pair from the left and from the right, each as far as the first starred part."""
+    for order in (1, -1):
+        for target, value in zip(targets[::order], values[::order]):
+            if isinstance(target, ast.Starred) or isinstance(value, ast.Starred):
+                break
+            yield target, value

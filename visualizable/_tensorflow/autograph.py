@@ -1,0 +1,119 @@
+"""AutoGraph runs a generated copy of a function. This reads the copy as the original."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from types import CodeType, FrameType
+from typing import Any, Callable, Sequence
+
+from tensorflow.python.autograph.impl import api
+
+from .._source.cache import CodeTable, nested_code
+from .._source.syntax import dotted_name, parent_of, string_value
+from .._source.targets import Dialect
+
+CONVERTED_CALL: CodeType = inspect.unwrap(api.converted_call).__code__
+CALL_UNCONVERTED: CodeType = api._call_unconverted.__code__
+_STATEMENTS = {"ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
+_CHOICES = {"ag__.if_exp", "ag__.if_stmt"}
+
+
+def exempt(function: Callable[..., Any]) -> None:
+    """Have AutoGraph call `function` as it is, from `CALL_UNCONVERTED`."""
+    function.autograph_info__ = None  # type: ignore[attr-defined]
+
+
+def converting(function: Callable[..., Any], caller: FrameType) -> Callable[..., Any]:
+    """`function` as AutoGraph, running in `caller`, would have called it."""
+    options = caller.f_locals["options"]
+    return lambda *args, **kwargs: api.converted_call(
+        function, args=args, kwargs=kwargs, options=options
+    )
+
+
+class Conversion(Dialect):
+    """One function as AutoGraph rewrote it."""
+
+    def __init__(self, original: CodeType, source_map: dict[Any, Any]) -> None:
+        family = [original, *nested_code(original)]
+        self.functions = {code.co_name for code in family[1:]}
+        self.source_map = source_map
+        self._variables = {
+            name
+            for code in family
+            for name in code.co_varnames + code.co_cellvars + code.co_freevars + code.co_names
+        }
+
+    def is_users(self, name: str) -> bool:
+        return name in self._variables
+
+    def plain(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.Call) and dotted_name(node.func) == "ag__.ld":
+            return self.plain(node.args[0])
+        if isinstance(node, ast.Attribute):
+            return ast.Attribute(self.plain(node.value), node.attr, node.ctx)
+        return node
+
+    def is_made_up(self, node: ast.AST) -> bool:
+        parent = parent_of(node)
+        if isinstance(parent, ast.keyword):  # 1.15 writes keywords as dict({}, **{"name": ...})
+            return self.is_made_up(parent_of(parent) or parent)
+        return isinstance(parent, ast.Call) and dotted_name(parent.func) == "ag__.converted_call"
+
+    def branches(self, node: ast.AST) -> Sequence[ast.AST] | None:
+        helper = dotted_name(node.func) if isinstance(node, ast.Call) else ""
+        if helper in _CHOICES or helper in _STATEMENTS:
+            assert isinstance(node, ast.Call)
+            return [arm.body for arm in node.args[1:3] if isinstance(arm, ast.Lambda)]
+        return [] if helper == "ag__.ld" else super().branches(node)
+
+    def call(self, node: ast.AST) -> ast.Call | None:
+        if not isinstance(node, ast.Call) or dotted_name(node.func) != "ag__.converted_call":
+            return None
+        function, *rest = node.args
+        if isinstance(rest[0], ast.Attribute):  # 1.15 passes its options first
+            del rest[0]
+        return ast.Call(self.plain(function), _positional(rest[0]), _keywords(rest[1]))
+
+
+def _positional(node: ast.expr) -> list[ast.expr]:
+    return list(node.elts) if isinstance(node, ast.Tuple) else [node]
+
+
+def _keywords(node: ast.expr) -> list[ast.keyword]:
+    if isinstance(node, ast.Dict):
+        return [ast.keyword(string_value(k), v) for k, v in zip(node.keys, node.values)]
+    if not isinstance(node, ast.Call):
+        return []
+    return [
+        found
+        for keyword in node.keywords
+        for found in (
+            _keywords(keyword.value)
+            if keyword.arg is None and isinstance(keyword.value, ast.Dict)
+            else [keyword]
+        )
+    ]
+
+
+_conversions: CodeTable[Conversion] = CodeTable()
+_originals: CodeTable[CodeType | None] = CodeTable()
+conversion_of = _conversions.get
+
+
+def original_code(frame: FrameType) -> CodeType:
+    """For a frame that `converted_call` started: the code that the user wrote."""
+    code = frame.f_code
+    if id(code) not in _originals.by_id:
+        assert frame.f_back is not None
+        local = frame.f_back.f_locals
+        converted = local.get("converted_f")
+        if getattr(converted, "__code__", None) is not code:
+            return code  # one of AutoGraph's own helpers
+        original = _originals.put(code, local["target_entity"].__code__)
+        assert original is not None
+        conversion = Conversion(original, converted.ag_source_map)  # type: ignore[union-attr]
+        for generated in (code, *nested_code(code)):
+            _conversions.put(generated, conversion)
+    return _originals.get(code) or code

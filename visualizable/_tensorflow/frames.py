@@ -1,0 +1,100 @@
+"""Recognises TensorFlow's own frames, and reads what a few of them are doing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from types import CodeType, FrameType
+from typing import Any
+
+from tensorflow.python.framework import ops
+
+from .._source.cache import per_code
+
+_PYTHON = os.path.dirname(os.path.dirname(ops.__file__)) + os.sep
+_TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Inside TensorFlow, but layers rather than op functions: `name=` there is a variable scope.
+_LAYERS = tuple(
+    _PYTHON + part for part in ("layers", "keras", "module", os.path.join("ops", "template.py"))
+)
+_PLUMBING = {
+    "__enter__",
+    "_enter_scope_uncached",
+    "name_scope",
+    "create_op",
+    "_create_op_internal",
+    "new_func",
+}
+_VARIABLE_FILES = {"variables.py", "variable_v1.py", "ref_variable.py", "resource_variable_ops.py"}
+_VARIABLE_CALLS = {"_variable_call", "_variable_v1_call", "_variable_v2_call"}
+_LIFTED_VARIABLE_FILES = {"def_function.py", "polymorphic_function.py"}
+
+
+@per_code
+def is_op_library(code: CodeType) -> bool:
+    """Whether this is one of TensorFlow's op functions or their helpers."""
+    return code.co_filename.startswith(_PYTHON) and not code.co_filename.startswith(_LAYERS)
+
+
+@per_code
+def is_library(code: CodeType) -> bool:
+    """Whether this belongs to TensorFlow or to us, and so is never the user's line."""
+    return code.co_filename.startswith((_TENSORFLOW, _OURS)) or is_plumbing(code)
+
+
+@per_code
+def is_plumbing(code: CodeType) -> bool:
+    """Whether this only carries a name request from whoever made it to the graph."""
+    if code.co_filename == contextlib.__file__:
+        return True
+    return code.co_name in _PLUMBING and code.co_filename.startswith((_PYTHON, _OURS))
+
+
+def requester(frame: FrameType) -> FrameType:
+    """The frame that asked for the name that `frame` is fetching."""
+    while frame.f_back is not None and is_plumbing(frame.f_code):
+        frame = frame.f_back
+    return frame
+
+
+@per_code
+def builds_variable(code: CodeType) -> bool:
+    """Whether the first scope that this code opens is a variable's name."""
+    if not code.co_filename.startswith(_PYTHON):
+        return False
+    file = os.path.basename(code.co_filename)
+    if code.co_name == "_init_from_args":
+        return file in _VARIABLE_FILES
+    return code.co_name == "__init__" and file in (_VARIABLE_FILES | _LIFTED_VARIABLE_FILES)
+
+
+def is_variable_call(code: CodeType) -> bool:
+    """Whether this is what `tf.Variable(...)` runs first."""
+    return is_op_library(code) and (
+        code.co_name in _VARIABLE_CALLS
+        or (code.co_name == "__init__" and builds_variable(code))
+    )
+
+
+def names_control_flow(code: CodeType) -> bool:
+    """A v1 loop's name is also its `frame_name` attribute."""
+    return code.co_name == "_init_from_args" and code.co_filename.endswith("control_flow_ops.py")
+
+
+def is_schedule(code: CodeType) -> bool:
+    """Learning rate decays pass `name` through an object, where bytecode cannot follow it."""
+    return os.path.basename(code.co_filename).endswith("learning_rate_decay.py")
+
+
+def get_variable_argument(frame: FrameType) -> str:
+    """The `name` given to the `get_variable` call that `frame` is; empty if it is something else."""
+    code = frame.f_code
+    if code.co_name == "get_variable" and code.co_filename.endswith("variable_scope.py"):
+        name: Any = frame.f_locals.get("name")
+        return name if isinstance(name, str) else ""
+    return ""
+
+
+def is_ours(code: CodeType) -> bool:
+    return code.co_filename.startswith(_OURS)

@@ -1,0 +1,43 @@
+"""The private state of a graph that naming reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+# Their names are checkpoint keys.
+STATE_OPS = frozenset(
+    {
+        "Variable",
+        "VariableV2",
+        "VarHandleOp",
+        "Iterator",
+        "IteratorV2",
+        "OneShotIterator",
+        "MutableHashTableV2",
+        "MutableHashTableOfTensorsV2",
+        "MutableDenseHashTableV2",
+    }
+)
+
+
+def scope_path(graph: Any) -> str:
+    """The open name scope, without its closing slash."""
+    return graph._name_stack or ""
+
+
+def names_in_use(graph: Any) -> dict[str, int]:
+    """Lower-case name -> how often it was asked for."""
+    return dict(graph._names_in_use)
+
+
+def enclosing_graph(graph: Any) -> Any:
+    """For a branch or loop body, which inherits its name scope, the graph that holds it."""
+    return graph.outer_graph if getattr(graph, "is_control_flow_graph", False) else None
+
+
+def graph_of(thing: Any) -> Any:
+    """The graph of an op, tensor or variable; None for an eager one."""
+    try:
+        return thing.graph
+    except (AttributeError, ValueError):
+        return None

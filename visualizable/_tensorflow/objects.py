@@ -1,0 +1,82 @@
+"""TensorFlow's callable objects and modules, as far as the decorators must know them."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from typing import Any, Callable
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.eager import def_function
+from tensorflow.python.ops import template
+from tensorflow.python.util import tf_decorator
+
+_LAYER_PACKAGES = ("keras", "tf_keras", "sonnet", "tensorflow.python.keras")
+
+
+def held_function(holder: Any) -> Any:
+    """The Python function inside a `tf.function` or a template; None for anything else."""
+    if isinstance(holder, def_function.Function):
+        return holder._python_function
+    return holder._func if isinstance(holder, template.Template) else None
+
+
+def holding(holder: Any, function: Callable[..., Any]) -> Any:
+    """A `tf.function` or template like `holder`, around `function`."""
+    if isinstance(holder, template.Template):
+        twin = copy.copy(holder)
+        twin._func = function
+        return twin
+    if hasattr(holder, "_clone"):
+        return tf_decorator.make_decorator(function, holder._clone(function), "tf.function")
+    return tf.function(
+        function,
+        input_signature=holder.input_signature,
+        autograph=holder._autograph,
+        experimental_autograph_options=holder._experimental_autograph_options,
+        experimental_relax_shapes=holder.experimental_relax_shapes,
+        experimental_compile=holder._experimental_compile,
+    )
+
+
+def opens_own_scope(cls: type) -> bool:
+    """Keras and Sonnet classes do; a `tf.Module` does if it uses its `name_scope`."""
+    if any(
+        (base.__module__ + ".").startswith(package + ".")
+        for base in cls.__mro__
+        for package in _LAYER_PACKAGES
+    ):
+        return True
+    own = [base for base in cls.__mro__ if issubclass(base, tf.Module) and base is not tf.Module]
+    return any(_uses_name_scope(member) for base in own for member in vars(base).values())
+
+
+def own_scope_name(module: Any) -> str | None:
+    """The name of a module's own scope; None until its base class's `__init__` has run."""
+    state = getattr(module, "__dict__", {})
+    name = state.get("_name") or state.get("name")
+    return name if isinstance(name, str) else None
+
+
+def _uses_name_scope(member: Any) -> bool:
+    while member is not None:
+        if inspect.isfunction(member) and "name_scope" in member.__code__.co_names:
+            return True
+        member = getattr(member, "__wrapped__", None) if callable(member) else None
+    return False
+
+
+def variable_scope_name() -> str:
+    """The prefix of the keys that `get_variable` would make now."""
+    return str(tf.get_variable_scope().name)
+
+
+def saved_objects() -> list[Any]:
+    """What a `Saver` saves when it is given no list."""
+    return list(tf.global_variables() + tf.get_collection(tf.GraphKeys.SAVEABLE_OBJECTS))
+
+
+def whole_name(variable: Any) -> str | None:
+    """For one part of a partitioned variable, the name of the whole."""
+    slice_info = getattr(variable, "_save_slice_info", None)
+    return slice_info.full_name if slice_info else None
