@@ -43,7 +43,7 @@ def describe_callee(
     only_tensorflow = True
     for frame in between:
         code = frame.f_code
-        if _holds_decorated(frame):
+        if frames.WRAPPER_MARK in code.co_names or _holds_decorated(frame):
             return Callee(Role.TRACKED)
         if not _step(frame).forwards_all:
             break
@@ -77,6 +77,14 @@ def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
         if not (step.passes_name or (first and step.leads_to_result)):
             return False
     return True
+
+
+def asks_again(below: Sequence[FrameType]) -> bool:
+    """Whether a function that opened a scope under its `name` now gives an op that `name` too."""
+    for frame in below:
+        if "name" in _parameters(frame.f_code):
+            return asks_for_result(below, first=False) and frame.f_locals["name"] is None
+    return False
 
 
 class _Step(NamedTuple):

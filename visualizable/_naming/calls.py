@@ -95,7 +95,8 @@ class Running:
 class Tracker:
     """Follows the decorated calls of one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, outer: Statement | None = None) -> None:
+        self._outer = outer  # in another thread, and waiting for this one
         self._running: list[Running] = []
         self._depths: dict[int, int] = {}  # by id of frame
         self.below: Sequence[FrameType] = ()  # from the last statement found to its request
@@ -117,12 +118,14 @@ class Tracker:
             own = [entry for entry in entries if entry.f_locals["decoration"].code is code]
             if not own and not self._tracks(frame, code, current):
                 continue
-            caller = current and self._statement(current, frames[start:index], frame, entries)
+            caller = self._outer
+            if current is not None:
+                caller = self._statement(current, frames[start:index], frame, entries)
             current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
             start, entries = index + 1, []
         self._leave(depth + 1)
         self.below = frames[start:]
-        return current and self._statement(current, self.below, None, entries)
+        return self._statement(current, self.below, None, entries) if current else self._outer
 
     def is_starting(self, name: str) -> bool:
         """Whether a function of this name is running and has no scope yet."""
@@ -141,7 +144,7 @@ class Tracker:
         return frames, depth
 
     def _tracks(self, frame: FrameType, code: CodeType, current: Running | None) -> bool:
-        return current is not None and id(code) in _inner_code.by_id
+        return (current or self._outer) is not None and id(code) in _inner_code.by_id
 
     def _enter(
         self,

@@ -7,8 +7,9 @@ import threading
 from types import FrameType
 from typing import Any, Callable, Sequence
 
+from .._source.bytecode import passes_literal
 from .._tensorflow import defaults, frames, graphs, hooks
-from .callees import Role
+from .callees import Callee, Role
 from .calls import Statement, Tracker
 from .derived import find_embedded, put_back
 from .faults import Warner
@@ -19,6 +20,7 @@ from .scopes import Kind, NameTable, Scope, fixed, join
 from .spelling import spell
 
 TRACKER = "visualizable_tracker"
+_REPLICA_OF = "visualizable_replica_of"  # in a replica's thread, the statement that started it
 _general = Warner()
 
 
@@ -42,12 +44,13 @@ def name_instance(thing: Any, frame: FrameType | None) -> None:
         if statement is None or statement.call.instance is instance_of(thing):
             return  # super().__init__()
         instance = instance_of(thing, new=True)
-        constructing = ("__init__", "__new__", "__call__", "decorated")
+        constructing = ("__init__", "__new__", "__call__")
         if statement.site.target and all(
             below.f_code.co_name in constructing or frames.is_library(below.f_code)
             for below in tracker.below
         ):
             instance.variable = spell(statement.site.target)
+            statement.callee = Callee(Role.TRACKED)
     except Exception as error:
         _general.fault(error)
 
@@ -56,8 +59,8 @@ def _tracker() -> Tracker | None:
     """This thread's, while a decorated call runs. It is dropped, frames and all, when that ends."""
     thread = defaults.STACK.__dict__
     tracker = thread.get(TRACKER)
-    if tracker is None and "get_default" in thread:
-        tracker = thread[TRACKER] = Tracker()
+    if tracker is None and ("get_default" in thread or _REPLICA_OF in thread):
+        tracker = thread[TRACKER] = Tracker(thread.get(_REPLICA_OF))
     return tracker
 
 
@@ -70,13 +73,14 @@ class LiveNames(hooks.Renamer):
         self._graph = graph
         self._warner = Warner()
         self.ledger = Ledger((op.name for op in graph.get_operations()), self._warner)
-        self._table = NameTable(graphs.names_in_use(graph), self.ledger.renamed)
+        self._table = NameTable(graphs.names_in_use(graph, self.ledger.ops), self.ledger.renamed)
         self._planner = Planner()
         self._open = _Open()
         self._root = fixed("")
         self._entries: dict[str, Entry] = {}  # every scope so far, by original path
         self._variables: set[str] = set()  # the new names of renamed variables
         self._boundary: Statement | None = None
+        self._replicas: dict[Any, Entry] = {}  # threads about to start
 
     # Scopes
 
@@ -92,6 +96,9 @@ class LiveNames(hooks.Renamer):
 
     def open_scope(self, name: str | None, frame: FrameType, enter: Callable[[Any], str]) -> str:
         top = self._top()
+        if self._replicas and threading.current_thread() in self._replicas:
+            self._open.top = self._open_replica(enter(name)[:-1])
+            return name or ""
         if name and name[-1] != "/":
             entry = self._open_relative(name, top, frame, enter)
         elif name is not None and name[:-1] in (top.handed_out, top.original):
@@ -104,6 +111,20 @@ class LiveNames(hooks.Renamer):
             entry = self._open_absolute(name[:-1], top, frame, enter)
         self._open.top = entry
         return entry.handed_out + "/"
+
+    def start_replica(self, thread: Any, frame: FrameType) -> None:
+        statement, top = self._locate(frame)[0], self._top()
+        if statement is not None:
+            self._replicas[thread] = Entry(top.original, self._planner.inside(statement, top), statement)
+
+    def _open_replica(self, path: str) -> Entry:
+        """A replica's first scope is that of the thread which started it, or `replica_1` in it."""
+        outer = self._replicas.pop(threading.current_thread())
+        defaults.STACK.__dict__[_REPLICA_OF] = outer.statement
+        if path != outer.original:
+            scope = self._planner.replica(path, outer)
+            outer = self._entries[path] = Entry(path, scope, outer.statement)
+        return outer
 
     def _top(self) -> Entry:
         top, path = self._open.top, graphs.scope_path(self._graph)
@@ -163,7 +184,7 @@ class LiveNames(hooks.Renamer):
             statement is not None
             and statement.callee.role not in (Role.OP, Role.CONTEXT)
             and not (top.sealed or (known and known.opened_by(statement)))
-            and path + "/" not in requester.f_code.co_consts
+            and not passes_literal(frame, path + "/")
         ):
             scope = self._planner.relocate(original, top, statement, below)
             entry = self._entries[original] = Entry(original, scope, statement)
@@ -226,10 +247,8 @@ class LiveNames(hooks.Renamer):
 
     def _find_embedded(self, name: str, frame: FrameType | None) -> tuple[str, ...]:
         embedded = find_embedded(name, self.ledger.originals) if self.ledger.originals else ()
-        while embedded and frame is not None and not name.endswith("_grad"):
-            if name in frame.f_code.co_consts:
-                return ()  # written out by the user, so the likeness is chance
-            frame = frame.f_back
+        if embedded and not name.endswith("_grad") and passes_literal(frame, name):
+            return ()  # written out by the user, so the likeness is chance
         return embedded
 
     def _locate(self, frame: FrameType) -> tuple[Statement | None, Sequence[FrameType]]:

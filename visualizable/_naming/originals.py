@@ -41,8 +41,9 @@ def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
             by_key.setdefault(whole, []).append(variable)
             continue
         key = original_name(variable).partition(":")[0]
-        if by_key.setdefault(key, variable) is not variable:
+        if key in by_key and by_key[key] is not variable:
             raise VisualizableError(f"Two variables have the checkpoint key {key!r}.")
+        by_key[key] = objects.saveable(variable, key)
     return by_key
 
 

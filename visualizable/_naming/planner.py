@@ -7,9 +7,9 @@ from types import FrameType
 from typing import Hashable, Sequence
 
 from .._tensorflow import frames, objects
-from .callees import Role, asks_for_result
+from .callees import Role, asks_again, asks_for_result
 from .calls import Call, Statement
-from .scopes import Kind, Scope, join, last_part
+from .scopes import Kind, Scope, last_part
 from .spelling import spell, stem
 
 _planner_ids = itertools.count()
@@ -55,7 +55,11 @@ class Planner:
         below: Sequence[FrameType],
     ) -> Scope:
         """Where a request for `name` goes. `original` is its whole path in the plain graph."""
-        if statement is None or top.sealed or top.opened_by(statement):
+        if statement is None or top.sealed:
+            return Scope(top.scope, name, Kind.REQUESTED, original, top.original)
+        if top.opened_by(statement):
+            if top.scope is statement.scopes.get(self._id) and asks_again(below):
+                return Scope(top.scope, top.scope.name, Kind.VARIABLE)
             return Scope(top.scope, name, Kind.REQUESTED, original, top.original)
         site, callee = statement.site, statement.callee
         if site.target and not callee.is_named and callee.role in (Role.OP, Role.COMPOSITE):
@@ -71,14 +75,23 @@ class Planner:
         self, path: str, top: Entry, statement: Statement, below: Sequence[FrameType]
     ) -> Scope:
         """Where a layer goes that opens its scope by its whole path: inside its caller."""
-        inside = top.original if path.startswith(join(top.original, "")) else ""
         is_inside = not top.original or path.startswith(top.original + "/")
-        name = path[len(inside) :].lstrip("/") if is_inside else last_part(path)
+        name = path[len(top.original) :].lstrip("/") if is_inside else last_part(path)
         parent = top.scope if top.opened_by(statement) else self._parent(name, top, statement, below)
         if (parent, path) not in self._reentered:
             outside = path[: -len(name)].rstrip("/")
             self._reentered[parent, path] = Scope(parent, name, Kind.REQUESTED, path, outside)
         return self._reentered[parent, path]
+
+    def inside(self, statement: Statement, top: Entry) -> Scope:
+        """Where the ops go that the callee of `statement` makes now."""
+        if top.opened_by(statement):
+            return top.scope
+        return self._callee_scope(statement, self._call_scope(statement.call, top), top)
+
+    def replica(self, path: str, outer: Entry) -> Scope:
+        scope = Scope(outer.scope, last_part(path), Kind.REQUESTED, path, outer.original)
+        return self._reentered.setdefault((outer.scope, path), scope)
 
     def _result(self, statement: Statement, top: Entry) -> Scope:
         if statement.has_result:
@@ -91,7 +104,7 @@ class Planner:
     ) -> Scope:
         call = statement.call
         if self._is_own_scope(name, top, statement):
-            return self._outside(call, top)
+            return self.inside(call.caller, top) if call.caller else top.scope
         scope = self._call_scope(call, top)
         if scope.kind is Kind.CALL and name != scope.name and stem(name) == stem(scope.name):
             assert scope.parent is not None
@@ -110,12 +123,6 @@ class Planner:
         if not site.enters_context or call.scope_is_chosen or call.class_scope:
             return False
         return site.suspends or (site.ends_the_work and not call.made_ops)
-
-    def _outside(self, call: Call, top: Entry) -> Scope:
-        caller = call.caller
-        if caller is None or top.opened_by(caller):
-            return top.scope
-        return self._callee_scope(caller, self._call_scope(caller.call, top), top)
 
     def _call_scope(self, call: Call, top: Entry) -> Scope:
         """Where the statements of `call` put their ops. A loop, as the user may recurse deeply."""

@@ -12,7 +12,7 @@ from .options import Decoration
 
 _STACK = defaults.STACK
 _SHADOWS = defaults.shadows(live.attach, live.begin_function)
-_CALL_UNCONVERTED = autograph.CALL_UNCONVERTED
+_AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
 _getframe = sys._getframe
 
 
@@ -23,9 +23,15 @@ def run(
     kwargs: dict[str, Any],
     invocation: Invocation | None = None,
 ) -> Any:
-    """Call `function`. The tracker finds this frame on the stack and reads its arguments."""
-    if _getframe(1).f_code is _CALL_UNCONVERTED:
-        function = autograph.converting(function, _getframe(1))
+    """Call `function`, by default the decorated one.
+
+    The tracker finds this frame on the stack and reads its arguments.
+    """
+    if function is None:
+        function = decoration.function
+        caller = _getframe(1).f_back
+        if caller is not None and id(caller.f_code) in _AUTOGRAPH:
+            function = autograph.converting(function, caller)
     thread = _STACK.__dict__
     if "get_default" in thread:
         if decoration.name == "__init__" and args:
@@ -39,5 +45,4 @@ def run(
         thread.pop(live.TRACKER, None)
 
 
-autograph.exempt(run)
 DECORATED_CALLS.append(run.__code__)

@@ -84,16 +84,14 @@ class NameTable:
             )
         return prefix
 
-    def unique(self, path: str, taken: bool = False, is_op: bool = True) -> str:
+    def unique(self, path: str, taken: bool = False) -> str:
         key = path.lower()
         count = self._in_use.get(key, 0)
-        if not (count or taken or (is_op and path in self._off_limits)):
+        if not (count or taken):
             self._in_use[key] = 1
             return path
         number = max(count, 1)
-        while f"{key}_{number}" in self._in_use or (
-            is_op and f"{path}_{number}" in self._off_limits
-        ):
+        while f"{key}_{number}" in self._in_use or f"{path}_{number}" in self._off_limits:
             number += 1
         if count:
             self._in_use[key] = number + 1
@@ -115,8 +113,10 @@ class NameTable:
             return join(prefix, scope.name)
         head, _, rest = scope.name.partition("/")
         name = rest if rest and stem(head) == stem(last_part(prefix)) else scope.name
-        is_op = scope.kind in (Kind.VARIABLE, Kind.REQUESTED)
-        return self.unique(join(prefix, name), scope.gives_way, is_op)
+        path = join(prefix, name)
+        if scope.kind in (Kind.VARIABLE, Kind.REQUESTED) and path in self._off_limits:
+            path += "_"  # a number would be the old name of TensorFlow's next such op
+        return self.unique(path, scope.gives_way)
 
 
 def _repeats(scope: Scope, prefix: str) -> bool:

@@ -7,9 +7,18 @@ import inspect
 import types
 from typing import Any, Callable, Generator
 
+from .._source.cache import nested_code
+from .._tensorflow import frames
 from .calls import Invocation
 from .options import ATTRIBUTE, Decoration
 from .running import run
+
+# AutoGraph calls code from "<string>" as it is, and `run` then converts the function beneath.
+_FILE = "<string>"
+_TEMPLATE = """
+def {name}({parameters}):
+    return {run}({own}.{attribute}, None, ({positional}), {{{keywords}}})
+"""
 
 
 def wrap(decoration: Decoration) -> Callable[..., Any]:
@@ -23,33 +32,59 @@ def wrap(decoration: Decoration) -> Callable[..., Any]:
         if function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE:
             wrapper = types.coroutine(wrapper)
     else:
-        wrapper = _function()
+        wrapper = _function(function)
     functools.update_wrapper(wrapper, function)
     # An attribute, not a closure: a notebook's autoreload then updates old references too.
     setattr(wrapper, ATTRIBUTE, decoration)
-    if inspect.isfunction(function) and not _only_forwards(function):
-        # getfullargspec, which Estimator and Keras use, does not follow __wrapped__.
+    if wrapper.__code__.co_filename != _FILE:
         wrapper.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return wrapper
 
 
 def decoration_of(function: Any) -> Decoration | None:
     """The decoration, if `function` is one of these wrappers itself."""
-    is_ours = inspect.isfunction(function) and function.__code__.co_filename == _FILE
+    is_ours = inspect.isfunction(function) and frames.is_ours(function.__code__)
     return getattr(function, ATTRIBUTE, None) if is_ours else None
 
 
-def _only_forwards(function: Any) -> bool:
-    code = function.__code__
-    return hasattr(function, "__wrapped__") and bool(code.co_flags & inspect.CO_VARARGS)
+def _function(function: Any) -> Callable[..., Any]:
+    """A wrapper with the very parameters of `function`.
+
+    `getfullargspec`, which Estimator uses, does not follow `__wrapped__`. Setting `__signature__`
+    is no cure: `functools.wraps` copies it from a bound method with `self` in it, as Keras 3 does.
+    """
+    is_plain = type(function) is types.FunctionType
+    namespace: dict[str, Any] = {frames.WRAPPER_MARK: run, "__name__": __name__}
+    code = _wrapper_code(function.__code__ if is_plain else _any_call.__code__)
+    wrapper = namespace["_visualizable_wrapper"] = types.FunctionType(code, namespace)
+    if is_plain:
+        wrapper.__defaults__, wrapper.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    return wrapper
 
 
-def _function() -> Callable[..., Any]:
-    def decorated(*args: Any, **kwargs: Any) -> Any:
-        decoration = decorated._visualizable  # type: ignore[attr-defined]
-        return run(decoration, decoration.function, args, kwargs)
+def _any_call(*args: Any, **kwargs: Any) -> None:
+    """The parameters of a callable that has no code of its own."""
 
-    return decorated
+
+def _wrapper_code(code: types.CodeType) -> types.CodeType:
+    names = iter(code.co_varnames)
+    positional = [next(names) for _ in range(code.co_argcount)]
+    keyword_only = [next(names) for _ in range(code.co_kwonlyargcount)]
+    star = ["*" + next(names)] if code.co_flags & inspect.CO_VARARGS else []
+    stars = ["**" + next(names)] if code.co_flags & inspect.CO_VARKEYWORDS else []
+    parameters = positional + (star or ["*"][: len(keyword_only)]) + keyword_only + stars
+    if getattr(code, "co_posonlyargcount", 0):
+        parameters.insert(code.co_posonlyargcount, "/")
+    source = _TEMPLATE.format(
+        name=code.co_name if code.co_name.isidentifier() else "decorated",
+        parameters=", ".join(parameters),
+        run=frames.WRAPPER_MARK,
+        own="_visualizable_wrapper",
+        attribute=ATTRIBUTE,
+        positional="".join(name + ", " for name in positional + star),
+        keywords=", ".join([f"{name!r}: {name}" for name in keyword_only] + stars),
+    )
+    return next(nested_code(compile(source, _FILE, "exec", dont_inherit=True)))
 
 
 def _generator() -> Callable[..., Any]:
@@ -107,6 +142,3 @@ def _resume(decoration: Decoration, steps: Any, invocation: Invocation) -> Gener
             raise
         except BaseException as error:
             method, value = steps.throw, error
-
-
-_FILE = _function.__code__.co_filename

@@ -9,7 +9,7 @@ import bisect
 import dis
 import re
 from itertools import islice
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Iterator, Sequence
 
 from .cache import per_code
@@ -75,10 +75,15 @@ class Instruction:
         return [_unmangle(name) for name in [_stored_name(after, self.is_in_place)] if name]
 
     def arguments(self) -> set[str]:
-        """The variables that this call's arguments mention, those of inner calls aside.
+        """The variables that this call's arguments mention."""
+        return self._mentioned(_LOADS)
 
-        At a `with` statement's entry, the call is the one that made the context manager.
-        """
+    def literals(self) -> set[str]:
+        """The strings that this call's arguments spell."""
+        return self._mentioned(("LOAD_CONST",))
+
+    def _mentioned(self, loads: tuple[str, ...]) -> set[str]:
+        """Inner calls are left out. For a `with` statement, the call made its context manager."""
         index = self._index
         if self.enters_context:
             index -= 1
@@ -93,7 +98,7 @@ class Instruction:
             one = self._all[index]
             if one.opname in _CALLS:
                 index = self._start_of_call(index)
-            elif one.opname.startswith(_LOADS):
+            elif one.opname.startswith(loads):
                 names.update(_names(one))
             index -= 1
         return names
@@ -125,6 +130,16 @@ class Instruction:
 
     def _index_at(self, offset: int) -> int:
         return max(bisect.bisect_right(self._offsets, offset) - 1, 0)
+
+
+def passes_literal(frame: FrameType | None, text: str) -> bool:
+    """Whether `frame`, or one that waits for it, is in a call that spells out `text`."""
+    while frame is not None:
+        code = frame.f_code
+        if text in code.co_consts and text in Instruction(code, frame.f_lasti).literals():
+            return True
+        frame = frame.f_back
+    return False
 
 
 @per_code

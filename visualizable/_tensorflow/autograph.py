@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable, Sequence
 
 from tensorflow.python.autograph.impl import api
+from tensorflow.python.eager import function as eager_function
 
 from .._source.cache import CodeTable, nested_code
 from .._source.syntax import dotted_name, parent_of, string_value
@@ -15,17 +16,19 @@ from .._source.targets import Dialect
 
 CONVERTED_CALL: CodeType = inspect.unwrap(api.converted_call).__code__
 CALL_UNCONVERTED: CodeType = api._call_unconverted.__code__
+# A method of a `tf.function` is reached through one more frame.
+_METHOD_TARGET = getattr(api, "tf_method_target", eager_function).TfMethodTarget
+UNCONVERTED_CALLERS = (CALL_UNCONVERTED, _METHOD_TARGET.call.__code__)
 _STATEMENTS = {"ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
 _CHOICES = {"ag__.if_exp", "ag__.if_stmt"}
 
 
-def exempt(function: Callable[..., Any]) -> None:
-    """Have AutoGraph call `function` as it is, from `CALL_UNCONVERTED`."""
-    function.autograph_info__ = None  # type: ignore[attr-defined]
-
-
 def converting(function: Callable[..., Any], caller: FrameType) -> Callable[..., Any]:
-    """`function` as AutoGraph, running in `caller`, would have called it."""
+    """`function` as AutoGraph would have called it, had `caller` not met its wrapper first."""
+    if caller.f_code is not CALL_UNCONVERTED and caller.f_back is not None:
+        caller = caller.f_back
+    if caller.f_code is not CALL_UNCONVERTED:
+        return function
     options = caller.f_locals["options"]
     return lambda *args, **kwargs: api.converted_call(
         function, args=args, kwargs=kwargs, options=options

@@ -11,12 +11,14 @@ from tensorflow.python.framework import ops
 
 from .._source.cache import per_code
 
+WRAPPER_MARK = "_visualizable_run"  # the global through which a generated wrapper calls us
 _PYTHON = os.path.dirname(os.path.dirname(ops.__file__)) + os.sep
 _TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Inside TensorFlow, but layers rather than op functions: `name=` there is a variable scope.
-_LAYERS = tuple(
-    _PYTHON + part for part in ("layers", "keras", "module", os.path.join("ops", "template.py"))
+_LAYERS = (
+    _TENSORFLOW + "contrib",
+    *(_PYTHON + part for part in ("layers", "keras", "module", os.path.join("ops", "template.py"))),
 )
 _PLUMBING = {
     "__enter__",
@@ -34,13 +36,18 @@ _LIFTED_VARIABLE_FILES = {"def_function.py", "polymorphic_function.py"}
 @per_code
 def is_op_library(code: CodeType) -> bool:
     """Whether this is one of TensorFlow's op functions or their helpers."""
-    return code.co_filename.startswith(_PYTHON) and not code.co_filename.startswith(_LAYERS)
+    file = code.co_filename
+    return is_schedule(code) or (file.startswith(_TENSORFLOW) and not file.startswith(_LAYERS))
+
+
+def is_ours(code: CodeType) -> bool:
+    return code.co_filename.startswith(_OURS) or WRAPPER_MARK in code.co_names
 
 
 @per_code
 def is_library(code: CodeType) -> bool:
     """Whether this belongs to TensorFlow or to us, and so is never the user's line."""
-    return code.co_filename.startswith((_TENSORFLOW, _OURS)) or is_plumbing(code)
+    return code.co_filename.startswith(_TENSORFLOW) or is_ours(code) or is_plumbing(code)
 
 
 @per_code
@@ -87,6 +94,14 @@ def is_schedule(code: CodeType) -> bool:
     return os.path.basename(code.co_filename).endswith("learning_rate_decay.py")
 
 
+def replica_thread(frame: FrameType) -> Any:
+    """The `MirroredStrategy` thread whose method `frame` is running, if it is."""
+    if frame.f_code.co_name not in ("__init__", "run") or not is_op_library(frame.f_code):
+        return None
+    thread = frame.f_locals.get("self")
+    return thread if type(thread).__name__ == "_MirroredReplicaThread" else None
+
+
 def get_variable_argument(frame: FrameType) -> str:
     """The `name` given to the `get_variable` call that `frame` is; empty if it is something else."""
     code = frame.f_code
@@ -94,7 +109,3 @@ def get_variable_argument(frame: FrameType) -> str:
         name: Any = frame.f_locals.get("name")
         return name if isinstance(name, str) else ""
     return ""
-
-
-def is_ours(code: CodeType) -> bool:
-    return code.co_filename.startswith(_OURS)

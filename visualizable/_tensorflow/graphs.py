@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Iterable
 
 # Their names are checkpoint keys.
 STATE_OPS = frozenset(
@@ -25,9 +25,15 @@ def scope_path(graph: Any) -> str:
     return graph._name_stack or ""
 
 
-def names_in_use(graph: Any) -> dict[str, int]:
-    """Lower-case name -> how often it was asked for."""
-    return dict(graph._names_in_use)
+def names_in_use(graph: Any, ops: Iterable[str]) -> dict[str, int]:
+    """Lower-case name -> how often it was asked for. Scopes that hold no op are left out."""
+    counts: dict[str, int] = {}
+    for name in ops:
+        key = name.lower()
+        while key and key not in counts:
+            counts[key] = graph._names_in_use.get(key, 1)
+            key = key.rpartition("/")[0]
+    return counts
 
 
 def enclosing_graph(graph: Any) -> Any:

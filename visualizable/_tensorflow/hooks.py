@@ -14,6 +14,10 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
+from tensorflow.python.framework.func_graph import FuncGraph
+
+from . import frames
+
 _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
 
 
@@ -44,6 +48,10 @@ class Renamer(abc.ABC):
         """Answer a direct call of `Graph.unique_name`."""
 
     @abc.abstractmethod
+    def start_replica(self, thread: Any, frame: FrameType) -> None:
+        """A strategy is making `thread`, which will go on from the scope that is open now."""
+
+    @abc.abstractmethod
     def note_imported(self, name: str) -> None:
         """An op was added by `import_graph_def`, which asks nobody for names."""
 
@@ -62,8 +70,8 @@ def renamer_of(graph: Any) -> Any:
 
 def install(graph: Any, renamer: Renamer) -> None:
     name_scope = graph.name_scope
-    reserve = graph.unique_name
-    create_op = graph._create_op_internal
+    reserve: Callable[..., str] = graph.unique_name
+    read_scope: Callable[[], str] = graph.get_name_scope
     adopt_op = graph._create_op_from_tf_operation
     find_element = graph.as_graph_element
     get_collection = graph.get_collection
@@ -77,17 +85,11 @@ def install(graph: Any, renamer: Renamer) -> None:
             return renamer.name_op(name, frame.f_locals["op_type"], frame, reserve)
         return renamer.reserve_name(name, mark_as_used, frame, reserve)
 
-    def _create_op_internal(op_type: str, *args: Any, **kwargs: Any) -> Any:
-        # A relative name is left for `unique_name`: a function graph first names its captures.
-        positional = len(args) > _NAME_POSITION
-        name = args[_NAME_POSITION] if positional else kwargs.get("name")
-        if isinstance(name, str) and name.endswith("/"):
-            name = renamer.name_op_at(name[:-1], op_type) + "/"
-            if positional:
-                args = (*args[:_NAME_POSITION], name, *args[_NAME_POSITION + 1 :])
-            else:
-                kwargs["name"] = name
-        return create_op(op_type, *args, **kwargs)
+    def get_name_scope() -> str:
+        thread = frames.replica_thread(sys._getframe(1))
+        if thread is not None:
+            renamer.start_replica(thread, sys._getframe(1))
+        return read_scope()
 
     def _create_op_from_tf_operation(*args: Any, **kwargs: Any) -> Any:
         op = adopt_op(*args, **kwargs)
@@ -106,10 +108,29 @@ def install(graph: Any, renamer: Renamer) -> None:
     graph._visualizable_renamer = renamer
     graph.name_scope = lambda name: _NameScope(renamer, name_scope, name)
     graph.unique_name = unique_name
-    graph._create_op_internal = _create_op_internal
+    graph.get_name_scope = get_name_scope
+    graph._create_op_internal = _renaming(graph._create_op_internal, renamer)
+    if isinstance(graph, FuncGraph) and "create_op" in vars(FuncGraph):  # 1.15 skips the above
+        graph.create_op = _renaming(graph.create_op, renamer)
     graph._create_op_from_tf_operation = _create_op_from_tf_operation
     graph.as_graph_element = as_graph_element
     graph.get_collection = get_collection_in_scope
+
+
+def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any]:
+    def create_op(op_type: str, *args: Any, **kwargs: Any) -> Any:
+        # A relative name is left for `unique_name`: a function graph first names its captures.
+        positional = len(args) > _NAME_POSITION
+        name = args[_NAME_POSITION] if positional else kwargs.get("name")
+        if isinstance(name, str) and name.endswith("/"):
+            name = renamer.name_op_at(name[:-1], op_type) + "/"
+            if positional:
+                args = (*args[:_NAME_POSITION], name, *args[_NAME_POSITION + 1 :])
+            else:
+                kwargs["name"] = name
+        return create(op_type, *args, **kwargs)
+
+    return create_op
 
 
 class _NameScope(contextlib.ContextDecorator):

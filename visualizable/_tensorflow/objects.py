@@ -76,6 +76,14 @@ def saved_objects() -> list[Any]:
     return list(tf.global_variables() + tf.get_collection(tf.GraphKeys.SAVEABLE_OBJECTS))
 
 
+def saveable(variable: Any, key: str) -> Any:
+    """What a Saver's dictionary must hold. On 1.15 that cannot be a mirrored variable itself."""
+    if tf.__version__.startswith("1.") and hasattr(variable, "primary"):
+        (make,) = variable._gather_saveables_for_checkpoint().values()
+        return make(name=key)
+    return variable
+
+
 def whole_name(variable: Any) -> str | None:
     """For one part of a partitioned variable, the name of the whole."""
     slice_info = getattr(variable, "_save_slice_info", None)
