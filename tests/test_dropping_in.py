@@ -20,7 +20,7 @@ def network(vfun, vclass):
     def forward(x):
         w = tf.Variable(tf.random_normal([4, 4]))
         b = tf.Variable(tf.zeros([4]), name="bias", use_resource=True)
-        copy = tf.Variable(w * 2)
+        copy = tf.Variable(w.initial_value * 2)
         got = tf.get_variable("got", [4])
         parts = tf.get_variable("parts", [4], partitioner=tf.fixed_size_partitioner(2))
         other = helper()

@@ -73,11 +73,11 @@ def test_statements_over_several_lines_and_several_on_one(x, tmp_path):
             a = tf.abs(x); b = tf.abs(x)
             return long, summed, a, b
 
-        one, two = vfun(lambda x: {"p": tf.abs(x)}), vfun(lambda x: {"q": tf.abs(x)})
+        one, two = vfun(lambda x: tf.abs(x), scope="p"), vfun(lambda x: tf.exp(x), scope="q")
         """,
     )
     assert names(module.f(x)) == ["f/long", "f/summed", "f/a", "f/b"]
-    assert names([module.two(x)["q"], module.one(x)["p"]]) == ["q", "p"]
+    assert names([module.two(x), module.one(x)]) == ["q/Exp", "p/Abs"]
 
 
 @pytest.mark.parametrize("first", [True, False])
@@ -162,6 +162,7 @@ def test_a_file_edited_since_import(x, tmp_path, old, new):
 
 def test_a_notebook_rerun_and_autoreloaded(tmp_path):
     (tmp_path / "edited.py").write_text(HEADER + BODY, encoding="utf-8")
+    edited = HEADER + "@vfun\ndef f(x):\n    new = tf.abs(x)\n    return [new]\n"
     cells = [
         "%load_ext autoreload\n%autoreload 2\n" + HEADER,
         "def show(f):\n    with tf.Graph().as_default(): print(*(t.op.name for t in f(tf.ones([]))))",
@@ -169,7 +170,7 @@ def test_a_notebook_rerun_and_autoreloaded(tmp_path):
         BODY.replace("key", "again") + "show(f)",
         "from edited import f as g\nshow(g)",
         "import os, pathlib\n"
-        f"_ = pathlib.Path('edited.py').write_text({(HEADER + BODY).replace('key', 'new')!r}, 'utf-8')\n"
+        f"_ = pathlib.Path('edited.py').write_text({edited!r}, 'utf-8')\n"
         "os.utime('edited.py', (2**32, 2**32))",
         "show(g)",
     ]
@@ -179,7 +180,7 @@ def test_a_notebook_rerun_and_autoreloaded(tmp_path):
         f"for cell in {cells!r}: shell.run_cell(cell, store_history=True).raise_error()"
     )
     printed = python("-c", script, cwd=tmp_path, env={"IPYTHONDIR": str(tmp_path)}).stdout
-    assert printed.splitlines() == ["f/y f/key", "f/y f/again", "f/y f/key", "f/y f/new"]
+    assert printed.splitlines() == ["f/y f/key", "f/y f/again", "f/y f/key", "f/new"]
 
 
 def test_a_function_with_very_many_variables(x, tmp_path):

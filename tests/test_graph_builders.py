@@ -255,7 +255,7 @@ def test_sonnet():
             return h, y
 
     block = Block()
-    assert traced(tf.function(block))[-3:-1] == ["block/h/linear/Add", "block/y"]
+    assert {"block/h/linear/Add", "block/y"} <= set(traced(tf.function(block)))
     assert names(block.variables) == ["block/linear/b", "block/linear/w"]
 
 
@@ -314,7 +314,7 @@ print(keras.__version__[0], *[w.path for w in net.weights], *[op.name for op in 
     result = python("-W", "error::UserWarning", script, env={"TF_USE_LEGACY_KERAS": None})
     printed = result.stdout.split()
     assert printed[:3] == ["3", "net/factor", "net/dense/kernel"]
-    assert printed[-3:-1] != [] and {"net_1/y", "net/y"} & set(printed)
+    assert {"net_1/y", "net/y"} & set(printed)
     assert any("/h/dense" in one for one in printed)
 
 

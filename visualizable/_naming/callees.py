@@ -9,7 +9,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from .._source.bytecode import Instruction, loaded_names
-from .._source.cache import per_code
+from .._source.cache import CodeTable, per_code
 from .._source.sites import Site
 from .._tensorflow import autograph, frames, objects
 from .options import Decoration, decoration_within
@@ -32,31 +32,36 @@ class Callee(NamedTuple):
     is_variable: bool = False  # tf.Variable(...)
 
 
+_CONTEXT, _TRACKED, _OP = Callee(Role.CONTEXT), Callee(Role.TRACKED), Callee(Role.OP)
+
+
 def describe_callee(
-    site: Site, between: Sequence[FrameType], ends_tracked: bool, decorated: Sequence[Decoration]
+    site: Site, between: Sequence[FrameType], ends_tracked: bool, decorated: Decoration | None
 ) -> Callee:
     """`between` runs from the statement to its request, or to the next tracked frame."""
     if site.enters_context or (between and between[0].f_code.co_name in _ENTERING):
-        return Callee(Role.CONTEXT)
-    if decorated and decorated[0].name == site.callee:
-        return Callee(Role.TRACKED)
+        return _CONTEXT
+    if decorated and decorated.name == site.callee:
+        return _TRACKED
     only_tensorflow = True
     for frame in between:
-        code = frame.f_code
-        if frames.WRAPPER_MARK in code.co_names or _holds_decorated(frame):
-            return Callee(Role.TRACKED)
-        if not _step(frame).forwards_all:
+        step = _step(frame)
+        if step.is_decorated or (step.is_call_method and _holds_decorated(frame)):
+            return _TRACKED
+        only_tensorflow = only_tensorflow and step.is_op_library
+        if not step.forwards_all:
             break
-        only_tensorflow = only_tensorflow and frames.is_op_library(code)
     else:
-        return Callee(Role.TRACKED if ends_tracked or decorated else Role.OP)
-    if not (only_tensorflow and frames.is_op_library(code)):
-        return Callee(Role.OTHER, _is_given(frame, site, "name") or _is_given(frame, site, "scope"))
-    if site.is_operator:
-        return Callee(Role.OP)
-    if "name" in _parameters(code) and "name" in loaded_names(code):
-        return Callee(Role.OP, _is_given(frame, site, "name"), frames.is_variable_call(code))
-    return Callee(Role.COMPOSITE, _is_given(frame, site, "scope") or _is_given(frame, site, "name"))
+        return _TRACKED if ends_tracked or decorated else _OP
+    if only_tensorflow and (site.is_operator or step.takes_name):
+        is_named = bool(site.target) and not site.is_operator and _is_given(frame, site, "name")
+        if is_named or step.is_variable_call:
+            return Callee(Role.OP, is_named, step.is_variable_call)
+        return _OP
+    is_named = bool(site.target) and (
+        _is_given(frame, site, "name") or _is_given(frame, site, "scope")
+    )
+    return Callee(Role.COMPOSITE if only_tensorflow else Role.OTHER, is_named)
 
 
 def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
@@ -66,14 +71,9 @@ def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
     `tf.divide` do, the `first` request whose op is returned at once is the result too.
     """
     for frame in below:
-        code = frame.f_code
-        if frames.is_plumbing(code):
-            continue
-        if first and frames.is_schedule(code):
-            return _step(frames.requester(below[-1])).opens_scope
-        if not frames.is_op_library(code):
-            return False
         step = _step(frame)
+        if first and step.is_schedule:
+            return _step(frames.requester(below[-1])).opens_scope
         if not (step.passes_name or (first and step.leads_to_result)):
             return False
     return True
@@ -82,54 +82,67 @@ def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
 def asks_again(below: Sequence[FrameType]) -> bool:
     """Whether a function that opened a scope under its `name` now gives an op that `name` too."""
     for frame in below:
-        if "name" in _parameters(frame.f_code):
-            return asks_for_result(below, first=False) and frame.f_locals["name"] is None
+        step = _step(frame)
+        if not step.passes_name:
+            return False
+        if step.takes_name:
+            return frame.f_locals["name"] is None and asks_for_result(below, first=False)
     return False
 
 
 class _Step(NamedTuple):
-    """What the instruction that a frame is running does with the frame's arguments."""
+    """What a frame is, and what the instruction that it is running does with its arguments."""
 
+    is_op_library: bool
+    is_decorated: bool
+    is_call_method: bool
+    is_variable_call: bool
+    is_schedule: bool
+    takes_name: bool
     forwards_all: bool  # a decorator's wrapper
     passes_name: bool
     leads_to_result: bool
     opens_scope: bool
 
 
-@per_code
-def _steps(code: CodeType) -> dict[int, _Step]:
-    return {}
+_steps: CodeTable[dict[int, _Step]] = CodeTable()
 
 
 def _step(frame: FrameType) -> _Step:
-    known = _steps(frame.f_code)
-    step = known.get(frame.f_lasti)
-    if step is None:
+    try:
+        return _steps.by_id[id(frame.f_code)][frame.f_lasti]
+    except KeyError:
+        known = _steps.get(frame.f_code) or _steps.put(frame.f_code, {})
         step = known[frame.f_lasti] = _read_step(frame.f_code, frame.f_lasti)
-    return step
+        return step
 
 
 def _read_step(code: CodeType, offset: int) -> _Step:
     instruction = Instruction(code, offset)
+    is_op_library = frames.is_op_library(code)
     is_autograph = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
-    is_ours = frames.is_ours(code)
+    has_name = "name" in _parameters(code)
     spreads = instruction.spreads_arguments and bool(code.co_flags & _SPREAD)
     is_wrapper = spreads and code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
-    returned = instruction.is_returned
+    passes_name = is_autograph or spreads or "name" in instruction.arguments()
+    leads_to_result = instruction.is_returned or (instruction.enters_context and not has_name)
     return _Step(
-        forwards_all=is_autograph or is_ours or is_wrapper,
-        passes_name=is_autograph or spreads or "name" in instruction.arguments(),
-        leads_to_result=returned or (instruction.enters_context and "name" not in _parameters(code)),
+        is_op_library=is_op_library,
+        is_decorated=frames.WRAPPER_MARK in code.co_names,
+        is_call_method=code.co_name == "__call__" and code.co_argcount > 0,
+        is_variable_call=frames.is_variable_call(code),
+        is_schedule=frames.is_schedule(code),
+        takes_name=has_name and "name" in loaded_names(code),
+        forwards_all=is_autograph or is_wrapper or frames.is_ours(code),
+        passes_name=frames.is_plumbing(code) or (is_op_library and passes_name),
+        leads_to_result=is_op_library and leads_to_result,
         opens_scope=instruction.enters_context,
     )
 
 
 def _holds_decorated(frame: FrameType) -> bool:
     """Whether this is a layer's or template's own `__call__`, on its way to decorated code."""
-    code = frame.f_code
-    if code.co_name not in ("__call__", "error_handler") or not code.co_argcount:
-        return False
-    owner = frame.f_locals.get(code.co_varnames[0])
+    owner = frame.f_locals.get(frame.f_code.co_varnames[0])
     return bool(
         decoration_within(objects.held_function(owner))
         or decoration_within(inspect.getattr_static(type(owner), "call", None))

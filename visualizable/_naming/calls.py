@@ -17,11 +17,17 @@ from .options import Decoration, is_direct
 from .scopes import Scope
 from .spelling import spell
 
-DECORATED_CALLS: list[CodeType] = []  # the code of `running.run`, which imports this module
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _PYTHON = Dialect()
-_inner_code: CodeTable[bool] = CodeTable()  # written inside a decorated function
+_RUNS_DECORATED, _RUNS_CONVERTED, _INNER = "runs decorated", "runs converted", "inner"
+_notable: CodeTable[str] = CodeTable()  # inner: written inside a decorated function
+_notable.put(autograph.CONVERTED_CALL, _RUNS_CONVERTED)
 _outer_code: CodeTable[bool] = CodeTable()
+
+
+def runs_decorated(code: CodeType) -> None:
+    """Frames of `code` announce a decorated call, in locals named as those of `running.run`."""
+    _notable.put(code, _RUNS_DECORATED)
 
 
 class Call:
@@ -83,13 +89,15 @@ class Invocation:
 class Running:
     """A call with its frames. Holding them keeps their identity from being reused."""
 
-    __slots__ = ("frame", "call", "statement", "callee")
+    __slots__ = ("frame", "call", "dialect", "statement", "callee", "offset")
 
     def __init__(self, frame: FrameType, call: Call) -> None:
         self.frame = frame
         self.call = call
         self.statement: Statement | None = None
         self.callee: FrameType | None = None
+        self.offset = -1
+        self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
 
 
 class Tracker:
@@ -103,20 +111,40 @@ class Tracker:
 
     def locate(self, frame: FrameType | None) -> Statement | None:
         """The innermost statement of tracked code that is waiting for `frame`."""
-        frames, depth = self._new_frames(frame)
+        frames, depth, notable = [], -1, False
+        depths, notable_code = self._depths, _notable.by_id
+        while frame is not None:
+            frames.append(frame)
+            # A generator may have been resumed from somewhere else; no other frame can move.
+            if id(frame) in depths and not frame.f_code.co_flags & _RESUMABLE:
+                depth = depths[id(frame)]
+                break
+            notable = notable or id(frame.f_code) in notable_code
+            frame = frame.f_back
+        frames.reverse()
+        if depth < 0 or notable:
+            return self._descend(frames, depth)
+        if len(self._running) > depth + 1:
+            self._leave(depth + 1)
+        self.below = frames[1:]
+        return self._statement(self._running[depth], self.below, None, [])
+
+    def _descend(self, frames: list[FrameType], depth: int) -> Statement | None:
+        """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
         current = self._running[depth] if depth >= 0 else None
         start = 1 if current else 0
         entries: list[FrameType] = []  # decorated calls whose own frame has yet to appear
         for index in range(start, len(frames)):
             frame = frames[index]
             code = frame.f_code
-            if code is DECORATED_CALLS[0]:
+            if _notable.by_id.get(id(code)) is _RUNS_DECORATED:
                 entries.append(frame)
                 continue
             if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
                 code = autograph.original_code(frame)
-            own = [entry for entry in entries if entry.f_locals["decoration"].code is code]
-            if not own and not self._tracks(frame, code, current):
+            own = entries and [one for one in entries if one.f_locals["decoration"].code is code]
+            is_inner = _notable.by_id.get(id(code)) is _INNER and (current or self._outer)
+            if not own and not is_inner:
                 continue
             caller = self._outer
             if current is not None:
@@ -130,21 +158,6 @@ class Tracker:
     def is_starting(self, name: str) -> bool:
         """Whether a function of this name is running and has no scope yet."""
         return any(one.call.name == name and not one.call.scopes for one in self._running)
-
-    def _new_frames(self, frame: FrameType | None) -> tuple[list[FrameType], int]:
-        """The stack, outermost first, from the innermost frame known to be in its old place."""
-        frames, depth = [], -1
-        while frame is not None:
-            frames.append(frame)
-            if id(frame) in self._depths and not frame.f_code.co_flags & _RESUMABLE:
-                depth = self._depths[id(frame)]
-                break
-            frame = frame.f_back
-        frames.reverse()
-        return frames, depth
-
-    def _tracks(self, frame: FrameType, code: CodeType, current: Running | None) -> bool:
-        return (current or self._outer) is not None and id(code) in _inner_code.by_id
 
     def _enter(
         self,
@@ -184,13 +197,13 @@ class Tracker:
         """The running statement. A loop's next turn is a new one, since its callee's frame is."""
         callee = between[0] if between else tracked
         frame = running.frame
-        site = site_of(frame, autograph.conversion_of(frame.f_code) or _PYTHON)
         statement = running.statement
-        if statement is None or statement.site is not site or running.callee is not callee:
-            decorated = [entry.f_locals["decoration"] for entry in entries[:1]]
+        if statement is None or running.callee is not callee or running.offset != frame.f_lasti:
+            site = site_of(frame, running.dialect)
+            decorated = entries[0].f_locals["decoration"] if entries else None
             described = describe_callee(site, between, tracked is not None, decorated)
             statement = running.statement = Statement(running.call, site, described)
-            running.callee = callee
+            running.callee, running.offset = callee, frame.f_lasti
         return statement
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Statement | None) -> Call:
@@ -249,4 +262,4 @@ class Tracker:
         if id(code) not in _outer_code.by_id:
             _outer_code.put(code, True)
             for inner in nested_code(code):
-                _inner_code.put(inner, True)
+                _notable.put(inner, _INNER)

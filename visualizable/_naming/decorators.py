@@ -92,7 +92,7 @@ def vclass(cls: Any = None, *, scope: str | None = None, variables: bool = True)
     def change(old: Decoration, name: str, takes_self: bool) -> Decoration:
         return dataclasses.replace(
             old,
-            name=name if name.endswith("__") or old.name == "<lambda>" else old.name,
+            name=name.replace(f"_{cls.__name__.lstrip('_')}__", "__"),
             variables=variables and old.variables,
             takes_self=takes_self,
             class_name=cls.__name__,

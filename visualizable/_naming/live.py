@@ -26,8 +26,7 @@ _general = Warner()
 
 def attach(graph: Any) -> None:
     """Start naming in `graph`."""
-    if hooks.renamer_of(graph) is None:
-        hooks.install(graph, LiveNames(graph))
+    hooks.install(graph, LiveNames(graph))
 
 
 def begin_function(graph: Any) -> None:
@@ -64,10 +63,6 @@ def _tracker() -> Tracker | None:
     return tracker
 
 
-class _Open(threading.local):
-    top: Entry | None = None
-
-
 class LiveNames(hooks.Renamer):
     def __init__(self, graph: Any) -> None:
         self._graph = graph
@@ -75,7 +70,7 @@ class LiveNames(hooks.Renamer):
         self.ledger = Ledger((op.name for op in graph.get_operations()), self._warner)
         self._table = NameTable(graphs.names_in_use(graph, self.ledger.ops), self.ledger.renamed)
         self._planner = Planner()
-        self._open = _Open()
+        self.open = hooks.Open()
         self._root = fixed("")
         self._entries: dict[str, Entry] = {}  # every scope so far, by original path
         self._variables: set[str] = set()  # the new names of renamed variables
@@ -84,32 +79,37 @@ class LiveNames(hooks.Renamer):
 
     # Scopes
 
-    def current(self) -> Entry | None:
-        return self._open.top
-
-    def restore(self, state: Entry | None) -> None:
-        self._open.top = state
-
     def begin_function(self) -> None:
         self._boundary, _ = self._locate(_caller())
-        self._open.top = None
+        self.open.top = None
 
-    def open_scope(self, name: str | None, frame: FrameType, enter: Callable[[Any], str]) -> str:
-        top = self._top()
+    def open_scope(
+        self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
+    ) -> str:
+        top: Entry | None = self.open.top
+        if top is not None and top.is_rigid and name and "/" not in name:
+            return enter(name)
+        if top is None or top.original != inside:
+            top = self._top()
         if self._replicas and threading.current_thread() in self._replicas:
-            self._open.top = self._open_replica(enter(name)[:-1])
+            self.open.top = self._open_replica(enter(name)[:-1])
             return name or ""
         if name and name[-1] != "/":
-            entry = self._open_relative(name, top, frame, enter)
-        elif name is not None and name[:-1] in (top.handed_out, top.original):
-            enter(top.original and top.original + "/")
-            return name
+            if top.is_rigid:
+                return enter(put_back(name, self._embedded(name, top, frame), self.ledger.originals))
+            entry = self._plan(name, top, frame, enter)
+            self._entries[entry.original] = entry
         elif not name:
-            self._open.top = self._open_root(name is None, top, frame)
+            self.open.top = self._open_root(top, frame)
+            return enter(name)
+        elif name[:-1] in (top.handed_out, top.original):
+            enter(top.original + "/")
+            return name
+        elif top.holds(name):
             return enter(name)
         else:
             entry = self._open_absolute(name[:-1], top, frame, enter)
-        self._open.top = entry
+        self.open.top = entry
         return entry.handed_out + "/"
 
     def start_replica(self, thread: Any, frame: FrameType) -> None:
@@ -127,9 +127,13 @@ class LiveNames(hooks.Renamer):
         return outer
 
     def _top(self) -> Entry:
-        top, path = self._open.top, graphs.scope_path(self._graph)
-        if top is None or top.original != path:  # opened before the hook, or by another thread
-            top = self._open.top = Entry(path, self._scope_at(path), self._boundary)
+        top: Entry | None = self.open.top
+        path = graphs.scope_path(self._graph)
+        if top is None or top.original != path:
+            if top is not None and top.holds(path):
+                return top
+            # Opened before the hook, or by another thread.
+            top = self.open.top = Entry(path, self._scope_at(path), self._boundary)
         return top
 
     def _scope_at(self, path: str) -> Scope:
@@ -148,22 +152,14 @@ class LiveNames(hooks.Renamer):
         self._entries[path] = Entry(path, scope, None)
         return scope
 
-    def _open_relative(
-        self, name: str, top: Entry, frame: FrameType, enter: Callable[[Any], str]
-    ) -> Entry:
-        embedded = self._embedded(name, top, frame)
-        original = enter(put_back(name, embedded, self.ledger.originals))[:-1]
-        entry = self._plan(name, original, embedded, top, frame)
-        self._entries[original] = entry
-        return entry
-
-    def _open_root(self, by_none: bool, top: Entry, frame: FrameType) -> Entry:
-        """`get_variable` leaves all scopes like this, and spells out whole keys."""
-        statement, _ = self._locate(frame)
-        by_user = statement is not None and statement.callee.role is Role.CONTEXT
-        entry = Entry("", self._root, statement, top.sealed or (by_none and not by_user))
-        argument = frames.get_variable_argument(frames.requester(frame))
-        entry.embedded = top.embedded + self._find_embedded(argument, frame)
+    def _open_root(self, top: Entry, frame: FrameType) -> Entry:
+        requester = frames.requester(frame)
+        argument = frames.get_variable_argument(requester)
+        if argument is None and not top.original and frames.is_library(requester.f_code):
+            return top  # init_scope, going on in the scope that is open
+        # get_variable leaves all scopes like this, and then spells out whole keys.
+        entry = Entry("", self._root, self._locate(frame)[0], top.sealed or argument is not None)
+        entry.embedded = top.embedded + self._find_embedded(argument or "", frame)
         return entry
 
     def _open_absolute(
@@ -192,26 +188,40 @@ class LiveNames(hooks.Renamer):
         return Entry(original, self._scope_at(original), statement, top.sealed)
 
     def _plan(
-        self, name: str, original: str, embedded: tuple[str, ...], top: Entry, frame: FrameType
+        self, name: str, top: Entry, frame: FrameType, reserve: Callable[[str], str]
     ) -> Entry:
-        statement, below = (None, ()) if top.sealed else self._locate(frame)
+        """Plan a relative name, after TensorFlow has numbered it through `reserve`."""
+        may_embed = "/" in name or name.endswith("_grad") or name.startswith("update_")
+        embedded = self._embedded(name, top, frame) if may_embed else ()
+        original = reserve(put_back(name, embedded, self.ledger.originals) if embedded else name)
+        original = original[:-1] if original[-1] == "/" else original
+        requester = frames.requester(frame).f_code
         try:
-            is_variable = frames.builds_variable(frames.requester(frame).f_code)
-            if is_variable and not top.is_variable and not _may_rename_variable(statement, top):
-                follows = self._variables.intersection(embedded)
+            if top.sealed:
+                statement, below = top.statement, None
+            else:
+                statement, below = self._locate(frame)
+            is_op = requester is frames.APPLY_OP
+            starts_variable = not (is_op or top.is_variable) and frames.builds_variable(requester)
+            if starts_variable and (below is None or not _may_rename_variable(statement)):
                 key = fixed(original)
-                if follows:  # a renamed variable's slots stay beside it
+                if self._variables.intersection(embedded):  # a renamed variable's slots follow it
                     key = Scope(fixed(top.original), name, Kind.REQUESTED)
                 return self._variable(original, key, statement)
-            scope = self._planner.place(name, None if embedded else original, top, statement, below)
-            if is_variable and not top.is_variable:
+            kept = None if embedded else original
+            if statement is None or below is None or top.sealed:
+                scope = Scope(top.scope, name, Kind.REQUESTED, kept, top.original)
+            else:
+                scope = self._planner.place(name, kept, top, statement, below)
+            if starts_variable:
                 return self._variable(original, scope, statement)
         except Exception as error:
             self._warner.fault(error)
-            scope = fixed(original)
+            scope, statement = fixed(original), None
         entry = Entry(original, scope, statement, top.sealed)
-        entry.is_variable = top.is_variable and is_variable
-        entry.embedded = top.embedded + embedded
+        entry.is_rigid = requester is frames.APPLY_OP
+        if embedded or top.embedded:
+            entry.embedded = top.embedded + embedded
         return entry
 
     def _variable(self, original: str, scope: Scope, statement: Statement | None) -> Entry:
@@ -233,6 +243,7 @@ class LiveNames(hooks.Renamer):
         entry = self._entries[original] = Entry(original, scope, statement, sealed=name == original)
         entry.handed_out = name
         entry.is_variable = True
+        entry.is_rigid = entry.sealed
         return entry
 
     def _is_named_like_its_function(self, key: str) -> bool:
@@ -252,7 +263,7 @@ class LiveNames(hooks.Renamer):
         return embedded
 
     def _locate(self, frame: FrameType) -> tuple[Statement | None, Sequence[FrameType]]:
-        tracker = _tracker()
+        tracker = defaults.STACK.__dict__.get(TRACKER) or _tracker()
         try:
             if tracker is not None:
                 return tracker.locate(frame), tracker.below
@@ -263,19 +274,25 @@ class LiveNames(hooks.Renamer):
     # Ops
 
     def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]) -> str:
-        top = self._top()
-        embedded = self._embedded(name, top, frame)
-        original = reserve(put_back(name, embedded, self.ledger.originals))
-        return self._finish(self._plan(name, original, embedded, top, frame), op_type)
+        top = self.open.top
+        if top is not None and top.is_rigid:
+            original = reserve(name)
+            if top.holds(original) and op_type not in graphs.STATE_OPS:
+                return self._finish_inside(top, original)
+            return self._finish(Entry(original, fixed(original), None), op_type)
+        return self._finish(self._plan(name, self._top(), frame, reserve), op_type)
 
     def name_op_at(self, path: str, op_type: str) -> str:
-        top = self._top()
-        if path in (top.handed_out, top.original):
+        top = self.open.top
+        if top is not None and path in (top.handed_out, top.original):
             return self._finish(top, op_type)
-        embedded = () if path in self._entries else self._embedded(path, top, _caller())
+        if top is not None and top.holds(path) and op_type not in graphs.STATE_OPS:
+            return self._finish_inside(top, path)
+        is_new = path not in self._entries and op_type not in graphs.STATE_OPS
+        embedded = self._find_embedded(path, _caller()) if is_new else ()
         original = put_back(path, embedded, self.ledger.originals)
         scope = fixed(path) if embedded else self._scope_at(path)
-        return self._finish(Entry(original, scope, top.statement), op_type)
+        return self._finish(Entry(original, scope, top and top.statement), op_type)
 
     def _finish(self, entry: Entry, op_type: str) -> str:
         original = entry.original
@@ -290,6 +307,14 @@ class LiveNames(hooks.Renamer):
         while statement is not None and not statement.call.made_ops:
             statement.call.made_ops = True
             statement = statement.call.caller
+        return name
+
+    def _finish_inside(self, top: Entry, original: str) -> str:
+        """In a rigid scope an op keeps its place, so only the prefix of its name changes."""
+        name = self._table.interior(top.scope) + original[len(top.original) :]
+        if name in self.ledger.ops and not self.ledger.is_duplicate(original):
+            name = self._table.unique(name, taken=True)
+        self.ledger.add(name, original)
         return name
 
     def reserve_name(
@@ -313,7 +338,7 @@ class LiveNames(hooks.Renamer):
         return self.ledger.select(items, scope)
 
 
-def _may_rename_variable(statement: Statement | None, top: Entry) -> bool:
+def _may_rename_variable(statement: Statement | None) -> bool:
     """Only a `tf.Variable(...)` that decorated code itself calls gives up its key."""
     return (
         statement is not None

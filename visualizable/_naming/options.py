@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from dataclasses import dataclass
 from types import CodeType
@@ -25,7 +26,26 @@ class Decoration:
     @property
     def code(self) -> CodeType | None:
         """The code whose statements are named, beneath any other decorators."""
-        return getattr(inspect.unwrap(self.function), "__code__", None)
+        function = self.function
+        if hasattr(function, "__wrapped__"):
+            function = inspect.unwrap(function)
+        if self.class_name is not None and getattr(function, "__name__", None) != self.name:
+            function = _method_within(function, self.name, depth=4) or function
+        return getattr(function, "__code__", None)
+
+
+def _method_within(function: Any, name: str, depth: int) -> Any:
+    """Sonnet and others wrap methods without `functools.wraps`; their closures still hold them."""
+    function = inspect.unwrap(function)
+    if getattr(function, "__name__", None) == name:
+        return function
+    for cell in (getattr(function, "__closure__", None) or ()) if depth else ():
+        with contextlib.suppress(ValueError):  # an empty cell
+            if inspect.isfunction(cell.cell_contents):
+                found = _method_within(cell.cell_contents, name, depth - 1)
+                if found is not None:
+                    return found
+    return None
 
 
 def is_direct(method: str) -> bool:

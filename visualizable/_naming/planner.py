@@ -18,7 +18,9 @@ _planner_ids = itertools.count()
 class Entry:
     """An open name scope: what TensorFlow calls it, where it is planned, and who opened it."""
 
-    __slots__ = ("original", "scope", "statement", "sealed", "is_variable", "handed_out", "embedded")
+    is_variable = False
+    is_rigid = False  # one op's own scope, or a kept variable's: what is inside moves as one
+    embedded: tuple[str, ...] = ()  # the new names that the open scopes' names were built from
 
     def __init__(
         self, original: str, scope: Scope, statement: Statement | None, sealed: bool = False
@@ -27,16 +29,23 @@ class Entry:
         self.scope = scope
         self.statement = statement
         self.sealed = sealed  # nothing inside it is renamed
-        self.is_variable = False
         self.handed_out = original  # the scope string that the opener was given
-        self.embedded: tuple[str, ...] = ()  # the new names that open scopes' names were built from
+
+    def holds(self, path: str) -> bool:
+        """Whether this is a rigid scope with `path` inside. Such scopes get no entries."""
+        return self.is_rigid and path.startswith(self.original + "/")
 
     def opened_in(self, call: Call) -> bool:
-        return self.statement is not None and self.statement.at_depth(call.depth).call is call
+        opener = self.statement
+        if opener is not None and opener.call.depth > call.depth:
+            opener = opener.at_depth(call.depth)
+        return opener is not None and opener.call is call
 
     def opened_by(self, statement: Statement) -> bool:
         opener = self.statement
-        return opener is not None and opener.at_depth(statement.call.depth) is statement
+        if opener is not None and opener.call.depth > statement.call.depth:
+            opener = opener.at_depth(statement.call.depth)
+        return opener is statement
 
 
 class Planner:
@@ -51,12 +60,10 @@ class Planner:
         name: str,
         original: str | None,
         top: Entry,
-        statement: Statement | None,
+        statement: Statement,
         below: Sequence[FrameType],
     ) -> Scope:
         """Where a request for `name` goes. `original` is its whole path in the plain graph."""
-        if statement is None or top.sealed:
-            return Scope(top.scope, name, Kind.REQUESTED, original, top.original)
         if top.opened_by(statement):
             if top.scope is statement.scopes.get(self._id) and asks_again(below):
                 return Scope(top.scope, top.scope.name, Kind.VARIABLE)
@@ -67,7 +74,7 @@ class Planner:
                 return self._result(statement, top)
         parent = self._parent(name, top, statement, below)
         scope = Scope(parent, name, Kind.REQUESTED, original, top.original)
-        if original is not None and statement.callee.role is not Role.OP:
+        if original is not None and callee.role is not Role.OP:
             self._reentered[parent, original] = scope
         return scope
 
@@ -103,10 +110,10 @@ class Planner:
         self, name: str, top: Entry, statement: Statement, below: Sequence[FrameType]
     ) -> Scope:
         call = statement.call
-        if self._is_own_scope(name, top, statement):
+        if (statement.site.enters_context or call.instance) and self._is_own_scope(name, top, statement):
             return self.inside(call.caller, top) if call.caller else top.scope
         scope = self._call_scope(call, top)
-        if scope.kind is Kind.CALL and name != scope.name and stem(name) == stem(scope.name):
+        if scope.kind is Kind.CALL and name[:1] == scope.name[0] and _is_numbered(name, scope.name):
             assert scope.parent is not None
             return scope.parent  # layer_1 beside the function `layer`, not lost inside it
         if statement.site.rebinds and below and _is_layers_request(below[-1]):
@@ -189,6 +196,10 @@ class Planner:
         if (outside, key) not in self._reentered:
             self._reentered[outside, key] = Scope(outside, name, kind)
         return self._reentered[outside, key]
+
+
+def _is_numbered(name: str, other: str) -> bool:
+    return name != other and stem(name) == stem(other)
 
 
 def _is_layers_request(frame: FrameType) -> bool:

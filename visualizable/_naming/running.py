@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .._tensorflow import autograph, defaults
+from .._tensorflow import autograph, defaults, hooks
 from . import live
-from .calls import DECORATED_CALLS, Invocation
+from .calls import Invocation, runs_decorated
 from .options import Decoration
 
 _STACK = defaults.STACK
-_SHADOWS = defaults.shadows(live.attach, live.begin_function)
+_SHADOWS = defaults.shadows(hooks.MARK, live.attach, live.begin_function)
 _AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
 _getframe = sys._getframe
 
@@ -45,4 +45,4 @@ def run(
         thread.pop(live.TRACKER, None)
 
 
-DECORATED_CALLS.append(run.__code__)
+runs_decorated(run.__code__)

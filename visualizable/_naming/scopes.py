@@ -62,22 +62,32 @@ class NameTable:
         self._in_use = in_use
         self._off_limits = off_limits  # the old names of renamed ops must keep their meaning
         self._paths: dict[Scope, str] = {}
-        self._interiors: dict[Scope, str] = {}
+        self._interiors: dict[Scope | None, str] = {None: ""}
 
     def path(self, scope: Scope) -> str:
         """The name of the op that `scope` stands for."""
         path = self._paths.get(scope)
         if path is None:
-            path = self._paths[scope] = self._allocate(scope, self.interior(scope.parent))
+            prefix = self._interiors.get(scope.parent)
+            if prefix is None:
+                prefix = self.interior(scope.parent)
+            if scope.original is not None and prefix == scope.inside:
+                path = scope.original
+                self._in_use.setdefault(path.lower(), 1)
+            else:
+                path = self._allocate(scope, prefix)
+            self._paths[scope] = path
         return path
 
     def interior(self, scope: Scope | None) -> str:
         """The prefix of what lies inside `scope`."""
+        if scope in self._interiors:
+            return self._interiors[scope]
         waiting = []
         while scope is not None and scope not in self._interiors:
             waiting.append(scope)
             scope = scope.parent
-        prefix = "" if scope is None else self._interiors[scope]
+        prefix = self._interiors[scope]
         for scope in reversed(waiting):
             prefix = self._interiors[scope] = (
                 prefix if _repeats(scope, prefix) else self.path(scope)
@@ -107,8 +117,6 @@ class NameTable:
         self._in_use.pop(path.lower(), None)
 
     def _allocate(self, scope: Scope, prefix: str) -> str:
-        if scope.original is not None and prefix == scope.inside:
-            return self.reserve(scope.original)
         if scope.kind is Kind.SHARED:
             return join(prefix, scope.name)
         head, _, rest = scope.name.partition("/")
@@ -122,6 +130,6 @@ class NameTable:
 def _repeats(scope: Scope, prefix: str) -> bool:
     """Whether `scope` would say the name outside it again, where the plain graph did not."""
     name = stem(scope.name)
-    if scope.kind in (Kind.FIXED, Kind.RECURSION) or name != stem(last_part(prefix)):
+    if name not in prefix or scope.kind in (Kind.FIXED, Kind.RECURSION) or name != stem(last_part(prefix)):
         return False
     return scope.kind is not Kind.REQUESTED or name != stem(last_part(scope.inside))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import types
 from typing import Any, Callable, Generator
 
@@ -38,7 +39,14 @@ def wrap(decoration: Decoration) -> Callable[..., Any]:
     setattr(wrapper, ATTRIBUTE, decoration)
     if wrapper.__code__.co_filename != _FILE:
         wrapper.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    elif decoration.name == "build" and sys.version_info < (3, 10) and _is_innermost(function):
+        # There `signature` follows `__wrapped__` past a bound method, which misleads Keras 3.
+        del wrapper.__wrapped__  # type: ignore[attr-defined]
     return wrapper
+
+
+def _is_innermost(function: Any) -> bool:
+    return inspect.isfunction(function) and not hasattr(function, "__wrapped__")
 
 
 def decoration_of(function: Any) -> Decoration | None:

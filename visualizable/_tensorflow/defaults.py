@@ -6,25 +6,45 @@ instance affects one thread, costs two dictionary writes, and leaves nothing beh
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from typing import Any, Callable
 
+from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 
+from . import frames
+
 STACK: Any = ops._default_graph_stack
+_NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
 
-def shadows(used: Callable[[Any], object], entering: Callable[[Any], None]) -> dict[str, Any]:
-    """Attributes for `STACK` that report each graph in use, and each function about to be traced."""
+def shadows(
+    mark: str, unmarked: Callable[[Any], None], entering: Callable[[Any], None]
+) -> dict[str, Any]:
+    """Attributes for `STACK` that report on the graphs in use.
+
+    `unmarked` gets each graph that lacks the attribute `mark`, and `entering` each function graph
+    as it becomes the default.
+    """
 
     def get_default() -> Any:
-        graph = _STACK_TYPE.get_default(STACK)
-        used(graph)
+        graphs = STACK.stack
+        graph = graphs[-1] if graphs else _STACK_TYPE.get_default(STACK)
+        if not hasattr(graph, mark):
+            unmarked(graph)
         return graph
 
     def get_controller(default: Any) -> Any:
-        used(default)
-        if default.building_function and default not in STACK.stack:
+        if not hasattr(default, mark):
+            unmarked(default)
+        graphs = STACK.stack
+        if graphs and graphs[-1] is default:
+            # Each op makes its graph the default once more. Skipping that pays for much of naming.
+            if sys._getframe(2).f_code is frames.APPLY_OP and not context.executing_eagerly():
+                return _NOTHING
+        elif default._building_function and default not in graphs:
             entering(default)
         return _STACK_TYPE.get_controller(STACK, default)
 

@@ -7,11 +7,14 @@ import os
 from types import CodeType, FrameType
 from typing import Any
 
-from tensorflow.python.framework import ops
+from tensorflow.python.framework import op_def_library, ops
 
 from .._source.cache import per_code
 
 WRAPPER_MARK = "_visualizable_run"  # the global through which a generated wrapper calls us
+_APPLY_OP = getattr(op_def_library, "OpDefLibrary", op_def_library)._apply_op_helper
+APPLY_OP: CodeType = _APPLY_OP.__code__  # what every generated op function calls
+_ENTER_SCOPE = getattr(ops, "internal_name_scope_v1", ops.name_scope).__enter__.__code__
 _PYTHON = os.path.dirname(os.path.dirname(ops.__file__)) + os.sep
 _TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -60,7 +63,10 @@ def is_plumbing(code: CodeType) -> bool:
 
 def requester(frame: FrameType) -> FrameType:
     """The frame that asked for the name that `frame` is fetching."""
-    while frame.f_back is not None and is_plumbing(frame.f_code):
+    while frame.f_back is not None:
+        code = frame.f_code
+        if code is not _ENTER_SCOPE and not (code.co_name in _PLUMBING and is_plumbing(code)):
+            break
         frame = frame.f_back
     return frame
 
@@ -102,10 +108,10 @@ def replica_thread(frame: FrameType) -> Any:
     return thread if type(thread).__name__ == "_MirroredReplicaThread" else None
 
 
-def get_variable_argument(frame: FrameType) -> str:
-    """The `name` given to the `get_variable` call that `frame` is; empty if it is something else."""
+def get_variable_argument(frame: FrameType) -> str | None:
+    """The `name` given to the `get_variable` call that `frame` is; None if it is something else."""
     code = frame.f_code
     if code.co_name == "get_variable" and code.co_filename.endswith("variable_scope.py"):
         name: Any = frame.f_locals.get("name")
         return name if isinstance(name, str) else ""
-    return ""
+    return None

@@ -10,28 +10,36 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import functools
 import sys
+import threading
 from types import FrameType
 from typing import Any, Callable
 
+from tensorflow.python.framework import ops
 from tensorflow.python.framework.func_graph import FuncGraph
 
 from . import frames
 
+MARK = "_visualizable_renamer"
+_is_valid_anywhere = ops._VALID_OP_NAME_REGEX.match
 _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
 
 
+class Open(threading.local):
+    """The renamer's note of a thread's innermost scope. Closing a scope puts the last one back."""
+
+    top: Any = None
+
+
 class Renamer(abc.ABC):
-    @abc.abstractmethod
-    def open_scope(self, name: str | None, frame: FrameType, enter: Callable[[Any], str]) -> str:
-        """Open a scope by calling `enter` with the original name. Returns the scope string."""
+    open: Open
 
     @abc.abstractmethod
-    def current(self) -> Any:
-        """What `restore` needs in order to close every scope opened from now on."""
-
-    @abc.abstractmethod
-    def restore(self, state: Any) -> None: ...
+    def open_scope(
+        self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
+    ) -> str:
+        """Open a scope by calling `enter` with its original name. Returns the scope string."""
 
     @abc.abstractmethod
     def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]) -> str:
@@ -65,11 +73,10 @@ class Renamer(abc.ABC):
 
 
 def renamer_of(graph: Any) -> Any:
-    return getattr(graph, "_visualizable_renamer", None)
+    return getattr(graph, MARK, None)
 
 
 def install(graph: Any, renamer: Renamer) -> None:
-    name_scope = graph.name_scope
     reserve: Callable[..., str] = graph.unique_name
     read_scope: Callable[[], str] = graph.get_name_scope
     adopt_op = graph._create_op_from_tf_operation
@@ -105,8 +112,8 @@ def install(graph: Any, renamer: Renamer) -> None:
         items = get_collection(name)
         return items if scope is None else renamer.select(items, scope)
 
-    graph._visualizable_renamer = renamer
-    graph.name_scope = lambda name: _NameScope(renamer, name_scope, name)
+    setattr(graph, MARK, renamer)
+    graph.name_scope = functools.partial(_NameScope, graph, renamer, reserve)
     graph.unique_name = unique_name
     graph.get_name_scope = get_name_scope
     graph._create_op_internal = _renaming(graph._create_op_internal, renamer)
@@ -134,33 +141,48 @@ def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any
 
 
 class _NameScope(contextlib.ContextDecorator):
-    """Stands in for the context manager that `Graph.name_scope` returns."""
+    """Stands in for the context manager that `Graph.name_scope` returns.
 
-    def __init__(self, renamer: Renamer, name_scope: Callable[[Any], Any], name: Any) -> None:
+    It opens an ordinary name by itself, which wins back much of what the hooks cost.
+    """
+
+    _real: Any = None
+
+    def __init__(self, graph: Any, renamer: Renamer, reserve: Callable[..., str], name: Any) -> None:
+        self._graph = graph
         self._renamer = renamer
-        self._name_scope = name_scope
-        self._name = name.decode() if isinstance(name, bytes) else name
-        self._real: Any = None
+        self._reserve = reserve
+        self._name = name
 
     def _recreate_cm(self) -> _NameScope:
-        return _NameScope(self._renamer, self._name_scope, self._name)
+        return _NameScope(self._graph, self._renamer, self._reserve, self._name)
 
     def __enter__(self) -> str:
-        self._outside = self._renamer.current()
-        if not (self._name is None or isinstance(self._name, str)):
-            return self._enter_real(self._name)  # for TensorFlow to refuse in its own words
+        name = self._name
+        self._thread = self._graph._thread_local
+        self._top = self._renamer.open.top
+        self._path = path = getattr(self._thread, "_name_stack", "")
+        if not (name is None or isinstance(name, str)):
+            if not isinstance(name, bytes):
+                return self._enter(name)  # for TensorFlow to refuse in its own words
+            name = name.decode()
         try:
-            return self._renamer.open_scope(self._name, sys._getframe(1), self._enter_real)
+            return self._renamer.open_scope(name, path or "", sys._getframe(1), self._enter)
         except BaseException:
             self.__exit__(None, None, None)
             raise
 
-    def __exit__(self, *exc_info: Any) -> Any:
-        self._renamer.restore(self._outside)
-        return self._real and self._real.__exit__(*exc_info)
+    def __exit__(self, *exc_info: Any) -> None:
+        self._renamer.open.top = self._top
+        if self._real is not None:
+            self._real.__exit__(None, None, None)
+        self._thread._name_stack = self._path
 
-    def _enter_real(self, name: Any) -> str:
-        real = self._name_scope(name)
+    def _enter(self, name: Any) -> str:
+        if type(name) is str and _is_valid_anywhere(name):
+            path = self._thread._name_stack = name[:-1] if name[-1] == "/" else self._reserve(name)
+            return path + "/"
+        real = type(self._graph).name_scope(self._graph, name)
         scope: str = real.__enter__()
         self._real = real
         return scope

@@ -1,0 +1,55 @@
+# `make demo` and `make test` set up all that they need, in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+# tf-keras gives TensorFlow 2.16 and later the `tf.layers` that the tested models use.
+TENSORFLOW ?= tensorflow tf-keras
+MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
+PORT ?= 6006
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test lint benchmark pictures browser clean
+
+demo: $(VENV)/.installed
+	$(BIN)/python examples/quickstart.py
+	$(BIN)/python examples/show.py logs $(PORT)
+
+test: $(VENV)/.tests browser
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.tests
+	$(BIN)/python benchmarks/naming.py
+
+pictures: $(VENV)/.tests browser
+	$(BIN)/python docs/make_pictures.py
+
+# The tests take Chromium from $CHROMIUM or PATH, or else use Playwright's own.
+browser: $(VENV)/.tests
+	@if [ -n "$$CHROMIUM" ] || command -v chromium >/dev/null \
+		|| command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y chromium >/dev/null; \
+	else $(BIN)/python -m playwright install chromium; fi
+
+$(VENV)/.installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade pip
+	$(PIP) $(TENSORFLOW) --editable .
+	touch $@
+
+$(VENV)/.tests: $(VENV)/.installed
+	$(PIP) $(TENSORFLOW) --editable ".[test]"
+	$(PIP) --no-deps $(MODELS)
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.installed
+	$(PIP) --editable ".[lint]"
+	touch $@
+
+clean:
+	rm -rf $(VENV) build dist logs *.egg-info

@@ -1,0 +1,52 @@
+"""What the benchmarks share. Import this before TensorFlow."""
+
+from __future__ import annotations
+
+import gc
+import os
+import platform
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any, Callable
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
+import tensorflow.compat.v1 as tf  # noqa: E402
+
+tf.logging.set_verbosity(tf.logging.ERROR)
+
+
+def announce() -> None:
+    print(f"TensorFlow {tf.__version__}, Python {platform.python_version()}, {os.cpu_count()} cores")
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    gc.collect()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def in_new_graph(build: Callable[[], Any]) -> Callable[[], Any]:
+    def work() -> Any:
+        with tf.Graph().as_default() as graph:
+            build()
+        return graph
+
+    return work
+
+
+def compare(works: dict[str, Callable[[], Any]], rounds: int) -> tuple[float, dict[str, float]]:
+    """The first work's median seconds, and each work's median ratio to it.
+
+    They take turns, and a ratio is taken within one round, so a busy moment hits all alike.
+    """
+    times = [{label: seconds(work) for label, work in works.items()} for _ in range(rounds)]
+    base = next(iter(works))
+    ratios = {label: median(one[label] / one[base] for one in times) for label in works}
+    return median(one[base] for one in times), ratios

@@ -1,0 +1,97 @@
+"""What the decorators cost, as ratios to plain code in the same run."""
+
+from __future__ import annotations
+
+import functools
+import timeit
+from statistics import median
+from typing import Any, Callable
+
+from common import announce, compare, in_new_graph, models, seconds, tf
+from support import decorate_everything
+
+from visualizable import vfun
+
+
+def block(x: Any) -> Any:
+    scaled = tf.multiply(x, x)
+    shifted = tf.add(scaled, x)
+    active = tf.tanh(shifted)
+    out = tf.subtract(active, x)
+    return out
+
+
+def block_by_hand(x: Any) -> Any:
+    with tf.name_scope("block"):
+        scaled = tf.multiply(x, x, name="scaled")
+        shifted = tf.add(scaled, x, name="shifted")
+        active = tf.tanh(shifted, name="active")
+        return tf.subtract(active, x, name="out")
+
+
+def chain(step: Callable[[Any], Any], ops: int) -> Callable[[], Any]:
+    def build() -> None:
+        x = tf.placeholder(tf.float32, [4])
+        for _ in range(ops // 4):
+            x = step(x)
+
+    return in_new_graph(build)
+
+
+def gpt2() -> None:
+    plain = in_new_graph(models.gpt2()[1])
+    modules, build = models.gpt2()
+    decorate_everything(modules)
+    plain()
+    first = seconds(in_new_graph(build))
+    base, ratio = compare({"plain": plain, "decorated": in_new_graph(build)}, rounds=15)
+    print(
+        f"GPT-2: plain {base:.2f} s, decorated {ratio['decorated']:.2f}x; "
+        f"the first build, which reads the source, {first / base:.2f}x"
+    )
+
+
+def scaling() -> None:
+    for ops, rounds in ((1_000, 15), (10_000, 3), (100_000, 1)):
+        steps = {"plain": block, "hand": block_by_hand, "decorated": vfun(block)}
+        base, ratio = compare({label: chain(step, ops) for label, step in steps.items()}, rounds)
+        print(
+            f"{ops:>7,} ops: plain {base / ops * 1e6:.0f} µs an op, "
+            f"hand-named {ratio['hand']:.2f}x, decorated {ratio['decorated']:.2f}x"
+        )
+
+
+def eager() -> None:
+    def identity(x: Any) -> Any:
+        return x
+
+    calls = 200_000
+    plain, decorated = (
+        min(timeit.repeat(functools.partial(function, 1), number=calls, repeat=7)) / calls
+        for function in (identity, vfun(identity))
+    )
+    print(f"A call that builds no graph: {(decorated - plain) * 1e6:.2f} µs more")
+
+
+def untouched() -> None:
+    """A plain graph, built while a decorated one is alive, against the same built just before."""
+    alive = []
+
+    def after_decorated() -> float:
+        alive[:] = [chain(vfun(block), 4)()]
+        return seconds(chain(block, 1_000))
+
+    def alone() -> float:
+        alive.clear()
+        return seconds(chain(block, 1_000))
+
+    ratio = median(1 / alone() * after_decorated() for _ in range(15))
+    print(f"A graph that no decorated code touches: {ratio:.2f}x")
+
+
+if __name__ == "__main__":
+    announce()
+    untouched()
+    gpt2()
+    eager()
+    scaling()

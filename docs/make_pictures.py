@@ -1,0 +1,60 @@
+"""Redraws the pictures in this folder, with the real TensorBoard in Chromium."""
+
+from __future__ import annotations
+
+import runpy
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Sequence
+
+DOCS = Path(__file__).resolve().parent
+sys.path.insert(0, str(DOCS.parent / "benchmarks"))
+
+from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
+import browser  # noqa: E402
+from support import decorate_everything  # noqa: E402
+
+
+def photograph(logdir: str, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
+    with browser.tensorboard(logdir) as url, browser.chromium(*size) as page:
+        browser.open_graph(page, url)
+        for scope in scopes:
+            browser.expand(page, scope)
+            page.wait_for_timeout(1000)
+        scene = page.locator("tf-graph-scene")
+        scene.evaluate("scene => scene.fit()")
+        page.add_style_tag(content="tf-graph-info { display: none }")
+        page.locator("tf-graph-minimap, tf-graph-info").evaluate_all(
+            "parts => parts.forEach(part => part.style.display = 'none')"
+        )
+        page.wait_for_timeout(2000)
+        scene.screenshot(path=str(DOCS / f"{name}.png"))
+
+
+def photograph_graph(graph: Any, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
+    with tempfile.TemporaryDirectory() as logdir, graph.as_default():
+        tf.summary.FileWriter(logdir, graph).close()
+        photograph(logdir, name, scopes, size)
+
+
+def quickstart() -> None:
+    example = runpy.run_path(str(DOCS.parent / "examples" / "quickstart.py"))
+    build = example["build"]
+    photograph_graph(in_new_graph(build)(), "after", ["layer", "squared_error"], (900, 760))
+    for name in ("layer", "squared_error"):
+        build.__globals__[name] = example[name].__wrapped__
+    photograph_graph(in_new_graph(build)(), "before", [], (900, 760))
+
+
+def gpt2() -> None:
+    modules, build = models.gpt2(layers=1)
+    decorate_everything(modules)
+    scopes = ["model", "model/h0", "model/h0/attn", "model/h0/attn/multihead_attn"]
+    photograph_graph(in_new_graph(build)(), "gpt2", scopes, (1500, 2000))
+
+
+if __name__ == "__main__":
+    for picture in (quickstart, gpt2):
+        if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            picture()

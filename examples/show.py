@@ -1,0 +1,29 @@
+"""Serve a log directory with TensorBoard on loopback, and open its graph in the browser.
+
+Usage: python show.py LOGDIR [PORT]
+"""
+
+import sys
+import threading
+import webbrowser
+
+from tensorboard import program
+
+
+def main(logdir, port="6006"):
+    board = program.TensorBoard()
+    board.configure(["tensorboard", "--logdir", logdir, "--host", "127.0.0.1", "--port", port])
+    try:
+        url = board.launch() + "#graphs"
+    except program.TensorBoardServerException as error:
+        sys.exit(f"{error.msg}. Choose another port, as in: make demo PORT=6007")
+    print(f"The graph is at {url} (Ctrl-C stops TensorBoard)", flush=True)
+    webbrowser.open(url)
+    try:
+        threading.Event().wait()
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,76 @@
+"""The real TensorBoard, in the real Chromium."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+from support import ROOT
+
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@contextlib.contextmanager
+def tensorboard(logdir):
+    """Yields the address of the Graphs tab."""
+    command = [sys.executable, str(ROOT / "examples" / "show.py"), str(logdir), "0"]
+    environment = {**os.environ, "BROWSER": "true"}  # a command that opens nothing
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            found = filter(None, (re.search(r"http://\S+", line) for line in server.stdout))
+            yield next(found).group()
+        finally:
+            server.terminate()
+
+
+@contextlib.contextmanager
+def chromium(width=1400, height=900):
+    """Yields a page."""
+    from playwright.sync_api import sync_playwright
+
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    path = next(filter(None, map(shutil.which, names)), None)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()
+
+
+def open_graph(page, url):
+    """TensorBoard reads its logs in the background, so the first try may find none."""
+    from playwright.sync_api import TimeoutError
+
+    for wait in (15, 30, 120):
+        page.goto("about:blank")
+        page.goto(url)
+        with contextlib.suppress(TimeoutError):
+            page.wait_for_selector("tf-graph-scene g.node", state="attached", timeout=wait * 1000)
+            return
+    raise AssertionError(f"no graph was drawn at {url}")
+
+
+def expand(page, scope):
+    page.locator(f'g.node[data-name="{scope}"] > g.nodeshape').first.dispatch_event("dblclick")
+    page.wait_for_selector(f'g.node[data-name^="{scope}/"]', state="attached")
+
+
+def drawn(page):
+    """Node name -> label, for all that is on the canvas."""
+    return dict(
+        page.locator("tf-graph-scene g.node").evaluate_all(
+            """nodes => nodes.map(node => [
+                node.dataset.name, node.querySelector(':scope > .nodelabel')?.textContent
+            ])"""
+        )
+    )
