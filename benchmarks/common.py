@@ -22,7 +22,9 @@ tf.logging.set_verbosity(tf.logging.ERROR)
 
 
 def announce() -> None:
-    print(f"TensorFlow {tf.__version__}, Python {platform.python_version()}, {os.cpu_count()} cores")
+    print(
+        f"TensorFlow {tf.__version__}, Python {platform.python_version()}, {os.cpu_count()} cores"
+    )
 
 
 def seconds(work: Callable[[], Any]) -> float:

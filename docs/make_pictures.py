@@ -24,12 +24,13 @@ def photograph(logdir: str, name: str, scopes: Sequence[str], size: tuple[int, i
             page.wait_for_timeout(1000)
         scene = page.locator("tf-graph-scene")
         scene.evaluate("scene => scene.fit()")
-        page.add_style_tag(content="tf-graph-info { display: none }")
         page.locator("tf-graph-minimap, tf-graph-info").evaluate_all(
             "parts => parts.forEach(part => part.style.display = 'none')"
         )
         page.wait_for_timeout(2000)
-        scene.screenshot(path=str(DOCS / f"{name}.png"))
+        box = scene.locator("svg#svg > g#root").bounding_box()
+        clip = {key: value + (-12 if key in "xy" else 24) for key, value in box.items()}
+        page.screenshot(path=str(DOCS / f"{name}.png"), clip=clip)
 
 
 def photograph_graph(graph: Any, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
@@ -41,10 +42,10 @@ def photograph_graph(graph: Any, name: str, scopes: Sequence[str], size: tuple[i
 def quickstart() -> None:
     example = runpy.run_path(str(DOCS.parent / "examples" / "quickstart.py"))
     build = example["build"]
-    photograph_graph(in_new_graph(build)(), "after", ["layer", "squared_error"], (900, 760))
+    photograph_graph(in_new_graph(build)(), "after", ["layer", "squared_error"], (1000, 1000))
     for name in ("layer", "squared_error"):
         build.__globals__[name] = example[name].__wrapped__
-    photograph_graph(in_new_graph(build)(), "before", [], (900, 760))
+    photograph_graph(in_new_graph(build)(), "before", [], (1000, 1000))
 
 
 def gpt2() -> None:

@@ -12,7 +12,7 @@ from tensorboard import program
 
 def main(logdir, port="6006"):
     board = program.TensorBoard()
-    board.configure(["tensorboard", "--logdir", logdir, "--host", "127.0.0.1", "--port", port])
+    board.configure(logdir=logdir, host="127.0.0.1", port=int(port), load_fast="false")
     try:
         url = board.launch() + "#graphs"
     except program.TensorBoardServerException as error:

@@ -71,8 +71,8 @@ def main():
         for seed in range(1, 200):
             session.run(step, rings(seed))
         print(f"trained:  accuracy {session.run(accuracy, rings(0)):.3f}")
-        checkpoint = tf.train.Saver(original_var_list()).save(session, f"{LOGDIR}/model")
         tf.summary.FileWriter(LOGDIR, session.graph).close()
+        checkpoint = tf.train.Saver(original_var_list()).save(session, f"{LOGDIR}/model")
 
     with tf.Graph().as_default(), tf.Session() as session:
         _, accuracy = build()

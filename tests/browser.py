@@ -70,7 +70,7 @@ def drawn(page):
     return dict(
         page.locator("tf-graph-scene g.node").evaluate_all(
             """nodes => nodes.map(node => [
-                node.dataset.name, node.querySelector(':scope > .nodelabel')?.textContent
+                node.dataset.name, node.querySelector(':scope > .nodelabel')?.firstChild?.data
             ])"""
         )
     )

@@ -32,7 +32,9 @@ def test_the_quickstart_in_tensorboard(tmp_path):
 
 
 def test_the_training_example(tmp_path):
-    trained, restored = python(ROOT / "examples" / "train_and_restore.py", cwd=tmp_path).stdout.splitlines()
+    trained, restored = python(
+        ROOT / "examples" / "train_and_restore.py", cwd=tmp_path
+    ).stdout.splitlines()
     assert trained.split()[-1] == restored.split()[-1]
     assert float(trained.split()[-1]) > 0.95
     assert "Classifier/hidden/product" in written_names(tmp_path)
@@ -55,7 +57,16 @@ def test_installing(tmp_path, source):
             subprocess.run(git + command, cwd=project, check=True, capture_output=True)
         requirement = "git+" + project.as_uri()
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--no-deps", "--target", str(site), str(requirement)],
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--target",
+            str(site),
+            str(requirement),
+        ],
         check=True,
     )
     elsewhere.mkdir()

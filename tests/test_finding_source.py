@@ -152,7 +152,9 @@ def test_a_pyc_without_its_source(x, tmp_path, monkeypatch):
     assert names(importlib.import_module("compiled_model").f(x)) == WITHOUT_SOURCE
 
 
-@pytest.mark.parametrize("old, new", [("y", "z"), ('"key"', '"new"'), ("@vfun", "\n\n@vfun ("), ("@", "\n@")])
+@pytest.mark.parametrize(
+    "old, new", [("y", "z"), ('"key"', '"new"'), ("@vfun", "\n\n@vfun ("), ("@", "\n@")]
+)
 def test_a_file_edited_since_import(x, tmp_path, old, new):
     module = load(tmp_path, BODY)
     with open(module.__file__, "w", encoding="utf-8") as file:

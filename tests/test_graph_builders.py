@@ -396,7 +396,9 @@ def test_replica_device_setter_on_a_cluster():
             probe.bind(("127.0.0.1", 0))
             return f"127.0.0.1:{probe.getsockname()[1]}"
 
-    cluster = tf.train.ClusterSpec({"ps": [free_address(), free_address()], "worker": [free_address()]})
+    cluster = tf.train.ClusterSpec(
+        {"ps": [free_address(), free_address()], "worker": [free_address()]}
+    )
 
     def build(vfun, vclass):
         @vfun

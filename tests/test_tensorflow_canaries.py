@@ -52,7 +52,10 @@ def test_variables_are_recognised(graph):
     for use_resource in (False, True):
         asked = requests(graph, lambda: tf.Variable(1.0, use_resource=use_resource))
         assert any(map(frames.builds_variable, asked))
-    assert {op.type for op in graph.get_operations()} & graphs.STATE_OPS == {"VariableV2", "VarHandleOp"}
+    assert {op.type for op in graph.get_operations()} & graphs.STATE_OPS == {
+        "VariableV2",
+        "VarHandleOp",
+    }
 
 
 def test_layers_are_not_op_functions():
@@ -62,7 +65,14 @@ def test_layers_are_not_op_functions():
 
 def test_autograph_tells_its_original(graph):
     def function():
-        seen.append(autograph.original_code(inspect.currentframe()))
+        look()
+
+    @tf.autograph.experimental.do_not_convert
+    def look():
+        frame = inspect.currentframe()
+        while frame.f_code.co_name != "tf__function":
+            frame = frame.f_back
+        seen.append(autograph.original_code(frame))
 
     seen = []
     tf.function(function).get_concrete_function()

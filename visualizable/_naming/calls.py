@@ -251,7 +251,11 @@ class Tracker:
         for running in reversed(self._running):
             code, local = running.frame.f_code, running.frame.f_locals
             holders = {name: local[name] for name in assigned_locals(code) if name in local}
-            if running.call.instance is not None and code.co_argcount and code.co_varnames[0] in local:
+            if (
+                running.call.instance is not None
+                and code.co_argcount
+                and code.co_varnames[0] in local
+            ):
                 holders = {**getattr(local[code.co_varnames[0]], "__dict__", {}), **holders}
             for name, value in holders.items():
                 if value is thing and name.strip("_"):

@@ -105,7 +105,9 @@ def vclass(cls: Any = None, *, scope: str | None = None, variables: bool = True)
                 vclass(member, variables=variables)
         elif _is_method(name, member):
             takes_self = not isinstance(member, (staticmethod, classmethod))
-            decorated = _decorate(member, functools.partial(change, name=name, takes_self=takes_self))
+            decorated = _decorate(
+                member, functools.partial(change, name=name, takes_self=takes_self)
+            )
             if decorated is not None:
                 type.__setattr__(cls, name, decorated)
     return cls
@@ -139,7 +141,7 @@ def _decorate(thing: Any, change: Change) -> Any:
     for manager in (contextlib.contextmanager, contextlib.asynccontextmanager):
         # Its body runs after the call has returned, so the wrapper must go beneath.
         if inspect.isfunction(thing) and thing.__code__ is manager(inner).__code__:  # type: ignore[arg-type]
-            return functools.wraps(thing)(manager(inner(thing.__wrapped__)))  # type: ignore[attr-defined]
+            return functools.wraps(thing)(manager(inner(thing.__wrapped__)))
     if not (callable(thing) and inspect.isfunction(inspect.unwrap(thing))):
         return None
     wrapper = wrap(change(Decoration(thing, getattr(thing, "__name__", "<lambda>"))))

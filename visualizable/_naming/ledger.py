@@ -39,7 +39,8 @@ class Ledger:
         # TensorFlow looks its own ops up by their present names, so those must win.
         self._warner.warn(
             f"{op!r} is the name of one op, and was the name of another that is now "
-            f"{self.renamed[op]!r}. The first is used. Rename the Python variable to tell them apart."
+            f"{self.renamed[op]!r}. The first is used. "
+            "Rename the Python variable to tell them apart."
         )
         return name
 

@@ -57,7 +57,7 @@ def name_instance(thing: Any, frame: FrameType | None) -> None:
 def _tracker() -> Tracker | None:
     """This thread's, while a decorated call runs. It is dropped, frames and all, when that ends."""
     thread = defaults.STACK.__dict__
-    tracker = thread.get(TRACKER)
+    tracker: Tracker | None = thread.get(TRACKER)
     if tracker is None and ("get_default" in thread or _REPLICA_OF in thread):
         tracker = thread[TRACKER] = Tracker(thread.get(_REPLICA_OF))
     return tracker
@@ -96,7 +96,9 @@ class LiveNames(hooks.Renamer):
             return name or ""
         if name and name[-1] != "/":
             if top.is_rigid:
-                return enter(put_back(name, self._embedded(name, top, frame), self.ledger.originals))
+                return enter(
+                    put_back(name, self._embedded(name, top, frame), self.ledger.originals)
+                )
             entry = self._plan(name, top, frame, enter)
             self._entries[entry.original] = entry
         elif not name:
@@ -115,7 +117,9 @@ class LiveNames(hooks.Renamer):
     def start_replica(self, thread: Any, frame: FrameType) -> None:
         statement, top = self._locate(frame)[0], self._top()
         if statement is not None:
-            self._replicas[thread] = Entry(top.original, self._planner.inside(statement, top), statement)
+            self._replicas[thread] = Entry(
+                top.original, self._planner.inside(statement, top), statement
+            )
 
     def _open_replica(self, path: str) -> Entry:
         """A replica's first scope is that of the thread which started it, or `replica_1` in it."""
@@ -273,7 +277,9 @@ class LiveNames(hooks.Renamer):
 
     # Ops
 
-    def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]) -> str:
+    def name_op(
+        self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]
+    ) -> str:
         top = self.open.top
         if top is not None and top.is_rigid:
             original = reserve(name)

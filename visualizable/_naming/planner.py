@@ -84,7 +84,9 @@ class Planner:
         """Where a layer goes that opens its scope by its whole path: inside its caller."""
         is_inside = not top.original or path.startswith(top.original + "/")
         name = path[len(top.original) :].lstrip("/") if is_inside else last_part(path)
-        parent = top.scope if top.opened_by(statement) else self._parent(name, top, statement, below)
+        parent = (
+            top.scope if top.opened_by(statement) else self._parent(name, top, statement, below)
+        )
         if (parent, path) not in self._reentered:
             outside = path[: -len(name)].rstrip("/")
             self._reentered[parent, path] = Scope(parent, name, Kind.REQUESTED, path, outside)
@@ -110,7 +112,9 @@ class Planner:
         self, name: str, top: Entry, statement: Statement, below: Sequence[FrameType]
     ) -> Scope:
         call = statement.call
-        if (statement.site.enters_context or call.instance) and self._is_own_scope(name, top, statement):
+        if (statement.site.enters_context or call.instance) and self._is_own_scope(
+            name, top, statement
+        ):
             return self.inside(call.caller, top) if call.caller else top.scope
         scope = self._call_scope(call, top)
         if scope.kind is Kind.CALL and name[:1] == scope.name[0] and _is_numbered(name, scope.name):

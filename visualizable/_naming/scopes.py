@@ -130,6 +130,10 @@ class NameTable:
 def _repeats(scope: Scope, prefix: str) -> bool:
     """Whether `scope` would say the name outside it again, where the plain graph did not."""
     name = stem(scope.name)
-    if name not in prefix or scope.kind in (Kind.FIXED, Kind.RECURSION) or name != stem(last_part(prefix)):
+    if (
+        name not in prefix
+        or scope.kind in (Kind.FIXED, Kind.RECURSION)
+        or name != stem(last_part(prefix))
+    ):
         return False
     return scope.kind is not Kind.REQUESTED or name != stem(last_part(scope.inside))

@@ -66,7 +66,10 @@ def _function(function: Any) -> Callable[..., Any]:
     code = _wrapper_code(function.__code__ if is_plain else _any_call.__code__)
     wrapper = namespace["_visualizable_wrapper"] = types.FunctionType(code, namespace)
     if is_plain:
-        wrapper.__defaults__, wrapper.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+        wrapper.__defaults__, wrapper.__kwdefaults__ = (
+            function.__defaults__,
+            function.__kwdefaults__,
+        )
     return wrapper
 
 

@@ -48,7 +48,7 @@ def site_of(frame: FrameType, dialect: Dialect) -> Site:
 def _read(frame: FrameType, dialect: Dialect) -> Site:
     instruction = Instruction(frame.f_code, frame.f_lasti)
     source = source_of(frame)
-    statements = list(source.statements_at_line(frame.f_lineno)) if source else []
+    statements: list[ast.AST] = list(source.statements_at_line(frame.f_lineno)) if source else []
     if instruction.enters_context:
         withs = [statement for statement in statements if isinstance(statement, WITHS)]
         return Site(
@@ -57,7 +57,7 @@ def _read(frame: FrameType, dialect: Dialect) -> Site:
             suspends=any(map(blocks.holds_yield, withs)),
         )
     stored = joined([name for name in instruction.stored_names() if dialect.is_users(name)])
-    assigned = {
+    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]] = {
         expression: (statement, target)
         for statement in statements
         for expression, target in assigned_expressions(statement, dialect).items()
@@ -82,6 +82,7 @@ def _obvious(
     dialect: Dialect,
 ) -> ast.AST | None:
     """The one expression that fits the bytecode. Before 3.11, asking `executing` is slow."""
+    fitting: list[ast.AST]
     if instruction.is_in_place:
         fitting = [node for node in assigned if isinstance(node, ast.AugAssign)]
     else:
@@ -94,7 +95,7 @@ def _obvious(
 
 
 def _only_plain_assignment(
-    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.stmt]
+    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.AST]
 ) -> bool:
     """In `name = value`, a result that the next instruction does not store is an inner one."""
     statement = statements[0]
@@ -114,7 +115,9 @@ def _describe(expression: ast.AST, statement: ast.AST, target: ast.AST, dialect:
         target=name,
         callee=last_name(call.func) if call else "",
         is_operator=not isinstance(expression, (ast.Call, ast.Attribute)),
-        keywords=frozenset(keyword.arg or "**" for keyword in call.keywords) if call else frozenset(),
+        keywords=frozenset(keyword.arg or "**" for keyword in call.keywords)
+        if call
+        else frozenset(),
         rebinds=call is not None and rebinds(call, target, dialect),
         chosen_later=name in sure,
         spelled_later=name in possible,

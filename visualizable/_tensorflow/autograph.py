@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Sequence, cast
 
 from tensorflow.python.autograph.impl import api
 from tensorflow.python.eager import function as eager_function
@@ -55,7 +55,7 @@ class Conversion(Dialect):
         if isinstance(node, ast.Call) and dotted_name(node.func) == "ag__.ld":
             return self.plain(node.args[0])
         if isinstance(node, ast.Attribute):
-            return ast.Attribute(self.plain(node.value), node.attr, node.ctx)
+            return ast.Attribute(cast(ast.expr, self.plain(node.value)), node.attr, node.ctx)
         return node
 
     def is_made_up(self, node: ast.AST) -> bool:
@@ -77,7 +77,7 @@ class Conversion(Dialect):
         function, *rest = node.args
         if isinstance(rest[0], ast.Attribute):  # 1.15 passes its options first
             del rest[0]
-        return ast.Call(self.plain(function), _positional(rest[0]), _keywords(rest[1]))
+        return ast.Call(cast(ast.expr, self.plain(function)), _positional(rest[0]), _keywords(rest[1]))
 
 
 def _positional(node: ast.expr) -> list[ast.expr]:

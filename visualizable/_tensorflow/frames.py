@@ -85,8 +85,7 @@ def builds_variable(code: CodeType) -> bool:
 def is_variable_call(code: CodeType) -> bool:
     """Whether this is what `tf.Variable(...)` runs first."""
     return is_op_library(code) and (
-        code.co_name in _VARIABLE_CALLS
-        or (code.co_name == "__init__" and builds_variable(code))
+        code.co_name in _VARIABLE_CALLS or (code.co_name == "__init__" and builds_variable(code))
     )
 
 

@@ -42,7 +42,9 @@ class Renamer(abc.ABC):
         """Open a scope by calling `enter` with its original name. Returns the scope string."""
 
     @abc.abstractmethod
-    def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]) -> str:
+    def name_op(
+        self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]
+    ) -> str:
         """The name for an op that asked for a relative one."""
 
     @abc.abstractmethod
@@ -148,7 +150,9 @@ class _NameScope(contextlib.ContextDecorator):
 
     _real: Any = None
 
-    def __init__(self, graph: Any, renamer: Renamer, reserve: Callable[..., str], name: Any) -> None:
+    def __init__(
+        self, graph: Any, renamer: Renamer, reserve: Callable[..., str], name: Any
+    ) -> None:
         self._graph = graph
         self._renamer = renamer
         self._reserve = reserve
