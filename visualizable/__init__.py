@@ -1,16 +1,57 @@
 """TensorFlow graphs that read like the code that built them."""
 
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _tensorflow  # noqa: F401  (says how to get TensorFlow, if it is missing)
 from ._errors import VisualizableError, VisualizableWarning
-from ._naming.decorators import vclass, vfun
-from ._naming.originals import original_name, original_var_list
+
+if TYPE_CHECKING:
+    from ._naming.decorators import vclass, vfun
+    from ._naming.originals import original_name, original_var_list
+    from ._naming.sessions import record
+    from ._view.facts import Origin
+    from ._view.targets import view
+    from ._view.view import View
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Origin",
+    "View",
     "VisualizableError",
     "VisualizableWarning",
     "original_name",
     "original_var_list",
+    "record",
     "vclass",
     "vfun",
+    "view",
 ]
+
+# Loaded at first use, because they import TensorFlow. A script under `visualizable run` must be
+# the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
+_HOMES = {
+    "Origin": "_view.facts",
+    "View": "_view.view",
+    "original_name": "_naming.originals",
+    "original_var_list": "_naming.originals",
+    "record": "_naming.sessions",
+    "vclass": "_naming.decorators",
+    "vfun": "_naming.decorators",
+    "view": "_view.targets",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -36,9 +36,16 @@ _CONTEXT, _TRACKED, _OP = Callee(Role.CONTEXT), Callee(Role.TRACKED), Callee(Rol
 
 
 def describe_callee(
-    site: Site, between: Sequence[FrameType], ends_tracked: bool, decorated: Decoration | None
+    site: Site,
+    between: Sequence[FrameType],
+    ends_tracked: bool,
+    decorated: Decoration | None,
+    thorough: bool,
 ) -> Callee:
-    """`between` runs from the statement to its request, or to the next tracked frame."""
+    """`between` runs from the statement to its request, or to the next tracked frame.
+
+    Whether the user named the result is looked up only if `thorough`.
+    """
     if site.enters_context or (between and between[0].f_code.co_name in _ENTERING):
         return _CONTEXT
     if decorated and decorated.name == site.callee:
@@ -54,13 +61,11 @@ def describe_callee(
     else:
         return _TRACKED if ends_tracked or decorated else _OP
     if only_tensorflow and (site.is_operator or step.takes_name):
-        is_named = bool(site.target) and not site.is_operator and _is_given(frame, site, "name")
+        is_named = thorough and not site.is_operator and _is_given(frame, site, "name")
         if is_named or step.is_variable_call:
             return Callee(Role.OP, is_named, step.is_variable_call)
         return _OP
-    is_named = bool(site.target) and (
-        _is_given(frame, site, "name") or _is_given(frame, site, "scope")
-    )
+    is_named = thorough and (_is_given(frame, site, "name") or _is_given(frame, site, "scope"))
     return Callee(Role.COMPOSITE if only_tensorflow else Role.OTHER, is_named)
 
 

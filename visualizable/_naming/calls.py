@@ -42,11 +42,19 @@ class Call:
         self.renames_variables: bool = caller.call.renames_variables if caller else True
         self.strings: frozenset[str] = caller.call.strings if caller else frozenset()
         self.instance: Instance | None = None
+        self.instance_name: str | None = None
         self.class_name: str | None = None
         self.class_scope: str | None = None
         self.is_direct = False  # its ops go directly in the instance's scope
+        self.is_block = False  # a branch or loop body that AutoGraph made a function of
         self.made_ops = False
         self.scopes: dict[int, Scope] = {}  # by planner
+
+    def note_op(self) -> None:
+        call: Call | None = self
+        while call is not None and not call.made_ops:
+            call.made_ops = True
+            call = call.caller and call.caller.call
 
     def enclosing(self) -> list[Call]:
         """The calls around this one, innermost first."""
@@ -60,7 +68,7 @@ class Call:
 class Statement:
     """One run of one expression: all the requests that it makes see the same object."""
 
-    __slots__ = ("call", "site", "callee", "scopes", "has_result")
+    __slots__ = ("call", "site", "callee", "scopes", "has_result", "passage")
 
     def __init__(self, call: Call, site: Site, callee: Callee) -> None:
         self.call = call
@@ -68,6 +76,7 @@ class Statement:
         self.callee = callee
         self.scopes: dict[int, Scope] = {}  # by planner
         self.has_result = False
+        self.passage: Any = None  # what a record knows besides
 
     def at_depth(self, depth: int) -> Statement:
         """The statement, among those waiting for this one, that belongs to a call of `depth`."""
@@ -101,7 +110,9 @@ class Running:
 
 
 class Tracker:
-    """Follows the decorated calls of one thread."""
+    """Follows the decorated calls of one thread. A record's subclass follows all that it includes."""
+
+    _follows_all = False
 
     def __init__(self, outer: Statement | None = None) -> None:
         self._outer = outer  # in another thread, and waiting for this one
@@ -122,7 +133,7 @@ class Tracker:
             notable = notable or id(frame.f_code) in notable_code
             frame = frame.f_back
         frames.reverse()
-        if depth < 0 or notable:
+        if depth < 0 or notable or self._follows_all:
             return self._descend(frames, depth)
         if len(self._running) > depth + 1:
             self._leave(depth + 1)
@@ -144,7 +155,7 @@ class Tracker:
                 code = autograph.original_code(frame)
             own = entries and [one for one in entries if one.f_locals["decoration"].code is code]
             is_inner = _notable.by_id.get(id(code)) is _INNER and (current or self._outer)
-            if not own and not is_inner:
+            if not own and not is_inner and not self._includes(frame, code):
                 continue
             caller = self._outer
             if current is not None:
@@ -158,6 +169,16 @@ class Tracker:
     def is_starting(self, name: str) -> bool:
         """Whether a function of this name is running and has no scope yet."""
         return any(one.call.name == name and not one.call.scopes for one in self._running)
+
+    def _includes(self, frame: FrameType, code: CodeType) -> bool:
+        """Whether to follow a frame that no decorator asks for."""
+        return False
+
+    def _began(self, running: Running, statement: Statement) -> None:
+        """`statement` is about to replace `running.statement`."""
+
+    def _ended(self, running: Running) -> None:
+        """The frame has returned, or is suspended."""
 
     def _enter(
         self,
@@ -176,7 +197,7 @@ class Tracker:
             call = self._decorated_call(code, caller, [entry.f_locals for entry in entries])
         else:
             call = self._plain_call(frame, code, caller)
-        if code is not frame.f_code or entries:
+        if entries or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
             self._adopt_inner_code(frame.f_code)
         running = Running(frame, call)
         self._running.append(running)
@@ -185,7 +206,9 @@ class Tracker:
 
     def _leave(self, depth: int) -> None:
         while len(self._running) > depth:
-            del self._depths[id(self._running.pop().frame)]
+            running = self._running.pop()
+            del self._depths[id(running.frame)]
+            self._ended(running)
 
     def _statement(
         self,
@@ -201,8 +224,11 @@ class Tracker:
         if statement is None or running.callee is not callee or running.offset != frame.f_lasti:
             site = site_of(frame, running.dialect)
             decorated = entries[0].f_locals["decoration"] if entries else None
-            described = describe_callee(site, between, tracked is not None, decorated)
-            statement = running.statement = Statement(running.call, site, described)
+            thorough = self._follows_all or site.target is not None
+            described = describe_callee(site, between, tracked is not None, decorated, thorough)
+            statement = Statement(running.call, site, described)
+            self._began(running, statement)
+            running.statement = statement
             running.callee, running.offset = callee, frame.f_lasti
         return statement
 
@@ -211,7 +237,9 @@ class Tracker:
         is_block = conversion is not None and code.co_name not in conversion.functions
         is_class_body = not code.co_flags & inspect.CO_NEWLOCALS
         nameless = is_block or is_class_body or code.co_name.startswith("<")
-        return Call(caller, None if nameless else spell(code.co_name), id(code))
+        call = Call(caller, None if nameless else spell(code.co_name), id(code))
+        call.is_block = is_block
+        return call
 
     def _decorated_call(
         self, code: CodeType, caller: Statement | None, entries: list[dict[str, Any]]
@@ -243,8 +271,13 @@ class Tracker:
         if decoration.takes_self and args and (decoration.class_name or not decoration.scope):
             call.instance = instance_of(args[0])
             call.is_direct = is_direct(decoration.name) and not call.scope_is_chosen
-            if call.instance.variable is None and call.caller is not None:
-                call.instance.variable = self._variable_holding(args[0])
+            self._name_instance(call, decoration.name, args[0])
+
+    def _name_instance(self, call: Call, method: str, thing: Any) -> None:
+        instance = instance_of(thing)
+        if instance.variable is None and call.caller is not None:
+            instance.variable = self._variable_holding(thing)
+        call.instance_name = instance.variable
 
     def _variable_holding(self, thing: Any) -> str | None:
         """For an instance whose making was not seen: what a decorated caller keeps it in."""

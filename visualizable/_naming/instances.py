@@ -14,6 +14,7 @@ class Instance:
     def __init__(self, thing: Any) -> None:
         self.class_name = type(thing).__name__
         self.variable: str | None = None  # what decorated code assigned it to
+        self.recorded_as: str | None = None  # the same, for recorded code
         self.opens_own_scope = objects.opens_own_scope(type(thing))
         self._type = id(type(thing))
         self._reference: Any = None

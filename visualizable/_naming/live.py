@@ -5,23 +5,17 @@ from __future__ import annotations
 import sys
 import threading
 from types import FrameType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 from .._source.bytecode import passes_literal
 from .._tensorflow import defaults, frames, graphs, hooks
-from .callees import Callee, Role
-from .calls import Statement, Tracker
+from . import threads
+from .calls import Statement
 from .derived import find_embedded, put_back
-from .faults import Warner
-from .instances import instance_of
+from .following import Follower
 from .ledger import Ledger
-from .planner import Entry, Planner
+from .planner import Entry
 from .scopes import Kind, NameTable, Scope, fixed, join
-from .spelling import spell
-
-TRACKER = "visualizable_tracker"
-_REPLICA_OF = "visualizable_replica_of"  # in a replica's thread, the statement that started it
-_general = Warner()
 
 
 def attach(graph: Any) -> None:
@@ -30,58 +24,20 @@ def attach(graph: Any) -> None:
 
 
 def begin_function(graph: Any) -> None:
-    """A function graph is entered: the calls that are running stay outside it."""
-    hooks.renamer_of(graph).begin_function()
+    hooks.renamer_of(graph).begin_function(sys._getframe(1))
 
 
-def name_instance(thing: Any, frame: FrameType | None) -> None:
-    """Called as `thing` is initialised from `frame`: note what decorated code assigns it to."""
-    try:
-        tracker = _tracker()
-        assert tracker is not None
-        statement = tracker.locate(frame)
-        if statement is None or statement.call.instance is instance_of(thing):
-            return  # super().__init__()
-        instance = instance_of(thing, new=True)
-        constructing = ("__init__", "__new__", "__call__")
-        if statement.site.target and all(
-            below.f_code.co_name in constructing or frames.is_library(below.f_code)
-            for below in tracker.below
-        ):
-            instance.variable = spell(statement.site.target)
-            statement.callee = Callee(Role.TRACKED)
-    except Exception as error:
-        _general.fault(error)
+class LiveNames(Follower, hooks.Renamer):
+    _tracker = staticmethod(threads.current_tracker)
+    _continue_from = staticmethod(threads.continue_from)
 
-
-def _tracker() -> Tracker | None:
-    """This thread's, while a decorated call runs. It is dropped, frames and all, when that ends."""
-    thread = defaults.STACK.__dict__
-    tracker: Tracker | None = thread.get(TRACKER)
-    if tracker is None and ("get_default" in thread or _REPLICA_OF in thread):
-        tracker = thread[TRACKER] = Tracker(thread.get(_REPLICA_OF))
-    return tracker
-
-
-class LiveNames(hooks.Renamer):
     def __init__(self, graph: Any) -> None:
-        self._graph = graph
-        self._warner = Warner()
+        super().__init__(graph)
         self.ledger = Ledger((op.name for op in graph.get_operations()), self._warner)
         self._table = NameTable(graphs.names_in_use(graph, self.ledger.ops), self.ledger.renamed)
-        self._planner = Planner()
-        self.open = hooks.Open()
-        self._root = fixed("")
-        self._entries: dict[str, Entry] = {}  # every scope so far, by original path
         self._variables: set[str] = set()  # the new names of renamed variables
-        self._boundary: Statement | None = None
-        self._replicas: dict[Any, Entry] = {}  # threads about to start
 
     # Scopes
-
-    def begin_function(self) -> None:
-        self._boundary, _ = self._locate(_caller())
-        self.open.top = None
 
     def open_scope(
         self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
@@ -90,7 +46,7 @@ class LiveNames(hooks.Renamer):
         if top is not None and top.is_rigid and name and "/" not in name:
             return enter(name)
         if top is None or top.original != inside:
-            top = self._top()
+            top = self._top(inside)
         if self._replicas and threading.current_thread() in self._replicas:
             self.open.top = self._open_replica(enter(name)[:-1])
             return name or ""
@@ -100,7 +56,8 @@ class LiveNames(hooks.Renamer):
                     put_back(name, self._embedded(name, top, frame), self.ledger.originals)
                 )
             entry = self._plan(name, top, frame, enter)
-            self._entries[entry.original] = entry
+            if not entry.is_rigid:
+                self._entries[entry.original] = entry
         elif not name:
             self.open.top = self._open_root(top, frame)
             return enter(name)
@@ -114,47 +71,9 @@ class LiveNames(hooks.Renamer):
         self.open.top = entry
         return entry.handed_out + "/"
 
-    def start_replica(self, thread: Any, frame: FrameType) -> None:
-        statement, top = self._locate(frame)[0], self._top()
-        if statement is not None:
-            self._replicas[thread] = Entry(
-                top.original, self._planner.inside(statement, top), statement
-            )
-
-    def _open_replica(self, path: str) -> Entry:
-        """A replica's first scope is that of the thread which started it, or `replica_1` in it."""
-        outer = self._replicas.pop(threading.current_thread())
-        defaults.STACK.__dict__[_REPLICA_OF] = outer.statement
-        if path != outer.original:
-            scope = self._planner.replica(path, outer)
-            outer = self._entries[path] = Entry(path, scope, outer.statement)
-        return outer
-
-    def _top(self) -> Entry:
-        top: Entry | None = self.open.top
-        path = graphs.scope_path(self._graph)
-        if top is None or top.original != path:
-            if top is not None and top.holds(path):
-                return top
-            # Opened before the hook, or by another thread.
-            top = self.open.top = Entry(path, self._scope_at(path), self._boundary)
-        return top
-
-    def _scope_at(self, path: str) -> Scope:
-        """The planned scope for an original path."""
-        known = path
-        while known and known not in self._entries:
-            known = known.rpartition("/")[0]
-        if known == path:
-            return self._entries[path].scope if path else self._root
-        if known:
-            rest = path[len(known) + 1 :]
-            scope = Scope(self._entries[known].scope, rest, Kind.REQUESTED, path, known)
-        else:
-            outer = hooks.renamer_of(graphs.enclosing_graph(self._graph))
-            scope = fixed(outer._table.interior(outer._scope_at(path)) if outer else path)
-        self._entries[path] = Entry(path, scope, None)
-        return scope
+    def _unseen_scope(self, path: str) -> Scope:
+        outer = hooks.renamer_of(graphs.enclosing_graph(self._graph))
+        return fixed(outer._table.interior(outer._scope_at(path)) if outer else path)
 
     def _open_root(self, top: Entry, frame: FrameType) -> Entry:
         requester = frames.requester(frame)
@@ -162,7 +81,7 @@ class LiveNames(hooks.Renamer):
         if argument is None and not top.original and frames.is_library(requester.f_code):
             return top  # init_scope, going on in the scope that is open
         # get_variable leaves all scopes like this, and then spells out whole keys.
-        entry = Entry("", self._root, self._locate(frame)[0], top.sealed or argument is not None)
+        entry = Entry("", self.root, self._locate(frame)[0], top.sealed or argument is not None)
         entry.embedded = top.embedded + self._find_embedded(argument or "", frame)
         return entry
 
@@ -171,25 +90,13 @@ class LiveNames(hooks.Renamer):
     ) -> Entry:
         embedded = () if path in self._entries else self._embedded(path, top, frame)
         original = enter(put_back(path, embedded, self.ledger.originals) + "/")[:-1]
-        statement, below = self._locate(frame)
-        requester = frames.requester(frame)
-        if frames.builds_variable(requester.f_code):
+        if frames.builds_variable(frames.requester(frame).f_code):
             key = path if self._variables.intersection(embedded) else original
-            return self._variable(original, fixed(key), statement)
-        if embedded:
-            self._entries[original] = Entry(original, fixed(path), statement, top.sealed)
-            return self._entries[original]
-        known = self._entries.get(original)
-        if (
-            statement is not None
-            and statement.callee.role not in (Role.OP, Role.CONTEXT)
-            and not (top.sealed or (known and known.opened_by(statement)))
-            and not passes_literal(frame, path + "/")
-        ):
-            scope = self._planner.relocate(original, top, statement, below)
-            entry = self._entries[original] = Entry(original, scope, statement)
-            return entry
-        return Entry(original, self._scope_at(original), statement, top.sealed)
+            return self._variable(original, fixed(key), self._locate(frame)[0])
+        if not embedded:
+            return self._reopen(original, top, frame)
+        self._entries[original] = Entry(original, fixed(path), self._locate(frame)[0], top.sealed)
+        return self._entries[original]
 
     def _plan(
         self, name: str, top: Entry, frame: FrameType, reserve: Callable[[str], str]
@@ -216,7 +123,7 @@ class LiveNames(hooks.Renamer):
             if statement is None or below is None or top.sealed:
                 scope = Scope(top.scope, name, Kind.REQUESTED, kept, top.original)
             else:
-                scope = self._planner.place(name, kept, top, statement, below)
+                scope = self.planner.place(name, kept, top, statement, below)
             if starts_variable:
                 return self._variable(original, scope, statement)
         except Exception as error:
@@ -252,7 +159,7 @@ class LiveNames(hooks.Renamer):
 
     def _is_named_like_its_function(self, key: str) -> bool:
         """`def embedding()` that makes the variable "embedding" is not `embedding_1`."""
-        tracker = _tracker()
+        tracker = self._tracker()
         return tracker is not None and tracker.is_starting(key.rpartition("/")[2])
 
     def _embedded(self, name: str, top: Entry, frame: FrameType) -> tuple[str, ...]:
@@ -265,15 +172,6 @@ class LiveNames(hooks.Renamer):
         if embedded and not name.endswith("_grad") and passes_literal(frame, name):
             return ()  # written out by the user, so the likeness is chance
         return embedded
-
-    def _locate(self, frame: FrameType) -> tuple[Statement | None, Sequence[FrameType]]:
-        tracker = defaults.STACK.__dict__.get(TRACKER) or _tracker()
-        try:
-            if tracker is not None:
-                return tracker.locate(frame), tracker.below
-        except Exception as error:
-            self._warner.fault(error)
-        return None, ()
 
     # Ops
 
@@ -295,7 +193,7 @@ class LiveNames(hooks.Renamer):
         if top is not None and top.holds(path) and op_type not in graphs.STATE_OPS:
             return self._finish_inside(top, path)
         is_new = path not in self._entries and op_type not in graphs.STATE_OPS
-        embedded = self._find_embedded(path, _caller()) if is_new else ()
+        embedded = self._find_embedded(path, sys._getframe(1)) if is_new else ()
         original = put_back(path, embedded, self.ledger.originals)
         scope = fixed(path) if embedded else self._scope_at(path)
         return self._finish(Entry(original, scope, top and top.statement), op_type)
@@ -309,10 +207,8 @@ class LiveNames(hooks.Renamer):
         if name in self.ledger.ops and not self.ledger.is_duplicate(original):
             name = self._table.unique(name, taken=True)
         self.ledger.add(name, original)
-        statement = entry.statement
-        while statement is not None and not statement.call.made_ops:
-            statement.call.made_ops = True
-            statement = statement.call.caller
+        if entry.statement is not None and not entry.statement.call.made_ops:
+            entry.statement.call.note_op()
         return name
 
     def _finish_inside(self, top: Entry, original: str) -> str:
@@ -352,7 +248,3 @@ def _may_rename_variable(statement: Statement | None) -> bool:
         and statement.call.renames_variables
         and not defaults.tracing_function()
     )
-
-
-def _caller() -> FrameType:
-    return sys._getframe(2)

@@ -52,7 +52,7 @@ class Planner:
     """Plans the names of one graph."""
 
     def __init__(self) -> None:
-        self._id = next(_planner_ids)
+        self.id = next(_planner_ids)
         self._reentered: dict[tuple[Scope, Hashable], Scope] = {}
 
     def place(
@@ -65,7 +65,7 @@ class Planner:
     ) -> Scope:
         """Where a request for `name` goes. `original` is its whole path in the plain graph."""
         if top.opened_by(statement):
-            if top.scope is statement.scopes.get(self._id) and asks_again(below):
+            if top.scope is statement.scopes.get(self.id) and asks_again(below):
                 return Scope(top.scope, top.scope.name, Kind.VARIABLE)
             return Scope(top.scope, name, Kind.REQUESTED, original, top.original)
         site, callee = statement.site, statement.callee
@@ -104,7 +104,7 @@ class Planner:
 
     def _result(self, statement: Statement, top: Entry) -> Scope:
         if statement.has_result:
-            del statement.scopes[self._id]
+            del statement.scopes[self.id]
         statement.has_result = True
         return self._statement_scope(statement, self._call_scope(statement.call, top), top)
 
@@ -139,7 +139,7 @@ class Planner:
         """Where the statements of `call` put their ops. A loop, as the user may recurse deeply."""
         waiting = []
         while True:
-            scope = top.scope if top.opened_in(call) else call.scopes.get(self._id)
+            scope = top.scope if top.opened_in(call) else call.scopes.get(self.id)
             if scope is not None:
                 break
             waiting.append(call)
@@ -150,7 +150,7 @@ class Planner:
         for call in reversed(waiting):
             if call.caller is not None and not top.opened_by(call.caller):
                 scope = self._callee_scope(call.caller, scope, top)
-            scope = call.scopes[self._id] = self._open_call(call, scope, top)
+            scope = call.scopes[self.id] = self._open_call(call, scope, top)
         return scope
 
     def _callee_scope(self, statement: Statement, scope: Scope, top: Entry) -> Scope:
@@ -162,12 +162,12 @@ class Planner:
         return scope
 
     def _statement_scope(self, statement: Statement, parent: Scope, top: Entry) -> Scope:
-        scope = statement.scopes.get(self._id)
+        scope = statement.scopes.get(self.id)
         if scope is None:
             assert statement.site.target is not None
             name = spell(statement.site.target)
             scope = Scope(parent, name, Kind.VARIABLE, gives_way=_gives_way(statement, parent, top))
-            statement.scopes[self._id] = scope
+            statement.scopes[self.id] = scope
         return scope
 
     def _open_call(self, call: Call, outside: Scope, top: Entry) -> Scope:
@@ -183,7 +183,7 @@ class Planner:
     def _owner_scope(self, call: Call, outside: Scope, top: Entry) -> Scope:
         """The scope of a method's instance, or of a static method's class."""
         instance = call.instance
-        around = [outer for outer in call.enclosing() if self._id in outer.scopes]
+        around = [outer for outer in call.enclosing() if self.id in outer.scopes]
         if instance is None:
             if any(outer.class_name == call.class_name for outer in around):
                 return outside
@@ -196,7 +196,7 @@ class Planner:
             if any(outer.instance is instance for outer in around):
                 return outside
             key, kind = instance, Kind.SHARED if own else Kind.CALL
-            name = call.class_scope or spell(own or instance.variable or instance.class_name)
+            name = call.class_scope or spell(own or call.instance_name or instance.class_name)
         if (outside, key) not in self._reentered:
             self._reentered[outside, key] = Scope(outside, name, kind)
         return self._reentered[outside, key]

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from .._tensorflow import autograph, defaults, hooks
-from . import live
+from . import live, threads
 from .calls import Invocation, runs_decorated
 from .options import Decoration
 
@@ -35,14 +35,14 @@ def run(
     thread = _STACK.__dict__
     if "get_default" in thread:
         if decoration.name == "__init__" and args:
-            live.name_instance(args[0], _getframe(1))
+            threads.name_instance(args[0], _getframe(1))
         return function(*args, **kwargs)
     thread.update(_SHADOWS)
     try:
         return function(*args, **kwargs)
     finally:
         del thread["get_default"], thread["get_controller"]
-        thread.pop(live.TRACKER, None)
+        thread.pop(threads.TRACKER, None)
 
 
 runs_decorated(run.__code__)

@@ -24,7 +24,7 @@ class Scope:
     trace.
     """
 
-    __slots__ = ("parent", "name", "kind", "original", "inside", "gives_way")
+    __slots__ = ("parent", "name", "kind", "original", "inside", "gives_way", "path", "interior")
 
     def __init__(
         self,
@@ -41,6 +41,8 @@ class Scope:
         self.original = original  # the whole path, kept if the scope `inside` has not moved
         self.inside = inside
         self.gives_way = gives_way  # the unnumbered name is wanted by something later
+        self.path: str | None = None  # these two are set by the table
+        self.interior: str | None = None
 
 
 def fixed(path: str) -> Scope:
@@ -58,40 +60,36 @@ def last_part(path: str) -> str:
 class NameTable:
     """Hands out paths with TensorFlow's numbering, which ignores case."""
 
-    def __init__(self, in_use: dict[str, int], off_limits: Container[str] = ()) -> None:
+    def __init__(
+        self, in_use: dict[str, int], off_limits: Container[str] = (), merges: bool = True
+    ) -> None:
+        self._merges = merges  # a scope that has not moved keeps its name, even one already in use
         self._in_use = in_use
         self._off_limits = off_limits  # the old names of renamed ops must keep their meaning
-        self._paths: dict[Scope, str] = {}
-        self._interiors: dict[Scope | None, str] = {None: ""}
 
     def path(self, scope: Scope) -> str:
         """The name of the op that `scope` stands for."""
-        path = self._paths.get(scope)
-        if path is None:
-            prefix = self._interiors.get(scope.parent)
+        if scope.path is None:
+            prefix = scope.parent.interior if scope.parent else ""
             if prefix is None:
                 prefix = self.interior(scope.parent)
-            if scope.original is not None and prefix == scope.inside:
-                path = scope.original
-                self._in_use.setdefault(path.lower(), 1)
+            kept = scope.original if prefix == scope.inside else None
+            if kept is not None and (self._merges or kept.lower() not in self._in_use or not kept):
+                scope.path = kept
+                self._in_use.setdefault(kept.lower(), 1)
             else:
-                path = self._allocate(scope, prefix)
-            self._paths[scope] = path
-        return path
+                scope.path = self._allocate(scope, prefix)
+        return scope.path
 
     def interior(self, scope: Scope | None) -> str:
         """The prefix of what lies inside `scope`."""
-        if scope in self._interiors:
-            return self._interiors[scope]
         waiting = []
-        while scope is not None and scope not in self._interiors:
+        while scope is not None and scope.interior is None:
             waiting.append(scope)
             scope = scope.parent
-        prefix = self._interiors[scope]
+        prefix = (scope and scope.interior) or ""
         for scope in reversed(waiting):
-            prefix = self._interiors[scope] = (
-                prefix if _repeats(scope, prefix) else self.path(scope)
-            )
+            prefix = scope.interior = prefix if _repeats(scope, prefix) else self.path(scope)
         return prefix
 
     def unique(self, path: str, taken: bool = False) -> str:

@@ -33,6 +33,10 @@ class Dialect:
         """False for a variable that the tool made up."""
         return True
 
+    def origin(self, file: str, line: int) -> tuple[str, int, str] | None:
+        """The user's own file, line and function, if this code was generated from them."""
+        return None
+
     def is_made_up(self, node: ast.AST) -> bool:
         """True for a dictionary that the tool wrote to carry keyword arguments."""
         return False
@@ -47,6 +51,24 @@ def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, 
     if isinstance(statement, ast.AugAssign):
         found[statement] = statement.target
     return found
+
+
+def receivers(statement: ast.AST, dialect: Dialect) -> list[ast.AST]:
+    """The single targets of a statement: `p` and `q` for `p, q = r = ...`."""
+    if isinstance(statement, ast.Assign):
+        waiting: list[ast.AST] = [statement.targets[0]]
+    else:
+        is_assignment = isinstance(statement, (ast.AugAssign, ast.AnnAssign))
+        waiting = [statement.target] if is_assignment else []  # type: ignore[attr-defined]
+    named = (node for node in own_expressions(statement) if type(node).__name__ == "NamedExpr")
+    waiting[:0] = [node.target for node in named]  # type: ignore[attr-defined]
+    return [single for target in waiting for single in singles(target)]
+
+
+def singles(target: ast.AST) -> list[ast.AST]:
+    if isinstance(target, _SEQUENCES):
+        return [single for part in target.elts for single in singles(part)]
+    return [target]
 
 
 def target_name(target: ast.AST, dialect: Dialect) -> str | None:

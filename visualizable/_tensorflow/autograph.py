@@ -41,12 +41,21 @@ class Conversion(Dialect):
     def __init__(self, original: CodeType, source_map: dict[Any, Any]) -> None:
         family = [original, *nested_code(original)]
         self.functions = {code.co_name for code in family[1:]}
+        self.file = original.co_filename
         self.source_map = source_map
         self._variables = {
             name
             for code in family
             for name in code.co_varnames + code.co_cellvars + code.co_freevars + code.co_names
         }
+
+    def origin(self, file: str, line: int) -> tuple[str, int, str] | None:
+        """The user's file, line and function for a generated line, or for the last before it."""
+        for earlier in range(line, 0, -1):
+            found = self.source_map.get((file, earlier))
+            if found is not None:
+                return found.loc.filename, found.loc.lineno, found.function_name
+        return None
 
     def is_users(self, name: str) -> bool:
         return name in self._variables
@@ -77,7 +86,9 @@ class Conversion(Dialect):
         function, *rest = node.args
         if isinstance(rest[0], ast.Attribute):  # 1.15 passes its options first
             del rest[0]
-        return ast.Call(cast(ast.expr, self.plain(function)), _positional(rest[0]), _keywords(rest[1]))
+        return ast.Call(
+            cast(ast.expr, self.plain(function)), _positional(rest[0]), _keywords(rest[1])
+        )
 
 
 def _positional(node: ast.expr) -> list[ast.expr]:

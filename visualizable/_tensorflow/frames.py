@@ -30,7 +30,9 @@ _PLUMBING = {
     "create_op",
     "_create_op_internal",
     "new_func",
+    "_create_op_helper",
 }
+_ENTRIES = {"as_default", "get_controller", "inner_cm"}
 _VARIABLE_FILES = {"variables.py", "variable_v1.py", "ref_variable.py", "resource_variable_ops.py"}
 _VARIABLE_CALLS = {"_variable_call", "_variable_v1_call", "_variable_v2_call"}
 _LIFTED_VARIABLE_FILES = {"def_function.py", "polymorphic_function.py"}
@@ -41,6 +43,11 @@ def is_op_library(code: CodeType) -> bool:
     """Whether this is one of TensorFlow's op functions or their helpers."""
     file = code.co_filename
     return is_schedule(code) or (file.startswith(_TENSORFLOW) and not file.startswith(_LAYERS))
+
+
+def is_library_file(file: str) -> bool:
+    """For a frame known only by its file. Our generated wrappers are in "<string>"."""
+    return file.startswith((_TENSORFLOW, _OURS)) or file == "<string>"
 
 
 def is_ours(code: CodeType) -> bool:
@@ -99,9 +106,18 @@ def is_schedule(code: CodeType) -> bool:
     return os.path.basename(code.co_filename).endswith("learning_rate_decay.py")
 
 
+def traces_function(frame: FrameType | None) -> bool:
+    """Whether the graph that `frame` makes the default is about to receive a function's body."""
+    while frame is not None and (is_plumbing(frame.f_code) or frame.f_code.co_name in _ENTRIES):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "func_graph_from_py_func"
+
+
 def replica_thread(frame: FrameType) -> Any:
-    """The `MirroredStrategy` thread whose method `frame` is running, if it is."""
-    if frame.f_code.co_name not in ("__init__", "run") or not is_op_library(frame.f_code):
+    """The `MirroredStrategy` thread that `frame` is initialising, if it is."""
+    if frame.f_code.co_name == "get_name_scope" and frame.f_back is not None:
+        frame = frame.f_back  # an observer's hook stands between
+    if frame.f_code.co_name != "__init__" or not is_op_library(frame.f_code):
         return None
     thread = frame.f_locals.get("self")
     return thread if type(thread).__name__ == "_MirroredReplicaThread" else None

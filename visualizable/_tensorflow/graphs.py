@@ -36,6 +36,10 @@ def names_in_use(graph: Any, ops: Iterable[str]) -> dict[str, int]:
     return counts
 
 
+def was_asked_twice(graph: Any, path: str) -> bool:
+    return bool(graph._names_in_use.get(path.lower(), 0) > 1)
+
+
 def enclosing_graph(graph: Any) -> Any:
     """For a branch or loop body, which inherits its name scope, the graph that holds it."""
     return graph.outer_graph if getattr(graph, "is_control_flow_graph", False) else None

@@ -12,28 +12,21 @@ import abc
 import contextlib
 import functools
 import sys
-import threading
 from types import FrameType
 from typing import Any, Callable
 
 from tensorflow.python.framework import ops
 from tensorflow.python.framework.func_graph import FuncGraph
 
-from . import frames
+from . import frames, observing
 
 MARK = "_visualizable_renamer"
 _is_valid_anywhere = ops._VALID_OP_NAME_REGEX.match
 _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
 
 
-class Open(threading.local):
-    """The renamer's note of a thread's innermost scope. Closing a scope puts the last one back."""
-
-    top: Any = None
-
-
 class Renamer(abc.ABC):
-    open: Open
+    open: observing.Open
 
     @abc.abstractmethod
     def open_scope(
@@ -79,6 +72,11 @@ def renamer_of(graph: Any) -> Any:
 
 
 def install(graph: Any, renamer: Renamer) -> None:
+    with observing.paused(graph):  # an observer stays outermost
+        _install(graph, renamer)
+
+
+def _install(graph: Any, renamer: Renamer) -> None:
     reserve: Callable[..., str] = graph.unique_name
     read_scope: Callable[[], str] = graph.get_name_scope
     adopt_op = graph._create_op_from_tf_operation

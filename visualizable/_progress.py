@@ -1,0 +1,26 @@
+"""Progress of long work, shown only on a terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Callable, Iterator
+
+_LONG = 10_000  # ops
+
+
+@contextlib.contextmanager
+def progress(what: str, ops: int, steps: int) -> Iterator[Callable[[], None]]:
+    """Yields a function to call after each of `steps`."""
+    if ops < _LONG or not (sys.stderr and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # No refreshing thread and no redirection: this may run inside the user's script, or at exit.
+    quiet = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+    with Progress(console=Console(stderr=True), transient=True, **quiet) as bar:  # type: ignore[arg-type]
+        task = bar.add_task(f"{what} {ops:,} ops", total=steps)
+        bar.refresh()
+        yield lambda: bar.update(task, advance=1, refresh=True)

@@ -1,0 +1,159 @@
+"""Where a frame is in the user's source, and how to read what its statement assigned."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import textwrap
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Mapping
+
+import executing
+
+from .bytecode import Instruction
+from .cache import CodeTable
+from .files import lines_of, source_of
+from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
+from .targets import Dialect, receivers, singles, target_name
+
+_BODIES = ("body", "orelse")
+
+
+@dataclass(frozen=True, eq=False)
+class Receiver:
+    """One target of an assignment."""
+
+    name: str
+    node: ast.AST
+
+    def read(self, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+        """Its value, if that can be had without running any of the user's code; else None."""
+        return _peek(self.node, local, global_)
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    node: ast.AST
+    variables: tuple[Receiver, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One statement."""
+
+    file: str
+    line: int
+    function: str
+    code: str | None = None
+    receivers: tuple[Receiver, ...] = ()
+    loops: tuple[Loop, ...] = ()  # around it in its function, outermost first
+
+
+_places: CodeTable[dict[object, Place]] = CodeTable()
+
+
+def place_of(frame: FrameType, dialect: Dialect) -> Place:
+    """The same object for all the instructions of one statement."""
+    known = _places.by_id.get(id(frame.f_code))
+    if known is None:
+        known = _places.put(frame.f_code, {})
+    place = known.get(frame.f_lasti)
+    if place is None:
+        statement = _running_statement(frame)
+        key = statement or frame.f_lasti
+        if key not in known:
+            known[key] = _describe(frame, statement, dialect)
+        place = known[frame.f_lasti] = known[key]
+    return place
+
+
+def place_at(file: str, line: int, function: str) -> Place:
+    """For a line that is known only by its number."""
+    source = executing.Source.for_filename(file)
+    statement = min(source.statements_at_line(line), key=lambda one: one.col_offset, default=None)
+    if statement is None:
+        return Place(file, line, function)
+    return Place(file, statement.lineno, function, _text(source, statement))
+
+
+def _running_statement(frame: FrameType) -> ast.stmt | None:
+    source = source_of(frame)
+    statements: list[Any] = list(source.statements_at_line(frame.f_lineno)) if source else []
+    if len(statements) > 1:
+        running = executing.Source.executing(frame)
+        statements = list(running.statements) if running.source is source else []
+    return statements[0] if len(statements) == 1 else None
+
+
+def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) -> Place:
+    code = frame.f_code
+    line = statement.lineno if statement else frame.f_lineno
+    source = source_of(frame)
+    origin = dialect.origin(code.co_filename, line)
+    if origin is not None:
+        at = place_at(*origin)
+    elif source is None:
+        at = Place(code.co_filename, line, code.co_name)
+    else:
+        text = _text(source, statement) if statement else source.lines[line - 1].strip()
+        at = Place(code.co_filename, line, code.co_name, text)
+    if code.co_name.startswith("<") and code.co_name != "<module>":
+        return at  # a lambda or comprehension does not itself assign its statement's targets
+    if statement is None:
+        stored = Instruction(code, frame.f_lasti).stored_names()
+        targets: list[ast.AST] = [ast.Name(name, ast.Load()) for name in stored]
+    else:
+        targets = receivers(statement, dialect)
+    loops = _loops(statement, dialect) if statement else ()
+    return Place(at.file, at.line, at.function, at.code, _named(targets, dialect), loops)
+
+
+def _named(targets: list[ast.AST], dialect: Dialect) -> tuple[Receiver, ...]:
+    names = [target_name(target, dialect) for target in targets]
+    return tuple(Receiver(n, dialect.plain(t)) for n, t in zip(names, targets) if n)
+
+
+def _loops(statement: ast.AST, dialect: Dialect) -> tuple[Loop, ...]:
+    loops = []
+    for node in ancestors(statement):
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            break
+        if isinstance(node, (ast.For, ast.AsyncFor)):
+            loops.append(Loop(node, _named(singles(node.target), dialect)))
+        elif isinstance(node, ast.While):
+            loops.append(Loop(node, ()))
+    return tuple(reversed(loops))
+
+
+def _text(source: executing.Source, statement: ast.stmt) -> str:
+    """The statement's lines; of one with a body, only its head."""
+    last = lines_of(statement)[-1]
+    if any(hasattr(statement, field) for field in _BODIES):
+        head = [lines_of(n)[-1] for n in own_expressions(statement) if hasattr(n, "lineno")]
+        last = max([statement.lineno, *head])
+    lines = source.lines[statement.lineno - 1 : last]
+    # Python 3.7 does not say where a statement ends, and a closing bracket may stand alone.
+    for line in source.lines[last:]:
+        if not line.lstrip().startswith((")", "]", "}")):
+            break
+        lines.append(line)
+    return textwrap.dedent("\n".join(lines)).strip()
+
+
+def _peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+    if isinstance(node, ast.Name):
+        return local[node.id] if node.id in local else global_.get(node.id)
+    if isinstance(node, ast.Attribute):
+        return inspect.getattr_static(_peek(node.value, local, global_), node.attr, None)
+    if isinstance(node, ast.Subscript):
+        holder, key = _peek(node.value, local, global_), _peek(subscript_key(node), local, global_)
+        if isinstance(holder, dict) and type(key) in (str, int):
+            return dict.get(holder, key)
+        if type(holder) is list and type(key) is int and -len(holder) <= key < len(holder):
+            return holder[key]
+        return None
+    try:
+        return ast.literal_eval(node)  # type: ignore[arg-type]
+    except ValueError:
+        return None

@@ -1,0 +1,104 @@
+"""Lets an `Observer` see one graph's scopes and ops, and changes nothing about them."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+import sys
+import threading
+from types import FrameType
+from typing import Any, Callable, Iterator
+
+from . import frames
+
+_MARK = "_visualizable_observed"
+
+
+class Open(threading.local):
+    """A note of one thread's innermost scope. Closing a scope puts the last note back."""
+
+    top: Any = None
+
+
+class Observer(abc.ABC):
+    open: Open
+
+    @abc.abstractmethod
+    def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
+        """`name` was asked for while the scope `inside` was open, and `path` is open now."""
+
+    @abc.abstractmethod
+    def made_op(self, op: Any, frame: FrameType) -> None: ...
+
+    @abc.abstractmethod
+    def start_replica(self, thread: Any, frame: FrameType) -> None: ...
+
+
+def is_observed(graph: Any) -> bool:
+    return getattr(graph, _MARK, None) is not None
+
+
+def observe(graph: Any, observer: Observer) -> None:
+    name_scope, finish_op, read_scope = before = (
+        graph.name_scope,
+        graph._create_op_helper,
+        graph.get_name_scope,
+    )
+
+    def _create_op_helper(op: Any, compute_device: bool = True) -> None:
+        finish_op(op, compute_device=compute_device)
+        observer.made_op(op, sys._getframe(1))
+
+    def get_name_scope() -> Any:
+        thread = frames.replica_thread(sys._getframe(1))
+        if thread is not None:
+            observer.start_replica(thread, sys._getframe(1))
+        return read_scope()
+
+    setattr(graph, _MARK, (observer, before))
+    graph.name_scope = functools.partial(_ObservedScope, graph, observer, name_scope)
+    graph._create_op_helper = _create_op_helper
+    graph.get_name_scope = get_name_scope
+
+
+def stop(graph: Any) -> Observer | None:
+    """Take the hooks off. Returns the observer that they served."""
+    if not is_observed(graph):
+        return None
+    observer: Observer
+    observer, before = getattr(graph, _MARK)
+    graph.name_scope, graph._create_op_helper, graph.get_name_scope = before
+    setattr(graph, _MARK, None)
+    return observer
+
+
+@contextlib.contextmanager
+def paused(graph: Any) -> Iterator[None]:
+    observer = stop(graph)
+    yield
+    if observer is not None:
+        observe(graph, observer)
+
+
+class _ObservedScope(contextlib.ContextDecorator):
+    def __init__(
+        self, graph: Any, observer: Observer, name_scope: Callable[[Any], Any], name: Any
+    ) -> None:
+        self._graph = graph
+        self._observer = observer
+        self._name_scope = name_scope
+        self._name = name
+
+    def __enter__(self) -> Any:
+        self._top = self._observer.open.top
+        inside = self._graph._name_stack or ""
+        self._real = self._name_scope(self._name)
+        scope = self._real.__enter__()
+        name = self._name.decode() if isinstance(self._name, bytes) else self._name
+        self._observer.opened_scope(name, inside, self._graph._name_stack or "", sys._getframe(1))
+        return scope
+
+    def __exit__(self, *exc_info: Any) -> Any:
+        self._observer.open.top = self._top
+        return self._real.__exit__(*exc_info)

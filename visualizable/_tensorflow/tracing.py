@@ -1,0 +1,139 @@
+"""Runs a callable on example arguments, in a graph of its own."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Callable, Iterator
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from tensorflow.python.eager import def_function
+
+from .._source.cache import nested_code
+from . import values
+
+_PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
+_SEARCH_DEPTH = 5
+# What a plain graph cannot do and a traced function can.
+_NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
+
+
+def python_function(target: Any) -> Any:
+    """A `tf.function` would answer from its cache, so the function beneath it is traced anew."""
+    if isinstance(target, def_function.Function):
+        inner = target.python_function
+        return getattr(inner, "__wrapped__", inner) if _is_bound_stub(inner) else inner
+    return target
+
+
+def _is_bound_stub(function: Any) -> bool:
+    return getattr(getattr(function, "__code__", None), "co_name", "") == "bound_method_wrapper"
+
+
+def own_file(target: Any) -> list[str]:
+    """The file that defines `target`, unless that is one of the frameworks'."""
+    function = python_function(target)
+    function = function.func if isinstance(function, functools.partial) else function
+    thing = inspect.unwrap(function) if inspect.isroutine(function) else type(function)
+    if (getattr(thing, "__module__", None) or "").startswith(_PACKAGES):
+        return []
+    try:
+        return [inspect.getfile(thing)]
+    except (OSError, TypeError):
+        return []
+
+
+def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """The graph, and what `target` returned in it."""
+    args, kwargs = tf.nest.map_structure(_as_spec, (args, kwargs))
+    if not isinstance(target, def_function.Function) and not _holds_state(target):
+        # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
+        try:
+            return _in_plain_graph(target, args, kwargs)
+        except (RuntimeError, TypeError, ValueError) as error:
+            if not any(sign in str(error) for sign in _NEEDS_TRACING):
+                raise
+    signature = target.input_signature if isinstance(target, def_function.Function) else None
+    if signature is not None and not args and not kwargs:
+        args = tuple(signature)
+    function = python_function(target)
+    autograph = getattr(target, "_autograph", True) is not False
+    if not inspect.isroutine(function):
+        function = _calling(function)
+    concrete = tf.function(function, autograph=autograph).get_concrete_function(*args, **kwargs)
+    return concrete.graph, concrete.graph.structured_outputs
+
+
+def _calling(thing: Any) -> Callable[..., Any]:
+    def model(*inputs: Any, **options: Any) -> Any:
+        return thing(*inputs, **options)
+
+    return model
+
+
+def _as_spec(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype))
+    if isinstance(value, tf.Tensor):
+        return tf.TensorSpec(value.shape, value.dtype.base_dtype)
+    return value
+
+
+def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    def placeholders(name: str, structure: Any) -> Any:
+        def one(value: Any) -> Any:
+            if not isinstance(value, tf.TensorSpec):
+                return value
+            legal = name if name[0].isalpha() and name.isascii() else "input"
+            return tf.placeholder(value.dtype, value.shape, value.name or legal)
+
+        return tf.nest.map_structure(one, structure)
+
+    try:
+        parameters = inspect.getfullargspec(target).args[inspect.ismethod(target) :]
+    except TypeError:
+        parameters = []
+    names = [name for name in parameters if name != "self"] + ["input"] * len(args)
+    with tf.Graph().as_default() as graph:
+        args = tuple(map(placeholders, names, args))
+        kwargs = {name: placeholders(name, value) for name, value in kwargs.items()}
+        return graph, target(*args, **kwargs)
+
+
+def _holds_state(target: Any) -> bool:
+    """Whether `target` reaches modules, variables or tensors that live outside it."""
+    level, seen = [target], {id(target): target}
+    for _ in range(_SEARCH_DEPTH):
+        following = []
+        for thing in level:
+            if values.is_layer(thing) or issubclass(type(thing), (tf.Tensor, tf.Variable)):
+                return True
+            for inner in _reachable(thing):
+                if id(inner) not in seen:
+                    seen[id(inner)] = inner
+                    following.append(inner)
+        level = following
+    return False
+
+
+def _reachable(thing: Any) -> Iterator[Any]:
+    if inspect.isfunction(thing):
+        if (thing.__module__ or "").startswith(_PACKAGES):
+            return
+        used = {n for code in (thing.__code__, *nested_code(thing.__code__)) for n in code.co_names}
+        yield from (thing.__globals__[name] for name in used & thing.__globals__.keys())
+        yield from (*(thing.__defaults__ or ()), getattr(thing, "__wrapped__", None))
+        for cell in thing.__closure__ or ():
+            try:
+                yield cell.cell_contents
+            except ValueError:  # not yet filled
+                continue
+    elif inspect.ismethod(thing):
+        yield from (thing.__self__, thing.__func__)
+    elif isinstance(thing, functools.partial):
+        yield from (thing.func, *thing.args, *thing.keywords.values())
+    elif isinstance(thing, (list, tuple, dict)):
+        yield from list(thing.values() if isinstance(thing, dict) else thing)[:100]
+    elif not (inspect.ismodule(thing) or inspect.isclass(thing)):
+        yield from getattr(thing, "__dict__", {}).values()

@@ -1,0 +1,46 @@
+"""Tells TensorFlow's values apart, without running user code or making an op."""
+
+from __future__ import annotations
+
+from typing import Any, Tuple
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import ops
+
+from . import objects
+
+OpKey = Tuple[int, str]  # the id of a graph, and the name of an op in it
+
+
+def is_variable(value: Any) -> bool:
+    return issubclass(type(value), tf.Variable)
+
+
+def is_layer(value: Any) -> bool:
+    return issubclass(type(value), tf.Module) or objects.opens_own_scope(type(value))
+
+
+def op_of(value: Any) -> Any:
+    """The op behind an op, a graph tensor or a graph variable; None for anything else."""
+    kind = type(value)
+    if issubclass(kind, tf.Operation):
+        return value
+    if issubclass(kind, ops.EagerTensor) or not issubclass(kind, (tf.Tensor, tf.Variable)):
+        return None
+    try:
+        op = value.op
+    except AttributeError:  # an eager variable
+        return None
+    return op if isinstance(op, tf.Operation) else op_of(getattr(value, "_primary", None))
+
+
+def op_key(value: Any) -> OpKey | None:
+    op = op_of(value)
+    return None if op is None else (id(op.graph), op.name)
+
+
+def label(value: Any) -> str | None:
+    """The short name that a string or a layer goes by."""
+    if type(value) is str:
+        return value if len(value) <= 40 else None
+    return objects.own_scope_name(value) if is_layer(value) else None

@@ -1,0 +1,1 @@
+"""The view: a copy of a graph, renamed with hindsight, and where each of its ops came from."""

@@ -1,0 +1,135 @@
+"""Makes a view of a live graph, or of a GraphDef that nothing else is known of."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Callable, Sequence
+
+from .._errors import VisualizableError, VisualizableWarning
+from .._naming.recording import Notes
+from .._naming.sessions import notes_of
+from .._progress import progress
+from .._tensorflow import export, hooks
+from . import rewriting
+from .facts import Facts, Node, Output
+from .hindsight import Named, rename
+from .stacks import StackTable
+from .view import View
+
+MOST_OPS = 1_000_000
+
+
+def check_size(ops: int, what: object) -> None:
+    if ops > MOST_OPS:
+        raise VisualizableError(f"{what}: has {ops:,} ops, and the limit is {MOST_OPS:,}")
+
+
+def view_of_graph(graph: Any, results: Sequence[Any] = ()) -> View:
+    check_size(graph.version - 1, "the graph")
+    notes, renamer = notes_of(graph), hooks.renamer_of(graph)
+    original = renamer.ledger.original if renamer else str
+    with progress("Naming", graph.version, steps=4) as step_done:
+        graph_def, emptied = export.graph_def(graph)
+        by_name = {op.name: op for op in graph.get_operations()}
+        ops = [by_name[node.name] for node in graph_def.node]
+        step_done()
+        named = rename(rewriting.ops_of(graph_def.node), notes)
+        step_done()
+        stacks = StackTable()
+        nodes = tuple(
+            _node(one, op.name, original(op.name), stacks, op) for one, op in zip(named, ops)
+        )
+        step_done()
+        new_names = {node.live: node.name for node in nodes}
+        rewriting.rename_nodes(graph_def.node, new_names)
+        functions, bodies = _name_functions(graph_def, notes, stacks)
+        step_done()
+    if emptied:
+        warnings.warn(
+            f"The graph is over protobuf's limit of 2 GB, so its view is without the values of "
+            f"{len(emptied)} large constant(s), such as {new_names[emptied[0]]}.",
+            VisualizableWarning,
+            stacklevel=3,
+        )
+    facts = Facts(
+        nodes,
+        functions,
+        tuple(stacks.frames),
+        tuple(stacks.rows),
+        results=tuple(rewriting.renamed(result.name, new_names) for result in results),
+        emptied=tuple(new_names[name] for name in emptied),
+    )
+    return View(graph_def, facts, graph=graph, bodies=bodies)
+
+
+def view_of_graph_def(graph_def: Any, path: str) -> View:
+    """Takes `graph_def` over."""
+    check_size(len(graph_def.node), path)
+    with progress("Naming", len(graph_def.node), steps=2) as step_done:
+        named = rename(rewriting.ops_of(graph_def.node), None)
+        step_done()
+        stacks = StackTable()
+        nodes = tuple(
+            _node(one, node.name, node.name, stacks) for one, node in zip(named, graph_def.node)
+        )
+        rewriting.rename_nodes(graph_def.node, {node.live: node.name for node in nodes})
+        functions, _ = _name_functions(graph_def, None, stacks)
+        step_done()
+    return View(graph_def, Facts(nodes, functions, (), ()), path=path)
+
+
+def _node(named: Named, live: str, original: str, stacks: StackTable, op: Any = None) -> Node:
+    if named.statement is not None:
+        stack = stacks.add_statement(named.statement)
+    else:
+        stack = None if op is None else stacks.add_traceback(export.traceback(op))
+    outputs = None if op is None else tuple(Output(*one) for one in export.outputs(op))
+    return Node(named.name, live, original, named.variable, stack, named.forward, outputs)
+
+
+def _name_functions(
+    graph_def: Any, notes: Notes | None, stacks: StackTable
+) -> tuple[dict[str, tuple[Node, ...]], dict[int, str]]:
+    """Each function's nodes, and the function that each recorded graph, by its id, became."""
+    find = _body_finder(notes)
+    functions, bodies = {}, {}
+    for function in graph_def.library.function:
+        signature, body = function.signature, find(function)
+        arguments = [arg.name for arg in (*signature.input_arg, *signature.output_arg)]
+        named = rename(rewriting.ops_of(function.node_def), body, arguments)
+        nodes = functions[signature.name] = tuple(
+            _node(
+                one,
+                node.name,
+                body.originals.get(node.name, node.name) if body else node.name,
+                stacks,
+            )
+            for one, node in zip(named, function.node_def)
+        )
+        rewriting.rename_function(function, {node.live: node.name for node in nodes})
+        if body is not None:
+            bodies[body.graph_id] = signature.name
+    return functions, bodies
+
+
+def _body_finder(notes: Notes | None) -> Callable[[Any], Notes | None]:
+    """A function's name holds that of the graph it was made from, as in `__inference_step_12`."""
+    by_name: dict[str, list[Notes]] = {}
+    for traced in notes.traced if notes else ():
+        for body in traced:
+            by_name.setdefault(body.graph_name, []).append(body)
+
+    def find(function: Any) -> Notes | None:
+        names = {node.name for node in function.node_def}
+
+        def fit(body: Notes) -> tuple[int, int, int]:
+            shared = len(names & body.ops.keys())
+            return shared, len(body.graph_name), -len(body.ops)
+
+        candidates = [
+            b for name in by_name if name in function.signature.name for b in by_name[name]
+        ]
+        best = max(reversed(candidates), key=fit, default=None)
+        return best if best is not None and fit(best)[0] * 2 > len(names) else None
+
+    return find

@@ -1,0 +1,106 @@
+"""Views of what is on disk: log directories, graph files and SavedModels."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from typing import Any
+
+from .._errors import VisualizableError
+from .._tensorflow import files
+from . import building, storage
+from .view import View
+
+_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
+_KINDS = "a log directory, an event file, a .pb, .pbtxt or .meta file, or a SavedModel"
+_TEXT_NODE = re.compile(rb"^\s*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
+
+
+def load(path: str) -> View:
+    try:
+        return _load_folder(path) if os.path.isdir(path) else _load_file(path)
+    except OSError as error:
+        raise VisualizableError(f"{error.filename or path}: {storage.describe(error)}") from None
+
+
+def _load_folder(folder: str) -> View:
+    for name in _SAVED_MODEL:
+        if os.path.exists(os.path.join(folder, name)):
+            return _load_file(os.path.join(folder, name))
+    listing = [(inner, names) for inner, _, names in sorted(os.walk(folder))]
+    views = [inner for inner, names in listing if storage.FACTS_FILE in names]
+    if views:
+        chosen = _only(folder, views)
+        return View(*storage.read(chosen), path=chosen)
+    graphs = {inner: _last_graph(inner, names) for inner, names in listing}
+    chosen = _only(folder, [inner for inner, graph in graphs.items() if graph])
+    return _view_of(graphs[chosen], chosen, only_graph=True)
+
+
+def _only(folder: str, runs: list[str]) -> str:
+    if not runs:
+        raise VisualizableError(f"{folder}: holds no graph")
+    if len(runs) == 1 or folder in runs:
+        return folder if folder in runs else runs[0]
+    listed = ", ".join(runs[:8]) + (", ..." if len(runs) > 8 else "")
+    raise VisualizableError(f"{folder}: holds several graphs ({len(runs)}); choose one: {listed}")
+
+
+def _last_graph(folder: str, names: list[str]) -> bytes:
+    """The one that TensorBoard would show."""
+    for name in sorted(filter(files.is_event_file, names), reverse=True):
+        graphs = files.graphs_in_event_file(os.path.join(folder, name))
+        if graphs:
+            return graphs[-1]
+    return b""
+
+
+def _load_file(path: str) -> View:
+    folder, name = os.path.split(path)
+    size = os.path.getsize(path)
+    if name == storage.FACTS_FILE:
+        return View(*storage.read(folder or "."), path=path)
+    if not os.path.isfile(path):
+        raise VisualizableError(f"{path}: is not {_KINDS}")
+    if size == 0:
+        raise VisualizableError(f"{path}: is empty")
+    if files.is_event_file(name):
+        graphs = files.graphs_in_event_file(path)
+        if not graphs:
+            raise VisualizableError(f"{path}: holds no graph")
+        return _view_of(graphs[-1], path, only_graph=True)
+    if size >= 2**31:
+        raise VisualizableError(f"{path}: is over 2 GB, which no graph file can be")
+    with open(path, "rb") as file:
+        data = file.read()
+    if name.endswith("txt"):
+        data = _as_utf8(data)
+        building.check_size(len(_TEXT_NODE.findall(data)), path)  # parsing text is slow
+    return _view_of(data, path, is_text=name.endswith("txt"))
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """As editors and PowerShell save text."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
+
+
+def _view_of(data: bytes, path: str, **how: bool) -> View:
+    graph_def = files.parse_graph(data, **how)
+    if graph_def is None:
+        raise VisualizableError(f"{path}: is cut off, or is not {_KINDS}")
+    building.check_size(len(graph_def.node), path)
+    _check_complete(graph_def, path)
+    return building.view_of_graph_def(graph_def, path)
+
+
+def _check_complete(graph_def: Any, path: str) -> None:
+    names = {node.name for node in graph_def.node}
+    if len(names) < len(graph_def.node):
+        raise VisualizableError(f"{path}: is damaged: two of its ops have the same name")
+    for node in graph_def.node:
+        for reference in node.input:
+            if reference.lstrip("^").partition(":")[0] not in names:
+                raise VisualizableError(f"{path}: is cut off: {node.name} needs {reference}")

@@ -1,0 +1,61 @@
+"""Source paths as they are stored: relative to their project, so that a log can be shared."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from pathlib import Path, PurePosixPath
+from typing import Iterable, Sequence
+
+from .facts import Frame
+
+_MARKERS = (".git", ".hg", "pyproject.toml", "setup.py", "setup.cfg")
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+
+
+def relative_paths(files: Iterable[str]) -> dict[str, str]:
+    paths = {file: Path(os.path.abspath(file)) for file in files if not file.startswith("<")}
+    roots = {file: _project_of(path) for file, path in paths.items()}
+    stored = {file: file for file in files}
+    for file, path in paths.items():
+        # Without a marker, the project is the outermost folder above it that has source in it.
+        folders = [paths[other].parent for other in paths if roots[other] is None]
+        around = [folder for folder in folders if folder in path.parents]
+        root = roots[file] or min(around, key=lambda folder: len(folder.parts))
+        stored[file] = path.relative_to(root).as_posix()
+    return stored
+
+
+def _project_of(path: Path) -> Path | None:
+    for folder in path.parents:
+        if folder.name in _INSTALL_FOLDERS or any((folder / m).exists() for m in _MARKERS):
+            return folder
+    return None
+
+
+def found_paths(frames: Sequence[Frame], logdir: str) -> dict[str, str]:
+    """Stored path -> where that file is now, if one nearby still has the stored lines."""
+    starts = [Path(os.path.abspath(logdir)) / "_", Path.cwd() / "_"]
+    folders = [folder for start in starts for folder in start.parents]
+    folders += [Path(entry).absolute() for entry in sys.path]
+    found = {}
+    for file in {frame.file for frame in frames}:
+        found[file] = file
+        if PurePosixPath(file).is_absolute() or ".." in PurePosixPath(file).parts:
+            continue
+        lines = [frame for frame in frames if frame.file == file]
+        candidates = (str(folder / file) for folder in folders)
+        found[file] = next((path for path in candidates if _has_lines(path, lines)), file)
+    return found
+
+
+def _has_lines(path: str, frames: list[Frame]) -> bool:
+    if not os.path.isfile(path):
+        return False
+    linecache.checkcache(path)
+    return all(
+        frame.code.partition("\n")[0].strip() in linecache.getline(path, frame.line)
+        for frame in frames
+        if frame.code
+    )

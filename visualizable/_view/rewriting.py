@@ -1,0 +1,49 @@
+"""Reads and rewrites the names in a GraphDef."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from .tree import Op
+
+_COLOCATED = b"loc:@"
+
+
+def ops_of(nodes: Sequence[Any]) -> list[Op]:
+    """Control inputs and a function's arguments are left out."""
+    index = {node.name: i for i, node in enumerate(nodes)}
+    ops = []
+    for node in nodes:
+        names = (text.partition(":")[0] for text in node.input)
+        ops.append(Op(node.name, node.op, [index[name] for name in names if name in index]))
+    return ops
+
+
+def renamed(reference: str, names: Mapping[str, str]) -> str:
+    """For `op`, `op:1`, `op:out:0` or `^op`."""
+    if reference.startswith("^"):
+        return "^" + names.get(reference[1:], reference[1:])
+    name, colon, port = reference.partition(":")
+    return names.get(name, name) + colon + port
+
+
+def rename_nodes(nodes: Sequence[Any], names: Mapping[str, str]) -> None:
+    for node in nodes:
+        node.name = names[node.name]
+        node.input[:] = [renamed(reference, names) for reference in node.input]
+        if "_class" in node.attr:
+            groups = node.attr["_class"].list.s
+            groups[:] = [_renamed_group(group, names) for group in groups]
+
+
+def rename_function(function: Any, names: Mapping[str, str]) -> None:
+    rename_nodes(function.node_def, names)
+    for outputs in (function.ret, function.control_ret):
+        for key, reference in list(outputs.items()):
+            outputs[key] = renamed(reference, names)
+
+
+def _renamed_group(group: bytes, names: Mapping[str, str]) -> bytes:
+    if not group.startswith(_COLOCATED):
+        return group
+    return _COLOCATED + renamed(group[len(_COLOCATED) :].decode(), names).encode()

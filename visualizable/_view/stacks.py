@@ -1,0 +1,53 @@
+"""Collects the call stacks of ops into one table, in which equal callers are stored once."""
+
+from __future__ import annotations
+
+from typing import Iterable
+
+from .._naming.calls import Statement
+from .._naming.include import Include
+from .._source.places import place_at
+from .facts import Frame
+
+
+class StackTable:
+    def __init__(self) -> None:
+        self.frames: dict[Frame, int] = {}
+        self.rows: dict[tuple[int | None, int], int] = {}
+        self._callers: list[int | None] = []
+        self._known: dict[Statement | None, int | None] = {None: None}
+        self._lines: dict[tuple[str, int, str], Frame] = {}
+        self._own_code = Include(own_code=True)
+
+    def add_statement(self, statement: Statement) -> int | None:
+        waiting = []
+        outer: Statement | None = statement
+        while outer is not None and outer not in self._known:
+            waiting.append(outer)
+            outer = outer.call.caller
+        row = self._known[outer]
+        for one in reversed(waiting):
+            place = one.passage.place
+            # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.
+            above = self._callers[row] if one.call.is_block and row is not None else row
+            frame = Frame(place.file, place.line, place.function, place.code)
+            row = self._known[one] = self._row(above, frame)
+        return row
+
+    def add_traceback(self, traceback: Iterable[tuple[str, int, str]]) -> int | None:
+        """For an op that was not recorded, TensorFlow's own note of where it was made."""
+        row = None
+        for line in traceback:
+            if line[0] in self._own_code:
+                if line not in self._lines:
+                    place = place_at(*line)
+                    self._lines[line] = Frame(place.file, place.line, place.function, place.code)
+                row = self._row(row, self._lines[line])
+        return row
+
+    def _row(self, caller: int | None, frame: Frame) -> int:
+        key = (caller, self.frames.setdefault(frame, len(self.frames)))
+        if key not in self.rows:
+            self.rows[key] = len(self.rows)
+            self._callers.append(caller)
+        return self.rows[key]

@@ -1,0 +1,218 @@
+"""A view on disk: an event file for TensorBoard, and its facts beside it. See docs/format.md."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import time
+import uuid
+from typing import Any, Callable, Sequence
+
+from .._errors import VisualizableError
+from .._progress import progress
+from .._tensorflow import files
+from .facts import Facts, Frame, Node, Output
+from .paths import found_paths, relative_paths
+
+FORMAT = 1
+FACTS_FILE = "visualizable.json"
+_SHAPES = "_output_shapes"
+_OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
+
+
+def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
+    """Returns the path of the event file."""
+    made: list[str] = []  # to take away again, should a later step fail
+    try:
+        with progress("Writing", len(facts.nodes), steps=3) as step_done:
+            folder = _make_folder(logdir, made)
+            graph, with_own_shapes = _serialised_with_shapes(graph_def, facts.nodes)
+            step_done()
+            events = os.path.join(folder, _event_file_name())
+            document = _document(facts, source)
+            document.update(
+                events=os.path.basename(events),
+                sha256=hashlib.sha256(graph).hexdigest(),
+                with_own_shapes=with_own_shapes,
+            )
+            step_done()
+            _write_whole(events, lambda path: files.write_event_file(path, graph), made)
+            _write_whole(os.path.join(folder, FACTS_FILE), lambda path: _dump(document, path), made)
+            step_done()
+            return events
+    except BaseException as error:
+        for path in reversed(made):
+            with contextlib.suppress(OSError):
+                (os.rmdir if os.path.isdir(path) else os.remove)(path)
+        if isinstance(error, OSError):
+            raise VisualizableError(f"{logdir}: cannot write there: {describe(error)}") from None
+        raise
+
+
+def describe(error: OSError) -> str:
+    return (error.strerror or str(error)).splitlines()[0]
+
+
+def _make_folder(logdir: str, made: list[str]) -> str:
+    """TensorBoard stops following an event file once a later one appears beside it.
+
+    So where another program has written one, the view becomes a run of its own.
+    """
+    present = os.listdir(logdir) if os.path.lexists(logdir) else []
+    if any(files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
+        logdir = os.path.join(logdir, "visualizable")
+    missing, folder = [], os.path.abspath(logdir)
+    while not os.path.lexists(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    made += reversed(missing)
+    os.makedirs(logdir, exist_ok=True)
+    return logdir
+
+
+def _event_file_name() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"
+
+
+def _write_whole(path: str, write_to: Callable[[str], None], made: list[str]) -> None:
+    partial = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}.partial")
+    made.append(partial)
+    open(partial, "xb").close()  # for Python's plain words, should it fail
+    write_to(partial)
+    is_new = not os.path.lexists(path)
+    os.replace(partial, path)
+    made[-1:] = [path] if is_new else []
+
+
+def _dump(document: dict[str, Any], path: str) -> None:
+    with open(path, "w", encoding="ascii") as file:
+        file.write(json.dumps(document, separators=(",", ":")))
+
+
+def _serialised_with_shapes(graph_def: Any, nodes: Sequence[Node]) -> tuple[bytes, list[int]]:
+    """TensorBoard labels edges from an attribute, which the view's own GraphDef does not add."""
+    shaped = files.empty_graph()
+    shaped.CopyFrom(graph_def)
+    with_own_shapes = []
+    for position, (proto, node) in enumerate(zip(shaped.node, nodes)):
+        if _SHAPES in proto.attr:
+            with_own_shapes.append(position)
+            continue
+        for output in node.outputs or ():
+            shape = proto.attr[_SHAPES].list.shape.add(unknown_rank=output.shape is None)
+            for size in output.shape or ():
+                shape.dim.add(size=-1 if size is None else size)
+    return shaped.SerializeToString(), with_own_shapes
+
+
+def _document(facts: Facts, source: bool) -> dict[str, Any]:
+    stored = relative_paths({frame.file for frame in facts.frames})
+    return {
+        "format": FORMAT,
+        "frames": [
+            (stored[frame.file], frame.line, frame.function, frame.code if source else None)
+            for frame in facts.frames
+        ],
+        "stacks": facts.stacks,
+        "nodes": facts.nodes,
+        "functions": facts.functions,
+        "results": facts.results,
+        "emptied": facts.emptied,
+    }
+
+
+def read(folder: str) -> tuple[Any, Facts]:
+    path = os.path.join(folder, FACTS_FILE)
+    document = _load(path)
+    try:
+        facts = _facts(document, folder)
+        events = os.path.join(folder, os.path.basename(document["events"]))
+        checksum, with_own_shapes = document["sha256"], set(document["with_own_shapes"])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise VisualizableError(f"{path}: is damaged ({type(error).__name__}: {error})") from None
+    graphs = files.graphs_in_event_file(events)
+    if not graphs or hashlib.sha256(graphs[-1]).hexdigest() != checksum:
+        raise VisualizableError(f"{events}: is cut off or damaged: it does not match {FACTS_FILE}")
+    graph_def = files.parse_graph(graphs[-1], only_graph=True) or files.empty_graph()
+    if [node.name for node in graph_def.node] != [node.name for node in facts.nodes]:
+        raise VisualizableError(f"{path}: is damaged (its ops are not those of {events})")
+    for position, proto in enumerate(graph_def.node):
+        if _SHAPES in proto.attr and position not in with_own_shapes:
+            del proto.attr[_SHAPES]
+    return graph_def, facts
+
+
+def _load(path: str) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        cause = "is cut off, or is not JSON" if data else "is empty"
+        raise VisualizableError(f"{path}: {cause}") from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise VisualizableError(
+            f"{path}: was not written by visualizable: it has no format version"
+        )
+    if version > FORMAT:
+        raise VisualizableError(
+            f"{path}: has format version {version}, and this release reads up to {FORMAT}; "
+            "upgrade visualizable"
+        )
+    return dict(document)
+
+
+def _facts(document: dict[str, Any], folder: str) -> Facts:
+    frames = [
+        Frame(str(file), int(line), str(function), _text(code))
+        for file, line, function, code in document["frames"]
+    ]
+    found = found_paths(frames, folder)
+    # Each row may point only backwards, so that following them always ends.
+    stacks = tuple(
+        (_below(caller, row), _below(int(frame), len(frames)) or 0)
+        for row, (caller, frame) in enumerate(document["stacks"])
+    )
+    return Facts(
+        nodes=_nodes(document["nodes"], len(stacks)),
+        functions={name: _nodes(rows, len(stacks)) for name, rows in document["functions"].items()},
+        frames=tuple(frame._replace(file=found[frame.file]) for frame in frames),
+        stacks=stacks,
+        results=tuple(map(str, document["results"])),
+        emptied=tuple(map(str, document["emptied"])),
+    )
+
+
+def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
+    return tuple(
+        Node(
+            str(name),
+            str(live),
+            str(original),
+            _text(variable),
+            _below(stack, stacks),
+            _below(forward, position),
+            None if outputs is None else tuple(map(_output, outputs)),
+        )
+        for position, (name, live, original, variable, stack, forward, outputs) in enumerate(rows)
+    )
+
+
+def _output(row: Any) -> Output:
+    dtype, shape = row
+    return Output(str(dtype), None if shape is None else tuple(shape))
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
+
+
+def _below(position: Any, limit: int) -> int | None:
+    if position is not None and not (type(position) is int and 0 <= position < limit):
+        raise ValueError(f"position {position!r} is out of range")
+    return None if position is None else int(position)
