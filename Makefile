@@ -24,6 +24,8 @@ lint: $(VENV)/.lint
 
 benchmark: $(VENV)/.tests
 	$(BIN)/python benchmarks/naming.py
+	$(BIN)/python benchmarks/viewing.py
+	$(BIN)/python benchmarks/names.py
 
 pictures: $(VENV)/.tests browser
 	$(BIN)/python docs/make_pictures.py

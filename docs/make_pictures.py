@@ -15,6 +15,8 @@ from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on
 import browser  # noqa: E402
 from support import decorate_everything  # noqa: E402
 
+import visualizable as vz  # noqa: E402
+
 
 def photograph(logdir: str, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
     with browser.tensorboard(logdir) as url, browser.chromium(*size) as page:
@@ -55,7 +57,19 @@ def gpt2() -> None:
     photograph_graph(in_new_graph(build)(), "gpt2", scopes, (1500, 2000))
 
 
+def bert_training() -> None:
+    modules, build = models.bert_training()
+    with vz.record(*modules):
+        graph = in_new_graph(build)()
+    photograph_graph(graph, "bert-plain", [], (1300, 900))
+    with tempfile.TemporaryDirectory() as logdir:
+        vz.view(graph).write(logdir)
+        photograph(
+            logdir, "bert-view", ["BertModel", "BertModel/bert", "create_optimizer"], (1500, 1300)
+        )
+
+
 if __name__ == "__main__":
-    for picture in (quickstart, gpt2):
+    for picture in (quickstart, gpt2, bert_training):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture()

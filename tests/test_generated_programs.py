@@ -91,6 +91,13 @@ def test_only_names_change(tmp_path_factory, bodies):
             getattr(module, module.ENTRY)(tf.placeholder(tf.float32, [2]))
 
     plain = built(build)
+    with vz.record(module):
+        recorded = built(build)
+    view = vz.view(recorded)
+    assert op_names(recorded) == op_names(plain)
+    assert graphcheck.differences(plain.as_graph_def(), view.graph_def) == []
+    assert len({node.name for node in view.graph_def.node}) == len(op_names(plain))
+
     decorate_everything([module], variables=False)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", vz.VisualizableWarning)

@@ -185,7 +185,7 @@ def test_a_fault_in_naming_warns_once_at_the_users_line(x, monkeypatch):
 
 def test_importing_is_light_and_says_how_to_get_tensorflow():
     script = (
-        "import sys, tensorflow.compat.v1; before = set(sys.modules); import visualizable\n"
+        "import sys, tensorflow.compat.v1; before = set(sys.modules); import visualizable; visualizable.vfun\n"
         "print({name.split('.')[0] for name in set(sys.modules) - before} & {'rich', 'tensorboard'})"
     )
     assert python("-c", script).stdout.strip() == "set()"

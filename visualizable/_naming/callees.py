@@ -11,6 +11,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 from .._source.bytecode import Instruction, loaded_names
 from .._source.cache import CodeTable, per_code
 from .._source.sites import Site
+from .._source.variables import read_locals
 from .._tensorflow import autograph, frames, objects
 from .options import Decoration, decoration_within
 
@@ -147,7 +148,7 @@ def _read_step(code: CodeType, offset: int) -> _Step:
 
 def _holds_decorated(frame: FrameType) -> bool:
     """Whether this is a layer's or template's own `__call__`, on its way to decorated code."""
-    owner = frame.f_locals.get(frame.f_code.co_varnames[0])
+    owner = read_locals(frame).get(frame.f_code.co_varnames[0])
     return bool(
         decoration_within(objects.held_function(owner))
         or decoration_within(inspect.getattr_static(type(owner), "call", None))
@@ -157,12 +158,13 @@ def _holds_decorated(frame: FrameType) -> bool:
 def _is_given(frame: FrameType, site: Site, parameter: str) -> bool:
     """Whether the caller chose this parameter's value: by keyword, position, partial or scope."""
     code = frame.f_code
-    if parameter not in _parameters(code):
-        spare = frame.f_locals.get("kwargs") if code.co_flags & inspect.CO_VARKEYWORDS else None
+    local = frame.f_locals if frames.is_op_library(code) else read_locals(frame)
+    if parameter not in _parameters(code) or parameter not in local:
+        spare = local.get("kwargs") if code.co_flags & inspect.CO_VARKEYWORDS else None
         return parameter in site.keywords or (
             isinstance(spare, dict) and spare.get(parameter) is not None
         )
-    value = frame.f_locals.get(parameter)
+    value = local[parameter]
     if value is None or parameter in site.keywords:
         return value is not None
     if not isinstance(value, str):
@@ -201,7 +203,7 @@ def _functions_near(frame: FrameType) -> Iterator[Any]:
     code = frame.f_code
     candidates = [frame.f_globals.get(code.co_name)]
     if code.co_argcount:
-        owner = frame.f_locals.get(code.co_varnames[0])
+        owner = read_locals(frame).get(code.co_varnames[0])
         bases = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
         candidates += [vars(base).get(code.co_name) for base in bases]
     for candidate in candidates:

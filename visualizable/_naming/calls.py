@@ -10,6 +10,7 @@ from .._source.bytecode import assigned_locals
 from .._source.cache import CodeTable, nested_code
 from .._source.sites import Site, site_of
 from .._source.targets import Dialect
+from .._source.variables import read_locals
 from .._tensorflow import autograph
 from .callees import Callee, describe_callee
 from .instances import Instance, instance_of
@@ -282,7 +283,7 @@ class Tracker:
     def _variable_holding(self, thing: Any) -> str | None:
         """For an instance whose making was not seen: what a decorated caller keeps it in."""
         for running in reversed(self._running):
-            code, local = running.frame.f_code, running.frame.f_locals
+            code, local = running.frame.f_code, read_locals(running.frame)
             holders = {name: local[name] for name in assigned_locals(code) if name in local}
             if (
                 running.call.instance is not None

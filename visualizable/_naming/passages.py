@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._source.cache import per_code
 from .._source.places import Loop, Place, place_of
+from .._source.variables import read_locals
 from .._tensorflow import autograph, frames, values
 from .callees import Callee, Role
 from .calls import Call, Running, Statement, Tracker
@@ -85,9 +86,10 @@ class RecordingTracker(Tracker):
         if id(frame) in self._around:
             call.name = None
         elif call.name and code.co_argcount and code.co_varnames[0] == "self":
-            thing = frame.f_locals.get("self")
-            call.instance, call.is_direct = instance_of(thing), is_direct(code.co_name)
-            self._name_instance(call, code.co_name, thing)
+            thing = read_locals(frame).get("self")
+            if thing is not None:
+                call.instance, call.is_direct = instance_of(thing), is_direct(code.co_name)
+                self._name_instance(call, code.co_name, thing)
         return call
 
     def _name_instance(self, call: Call, method: str, thing: Any) -> None:
@@ -121,7 +123,7 @@ class RecordingTracker(Tracker):
     def _ended(self, running: Running) -> None:
         passage = running.statement.passage if running.statement else None
         if passage is not None and passage.place.receivers:
-            local, global_ = running.frame.f_locals, running.frame.f_globals
+            local, global_ = read_locals(running.frame), running.frame.f_globals
             held = [
                 (r.name, values.op_key(r.read(local, global_))) for r in passage.place.receivers
             ]
@@ -143,7 +145,7 @@ def _turns(
 
     Without tracing, a new turn shows in a jump backwards, and whose it is in the loop variables.
     """
-    local, global_ = frame.f_locals, frame.f_globals
+    local, global_ = read_locals(frame), frame.f_globals
     held = [[one.read(local, global_) for one in loop.variables] for loop in place.loops]
     shared = 0
     while (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -17,6 +17,12 @@ _PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 5
 # What a plain graph cannot do and a traced function can.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
+
+
+class Traced(NamedTuple):
+    graph: Any
+    returned: Any
+    function: Any = None  # on 1.15 the graph is taken apart once this is gone
 
 
 def python_function(target: Any) -> Any:
@@ -44,8 +50,7 @@ def own_file(target: Any) -> list[str]:
         return []
 
 
-def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-    """The graph, and what `target` returned in it."""
+def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     args, kwargs = tf.nest.map_structure(_as_spec, (args, kwargs))
     if not isinstance(target, def_function.Function) and not _holds_state(target):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
@@ -61,8 +66,12 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[A
     autograph = getattr(target, "_autograph", True) is not False
     if not inspect.isroutine(function):
         function = _calling(function)
-    concrete = tf.function(function, autograph=autograph).get_concrete_function(*args, **kwargs)
-    return concrete.graph, concrete.graph.structured_outputs
+    traced = tf.function(function, autograph=autograph)
+    # With no variable to initialise, 1.15 would still add an op for that to the user's graph.
+    initialize = traced._initialize_uninitialized_variables
+    traced._initialize_uninitialized_variables = lambda waiting: waiting and initialize(waiting)
+    concrete = traced.get_concrete_function(*args, **kwargs)
+    return Traced(concrete.graph, concrete.graph.structured_outputs, concrete)
 
 
 def _calling(thing: Any) -> Callable[..., Any]:
@@ -80,7 +89,7 @@ def _as_spec(value: Any) -> Any:
     return value
 
 
-def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     def placeholders(name: str, structure: Any) -> Any:
         def one(value: Any) -> Any:
             if not isinstance(value, tf.TensorSpec):
@@ -98,7 +107,7 @@ def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     with tf.Graph().as_default() as graph:
         args = tuple(map(placeholders, names, args))
         kwargs = {name: placeholders(name, value) for name, value in kwargs.items()}
-        return graph, target(*args, **kwargs)
+        return Traced(graph, target(*args, **kwargs))
 
 
 def _holds_state(target: Any) -> bool:
@@ -107,7 +116,11 @@ def _holds_state(target: Any) -> bool:
     for _ in range(_SEARCH_DEPTH):
         following = []
         for thing in level:
-            if values.is_layer(thing) or issubclass(type(thing), (tf.Tensor, tf.Variable)):
+            if (
+                values.is_layer(thing)
+                or values.is_variable(thing)
+                or issubclass(type(thing), tf.Tensor)
+            ):
                 return True
             for inner in _reachable(thing):
                 if id(inner) not in seen:

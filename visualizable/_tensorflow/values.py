@@ -6,6 +6,7 @@ from typing import Any, Tuple
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import ops
+from tensorflow.python.ops import variables
 
 from . import objects
 
@@ -13,7 +14,7 @@ OpKey = Tuple[int, str]  # the id of a graph, and the name of an op in it
 
 
 def is_variable(value: Any) -> bool:
-    return issubclass(type(value), tf.Variable)
+    return issubclass(type(value), variables.Variable)
 
 
 def is_layer(value: Any) -> bool:
@@ -25,7 +26,7 @@ def op_of(value: Any) -> Any:
     kind = type(value)
     if issubclass(kind, tf.Operation):
         return value
-    if issubclass(kind, ops.EagerTensor) or not issubclass(kind, (tf.Tensor, tf.Variable)):
+    if issubclass(kind, ops.EagerTensor) or not issubclass(kind, (tf.Tensor, variables.Variable)):
         return None
     try:
         op = value.op

@@ -96,20 +96,23 @@ def _name_functions(
     for function in graph_def.library.function:
         signature, body = function.signature, find(function)
         arguments = [arg.name for arg in (*signature.input_arg, *signature.output_arg)]
-        named = rename(rewriting.ops_of(function.node_def), body, arguments)
+        ops = rewriting.ops_of(function.node_def)
+        ops = [op._replace(name=_as_recorded(op.name, body)) for op in ops]
+        originals = body.originals if body else {}
         nodes = functions[signature.name] = tuple(
-            _node(
-                one,
-                node.name,
-                body.originals.get(node.name, node.name) if body else node.name,
-                stacks,
-            )
-            for one, node in zip(named, function.node_def)
+            _node(one, node.name, originals.get(op.name, op.name), stacks)
+            for one, op, node in zip(rename(ops, body, arguments), ops, function.node_def)
         )
         rewriting.rename_function(function, {node.live: node.name for node in nodes})
         if body is not None:
             bodies[body.graph_id] = signature.name
     return functions, bodies
+
+
+def _as_recorded(name: str, body: Notes | None) -> str:
+    """In a FunctionDef, an op that has the name of an argument or result gets a `_0`."""
+    renumbered = body is not None and name not in body.ops and name.endswith("_0")
+    return name[:-2] if renumbered else name
 
 
 def _body_finder(notes: Notes | None) -> Callable[[Any], Notes | None]:
@@ -123,7 +126,7 @@ def _body_finder(notes: Notes | None) -> Callable[[Any], Notes | None]:
         names = {node.name for node in function.node_def}
 
         def fit(body: Notes) -> tuple[int, int, int]:
-            shared = len(names & body.ops.keys())
+            shared = sum(_as_recorded(name, body) in body.ops for name in names)
             return shared, len(body.graph_name), -len(body.ops)
 
         candidates = [

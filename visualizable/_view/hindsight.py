@@ -25,11 +25,11 @@ class Named(NamedTuple):
 
 def rename(ops: Sequence[Op], notes: Notes | None, reserved: Iterable[str] = ()) -> list[Named]:
     tree = Tree(ops, notes)
+    find_mirrors(tree)
+    forward = forward_ops(tree)
     if notes is not None:
         name_results(tree, notes)
-        find_mirrors(tree)
         place_variables(tree)
-    forward = forward_ops(tree)
     fold_loops(tree)
     names = limit_children(_allocate(tree, reserved))
     return [

@@ -12,6 +12,8 @@ _GRADIENT = re.compile(r"(?:^|.*/)gradients?(?:_\d+)?/(.+)_grad(?:_\d+)?(?:/.*)?
 
 
 def find_mirrors(tree: Tree) -> None:
+    if tree.notes is None:
+        return
     seen: set[Scope] = set()
     for innermost in tree.scopes:
         for scope in outwards(innermost):

@@ -60,6 +60,6 @@ def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=sessions.current_include())
     with sessions.Session(include).active(sys._getframe(), hides_callers=True):
-        graph, returned = tracing.trace(target, args, kwargs)
-    results = [one for one in tf.nest.flatten(returned) if values.op_of(one) is not None]
-    return view_of_graph(graph, [one for one in results if one.graph is graph])
+        traced = tracing.trace(target, args, kwargs)
+    results = [one for one in tf.nest.flatten(traced.returned) if values.op_of(one) is not None]
+    return view_of_graph(traced.graph, [one for one in results if one.graph is traced.graph])

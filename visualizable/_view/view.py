@@ -94,8 +94,8 @@ class View:
         function = self._bodies.get(id(op.graph))
         found = None
         if function is not None and op.graph.building_function:
-            nodes = self._facts.functions[function]
-            found = next((Found(node, nodes) for node in nodes if node.live == op.name), None)
+            nodes, spellings = self._facts.functions[function], (op.name, op.name + "_0")
+            found = next((Found(node, nodes) for node in nodes if node.live in spellings), None)
         if found is None and (self._graph is None or self._graph() is op.graph):
             found = self._index("live").get(op.name)
         if found is None:

@@ -1,0 +1,114 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from typing import Iterator, Sequence
+
+from . import __version__
+from ._errors import VisualizableError
+from ._terminal import say
+
+_RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    ours, theirs = _split(arguments)
+    options = _parser().parse_args(ours)
+    try:
+        if options.command == "where":
+            return _where(options.path, options.name)
+        from ._run.program import run
+
+        return run(options.script, options.module, theirs, options.logdir, options.include)
+    except VisualizableError as error:
+        say(f"visualizable: {error}", sys.stderr)
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="visualizable",
+        description="TensorFlow graphs that read like the code that built them.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
+    run = commands.add_parser(
+        "run", usage=_RUN_USAGE, help=summary, description=summary, allow_abbrev=False
+    )
+    run.add_argument(
+        "--logdir",
+        metavar="DIR",
+        default=os.path.join("logs", "visualizable"),
+        help="where the graphs go (default: %(default)s)",
+    )
+    run.add_argument(
+        "--include",
+        metavar="X",
+        action="append",
+        default=[],
+        help="also take names from this installed package, module or path; may be repeated",
+    )
+    program = run.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
+    program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
+
+    summary = "show the line that made an op"
+    where = commands.add_parser("where", help=summary, description=summary)
+    where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
+    where.add_argument("name", metavar="NAME", help="the op, as an error or TensorBoard names it")
+    return parser
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """All that follows the script or module is its own, `--logdir` and `--` included."""
+    position = 1
+    while arguments[:1] == ["run"] and position < len(arguments):
+        word = arguments[position]
+        if word in ("-m", "--"):
+            return arguments[: position + 2], arguments[position + 2 :]
+        if word.startswith("-m") or not word.startswith("-"):
+            return arguments[: position + 1], arguments[position + 1 :]
+        position += 2 if word in ("--logdir", "--include") else 1
+    return arguments, []
+
+
+def _where(path: str, name: str) -> int:
+    with _tensorflow_silenced():
+        from ._view.loading import load
+    view = load(path)
+    # A name from an error is a live one. It may also be another op's name in the view.
+    for index, found in enumerate(view._find_name(name, ("live", "name", "original"))):
+        origin, node = view._origin(found), found.node
+        called = node.name + (f" ({node.live} in the live graph)" if node.live != node.name else "")
+        lines = [f"or {called}" if index else called]
+        if node.forward is not None:
+            lines.append(f"is part of the gradient of {found.among[node.forward].name}, made at")
+        for frame in origin.stack:
+            lines.append(f'  File "{frame.file}", line {frame.line}, in {frame.function}')
+            lines += [f"    {line}" for line in (frame.code or "").splitlines()]
+        for line in lines:
+            say(line, sys.stdout)
+    return 0
+
+
+@contextlib.contextmanager
+def _tensorflow_silenced() -> Iterator[None]:
+    """TensorFlow's import prints to the process's stderr, where an error should stand alone."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+            sys.stderr.flush()
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,40 @@
+"""Waits for a module to be imported, without importing it."""
+
+from __future__ import annotations
+
+import importlib.abc
+import sys
+from types import ModuleType
+from typing import Any, Callable
+
+
+def after_import(name: str, then: Callable[[], None]) -> None:
+    if name in sys.modules:
+        then()
+    else:
+        sys.meta_path.insert(0, _Waiter(name, then))
+
+
+class _Waiter(importlib.abc.MetaPathFinder):
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self._name = name
+        self._then = then
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != self._name:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        found = (f.find_spec(name, path, target) for f in others if hasattr(f, "find_spec"))
+        spec = next(filter(None, found), None)
+        loader: Any = spec and spec.loader
+        if loader is not None:
+            execute = loader.exec_module
+
+            def execute_and_tell(module: ModuleType) -> None:
+                del loader.exec_module
+                execute(module)
+                sys.meta_path.remove(self)
+                self._then()
+
+            loader.exec_module = execute_and_tell
+        return spec
