@@ -43,7 +43,7 @@ def names(path):
 
 
 def test_run_and_where(tmp_path):
-    result = run(tmp_path, MODEL + 'z = tf.exp(y); note = "\x1b[2J"\nimport os; os.chdir("/")')
+    result = run(tmp_path, MODEL + '    z = tf.exp(y); note = "\x1b[2J"\nimport os; os.chdir("/")')
     assert result.stdout == ""
     assert "visualizable: wrote a graph to out/graph\n" in result.stderr
     assert "tensorboard --logdir out\n" in result.stderr
@@ -112,7 +112,8 @@ def test_a_long_run_is_written_when_it_starts_and_at_ctrl_c(tmp_path):
 import signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 tf.Session(graph=graph).run(y)
-later = tf.abs(y)
+with graph.as_default():
+    later = tf.abs(y)
 print("training", flush=True)
 time.sleep(600)
 """

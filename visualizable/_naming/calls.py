@@ -55,7 +55,7 @@ class Call:
         call: Call | None = self
         while call is not None and not call.made_ops:
             call.made_ops = True
-            call = call.caller and call.caller.call
+            call = call.caller.call if call.caller else None
 
     def enclosing(self) -> list[Call]:
         """The calls around this one, innermost first."""
@@ -111,7 +111,7 @@ class Running:
 
 
 class Tracker:
-    """Follows the decorated calls of one thread. A record's subclass follows all that it includes."""
+    """Follows the decorated calls of one thread. A record's subclass follows more."""
 
     _follows_all = False
 

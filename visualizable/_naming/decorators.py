@@ -140,7 +140,7 @@ def _decorate(thing: Any, change: Change) -> Any:
         return objects.holding(thing, inner(objects.held_function(thing)))
     for manager in (contextlib.contextmanager, contextlib.asynccontextmanager):
         # Its body runs after the call has returned, so the wrapper must go beneath.
-        if inspect.isfunction(thing) and thing.__code__ is manager(inner).__code__:  # type: ignore[arg-type]
+        if getattr(thing, "__code__", None) is manager(_no_function).__code__:
             return functools.wraps(thing)(manager(inner(thing.__wrapped__)))
     if not (callable(thing) and inspect.isfunction(inspect.unwrap(thing))):
         return None
@@ -150,6 +150,10 @@ def _decorate(thing: Any, change: Change) -> Any:
             if not name.startswith("_"):
                 setattr(wrapper, name, getattr(thing, name))
     return wrapper
+
+
+def _no_function() -> Any:
+    """For a decorator to show the code of its wrapper on."""
 
 
 def _is_method(name: str, member: Any) -> bool:

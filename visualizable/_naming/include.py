@@ -53,6 +53,7 @@ def _is_installed(path: str) -> bool:
 
 
 def _paths(thing: Any) -> list[str]:
+    paths: list[Any]
     if isinstance(thing, ModuleType):
         paths = list(getattr(thing, "__path__", ())) or [getattr(thing, "__file__", None)]
     elif not isinstance(thing, (str, os.PathLike)):

@@ -71,7 +71,8 @@ def place_of(frame: FrameType, dialect: Dialect) -> Place:
 def place_at(file: str, line: int, function: str) -> Place:
     """For a line that is known only by its number."""
     source = executing.Source.for_filename(file)
-    statement = min(source.statements_at_line(line), key=lambda one: one.col_offset, default=None)
+    statements: list[Any] = list(source.statements_at_line(line))
+    statement = min(statements, key=lambda one: one.col_offset, default=None)
     if statement is None:
         return Place(file, line, function)
     return Place(file, statement.lineno, function, _text(source, statement))
@@ -154,6 +155,6 @@ def _peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -
             return holder[key]
         return None
     try:
-        return ast.literal_eval(node)  # type: ignore[arg-type]
+        return ast.literal_eval(node)
     except ValueError:
         return None

@@ -66,8 +66,8 @@ def stop(graph: Any) -> Observer | None:
     """Take the hooks off. Returns the observer that they served."""
     if not is_observed(graph):
         return None
-    observer: Observer
-    observer, before = getattr(graph, _MARK)
+    observer: Observer = getattr(graph, _MARK)[0]
+    before = getattr(graph, _MARK)[1]
     graph.name_scope, graph._create_op_helper, graph.get_name_scope = before
     setattr(graph, _MARK, None)
     return observer
