@@ -74,7 +74,8 @@ def _find_module(name: str) -> list[Any]:
     """Where a module is, without importing it or the packages around it."""
     if name in sys.modules:
         return _paths(sys.modules[name])
-    search, paths = None, []
+    search = None
+    paths: list[Any] = []
     for depth, part in enumerate(name.split(".")):
         if depth:
             spec = importlib.machinery.PathFinder.find_spec(part, search)
