@@ -1,7 +1,7 @@
 # `make demo` and `make test` set up all that they need, in $(VENV).
 PYTHON ?= python3
 VENV ?= .venv
-# tf-keras gives TensorFlow 2.16 and later the `tf.layers` that the tested models use.
+# On TensorFlow 2, the tested models need tf-keras of the same version.
 TENSORFLOW ?= tensorflow tf-keras
 MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
 PORT ?= 6006

@@ -1,6 +1,5 @@
 """Everywhere that graphs are built."""
 
-import importlib.util
 import json
 import socket
 
@@ -282,7 +281,7 @@ def test_keras_2():
     assert keys(named) == keys(plain) == ["scale/factor"]
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("tf_keras"), reason="Keras 3 came with TF 2.16")
+@pytest.mark.skipif(tf.__version__.startswith(("1.", "2.15.")), reason="Keras 3 came with TF 2.16")
 def test_keras_3(tmp_path):
     script = tmp_path / "keras3.py"
     script.write_text(
