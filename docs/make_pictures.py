@@ -61,7 +61,6 @@ def bert_training() -> None:
     modules, build = models.bert_training()
     with vz.record(*modules):
         graph = in_new_graph(build)()
-    photograph_graph(graph, "bert-plain", [], (1300, 900))
     with tempfile.TemporaryDirectory() as logdir:
         vz.view(graph).write(logdir)
         photograph(

@@ -161,26 +161,44 @@ def test_control_flow_and_dataset_bodies():
         assert session.run(named.get_collection("out")) == [44.0]
 
 
-def test_a_v1_loop_can_be_differentiated_after_export():
+@pytest.fixture
+def v1_control_flow():
     enabled = tf.control_flow_v2_enabled()
     tf.disable_control_flow_v2()
-    try:
+    yield
+    if enabled:
+        tf.enable_control_flow_v2()
 
+
+def test_a_v1_loop_can_be_differentiated_after_export(v1_control_flow):
+    @vfun
+    def f(x):
+        _, power = tf.while_loop(lambda i, t: i < 3, lambda i, t: (i + 1, t * x), [0, x])
+        return power
+
+    with tf.Graph().as_default():
+        y = f(tf.constant(2.0, name="x"))
+        meta = tf.train.export_meta_graph()
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        tf.train.import_meta_graph(meta)
+        slope = tf.gradients(graph.get_tensor_by_name(y.name), graph.get_tensor_by_name("x:0"))
+        assert session.run(slope) == [32.0]
+
+
+def test_gradients_through_a_tensor_array(v1_control_flow):
+    def build(vfun, vclass):
         @vfun
-        def f(x):
-            _, power = tf.while_loop(lambda i, t: i < 3, lambda i, t: (i + 1, t * x), [0, x])
-            return power
+        def gradients(x):
+            squares = tf.map_fn(tf.square, x)
+            once = tf.gradients(squares, x)
+            twice = tf.gradients(squares * 2, x)
+            tf.add_to_collection("out", once + twice)
 
-        with tf.Graph().as_default():
-            y = f(tf.constant(2.0, name="x"))
-            meta = tf.train.export_meta_graph()
-        with tf.Graph().as_default() as graph, tf.Session() as session:
-            tf.train.import_meta_graph(meta)
-            slope = tf.gradients(graph.get_tensor_by_name(y.name), graph.get_tensor_by_name("x:0"))
-            assert session.run(slope) == [32.0]
-    finally:
-        if enabled:
-            tf.enable_control_flow_v2()
+        gradients(tf.constant([3.0]))
+
+    _, named = both_ways(build)
+    with tf.Session(graph=named) as session:
+        assert np.ravel(session.run(named.get_collection("out"))).tolist() == [6.0, 12.0]
 
 
 def test_modules(x):

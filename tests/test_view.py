@@ -143,6 +143,21 @@ def test_a_variable_sits_with_its_layer_and_training_mirrors_the_forward_names()
     assert any("step/update_f/layer/w/" in one for one in everything)
 
 
+def test_a_shared_variable_stays_in_the_layer_that_made_it():
+    def layer(x):
+        with tf.variable_scope("fc", reuse=tf.AUTO_REUSE):
+            w = tf.get_variable("w", [], regularizer=tf.nn.l2_loss)
+            y = x * w
+            tf.summary.histogram("y", y)
+            return w
+
+    def f(x):
+        layer(x)
+        return layer(x)
+
+    assert viewed(f)[1] == ["f/fc/w"]
+
+
 @pytest.mark.parametrize(
     "items, expected",
     [

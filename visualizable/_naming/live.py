@@ -233,6 +233,9 @@ class LiveNames(Follower, hooks.Renamer):
     def note_imported(self, name: str) -> None:
         self.ledger.add(self._table.reserve(name), name)
 
+    def original_name(self, name: str) -> str:
+        return self.ledger.original(name)
+
     def resolve(self, name: str) -> str:
         return self.ledger.resolve(name)
 

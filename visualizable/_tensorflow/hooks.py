@@ -12,16 +12,18 @@ import abc
 import contextlib
 import functools
 import sys
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, Callable
 
 from tensorflow.python.framework import ops
 from tensorflow.python.framework.func_graph import FuncGraph
+from tensorflow.python.ops import tensor_array_grad
 
 from . import frames, observing
 
 MARK = "_visualizable_renamer"
 _is_valid_anywhere = ops._VALID_OP_NAME_REGEX.match
+_read_gradient_source = tensor_array_grad._GetGradSource
 _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
 
 
@@ -59,6 +61,10 @@ class Renamer(abc.ABC):
         """An op was added by `import_graph_def`, which asks nobody for names."""
 
     @abc.abstractmethod
+    def original_name(self, name: str) -> str:
+        """The old name for an op's or tensor's present name."""
+
+    @abc.abstractmethod
     def resolve(self, name: str) -> str:
         """The present name for an op's or tensor's old or present name."""
 
@@ -72,6 +78,7 @@ def renamer_of(graph: Any) -> Any:
 
 
 def install(graph: Any, renamer: Renamer) -> None:
+    tensor_array_grad._GetGradSource = _gradient_source
     with observing.paused(graph):  # an observer stays outermost
         _install(graph, renamer)
 
@@ -122,6 +129,16 @@ def _install(graph: Any, renamer: Renamer) -> None:
     graph._create_op_from_tf_operation = _create_op_from_tf_operation
     graph.as_graph_element = as_graph_element
     graph.get_collection = get_collection_in_scope
+
+
+def _gradient_source(gradient: Any) -> Any:
+    """The gradient of a v1 TensorArray finds its accumulator by the "gradients" in a tensor's name.
+
+    After `grads = tf.gradients(...)` only the original name has that.
+    """
+    renamer = renamer_of(gradient.graph)
+    name = renamer.original_name(gradient.name) if renamer else gradient.name
+    return _read_gradient_source(SimpleNamespace(name=name))
 
 
 def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any]:

@@ -23,24 +23,14 @@ def place_variables(tree: Tree) -> None:
     for variable, ops in members.items():
         _adopt_initializer(tree, variable, ops, owners)
         if not _join_primary(variable, tree.variables[variable], earlier):
-            maker = tree.statements[ops[0]]
-            users = [
-                user
-                for op in ops
-                for user in tree.consumers[op]
-                if not (owners[user] or mirrored[user] or is_aside[user])
-            ]
-            # What the making statement adds, such as a regularizer, is no use of it.
-            later = [user for user in users if tree.statements[user] is not maker]
-            if len(later) == len(users) or not any(_is_layers(tree, u, variable) for u in users):
-                _move_to_users(tree, variable, sorted(later))
+            users = [u for op in ops for u in tree.consumers[op] if not (owners[u] or mirrored[u])]
+            home = variable.parent
+            if not (home in tree.layers and any(_layer_of(tree, user) is home for user in users)):
+                # What the making statement adds, such as a regularizer, is no use of it.
+                maker = tree.statements[ops[0]]
+                real = [u for u in users if not is_aside[u] and tree.statements[u] is not maker]
+                _move_to_users(tree, variable, sorted(real))
         earlier[tree.variables[variable]] = variable
-
-
-def _is_layers(tree: Tree, user: int, variable: Scope) -> bool:
-    """Whether a layer that made the variable is using it."""
-    layer = _layer_of(tree, user)
-    return layer is variable.parent and layer in tree.layers
 
 
 def _only_bookkeeping(tree: Tree) -> list[bool]:
