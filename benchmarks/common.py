@@ -46,9 +46,10 @@ def in_new_graph(build: Callable[[], Any]) -> Callable[[], Any]:
 def compare(works: dict[str, Callable[[], Any]], rounds: int) -> tuple[float, dict[str, float]]:
     """The first work's median seconds, and each work's median ratio to it.
 
-    They take turns, and a ratio is taken within one round, so a busy moment hits all alike.
+    They take turns, in alternating order, and a ratio is taken within one round.
     """
-    times = [{label: seconds(work) for label, work in works.items()} for _ in range(rounds)]
+    orders = [list(works)[:: -1 if turn % 2 else 1] for turn in range(rounds)]
+    times = [{label: seconds(works[label]) for label in order} for order in orders]
     base = next(iter(works))
     ratios = {label: median(one[label] / one[base] for one in times) for label in works}
     return median(one[base] for one in times), ratios

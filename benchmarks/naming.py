@@ -44,7 +44,7 @@ def gpt2() -> None:
     decorate_everything(modules)
     plain()
     first = seconds(in_new_graph(build))
-    base, ratio = compare({"plain": plain, "decorated": in_new_graph(build)}, rounds=15)
+    base, ratio = compare({"plain": plain, "decorated": in_new_graph(build)}, rounds=21)
     print(
         f"GPT-2: plain {base:.2f} s, decorated {ratio['decorated']:.2f}x; "
         f"the first build, which reads the source, {first / base:.2f}x"
@@ -52,7 +52,7 @@ def gpt2() -> None:
 
 
 def scaling() -> None:
-    for ops, rounds in ((1_000, 15), (10_000, 3), (100_000, 1)):
+    for ops, rounds in ((1_000, 21), (10_000, 3), (100_000, 1)):
         steps = {"plain": block, "hand": block_by_hand, "decorated": vfun(block)}
         base, ratio = compare({label: chain(step, ops) for label, step in steps.items()}, rounds)
         print(

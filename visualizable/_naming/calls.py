@@ -118,7 +118,7 @@ class Tracker:
     def __init__(self, outer: Statement | None = None) -> None:
         self._outer = outer  # in another thread, and waiting for this one
         self._running: list[Running] = []
-        self._depths: dict[int, int] = {}  # by id of frame
+        self._depths: dict[FrameType, int] = {}
         self.below: Sequence[FrameType] = ()  # from the last statement found to its request
 
     def locate(self, frame: FrameType | None) -> Statement | None:
@@ -128,10 +128,11 @@ class Tracker:
         while frame is not None:
             frames.append(frame)
             # A generator may have been resumed from somewhere else; no other frame can move.
-            if id(frame) in depths and not frame.f_code.co_flags & _RESUMABLE:
-                depth = depths[id(frame)]
+            if frame in depths and not frame.f_code.co_flags & _RESUMABLE:
+                depth = depths[frame]
                 break
-            notable = notable or id(frame.f_code) in notable_code
+            if id(frame.f_code) in notable_code:
+                notable = True
             frame = frame.f_back
         frames.reverse()
         if depth < 0 or notable or self._follows_all:
@@ -202,13 +203,13 @@ class Tracker:
             self._adopt_inner_code(frame.f_code)
         running = Running(frame, call)
         self._running.append(running)
-        self._depths[id(frame)] = depth
+        self._depths[frame] = depth
         return running
 
     def _leave(self, depth: int) -> None:
         while len(self._running) > depth:
             running = self._running.pop()
-            del self._depths[id(running.frame)]
+            del self._depths[running.frame]
             self._ended(running)
 
     def _statement(

@@ -43,8 +43,11 @@ class LiveNames(Follower, hooks.Renamer):
         self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
     ) -> str:
         top: Entry | None = self.open.top
-        if top is not None and top.is_rigid and name and "/" not in name:
-            return enter(name)
+        if top is not None and name:
+            if top.is_rigid and "/" not in name:
+                return enter(name)
+            if name[:-1] == inside == top.original and name[-1] == "/" and not self._replicas:
+                return name  # it is open already
         if top is None or top.original != inside:
             top = self._top(inside)
         if self._replicas and threading.current_thread() in self._replicas:

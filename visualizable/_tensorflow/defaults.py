@@ -16,6 +16,7 @@ from tensorflow.python.framework import ops
 from . import frames
 
 STACK: Any = ops._default_graph_stack
+_REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE)}
 _NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
@@ -41,8 +42,9 @@ def shadows(
             unmarked(default)
         graphs = STACK.stack
         if graphs and graphs[-1] is default:
-            # Each op makes its graph the default once more. Skipping that pays for much of naming.
-            if sys._getframe(2).f_code is frames.APPLY_OP and not context.executing_eagerly():
+            # Each op and scope makes its graph the default once more, which changes nothing.
+            # Skipping that pays for much of naming.
+            if id(sys._getframe(2).f_code) in _REPEATERS and not context.executing_eagerly():
                 return _NOTHING
         elif default._building_function and default not in graphs:
             entering(default)

@@ -14,7 +14,7 @@ from .._source.cache import per_code
 WRAPPER_MARK = "_visualizable_run"  # the global through which a generated wrapper calls us
 _APPLY_OP = getattr(op_def_library, "OpDefLibrary", op_def_library)._apply_op_helper
 APPLY_OP: CodeType = _APPLY_OP.__code__  # what every generated op function calls
-_ENTER_SCOPE = getattr(ops, "internal_name_scope_v1", ops.name_scope).__enter__.__code__
+ENTER_SCOPE = getattr(ops, "internal_name_scope_v1", ops.name_scope).__enter__.__code__
 _PYTHON = os.path.dirname(os.path.dirname(ops.__file__)) + os.sep
 _TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -72,7 +72,7 @@ def requester(frame: FrameType) -> FrameType:
     """The frame that asked for the name that `frame` is fetching."""
     while frame.f_back is not None:
         code = frame.f_code
-        if code is not _ENTER_SCOPE and not (code.co_name in _PLUMBING and is_plumbing(code)):
+        if code is not ENTER_SCOPE and not (code.co_name in _PLUMBING and is_plumbing(code)):
             break
         frame = frame.f_back
     return frame
