@@ -7,12 +7,13 @@ import sys
 import threading
 import webbrowser
 
-from tensorboard import program
+from tensorboard import program, version
 
 
 def main(logdir, port="6006"):
     board = program.TensorBoard()
-    board.configure(logdir=logdir, host="127.0.0.1", port=int(port), load_fast="false")
+    one_process = {} if version.VERSION.startswith("1.") else {"load_fast": "false"}
+    board.configure(logdir=logdir, host="127.0.0.1", port=int(port), **one_process)
     try:
         url = board.launch() + "#graphs"
     except program.TensorBoardServerException as error:

@@ -10,10 +10,11 @@ from typing import Any, Sequence
 from .._source.bytecode import passes_literal
 from .._tensorflow import graphs, observing
 from .callees import Role
-from .calls import Statement, Tracker
+from .calls import Statement
 from .faults import Warner
 from .planner import Entry, Planner
 from .scopes import Kind, Scope, fixed
+from .tracker import Tracker
 
 
 class Follower(abc.ABC):

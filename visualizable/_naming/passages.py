@@ -12,11 +12,12 @@ from .._source.places import Loop, Place, place_of
 from .._source.variables import read_locals
 from .._tensorflow import autograph, frames, values
 from .callees import Callee, Role
-from .calls import Call, Running, Statement, Tracker
+from .calls import Call, Statement
 from .include import Include
 from .instances import instance_of
 from .options import is_direct
 from .spelling import spell
+from .tracker import Running, Tracker
 
 _turn_ids = itertools.count()
 

@@ -8,11 +8,12 @@ from typing import Any, Callable, NamedTuple
 
 from .._tensorflow import frames, graphs, hooks, objects, observing
 from .callees import Role, asks_for_result
-from .calls import Statement, Tracker
+from .calls import Statement
 from .following import Follower
 from .planner import Entry
 from .scopes import Kind, Scope, fixed, last_part
 from .spelling import stem
+from .tracker import Tracker
 
 MARK = "_visualizable_recording"
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from .._tensorflow import autograph, defaults, hooks
 from . import live, threads
-from .calls import Invocation, runs_decorated
+from .calls import Invocation
 from .options import Decoration
+from .tracker import runs_decorated
 
 _STACK = defaults.STACK
 _SHADOWS = defaults.shadows(hooks.MARK, live.attach, live.begin_function)

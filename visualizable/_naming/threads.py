@@ -11,10 +11,11 @@ from typing import Any
 
 from .._tensorflow import defaults, frames
 from .callees import Callee, Role
-from .calls import Statement, Tracker
+from .calls import Statement
 from .faults import Warner
 from .instances import instance_of
 from .spelling import spell
+from .tracker import Tracker
 
 TRACKER = "visualizable_tracker"
 _REPLICA_OF = "visualizable_replica_of"

@@ -1,0 +1,239 @@
+"""Which calls are running, and which statement of each, read from the stack."""
+
+from __future__ import annotations
+
+import inspect
+from types import CodeType, FrameType
+from typing import Any, Sequence
+
+from .._source.bytecode import assigned_locals
+from .._source.cache import CodeTable, nested_code
+from .._source.sites import site_of
+from .._source.targets import Dialect
+from .._source.variables import read_locals
+from .._tensorflow import autograph
+from .callees import describe_callee
+from .calls import Call, Invocation, Statement
+from .instances import instance_of
+from .options import Decoration, is_direct
+from .spelling import spell
+
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_PYTHON = Dialect()
+_RUNS_DECORATED, _RUNS_CONVERTED, _INNER = "runs decorated", "runs converted", "inner"
+_notable: CodeTable[str] = CodeTable()  # inner: written inside a decorated function
+_notable.put(autograph.CONVERTED_CALL, _RUNS_CONVERTED)
+_outer_code: CodeTable[bool] = CodeTable()
+
+
+def runs_decorated(code: CodeType) -> None:
+    """Frames of `code` announce a decorated call, in locals named as those of `running.run`."""
+    _notable.put(code, _RUNS_DECORATED)
+
+
+class Running:
+    """A call with its frames. Holding them keeps their identity from being reused."""
+
+    __slots__ = ("frame", "call", "dialect", "statement", "callee", "offset")
+
+    def __init__(self, frame: FrameType, call: Call) -> None:
+        self.frame = frame
+        self.call = call
+        self.statement: Statement | None = None
+        self.callee: FrameType | None = None
+        self.offset = -1
+        self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
+
+
+class Tracker:
+    """Follows the decorated calls of one thread. A record's subclass follows more."""
+
+    _follows_all = False
+
+    def __init__(self, outer: Statement | None = None) -> None:
+        self._outer = outer  # in another thread, and waiting for this one
+        self._running: list[Running] = []
+        self._depths: dict[FrameType, int] = {}
+        self.below: Sequence[FrameType] = ()  # from the last statement found to its request
+
+    def locate(self, frame: FrameType | None) -> Statement | None:
+        """The innermost statement of tracked code that is waiting for `frame`."""
+        frames, depth, notable = [], -1, False
+        depths, notable_code = self._depths, _notable.by_id
+        while frame is not None:
+            frames.append(frame)
+            # A generator may have been resumed from somewhere else; no other frame can move.
+            if frame in depths and not frame.f_code.co_flags & _RESUMABLE:
+                depth = depths[frame]
+                break
+            if id(frame.f_code) in notable_code:
+                notable = True
+            frame = frame.f_back
+        frames.reverse()
+        if depth < 0 or notable or self._follows_all:
+            return self._descend(frames, depth)
+        if len(self._running) > depth + 1:
+            self._leave(depth + 1)
+        self.below = frames[1:]
+        return self._statement(self._running[depth], self.below, None, [])
+
+    def _descend(self, frames: list[FrameType], depth: int) -> Statement | None:
+        """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
+        current = self._running[depth] if depth >= 0 else None
+        start = 1 if current else 0
+        entries: list[FrameType] = []  # decorated calls whose own frame has yet to appear
+        for index in range(start, len(frames)):
+            frame = frames[index]
+            code = frame.f_code
+            if _notable.by_id.get(id(code)) is _RUNS_DECORATED:
+                entries.append(frame)
+                continue
+            if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
+                code = autograph.original_code(frame)
+            own = entries and [one for one in entries if one.f_locals["decoration"].code is code]
+            is_inner = _notable.by_id.get(id(code)) is _INNER and (current or self._outer)
+            if not own and not is_inner and not self._includes(frame, code):
+                continue
+            caller = self._outer
+            if current is not None:
+                caller = self._statement(current, frames[start:index], frame, entries)
+            current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
+            start, entries = index + 1, []
+        self._leave(depth + 1)
+        self.below = frames[start:]
+        return self._statement(current, self.below, None, entries) if current else self._outer
+
+    def is_starting(self, name: str) -> bool:
+        """Whether a function of this name is running and has no scope yet."""
+        return any(one.call.name == name and not one.call.scopes for one in self._running)
+
+    def _includes(self, frame: FrameType, code: CodeType) -> bool:
+        """Whether to follow a frame that no decorator asks for."""
+        return False
+
+    def _began(self, running: Running, statement: Statement) -> None:
+        """`statement` is about to replace `running.statement`."""
+
+    def _ended(self, running: Running) -> None:
+        """The frame has returned, or is suspended."""
+
+    def _enter(
+        self,
+        frame: FrameType,
+        code: CodeType,
+        depth: int,
+        caller: Statement | None,
+        entries: list[FrameType],
+    ) -> Running:
+        if depth < len(self._running):
+            known = self._running[depth]
+            if known.frame is frame and known.call.caller is caller:
+                return known
+        self._leave(depth)
+        if entries:
+            call = self._decorated_call(code, caller, [entry.f_locals for entry in entries])
+        else:
+            call = self._plain_call(frame, code, caller)
+        if entries or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
+            self._adopt_inner_code(frame.f_code)
+        running = Running(frame, call)
+        self._running.append(running)
+        self._depths[frame] = depth
+        return running
+
+    def _leave(self, depth: int) -> None:
+        while len(self._running) > depth:
+            running = self._running.pop()
+            del self._depths[running.frame]
+            self._ended(running)
+
+    def _statement(
+        self,
+        running: Running,
+        between: Sequence[FrameType],
+        tracked: FrameType | None,
+        entries: list[FrameType],
+    ) -> Statement:
+        """The running statement. A loop's next turn is a new one, since its callee's frame is."""
+        callee = between[0] if between else tracked
+        frame = running.frame
+        statement = running.statement
+        if statement is None or running.callee is not callee or running.offset != frame.f_lasti:
+            site = site_of(frame, running.dialect)
+            decorated = entries[0].f_locals["decoration"] if entries else None
+            thorough = self._follows_all or site.target is not None
+            described = describe_callee(site, between, tracked is not None, decorated, thorough)
+            statement = Statement(running.call, site, described)
+            self._began(running, statement)
+            running.statement = statement
+            running.callee, running.offset = callee, frame.f_lasti
+        return statement
+
+    def _plain_call(self, frame: FrameType, code: CodeType, caller: Statement | None) -> Call:
+        conversion = autograph.conversion_of(code)
+        is_block = conversion is not None and code.co_name not in conversion.functions
+        is_class_body = not code.co_flags & inspect.CO_NEWLOCALS
+        nameless = is_block or is_class_body or code.co_name.startswith("<")
+        call = Call(caller, None if nameless else spell(code.co_name), id(code))
+        call.is_block = is_block
+        return call
+
+    def _decorated_call(
+        self, code: CodeType, caller: Statement | None, entries: list[dict[str, Any]]
+    ) -> Call:
+        """`entries` are the locals of `run`: several, if the function was decorated twice."""
+        invocation: Invocation | None = entries[-1]["invocation"]
+        if invocation and invocation.call:
+            invocation.call.caller = caller
+            invocation.call.depth = caller.call.depth + 1 if caller else 0
+            return invocation.call
+        args = invocation.args if invocation else entries[-1]["args"]
+        kwargs = invocation.kwargs if invocation else entries[-1]["kwargs"]
+        name = entries[0]["decoration"].name
+        call = Call(caller, None if name == "<lambda>" else spell(name), id(code))
+        call.strings |= {value for value in (*args, *kwargs.values()) if isinstance(value, str)}
+        for entry in reversed(entries):
+            self._apply(entry["decoration"], call, args)
+        if invocation:
+            invocation.call = call
+        self._adopt_inner_code(code)
+        return call
+
+    def _apply(self, decoration: Decoration, call: Call, args: tuple[Any, ...]) -> None:
+        call.renames_variables &= decoration.variables
+        call.class_name = decoration.class_name or call.class_name
+        call.class_scope = decoration.class_scope or call.class_scope
+        if decoration.scope:
+            call.name, call.scope_is_chosen = decoration.scope, True
+        if decoration.takes_self and args and (decoration.class_name or not decoration.scope):
+            call.instance = instance_of(args[0])
+            call.is_direct = is_direct(decoration.name) and not call.scope_is_chosen
+            self._name_instance(call, decoration.name, args[0])
+
+    def _name_instance(self, call: Call, method: str, thing: Any) -> None:
+        instance = instance_of(thing)
+        if instance.variable is None and call.caller is not None:
+            instance.variable = self._variable_holding(thing)
+        call.instance_name = instance.variable
+
+    def _variable_holding(self, thing: Any) -> str | None:
+        """For an instance whose making was not seen: what a decorated caller keeps it in."""
+        for running in reversed(self._running):
+            code, local = running.frame.f_code, read_locals(running.frame)
+            holders = {name: local[name] for name in assigned_locals(code) if name in local}
+            if (
+                running.call.instance is not None
+                and code.co_argcount
+                and code.co_varnames[0] in local
+            ):
+                holders = {**getattr(local[code.co_varnames[0]], "__dict__", {}), **holders}
+            for name, value in holders.items():
+                if value is thing and name.strip("_"):
+                    return spell(name)
+        return None
+
+    def _adopt_inner_code(self, code: CodeType) -> None:
+        if id(code) not in _outer_code.by_id:
+            _outer_code.put(code, True)
+            for inner in nested_code(code):
+                _notable.put(inner, _INNER)
