@@ -14,6 +14,7 @@ from .tracker import runs_decorated
 _STACK = defaults.STACK
 _SHADOWS = defaults.shadows(hooks.MARK, live.attach, live.begin_function)
 _AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
+_TRACKER = threads.TRACKER
 _getframe = sys._getframe
 
 
@@ -30,9 +31,11 @@ def run(
     """
     if function is None:
         function = decoration.function
-        caller = _getframe(1).f_back
-        if caller is not None and id(caller.f_code) in _AUTOGRAPH:
-            function = autograph.converting(function, caller)
+        try:
+            if id(_getframe(2).f_code) in _AUTOGRAPH:
+                function = autograph.converting(function, _getframe(2))
+        except ValueError:  # the wrapper is the first frame of its thread
+            pass
     thread = _STACK.__dict__
     if "get_default" in thread:
         if decoration.name == "__init__" and args:
@@ -43,7 +46,8 @@ def run(
         return function(*args, **kwargs)
     finally:
         del thread["get_default"], thread["get_controller"]
-        thread.pop(threads.TRACKER, None)
+        if _TRACKER in thread:
+            del thread[_TRACKER]
 
 
 runs_decorated(run.__code__)
