@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 import timeit
 from statistics import median
 from typing import Any, Callable
@@ -52,13 +53,25 @@ def gpt2() -> None:
 
 
 def scaling() -> None:
-    for ops, rounds in ((1_000, 21), (10_000, 3), (100_000, 1)):
-        steps = {"plain": block, "hand": block_by_hand, "decorated": vfun(block)}
-        base, ratio = compare({label: chain(step, ops) for label, step in steps.items()}, rounds)
-        print(
-            f"{ops:>7,} ops: plain {base / ops * 1e6:.0f} µs an op, "
-            f"hand-named {ratio['hand']:.2f}x, decorated {ratio['decorated']:.2f}x"
-        )
+    """Three graphs grow by turns, a hundred ops at a time, so that a busy moment hits all alike."""
+    steps = {"plain": block, "hand": block_by_hand, "decorated": vfun(block)}
+    graphs = {label: tf.Graph() for label in steps}
+    ends, spent = {}, dict.fromkeys(steps, 0.0)
+    for ops in range(100, 100_001, 100):
+        for label, step in steps.items():
+            with graphs[label].as_default():
+                x = ends[label] if label in ends else tf.placeholder(tf.float32, [4])
+                start = time.perf_counter()
+                for _ in range(25):
+                    x = step(x)
+                spent[label] += time.perf_counter() - start
+                ends[label] = x
+        if ops in (1_000, 10_000, 100_000):
+            base = spent["plain"]
+            print(
+                f"{ops:>7,} ops: plain {base / ops * 1e6:.0f} µs an op, hand-named "
+                f"{spent['hand'] / base:.2f}x, decorated {spent['decorated'] / base:.2f}x"
+            )
 
 
 def eager() -> None:

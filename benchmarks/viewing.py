@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any, Callable
 
 from common import announce, compare, in_new_graph, models, seconds, tf
@@ -41,23 +41,23 @@ def block(x: Any) -> Any:
 
 
 def one_size(ops: int) -> dict[str, float]:
-    """Runs in a process of its own, so that the peak memory is this size's."""
+    """Runs in a process of its own, so that the memory is this size's. Needs Linux."""
 
     def build() -> None:
         x = tf.placeholder(tf.float32, [4])
         for _ in range(ops // 4):
             x = block(x)
 
-    def peak() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    def resident() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1])
 
     made: list[Any] = []
-    before = peak()
+    before = resident()
     costs = {"record": seconds(lambda: made.append(recorded(build)()))}
     costs["view"] = seconds(lambda: made.append(vz.view(made[0])))
     with tempfile.TemporaryDirectory() as logdir:
         costs["write"] = seconds(lambda: made[1].write(logdir))
-    return {**costs, "memory": peak() - before}
+    return {**costs, "memory": resident() - before}
 
 
 def scaling() -> None:

@@ -76,11 +76,16 @@ class RecordingTracker(Tracker):
             running.callee = running.callee if id(running.callee) in waiting else None
 
     def _includes(self, frame: FrameType, code: CodeType) -> bool:
+        if id(code) in self._passed_over:
+            return False
+        if frames.is_library(code):
+            self._passed_over[id(code)] = code
+            return False
         if self._hides_around and id(frame) in self._around:
             return False
         conversion = autograph.conversion_of(code)
         file = conversion.file if conversion else code.co_filename
-        return file in self._include and not frames.is_library(code) and not _only_wraps(code)
+        return file in self._include and not _only_wraps(code)
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Statement | None) -> Call:
         call = super()._plain_call(frame, code, caller)

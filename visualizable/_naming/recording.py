@@ -80,7 +80,9 @@ class Recording(Follower, observing.Observer):
             entry = self._reopen(path, top, frame)
         else:
             entry = self._entries[path] = self._plan(name, top, path, frame)
-        if not frames.is_op_library(requester):
+        if requester is frames.APPLY_OP:
+            entry.is_rigid = True
+        elif not frames.is_op_library(requester):
             self.notes.layers.add(entry.scope)
         return entry
 
@@ -110,8 +112,9 @@ class Recording(Follower, observing.Observer):
         return entry
 
     def _plan(self, name: str, top: Entry, path: str, frame: FrameType) -> Entry:
-        statement, below = self._locate(frame)
-        if statement is None or top.sealed or top.is_variable:
+        is_closed = top.is_rigid or top.sealed or top.is_variable  # no new statement starts there
+        statement, below = (top.statement, ()) if is_closed else self._locate(frame)
+        if statement is None or is_closed:
             entry = Entry(
                 path, Scope(top.scope, name, Kind.REQUESTED, path, top.original), statement
             )
@@ -135,8 +138,10 @@ class Recording(Follower, observing.Observer):
             changed(self._graph)
 
     def _note_op(self, name: str, frame: FrameType) -> None:
-        top, renamer = self._top(), hooks.renamer_of(self._graph)
-        path = renamer.ledger.original(name) if renamer else name
+        top, renamer = self.open.top, hooks.renamer_of(self._graph)
+        path = renamer.original_name(name) if renamer else name
+        if top is None or top.original != path:
+            top = self._top()
         if path == top.original:
             scope, statement = top.scope, top.statement
         elif path not in self._entries and path.rpartition("/")[0] == top.original:
@@ -148,7 +153,8 @@ class Recording(Follower, observing.Observer):
             self.notes.originals[name] = path
         self.notes.ops[name] = Made(scope, statement)
         if statement is not None:
-            statement.call.note_op()
+            if not statement.call.made_ops:
+                statement.call.note_op()
             self.notes.has_own_statements |= statement is not self._boundary
 
     def _without_number(self, path: str) -> str:

@@ -53,13 +53,14 @@ class Tracker:
     def __init__(self, outer: Statement | None = None) -> None:
         self._outer = outer  # in another thread, and waiting for this one
         self._running: list[Running] = []
+        self._passed_over: dict[int, CodeType] = {}  # library code, which is never followed
         self._depths: dict[FrameType, int] = {}
         self.below: Sequence[FrameType] = ()  # from the last statement found to its request
 
     def locate(self, frame: FrameType | None) -> Statement | None:
         """The innermost statement of tracked code that is waiting for `frame`."""
         frames, depth, notable = [], -1, False
-        depths, notable_code = self._depths, _notable.by_id
+        depths, notable_code, follows_all = self._depths, _notable.by_id, self._follows_all
         while frame is not None:
             frames.append(frame)
             # A generator may have been resumed from somewhere else; no other frame can move.
@@ -68,9 +69,11 @@ class Tracker:
                 break
             if id(frame.f_code) in notable_code:
                 notable = True
+            elif follows_all and id(frame.f_code) not in self._passed_over:
+                notable = True
             frame = frame.f_back
         frames.reverse()
-        if depth < 0 or notable or self._follows_all:
+        if depth < 0 or notable:
             return self._descend(frames, depth)
         if len(self._running) > depth + 1:
             self._leave(depth + 1)

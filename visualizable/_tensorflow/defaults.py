@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from types import FrameType
 from typing import Any, Callable
 
 from tensorflow.python.eager import context
@@ -17,7 +18,7 @@ from . import frames
 
 STACK: Any = ops._default_graph_stack
 _REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE)}
-_NOTHING = contextlib.nullcontext()
+NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
 
@@ -42,15 +43,21 @@ def shadows(
             unmarked(default)
         graphs = STACK.stack
         if graphs and graphs[-1] is default:
-            # Each op and scope makes its graph the default once more, which changes nothing.
-            # Skipping that pays for much of naming.
-            if id(sys._getframe(2).f_code) in _REPEATERS and not context.executing_eagerly():
-                return _NOTHING
+            if is_needless_entry(sys._getframe(2)):
+                return NOTHING
         elif default._building_function and default not in graphs:
             entering(default)
         return _STACK_TYPE.get_controller(STACK, default)
 
     return {"get_default": get_default, "get_controller": get_controller}
+
+
+def is_needless_entry(frame: FrameType) -> bool:
+    """Each op and scope makes the default graph the default once more, which changes nothing.
+
+    Skipping that pays for much of what the hooks cost.
+    """
+    return id(frame.f_code) in _REPEATERS and not context.executing_eagerly()
 
 
 def tracing_function() -> bool:

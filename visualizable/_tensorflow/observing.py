@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 
 from . import frames
 
-_MARK = "_visualizable_observed"
+MARK = "_visualizable_observed"
 
 
 class Open(threading.local):
@@ -36,7 +36,7 @@ class Observer(abc.ABC):
 
 
 def is_observed(graph: Any) -> bool:
-    return getattr(graph, _MARK, None) is not None
+    return getattr(graph, MARK, None) is not None
 
 
 def observe(graph: Any, observer: Observer) -> None:
@@ -56,7 +56,7 @@ def observe(graph: Any, observer: Observer) -> None:
             observer.start_replica(thread, sys._getframe(1))
         return read_scope()
 
-    setattr(graph, _MARK, (observer, before))
+    setattr(graph, MARK, (observer, before))
     graph.name_scope = functools.partial(_ObservedScope, graph, observer, name_scope)
     graph._create_op_helper = _create_op_helper
     graph.get_name_scope = get_name_scope
@@ -66,10 +66,10 @@ def stop(graph: Any) -> Observer | None:
     """Take the hooks off. Returns the observer that they served."""
     if not is_observed(graph):
         return None
-    observer: Observer = getattr(graph, _MARK)[0]
-    before = getattr(graph, _MARK)[1]
+    observer: Observer = getattr(graph, MARK)[0]
+    before = getattr(graph, MARK)[1]
     graph.name_scope, graph._create_op_helper, graph.get_name_scope = before
-    setattr(graph, _MARK, None)
+    setattr(graph, MARK, None)
     return observer
 
 

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 from tensorflow.python.client import session
 from tensorflow.python.framework import func_graph
 
-from . import defaults, frames
+from . import defaults, frames, observing
 
 
 @contextlib.contextmanager
@@ -31,12 +31,17 @@ def graphs_in_use(
     get_default, get_controller = stack.get_default, stack.get_controller
 
     def watched_default(self: Any) -> Any:
-        graph = get_default(self)
-        used(graph)
+        graph = self.stack[-1] if self.stack else get_default(self)
+        if getattr(graph, observing.MARK, None) is None:
+            used(graph)
         return graph
 
     def watched_controller(self: Any, default: Any) -> Any:
-        used(default)
+        if getattr(default, observing.MARK, None) is None:
+            used(default)
+        if self.stack and self.stack[-1] is default:
+            if defaults.is_needless_entry(sys._getframe(2)):
+                return defaults.NOTHING
         controller = get_controller(self, default)
         if not default._building_function or default in self.stack:
             return controller
