@@ -22,10 +22,12 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(VENV)/.tests
+benchmark: $(VENV)/.tests browser
+	$(PIP) --editable ".[benchmark]"
 	$(BIN)/python benchmarks/naming.py
 	$(BIN)/python benchmarks/viewing.py
 	$(BIN)/python benchmarks/names.py
+	$(BIN)/python benchmarks/table.py
 
 pictures: $(VENV)/.tests browser
 	$(BIN)/python docs/make_pictures.py

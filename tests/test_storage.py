@@ -76,6 +76,8 @@ def test_the_sample_of_format_1_opens():
     assert (origin.line, origin.function, origin.variable) == (6, "layer", "y")
     assert origin.code == "y = tf.square(x * w)"
     assert [frame.code for frame in origin.stack][0] == "loss = layer(x)"
+    _, row = vz.summarize(view).rows
+    assert (row.type, row.params, row.inputs) == ("layer", 1, "float32[...]")
     with tf.Graph().as_default(), tf.Session() as session:
         tf.import_graph_def(view.graph_def, name="")
         session.run("init")

@@ -437,6 +437,22 @@ def test_a_sonnet_module():
     assert "block/y" in all_names(vz.view(Block(), tf.ones([2])))
 
 
+@needs_tf2
+def test_a_tapes_gradients_mirror_the_forward_names():
+    w = tf.Variable(tf.ones([4, 3]))
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            product = tf.matmul(x, w)
+            loss = tf.reduce_sum(tf.tanh(product))
+        return tape.gradient(loss, w)
+
+    view = vz.view(step, tf.TensorSpec([2, 4]))
+    _, backward = [node.name for node in view.graph_def.node if node.op == "MatMul"][:2]
+    assert "gradient_tape/step/product_grad/" in backward
+    assert view.where(backward).code == "product = tf.matmul(x, w)"
+
+
 def test_origins(x):
     def inner(x):
         y = tf.square(
@@ -451,7 +467,8 @@ def test_origins(x):
     origin = view.where(out)
     assert (origin.file, origin.line, origin.function) == (__file__, first + 1, "inner")
     assert (origin.variable, origin.code) == ("y", "y = tf.square(\n    x,\n)")
-    assert [(frame.function, frame.line) for frame in origin.stack] == [
+    own = [frame for frame in origin.stack if frame.file != "<string>"]  # xdist starts with `-c`
+    assert [(frame.function, frame.line) for frame in own] == [
         *(("test_origins", first + 7), ("inner", first + 1))
     ]
     pasted = ["inner/y", "Square", "Square:0", "^Square", "[[{{node Square}}]]", "node 'Square'"]

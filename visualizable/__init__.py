@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._naming.decorators import vclass, vfun
     from ._naming.originals import original_name, original_var_list
     from ._naming.sessions import record
+    from ._summary.summary import Summary, summarize, tabulate
     from ._view.facts import Origin
     from ._view.targets import view
     from ._view.view import View
@@ -20,12 +21,15 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Origin",
+    "Summary",
     "View",
     "VisualizableError",
     "VisualizableWarning",
     "original_name",
     "original_var_list",
     "record",
+    "summarize",
+    "tabulate",
     "vclass",
     "vfun",
     "view",
@@ -35,10 +39,13 @@ __all__ = [
 # the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
 _HOMES = {
     "Origin": "_view.facts",
+    "Summary": "_summary.summary",
     "View": "_view.view",
     "original_name": "_naming.originals",
     "original_var_list": "_naming.originals",
     "record": "_naming.sessions",
+    "summarize": "_summary.summary",
+    "tabulate": "_summary.summary",
     "vclass": "_naming.decorators",
     "vfun": "_naming.decorators",
     "view": "_view.targets",

@@ -10,9 +10,10 @@ from typing import Iterator, Sequence
 
 from . import __version__
 from ._errors import VisualizableError
-from ._terminal import say
+from ._terminal import say, write
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
+_ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,11 +23,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if options.command == "where":
             return _where(options.path, options.name)
+        if options.command == "table":
+            return _table(options)
         from ._run.program import run
 
         return run(options.script, options.module, theirs, options.logdir, options.include)
     except VisualizableError as error:
         say(f"visualizable: {error}", sys.stderr)
+        return 1
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
 
 
@@ -63,7 +69,22 @@ def _parser() -> argparse.ArgumentParser:
     where = commands.add_parser("where", help=summary, description=summary)
     where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
     where.add_argument("name", metavar="NAME", help="the op, as an error or TensorBoard names it")
+
+    summary = "print a model's summary table"
+    table = commands.add_parser("table", help=summary, description=summary)
+    table.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    table.add_argument("--depth", type=_whole_number, metavar="N", help="levels of rows to show")
+    table.add_argument("--flops", action="store_true", help="count the forward FLOPs")
+    table.add_argument("--vjp-flops", action="store_true", help="count the backward FLOPs")
+    table.add_argument("--no-fold", action="store_true", help="list identical repeats one by one")
+    table.add_argument("--format", choices=["text", "json", "csv", "markdown"], default="text")
     return parser
+
+
+def _whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -95,6 +116,20 @@ def _where(path: str, name: str) -> int:
             lines += [f"    {line}" for line in (frame.code or "").splitlines()]
         for line in lines:
             say(line, sys.stdout)
+    return 0
+
+
+def _table(options: argparse.Namespace) -> int:
+    with _tensorflow_silenced():
+        from ._summary.formats import render
+        from ._summary.summary import summarize
+    summary = summarize(
+        options.path,
+        depth=options.depth,
+        compute_flops=options.flops,
+        compute_vjp_flops=options.vjp_flops,
+    )
+    write(render(summary, options.format, fold=not options.no_fold), sys.stdout)
     return 0
 
 

@@ -8,8 +8,17 @@ from typing import TextIO
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
+def printable(text: str) -> str:
+    """With its control characters spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
 def say(line: str, stream: TextIO) -> None:
     """Print one line, with control characters and whatever the stream cannot encode spelled out."""
-    text = _CONTROL.sub(lambda match: ascii(match.group())[1:-1], line)
+    write(printable(line) + "\n", stream)
+
+
+def write(text: str, stream: TextIO) -> None:
     encoding = getattr(stream, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()

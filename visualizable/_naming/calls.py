@@ -13,6 +13,12 @@ from .scopes import Scope
 class Call:
     """One run of a function."""
 
+    # What a record knows besides. The tensors are described, not held.
+    function = ""
+    is_setup = False  # `__init__` or `build`, whose arguments say nothing of the computation
+    arguments: Any = None
+    returned: Any = None
+
     def __init__(self, caller: Statement | None, name: str | None, identity: int) -> None:
         self.caller = caller
         self.depth: int = caller.call.depth + 1 if caller else 0

@@ -13,6 +13,7 @@ class Instance:
 
     def __init__(self, thing: Any) -> None:
         self.class_name = type(thing).__name__
+        self.identity = id(thing)
         self.variable: str | None = None  # what decorated code assigned it to
         self.recorded_as: str | None = None  # the same, for recorded code
         self.opens_own_scope = objects.opens_own_scope(type(thing))

@@ -9,8 +9,9 @@ from types import CodeType
 from typing import Any, Callable
 
 ATTRIBUTE = "_visualizable"
+SETUP_METHODS = {"__init__", "__post_init__", "build"}
 # These put their ops directly in the instance's scope.
-_DIRECT_METHODS = {"__init__", "__post_init__", "build", "__call__", "call"}
+_DIRECT_METHODS = {*SETUP_METHODS, "__call__", "call"}
 
 
 @dataclass(frozen=True)

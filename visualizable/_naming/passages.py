@@ -7,15 +7,16 @@ import itertools
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from .._source import returns
 from .._source.cache import per_code
 from .._source.places import Loop, Place, place_of
 from .._source.variables import read_locals
-from .._tensorflow import autograph, frames, values
+from .._tensorflow import autograph, frames, structures, values
 from .callees import Callee, Role
 from .calls import Call, Statement
 from .include import Include
 from .instances import instance_of
-from .options import is_direct
+from .options import SETUP_METHODS, is_direct
 from .spelling import spell
 from .tracker import Running, Tracker
 
@@ -61,7 +62,7 @@ class RecordingTracker(Tracker):
     def settle(self) -> None:
         """Read what the last statements assigned, as no later request may come to prompt it."""
         for running in list(self._running):
-            self._ended(running)
+            self._read_receivers(running)
 
     def release(self, frame: FrameType | None) -> None:
         """Let go of the frames that are not waiting for `frame`, and so of their locals."""
@@ -110,13 +111,21 @@ class RecordingTracker(Tracker):
                 instance.recorded_as = spell(target) if target else self._variable_holding(thing)
         call.instance_name = instance.variable or instance.recorded_as
 
+    def _entered(self, running: Running, code: CodeType) -> None:
+        """No op has been made in it yet, so its parameters still hold what they were given."""
+        call, frame = running.call, running.frame
+        if call.name is not None and not call.function:
+            call.function, call.is_setup = code.co_name, code.co_name in SETUP_METHODS
+            given = returns.arguments(frame.f_code, read_locals(frame))
+            call.arguments = structures.describe_arguments(given)
+
     def _began(self, running: Running, statement: Statement) -> None:
         place = place_of(running.frame, running.dialect)
         last = running.statement
         went_back = running.frame.f_lasti <= running.offset
         passage = last.passage if last is not None else None
         if passage is None or passage.place is not place or (went_back and place.loops):
-            self._ended(running)
+            self._read_receivers(running)
             caller = running.call.caller
             outer = caller.passage.turns if caller is not None else ()
             before = passage.turns[len(outer) :] if passage else ()
@@ -127,6 +136,11 @@ class RecordingTracker(Tracker):
         passage.statements.append(statement)
 
     def _ended(self, running: Running) -> None:
+        self._read_receivers(running)
+        if running.call.function:
+            running.call.returned = structures.describe(_returned(running.frame))
+
+    def _read_receivers(self, running: Running) -> None:
         passage = running.statement.passage if running.statement else None
         if passage is not None and passage.place.receivers:
             local, global_ = read_locals(running.frame), running.frame.f_globals
@@ -134,6 +148,13 @@ class RecordingTracker(Tracker):
                 (r.name, values.op_key(r.read(local, global_))) for r in passage.place.receivers
             ]
             passage.received += [(name, key) for name, key in held if key is not None]
+
+
+def _returned(frame: FrameType) -> Any:
+    if autograph.conversion_of(frame.f_code):
+        return read_locals(frame).get(autograph.RETURNED)
+    expression = returns.returned_expression(frame)
+    return expression and returns.read(expression, read_locals(frame), structures.HOLE)
 
 
 @per_code

@@ -6,7 +6,8 @@ import threading
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
-from .._tensorflow import frames, graphs, hooks, objects, observing
+from .._source.variables import read_locals
+from .._tensorflow import frames, graphs, hooks, objects, observing, tape
 from .callees import Role, asks_for_result
 from .calls import Statement
 from .following import Follower
@@ -16,6 +17,7 @@ from .spelling import stem
 from .tracker import Tracker
 
 MARK = "_visualizable_recording"
+_MODULE_SEARCH = 8  # frames, from the one that opens a scope outwards
 
 
 class Made(NamedTuple):
@@ -23,6 +25,15 @@ class Made(NamedTuple):
 
     scope: Scope
     statement: Statement | None
+
+
+class Opening(NamedTuple):
+    """Who opened a scope that is no op function's."""
+
+    statement: Statement | None
+    kind: str  # as in a view's `Box`
+    type: str
+    module: int | None = None  # its id
 
 
 class Notes:
@@ -38,7 +49,7 @@ class Notes:
         self.requests: list[tuple[Scope, Statement]] = []  # those that a statement made itself
         self.chosen: set[Scope] = set()  # named by the user
         self.variables: dict[Scope, str] = {}  # and their keys
-        self.layers: set[Scope] = set()  # opened by a layer or by the user, not by an op function
+        self.layers: dict[Scope, Opening] = {}
         self.traced: list[list[Notes]] = []  # the function graphs of each block that recorded it
         self.has_own_statements = False
 
@@ -49,6 +60,7 @@ class Recording(Follower, observing.Observer):
         self.notes = Notes(graph, self.root, self.planner.id)
         self.changed: Callable[[Any], None] | None = None  # called, once, at the next op
         self._trackers = trackers
+        self._tapes: dict[Statement | None, Scope] = {}
 
     def _tracker(self) -> Tracker | None:
         return self._trackers(None)
@@ -73,7 +85,11 @@ class Recording(Follower, observing.Observer):
             return self._open_root(top, frame)
         if name[-1] == "/" and path == top.original:
             return top
-        requester = frames.requester(frame).f_code
+        asker = frames.requester(frame)
+        requester = asker.f_code
+        forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
+        if forward is not None:
+            return self._open_gradient(forward.name, top, path, frame)
         if not top.is_variable and frames.builds_variable(requester):
             entry = self._variable(name, top, path, frame)
         elif name[-1] == "/":
@@ -83,8 +99,17 @@ class Recording(Follower, observing.Observer):
         if requester is frames.APPLY_OP:
             entry.is_rigid = True
         elif not frames.is_op_library(requester):
-            self.notes.layers.add(entry.scope)
+            self.notes.layers.setdefault(entry.scope, _opening(asker, entry.statement, path))
         return entry
+
+    def _open_gradient(self, forward: str, top: Entry, path: str, frame: FrameType) -> Entry:
+        """A tape's scopes do not name the forward op. Plan them as those of `tf.gradients`."""
+        statement = self._locate(frame)[0]
+        if statement not in self._tapes:
+            around = self.planner.inside(statement, top) if statement else top.scope
+            self._tapes[statement] = Scope(around, path.partition("/")[0], Kind.REQUESTED)
+        scope = Scope(self._tapes[statement], forward + "_grad", Kind.REQUESTED)
+        return Entry(path, scope, statement)
 
     def _open_root(self, top: Entry, frame: FrameType) -> Entry:
         requester = frames.requester(frame)
@@ -160,3 +185,20 @@ class Recording(Follower, observing.Observer):
     def _without_number(self, path: str) -> str:
         """The name that was asked for: `Const` for `Const_7`, but `step_7` for the only such."""
         return last_part(stem(path) if graphs.was_asked_twice(self._graph, stem(path)) else path)
+
+
+def _opening(asker: FrameType, statement: Statement | None, path: str) -> Opening:
+    frame: FrameType | None = asker
+    for _ in range(_MODULE_SEARCH):
+        if frame is None:
+            break
+        for parameter in {"self", "instance"}.intersection(frame.f_code.co_varnames[:2]):
+            thing = read_locals(frame).get(parameter)
+            name = objects.own_scope_name(thing)
+            if name and stem(name) == stem(last_part(path)) and objects.is_module(thing):
+                return Opening(statement, "module", type(thing).__name__, id(thing))
+        frame = frame.f_back
+    if statement is not None and statement.callee.role is Role.CONTEXT:
+        return Opening(statement, "scope", "scope")
+    function = asker.f_code.co_name
+    return Opening(statement, "inferred", "scope" if function.startswith("_") else function)

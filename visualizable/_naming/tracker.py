@@ -114,6 +114,9 @@ class Tracker:
         """Whether to follow a frame that no decorator asks for."""
         return False
 
+    def _entered(self, running: Running, code: CodeType) -> None:
+        """A call is seen for the first time. `code` is what the user wrote."""
+
     def _began(self, running: Running, statement: Statement) -> None:
         """`statement` is about to replace `running.statement`."""
 
@@ -142,6 +145,7 @@ class Tracker:
         running = Running(frame, call)
         self._running.append(running)
         self._depths[frame] = depth
+        self._entered(running, code)
         return running
 
     def _leave(self, depth: int) -> None:

@@ -31,6 +31,10 @@ def source_of(frame: FrameType) -> executing.Source | None:
     return _verdicts.get(code)
 
 
+def text_of(file: str) -> str:
+    return executing.Source.for_filename(file).text
+
+
 def lines_of(node: ast.AST) -> range:
     """The lines that a node spans. Python 3.7 records only where its parts start."""
     starts = [part.lineno for part in ast.walk(node) if hasattr(part, "lineno")]

@@ -29,7 +29,7 @@ class Receiver:
 
     def read(self, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
         """Its value, if that can be had without running any of the user's code; else None."""
-        return _peek(self.node, local, global_)
+        return peek(self.node, local, global_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,13 +142,13 @@ def _text(source: executing.Source, statement: ast.stmt) -> str:
     return textwrap.dedent("\n".join(lines)).strip()
 
 
-def _peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+def peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
     if isinstance(node, ast.Name):
         return local[node.id] if node.id in local else global_.get(node.id)
     if isinstance(node, ast.Attribute):
-        return inspect.getattr_static(_peek(node.value, local, global_), node.attr, None)
+        return inspect.getattr_static(peek(node.value, local, global_), node.attr, None)
     if isinstance(node, ast.Subscript):
-        holder, key = _peek(node.value, local, global_), _peek(subscript_key(node), local, global_)
+        holder, key = peek(node.value, local, global_), peek(subscript_key(node), local, global_)
         if isinstance(holder, dict) and type(key) in (str, int):
             return dict.get(holder, key)
         if type(holder) is list and type(key) is int and -len(holder) <= key < len(holder):

@@ -19,6 +19,7 @@ CALL_UNCONVERTED: CodeType = api._call_unconverted.__code__
 # A method of a `tf.function` is reached through one more frame.
 _METHOD_TARGET = getattr(api, "tf_method_target", eager_function).TfMethodTarget
 UNCONVERTED_CALLERS = (CALL_UNCONVERTED, _METHOD_TARGET.call.__code__)
+RETURNED = "retval_"  # the variable that every `return` assigns
 _STATEMENTS = {"ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
 _CHOICES = {"ag__.if_exp", "ag__.if_stmt"}
 

@@ -33,6 +33,17 @@ def graph_def(graph: Any) -> tuple[Any, list[str]]:
     return result, emptied
 
 
+def function_ops(graph: Any, name: str) -> dict[str, Any]:
+    """The live ops of a function in the library, by their names in its FunctionDef."""
+    function = None if graph is None else graph._functions.get(name)
+    body = getattr(function, "_cached_graph", None) or getattr(function, "__dict__", {}).get(
+        "graph"
+    )
+    ops = body.get_operations() if body is not None and hasattr(body, "inputs") else []
+    # There, an op that has the name of an argument or result gets a `_0`.
+    return {**{op.name + "_0": op for op in ops}, **{op.name: op for op in ops}}
+
+
 def outputs(op: Any) -> Iterator[tuple[str, tuple[int | None, ...] | None]]:
     for tensor in op.outputs:
         shape = tensor.shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 import time
-from typing import Any, Iterator
+from typing import Any, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
@@ -13,9 +13,16 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
 from .._errors import VisualizableError
+from . import state
 
 _HEADER = struct.Struct("<QI")  # a record's length, and a checksum of that
 _FOOTER = 4
+
+
+class Saved(NamedTuple):
+    graph_def: Any
+    trainable: set[str] | None = None  # op names; None if the file does not say
+    results: tuple[str, ...] = ()  # the outputs of its serving signature
 
 
 def is_event_file(name: str) -> bool:
@@ -73,8 +80,8 @@ def _graphs_in_event(event: Any) -> list[bytes]:
     ]
 
 
-def parse_graph(data: bytes, is_text: bool = False, only_graph: bool = False) -> Any:
-    """The GraphDef in a GraphDef, MetaGraphDef or SavedModel; None if `data` is none of them."""
+def parse_graph(data: bytes, is_text: bool = False, only_graph: bool = False) -> Saved | None:
+    """The graph in a GraphDef, MetaGraphDef or SavedModel; None if `data` is none of them."""
     kinds = [tf.GraphDef, tf.MetaGraphDef, saved_model_pb2.SavedModel]
     for kind in kinds[:1] if only_graph else kinds:
         try:
@@ -84,8 +91,17 @@ def parse_graph(data: bytes, is_text: bool = False, only_graph: bool = False) ->
         metas = getattr(message, "meta_graphs", [message])
         graph = getattr(metas[0], "graph_def", message) if metas else None
         if graph is not None and graph.node and all(node.name and node.op for node in graph.node):
-            return graph
+            if graph is message:
+                return Saved(graph)
+            return Saved(graph, state.saved_trainable_ops(metas[0]), _served(metas[0]))
     return None
+
+
+def _served(meta_graph: Any) -> tuple[str, ...]:
+    keys = sorted(key for key in meta_graph.signature_def if not key.startswith("__"))
+    keys.sort(key=lambda key: key != tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY)
+    outputs = meta_graph.signature_def[keys[0]].outputs if keys else {}
+    return tuple(outputs[key].name for key in sorted(outputs) if outputs[key].name)
 
 
 def empty_graph() -> Any:

@@ -51,6 +51,12 @@ def opens_own_scope(cls: type) -> bool:
     return any(_uses_name_scope(member) for base in own for member in vars(base).values())
 
 
+def is_module(thing: Any) -> bool:
+    """A `tf.Module`, or a Keras 3 layer, which is none."""
+    kind = type(thing)
+    return issubclass(kind, tf.Module) or (opens_own_scope(kind) and hasattr(kind, "add_weight"))
+
+
 def own_scope_name(module: Any) -> str | None:
     """The name of a module's own scope; None until its base class's `__init__` has run."""
     state = getattr(module, "__dict__", {})

@@ -13,7 +13,7 @@ from tensorflow.python.eager import def_function
 from .._source.cache import nested_code
 from . import values
 
-_PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
+PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 5
 # What a plain graph cannot do and a traced function can.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
@@ -42,12 +42,33 @@ def own_file(target: Any) -> list[str]:
     function = python_function(target)
     function = function.func if isinstance(function, functools.partial) else function
     thing = inspect.unwrap(function) if inspect.isroutine(function) else type(function)
-    if (getattr(thing, "__module__", None) or "").startswith(_PACKAGES):
+    if (getattr(thing, "__module__", None) or "").startswith(PACKAGES):
         return []
     try:
         return [inspect.getfile(thing)]
     except (OSError, TypeError):
         return []
+
+
+def name_of(target: Any) -> str:
+    function = python_function(target)
+    function = function.func if isinstance(function, functools.partial) else function
+    if inspect.ismethod(function):
+        return f"{type(function.__self__).__name__}.{function.__name__}"
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def named_arguments(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {**dict(zip(_parameter_names(python_function(target), len(args)), args)), **kwargs}
+
+
+def _parameter_names(target: Any, count: int) -> list[str]:
+    try:
+        parameters = inspect.getfullargspec(target).args[inspect.ismethod(target) :]
+    except TypeError:
+        parameters = []
+    spare = [f"input_{number}" if number else "input" for number in range(count)]
+    return [name for name in parameters if name != "self"] + spare
 
 
 def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
@@ -99,11 +120,7 @@ def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
         return tf.nest.map_structure(one, structure)
 
-    try:
-        parameters = inspect.getfullargspec(target).args[inspect.ismethod(target) :]
-    except TypeError:
-        parameters = []
-    names = [name for name in parameters if name != "self"] + ["input"] * len(args)
+    names = _parameter_names(target, len(args))
     with tf.Graph().as_default() as graph:
         args = tuple(map(placeholders, names, args))
         kwargs = {name: placeholders(name, value) for name, value in kwargs.items()}
@@ -132,7 +149,7 @@ def _holds_state(target: Any) -> bool:
 
 def _reachable(thing: Any) -> Iterator[Any]:
     if inspect.isfunction(thing):
-        if (thing.__module__ or "").startswith(_PACKAGES):
+        if (thing.__module__ or "").startswith(PACKAGES):
             return
         used = {n for code in (thing.__code__, *nested_code(thing.__code__)) for n in code.co_names}
         yield from (thing.__globals__[name] for name in used & thing.__globals__.keys())

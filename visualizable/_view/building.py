@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 from .._errors import VisualizableError, VisualizableWarning
 from .._naming.recording import Notes
 from .._naming.sessions import notes_of
 from .._progress import progress
-from .._tensorflow import export, hooks
-from . import rewriting
-from .facts import Facts, Node, Output
+from .._tensorflow import export, files, hooks, state
+from . import rewriting, variables
+from .boxes import Planned
+from .facts import Box, Facts, Node, Output
 from .hindsight import Named, rename
 from .stacks import StackTable
 from .view import View
@@ -24,7 +25,10 @@ def check_size(ops: int, what: object) -> None:
         raise VisualizableError(f"{what}: has {ops:,} ops, and the limit is {MOST_OPS:,}")
 
 
-def view_of_graph(graph: Any, results: Sequence[Any] = ()) -> View:
+def view_of_graph(
+    graph: Any, results: Sequence[Any] = (), target: Any = None, call: Box | None = None
+) -> View:
+    """`target` and `call` are what was called to trace `graph`, and how."""
     check_size(graph.version - 1, "the graph")
     notes, renamer = notes_of(graph), hooks.renamer_of(graph)
     original = renamer.ledger.original if renamer else str
@@ -33,16 +37,20 @@ def view_of_graph(graph: Any, results: Sequence[Any] = ()) -> View:
         by_name = {op.name: op for op in graph.get_operations()}
         ops = [by_name[node.name] for node in graph_def.node]
         step_done()
-        named = rename(rewriting.ops_of(graph_def.node), notes)
+        named, planned = rename(rewriting.ops_of(graph_def.node), notes)
         step_done()
         stacks = StackTable()
         nodes = tuple(
             _node(one, op.name, original(op.name), stacks, op) for one, op in zip(named, ops)
         )
+        boxes = {**({"": call} if call else {}), **_boxes(planned, stacks)}
+        modules = {one.module: path for path, one in reversed([*planned.items()]) if one.module}
+        found = [*variables.declared(graph_def.node, nodes, state.trainable_ops(graph))]
+        found += variables.outside(graph, nodes, target, modules, boxes)
         step_done()
         new_names = {node.live: node.name for node in nodes}
         rewriting.rename_nodes(graph_def.node, new_names)
-        functions, bodies = _name_functions(graph_def, notes, stacks)
+        functions = _name_functions(graph_def, notes, stacks, graph)
         step_done()
     if emptied:
         warnings.warn(
@@ -53,60 +61,115 @@ def view_of_graph(graph: Any, results: Sequence[Any] = ()) -> View:
         )
     facts = Facts(
         nodes,
-        functions,
+        functions.nodes,
         tuple(stacks.frames),
         tuple(stacks.rows),
         results=tuple(rewriting.renamed(result.name, new_names) for result in results),
         emptied=tuple(new_names[name] for name in emptied),
+        variables=tuple(found),
+        boxes={"": boxes, **functions.boxes},
+        sources=stacks.sources(),
     )
-    return View(graph_def, facts, graph=graph, bodies=bodies)
+    return View(graph_def, facts, graph=graph, bodies=functions.bodies)
 
 
-def view_of_graph_def(graph_def: Any, path: str) -> View:
-    """Takes `graph_def` over."""
+def view_of_saved(saved: files.Saved, path: str) -> View:
+    """Takes the GraphDef over."""
+    graph_def = saved.graph_def
     check_size(len(graph_def.node), path)
     with progress("Naming", len(graph_def.node), steps=2) as step_done:
-        named = rename(rewriting.ops_of(graph_def.node), None)
+        named, planned = rename(rewriting.ops_of(graph_def.node), None)
         step_done()
         stacks = StackTable()
         nodes = tuple(
             _node(one, node.name, node.name, stacks) for one, node in zip(named, graph_def.node)
         )
-        rewriting.rename_nodes(graph_def.node, {node.live: node.name for node in nodes})
-        functions, _ = _name_functions(graph_def, None, stacks)
+        found = tuple(variables.declared(graph_def.node, nodes, saved.trainable))
+        new_names = {node.live: node.name for node in nodes}
+        rewriting.rename_nodes(graph_def.node, new_names)
+        functions = _name_functions(graph_def, None, stacks)
         step_done()
-    return View(graph_def, Facts(nodes, functions, (), ()), path=path)
+    facts = Facts(
+        nodes,
+        functions.nodes,
+        (),
+        (),
+        results=tuple(rewriting.renamed(result, new_names) for result in saved.results),
+        variables=found,
+        boxes={"": _boxes(planned, stacks), **functions.boxes},
+    )
+    return View(graph_def, facts, path=path)
 
 
-def _node(named: Named, live: str, original: str, stacks: StackTable, op: Any = None) -> Node:
-    if named.statement is not None:
+def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
+    """Only the GraphDef and its shapes, with no hindsight and no source."""
+
+    def plain(protos: Sequence[Any], ops: dict[str, Any]) -> tuple[Node, ...]:
+        named = (Named(proto.name, None, None, None) for proto in protos)
+        return tuple(_node(one, one.name, one.name, None, ops.get(one.name)) for one in named)
+
+    graph_def, _ = export.graph_def(graph)
+    nodes = plain(graph_def.node, {op.name: op for op in graph.get_operations()})
+    functions = {
+        one.signature.name: plain(one.node_def, export.function_ops(graph, one.signature.name))
+        for one in graph_def.library.function
+    }
+    return graph_def, Facts(nodes, functions, (), (), tuple(result.name for result in results))
+
+
+def _boxes(planned: dict[str, Planned], stacks: StackTable) -> dict[str, Box]:
+    return {
+        path: Box(
+            one.kind,
+            one.type,
+            stacks.add_statement(one.statement) if one.statement else None,
+            one.call.arguments if one.call else None,
+            one.call.returned if one.call else None,
+        )
+        for path, one in planned.items()
+    }
+
+
+def _node(
+    named: Named, live: str, original: str, stacks: StackTable | None, op: Any = None
+) -> Node:
+    stack = None
+    if stacks is not None and named.statement is not None:
         stack = stacks.add_statement(named.statement)
-    else:
-        stack = None if op is None else stacks.add_traceback(export.traceback(op))
+    elif stacks is not None and op is not None:
+        stack = stacks.add_traceback(export.traceback(op))
     outputs = None if op is None else tuple(Output(*one) for one in export.outputs(op))
     return Node(named.name, live, original, named.variable, stack, named.forward, outputs)
 
 
+class _Functions(NamedTuple):
+    nodes: dict[str, tuple[Node, ...]]
+    boxes: dict[str, dict[str, Box]]
+    bodies: dict[int, str]  # the function that each recorded graph, by its id, became
+
+
 def _name_functions(
-    graph_def: Any, notes: Notes | None, stacks: StackTable
-) -> tuple[dict[str, tuple[Node, ...]], dict[int, str]]:
-    """Each function's nodes, and the function that each recorded graph, by its id, became."""
+    graph_def: Any, notes: Notes | None, stacks: StackTable, graph: Any = None
+) -> _Functions:
     find = _body_finder(notes)
-    functions, bodies = {}, {}
+    functions = _Functions({}, {}, {})
     for function in graph_def.library.function:
         signature, body = function.signature, find(function)
         arguments = [arg.name for arg in (*signature.input_arg, *signature.output_arg)]
         ops = rewriting.ops_of(function.node_def)
         ops = [op._replace(name=_as_recorded(op.name, body)) for op in ops]
         originals = body.originals if body else {}
-        nodes = functions[signature.name] = tuple(
-            _node(one, node.name, originals.get(op.name, op.name), stacks)
-            for one, op, node in zip(rename(ops, body, arguments), ops, function.node_def)
+        live = export.function_ops(graph, signature.name)
+        named, planned = rename(ops, body, arguments)
+        nodes = functions.nodes[signature.name] = tuple(
+            _node(one, node.name, originals.get(op.name, op.name), stacks, live.get(node.name))
+            for one, op, node in zip(named, ops, function.node_def)
         )
+        functions.boxes[signature.name] = _boxes(planned, stacks)
         rewriting.rename_function(function, {node.live: node.name for node in nodes})
         if body is not None:
-            bodies[body.graph_id] = signature.name
-    return functions, bodies
+            functions.bodies[body.graph_id] = signature.name
+    return functions
 
 
 def _as_recorded(name: str, body: Notes | None) -> str:

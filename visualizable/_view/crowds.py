@@ -54,8 +54,8 @@ def _turn_scope(tree: Tree, parent: Scope, turn: Turn) -> Scope:
     return scope
 
 
-def limit_children(names: Sequence[str]) -> list[str]:
-    """`names`, with ranges such as `block_0-49` wherever a scope still has too many children."""
+def limit_children(names: Sequence[str]) -> dict[str, str]:
+    """The paths that move into ranges such as `block_0-49`, as their scope is still too full."""
     root: Children = {}
     for name in names:
         node = root
@@ -72,7 +72,7 @@ def limit_children(names: Sequence[str]) -> list[str]:
                 moved[before] = after
             if inner:
                 waiting.append((inner, before, after))
-    return [moved.get(name, name) for name in names]
+    return moved
 
 
 def _ranges(parts: list[str]) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple, Optional, Tuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Optional, Tuple
 
 Shape = Optional[Tuple[Optional[int], ...]]
 
@@ -46,6 +46,26 @@ class Node(NamedTuple):
     outputs: tuple[Output, ...] | None  # None where the graph did not say
 
 
+class Box(NamedTuple):
+    """A scope that is more than the parts of one op."""
+
+    kind: str  # "call", "module", "scope" if the user opened it, or else "inferred"
+    type: str  # the function's or class's name
+    stack: int | None
+    inputs: Any  # as `structures.describe` gives them; None where they were not seen
+    outputs: Any
+
+
+class Variable(NamedTuple):
+    name: str  # in the view; only its last part, for one that a traced function captured
+    key: str  # TensorFlow's name for it
+    node: int | None  # the position of the op that stands for it; None if the graph has none
+    dtype: str
+    shape: Shape
+    trainable: bool | None  # None where a saved graph does not say
+    of_optimizer: bool  # a module's optimizer holds it
+
+
 @dataclass(frozen=True)
 class Facts:
     nodes: tuple[Node, ...]  # in the GraphDef's order
@@ -54,6 +74,10 @@ class Facts:
     stacks: tuple[tuple[int | None, int], ...]  # the caller's row, and a position in `frames`
     results: tuple[str, ...] = ()  # the tensors or ops that the view was asked for, by view name
     emptied: tuple[str, ...] = ()  # the constants whose values were too large to keep
+    variables: tuple[Variable, ...] = ()
+    # By function, which is "" for the graph itself, and then by path. The path "" is a traced call.
+    boxes: dict[str, dict[str, Box]] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # the text of each frame's file
 
     def stack(self, row: int | None) -> tuple[Frame, ...]:
         frames = []

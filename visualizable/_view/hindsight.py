@@ -7,6 +7,7 @@ from typing import Iterable, NamedTuple, Sequence
 from .._naming.calls import Statement
 from .._naming.recording import Notes
 from .._naming.scopes import NameTable
+from .boxes import Planned, find_boxes
 from .crowds import fold_loops, limit_children
 from .mirrors import find_mirrors, forward_ops
 from .results import name_results
@@ -23,7 +24,9 @@ class Named(NamedTuple):
     forward: int | None
 
 
-def rename(ops: Sequence[Op], notes: Notes | None, reserved: Iterable[str] = ()) -> list[Named]:
+def rename(
+    ops: Sequence[Op], notes: Notes | None, reserved: Iterable[str] = ()
+) -> tuple[list[Named], dict[str, Planned]]:
     tree = Tree(ops, notes)
     find_mirrors(tree)
     forward = forward_ops(tree)
@@ -31,11 +34,13 @@ def rename(ops: Sequence[Op], notes: Notes | None, reserved: Iterable[str] = ())
         name_results(tree, notes)
         place_variables(tree)
     fold_loops(tree)
-    names = limit_children(_allocate(tree, reserved))
-    return [
-        Named(name, statement, tree.received.get(index) or _assigned(statement), forward[index])
-        for index, (name, statement) in enumerate(zip(names, tree.statements))
+    names = _allocate(tree, reserved)
+    moved = limit_children(names)
+    named = [
+        Named(moved.get(name, name), made, tree.received.get(i) or _assigned(made), forward[i])
+        for i, (name, made) in enumerate(zip(names, tree.statements))
     ]
+    return named, find_boxes(tree, moved)
 
 
 def _allocate(tree: Tree, reserved: Iterable[str]) -> list[str]:

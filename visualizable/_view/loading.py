@@ -88,12 +88,12 @@ def _as_utf8(data: bytes) -> bytes:
 
 
 def _view_of(data: bytes, path: str, **how: bool) -> View:
-    graph_def = files.parse_graph(data, **how)
-    if graph_def is None:
+    saved = files.parse_graph(data, **how)
+    if saved is None:
         raise VisualizableError(f"{path}: is cut off, or is not {_KINDS}")
-    building.check_size(len(graph_def.node), path)
-    _check_complete(graph_def, path)
-    return building.view_of_graph_def(graph_def, path)
+    building.check_size(len(saved.graph_def.node), path)
+    _check_complete(saved.graph_def, path)
+    return building.view_of_saved(saved, path)
 
 
 def _check_complete(graph_def: Any, path: str) -> None:

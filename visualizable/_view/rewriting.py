@@ -1,9 +1,11 @@
-"""Reads and rewrites the names in a GraphDef."""
+"""Reads and rewrites the names and stated shapes in a GraphDef."""
 
 from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from .._tensorflow.nodes import SHAPES
+from .facts import Node
 from .tree import Op
 
 _COLOCATED = b"loc:@"
@@ -41,6 +43,22 @@ def rename_function(function: Any, names: Mapping[str, str]) -> None:
     for outputs in (function.ret, function.control_ret):
         for key, reference in list(outputs.items()):
             outputs[key] = renamed(reference, names)
+
+
+def with_shapes(graph_def: Any, nodes: Sequence[Node]) -> tuple[Any, list[int]]:
+    """A copy in which each node states its shapes, and the positions of those that already did."""
+    shaped = type(graph_def)()
+    shaped.CopyFrom(graph_def)
+    with_own_shapes = []
+    for position, (proto, node) in enumerate(zip(shaped.node, nodes)):
+        if SHAPES in proto.attr:
+            with_own_shapes.append(position)
+            continue
+        for output in node.outputs or ():
+            shape = proto.attr[SHAPES].list.shape.add(unknown_rank=output.shape is None)
+            for size in output.shape or ():
+                shape.dim.add(size=-1 if size is None else size)
+    return shaped, with_own_shapes
 
 
 def _renamed_group(group: bytes, names: Mapping[str, str]) -> bytes:

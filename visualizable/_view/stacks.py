@@ -6,6 +6,7 @@ from typing import Iterable
 
 from .._naming.calls import Statement
 from .._naming.include import Include
+from .._source.files import text_of
 from .._source.places import place_at
 from .facts import Frame
 
@@ -44,6 +45,11 @@ class StackTable:
                     self._lines[line] = Frame(place.file, place.line, place.function, place.code)
                 row = self._row(row, self._lines[line])
         return row
+
+    def sources(self) -> dict[str, str]:
+        """The text that each file had when its statements were read."""
+        files = dict.fromkeys(frame.file for frame in self.frames if frame.code is not None)
+        return {file: text_of(file) for file in files}
 
     def _row(self, caller: int | None, frame: Frame) -> int:
         key = (caller, self.frames.setdefault(frame, len(self.frames)))

@@ -9,17 +9,18 @@ import os
 import re
 import time
 import uuid
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 from .._errors import VisualizableError
 from .._progress import progress
-from .._tensorflow import files
-from .facts import Facts, Frame, Node, Output
+from .._tensorflow import files, structures
+from .._tensorflow.nodes import SHAPES
+from .facts import Box, Facts, Frame, Node, Output, Variable
 from .paths import found_paths, relative_paths
+from .rewriting import with_shapes
 
 FORMAT = 1
 FACTS_FILE = "visualizable.json"
-_SHAPES = "_output_shapes"
 _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
 
 
@@ -29,7 +30,8 @@ def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
     try:
         with progress("Writing", len(facts.nodes), steps=3) as step_done:
             folder = _make_folder(logdir, made)
-            graph, with_own_shapes = _serialised_with_shapes(graph_def, facts.nodes)
+            shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)  # for the edges' labels
+            graph = shaped.SerializeToString()
             step_done()
             events = os.path.join(folder, _event_file_name())
             document = _document(facts, source)
@@ -93,22 +95,6 @@ def _dump(document: dict[str, Any], path: str) -> None:
         file.write(json.dumps(document, separators=(",", ":")))
 
 
-def _serialised_with_shapes(graph_def: Any, nodes: Sequence[Node]) -> tuple[bytes, list[int]]:
-    """TensorBoard labels edges from an attribute, which the view's own GraphDef does not add."""
-    shaped = files.empty_graph()
-    shaped.CopyFrom(graph_def)
-    with_own_shapes = []
-    for position, (proto, node) in enumerate(zip(shaped.node, nodes)):
-        if _SHAPES in proto.attr:
-            with_own_shapes.append(position)
-            continue
-        for output in node.outputs or ():
-            shape = proto.attr[_SHAPES].list.shape.add(unknown_rank=output.shape is None)
-            for size in output.shape or ():
-                shape.dim.add(size=-1 if size is None else size)
-    return shaped.SerializeToString(), with_own_shapes
-
-
 def _document(facts: Facts, source: bool) -> dict[str, Any]:
     stored = relative_paths({frame.file for frame in facts.frames})
     return {
@@ -122,6 +108,9 @@ def _document(facts: Facts, source: bool) -> dict[str, Any]:
         "functions": facts.functions,
         "results": facts.results,
         "emptied": facts.emptied,
+        "variables": facts.variables,
+        "boxes": facts.boxes,
+        "sources": {stored[file]: text for file, text in facts.sources.items() if source},
     }
 
 
@@ -137,12 +126,13 @@ def read(folder: str) -> tuple[Any, Facts]:
     graphs = files.graphs_in_event_file(events)
     if not graphs or hashlib.sha256(graphs[-1]).hexdigest() != checksum:
         raise VisualizableError(f"{events}: is cut off or damaged: it does not match {FACTS_FILE}")
-    graph_def = files.parse_graph(graphs[-1], only_graph=True) or files.empty_graph()
+    saved = files.parse_graph(graphs[-1], only_graph=True)
+    graph_def = saved.graph_def if saved else files.empty_graph()
     if [node.name for node in graph_def.node] != [node.name for node in facts.nodes]:
         raise VisualizableError(f"{path}: is damaged (its ops are not those of {events})")
     for position, proto in enumerate(graph_def.node):
-        if _SHAPES in proto.attr and position not in with_own_shapes:
-            del proto.attr[_SHAPES]
+        if SHAPES in proto.attr and position not in with_own_shapes:
+            del proto.attr[SHAPES]
     return graph_def, facts
 
 
@@ -185,7 +175,25 @@ def _facts(document: dict[str, Any], folder: str) -> Facts:
         stacks=stacks,
         results=tuple(map(str, document["results"])),
         emptied=tuple(map(str, document["emptied"])),
+        variables=tuple(_variable(row, len(document["nodes"])) for row in document["variables"]),
+        boxes={
+            function: {path: _box(row, len(stacks)) for path, row in rows.items()}
+            for function, rows in document["boxes"].items()
+        },
+        sources={found[file]: str(text) for file, text in document["sources"].items()},
     )
+
+
+def _variable(row: Any, nodes: int) -> Variable:
+    name, key, node, dtype, shape, trainable, of_optimizer = row
+    described = _output((dtype, shape))
+    return Variable(str(name), str(key), _below(node, nodes), *described, trainable, of_optimizer)
+
+
+def _box(row: Any, stacks: int) -> Box:
+    kind, name, stack, inputs, outputs = row
+    list(structures.leaves([inputs, outputs]))  # raises for anything but a structure
+    return Box(str(kind), str(name), _below(stack, stacks), inputs, outputs)
 
 
 def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
@@ -205,7 +213,9 @@ def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
 
 def _output(row: Any) -> Output:
     dtype, shape = row
-    return Output(str(dtype), None if shape is None else tuple(shape))
+    return Output(
+        str(dtype), None if shape is None else tuple(size and int(size) for size in shape)
+    )
 
 
 def _text(value: Any) -> str | None:

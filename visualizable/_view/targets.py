@@ -11,8 +11,10 @@ import tensorflow.compat.v1 as tf
 from .._errors import VisualizableError
 from .._naming import sessions
 from .._naming.include import Include
-from .._tensorflow import tracing, values
-from .building import view_of_graph, view_of_graph_def
+from .._tensorflow import files, structures, tracing, values
+from .building import view_of_graph, view_of_saved
+from .facts import Box
+from .failures import explain
 from .loading import load
 from .view import View
 
@@ -41,10 +43,11 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
     if isinstance(target, (str, os.PathLike)):
         return load(os.fspath(target))
     if isinstance(target, tf.GraphDef):
-        return view_of_graph_def(tf.GraphDef.FromString(target.SerializeToString()), "the GraphDef")
+        copy = tf.GraphDef.FromString(target.SerializeToString())
+        return view_of_saved(files.Saved(copy), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
-        return view_of_graph(graph)
+        return view_of_graph(graph, _results(getattr(graph, "structured_outputs", ()), graph))
     results = tf.nest.flatten(target)
     ops = [values.op_of(result) for result in results]
     if not ops or any(op is None for op in ops):
@@ -59,7 +62,19 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
 def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> View:
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=sessions.current_include())
-    with sessions.Session(include).active(sys._getframe(), hides_callers=True):
-        traced = tracing.trace(target, args, kwargs)
-    results = [one for one in tf.nest.flatten(traced.returned) if values.op_of(one) is not None]
-    return view_of_graph(traced.graph, [one for one in results if one.graph is traced.graph])
+    name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
+    try:
+        with sessions.Session(include).active(sys._getframe(), hides_callers=True):
+            traced = tracing.trace(target, args, kwargs)
+    except Exception as error:
+        raise VisualizableError(explain(error, name, given, include)) from error
+    inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
+    call = Box("call", name, None, inputs, outputs)
+    made = view_of_graph(traced.graph, _results(traced.returned, traced.graph), target, call)
+    made._traced = traced
+    return made
+
+
+def _results(returned: Any, graph: Any) -> list[Any]:
+    found = tf.nest.flatten(returned, expand_composites=not values.is_variable(returned))
+    return [one for one in found if values.op_of(one) is not None and one.graph is graph]

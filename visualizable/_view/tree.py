@@ -67,6 +67,10 @@ class Tree:
         """A call, a module or a scope that the user opened, rather than the parts of one op."""
         return scope.kind in _LAYER_KINDS or scope in self.layers
 
+    def unrecorded(self) -> list[Scope]:
+        """The scopes known only from their ops' names, but for those that hold one op's parts."""
+        return [scope for path, scope in self._by_path.items() if path not in self.index]
+
     def _at(self, path: str) -> Scope:
         """For what was not recorded: the place that it has."""
         if path not in self._by_path:

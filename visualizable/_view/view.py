@@ -10,8 +10,10 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import VisualizableError
 from .._tensorflow import values
+from .._tensorflow.tracing import Traced
 from . import storage
 from .facts import Facts, Node, Origin
+from .program import Program
 
 _PASTED = re.compile(r"""\{\{(?:\w*node )([^}]+)\}\}|node ['"]?([^\s'"]+)""", re.IGNORECASE)
 _PORT = re.compile(r":\d+$")
@@ -39,6 +41,7 @@ class View:
         self._graph = None if graph is None else weakref.ref(graph)
         self._bodies = bodies or {}
         self._path = path
+        self._traced: Traced | None = None  # the private graph of a callable
         self._indexes: dict[str, dict[str, Found]] = {}
 
     def __repr__(self) -> str:
@@ -69,6 +72,9 @@ class View:
             source: With False, files and lines are stored without their text, for sharing.
         """
         storage.write(self.graph_def, self._facts, os.fspath(logdir), source)
+
+    def _program(self) -> Program:
+        return Program(self.graph_def, self._facts)
 
     def _origin(self, found: Found) -> Origin:
         node = found.node

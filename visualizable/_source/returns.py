@@ -1,0 +1,63 @@
+"""What a function was given and what it returned, read from its frame without tracing."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from types import CodeType, FrameType
+from typing import Any, Mapping
+
+from .cache import CodeTable
+from .files import source_of
+from .places import peek
+from .syntax import FUNCTIONS, ancestors, string_value
+
+_returns: CodeTable[dict[int, ast.expr | None]] = CodeTable()
+
+
+def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
+    count = code.co_argcount + code.co_kwonlyargcount
+    count += bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    return {name: local[name] for name in code.co_varnames[:count] if name in local}
+
+
+def returned_expression(frame: FrameType) -> ast.expr | None:
+    """For a frame that has ended: its `return`'s, if that is known and spells out a structure."""
+    known = _returns.by_id.get(id(frame.f_code))
+    if known is None:
+        known = _returns.put(frame.f_code, {})
+    if frame.f_lineno not in known:
+        value = _return_taken(frame)
+        readable = (ast.Name, ast.Attribute, ast.Tuple, ast.List, ast.Dict)
+        known[frame.f_lineno] = value if isinstance(value, readable) else None
+    return known[frame.f_lineno]
+
+
+def _return_taken(frame: FrameType) -> ast.expr | None:
+    """A `return` in a `with` block ends on the line of the `with`."""
+    source = source_of(frame)
+    statements: list[Any] = list(source.statements_at_line(frame.f_lineno)) if source else []
+    returns = {
+        node
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Return) and _function_name(node) == frame.f_code.co_name
+    }
+    return returns.pop().value if len(returns) == 1 else None
+
+
+def _function_name(node: ast.AST) -> str | None:
+    return next((one.name for one in ancestors(node) if isinstance(one, FUNCTIONS)), None)
+
+
+def read(node: ast.AST, local: Mapping[str, Any], hole: Any) -> Any:
+    """The value of an expression, with `hole` for each part that only running it could give."""
+    if isinstance(node, (ast.Tuple, ast.List)):
+        return [read(element, local, hole) for element in node.elts]
+    if isinstance(node, ast.Dict):
+        keys = [string_value(key) for key in node.keys]
+        parts = [read(value, local, hole) for value in node.values]
+        return hole if None in keys else dict(zip(keys, parts))
+    if isinstance(node, (ast.Name, ast.Attribute, ast.Constant)):
+        return peek(node, local, {})
+    return hole

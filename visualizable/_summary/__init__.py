@@ -1,0 +1,1 @@
+"""The summary table: rows, FLOPs, and their text."""

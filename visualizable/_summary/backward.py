@@ -1,0 +1,85 @@
+"""Backward FLOPs: those of the real gradient graph, each charged to its forward op."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable
+
+from .._tensorflow import gradients
+from .._view import flow
+from .._view.building import facts_as_named
+from .._view.program import Op, Program
+from .._view.rewriting import with_shapes
+from .._view.view import View
+from . import flops
+from .flops import Cost, Counted
+
+_FARTHEST = 8
+_OF = re.compile(rf"(?:.*/)?(?:{gradients.SCOPE}|gradients)(?:_\d+)?/(.+?)_grad(?:_\d+)?(?:/.*)?")
+
+
+def count(view: View, program: Program, roles: flow.Roles, params: list[Op]) -> Counted:
+    """With respect to `params` and the floating-point inputs."""
+    results = [(op, i) for op, i in roles.results if i >= 0 and flow.is_float(op.output(i).dtype)]
+    feeding = flow.feeding(results)
+    inputs = [op for op in program.top if op.type == "Placeholder" and op not in roles.variables]
+    inputs = [op for op in inputs if flow.is_float(op.output(0).dtype)]
+    sources = [op for op in (*params, *inputs) if op in feeding]
+    if not sources:
+        return Counted({}, False)
+    try:
+        graph, name = _private_graph(view, feeding)
+        found = gradients.differentiate(
+            graph,
+            [f"{name(op)}:{port}" for op, port in results],
+            [f"{name(op)}:0" for op in sources],
+        )
+    except Exception as error:  # a gradient function may raise anything
+        cause = str(error).strip().partition("\n")[0][:200]
+        unknown = frozenset([f"a gradient that could not be built ({cause})"])
+        return Counted({op: Cost(0, unknown) for op in feeding}, False)
+    whole = Program(*facts_as_named(graph, found))
+    forward = {_path(op, name): op for op in program.ops}
+    backward = {op for op in flow.feeding(whole.results) if _is_backward(op)}
+    counted = flops.count(whole, backward)
+    costs: dict[Op, Cost] = {}
+    for op, cost in counted.costs.items():
+        charged = _forward_op(op, forward) or results[0][0]
+        costs[charged] = costs.get(charged, Cost(0)).plus(cost)
+    return counted._replace(costs=costs)
+
+
+def _private_graph(view: View, feeding: set[Op]) -> tuple[Any, Callable[[Op], str]]:
+    """The graph, and how to spell an op's name in it."""
+    if view._traced is not None:
+        return view._traced.graph, lambda op: op.node.live
+    custom = next((op for op in feeding if gradients.has_own_gradient(op.proto)), None)
+    if custom is not None:
+        raise ValueError(f"{custom.name} has a custom gradient; pass the function to tabulate")
+    live = view._graph() if view._graph else None
+    if live is None or view._facts.emptied:
+        shaped, _ = with_shapes(view.graph_def, view._facts.nodes)
+        return gradients.copy_of_graph_def(shaped), lambda op: op.node.name
+    return gradients.copy_of(live), lambda op: op.node.live
+
+
+def _is_backward(op: Op) -> bool:
+    while op.body is not None:
+        op = op.body.caller
+    return gradients.SCOPE in op.name
+
+
+def _path(op: Op, name: Callable[[Op], str]) -> tuple[str, ...]:
+    return (*_path(op.body.caller, name), name(op)) if op.body else (name(op),)
+
+
+def _forward_op(op: Op, forward: dict[tuple[str, ...], Op]) -> Op | None:
+    """A tensor that is used twice has its gradients summed. That is charged to one of its users."""
+    for _ in range(_FARTHEST):
+        named = (_OF.fullmatch(part) for part in _path(op, lambda one: one.node.live))
+        path = tuple(match.group(1) if match else "" for match in named)
+        known = [path[:end] for end in range(len(path), 0, -1) if path[:end] in forward]
+        if path in forward or not op.inputs or (known and op.type != "AddN"):
+            return forward[known[0]] if known else None
+        op = op.inputs[-1][0]
+    return None

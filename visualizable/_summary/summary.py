@@ -1,0 +1,144 @@
+"""`summarize` and `tabulate`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+
+from .._errors import VisualizableError
+from .._view import flow
+from .._view.targets import view
+from .._view.view import View
+from . import backward, flops, folding
+from .kinds import PARAM
+from .outline import Placed, outline, place_variables
+from .rows import Row, make_rows
+
+if TYPE_CHECKING:
+    from .table import Drawing
+
+
+class Summary:
+    """A model's calls, scopes and modules. It prints as `tabulate` draws it."""
+
+    def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
+        #: The whole model first, and each row before those inside it. Repeats are not folded.
+        self.rows = list(rows)
+        self._notes = list(notes)
+
+    def __repr__(self) -> str:
+        return self._draw()
+
+    def _repr_html_(self) -> str:
+        return self._draw()._repr_html_()
+
+    def _shown(self, fold: bool) -> list[folding.Shown]:
+        return folding.fold(self.rows) if fold else [folding.Shown(r, r, 1) for r in self.rows]
+
+    def _all_notes(self, shown: Sequence[folding.Shown]) -> list[str]:
+        folded = ["A row marked × stands for that many alike, and gives the figures of one."]
+        return folded * any(one.times > 1 for one in shown) + self._notes
+
+    def _draw(self, fold: bool = True, *options: Mapping[str, Any] | None) -> Drawing:
+        from . import table  # rich is slow to import, and the rows do not need it
+
+        shown = self._shown(fold)
+        given = [one or {} for one in options or (None, None, None)]
+        return table.draw(shown, self._all_notes(shown), *given)
+
+
+def summarize(
+    target: Any,
+    *args: Any,
+    depth: int | None = None,
+    method: str = "__call__",
+    row_filter: Callable[[Row], bool] | None = None,
+    compute_flops: bool = False,
+    compute_vjp_flops: bool = False,
+    **kwargs: Any,
+) -> Summary:
+    """The rows of a model's table, as data.
+
+    Args:
+        target: Anything that `view` takes.
+        args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
+        depth: How many levels of rows to keep below the first. By default, all.
+        method: The method of a module to call.
+        row_filter: Given each row but the first, says whether to keep it. Totals do not change.
+        compute_flops: Count the floating-point operations that the outputs need.
+        compute_vjp_flops: Count those of the backward pass, to the parameters and the inputs.
+        kwargs: Example arguments by keyword.
+    """
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
+    seen = view(_method(target, method), *args, **kwargs)
+    program = seen._program()
+    roles = flow.Roles(program)
+    live = flow.feeding(roles.results)
+    placed = place_variables(program, roles, live)
+    forward = flops.count(program, live) if compute_flops else None
+    params = [one.op for one in placed if one.op and one.kind == PARAM]
+    back = backward.count(seen, program, roles, params) if compute_vjp_flops else None
+    root = outline(program, roles, live, placed)
+    first, *rest = make_rows(
+        root, program.facts, depth, forward and forward.costs, back and back.costs
+    )
+    notes = [f"FLOPs leave out what is unknown: some ops have {one}." for one in first.unknown]
+    if any(counted and counted.chose_branch for counted in (forward, back)):
+        notes.append("Of the branches of a cond, only the costliest is counted.")
+    return Summary([first, *filter(row_filter, rest)], notes + _limits(seen, placed))
+
+
+def tabulate(
+    target: Any,
+    *args: Any,
+    depth: int | None = None,
+    method: str = "__call__",
+    row_filter: Callable[[Row], bool] | None = None,
+    compute_flops: bool = False,
+    compute_vjp_flops: bool = False,
+    fold: bool = True,
+    table_kwargs: Mapping[str, Any] | None = None,
+    column_kwargs: Mapping[str, Any] | None = None,
+    console_kwargs: Mapping[str, Any] | None = None,
+    **kwargs: Any,
+) -> str:
+    """A model's table, ready to print. It takes the arguments of `summarize`, and these.
+
+    Args:
+        fold: Whether identical repeats share one row.
+        table_kwargs: For `rich.table.Table`.
+        column_kwargs: For each `Table.add_column`.
+        console_kwargs: For `rich.console.Console`, such as `{"width": 160}`.
+    """
+    summary = summarize(
+        target,
+        *args,
+        depth=depth,
+        method=method,
+        row_filter=row_filter,
+        compute_flops=compute_flops,
+        compute_vjp_flops=compute_vjp_flops,
+        **kwargs,
+    )
+    return summary._draw(fold, table_kwargs, column_kwargs, console_kwargs)
+
+
+def _method(target: Any, method: str) -> Any:
+    if method == "__call__":
+        return target
+    if not callable(getattr(target, method, None)):
+        raise VisualizableError(f"{type(target).__name__} has no method {method!r}")
+    return getattr(target, method)
+
+
+def _limits(seen: View, placed: Sequence[Placed]) -> list[str]:
+    notes = []
+    if seen._path is not None and not seen._facts.frames:
+        notes.append("A saved graph has no source lines.")
+    if any(one.variable.trainable is None for one in placed):
+        notes.append("The file does not say what is trainable: that is judged by name and use.")
+    shapes = {one.name: one.variable.shape for one in placed}
+    vague = [name for name, shape in shapes.items() if shape is None or None in shape]
+    if vague:
+        notes.append(f"An unknown size is counted as 1, in {', '.join(vague[:5])}.")
+    return notes

@@ -1,0 +1,49 @@
+"""Builds the backward pass, in a graph that is not the user's."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Sequence
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import meta_graph
+
+SCOPE = "visualizable_backward"
+_CONTEXTS = (tf.GraphKeys.COND_CONTEXT, tf.GraphKeys.WHILE_CONTEXT)
+_OVERRIDE = "_gradient_op_type"
+
+
+def copy_of(graph: Any) -> Any:
+    """With the contexts that v1 control flow needs to be differentiated."""
+    stored = tf.MetaGraphDef(graph_def=graph.as_graph_def(add_shapes=True))
+    for key in _CONTEXTS:
+        meta_graph.add_collection_def(stored, key, graph=graph)
+    return restored(stored)
+
+
+def copy_of_graph_def(graph_def: Any) -> Any:
+    return restored(tf.MetaGraphDef(graph_def=graph_def))
+
+
+def restored(stored: Any) -> Any:
+    with tf.Graph().as_default() as graph:
+        meta_graph.import_scoped_meta_graph(stored)
+    return graph
+
+
+def has_own_gradient(node: Any) -> bool:
+    """That of a `tf.custom_gradient` closes over the first graph's tensors, and would add to it."""
+    return _OVERRIDE in node.attr and node.attr[_OVERRIDE].s.startswith(b"CustomGradient")
+
+
+def differentiate(graph: Any, results: Sequence[str], sources: Sequence[str]) -> list[Any]:
+    """Adds the gradients of some tensors with respect to others, and returns them."""
+    ys = [graph.get_tensor_by_name(name) for name in results]
+    xs = [graph.get_tensor_by_name(name) for name in sources]
+    with graph.as_default(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the memory that dense gradients would take
+        given = [tf.ones_like(y, optimize=False) for y in ys]
+        found = tf.gradients(ys, xs, given, name=SCOPE)
+    return [
+        one.values if isinstance(one, tf.IndexedSlices) else one for one in found if one is not None
+    ]

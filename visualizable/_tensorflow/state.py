@@ -1,0 +1,106 @@
+"""The variables of a graph, as plain data. Nothing is read from them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterator, NamedTuple
+
+import tensorflow.compat.v1 as tf
+from tensorflow.core.framework import variable_pb2
+
+from . import values
+
+VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
+_READS = ("Identity", "ReadVariableOp")
+_REPLICA = re.compile(r"/replica_\d+$")
+
+
+class Described(NamedTuple):
+    key: str
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    trainable: bool
+
+
+def declared(node: Any) -> tuple[str, tuple[int | None, ...] | None] | None:
+    """The type and shape of a variable's node; None for other nodes and for replicas' copies."""
+    if node.op not in VARIABLE_OPS or _REPLICA.search(node.name):
+        return None
+    if "dtype" not in node.attr or "shape" not in node.attr:
+        return None
+    return tf.as_dtype(node.attr["dtype"].type).name, sizes(node.attr["shape"].shape)
+
+
+def sizes(shape: Any) -> tuple[int | None, ...] | None:
+    """For a TensorShapeProto."""
+    return None if shape.unknown_rank else tuple(d.size if d.size >= 0 else None for d in shape.dim)
+
+
+def trainable_ops(graph: Any) -> set[str]:
+    variables = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
+    return {op.name for op in map(values.op_of, variables) if op is not None}
+
+
+def saved_trainable_ops(meta_graph: Any) -> set[str] | None:
+    """None if the file does not say."""
+    collections = meta_graph.collection_def
+    if tf.GraphKeys.GLOBAL_VARIABLES in collections:
+        stored = collections[tf.GraphKeys.TRAINABLE_VARIABLES].bytes_list.value
+        definitions = map(variable_pb2.VariableDef.FromString, stored)
+        return {definition.variable_name.partition(":")[0] for definition in definitions}
+    saved = [n.variable for n in meta_graph.object_graph_def.nodes if n.HasField("variable")]
+    if not saved:
+        return None
+    # Several may share a name. The graph then numbers them, in the reverse order.
+    by_key: dict[str, list[Any]] = {}
+    for variable in saved:
+        by_key.setdefault(variable.name, []).append(variable)
+    found = set()
+    for node in reversed(meta_graph.graph_def.node):
+        key = node.attr["shared_name"].s.decode() if node.op == "VarHandleOp" else ""
+        twins = by_key.get(key) or by_key.get(re.sub(r"_\d+$", "", key)) or []
+        shape = sizes(node.attr["shape"].shape) if twins else None
+        twin = next((one for one in twins if sizes(one.shape) == shape), None)
+        if twin is not None:
+            twins.remove(twin)
+            found |= {node.name} if twin.trainable else set()
+    return found
+
+
+def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each variable that a function's graph takes from outside, with the op that stands for it."""
+    if not graph.building_function:
+        return
+    known = [*getattr(graph, "variables", ()), *also]
+    known += getattr(getattr(graph, "outer_graph", None), "_collections", {}).get("variables", [])
+    by_identity = {identity(variable): variable for variable in reversed(known)}
+    for outside, inside in getattr(graph, "captures", ()):
+        op = values.op_of(outside)
+        while op is not None and op.type in _READS:
+            op = op.inputs[0].op
+        variable = by_identity.get(id(outside if op is None else op))
+        if variable is not None:
+            yield variable, inside.op
+
+
+def identity(variable: Any) -> int:
+    """The same for a variable and for what Keras or a strategy wraps around it."""
+    variable = _plain(variable)
+    op = values.op_of(variable)
+    return id(getattr(variable, "_handle", variable) if op is None else op)
+
+
+def _plain(variable: Any) -> Any:
+    if not values.is_variable(variable):
+        variable = getattr(variable, "_value", variable)
+    return getattr(variable, "_primary", variable)
+
+
+def describe(variable: Any) -> Described:
+    shape = tf.TensorShape(variable.shape)
+    return Described(
+        str(getattr(variable, "path", variable.name)).partition(":")[0],
+        tf.as_dtype(_plain(variable).dtype).base_dtype.name,
+        None if shape.ndims is None else tuple(shape.as_list()),
+        bool(variable.trainable),
+    )

@@ -1,0 +1,46 @@
+"""Says where a call failed on its example arguments, and on what shapes."""
+
+from __future__ import annotations
+
+import traceback
+from types import FrameType
+from typing import Any, Mapping
+
+from .._naming.include import Include
+from .._source import returns
+from .._tensorflow import autograph, frames, structures
+
+_NAMED_IN_MESSAGE = ("in user code", "in converted code")
+
+
+def explain(error: Exception, name: str, given: Mapping[str, Any], include: Include) -> str:
+    text = f"{name} failed on the example arguments ({_shapes(given)})"
+    chain = _chain(error)
+    for frame, line in reversed([one for link in chain for one in _walk(link)]):
+        conversion = autograph.conversion_of(frame.f_code)
+        where = conversion.origin(frame.f_code.co_filename, line) if conversion else None
+        file, line, function = where or (frame.f_code.co_filename, line, frame.f_code.co_name)
+        if file in include and not frames.is_library(frame.f_code):
+            held = _shapes(returns.arguments(frame.f_code, frame.f_locals))
+            text += f", in {function} ({held}) at {file}:{line}"
+            break
+    cause = next((one for one in chain if not str(one).startswith(_NAMED_IN_MESSAGE)), error)
+    return f"{text}: {type(cause).__name__}: {cause}"
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """AutoGraph raises its own copy of an error. The one that it caught has the frames."""
+    chain = [error]
+    while chain[-1].__context__ is not None and len(chain) < 10:
+        chain.append(chain[-1].__context__)
+    return chain
+
+
+def _walk(error: BaseException) -> list[tuple[FrameType, int]]:
+    return list(traceback.walk_tb(error.__traceback__))
+
+
+def _shapes(arguments: Mapping[str, Any]) -> str:
+    described = structures.describe(dict(arguments)) or {}
+    parts = [f"{name}: {' '.join(structures.leaves(one))}" for name, one in described.items()]
+    return ", ".join(parts) or "no tensors"
