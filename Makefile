@@ -17,10 +17,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.tests browser
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
-lint: $(VENV)/.lint
+lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent lint
 
 benchmark: $(VENV)/.tests browser
 	$(PIP) --editable ".[benchmark]"
@@ -28,6 +29,7 @@ benchmark: $(VENV)/.tests browser
 	$(BIN)/python benchmarks/viewing.py
 	$(BIN)/python benchmarks/names.py
 	$(BIN)/python benchmarks/table.py
+	$(BIN)/python benchmarks/explorer.py
 
 pictures: $(VENV)/.tests browser
 	$(BIN)/python docs/make_pictures.py
@@ -55,5 +57,10 @@ $(VENV)/.lint: $(VENV)/.installed
 	$(PIP) --editable ".[lint]"
 	touch $@
 
+# Only linting needs Node.
+node_modules: package.json
+	npm install --silent --no-audit --no-fund --no-package-lock
+	touch $@
+
 clean:
-	rm -rf $(VENV) build dist logs *.egg-info
+	rm -rf $(VENV) node_modules build dist logs *.egg-info

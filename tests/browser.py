@@ -47,6 +47,63 @@ def chromium(width=1400, height=900):
         browser.close()
 
 
+@contextlib.contextmanager
+def watched(page):
+    """Fails if the page logs an error, or asks anything of a host other than this one."""
+    faults = []
+
+    def requested(request):
+        if not request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")):
+            faults.append(request.url)
+
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack),
+        "console": lambda message: message.type == "error" and faults.append(message.text),
+        "request": requested,
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
+        yield faults
+    finally:
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
+    assert not faults
+
+
+class Viewer:
+    """The explorer in a page or a frame, as a user handles it."""
+
+    def __init__(self, page, frame=None):
+        self.page, self.frame = page, frame or page
+        self.frame.locator("[data-node]").first.wait_for()
+
+    def node(self, name):
+        return self.frame.locator(f'[data-node="{name}"]')
+
+    def names(self, selector=""):
+        nodes = self.frame.locator("[data-node]" + selector)
+        return set(nodes.evaluate_all("nodes => nodes.map(node => node.dataset.node)"))
+
+    def role(self, role, name=None):
+        return self.frame.get_by_role(role, name=name, exact=True)
+
+    def text(self, selector):
+        return " ".join(self.frame.locator(selector).all_inner_texts())
+
+    def search(self, text):
+        self.role("searchbox").fill(text)
+        self.page.keyboard.press("Enter")
+
+    def menu(self, name, command):
+        self.node(name).click(button="right")
+        self.role("menuitem", command).click()
+
+    def top(self, name):
+        box = self.node(name).bounding_box()
+        return box["x"] + box["width"] / 2, box["y"]
+
+
 def open_graph(page, url):
     """TensorBoard reads its logs in the background, so the first try may find none."""
     from playwright.sync_api import TimeoutError

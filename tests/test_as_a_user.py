@@ -74,4 +74,7 @@ def test_installing(tmp_path, source):
     script = f"import runpy, visualizable; runpy.run_path({str(QUICKSTART)!r}, None, '__main__'); print(visualizable)"
     assert str(site) in python("-c", script, **installed).stdout
     assert (site / "visualizable" / "py.typed").exists()
+    script = "import tensorflow as tf, visualizable as vz; vz.explore(tf.abs, tf.TensorSpec([])).save('a.html')"
+    python("-c", script, **installed)
+    assert "class Viewer" in (elsewhere / "a.html").read_text(encoding="utf-8")
     assert "squared_error/loss" in written_names(elsewhere)

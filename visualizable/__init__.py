@@ -9,6 +9,7 @@ from . import _tensorflow  # noqa: F401  (says how to get TensorFlow, if it is m
 from ._errors import VisualizableError, VisualizableWarning
 
 if TYPE_CHECKING:
+    from ._explorer.explorer import Explorer, explore
     from ._naming.decorators import vclass, vfun
     from ._naming.originals import original_name, original_var_list
     from ._naming.sessions import record
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Explorer",
     "Origin",
     "Summary",
     "View",
     "VisualizableError",
     "VisualizableWarning",
+    "explore",
     "original_name",
     "original_var_list",
     "record",
@@ -38,9 +41,11 @@ __all__ = [
 # Loaded at first use, because they import TensorFlow. A script under `visualizable run` must be
 # the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
 _HOMES = {
+    "Explorer": "_explorer.explorer",
     "Origin": "_view.facts",
     "Summary": "_summary.summary",
     "View": "_view.view",
+    "explore": "_explorer.explorer",
     "original_name": "_naming.originals",
     "original_var_list": "_naming.originals",
     "record": "_naming.sessions",

@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _where(options.path, options.name)
         if options.command == "table":
             return _table(options)
+        if options.command == "explore":
+            return _explore(options)
         from ._run.program import run
 
         return run(options.script, options.module, theirs, options.logdir, options.include)
@@ -78,6 +80,14 @@ def _parser() -> argparse.ArgumentParser:
     table.add_argument("--vjp-flops", action="store_true", help="count the backward FLOPs")
     table.add_argument("--no-fold", action="store_true", help="list identical repeats one by one")
     table.add_argument("--format", choices=["text", "json", "csv", "markdown"], default="text")
+
+    summary = "open a graph in the browser, beside its source"
+    explore = commands.add_parser("explore", help=summary, description=summary)
+    explore.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    explore.add_argument("-o", "--output", metavar="FILE", help="save the page, and do not open it")
+    explore.add_argument(
+        "--no-source", action="store_true", help="leave the code's text out of FILE"
+    )
     return parser
 
 
@@ -130,6 +140,18 @@ def _table(options: argparse.Namespace) -> int:
         compute_vjp_flops=options.vjp_flops,
     )
     write(render(summary, options.format, fold=not options.no_fold), sys.stdout)
+    return 0
+
+
+def _explore(options: argparse.Namespace) -> int:
+    with _tensorflow_silenced():
+        from ._explorer.explorer import explore
+    explorer = explore(options.path)
+    if options.output is None:
+        explorer.show()
+    else:
+        explorer.save(options.output, source=not options.no_source)
+        say(f"visualizable: wrote {options.output}", sys.stderr)
     return 0
 
 

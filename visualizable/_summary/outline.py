@@ -56,8 +56,8 @@ def place_variables(program: Program, roles: flow.Roles, live: set[Op]) -> list[
         op = None if variable.node is None else program.top[variable.node]
         name = variable.name
         users = [one for one in op.consumers if one in live] if op else []
-        if op is not None and (op.type == "Placeholder" or (users and all(u.body for u in users))):
-            direct = [one for one in users or op.consumers if one.type != "_LoopVariable"]
+        if op is not None and users and all(user.body for user in users):
+            direct = [one for one in users if one.type != "_LoopVariable"]
             first = min(direct or flow.readers(op) or [op], key=order.__getitem__)
             name = _inside_box(program, first.name, name.rpartition("/")[2])
         placed.append(Placed(name, variable, kind, op))

@@ -85,12 +85,12 @@ def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:
 
 def identity(variable: Any) -> int:
     """The same for a variable and for what Keras or a strategy wraps around it."""
-    variable = _plain(variable)
+    variable = plain(variable)
     op = values.op_of(variable)
     return id(getattr(variable, "_handle", variable) if op is None else op)
 
 
-def _plain(variable: Any) -> Any:
+def plain(variable: Any) -> Any:
     if not values.is_variable(variable):
         variable = getattr(variable, "_value", variable)
     return getattr(variable, "_primary", variable)
@@ -100,7 +100,7 @@ def describe(variable: Any) -> Described:
     shape = tf.TensorShape(variable.shape)
     return Described(
         str(getattr(variable, "path", variable.name)).partition(":")[0],
-        tf.as_dtype(_plain(variable).dtype).base_dtype.name,
+        tf.as_dtype(plain(variable).dtype).base_dtype.name,
         None if shape.ndims is None else tuple(shape.as_list()),
         bool(variable.trainable),
     )

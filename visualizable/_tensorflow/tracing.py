@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, Iterator, NamedTuple
+import itertools
+from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.eager import def_function
+from tensorflow.python.framework import ops
 
 from .._source.cache import nested_code
 from . import values
 
 PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 5
+_ASKED_NAME = "_user_specified_name"
 # What a plain graph cannot do and a traced function can.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
 
@@ -23,6 +26,9 @@ class Traced(NamedTuple):
     graph: Any
     returned: Any
     function: Any = None  # on 1.15 the graph is taken apart once this is gone
+    target: Any = None
+    examples: Mapping[str, Any] = {}  # the arrays that were given, by their placeholder's name
+    has_specs: bool = False  # some input has a shape and no value
 
 
 def python_function(target: Any) -> Any:
@@ -72,7 +78,45 @@ def _parameter_names(target: Any, count: int) -> list[str]:
 
 
 def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    args, kwargs = tf.nest.map_structure(_as_spec, (args, kwargs))
+    inputs = _Inputs()
+    args = tuple(map(inputs.specs, _parameter_names(python_function(target), len(args)), args))
+    kwargs = {name: inputs.specs(name, value) for name, value in kwargs.items()}
+    traced = _trace(target, args, kwargs)
+    examples, has_specs = {}, False
+    placeholders = (op for op in traced.graph.get_operations() if op.type == "Placeholder")
+    for op in placeholders:
+        asked = op.node_def.attr[_ASKED_NAME].s.decode() or op.name
+        if asked in inputs.arrays:
+            examples[op.name] = inputs.arrays.pop(asked)
+        else:
+            has_specs |= op.outputs[0].dtype != tf.resource
+    return traced._replace(target=target, examples=examples, has_specs=has_specs)
+
+
+class _Inputs:
+    """Gives each example tensor a name of its own, by which its placeholder is found again."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._taken: set[str] = set()
+
+    def specs(self, parameter: str, structure: Any) -> Any:
+        legal = parameter if parameter[:1].isalpha() and parameter.isascii() else "input"
+        return tf.nest.map_structure(lambda value: self._spec(legal, value), structure)
+
+    def _spec(self, parameter: str, value: Any) -> Any:
+        if not isinstance(value, (np.ndarray, tf.Tensor, tf.TensorSpec)):
+            return value
+        stem = (value.name if isinstance(value, tf.TensorSpec) else None) or parameter
+        numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
+        name = next(one for one in numbered if one.lower() not in self._taken)
+        self._taken.add(name.lower())
+        if isinstance(value, (np.ndarray, ops.EagerTensor)):
+            self.arrays[name] = value if isinstance(value, np.ndarray) else value._numpy()
+        return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype).base_dtype, name)
+
+
+def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     if not isinstance(target, def_function.Function) and not _holds_state(target):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
@@ -102,28 +146,13 @@ def _calling(thing: Any) -> Callable[..., Any]:
     return model
 
 
-def _as_spec(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype))
-    if isinstance(value, tf.Tensor):
-        return tf.TensorSpec(value.shape, value.dtype.base_dtype)
-    return value
-
-
 def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    def placeholders(name: str, structure: Any) -> Any:
-        def one(value: Any) -> Any:
-            if not isinstance(value, tf.TensorSpec):
-                return value
-            legal = name if name[0].isalpha() and name.isascii() else "input"
-            return tf.placeholder(value.dtype, value.shape, value.name or legal)
+    def placeholder(value: Any) -> Any:
+        is_spec = isinstance(value, tf.TensorSpec)
+        return tf.placeholder(value.dtype, value.shape, value.name) if is_spec else value
 
-        return tf.nest.map_structure(one, structure)
-
-    names = _parameter_names(target, len(args))
     with tf.Graph().as_default() as graph:
-        args = tuple(map(placeholders, names, args))
-        kwargs = {name: placeholders(name, value) for name, value in kwargs.items()}
+        args, kwargs = tf.nest.map_structure(placeholder, (args, kwargs))
         return Traced(graph, target(*args, **kwargs))
 
 

@@ -37,7 +37,9 @@ def view_of_graph(
         by_name = {op.name: op for op in graph.get_operations()}
         ops = [by_name[node.name] for node in graph_def.node]
         step_done()
-        named, planned = rename(rewriting.ops_of(graph_def.node), notes)
+        outside = variables.outside(graph, target)
+        captured = {one.placeholder: one.label for one in outside if one.placeholder}
+        named, planned = rename(rewriting.ops_of(graph_def.node), notes, captured=captured)
         step_done()
         stacks = StackTable()
         nodes = tuple(
@@ -46,7 +48,7 @@ def view_of_graph(
         boxes = {**({"": call} if call else {}), **_boxes(planned, stacks)}
         modules = {one.module: path for path, one in reversed([*planned.items()]) if one.module}
         found = [*variables.declared(graph_def.node, nodes, state.trainable_ops(graph))]
-        found += variables.outside(graph, nodes, target, modules, boxes)
+        found += variables.placed(outside, nodes, modules, boxes)
         step_done()
         new_names = {node.live: node.name for node in nodes}
         rewriting.rename_nodes(graph_def.node, new_names)

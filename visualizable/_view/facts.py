@@ -57,7 +57,7 @@ class Box(NamedTuple):
 
 
 class Variable(NamedTuple):
-    name: str  # in the view; only its last part, for one that a traced function captured
+    name: str  # in the view
     key: str  # TensorFlow's name for it
     node: int | None  # the position of the op that stands for it; None if the graph has none
     dtype: str

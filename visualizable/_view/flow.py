@@ -78,7 +78,7 @@ class Roles:
         self.upkeep = self._upkeep(ops)
         #: What depends on an input's values, rather than on constants, shapes and variables alone.
         self.dependent = reach(
-            (op for op in ops if _is_input(op) and op not in self.variables),
+            (op for op in ops if is_input(op) and op not in self.variables),
             lambda op: (one for one in op.consumers if one.type not in _SHAPE_OPS),
         )
         self.results = program.results or self._ends(ops)
@@ -130,7 +130,7 @@ def _only_read_back(op: Op) -> Iterator[Op]:
     return iter(op.consumers if op.type.startswith("Restore") or "Initialized" in op.type else ())
 
 
-def _is_input(op: Op) -> bool:
+def is_input(op: Op) -> bool:
     if op.type == "PlaceholderWithDefault" and op.output(0).shape == ():
         return False  # a setting, such as the learning phase
     return op.type.startswith(("Placeholder", "IteratorGetNext", "QueueDequeue", "_Arg"))

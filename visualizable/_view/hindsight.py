@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from .._naming.calls import Statement
 from .._naming.recording import Notes
@@ -11,7 +11,7 @@ from .boxes import Planned, find_boxes
 from .crowds import fold_loops, limit_children
 from .mirrors import find_mirrors, forward_ops
 from .results import name_results
-from .state import place_variables
+from .state import place_captured, place_variables
 from .tree import Op, Tree, outwards
 
 
@@ -25,7 +25,10 @@ class Named(NamedTuple):
 
 
 def rename(
-    ops: Sequence[Op], notes: Notes | None, reserved: Iterable[str] = ()
+    ops: Sequence[Op],
+    notes: Notes | None,
+    reserved: Iterable[str] = (),
+    captured: Mapping[str, str] | None = None,
 ) -> tuple[list[Named], dict[str, Planned]]:
     tree = Tree(ops, notes)
     find_mirrors(tree)
@@ -33,6 +36,7 @@ def rename(
     if notes is not None:
         name_results(tree, notes)
         place_variables(tree)
+        place_captured(tree, captured or {})
     fold_loops(tree)
     names = _allocate(tree, reserved)
     moved = limit_children(names)

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from .._errors import VisualizableError
+from .._files import describe
 from .._tensorflow import files
 from . import building, storage
 from .view import View
@@ -21,7 +22,15 @@ def load(path: str) -> View:
     try:
         return _load_folder(path) if os.path.isdir(path) else _load_file(path)
     except OSError as error:
-        raise VisualizableError(f"{error.filename or path}: {storage.describe(error)}") from None
+        raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
+
+
+def load_run(folder: str) -> View:
+    """The graph in this very folder, whatever the folders in it hold."""
+    names = os.listdir(folder)
+    if storage.FACTS_FILE in names:
+        return load(os.path.join(folder, storage.FACTS_FILE))
+    return _view_of(_last_graph(folder, names), folder, only_graph=True)
 
 
 def _load_folder(folder: str) -> View:
@@ -60,7 +69,7 @@ def _load_file(path: str) -> View:
     folder, name = os.path.split(path)
     size = os.path.getsize(path)
     if name == storage.FACTS_FILE:
-        return View(*storage.read(folder or "."), path=path)
+        return View(*storage.read(folder or "."), path=folder or ".")
     if not os.path.isfile(path):
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Sequence
+from typing import Mapping, Sequence
 
-from .._naming.scopes import Scope
+from .._naming.scopes import Kind, Scope
 from .tree import Tree, is_within, nearest, outwards
 
 _BOOKKEEPING = ("Summary", "Save", "Restore", "Assign", "Initialized")
@@ -31,6 +31,14 @@ def place_variables(tree: Tree) -> None:
                 real = [u for u in users if not is_aside[u] and tree.statements[u] is not maker]
                 _move_to_users(tree, variable, sorted(real))
         earlier[tree.variables[variable]] = variable
+
+
+def place_captured(tree: Tree, labels: Mapping[str, str]) -> None:
+    """A traced function's placeholder for a variable is named after the op that first read it."""
+    for name, label in labels.items():
+        index = tree.index[name]
+        user = min(tree.consumers[index], default=index)
+        tree.scopes[index] = Scope(_layer_of(tree, user), label, Kind.VARIABLE)
 
 
 def _only_bookkeeping(tree: Tree) -> list[bool]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import os
 import re
 import time
-import uuid
-from typing import Any, Callable
+from typing import Any
 
 from .._errors import VisualizableError
+from .._files import all_or_nothing, make_folder, write_whole
 from .._progress import progress
 from .._tensorflow import files, structures
 from .._tensorflow.nodes import SHAPES
@@ -26,68 +25,40 @@ _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
 
 def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
     """Returns the path of the event file."""
-    made: list[str] = []  # to take away again, should a later step fail
-    try:
-        with progress("Writing", len(facts.nodes), steps=3) as step_done:
-            folder = _make_folder(logdir, made)
-            shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)  # for the edges' labels
-            graph = shaped.SerializeToString()
-            step_done()
-            events = os.path.join(folder, _event_file_name())
-            document = _document(facts, source)
-            document.update(
-                events=os.path.basename(events),
-                sha256=hashlib.sha256(graph).hexdigest(),
-                with_own_shapes=with_own_shapes,
-            )
-            step_done()
-            _write_whole(events, lambda path: files.write_event_file(path, graph), made)
-            _write_whole(os.path.join(folder, FACTS_FILE), lambda path: _dump(document, path), made)
-            step_done()
-            return events
-    except BaseException as error:
-        for path in reversed(made):
-            with contextlib.suppress(OSError):
-                (os.rmdir if os.path.isdir(path) else os.remove)(path)
-        if isinstance(error, OSError):
-            raise VisualizableError(f"{logdir}: cannot write there: {describe(error)}") from None
-        raise
+    with all_or_nothing(logdir) as made, progress("Writing", len(facts.nodes), 3) as step_done:
+        folder = _run_folder(logdir)
+        make_folder(folder, made)
+        shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)  # for the edges' labels
+        graph = shaped.SerializeToString()
+        step_done()
+        events = os.path.join(folder, _event_file_name())
+        document = _document(facts, source)
+        document.update(
+            events=os.path.basename(events),
+            sha256=hashlib.sha256(graph).hexdigest(),
+            with_own_shapes=with_own_shapes,
+        )
+        step_done()
+        write_whole(events, lambda path: files.write_event_file(path, graph), made)
+        write_whole(os.path.join(folder, FACTS_FILE), lambda path: _dump(document, path), made)
+        step_done()
+        return events
 
 
-def describe(error: OSError) -> str:
-    return (error.strerror or str(error)).splitlines()[0]
-
-
-def _make_folder(logdir: str, made: list[str]) -> str:
+def _run_folder(logdir: str) -> str:
     """TensorBoard stops following an event file once a later one appears beside it.
 
     So where another program has written one, the view becomes a run of its own.
     """
     present = os.listdir(logdir) if os.path.lexists(logdir) else []
     if any(files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
-        logdir = os.path.join(logdir, "visualizable")
-    missing, folder = [], os.path.abspath(logdir)
-    while not os.path.lexists(folder):
-        missing.append(folder)
-        folder = os.path.dirname(folder)
-    made += reversed(missing)
-    os.makedirs(logdir, exist_ok=True)
+        return os.path.join(logdir, "visualizable")
     return logdir
 
 
 def _event_file_name() -> str:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"
-
-
-def _write_whole(path: str, write_to: Callable[[str], None], made: list[str]) -> None:
-    partial = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}.partial")
-    made.append(partial)
-    open(partial, "xb").close()  # for Python's plain words, should it fail
-    write_to(partial)
-    is_new = not os.path.lexists(path)
-    os.replace(partial, path)
-    made[-1:] = [path] if is_new else []
 
 
 def _dump(document: dict[str, Any], path: str) -> None:

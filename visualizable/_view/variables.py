@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Container, Iterator, Mapping, Sequence
+from typing import Any, Container, Iterator, Mapping, NamedTuple, Sequence
 
 from .._naming.scopes import join, last_part
 from .._naming.spelling import spell, stem
@@ -22,30 +22,46 @@ def declared(
             yield Variable(node.name, node.original, position, *found, is_trainable, False)
 
 
-def outside(
-    graph: Any,
-    nodes: Sequence[Node],
-    target: Any,
-    modules: Mapping[int, str],
-    boxes: dict[str, Box],
-) -> Iterator[Variable]:
-    """`modules` gives each module's box by its id. A module that made no op is added to `boxes`."""
+class Outside(NamedTuple):
+    """A variable that the graph did not make."""
+
+    label: str
+    held: Held
+    placeholder: str | None  # the live op that stands for it, if the graph uses it
+
+
+def outside(graph: Any, target: Any) -> list[Outside]:
     held, names = holdings(target), names_around(target)
-    positions = {node.live: position for position, node in enumerate(nodes)}
     used = {}
     for variable, op in state.captured(graph, [one.variable for one in held.values()]):
         identity = state.identity(variable)
         held.setdefault(identity, Held(variable, attribute=names.get(identity)))
-        used[identity] = positions.get(op.name)
+        used[identity] = op.name
+    found = []
     for identity, one in held.items():
-        key, dtype, shape, trainable = state.describe(one.variable)
-        label, position = last_part(key), used.get(identity)
-        if stem(label).lower() == "variable":
-            label = spell(one.attribute or label)
+        label = last_part(state.describe(one.variable).key)
+        label = (one.attribute or label) if stem(label).lower() == "variable" else label
+        found.append(Outside(spell(label), one, used.get(identity)))
+    return found
+
+
+def placed(
+    found: Sequence[Outside],
+    nodes: Sequence[Node],
+    modules: Mapping[int, str],
+    boxes: dict[str, Box],
+) -> Iterator[Variable]:
+    """`modules` gives each module's box by its id. A module that made no op is added to `boxes`."""
+    positions = {node.live: position for position, node in enumerate(nodes)}
+    for label, held, placeholder in found:
+        key, dtype, shape, trainable = state.describe(held.variable)
+        position = positions.get(placeholder or "")
         if position is None:
-            label = join(_home(one.owners, modules, boxes), label)
-        trainable = trainable and not one.is_frozen
-        yield Variable(label, key, position, dtype, shape, trainable, one.of_optimizer)
+            name = join(_home(held.owners, modules, boxes), label)
+        else:
+            name = nodes[position].name
+        trainable = trainable and not held.is_frozen
+        yield Variable(name, key, position, dtype, shape, trainable, held.of_optimizer)
 
 
 def _home(owners: Sequence[Owner], modules: Mapping[int, str], boxes: dict[str, Box]) -> str:

@@ -1,0 +1,51 @@
+"""`explore`."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from .._view import flow, rehearsal
+from .._view.targets import view
+from .._view.view import View
+from . import data
+from .page import Page
+from .values import Values
+
+
+class Explorer(Page):
+    """A graph with its source and values. It displays itself in a notebook."""
+
+    def __init__(self, seen: View, packed: dict[str, Any]) -> None:
+        facts = seen._facts
+        super().__init__(lambda source: {**packed, **data.source_data(facts, source)})
+        self._ops = len(facts.nodes)
+
+    def __repr__(self) -> str:
+        return f"<Explorer of {self._ops:,} ops: call .show() or .save(path)>"
+
+
+def explore(
+    target: Any,
+    *args: Any,
+    session: Any = None,
+    feed_dict: Mapping[Any, Any] | None = None,
+    **kwargs: Any,
+) -> Explorer:
+    """An interactive page with a graph, its source code and its values side by side.
+
+    Values come from a private copy of the graph, so no variable or input pipeline changes.
+
+    Args:
+        target: Anything that `view` takes.
+        args: For a callable, example arguments. Arrays and tensors give values; specs give none.
+        session: The session whose variables to compute values with.
+        feed_dict: What to feed, as for `Session.run`.
+        kwargs: Example arguments by keyword.
+    """
+    seen = view(target, *args, **kwargs)
+    program = seen._program()
+    roles = flow.Roles(program)
+    packed = data.pack(seen, program, roles)
+    if rehearsal.has_inputs(seen, session, feed_dict):
+        packed["values"] = Values(seen, program, roles, session, feed_dict).pack()
+    return Explorer(seen, packed)

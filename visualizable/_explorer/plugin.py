@@ -1,0 +1,69 @@
+"""The explorer as a tab in TensorBoard, which finds this through its entry point."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import Any, Callable
+
+from tensorboard.backend import http_util
+from tensorboard.plugins import base_plugin
+from werkzeug import wrappers
+
+from .._errors import VisualizableError
+from . import assets, runs
+
+_PAGE = (
+    '<!doctype html><meta charset="utf-8"><title>visualizable</title>'
+    '<link rel="icon" href="data:,"><body><script type="module" src="tab.js"></script>'
+)
+_SCRIPT = "application/javascript"
+
+
+class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
+    plugin_name = "visualizable"
+
+    def __init__(self, context: Any) -> None:
+        self._logdir = context.logdir or getattr(context.flags, "logdir_spec", "")
+        self._lock = threading.Lock()
+        self._last: tuple[Any, str] | None = None  # what a run's files were, and its data
+
+    def is_active(self) -> bool:
+        return bool(runs.find(self._logdir))
+
+    def frontend_metadata(self) -> Any:
+        return base_plugin.FrontendMetadata(
+            es_module_path="/tab.js", tab_name="Explorer", disable_reload=True
+        )
+
+    def get_plugin_apps(self) -> dict[str, Any]:
+        return {
+            "/tab.js": _serving(lambda _: assets.script("tab.js"), _SCRIPT),
+            "/dagre.js": _serving(lambda _: assets.dagre(), _SCRIPT),
+            "/graph.css": _serving(lambda _: assets.static("graph.css"), "text/css"),
+            "/page.css": _serving(lambda _: assets.static("page.css"), "text/css"),
+            "/page": _serving(lambda _: _PAGE, "text/html"),
+            "/runs": _serving(lambda _: list(runs.find(self._logdir)), "application/json"),
+            "/data": _serving(self._data, "application/json"),
+        }
+
+    def _data(self, request: Any) -> Any:
+        run = request.args.get("run", "")
+        folder = runs.find(self._logdir).get(run)  # never a path from the request
+        if folder is None:
+            return {"error": f"There is no run {run!r} with a graph."}
+        files = [(one.path, one.stat().st_mtime_ns) for one in os.scandir(folder)]
+        with self._lock:
+            if self._last is None or self._last[0] != files:
+                try:
+                    self._last = files, runs.page_data(folder)
+                except (VisualizableError, ImportError) as error:
+                    return {"error": str(error)}
+            return self._last[1]
+
+
+def _serving(content: Callable[[Any], Any], content_type: str) -> Any:
+    def respond(request: Any) -> Any:
+        return http_util.Respond(request, content(request), content_type)
+
+    return wrappers.Request.application(respond)

@@ -1,0 +1,83 @@
+/** Pan and zoom. */
+
+const [SMALLEST, LARGEST] = [0.02, 4];
+const MARGIN = 24;
+const DRAG = 4; // pixels. A shorter move is a click
+
+export class Camera {
+  /** @param {SVGElement} canvas @param {SVGElement} world @param {() => void} moved */
+  constructor(canvas, world, moved) {
+    Object.assign(this, { canvas, world, moved, x: 0, y: 0, scale: 1, wasDragged: false });
+    canvas.addEventListener("pointerdown", (event) => this.drag(event));
+    canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+  }
+
+  set(x, y, scale = this.scale) {
+    Object.assign(this, { x, y, scale });
+    this.world.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+    this.moved();
+  }
+
+  get size() {
+    return this.canvas.getBoundingClientRect();
+  }
+
+  drag(down) {
+    if (down.button) return;
+    const [x, y, done] = [this.x, this.y, new AbortController()];
+    this.wasDragged = false;
+    const move = (event) => {
+      const [right, lower] = [event.clientX - down.clientX, event.clientY - down.clientY];
+      this.wasDragged ||= Math.hypot(right, lower) > DRAG;
+      if (this.wasDragged) this.set(x + right, y + lower);
+    };
+    window.addEventListener("pointermove", move, { signal: done.signal });
+    for (const end of ["pointerup", "pointercancel"]) {
+      window.addEventListener(end, () => done.abort(), { signal: done.signal });
+    }
+  }
+
+  wheel(event) {
+    event.preventDefault();
+    const pixels = event.deltaY * (event.deltaMode ? 16 : 1);
+    if (event.shiftKey) return this.set(this.x, this.y - (pixels || event.deltaX));
+    const { left, top } = this.size;
+    this.zoom(
+      Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.0015)),
+      event.clientX - left,
+      event.clientY - top,
+    );
+  }
+
+  zoom(factor, x = this.size.width / 2, y = this.size.height / 2) {
+    const scale = Math.min(LARGEST, Math.max(SMALLEST, this.scale * factor));
+    const growth = scale / this.scale;
+    this.set(x - (x - this.x) * growth, y - (y - this.y) * growth, scale);
+  }
+
+  /** All of a box, or its top if all would be smaller than `least`. */
+  fit(box, least = SMALLEST) {
+    const { width, height } = this.size;
+    const fitting = Math.min((width - 2 * MARGIN) / box.width, (height - 2 * MARGIN) / box.height);
+    const scale = Math.min(1.15, Math.max(least, fitting));
+    const top = Math.max(MARGIN, (height - box.height * scale) / 2);
+    this.set((width - box.width * scale) / 2 - box.x * scale, top - box.y * scale, scale);
+  }
+
+  /** Move only if a box's top is out of sight, or too small to read. */
+  show(box) {
+    const { width, height } = this.size;
+    const [middle, scale] = [box.x + box.width / 2, Math.max(this.scale, 0.6)];
+    const [x, y] = [this.x + middle * scale, this.y + box.y * scale];
+    const isSeen = x > 60 && x < width - 60 && y > 0 && y < height - 50;
+    if (!isSeen || scale !== this.scale) {
+      this.set(width / 2 - middle * scale, height / 3 - box.y * scale, scale);
+    }
+  }
+
+  /** Keep the middle of a box's top edge where it was on the screen. */
+  follow(before, after) {
+    const right = after.x + after.width / 2 - (before.x + before.width / 2);
+    this.set(this.x - right * this.scale, this.y - (after.y - before.y) * this.scale);
+  }
+}

@@ -1,0 +1,97 @@
+/** The page's data, unpacked into linked ops. `data.py` packs it. */
+
+/**
+ * @typedef {object} Op
+ * @property {string} name
+ * @property {string} type
+ * @property {"op"|"input"|"variable"|"gradient"|"update"|"detail"|"read"} role
+ * @property {{op: Op, port: number}[]} inputs
+ * @property {Op[]} controls
+ * @property {Op[]} consumers
+ * @property {string[]} outputs Such as `float32[1,32]`.
+ * @property {Op | null} forward For a gradient op.
+ * @property {number | null} stack
+ * @property {number} index Its place in the data, where its values are found.
+ *
+ * @typedef {object} Graph
+ * @property {Op[]} ops
+ * @property {Map<string, Op>} byName
+ */
+
+/** @returns {Graph} */
+export function unpackGraph(data) {
+  const paths = [];
+  for (const [parent, part] of data.paths)
+    paths.push(parent < 0 ? part : `${paths[parent]}/${part}`);
+  const { columns, shared } = data;
+  const ops = columns.name.map((name, index) => ({
+    index,
+    name: paths[name],
+    live: paths[columns.live[index]],
+    type: shared[columns.type[index]],
+    role: shared[columns.role[index]],
+    outputs: shared[columns.outputs[index]],
+    variable: shared[columns.variable[index]],
+    device: shared[columns.device[index]],
+    attributes: shared[columns.attributes[index]],
+    unknown: shared[columns.unknown[index]],
+    stack: columns.stack[index],
+    flops: columns.flops[index],
+    params: columns.params[index],
+  }));
+  ops.forEach((op, index) => {
+    op.inputs = columns.inputs[index].map(([source, port]) => ({ op: ops[source], port }));
+    op.controls = columns.controls[index].map((source) => ops[source]);
+    op.forward = ops[columns.forward[index]] ?? null;
+  });
+  return linkedGraph(ops);
+}
+
+/** @param {Op[]} ops @returns {Graph} */
+export function linkedGraph(ops) {
+  for (const op of ops) op.consumers = [];
+  for (const op of ops) for (const source of producersOf(op)) source.consumers.push(op);
+  return { ops, byName: new Map(ops.map((op) => [op.name, op])) };
+}
+
+export function producersOf(op) {
+  return new Set([...op.inputs.map((input) => input.op), ...op.controls]);
+}
+
+/** All that `ops` lead to through `following`, themselves included. */
+export function reachable(ops, following) {
+  const found = new Set(ops);
+  for (const op of found) for (const next of following(op)) found.add(next);
+  return found;
+}
+
+/** The tensors that enter a set of ops, and those that leave it or end in it. */
+export function borderOf(ops) {
+  const inside = new Set(ops);
+  const [inputs, outputs] = [new Map(), new Map()];
+  const note = (map, op, port) => map.set(`${op.name}:${port}`, { op, port });
+  for (const op of ops) {
+    for (const input of op.inputs) if (!inside.has(input.op)) note(inputs, input.op, input.port);
+    if (!op.consumers.length || ops.length === 1)
+      op.outputs.forEach((_, i) => note(outputs, op, i));
+    for (const consumer of op.consumers.filter((one) => !inside.has(one))) {
+      for (const input of consumer.inputs) if (input.op === op) note(outputs, op, input.port);
+    }
+  }
+  return { inputs: [...inputs.values()], outputs: [...outputs.values()] };
+}
+
+/** The frames of a stack, outermost first. */
+export function framesOf(data, stack) {
+  const frames = [];
+  for (let row = stack; row !== null; row = data.stacks[row][0]) {
+    const [file, line, name, lines] = data.frames[data.stacks[row][1]];
+    frames.unshift({ file, line, name, lines });
+  }
+  return frames;
+}
+
+/** A gradient op leads back to its forward statement. */
+export function stackOf(op) {
+  return op.forward && op.forward.stack !== null ? stackOf(op.forward) : op.stack;
+}

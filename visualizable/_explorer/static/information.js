@@ -1,0 +1,63 @@
+/** "More information": all that is known of an op or a scope. */
+
+import { definitions, html, linkButton, someOf, whole } from "./dom.js";
+import { borderOf } from "./graph.js";
+import { typeOf } from "./labels.js";
+import { opsIn } from "./tree.js";
+
+/** @param {import("./viewer.js").Viewer} viewer */
+export function information(viewer, unit) {
+  const { op } = unit;
+  const inside = opsIn(unit);
+  const to = (one, text = one.name) => linkButton(text, () => viewer.go(one.name));
+  const tensor = ({ op: source, port }) =>
+    html(
+      "div",
+      {},
+      to(source, source.name + (port ? `:${port}` : "")),
+      " ",
+      html("small", {}, source.outputs[port]),
+    );
+  const listed = (items, render) => items.length > 0 && someOf(items, render);
+  const named = (ops) => listed(ops, (one) => html("div", {}, to(one)));
+  const border = borderOf(inside);
+  const unknown = [...new Set(inside.flatMap((one) => one.unknown))];
+  const flops = unknown.length
+    ? `at least ${whole(unit.flops)}; there is ${unknown.join("; ")}`
+    : whole(unit.flops);
+  const gradients = viewer.scene.graph.ops.filter((one) => op && one.forward === op);
+  return [
+    definitions([
+      ["Type", typeOf(unit, viewer.scene.boxes) || "scope"],
+      ["Variable", op?.variable],
+      ["Live name", op?.live !== op?.name && op.live],
+      ["Device", [...new Set(inside.map((one) => one.device).filter(Boolean))].join(", ") || "any"],
+      ["Ops", !op && whole(inside.length)],
+      ["Repeats", unit.fold && `${unit.fold.times}; the figures are those of one`],
+      ["Parameters", whole(unit.params)],
+      ["FLOPs", flops],
+      ["Inputs", listed(op ? op.inputs : border.inputs, tensor)],
+      ["Waits for", op && named(op.controls)],
+      ["Outputs", op ? op.outputs.join(", ") : listed(border.outputs, tensor)],
+      ["Used by", op && named(op.consumers)],
+      ["Gradient of", op?.forward && to(op.forward)],
+      ["Gradient", named(gradients)],
+    ]),
+    op &&
+      Object.keys(op.attributes).length > 0 && [
+        html("h3", {}, "Attributes"),
+        attributeList(op.attributes),
+      ],
+  ];
+}
+
+/** A value is a text, or a summary with what lies inside it. */
+function attributeList(values) {
+  return definitions(
+    Object.entries(values).map(([name, value]) => {
+      if (typeof value === "string") return [name, value || '""'];
+      const [summary, inside] = value;
+      return [name, html("details", {}, html("summary", {}, summary), attributeList(inside))];
+    }),
+  );
+}

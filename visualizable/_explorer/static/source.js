@@ -1,0 +1,131 @@
+/** The source pane: the selected statement with its call stack, and the way from a line to its ops. */
+
+import { html, lastPart, linkButton, setContent } from "./dom.js";
+import { framesOf, stackOf } from "./graph.js";
+
+const TOKEN = new RegExp(
+  [
+    "(?<comment>#.*)",
+    `(?<string>"""[^]*?"""|'''[^]*?'''|"(?:\\\\.|[^"\\\\\\n])*"|'(?:\\\\.|[^'\\\\\\n])*')`,
+    "\\b(?<keyword>and|as|assert|class|def|elif|else|for|from|if|import|in|is|lambda|not|or|" +
+      "raise|return|while|with|yield|None|True|False)\\b",
+  ].join("|"),
+  "g",
+);
+
+export class SourcePane {
+  /** @param {(file: string, line: number) => void} lineChosen */
+  constructor(data, lineChosen) {
+    Object.assign(this, { data, file: null, rows: [] });
+    const files = [...new Set(data.frames.map(([file]) => file))];
+    const onchange = () => this.showFile(this.files.value);
+    const options = files.map((file) => html("option", { value: file }, file));
+    this.files = html("select", { "aria-label": "Source file", onchange }, options);
+    this.stack = html("ol", { class: "stack", "aria-label": "Call stack" });
+    const choose = (event) => {
+      const line = event.target.closest("[data-line]")?.dataset.line;
+      if (line && (event.key ?? "Enter") === "Enter") lineChosen(this.file, Number(line));
+    };
+    this.code = html("div", { class: "code", onclick: choose, onkeydown: choose });
+    const content = files.length
+      ? [this.files, this.stack, this.code]
+      : html("p", {}, data.noSource);
+    this.element = html("section", { class: "source", "aria-label": "Source" }, content);
+  }
+
+  /** The file that made the most ops, at the first line that made any. */
+  showMain() {
+    const [file, line] = this.data.frames[this.data.mainFrame] ?? [];
+    this.showFile(file);
+    this.scrollTo(line);
+  }
+
+  showFile(file) {
+    if (file === this.file || file === undefined) return;
+    this.file = this.files.value = file;
+    const text = this.data.sources[file];
+    const making = new Set(this.statementsIn(file).flatMap(span));
+    this.rows = colouredLines(text ?? "").map((parts, index) => {
+      const made = making.has(index + 1) ? { class: "line makes", tabindex: 0 } : { class: "line" };
+      return html("div", { ...made, "data-line": index + 1 }, parts);
+    });
+    setContent(
+      this.code,
+      text === undefined ? html("p", {}, "The text of this file was left out.") : this.rows,
+    );
+  }
+
+  statementsIn(file) {
+    return this.data.frames
+      .filter(([one]) => one === file)
+      .map(([, line, , lines]) => ({ line, lines }));
+  }
+
+  /** @param {number | null} stack */
+  showStack(stack) {
+    const frames = framesOf(this.data, stack);
+    const items = frames.map((frame) => {
+      const text = `${frame.name}  ${lastPart(frame.file)}:${frame.line}`;
+      return html(
+        "li",
+        {},
+        linkButton(text, () => this.showFrame(frame)),
+      );
+    });
+    setContent(this.stack, items);
+    this.stack.scrollTop = this.stack.scrollHeight;
+    this.showFrame(frames.at(-1));
+  }
+
+  showFrame(frame) {
+    for (const row of this.code.querySelectorAll(".current")) row.classList.remove("current");
+    if (!frame) return;
+    this.showFile(frame.file);
+    for (const line of span(frame)) this.rows[line - 1]?.classList.add("current");
+    this.scrollTo(frame.line);
+  }
+
+  scrollTo(line) {
+    const top = this.rows[line - 1]?.offsetTop ?? 0;
+    const { scrollTop, clientHeight } = this.code;
+    if (top < scrollTop || top > scrollTop + clientHeight - 60)
+      this.code.scrollTop = top - clientHeight / 3;
+  }
+
+  /** The ops that a line made, itself or through the functions that it called. */
+  opsAt(graph, file, line) {
+    const isHere = this.data.frames.map(
+      ([one, first, , lines]) => one === file && line >= first && line < first + lines,
+    );
+    const passes = [];
+    for (const [caller, frame] of this.data.stacks)
+      passes.push(isHere[frame] || Boolean(passes[caller]));
+    const ops = graph.ops.filter((op) => passes[op.stack]);
+    const last = ops.length ? framesOf(this.data, stackOf(ops[0])) : [];
+    return { ops, frame: last.findLast((one) => one.file === file && span(one).includes(line)) };
+  }
+}
+
+function span({ line, lines }) {
+  return Array.from({ length: lines }, (_, offset) => line + offset);
+}
+
+function colouredLines(text) {
+  const lines = [[]];
+  const add = (piece, kind) =>
+    piece.split(/\r\n?|\n/).forEach((part, position) => {
+      if (position) lines.push([]);
+      lines.at(-1).push(kind ? html("span", { class: kind }, part) : part);
+    });
+  let end = 0;
+  for (const match of text.matchAll(TOKEN)) {
+    add(text.slice(end, match.index));
+    add(
+      match[0],
+      Object.keys(match.groups).find((kind) => match.groups[kind]),
+    );
+    end = match.index + match[0].length;
+  }
+  add(text.slice(end));
+  return lines;
+}
