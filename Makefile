@@ -30,6 +30,7 @@ benchmark: $(VENV)/.tests browser
 	$(BIN)/python benchmarks/names.py
 	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/explorer.py
+	$(BIN)/python benchmarks/schedule.py
 
 pictures: $(VENV)/.tests browser
 	$(BIN)/python docs/make_pictures.py

@@ -138,7 +138,7 @@ def test_where_a_value_cannot_be_had_it_says_why(x):
         theirs = tf.py_func(lambda: calls.append(1) or np.float32(1), [], tf.float32)
         checked = tf.check_numerics(x / 0, "bad")
         after = tf.square(checked)
-        looped = tf.while_loop(lambda y: y[0, 0] < 9, lambda y: tf.add(y, y, "turn"), [x])
+        looped = tf.while_loop(lambda y: y[0, 0] < 9, lambda y: tf.add(y, y, "turn") * 1, [x])
         fine = tf.exp(tf.nest.flatten(looped)[0])
     with tf.Session() as session:
         page = Page(x.graph, session=session, feed_dict={"input:0": np.ones([2, 4])})

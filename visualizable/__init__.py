@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._naming.decorators import vclass, vfun
     from ._naming.originals import original_name, original_var_list
     from ._naming.sessions import record
+    from ._schedule.schedule import Schedule, schedule
     from ._summary.summary import Summary, summarize, tabulate
     from ._view.facts import Origin
     from ._view.targets import view
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Explorer",
     "Origin",
+    "Schedule",
     "Summary",
     "View",
     "VisualizableError",
@@ -31,6 +33,7 @@ __all__ = [
     "original_name",
     "original_var_list",
     "record",
+    "schedule",
     "summarize",
     "tabulate",
     "vclass",
@@ -43,12 +46,14 @@ __all__ = [
 _HOMES = {
     "Explorer": "_explorer.explorer",
     "Origin": "_view.facts",
+    "Schedule": "_schedule.schedule",
     "Summary": "_summary.summary",
     "View": "_view.view",
     "explore": "_explorer.explorer",
     "original_name": "_naming.originals",
     "original_var_list": "_naming.originals",
     "record": "_naming.sessions",
+    "schedule": "_schedule.schedule",
     "summarize": "_summary.summary",
     "tabulate": "_summary.summary",
     "vclass": "_naming.decorators",

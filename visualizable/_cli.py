@@ -1,16 +1,15 @@
-"""The command line."""
+"""The command line's arguments."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import sys
-from typing import Iterator, Sequence
+from typing import Sequence
 
-from . import __version__
+from . import __version__, _commands
 from ._errors import VisualizableError
-from ._terminal import say, write
+from ._terminal import say
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
 _ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
@@ -21,12 +20,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     ours, theirs = _split(arguments)
     options = _parser().parse_args(ours)
     try:
-        if options.command == "where":
-            return _where(options.path, options.name)
-        if options.command == "table":
-            return _table(options)
-        if options.command == "explore":
-            return _explore(options)
+        if options.command != "run":
+            getattr(_commands, options.command)(options)
+            return 0
         from ._run.program import run
 
         return run(options.script, options.module, theirs, options.logdir, options.include)
@@ -83,12 +79,28 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "open a graph in the browser, beside its source"
     explore = commands.add_parser("explore", help=summary, description=summary)
-    explore.add_argument("path", metavar="PATH", help=_ANY_PATH)
-    explore.add_argument("-o", "--output", metavar="FILE", help="save the page, and do not open it")
-    explore.add_argument(
-        "--no-source", action="store_true", help="leave the code's text out of FILE"
+    _add_page_options(explore, "save the page, and do not open it")
+
+    summary = "print what Grappler and XLA do to a graph"
+    schedule = commands.add_parser("schedule", help=summary, description=summary)
+    _add_page_options(schedule, "also save the combined view as a page")
+    schedule.add_argument(
+        "--fetch",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="a tensor or op to run; may be repeated (default: the model's outputs)",
     )
+    schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
+    schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
+    schedule.add_argument("--all", action="store_true", help="cut no long list short")
     return parser
+
+
+def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
+    command.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    command.add_argument("-o", "--output", metavar="FILE", help=saving)
+    command.add_argument("--no-source", action="store_true", help="leave the code out of FILE")
 
 
 def _whole_number(text: str) -> int:
@@ -108,64 +120,3 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
             return arguments[: position + 1], arguments[position + 1 :]
         position += 2 if word in ("--logdir", "--include") else 1
     return arguments, []
-
-
-def _where(path: str, name: str) -> int:
-    with _tensorflow_silenced():
-        from ._view.loading import load
-    view = load(path)
-    # A name from an error is a live one. It may also be another op's name in the view.
-    for index, found in enumerate(view._find_name(name, ("live", "name", "original"))):
-        origin, node = view._origin(found), found.node
-        called = node.name + (f" ({node.live} in the live graph)" if node.live != node.name else "")
-        lines = [f"or {called}" if index else called]
-        if node.forward is not None:
-            lines.append(f"is part of the gradient of {found.among[node.forward].name}, made at")
-        for frame in origin.stack:
-            lines.append(f'  File "{frame.file}", line {frame.line}, in {frame.function}')
-            lines += [f"    {line}" for line in (frame.code or "").splitlines()]
-        for line in lines:
-            say(line, sys.stdout)
-    return 0
-
-
-def _table(options: argparse.Namespace) -> int:
-    with _tensorflow_silenced():
-        from ._summary.formats import render
-        from ._summary.summary import summarize
-    summary = summarize(
-        options.path,
-        depth=options.depth,
-        compute_flops=options.flops,
-        compute_vjp_flops=options.vjp_flops,
-    )
-    write(render(summary, options.format, fold=not options.no_fold), sys.stdout)
-    return 0
-
-
-def _explore(options: argparse.Namespace) -> int:
-    with _tensorflow_silenced():
-        from ._explorer.explorer import explore
-    explorer = explore(options.path)
-    if options.output is None:
-        explorer.show()
-    else:
-        explorer.save(options.output, source=not options.no_source)
-        say(f"visualizable: wrote {options.output}", sys.stderr)
-    return 0
-
-
-@contextlib.contextmanager
-def _tensorflow_silenced() -> Iterator[None]:
-    """TensorFlow's import prints to the process's stderr, where an error should stand alone."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-            sys.stderr.flush()
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

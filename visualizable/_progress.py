@@ -6,13 +6,11 @@ import contextlib
 import sys
 from typing import Callable, Iterator
 
-_LONG = 10_000  # ops
-
 
 @contextlib.contextmanager
-def progress(what: str, ops: int, steps: int) -> Iterator[Callable[[], None]]:
-    """Yields a function to call after each of `steps`."""
-    if ops < _LONG or not (sys.stderr and sys.stderr.isatty()):
+def progress(what: str, ops: int, steps: int, long: int = 10_000) -> Iterator[Callable[[], None]]:
+    """Yields a function to call after each of `steps`. Fewer than `long` ops show nothing."""
+    if ops < long or not (sys.stderr and sys.stderr.isatty()):
         yield lambda: None
         return
     from rich.console import Console

@@ -1,1 +1,1 @@
-"""The explorer: its data, its page, and its TensorBoard plugin."""
+"""The explorer: its data, its values and its page."""

@@ -116,7 +116,10 @@ class Control:
         if caller.type in (*CHOICES, *LOOPS) and caller.guards:
             self._conditions[caller] = caller.guards[0]
             sides = {"then": 1, "else": 0, "cond": None, "body": None}
-            return (*outer, Region(caller, sides[part] if part in sides else int(part[7:])))
+            return (
+                *outer,
+                Region(caller, sides[part] if part in sides else int(part[len("branch") :])),
+            )
         return outer
 
     def _after(self, source: Op, port: int) -> Regions:

@@ -55,7 +55,7 @@ class Conversion(Dialect):
         for earlier in range(line, 0, -1):
             found = self.source_map.get((file, earlier))
             if found is not None:
-                return found.loc.filename, found.loc.lineno, found.function_name
+                return found.loc.filename, found.loc.lineno, found.function_name or "<lambda>"
         return None
 
     def is_users(self, name: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 
@@ -103,6 +104,36 @@ class Copy:
                 self.session.run(write)
         variables = [op.inputs[0].op for op in writes if op.type.startswith("Assign")]
         return read(self.session, {op.name: existing_read(op) for op in variables})
+
+
+def optimise(session: Any, feeds: list[str], fetches: list[str], targets: list[str]) -> None:
+    """All that a session does before a first run, and no run."""
+    options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=targets)
+    session._make_callable_from_options(options)
+
+
+def config_of(session: Any, function: Any) -> Any:
+    """The session's own, or for a traced function that with which eager code runs it."""
+    if session is not None:
+        return session._config or tf.ConfigProto()
+    return (
+        context.context().config if function and context.executing_eagerly() else tf.ConfigProto()
+    )
+
+
+@contextlib.contextmanager
+def functions_registered(library: Any) -> Iterator[None]:
+    """Importing a graph does not make its functions known to the eager runtime."""
+    runtime = context.context()
+    runtime.ensure_initialized()
+    added = [one for one in library.function if not runtime.has_function(one.signature.name)]
+    for function in added:
+        runtime.add_function_def(function)
+    try:
+        yield
+    finally:
+        for function in added:
+            runtime.remove_function(function.signature.name)
 
 
 def cause_of(error: Any) -> str:

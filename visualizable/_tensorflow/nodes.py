@@ -21,6 +21,10 @@ def definition(op_type: str) -> Any:
     return op_def_registry.get_registered_ops().get(op_type)
 
 
+def takes_reference(op_type: str) -> bool:
+    return any(one.is_ref for one in getattr(definition(op_type), "input_arg", ()))
+
+
 def attribute(node: Any, name: str) -> Any:
     """The AttrValue, or its default: exporting strips those. Indexing would add it to `node`."""
     if name in node.attr:

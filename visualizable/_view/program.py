@@ -23,7 +23,7 @@ class Body(NamedTuple):
     """Where an op of a function lies."""
 
     caller: Op
-    part: str  # "", "then", "else", "branch_0", "cond", "body", or a dataset's attribute
+    part: str  # "", "then", "else", "branch0", "cond", "body", or a dataset's attribute
 
 
 class Op:
@@ -197,7 +197,7 @@ def _functions(op: Op) -> Iterator[tuple[str, str]]:
             if value.HasField("func"):
                 yield key.replace("_branch", ""), value.func.name
             for number, function in enumerate(value.list.func):
-                yield f"branch_{number}", function.name
+                yield f"branch{number}", function.name
 
 
 def _inferred(graph_def: Any, facts: Facts) -> Any:

@@ -76,5 +76,7 @@ def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def _results(returned: Any, graph: Any) -> list[Any]:
+    """The tensors that a function returned, or else the ops that it runs for their effects."""
     found = tf.nest.flatten(returned, expand_composites=not values.is_variable(returned))
-    return [one for one in found if values.op_of(one) is not None and one.graph is graph]
+    own = [one for one in found if values.op_of(one) is not None and one.graph is graph]
+    return own or list(getattr(graph, "control_outputs", ()))

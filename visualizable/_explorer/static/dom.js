@@ -74,6 +74,10 @@ export function rounded(number) {
   return unit ? `${(number / scale).toFixed(2)} ${unit}` : whole(number);
 }
 
+export function duration(seconds) {
+  return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
+}
+
 export function lastPart(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }

@@ -86,7 +86,7 @@ function drawNode(unit, { x, y, width, height, isOpen }, label) {
     ? { x: afterTitle + (label.badge ? badgeWidth(label) + 8 : 0), y: 18 }
     : { x: 12, y: 32 };
   const attributes = {
-    class: `node ${role} ${canOpen ? "scope" : ""} ${isOpen ? "open" : ""}`,
+    class: `node ${role} ${canOpen ? "scope" : ""} ${isOpen ? "open" : ""} ${unit.op?.mark === "removed" ? "removed" : ""}`,
     transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})`,
     tabindex: 0,
     role: "button",

@@ -42,7 +42,7 @@ function foldMembers(members, unfolded) {
       if (times > 1) unit.repeats = fold;
       if (times > 1 && fold.isFolded && !repeat) {
         unit.fold = fold;
-        unit.lastRepeat = run[run.length - period + position];
+        unit.twins = run.filter((_, at) => at % period === position);
       }
       if (repeat && fold.isFolded) alias(unit, run[position % period], fold, repeat);
       else kept.push(unit);

@@ -1,10 +1,15 @@
 /** What a node says, and how much room that takes. */
 
-import { lastPart, rounded } from "./dom.js";
+import { duration, lastPart, rounded } from "./dom.js";
 import { roleOf } from "./tree.js";
 
 const FAMILY = "system-ui, sans-serif";
 const FONTS = { title: `600 13px ${FAMILY}`, caption: `11px ${FAMILY}` };
+const AMOUNTS = {
+  params: (n) => `${rounded(n)} params`,
+  flops: (n) => `${rounded(n)} FLOPs`,
+  time: duration,
+};
 const ruler = document.createElement("canvas").getContext("2d");
 const widths = new Map();
 
@@ -19,17 +24,18 @@ export function textWidth(text, font) {
 
 export function typeOf(unit, boxes) {
   const type = boxes[unit.name]?.type;
-  return type && type !== "scope" ? type : (unit.op?.group ?? (unit.op && unit.op.type)) || "";
+  return type && type !== "scope" ? type : (unit.op?.type ?? "");
 }
 
+/** Of all the repeats that a unit stands for. */
 export function amountOf(unit, measure) {
-  return unit[measure] * (unit.fold?.times ?? 1);
+  return unit.fold ? unit.twins.reduce((sum, twin) => sum + twin[measure], 0) : unit[measure];
 }
 
 /** @returns {{title: string, caption: string, badge: string}} */
 export function labelOf(unit, isOpen, boxes, colour) {
   const own = lastPart(unit.path);
-  const title = unit.fold ? `${own} … ${lastPart(unit.lastRepeat.path)}` : own;
+  const title = unit.fold ? `${own} … ${lastPart(unit.twins.at(-1).path)}` : own;
   const type = unit.group ?? typeOf(unit, boxes);
   const shape =
     unit.op?.outputs[0] ??
@@ -37,9 +43,10 @@ export function labelOf(unit, isOpen, boxes, colour) {
     (roleOf(unit) === "op" && unit.last.outputs[0]);
   const amount = colour && amountOf(unit, colour);
   const parts = [
+    unit.op?.mark,
     type !== own && !unit.fold && (unit.op?.role === "variable" ? "" : type),
     !isOpen && shape,
-    amount && `${rounded(amount)} ${colour === "flops" ? "FLOPs" : "params"}`,
+    amount && AMOUNTS[colour](amount),
   ];
   const kind = type || own.replace(/[-_\d]+$/, "");
   const badge = unit.fold ? `${kind} ×${unit.fold.times}` : "";

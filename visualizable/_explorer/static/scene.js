@@ -34,10 +34,11 @@ export class Scene {
   build(graph = this.graph) {
     this.graph = graph;
     this.tree = buildTree(graph, this.options);
-    for (const [path, type] of graph.groups ?? []) {
-      Object.assign(this.tree.byPath.get(path) ?? {}, { group: type, name: path });
-      this.open.add(path);
-    }
+    this.marks.set(
+      "changed",
+      graph.ops.filter((op) => op.mark),
+    );
+    for (const path of graph.groups?.keys() ?? []) this.open.add(path);
     this.selected = this.selected && (this.tree.byName.get(this.selected.name) ?? null);
   }
 

@@ -22,7 +22,7 @@ export function parseState(text) {
     const state = JSON.parse(decodeURIComponent(text));
     const [x, y, scale] = state.camera;
     if (![x, y, scale].every(Number.isFinite) || scale <= 0) return null;
-    const colour = ["params", "flops"].includes(state.colour) ? state.colour : "";
+    const colour = ["params", "flops", "time"].includes(state.colour) ? state.colour : "";
     const [details, together] = [state.details, state.together].map(Boolean);
     const options = { details, together, colour, unfolded: new Set(state.unfolded) };
     return { ...state, open: new Set(state.open), options };

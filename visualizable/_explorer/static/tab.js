@@ -3,6 +3,7 @@
 import { html, setContent } from "./dom.js";
 import { Viewer } from "./viewer.js";
 
+const MODES = { graph: "Graph", passes: "Schedule", timed: "Schedule, run on zeros, with XLA" };
 const served = (path) => new URL(path, import.meta.url).href;
 
 async function fetched(path) {
@@ -28,27 +29,32 @@ export async function render() {
   ]);
   document.head.append(html("style", {}, graphStyles, pageStyles));
   if (!runs.length) return say("No run has a graph. Write one with: visualizable run train.py");
-  const asked = new URLSearchParams(location.search).get("run");
-  const options = runs.map((run) => html("option", { value: run }, run));
-  const chooser = html("select", { "aria-label": "Run", onchange: () => show() }, options);
-  chooser.value = runs.includes(asked) ? asked : runs[0];
+  const asked = new URLSearchParams(location.search);
+  const choice = (label, key, options) => {
+    const items = options.map(([value, text]) => html("option", { value }, text));
+    const select = html("select", { "aria-label": label, onchange: () => show() }, items);
+    if (options.some(([value]) => value === asked.get(key))) select.value = asked.get(key);
+    return select;
+  };
+  const run = choice(
+    "Run",
+    "run",
+    runs.map((name) => [name, name]),
+  );
+  const mode = choice("Show", "show", Object.entries(MODES));
+  const chooser = html("span", {}, run, " ", mode);
+  const query = () => `${new URLSearchParams({ run: run.value, show: mode.value })}`;
   const show = async () => {
-    const run = chooser.value;
-    const query = new URLSearchParams({ run });
+    const wanted = query();
     say(chooser, " Reading the graph…");
-    const data = await fetched(`data?${query}`).then(
+    const data = await fetched(`data?${wanted}`).then(
       (response) => response.json(),
       (error) => ({ error: error.message }),
     );
-    if (run !== chooser.value) return;
+    if (wanted !== query()) return;
     if (data.error) return say(chooser, html("p", { role: "alert" }, data.error));
-    const host = {
-      graphStyles,
-      chooser,
-      address: served(`page?${query}`),
-      ownsAddress: run === asked,
-    };
-    new Viewer(document.body, data, host);
+    const [address, ownsAddress] = [served(`page?${wanted}`), wanted === `${asked}`];
+    new Viewer(document.body, data, { graphStyles, chooser, address, ownsAddress });
   };
   await show();
 }

@@ -18,6 +18,7 @@ export function toolbar(viewer) {
     params: "Colour by parameters",
     flops: "Colour by FLOPs",
   });
+  if (viewer.data.schedule?.steps.length) choices.push(["time", "Colour by time"]);
   const colour = html(
     "select",
     { "aria-label": "Colour", onchange: () => scene.rebuild({ colour: colour.value }) },

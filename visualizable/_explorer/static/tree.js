@@ -34,8 +34,12 @@ export function buildTree(graph, options) {
   const byPath = new Map([["", root]]);
   const unitAt = (path, name) => {
     if (!byPath.has(path)) {
-      const isMoved = lastPart(path) !== lastPart(name);
-      const parent = unitAt(parentPath(path), parentPath(isMoved ? path : name));
+      const isMoved = lastPart(path) !== lastPart(name) || graph.groups?.has(parentPath(path));
+      // A gradient keeps its own scope's name beside its forward op. A fused group has none.
+      const parent = unitAt(
+        parentPath(path),
+        parentPath(isMoved || path.endsWith("_grad") ? path : name),
+      );
       byPath.set(path, newUnit(path, name, parent));
     }
     return byPath.get(path);
@@ -59,6 +63,7 @@ export function buildTree(graph, options) {
     homes.set(op, byPath.get(path));
     byPath.get(path).own.push(op);
   }
+  for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
   addTotals(root);
   foldRepeats(root, options.unfolded);
   const byName = new Map([...byPath.values()].reverse().map((unit) => [unit.name, unit]));
@@ -101,12 +106,20 @@ function kindOfLink(from, to) {
 
 function addTotals(unit) {
   const isLeaf = !unit.members.length && unit.op;
-  Object.assign(unit, { params: 0, flops: 0, size: isLeaf ? 1 : 0, model: 0, last: unit.op });
+  Object.assign(unit, {
+    params: 0,
+    flops: 0,
+    time: 0,
+    size: isLeaf ? 1 : 0,
+    model: 0,
+    last: unit.op,
+  });
   if (isLeaf && !["gradient", "update"].includes(unit.op.role)) unit.model = 1;
   for (const member of unit.members) addTotals(member);
   for (const part of [...unit.own, ...unit.members]) {
     unit.params += part.params;
     unit.flops += part.flops;
+    unit.time += part.time ?? 0;
   }
   for (const member of unit.members) {
     unit.size += member.size;

@@ -10,6 +10,7 @@ import { Scene } from "./scene.js";
 import { searchBox } from "./search.js";
 import { parseState, stateText } from "./sharing.js";
 import { SourcePane } from "./source.js";
+import { Steps } from "./steps.js";
 import { toolbar } from "./toolbar.js";
 import { ancestorsOf, isDetail, opsIn } from "./tree.js";
 
@@ -36,6 +37,7 @@ export class Viewer {
     this.source = new SourcePane(data, (file, line) => this.selectLine(file, line));
     this.search = searchBox(this);
     this.toolbar = toolbar(this);
+    this.steps = data.schedule && new Steps(this);
     this.crumbs = html("nav", { "aria-label": "Breadcrumbs" });
     this.status = html("div", { class: "status", role: "status" });
     this.details = html("section", { class: "details", "aria-label": "Details" });
@@ -48,7 +50,11 @@ export class Viewer {
       this.status,
     );
     const side = html("aside", {}, this.details, this.source.element);
-    setContent(this.root, this.toolbar.element, html("main", {}, middle, splitter(side), side));
+    setContent(
+      this.root,
+      this.toolbar.element,
+      html("main", {}, this.steps?.element, middle, splitter(side), side),
+    );
     setContent(container, this.root);
     listenToGraph(this);
     this.begin(host.ownsAddress ? parseState(location.hash.slice(1)) : null);
@@ -60,15 +66,16 @@ export class Viewer {
   begin(state) {
     const { scene } = this;
     scene.marks.set("invalid", [this.graph.ops[this.data.values.firstInvalid?.op]].filter(Boolean));
+    const graph = this.steps?.graphAt(state?.step) ?? this.graph;
     if (state) {
       Object.assign(scene, { open: state.open, options: state.options });
-      scene.build(this.graph);
+      scene.build(graph);
       scene.draw();
       scene.camera.set(...state.camera);
     } else {
-      scene.start(this.graph);
+      scene.start(graph);
     }
-    const panel = Object.hasOwn(this.panels, state?.panel) ? state.panel : null;
+    const panel = Object.hasOwn(this.panels, state?.panel) ? state.panel : this.steps && "schedule";
     this.select(scene.tree.byName.get(state?.selected) ?? null, panel);
     // After the first picture, which should not wait for a long file.
     setTimeout(() => this.source.file ?? this.source.showMain());
@@ -113,6 +120,15 @@ export class Viewer {
     const unit = this.scene.reveal(name);
     this.select(unit, panel);
     this.scene.nodes.get(unit)?.element.focus({ preventScroll: true });
+  }
+
+  /** Select an op of the graph as written, or what does its work at this stage. */
+  goToSource(index) {
+    const { graph } = this.scene;
+    const { name } = this.graph.ops[index];
+    const now = graph.byName.get(name) ?? graph.ops.find((op) => op.sources?.includes(index));
+    if (!now) this.steps.choose(0);
+    this.go(now?.name ?? name);
   }
 
   select(unit, panel = this.panel) {

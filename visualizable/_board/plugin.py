@@ -11,7 +11,8 @@ from tensorboard.plugins import base_plugin
 from werkzeug import wrappers
 
 from .._errors import VisualizableError
-from . import assets, runs
+from .._explorer import assets
+from . import runs
 
 _PAGE = (
     '<!doctype html><meta charset="utf-8"><title>visualizable</title>'
@@ -26,7 +27,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def __init__(self, context: Any) -> None:
         self._logdir = context.logdir or getattr(context.flags, "logdir_spec", "")
         self._lock = threading.Lock()
-        self._last: tuple[Any, str] | None = None  # what a run's files were, and its data
+        self._last: tuple[Any, str] | None = None  # what was asked of which files, and its data
 
     def is_active(self) -> bool:
         return bool(runs.find(self._logdir))
@@ -48,18 +49,30 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         }
 
     def _data(self, request: Any) -> Any:
-        run = request.args.get("run", "")
+        run, show = request.args.get("run", ""), request.args.get("show", "graph")
         folder = runs.find(self._logdir).get(run)  # never a path from the request
         if folder is None:
             return {"error": f"There is no run {run!r} with a graph."}
-        files = [(one.path, one.stat().st_mtime_ns) for one in os.scandir(folder)]
+        asked = show, [(one.path, one.stat().st_mtime_ns) for one in os.scandir(folder)]
         with self._lock:
-            if self._last is None or self._last[0] != files:
+            if self._last is None or self._last[0] != asked:
                 try:
-                    self._last = files, runs.page_data(folder)
+                    self._last = asked, _page_data(folder, show)
                 except (VisualizableError, ImportError) as error:
                     return {"error": str(error)}
             return self._last[1]
+
+
+def _page_data(folder: str, show: str) -> str:
+    """Imports TensorFlow only now, so that TensorBoard starts as quickly as without this tab."""
+    from .._explorer.explorer import explore
+    from .._explorer.page import Page, as_json
+    from .._schedule.schedule import schedule_stored
+    from .._view.loading import load_run
+
+    view, is_timed = load_run(folder), show == "timed"
+    page: Page = explore(view) if show == "graph" else schedule_stored(view, (), is_timed, is_timed)
+    return as_json(page._data(True))
 
 
 def _serving(content: Callable[[Any], Any], content_type: str) -> Any:

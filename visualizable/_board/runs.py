@@ -1,4 +1,4 @@
-"""The runs of a log directory that have a graph. TensorFlow is imported only to read one."""
+"""The runs of a log directory that have a graph. Imports no TensorFlow."""
 
 from __future__ import annotations
 
@@ -45,11 +45,3 @@ def _has_graph(path: str) -> bool:
     except (OSError, struct.error, DecodeError):
         pass
     return False
-
-
-def page_data(folder: str) -> str:
-    from .._view.loading import load_run
-    from .explorer import explore
-    from .page import as_json
-
-    return as_json(explore(load_run(folder))._data(True))

@@ -1,0 +1,1 @@
+"""The schedule: what Grappler, the executor and XLA do to a graph."""

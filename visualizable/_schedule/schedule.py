@@ -1,0 +1,91 @@
+"""`schedule`."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from .._errors import VisualizableError
+from .._explorer import data as explorer_data
+from .._explorer.page import Page
+from .._view import flow
+from .._view.targets import view
+from .._view.view import View
+from . import data, text
+from .following import Report, follow
+
+
+class Schedule(Page):
+    """What the runtime did to a graph. It prints as text, and displays itself in a notebook."""
+
+    def __init__(self, seen: View, report: Report) -> None:
+        super().__init__(self._page_data)
+        self._view, self._report = seen, report
+        xla = report.xla
+        #: Grappler's in their real order, and then XLA's. Each has a `name` and `changes`.
+        self.passes = [*report.passes, *(xla.passes if xla else ())]
+        #: Each has a `type` and `sources`, and one of XLA's also `loops`.
+        self.fusions = [*report.fusions, *(xla.fusions if xla else ())]
+        #: In execution order, with `type`, `sources`, `time` in seconds and `bytes`.
+        self.steps = list(report.steps)
+
+    def __str__(self) -> str:
+        return text.render(self._report, is_whole=False)
+
+    __repr__ = __str__
+
+    def _page_data(self, source: bool) -> dict[str, Any]:
+        packed = data.pack(self._report)
+        return {
+            **explorer_data.pack(self._view, self._report.program, self._report.roles),
+            **explorer_data.source_data(self._view._facts, source),
+            "schedule": packed if source else data.without_code(packed),
+        }
+
+
+def schedule(
+    target: Any,
+    *args: Any,
+    session: Any = None,
+    feed_dict: Mapping[Any, Any] | None = None,
+    xla: bool = False,
+    **kwargs: Any,
+) -> Schedule:
+    """What Grappler and XLA do to a graph, and how long each op takes, in the code's own names.
+
+    A copy of the graph runs in another process, so no variable or input pipeline changes.
+
+    Args:
+        target: Anything that `view` takes. Tensors and ops are what the run fetches.
+        args: For a callable, example arguments. Arrays and tensors give times; specs give none.
+        session: The session whose variables and optimizer settings to use.
+        feed_dict: What to feed, as for `Session.run`.
+        xla: Also compile it with XLA, for its fusions and their loops. Needs TensorFlow 2.
+        kwargs: Example arguments by keyword.
+    """
+    seen = view(target, *args, **kwargs)
+    program = seen._program()
+    roles = flow.Roles(program)
+    if not roles.results:
+        raise VisualizableError("there is nothing to schedule: the graph computes no tensor")
+    return Schedule(seen, follow(seen, program, roles, session, feed_dict, xla))
+
+
+def schedule_stored(seen: View, fetches: Sequence[str], on_zeros: bool, xla: bool) -> Schedule:
+    """For the command line and TensorBoard, which have names rather than tensors and arrays."""
+    if fetches:
+        found = [(seen._find_name(name)[0].node, name.partition(":")[2]) for name in fetches]
+        names = (f"{n.name}:{port or 0}" if n.outputs != () else n.name for n, port in found)
+        facts = dataclasses.replace(seen._facts, results=tuple(names))
+        seen = View(seen.graph_def, facts, path=seen._path)
+    feeds = {}
+    for op in seen._program().top if on_zeros else ():
+        dtype, shape = op.output(0)
+        if op.type == "Placeholder" and shape is not None and dtype not in ("resource", "variant"):
+            sizes = [1 if size is None else size for size in shape]
+            zero = b"" if dtype == "string" else 0
+            feeds[op.node.live + ":0"] = np.full(sizes, zero, tf.as_dtype(dtype).as_numpy_dtype)
+    return schedule(seen, feed_dict=feeds, xla=xla)

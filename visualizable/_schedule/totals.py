@@ -1,0 +1,63 @@
+"""Leads a run's time back to ops, lines and functions."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from typing import Iterable, NamedTuple, Sequence
+
+from .._summary.flops import cost_of
+from .._summary.formulas import is_free
+from .._view.facts import Frame
+from .._view.program import Op, Program
+from .records import Step
+
+
+class Total(NamedTuple):
+    label: str
+    code: str
+    seconds: float
+    op: Op  # its slowest
+
+
+def stack_of(program: Program, op: Op) -> tuple[Frame, ...]:
+    """A gradient op's is its forward op's, and one in an unrecorded function has its call's."""
+    if op.forward is not None and op.forward.node.stack is not None:
+        return stack_of(program, op.forward)
+    if op.node.stack is None and op.body is not None:
+        return stack_of(program, op.body.caller)
+    return program.facts.stack(op.node.stack)
+
+
+def place(frame: Frame) -> str:
+    return f"{os.path.basename(frame.file)}:{frame.line}"
+
+
+def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
+    """A fused op's time is shared among its sources by their FLOPs, or else evenly."""
+    times: dict[Op, float] = {}
+    for step in steps:
+        ops = [program.by_name[name] for name in step.sources]
+        weights = [0 if len(ops) == 1 or is_free(op) else cost_of(op).flops for op in ops]
+        weights = weights if any(weights) else [1] * len(ops)
+        total = sum(weights)
+        for op, weight in zip(ops, weights):
+            times[op] = times.get(op, 0) + step.time * weight / total
+    return times
+
+
+def by_line_and_function(program: Program, times: dict[Op, float]) -> Sequence[list[Total]]:
+    """The slowest first. A function's time includes that of the functions that it calls."""
+    seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
+    slowest: dict[tuple[str, str, str], Op] = {}
+    for op in sorted(times, key=times.__getitem__):
+        stack = stack_of(program, op)
+        lines = {(one.file, place(one), (one.code or "").partition("\n")[0]) for one in stack[-1:]}
+        functions = {(one.file, one.function, os.path.basename(one.file)) for one in stack}
+        for counter, keys in zip(seconds, (lines, functions)):
+            counter.update(dict.fromkeys(sorted(keys), times[op]))
+            slowest.update(dict.fromkeys(keys, op))
+    return [
+        [Total(key[1], key[2], total, slowest[key]) for key, total in counter.most_common()]
+        for counter in seconds
+    ]
