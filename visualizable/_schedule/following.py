@@ -23,6 +23,7 @@ from .records import Fusion, Pass, Step
 from .stages import Graph, Reader, Version
 
 _PLUMBING = re.compile(r"_(Arg|Retval|Device(Arg|Retval)|(Host)?(Send|Recv))")
+_SMALL = 100  # ops
 _LONG = 1000  # ops
 
 
@@ -84,15 +85,20 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
         )
     else:
         report.notes += plan.notes
+    # Grappler's first pass would drop the rest. But it skips a graph of very few ops altogether.
+    setup = [] if plan.stopped else plan.setup
+    only = [*(op for op, _ in results), *(program.port(name)[0] for name in (*setup, *plan.feeds))]
     return Job(
-        rehearsal.runnable_graph(view, program).SerializeToString(),
+        rehearsal.runnable_graph(
+            view, program, only if len(program.ops) > _SMALL else None
+        ).SerializeToString(),
         copies.config_of(session, view._traced and view._traced.function).SerializeToString(),
         fetches=list(dict.fromkeys(f"{op.name}:{port}" for op, port in results if port >= 0)),
         targets=list(dict.fromkeys(op.name for op, port in results if port < 0)),
         inputs=[*plan.feeds, *unfed],
         feeds=None if plan.stopped else plan.feeds,
         variables={} if plan.stopped else plan.variables,
-        setup=plan.setup,
+        setup=setup,
     )
 
 

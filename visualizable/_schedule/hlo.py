@@ -114,8 +114,9 @@ def _plain(text: str) -> str:
 
 
 def _loop_nest(fusion: str, files: Sequence[Path]) -> str | None:
-    ending = f".{fusion}_kernel_module-post-optimization.mlir"
-    file = next((one for one in files if one.name.endswith(ending)), None)
+    spellings = (f".{fusion}_kernel_module", f".__compute_module_{fusion}")
+    endings = tuple(f"{one}-post-optimization.mlir" for one in spellings)
+    file = next((one for one in files if one.name.endswith(endings)), None)
     return None if file is None else _MLIR_NOTES.sub("", file.read_text("utf-8", "replace"))
 
 

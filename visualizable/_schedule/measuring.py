@@ -24,12 +24,13 @@ def run(job: Job, step_done: Callable[[], None]) -> Measured:
     config.inter_op_parallelism_threads = -1  # one op at a time, so that the order is the same
     config.ClearField("session_inter_op_thread_pool")
     config.use_per_session_threads = False
-    copy = copies.Copy(tf.GraphDef.FromString(job.graph), config)
+    graph_def = tf.GraphDef.FromString(job.graph)
+    if job.feeds is None:
+        with _marked():
+            copies.optimise(graph_def, config, job.inputs, job.fetches, job.targets)
+        return Measured([], [], 0)
+    copy = copies.Copy(graph_def, config)
     with copy.session:
-        if job.feeds is None:
-            with _marked():
-                copies.optimise(copy.session, job.inputs, job.fetches, job.targets)
-            return Measured([], [], 0)
         copy.load(job.variables)
         copy.initialise(job.setup)
         options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE, output_partition_graphs=True)

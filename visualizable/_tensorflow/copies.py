@@ -33,10 +33,11 @@ def existing_read(op: Any) -> Any:
 
 
 def read(session: Any, tensors: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out the variables that are not initialised."""
+    """Leaves out the variables that are not initialised, or have no tensor to read."""
+    tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
     unready = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError)
     with contextlib.suppress(*unready):
-        return dict(session.run(dict(tensors)))
+        return dict(session.run(tensors))
     found = {}
     for name, tensor in tensors.items():
         with contextlib.suppress(*unready):
@@ -58,8 +59,7 @@ def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]
         is_plain = outside.dtype not in (tf.resource, tf.variant)
         if isinstance(outside, ops.EagerTensor) and is_plain and inside.op.type == "Placeholder":
             found[inside.op.name] = outside._numpy()
-    readable = {name: tensor for name, tensor in in_graph.items() if tensor is not None}
-    return {**found, **(read(session, readable) if readable else {})}
+    return {**found, **(read(session, in_graph) if in_graph else {})}
 
 
 def flat_feeds(feed_dict: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
@@ -106,10 +106,18 @@ class Copy:
         return read(self.session, {op.name: existing_read(op) for op in variables})
 
 
-def optimise(session: Any, feeds: list[str], fetches: list[str], targets: list[str]) -> None:
+def optimise(
+    graph_def: Any, config: Any, feeds: list[str], fetches: list[str], targets: list[str]
+) -> None:
     """All that a session does before a first run, and no run."""
-    options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=targets)
-    session._make_callable_from_options(options)
+    with tf.Graph().as_default() as graph:
+        graph._add_new_tf_operations = (
+            lambda compute_devices: []
+        )  # slow, and only for Python's sake
+        tf.import_graph_def(graph_def, name="")
+    with tf.Session(graph=graph, config=config) as session:
+        options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=targets)
+        session._make_callable_from_options(options)
 
 
 def config_of(session: Any, function: Any) -> Any:

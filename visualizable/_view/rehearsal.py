@@ -9,7 +9,7 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 from .._errors import VisualizableError
-from .._tensorflow import copies, state, values
+from .._tensorflow import copies, state
 from .._tensorflow.holdings import holdings
 from . import flow
 from .program import Op, Program
@@ -139,8 +139,7 @@ def _read_session(view: View, session: Any, variables: list[Op]) -> dict[str, An
         ops = {op.name: session.graph.get_operation_by_name(op.node.live) for op in variables}
     except KeyError as error:
         raise VisualizableError(f"the session's graph lacks a variable: {error}") from None
-    reads = {name: copies.existing_read(values.op_of(op)) for name, op in ops.items()}
-    return copies.read(session, {name: one for name, one in reads.items() if one is not None})
+    return copies.read(session, {name: copies.existing_read(op) for name, op in ops.items()})
 
 
 def _initialise(variable: Op, plan: Rehearsal, has_session: bool) -> str | None:
@@ -160,15 +159,24 @@ def _initialise(variable: Op, plan: Rehearsal, has_session: bool) -> str | None:
     return "has no initializer; pass a session"
 
 
-def runnable_graph(view: View, program: Program) -> Any:
-    """The view's GraphDef, with a variable of its own for each that it captured."""
-    graph_def = type(view.graph_def)()
-    graph_def.CopyFrom(view.graph_def)
-    for variable in view._facts.variables:
-        if variable.node is not None and program.top[variable.node].output(0).dtype == "resource":
-            node = graph_def.node[variable.node]
-            if node.op == "Placeholder":
-                node.CopyFrom(copies.variable_handle(node.name, variable.dtype, variable.shape))
-    for node in graph_def.node:
+def runnable_graph(view: View, program: Program, only: Iterable[Op] | None = None) -> Any:
+    """The view's GraphDef, with a variable of its own for each that it captured.
+
+    Given `only` some ops, it holds just those and what they need.
+    """
+    kept = set(program.top) if only is None else flow.reach(only, needs)
+    graph_def = type(view.graph_def)(
+        versions=view.graph_def.versions, library=view.graph_def.library
+    )
+    captured = {program.top[one.node]: one for one in view._facts.variables if one.node is not None}
+    for op in (one for one in program.top if one in kept):
+        if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
+            variable = captured[op]
+            graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
+            continue
+        graph_def.node.append(op.proto)
+        node = graph_def.node[-1]
         node.device = ""
+        if "_class" in node.attr:  # it may name an op that is left out
+            del node.attr["_class"]
     return graph_def
