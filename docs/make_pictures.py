@@ -1,18 +1,20 @@
-"""Redraws the pictures in this folder, with the real TensorBoard in Chromium."""
+"""Redraws the pictures in this folder, with the real TensorBoard and explorer in Chromium."""
 
 from __future__ import annotations
 
+import contextlib
 import runpy
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS.parent / "benchmarks"))
 
 from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
 import browser  # noqa: E402
+import numpy as np  # noqa: E402
 from support import decorate_everything  # noqa: E402
 
 import visualizable as vz  # noqa: E402
@@ -68,7 +70,58 @@ def bert_training() -> None:
         )
 
 
+@contextlib.contextmanager
+def posed(saveable: Any, name: str, source: bool = True) -> Iterator[browser.Viewer]:
+    """Yields the page to arrange, and then photographs it. Other people's code is left out."""
+    with tempfile.TemporaryDirectory() as folder, browser.chromium(1400, 820) as page:
+        saveable.save(Path(folder, "page.html"), source)
+        page.goto(Path(folder, "page.html").as_uri())
+        viewer = browser.Viewer(page)
+        yield viewer
+        viewer.role("searchbox").fill("")
+        viewer.role("searchbox").blur()
+        page.mouse.move(0, 0)
+        page.screenshot(path=str(DOCS / f"{name}.png"))
+
+
+def explorer_gpt2() -> None:
+    modules, build = models.gpt2()
+    with vz.record(*modules), tf.Graph().as_default():
+        logits = build()
+    explorer = vz.explore(logits, feed_dict={"tokens:0": np.arange(64)[None]})
+    with posed(explorer, "explorer-gpt2", source=False) as viewer:
+        viewer.search("model/h0/attn/multihead_attn/softmax")
+        viewer.role("navigation").get_by_role("button", name="attn", exact=True).click()
+        viewer.menu("model/h0/attn/multihead_attn/softmax", "Show computation")
+
+
+def explorer_bert() -> None:
+    modules, build = models.bert_training()
+    with vz.record(*modules), tf.Graph().as_default():
+        step = build()
+    with posed(vz.explore(step), "explorer-bert", source=False) as viewer:
+        viewer.role("checkbox", "Gradients with forward ops").check()
+        viewer.role("button", "Theme").click()
+        viewer.search("layer_0/intermediate/dense_layer_2d/ret")
+        viewer.role("navigation").get_by_role("button", name="layer_0").click()
+        (name,) = [one for one in viewer.names() if one.endswith("dense_layer_2d/ret")]
+        viewer.menu(name, "More information")
+
+
+def small_cnn() -> None:
+    example = runpy.run_path(str(DOCS.parent / "examples" / "slowest_line.py"))
+    cnn, images = example["cnn"], example["rings"](32)
+    with posed(vz.schedule(cnn, images, xla=True), "schedule") as viewer:
+        viewer.frame.locator(".step", has_text="The run").click()
+        viewer.frame.locator(".total button").first.click()
+        viewer.role("button", "Fit").click()
+    with posed(vz.explore(cnn, images), "explorer-cnn") as viewer:
+        viewer.search("cnn/conv/active")
+        viewer.menu("cnn/conv/active", "Show computation")
+        viewer.role("button", "Fit").click()
+
+
 if __name__ == "__main__":
-    for picture in (quickstart, gpt2, bert_training):
+    for picture in (quickstart, gpt2, bert_training, explorer_gpt2, explorer_bert, small_cnn):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture()

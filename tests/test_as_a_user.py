@@ -42,6 +42,13 @@ def test_the_training_example(tmp_path):
     assert saved["Variable_2"] == [32, 2]
 
 
+def test_the_example_that_finds_the_slowest_line(tmp_path):
+    said = python(ROOT / "examples" / "slowest_line.py", cwd=tmp_path).stdout
+    assert "Total Parameters: 83,456" in said
+    assert "features = tf.nn.conv2d(" in said.partition("Time by line")[2]
+    assert {path.name for path in tmp_path.glob("logs/*")} == {"explorer.html", "schedule.html"}
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installing(tmp_path, source):
     project, site, elsewhere = tmp_path / "project", tmp_path / "site", tmp_path / "elsewhere"

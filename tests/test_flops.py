@@ -200,6 +200,8 @@ BY_HAND = [
     ("ResourceScatterAdd ResourceScatterSub", lambda op: written(op.__name__, resource=None, indices=ids(2), updates=of(2, 5)), 10),
     ("ApplyGradientDescent ResourceApplyGradientDescent", lambda op: written(op.__name__, var=None, alpha=0.1, delta=of(4, 5)), 20 * 2),
     ("ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum", lambda op: written(op.__name__, var=None, accum=None, lr=0.1, grad=of(4, 5), momentum=0.9), 20 * 4),
+    ("ApplyAdagrad ResourceApplyAdagrad", lambda op: written(op.__name__, var=None, accum=None, lr=0.1, grad=of(4, 5)), 20 * (2 + 4)),
+    ("ApplyRMSProp ResourceApplyRMSProp", lambda op: written(op.__name__, var=None, ms=None, mom=None, lr=0.1, rho=0.9, momentum=0.9, epsilon=0.1, grad=of(4, 5)), 20 * (4 + 6 + 1)),
     ("ApplyAdam ResourceApplyAdam", lambda op: written(op.__name__, var=None, m=None, v=None, grad=of(4, 5), **ADAM), 20 * (3 + 4 + 5)),
 ]  # fmt: skip
 CASES = [(kind, *rest) for kinds, *rest in BY_HAND for kind in kinds.split() if hasattr(raw, kind)]
@@ -287,6 +289,8 @@ def test_loops_count_each_trip(control_flow):
 def test_a_loops_gradient_counts_each_trip(control_flow):
     backward = root(loop(of(4, 4), 5), compute_vjp_flops=True).vjp_flops
     assert backward == 5 * (2 * 128 + 16)
+    mapped = root(tf.map_fn(square, of(7, 4, 4)), compute_vjp_flops=True)
+    assert not any("could not be built" in text for text in mapped.unknown)
 
 
 def test_an_unknown_trip_count_is_said(control_flow):
@@ -314,7 +318,16 @@ def test_function_bodies_count_at_each_call():
 
     summary = vz.summarize(outer, tf.TensorSpec([4, 4]), compute_flops=True, compute_vjp_flops=True)
     assert summary.rows[0].flops == 2 * 128
-    assert summary.rows[0].vjp_flops >= 2 * (2 * 128 + 16)
+    # As in TensorFlow's own, a call's unused result gets a gradient of zeros: a product and a sum.
+    assert summary.rows[0].vjp_flops == 2 * (2 * 128 + 16 + 2 * 16)
+
+
+@needs_tf2
+def test_a_function_that_is_called_does_not_change():
+    function = tf.function(lambda x: square(square(x))).get_concrete_function(tf.TensorSpec([4, 4]))
+    before = len(function.graph.outputs)
+    found = root(lambda x: function(x), tf.TensorSpec([4, 4]), compute_vjp_flops=True)
+    assert (found.vjp_flops, len(function.graph.outputs)) == (2 * (2 * 128 + 16), before)
 
 
 @pytest.mark.parametrize(

@@ -255,6 +255,18 @@ def test_the_command(tmp_path, capsys):
     assert "tf.nn.conv2d" not in page.read_text(encoding="utf-8")
 
 
+@needs_tf2
+def test_a_saved_model_is_timed_on_zeros(tmp_path, capsys):
+    module = tf.Module()
+    module.w = tf.Variable(tf.ones([4, 4]))
+    serve = tf.function(
+        lambda x: tf.matmul(x, module.w), input_signature=[tf.TensorSpec([None, 4])]
+    )
+    tf.saved_model.save(module, str(tmp_path), serve)
+    assert main(["schedule", str(tmp_path), "--zeros"]) == 0
+    assert "MatMul" in capsys.readouterr().out.partition("The run")[2]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_long_work_shows_progress_and_leaves_nothing_behind(tmp_path):
     script = """

@@ -70,7 +70,7 @@ def test_a_walk_through_the_steps(viewer):
     choose("The run")
     steps.locator(".total", has_text="features = ").get_by_role("button").click()
     assert viewer.names(".selected") == {"net/features"}
-    assert float(viewer.node("net/features").locator(".heat").get_attribute("fill-opacity")) > 0
+    assert float(viewer.node("net/features").locator(".heat").get_attribute("fill-opacity")) > 0.2
 
     choose("XLA")
     viewer.search("net/grown")

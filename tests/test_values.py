@@ -98,6 +98,14 @@ def test_a_keras_model():
     close(page.numbers(f"{model.layers[1].layers[2].name}/Identity"), expected)
 
 
+@needs_tf2
+def test_a_ragged_example():
+    page = Page(
+        lambda r: tf.identity(tf.reduce_sum(r, 1), "sums"), tf.ragged.constant([[1.0, 2], [4]])
+    )
+    close(page.numbers("sums"), [3, 4])
+
+
 def test_a_module_in_a_graph_needs_its_session(graph):
     model, x = blocks.modules().block1.linear, np.ones([1, 32], "float32")
     with tf.Session() as session:
@@ -151,6 +159,27 @@ def test_where_a_value_cannot_be_had_it_says_why(x):
     assert re.search("checked.* failed: .*bad", page.why("after"))
     assert "inside a loop" in page.why("turn")
     close(page.numbers("fine"), np.exp(np.full([8], 16)))
+
+
+def test_a_training_step_through_a_loop_and_a_branch(x):
+    w = tf.Variable(0.5)
+    _, y = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, tf.tanh(y * w)), (0, x))
+    loss = tf.reduce_sum(tf.cond(w > 0, lambda: y, lambda: -y), name="loss")
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    feeds = {x: explored.FEED}
+    with tf.Session() as session:
+        session.run(w.initializer)
+        close(
+            Page(step, session=session, feed_dict=feeds).numbers("loss"), session.run(loss, feeds)
+        )
+
+
+def test_a_tensor_that_turns_out_dead_spoils_no_other(x):
+    untaken, _ = tf.raw_ops.Switch(data=x, pred=tf.reduce_sum(x) > 0)
+    dead = tf.raw_ops.Merge(inputs=[untaken, untaken], name="dead")[0]
+    page = Page([dead, tf.abs(x, "alive")], feed_dict={x: explored.FEED})
+    close(page.numbers("alive"), explored.FEED)
+    assert "does not have value" in page.why("dead")
 
 
 def test_a_lookup_table_is_set_up_in_the_copy(graph):

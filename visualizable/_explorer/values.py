@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, Mapping
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from .._progress import progress
 from .._summary.control import Control
 from .._tensorflow import copies
 from .._view import flow, rehearsal
+from .._view.inlining import inline_calls, is_inlined
 from .._view.program import Op, Program
 from .._view.view import View
 from . import previews
 from .data import Table
-from .inlining import inline_calls, is_inlined
 
 _MOST_BYTES = 2**30  # fetched in one run
 _MOST_FAILURES = 8
 _NO_NUMBERS = ("resource", "variant", "?")
+_DEAD = re.compile(r"Retval\[(\d+)\] does not have value")
 _FAILED = re.compile(r"\{\{node ([^}]+)\}\}|\[\[node (\S+)")
 
 
@@ -34,6 +36,8 @@ class Values:
         for op in program.ops:
             for source in set(rehearsal.needs(op)):
                 self._after[source].append(op)
+        self._fed: set[Op] = set()
+        self._asked: list[str] = []  # in the last run
         wanted = self._choose(roles)
         self._plan = rehearsal.prepare(view, program, wanted, session, feed_dict)
         self._fed = {program.port(name)[0] for name in self._plan.feeds}
@@ -62,6 +66,8 @@ class Values:
                 self._why[op] = (
                     "It belongs to an initializer, a saver or an update, which is not run."
                 )
+            elif op.type == "Exit" and op not in needed and op in roles.gradients:
+                self._stop(op, f"nothing uses {op.name}")  # and TensorFlow may leave it dead
             elif op.outputs:
                 wanted.append(op)
         return wanted
@@ -94,6 +100,9 @@ class Values:
 
     def _failed_op(self, error: Any) -> Op | None:
         """One in a branch or a loop is named after the op that holds it."""
+        dead = _DEAD.search(error.message)
+        if dead:  # a session numbers its fetches in the order of their names
+            return self._program.port(sorted(self._asked)[int(dead.group(1))])[0]
         names = [error.node_def.name] if error.node_def else []
         names += [a or b for a, b in _FAILED.findall(error.message)]
         for name in names:
@@ -125,12 +134,15 @@ class Values:
             for number, batch in enumerate(batches):
                 if number:
                     copy.load(variables)
-                found = copy.session.run({name: name for name in (*batch, *drawn)}, feeds)
+                self._asked = list({*batch, *drawn} - feeds.keys())
+                found = {**feeds, **copy.session.run(dict(zip(self._asked, self._asked)), feeds)}
                 feeds.update({name: found[name] for name in drawn})
                 for name in batch:
                     op, port = tensors[name]
                     dtype = op.output(port).dtype
-                    self._previews[op][port] = previews.preview(found.pop(name), dtype, budget)
+                    self._previews[op][port] = previews.preview(
+                        _typed(found.pop(name), dtype), dtype, budget
+                    )
                 step_done()
 
     def _starting_variables(self, copy: copies.Copy) -> dict[str, Any]:
@@ -169,6 +181,11 @@ class Values:
             "notes": notes,
             "firstInvalid": invalid and {"op": index[invalid[0]], "kind": invalid[1]},
         }
+
+
+def _typed(value: Any, dtype: str) -> Any:
+    """A feed may be a list, or of another type than its tensor."""
+    return np.asarray(value, tf.as_dtype(dtype).as_numpy_dtype)
 
 
 def _dtype(array: Any) -> str:

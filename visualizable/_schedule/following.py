@@ -7,13 +7,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from .._progress import progress
 from .._summary.formulas import is_free
-from .._tensorflow import copies
+from .._tensorflow import copies, state
 from .._view import flow, rehearsal
-from .._view.program import Program
+from .._view.program import Port, Program
 from .._view.view import View
 from . import hlo, process
 from .jobs import Failed, Job, Measured
@@ -74,7 +75,13 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
             "The function is run in a session. Eager code may optimise it otherwise."
         )
         results += map(program.port, effects)
-    plan = rehearsal.prepare(view, program, [op for op, _ in results], session, feed_dict)
+    plan = _plan(view, program, results, session, feed_dict)
+    blocked = flow.reach(plan.stopped, lambda op: op.consumers)
+    is_fed = session is not None or bool(plan.feeds)
+    if is_fed and blocked and not program.results and any(op not in blocked for op, _ in results):
+        report.notes.append(f"Left out are the outputs after: {'; '.join(plan.stopped.values())}.")
+        results = [(op, port) for op, port in results if op not in blocked]
+        plan = _plan(view, program, results, session, feed_dict)
     unfed = [f"{op.name}:0" for op in plan.stopped if op.type == "Placeholder"]
     if plan.stopped:
         reasons = list(plan.stopped.values())
@@ -102,6 +109,19 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
     )
 
 
+def _plan(
+    view: View, program: Program, results: list[Port], session: Any, feed_dict: Any
+) -> rehearsal.Rehearsal:
+    """For times, zeros will do where a SavedModel's variables have no values."""
+    plan = rehearsal.prepare(view, program, [op for op, _ in results], session, feed_dict)
+    for op in plan.unset:
+        dtype, shape = state.declared(op.proto) or ("", None)
+        if shape is not None and None not in shape and dtype != "string":
+            plan.variables[op.name] = np.zeros(shape, tf.as_dtype(dtype).as_numpy_dtype)
+            plan.stopped.pop(op)
+    return plan
+
+
 def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured | Failed) -> None:
     reader = Reader()
     stages = list(reader.stages(worker.log))
@@ -123,11 +143,11 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
         done = f" after {report.passes[-1].name}" if report.passes else ""
         report.notes.append(f"It stopped{done}: {answer.cause}")
     elif not report.passes:
-        report.notes.append("Grappler made no pass: it is switched off, or the graph is too small.")
+        report.notes.append("This session does not run Grappler on this graph.")
     if isinstance(answer, Measured) and answer.runs:
         partitions = reader.binary(answer.partitions)
         real = _as_before_partitioning(partitions, lineage.alive, fed, job.inputs)
-        different = _differences(lineage.alive, real)
+        different = _differences(lineage.reachable(), real)
         if different:
             add_pass("runtime", 1, real)
             report.notes.append(
@@ -137,7 +157,7 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
         else:
             report.notes.append("The last stage agrees with the graph that ran.")
         report.steps = [
-            Step(real[node].type, lineage.sources.get(node, ()), seconds, size, node, calls)
+            Step(real[node].type, lineage.sources_of(node), seconds, size, node, calls)
             for node, seconds, size, calls in answer.timings
             if node in real
         ]

@@ -59,6 +59,13 @@ class Lineage:
         self.fused: set[str] = set()
         self._graph = start
 
+    def reachable(self) -> Graph:
+        """What the last graph would run: also the replaced nodes that no pass took away."""
+        return {name: self._graph[name] for name in self._reach(self._graph)}
+
+    def sources_of(self, node: str) -> tuple[str, ...]:
+        return self.sources.get(node) or self._by_name(node)
+
     def _by_name(self, node: str) -> tuple[str, ...]:
         name = view_name(self._program, node)
         return (name,) if name else ()
@@ -150,7 +157,11 @@ def _is_pure(node: Version, graph: Graph) -> bool:
     is_stateful = (
         definition is not None and definition.is_stateful and node.type != "ReadVariableOp"
     )
-    return not (is_stateful or node.type == "NoOp" or flow.WRITES.fullmatch(node.type))
+    return not (
+        is_stateful
+        or (node.type != "Identity" and node.type in _PLUMBING)
+        or flow.WRITES.fullmatch(node.type)
+    )
 
 
 class _Step:

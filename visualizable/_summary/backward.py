@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable
+from typing import Any, Callable, Tuple
 
 from .._tensorflow import gradients
-from .._view import flow
+from .._view import flow, inlining, rehearsal
 from .._view.building import facts_as_named
-from .._view.program import Op, Program
-from .._view.rewriting import with_shapes
+from .._view.program import CALLS, Op, Program
 from .._view.view import View
 from . import flops
 from .flops import Cost, Counted
 
+Spelling = Callable[[Op], Tuple[str, ...]]
 _FARTHEST = 8
 _OF = re.compile(rf"(?:.*/)?(?:{gradients.SCOPE}|gradients)(?:_\d+)?/(.+?)_grad(?:_\d+)?(?:/.*)?")
 
@@ -28,18 +28,18 @@ def count(view: View, program: Program, roles: flow.Roles, params: list[Op]) -> 
     if not sources:
         return Counted({}, False)
     try:
-        graph, name = _private_graph(view, feeding)
+        graph, path = _private_graph(view, program, feeding)
         found = gradients.differentiate(
             graph,
-            [f"{name(op)}:{port}" for op, port in results],
-            [f"{name(op)}:0" for op in sources],
+            [f"{path(op)[0]}:{port}" for op, port in results],
+            [f"{path(op)[0]}:0" for op in sources],
         )
     except Exception as error:  # a gradient function may raise anything
         cause = str(error).strip().partition("\n")[0][:200]
         unknown = frozenset([f"a gradient that could not be built ({cause})"])
         return Counted({op: Cost(0, unknown) for op in feeding}, False)
     whole = Program(*facts_as_named(graph, found))
-    forward = {_path(op, name): op for op in program.ops}
+    forward = {path(op): op for op in program.ops}
     backward = {op for op in flow.feeding(whole.results) if _is_backward(op)}
     counted = flops.count(whole, backward)
     costs: dict[Op, Cost] = {}
@@ -49,18 +49,36 @@ def count(view: View, program: Program, roles: flow.Roles, params: list[Op]) -> 
     return counted._replace(costs=costs)
 
 
-def _private_graph(view: View, feeding: set[Op]) -> tuple[Any, Callable[[Op], str]]:
-    """The graph, and how to spell an op's name in it."""
-    if view._traced is not None:
-        return view._traced.graph, lambda op: op.node.live
+def _private_graph(view: View, program: Program, feeding: set[Op]) -> tuple[Any, Spelling]:
+    """The graph, and how to spell an op's place in it.
+
+    Differentiating a call changes the function that it calls, so calls are written out if possible.
+    """
     custom = next((op for op in feeding if gradients.has_own_gradient(op.proto)), None)
+    needs_contexts = any(op.type in ("Merge", "Enter") for op in feeding)
+    has_calls = any(op.type in CALLS for op in feeding)
+    if view._traced is not None and (custom or needs_contexts or not has_calls):
+        return view._traced.graph, _live_path
     if custom is not None:
         raise ValueError(f"{custom.name} has a custom gradient; pass the function to tabulate")
     live = view._graph() if view._graph else None
-    if live is None or view._facts.emptied:
-        shaped, _ = with_shapes(view.graph_def, view._facts.nodes)
-        return gradients.copy_of_graph_def(shaped), lambda op: op.node.name
-    return gradients.copy_of(live), lambda op: op.node.live
+    if needs_contexts and live is not None:
+        return gradients.copy_of(live), _live_path
+    graph_def = rehearsal.runnable_graph(view, program)
+    inlining.inline_calls(graph_def, program)
+    inlining.state_shapes(graph_def, program)
+    return gradients.copy_of_graph_def(graph_def), _inlined_path
+
+
+def _live_path(op: Op) -> tuple[str, ...]:
+    """The op's name, after those of the ops in whose bodies it lies."""
+    return (*_live_path(op.body.caller), op.node.live) if op.body else (op.node.live,)
+
+
+def _inlined_path(op: Op) -> tuple[str, ...]:
+    if op.body is None or inlining.is_inlined(op):
+        return (op.name,)
+    return (*_inlined_path(op.body.caller), op.node.name)
 
 
 def _is_backward(op: Op) -> bool:
@@ -69,14 +87,10 @@ def _is_backward(op: Op) -> bool:
     return gradients.SCOPE in op.name
 
 
-def _path(op: Op, name: Callable[[Op], str]) -> tuple[str, ...]:
-    return (*_path(op.body.caller, name), name(op)) if op.body else (name(op),)
-
-
 def _forward_op(op: Op, forward: dict[tuple[str, ...], Op]) -> Op | None:
     """A tensor that is used twice has its gradients summed. That is charged to one of its users."""
     for _ in range(_FARTHEST):
-        named = (_OF.fullmatch(part) for part in _path(op, lambda one: one.node.live))
+        named = (_OF.fullmatch(part) for part in _live_path(op))
         path = tuple(match.group(1) if match else "" for match in named)
         known = [path[:end] for end in range(len(path), 0, -1) if path[:end] in forward]
         if path in forward or not op.inputs or (known and op.type != "AddN"):

@@ -42,10 +42,8 @@ def flops(exact: int | None, at_least: int | None) -> str:
     return text if exact is not None else f"≥ {text}"
 
 
-def path(shown: Shown, root: Row) -> Cell:
-    row = shown.row
-    relative = row.path[len(root.path) :].lstrip("/") if row is not root else row.path
-    *around, name = re.findall(r"[^/]*/|[^/]+", relative) or [""]
+def path(shown: Shown) -> Cell:
+    *around, name = re.findall(r"[^/]*/|[^/]+", shown.path) or [""]
     if shown.times == 1:
         return [line(*around, name, style="bold")]
     run = [f"{name} ", f"… {shown.last.path.rpartition('/')[2]} ", f"×{shown.times}"]

@@ -16,6 +16,7 @@ class Shown(NamedTuple):
     row: Row
     last: Row  # of the run that `row` stands for
     times: int
+    path: str  # from the first row
 
 
 class _Branch(NamedTuple):
@@ -23,7 +24,7 @@ class _Branch(NamedTuple):
     children: list[_Branch]
 
 
-def fold(rows: Sequence[Row]) -> list[Shown]:
+def fold(rows: Sequence[Row], is_wanted: bool) -> list[Shown]:
     """`rows` are in the table's order, in which a row's own follow it."""
     top: list[_Branch] = []
     around: list[_Branch] = []
@@ -35,7 +36,7 @@ def fold(rows: Sequence[Row]) -> list[Shown]:
         around.append(branch)
     looks: dict[int, int] = {}
     _number_looks(top, looks, {})
-    return list(_shown(top, looks))
+    return list(_shown(top, looks if is_wanted else {id(row): id(row) for row in rows}, None))
 
 
 def _number_looks(branches: list[_Branch], looks: dict[int, int], known: dict[object, int]) -> None:
@@ -54,18 +55,29 @@ def _number_looks(branches: list[_Branch], looks: dict[int, int], known: dict[ob
         looks[id(row)] = known.setdefault(look, len(known))
 
 
-def _shown(branches: list[_Branch], looks: dict[int, int]) -> Iterator[Shown]:
+def _path(row: Row, around: Shown | None) -> str:
+    """Without the ranges, such as `block_0-49`, that only keep a view's scopes small."""
+    if around is None:
+        return row.path
+    *between, name = row.path[len(around.row.path) :].lstrip("/").split("/")
+    start = [around.path] if around.row.depth else []
+    return "/".join([*start, *(part for part in between if "-" not in part), name])
+
+
+def _shown(branches: list[_Branch], looks: dict[int, int], around: Shown | None) -> Iterator[Shown]:
     start, numbers = 0, [looks[id(branch.row)] for branch in branches]
     while start < len(branches):
-        period, times = repeat_at(numbers, start)
+        period, times = _repeat_at(numbers, start)
         for position in range(start, start + period):
             row, children = branches[position]
-            yield Shown(row, branches[position + period * (times - 1)].row, times)
-            yield from _shown(children, looks)
+            last = branches[position + period * (times - 1)].row
+            shown = Shown(row, last, times, _path(row, around))
+            yield shown
+            yield from _shown(children, looks, shown)
         start += period * times
 
 
-def repeat_at(looks: Sequence[object], start: int) -> tuple[int, int]:
+def _repeat_at(looks: Sequence[object], start: int) -> tuple[int, int]:
     """The length of the pattern at `start` that repeats furthest, and how often it stands."""
     best = (1, 1)
     for period in range(1, _LONGEST_PERIOD + 1):

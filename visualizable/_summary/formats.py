@@ -72,7 +72,7 @@ def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
     for one in shown:
         row = one.row
         texts = [
-            _joined(cells.path(one, root)),
+            _joined(cells.path(one)),
             row.type,
             _inline(row.inputs),
             _inline(row.outputs),

@@ -177,6 +177,8 @@ _BY_TYPES: dict[str, Formula] = {
     "TensorScatterAdd TensorScatterSub": _each(1, 2),
     "ApplyGradientDescent ResourceApplyGradientDescent": _each(2, 2),
     "ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum": _each(4, 3),
+    "ApplyAdagrad ResourceApplyAdagrad": _each(6, 3),
+    "ApplyRMSProp ResourceApplyRMSProp": _each(11, 7),
     "ApplyAdam ResourceApplyAdam": _each(12, 9),
 }
 FORMULAS: dict[str, Formula] = {

@@ -120,6 +120,7 @@ def _prune(root: Part, roles: flow.Roles, live: set[Op]) -> None:
         is_detail = part.box.kind == "inferred" and (
             bool(parent.variables)
             or parent.box.kind == "module"
+            or all(op.body and op.body.part for op in part.ops)  # a branch repeats its op's name
             or not any(op in roles.dependent and roles.is_model(op) for op in part.ops)
         )
         # A layer that opens a variable scope and then its own would be listed twice.

@@ -32,7 +32,7 @@ class Summary:
         return self._draw()._repr_html_()
 
     def _shown(self, fold: bool) -> list[folding.Shown]:
-        return folding.fold(self.rows) if fold else [folding.Shown(r, r, 1) for r in self.rows]
+        return folding.fold(self.rows, fold)
 
     def _all_notes(self, shown: Sequence[folding.Shown]) -> list[str]:
         folded = ["A row marked × stands for that many alike, and gives the figures of one."]
@@ -83,6 +83,8 @@ def summarize(
         root, program.facts, depth, forward and forward.costs, back and back.costs
     )
     notes = [f"FLOPs leave out what is unknown: some ops have {one}." for one in first.unknown]
+    if back is not None and not back.costs:
+        notes.append("The backward pass is empty: it needs floating-point tensors as the outputs.")
     if any(counted and counted.chose_branch for counted in (forward, back)):
         notes.append("Of the branches of a cond, only the costliest is counted.")
     return Summary([first, *filter(row_filter, rest)], notes + _limits(seen, placed))

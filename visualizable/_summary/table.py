@@ -127,7 +127,7 @@ def _columns(shown: Sequence[Shown], is_compact: bool) -> tuple[list[Column], ..
     def column(header: str, cell: Callable[[Row], Cell], footer: Sequence[Line] = ()) -> Column:
         return Column([line(header)], [cell(one.row) for one in shown], list(footer))
 
-    paths = [cells.path(one, root) for one in shown]
+    paths = [cells.path(one) for one in shown]
     names = [
         Column([line("path")], paths, [line("Total", style="bold")]),
         column("type", lambda row: [line(row.type)]),

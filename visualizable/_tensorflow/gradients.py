@@ -8,7 +8,7 @@ from typing import Any, Sequence
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import meta_graph
 
-SCOPE = "visualizable_backward"
+SCOPE = "gradients_of_visualizable"  # a TensorArray's gradient insists on this beginning
 _CONTEXTS = (tf.GraphKeys.COND_CONTEXT, tf.GraphKeys.WHILE_CONTEXT)
 _OVERRIDE = "_gradient_op_type"
 

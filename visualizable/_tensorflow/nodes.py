@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_registry
@@ -53,6 +53,13 @@ def stated_outputs(node: Any) -> list[tuple[str, tuple[int | None, ...] | None]]
     types = [tf.as_dtype(one).base_dtype.name if one else "?" for _, one in output_types(node)]
     types = types or ["?"] * len(shapes)
     return list(zip(types, shapes if len(shapes) == len(types) else [None] * len(types)))
+
+
+def state_shapes(node: Any, shapes: Iterable[Sequence[int | None] | None]) -> None:
+    for known in shapes:
+        shape = node.attr[SHAPES].list.shape.add(unknown_rank=known is None)
+        for size in known or ():
+            shape.dim.add(size=-1 if size is None else size)
 
 
 def bytes_of(dtype: str) -> int:

@@ -82,15 +82,24 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     args = tuple(map(inputs.specs, _parameter_names(python_function(target), len(args)), args))
     kwargs = {name: inputs.specs(name, value) for name, value in kwargs.items()}
     traced = _trace(target, args, kwargs)
-    examples, has_specs = {}, False
+    examples, unnamed = {}, []
     placeholders = (op for op in traced.graph.get_operations() if op.type == "Placeholder")
     for op in placeholders:
         asked = op.node_def.attr[_ASKED_NAME].s.decode() or op.name
         if asked in inputs.arrays:
             examples[op.name] = inputs.arrays.pop(asked)
-        else:
-            has_specs |= op.outputs[0].dtype != tf.resource
-    return traced._replace(target=target, examples=examples, has_specs=has_specs)
+        elif op.outputs[0].dtype != tf.resource:
+            unnamed.append(op.name)
+    # The parts of a ragged or sparse tensor cannot be given names, but they come in order.
+    flat = tf.nest.flatten(args, expand_composites=True)
+    parts = [
+        one._numpy()
+        for one in flat
+        if isinstance(one, ops.EagerTensor) and one.dtype != tf.resource
+    ]
+    if parts and len(parts) == len(unnamed):
+        examples.update(zip(unnamed, parts))
+    return traced._replace(target=target, examples=examples, has_specs=bool(unnamed))
 
 
 class _Inputs:

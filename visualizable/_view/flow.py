@@ -91,6 +91,7 @@ class Roles:
             kind: bool(WRITES.fullmatch(kind) or _SAVES.fullmatch(kind)) for kind in _types(ops)
         }
         found = reach((op for op in ops if kinds[op.type]), _only_read_back)
+        found |= {op for op in ops if any(one.type.startswith("Save") for one in op.controls)}
         found |= self.updates
         left = {op: len(op.consumers) for op in ops}
         waiting = list(found)

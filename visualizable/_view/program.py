@@ -153,6 +153,8 @@ class Program:
         else:  # a dataset's function, whose arguments come from no op
             for part, function in parts:
                 self._body(op, part, function, [])
+        if op.returns is not None:  # taking its gradient gives the live op more than the proto has
+            op.outputs = op.outputs[: len(op.returns)]
 
     def _lay_out_loop(self, op: Op, parts: dict[str, str]) -> None:
         names = [one.name for one in self._library[parts["body"]].signature.input_arg]

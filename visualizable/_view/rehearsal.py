@@ -36,6 +36,7 @@ class Rehearsal:
     setup: list[str] = field(default_factory=list)  # initializers, to run in this order
     stopped: dict[Op, str] = field(default_factory=dict)  # ops that cannot run, and why
     notes: list[str] = field(default_factory=list)
+    unset: list[Op] = field(default_factory=list)  # variables with no session and no initializer
 
 
 def has_inputs(view: View, session: Any, feed_dict: Any) -> bool:
@@ -156,6 +157,7 @@ def _initialise(variable: Op, plan: Rehearsal, has_session: bool) -> str | None:
             plan.notes += [note] if note not in plan.notes else []
             plan.setup.append(write.name)
             return None
+    plan.unset.append(variable)
     return "has no initializer; pass a session"
 
 

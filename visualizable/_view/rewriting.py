@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .._tensorflow.nodes import SHAPES
+from .._tensorflow.nodes import SHAPES, state_shapes
 from .facts import Node
 from .tree import Op
 
@@ -53,11 +53,8 @@ def with_shapes(graph_def: Any, nodes: Sequence[Node]) -> tuple[Any, list[int]]:
     for position, (proto, node) in enumerate(zip(shaped.node, nodes)):
         if SHAPES in proto.attr:
             with_own_shapes.append(position)
-            continue
-        for output in node.outputs or ():
-            shape = proto.attr[SHAPES].list.shape.add(unknown_rank=output.shape is None)
-            for size in output.shape or ():
-                shape.dim.add(size=-1 if size is None else size)
+        else:
+            state_shapes(proto, [output.shape for output in node.outputs or ()])
     return shaped, with_own_shapes
 
 

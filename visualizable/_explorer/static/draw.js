@@ -123,7 +123,10 @@ function drawBadge(label, x) {
 
 function addHeat(nodes, colour) {
   const closed = [...nodes].filter(([, { isOpen }]) => !isOpen);
-  const most = closed.reduce((top, [unit]) => Math.max(top, amountOf(unit, colour)), 1);
+  const most = closed.reduce(
+    (top, [unit]) => Math.max(top, amountOf(unit, colour)),
+    Number.MIN_VALUE,
+  );
   for (const [unit, { element }] of closed) {
     const share = Math.sqrt(amountOf(unit, colour) / most);
     element.querySelector(".heat").setAttribute("fill-opacity", (0.7 * share).toFixed(3));

@@ -1,11 +1,11 @@
-"""Writes each function call out in the graph, so that the values inside it can be fetched."""
+"""Writes each call out in the graph, so that its ops can be fetched or differentiated."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from .._tensorflow import nodes
-from .._view.program import CALLS, Op, Port, Program
+from .program import CALLS, Op, Port, Program
 
 
 def is_inlined(op: Op) -> bool:
@@ -34,6 +34,14 @@ def inline_calls(graph_def: Any, program: Program) -> None:
                 node.attr["T"].list.type.extend(types)
             node.input[:] = [_reference(port) for sources in op.returns for port in sources]
             node.input.extend([*_waits(op), *(f"^{bodies[op][name].name}" for name in effects)])
+
+
+def state_shapes(graph_def: Any, program: Program) -> None:
+    """Importing infers less than building did, unless each node says what was known."""
+    for node in graph_def.node:
+        outputs = program.by_name[node.name].outputs
+        if nodes.SHAPES not in node.attr and all(one.dtype != "resource" for one in outputs):
+            nodes.state_shapes(node, [one.shape for one in outputs])
 
 
 def _reference(at: Port) -> str:
