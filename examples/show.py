@@ -7,12 +7,15 @@ import sys
 import threading
 import webbrowser
 
-from tensorboard import program, version
+from tensorboard import default, program, version
 
 
 def main(logdir, port="6006"):
-    board = program.TensorBoard()
-    one_process = {} if version.VERSION.startswith("1.") else {"load_fast": "false"}
+    if version.VERSION.startswith("1."):
+        plugins, one_process = default.get_plugins() + default.get_dynamic_plugins(), {}
+    else:
+        plugins, one_process = default.get_plugins(), {"load_fast": "false"}
+    board = program.TensorBoard(plugins)
     board.configure(logdir=logdir, host="127.0.0.1", port=int(port), **one_process)
     try:
         url = board.launch() + "#graphs"

@@ -53,7 +53,14 @@ def test_the_example_that_finds_the_slowest_line(tmp_path):
 def test_installing(tmp_path, source):
     project, site, elsewhere = tmp_path / "project", tmp_path / "site", tmp_path / "elsewhere"
     shutil.copytree(ROOT / "visualizable", project / "visualizable")
-    for file in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    for file in (
+        "setup.cfg",
+        "pyproject.toml",
+        "README.md",
+        "LICENSE",
+        ".gitignore",
+        "_visualizable_tensorboard.py",
+    ):
         shutil.copy(ROOT / file, project)
     if source == "wheel":
         python("-m", "build", "--wheel", cwd=project)

@@ -255,6 +255,11 @@ def test_the_command(tmp_path, capsys):
     assert "tf.nn.conv2d" not in page.read_text(encoding="utf-8")
 
 
+def test_a_stored_graph_is_not_run_unasked(graph, tmp_path):
+    vz.view(tf.exp(tf.random_normal([3]))).write(tmp_path)
+    assert not vz.schedule(tmp_path).steps and vz.schedule(tmp_path, feed_dict={}).steps
+
+
 @needs_tf2
 def test_a_saved_model_is_timed_on_zeros(tmp_path, capsys):
     module = tf.Module()

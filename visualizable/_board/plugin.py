@@ -1,4 +1,4 @@
-"""The explorer as a tab in TensorBoard, which finds this through its entry point."""
+"""The explorer as a tab in TensorBoard."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         self._last: tuple[Any, str] | None = None  # what was asked of which files, and its data
 
     def is_active(self) -> bool:
-        return bool(runs.find(self._logdir))
+        return any(runs.walk(self._logdir))
 
     def frontend_metadata(self) -> Any:
         return base_plugin.FrontendMetadata(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from typing import Iterator
 
 _OURS = "visualizable.json"
 _HEADER = struct.Struct("<QI")  # a record's length, and a checksum of that
@@ -11,18 +12,22 @@ _FIRST_RECORDS = 20  # a graph is written at the start
 
 
 def find(logdir: str) -> dict[str, str]:
-    """Run name -> folder, for `--logdir` or `--logdir_spec`. Those with source lines come first."""
-    found = []
+    """Run name -> folder. Those with source lines come first."""
+    return {run: folder for _, run, folder in sorted(walk(logdir))}
+
+
+def walk(logdir: str) -> Iterator[tuple[bool, str, str]]:
+    """For each run: whether another program wrote it, its name, and its folder."""
     for label, root in _roots(logdir):
         for folder, _, names in os.walk(root):
             events = (os.path.join(folder, name) for name in names if "tfevents" in name)
             if _OURS in names or any(map(_has_graph, events)):
                 run = os.path.normpath(os.path.join(label, os.path.relpath(folder, root)))
-                found.append((_OURS not in names, run, folder))
-    return {run: folder for _, run, folder in sorted(found)}
+                yield _OURS not in names, run, folder
 
 
 def _roots(logdir: str) -> list[tuple[str, str]]:
+    """For `--logdir` or `--logdir_spec`."""
     if os.path.isdir(os.path.expanduser(logdir)):
         return [("", os.path.expanduser(logdir))]
     pairs = (part.rpartition(":") for part in logdir.split(",") if part)

@@ -83,8 +83,10 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
         results = [(op, port) for op, port in results if op not in blocked]
         plan = _plan(view, program, results, session, feed_dict)
     unfed = [f"{op.name}:0" for op in plan.stopped if op.type == "Placeholder"]
-    if plan.stopped:
-        reasons = list(plan.stopped.values())
+    reasons = list(plan.stopped.values())
+    if not reasons and view._path is not None and session is None and feed_dict is None:
+        reasons = ["a stored graph is run only when given one, even an empty one"]
+    if reasons:
         more = f"; and {len(reasons) - 4} more" if len(reasons) > 4 else ""
         report.notes.append(
             "For times it needs example arrays, or a session and a feed_dict: "
@@ -93,7 +95,7 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
     else:
         report.notes += plan.notes
     # Grappler's first pass would drop the rest. But it skips a graph of very few ops altogether.
-    setup = [] if plan.stopped else plan.setup
+    setup = [] if reasons else plan.setup
     only = [*(op for op, _ in results), *(program.port(name)[0] for name in (*setup, *plan.feeds))]
     return Job(
         rehearsal.runnable_graph(
@@ -103,8 +105,8 @@ def _job(view: View, report: Report, session: Any, feed_dict: Any) -> Job:
         fetches=list(dict.fromkeys(f"{op.name}:{port}" for op, port in results if port >= 0)),
         targets=list(dict.fromkeys(op.name for op, port in results if port < 0)),
         inputs=[*plan.feeds, *unfed],
-        feeds=None if plan.stopped else plan.feeds,
-        variables={} if plan.stopped else plan.variables,
+        feeds=None if reasons else plan.feeds,
+        variables={} if reasons else plan.variables,
         setup=setup,
     )
 

@@ -18,6 +18,8 @@ from typing import Any, Callable, Iterator
 from .jobs import Failed
 
 _READ = ("TF_", "XLA_", "CUDA_", "OMP_", "KMP_", "MKL_", "ONEDNN_", "DNNL_")
+# Not `-m`, which would let a file in the working directory stand in for any module.
+_START = "import sys; del sys.path[0]; from visualizable._schedule.worker import main; main()"
 _lock = threading.Lock()
 _worker: Worker | None = None
 
@@ -38,7 +40,7 @@ class Worker:
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(
-                [str(Path(__file__).parents[2]), *filter(None, sys.path)]
+                [*filter(None, sys.path), str(Path(__file__).parents[2])]
             ),
             "TF_CPP_MIN_LOG_LEVEL": "0",
             "TF_CPP_VMODULE": "meta_optimizer=4",
@@ -49,7 +51,7 @@ class Worker:
         environment.pop("TF_CPP_VLOG_FILENAME", None)
         with open(self.log, "ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "visualizable._schedule.worker"],
+                [sys.executable, "-c", _START],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

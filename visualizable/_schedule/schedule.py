@@ -88,4 +88,4 @@ def schedule_stored(seen: View, fetches: Sequence[str], on_zeros: bool, xla: boo
             sizes = [1 if size is None else size for size in shape]
             zero = b"" if dtype == "string" else 0
             feeds[op.node.live + ":0"] = np.full(sizes, zero, tf.as_dtype(dtype).as_numpy_dtype)
-    return schedule(seen, feed_dict=feeds, xla=xla)
+    return schedule(seen, feed_dict=feeds if on_zeros else None, xla=xla)

@@ -41,7 +41,3 @@ def main() -> None:
         except Exception as error:
             send(Failed(measuring.cause_of(error)))
         del job
-
-
-if __name__ == "__main__":
-    main()
