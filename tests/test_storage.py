@@ -95,12 +95,12 @@ def save_all(folder):
         tf.train.write_graph(graph, str(folder), "graph.pbtxt")
         tf.summary.FileWriter(str(folder / "logs" / "train"), graph).close()
     text = (folder / "graph.pbtxt").read_text()
-    (folder / "windows.pbtxt").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    (folder / "WINDOWS.PBTXT").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
 
 
 @pytest.mark.parametrize(
     "name",
-    "saved saved/saved_model.pb model.meta graph.pb graph.pbtxt windows.pbtxt logs logs/train".split(),
+    "saved saved/saved_model.pb model.meta graph.pb graph.pbtxt WINDOWS.PBTXT logs logs/train".split(),
 )
 def test_saved_graphs_open_and_say_that_they_have_no_source(tmp_path, name):
     save_all(tmp_path)

@@ -1,5 +1,6 @@
 """`summarize`, `tabulate` and `visualizable table`."""
 
+import contextlib
 import csv
 import io
 import json
@@ -146,6 +147,21 @@ def test_shared_variables_count_once():
 
     root, *rows = vz.summarize(lambda x: layer(layer(x)), SPEC).rows
     assert root.params == sum(row.params for row in rows) == 1024
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_layers_row_has_its_variables_and_its_last_op(x, is_recorded):
+    @vz.vfun
+    def block(x):
+        h = tf.layers.dense(x, 3)
+        return tf.abs(h)
+
+    with vz.record() if is_recorded else contextlib.nullcontext():
+        y = block(x)
+    tf.train.MomentumOptimizer(0.1, 0.9).minimize(y)
+    _, outer, layer = vz.summarize(y, compute_flops=True).rows
+    assert (layer.path, counts(layer)) == ("block/h/dense", {"Param": 15, "OptState": 15})
+    assert (outer.flops, layer.flops) == (48 + 6 + 6, 48 + 6)
 
 
 def test_nested_structures_are_kept():

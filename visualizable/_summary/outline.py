@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
+from .._naming.scopes import join, last_part
+from .._naming.spelling import stem
+from .._tensorflow import state
 from .._view import flow
 from .._view.facts import Box, Variable
 from .._view.program import Op, Port, Program
@@ -48,26 +51,48 @@ class Part:
 
 
 def place_variables(program: Program, roles: flow.Roles, live: set[Op]) -> list[Placed]:
-    """One that is used only inside a function sits where it is first used."""
-    variables = [*program.facts.variables] or _frozen(program)
+    """Hindsight has placed most. It cannot for an unrecorded graph, or from inside a function."""
+    variables = [one for one in program.facts.variables if not state.is_replica(one.key)]
+    variables = variables or _frozen(program)
     order = {op: position for position, op in enumerate(program.ops)}
+    names: dict[str, str] = {}  # by key
     placed = []
     for variable, kind in zip(variables, classify(program, roles, variables)):
         op = None if variable.node is None else program.top[variable.node]
-        name = variable.name
-        users = [one for one in op.consumers if one in live] if op else []
-        if op is not None and users and all(user.body for user in users):
-            direct = [one for one in users if one.type != "_LoopVariable"]
-            first = min(direct or flow.readers(op) or [op], key=order.__getitem__)
-            name = _inside_box(program, first.name, name.rpartition("/")[2])
-        placed.append(Placed(name, variable, kind, op))
+        scope, _, label = variable.name.rpartition("/")
+        home = _box_around(program, scope)
+        users = (
+            [one for one in flow.readers(op) if one in live and roles.is_model(one)] if op else []
+        )
+        paths = [_path_of(program, one) + "/" for one in sorted(users, key=order.__getitem__)]
+        is_at_home = any(path.startswith(home + "/") for path in paths)
+        primary = names.get(variable.key.rpartition("/")[0])
+        if primary is not None and not users:  # a slot
+            scope = primary
+        elif users and not is_at_home and (home or all(one.body for one in users)):
+            # The key `dense/kernel` belongs in `block/dense`, even if `block/dense/inner` reads it.
+            before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")
+            scope = _box_around(program, (before + found if found else paths[0]).strip("/"))
+        names[variable.key] = join(scope, label)
+        placed.append(Placed(names[variable.key], variable, kind, op))
     return placed
 
 
-def _inside_box(program: Program, path: str, label: str) -> str:
+def _box_around(program: Program, path: str) -> str:
     while path and path not in program.boxes:
         path = path.rpartition("/")[0]
-    return f"{path}/{label}" if path else label
+    return path
+
+
+def _path_of(program: Program, op: Op) -> str:
+    """In `h = dense(x)`, the layer's last op is named `h`, and so lies outside `h/dense`."""
+    made_in = stem(last_part(op.node.original.rpartition("/")[0]))
+    for source, _ in op.inputs if made_in else ():
+        if source.name.startswith(op.name + "/"):
+            box = _box_around(program, source.name)
+            if len(box) > len(op.name) and stem(last_part(box)) == made_in:
+                return box
+    return op.name
 
 
 def _frozen(program: Program) -> list[Variable]:
@@ -102,7 +127,7 @@ def outline(program: Program, roles: flow.Roles, live: set[Op], placed: list[Pla
 
     # Rows come in the order in which they compute, not that in which their variables were made.
     for op in sorted(program.ops, key=lambda op: op not in roles.dependent or op not in live):
-        part_at(op.name).ops.append(op)
+        part_at(_path_of(program, op)).ops.append(op)
     for one in placed:
         part_at(one.name.rpartition("/")[0]).variables.append(one)
     _prune(root, roles, live)

@@ -23,12 +23,17 @@ class Described(NamedTuple):
 
 
 def declared(node: Any) -> tuple[str, tuple[int | None, ...] | None] | None:
-    """The type and shape of a variable's node; None for other nodes and for replicas' copies."""
-    if node.op not in VARIABLE_OPS or _REPLICA.search(node.name):
+    """The type and shape of a variable's node; None for other nodes."""
+    if node.op not in VARIABLE_OPS:
         return None
     if "dtype" not in node.attr or "shape" not in node.attr:
         return None
     return tf.as_dtype(node.attr["dtype"].type).name, sizes(node.attr["shape"].shape)
+
+
+def is_replica(key: str) -> bool:
+    """Whether this is another device's copy of a mirrored variable."""
+    return _REPLICA.search(key) is not None
 
 
 def sizes(shape: Any) -> tuple[int | None, ...] | None:

@@ -83,10 +83,11 @@ def _load_file(path: str) -> View:
         raise VisualizableError(f"{path}: is over 2 GB, which no graph file can be")
     with open(path, "rb") as file:
         data = file.read()
-    if name.endswith("txt"):
+    is_text = name.lower().endswith("txt")
+    if is_text:
         data = _as_utf8(data)
         building.check_size(len(_TEXT_NODE.findall(data)), path)  # parsing text is slow
-    return _view_of(data, path, is_text=name.endswith("txt"))
+    return _view_of(data, path, is_text=is_text)
 
 
 def _as_utf8(data: bytes) -> bytes:

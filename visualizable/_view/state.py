@@ -91,4 +91,4 @@ def _move_to_users(tree: Tree, variable: Scope, users: list[int]) -> None:
 
 
 def _layer_of(tree: Tree, op: int) -> Scope:
-    return next(scope for scope in outwards(tree.scopes[op].parent) if tree.is_layer(scope))
+    return next(scope for scope in outwards(tree.made_in[op].parent) if tree.is_layer(scope))

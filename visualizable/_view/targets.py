@@ -37,7 +37,9 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
     if callable(target) and not hasattr(target, "structured_outputs"):
         return _view_of_call(target, args, kwargs)
     if args or kwargs:
-        raise TypeError(f"Only a callable takes example arguments, not a {type(target).__name__}.")
+        hint = " Pass one of its methods." if values.is_layer(target) else ""
+        kind = type(target).__name__
+        raise TypeError(f"Only a callable takes example arguments, not a {kind}.{hint}")
     if isinstance(target, View):
         return target
     if isinstance(target, (str, os.PathLike)):

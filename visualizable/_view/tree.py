@@ -38,6 +38,7 @@ class Tree:
         self.scopes = [
             self.copy(one.scope) if one else self._at(op.name) for op, one in zip(ops, made)
         ]
+        self.made_in = list(self.scopes)  # before any op is moved out to take its variable's name
         self.variables = {self.copy(s): key for s, key in notes.variables.items()} if notes else {}
         self.chosen = set(map(self.copy, notes.chosen)) if notes else set()
         self.layers = set(map(self.copy, notes.layers)) if notes else set()

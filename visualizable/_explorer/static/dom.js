@@ -33,6 +33,14 @@ export function linkButton(text, onclick) {
   return html("button", { class: "link", type: "button", onclick }, text);
 }
 
+/** A link that shows the last parts of a long name, and all of it on hovering. */
+export function nameLink(name, parts, onclick) {
+  const all = name.split("/");
+  const link = linkButton((all.length > parts ? "…/" : "") + all.slice(-parts).join("/"), onclick);
+  link.title = name;
+  return link;
+}
+
 /** @param {[string, Content][]} rows Those without content are left out. */
 export function definitions(rows) {
   const kept = rows.filter(([, content]) => (Array.isArray(content) ? content.length : content));

@@ -1,6 +1,6 @@
 /** What the schedule did to one op or scope: its history, its place in the run, and its loops. */
 
-import { duration, html, lastPart, linkButton, someOf, svg, whole } from "./dom.js";
+import { duration, html, lastPart, linkButton, nameLink, someOf, svg, whole } from "./dom.js";
 import { framesOf, stackOf } from "./graph.js";
 import { opsIn } from "./tree.js";
 
@@ -70,10 +70,8 @@ export function sourceLinks(viewer, sources) {
     (index) => {
       const op = viewer.graph.ops[index];
       const frame = framesOf(viewer.data, stackOf(op)).at(-1);
-      const link = linkButton(op.name.split("/").slice(-2).join("/"), () =>
-        viewer.goToSource(index),
-      );
-      link.title = op.name;
+      const link = nameLink(op.name, 2, () => viewer.goToSource(index));
+
       return html(
         "div",
         {},

@@ -1,6 +1,6 @@
 /** "More information": all that is known of an op or a scope. */
 
-import { definitions, html, linkButton, someOf, whole } from "./dom.js";
+import { definitions, html, nameLink, someOf, whole } from "./dom.js";
 import { borderOf } from "./graph.js";
 import { typeOf } from "./labels.js";
 import { opsIn } from "./tree.js";
@@ -9,7 +9,7 @@ import { opsIn } from "./tree.js";
 export function information(viewer, unit) {
   const { op } = unit;
   const inside = opsIn(unit);
-  const to = (one, text = one.name) => linkButton(text, () => viewer.go(one.name));
+  const to = (one, text = one.name) => nameLink(text, 3, () => viewer.go(one.name));
   const tensor = ({ op: source, port }) =>
     html(
       "div",
