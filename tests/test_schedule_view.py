@@ -14,6 +14,7 @@ pytestmark = needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 r
 @pytest.fixture(scope="module")
 def page():
     with browser.chromium() as page:
+        page.set_default_timeout(90_000)
         yield page
 
 

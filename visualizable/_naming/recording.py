@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, Callable, NamedTuple
 
 from .._source.variables import read_locals
-from .._tensorflow import frames, graphs, hooks, objects, observing, tape
+from .._tensorflow import autograph, frames, graphs, hooks, objects, observing, tape
 from .callees import Role, asks_for_result
 from .calls import Statement
 from .following import Follower
@@ -85,7 +85,7 @@ class Recording(Follower, observing.Observer):
             return self._open_root(top, frame)
         if name[-1] == "/" and path == top.original:
             return top
-        asker = frames.requester(frame)
+        asker = autograph.past_conversion(frames.requester(frame))
         requester = asker.f_code
         forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
         if forward is not None:

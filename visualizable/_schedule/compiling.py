@@ -8,13 +8,13 @@ import re
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-import numpy as np
 import tensorflow as tf
 
 from .._tensorflow import copies, nodes, state
 from .jobs import Compiled, Failed, Job
 
 _LOOPS_FLAG = "xla_dump_emitter_re"
+_INPUT = "visualizable_input_"
 _REASON = re.compile(r"Detected unsupported operations[^:]*:[^:]*: (.*?\))", re.DOTALL)
 
 
@@ -44,39 +44,59 @@ def _on_one_core() -> Iterator[None]:
             os.sched_setaffinity(0, cores)
 
 
-def compile_job(job: Job, step_done: Callable[[], None]) -> Compiled | Failed:
-    graph_def = tf.compat.v1.graph_util.extract_sub_graph(
-        tf.compat.v1.GraphDef.FromString(job.graph),
-        [name.partition(":")[0] for name in (*job.fetches, *job.targets)],
-    )
+class _Unfit(Exception):
+    """The graph cannot be given to XLA."""
+
+
+def _inputs(job: Job, graph_def: Any) -> Iterator[tuple[str, Any]]:
+    """A value for each fed tensor and each variable. Only their shapes matter."""
     by_name = {node.name: node for node in graph_def.node}
-    if any(node.op == "Enter" for node in graph_def.node):
-        return Failed("it has a v1 while_loop; build it after tf.enable_control_flow_v2()")
-    given: dict[str, Any] = {}
-    for name in job.inputs:
-        node = by_name.get(name.partition(":")[0])
-        if node is not None:
-            dtype = nodes.stated_outputs(node)[int(name.partition(":")[2])][0]
-            value = (job.feeds or {}).get(name)
-            shape = state.sizes(node.attr["shape"].shape) if value is None else np.shape(value)
-            if shape is None or None in shape:
-                return Failed(f"{name} has no static shape; feed it, or give an example array")
-            given[name] = tf.zeros(shape, dtype) if value is None else tf.constant(value, dtype)
-    handles = {}
+    for name in (one for one in job.inputs if one.partition(":")[0] in by_name):
+        node, value = by_name[name.partition(":")[0]], (job.feeds or {}).get(name)
+        dtype = nodes.stated_outputs(node)[int(name.partition(":")[2])][0]
+        shape = state.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
+        if shape is None or None in shape:
+            raise _Unfit(f"{name} has no static shape; feed it, or give an example array")
+        yield name, tf.zeros(shape, dtype) if value is None else tf.constant(value, dtype)
     for node in graph_def.node:
         declared = state.declared(node)
         if declared is not None:
             zeros = tf.zeros(declared[1], declared[0])
-            if node.op == "VarHandleOp":
-                handles[node.name + ":0"] = tf.Variable(zeros)
-            else:
-                given[node.name + ":0"] = zeros
-            dtype = tf.resource if node.op == "VarHandleOp" else zeros.dtype
-            node.CopyFrom(type(node)(name=node.name, op="Placeholder"))
-            node.attr["dtype"].type = dtype.as_datatype_enum
-        node.attr.pop("_class", None)
+            yield node.name + ":0", tf.Variable(zeros) if node.op == "VarHandleOp" else zeros
+
+
+def _cut_at_inputs(job: Job) -> tuple[Any, dict[str, Any]]:
+    """The graph without the nodes that its inputs stand for, and the inputs that it refers to."""
+    roots = [name.partition(":")[0] for name in (*job.fetches, *job.targets)]
+    prune = tf.compat.v1.graph_util.extract_sub_graph
+    graph_def = prune(tf.compat.v1.GraphDef.FromString(job.graph), roots)
+    values = dict(_inputs(job, graph_def))
+    stand_ins = {name: f"{_INPUT}{number}" for number, name in enumerate(values)}
+    for node in graph_def.node:
+        node.input[:] = [stand_ins.get(t if ":" in t else t + ":0", t) for t in node.input]
+    for name in stand_ins.values():
+        graph_def.node.add(name=name, op="Placeholder")
+    graph_def = prune(graph_def, roots)
+    used = {node.name for node in graph_def.node}
+    for position in reversed(range(len(graph_def.node))):
+        if graph_def.node[position].name.startswith(_INPUT):
+            del graph_def.node[position]
+    if any(node.op == "Enter" for node in graph_def.node):
+        raise _Unfit("it has a v1 while_loop; build it after tf.enable_control_flow_v2()")
     if any(nodes.takes_reference(node.op) for node in graph_def.node):
-        return Failed("it writes to a ref variable; build it after tf.enable_resource_variables()")
+        raise _Unfit("it writes to a ref variable; build it after tf.enable_resource_variables()")
+    return graph_def, {
+        f"{stand_ins[n]}:0": one for n, one in values.items() if stand_ins[n] in used
+    }
+
+
+def compile_job(job: Job, step_done: Callable[[], None]) -> Compiled | Failed:
+    try:
+        graph_def, inputs = _cut_at_inputs(job)
+    except _Unfit as error:
+        return Failed(str(error))
+    handles = {name: one for name, one in inputs.items() if isinstance(one, tf.Variable)}
+    given = {name: one for name, one in inputs.items() if name not in handles}
 
     @tf.function(jit_compile=True, autograph=False)  # type: ignore[untyped-decorator]
     def graph(*values: Any) -> Any:

@@ -36,6 +36,13 @@ def converting(function: Callable[..., Any], caller: FrameType) -> Callable[...,
     )
 
 
+def past_conversion(frame: FrameType) -> FrameType:
+    """The frame that made a call, for one that only carries it through AutoGraph."""
+    while (frame.f_code is CALL_UNCONVERTED or frame.f_code is CONVERTED_CALL) and frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
 class Conversion(Dialect):
     """One function as AutoGraph rewrote it."""
 
