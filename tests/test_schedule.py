@@ -143,6 +143,26 @@ def test_what_the_session_changes_by_itself_is_said(graph):
     assert "changed the graph further than Grappler did" in str(schedule)
 
 
+@needs_tf2
+def test_with_onednn_the_fusion_keeps_its_sources(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    schedule = vz.schedule(net, IMAGES)
+    (step,) = [one for one in schedule.steps if "Conv2D" in one.type]
+    assert step.sources == FUSED and FUSED in [one.sources for one in schedule.fusions]
+    assert "_Mkl" not in step.type or "further than Grappler" in str(schedule)
+
+
+@needs_tf2
+def test_a_fusion_of_elementwise_ops():
+    def model(x):
+        active = tf.nn.relu(x)
+        wave = tf.sin(active)
+        return wave + x
+
+    (fusion,) = vz.schedule(model, IMAGES).fusions
+    assert (fusion.type, fusion.sources) == ("_UnaryOpsComposition", ("model/active", "model/wave"))
+
+
 def test_a_training_op_leaves_the_variables_and_the_graph_alone(x):
     with vz.record():
         w = tf.Variable(tf.ones([4, 3]))
