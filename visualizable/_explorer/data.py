@@ -16,7 +16,7 @@ from .._tensorflow import attributes, structures
 from .._view import flow
 from .._view.facts import Facts
 from .._view.paths import relative_paths
-from .._view.program import Op, Program
+from .._view.program import LOOP_VARIABLE, Op, Program
 from .._view.view import View
 
 NO_VALUES = {
@@ -64,7 +64,7 @@ def pack(view: View, program: Program, roles: flow.Roles) -> dict[str, Any]:
     columns: dict[str, list[Any]] = {
         "name": [paths.add(op.name) for op in ops],
         "live": [paths.add(op.node.live) for op in ops],
-        "type": [shared.add(op.type.replace("_LoopVariable", "loop variable")) for op in ops],
+        "type": [shared.add(op.type.replace(LOOP_VARIABLE, "loop variable")) for op in ops],
         "role": [shared.add(kinds[op]) for op in ops],
         "outputs": [shared.add(tuple(structures.spell(*one) for one in op.outputs)) for op in ops],
         "variable": [shared.add(op.node.variable) for op in ops],
@@ -120,7 +120,7 @@ def source_data(facts: Facts, with_text: bool) -> dict[str, Any]:
     by_file: Counter[str] = Counter()
     for frame, count in making.items():
         by_file[facts.frames[frame].file] += count
-    main = [one for one in making if facts.frames[one].file == by_file.most_common(1)[0][0]]
+    busiest = max(by_file, key=by_file.__getitem__, default=None)
     return {
         "frames": [
             (stored[one.file], one.line, one.function, (one.code or "").count("\n") + 1)
@@ -128,7 +128,7 @@ def source_data(facts: Facts, with_text: bool) -> dict[str, Any]:
         ],
         "stacks": facts.stacks,
         "sources": {stored[file]: text for file, text in facts.sources.items() if with_text},
-        "mainFrame": main[0] if main else None,
+        "mainFrame": next((one for one in making if facts.frames[one].file == busiest), None),
     }
 
 
@@ -152,7 +152,7 @@ def _kinds(
             (op in roles.upkeep and not (op in live and flow.WRITES.fullmatch(op.type)))
             or (_CONSTANT.fullmatch(op.type) and not _is_step(op, roles))
             or (is_arithmetic and op not in roles.dependent and op.returns is None)
-            or op.type in ("Shape", "ShapeN", "Size", "Rank")
+            or op.type in flow.SHAPE_OPS
         ):
             kinds[op] = "detail"
         else:

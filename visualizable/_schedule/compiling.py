@@ -67,16 +67,15 @@ def _inputs(job: Job, graph_def: Any) -> Iterator[tuple[str, Any]]:
 
 def _cut_at_inputs(job: Job) -> tuple[Any, dict[str, Any]]:
     """The graph without the nodes that its inputs stand for, and the inputs that it refers to."""
-    roots = [name.partition(":")[0] for name in (*job.fetches, *job.targets)]
     prune = tf.compat.v1.graph_util.extract_sub_graph
-    graph_def = prune(tf.compat.v1.GraphDef.FromString(job.graph), roots)
+    graph_def = prune(tf.compat.v1.GraphDef.FromString(job.graph), job.roots)
     values = dict(_inputs(job, graph_def))
     stand_ins = {name: f"{_INPUT}{number}" for number, name in enumerate(values)}
     for node in graph_def.node:
         node.input[:] = [stand_ins.get(t if ":" in t else t + ":0", t) for t in node.input]
     for name in stand_ins.values():
         graph_def.node.add(name=name, op="Placeholder")
-    graph_def = prune(graph_def, roots)
+    graph_def = prune(graph_def, job.roots)
     used = {node.name for node in graph_def.node}
     for position in reversed(range(len(graph_def.node))):
         if graph_def.node[position].name.startswith(_INPUT):

@@ -66,9 +66,8 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
     reader = Reader()
     stages = list(reader.stages(worker.log))
     start = stages[0].graph if stages else reader.binary([job.graph])
-    roots = [name.partition(":")[0] for name in (*job.fetches, *job.targets)]
     fed = {name.partition(":")[0] for name in job.inputs}
-    lineage = Lineage(report.program, start, roots, fed)
+    lineage = Lineage(report.program, start, job.roots, fed)
 
     def add_pass(name: str, number: int, graph: Graph, earlier: tuple[Change, ...] = ()) -> None:
         changes = lineage.advance(graph, is_remapping=name == "remap")

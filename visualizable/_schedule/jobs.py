@@ -17,6 +17,11 @@ class Job(NamedTuple):
     variables: dict[str, Any]
     setup: list[str]
 
+    @property
+    def roots(self) -> list[str]:
+        """The ops that a run is asked for."""
+        return [name.partition(":")[0] for name in (*self.fetches, *self.targets)]
+
 
 class Timing(NamedTuple):
     """One node, over the measured runs."""

@@ -13,7 +13,7 @@ _SAVES = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|.*Initialized.*|Assert"
 )
 _REPORTS = re.compile(r".*Summary.*|Print.*")
-_SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
+SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
 _READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter", LOOP_VARIABLE)
 _TAPE = re.compile(r"(^|/)(gradients?|gradient_tape)(_\d+)?/")
 
@@ -53,9 +53,13 @@ def producers(op: Op) -> Iterator[Op]:
     return (source for source, _ in op.sources())
 
 
+def _with_reads(variables: Iterable[Op]) -> set[Op]:
+    return reach(variables, lambda op: (one for one in op.consumers if one.type in _READS))
+
+
 def readers(variable: Op) -> list[Op]:
     """The ops that use a variable, past those that only read it or hand it on."""
-    reads = reach([variable], lambda op: (one for one in op.consumers if one.type in _READS))
+    reads = _with_reads([variable])
     ordered = sorted(reads, key=lambda op: op.name)
     return [one for op in ordered for one in op.consumers if one not in reads]
 
@@ -79,7 +83,7 @@ class Roles:
         #: What depends on an input's values, rather than on constants, shapes and variables alone.
         self.dependent = reach(
             (op for op in ops if is_input(op) and op not in self.variables),
-            lambda op: (one for one in op.consumers if one.type not in _SHAPE_OPS),
+            lambda op: (one for one in op.consumers if one.type not in SHAPE_OPS),
         )
         self.results = program.results or self._ends(ops)
 
@@ -106,10 +110,10 @@ class Roles:
     def _ends(self, ops: list[Op]) -> list[Port]:
         """For a whole graph: the tensors of the model that no other op of the model takes."""
         reports = {kind for kind in _types(ops) if _REPORTS.fullmatch(kind)}
-        reads = reach(self.variables, lambda op: (o for o in op.consumers if o.type in _READS))
+        reads = _with_reads(self.variables)
 
         def computes(op: Op) -> bool:
-            return self.is_model(op) and op.type not in reports and op.type not in _SHAPE_OPS
+            return self.is_model(op) and op.type not in reports and op.type not in SHAPE_OPS
 
         ends = [
             op

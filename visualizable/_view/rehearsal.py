@@ -70,20 +70,21 @@ def prepare(
     plan = Rehearsal(_feeds(view, program, feed_dict or {}))
     held = _state(view, program, session)
     for name, value in held.items():
-        if program.by_name[name].output(0).dtype != "resource" and not _is_variable(program, name):
+        if program.by_name[name].output(0).dtype != "resource":
             plan.feeds.setdefault(name + ":0", value)
     captured = {variable.name for variable in view._facts.variables}
     fed = {program.port(name)[0] for name in plan.feeds}
     needed = flow.reach(wanted, lambda op: () if op in fed else needs(op))
     needed |= {op for op in program.ops if op.body and top(op) in needed}
-    if session is not None and view._traced is None:
+    has_session = session is not None and view._traced is None
+    if has_session:
         held = _read_session(view, session, [op for op in needed if op.type in state.VARIABLE_OPS])
     for op in (one for one in program.ops if one in needed and one not in fed):
         why = next((text for kind, text in _NEVER_RUN.items() if re.fullmatch(kind, op.type)), None)
         if op.name in held:
             plan.variables[op.name] = held[op.name]
         elif op.type in state.VARIABLE_OPS:
-            why = _initialise(op, plan, has_session=session is not None and view._traced is None)
+            why = _initialise(op, plan, has_session)
         elif op.type == "Placeholder" and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
             why = "is state that was not given; pass the session" if is_handle else "was not fed"
@@ -96,10 +97,6 @@ def prepare(
         if why is not None:
             plan.stopped[top(op)] = f"{op.name} {why}"
     return plan
-
-
-def _is_variable(program: Program, name: str) -> bool:
-    return program.by_name[name].type in state.VARIABLE_OPS
 
 
 def _feeds(view: View, program: Program, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
