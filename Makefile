@@ -21,6 +21,7 @@ lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	npm run --silent lint
 
 benchmark: $(VENV)/.tests browser

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
+from support import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
 import tensorflow.compat.v1 as tf  # noqa: E402
 
 tf.logging.set_verbosity(tf.logging.ERROR)

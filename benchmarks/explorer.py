@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import browser
 from common import announce, in_new_graph, models, tf  # noqa: I001  (puts tests/ on the path)
+from support import browser
 from viewing import block, recorded
 
 import visualizable as vz

@@ -6,8 +6,8 @@ from typing import Any
 
 from common import announce, in_new_graph, models, tf  # isort: skip
 
-import graphcheck
-from support import decorate_everything, keys
+from support import graphcheck
+from support.helpers import decorate_everything, keys
 
 import visualizable as vz
 

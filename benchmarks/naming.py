@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, Callable
 
 from common import announce, compare, in_new_graph, models, seconds, tf
-from support import decorate_everything
+from support.helpers import decorate_everything
 
 from visualizable import vfun
 

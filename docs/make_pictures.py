@@ -13,9 +13,9 @@ DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS.parent / "benchmarks"))
 
 from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
-import browser  # noqa: E402
+from support import browser  # noqa: E402
 import numpy as np  # noqa: E402
-from support import decorate_everything  # noqa: E402
+from support.helpers import decorate_everything  # noqa: E402
 
 import visualizable as vz  # noqa: E402
 

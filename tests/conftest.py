@@ -4,7 +4,7 @@ import warnings
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # on by default on some processors, and it renames ops
 
-import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
+from support import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
 import pytest  # noqa: E402
 import tensorflow.compat.v1 as tf  # noqa: E402
 

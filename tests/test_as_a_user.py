@@ -4,10 +4,10 @@ import shutil
 import subprocess
 import sys
 
-import browser
 import pytest
 import tensorflow.compat.v1 as tf
-from support import ROOT, needs_tf2, python
+from support import browser
+from support.helpers import ROOT, needs_tf2, python
 
 QUICKSTART = ROOT / "examples" / "quickstart.py"
 

@@ -1,10 +1,9 @@
 """Other people's models, recorded, and with every function and class decorated."""
 
-import graphcheck
-import models
 import pytest
 import tensorflow.compat.v1 as tf
-from support import built, decorate_everything, keys, op_names
+from support import graphcheck, models
+from support.helpers import built, decorate_everything, keys, op_names
 
 import visualizable as vz
 

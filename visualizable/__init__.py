@@ -9,10 +9,10 @@ from . import _tensorflow  # noqa: F401  (says how to get TensorFlow, if it is m
 from ._errors import VisualizableError, VisualizableWarning
 
 if TYPE_CHECKING:
+    from ._decorators.decorators import vclass, vfun
+    from ._decorators.original_names import original_name, original_var_list
     from ._explorer.explorer import Explorer, explore
-    from ._naming.decorators import vclass, vfun
-    from ._naming.originals import original_name, original_var_list
-    from ._naming.sessions import record
+    from ._record.record import record
     from ._schedule.schedule import Schedule, schedule
     from ._summary.summary import Summary, summarize, tabulate
     from ._view.facts import Origin
@@ -50,14 +50,14 @@ _HOMES = {
     "Summary": "_summary.summary",
     "View": "_view.view",
     "explore": "_explorer.explorer",
-    "original_name": "_naming.originals",
-    "original_var_list": "_naming.originals",
-    "record": "_naming.sessions",
+    "original_name": "_decorators.original_names",
+    "original_var_list": "_decorators.original_names",
+    "record": "_record.record",
     "schedule": "_schedule.schedule",
     "summarize": "_summary.summary",
     "tabulate": "_summary.summary",
-    "vclass": "_naming.decorators",
-    "vfun": "_naming.decorators",
+    "vclass": "_decorators.decorators",
+    "vfun": "_decorators.decorators",
     "view": "_view.targets",
 }
 

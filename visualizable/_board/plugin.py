@@ -11,7 +11,7 @@ from tensorboard.plugins import base_plugin
 from werkzeug import wrappers
 
 from .._errors import VisualizableError
-from .._explorer import assets
+from .._page import assets
 from . import runs
 
 _PAGE = (
@@ -66,7 +66,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
 def _page_data(folder: str, show: str) -> str:
     """Imports TensorFlow only now, so that TensorBoard starts as quickly as without this tab."""
     from .._explorer.explorer import explore
-    from .._explorer.page import Page, as_json
+    from .._page.page import Page, as_json
     from .._schedule.schedule import schedule_stored
     from .._view.loading import load_run
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from .._view import flow, rehearsal
+from .._analysis import flow
+from .._execution import run_plan
+from .._execution.tensor_values import Values
+from .._page import graph_data
+from .._page.page import Page
 from .._view.targets import view
 from .._view.view import View
-from . import data
-from .page import Page
-from .values import Values
 
 
 class Explorer(Page):
@@ -17,7 +18,7 @@ class Explorer(Page):
 
     def __init__(self, seen: View, packed: dict[str, Any]) -> None:
         facts = seen._facts
-        super().__init__(lambda source: {**packed, **data.source_data(facts, source)})
+        super().__init__(lambda source: {**packed, **graph_data.source_data(facts, source)})
         self._ops = len(facts.nodes)
 
     def __repr__(self) -> str:
@@ -45,7 +46,7 @@ def explore(
     seen = view(target, *args, **kwargs)
     program = seen._program()
     roles = flow.Roles(program)
-    packed = data.pack(seen, program, roles)
-    if rehearsal.has_inputs(seen, session, feed_dict):
+    packed = graph_data.pack(seen, program, roles)
+    if run_plan.has_inputs(seen, session, feed_dict):
         packed["values"] = Values(seen, program, roles, session, feed_dict).pack()
     return Explorer(seen, packed)

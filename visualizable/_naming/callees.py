@@ -1,4 +1,4 @@
-"""What a statement calls, and which of the names that the callee asks for is its result's."""
+"""What a expression calls, and which of the names that the callee asks for is its result's."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from .._source.bytecode import Instruction, loaded_names
 from .._source.cache import CodeTable, per_code
+from .._source.frame_locals import read_locals
 from .._source.sites import Site
-from .._source.variables import read_locals
 from .._tensorflow import autograph, frames, objects
-from .options import Decoration, decoration_within
+from .decoration import Decoration, decoration_within
 
 _SPREAD = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _ENTERING = {"__enter__", "enter_context"}
@@ -43,7 +43,7 @@ def describe_callee(
     decorated: Decoration | None,
     thorough: bool,
 ) -> Callee:
-    """`between` runs from the statement to its request, or to the next tracked frame.
+    """`between` runs from the expression to its request, or to the next tracked frame.
 
     Whether the user named the result is looked up only if `thorough`.
     """
@@ -96,7 +96,7 @@ def asks_again(below: Sequence[FrameType]) -> bool:
     return False
 
 
-class _Step(NamedTuple):
+class _FrameFacts(NamedTuple):
     """What a frame is, and what the instruction that it is running does with its arguments."""
 
     is_op_library: bool
@@ -111,10 +111,10 @@ class _Step(NamedTuple):
     opens_scope: bool
 
 
-_steps: CodeTable[dict[int, _Step]] = CodeTable()
+_steps: CodeTable[dict[int, _FrameFacts]] = CodeTable()
 
 
-def _step(frame: FrameType) -> _Step:
+def _step(frame: FrameType) -> _FrameFacts:
     try:
         return _steps.by_id[id(frame.f_code)][frame.f_lasti]
     except KeyError:
@@ -123,7 +123,7 @@ def _step(frame: FrameType) -> _Step:
         return step
 
 
-def _read_step(code: CodeType, offset: int) -> _Step:
+def _read_step(code: CodeType, offset: int) -> _FrameFacts:
     instruction = Instruction(code, offset)
     is_op_library = frames.is_op_library(code)
     is_autograph = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
@@ -132,7 +132,7 @@ def _read_step(code: CodeType, offset: int) -> _Step:
     is_wrapper = spreads and code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
     passes_name = is_autograph or spreads or "name" in instruction.arguments()
     leads_to_result = instruction.is_returned or (instruction.enters_context and not has_name)
-    return _Step(
+    return _FrameFacts(
         is_op_library=is_op_library,
         is_decorated=frames.WRAPPER_MARK in code.co_names,
         is_call_method=code.co_name == "__call__" and code.co_argcount > 0,

@@ -1,4 +1,4 @@
-"""Calls and statements, as the tracker finds them. They hold no frame, so they may be kept."""
+"""Calls and expressions, as the tracker finds them. They hold no frame, so they may be kept."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Call:
     arguments: Any = None
     returned: Any = None
 
-    def __init__(self, caller: Statement | None, name: str | None, identity: int) -> None:
+    def __init__(self, caller: Expression | None, name: str | None, identity: int) -> None:
         self.caller = caller
         self.depth: int = caller.call.depth + 1 if caller else 0
         self.name = name  # None for a lambda or a comprehension, which gets no scope
@@ -44,17 +44,17 @@ class Call:
 
     def enclosing(self) -> list[Call]:
         """The calls around this one, innermost first."""
-        calls, statement = [], self.caller
-        while statement is not None:
-            calls.append(statement.call)
-            statement = statement.call.caller
+        calls, expression = [], self.caller
+        while expression is not None:
+            calls.append(expression.call)
+            expression = expression.call.caller
         return calls
 
 
-class Statement:
+class Expression:
     """One run of one expression: all the requests that it makes see the same object."""
 
-    __slots__ = ("call", "site", "callee", "scopes", "has_result", "passage")
+    __slots__ = ("call", "site", "callee", "scopes", "has_result", "statement")
 
     def __init__(self, call: Call, site: Site, callee: Callee) -> None:
         self.call = call
@@ -62,14 +62,14 @@ class Statement:
         self.callee = callee
         self.scopes: dict[int, Scope] = {}  # by planner
         self.has_result = False
-        self.passage: Any = None  # what a record knows besides
+        self.statement: Any = None  # what a record knows besides
 
-    def at_depth(self, depth: int) -> Statement:
-        """The statement, among those waiting for this one, that belongs to a call of `depth`."""
-        statement = self
-        while statement.call.depth > depth and statement.call.caller is not None:
-            statement = statement.call.caller
-        return statement
+    def at_depth(self, depth: int) -> Expression:
+        """The expression, among those waiting for this one, that belongs to a call of `depth`."""
+        expression = self
+        while expression.call.depth > depth and expression.call.caller is not None:
+            expression = expression.call.caller
+        return expression
 
 
 class Invocation:

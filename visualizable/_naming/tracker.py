@@ -1,4 +1,4 @@
-"""Which calls are running, and which statement of each, read from the stack."""
+"""Which calls are running, and which expression of each, read from the stack."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import inspect
 from types import CodeType, FrameType
 from typing import Any, Sequence
 
+from .._source.assignments import Dialect
 from .._source.bytecode import assigned_locals
 from .._source.cache import CodeTable, nested_code
+from .._source.frame_locals import read_locals
 from .._source.sites import site_of
-from .._source.targets import Dialect
-from .._source.variables import read_locals
 from .._tensorflow import autograph
 from .callees import describe_callee
-from .calls import Call, Invocation, Statement
+from .calls import Call, Expression, Invocation
+from .decoration import Decoration, is_direct
 from .instances import instance_of
-from .options import Decoration, is_direct
 from .spelling import spell
 
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -34,12 +34,12 @@ def runs_decorated(code: CodeType) -> None:
 class Running:
     """A call with its frames. Holding them keeps their identity from being reused."""
 
-    __slots__ = ("frame", "call", "dialect", "statement", "callee", "offset")
+    __slots__ = ("frame", "call", "dialect", "expression", "callee", "offset")
 
     def __init__(self, frame: FrameType, call: Call) -> None:
         self.frame = frame
         self.call = call
-        self.statement: Statement | None = None
+        self.expression: Expression | None = None
         self.callee: FrameType | None = None
         self.offset = -1
         self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
@@ -50,15 +50,15 @@ class Tracker:
 
     _follows_all = False
 
-    def __init__(self, outer: Statement | None = None) -> None:
+    def __init__(self, outer: Expression | None = None) -> None:
         self._outer = outer  # in another thread, and waiting for this one
         self._running: list[Running] = []
         self._passed_over: dict[int, CodeType] = {}  # library code, which is never followed
         self._depths: dict[FrameType, int] = {}
-        self.below: Sequence[FrameType] = ()  # from the last statement found to its request
+        self.below: Sequence[FrameType] = ()  # from the last expression found to its request
 
-    def locate(self, frame: FrameType | None) -> Statement | None:
-        """The innermost statement of tracked code that is waiting for `frame`."""
+    def locate(self, frame: FrameType | None) -> Expression | None:
+        """The innermost expression of tracked code that is waiting for `frame`."""
         frames, depth, notable = [], -1, False
         depths, notable_code, follows_all = self._depths, _notable.by_id, self._follows_all
         while frame is not None:
@@ -78,9 +78,9 @@ class Tracker:
         if len(self._running) > depth + 1:
             self._leave(depth + 1)
         self.below = frames[1:]
-        return self._statement(self._running[depth], self.below, None, [])
+        return self._expression(self._running[depth], self.below, None, [])
 
-    def _descend(self, frames: list[FrameType], depth: int) -> Statement | None:
+    def _descend(self, frames: list[FrameType], depth: int) -> Expression | None:
         """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
         current = self._running[depth] if depth >= 0 else None
         start = 1 if current else 0
@@ -99,12 +99,12 @@ class Tracker:
                 continue
             caller = self._outer
             if current is not None:
-                caller = self._statement(current, frames[start:index], frame, entries)
+                caller = self._expression(current, frames[start:index], frame, entries)
             current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
             start, entries = index + 1, []
         self._leave(depth + 1)
         self.below = frames[start:]
-        return self._statement(current, self.below, None, entries) if current else self._outer
+        return self._expression(current, self.below, None, entries) if current else self._outer
 
     def is_starting(self, name: str) -> bool:
         """Whether a function of this name is running and has no scope yet."""
@@ -117,8 +117,8 @@ class Tracker:
     def _entered(self, running: Running, code: CodeType) -> None:
         """A call is seen for the first time. `code` is what the user wrote."""
 
-    def _began(self, running: Running, statement: Statement) -> None:
-        """`statement` is about to replace `running.statement`."""
+    def _began(self, running: Running, expression: Expression) -> None:
+        """`expression` is about to replace `running.expression`."""
 
     def _ended(self, running: Running) -> None:
         """The frame has returned, or is suspended."""
@@ -128,7 +128,7 @@ class Tracker:
         frame: FrameType,
         code: CodeType,
         depth: int,
-        caller: Statement | None,
+        caller: Expression | None,
         entries: list[FrameType],
     ) -> Running:
         if depth < len(self._running):
@@ -154,29 +154,29 @@ class Tracker:
             del self._depths[running.frame]
             self._ended(running)
 
-    def _statement(
+    def _expression(
         self,
         running: Running,
         between: Sequence[FrameType],
         tracked: FrameType | None,
         entries: list[FrameType],
-    ) -> Statement:
-        """The running statement. A loop's next turn is a new one, since its callee's frame is."""
+    ) -> Expression:
+        """The running expression. A loop's next turn is a new one, since its callee's frame is."""
         callee = between[0] if between else tracked
         frame = running.frame
-        statement = running.statement
-        if statement is None or running.callee is not callee or running.offset != frame.f_lasti:
+        expression = running.expression
+        if expression is None or running.callee is not callee or running.offset != frame.f_lasti:
             site = site_of(frame, running.dialect)
             decorated = entries[0].f_locals["decoration"] if entries else None
             thorough = self._follows_all or site.target is not None
             described = describe_callee(site, between, tracked is not None, decorated, thorough)
-            statement = Statement(running.call, site, described)
-            self._began(running, statement)
-            running.statement = statement
+            expression = Expression(running.call, site, described)
+            self._began(running, expression)
+            running.expression = expression
             running.callee, running.offset = callee, frame.f_lasti
-        return statement
+        return expression
 
-    def _plain_call(self, frame: FrameType, code: CodeType, caller: Statement | None) -> Call:
+    def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:
         conversion = autograph.conversion_of(code)
         is_block = conversion is not None and code.co_name not in conversion.functions
         is_class_body = not code.co_flags & inspect.CO_NEWLOCALS
@@ -186,7 +186,7 @@ class Tracker:
         return call
 
     def _decorated_call(
-        self, code: CodeType, caller: Statement | None, entries: list[dict[str, Any]]
+        self, code: CodeType, caller: Expression | None, entries: list[dict[str, Any]]
     ) -> Call:
         """`entries` are the locals of `run`: several, if the function was decorated twice."""
         invocation: Invocation | None = entries[-1]["invocation"]

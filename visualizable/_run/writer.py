@@ -13,11 +13,11 @@ import warnings
 from typing import Any
 
 from .._errors import VisualizableError, VisualizableWarning
-from .._naming.include import Include
-from .._naming.recording import MARK, Recording
-from .._naming.sessions import Session
 from .._naming.spelling import spell
-from .._tensorflow import watching
+from .._record.include import Include
+from .._record.record import RecordBlock
+from .._record.recording import MARK, Recording
+from .._tensorflow import global_stack_hooks
 from .._terminal import say
 from .._view import storage
 from .._view.building import view_of_graph
@@ -50,11 +50,11 @@ class Writer:
         self._provisional: dict[str, Run] = {}
         self._has_written = False
         self._has_failed = False
-        session = Session(include)
+        session = RecordBlock(include)
         session.on_new_graph, session.on_traced = self._found, self._traced
         self._hooks = contextlib.ExitStack()  # never closed: the process ends first
         self._hooks.enter_context(session.active(None))
-        self._hooks.enter_context(watching.sessions_running(self._about_to_run))
+        self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
 
     def flush(self) -> bool:
         """Write all that has changed. Returns whether every write so far succeeded."""
@@ -79,7 +79,7 @@ class Writer:
 
     def _traced(self, graph: Any) -> None:
         notes = getattr(graph, MARK).notes
-        if not (notes.has_own_statements or _KERAS_STEP.search(graph.name)):
+        if not (notes.has_own_expressions or _KERAS_STEP.search(graph.name)):
             return
         # A function that makes variables is traced twice, and the second trace is the one run.
         run = self._provisional.pop(graph.name, None) or self._new_run(spell(graph.name))

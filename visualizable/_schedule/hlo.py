@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
-from .._view.program import Program
-from .jobs import Compiled
+from .._analysis.program import Program
+from .._execution.jobs import Compiled
 from .lineage import FUSED, REMOVED, REWRITTEN, Change, view_name
 from .records import Fusion, Pass
 
@@ -24,7 +24,7 @@ _MLIR_NOTES = re.compile(r" (attributes )?\{(llvm|xla|dlti|loop_annotation)[._ ]
 _NO_WORK = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
 
 
-class Instruction(NamedTuple):
+class HloInstruction(NamedTuple):
     name: str
     shape: str
     opcode: str
@@ -35,7 +35,7 @@ class Instruction(NamedTuple):
 class Xla(NamedTuple):
     passes: list[Pass]
     fusions: list[Fusion]
-    order: list[Instruction]  # of the entry computation, as scheduled
+    order: list[HloInstruction]  # of the entry computation, as scheduled
     before: str
     after: str
 
@@ -44,13 +44,13 @@ class Module:
     def __init__(self, text: str, program: Program) -> None:
         self._program = program
         self._order = {op.name: position for position, op in enumerate(program.ops)}
-        self.computations: dict[str, list[Instruction]] = {}
-        self.entry: list[Instruction] = []
+        self.computations: dict[str, list[HloInstruction]] = {}
+        self.entry: list[HloInstruction] = []
         for is_entry, name, body in _COMPUTATION.findall(text):  # each before its callers
             self.computations[name] = list(self._instructions(body))
             self.entry = self.computations[name] if is_entry else self.entry
 
-    def _instructions(self, body: str) -> Iterator[Instruction]:
+    def _instructions(self, body: str) -> Iterator[HloInstruction]:
         for line in body.splitlines():
             match = _INSTRUCTION.match(line)
             if match:
@@ -59,13 +59,13 @@ class Module:
                 sources = {view_name(self._program, one) for one in spelled.split(";") if one}
                 sources.update(one for inner in self.inside(line) for one in inner.sources)
                 ordered = sorted(filter(None, sources), key=self._order.__getitem__)
-                yield Instruction(name, _LAYOUT.sub("", shape), opcode, tuple(ordered), line)
+                yield HloInstruction(name, _LAYOUT.sub("", shape), opcode, tuple(ordered), line)
 
-    def inside(self, line: str) -> list[Instruction]:
+    def inside(self, line: str) -> list[HloInstruction]:
         called = _CALLS.search(line)
         return self.computations.get(called.group(1), []) if called else []
 
-    def outermost(self) -> dict[str, Instruction]:
+    def outermost(self) -> dict[str, HloInstruction]:
         """By name, without those inside a fusion."""
         every = [one for group in self.computations.values() for one in group]
         fused = {
@@ -97,7 +97,7 @@ def read(compiled: Compiled, dumps: Path, program: Program) -> Xla:
     return Xla(list(_passes(files, program)), fusions, order, before, after)
 
 
-def _kernel(instructions: Sequence[Instruction]) -> str:
+def _kernel(instructions: Sequence[HloInstruction]) -> str:
     """What they compute, with their names replaced by numbers."""
     numbers: dict[str, int] = {}
     text = "\n".join(_METADATA.sub("", one.line) for one in instructions)
@@ -124,7 +124,7 @@ def _passes(files: Sequence[Path], program: Program) -> Iterator[Pass]:
     """XLA dumps a module after each pass that changed it, and at the start of each pipeline."""
     found = [(match, file) for file in files for match in _PASS.findall(file.name)]
     module = found[0][1].name.partition(".")[0] + "." if found else ""
-    last: dict[str, Instruction] | None = None
+    last: dict[str, HloInstruction] | None = None
     for (_, name), file in found:
         if file.name.startswith(module) and (last is None or name != "pipeline-start"):
             now = Module(file.read_text("utf-8", "replace"), program).outermost()
@@ -133,8 +133,10 @@ def _passes(files: Sequence[Path], program: Program) -> Iterator[Pass]:
             last = now
 
 
-def _changes(before: dict[str, Instruction], after: dict[str, Instruction]) -> Iterator[Change]:
-    added: dict[tuple[str, tuple[str, ...]], list[Instruction]] = {}
+def _changes(
+    before: dict[str, HloInstruction], after: dict[str, HloInstruction]
+) -> Iterator[Change]:
+    added: dict[tuple[str, tuple[str, ...]], list[HloInstruction]] = {}
     for one in (after[name] for name in after if name not in before):
         added.setdefault((FUSED if one.opcode == "fusion" else REWRITTEN, one.sources), []).append(
             one

@@ -10,9 +10,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Container, Iterable, Iterator, Sequence
 
+from .._analysis import flow
+from .._analysis.program import Program
 from .._tensorflow import nodes
-from .._view import flow
-from .._view.program import Program
 from .stages import Graph, Version
 
 FUSED, FOLDED, MERGED, REWRITTEN, REMOVED = KINDS = (
@@ -118,7 +118,7 @@ class Lineage:
         if graph is self._graph:
             return []
         before, after = self.alive, self._needed(graph, self.alive)
-        step = _Step(before, after)
+        step = _PassDifference(before, after)
         sources = {name: self.sources[name] for name in after if name in before}
         changes = []
         for kind, olds, results in step.groups(is_remapping):
@@ -164,7 +164,7 @@ def _is_pure(node: Version, graph: Graph) -> bool:
     )
 
 
-class _Step:
+class _PassDifference:
     """The difference between two graphs, as groups of old nodes that became new ones."""
 
     def __init__(self, before: Graph, after: Graph) -> None:

@@ -8,14 +8,14 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from .._analysis import flow
 from .._errors import VisualizableError
-from .._explorer import data as explorer_data
-from .._explorer.page import Page
-from .._view import flow
+from .._page import graph_data as explorer_data
+from .._page.page import Page
 from .._view.targets import view
 from .._view.view import View
-from . import data, text
-from .following import Report, follow
+from . import schedule_data, text
+from .report import Report, follow
 
 
 class Schedule(Page):
@@ -38,11 +38,11 @@ class Schedule(Page):
     __repr__ = __str__
 
     def _page_data(self, source: bool) -> dict[str, Any]:
-        packed = data.pack(self._report)
+        packed = schedule_data.pack(self._report)
         return {
             **explorer_data.pack(self._view, self._report.program, self._report.roles),
             **explorer_data.source_data(self._view._facts, source),
-            "schedule": packed if source else data.without_code(packed),
+            "schedule": packed if source else schedule_data.without_code(packed),
         }
 
 

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterable, Iterator, NamedTuple
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 
-from .jobs import BEGIN, END
+from .._execution.jobs import BEGIN, END
 
 _DUMPED = re.compile(
     r"Dumped \w+ to (.*(before|after)_MetaOptimizer_iteration_(\d+)_?(.*?)_\d{6,}.*)"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterable, Iterator, Sequence
 
+from .._analysis.program import Program
 from .._terminal import printable
-from .._view.program import Program
 from . import totals
-from .following import Report
 from .lineage import Change
 from .records import Fusion, Pass
+from .report import Report
 
 _FEW = 8
 _MOST_STEPS = 40

@@ -6,10 +6,10 @@ import os
 from collections import Counter
 from typing import Iterable, NamedTuple, Sequence
 
-from .._summary.flops import cost_of
-from .._summary.formulas import is_free
+from .._analysis.flops import cost_of
+from .._analysis.formulas import is_free
+from .._analysis.program import Op, Program
 from .._view.facts import Frame
-from .._view.program import Op, Program
 from .records import Step
 
 

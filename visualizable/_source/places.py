@@ -11,11 +11,11 @@ from typing import Any, Mapping
 
 import executing
 
+from .assignments import Dialect, receivers, singles, target_name
 from .bytecode import Instruction
 from .cache import CodeTable
-from .files import lines_of, source_of
+from .source_text import lines_of, source_of
 from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
-from .targets import Dialect, receivers, singles, target_name
 
 _BODIES = ("body", "orelse")
 

@@ -8,8 +8,8 @@ from types import CodeType, FrameType
 from typing import Any, Mapping
 
 from .cache import CodeTable
-from .files import source_of
 from .places import peek
+from .source_text import source_of
 from .syntax import FUNCTIONS, ancestors, string_value
 
 _returns: CodeTable[dict[int, ast.expr | None]] = CodeTable()

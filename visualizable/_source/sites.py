@@ -8,12 +8,12 @@ from types import FrameType
 
 import executing
 
-from . import blocks
+from . import lookahead
+from .assignments import Dialect, assigned_expressions, joined, rebinds, target_name
 from .bytecode import Instruction
 from .cache import CodeTable
-from .files import source_of
+from .source_text import source_of
 from .syntax import WITHS, last_name
-from .targets import Dialect, assigned_expressions, joined, rebinds, target_name
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def _read(frame: FrameType, dialect: Dialect) -> Site:
         withs = [statement for statement in statements if isinstance(statement, WITHS)]
         return Site(
             enters_context=True,
-            ends_the_work=all(blocks.ends_the_work(node, dialect) for node in withs),
-            suspends=any(map(blocks.holds_yield, withs)),
+            ends_the_work=all(lookahead.ends_the_work(node, dialect) for node in withs),
+            suspends=any(map(lookahead.holds_yield, withs)),
         )
     stored = joined([name for name in instruction.stored_names() if dialect.is_users(name)])
     assigned: dict[ast.AST, tuple[ast.AST, ast.AST]] = {
@@ -110,7 +110,7 @@ def _only_plain_assignment(
 def _describe(expression: ast.AST, statement: ast.AST, target: ast.AST, dialect: Dialect) -> Site:
     name = target_name(target, dialect)
     call = dialect.call(expression)
-    sure, possible = blocks.names_chosen_later(statement, dialect)
+    sure, possible = lookahead.names_chosen_later(statement, dialect)
     return Site(
         target=name,
         callee=last_name(call.func) if call else "",

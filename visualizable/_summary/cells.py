@@ -6,9 +6,9 @@ import os
 import re
 from typing import Any, List, NamedTuple
 
+from .._analysis.variable_kinds import OPTIMIZER, RNG
 from .._terminal import printable
 from .folding import Shown
-from .kinds import OPTIMIZER, RNG
 from .rows import Row, Size, add_sizes
 
 

@@ -6,12 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
+from .._analysis.flops import Cost
+from .._analysis.program import Op, Port
+from .._analysis.scope_tree import Part, Placed
+from .._analysis.variable_kinds import KINDS, PARAM
 from .._tensorflow import nodes, structures
 from .._view.facts import Facts
-from .._view.program import Op, Port
-from .flops import Cost
-from .kinds import KINDS, PARAM
-from .outline import Part, Placed
 
 _MOST_LISTED = 16  # variables of the rows that `depth` leaves out, in the row around them
 

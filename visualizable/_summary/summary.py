@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
+from .._analysis import backward, flops, flow
+from .._analysis.scope_tree import Placed, outline, place_variables
+from .._analysis.variable_kinds import PARAM
 from .._errors import VisualizableError
-from .._view import flow
 from .._view.targets import view
 from .._view.view import View
-from . import backward, flops, folding
-from .kinds import PARAM
-from .outline import Placed, outline, place_variables
+from . import folding
 from .rows import Row, make_rows
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from .._analysis.variable_kinds import KINDS
 from . import cells
 from .cells import Cell, Line, line
 from .folding import Shown
-from .kinds import KINDS
 from .rows import Row
 
 _ASCII = str.maketrans({"…": "~", "×": "x", "→": ">", "≥": ">"})  # of the same widths

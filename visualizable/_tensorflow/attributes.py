@@ -8,8 +8,8 @@ from typing import Any, Iterable
 import tensorflow.compat.v1 as tf
 
 from . import structures
+from .graph_variables import sizes
 from .nodes import SHAPES
-from .state import sizes
 
 _MOST_ITEMS = 32
 _MOST_CHARACTERS = 400

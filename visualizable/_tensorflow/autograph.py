@@ -10,9 +10,9 @@ from typing import Any, Callable, Sequence, cast
 from tensorflow.python.autograph.impl import api
 from tensorflow.python.eager import function as eager_function
 
+from .._source.assignments import Dialect
 from .._source.cache import CodeTable, nested_code
 from .._source.syntax import dotted_name, parent_of, string_value
-from .._source.targets import Dialect
 
 CONVERTED_CALL: CodeType = inspect.unwrap(api.converted_call).__code__
 CALL_UNCONVERTED: CodeType = api._call_unconverted.__code__

@@ -11,7 +11,7 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 
-from . import state, values
+from . import graph_variables, values
 
 
 def variable_handle(name: str, dtype: str, shape: Sequence[int | None] | None) -> Any:
@@ -48,11 +48,11 @@ def read(session: Any, tensors: Mapping[str, Any]) -> dict[str, Any]:
 def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]:
     """By the name of the op that stands for each: what a function's graph takes from outside."""
     found, in_graph = {}, {}
-    for variable, op in state.captured(graph, also):
-        outer = values.op_of(state.plain(variable))
+    for variable, op in graph_variables.captured(graph, also):
+        outer = values.op_of(graph_variables.plain(variable))
         if outer is None:
             with context.eager_mode():
-                found[op.name] = state.plain(variable).numpy()
+                found[op.name] = graph_variables.plain(variable).numpy()
         elif session is not None and outer.graph is session.graph:
             in_graph[op.name] = existing_read(outer)
     for outside, inside in getattr(graph, "captures", ()):

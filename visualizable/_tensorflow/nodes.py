@@ -8,7 +8,7 @@ from typing import Any, Iterable, Sequence
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_registry
 
-from .state import sizes
+from .graph_variables import sizes
 
 SHAPES = "_output_shapes"
 

@@ -6,14 +6,14 @@ import warnings
 from typing import Any, Callable, NamedTuple, Sequence
 
 from .._errors import VisualizableError, VisualizableWarning
-from .._naming.recording import Notes
-from .._naming.sessions import notes_of
+from .._hindsight.boxes import Planned
+from .._hindsight.renaming import Named, rename
 from .._progress import progress
-from .._tensorflow import export, files, hooks, state
+from .._record.record import notes_of
+from .._record.recording import Notes
+from .._tensorflow import export, graph_files, graph_variables, name_request_hooks
 from . import rewriting, variables
-from .boxes import Planned
 from .facts import Box, Facts, Node, Output
-from .hindsight import Named, rename
 from .stacks import StackTable
 from .view import View
 
@@ -30,8 +30,8 @@ def view_of_graph(
 ) -> View:
     """`target` and `call` are what was called to trace `graph`, and how."""
     check_size(graph.version - 1, "the graph")
-    notes, renamer = notes_of(graph), hooks.renamer_of(graph)
-    original = renamer.ledger.original if renamer else str
+    notes, renamer = notes_of(graph), name_request_hooks.renamer_of(graph)
+    original = renamer.names.original if renamer else str
     with progress("Naming", graph.version, steps=4) as step_done:
         graph_def, emptied = export.graph_def(graph)
         by_name = {op.name: op for op in graph.get_operations()}
@@ -47,7 +47,7 @@ def view_of_graph(
         )
         boxes = {**({"": call} if call else {}), **_boxes(planned, stacks)}
         modules = {one.module: path for path, one in reversed([*planned.items()]) if one.module}
-        found = [*variables.declared(graph_def.node, nodes, state.trainable_ops(graph))]
+        found = [*variables.declared(graph_def.node, nodes, graph_variables.trainable_ops(graph))]
         found += variables.placed(outside, nodes, modules, boxes)
         step_done()
         new_names = {node.live: node.name for node in nodes}
@@ -75,7 +75,7 @@ def view_of_graph(
     return View(graph_def, facts, graph=graph, bodies=functions.bodies)
 
 
-def view_of_saved(saved: files.Saved, path: str) -> View:
+def view_of_saved(saved: graph_files.Saved, path: str) -> View:
     """Takes the GraphDef over."""
     graph_def = saved.graph_def
     check_size(len(graph_def.node), path)
@@ -124,7 +124,7 @@ def _boxes(planned: dict[str, Planned], stacks: StackTable) -> dict[str, Box]:
         path: Box(
             one.kind,
             one.type,
-            stacks.add_statement(one.statement) if one.statement else None,
+            stacks.add_expression(one.expression) if one.expression else None,
             one.call.arguments if one.call else None,
             one.call.returned if one.call else None,
         )
@@ -136,8 +136,8 @@ def _node(
     named: Named, live: str, original: str, stacks: StackTable | None, op: Any = None
 ) -> Node:
     stack = None
-    if stacks is not None and named.statement is not None:
-        stack = stacks.add_statement(named.statement)
+    if stacks is not None and named.expression is not None:
+        stack = stacks.add_expression(named.expression)
     elif stacks is not None and op is not None:
         stack = stacks.add_traceback(export.traceback(op))
     outputs = None if op is None else tuple(Output(*one) for one in export.outputs(op))

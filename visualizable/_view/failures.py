@@ -6,7 +6,7 @@ import traceback
 from types import FrameType
 from typing import Any, Mapping
 
-from .._naming.include import Include
+from .._record.include import Include
 from .._source import returns
 from .._tensorflow import autograph, frames, structures
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from .._hindsight.tree import TreeOp
 from .._tensorflow.nodes import SHAPES, state_shapes
 from .facts import Node
-from .tree import Op
 
 _COLOCATED = b"loc:@"
 
 
-def ops_of(nodes: Sequence[Any]) -> list[Op]:
+def ops_of(nodes: Sequence[Any]) -> list[TreeOp]:
     """Control inputs and a function's arguments are left out."""
     index = {node.name: i for i, node in enumerate(nodes)}
     ops = []
     for node in nodes:
         names = (text.partition(":")[0] for text in node.input)
-        ops.append(Op(node.name, node.op, [index[name] for name in names if name in index]))
+        ops.append(TreeOp(node.name, node.op, [index[name] for name in names if name in index]))
     return ops
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from .._naming.calls import Statement
-from .._naming.include import Include
-from .._source.files import text_of
+from .._naming.calls import Expression
+from .._record.include import Include
 from .._source.places import place_at
+from .._source.source_text import text_of
 from .facts import Frame
 
 
@@ -16,19 +16,19 @@ class StackTable:
         self.frames: dict[Frame, int] = {}
         self.rows: dict[tuple[int | None, int], int] = {}
         self._callers: list[int | None] = []
-        self._known: dict[Statement | None, int | None] = {None: None}
+        self._known: dict[Expression | None, int | None] = {None: None}
         self._lines: dict[tuple[str, int, str], Frame] = {}
         self._own_code = Include(own_code=True)
 
-    def add_statement(self, statement: Statement) -> int | None:
+    def add_expression(self, expression: Expression) -> int | None:
         waiting = []
-        outer: Statement | None = statement
+        outer: Expression | None = expression
         while outer is not None and outer not in self._known:
             waiting.append(outer)
             outer = outer.call.caller
         row = self._known[outer]
         for one in reversed(waiting):
-            place = one.passage.place
+            place = one.statement.place
             # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.
             above = self._callers[row] if one.call.is_block and row is not None else row
             frame = Frame(place.file, place.line, place.function, place.code)
@@ -47,7 +47,7 @@ class StackTable:
         return row
 
     def sources(self) -> dict[str, str]:
-        """The text that each file had when its statements were read."""
+        """The text that each file had when its expressions were read."""
         files = dict.fromkeys(frame.file for frame in self.frames if frame.code is not None)
         return {file: text_of(file) for file in files}
 

@@ -9,9 +9,9 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
-from .._naming import sessions
-from .._naming.include import Include
-from .._tensorflow import files, structures, tracing, values
+from .._record import record
+from .._record.include import Include
+from .._tensorflow import graph_files, structures, tracing, values
 from .building import view_of_graph, view_of_saved
 from .facts import Box
 from .failures import explain
@@ -46,7 +46,7 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
         return load(os.fspath(target))
     if isinstance(target, tf.GraphDef):
         copy = tf.GraphDef.FromString(target.SerializeToString())
-        return view_of_saved(files.Saved(copy), "the GraphDef")
+        return view_of_saved(graph_files.Saved(copy), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
         return view_of_graph(graph, _results(getattr(graph, "structured_outputs", ()), graph))
@@ -63,10 +63,10 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
 
 def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> View:
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
-    include = Include(own_file, own_code=True, also=sessions.current_include())
+    include = Include(own_file, own_code=True, also=record.current_include())
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
     try:
-        with sessions.Session(include).active(sys._getframe(), hides_callers=True):
+        with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
             traced = tracing.trace(target, args, kwargs)
     except Exception as error:
         raise VisualizableError(explain(error, name, given, include)) from error

@@ -6,8 +6,8 @@ from typing import Any, Container, Iterator, Mapping, NamedTuple, Sequence
 
 from .._naming.scopes import join, last_part
 from .._naming.spelling import spell, stem
-from .._tensorflow import state
-from .._tensorflow.holdings import Held, Owner, holdings, names_around
+from .._tensorflow import graph_variables
+from .._tensorflow.module_variables import Held, Owner, holdings, names_around
 from .facts import Box, Node, Variable
 
 
@@ -16,7 +16,7 @@ def declared(
 ) -> Iterator[Variable]:
     """`protos` have their live names, and so has `trainable`."""
     for position, (proto, node) in enumerate(zip(protos, nodes)):
-        found = state.declared(proto)
+        found = graph_variables.declared(proto)
         if found is not None:
             is_trainable = None if trainable is None else node.live in trainable
             yield Variable(node.name, node.original, position, *found, is_trainable, False)
@@ -33,13 +33,13 @@ class Outside(NamedTuple):
 def outside(graph: Any, target: Any) -> list[Outside]:
     held, names = holdings(target), names_around(target)
     used = {}
-    for variable, op in state.captured(graph, [one.variable for one in held.values()]):
-        identity = state.identity(variable)
+    for variable, op in graph_variables.captured(graph, [one.variable for one in held.values()]):
+        identity = graph_variables.identity(variable)
         held.setdefault(identity, Held(variable, attribute=names.get(identity)))
         used[identity] = op.name
     found = []
     for identity, one in held.items():
-        label = last_part(state.describe(one.variable).key)
+        label = last_part(graph_variables.describe(one.variable).key)
         label = (one.attribute or label) if stem(label).lower() == "variable" else label
         found.append(Outside(spell(label), one, used.get(identity)))
     return found
@@ -54,7 +54,7 @@ def placed(
     """`modules` gives each module's box by its id. A module that made no op is added to `boxes`."""
     positions = {node.live: position for position, node in enumerate(nodes)}
     for label, held, placeholder in found:
-        key, dtype, shape, trainable = state.describe(held.variable)
+        key, dtype, shape, trainable = graph_variables.describe(held.variable)
         position = positions.get(placeholder or "")
         if position is None:
             name = join(_home(held.owners, modules, boxes), label)

@@ -8,12 +8,12 @@ import re
 import weakref
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
+from .._analysis.program import Program
 from .._errors import VisualizableError
 from .._tensorflow import values
 from .._tensorflow.tracing import Traced
 from . import storage
 from .facts import Facts, Node, Origin
-from .program import Program
 
 _PASTED = re.compile(r"""\{\{(?:\w*node )([^}]+)\}\}|node ['"]?([^\s'"]+)""", re.IGNORECASE)
 _PORT = re.compile(r":\d+$")

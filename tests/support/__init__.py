@@ -1,0 +1,1 @@
+"""The helpers and example models that the tests and the benchmarks share."""

@@ -1,0 +1,218 @@
+"""How often each op runs: the branches and loops around it, of either version of control flow."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Callable, NamedTuple, Tuple
+
+from .._tensorflow import nodes
+from .._view.facts import Shape
+from .program import CHOICES, LOOP_VARIABLE, LOOPS, Op, Port, Program
+
+_MOST_TRIPS = 100_000
+_SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
+_ENTERS, _EXITS = ("Enter", "RefEnter"), ("Exit", "RefExit")
+_SAME = ("Identity", "LoopCond", "NextIteration", "Squeeze", "Reshape", *_ENTERS, *_SWITCHES)
+_SCALAR: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "AddV2": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "FloorDiv": operator.floordiv,
+    "Less": operator.lt,
+    "LessEqual": operator.le,
+    "Greater": operator.gt,
+    "GreaterEqual": operator.ge,
+    "Equal": operator.eq,
+    "NotEqual": operator.ne,
+    "LogicalAnd": operator.and_,
+    "LogicalOr": operator.or_,
+    "LogicalNot": operator.not_,
+    "Minimum": min,
+    "Maximum": max,
+}
+
+
+class Region(NamedTuple):
+    """One branch of a choice, or the inside of a loop."""
+
+    key: Any  # the same for all branches of a choice
+    side: int | None  # the predicate's value that picks this branch; None for a loop
+
+
+Regions = Tuple[Region, ...]
+
+
+class _NotConstant(Exception):
+    pass
+
+
+class Control:
+    def __init__(self, program: Program) -> None:
+        self.regions: dict[Op, Regions] = {}  # outermost first
+        self._conditions: dict[Any, Port] = {}
+        self._variables: dict[Any, list[Op]] = {}
+        self._loops: dict[Any, tuple[int, dict[Op, Any]] | None] = {}
+        has_flow = any(op.type in _SWITCHES or op.body for op in program.ops)
+        for op in program.ops if has_flow else ():
+            self._place(op)
+
+    def trips(self, key: Any) -> int | None:
+        """None unless constants and static shapes decide it."""
+        found = self._run(key)
+        return found[0] if found else None
+
+    def choice(self, key: Any) -> int | None:
+        """The side that is taken, if it is always the same."""
+        try:
+            return int(self._value(self._conditions[key], {}))
+        except (_NotConstant, RecursionError):
+            return None
+
+    def _place(self, start: Op) -> None:
+        """After all that it needs: a saved graph's ops may come in any order."""
+        waiting, started = [start], set()
+        while waiting:
+            op = waiting[-1]
+            needs = [one for one in self._earlier(op) if one not in self.regions]
+            if op not in started and needs:
+                started.add(op)
+                waiting += [one for one in needs if one not in started]
+                continue
+            waiting.pop()
+            if op not in self.regions:
+                self.regions[op] = self._regions(op)
+
+    def _earlier(self, op: Op) -> list[Op]:
+        before = [source for source, _ in op.inputs if "NextIteration" not in source.type]
+        before = [] if op.type == LOOP_VARIABLE else before + op.controls
+        return before + ([op.body.caller] if op.body else [])
+
+    def _regions(self, op: Op) -> Regions:
+        candidates = [self._after(source, port) for source, port in op.inputs]
+        candidates += [self.regions.get(one, ()) for one in op.controls]
+        found = max([self._in_body(op), *candidates], key=len)
+        if op.type == LOOP_VARIABLE and op.body:
+            found = self._in_body(op)
+            self._variables.setdefault(op.body.caller, []).append(op)
+        elif op.type in _ENTERS:
+            found += (Region(nodes.attribute(op.proto, "frame_name").s, None),)
+        elif op.type in _EXITS:
+            found = found[:-1]
+        elif op.type == "LoopCond" and found:
+            self._conditions[found[-1].key] = op.inputs[0]
+        elif op.type in _MERGES and found:
+            if op.inputs[0][0].type in _ENTERS:
+                self._variables.setdefault(found[-1].key, []).append(op)
+            elif found[-1].side is not None:
+                found = found[:-1]
+        return found
+
+    def _in_body(self, op: Op) -> Regions:
+        if op.body is None:
+            return ()
+        caller, part = op.body
+        outer = self.regions.get(caller, ())
+        if caller.type in (*CHOICES, *LOOPS) and caller.guards:
+            self._conditions[caller] = caller.guards[0]
+            sides = {"then": 1, "else": 0, "cond": None, "body": None}
+            return (
+                *outer,
+                Region(caller, sides[part] if part in sides else int(part[len("branch") :])),
+            )
+        return outer
+
+    def _after(self, source: Op, port: int) -> Regions:
+        regions = self.regions.get(source, ())
+        if source.type not in _SWITCHES or source.inputs[1][0].type == "LoopCond":
+            return regions
+        predicate = source.inputs[1]
+        while predicate[0].type == "Identity":
+            predicate = predicate[0].inputs[0]
+        self._conditions[predicate] = predicate
+        return (*regions, Region(predicate, port))
+
+    def _run(self, key: Any) -> tuple[int, dict[Op, Any]] | None:
+        """Steps through a loop's counters. Gives the trips, and the counters' last values."""
+        if key not in self._loops:
+            self._loops[key] = None
+            state = self._step(dict.fromkeys(self._variables.get(key, ())), {}, 0)
+            try:
+                for trips in range(_MOST_TRIPS if key in self._conditions else 0):
+                    if not self._value(self._conditions[key], state):
+                        self._loops[key] = trips, state
+                        break
+                    state = self._step(state, state, 1)
+            except (_NotConstant, RecursionError):
+                pass
+        return self._loops[key]
+
+    def _step(self, variables: dict[Op, Any], state: dict[Op, Any], position: int) -> dict[Op, Any]:
+        following = {}
+        for variable in variables:
+            try:
+                following[variable] = self._value(variable.inputs[position], state)
+            except (_NotConstant, IndexError, RecursionError):
+                continue
+        return following
+
+    def _value(self, at: Port, state: dict[Op, Any]) -> Any:
+        """Of a scalar, or of a short vector as a list."""
+        op, port = at
+        kind = op.type
+        if op in state:
+            return state[op]
+        if kind == "Const" and _is_short(op.output(0).shape):
+            return nodes.constant(op.proto).tolist()
+        if kind in _SAME:
+            return self._value(op.inputs[0], state)
+        if kind == "Cast":
+            value = self._value(op.inputs[0], state)
+            return int(value) if "int" in op.output(0).dtype else value
+        if kind in _SCALAR and op.output(0).shape in ((), None):
+            return _SCALAR[kind](*(_scalar(self._value(one, state)) for one in op.inputs))
+        if kind == "Shape" and _shape(op.inputs[0]) is not None:
+            return list(_shape(op.inputs[0]) or ())
+        if kind in ("Max", "Min") and _shape(op.inputs[0]) == ():
+            return self._value(op.inputs[0], state)
+        if kind == "StridedSlice" and op.output(0).shape == () and _is_short(_shape(op.inputs[0])):
+            sizes, (begin,) = (self._value(one, state) for one in op.inputs[:2])
+            return _scalar(sizes[begin])
+        if kind == LOOP_VARIABLE and _is_invariant(op):
+            return self._value(op.inputs[0], state)
+        return self._result_of_loop(op, port)
+
+    def _result_of_loop(self, op: Op, port: int) -> Any:
+        """A gradient's loop runs as often as the forward one counted."""
+        variable = key = None
+        if op.type in LOOPS and op.returns:
+            variable, key = op.returns[port][0][0], op
+        elif op.type in _EXITS:
+            variable = op.inputs[0][0].inputs[0][0]
+            key = self.regions[variable][-1].key
+        found = self._run(key) if variable else None
+        if found is None or variable not in found[1]:
+            raise _NotConstant
+        return found[1][variable]
+
+
+def _shape(at: Port) -> Shape:
+    return at[0].output(at[1]).shape
+
+
+def _is_short(shape: Shape) -> bool:
+    """A scalar, or a vector that may be a shape."""
+    return shape == () or (shape is not None and len(shape) == 1 and (shape[0] or 99) <= 8)
+
+
+def _is_invariant(variable: Op) -> bool:
+    source = variable.inputs[-1][0]
+    while source.type == "Identity":
+        source = source.inputs[0][0]
+    return source is variable
+
+
+def _scalar(value: Any) -> Any:
+    if not isinstance(value, (int, float)):
+        raise _NotConstant
+    return value

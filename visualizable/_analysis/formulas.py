@@ -1,0 +1,221 @@
+"""The floating-point operations of one op, by its type. docs/table.md states the conventions."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable, Iterable, Sequence
+
+from .._tensorflow import nodes
+from .flow import is_float
+from .program import LOOP_VARIABLE, Op
+
+
+class UnknownRank(Exception):
+    pass
+
+
+class Operands:
+    """An op's shapes. A size that is not known reads as 1, and is remembered."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.has_unknown_size = False
+
+    def input(self, position: int) -> Sequence[int | None]:
+        if position >= len(self.op.inputs):
+            raise UnknownRank
+        source, port = self.op.inputs[position]
+        return _ranked(source.output(port).shape)
+
+    def output(self) -> Sequence[int | None]:
+        return _ranked(self.op.output(0).shape)
+
+    def product(self, sizes: Iterable[int | None]) -> int:
+        total = 1
+        for size in sizes:
+            self.has_unknown_size |= size is None
+            total *= 1 if size is None else size
+        return total
+
+    def read(self, position: int = 0) -> int:
+        return self.product(self.input(position))
+
+    def written(self) -> int:
+        return self.product(self.output())
+
+    def attribute(self, name: str) -> Any:
+        return nodes.attribute(self.op.proto, name)
+
+
+def _ranked(shape: Sequence[int | None] | None) -> Sequence[int | None]:
+    if shape is None:
+        raise UnknownRank
+    return shape
+
+
+Formula = Callable[[Operands], int]
+
+
+def _matmul(o: Operands) -> int:
+    flips_a = any(o.attribute(name).b for name in ("transpose_a", "adj_x"))
+    flips_b = any(o.attribute(name).b for name in ("transpose_b", "adj_y"))
+    inner = o.input(0)[-2 if flips_a else -1]
+    return (
+        2 * o.written() * o.product([o.input(1)[-1 if flips_b else -2] if inner is None else inner])
+    )
+
+
+def _einsum(o: Operands) -> int:
+    """As TensorFlow runs it: what only one operand has is summed first, then the two contract."""
+    given, _, result = o.attribute("equation").s.decode().partition("->")
+    terms = given.split(",")
+    sizes: dict[str, int | None] = {}
+    total = 0
+    for position, term in enumerate(terms):
+        shape, (before, _, after) = o.input(position), term.partition("...")
+        own = {**dict(zip(before, shape)), **dict(zip(after[::-1], shape[::-1]))}
+        batch = o.product(shape[len(before) : len(shape) - len(after)])
+        elsewhere = result + "".join(terms[:position] + terms[position + 1 :])
+        kept = {label: size for label, size in own.items() if label in elsewhere}
+        if len(kept) < len(own):
+            total += batch * (o.product(own.values()) - o.product(kept.values()))
+        sizes.update({label: size for label, size in kept.items() if sizes.get(label) is None})
+    if len(terms) == 1:
+        return total
+    contracted = [size for label, size in sizes.items() if label not in result]
+    return total + o.written() * (2 * o.product(contracted) if contracted else 1)
+
+
+def _convolution(kernel: int | None, result: int | None, kept: int = 1) -> Formula:
+    """Each element of the forward result takes a multiply-add per weight that it sees.
+
+    `kernel` and `result` are the inputs with those shapes, or None for the op's output.
+    """
+
+    def formula(o: Operands) -> int:
+        weights = o.output() if kernel is None else o.input(kernel)
+        return 2 * o.product(weights[:-kept]) * (o.written() if result is None else o.read(result))
+
+    return formula
+
+
+def _window(o: Operands) -> int:
+    if not o.op.type.endswith("V2"):
+        return o.product(o.attribute("ksize").list.i)
+    source = o.op.inputs[-2][0]
+    return o.product(nodes.constant(source.proto).tolist() if source.type == "Const" else [None])
+
+
+def _batch_norm(inference: int, training: int) -> Formula:
+    return lambda o: o.read() * (training if o.attribute("is_training").b else inference)
+
+
+def _each(cost: int, position: int | None = None) -> Formula:
+    return lambda o: cost * (o.written() if position is None else o.read(position))
+
+
+def _fewer(o: Operands) -> int:
+    return max(o.read() - o.written(), 0)
+
+
+def _channels(o: Operands) -> int:
+    return 2 * int(o.attribute("depth_radius").i) + 1
+
+
+_ELEMENTWISE = """
+    Abs Acos Acosh Add AddV2 Angle ApproximateEqual Asin Asinh Atan Atan2 Atanh BesselI0e BesselI1e
+    Betainc BiasAdd BiasAddV1 Ceil ComplexAbs Cos Cosh Digamma Div DivNoNan Elu EluGrad Equal Erf
+    Erfc Erfinv Exp Expm1 Floor FloorDiv FloorMod Greater GreaterEqual Igamma Igammac Inv IsFinite
+    IsInf IsNan LeakyRelu LeakyReluGrad Less LessEqual Lgamma Log Log1p Maximum Minimum Mod Mul
+    MulNoNan Ndtri Neg NotEqual Polygamma Pow RealDiv Reciprocal Relu Relu6 Relu6Grad ReluGrad Rint
+    Round Rsqrt Selu SeluGrad Sigmoid Sign Sin Sinh Softplus SoftplusGrad Softsign SoftsignGrad Sqrt
+    Square Sub Tan Tanh TruncateDiv TruncateMod Xdivy Xlog1py Xlogy Zeta Cumsum Cumprod
+"""
+_BY_TYPES: dict[str, Formula] = {
+    "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3": _matmul,
+    "Einsum": _einsum,
+    "Conv Conv2D Conv3D": _convolution(1, None),
+    "Conv2DBackpropInput Conv2DBackpropInputV2": _convolution(1, 2),
+    "Conv3DBackpropInputV2": _convolution(1, 2),
+    "Conv2DBackpropFilter Conv2DBackpropFilterV2": _convolution(None, 2),
+    "Conv3DBackpropFilterV2": _convolution(None, 2),
+    "DepthwiseConv2dNative": _convolution(1, None, kept=2),
+    "DepthwiseConv2dNativeBackpropInput": _convolution(1, 2, kept=2),
+    "DepthwiseConv2dNativeBackpropFilter": _convolution(None, 2, kept=2),
+    "Dilation2D": _convolution(1, None),
+    "SparseTensorDenseMatMul": lambda o: 2 * o.read(1) * o.product(o.output()[1:]),
+    "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": _batch_norm(2, 6),
+    "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3": _batch_norm(5, 9),
+    "LRN": lambda o: o.read() * (2 * _channels(o) + 3),
+    "LRNGrad": lambda o: o.read() * (5 * _channels(o) + 6),
+    "AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D MaxPoolWithArgmax": lambda o: (
+        o.written() * _window(o)
+    ),
+    "AvgPoolGrad AvgPool3DGrad MaxPoolGradWithArgmax": lambda o: o.read(1) * _window(o),
+    "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad": lambda o: o.read(2) * _window(o),
+    "Sum Prod Max Min ArgMax ArgMin BiasAddGrad": _fewer,
+    "Mean SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd": _each(1, 0),
+    "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd": _each(1, 0),
+    "InTopK InTopKV2": _each(1, 0),
+    "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN": lambda o: (
+        o.read(1) * o.product(o.input(0)[1:])
+    ),
+    "L2Loss EuclideanNorm": _each(2, 0),
+    "Softmax LogSoftmax": _each(5, 0),
+    "SparseSoftmaxCrossEntropyWithLogits": _each(6, 0),
+    "SoftmaxCrossEntropyWithLogits": _each(8, 0),
+    "AddN AccumulateNV2": lambda o: (len(o.op.inputs) - 1) * o.written(),
+    _ELEMENTWISE: _each(1),
+    "SquaredDifference ClipByValue SqrtGrad": _each(2),
+    "SigmoidGrad TanhGrad ReciprocalGrad InvGrad": _each(3),
+    "RsqrtGrad": _each(4),
+    "ResizeBilinear": _each(9),
+    "ResizeBilinearGrad": _each(10, 0),
+    "ResizeNearestNeighborGrad": _each(1, 0),
+    "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp": _each(1, 1),
+    "ScatterAdd ScatterSub ResourceScatterAdd ResourceScatterSub": _each(1, 2),
+    "TensorScatterAdd TensorScatterSub": _each(1, 2),
+    "ApplyGradientDescent ResourceApplyGradientDescent": _each(2, 2),
+    "ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum": _each(4, 3),
+    "ApplyAdagrad ResourceApplyAdagrad": _each(6, 3),
+    "ApplyRMSProp ResourceApplyRMSProp": _each(11, 7),
+    "ApplyAdam ResourceApplyAdam": _each(12, 9),
+}
+FORMULAS: dict[str, Formula] = {
+    kind: formula for kinds, formula in _BY_TYPES.items() for kind in kinds.split()
+}
+
+# These make, copy, pick or convert values, and do no arithmetic on them.
+_FREE = re.compile(
+    "|".join(
+        r"""
+        Assert Assign AssignVariableOp BatchToSpace(ND)? Bitcast BroadcastTo Cast CheckNumerics(V2)?
+        Complex Concat(V2)? Conj ConjugateTranspose Const DebugIdentity(V\d)? DeepCopy DepthToSpace
+        Diag(Part)? Dynamic(Partition|Stitch) Empty EnsureShape ExpandDims ExtractImagePatches Fill
+        (Ref)?(Enter|Exit|Identity|Merge|NextIteration|Switch) FakeParam Gather(Nd|V2)? IdentityN
+        GuaranteeConst Imag Iterator.* LinSpace Lookup.* Matrix(BandPart|(Set)?Diag(Part)?(V\d)?)
+        MirrorPad(Grad)? OneHot OnesLike Optional.* Pack Pad(V2)? ParallelDynamicStitch Parse.*
+        Placeholder.* PreventGradient Print(V2)? Queue.* (Stateless|Stateful)?Random.* Range Rank
+        (Stateless|Stateful)?TruncatedNormal(V2)? StatefulUniform StatefulStandardNormal(V2)?
+        ReadVariableOp Real Reshape ResizeNearestNeighbor ResourceGather(Nd)? Restore.* Roll Save.*
+        Reverse(Sequence|V2)? ScatterNd ScatterUpdate ResourceScatterUpdate Select(V2)? Shape ShapeN
+        Size Slice Snapshot SpaceTo(Batch(ND)?|Depth) SparseToDense Split SplitV Squeeze Stack.*
+        StopGradient StridedSlice(Grad)? .*Summary.* Tensor(Array|List).* TensorScatterUpdate Tile
+        Transpose Unpack Variable(V2)? IsVariableInitialized Where ZerosLike Decode.*
+        """.split()
+        + [LOOP_VARIABLE]
+    )
+)
+
+
+def is_free(op: Op) -> bool:
+    """Whether an op does no floating-point arithmetic, whatever its shapes."""
+    if op.returns is not None:
+        return True  # its body does
+    kind = op.type
+    if "MatMul" in kind or kind.startswith("Conv"):
+        return False
+    read = [source.output(port).dtype for source, port in op.inputs]
+    if not any(map(is_float, [*read, *(output.dtype for output in op.outputs)])):
+        return "Call" not in kind and "While" not in kind  # but for a body that is missing
+    return kind not in FORMULAS and _FREE.fullmatch(kind) is not None

@@ -1,0 +1,211 @@
+"""A view as one list of linked ops, with each function's body laid out where it is called."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, NamedTuple, Sequence, Tuple
+
+from .._errors import VisualizableError
+from .._naming.scopes import join
+from .._tensorflow import export, nodes
+from .._view.facts import Box, Facts, Node, Output
+
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+CHOICES = ("If", "StatelessIf", "Case", "StatelessCase")
+LOOPS = ("While", "StatelessWhile")
+LOOP_VARIABLE = "_LoopVariable"  # not TensorFlow's: it takes the first value, then the next
+_MOST_LAID_OUT = 2_000_000
+_UNKNOWN = Output("?", None)
+
+Port = Tuple["Op", int]
+
+
+class Body(NamedTuple):
+    """Where an op of a function lies."""
+
+    caller: Op
+    part: str  # "", "then", "else", "branch0", "cond", "body", or a dataset's attribute
+
+
+class Op:
+    __slots__ = (
+        *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
+        *("returns", "guards", "forward", "consumers"),
+    )
+
+    def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
+        self.name = name  # in a body, that of the calling op comes first
+        self.type: str = proto.op
+        self.proto = proto
+        self.node = node
+        self.body = body
+        self.outputs: Sequence[Output] = node.outputs or ()
+        self.inputs: list[Port] = []
+        self.controls: list[Op] = []
+        self.returns: list[list[Port]] | None = None  # for a caller: what each output comes from
+        self.guards: list[Port] = []  # and what decides whether its bodies run
+        self.forward: Op | None = None
+        self.consumers: list[Op] = []
+
+    def __repr__(self) -> str:
+        return f"<{self.type} {self.name}>"
+
+    def output(self, port: int) -> Output:
+        return self.outputs[port] if port < len(self.outputs) else _UNKNOWN
+
+    def sources(self, port: int | None = None) -> list[Port]:
+        """What an output, or any of them, is computed from. A caller only hands values on."""
+        if self.returns is None:
+            return self.inputs
+        wanted = self.returns if port is None else self.returns[port : port + 1]
+        return [source for sources in wanted for source in sources] + self.guards
+
+
+class Program:
+    def __init__(self, graph_def: Any, facts: Facts) -> None:
+        self.facts = facts
+        self.ops: list[Op] = []  # as they were made, with a body before its caller
+        self.by_name: dict[str, Op] = {}
+        self.boxes: dict[str, Box] = dict(facts.boxes.get("", {}))
+        self._library = {one.signature.name: one for one in graph_def.library.function}
+        self._open: list[str] = []
+        self._inferred = _inferred(graph_def, facts)
+        self.top = self._add(graph_def.node, facts.nodes, "", None, {})[0]  # in the graph's order
+        self._inferred = None
+        for op in self.ops:
+            for producer in dict.fromkeys(source for source, _ in op.sources()):
+                producer.consumers.append(op)
+        self.results = [self.port(name) for name in facts.results if _op(name) in self.by_name]
+
+    def port(self, name: str) -> Port:
+        """For `op:1`. A plain `op` gives the port -1."""
+        op, _, port = name.partition(":")
+        return self.by_name[op], int(port or -1)
+
+    def _add(
+        self,
+        protos: Sequence[Any],
+        facts: Sequence[Node],
+        prefix: str,
+        body: Body | None,
+        arguments: dict[str, Port],
+    ) -> tuple[list[Op], dict[str, Op]]:
+        if len(self.by_name) + len(facts) > _MOST_LAID_OUT:
+            raise VisualizableError(f"the graph's calls come to over {_MOST_LAID_OUT:,} ops")
+        ops = [self._new(join(prefix, p.name), p, node, body) for p, node in zip(protos, facts)]
+        local = {op.proto.name: op for op in ops}
+        live = self._live_ops(body)
+        for op in ops:
+            if op.node.outputs is None:
+                found = live.get(op.proto.name)
+                stated = export.outputs(found) if found else nodes.stated_outputs(op.proto)
+                op.outputs = [Output(*one) for one in stated]
+            if op.node.forward is not None:
+                op.forward = ops[op.node.forward]
+            for reference in op.proto.input:
+                if reference[0] != "^":
+                    op.inputs += self._resolve(reference, local, arguments)
+                elif reference[1:] in local:
+                    op.controls.append(local[reference[1:]])
+        for op in ops:
+            if self._library:
+                self._lay_out_bodies(op)
+            self.ops.append(op)
+        return ops, local
+
+    def _live_ops(self, body: Body | None) -> dict[str, Any]:
+        if self._inferred is None:
+            return {}
+        if body is None:
+            return {op.name: op for op in self._inferred.get_operations()}
+        return export.function_ops(self._inferred, self._open[-1])
+
+    def _new(self, name: str, proto: Any, node: Node, body: Body | None) -> Op:
+        while name in self.by_name:
+            name += "_"
+        op = self.by_name[name] = Op(name, proto, node, body)
+        return op
+
+    def _resolve(self, text: str, local: dict[str, Op], arguments: dict[str, Port]) -> list[Port]:
+        """For `op`, `op:1`, and in a function `argument` and `op:output:0`."""
+        name, *rest = text.split(":")
+        if name in arguments and not rest:
+            return [arguments[name]]
+        if name not in local:
+            return []
+        op, port = local[name], int(rest[-1]) if rest else 0
+        if len(rest) == 2:
+            function = self._library.get(op.type)
+            groups = [group for group, _ in nodes.output_types(op.proto, function)]
+            port += groups.index(rest[0]) if rest[0] in groups else 0
+        return [(op, port)]
+
+    def _lay_out_bodies(self, op: Op) -> None:
+        parts = list(_functions(op)) if op.type not in self._library else [("", op.type)]
+        if not parts or any(f not in self._library or f in self._open for _, f in parts):
+            return
+        if op.type in LOOPS:
+            self._lay_out_loop(op, dict(parts))
+        elif op.type in CHOICES:
+            returned = [self._body(op, part, function, op.inputs[1:]) for part, function in parts]
+            op.returns, op.guards = [sum(one, []) for one in zip(*returned)], op.inputs[:1]
+        elif op.type in CALLS or op.type in self._library:
+            op.returns = self._body(op, "", parts[0][1], op.inputs)
+        else:  # a dataset's function, whose arguments come from no op
+            for part, function in parts:
+                self._body(op, part, function, [])
+        if op.returns is not None:  # taking its gradient gives the live op more than the proto has
+            op.outputs = op.outputs[: len(op.returns)]
+
+    def _lay_out_loop(self, op: Op, parts: dict[str, str]) -> None:
+        names = [one.name for one in self._library[parts["body"]].signature.input_arg]
+        variables = []
+        for position, (name, first) in enumerate(zip(names, op.inputs)):
+            proto = type(op.proto)(op=LOOP_VARIABLE)
+            variable = self._new(f"{op.name}/variables/{name}", proto, op.node, Body(op, "body"))
+            variable.inputs, variable.outputs = [first], [op.output(position)]
+            variable.forward = op.forward
+            variables.append(variable)
+        self.ops += variables
+        ports = [(variable, 0) for variable in variables]
+        op.guards = sum(self._body(op, "cond", parts["cond"], ports), [])
+        for variable, following in zip(variables, self._body(op, "body", parts["body"], ports)):
+            variable.inputs += following
+        op.returns = [[port] for port in ports]
+
+    def _body(self, caller: Op, part: str, name: str, given: Sequence[Port]) -> list[list[Port]]:
+        function, prefix = self._library[name], join(caller.name, part)
+        arguments = {one.name: port for one, port in zip(function.signature.input_arg, given)}
+        for path, box in self.facts.boxes.get(name, {}).items():
+            self.boxes.setdefault(join(prefix, path), box)
+        self._open.append(name)
+        facts = self.facts.functions[name]
+        ops, local = self._add(function.node_def, facts, prefix, Body(caller, part), arguments)
+        self._open.pop()
+        for op in ops if caller.forward else ():
+            op.forward = op.forward or caller.forward
+        returned = (function.ret.get(one.name, "") for one in function.signature.output_arg)
+        return [self._resolve(text, local, arguments) for text in returned]
+
+
+def _op(tensor: str) -> str:
+    return tensor.partition(":")[0]
+
+
+def _functions(op: Op) -> Iterator[tuple[str, str]]:
+    """The part that each function attribute plays, and the function's name."""
+    if op.type in (*CALLS, *CHOICES, *LOOPS) or "Dataset" in op.type:
+        for key in sorted(op.proto.attr, reverse=True):  # then, else
+            value = op.proto.attr[key]
+            if value.HasField("func"):
+                yield key.replace("_branch", ""), value.func.name
+            for number, function in enumerate(value.list.func):
+                yield f"branch{number}", function.name
+
+
+def _inferred(graph_def: Any, facts: Facts) -> Any:
+    """A saved graph may not state its shapes. Importing it has TensorFlow work them out."""
+    if not facts.nodes or facts.nodes[0].outputs is not None:
+        return None
+    if any(nodes.SHAPES in node.attr for node in graph_def.node):
+        return None
+    return nodes.imported(graph_def)

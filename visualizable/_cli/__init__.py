@@ -1,0 +1,5 @@
+"""The `visualizable` command. Installed launchers call `main` under this name."""
+
+from .arguments import main
+
+__all__ = ["main"]

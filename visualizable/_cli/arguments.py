@@ -1,0 +1,123 @@
+"""The command line's arguments."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import Sequence
+
+from .. import __version__
+from .._errors import VisualizableError
+from .._terminal import say
+from . import commands
+
+_RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
+_ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    ours, theirs = _split(arguments)
+    options = _parser().parse_args(ours)
+    try:
+        if options.command != "run":
+            getattr(commands, options.command)(options)
+            return 0
+        from .._run.script import run
+
+        return run(options.script, options.module, theirs, options.logdir, options.include)
+    except VisualizableError as error:
+        say(f"visualizable: {error}", sys.stderr)
+        return 1
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="visualizable",
+        description="TensorFlow graphs that read like the code that built them.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
+    run = commands.add_parser(
+        "run", usage=_RUN_USAGE, help=summary, description=summary, allow_abbrev=False
+    )
+    run.add_argument(
+        "--logdir",
+        metavar="DIR",
+        default=os.path.join("logs", "visualizable"),
+        help="where the graphs go (default: %(default)s)",
+    )
+    run.add_argument(
+        "--include",
+        metavar="X",
+        action="append",
+        default=[],
+        help="also take names from this installed package, module or path; may be repeated",
+    )
+    program = run.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
+    program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
+
+    summary = "show the line that made an op"
+    where = commands.add_parser("where", help=summary, description=summary)
+    where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
+    where.add_argument("name", metavar="NAME", help="the op, as an error or TensorBoard names it")
+
+    summary = "print a model's summary table"
+    table = commands.add_parser("table", help=summary, description=summary)
+    table.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    table.add_argument("--depth", type=_whole_number, metavar="N", help="levels of rows to show")
+    table.add_argument("--flops", action="store_true", help="count the forward FLOPs")
+    table.add_argument("--vjp-flops", action="store_true", help="count the backward FLOPs")
+    table.add_argument("--no-fold", action="store_true", help="list identical repeats one by one")
+    table.add_argument("--format", choices=["text", "json", "csv", "markdown"], default="text")
+
+    summary = "open a graph in the browser, beside its source"
+    explore = commands.add_parser("explore", help=summary, description=summary)
+    _add_page_options(explore, "save the page, and do not open it")
+
+    summary = "print what Grappler and XLA do to a graph"
+    schedule = commands.add_parser("schedule", help=summary, description=summary)
+    _add_page_options(schedule, "also save the combined view as a page")
+    schedule.add_argument(
+        "--fetch",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="a tensor or op to run; may be repeated (default: the model's outputs)",
+    )
+    schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
+    schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
+    schedule.add_argument("--all", action="store_true", help="cut no long list short")
+    return parser
+
+
+def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
+    command.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    command.add_argument("-o", "--output", metavar="FILE", help=saving)
+    command.add_argument("--no-source", action="store_true", help="leave the code out of FILE")
+
+
+def _whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """All that follows the script or module is its own, `--logdir` and `--` included."""
+    position = 1
+    while arguments[:1] == ["run"] and position < len(arguments):
+        word = arguments[position]
+        if word in ("-m", "--"):
+            return arguments[: position + 2], arguments[position + 2 :]
+        if word.startswith("-m") or not word.startswith("-"):
+            return arguments[: position + 1], arguments[position + 1 :]
+        position += 2 if word in ("--logdir", "--include") else 1
+    return arguments, []

@@ -1,0 +1,55 @@
+"""The thin layer that every decorated call passes through."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .._naming.calls import Invocation
+from .._naming.decoration import Decoration
+from .._naming.tracker import runs_decorated
+from .._tensorflow import autograph, name_request_hooks, thread_stack_hooks
+from . import live_names, thread_state
+
+_STACK = thread_stack_hooks.STACK
+_SHADOWS = thread_stack_hooks.shadows(
+    name_request_hooks.MARK, live_names.attach, live_names.begin_function
+)
+_AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
+_TRACKER = thread_state.TRACKER
+_getframe = sys._getframe
+
+
+def run(
+    decoration: Decoration,
+    function: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    invocation: Invocation | None = None,
+) -> Any:
+    """Call `function`, by default the decorated one.
+
+    The tracker finds this frame on the stack and reads its arguments.
+    """
+    if function is None:
+        function = decoration.function
+        try:
+            if id(_getframe(2).f_code) in _AUTOGRAPH:
+                function = autograph.converting(function, _getframe(2))
+        except ValueError:  # the wrapper is the first frame of its thread
+            pass
+    thread = _STACK.__dict__
+    if "get_default" in thread:
+        if decoration.name == "__init__" and args:
+            thread_state.name_instance(args[0], _getframe(1))
+        return function(*args, **kwargs)
+    thread.update(_SHADOWS)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        del thread["get_default"], thread["get_controller"]
+        if _TRACKER in thread:
+            del thread[_TRACKER]
+
+
+runs_decorated(run.__code__)

@@ -1,0 +1,52 @@
+"""`original_name` and `original_var_list`."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable
+
+from .._errors import VisualizableError
+from .._tensorflow import graphs, name_request_hooks, objects
+
+
+def original_name(op_or_tensor_or_variable: Any) -> str:
+    """The `.name` that an op, tensor or variable would have without the decorators."""
+    thing = op_or_tensor_or_variable
+    name = getattr(thing, "name", None)
+    if not isinstance(name, str):
+        raise TypeError(
+            "original_name takes an op, a graph tensor or a variable, "
+            f"not a {type(thing).__name__}."
+        )
+    return _original(name, thing)
+
+
+def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
+    """The `var_list` with which a `Saver` reads and writes the keys of the undecorated program.
+
+    Args:
+        variables: By default, all that a `Saver` would save in the default graph.
+    """
+    if isinstance(variables, (str, dict)):
+        raise TypeError(
+            f"original_var_list takes a list of variables, not a {type(variables).__name__}."
+        )
+    by_key: dict[str, Any] = {}
+    for variable in objects.saved_objects() if variables is None else variables:
+        if not isinstance(getattr(variable, "name", None), str):
+            raise TypeError(
+                f"original_var_list takes variables, but one is a {type(variable).__name__}."
+            )
+        whole = objects.whole_name(variable)
+        if whole is not None:
+            by_key.setdefault(whole, []).append(variable)
+            continue
+        key = original_name(variable).partition(":")[0]
+        if key in by_key and by_key[key] is not variable:
+            raise VisualizableError(f"Two variables have the checkpoint key {key!r}.")
+        by_key[key] = objects.saveable(variable, key)
+    return by_key
+
+
+def _original(name: str, thing: Any) -> str:
+    renamer = name_request_hooks.renamer_of(graphs.graph_of(thing))
+    return name if renamer is None else renamer.names.original(name)

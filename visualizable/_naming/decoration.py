@@ -1,0 +1,58 @@
+"""What a decorator knows about one function. Travels with it through pickle."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any, Callable
+
+ATTRIBUTE = "_visualizable"
+SETUP_METHODS = {"__init__", "__post_init__", "build"}
+# These put their ops directly in the instance's scope.
+_DIRECT_METHODS = {*SETUP_METHODS, "__call__", "call"}
+
+
+@dataclass(frozen=True)
+class Decoration:
+    function: Callable[..., Any]
+    name: str
+    scope: str | None = None
+    variables: bool = True
+    takes_self: bool = False
+    class_name: str | None = None  # set by vclass
+    class_scope: str | None = None
+
+    @property
+    def code(self) -> CodeType | None:
+        """The code whose expressions are named, beneath any other decorators."""
+        function = self.function
+        if hasattr(function, "__wrapped__"):
+            function = inspect.unwrap(function)
+        if self.class_name is not None and getattr(function, "__name__", None) != self.name:
+            function = _method_within(function, self.name, depth=4) or function
+        return getattr(function, "__code__", None)
+
+
+def _method_within(function: Any, name: str, depth: int) -> Any:
+    """Sonnet and others wrap methods without `functools.wraps`; their closures still hold them."""
+    function = inspect.unwrap(function)
+    if getattr(function, "__name__", None) == name:
+        return function
+    for cell in (getattr(function, "__closure__", None) or ()) if depth else ():
+        with contextlib.suppress(ValueError):  # an empty cell
+            if inspect.isfunction(cell.cell_contents):
+                found = _method_within(cell.cell_contents, name, depth - 1)
+                if found is not None:
+                    return found
+    return None
+
+
+def is_direct(method: str) -> bool:
+    return method in _DIRECT_METHODS
+
+
+def decoration_within(function: Any) -> Decoration | None:
+    """The decoration of `function`, or of a function that it wraps."""
+    return getattr(function, ATTRIBUTE, None)

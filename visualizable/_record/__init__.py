@@ -1,0 +1,1 @@
+"""`record` notes which expression makes each op, and leaves the live graph as it is."""

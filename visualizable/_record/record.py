@@ -1,0 +1,135 @@
+"""`record`: follows every graph that is built while its block runs."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import weakref
+from types import FrameType
+from typing import Any, Callable, ContextManager, Iterator
+
+from .._naming.calls import Expression
+from .._tensorflow import global_stack_hooks, op_creation_hooks
+from .include import Include
+from .recording import MARK, Notes, Recording
+from .statements import RecordingTracker
+
+
+class RecordBlock:
+    """One `with record():` block."""
+
+    def __init__(self, include: Include) -> None:
+        self.include = include
+        self.functions: list[Notes] = []
+        self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
+        self.on_traced: Callable[[Any], None] = lambda graph: None
+        self._hides_callers = False  # not even their expressions count
+        self._around: dict[int, FrameType] = {}
+        self._trackers: dict[threading.Thread, RecordingTracker] = {}
+
+    def tracker(self, replica_of: Expression | None) -> RecordingTracker:
+        thread = threading.current_thread()
+        if replica_of is not None or thread not in self._trackers:
+            for ended in [one for one in list(self._trackers) if not one.is_alive()]:
+                self._trackers.pop(ended).release(None)
+            self._trackers[thread] = RecordingTracker(
+                self.include, set(self._around), self._hides_callers, replica_of
+            )
+        return self._trackers[thread]
+
+    def settle(self) -> None:
+        for thread, tracker in list(self._trackers.items()):
+            if thread is threading.current_thread():
+                tracker.release(sys._getframe())
+            else:
+                tracker.settle()
+
+    @contextlib.contextmanager
+    def active(self, frame: FrameType | None, hides_callers: bool = False) -> Iterator[None]:
+        """The frames from `frame` outwards get no scope: the block is their top level."""
+        self._hides_callers = hides_callers
+        while frame is not None:
+            self._around[id(frame)] = frame
+            frame = frame.f_back
+        _begin(self)
+        try:
+            yield
+        finally:
+            _end(self)
+            while self._trackers:
+                self._trackers.popitem()[1].release(None)
+            self._around.clear()
+
+
+def record(*include: Any) -> ContextManager[None]:
+    """Note which line makes each op, for `view`. The graphs are built exactly as without it.
+
+    Args:
+        include: The packages, modules or paths whose functions and variables give the names. By
+            default, all code outside the standard library and the installed packages.
+    """
+    return RecordBlock(Include(include, own_code=not include)).active(sys._getframe(1))
+
+
+def current_include() -> Include | None:
+    return _active[-1].include if _active else None
+
+
+def notes_of(graph: Any) -> Notes | None:
+    """What was recorded of `graph`, up to date."""
+    for session in list(_active):
+        session.settle()
+    recording = getattr(graph, MARK, None)
+    return recording.notes if recording else None
+
+
+_lock = threading.Lock()
+_active: list[RecordBlock] = []  # the innermost one records
+_hooks = contextlib.ExitStack()
+_observed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def _begin(session: RecordBlock) -> None:
+    with _lock:
+        _active.append(session)
+        if len(_active) == 1:
+            _hooks.enter_context(global_stack_hooks.graphs_in_use(_used, _entering, _traced))
+
+
+def _end(session: RecordBlock) -> None:
+    with _lock:
+        _active.remove(session)
+        if not _active:
+            _hooks.close()
+            while _observed:
+                op_creation_hooks.stop(_observed.popitem()[1])
+
+
+def _tracker(replica_of: Expression | None) -> RecordingTracker | None:
+    return _active[-1].tracker(replica_of) if _active else None
+
+
+def _used(graph: Any) -> None:
+    if op_creation_hooks.is_observed(graph) or not _active:
+        return
+    session, recording = _active[-1], getattr(graph, MARK, None)
+    if recording is None:
+        recording = Recording(graph, _tracker)
+        setattr(graph, MARK, recording)
+        if graph.building_function:
+            session.functions.append(recording.notes)
+        session.on_new_graph(graph, recording)
+    recording.notes.traced.append(session.functions)
+    _observed[id(graph)] = graph
+    op_creation_hooks.observe(graph, recording)
+
+
+def _entering(graph: Any) -> None:
+    if op_creation_hooks.is_observed(graph):
+        getattr(graph, MARK).begin_function(sys._getframe(1))
+
+
+def _traced(graph: Any) -> None:
+    for session in list(_active):
+        session.on_traced(graph)

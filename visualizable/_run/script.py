@@ -1,0 +1,138 @@
+"""Runs a script or module as `python` would, recording from the moment it imports TensorFlow."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import importlib.machinery
+import os
+import pkgutil
+import runpy
+import sys
+import tempfile
+import types
+from typing import TYPE_CHECKING, Any, Callable, Sequence
+
+from .._errors import VisualizableError
+from .._record.include import Include
+from .._terminal import say
+from .import_hook import after_import
+
+if TYPE_CHECKING:
+    from .writer import Writer
+
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_replaced: list[types.ModuleType] = []
+
+
+def run(
+    script: str | None,
+    module: str | None,
+    arguments: Sequence[str],
+    logdir: str,
+    include: Sequence[str],
+) -> int:
+    """Returns the exit code, unless the script raises `SystemExit` itself."""
+    _check_writable(logdir)
+    start = _prepare_script(script) if script is not None else _prepare_module(str(module))
+    sys.argv[1:] = arguments
+    # The program itself always counts, also when it is an installed one.
+    included = Include([*include, script or str(module).partition(".")[0]], own_code=True)
+    folder = os.path.abspath(logdir)
+    writers: list[Writer] = []
+
+    def begin() -> None:
+        from .writer import Writer
+
+        writers.append(Writer(folder, logdir, included))
+
+    after_import("tensorflow", begin)
+    atexit.register(_finish, writers, os.getpid())  # after the script's threads and exit handlers
+    return _execute(start, lambda: all([writer.flush() for writer in writers]))
+
+
+def _execute(start: Callable[[], None], flush: Callable[[], bool]) -> int:
+    try:
+        start()
+    except SystemExit as stop:
+        if flush() or stop.code:
+            raise
+        return 1
+    except BaseException as error:
+        trace = error.__traceback__
+        while trace is not None and trace.tb_frame.f_code.co_filename.startswith(_OURS):
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        flush()
+        if not isinstance(error, KeyboardInterrupt):
+            return 1
+        sys.excepthook = lambda *shown_already: None
+        raise  # for Python to end the process as it does after Ctrl-C
+    return 0 if flush() else 1
+
+
+def _finish(writers: list[Writer], process: int) -> None:
+    if os.getpid() != process:
+        return
+    for writer in writers:
+        writer.flush()
+    if not any(writer.has_seen_a_graph for writer in writers):
+        say(
+            "visualizable: the script built no graph. In eager mode only a tf.function makes one.",
+            sys.stderr,
+        )
+
+
+def _check_writable(logdir: str) -> None:
+    """Find out now, and not after hours of training. Leaves nothing behind."""
+    folder = os.path.abspath(logdir)
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise VisualizableError(f"{logdir}: cannot write there: {error.strerror}") from None
+
+
+def _new_main(first_on_path: str) -> dict[str, Any]:
+    _replaced.append(sys.modules["__main__"])  # still running, so it must stay alive
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = first_on_path
+    return vars(main)
+
+
+def _prepare_module(module: str) -> Callable[[], None]:
+    _new_main(os.getcwd())
+    sys.argv[0] = "-m"
+    try:
+        Include([module])
+    except VisualizableError:
+        raise VisualizableError(f"{module}: no such module") from None
+    return lambda: runpy._run_module_as_main(module)  # type: ignore[attr-defined]
+
+
+def _prepare_script(script: str) -> Callable[[], None]:
+    sys.argv[0] = script
+    if os.path.exists(script) and pkgutil.get_importer(script) is not None:  # a folder or a zip
+        _new_main(script)
+        if importlib.machinery.PathFinder.find_spec("__main__", [script]) is None:
+            raise VisualizableError(f"{script}: is not a script, and holds no __main__.py")
+        return lambda: runpy._run_module_as_main("__main__", False)  # type: ignore[attr-defined]
+    try:
+        with open(script, "rb") as source:
+            data = source.read()
+    except OSError as error:
+        raise VisualizableError(f"{script}: {error.strerror}") from None
+    if b"\0" in data:
+        raise VisualizableError(f"{script}: is not Python source: it holds null bytes")
+    # The source is found by this path, also after the script has changed directory.
+    path = os.path.abspath(script)
+    namespace = _new_main(os.path.dirname(os.path.realpath(script)))
+    namespace.update(
+        __file__=os.path.join(os.getcwd(), script) if sys.version_info >= (3, 9) else script,
+        __cached__=None,
+        __loader__=importlib.machinery.SourceFileLoader("__main__", path),
+    )
+    return lambda: exec(compile(data, path, "exec", dont_inherit=True), namespace)
