@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from types import FrameType
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
 from .._naming.calls import Expression
 from .._naming.planner import OpenScope
@@ -24,7 +24,7 @@ def attach(graph: Any) -> None:
 
 
 def begin_function(graph: Any) -> None:
-    name_request_hooks.renamer_of(graph).begin_function(sys._getframe(1))
+    cast(LiveNames, name_request_hooks.renamer_of(graph)).begin_function(sys._getframe(1))
 
 
 class LiveNames(ScopeListener, name_request_hooks.Renamer):
@@ -42,7 +42,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
     def open_scope(
         self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
     ) -> str:
-        top: OpenScope | None = self.open.top
+        top: OpenScope | None = self.innermost.current
         if top is not None and name:
             if top.is_rigid and "/" not in name:
                 return enter(name)
@@ -51,7 +51,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         if top is None or top.original != inside:
             top = self._top(inside)
         if self._replicas and threading.current_thread() in self._replicas:
-            self.open.top = self._open_replica(enter(name)[:-1])
+            self.innermost.current = self._open_replica(enter(name)[:-1])
             return name or ""
         if name and name[-1] != "/":
             if top.is_rigid:
@@ -60,7 +60,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             if not entry.is_rigid:
                 self._entries[entry.original] = entry
         elif not name:
-            self.open.top = self._open_root(top, frame)
+            self.innermost.current = self._open_root(top, frame)
             return enter(name)
         elif name[:-1] in (top.handed_out, top.original):
             enter(top.original + "/")
@@ -69,12 +69,14 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             return enter(name)
         else:
             entry = self._open_absolute(name[:-1], top, frame, enter)
-        self.open.top = entry
+        self.innermost.current = entry
         return entry.handed_out + "/"
 
     def _unseen_scope(self, path: str) -> Scope:
         outer = name_request_hooks.renamer_of(graphs.enclosing_graph(self._graph))
-        return fixed(outer._table.interior(outer._scope_at(path)) if outer else path)
+        if isinstance(outer, LiveNames):
+            path = outer._table.interior(outer._scope_at(path))
+        return fixed(path)
 
     def _open_root(self, top: OpenScope, frame: FrameType) -> OpenScope:
         requester = frames.requester(frame)
@@ -183,7 +185,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
     def name_op(
         self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]
     ) -> str:
-        top = self.open.top
+        top = self.innermost.current
         if top is not None and top.is_rigid:
             original = reserve(name)
             if top.holds(original) and op_type not in graphs.STATE_OPS:
@@ -192,7 +194,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         return self._finish(self._plan(name, self._top(), frame, reserve), op_type)
 
     def name_op_at(self, path: str, op_type: str) -> str:
-        top = self.open.top
+        top = self.innermost.current
         if top is not None and path in (top.handed_out, top.original):
             return self._finish(top, op_type)
         if top is not None and top.holds(path) and op_type not in graphs.STATE_OPS:
@@ -201,7 +203,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         embedded = self._find_embedded(path, sys._getframe(1)) if is_new else ()
         original = put_back(path, embedded, self.names.originals)
         scope = fixed(path) if embedded else self._scope_at(path)
-        return self._finish(OpenScope(original, scope, top and top.expression), op_type)
+        return self._finish(OpenScope(original, scope, top.expression if top else None), op_type)
 
     def _finish(self, entry: OpenScope, op_type: str) -> str:
         original = entry.original

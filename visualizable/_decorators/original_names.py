@@ -49,4 +49,4 @@ def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
 
 def _original(name: str, thing: Any) -> str:
     renamer = name_request_hooks.renamer_of(graphs.graph_of(thing))
-    return name if renamer is None else renamer.names.original(name)
+    return name if renamer is None else renamer.original_name(name)

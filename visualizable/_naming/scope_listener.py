@@ -8,7 +8,8 @@ from types import FrameType
 from typing import Any, Sequence
 
 from .._source.bytecode import passes_literal
-from .._tensorflow import graphs, op_creation_hooks
+from .._tensorflow import graphs
+from .._tensorflow.op_creation_hooks import InnermostScope
 from .callees import Role
 from .calls import Expression
 from .faults import Warner
@@ -19,7 +20,7 @@ from .tracker import Tracker
 
 class ScopeListener(abc.ABC):
     def __init__(self, graph: Any) -> None:
-        self.open = op_creation_hooks.Open()
+        self.innermost: InnermostScope[OpenScope] = InnermostScope()
         self.root = fixed("")
         self.planner = Planner()
         self._graph = graph
@@ -45,7 +46,7 @@ class ScopeListener(abc.ABC):
     def begin_function(self, frame: FrameType) -> None:
         """This function graph becomes the default: the running calls stay outside it."""
         self._boundary = self._locate(frame)[0]
-        self.open.top = None
+        self.innermost.current = None
 
     def start_replica(self, thread: Any, frame: FrameType) -> None:
         """A strategy is making `thread`, which will go on from the scope that is open now."""
@@ -64,11 +65,11 @@ class ScopeListener(abc.ABC):
         return outer
 
     def _top(self, path: str | None = None) -> OpenScope:
-        top: OpenScope | None = self.open.top
+        top: OpenScope | None = self.innermost.current
         path = graphs.scope_path(self._graph) if path is None else path
         if top is None or not (top.original == path or top.holds(path)):
             # Opened before the hook, or by another thread.
-            top = self.open.top = OpenScope(path, self._scope_at(path), self._boundary)
+            top = self.innermost.current = OpenScope(path, self._scope_at(path), self._boundary)
         return top
 
     def _scope_at(self, path: str) -> Scope:

@@ -82,7 +82,7 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
 
     def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
         try:
-            self.open.top = self._follow(name, self._top(inside), path, frame)
+            self.innermost.current = self._follow(name, self._top(inside), path, frame)
         except Exception as error:
             self._warner.fault(error)
 
@@ -173,7 +173,7 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
             changed(self._graph)
 
     def _note_op(self, name: str, frame: FrameType) -> None:
-        top, renamer = self.open.top, name_request_hooks.renamer_of(self._graph)
+        top, renamer = self.innermost.current, name_request_hooks.renamer_of(self._graph)
         path = renamer.original_name(name) if renamer else name
         if top is None or top.original != path:
             top = self._top()

@@ -28,7 +28,7 @@ _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after
 
 
 class Renamer(abc.ABC):
-    open: op_creation_hooks.Open
+    innermost: op_creation_hooks.InnermostScope[Any]  # The hooks never look inside a note.
 
     @abc.abstractmethod
     def open_scope(
@@ -73,7 +73,8 @@ class Renamer(abc.ABC):
         """The items of a collection that `scope` matches."""
 
 
-def renamer_of(graph: Any) -> Any:
+def renamer_of(graph: Any) -> Renamer | None:
+    """Return the renamer of a graph, or None if no decorated code has run in it."""
     return getattr(graph, MARK, None)
 
 
@@ -179,7 +180,7 @@ class _NameScope(contextlib.ContextDecorator):
     def __enter__(self) -> str:
         name = self._name
         self._thread = self._graph._thread_local
-        self._top = self._renamer.open.top
+        self._outer_note = self._renamer.innermost.current
         self._path = path = getattr(self._thread, "_name_stack", "")
         if not (name is None or isinstance(name, str)):
             if not isinstance(name, bytes):
@@ -192,7 +193,7 @@ class _NameScope(contextlib.ContextDecorator):
             raise
 
     def __exit__(self, *exc_info: Any) -> None:
-        self._renamer.open.top = self._top
+        self._renamer.innermost.current = self._outer_note
         if self._real is not None:
             self._real.__exit__(None, None, None)
         self._thread._name_stack = self._path

@@ -8,21 +8,25 @@ import functools
 import sys
 import threading
 from types import FrameType
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Generic, Iterator, TypeVar
 
 from . import frames
 
 MARK = "_visualizable_observed"
+ScopeNote = TypeVar("ScopeNote")
 
 
-class Open(threading.local):
-    """A note of one thread's innermost scope. Closing a scope puts the last note back."""
+class InnermostScope(threading.local, Generic[ScopeNote]):
+    """Holds a listener's note of the innermost name scope that each thread has open.
 
-    top: Any = None
+    The listener sets the note as a scope opens. The hooks put the last one back as it closes.
+    """
+
+    current: ScopeNote | None = None
 
 
 class Observer(abc.ABC):
-    open: Open
+    innermost: InnermostScope[Any]  # The hooks never look inside a note.
 
     @abc.abstractmethod
     def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
@@ -91,7 +95,7 @@ class _ObservedScope(contextlib.ContextDecorator):
         self._name = name
 
     def __enter__(self) -> Any:
-        self._top = self._observer.open.top
+        self._outer_note = self._observer.innermost.current
         inside = self._graph._name_stack or ""
         self._real = self._name_scope(self._name)
         scope = self._real.__enter__()
@@ -100,5 +104,5 @@ class _ObservedScope(contextlib.ContextDecorator):
         return scope
 
     def __exit__(self, *exc_info: Any) -> Any:
-        self._observer.open.top = self._top
+        self._observer.innermost.current = self._outer_note
         return self._real.__exit__(*exc_info)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Dict, Iterator, List, Mapping, Sequence, Union
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from . import values
 
+# This is the type of what `describe` returns.
+Structure = Union[str, List["Structure"], Dict[str, "Structure"], None]
 HOLE = "?"  # stands for a value that could not be read
 _DEEPEST = 6
 _WIDEST = 200

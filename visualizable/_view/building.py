@@ -31,7 +31,7 @@ def view_of_graph(
     """`target` and `call` are what was called to trace `graph`, and how."""
     check_size(graph.version - 1, "the graph")
     notes, renamer = notes_of(graph), name_request_hooks.renamer_of(graph)
-    original = renamer.names.original if renamer else str
+    original = renamer.original_name if renamer else str
     with progress("Naming", graph.version, steps=4) as step_done:
         graph_def, emptied = export.graph_def(graph)
         by_name = {op.name: op for op in graph.get_operations()}
