@@ -1,9 +1,14 @@
-"""The library's own exception and warning."""
+"""These are the library's own exception and warning."""
 
 
 class VisualizableError(Exception):
-    """Input that cannot be used. The message names the cause."""
+    """The input cannot be used. The message names the cause."""
 
 
 class VisualizableWarning(UserWarning):
-    """A name could not be given or kept. The build goes on."""
+    """A name or a figure could not be given or kept. The program goes on."""
+
+
+def own_fault(error: BaseException) -> str:
+    """Describe an error that this library caused, so that nobody looks for it in their code."""
+    return f"this is a fault in visualizable, not in your code ({type(error).__name__}: {error})"

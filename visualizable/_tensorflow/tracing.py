@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -29,6 +30,19 @@ class Traced(NamedTuple):
     target: Any = None
     examples: Mapping[str, Any] = {}  # the arrays that were given, by their placeholder's name
     has_specs: bool = False  # some input has a shape and no value
+
+
+class CallFailed(Exception):
+    """The user's callable failed on its example arguments. Its own error is the `__cause__`."""
+
+
+@contextlib.contextmanager
+def _users_part() -> Iterator[None]:
+    """Mark what depends on the user's code and arguments. An error anywhere else is our own."""
+    try:
+        yield
+    except Exception as error:
+        raise CallFailed from error
 
 
 def python_function(target: Any) -> Any:
@@ -79,8 +93,10 @@ def _parameter_names(target: Any, count: int) -> list[str]:
 
 def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     inputs = _Inputs()
-    args = tuple(map(inputs.specs, _parameter_names(python_function(target), len(args)), args))
-    kwargs = {name: inputs.specs(name, value) for name, value in kwargs.items()}
+    names = _parameter_names(python_function(target), len(args))
+    with _users_part():
+        args = tuple(map(inputs.specs, names, args))
+        kwargs = {name: inputs.specs(name, value) for name, value in kwargs.items()}
     traced = _trace(target, args, kwargs)
     examples, unnamed = {}, []
     placeholders = (op for op in traced.graph.get_operations() if op.type == "Placeholder")
@@ -130,8 +146,8 @@ def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
             return _in_plain_graph(target, args, kwargs)
-        except (RuntimeError, TypeError, ValueError) as error:
-            if not any(sign in str(error) for sign in _NEEDS_TRACING):
+        except CallFailed as failure:
+            if not any(sign in str(failure.__cause__) for sign in _NEEDS_TRACING):
                 raise
     signature = target.input_signature if isinstance(target, def_function.Function) else None
     if signature is not None and not args and not kwargs:
@@ -144,7 +160,8 @@ def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced
     # With no variable to initialise, 1.15 would still add an op for that to the user's graph.
     initialize = traced._initialize_uninitialized_variables
     traced._initialize_uninitialized_variables = lambda waiting: waiting and initialize(waiting)
-    concrete = traced.get_concrete_function(*args, **kwargs)
+    with _users_part():
+        concrete = traced.get_concrete_function(*args, **kwargs)
     return Traced(concrete.graph, concrete.graph.structured_outputs, concrete)
 
 
@@ -160,7 +177,7 @@ def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         is_spec = isinstance(value, tf.TensorSpec)
         return tf.placeholder(value.dtype, value.shape, value.name) if is_spec else value
 
-    with tf.Graph().as_default() as graph:
+    with tf.Graph().as_default() as graph, _users_part():
         args, kwargs = tf.nest.map_structure(placeholder, (args, kwargs))
         return Traced(graph, target(*args, **kwargs))
 

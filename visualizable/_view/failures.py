@@ -13,7 +13,7 @@ from .._tensorflow import autograph, frames, structures
 _NAMED_IN_MESSAGE = ("in user code", "in converted code")
 
 
-def explain(error: Exception, name: str, given: Mapping[str, Any], include: Include) -> str:
+def explain(error: BaseException, name: str, given: Mapping[str, Any], include: Include) -> str:
     text = f"{name} failed on the example arguments ({_shapes(given)})"
     chain = _chain(error)
     for frame, line in reversed([one for link in chain for one in _walk(link)]):

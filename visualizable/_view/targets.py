@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from .._errors import VisualizableError
+from .._errors import VisualizableError, own_fault
 from .._record import record
 from .._record.include import Include
 from .._tensorflow import graph_files, structures, tracing, values
@@ -68,8 +68,11 @@ def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     try:
         with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
             traced = tracing.trace(target, args, kwargs)
+    except tracing.CallFailed as failure:
+        cause = failure.__cause__ or failure
+        raise VisualizableError(explain(cause, name, given, include)) from cause
     except Exception as error:
-        raise VisualizableError(explain(error, name, given, include)) from error
+        raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
     inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
     call = Box("call", name, None, inputs, outputs)
     made = view_of_graph(traced.graph, _results(traced.returned, traced.graph), target, call)
