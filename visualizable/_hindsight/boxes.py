@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping
 
 from .._naming.calls import Call, Expression
 from .._naming.scopes import Scope
-from .._record.recording import Notes
+from .._record.recording import GraphNotes, PlannedBox
 from .tree import Tree, nearest, outwards
 
 
-class Planned(NamedTuple):
-    """A `Box` whose expression has yet to become a stack."""
-
-    kind: str
-    type: str
-    expression: Expression | None = None
-    call: Call | None = None
-    module: int | None = None  # the id of the object
-
-
-def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, Planned]:
+def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:
     """By path. Where several meet in one path, the first to claim it says what it is."""
-    boxes: dict[str, Planned] = {}
+    boxes: dict[str, PlannedBox] = {}
     aside = {*tree.variables, *tree.mirrors}
     claims = [*_recorded(tree, tree.notes)] if tree.notes else []
-    claims += [(scope, Planned("inferred", "scope")) for scope in tree.unrecorded()]
+    claims += [(scope, PlannedBox("inferred", "scope")) for scope in tree.unrecorded()]
     for (scope, box), around in zip(claims, nearest([scope for scope, _ in claims], aside)):
         if scope.interior and around is None:
             path = moved.get(scope.interior, scope.interior)
@@ -36,13 +26,14 @@ def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, Planned]:
     return boxes
 
 
-def _recorded(tree: Tree, notes: Notes) -> Iterator[tuple[Scope, Planned]]:
+def _recorded(tree: Tree, notes: GraphNotes) -> Iterator[tuple[Scope, PlannedBox]]:
     own_scopes: dict[Call, Scope] = {}
     opened = []
-    for scope, (expression, kind, name, module) in notes.layers.items():
-        if kind == "scope" and expression and notes.planner_id not in expression.call.scopes:
-            own_scopes.setdefault(expression.call, scope)
-        opened.append((tree.copy(scope), Planned(kind, name, expression, None, module)))
+    for scope, box in notes.layers.items():
+        call = box.expression.call if box.expression else None
+        if box.kind == "scope" and call and notes.planner_id not in call.scopes:
+            own_scopes.setdefault(call, scope)
+        opened.append((tree.copy(scope), box))
     calls = _calls(tree)
     for call in sorted(calls, key=lambda one: one.is_setup):
         planned = own_scopes.get(call) or call.scopes.get(notes.planner_id)
@@ -53,12 +44,12 @@ def _recorded(tree: Tree, notes: Notes) -> Iterator[tuple[Scope, Planned]]:
         module = call.instance.identity if call.instance else None
         described = None if call.is_setup else call
         if call.is_direct and owner:
-            yield scope, Planned("module", owner, expression, described, module)
+            yield scope, PlannedBox("module", owner, expression, described, module)
             continue
-        yield scope, Planned("call", call.function, expression, described)
+        yield scope, PlannedBox("call", call.function, expression, described)
         around = next(outwards(scope.parent), None)
         if owner and around and not any(o.instance is call.instance for o in call.enclosing()):
-            opened.append((around, Planned("module", owner, expression, None, module)))
+            opened.append((around, PlannedBox("module", owner, expression, None, module)))
     yield from sorted(opened, key=lambda claim: claim[1].kind != "module")
 
 

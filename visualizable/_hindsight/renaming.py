@@ -6,8 +6,8 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from .._naming.calls import Expression
 from .._naming.scopes import NameTable
-from .._record.recording import Notes
-from .boxes import Planned, find_boxes
+from .._record.recording import GraphNotes, PlannedBox
+from .boxes import find_boxes
 from .gradient_names import find_mirrors, forward_ops
 from .grouping import fold_loops, limit_children
 from .results import name_results
@@ -15,7 +15,7 @@ from .tree import Tree, TreeOp, outwards
 from .variable_homes import place_captured, place_variables
 
 
-class Named(NamedTuple):
+class NamedOp(NamedTuple):
     """What hindsight found for one op."""
 
     name: str
@@ -26,10 +26,10 @@ class Named(NamedTuple):
 
 def rename(
     ops: Sequence[TreeOp],
-    notes: Notes | None,
+    notes: GraphNotes | None,
     reserved: Iterable[str] = (),
     captured: Mapping[str, str] | None = None,
-) -> tuple[list[Named], dict[str, Planned]]:
+) -> tuple[list[NamedOp], dict[str, PlannedBox]]:
     tree = Tree(ops, notes)
     find_mirrors(tree)
     forward = forward_ops(tree)
@@ -41,7 +41,7 @@ def rename(
     names = _allocate(tree, reserved)
     moved = limit_children(names)
     named = [
-        Named(moved.get(name, name), made, tree.received.get(i) or _assigned(made), forward[i])
+        NamedOp(moved.get(name, name), made, tree.received.get(i) or _assigned(made), forward[i])
         for i, (name, made) in enumerate(zip(names, tree.expressions))
     ]
     return named, find_boxes(tree, moved)

@@ -8,14 +8,14 @@ from .._naming.callees import Role
 from .._naming.calls import Expression
 from .._naming.scopes import Kind, Scope
 from .._naming.spelling import spell
-from .._record.recording import Notes
+from .._record.recording import GraphNotes
 from .._record.statements import Statement
 from .tree import Tree, is_within
 
 _INLINE = {"<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>", "<lambda>"}
 
 
-def name_results(tree: Tree, notes: Notes) -> None:
+def name_results(tree: Tree, notes: GraphNotes) -> None:
     statements = _statements(tree)
     requests = _requests(tree, notes)
     op_at = {scope: index for index, scope in enumerate(tree.scopes)}
@@ -45,7 +45,7 @@ def _statements(tree: Tree) -> list[Statement]:
     return list(found)
 
 
-def _requests(tree: Tree, notes: Notes) -> dict[Expression, list[Scope]]:
+def _requests(tree: Tree, notes: GraphNotes) -> dict[Expression, list[Scope]]:
     """List the scopes that each expression asked for, with those of its comprehensions."""
     requests = defaultdict(list)
     for scope, expression in notes.requests:
@@ -61,7 +61,7 @@ def _requests(tree: Tree, notes: Notes) -> dict[Expression, list[Scope]]:
 
 def _gather_helpers(
     tree: Tree,
-    notes: Notes,
+    notes: GraphNotes,
     statement: Statement,
     requests: dict[Expression, list[Scope]],
     op_at: dict[Scope, int],
@@ -93,7 +93,12 @@ def _made_in(tree: Tree, index: int, statement: Statement) -> bool:
 
 
 def _give_name(
-    tree: Tree, notes: Notes, index: int, name: str, statement: Statement, op_at: dict[Scope, int]
+    tree: Tree,
+    notes: GraphNotes,
+    index: int,
+    name: str,
+    statement: Statement,
+    op_at: dict[Scope, int],
 ) -> None:
     scope = tree.scopes[index]
     if scope.kind is Kind.VARIABLE or scope in tree.chosen:

@@ -6,7 +6,7 @@ from typing import Container, Iterator, NamedTuple, Sequence
 
 from .._naming.calls import Expression
 from .._naming.scopes import Kind, Scope, fixed
-from .._record.recording import Notes
+from .._record.recording import GraphNotes
 
 _LAYER_KINDS = (Kind.CALL, Kind.RECURSION, Kind.SHARED, Kind.FIXED)
 
@@ -26,7 +26,7 @@ class Mirror(NamedTuple):
 
 
 class Tree:
-    def __init__(self, ops: Sequence[TreeOp], notes: Notes | None) -> None:
+    def __init__(self, ops: Sequence[TreeOp], notes: GraphNotes | None) -> None:
         self.ops = ops
         self.notes = notes
         self.index = {op.name: i for i, op in enumerate(ops)}

@@ -12,7 +12,7 @@ from typing import Any, Callable, ContextManager, Iterator
 from .._naming.calls import Expression
 from .._tensorflow import global_stack_hooks, op_creation_hooks
 from .include import Include
-from .recording import MARK, Notes, Recording
+from .recording import MARK, GraphNotes, Recording
 from .statements import RecordingTracker
 
 
@@ -21,7 +21,7 @@ class RecordBlock:
 
     def __init__(self, include: Include) -> None:
         self.include = include
-        self.functions: list[Notes] = []
+        self.functions: list[GraphNotes] = []
         self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
         self.on_traced: Callable[[Any], None] = lambda graph: None
         self._hides_callers = False  # not even their expressions count
@@ -76,7 +76,7 @@ def current_include() -> Include | None:
     return _active[-1].include if _active else None
 
 
-def notes_of(graph: Any) -> Notes | None:
+def notes_of(graph: Any) -> GraphNotes | None:
     """What was recorded of `graph`, up to date."""
     for session in list(_active):
         session.settle()

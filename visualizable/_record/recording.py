@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, Callable, NamedTuple
 
 from .._naming.callees import Role, asks_for_result
-from .._naming.calls import Expression
+from .._naming.calls import Call, Expression
 from .._naming.planner import OpenScope
 from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, last_part
@@ -35,16 +35,17 @@ class Made(NamedTuple):
     expression: Expression | None
 
 
-class Opening(NamedTuple):
-    """Who opened a scope that is no op function's."""
+class PlannedBox(NamedTuple):
+    """Says what a scope stands for. A view turns this into a `Box`."""
 
-    expression: Expression | None
-    kind: str  # as in a view's `Box`
-    type: str
-    module: int | None = None  # its id
+    kind: str  # The kinds are "call", "module", "scope" and "inferred".
+    type: str  # This is the name of the function or class.
+    expression: Expression | None = None
+    call: Call | None = None
+    module: int | None = None  # This is the id of the module object.
 
 
-class Notes:
+class GraphNotes:
     """All that was recorded of one graph. It does not refer to the graph, and may outlive it."""
 
     def __init__(self, graph: Any, root: Scope, planner_id: int) -> None:
@@ -57,15 +58,17 @@ class Notes:
         self.requests: list[tuple[Scope, Expression]] = []  # those that a expression made itself
         self.chosen: set[Scope] = set()  # named by the user
         self.variables: dict[Scope, str] = {}  # and their keys
-        self.layers: dict[Scope, Opening] = {}
-        self.traced: list[list[Notes]] = []  # the function graphs of each block that recorded it
+        self.layers: dict[Scope, PlannedBox] = {}
+        self.traced: list[
+            list[GraphNotes]
+        ] = []  # the function graphs of each block that recorded it
         self.has_own_expressions = False
 
 
 class Recording(ScopeListener, op_creation_hooks.Observer):
     def __init__(self, graph: Any, trackers: Callable[[Expression | None], Tracker | None]) -> None:
         super().__init__(graph)
-        self.notes = Notes(graph, self.root, self.planner.id)
+        self.notes = GraphNotes(graph, self.root, self.planner.id)
         self.changed: Callable[[Any], None] | None = None  # called, once, at the next op
         self._trackers = trackers
         self._tapes: dict[Expression | None, Scope] = {}
@@ -197,7 +200,7 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
         return last_part(stem(path) if graphs.was_asked_twice(self._graph, stem(path)) else path)
 
 
-def _opening(asker: FrameType, expression: Expression | None, path: str) -> Opening:
+def _opening(asker: FrameType, expression: Expression | None, path: str) -> PlannedBox:
     frame: FrameType | None = asker
     for _ in range(_MODULE_SEARCH):
         if frame is None:
@@ -206,9 +209,9 @@ def _opening(asker: FrameType, expression: Expression | None, path: str) -> Open
             thing = read_locals(frame).get(parameter)
             name = objects.own_scope_name(thing)
             if name and stem(name) == stem(last_part(path)) and objects.is_module(thing):
-                return Opening(expression, "module", type(thing).__name__, id(thing))
+                return PlannedBox("module", type(thing).__name__, expression, module=id(thing))
         frame = frame.f_back
     if expression is not None and expression.callee.role is Role.CONTEXT:
-        return Opening(expression, "scope", "scope")
+        return PlannedBox("scope", "scope", expression)
     function = asker.f_code.co_name
-    return Opening(expression, "inferred", "scope" if function.startswith("_") else function)
+    return PlannedBox("inferred", "scope" if function.startswith("_") else function, expression)

@@ -6,11 +6,10 @@ import warnings
 from typing import Any, Callable, NamedTuple, Sequence
 
 from .._errors import VisualizableError, VisualizableWarning
-from .._hindsight.boxes import Planned
-from .._hindsight.renaming import Named, rename
+from .._hindsight.renaming import NamedOp, rename
 from .._progress import progress
 from .._record.record import notes_of
-from .._record.recording import Notes
+from .._record.recording import GraphNotes, PlannedBox
 from .._tensorflow import export, graph_files, graph_variables, name_request_hooks
 from . import rewriting, variables
 from .facts import Box, Facts, Node, Output
@@ -107,7 +106,7 @@ def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
     """Only the GraphDef and its shapes, with no hindsight and no source."""
 
     def plain(protos: Sequence[Any], ops: dict[str, Any]) -> tuple[Node, ...]:
-        named = (Named(proto.name, None, None, None) for proto in protos)
+        named = (NamedOp(proto.name, None, None, None) for proto in protos)
         return tuple(_node(one, one.name, one.name, None, ops.get(one.name)) for one in named)
 
     graph_def, _ = export.graph_def(graph)
@@ -119,7 +118,7 @@ def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
     return graph_def, Facts(nodes, functions, (), (), tuple(result.name for result in results))
 
 
-def _boxes(planned: dict[str, Planned], stacks: StackTable) -> dict[str, Box]:
+def _boxes(planned: dict[str, PlannedBox], stacks: StackTable) -> dict[str, Box]:
     return {
         path: Box(
             one.kind,
@@ -133,7 +132,7 @@ def _boxes(planned: dict[str, Planned], stacks: StackTable) -> dict[str, Box]:
 
 
 def _node(
-    named: Named, live: str, original: str, stacks: StackTable | None, op: Any = None
+    named: NamedOp, live: str, original: str, stacks: StackTable | None, op: Any = None
 ) -> Node:
     stack = None
     if stacks is not None and named.expression is not None:
@@ -151,7 +150,7 @@ class _Functions(NamedTuple):
 
 
 def _name_functions(
-    graph_def: Any, notes: Notes | None, stacks: StackTable, graph: Any = None
+    graph_def: Any, notes: GraphNotes | None, stacks: StackTable, graph: Any = None
 ) -> _Functions:
     find = _body_finder(notes)
     functions = _Functions({}, {}, {})
@@ -174,23 +173,23 @@ def _name_functions(
     return functions
 
 
-def _as_recorded(name: str, body: Notes | None) -> str:
+def _as_recorded(name: str, body: GraphNotes | None) -> str:
     """In a FunctionDef, an op that has the name of an argument or result gets a `_0`."""
     renumbered = body is not None and name not in body.ops and name.endswith("_0")
     return name[:-2] if renumbered else name
 
 
-def _body_finder(notes: Notes | None) -> Callable[[Any], Notes | None]:
+def _body_finder(notes: GraphNotes | None) -> Callable[[Any], GraphNotes | None]:
     """A function's name holds that of the graph it was made from, as in `__inference_step_12`."""
-    by_name: dict[str, list[Notes]] = {}
+    by_name: dict[str, list[GraphNotes]] = {}
     for traced in notes.traced if notes else ():
         for body in traced:
             by_name.setdefault(body.graph_name, []).append(body)
 
-    def find(function: Any) -> Notes | None:
+    def find(function: Any) -> GraphNotes | None:
         names = {node.name for node in function.node_def}
 
-        def fit(body: Notes) -> tuple[int, int, int]:
+        def fit(body: GraphNotes) -> tuple[int, int, int]:
             shared = sum(_as_recorded(name, body) in body.ops for name in names)
             return shared, len(body.graph_name), -len(body.ops)
 
