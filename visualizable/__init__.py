@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _tensorflow  # noqa: F401  (says how to get TensorFlow, if it is missing)
+# The first keeps old pickles loading. The second says how to get TensorFlow, if it is missing.
+from . import _moved, _tensorflow  # noqa: F401
 from ._errors import VisualizableError, VisualizableWarning
 
 if TYPE_CHECKING:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import struct
 from typing import Iterator
 
+from .._errors import VisualizableError
+from .._tensorflow import event_files
+
 _OURS = "visualizable.json"
-_HEADER = struct.Struct("<QI")  # a record's length, and a checksum of that
 _FIRST_RECORDS = 20  # a graph is written at the start
 
 
@@ -20,7 +21,9 @@ def walk(logdir: str) -> Iterator[tuple[bool, str, str]]:
     """For each run: whether another program wrote it, its name, and its folder."""
     for label, root in _roots(logdir):
         for folder, _, names in os.walk(root):
-            events = (os.path.join(folder, name) for name in names if "tfevents" in name)
+            events = (
+                os.path.join(folder, name) for name in filter(event_files.is_event_file, names)
+            )
             if _OURS in names or any(map(_has_graph, events)):
                 run = os.path.normpath(os.path.join(label, os.path.relpath(folder, root)))
                 yield _OURS not in names, run, folder
@@ -35,18 +38,7 @@ def _roots(logdir: str) -> list[tuple[str, str]]:
 
 
 def _has_graph(path: str) -> bool:
-    from google.protobuf.message import DecodeError
-    from tensorboard.compat.proto.event_pb2 import Event
-
     try:
-        with open(path, "rb") as file:
-            for _ in range(_FIRST_RECORDS):
-                length = _HEADER.unpack(file.read(_HEADER.size))[0]
-                event = Event.FromString(file.read(min(length, os.path.getsize(path))))
-                plugins = [one.metadata.plugin_data.plugin_name for one in event.summary.value]
-                if event.graph_def or event.meta_graph_def or "graph_run_metadata_graph" in plugins:
-                    return True
-                file.read(4)
-    except (OSError, struct.error, DecodeError):
-        pass
-    return False
+        return any(event_files.read_graphs(path, _FIRST_RECORDS))
+    except (OSError, VisualizableError):
+        return False

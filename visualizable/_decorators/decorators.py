@@ -13,6 +13,7 @@ import types
 from typing import Any, Callable, TypeVar, overload
 
 from .._naming.decoration import Decoration
+from .._naming.faults import can_name
 from .._tensorflow import objects
 from .wrappers import decoration_of, wrap
 
@@ -119,6 +120,8 @@ def _decorate(thing: Any, change: Change) -> Any:
     def inner(function: Any) -> Any:
         return _decorate(function, change) or function
 
+    if callable(thing) and not can_name():
+        return thing
     known = decoration_of(thing)
     if known is not None:
         return wrap(change(known))

@@ -7,16 +7,18 @@ from typing import Any
 
 from .._naming.calls import Invocation
 from .._naming.decoration import Decoration
+from .._naming.faults import can_name
 from .._naming.tracker import runs_decorated
 from .._tensorflow import autograph, name_request_hooks, thread_stack_hooks
+from .._tensorflow.private import MISSING
 from . import live_names, thread_state
 
-_STACK = thread_stack_hooks.STACK
-_SHADOWS = thread_stack_hooks.shadows(
+_start_watching = thread_stack_hooks.watcher(
     name_request_hooks.MARK, live_names.attach, live_names.begin_function
 )
+_stop_watching = thread_stack_hooks.stop_watching
 _AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
-_TRACKER = thread_state.TRACKER
+_THREAD = thread_state.THREAD
 _getframe = sys._getframe
 
 
@@ -38,18 +40,17 @@ def run(
                 function = autograph.converting(function, _getframe(2))
         except ValueError:  # the wrapper is the first frame of its thread
             pass
-    thread = _STACK.__dict__
-    if "get_default" in thread:
+    if MISSING and not can_name():  # Only a wrapper from a pickle gets this far then.
+        return function(*args, **kwargs)
+    if not _start_watching():
         if decoration.name == "__init__" and args:
             thread_state.name_instance(args[0], _getframe(1))
         return function(*args, **kwargs)
-    thread.update(_SHADOWS)
     try:
         return function(*args, **kwargs)
     finally:
-        del thread["get_default"], thread["get_controller"]
-        if _TRACKER in thread:
-            del thread[_TRACKER]
+        _stop_watching()
+        _THREAD.tracker = None
 
 
 runs_decorated(run.__code__)

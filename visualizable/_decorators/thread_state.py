@@ -1,11 +1,11 @@
-"""Each thread's tracker of decorated calls.
+"""This module keeps each thread's tracker of decorated calls.
 
-It is kept beside the shadows on TensorFlow's thread-local graph stack, and is dropped, frames and
-all, when the outermost decorated call returns.
+The tracker is dropped, with the frames that it holds, when the outermost decorated call returns.
 """
 
 from __future__ import annotations
 
+import threading
 from types import FrameType
 from typing import Any
 
@@ -17,23 +17,29 @@ from .._naming.spelling import spell
 from .._naming.tracker import Tracker
 from .._tensorflow import frames, thread_stack_hooks
 
-TRACKER = "visualizable_tracker"
-_REPLICA_OF = "visualizable_replica_of"
 _CONSTRUCTING = ("__init__", "__new__", "__call__")
 _warner = Warner()
 
 
+class _ThreadState(threading.local):
+    tracker: Tracker | None = None
+    is_replica = False
+    replica_of: Expression | None = None
+
+
+THREAD = _ThreadState()
+
+
 def current_tracker() -> Tracker | None:
-    thread = thread_stack_hooks.STACK.__dict__
-    tracker: Tracker | None = thread.get(TRACKER)
-    if tracker is None and ("get_default" in thread or _REPLICA_OF in thread):
-        tracker = thread[TRACKER] = Tracker(thread.get(_REPLICA_OF))
-    return tracker
+    """Return this thread's tracker, or None if no decorated code is running in or for it."""
+    if THREAD.tracker is None and (THREAD.is_replica or thread_stack_hooks.is_watching()):
+        THREAD.tracker = Tracker(THREAD.replica_of)
+    return THREAD.tracker
 
 
 def continue_from(expression: Expression | None) -> None:
-    """This thread is a replica that `expression` started."""
-    thread_stack_hooks.STACK.__dict__[_REPLICA_OF] = expression
+    """Note that this thread is a replica that `expression` started."""
+    THREAD.is_replica, THREAD.replica_of = True, expression
 
 
 def name_instance(thing: Any, frame: FrameType | None) -> None:

@@ -7,7 +7,7 @@ import warnings
 from types import FrameType
 
 from .._errors import VisualizableWarning
-from .._tensorflow import frames
+from .._tensorflow import frames, private
 
 
 class Warner:
@@ -32,3 +32,13 @@ class Warner:
             f"Some ops keep TensorFlow's names, because naming them failed with "
             f"{type(error).__name__}: {error}"
         )
+
+
+_warner = Warner()
+
+
+def can_name() -> bool:
+    """Tell whether this TensorFlow has all that the hooks need, and warn once if it has not."""
+    if private.MISSING:
+        _warner.warn(f"Ops are neither named nor recorded: {private.describe_missing()}")
+    return not private.MISSING

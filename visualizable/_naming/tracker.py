@@ -6,12 +6,12 @@ import inspect
 from types import CodeType, FrameType
 from typing import Any, Sequence
 
-from .._source.assignments import Dialect
 from .._source.bytecode import assigned_locals
 from .._source.cache import CodeTable, nested_code
 from .._source.frame_locals import read_locals
 from .._source.sites import site_of
 from .._tensorflow import autograph
+from .._tensorflow.dialect import TensorFlowDialect
 from .callees import describe_callee
 from .calls import Call, Expression, Invocation
 from .decoration import Decoration, is_direct
@@ -19,7 +19,7 @@ from .instances import instance_of
 from .spelling import spell
 
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_PYTHON = Dialect()
+_PYTHON = TensorFlowDialect()
 _RUNS_DECORATED, _RUNS_CONVERTED, _INNER = "runs decorated", "runs converted", "inner"
 _notable: CodeTable[str] = CodeTable()  # inner: written inside a decorated function
 _notable.put(autograph.CONVERTED_CALL, _RUNS_CONVERTED)

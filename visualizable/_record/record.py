@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any, Callable, ContextManager, Iterator
 
 from .._naming.calls import Expression
+from .._naming.faults import can_name
 from .._tensorflow import global_stack_hooks, op_creation_hooks
 from .include import Include
 from .recording import MARK, GraphNotes, Recording
@@ -93,7 +94,7 @@ _observed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 def _begin(session: RecordBlock) -> None:
     with _lock:
         _active.append(session)
-        if len(_active) == 1:
+        if len(_active) == 1 and can_name():
             _hooks.enter_context(global_stack_hooks.graphs_in_use(_used, _entering, _traced))
 
 

@@ -42,12 +42,17 @@ def run(
     writers: list[Writer] = []
 
     def begin() -> None:
+        from .._naming.faults import can_name
+
+        if not can_name():
+            return atexit.unregister(_finish)
         from .writer import Writer
 
         writers.append(Writer(folder, logdir, included))
 
+    # Registered first, this runs after the script's threads and its own exit handlers.
+    atexit.register(_finish, writers, os.getpid())
     after_import("tensorflow", begin)
-    atexit.register(_finish, writers, os.getpid())  # after the script's threads and exit handlers
     return _execute(start, lambda: all([writer.flush() for writer in writers]))
 
 
@@ -97,7 +102,9 @@ def _check_writable(logdir: str) -> None:
 def _new_main(first_on_path: str) -> dict[str, Any]:
     _replaced.append(sys.modules["__main__"])  # still running, so it must stay alive
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, __annotations__={})
+    vars(main).update(__builtins__=builtins)
+    if sys.version_info < (3, 14):  # Later Pythons evaluate annotations only when asked.
+        main.__annotations__ = {}
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path[0] = first_on_path
     return vars(main)

@@ -41,6 +41,17 @@ class Dialect:
         """True for a dictionary that the tool wrote to carry keyword arguments."""
         return False
 
+    def opens_scope(self, call: ast.Call) -> bool:
+        """Tell whether a `with` statement on this call opens a new scope for names."""
+        return False
+
+    def chosen_names(self, call: ast.Call, in_scope: bool) -> tuple[list[str], list[str]]:
+        """Return the literals that a call surely uses as names, and those that it may use so.
+
+        `in_scope` is False for a call that stands in another scope than the one asked about.
+        """
+        return [], []
+
 
 def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, ast.AST]:
     """Expression -> the target, or dictionary key, that its value is bound to."""

@@ -21,6 +21,7 @@ _SWAPS = {"ROT_TWO", "SWAP"}
 _CONTEXT_ENTRIES = {"SETUP_WITH", "BEFORE_WITH"}
 _STORES = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
 _LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_DEREF", "LOAD_GLOBAL")
+_CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _CALLS = {"CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"}
 # What runs between `return value` and the return itself, on the way out of `try` and `with`.
 _UNWINDING = {"POP_BLOCK"}
@@ -199,7 +200,7 @@ def _stored_name(after: Sequence[dis.Instruction], in_place: bool) -> str | None
         last += 1
     if kinds[last] == "STORE_ATTR":
         return str(after[last].argval)
-    if kinds[last : last + 2] == ["LOAD_CONST", "STORE_SUBSCR"]:
+    if kinds[last] in _CONSTANTS and kinds[last + 1] == "STORE_SUBSCR":
         key = after[last].argval
         return key if isinstance(key, str) else str(after[last - 1].argval)
     return None

@@ -6,22 +6,11 @@ import ast
 from typing import Iterator
 
 from .assignments import Dialect
-from .syntax import (
-    FUNCTIONS,
-    WITHS,
-    ancestors,
-    dotted_name,
-    last_name,
-    own_expressions,
-    statements_after,
-    string_value,
-)
+from .syntax import FUNCTIONS, WITHS, ancestors, own_expressions, statements_after
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _OPERATORS = (ast.BinOp, ast.UnaryOp, ast.Compare)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
-# Their text arguments label something; they do not name it.
-_LABELLING = ("summary", "collection", "print", "log", "append", "format")
 
 
 def holds_yield(statement: ast.AST) -> bool:
@@ -52,19 +41,9 @@ def names_chosen_later(statement: ast.AST, dialect: Dialect) -> tuple[set[str], 
             beside = set(_statements_in(later, dialect)) if in_this_scope else set()
             for part in _statements_in(later):
                 for call in _calls_in(part, dialect):
-                    callee = dotted_name(call.func).lower()
-                    first = [string_value(argument) for argument in call.args[:1]]
-                    named = [
-                        string_value(keyword.value)
-                        for keyword in call.keywords
-                        if keyword.arg in ("name", "scope")
-                    ]
-                    if "get_variable" in callee or (part in beside and callee.endswith("scope")):
-                        sure.update(filter(None, first + named))
-                    elif part in beside:
-                        sure.update(filter(None, named))
-                        if not any(word in callee for word in _LABELLING):
-                            possible.update(filter(None, map(string_value, call.args)))
+                    surely, possibly = dialect.chosen_names(call, part in beside)
+                    sure.update(surely)
+                    possible.update(possibly)
     return sure, possible
 
 
@@ -90,10 +69,8 @@ def _calls_in(statement: ast.AST, dialect: Dialect) -> Iterator[ast.Call]:
 
 
 def _opens_scope(statement: ast.AST, dialect: Dialect) -> bool:
-    return isinstance(statement, WITHS) and any(
-        last_name(call.func) in ("name_scope", "variable_scope")
-        for call in _calls_in(statement, dialect)
-    )
+    calls = _calls_in(statement, dialect)
+    return isinstance(statement, WITHS) and any(map(dialect.opens_scope, calls))
 
 
 def _is_work(statement: ast.AST, dialect: Dialect) -> bool:

@@ -6,15 +6,15 @@ import ast
 import inspect
 import textwrap
 from dataclasses import dataclass
-from types import FrameType
-from typing import Any, Mapping
+from types import CodeType, FrameType
+from typing import Any, Callable, Mapping
 
 import executing
 
 from .assignments import Dialect, receivers, singles, target_name
 from .bytecode import Instruction
-from .cache import CodeTable
-from .source_text import lines_of, source_of
+from .cache import per_code
+from .source_text import lines_of, source_of, statements_at
 from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
 
 _BODIES = ("body", "orelse")
@@ -50,14 +50,12 @@ class Place:
     loops: tuple[Loop, ...] = ()  # around it in its function, outermost first
 
 
-_places: CodeTable[dict[object, Place]] = CodeTable()
+_places: Callable[[CodeType], dict[object, Place]] = per_code(lambda code: {})
 
 
 def place_of(frame: FrameType, dialect: Dialect) -> Place:
     """The same object for all the instructions of one statement."""
-    known = _places.by_id.get(id(frame.f_code))
-    if known is None:
-        known = _places.put(frame.f_code, {})
+    known = _places(frame.f_code)
     place = known.get(frame.f_lasti)
     if place is None:
         statement = _running_statement(frame)
@@ -79,11 +77,10 @@ def place_at(file: str, line: int, function: str) -> Place:
 
 
 def _running_statement(frame: FrameType) -> ast.stmt | None:
-    source = source_of(frame)
-    statements: list[Any] = list(source.statements_at_line(frame.f_lineno)) if source else []
+    statements = statements_at(frame)
     if len(statements) > 1:
         running = executing.Source.executing(frame)
-        statements = list(running.statements) if running.source is source else []
+        statements = list(running.statements) if running.source is source_of(frame) else []
     return statements[0] if len(statements) == 1 else None
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping
 
-from .cache import CodeTable
+from .cache import per_code
 from .places import peek
-from .source_text import source_of
+from .source_text import statements_at
 from .syntax import FUNCTIONS, ancestors, string_value
 
-_returns: CodeTable[dict[int, ast.expr | None]] = CodeTable()
+_returns: Callable[[CodeType], dict[int, ast.expr | None]] = per_code(lambda code: {})
 
 
 def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,9 +23,7 @@ def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
 
 def returned_expression(frame: FrameType) -> ast.expr | None:
     """For a frame that has ended: its `return`'s, if that is known and spells out a structure."""
-    known = _returns.by_id.get(id(frame.f_code))
-    if known is None:
-        known = _returns.put(frame.f_code, {})
+    known = _returns(frame.f_code)
     if frame.f_lineno not in known:
         value = _return_taken(frame)
         readable = (ast.Name, ast.Attribute, ast.Tuple, ast.List, ast.Dict)
@@ -35,11 +33,9 @@ def returned_expression(frame: FrameType) -> ast.expr | None:
 
 def _return_taken(frame: FrameType) -> ast.expr | None:
     """A `return` in a `with` block ends on the line of the `with`."""
-    source = source_of(frame)
-    statements: list[Any] = list(source.statements_at_line(frame.f_lineno)) if source else []
     returns = {
         node
-        for statement in statements
+        for statement in statements_at(frame)
         for node in ast.walk(statement)
         if isinstance(node, ast.Return) and _function_name(node) == frame.f_code.co_name
     }

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
+from typing import Callable
 
 import executing
 
 from . import lookahead
 from .assignments import Dialect, assigned_expressions, joined, rebinds, target_name
 from .bytecode import Instruction
-from .cache import CodeTable
-from .source_text import source_of
+from .cache import per_code
+from .source_text import source_of, statements_at
 from .syntax import WITHS, last_name
 
 
@@ -32,13 +33,11 @@ class Site:
     spelled_later: bool = False  # ... or may do so
 
 
-_sites: CodeTable[dict[int, Site]] = CodeTable()
+_sites: Callable[[CodeType], dict[int, Site]] = per_code(lambda code: {})
 
 
 def site_of(frame: FrameType, dialect: Dialect) -> Site:
-    known = _sites.by_id.get(id(frame.f_code))
-    if known is None:
-        known = _sites.put(frame.f_code, {})
+    known = _sites(frame.f_code)
     site = known.get(frame.f_lasti)
     if site is None:
         site = known[frame.f_lasti] = _read(frame, dialect)
@@ -47,8 +46,7 @@ def site_of(frame: FrameType, dialect: Dialect) -> Site:
 
 def _read(frame: FrameType, dialect: Dialect) -> Site:
     instruction = Instruction(frame.f_code, frame.f_lasti)
-    source = source_of(frame)
-    statements: list[ast.AST] = list(source.statements_at_line(frame.f_lineno)) if source else []
+    statements = statements_at(frame)
     if instruction.enters_context:
         withs = [statement for statement in statements if isinstance(statement, WITHS)]
         return Site(
@@ -67,7 +65,7 @@ def _read(frame: FrameType, dialect: Dialect) -> Site:
     expression = _obvious(assigned, instruction, stored, dialect)
     if expression is None and not _only_plain_assignment(assigned, statements):
         running = executing.Source.executing(frame)
-        if running.node is None or running.source is not source:
+        if running.node is None or running.source is not source_of(frame):
             return Site(target=stored)
         expression = running.node
     if expression is None or expression not in assigned:
@@ -95,7 +93,7 @@ def _obvious(
 
 
 def _only_plain_assignment(
-    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.AST]
+    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.stmt]
 ) -> bool:
     """In `name = value`, a result that the next instruction does not store is an inner one."""
     statement = statements[0]
@@ -111,13 +109,12 @@ def _describe(expression: ast.AST, statement: ast.AST, target: ast.AST, dialect:
     name = target_name(target, dialect)
     call = dialect.call(expression)
     sure, possible = lookahead.names_chosen_later(statement, dialect)
+    keywords = call.keywords if call else []
     return Site(
         target=name,
         callee=last_name(call.func) if call else "",
         is_operator=not isinstance(expression, (ast.Call, ast.Attribute)),
-        keywords=frozenset(keyword.arg or "**" for keyword in call.keywords)
-        if call
-        else frozenset(),
+        keywords=frozenset(keyword.arg or "**" for keyword in keywords),
         rebinds=call is not None and rebinds(call, target, dialect),
         chosen_later=name in sure,
         spelled_later=name in possible,

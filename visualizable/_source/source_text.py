@@ -6,6 +6,7 @@ import ast
 import warnings
 import weakref
 from types import CodeType, FrameType
+from typing import Any
 
 import executing
 
@@ -29,6 +30,12 @@ def source_of(frame: FrameType) -> executing.Source | None:
             trusted = source.tree is not None and _compiles_to(source, code)
         _verdicts.put(code, source if trusted else None)
     return _verdicts.get(code)
+
+
+def statements_at(frame: FrameType) -> list[Any]:
+    """Return the statements on the line that a frame is running, or none without its source."""
+    source = source_of(frame)
+    return list(source.statements_at_line(frame.f_lineno)) if source else []
 
 
 def text_of(file: str) -> str:

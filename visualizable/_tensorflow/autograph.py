@@ -7,18 +7,15 @@ import inspect
 from types import CodeType, FrameType
 from typing import Any, Callable, Sequence, cast
 
-from tensorflow.python.autograph.impl import api
-from tensorflow.python.eager import function as eager_function
-
-from .._source.assignments import Dialect
 from .._source.cache import CodeTable, nested_code
 from .._source.syntax import dotted_name, parent_of, string_value
+from . import private
+from .dialect import TensorFlowDialect
 
-CONVERTED_CALL: CodeType = inspect.unwrap(api.converted_call).__code__
-CALL_UNCONVERTED: CodeType = api._call_unconverted.__code__
+CONVERTED_CALL: CodeType = inspect.unwrap(private.converted_call).__code__
+CALL_UNCONVERTED: CodeType = private.call_unconverted.__code__
 # A method of a `tf.function` is reached through one more frame.
-_METHOD_TARGET = getattr(api, "tf_method_target", eager_function).TfMethodTarget
-UNCONVERTED_CALLERS = (CALL_UNCONVERTED, _METHOD_TARGET.call.__code__)
+UNCONVERTED_CALLERS = (CALL_UNCONVERTED, private.MethodTarget.call.__code__)
 RETURNED = "retval_"  # the variable that every `return` assigns
 _STATEMENTS = {"ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
 _CHOICES = {"ag__.if_exp", "ag__.if_stmt"}
@@ -31,7 +28,7 @@ def converting(function: Callable[..., Any], caller: FrameType) -> Callable[...,
     if caller.f_code is not CALL_UNCONVERTED:
         return function
     options = caller.f_locals["options"]
-    return lambda *args, **kwargs: api.converted_call(
+    return lambda *args, **kwargs: private.converted_call(
         function, args=args, kwargs=kwargs, options=options
     )
 
@@ -43,7 +40,7 @@ def past_conversion(frame: FrameType) -> FrameType:
     return frame
 
 
-class Conversion(Dialect):
+class Conversion(TensorFlowDialect):
     """One function as AutoGraph rewrote it."""
 
     def __init__(self, original: CodeType, source_map: dict[Any, Any]) -> None:

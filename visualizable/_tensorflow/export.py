@@ -10,27 +10,39 @@ from google.protobuf.message import Error as ProtobufError
 from . import frames
 
 _LARGE = 2**20
+_MOST_BYTES = 2**31  # No protocol buffer can be this large.
+_FRAMING = 6  # A message inside another has at most this many bytes of tag and length.
 
 
 def graph_def(graph: Any) -> tuple[Any, list[str]]:
-    """The GraphDef, and the constants whose values had to be left out of it."""
+    """Return a graph's GraphDef, and the constants whose values had to be left out of it."""
     try:
         return graph.as_graph_def(), []
     except (ProtobufError, ValueError, tf.errors.OpError):
-        pass  # each is how some version says "over 2 GB"
-    result, emptied = tf.GraphDef(versions=graph.graph_def_versions), []
+        # No version's error says "over 2 GB" reliably, so the graph's own size decides.
+        result, emptied, size = _without_large_constants(graph)
+        if size < _MOST_BYTES:
+            raise
+    return result, emptied
+
+
+def _without_large_constants(graph: Any) -> tuple[Any, list[str], int]:
+    """Return the GraphDef, the names of the emptied constants, and its size had they been kept."""
+    result, emptied, size = tf.GraphDef(versions=graph.graph_def_versions), [], 0
     for op in graph.get_operations():
         node = op.node_def
-        tensor = node.attr["value"].tensor if op.type == "Const" else None
-        if tensor is not None and tensor.ByteSize() > _LARGE:
-            empty = type(tensor)(dtype=tensor.dtype, tensor_shape=tensor.tensor_shape)
-            tensor.CopyFrom(empty)
+        node_size = node.ByteSize()
+        size += node_size + _FRAMING
+        if op.type == "Const" and node_size > _LARGE:
+            tensor = node.attr["value"].tensor
+            tensor.CopyFrom(type(tensor)(dtype=tensor.dtype, tensor_shape=tensor.tensor_shape))
             emptied.append(op.name)
         result.node.append(node)
     for function in graph._functions.values():
         definition = getattr(function, "cached_definition", None) or function.definition
+        size += definition.ByteSize() + _FRAMING
         result.library.function.append(definition)
-    return result, emptied
+    return result, emptied, size
 
 
 def function_ops(graph: Any, name: str) -> dict[str, Any]:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 from types import CodeType, FrameType
 from typing import Any
 
-from tensorflow.python.framework import op_def_library, ops
+import tensorflow.compat.v1 as tf
 
 from .._source.cache import per_code
+from . import private
 
 WRAPPER_MARK = "_visualizable_run"  # the global through which a generated wrapper calls us
-_APPLY_OP = getattr(op_def_library, "OpDefLibrary", op_def_library)._apply_op_helper
-APPLY_OP: CodeType = _APPLY_OP.__code__  # what every generated op function calls
-ENTER_SCOPE = getattr(ops, "internal_name_scope_v1", ops.name_scope).__enter__.__code__
-_PYTHON = os.path.dirname(os.path.dirname(ops.__file__)) + os.sep
+APPLY_OP: CodeType = private.apply_op_helper.__code__  # Every generated op function calls this.
+ENTER_SCOPE = private.NameScope.__enter__.__code__
+_PYTHON = os.path.dirname(os.path.dirname(inspect.getfile(tf.Graph))) + os.sep
 _TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Inside TensorFlow, but layers rather than op functions: `name=` there is a variable scope.

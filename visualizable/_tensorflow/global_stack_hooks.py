@@ -6,10 +6,7 @@ import contextlib
 import sys
 from typing import Any, Callable, Iterator
 
-from tensorflow.python.client import session
-from tensorflow.python.framework import func_graph
-
-from . import frames, op_creation_hooks, thread_stack_hooks
+from . import frames, op_creation_hooks, private, thread_stack_hooks
 
 
 @contextlib.contextmanager
@@ -47,7 +44,7 @@ def graphs_in_use(
             return controller
         entering(default)
         is_outermost = not any(graph._building_function for graph in self.stack)
-        if is_outermost and type(default) is func_graph.FuncGraph:
+        if is_outermost and type(default) is private.FuncGraph:
             if frames.traces_function(sys._getframe(1)):
                 return _then(controller, lambda: traced(default))
         return controller
@@ -72,10 +69,10 @@ def sessions_running(
     about_to_run: Callable[[Any], None],
 ) -> contextlib.AbstractContextManager[None]:
     """Report a session's graph before each run."""
-    extend = session.BaseSession._extend_graph
+    extend = private.BaseSession._extend_graph
 
     def watched_extend(self: Any) -> None:
         about_to_run(self.graph)
         extend(self)
 
-    return _patched(session.BaseSession, "_extend_graph", watched_extend)
+    return _patched(private.BaseSession, "_extend_graph", watched_extend)

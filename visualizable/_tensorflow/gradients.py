@@ -6,7 +6,8 @@ import warnings
 from typing import Any, Sequence
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.framework import meta_graph
+
+from .private import meta_graph
 
 SCOPE = "gradients_of_visualizable"  # a TensorArray's gradient insists on this beginning
 _CONTEXTS = (tf.GraphKeys.COND_CONTEXT, tf.GraphKeys.WHILE_CONTEXT)

@@ -15,15 +15,11 @@ import sys
 from types import FrameType, SimpleNamespace
 from typing import Any, Callable
 
-from tensorflow.python.framework import ops
-from tensorflow.python.framework.func_graph import FuncGraph
-from tensorflow.python.ops import tensor_array_grad
-
-from . import frames, op_creation_hooks
+from . import frames, op_creation_hooks, private
+from .private import FuncGraph
 
 MARK = "_visualizable_renamer"
-_is_valid_anywhere = ops._VALID_OP_NAME_REGEX.match
-_read_gradient_source = tensor_array_grad._GetGradSource
+_is_valid_anywhere = private.VALID_OP_NAME.match
 _NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
 
 
@@ -79,7 +75,7 @@ def renamer_of(graph: Any) -> Renamer | None:
 
 
 def install(graph: Any, renamer: Renamer) -> None:
-    tensor_array_grad._GetGradSource = _gradient_source
+    private.tensor_array_grad._GetGradSource = _gradient_source
     with op_creation_hooks.paused(graph):  # an observer stays outermost
         _install(graph, renamer)
 
@@ -139,7 +135,7 @@ def _gradient_source(gradient: Any) -> Any:
     """
     renamer = renamer_of(gradient.graph)
     name = renamer.original_name(gradient.name) if renamer else gradient.name
-    return _read_gradient_source(SimpleNamespace(name=name))
+    return private.read_gradient_source(SimpleNamespace(name=name))
 
 
 def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any]:

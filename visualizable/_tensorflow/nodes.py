@@ -6,9 +6,9 @@ import functools
 from typing import Any, Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.framework import op_def_registry
 
 from .graph_variables import sizes
+from .private import op_def_registry
 
 SHAPES = "_output_shapes"
 

@@ -7,28 +7,27 @@ import inspect
 from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.eager import def_function
-from tensorflow.python.ops import template
-from tensorflow.python.util import tf_decorator
+
+from . import private
 
 _LAYER_PACKAGES = ("keras", "tf_keras", "sonnet", "tensorflow.python.keras")
 
 
 def held_function(holder: Any) -> Any:
     """The Python function inside a `tf.function` or a template; None for anything else."""
-    if isinstance(holder, def_function.Function):
+    if isinstance(holder, private.Function):
         return holder._python_function
-    return holder._func if isinstance(holder, template.Template) else None
+    return holder._func if isinstance(holder, private.Template) else None
 
 
 def holding(holder: Any, function: Callable[..., Any]) -> Any:
     """A `tf.function` or template like `holder`, around `function`."""
-    if isinstance(holder, template.Template):
+    if isinstance(holder, private.Template):
         twin = copy.copy(holder)
         twin._func = function
         return twin
     if hasattr(holder, "_clone"):
-        return tf_decorator.make_decorator(function, holder._clone(function), "tf.function")
+        return private.make_decorator(function, holder._clone(function), "tf.function")
     return tf.function(
         function,
         input_signature=holder.input_signature,

@@ -5,11 +5,9 @@ from __future__ import annotations
 from types import CodeType, FrameType
 from typing import Any
 
-from tensorflow.python.eager import backprop
+from . import private, values
 
-from . import values
-
-DIFFERENTIATE: CodeType = backprop._gradient_function.__code__
+DIFFERENTIATE: CodeType = private.gradient_function.__code__
 
 
 def forward_op(frame: FrameType, graph: Any) -> Any:

@@ -11,24 +11,22 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
-from tensorflow.python.eager import context
-from tensorflow.python.framework import ops
-
 from . import frames
+from .private import GRAPH_STACK, context
 
-STACK: Any = ops._default_graph_stack
+STACK: Any = GRAPH_STACK
 _REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE)}
 NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
 
-def shadows(
+def watcher(
     mark: str, unmarked: Callable[[Any], None], entering: Callable[[Any], None]
-) -> dict[str, Any]:
-    """Attributes for `STACK` that report on the graphs in use.
+) -> Callable[[], bool]:
+    """Return a function that starts watching its thread, or returns False if that has begun.
 
-    `unmarked` gets each graph that lacks the attribute `mark`, and `entering` each function graph
-    as it becomes the default.
+    Until `stop_watching`, `unmarked` gets each graph in use that lacks the attribute `mark`, and
+    `entering` gets each function graph as it becomes the default.
     """
 
     def get_default() -> Any:
@@ -49,7 +47,23 @@ def shadows(
             entering(default)
         return _STACK_TYPE.get_controller(STACK, default)
 
-    return {"get_default": get_default, "get_controller": get_controller}
+    def start_watching() -> bool:
+        shadows = STACK.__dict__
+        if "get_default" in shadows:
+            return False
+        shadows["get_default"], shadows["get_controller"] = get_default, get_controller
+        return True
+
+    return start_watching
+
+
+def stop_watching() -> None:
+    shadows = STACK.__dict__
+    del shadows["get_default"], shadows["get_controller"]
+
+
+def is_watching() -> bool:
+    return "get_default" in STACK.__dict__
 
 
 def is_needless_entry(frame: FrameType) -> bool:

@@ -10,11 +10,10 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from tensorflow.python.eager import def_function
-from tensorflow.python.framework import ops
 
 from .._source.cache import nested_code
 from . import values
+from .private import EagerTensor, Function
 
 PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 5
@@ -47,7 +46,7 @@ def _users_part() -> Iterator[None]:
 
 def python_function(target: Any) -> Any:
     """A `tf.function` would answer from its cache, so the function beneath it is traced anew."""
-    if isinstance(target, def_function.Function):
+    if isinstance(target, Function):
         inner = target.python_function
         return getattr(inner, "__wrapped__", inner) if _is_bound_stub(inner) else inner
     return target
@@ -109,9 +108,7 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     # The parts of a ragged or sparse tensor cannot be given names, but they come in order.
     flat = tf.nest.flatten(args, expand_composites=True)
     parts = [
-        one._numpy()
-        for one in flat
-        if isinstance(one, ops.EagerTensor) and one.dtype != tf.resource
+        one._numpy() for one in flat if isinstance(one, EagerTensor) and one.dtype != tf.resource
     ]
     if parts and len(parts) == len(unnamed):
         examples.update(zip(unnamed, parts))
@@ -136,20 +133,20 @@ class _Inputs:
         numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
         name = next(one for one in numbered if one.lower() not in self._taken)
         self._taken.add(name.lower())
-        if isinstance(value, (np.ndarray, ops.EagerTensor)):
+        if isinstance(value, (np.ndarray, EagerTensor)):
             self.arrays[name] = value if isinstance(value, np.ndarray) else value._numpy()
         return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype).base_dtype, name)
 
 
 def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    if not isinstance(target, def_function.Function) and not _holds_state(target):
+    if not isinstance(target, Function) and not _holds_state(target):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
             return _in_plain_graph(target, args, kwargs)
         except CallFailed as failure:
             if not any(sign in str(failure.__cause__) for sign in _NEEDS_TRACING):
                 raise
-    signature = target.input_signature if isinstance(target, def_function.Function) else None
+    signature = target.input_signature if isinstance(target, Function) else None
     if signature is not None and not args and not kwargs:
         args = tuple(signature)
     function = python_function(target)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from typing import Any, Tuple
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.framework import ops
-from tensorflow.python.ops import variables
 
 from . import objects
+from .private import EagerTensor, Variable
 
 OpKey = Tuple[int, str]  # the id of a graph, and the name of an op in it
 
 
 def is_variable(value: Any) -> bool:
-    return issubclass(type(value), variables.Variable)
+    return issubclass(type(value), Variable)
 
 
 def is_layer(value: Any) -> bool:
@@ -26,7 +25,7 @@ def op_of(value: Any) -> Any:
     kind = type(value)
     if issubclass(kind, tf.Operation):
         return value
-    if issubclass(kind, ops.EagerTensor) or not issubclass(kind, (tf.Tensor, variables.Variable)):
+    if issubclass(kind, EagerTensor) or not issubclass(kind, (tf.Tensor, Variable)):
         return None
     try:
         op = value.op

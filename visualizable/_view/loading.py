@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import VisualizableError
 from .._files import describe
-from .._tensorflow import graph_files
+from .._tensorflow import event_files, graph_files
 from . import building, storage
 from .view import View
 
@@ -58,8 +58,8 @@ def _only(folder: str, runs: list[str]) -> str:
 
 def _last_graph(folder: str, names: list[str]) -> bytes:
     """The one that TensorBoard would show."""
-    for name in sorted(filter(graph_files.is_event_file, names), reverse=True):
-        graphs = graph_files.graphs_in_event_file(os.path.join(folder, name))
+    for name in sorted(filter(event_files.is_event_file, names), reverse=True):
+        graphs = list(event_files.read_graphs(os.path.join(folder, name)))
         if graphs:
             return graphs[-1]
     return b""
@@ -74,8 +74,8 @@ def _load_file(path: str) -> View:
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:
         raise VisualizableError(f"{path}: is empty")
-    if graph_files.is_event_file(name):
-        graphs = graph_files.graphs_in_event_file(path)
+    if event_files.is_event_file(name):
+        graphs = list(event_files.read_graphs(path))
         if not graphs:
             raise VisualizableError(f"{path}: holds no graph")
         return _view_of(graphs[-1], path, only_graph=True)

@@ -12,7 +12,7 @@ from typing import Any
 from .._errors import VisualizableError
 from .._files import all_or_nothing, make_folder, write_whole
 from .._progress import progress
-from .._tensorflow import graph_files, structures
+from .._tensorflow import event_files, graph_files, structures
 from .._tensorflow.nodes import SHAPES
 from .facts import Box, Facts, Frame, Node, Output, Variable
 from .paths import found_paths, relative_paths
@@ -51,7 +51,7 @@ def _run_folder(logdir: str) -> str:
     So where another program has written one, the view becomes a run of its own.
     """
     present = os.listdir(logdir) if os.path.lexists(logdir) else []
-    if any(graph_files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
+    if any(event_files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
         return os.path.join(logdir, "visualizable")
     return logdir
 
@@ -94,7 +94,7 @@ def read(folder: str) -> tuple[Any, Facts]:
         checksum, with_own_shapes = document["sha256"], set(document["with_own_shapes"])
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise VisualizableError(f"{path}: is damaged ({type(error).__name__}: {error})") from None
-    graphs = graph_files.graphs_in_event_file(events)
+    graphs = list(event_files.read_graphs(events))
     if not graphs or hashlib.sha256(graphs[-1]).hexdigest() != checksum:
         raise VisualizableError(f"{events}: is cut off or damaged: it does not match {FACTS_FILE}")
     saved = graph_files.parse_graph(graphs[-1], only_graph=True)
