@@ -69,7 +69,7 @@ def check(line, missing):
     name, warnings = json.loads(line)
     assert name == "Abs", missing
     ((message, file),) = warnings
-    assert missing in message and file == "<string>"
+    assert missing in message and file in ("<string>", "-c")
 
 
 def test_decorated_and_recorded_code_runs_unnamed():

@@ -38,7 +38,8 @@ def read_graphs(path: str, most_records: int | None = None) -> Iterator[bytes]:
     except tf.errors.OpError as error:
         raise OSError(error.message) from None
     if unread > 0 and not has_graph and most_records is None:
-        raise VisualizableError(f"{path}: is cut off, or is not a TensorBoard event file")
+        causes = "is cut off, does not match its checksums, or is not a TensorBoard event file"
+        raise VisualizableError(f"{path}: {causes}")
 
 
 def _graphs_in_event(event: Any) -> Iterator[bytes]:
