@@ -1,7 +1,7 @@
-"""Names that are built from other ops' names: `f/y_grad`, `f/w/Adam`, `update_f/w`.
+"""Undoes the renaming in names that are built from others: `f/y_grad`, `f/w/Adam`, `update_f/w`.
 
 TensorFlow and user code read `op.name` and so see the new name. Putting the old one back gives
-the request that the plain program would have made. Knows no TensorFlow.
+the request that the plain program would have made. This module knows no TensorFlow.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ _BREAK = re.compile(r"[/_]")
 
 
 def find_embedded(name: str, originals: Mapping[str, str]) -> tuple[str, ...]:
-    """The new names within `name`, taking the longest at each place."""
+    """Return the new names within `name`, taking the longest at each place."""
     if name.endswith("_grad") and name[:-5] in originals:
         return (name[:-5],)
     if name.startswith("update_") and name[7:] in originals:
@@ -35,11 +35,11 @@ def find_embedded(name: str, originals: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def put_back(name: str, embedded: Collection[str], originals: Mapping[str, str]) -> str:
-    """`name` with the original names in place of the new names `embedded` in it."""
+    """Return `name` with the original names in place of the new names `embedded` in it."""
     if not embedded:
         return name
-    pattern = "|".join(map(re.escape, sorted(embedded, key=len, reverse=True)))
     if len(embedded) == 1:
         (new,) = embedded
         return name.replace(new, originals[new], 1)
+    pattern = "|".join(map(re.escape, sorted(embedded, key=len, reverse=True)))
     return re.sub(pattern, lambda match: originals[match.group()], name)

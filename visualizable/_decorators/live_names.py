@@ -1,4 +1,8 @@
-"""Live naming: gives each op of one graph its planned name as it is made."""
+"""Gives each op of one graph its planned name as the op is made.
+
+Most ops first open a scope (`open_scope`, `_plan`), and then take that scope's name (`name_op_at`,
+`_finish`). A few ask for a name directly (`name_op`).
+"""
 
 from __future__ import annotations
 
@@ -8,140 +12,132 @@ from types import FrameType
 from typing import Any, Callable, cast
 
 from .._naming.calls import Expression
-from .._naming.planner import OpenScope
+from .._naming.open_scopes import OpenScope, State
 from .._naming.scope_listener import ScopeListener
-from .._naming.scopes import Kind, NameTable, Scope, fixed, join
+from .._naming.scopes import Kind, Scope, fixed, join, last_part
 from .._source.bytecode import passes_literal
 from .._tensorflow import frames, graphs, name_request_hooks, thread_stack_hooks
 from . import thread_state
 from .derived_names import find_embedded, put_back
 from .name_map import NameMap
 
+# This does what TensorFlow would do with a request, and returns the path that it gives.
+Namer = Callable[..., str]
+
 
 def attach(graph: Any) -> None:
-    """Start naming in `graph`."""
+    """Start naming the ops of a graph."""
     name_request_hooks.install(graph, LiveNames(graph))
 
 
 def begin_function(graph: Any) -> None:
+    """Note that an attached function graph becomes the default graph."""
     cast(LiveNames, name_request_hooks.renamer_of(graph)).begin_function(sys._getframe(1))
 
 
 class LiveNames(ScopeListener, name_request_hooks.Renamer):
-    _tracker = staticmethod(thread_state.current_tracker)
-    _continue_from = staticmethod(thread_state.continue_from)
+    """Answers the name requests of one graph. `Renamer` describes the public methods."""
 
     def __init__(self, graph: Any) -> None:
-        super().__init__(graph)
-        self.names = NameMap((op.name for op in graph.get_operations()), self._warner)
-        self._table = NameTable(graphs.names_in_use(graph, self.names.ops), self.names.renamed)
-        self._variables: set[str] = set()  # the new names of renamed variables
+        super().__init__(graph, thread_state.current_tracker, thread_state.continue_from)
+        ops = {op.name for op in graph.get_operations()}
+        self.names = NameMap(ops, graphs.names_in_use(graph, ops), self._warner)
+        self._table = self.names.table
+        self._variables: set[str] = set()  # These are the new names of renamed variables.
 
-    # Scopes
-
-    def open_scope(
-        self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
-    ) -> str:
-        top: OpenScope | None = self.innermost.current
-        if top is not None and name:
-            if top.is_rigid and "/" not in name:
+    def open_scope(self, name: str | None, inside: str, frame: FrameType, enter: Namer) -> str:
+        current = self.innermost.current
+        if current is not None and name:
+            if current.state.is_rigid and "/" not in name:
                 return enter(name)
-            if name[:-1] == inside == top.original and name[-1] == "/" and not self._replicas:
-                return name  # it is open already
-        if top is None or top.original != inside:
-            top = self._top(inside)
+            if name[:-1] == inside == current.original and name[-1] == "/" and not self._replicas:
+                return name  # The scope is open already.
+        if current is None or current.original != inside:
+            current = self._current(inside)
         if self._replicas and threading.current_thread() in self._replicas:
             self.innermost.current = self._open_replica(enter(name)[:-1])
             return name or ""
-        if name and name[-1] != "/":
-            if top.is_rigid:
-                return enter(put_back(name, self._embedded(name, top, frame), self.names.originals))
-            entry = self._plan(name, top, frame, enter)
-            if not entry.is_rigid:
-                self._entries[entry.original] = entry
-        elif not name:
-            self.innermost.current = self._open_root(top, frame)
+        if not name:
+            self.innermost.current = self._open_root(current, frame)
             return enter(name)
-        elif name[:-1] in (top.handed_out, top.original):
-            enter(top.original + "/")
+        if name[-1] != "/":
+            if current.state.is_rigid:
+                embedded = self._embedded(name, current, frame)
+                return enter(put_back(name, embedded, self.names.originals))
+            opened = self._plan(name, current, frame, enter)
+            if not opened.state.is_rigid:
+                self._known[opened.original] = opened
+        elif name[:-1] in (current.given, current.original):
+            enter(current.original + "/")
             return name
-        elif top.holds(name):
+        elif current.holds(name):
             return enter(name)
         else:
-            entry = self._open_absolute(name[:-1], top, frame, enter)
-        self.innermost.current = entry
-        return entry.handed_out + "/"
+            opened = self._open_path(name[:-1], current, frame, enter)
+        self.innermost.current = opened
+        return opened.given + "/"
 
     def _unseen_scope(self, path: str) -> Scope:
+        """Give a function graph the prefix that its scope has in the graph around it."""
         outer = name_request_hooks.renamer_of(graphs.enclosing_graph(self._graph))
         if isinstance(outer, LiveNames):
             path = outer._table.interior(outer._scope_at(path))
         return fixed(path)
 
-    def _open_root(self, top: OpenScope, frame: FrameType) -> OpenScope:
+    def _open_root(self, current: OpenScope, frame: FrameType) -> OpenScope:
+        """Leave all scopes, as `get_variable` does before it spells out a whole key."""
         requester = frames.requester(frame)
-        argument = frames.get_variable_argument(requester)
-        if argument is None and not top.original and frames.is_library(requester.f_code):
-            return top  # init_scope, going on in the scope that is open
-        # get_variable leaves all scopes like this, and then spells out whole keys.
-        entry = OpenScope("", self.root, self._locate(frame)[0], top.sealed or argument is not None)
-        entry.embedded = top.embedded + self._find_embedded(argument or "", frame)
-        return entry
+        key = frames.get_variable_argument(requester)
+        if key is None and not current.original and frames.is_library(requester.f_code):
+            return current  # This is `init_scope`, which goes on in the scope that is open.
+        state = current.state.inherited() if key is None else State.SEALED
+        embedded = current.embedded + self._find_embedded(key or "", frame)
+        return OpenScope("", self.root, self._locate(frame)[0], state, embedded)
 
-    def _open_absolute(
-        self, path: str, top: OpenScope, frame: FrameType, enter: Callable[[Any], str]
-    ) -> OpenScope:
-        embedded = () if path in self._entries else self._embedded(path, top, frame)
+    def _open_path(self, path: str, outer: OpenScope, frame: FrameType, enter: Namer) -> OpenScope:
+        """Open a scope that is asked for by its whole path, which may hold new names."""
+        embedded = () if path in self._known else self._embedded(path, outer, frame)
         original = enter(put_back(path, embedded, self.names.originals) + "/")[:-1]
         if frames.builds_variable(frames.requester(frame).f_code):
             key = path if self._variables.intersection(embedded) else original
-            return self._variable(original, fixed(key), self._locate(frame)[0])
+            return self._open_variable(original, fixed(key), self._locate(frame)[0])
         if not embedded:
-            return self._reopen(original, top, frame)
-        self._entries[original] = OpenScope(
-            original, fixed(path), self._locate(frame)[0], top.sealed
-        )
-        return self._entries[original]
+            return self._reopen(original, outer, frame)
+        opened = OpenScope(original, fixed(path), self._locate(frame)[0], outer.state.inherited())
+        self._known[original] = opened
+        return opened
 
-    def _plan(
-        self, name: str, top: OpenScope, frame: FrameType, reserve: Callable[[str], str]
-    ) -> OpenScope:
+    def _plan(self, name: str, outer: OpenScope, frame: FrameType, reserve: Namer) -> OpenScope:
         """Plan a relative name, after TensorFlow has numbered it through `reserve`."""
         may_embed = "/" in name or name.endswith("_grad") or name.startswith("update_")
-        embedded = self._embedded(name, top, frame) if may_embed else ()
+        embedded = self._embedded(name, outer, frame) if may_embed else ()
         original = reserve(put_back(name, embedded, self.names.originals) if embedded else name)
         original = original[:-1] if original[-1] == "/" else original
-        requester = frames.requester(frame).f_code
+        requester, state = frames.requester(frame).f_code, outer.state
+        is_op = requester is frames.APPLY_OP
         try:
-            if top.sealed:
-                expression, below = top.expression, None
-            else:
-                expression, below = self._locate(frame)
-            is_op = requester is frames.APPLY_OP
-            starts_variable = not (is_op or top.is_variable) and frames.builds_variable(requester)
-            if starts_variable and (below is None or not _may_rename_variable(expression)):
+            expression, below = (outer.expression, ()) if state.is_sealed else self._locate(frame)
+            starts_variable = not (is_op or state.is_variable) and frames.builds_variable(requester)
+            if starts_variable and (state.is_sealed or not _may_rename_variable(expression)):
                 key = fixed(original)
-                if self._variables.intersection(embedded):  # a renamed variable's slots follow it
-                    key = Scope(fixed(top.original), name, Kind.REQUESTED)
-                return self._variable(original, key, expression)
+                if self._variables.intersection(embedded):  # A renamed variable's slots follow it.
+                    key = Scope(fixed(outer.original), name, Kind.REQUESTED)
+                return self._open_variable(original, key, expression)
             kept = None if embedded else original
-            if expression is None or below is None or top.sealed:
-                scope = Scope(top.scope, name, Kind.REQUESTED, kept, top.original)
+            if expression is None or state.is_sealed:
+                scope = Scope(outer.scope, name, Kind.REQUESTED, kept, outer.original)
             else:
-                scope = self.planner.place(name, kept, top, expression, below)
+                scope = self.planner.place(name, kept, outer, expression, below)
             if starts_variable:
-                return self._variable(original, scope, expression)
+                return self._open_variable(original, scope, expression)
         except Exception as error:
             self._warner.fault(error)
             scope, expression = fixed(original), None
-        entry = OpenScope(original, scope, expression, top.sealed)
-        entry.is_rigid = requester is frames.APPLY_OP
-        if embedded or top.embedded:
-            entry.embedded = top.embedded + embedded
-        return entry
+        embedded = outer.embedded + embedded
+        return OpenScope(original, scope, expression, state.inherited(is_op), embedded)
 
-    def _variable(self, original: str, scope: Scope, expression: Expression | None) -> OpenScope:
-        """A variable stores its scope string in its attributes, so it is told its final name."""
+    def _open_variable(self, original: str, scope: Scope, maker: Expression | None) -> OpenScope:
+        """Open a variable's scope. A variable stores that string, so it is told its final name."""
         name = self._table.path(scope)
         if name in self.names.ops and not self.names.is_duplicate(original):
             key, name = name, self._table.unique(name)
@@ -151,94 +147,75 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
                 f"{key!r} after a Python variable. Rename that Python variable, or use "
                 "Saver(original_var_list())."
             )
+        tracker = self._tracker()
         if name != original:
             self._variables.add(name)
             self.names.originals[name] = original
-        elif self._is_named_like_its_function(name):
-            self._table.share(name)
-        entry = self._entries[original] = OpenScope(
-            original, scope, expression, sealed=name == original
-        )
-        entry.handed_out = name
-        entry.is_variable = True
-        entry.is_rigid = entry.sealed
-        return entry
+        elif tracker is not None and tracker.is_starting(last_part(name)):
+            self._table.share(name)  # `def w()` that makes the variable "w" must not become `w_1`.
+        state = State.KEPT_VARIABLE if name == original else State.VARIABLE
+        opened = self._known[original] = OpenScope(original, scope, maker, state)
+        opened.given = name
+        return opened
 
-    def _is_named_like_its_function(self, key: str) -> bool:
-        """`def embedding()` that makes the variable "embedding" is not `embedding_1`."""
-        tracker = self._tracker()
-        return tracker is not None and tracker.is_starting(key.rpartition("/")[2])
-
-    def _embedded(self, name: str, top: OpenScope, frame: FrameType) -> tuple[str, ...]:
-        if top.sealed:  # a key is the user's own text, unless a name that it is built from was seen
-            return tuple(part for part in top.embedded if part in name)
+    def _embedded(self, name: str, outer: OpenScope, frame: FrameType) -> tuple[str, ...]:
+        """Return the new names that a request inside `outer` was derived from."""
+        if outer.state.is_sealed:  # A key is the user's own text, unless its derivation was seen.
+            return tuple(part for part in outer.embedded if part in name)
         return self._find_embedded(name, frame)
 
-    def _find_embedded(self, name: str, frame: FrameType | None) -> tuple[str, ...]:
+    def _find_embedded(self, name: str, frame: FrameType) -> tuple[str, ...]:
+        """Return the new names within `name`, unless the user wrote it out, and so by chance."""
         embedded = find_embedded(name, self.names.originals) if self.names.originals else ()
-        if embedded and not name.endswith("_grad") and passes_literal(frame, name):
-            return ()  # written out by the user, so the likeness is chance
-        return embedded
+        is_chance = embedded and not name.endswith("_grad") and passes_literal(frame, name)
+        return () if is_chance else embedded
 
-    # Ops
-
-    def name_op(
-        self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]
-    ) -> str:
-        top = self.innermost.current
-        if top is not None and top.is_rigid:
+    def name_op(self, name: str, op_type: str, frame: FrameType, reserve: Namer) -> str:
+        current = self.innermost.current
+        if current is not None and current.state.is_rigid:
             original = reserve(name)
-            if top.holds(original) and op_type not in graphs.STATE_OPS:
-                return self._finish_inside(top, original)
+            if current.holds(original) and op_type not in graphs.STATE_OPS:
+                return self._finish_inside(current, original)
             return self._finish(OpenScope(original, fixed(original), None), op_type)
-        return self._finish(self._plan(name, self._top(), frame, reserve), op_type)
+        return self._finish(self._plan(name, self._current(), frame, reserve), op_type)
 
     def name_op_at(self, path: str, op_type: str) -> str:
-        top = self.innermost.current
-        if top is not None and path in (top.handed_out, top.original):
-            return self._finish(top, op_type)
-        if top is not None and top.holds(path) and op_type not in graphs.STATE_OPS:
-            return self._finish_inside(top, path)
-        is_new = path not in self._entries and op_type not in graphs.STATE_OPS
+        current = self.innermost.current
+        if current is not None and path in (current.given, current.original):
+            return self._finish(current, op_type)
+        if current is not None and current.holds(path) and op_type not in graphs.STATE_OPS:
+            return self._finish_inside(current, path)
+        is_new = path not in self._known and op_type not in graphs.STATE_OPS
         embedded = self._find_embedded(path, sys._getframe(1)) if is_new else ()
         original = put_back(path, embedded, self.names.originals)
         scope = fixed(path) if embedded else self._scope_at(path)
-        return self._finish(OpenScope(original, scope, top.expression if top else None), op_type)
+        expression = current.expression if current else None
+        return self._finish(OpenScope(original, scope, expression), op_type)
 
-    def _finish(self, entry: OpenScope, op_type: str) -> str:
-        original = entry.original
-        if op_type in graphs.STATE_OPS and not entry.is_variable:
-            name = self._table.reserve(original)
-        else:
-            name = self._table.path(entry.scope)
-        if name in self.names.ops and not self.names.is_duplicate(original):
-            name = self._table.unique(name, taken=True)
-        self.names.add(name, original)
-        if entry.expression is not None and not entry.expression.call.made_ops:
-            entry.expression.call.note_op()
-        return name
+    def _finish(self, planned: OpenScope, op_type: str) -> str:
+        """Return an op's final name. A table or iterator keeps its own, as a checkpoint key."""
+        if planned.expression is not None and not planned.expression.call.made_ops:
+            planned.expression.call.note_op()
+        if op_type in graphs.STATE_OPS and not planned.state.is_variable:
+            return self.names.claim(self._table.reserve(planned.original), planned.original)
+        return self.names.claim(self._table.path(planned.scope), planned.original)
 
-    def _finish_inside(self, top: OpenScope, original: str) -> str:
-        """In a rigid scope an op keeps its place, so only the prefix of its name changes."""
-        name = self._table.interior(top.scope) + original[len(top.original) :]
-        if name in self.names.ops and not self.names.is_duplicate(original):
-            name = self._table.unique(name, taken=True)
-        self.names.add(name, original)
-        return name
+    def _finish_inside(self, rigid: OpenScope, original: str) -> str:
+        """Return the final name of an op in a rigid scope, where only the prefix changes."""
+        name = self._table.interior(rigid.scope) + original[len(rigid.original) :]
+        return self.names.claim(name, original)
 
-    def reserve_name(
-        self, name: str, mark_as_used: bool, frame: FrameType, reserve: Callable[..., str]
-    ) -> str:
-        embedded = self._embedded(name, self._top(), frame)
+    def reserve_name(self, name: str, mark_as_used: bool, frame: FrameType, reserve: Namer) -> str:
+        embedded = self._embedded(name, self._current(), frame)
         if not self._variables.intersection(embedded):
             name = put_back(name, embedded, self.names.originals)
         original = reserve(name, mark_as_used)
         if frames.names_control_flow(frame.f_code):
-            return self._table.unique(join(self._table.interior(self._top().scope), name))
+            return self._table.unique(join(self._table.interior(self._current().scope), name))
         return original
 
     def note_imported(self, name: str) -> None:
-        self.names.add(self._table.reserve(name), name)
+        self.names.ops.add(self._table.reserve(name))
 
     def original_name(self, name: str) -> str:
         return self.names.original(name)
@@ -251,7 +228,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
 
 
 def _may_rename_variable(expression: Expression | None) -> bool:
-    """Only a `tf.Variable(...)` that decorated code itself calls gives up its key."""
+    """Say whether this is a `tf.Variable(...)` in decorated code. No other gives up its key."""
     return (
         expression is not None
         and expression.callee.is_variable

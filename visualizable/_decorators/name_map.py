@@ -1,36 +1,52 @@
-"""Each op's two names, and lookups by either. Knows no TensorFlow."""
+"""Keeps each op's present and original name, and looks ops up by either."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable
+from typing import Any
 
 from .._naming.faults import Warner
+from .._naming.scopes import NameTable
 
 
 class NameMap:
-    def __init__(self, existing: Iterable[str], warner: Warner) -> None:
-        self.ops = set(existing)  # present names
-        self.originals: dict[str, str] = {}  # of renamed ops, by present name
-        self.renamed: dict[str, str] = {}  # the reverse
+    """Knows the names of the ops of one graph.
+
+    Attributes:
+        ops: The present names of all ops.
+        originals: The original name of each renamed op, by its present name.
+        renamed: The present name of each renamed op, by its original name.
+        table: The table that numbers new names.
+    """
+
+    def __init__(self, ops: set[str], in_use: dict[str, int], warner: Warner) -> None:
+        self.ops = ops
+        self.originals: dict[str, str] = {}
+        self.renamed: dict[str, str] = {}
+        self.table = NameTable(in_use, off_limits=self.renamed)
         self._warner = warner
 
-    def add(self, name: str, original: str) -> None:
+    def claim(self, name: str, original: str) -> str:
+        """Give a new op its planned name, with a number if another op has it, and return that."""
+        if name in self.ops and not self.is_duplicate(original):
+            name = self.table.unique(name, taken=True)
         self.ops.add(name)
         if name != original:
             self.originals[name] = original
             self.renamed[original] = name
+        return name
 
     def is_duplicate(self, original: str) -> bool:
-        """Whether the plain program would be making a second op of this name."""
+        """Say whether the plain program would be making a second op of this name, and failing."""
         return original in self.renamed or (original in self.ops and original not in self.originals)
 
     def original(self, name: str) -> str:
-        """For the name of an op or of a tensor."""
+        """Return the original name for the present name of an op or a tensor."""
         op, colon, port = name.partition(":")
         return self.originals.get(op, op) + colon + port
 
     def resolve(self, name: str) -> str:
+        """Return the present name for the original or present name of an op or a tensor."""
         op, colon, port = name.partition(":")
         if op not in self.renamed:
             return name
@@ -45,7 +61,7 @@ class NameMap:
         return name
 
     def select(self, items: list[Any], scope: str) -> list[Any]:
-        """The items that the plain program would get; if none, those whose new name matches."""
+        """Return the items that the plain program would get, or else those that match now."""
         matches = re.compile(scope).match
         named = [item for item in items if hasattr(item, "name")]
         by_original = [item for item in named if matches(self.original(item.name))]

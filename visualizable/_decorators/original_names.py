@@ -1,4 +1,4 @@
-"""`original_name` and `original_var_list`."""
+"""Tells users the names and checkpoint keys that their program has without the decorators."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .._tensorflow import graphs, name_request_hooks, objects
 
 
 def original_name(op_or_tensor_or_variable: Any) -> str:
-    """The `.name` that an op, tensor or variable would have without the decorators."""
+    """Return the `.name` that an op, tensor or variable would have without the decorators."""
     thing = op_or_tensor_or_variable
     name = getattr(thing, "name", None)
     if not isinstance(name, str):
@@ -17,14 +17,16 @@ def original_name(op_or_tensor_or_variable: Any) -> str:
             "original_name takes an op, a graph tensor or a variable, "
             f"not a {type(thing).__name__}."
         )
-    return _original(name, thing)
+    renamer = name_request_hooks.renamer_of(graphs.graph_of(thing))
+    return name if renamer is None else renamer.original_name(name)
 
 
 def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
-    """The `var_list` with which a `Saver` reads and writes the keys of the undecorated program.
+    """Return the `var_list` with which a `Saver` uses the keys of the undecorated program.
 
     Args:
-        variables: By default, all that a `Saver` would save in the default graph.
+        variables: The variables to list. By default, these are all that a `Saver` would save
+            in the default graph.
     """
     if isinstance(variables, (str, dict)):
         raise TypeError(
@@ -45,8 +47,3 @@ def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
             raise VisualizableError(f"Two variables have the checkpoint key {key!r}.")
         by_key[key] = objects.saveable(variable, key)
     return by_key
-
-
-def _original(name: str, thing: Any) -> str:
-    renamer = name_request_hooks.renamer_of(graphs.graph_of(thing))
-    return name if renamer is None else renamer.original_name(name)

@@ -1,42 +1,42 @@
-"""Hindsight on scopes: which of them stand for a call, a module or a scope that the user opened."""
+"""Finds which scopes stand for a call, a module or a scope that the user opened."""
 
 from __future__ import annotations
 
 from typing import Iterator, Mapping
 
-from .._naming.calls import Call, Expression
+from .._naming.calls import Call, Expression, stack_of
 from .._naming.scopes import Scope
-from .._record.recording import GraphNotes, PlannedBox
-from .tree import Tree, nearest, outwards
+from .._record.recording import PlannedBox
+from .tree import Tree, nearest
 
 
 def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:
-    """By path. Where several meet in one path, the first to claim it says what it is."""
+    """Return the boxes by path. Where several meet in one path, the first says what it is."""
     boxes: dict[str, PlannedBox] = {}
-    aside = {*tree.variables, *tree.mirrors}
-    claims = [*_recorded(tree, tree.notes)] if tree.notes else []
+    claims = [*_recorded_boxes(tree)]
     claims += [(scope, PlannedBox("inferred", "scope")) for scope in tree.unrecorded()]
-    for (scope, box), around in zip(claims, nearest([scope for scope, _ in claims], aside)):
-        if scope.interior and around is None:
+    # What lies inside a variable, a gradient or an update is no part of the model's structure.
+    hidden_in = nearest([scope for scope, _ in claims], {*tree.variables, *tree.derived})
+    for (scope, box), hider in zip(claims, hidden_in):
+        if scope.interior and hider is None:
             path = moved.get(scope.interior, scope.interior)
             first = boxes.setdefault(path, box)
-            boxes[path] = first._replace(
-                call=first.call or box.call, module=first.module or box.module
-            )
+            call, module = first.call or box.call, first.module or box.module
+            boxes[path] = first._replace(call=call, module=module)
     return boxes
 
 
-def _recorded(tree: Tree, notes: GraphNotes) -> Iterator[tuple[Scope, PlannedBox]]:
-    own_scopes: dict[Call, Scope] = {}
-    opened = []
-    for scope, box in notes.layers.items():
-        call = box.expression.call if box.expression else None
-        if box.kind == "scope" and call and notes.planner_id not in call.scopes:
-            own_scopes.setdefault(call, scope)
-        opened.append((tree.copy(scope), box))
+def _recorded_boxes(tree: Tree) -> Iterator[tuple[Scope, PlannedBox]]:
+    """Yield each scope with a box that claims it: calls first, then modules, then the rest."""
+    planner_id = tree.notes.planner_id
+    own_scopes: dict[Call, Scope] = {}  # These calls opened a scope in place of a planned one.
+    opened = [(tree.copy(scope), box) for scope, box in tree.notes.layers.items()]
+    for scope, box in tree.notes.layers.items():
+        if box.kind == "scope" and box.expression and planner_id not in box.expression.call.scopes:
+            own_scopes.setdefault(box.expression.call, scope)
     calls = _calls(tree)
-    for call in sorted(calls, key=lambda one: one.is_setup):
-        planned = own_scopes.get(call) or call.scopes.get(notes.planner_id)
+    for call in sorted(calls, key=lambda call: call.is_setup):
+        planned = own_scopes.get(call) or call.scopes.get(planner_id)
         if planned is None or call.name is None:
             continue
         scope, expression = tree.copy(planned), call.caller or calls[call]
@@ -47,19 +47,19 @@ def _recorded(tree: Tree, notes: GraphNotes) -> Iterator[tuple[Scope, PlannedBox
             yield scope, PlannedBox("module", owner, expression, described, module)
             continue
         yield scope, PlannedBox("call", call.function, expression, described)
-        around = next(outwards(scope.parent), None)
-        if owner and around and not any(o.instance is call.instance for o in call.enclosing()):
-            opened.append((around, PlannedBox("module", owner, expression, None, module)))
+        instances_around = (caller.call.instance for caller in stack_of(call.caller))
+        if owner and scope.parent and call.instance not in instances_around:
+            opened.append((scope.parent, PlannedBox("module", owner, expression, None, module)))
     yield from sorted(opened, key=lambda claim: claim[1].kind != "module")
 
 
 def _calls(tree: Tree) -> dict[Call, Expression]:
-    """Each call that made an op, callers first, with its first expression."""
+    """Return each call that made an op, callers first, with its first expression."""
     found: dict[Call, Expression] = {}
     for expression in tree.expressions:
-        waiting = []
+        unseen = []
         while expression is not None and expression.call not in found:
-            waiting.append(expression)
+            unseen.append((expression.call, expression))
             expression = expression.call.caller
-        found.update((one.call, one) for one in reversed(waiting))
+        found.update(reversed(unseen))
     return found

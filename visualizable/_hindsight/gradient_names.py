@@ -1,57 +1,48 @@
-"""Hindsight on training: gradient and update ops mirror the forward names."""
+"""Names the scopes of gradient and update ops after the new names of the ops that they serve."""
 
 from __future__ import annotations
 
-import re
-from typing import Sequence
-
+from .._naming.gradient_paths import forward_name, is_in_gradient_scope
 from .._naming.scopes import Kind, Scope
-from .tree import Mirror, Tree, nearest, outwards
-
-_GRADIENT = re.compile(r"(?:^|.*/)gradients?(?:_\d+)?/(.+)_grad(?:_\d+)?(?:/.*)?")
+from .tree import DerivedName, Tree, nearest, outwards_until
 
 
-def find_mirrors(tree: Tree) -> None:
-    if tree.notes is None:
-        return
+def find_derived_names(tree: Tree) -> None:
+    """Note the scopes such as `Mul_grad` and `update_w`, which must follow their op's name."""
     seen: set[Scope] = set()
     for innermost in tree.scopes:
-        for scope in outwards(innermost):
-            if scope in seen:
-                break
+        for scope in outwards_until(innermost, seen):
             seen.add(scope)
             if scope.kind is Kind.REQUESTED and scope not in tree.chosen:
-                _note_mirror(tree, scope)
+                _note_if_derived(tree, scope)
     _move_sums(tree)
 
 
-def _note_mirror(tree: Tree, scope: Scope) -> None:
+def _note_if_derived(tree: Tree, scope: Scope) -> None:
     for prefix, suffix in (("", "_grad"), ("update_", "")):
         if scope.name.startswith(prefix) and scope.name.endswith(suffix):
             op = tree.index.get(scope.name[len(prefix) : len(scope.name) - len(suffix)])
             if op is not None and tree.expressions[op] is not None and scope not in tree.layers:
-                tree.mirrors[scope] = Mirror(prefix, op, suffix)
+                tree.derived[scope] = DerivedName(prefix, op, suffix)
                 scope.original = None
 
 
 def _move_sums(tree: Tree) -> None:
-    """The sum of an op's incoming gradients is made loose, just before that op's own gradient."""
-    around = nearest(tree.scopes, tree.mirrors)
+    """Move each sum of incoming gradients, which TensorFlow leaves loose, to the op it feeds."""
+    around = nearest(tree.scopes, tree.derived)
     for index, op in enumerate(tree.ops):
         if op.type == "AddN" and around[index] is None and tree.consumers[index]:
-            scope, mirror = tree.scopes[index], around[tree.consumers[index][0]]
-            if mirror is not None and mirror.parent is scope.parent:
-                scope.parent = mirror
+            scope, gradient = tree.scopes[index], around[tree.consumers[index][0]]
+            if gradient is not None and gradient.parent is scope.parent:
+                scope.parent = gradient
 
 
-def forward_ops(tree: Tree) -> Sequence[int | None]:
-    """For each gradient op, the op that it is the gradient of."""
-    gradients = {scope: mirror.op for scope, mirror in tree.mirrors.items() if mirror.suffix}
-    forward: list[int | None] = []
-    for op, expression, scope in zip(tree.ops, tree.expressions, nearest(tree.scopes, gradients)):
-        spelled = None if expression or "_grad" not in op.name else _GRADIENT.fullmatch(op.name)
-        if spelled:  # not recorded, so only its name can tell
-            forward.append(tree.index.get(spelled.group(1)))
-        else:
-            forward.append(gradients[scope] if scope else None)
+def forward_ops(tree: Tree) -> list[int | None]:
+    """For each op, give the index of the op that it is the gradient of, or None."""
+    gradients = {scope: derived.op for scope, derived in tree.derived.items() if derived.suffix}
+    forward = [gradients[scope] if scope else None for scope in nearest(tree.scopes, gradients)]
+    for index, op in enumerate(tree.ops):
+        # Where an op was not recorded, only its name can tell.
+        if tree.expressions[index] is None and is_in_gradient_scope(op.name):
+            forward[index] = tree.index.get(forward_name(op.name, tree.index) or "")
     return forward

@@ -1,4 +1,4 @@
-"""Hindsight on size: no scope has more children than TensorBoard can draw legibly."""
+"""Groups ops so that no scope has more children than TensorBoard can draw legibly."""
 
 from __future__ import annotations
 
@@ -6,21 +6,21 @@ import math
 from collections import defaultdict
 from typing import Dict, Iterator, Sequence
 
+from .._naming.calls import Turn
 from .._naming.scopes import Kind, Scope, join
 from .._naming.spelling import stem
-from .._record.statements import Turn
-from .tree import Mirror, Tree
+from .tree import DerivedName, Tree
 
 MOST_CHILDREN = 60
-_SERIES = 8  # fewer of one name are not worth a scope
+_SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
 
 Children = Dict[str, "Children"]
 
 
-def fold_loops(tree: Tree) -> None:
+def group_loop_turns(tree: Tree) -> None:
     """Give each turn of a loop that crowds its scope a scope of its own."""
     children: dict[Scope, list[Scope]] = defaultdict(list)
-    turns: dict[Scope, Sequence[Turn]] = {}  # of the first op in each scope
+    turns: dict[Scope, Sequence[Turn]] = {}  # A scope has the turns of its first op.
     for scope, expression in zip(tree.scopes, tree.expressions):
         while scope not in turns and scope.parent is not None:
             turns[scope] = expression.statement.turns if expression else ()
@@ -36,7 +36,7 @@ def fold_loops(tree: Tree) -> None:
             if len(turns[member]) > level:
                 groups[turns[member][level].id].append(member)
         if groups and max(map(len, groups.values())) > 0.9 * len(members):
-            waiting.append((parent, members, level + 1))  # that loop is around the scope
+            waiting.append((parent, members, level + 1))  # That loop is around the scope.
             continue
         for group in groups.values():
             if len(group) > 1 or not tree.is_layer(group[0]):
@@ -47,15 +47,15 @@ def fold_loops(tree: Tree) -> None:
 
 
 def _turn_scope(tree: Tree, parent: Scope, turn: Turn) -> Scope:
-    scope = Scope(parent, turn.label, Kind.CALL)
-    if tree.notes and turn.variable and turn.variable[0] == tree.notes.graph_id:
-        if turn.variable[1] in tree.index:
-            tree.mirrors[scope] = Mirror("", tree.index[turn.variable[1]], "")
+    """Make the scope of one turn. A turn that works on a variable is named after that."""
+    scope, variable = Scope(parent, turn.label, Kind.CALL), tree.index_of(turn.variable)
+    if variable is not None:
+        tree.derived[scope] = DerivedName("", variable, "")
     return scope
 
 
 def limit_children(names: Sequence[str]) -> dict[str, str]:
-    """The paths that move into ranges such as `block_0-49`, as their scope is still too full."""
+    """Return the new path of all that moves from a full scope into a range like `block_0-49`."""
     root: Children = {}
     for name in names:
         node = root
@@ -76,22 +76,21 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
 
 
 def _ranges(parts: list[str]) -> dict[str, str]:
-    """Part -> the ranges that it goes in, outermost first."""
+    """Return, for each child of a full scope that moves, the path of the ranges around it."""
     series = defaultdict(list)
     for part in parts:
         series[stem(part)].append(part)
     taken = {part.lower() for part in parts}
-    outer: dict[str, str] = {}
+    ranges: dict[str, str] = {}
     count = len(parts)
     for name, members in sorted(series.items(), key=lambda item: -len(item[1])):
-        if count <= MOST_CHILDREN or len(members) < _SERIES:
+        if count <= MOST_CHILDREN or len(members) < _SHORTEST_SERIES:
             break
         for chunk in _chunks(members):
             first, last = (part[len(name) + 1 :] or "0" for part in (chunk[0], chunk[-1]))
-            outer.update(dict.fromkeys(chunk, _unused(f"{name}_{first}-{last}", taken)))
+            ranges.update(dict.fromkeys(chunk, _unused(f"{name}_{first}-{last}", taken)))
             count -= len(chunk) - 1
-    level = list(dict.fromkeys(outer.get(part, part) for part in parts))
-    ranges = dict(outer)
+    level = list(dict.fromkeys(ranges.get(part, part) for part in parts))
     while len(level) > MOST_CHILDREN:
         around = {}
         for chunk in _chunks(level):
@@ -105,11 +104,13 @@ def _ranges(parts: list[str]) -> dict[str, str]:
 
 
 def _chunks(parts: list[str]) -> Iterator[list[str]]:
+    """Split the children evenly into runs of at most 50."""
     size = math.ceil(len(parts) / math.ceil(len(parts) / 50))
     return (parts[start : start + size] for start in range(0, len(parts), size))
 
 
 def _unused(name: str, taken: set[str]) -> str:
+    """Take a name for a range that no child has, ignoring case as TensorFlow does."""
     while name.lower() in taken:
         name += "_"
     taken.add(name.lower())

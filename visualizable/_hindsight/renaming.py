@@ -8,20 +8,20 @@ from .._naming.calls import Expression
 from .._naming.scopes import NameTable
 from .._record.recording import GraphNotes, PlannedBox
 from .boxes import find_boxes
-from .gradient_names import find_mirrors, forward_ops
-from .grouping import fold_loops, limit_children
+from .gradient_names import find_derived_names, forward_ops
+from .grouping import group_loop_turns, limit_children
 from .results import name_results
 from .tree import Tree, TreeOp, outwards
 from .variable_homes import place_captured, place_variables
 
 
 class NamedOp(NamedTuple):
-    """What hindsight found for one op."""
+    """Holds what hindsight found for one op."""
 
     name: str
     expression: Expression | None
-    variable: str | None
-    forward: int | None
+    variable: str | None  # The op, or its statement, is assigned to this Python variable.
+    forward: int | None  # A gradient op is the gradient of the op at this index.
 
 
 def rename(
@@ -30,45 +30,54 @@ def rename(
     reserved: Iterable[str] = (),
     captured: Mapping[str, str] | None = None,
 ) -> tuple[list[NamedOp], dict[str, PlannedBox]]:
-    tree = Tree(ops, notes)
-    find_mirrors(tree)
+    """Return each op's name in the view, and what each scope there stands for, by its path.
+
+    Args:
+        ops: The ops, in the graph's order.
+        notes: What was recorded of the graph. Without that, only crowded scopes change.
+        reserved: The names that no op may take.
+        captured: A label for each placeholder that stands for a captured variable, by its name.
+    """
+    tree = Tree(ops, notes or GraphNotes(None, planner_id=-1))
+    if notes is not None:
+        find_derived_names(tree)
     forward = forward_ops(tree)
     if notes is not None:
-        name_results(tree, notes)
+        name_results(tree)
         place_variables(tree)
         place_captured(tree, captured or {})
-    fold_loops(tree)
-    names = _allocate(tree, reserved)
+    group_loop_turns(tree)
+    names = allocate_names(tree, reserved, merges=notes is None)
     moved = limit_children(names)
     named = [
-        NamedOp(moved.get(name, name), made, tree.received.get(i) or _assigned(made), forward[i])
-        for i, (name, made) in enumerate(zip(names, tree.expressions))
+        NamedOp(moved.get(name, name), expression, _variable_of(tree, index), forward[index])
+        for index, (name, expression) in enumerate(zip(names, tree.expressions))
     ]
     return named, find_boxes(tree, moved)
 
 
-def _allocate(tree: Tree, reserved: Iterable[str]) -> list[str]:
+def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = False) -> list[str]:
+    """Turn each op's place in the tree into a name that no other op has."""
     used = set(reserved)
-    table = NameTable({name.lower(): 1 for name in used}, merges=tree.notes is None)
+    table = NameTable({name.lower(): 1 for name in used}, merges=merges)
     names: list[str] = []
     for scope in tree.scopes:
         for outer in outwards(scope):
             if outer.interior is not None:
                 break
-            mirror = tree.mirrors.get(outer)
-            if mirror is not None and mirror.op < len(names):
-                outer.name = mirror.prefix + names[mirror.op] + mirror.suffix
+            derived = tree.derived.get(outer)
+            if derived is not None and derived.op < len(names):
+                outer.name = derived.prefix + names[derived.op] + derived.suffix
         name = table.path(scope)
-        if name in used:
-            name = table.unique(name, taken=True)
-        used.add(name)
-        names.append(name)
+        names.append(table.unique(name, taken=True) if name in used else name)
+        used.add(names[-1])
     return names
 
 
-def _assigned(expression: Expression | None) -> str | None:
-    """For an op that no variable received: what its expression assigns."""
-    if expression is None:
-        return None
+def _variable_of(tree: Tree, index: int) -> str | None:
+    """Return the Python variable that received an op, or else the one its statement assigns."""
+    expression = tree.expressions[index]
+    if expression is None or index in tree.received:
+        return tree.received.get(index)
     receivers = expression.statement.place.receivers
     return expression.site.target or (receivers[0].name if receivers else None)

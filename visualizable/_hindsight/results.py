@@ -1,57 +1,53 @@
-"""Hindsight on expressions: which op each variable really received, and which only helped."""
+"""Names the op that each Python variable really received, and puts its helpers under it."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 
 from .._naming.callees import Role
-from .._naming.calls import Expression
+from .._naming.calls import Expression, Statement, stack_of
 from .._naming.scopes import Kind, Scope
 from .._naming.spelling import spell
-from .._record.recording import GraphNotes
-from .._record.statements import Statement
 from .tree import Tree, is_within
 
 _INLINE = {"<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>", "<lambda>"}
 
 
-def name_results(tree: Tree, notes: GraphNotes) -> None:
-    statements = _statements(tree)
-    requests = _requests(tree, notes)
+def name_results(tree: Tree) -> None:
+    """Apply both rules to each statement. If several assign one op, the innermost names it."""
+    statements, requests = _statements(tree), _requests(tree)
     op_at = {scope: index for index, scope in enumerate(tree.scopes)}
     for statement in statements:
-        _gather_helpers(tree, notes, statement, requests, op_at)
-    # Where a callee and its caller both assign an op, the innermost wins.
-    for statement in sorted(statements, key=lambda one: -one.expressions[0].call.depth):
-        for variable, (graph_id, op_name) in statement.received:
-            index = tree.index.get(op_name) if graph_id == notes.graph_id else None
-            if (
-                index is not None
-                and index not in tree.received
-                and _made_in(tree, index, statement)
-            ):
+        _gather_helpers(tree, statement, requests, op_at)
+    for statement in sorted(statements, key=_depth, reverse=True):
+        for variable, key in statement.received:
+            index = tree.index_of(key)
+            if index is not None and index not in tree.received and _made(statement, tree, index):
                 tree.received[index] = variable
-                _give_name(tree, notes, index, spell(variable), statement, op_at)
+                _give_name(tree, index, spell(variable), statement, op_at)
+
+
+def _depth(statement: Statement) -> int:
+    return statement.expressions[0].call.depth
 
 
 def _statements(tree: Tree) -> list[Statement]:
-    found: dict[Statement, None] = {}
-    seen: set[Expression] = set()
-    for expression in tree.expressions:
-        while expression is not None and expression not in seen:
-            seen.add(expression)
-            found[expression.statement] = None
-            expression = expression.call.caller
-    return list(found)
+    """List the statements that were running when an op was made."""
+    seen: dict[Expression, Statement] = {}
+    for innermost in tree.expressions:
+        for expression in stack_of(innermost):
+            if expression in seen:
+                break
+            seen[expression] = expression.statement
+    return list(dict.fromkeys(seen.values()))
 
 
-def _requests(tree: Tree, notes: GraphNotes) -> dict[Expression, list[Scope]]:
+def _requests(tree: Tree) -> dict[Expression, list[Scope]]:
     """List the scopes that each expression asked for, with those of its comprehensions."""
     requests = defaultdict(list)
-    for scope, expression in notes.requests:
-        if expression.callee.role is Role.CONTEXT:
-            continue
-        if expression.callee.is_named and expression.callee.role is not Role.OP:
+    for scope, expression in tree.notes.requests:
+        callee = expression.callee
+        if callee.role is Role.CONTEXT or (callee.is_named and callee.role is not Role.OP):
             continue
         while expression.statement.place.function in _INLINE and expression.call.caller:
             expression = expression.call.caller
@@ -60,63 +56,54 @@ def _requests(tree: Tree, notes: GraphNotes) -> dict[Expression, list[Scope]]:
 
 
 def _gather_helpers(
-    tree: Tree,
-    notes: GraphNotes,
-    statement: Statement,
-    requests: dict[Expression, list[Scope]],
-    op_at: dict[Scope, int],
+    tree: Tree, statement: Statement, asked: dict[Expression, list[Scope]], op_at: dict[Scope, int]
 ) -> None:
-    waiting: list[Scope] = []
+    """Move the ops that only helped to compute a target's value into that value's scope."""
+    helpers: list[Scope] = []
     expressions = statement.expressions
     for expression, following in zip(expressions, [*expressions[1:], None]):
-        own = requests.get(expression, [])
-        waiting += own
+        own = asked.get(expression, [])
+        helpers += own
         if not expression.site.target or (following and following.site is expression.site):
-            continue  # `sum(tensors)` runs one expression many times, and the last is the result
-        planned = expression.scopes.get(notes.planner_id)
-        named = [scope for scope in own if scope in tree.chosen]
-        result = tree.copy(planned) if planned else named[0] if named else None
-        for helper in waiting if result else ():
-            assert result is not None
-            is_free = helper not in tree.chosen and helper not in tree.variables
-            if is_free and helper is not result and helper.parent is result.parent:
+            continue  # `sum(tensors)` runs one expression many times, and the last is the result.
+        chosen = (scope for scope in own if scope in tree.chosen)
+        result = tree.target_scope(expression) or next(chosen, None)
+        for helper in helpers:
+            is_free = not (helper is result or helper in tree.chosen or helper in tree.variables)
+            if result and is_free and helper.parent is result.parent:
                 helper.parent = result
-                if helper.kind is Kind.VARIABLE and helper in op_at:
+                if helper.kind is Kind.ASSIGNED and helper in op_at:
                     _rename(helper, tree.ops[op_at[helper]].type, Kind.REQUESTED)
-        waiting = []
+        helpers = []
 
 
-def _made_in(tree: Tree, index: int, statement: Statement) -> bool:
+def _made(statement: Statement, tree: Tree, index: int) -> bool:
+    """Say whether a statement made the op at `index`, itself or through a function."""
     expression = tree.expressions[index]
-    depth = statement.expressions[0].call.depth
-    return expression is not None and expression.at_depth(depth).statement is statement
+    return expression is not None and expression.at_depth(_depth(statement)).statement is statement
 
 
 def _give_name(
-    tree: Tree,
-    notes: GraphNotes,
-    index: int,
-    name: str,
-    statement: Statement,
-    op_at: dict[Scope, int],
+    tree: Tree, index: int, name: str, statement: Statement, op_at: dict[Scope, int]
 ) -> None:
+    """Name an op after the Python variable that received it, unless it has a better name."""
     scope = tree.scopes[index]
-    if scope.kind is Kind.VARIABLE or scope in tree.chosen:
+    if scope.kind is Kind.ASSIGNED or scope in tree.chosen:
         return
-    planned = (one.scopes.get(notes.planner_id) for one in reversed(statement.expressions))
-    box = next((b for b in map(tree.copy, filter(None, planned)) if is_within(scope, b)), None)
-    if box is None or scope in tree.variables:
-        if tree.is_layer(scope):  # the op has its layer's name, which the layer keeps
-            tree.scopes[index] = Scope(scope, name, Kind.VARIABLE)
+    targets = filter(None, map(tree.target_scope, reversed(statement.expressions)))
+    around = next((target for target in targets if is_within(scope, target)), None)
+    if around is None or scope in tree.variables:
+        if tree.is_layer(scope):  # The op has its layer's name, which the layer keeps.
+            tree.scopes[index] = Scope(scope, name, Kind.ASSIGNED)
         else:
-            _rename(scope, name, Kind.VARIABLE)
-    elif box.name != name:  # one of `mean, variance = ...`
-        tree.scopes[index] = Scope(box.parent, name, Kind.VARIABLE)
+            _rename(scope, name, Kind.ASSIGNED)
+    elif around.name != name:  # The op is one of several results, as in `mean, variance = ...`.
+        tree.scopes[index] = Scope(around.parent, name, Kind.ASSIGNED)
     else:
-        if box in op_at:
-            helper = op_at[box]
-            tree.scopes[helper] = Scope(box, tree.ops[helper].type, Kind.REQUESTED)
-        tree.scopes[index], op_at[box] = box, index
+        if around in op_at:  # The op that the planner took for the result was only a helper.
+            helper = op_at[around]
+            tree.scopes[helper] = Scope(around, tree.ops[helper].type, Kind.REQUESTED)
+        tree.scopes[index], op_at[around] = around, index
 
 
 def _rename(scope: Scope, name: str, kind: Kind) -> None:

@@ -1,1 +1,1 @@
-"""The decorators, the record of running calls, and the rules that turn it into names."""
+"""The decorators and `record` share this core, which finds the running code and plans names."""

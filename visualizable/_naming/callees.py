@@ -1,4 +1,4 @@
-"""What a expression calls, and which of the names that the callee asks for is its result's."""
+"""Finds what an expression calls, and which of the callee's name requests is for its result."""
 
 from __future__ import annotations
 
@@ -20,17 +20,21 @@ _ENTERING = {"__enter__", "enter_context"}
 
 
 class Role(enum.Enum):
-    TRACKED = enum.auto()  # decorated, or written inside decorated code: it has its own scope
-    CONTEXT = enum.auto()  # a context manager being entered
-    OP = enum.auto()  # an op function or operator: its result takes the name
-    COMPOSITE = enum.auto()  # TensorFlow's, but takes no name: its helpers go under its result
-    OTHER = enum.auto()  # a layer or any other function: all its ops go under the name
+    """Says what sort of thing is called, which decides where its ops go."""
+
+    TRACKED = enum.auto()  # The tracker follows this function, so it has a scope of its own.
+    CONTEXT = enum.auto()  # A context manager is being entered.
+    OP = enum.auto()  # This is an op function or an operator, whose result takes the target's name.
+    COMPOSITE = enum.auto()  # This TensorFlow function takes no name. Its ops go under its result.
+    OTHER = enum.auto()  # This is a layer or any other function. Its ops go under the target.
 
 
 class Callee(NamedTuple):
+    """Describes what an expression calls."""
+
     role: Role
-    is_named: bool = False  # the user passed `name` or `scope`
-    is_variable: bool = False  # tf.Variable(...)
+    is_named: bool = False  # The user passed `name` or `scope`.
+    is_variable: bool = False  # The callee is `tf.Variable`.
 
 
 _CONTEXT, _TRACKED, _OP = Callee(Role.CONTEXT), Callee(Role.TRACKED), Callee(Role.OP)
@@ -43,9 +47,14 @@ def describe_callee(
     decorated: Decoration | None,
     thorough: bool,
 ) -> Callee:
-    """`between` runs from the expression to its request, or to the next tracked frame.
+    """Describe what the expression at `site` is calling.
 
-    Whether the user named the result is looked up only if `thorough`.
+    Args:
+        site: What the source says of the expression.
+        between: The frames from the expression to its request, or to the next tracked frame.
+        ends_tracked: Whether a tracked frame follows those.
+        decorated: The decoration of the first decorated function that is called in them.
+        thorough: Whether to look up if the user named the result.
     """
     if site.enters_context or (between and between[0].f_code.co_name in _ENTERING):
         return _CONTEXT
@@ -53,51 +62,51 @@ def describe_callee(
         return _TRACKED
     only_tensorflow = True
     for frame in between:
-        step = _step(frame)
-        if step.is_decorated or (step.is_call_method and _holds_decorated(frame)):
+        facts = _facts_of(frame)
+        if facts.is_decorated or (facts.is_call_method and _holds_decorated(frame)):
             return _TRACKED
-        only_tensorflow = only_tensorflow and step.is_op_library
-        if not step.forwards_all:
+        only_tensorflow = only_tensorflow and facts.is_op_library
+        if not facts.forwards_all:
             break
     else:
         return _TRACKED if ends_tracked or decorated else _OP
-    if only_tensorflow and (site.is_operator or step.takes_name):
+    if only_tensorflow and (site.is_operator or facts.takes_name):
         is_named = thorough and not site.is_operator and _is_given(frame, site, "name")
-        if is_named or step.is_variable_call:
-            return Callee(Role.OP, is_named, step.is_variable_call)
+        if is_named or facts.is_variable_call:
+            return Callee(Role.OP, is_named, facts.is_variable_call)
         return _OP
     is_named = thorough and (_is_given(frame, site, "name") or _is_given(frame, site, "scope"))
     return Callee(Role.COMPOSITE if only_tensorflow else Role.OTHER, is_named)
 
 
 def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
-    """Whether the request at the end of `below` is the one that `name=` would have set.
+    """Say whether the request at the end of `below` is the one that `name=` would have set.
 
     It is if every frame passes `name` on. Where TensorFlow drops the name, as operators and
     `tf.divide` do, the `first` request whose op is returned at once is the result too.
     """
     for frame in below:
-        step = _step(frame)
-        if first and step.is_schedule:
-            return _step(frames.requester(below[-1])).opens_scope
-        if not (step.passes_name or (first and step.leads_to_result)):
+        facts = _facts_of(frame)
+        if first and facts.is_schedule:
+            return _facts_of(frames.requester(below[-1])).opens_scope
+        if not (facts.passes_name or (first and facts.leads_to_result)):
             return False
     return True
 
 
 def asks_again(below: Sequence[FrameType]) -> bool:
-    """Whether a function that opened a scope under its `name` now gives an op that `name` too."""
+    """Say whether a function that opened a scope under its `name` now gives an op that name."""
     for frame in below:
-        step = _step(frame)
-        if not step.passes_name:
+        facts = _facts_of(frame)
+        if not facts.passes_name:
             return False
-        if step.takes_name:
+        if facts.takes_name:
             return frame.f_locals["name"] is None and asks_for_result(below, first=False)
     return False
 
 
 class _FrameFacts(NamedTuple):
-    """What a frame is, and what the instruction that it is running does with its arguments."""
+    """Says what a frame is, and what its running instruction does with its arguments."""
 
     is_op_library: bool
     is_decorated: bool
@@ -105,31 +114,31 @@ class _FrameFacts(NamedTuple):
     is_variable_call: bool
     is_schedule: bool
     takes_name: bool
-    forwards_all: bool  # a decorator's wrapper
+    forwards_all: bool  # The frame is a decorator's wrapper.
     passes_name: bool
     leads_to_result: bool
     opens_scope: bool
 
 
-_steps: CodeTable[dict[int, _FrameFacts]] = CodeTable()
+_known_facts: CodeTable[dict[int, _FrameFacts]] = CodeTable()
 
 
-def _step(frame: FrameType) -> _FrameFacts:
+def _facts_of(frame: FrameType) -> _FrameFacts:
+    """Return the facts of a frame, which are read once for each instruction."""
     try:
-        return _steps.by_id[id(frame.f_code)][frame.f_lasti]
+        return _known_facts.by_id[id(frame.f_code)][frame.f_lasti]
     except KeyError:
-        known = _steps.get(frame.f_code) or _steps.put(frame.f_code, {})
-        step = known[frame.f_lasti] = _read_step(frame.f_code, frame.f_lasti)
-        return step
+        known = _known_facts.get(frame.f_code) or _known_facts.put(frame.f_code, {})
+        facts = known[frame.f_lasti] = _read_facts(frame.f_code, frame.f_lasti)
+        return facts
 
 
-def _read_step(code: CodeType, offset: int) -> _FrameFacts:
+def _read_facts(code: CodeType, offset: int) -> _FrameFacts:
     instruction = Instruction(code, offset)
     is_op_library = frames.is_op_library(code)
     is_autograph = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
     has_name = "name" in _parameters(code)
     spreads = instruction.spreads_arguments and bool(code.co_flags & _SPREAD)
-    is_wrapper = spreads and code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
     passes_name = is_autograph or spreads or "name" in instruction.arguments()
     leads_to_result = instruction.is_returned or (instruction.enters_context and not has_name)
     return _FrameFacts(
@@ -139,15 +148,20 @@ def _read_step(code: CodeType, offset: int) -> _FrameFacts:
         is_variable_call=frames.is_variable_call(code),
         is_schedule=frames.is_schedule(code),
         takes_name=has_name and "name" in loaded_names(code),
-        forwards_all=is_autograph or is_wrapper or frames.is_ours(code),
+        forwards_all=is_autograph or (spreads and takes_anything(code)) or frames.is_ours(code),
         passes_name=frames.is_plumbing(code) or (is_op_library and passes_name),
         leads_to_result=is_op_library and leads_to_result,
         opens_scope=instruction.enters_context,
     )
 
 
+def takes_anything(code: CodeType) -> bool:
+    """Say whether a function has the parameters of a wrapper, `(*args, **kwargs)`."""
+    return code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
+
+
 def _holds_decorated(frame: FrameType) -> bool:
-    """Whether this is a layer's or template's own `__call__`, on its way to decorated code."""
+    """Say whether this is a layer's or template's `__call__`, on its way to decorated code."""
     owner = read_locals(frame).get(frame.f_code.co_varnames[0])
     return bool(
         decoration_within(objects.held_function(owner))
@@ -156,7 +170,7 @@ def _holds_decorated(frame: FrameType) -> bool:
 
 
 def _is_given(frame: FrameType, site: Site, parameter: str) -> bool:
-    """Whether the caller chose this parameter's value: by keyword, position, partial or scope."""
+    """Say whether the caller chose a parameter's value, by keyword, position, partial or scope."""
     code = frame.f_code
     local = frame.f_locals if frames.is_op_library(code) else read_locals(frame)
     if parameter not in _parameters(code) or parameter not in local:
@@ -179,11 +193,13 @@ def _parameters(code: CodeType) -> frozenset[str]:
 
 
 @per_code
-def _defaults(code: CodeType) -> dict[str, Any]:
+def _defaults(code: CodeType) -> dict[str, str | None]:
+    """Return the cache of a function's default values."""
     return {}
 
 
-def _default(frame: FrameType, parameter: str) -> Any:
+def _default(frame: FrameType, parameter: str) -> str | None:
+    """Return the default value of a parameter of the running function, if it is a string."""
     code = frame.f_code
     known = _defaults(code)
     if parameter not in known:
@@ -199,7 +215,7 @@ def _default(frame: FrameType, parameter: str) -> Any:
 
 
 def _functions_near(frame: FrameType) -> Iterator[Any]:
-    """A frame does not know its function. Look where one is usually kept, then everywhere."""
+    """Yield what may be a frame's function: from where one is usually kept, then from anywhere."""
     code = frame.f_code
     candidates = [frame.f_globals.get(code.co_name)]
     if code.co_argcount:

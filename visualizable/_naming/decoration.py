@@ -1,4 +1,4 @@
-"""What a decorator knows about one function. Travels with it through pickle."""
+"""Holds what a decorator knows about one function."""
 
 from __future__ import annotations
 
@@ -11,22 +11,24 @@ from typing import Any, Callable
 ATTRIBUTE = "_visualizable"
 SETUP_METHODS = {"__init__", "__post_init__", "build"}
 # These put their ops directly in the instance's scope.
-_DIRECT_METHODS = {*SETUP_METHODS, "__call__", "call"}
+DIRECT_METHODS = {*SETUP_METHODS, "__call__", "call"}
 
 
 @dataclass(frozen=True)
 class Decoration:
+    """Describes one decorated function. Pickles store these fields, so they must stay."""
+
     function: Callable[..., Any]
     name: str
     scope: str | None = None
     variables: bool = True
     takes_self: bool = False
-    class_name: str | None = None  # set by vclass
+    class_name: str | None = None  # Only `vclass` sets this and the next field.
     class_scope: str | None = None
 
     @property
     def code(self) -> CodeType | None:
-        """The code whose expressions are named, beneath any other decorators."""
+        """Return the code whose statements give the names, beneath any other decorators."""
         function = self.function
         if hasattr(function, "__wrapped__"):
             function = inspect.unwrap(function)
@@ -36,12 +38,12 @@ class Decoration:
 
 
 def _method_within(function: Any, name: str, depth: int) -> Any:
-    """Sonnet and others wrap methods without `functools.wraps`; their closures still hold them."""
+    """Find a method in its wrapper's closure, as Sonnet wraps without `functools.wraps`."""
     function = inspect.unwrap(function)
     if getattr(function, "__name__", None) == name:
         return function
     for cell in (getattr(function, "__closure__", None) or ()) if depth else ():
-        with contextlib.suppress(ValueError):  # an empty cell
+        with contextlib.suppress(ValueError):  # An empty cell raises this.
             if inspect.isfunction(cell.cell_contents):
                 found = _method_within(cell.cell_contents, name, depth - 1)
                 if found is not None:
@@ -49,10 +51,6 @@ def _method_within(function: Any, name: str, depth: int) -> Any:
     return None
 
 
-def is_direct(method: str) -> bool:
-    return method in _DIRECT_METHODS
-
-
 def decoration_within(function: Any) -> Decoration | None:
-    """The decoration of `function`, or of a function that it wraps."""
+    """Return the decoration of `function`, or of a function that it wraps."""
     return getattr(function, ATTRIBUTE, None)

@@ -1,36 +1,38 @@
-"""Warnings, given once each and at the user's line."""
+"""Gives each warning once, at the user's line."""
 
 from __future__ import annotations
 
 import sys
 import warnings
-from types import FrameType
 
 from .._errors import VisualizableWarning
 from .._tensorflow import frames, private
 
 
 class Warner:
+    """Gives the warnings about one graph."""
+
     def __init__(self) -> None:
         self._given: set[str] = set()
 
-    def warn(self, message: str) -> None:
-        if message in self._given:
+    def warn(self, message: str, topic: str = "") -> None:
+        """Warn at the innermost line of the user's code, once for each message or `topic`."""
+        if (topic or message) in self._given:
             return
-        self._given.add(message)
-        level = 1
-        frame: FrameType = sys._getframe()
+        self._given.add(topic or message)
+        frame, level = sys._getframe(), 1
         while frame.f_back is not None and frames.is_library(frame.f_code):
             frame, level = frame.f_back, level + 1
         warnings.warn(message, VisualizableWarning, stacklevel=level)
 
     def fault(self, error: Exception) -> None:
-        """A fault in naming must not stop the user's build."""
-        if isinstance(error, VisualizableWarning):  # the user made warnings errors
+        """Report a fault of this library as a warning, so that the user's build goes on."""
+        if isinstance(error, VisualizableWarning):  # The user has made warnings errors.
             raise error
         self.warn(
-            f"Some ops keep TensorFlow's names, because naming them failed with "
-            f"{type(error).__name__}: {error}"
+            "Some ops keep TensorFlow's names, because of a fault in visualizable and not in your "
+            f"code. The graph computes the same. The fault was {type(error).__name__}: {error}",
+            topic="fault",
         )
 
 

@@ -1,4 +1,4 @@
-"""What is known about the instances of decorated classes. Nothing is stored on them."""
+"""Keeps what is known about the instances of tracked classes, and stores nothing on them."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ class Instance:
     def __init__(self, thing: Any) -> None:
         self.class_name = type(thing).__name__
         self.identity = id(thing)
-        self.variable: str | None = None  # what decorated code assigned it to
-        self.recorded_as: str | None = None  # the same, for recorded code
+        self.variable: str | None = None  # Decorated code assigned the object to this name.
+        self.recorded_as: str | None = None  # Recorded code assigned the object to this name.
         self.opens_own_scope = objects.opens_own_scope(type(thing))
         self._type = id(type(thing))
-        self._reference: Any = None
+        self._reference: weakref.ref[Any] | None = None
 
     def own_scope_name(self) -> str | None:
+        """Return the name of the scope that the object opens by itself, if it opens one."""
         thing = self._reference() if self.opens_own_scope and self._reference else None
         return objects.own_scope_name(thing)
 
@@ -30,6 +31,7 @@ _instances: dict[int, Instance] = {}
 
 
 def instance_of(thing: Any, new: bool = False) -> Instance:
+    """Return the `Instance` for an object. `new` says that the object is being initialised."""
     key = id(thing)
     known = _instances.get(key)
     if known is not None and known._type == id(type(thing)) and (known._reference or not new):

@@ -1,4 +1,4 @@
-"""The tree of planned names, and the table that numbers them. Knows no TensorFlow."""
+"""Planned names form a tree, and a table numbers them. This module knows no TensorFlow."""
 
 from __future__ import annotations
 
@@ -9,22 +9,31 @@ from .spelling import stem
 
 
 class Kind(enum.Enum):
-    REQUESTED = enum.auto()  # TensorFlow's own name, or the user's
-    FIXED = enum.auto()  # a whole path that must not move, such as a checkpoint key
-    VARIABLE = enum.auto()  # named after the Python variable that receives it
-    CALL = enum.auto()  # a function call or an instance
-    RECURSION = enum.auto()  # a call inside a call of the same function
-    SHARED = enum.auto()  # the box of a module that also opens it by itself
+    """Says where the name of a planned scope comes from."""
+
+    REQUESTED = enum.auto()  # TensorFlow or the user asked for this name.
+    FIXED = enum.auto()  # The name is a whole path that must not move, such as a checkpoint key.
+    ASSIGNED = enum.auto()  # The name is that of the Python variable which receives the op.
+    CALL = enum.auto()  # The scope stands for a function call or an instance.
+    RECURSION = enum.auto()  # The scope stands for a call inside a call of the same function.
+    SHARED = enum.auto()  # The scope stands for a module that also opens it by itself.
 
 
 class Scope:
-    """A planned name: of an op, of a scope around ops, or of both.
+    """Stands for a planned name: of an op, of a scope around ops, or of both.
 
     It takes no name from the table until an op needs it, so a call that makes no op leaves no
     trace.
+
+    Attributes:
+        original: The whole path in the plain program, which is kept if `asked_in` has not moved.
+        asked_in: The original path of the scope that was open when the name was asked for.
+        gives_way: Whether to take a number, because something later wants the bare name.
+        path: The name of the op, once the table has given one.
+        interior: The prefix of what lies inside, once the table has given one.
     """
 
-    __slots__ = ("parent", "name", "kind", "original", "inside", "gives_way", "path", "interior")
+    __slots__ = ("parent", "name", "kind", "original", "asked_in", "gives_way", "path", "interior")
 
     def __init__(
         self,
@@ -32,20 +41,21 @@ class Scope:
         name: str,
         kind: Kind,
         original: str | None = None,
-        inside: str = "",
+        asked_in: str = "",
         gives_way: bool = False,
     ) -> None:
         self.parent = parent
         self.name = name
         self.kind = kind
-        self.original = original  # the whole path, kept if the scope `inside` has not moved
-        self.inside = inside
-        self.gives_way = gives_way  # the unnumbered name is wanted by something later
-        self.path: str | None = None  # these two are set by the table
+        self.original = original
+        self.asked_in = asked_in
+        self.gives_way = gives_way
+        self.path: str | None = None
         self.interior: str | None = None
 
 
 def fixed(path: str) -> Scope:
+    """Plan a whole path that never moves."""
     return Scope(None, path, Kind.FIXED, path)
 
 
@@ -58,22 +68,28 @@ def last_part(path: str) -> str:
 
 
 class NameTable:
-    """Hands out paths with TensorFlow's numbering, which ignores case."""
+    """Hands out paths with TensorFlow's numbering, which ignores case.
+
+    Args:
+        in_use: How often each path, in lower case, has been asked for.
+        off_limits: The original names of renamed ops, which must keep their meaning.
+        merges: Whether a scope that has not moved keeps its name even if that is in use.
+    """
 
     def __init__(
         self, in_use: dict[str, int], off_limits: Container[str] = (), merges: bool = True
     ) -> None:
-        self._merges = merges  # a scope that has not moved keeps its name, even one already in use
+        self._merges = merges
         self._in_use = in_use
-        self._off_limits = off_limits  # the old names of renamed ops must keep their meaning
+        self._off_limits = off_limits
 
     def path(self, scope: Scope) -> str:
-        """The name of the op that `scope` stands for."""
+        """Return the name of the op that `scope` stands for."""
         if scope.path is None:
             prefix = scope.parent.interior if scope.parent else ""
             if prefix is None:
                 prefix = self.interior(scope.parent)
-            kept = scope.original if prefix == scope.inside else None
+            kept = scope.original if prefix == scope.asked_in else None
             if kept is not None and (self._merges or kept.lower() not in self._in_use or not kept):
                 scope.path = kept
                 self._in_use.setdefault(kept.lower(), 1)
@@ -82,7 +98,7 @@ class NameTable:
         return scope.path
 
     def interior(self, scope: Scope | None) -> str:
-        """The prefix of what lies inside `scope`."""
+        """Return the prefix of what lies inside `scope`."""
         waiting = []
         while scope is not None and scope.interior is None:
             waiting.append(scope)
@@ -93,6 +109,7 @@ class NameTable:
         return prefix
 
     def unique(self, path: str, taken: bool = False) -> str:
+        """Take `path`, with a number after it if it is in use or is said to be `taken`."""
         key = path.lower()
         count = self._in_use.get(key, 0)
         if not (count or taken):
@@ -107,6 +124,7 @@ class NameTable:
         return f"{path}_{number}"
 
     def reserve(self, path: str) -> str:
+        """Take `path` as it is, even if it is in use."""
         self._in_use.setdefault(path.lower(), 1)
         return path
 
@@ -115,23 +133,22 @@ class NameTable:
         self._in_use.pop(path.lower(), None)
 
     def _allocate(self, scope: Scope, prefix: str) -> str:
+        """Take a new name for a scope that has moved, or that the plain program lacks."""
         if scope.kind is Kind.SHARED:
             return join(prefix, scope.name)
         head, _, rest = scope.name.partition("/")
         name = rest if rest and stem(head) == stem(last_part(prefix)) else scope.name
         path = join(prefix, name)
-        if scope.kind in (Kind.VARIABLE, Kind.REQUESTED) and path in self._off_limits:
-            path += "_"  # a number would be the old name of TensorFlow's next such op
+        if scope.kind in (Kind.ASSIGNED, Kind.REQUESTED) and path in self._off_limits:
+            path += "_"  # A number would give the original name of TensorFlow's next such op.
         return self.unique(path, scope.gives_way)
 
 
 def _repeats(scope: Scope, prefix: str) -> bool:
-    """Whether `scope` would say the name outside it again, where the plain graph did not."""
+    """Say whether `scope` would give the name outside it again, where the plain graph did not."""
     name = stem(scope.name)
-    if (
-        name not in prefix
-        or scope.kind in (Kind.FIXED, Kind.RECURSION)
-        or name != stem(last_part(prefix))
-    ):
+    if name not in prefix or name != stem(last_part(prefix)):
         return False
-    return scope.kind is not Kind.REQUESTED or name != stem(last_part(scope.inside))
+    if scope.kind is Kind.REQUESTED:
+        return name != stem(last_part(scope.asked_in))
+    return scope.kind not in (Kind.FIXED, Kind.RECURSION)

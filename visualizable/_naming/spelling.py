@@ -1,37 +1,41 @@
-"""Python names as legal op names. Variables' names are checkpoint keys, so this must not change."""
+"""Spells Python names as op names. Some become checkpoint keys, so this must not change."""
 
 from __future__ import annotations
 
 import functools
 import re
 import unicodedata
+from itertools import filterfalse
 
 _LEGAL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.\-]*")
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?:FINAL )?([A-Z]+)")
 _NUMBER = re.compile(r"_\d+$")
-# Letters that Unicode does not decompose.
+# Unicode does not decompose these letters.
 _LATIN = dict(zip("ßæÆœŒøØđĐłŁþÞı", "ss ae AE oe OE o O d D l L th Th i".split()))
 
 
 @functools.lru_cache(maxsize=4096)
 def spell(name: str) -> str:
-    """`_hidden` -> `hidden`, `größe` -> `grosse`, `σ` -> `sigma`, `权重` -> `u6743_u91cd`."""
+    """Return a legal op name for a Python name.
+
+    `_hidden` gives `hidden`, `größe` gives `grosse`, `σ` gives `sigma` and `权` gives `u6743`.
+    """
     if _LEGAL.fullmatch(name):
         return name
     if name.startswith("__"):
         name = name.rstrip("_")
-    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    letters = filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", name))
     spelled = re.sub(r"_? +_?", "_", "".join(map(_spell_letter, letters)).strip())
     return spelled.lstrip("_.-") or "unnamed"
 
 
 def stem(name: str) -> str:
-    """A name without TensorFlow's `_1`."""
+    """Return a name without the number that TensorFlow adds, such as `_1`."""
     return _NUMBER.sub("", name) if name[-1:].isdigit() else name
 
 
 def _spell_letter(letter: str) -> str:
-    """Spaces stand for the breaks between words."""
+    """Spell one letter in ASCII, with spaces for the breaks between words."""
     if letter.isascii():
         return letter if letter.isalnum() or letter in "_.-" else " "
     if letter in _LATIN:

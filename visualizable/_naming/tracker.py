@@ -1,4 +1,4 @@
-"""Which calls are running, and which expression of each, read from the stack."""
+"""Reads from the Python stack which calls are running, and which expression of each."""
 
 from __future__ import annotations
 
@@ -14,33 +14,34 @@ from .._tensorflow import autograph
 from .._tensorflow.dialect import TensorFlowDialect
 from .callees import describe_callee
 from .calls import Call, Expression, Invocation
-from .decoration import Decoration, is_direct
+from .decoration import DIRECT_METHODS, Decoration
 from .instances import instance_of
 from .spelling import spell
 
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _PYTHON = TensorFlowDialect()
-_RUNS_DECORATED, _RUNS_CONVERTED, _INNER = "runs decorated", "runs converted", "inner"
-_notable: CodeTable[str] = CodeTable()  # inner: written inside a decorated function
-_notable.put(autograph.CONVERTED_CALL, _RUNS_CONVERTED)
+# Notable code calls a decorated function, calls a converted one, or is written in a decorated one.
+_DISPATCH, _CONVERSION, _INNER = "dispatch", "conversion", "inner"
+_notable: CodeTable[str] = CodeTable()
+_notable.put(autograph.CONVERTED_CALL, _CONVERSION)
 _outer_code: CodeTable[bool] = CodeTable()
 
 
 def runs_decorated(code: CodeType) -> None:
-    """Frames of `code` announce a decorated call, in locals named as those of `running.run`."""
-    _notable.put(code, _RUNS_DECORATED)
+    """Note that frames of `code` announce a decorated call, in the locals of `dispatch.run`."""
+    _notable.put(code, _DISPATCH)
 
 
-class Running:
-    """A call with its frames. Holding them keeps their identity from being reused."""
+class RunningCall:
+    """Pairs a call with its frames. Holding them keeps their identity from being reused."""
 
-    __slots__ = ("frame", "call", "dialect", "expression", "callee", "offset")
+    __slots__ = ("frame", "call", "dialect", "expression", "callee_frame", "offset")
 
     def __init__(self, frame: FrameType, call: Call) -> None:
         self.frame = frame
         self.call = call
         self.expression: Expression | None = None
-        self.callee: FrameType | None = None
+        self.callee_frame: FrameType | None = None
         self.offset = -1
         self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
 
@@ -51,14 +52,14 @@ class Tracker:
     _follows_all = False
 
     def __init__(self, outer: Expression | None = None) -> None:
-        self._outer = outer  # in another thread, and waiting for this one
-        self._running: list[Running] = []
-        self._passed_over: dict[int, CodeType] = {}  # library code, which is never followed
+        self._outer = outer  # This expression waits, in another thread, for this thread.
+        self._running: list[RunningCall] = []
+        self._passed_over: dict[int, CodeType] = {}  # Library code is never followed.
         self._depths: dict[FrameType, int] = {}
-        self.below: Sequence[FrameType] = ()  # from the last expression found to its request
+        self.below: Sequence[FrameType] = ()  # These lead from the last expression to its request.
 
     def locate(self, frame: FrameType | None) -> Expression | None:
-        """The innermost expression of tracked code that is waiting for `frame`."""
+        """Return the innermost expression of tracked code that is waiting for `frame`."""
         frames, depth, notable = [], -1, False
         depths, notable_code, follows_all = self._depths, _notable.by_id, self._follows_all
         while frame is not None:
@@ -84,44 +85,44 @@ class Tracker:
         """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
         current = self._running[depth] if depth >= 0 else None
         start = 1 if current else 0
-        entries: list[FrameType] = []  # decorated calls whose own frame has yet to appear
+        dispatches: list[FrameType] = []  # These announce calls whose frames have yet to appear.
         for index in range(start, len(frames)):
             frame = frames[index]
             code = frame.f_code
-            if _notable.by_id.get(id(code)) is _RUNS_DECORATED:
-                entries.append(frame)
+            if _notable.by_id.get(id(code)) is _DISPATCH:
+                dispatches.append(frame)
                 continue
             if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
                 code = autograph.original_code(frame)
-            own = entries and [one for one in entries if one.f_locals["decoration"].code is code]
+            own = dispatches and _announcing(dispatches, code)
             is_inner = _notable.by_id.get(id(code)) is _INNER and (current or self._outer)
             if not own and not is_inner and not self._includes(frame, code):
                 continue
             caller = self._outer
             if current is not None:
-                caller = self._expression(current, frames[start:index], frame, entries)
+                caller = self._expression(current, frames[start:index], frame, dispatches)
             current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
-            start, entries = index + 1, []
+            start, dispatches = index + 1, []
         self._leave(depth + 1)
         self.below = frames[start:]
-        return self._expression(current, self.below, None, entries) if current else self._outer
+        return self._expression(current, self.below, None, dispatches) if current else self._outer
 
     def is_starting(self, name: str) -> bool:
-        """Whether a function of this name is running and has no scope yet."""
-        return any(one.call.name == name and not one.call.scopes for one in self._running)
+        """Say whether a function of this name is running and has no scope yet."""
+        return any(runner.call.name == name and not runner.call.scopes for runner in self._running)
 
     def _includes(self, frame: FrameType, code: CodeType) -> bool:
-        """Whether to follow a frame that no decorator asks for."""
+        """Say whether to follow a frame that no decorator asks for."""
         return False
 
-    def _entered(self, running: Running, code: CodeType) -> None:
-        """A call is seen for the first time. `code` is what the user wrote."""
+    def _entered(self, running: RunningCall, code: CodeType) -> None:
+        """Note that a call is seen for the first time. `code` is what the user wrote."""
 
-    def _began(self, running: Running, expression: Expression) -> None:
-        """`expression` is about to replace `running.expression`."""
+    def _began(self, running: RunningCall, expression: Expression) -> None:
+        """Note that `expression` is about to replace `running.expression`."""
 
-    def _ended(self, running: Running) -> None:
-        """The frame has returned, or is suspended."""
+    def _ended(self, running: RunningCall) -> None:
+        """Note that a call has returned, or is suspended."""
 
     def _enter(
         self,
@@ -129,26 +130,29 @@ class Tracker:
         code: CodeType,
         depth: int,
         caller: Expression | None,
-        entries: list[FrameType],
-    ) -> Running:
+        dispatches: list[FrameType],
+    ) -> RunningCall:
+        """Make `frame` the running call at `depth`, unless it is that already."""
         if depth < len(self._running):
             known = self._running[depth]
             if known.frame is frame and known.call.caller is caller:
                 return known
         self._leave(depth)
-        if entries:
-            call = self._decorated_call(code, caller, [entry.f_locals for entry in entries])
+        if dispatches:
+            announced = [dispatch.f_locals for dispatch in dispatches]
+            call = self._decorated_call(code, caller, announced)
         else:
             call = self._plain_call(frame, code, caller)
-        if entries or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
+        if dispatches or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
             self._adopt_inner_code(frame.f_code)
-        running = Running(frame, call)
+        running = RunningCall(frame, call)
         self._running.append(running)
         self._depths[frame] = depth
         self._entered(running, code)
         return running
 
     def _leave(self, depth: int) -> None:
+        """Drop the running calls at `depth` and deeper."""
         while len(self._running) > depth:
             running = self._running.pop()
             del self._depths[running.frame]
@@ -156,27 +160,27 @@ class Tracker:
 
     def _expression(
         self,
-        running: Running,
+        running: RunningCall,
         between: Sequence[FrameType],
         tracked: FrameType | None,
-        entries: list[FrameType],
+        dispatches: list[FrameType],
     ) -> Expression:
-        """The running expression. A loop's next turn is a new one, since its callee's frame is."""
+        """Return a call's expression. It is a new one if the offset or the callee's frame is."""
         callee = between[0] if between else tracked
-        frame = running.frame
-        expression = running.expression
-        if expression is None or running.callee is not callee or running.offset != frame.f_lasti:
-            site = site_of(frame, running.dialect)
-            decorated = entries[0].f_locals["decoration"] if entries else None
+        expression, offset = running.expression, running.frame.f_lasti
+        if expression is None or running.callee_frame is not callee or running.offset != offset:
+            site = site_of(running.frame, running.dialect)
+            decorated = dispatches[0].f_locals["decoration"] if dispatches else None
             thorough = self._follows_all or site.target is not None
             described = describe_callee(site, between, tracked is not None, decorated, thorough)
             expression = Expression(running.call, site, described)
             self._began(running, expression)
             running.expression = expression
-            running.callee, running.offset = callee, frame.f_lasti
+            running.callee_frame, running.offset = callee, offset
         return expression
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:
+        """Describe the call of a function that has no decorator of its own."""
         conversion = autograph.conversion_of(code)
         is_block = conversion is not None and code.co_name not in conversion.functions
         is_class_body = not code.co_flags & inspect.CO_NEWLOCALS
@@ -186,27 +190,28 @@ class Tracker:
         return call
 
     def _decorated_call(
-        self, code: CodeType, caller: Expression | None, entries: list[dict[str, Any]]
+        self, code: CodeType, caller: Expression | None, announced: list[dict[str, Any]]
     ) -> Call:
-        """`entries` are the locals of `run`: several, if the function was decorated twice."""
-        invocation: Invocation | None = entries[-1]["invocation"]
+        """Describe a decorated call from the locals of `dispatch.run`, once for each decorator."""
+        invocation: Invocation | None = announced[-1]["invocation"]
         if invocation and invocation.call:
             invocation.call.caller = caller
             invocation.call.depth = caller.call.depth + 1 if caller else 0
             return invocation.call
-        args = invocation.args if invocation else entries[-1]["args"]
-        kwargs = invocation.kwargs if invocation else entries[-1]["kwargs"]
-        name = entries[0]["decoration"].name
+        args = invocation.args if invocation else announced[-1]["args"]
+        kwargs = invocation.kwargs if invocation else announced[-1]["kwargs"]
+        name = announced[0]["decoration"].name
         call = Call(caller, None if name == "<lambda>" else spell(name), id(code))
         call.strings |= {value for value in (*args, *kwargs.values()) if isinstance(value, str)}
-        for entry in reversed(entries):
-            self._apply(entry["decoration"], call, args)
+        for dispatch in reversed(announced):
+            self._apply(dispatch["decoration"], call, args)
         if invocation:
             invocation.call = call
         self._adopt_inner_code(code)
         return call
 
     def _apply(self, decoration: Decoration, call: Call, args: tuple[Any, ...]) -> None:
+        """Give a call the options of one of its decorators."""
         call.renames_variables &= decoration.variables
         call.class_name = decoration.class_name or call.class_name
         call.class_scope = decoration.class_scope or call.class_scope
@@ -214,33 +219,36 @@ class Tracker:
             call.name, call.scope_is_chosen = decoration.scope, True
         if decoration.takes_self and args and (decoration.class_name or not decoration.scope):
             call.instance = instance_of(args[0])
-            call.is_direct = is_direct(decoration.name) and not call.scope_is_chosen
+            call.is_direct = decoration.name in DIRECT_METHODS and not call.scope_is_chosen
             self._name_instance(call, decoration.name, args[0])
 
     def _name_instance(self, call: Call, method: str, thing: Any) -> None:
+        """Name the scope of the object whose method is called."""
         instance = instance_of(thing)
         if instance.variable is None and call.caller is not None:
             instance.variable = self._variable_holding(thing)
         call.instance_name = instance.variable
 
     def _variable_holding(self, thing: Any) -> str | None:
-        """For an instance whose making was not seen: what a decorated caller keeps it in."""
+        """Return the variable or attribute in which a tracked caller keeps an object."""
         for running in reversed(self._running):
             code, local = running.frame.f_code, read_locals(running.frame)
             holders = {name: local[name] for name in assigned_locals(code) if name in local}
-            if (
-                running.call.instance is not None
-                and code.co_argcount
-                and code.co_varnames[0] in local
-            ):
-                holders = {**getattr(local[code.co_varnames[0]], "__dict__", {}), **holders}
+            if running.call.instance is not None and code.co_argcount:
+                holders = {**getattr(local.get(code.co_varnames[0]), "__dict__", {}), **holders}
             for name, value in holders.items():
                 if value is thing and name.strip("_"):
                     return spell(name)
         return None
 
     def _adopt_inner_code(self, code: CodeType) -> None:
+        """Follow the functions that are written inside `code` too."""
         if id(code) not in _outer_code.by_id:
             _outer_code.put(code, True)
             for inner in nested_code(code):
                 _notable.put(inner, _INNER)
+
+
+def _announcing(dispatches: list[FrameType], code: CodeType) -> list[FrameType]:
+    """Return the frames of `dispatch.run` that announce a call of `code`."""
+    return [frame for frame in dispatches if frame.f_locals["decoration"].code is code]

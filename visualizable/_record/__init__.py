@@ -1,1 +1,1 @@
-"""`record` notes which expression makes each op, and leaves the live graph as it is."""
+"""`record` notes which statement makes each op, and leaves the live graph as it is."""

@@ -1,4 +1,4 @@
-"""Which files a record follows. Knows no TensorFlow."""
+"""Decides which files a record follows. This module knows no TensorFlow."""
 
 from __future__ import annotations
 
@@ -16,23 +16,29 @@ _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
 class Include:
+    """Contains the names of the files to follow.
+
+    Args:
+        things: The packages, modules or paths to follow.
+        own_code: Whether to follow all the code that is not installed, too.
+        also: Another selection, whose packages, modules and paths are added.
+    """
+
     def __init__(
         self, things: Iterable[Any] = (), own_code: bool = False, also: Include | None = None
     ) -> None:
-        """`things` are packages, modules or paths. `own_code` adds all that is not installed."""
         self._roots = [os.path.realpath(path) for thing in things for path in _paths(thing)]
         self._roots += also._roots if also else []
         self._own_code = own_code
         self._verdicts: dict[str, bool] = {}
 
     def __contains__(self, file: str) -> bool:
-        verdict = self._verdicts.get(file)
-        if verdict is None:
-            verdict = self._verdicts[file] = self._decide(file)
-        return verdict
+        if file not in self._verdicts:
+            self._verdicts[file] = self._decide(file)
+        return self._verdicts[file]
 
     def _decide(self, file: str) -> bool:
-        if file.startswith("<"):  # a notebook cell, exec or stdin
+        if file.startswith("<"):  # The code comes from a notebook cell, `exec` or stdin.
             return self._own_code and not file.startswith(("<frozen", "<__array", "<decorator"))
         path = os.path.realpath(file)
         if any(_is_within(path, root) for root in self._roots):
@@ -53,6 +59,7 @@ def _is_installed(path: str) -> bool:
 
 
 def _paths(thing: Any) -> list[str]:
+    """Return the files or folders of a package, a module, a module's name or a path."""
     paths: list[Any]
     if isinstance(thing, ModuleType):
         paths = list(getattr(thing, "__path__", ())) or [getattr(thing, "__file__", None)]
@@ -71,7 +78,7 @@ def _paths(thing: Any) -> list[str]:
 
 
 def _find_module(name: str) -> list[Any]:
-    """Where a module is, without importing it or the packages around it."""
+    """Find where a module is, without importing it or the packages around it."""
     if name in sys.modules:
         return _paths(sys.modules[name])
     search = None

@@ -1,4 +1,4 @@
-"""`record`: follows every graph that is built while its block runs."""
+"""`record` follows every graph that is built while its block runs."""
 
 from __future__ import annotations
 
@@ -18,21 +18,22 @@ from .statements import RecordingTracker
 
 
 class RecordBlock:
-    """One `with record():` block."""
+    """Stands for one `with record():` block, and holds a tracker for each thread."""
 
     def __init__(self, include: Include) -> None:
         self.include = include
         self.functions: list[GraphNotes] = []
         self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
         self.on_traced: Callable[[Any], None] = lambda graph: None
-        self._hides_callers = False  # not even their expressions count
+        self._hides_callers = False  # If set, even the statements around the block are ignored.
         self._around: dict[int, FrameType] = {}
         self._trackers: dict[threading.Thread, RecordingTracker] = {}
 
     def tracker(self, replica_of: Expression | None) -> RecordingTracker:
+        """Return this thread's tracker, or a new one if `replica_of` has started the thread."""
         thread = threading.current_thread()
         if replica_of is not None or thread not in self._trackers:
-            for ended in [one for one in list(self._trackers) if not one.is_alive()]:
+            for ended in [known for known in list(self._trackers) if not known.is_alive()]:
                 self._trackers.pop(ended).release(None)
             self._trackers[thread] = RecordingTracker(
                 self.include, set(self._around), self._hides_callers, replica_of
@@ -40,6 +41,7 @@ class RecordBlock:
         return self._trackers[thread]
 
     def settle(self) -> None:
+        """Bring the notes up to date with what the last statements assigned."""
         for thread, tracker in list(self._trackers.items()):
             if thread is threading.current_thread():
                 tracker.release(sys._getframe())
@@ -48,7 +50,7 @@ class RecordBlock:
 
     @contextlib.contextmanager
     def active(self, frame: FrameType | None, hides_callers: bool = False) -> Iterator[None]:
-        """The frames from `frame` outwards get no scope: the block is their top level."""
+        """Record while the context is open. The frames from `frame` outwards get no scope."""
         self._hides_callers = hides_callers
         while frame is not None:
             self._around[id(frame)] = frame
@@ -74,63 +76,67 @@ def record(*include: Any) -> ContextManager[None]:
 
 
 def current_include() -> Include | None:
+    """Return the files that the innermost block follows, or None outside any block."""
     return _active[-1].include if _active else None
 
 
 def notes_of(graph: Any) -> GraphNotes | None:
-    """What was recorded of `graph`, up to date."""
-    for session in list(_active):
-        session.settle()
+    """Return the up-to-date notes of a graph, or None if it was never recorded."""
+    for block in list(_active):
+        block.settle()
     recording = getattr(graph, MARK, None)
     return recording.notes if recording else None
 
 
 _lock = threading.Lock()
-_active: list[RecordBlock] = []  # the innermost one records
+_active: list[RecordBlock] = []  # Only the innermost block records.
 _hooks = contextlib.ExitStack()
 _observed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
-def _begin(session: RecordBlock) -> None:
+def _begin(block: RecordBlock) -> None:
     with _lock:
-        _active.append(session)
+        _active.append(block)
         if len(_active) == 1 and can_name():
-            _hooks.enter_context(global_stack_hooks.graphs_in_use(_used, _entering, _traced))
+            _hooks.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
 
 
-def _end(session: RecordBlock) -> None:
+def _end(block: RecordBlock) -> None:
     with _lock:
-        _active.remove(session)
+        _active.remove(block)
         if not _active:
             _hooks.close()
             while _observed:
                 op_creation_hooks.stop(_observed.popitem()[1])
 
 
-def _tracker(replica_of: Expression | None) -> RecordingTracker | None:
+def _tracker(replica_of: Expression | None = None) -> RecordingTracker | None:
     return _active[-1].tracker(replica_of) if _active else None
 
 
-def _used(graph: Any) -> None:
+def _observe(graph: Any) -> None:
+    """Start or go on recording a graph that is in use."""
     if op_creation_hooks.is_observed(graph) or not _active:
         return
-    session, recording = _active[-1], getattr(graph, MARK, None)
+    block, recording = _active[-1], getattr(graph, MARK, None)
     if recording is None:
         recording = Recording(graph, _tracker)
         setattr(graph, MARK, recording)
         if graph.building_function:
-            session.functions.append(recording.notes)
-        session.on_new_graph(graph, recording)
-    recording.notes.traced.append(session.functions)
+            block.functions.append(recording.notes)
+        block.on_new_graph(graph, recording)
+    recording.notes.traced.append(block.functions)
     _observed[id(graph)] = graph
     op_creation_hooks.observe(graph, recording)
 
 
 def _entering(graph: Any) -> None:
+    """Note that a function graph becomes the default graph."""
     if op_creation_hooks.is_observed(graph):
         getattr(graph, MARK).begin_function(sys._getframe(1))
 
 
 def _traced(graph: Any) -> None:
-    for session in list(_active):
-        session.on_traced(graph)
+    """Tell each block that a function graph is complete."""
+    for block in list(_active):
+        block.on_traced(graph)

@@ -1,4 +1,4 @@
-"""The record of one graph: each op's planned name and the expression that made it."""
+"""Records, for each op of one graph, its planned name and the expression that made it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._naming.callees import Role, asks_for_result
 from .._naming.calls import Call, Expression
-from .._naming.planner import OpenScope
+from .._naming.open_scopes import OpenScope, State
 from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, last_part
 from .._naming.spelling import stem
@@ -25,11 +25,11 @@ from .._tensorflow import (
 )
 
 MARK = "_visualizable_recording"
-_MODULE_SEARCH = 8  # frames, from the one that opens a scope outwards
+_MODULE_SEARCH = 8  # A module is looked for in this many frames around a scope's opener.
 
 
-class Made(NamedTuple):
-    """One op."""
+class RecordedOp(NamedTuple):
+    """Says where one op is planned, and which expression made it."""
 
     scope: Scope
     expression: Expression | None
@@ -46,120 +46,124 @@ class PlannedBox(NamedTuple):
 
 
 class GraphNotes:
-    """All that was recorded of one graph. It does not refer to the graph, and may outlive it."""
+    """Holds all that was recorded of one graph. It does not refer to the graph, and may outlive it.
 
-    def __init__(self, graph: Any, root: Scope, planner_id: int) -> None:
+    Attributes:
+        ops: The note of each op, by its live name.
+        originals: The original name of each op that the decorators renamed, by its live name.
+        requests: The scopes that expressions asked for themselves, and not within other scopes.
+        chosen: The scopes that the user named.
+        variables: The checkpoint key for each variable's scope.
+        layers: The scopes that something other than an op function opened.
+        traced: The function graphs of each block that recorded this graph.
+        has_own_expressions: Whether recorded code made any of the ops.
+    """
+
+    def __init__(self, graph: Any, planner_id: int) -> None:
         self.graph_id = id(graph)
         self.graph_name = str(getattr(graph, "name", ""))
-        self.root = root
         self.planner_id = planner_id
-        self.ops: dict[str, Made] = {}  # by live name
-        self.originals: dict[str, str] = {}  # of the ops that the decorators renamed
-        self.requests: list[tuple[Scope, Expression]] = []  # those that a expression made itself
-        self.chosen: set[Scope] = set()  # named by the user
-        self.variables: dict[Scope, str] = {}  # and their keys
+        self.ops: dict[str, RecordedOp] = {}
+        self.originals: dict[str, str] = {}
+        self.requests: list[tuple[Scope, Expression]] = []
+        self.chosen: set[Scope] = set()
+        self.variables: dict[Scope, str] = {}
         self.layers: dict[Scope, PlannedBox] = {}
-        self.traced: list[
-            list[GraphNotes]
-        ] = []  # the function graphs of each block that recorded it
+        self.traced: list[list[GraphNotes]] = []
         self.has_own_expressions = False
 
 
 class Recording(ScopeListener, op_creation_hooks.Observer):
-    def __init__(self, graph: Any, trackers: Callable[[Expression | None], Tracker | None]) -> None:
-        super().__init__(graph)
-        self.notes = GraphNotes(graph, self.root, self.planner.id)
-        self.changed: Callable[[Any], None] | None = None  # called, once, at the next op
-        self._trackers = trackers
+    """Plans a name for each op of one graph, and keeps the plan in `notes`."""
+
+    def __init__(self, graph: Any, tracker: Callable[..., Tracker | None]) -> None:
+        super().__init__(graph, tracker, continue_from=tracker)
+        self.notes = GraphNotes(graph, self.planner.id)
+        self.changed: Callable[[Any], None] | None = None  # The next op calls this, once.
         self._tapes: dict[Expression | None, Scope] = {}
 
-    def _tracker(self) -> Tracker | None:
-        return self._trackers(None)
-
-    def _continue_from(self, expression: Expression | None) -> None:
-        self._trackers(expression)
-
     def _unseen_scope(self, path: str) -> Scope:
-        """A branch or loop body inherits a prefix that says nothing inside it."""
+        """Drop the prefix that a branch or loop body inherits, which says nothing inside it."""
         return self.root if graphs.enclosing_graph(self._graph) else fixed(path)
 
     def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
         try:
-            self.innermost.current = self._follow(name, self._top(inside), path, frame)
+            self.innermost.current = self._follow(name, self._current(inside), path, frame)
         except Exception as error:
             self._warner.fault(error)
 
-    def _follow(self, name: str | None, top: OpenScope, path: str, frame: FrameType) -> OpenScope:
+    def _follow(self, name: str | None, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
+        """Plan the scope that TensorFlow has just opened at `path`."""
         if self._replicas and threading.current_thread() in self._replicas:
             return self._open_replica(path)
         if not name:
-            return self._open_root(top, frame)
-        if name[-1] == "/" and path == top.original:
-            return top
+            return self._open_root(outer, frame)
+        if name[-1] == "/" and path == outer.original:
+            return outer
         asker = autograph.past_conversion(frames.requester(frame))
         requester = asker.f_code
         forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
         if forward is not None:
-            return self._open_gradient(forward.name, top, path, frame)
-        if not top.is_variable and frames.builds_variable(requester):
-            entry = self._variable(name, top, path, frame)
+            return self._open_gradient(forward.name, outer, path, frame)
+        if not outer.state.is_variable and frames.builds_variable(requester):
+            opened = self._open_variable(name, outer, path, frame)
         elif name[-1] == "/":
-            entry = self._reopen(path, top, frame)
+            opened = self._reopen(path, outer, frame)
         else:
-            entry = self._entries[path] = self._plan(name, top, path, frame)
+            opened = self._known[path] = self._plan(name, outer, path, frame)
         if requester is frames.APPLY_OP:
-            entry.is_rigid = True
+            opened.state = opened.state.inherited(by_op=True)
         elif not frames.is_op_library(requester):
-            self.notes.layers.setdefault(entry.scope, _opening(asker, entry.expression, path))
-        return entry
+            self.notes.layers.setdefault(
+                opened.scope, _describe_opener(asker, opened.expression, path)
+            )
+        return opened
 
-    def _open_gradient(
-        self, forward: str, top: OpenScope, path: str, frame: FrameType
-    ) -> OpenScope:
-        """A tape's scopes do not name the forward op. Plan them as those of `tf.gradients`."""
+    def _open_gradient(self, op: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
+        """Plan a tape's scope, which does not name the forward `op`, as `tf.gradients` would."""
         expression = self._locate(frame)[0]
         if expression not in self._tapes:
-            around = self.planner.inside(expression, top) if expression else top.scope
+            around = self.planner.inside(expression, outer) if expression else outer.scope
             self._tapes[expression] = Scope(around, path.partition("/")[0], Kind.REQUESTED)
-        scope = Scope(self._tapes[expression], forward + "_grad", Kind.REQUESTED)
+        scope = Scope(self._tapes[expression], op + "_grad", Kind.REQUESTED)
         return OpenScope(path, scope, expression)
 
-    def _open_root(self, top: OpenScope, frame: FrameType) -> OpenScope:
-        requester = frames.requester(frame)
-        expression = self._locate(frame)[0]
+    def _open_root(self, outer: OpenScope, frame: FrameType) -> OpenScope:
+        """Plan a request that leaves all scopes."""
+        requester, expression = frames.requester(frame), self._locate(frame)[0]
         if frames.get_variable_argument(requester) is not None:
             # The variable stays where it is asked for, although its key starts from the root.
-            scope = self.planner.inside(expression, top) if expression else top.scope
-            return OpenScope("", scope, expression, sealed=True)
-        if not top.original and frames.is_library(requester.f_code):
-            return top
-        return OpenScope("", self.root, expression, top.sealed)
+            scope = self.planner.inside(expression, outer) if expression else outer.scope
+            return OpenScope("", scope, expression, State.SEALED)
+        if not outer.original and frames.is_library(requester.f_code):
+            return outer
+        return OpenScope("", self.root, expression, outer.state.inherited())
 
-    def _variable(self, name: str, top: OpenScope, path: str, frame: FrameType) -> OpenScope:
-        if top.sealed or name[-1] == "/":
+    def _open_variable(self, name: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
+        """Plan a variable's scope, and note its checkpoint key."""
+        if outer.state.is_sealed or name[-1] == "/":
             prefix = objects.variable_scope_name() + "/"
             short = path[len(prefix) :] if path.startswith(prefix) else last_part(path)
-            scope = Scope(top.scope, short, Kind.REQUESTED)
-            entry = OpenScope(path, scope, self._locate(frame)[0])
+            scope = Scope(outer.scope, short, Kind.REQUESTED)
+            opened = OpenScope(path, scope, self._locate(frame)[0])
             self.notes.chosen.add(scope)
         else:
-            entry = self._plan(name, top, path, frame)
-        entry.is_variable = True
-        self.notes.variables[entry.scope] = path
-        self._entries[path] = entry
-        return entry
+            opened = self._plan(name, outer, path, frame)
+        opened.state = State.VARIABLE
+        self.notes.variables[opened.scope] = path
+        self._known[path] = opened
+        return opened
 
-    def _plan(self, name: str, top: OpenScope, path: str, frame: FrameType) -> OpenScope:
-        is_closed = top.is_rigid or top.sealed or top.is_variable  # no new expression starts there
-        expression, below = (top.expression, ()) if is_closed else self._locate(frame)
-        if expression is None or is_closed:
-            entry = OpenScope(
-                path, Scope(top.scope, name, Kind.REQUESTED, path, top.original), expression
-            )
-            entry.sealed = top.sealed or top.is_variable
-            return entry
-        scope = self.planner.place(name, path, top, expression, below)
-        if not top.opened_by(expression):
+    def _plan(self, name: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
+        """Plan a relative name. Only in a free scope can a new expression be running."""
+        is_free = outer.state is State.FREE
+        expression, below = self._locate(frame) if is_free else (outer.expression, ())
+        if expression is None or not is_free:
+            scope = Scope(outer.scope, name, Kind.REQUESTED, path, outer.original)
+            state = State.SEALED if outer.state.is_variable else outer.state.inherited()
+            return OpenScope(path, scope, expression, state)
+        scope = self.planner.place(name, path, outer, expression, below)
+        if not outer.opened_by(expression):
             self.notes.requests.append((scope, expression))
             if expression.callee.is_named and expression.callee.role is Role.OP:
                 if asks_for_result(below, first=False):
@@ -176,31 +180,33 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
             changed(self._graph)
 
     def _note_op(self, name: str, frame: FrameType) -> None:
-        top, renamer = self.innermost.current, name_request_hooks.renamer_of(self._graph)
+        """Note the planned scope and the expression of the op that has this live name."""
+        outer, renamer = self.innermost.current, name_request_hooks.renamer_of(self._graph)
         path = renamer.original_name(name) if renamer else name
-        if top is None or top.original != path:
-            top = self._top()
-        if path == top.original:
-            scope, expression = top.scope, top.expression
-        elif path not in self._entries and path.rpartition("/")[0] == top.original:
-            entry = self._plan(self._without_number(path), top, path, frame)
-            scope, expression = entry.scope, entry.expression
+        if outer is None or outer.original != path:
+            outer = self._current()
+        if path == outer.original:
+            scope, expression = outer.scope, outer.expression
+        elif path not in self._known and path.rpartition("/")[0] == outer.original:
+            opened = self._plan(self._without_number(path), outer, path, frame)
+            scope, expression = opened.scope, opened.expression
         else:
             scope, expression = self._scope_at(path), self._locate(frame)[0]
         if path != name:
             self.notes.originals[name] = path
-        self.notes.ops[name] = Made(scope, expression)
+        self.notes.ops[name] = RecordedOp(scope, expression)
         if expression is not None:
             if not expression.call.made_ops:
                 expression.call.note_op()
             self.notes.has_own_expressions |= expression is not self._boundary
 
     def _without_number(self, path: str) -> str:
-        """The name that was asked for: `Const` for `Const_7`, but `step_7` for the only such."""
+        """Return the name that was asked for: `Const` for `Const_7`, but a lone `step_7` whole."""
         return last_part(stem(path) if graphs.was_asked_twice(self._graph, stem(path)) else path)
 
 
-def _opening(asker: FrameType, expression: Expression | None, path: str) -> PlannedBox:
+def _describe_opener(asker: FrameType, expression: Expression | None, path: str) -> PlannedBox:
+    """Say what opened a scope: a module, the user's `with`, or else the function that asked."""
     frame: FrameType | None = asker
     for _ in range(_MODULE_SEARCH):
         if frame is None:
