@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 
-from .._errors import VisualizableWarning
+from .._errors import VisualizableWarning, own_fault
 from .._tensorflow import frames, private
 
 
@@ -29,11 +29,7 @@ class Warner:
         """Report a fault of this library as a warning, so that the user's build goes on."""
         if isinstance(error, VisualizableWarning):  # The user has made warnings errors.
             raise error
-        self.warn(
-            "Some ops keep TensorFlow's names, because of a fault in visualizable and not in your "
-            f"code. The graph computes the same. The fault was {type(error).__name__}: {error}",
-            topic="fault",
-        )
+        self.warn(f"Some ops keep TensorFlow's names; {own_fault(error)}.", topic="fault")
 
 
 _warner = Warner()
