@@ -14,18 +14,27 @@ if TYPE_CHECKING:
     from ._decorators.original_names import original_name, original_var_list
     from ._explorer.explorer import Explorer, explore
     from ._record.record import record
+    from ._schedule.lineage import Change
+    from ._schedule.records import Fusion, Pass, Step
     from ._schedule.schedule import Schedule, schedule
+    from ._summary.rows import Row
     from ._summary.summary import Summary, summarize, tabulate
-    from ._view.facts import Origin
+    from ._view.facts import Frame, Origin
     from ._view.targets import view
     from ._view.view import View
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Change",
     "Explorer",
+    "Frame",
+    "Fusion",
     "Origin",
+    "Pass",
+    "Row",
     "Schedule",
+    "Step",
     "Summary",
     "View",
     "VisualizableError",
@@ -45,9 +54,15 @@ __all__ = [
 # Loaded at first use, because they import TensorFlow. A script under `visualizable run` must be
 # the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
 _HOMES = {
+    "Change": "_schedule.lineage",
     "Explorer": "_explorer.explorer",
+    "Frame": "_view.facts",
+    "Fusion": "_schedule.records",
     "Origin": "_view.facts",
+    "Pass": "_schedule.records",
+    "Row": "_summary.rows",
     "Schedule": "_schedule.schedule",
+    "Step": "_schedule.records",
     "Summary": "_summary.summary",
     "View": "_view.view",
     "explore": "_explorer.explorer",

@@ -62,8 +62,8 @@ def test_the_run_and_its_text(small):
     assert convolution.sources == FUSED and convolution.time > 0
     assert convolution.bytes >= 4 * 32 * 32 * 16 * 4
     line = net.__code__.co_firstlineno + 3
-    assert f"fused as _FusedConv2D: {', '.join(FUSED)}  (scheduled.py:{line}, " in str(small)
-    assert f"scheduled.py:{line}  features = tf.nn.conv2d(" in str(small)
+    assert f"fused as _FusedConv2D: {', '.join(FUSED)}  (fusable_net.py:{line}, " in str(small)
+    assert f"fusable_net.py:{line}  features = tf.nn.conv2d(" in str(small)
     assert "100.0%  net" in str(small)
 
 

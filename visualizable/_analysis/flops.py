@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Container, NamedTuple
+from typing import Iterable, NamedTuple
 
 from .control import Control, Region
 from .formulas import FORMULAS, Operands, UnknownRank, is_free
-from .program import Op, Program
+from .program import Op
 
 UNKNOWN_SIZE = "an unknown size, counted as 1"
 UNKNOWN_RANK = "an unknown shape, not counted"
@@ -18,13 +18,16 @@ class Cost(NamedTuple):
     flops: int
     unknown: frozenset[str] = frozenset()  # if any, `flops` is only as many as are certain
 
-    def plus(self, other: Cost) -> Cost:
-        return Cost(self.flops + other.flops, self.unknown | other.unknown)
-
 
 class Counted(NamedTuple):
     costs: dict[Op, Cost]  # of the ops that do any arithmetic
     chose_branch: bool  # only the costlier branch of some choice was counted
+
+
+def add_costs(costs: Iterable[Cost | None]) -> Cost:
+    """Add up FLOPs, and gather what is unknown about them."""
+    flops, unknown = zip(Cost(0), *filter(None, costs))
+    return Cost(sum(flops), frozenset().union(*unknown))
 
 
 def cost_of(op: Op) -> Cost:
@@ -39,9 +42,9 @@ def cost_of(op: Op) -> Cost:
     return Cost(flops, frozenset([UNKNOWN_SIZE] if operands.has_unknown_size else []))
 
 
-def count(program: Program, wanted: Container[Op]) -> Counted:
-    control = Control(program)
-    costs = {op: cost_of(op) for op in program.ops if op in wanted and not is_free(op)}
+def count(control: Control, ops: Iterable[Op]) -> Counted:
+    """Count some ops, each as often as the loops and branches around it let it run."""
+    costs = {op: cost_of(op) for op in ops if not is_free(op)}
     inside = {op: control.regions[op] for op in costs if control.regions.get(op)}
     for op, regions in inside.items():
         for trips in (control.trips(one.key) for one in regions if one.side is None):

@@ -2,10 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Iterable
 
-from .._tensorflow import nodes
+from .._tensorflow import copies, nodes
+from . import flow
 from .program import CALLS, Op, Port, Program
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
+
+
+def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
+    """The view's GraphDef, with a variable of its own for each that it captured.
+
+    Given `only` some ops, it holds just those and what they need.
+    """
+    program, whole = analysis.program, analysis.contents.graph_def
+    kept = set(program.top) if only is None else flow.reach(only, flow.needs)
+    graph_def = type(whole)(versions=whole.versions, library=whole.library)
+    captured = {
+        program.top[one.node]: one for one in analysis.facts.variables if one.node is not None
+    }
+    for op in (one for one in program.top if one in kept):
+        if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
+            variable = captured[op]
+            graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
+            continue
+        graph_def.node.append(op.proto)
+        node = graph_def.node[-1]
+        node.device = ""
+        if "_class" in node.attr:  # it may name an op that is left out
+            del node.attr["_class"]
+    return graph_def
 
 
 def is_inlined(op: Op) -> bool:

@@ -29,7 +29,7 @@ class Body(NamedTuple):
 class Op:
     __slots__ = (
         *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
-        *("returns", "guards", "forward", "consumers"),
+        *("returns", "guards", "forward", "consumers", "position"),
     )
 
     def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
@@ -45,9 +45,14 @@ class Op:
         self.guards: list[Port] = []  # and what decides whether its bodies run
         self.forward: Op | None = None
         self.consumers: list[Op] = []
+        self.position = 0  # in `Program.ops`
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name}>"
+
+    def top(self) -> Op:
+        """Return the op of the graph itself that this op is, or lies in."""
+        return self.body.caller.top() if self.body else self
 
     def output(self, port: int) -> Output:
         return self.outputs[port] if port < len(self.outputs) else _UNKNOWN
@@ -71,7 +76,8 @@ class Program:
         self._inferred = _inferred(graph_def, facts)
         self.top = self._add(graph_def.node, facts.nodes, "", None, {})[0]  # in the graph's order
         self._inferred = None
-        for op in self.ops:
+        for position, op in enumerate(self.ops):
+            op.position = position
             for producer in dict.fromkeys(source for source, _ in op.sources()):
                 producer.consumers.append(op)
         self.results = [self.port(name) for name in facts.results if _op(name) in self.by_name]

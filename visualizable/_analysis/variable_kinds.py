@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable, Sequence
 
 from .._naming.scopes import last_part
 from .._view.facts import Variable
 from . import flow
-from .program import Op, Program
+from .program import Op
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
+    from .roles import Roles
 
 PARAM, BATCH_STAT, OPTIMIZER, RNG, OTHER = KINDS = (
     "Param",
@@ -30,7 +34,8 @@ _ROOTS = ("Rsqrt", "Sqrt")
 _NEAR = 8  # ops between a batch's mean and the assignment that keeps it
 
 
-def classify(program: Program, roles: flow.Roles, variables: Sequence[Variable]) -> list[str]:
+def classify(analysis: Analysis, variables: Sequence[Variable]) -> list[str]:
+    program, roles = analysis.program, analysis.roles
     keys = {one.key for one in variables if one.trainable is not False}
     return [
         _kind(one, None if one.node is None else program.top[one.node], roles, keys)
@@ -38,7 +43,7 @@ def classify(program: Program, roles: flow.Roles, variables: Sequence[Variable])
     ]
 
 
-def _kind(variable: Variable, op: Op | None, roles: flow.Roles, params: set[str]) -> str:
+def _kind(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> str:
     if variable.trainable and not variable.of_optimizer:
         return PARAM
     labels = {last_part(variable.key).lower(), last_part(variable.name).lower()}

@@ -69,9 +69,13 @@ def _page_data(folder: str, show: str) -> str:
     from .._page.page import Page, as_json
     from .._schedule.schedule import schedule_stored
     from .._view.loading import load_run
+    from .._view.view import View
 
-    view, is_timed = load_run(folder), show == "timed"
-    page: Page = explore(view) if show == "graph" else schedule_stored(view, (), is_timed, is_timed)
+    contents, is_timed = load_run(folder), show == "timed"
+    if show == "graph":
+        page: Page = explore(View(contents))
+    else:
+        page = schedule_stored(contents, (), is_timed, is_timed)
     return as_json(page._data(True))
 
 

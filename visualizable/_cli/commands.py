@@ -16,8 +16,8 @@ def where(options: argparse.Namespace) -> None:
         from .._view.loading import load
     view = load(options.path)
     # A name from an error is a live one. It may also be another op's name in the view.
-    for index, found in enumerate(view._find_name(options.name, ("live", "name", "original"))):
-        origin, node = view._origin(found), found.node
+    for index, found in enumerate(view.find_name(options.name, ("live", "name", "original"))):
+        origin, node = view.origin(found), found.node
         called = node.name + (f" ({node.live} in the live graph)" if node.live != node.name else "")
         lines = [f"or {called}" if index else called]
         if node.forward is not None:

@@ -9,11 +9,12 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 from .._analysis import flow
-from .._analysis.program import Op, Program
+from .._analysis.analysis import Analysis
+from .._analysis.program import Op
 from .._errors import VisualizableError
 from .._tensorflow import copies, graph_variables
 from .._tensorflow.module_variables import holdings
-from .._view.view import View
+from .._view.contents import Contents
 
 _NEVER_RUN = {
     r"Iterator.*|OneShotIterator|MultiDeviceIterator.*|.*Queue.*|Reader.*|.*Dataset.*|.*Stage.*"
@@ -39,9 +40,9 @@ class RunPlan:
     unset: list[Op] = field(default_factory=list)  # variables with no session and no initializer
 
 
-def has_inputs(view: View, session: Any, feed_dict: Any) -> bool:
+def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
     """Whether the user gave anything to compute with."""
-    traced = view._traced
+    traced = analysis.contents.traced
     has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
     return session is not None or feed_dict is not None or has_examples
 
@@ -50,33 +51,24 @@ def is_random(op: Op) -> bool:
     return _RANDOM.fullmatch(op.type) is not None
 
 
-def top(op: Op) -> Op:
-    """The op of the graph itself that an op is, or lies in."""
-    return top(op.body.caller) if op.body else op
-
-
-def needs(op: Op) -> Iterable[Op]:
-    return (*(source for source, _ in (*op.inputs, *op.sources())), *op.controls)
-
-
 def prepare(
-    view: View,
-    program: Program,
+    analysis: Analysis,
     wanted: Iterable[Op],
     session: Any,
     feed_dict: Mapping[Any, Any] | None,
 ) -> RunPlan:
     """For running `wanted`. It reads the session's variables, and changes nothing there."""
-    plan = RunPlan(_feeds(view, program, feed_dict or {}))
-    held = _state(view, program, session)
+    view, program = analysis.contents, analysis.program
+    plan = RunPlan(_feeds(analysis, feed_dict or {}))
+    held = _state(analysis, session)
     for name, value in held.items():
         if program.by_name[name].output(0).dtype != "resource":
             plan.feeds.setdefault(name + ":0", value)
-    captured = {variable.name for variable in view._facts.variables}
+    captured = {variable.name for variable in view.facts.variables}
     fed = {program.port(name)[0] for name in plan.feeds}
-    needed = flow.reach(wanted, lambda op: () if op in fed else needs(op))
-    needed |= {op for op in program.ops if op.body and top(op) in needed}
-    has_session = session is not None and view._traced is None
+    needed = flow.reach(wanted, lambda op: () if op in fed else flow.needs(op))
+    needed |= {op for op in program.ops if op.body and op.top() in needed}
+    has_session = session is not None and view.traced is None
     if has_session:
         held = _read_session(
             view, session, [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
@@ -92,22 +84,22 @@ def prepare(
             why = "is state that was not given; pass the session" if is_handle else "was not fed"
         elif op.type.startswith("HashTable"):
             plan.setup += [
-                top(one).name for one in op.consumers if _TABLE_SETUP.fullmatch(one.type)
+                one.top().name for one in op.consumers if _TABLE_SETUP.fullmatch(one.type)
             ]
-        elif op.name in view._facts.emptied:
+        elif op.name in view.facts.emptied:
             why = "is a constant that was too large to keep"
         if why is not None:
-            plan.stopped[top(op)] = f"{op.name} {why}"
+            plan.stopped[op.top()] = f"{op.name} {why}"
     return plan
 
 
-def _feeds(view: View, program: Program, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
-    feeds = {}
-    for live, value in (view._traced.examples if view._traced else {}).items():
-        feeds[view._index("live")[live].node.name + ":0"] = value
+def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
+    view, program, feeds = analysis.contents, analysis.program, {}
+    for live, value in (view.traced.examples if view.traced else {}).items():
+        feeds[view.index("live")[live].node.name + ":0"] = value
     for key, value in copies.flat_feeds(feed_dict):
         if isinstance(key, str):
-            found = view._find_name(key, ("live", "original", "name"))[0]
+            found = view.find_name(key, ("live", "original", "name"))[0]
             name = f"{found.node.name}:{key.partition(':')[2] or 0}"
         else:
             name = view.name_of(key)
@@ -122,18 +114,18 @@ def _feeds(view: View, program: Program, feed_dict: Mapping[Any, Any]) -> dict[s
     return feeds
 
 
-def _state(view: View, program: Program, session: Any) -> dict[str, Any]:
+def _state(analysis: Analysis, session: Any) -> dict[str, Any]:
     """What a traced function takes from outside."""
-    graph = view._graph() if view._graph else None
+    view, program, graph = analysis.contents, analysis.program, analysis.contents.live_graph
     if graph is None or not graph.building_function:
         return {}
-    known = [one.variable for one in holdings(view._traced and view._traced.target).values()]
+    known = [one.variable for one in holdings(view.traced and view.traced.target).values()]
     names = {op.node.live: op.name for op in program.top}
     return {names[live]: one for live, one in copies.captured_values(graph, known, session).items()}
 
 
-def _read_session(view: View, session: Any, variables: list[Op]) -> dict[str, Any]:
-    if view._graph is not None and view._graph() is not session.graph:
+def _read_session(view: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
+    if view.graph is not None and view.live_graph is not session.graph:
         raise VisualizableError("the session runs another graph than the one to look at")
     try:
         ops = {op.name: session.graph.get_operation_by_name(op.node.live) for op in variables}
@@ -148,7 +140,7 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool) -> str | None:
         return "is not initialised in the session"
     writes = [op for op in variable.consumers if op.type in ("Assign", "AssignVariableOp")]
     for write in writes[:1]:
-        sources = flow.reach([write], needs)
+        sources = flow.reach([write], flow.needs)
         if write.body is None and not any(
             flow.is_input(op) or op.type.startswith("Restore") for op in sources
         ):
@@ -158,26 +150,3 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool) -> str | None:
             return None
     plan.unset.append(variable)
     return "has no initializer; pass a session"
-
-
-def runnable_graph(view: View, program: Program, only: Iterable[Op] | None = None) -> Any:
-    """The view's GraphDef, with a variable of its own for each that it captured.
-
-    Given `only` some ops, it holds just those and what they need.
-    """
-    kept = set(program.top) if only is None else flow.reach(only, needs)
-    graph_def = type(view.graph_def)(
-        versions=view.graph_def.versions, library=view.graph_def.library
-    )
-    captured = {program.top[one.node]: one for one in view._facts.variables if one.node is not None}
-    for op in (one for one in program.top if one in kept):
-        if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
-            variable = captured[op]
-            graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
-            continue
-        graph_def.node.append(op.proto)
-        node = graph_def.node[-1]
-        node.device = ""
-        if "_class" in node.attr:  # it may name an op that is left out
-            del node.attr["_class"]
-    return graph_def

@@ -9,13 +9,11 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from .._analysis import flow
-from .._analysis.control import Control
-from .._analysis.inlining import inline_calls, is_inlined
-from .._analysis.program import Op, Program
-from .._page.graph_data import Table
+from .._analysis.analysis import Analysis
+from .._analysis.inlining import inline_calls, is_inlined, runnable_graph
+from .._analysis.program import Op
 from .._progress import progress
 from .._tensorflow import copies
-from .._view.view import View
 from . import previews, run_plan
 
 _MOST_BYTES = 2**30  # fetched in one run
@@ -26,31 +24,29 @@ _FAILED = re.compile(r"\{\{node ([^}]+)\}\}|\[\[node (\S+)")
 
 
 class Values:
-    def __init__(
-        self, view: View, program: Program, roles: flow.Roles, session: Any, feed_dict: Any
-    ) -> None:
-        self._program = program
+    def __init__(self, analysis: Analysis, session: Any, feed_dict: Any) -> None:
+        program = self._program = analysis.program
         self._previews: dict[Op, list[dict[str, Any] | None]] = {}
         self._why: dict[Op, str] = {}
         self._after: dict[Op, list[Op]] = {op: [] for op in program.ops}
         for op in program.ops:
-            for source in set(run_plan.needs(op)):
+            for source in set(flow.needs(op)):
                 self._after[source].append(op)
         self._fed: set[Op] = set()
         self._asked: list[str] = []  # in the last run
-        wanted = self._choose(roles)
-        self._plan = run_plan.prepare(view, program, wanted, session, feed_dict)
+        wanted = self._choose(analysis)
+        self._plan = run_plan.prepare(analysis, wanted, session, feed_dict)
         self._fed = {program.port(name)[0] for name in self._plan.feeds}
         for op, why in self._plan.stopped.items():
             self._stop(op, why)
-        graph_def = run_plan.runnable_graph(view, program)
+        graph_def = runnable_graph(analysis)
         inline_calls(graph_def, program)
         self._run(graph_def, wanted)
 
-    def _choose(self, roles: flow.Roles) -> list[Op]:
+    def _choose(self, analysis: Analysis) -> list[Op]:
         """All that the results need, and the rest of the model, but no initializer or saver."""
-        regions = Control(self._program).regions
-        needed = flow.reach((op for op, _ in roles.results), run_plan.needs)
+        regions, roles = analysis.control.regions, analysis.roles
+        needed = flow.reach((op for op, _ in roles.results), flow.needs)
         wanted = []
         for op in self._program.ops:
             around = regions.get(op, ())
@@ -76,7 +72,7 @@ class Values:
         def following(op: Op) -> Iterator[Op]:
             return (one for one in self._after[op] if one not in self._fed)
 
-        inside = [op for op in self._program.ops if op.body and run_plan.top(op) is start]
+        inside = [op for op in self._program.ops if op.body and op.top() is start]
         for op in flow.reach([start, *inside], following):
             self._why.setdefault(op, f"There is no value, since {why}.")
 
@@ -167,19 +163,19 @@ class Values:
         return None
 
     def pack(self) -> dict[str, Any]:
-        index = {op: position for position, op in enumerate(self._program.ops)}
-        reasons, invalid = Table(), self._first_invalid()
+        invalid = self._first_invalid()
+        reasons = {why: number for number, why in enumerate(dict.fromkeys(self._why.values()))}
         notes = list(self._plan.notes)
         if any(map(run_plan.is_random, self._previews)):
             notes.append("Random ops drew their own numbers, in a private copy of the graph.")
         return {
             "previews": {
-                index[op]: one for op, one in self._previews.items() if op not in self._why
+                op.position: one for op, one in self._previews.items() if op not in self._why
             },
-            "missing": {index[op]: reasons.add(why) for op, why in self._why.items()},
-            "reasons": reasons.values,
+            "missing": {op.position: reasons[why] for op, why in self._why.items()},
+            "reasons": list(reasons),
             "notes": notes,
-            "firstInvalid": invalid and {"op": index[invalid[0]], "kind": invalid[1]},
+            "firstInvalid": invalid and {"op": invalid[0].position, "kind": invalid[1]},
         }
 
 

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from .._analysis import flow
+from .._analysis.analysis import analysis_of
 from .._execution import run_plan
 from .._execution.tensor_values import Values
-from .._page import graph_data
+from .._page import graph_data, source_data
 from .._page.page import Page
+from .._view.facts import Facts
 from .._view.targets import view
-from .._view.view import View
 
 
 class Explorer(Page):
     """A graph with its source and values. It displays itself in a notebook."""
 
-    def __init__(self, seen: View, packed: dict[str, Any]) -> None:
-        facts = seen._facts
-        super().__init__(lambda source: {**packed, **graph_data.source_data(facts, source)})
+    def __init__(self, facts: Facts, packed: dict[str, Any]) -> None:
+        super().__init__(lambda source: {**packed, **source_data.pack(facts, source)})
         self._ops = len(facts.nodes)
 
     def __repr__(self) -> str:
@@ -43,10 +42,8 @@ def explore(
         feed_dict: What to feed, as for `Session.run`.
         kwargs: Example arguments by keyword.
     """
-    seen = view(target, *args, **kwargs)
-    program = seen._program()
-    roles = flow.Roles(program)
-    packed = graph_data.pack(seen, program, roles)
-    if run_plan.has_inputs(seen, session, feed_dict):
-        packed["values"] = Values(seen, program, roles, session, feed_dict).pack()
-    return Explorer(seen, packed)
+    analysis = analysis_of(view(target, *args, **kwargs))
+    packed = graph_data.pack(analysis)
+    if run_plan.has_inputs(analysis, session, feed_dict):
+        packed["values"] = Values(analysis, session, feed_dict).pack()
+    return Explorer(analysis.facts, packed)

@@ -5,13 +5,21 @@ from __future__ import annotations
 import functools
 import importlib.util
 import re
+from collections import Counter
 from pathlib import Path
+from typing import Callable
 
 from .._errors import VisualizableError
 
 STATIC = Path(__file__).parent / "static"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
-_EXPORT = re.compile(r"^export ", re.MULTILINE)
+_IMPORT = re.compile(r'^import \{(?:\s*\w+\s*(?:,|(?=\})))+\s*\} from "\./(\w+\.js)";\n', re.M)
+_DECLARATION = r"(?:async function|function|class|const|let) "
+_EXPORT = re.compile(rf"^export (?={_DECLARATION})", re.M)
+_DECLARED = re.compile(rf"^(?:export )?{_DECLARATION}(\w+)", re.M)
+_UNJOINABLE = re.compile(
+    r"^(?:import\b|export\b|var |(?:const|let) [\[{]).*|^(?! */?\*).*\bimport\(|</script|<!--",
+    re.M | re.I,
+)
 _NOTICE = re.compile(r"^/\*(?:(?!\*/).)*?Copyright.*?\*/\n", re.DOTALL | re.MULTILINE)
 
 
@@ -21,22 +29,36 @@ def static(name: str) -> str:
 
 @functools.lru_cache(maxsize=None)
 def script(entry: str) -> str:
-    """A module with all that it imports, in one text: a saved file cannot import its neighbours.
+    """Return one of the viewer's modules with all that it imports, in one text."""
+    return join_modules(entry, static)
 
-    They then share one scope, so no two modules may use the same top-level name.
+
+def join_modules(entry: str, read: Callable[[str], str]) -> str:
+    """Join ES modules, since a saved file cannot import its neighbours.
+
+    They then share one scope, and only plain named imports and exported declarations can be
+    taken out. Anything else raises a `ValueError`, rather than making a page that fails to start.
     """
     texts: dict[str, str] = {}
 
-    def add(name: str) -> None:
+    def add(name: str, importers: tuple[str, ...]) -> None:
+        if name in importers:
+            raise ValueError(f"{name} cannot be joined: it imports itself through {importers[-1]}")
         if name not in texts:
-            text = static(name)
+            text = read(name)
             for imported in _IMPORT.findall(text):
-                add(imported)
-            text = _IMPORT.sub("", text)
-            texts[name] = text if name == entry else _EXPORT.sub("", text)
+                add(imported, (*importers, name))
+            bare = _EXPORT.sub("", _IMPORT.sub("", text))
+            for unjoinable in _UNJOINABLE.findall(bare):
+                raise ValueError(f"{name} cannot be joined: it holds {unjoinable!r}")
+            texts[name] = _IMPORT.sub("", text) if name == entry else bare
 
-    add(entry)
-    return "\n".join(texts.values())
+    add(entry, ())
+    joined = "\n".join(texts.values())
+    for name, count in Counter(_DECLARED.findall(joined)).items():
+        if count > 1:
+            raise ValueError(f"{entry} cannot be joined: two modules declare {name}")
+    return joined
 
 
 @functools.lru_cache(maxsize=None)

@@ -117,7 +117,7 @@ class Writer:
             warnings.simplefilter("always", VisualizableWarning)
             view = view_of_graph(graph)
         folder = os.path.join(self._logdir, run.name)
-        earlier, run.events = run.events, storage.write(view.graph_def, view._facts, folder, True)
+        earlier, run.events = run.events, storage.write(view.graph_def, view.facts, folder, True)
         if earlier is not None:
             with contextlib.suppress(OSError):
                 os.remove(earlier)

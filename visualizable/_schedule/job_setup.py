@@ -8,34 +8,33 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from .._analysis import flow
-from .._analysis.program import Port, Program
+from .._analysis.analysis import Analysis
+from .._analysis.inlining import runnable_graph
+from .._analysis.program import Port
 from .._execution import run_plan
 from .._execution.jobs import Job
 from .._tensorflow import copies, graph_variables
-from .._view.view import View
 
 _SMALL = 100  # ops
 
 
-def make_job(
-    view: View, program: Program, roles: flow.Roles, session: Any, feed_dict: Any, notes: list[str]
-) -> Job:
+def make_job(analysis: Analysis, session: Any, feed_dict: Any, notes: list[str]) -> Job:
     """Adds to `notes` what the user should know of it."""
-    results = list(roles.results)
-    if view._traced is not None and view._traced.function is not None:
-        effects = [view.name_of(op) for op in view._traced.graph.control_outputs]
+    view, program, results = analysis.contents, analysis.program, list(analysis.roles.results)
+    if view.traced is not None and view.traced.function is not None:
+        effects = [view.name_of(op) for op in view.traced.graph.control_outputs]
         notes.append("The function is run in a session. Eager code may optimise it otherwise.")
         results += map(program.port, effects)
-    plan = _plan(view, program, results, session, feed_dict)
+    plan = _plan(analysis, results, session, feed_dict)
     blocked = flow.reach(plan.stopped, lambda op: op.consumers)
     is_fed = session is not None or bool(plan.feeds)
     if is_fed and blocked and not program.results and any(op not in blocked for op, _ in results):
         notes.append(f"Left out are the outputs after: {'; '.join(plan.stopped.values())}.")
         results = [(op, port) for op, port in results if op not in blocked]
-        plan = _plan(view, program, results, session, feed_dict)
+        plan = _plan(analysis, results, session, feed_dict)
     unfed = [f"{op.name}:0" for op in plan.stopped if op.type == "Placeholder"]
     reasons = list(plan.stopped.values())
-    if not reasons and view._path is not None and session is None and feed_dict is None:
+    if not reasons and view.path is not None and session is None and feed_dict is None:
         reasons = ["a stored graph is run only when given one, even an empty one"]
     if reasons:
         more = f"; and {len(reasons) - 4} more" if len(reasons) > 4 else ""
@@ -49,10 +48,8 @@ def make_job(
     setup = [] if reasons else plan.setup
     only = [*(op for op, _ in results), *(program.port(name)[0] for name in (*setup, *plan.feeds))]
     return Job(
-        run_plan.runnable_graph(
-            view, program, only if len(program.ops) > _SMALL else None
-        ).SerializeToString(),
-        copies.config_of(session, view._traced and view._traced.function).SerializeToString(),
+        runnable_graph(analysis, only if len(program.ops) > _SMALL else None).SerializeToString(),
+        copies.config_of(session, view.traced and view.traced.function).SerializeToString(),
         fetches=list(dict.fromkeys(f"{op.name}:{port}" for op, port in results if port >= 0)),
         targets=list(dict.fromkeys(op.name for op, port in results if port < 0)),
         inputs=[*plan.feeds, *unfed],
@@ -63,10 +60,10 @@ def make_job(
 
 
 def _plan(
-    view: View, program: Program, results: list[Port], session: Any, feed_dict: Any
+    analysis: Analysis, results: list[Port], session: Any, feed_dict: Any
 ) -> run_plan.RunPlan:
     """For times, zeros will do where a SavedModel's variables have no values."""
-    plan = run_plan.prepare(view, program, [op for op, _ in results], session, feed_dict)
+    plan = run_plan.prepare(analysis, [op for op, _ in results], session, feed_dict)
     for op in plan.unset:
         dtype, shape = graph_variables.declared(op.proto) or ("", None)
         if shape is not None and None not in shape and dtype != "string":

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from .._analysis import flow
+from .._analysis.analysis import Analysis
 from .._analysis.formulas import is_free
 from .._analysis.program import Program
 from .._execution import process
 from .._execution.jobs import Failed, Job, Measured
 from .._execution.measuring import MOST_RUNS, WARM_UPS
 from .._progress import progress
-from .._view.view import View
 from . import hlo
 from .job_setup import make_job
 from .lineage import REMOVED, Change, Lineage
@@ -35,8 +34,7 @@ class Picture(NamedTuple):
 
 @dataclass
 class Report:
-    program: Program
-    roles: flow.Roles
+    analysis: Analysis
     passes: list[Pass] = field(default_factory=list)  # Grappler's
     pictures: list[Picture] = field(default_factory=list)  # one after each of them
     stands_for: dict[str, str] = field(default_factory=dict)
@@ -45,14 +43,16 @@ class Report:
     xla: hlo.Xla | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def program(self) -> Program:
+        return self.analysis.program
 
-def follow(
-    view: View, program: Program, roles: flow.Roles, session: Any, feed_dict: Any, xla: bool
-) -> Report:
-    report = Report(program, roles)
-    job = make_job(view, program, roles, session, feed_dict, report.notes)
+
+def follow(analysis: Analysis, session: Any, feed_dict: Any, xla: bool) -> Report:
+    report = Report(analysis)
+    job = make_job(analysis, session, feed_dict, report.notes)
     steps = 2 + xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
-    with progress("Scheduling", len(program.ops), steps, _LONG) as step_done:
+    with progress("Scheduling", len(report.program.ops), steps, _LONG) as step_done:
         with process.worker() as worker:
             measured = worker.ask("run", job, step_done)
             step_done()
@@ -76,9 +76,7 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
         report.pictures.append(Picture(lineage.alive, lineage.sources, frozenset(lineage.fused)))
 
     for position, stage in enumerate(stages[1:]):
-        add_pass(
-            *stage, earlier=() if position else _unneeded(report.program, report.roles, lineage)
-        )
+        add_pass(*stage, earlier=() if position else _unneeded(report.analysis, lineage))
     if isinstance(answer, Failed):
         done = f" after {report.passes[-1].name}" if report.passes else ""
         report.notes.append(f"It stopped{done}: {answer.cause}")
@@ -112,11 +110,13 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
     ]
 
 
-def _unneeded(program: Program, roles: flow.Roles, lineage: Lineage) -> tuple[Change, ...]:
+def _unneeded(analysis: Analysis, lineage: Lineage) -> tuple[Change, ...]:
     """The model's ops that the results do not need. Initializers and savers go without saying."""
     needed = {source for sources in lineage.sources.values() for source in sources}
-    unused = (op for op in program.top if op.name not in needed and op.inputs and not op.returns)
-    computed = (op for op in unused if roles.is_model(op) and not is_free(op))
+    unused = (
+        op for op in analysis.program.top if op.name not in needed and op.inputs and not op.returns
+    )
+    computed = (op for op in unused if analysis.roles.is_model(op) and not is_free(op))
     return tuple(Change(REMOVED, (op.name,), ()) for op in computed)
 
 

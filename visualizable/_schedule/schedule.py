@@ -8,10 +8,11 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .._analysis import flow
+from .._analysis.analysis import analysis_of
 from .._errors import VisualizableError
-from .._page import graph_data as explorer_data
+from .._page import graph_data, source_data
 from .._page.page import Page
+from .._view.contents import Contents
 from .._view.targets import view
 from .._view.view import View
 from . import schedule_data, text
@@ -21,9 +22,9 @@ from .report import Report, follow
 class Schedule(Page):
     """What the runtime did to a graph. It prints as text, and displays itself in a notebook."""
 
-    def __init__(self, seen: View, report: Report) -> None:
+    def __init__(self, report: Report) -> None:
         super().__init__(self._page_data)
-        self._view, self._report = seen, report
+        self._report = report
         xla = report.xla
         #: Grappler's in their real order, and then XLA's. Each has a `name` and `changes`.
         self.passes = [*report.passes, *(xla.passes if xla else ())]
@@ -40,8 +41,8 @@ class Schedule(Page):
     def _page_data(self, source: bool) -> dict[str, Any]:
         packed = schedule_data.pack(self._report)
         return {
-            **explorer_data.pack(self._view, self._report.program, self._report.roles),
-            **explorer_data.source_data(self._view._facts, source),
+            **graph_data.pack(self._report.analysis),
+            **source_data.pack(self._report.analysis.facts, source),
             "schedule": packed if source else schedule_data.without_code(packed),
         }
 
@@ -66,26 +67,24 @@ def schedule(
         xla: Also compile it with XLA, for its fusions and their loops. Needs TensorFlow 2.
         kwargs: Example arguments by keyword.
     """
-    seen = view(target, *args, **kwargs)
-    program = seen._program()
-    roles = flow.Roles(program)
-    if not roles.results:
+    analysis = analysis_of(view(target, *args, **kwargs))
+    if not analysis.roles.results:
         raise VisualizableError("there is nothing to schedule: the graph computes no tensor")
-    return Schedule(seen, follow(seen, program, roles, session, feed_dict, xla))
+    return Schedule(follow(analysis, session, feed_dict, xla))
 
 
-def schedule_stored(seen: View, fetches: Sequence[str], on_zeros: bool, xla: bool) -> Schedule:
+def schedule_stored(seen: Contents, fetches: Sequence[str], on_zeros: bool, xla: bool) -> Schedule:
     """For the command line and TensorBoard, which have names rather than tensors and arrays."""
     if fetches:
-        found = [(seen._find_name(name)[0].node, name.partition(":")[2]) for name in fetches]
+        found = [(seen.find_name(name)[0].node, name.partition(":")[2]) for name in fetches]
         names = (f"{n.name}:{port or 0}" if n.outputs != () else n.name for n, port in found)
-        facts = dataclasses.replace(seen._facts, results=tuple(names))
-        seen = View(seen.graph_def, facts, path=seen._path)
-    feeds = {}
-    for op in seen._program().top if on_zeros else ():
+        facts = dataclasses.replace(seen.facts, results=tuple(names))
+        seen = dataclasses.replace(seen, facts=facts)
+    stored, feeds = View(seen), {}
+    for op in analysis_of(stored).program.top if on_zeros else ():
         dtype, shape = op.output(0)
         if op.type == "Placeholder" and shape is not None and dtype not in ("resource", "variant"):
             sizes = [1 if size is None else size for size in shape]
             zero = b"" if dtype == "string" else 0
             feeds[op.node.live + ":0"] = np.full(sizes, zero, tf.as_dtype(dtype).as_numpy_dtype)
-    return schedule(seen, feed_dict=feeds if on_zeros else None, xla=xla)
+    return schedule(stored, feed_dict=feeds if on_zeros else None, xla=xla)

@@ -65,7 +65,7 @@ def pack(report: Report) -> dict[str, Any]:
     times = totals.by_op(program, report.steps)
     lines, functions = (
         [{**one._asdict(), "op": index[one.op.name]} for one in found[:_MOST_TOTALS]]
-        for found in totals.by_line_and_function(program, times)
+        for found in totals.by_line_and_function(report.analysis, times)
     )
     xla = report.xla and {
         "passes": [packed(one) for one in report.xla.passes],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterable, Iterator, Sequence
 
+from .._analysis.analysis import Analysis
 from .._analysis.program import Program
 from .._terminal import printable
 from . import totals
@@ -20,7 +21,7 @@ _QUIET = ("Const", "Identity", "NoOp", "ReadVariableOp")  # changes to these alo
 
 def render(report: Report, is_whole: bool) -> str:
     """Unless `is_whole`, long lists are cut, and say so."""
-    writer = _Writer(report.program, is_whole)
+    writer = _Writer(report.analysis, is_whole)
     lines = [*writer.passes("Passes", report.passes), *writer.fusions("Fusions", report.fusions)]
     if report.steps:
         lines += writer.run(report)
@@ -43,8 +44,8 @@ def notable_first(program: Program, changes: Iterable[Change]) -> list[Change]:
 
 
 class _Writer:
-    def __init__(self, program: Program, is_whole: bool) -> None:
-        self._program, self._is_whole = program, is_whole
+    def __init__(self, analysis: Analysis, is_whole: bool) -> None:
+        self._analysis, self._program, self._is_whole = analysis, analysis.program, is_whole
 
     def _cut(self, lines: Sequence[str], most: int, indent: str = "  ") -> Iterator[str]:
         is_cut = not self._is_whole and len(lines) > most + 1
@@ -54,7 +55,7 @@ class _Writer:
 
     def _named(self, sources: Sequence[str]) -> str:
         shown = sources if self._is_whole or len(sources) <= _FEW else sources[-_FEW:]
-        stacks = (totals.stack_of(self._program, self._program.by_name[name]) for name in shown)
+        stacks = (self._analysis.stack_of(self._program.by_name[name]) for name in shown)
         places = dict.fromkeys(totals.place(stack[-1]) for stack in stacks if stack)
         more = f"{len(sources) - len(shown):,} more, " if len(shown) < len(sources) else ""
         return more + ", ".join(shown) + (f"  ({', '.join(places)})" if places else "")
@@ -90,7 +91,7 @@ class _Writer:
             yield f"  {duration(step.time):>10} {step.bytes:>13,} B  {kind}: {names}"
         times = totals.by_op(report.program, steps)
         for title, found in zip(
-            ("line", "function"), totals.by_line_and_function(report.program, times)
+            ("line", "function"), totals.by_line_and_function(report.analysis, times)
         ):
             yield from ("", f"Time by {title}") if found else ()
             lines = [

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from typing import Iterable, NamedTuple, Sequence
 
+from .._analysis.analysis import Analysis
 from .._analysis.flops import cost_of
 from .._analysis.formulas import is_free
 from .._analysis.program import Op, Program
@@ -18,15 +19,6 @@ class Total(NamedTuple):
     code: str
     seconds: float
     op: Op  # its slowest
-
-
-def stack_of(program: Program, op: Op) -> tuple[Frame, ...]:
-    """A gradient op's is its forward op's, and one in an unrecorded function has its call's."""
-    if op.forward is not None and op.forward.node.stack is not None:
-        return stack_of(program, op.forward)
-    if op.node.stack is None and op.body is not None:
-        return stack_of(program, op.body.caller)
-    return program.facts.stack(op.node.stack)
 
 
 def place(frame: Frame) -> str:
@@ -46,12 +38,12 @@ def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
     return times
 
 
-def by_line_and_function(program: Program, times: dict[Op, float]) -> Sequence[list[Total]]:
+def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Total]]:
     """The slowest first. A function's time includes that of the functions that it calls."""
     seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
     slowest: dict[tuple[str, str, str], Op] = {}
     for op in sorted(times, key=times.__getitem__):
-        stack = stack_of(program, op)
+        stack = analysis.stack_of(op)
         lines = {(one.file, place(one), (one.code or "").partition("\n")[0]) for one in stack[-1:]}
         functions = {(one.file, one.function, os.path.basename(one.file)) for one in stack}
         for counter, keys in zip(seconds, (lines, functions)):

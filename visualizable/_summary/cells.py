@@ -6,10 +6,11 @@ import os
 import re
 from typing import Any, List, NamedTuple
 
+from .._analysis.placement import Size, add_sizes
 from .._analysis.variable_kinds import OPTIMIZER, RNG
 from .._terminal import printable
 from .folding import Shown
-from .rows import Row, Size, add_sizes
+from .rows import Row
 
 
 class Line(NamedTuple):
@@ -46,7 +47,7 @@ def path(shown: Shown) -> Cell:
     *around, name = re.findall(r"[^/]*/|[^/]+", shown.path) or [""]
     if shown.times == 1:
         return [line(*around, name, style="bold")]
-    run = [f"{name} ", f"… {shown.last.path.rpartition('/')[2]} ", f"×{shown.times}"]
+    run = [f"{name} ", f"… {shown.last} ", f"×{shown.times}"]
     is_short = sum(map(len, run)) <= _LONGEST_LABEL
     return [line(*around, *(["".join(run)] if is_short else run), style="bold")]
 

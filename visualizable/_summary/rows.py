@@ -1,4 +1,4 @@
-"""The table as data."""
+"""These are the table's rows, as data."""
 
 from __future__ import annotations
 
@@ -6,23 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
-from .._analysis.flops import Cost
-from .._analysis.program import Op, Port
-from .._analysis.scope_tree import Part, Placed
-from .._analysis.variable_kinds import KINDS, PARAM
-from .._tensorflow import nodes, structures
-from .._view.facts import Facts
+from .._analysis.analysis import Analysis
+from .._analysis.placement import PlacedVariable, Size
+from .._analysis.program import Port
+from .._tensorflow import structures
 
 _MOST_LISTED = 16  # variables of the rows that `depth` leaves out, in the row around them
 
 
-class Size(NamedTuple):
-    count: int  # type: ignore[assignment]  # of numbers
-    bytes: int
-
-
 class Entry(NamedTuple):
-    """One variable."""
+    """One variable, as a row lists it."""
 
     name: str
     kind: str
@@ -49,92 +42,44 @@ class Row:
     unknown: tuple[str, ...]  # what kept a count from being exact
 
 
-class Totals(NamedTuple):
-    state: dict[str, Size]
-    forward: Cost
-    backward: Cost
-    stack: int | None
-
-
-def make_rows(
-    root: Part,
-    facts: Facts,
-    depth: int | None,
-    forward: Mapping[Op, Cost] | None,
-    backward: Mapping[Op, Cost] | None,
-) -> Iterator[Row]:
-    totals: dict[Part, Totals] = {}
-    for part in reversed(list(root.walk())):
-        inner = [totals[child] for child in part.children]
-        sizes = [(one.kind, size_of(one)) for one in part.variables]
-        stacks = [part.box.stack]
-        if "" not in facts.boxes[""]:  # in a traced call, an unrecorded op's line is the tracer's
-            stacks += [*(op.node.stack for op in part.ops), *(one.stack for one in inner)]
-        totals[part] = Totals(
-            _by_kind([*sizes, *(item for one in inner for item in one.state.items())]),
-            _sum(part, forward, [one.forward for one in inner]),
-            _sum(part, backward, [one.backward for one in inner]),
-            next((stack for stack in stacks if stack is not None), None),
+def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: bool) -> Iterator[Row]:
+    """Yield a row for each layer down to `depth`, with the FLOPs that are asked for."""
+    forward = analysis.tree.flops if flops else {}
+    backward = analysis.tree.totals(analysis.backward_flops) if vjp_flops else {}
+    for layer in analysis.layers.walk():
+        part, level = layer.part, len(layer.outwards()) - 1
+        if depth is not None and level > depth:
+            continue
+        whole = part if level else analysis.tree.root  # The first row leaves nothing out.
+        ahead, back = forward.get(whole), backward.get(whole)
+        stack = analysis.facts.stack(part.stack)
+        within = [v for inner in layer.walk() for v in inner.variables] if level == depth else []
+        variables = within if 0 < len(within) <= _MOST_LISTED else layer.variables
+        yield Row(
+            path=part.path,
+            depth=level,
+            type=layer.box.type,
+            source=f"{stack[-1].file}:{stack[-1].line}" if stack else None,
+            inputs=_structure(layer.box.inputs, layer.inputs),
+            outputs=_structure(layer.box.outputs, layer.outputs),
+            variables=tuple(_entry(placed, part.path) for placed in variables),
+            state=dict(part.state),
+            params=part.params,
+            flops=ahead.flops if ahead and not ahead.unknown else None,
+            vjp_flops=back.flops if back and not back.unknown else None,
+            flops_at_least=ahead.flops if ahead else None,
+            vjp_flops_at_least=back.flops if back else None,
+            unknown=tuple(sorted({why for cost in (ahead, back) if cost for why in cost.unknown})),
         )
-    for part in root.walk():
-        level = sum(1 for _ in part.outwards()) - 1
-        if depth is None or level <= depth:
-            state, ahead, back, stack = totals[part]
-            frame = None if stack is None else facts.frames[facts.stacks[stack][1]]
-            within = [v for one in part.walk() for v in one.variables] if level == depth else []
-            variables = within if 0 < len(within) <= _MOST_LISTED else part.variables
-            yield Row(
-                path=part.path,
-                depth=level,
-                type=part.box.type,
-                source=frame and f"{frame.file}:{frame.line}",
-                inputs=_structure(part.box.inputs, part.inputs),
-                outputs=_structure(part.box.outputs, part.outputs),
-                variables=tuple(_entry(one, part.path) for one in variables),
-                state=state,
-                params=state[PARAM].count if PARAM in state else 0,
-                flops=None if forward is None or ahead.unknown else ahead.flops,
-                vjp_flops=None if backward is None or back.unknown else back.flops,
-                flops_at_least=None if forward is None else ahead.flops,
-                vjp_flops_at_least=None if backward is None else back.flops,
-                unknown=tuple(sorted(ahead.unknown | back.unknown)),
-            )
 
 
-def size_of(placed: Placed) -> Size:
-    """An unknown size counts as 1."""
-    count = 1
-    for size in placed.variable.shape or ():
-        count *= 1 if size is None else size
-    return Size(count, count * nodes.bytes_of(placed.variable.dtype))
-
-
-def add_sizes(sizes: Iterable[Size]) -> Size:
-    listed = list(sizes)
-    return Size(sum(one.count for one in listed), sum(one.bytes for one in listed))
-
-
-def _by_kind(sizes: list[tuple[str, Size]]) -> dict[str, Size]:
-    present = {kind for kind, _ in sizes}
-    return {
-        kind: add_sizes(size for one, size in sizes if one == kind)
-        for kind in KINDS
-        if kind in present
-    }
-
-
-def _sum(part: Part, costs: Mapping[Op, Cost] | None, inner: list[Cost]) -> Cost:
-    found = [*inner, *(costs[op] for op in part.ops if op in costs)] if costs else []
-    return Cost(sum(one.flops for one in found), frozenset().union(*(c.unknown for c in found)))
-
-
-def _entry(placed: Placed, path: str) -> Entry:
-    name = placed.name[len(path) + 1 :] if path and placed.name.startswith(path) else placed.name
+def _entry(placed: PlacedVariable, path: str) -> Entry:
+    name = placed.path[len(path) + 1 :] if path and placed.path.startswith(path) else placed.path
     return Entry(name, placed.kind, structures.spell(placed.variable.dtype, placed.variable.shape))
 
 
 def _structure(seen: Any, ports: Iterable[Port]) -> Any:
-    """What was seen of the call, with its holes filled from the tensors that cross its border."""
+    """Return what was seen of a call, with its holes filled from the tensors at its border."""
     crossing = [structures.spell(*op.output(port)) for op, port in ports]
     known = Counter(structures.leaves(seen))
     holes = known.pop(structures.HOLE, 0)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Hashable, Mapping, Sequence
 
-from .._analysis import backward, flops, flow
-from .._analysis.scope_tree import Placed, outline, place_variables
-from .._analysis.variable_kinds import PARAM
+from .._analysis.analysis import Analysis, analysis_of
 from .._errors import VisualizableError
 from .._view.targets import view
-from .._view.view import View
 from . import folding
 from .rows import Row, make_rows
 
@@ -19,6 +16,8 @@ if TYPE_CHECKING:
 
 class Summary:
     """A model's calls, scopes and modules. It prints as `tabulate` draws it."""
+
+    _slots: Mapping[str, Hashable] = {}  # by path. Rows with the same repeat each other.
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
         #: The whole model first, and each row before those inside it. Repeats are not folded.
@@ -32,7 +31,7 @@ class Summary:
         return self._draw()._repr_html_()
 
     def _shown(self, fold: bool) -> list[folding.Shown]:
-        return folding.fold(self.rows, fold)
+        return folding.fold(self.rows, self._slots if fold else {})
 
     def _all_notes(self, shown: Sequence[folding.Shown]) -> list[str]:
         folded = ["A row marked × stands for that many alike, and gives the figures of one."]
@@ -70,24 +69,17 @@ def summarize(
     """
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
-    seen = view(_method(target, method), *args, **kwargs)
-    program = seen._program()
-    roles = flow.Roles(program)
-    live = flow.feeding(roles.results)
-    placed = place_variables(program, roles, live)
-    forward = flops.count(program, live) if compute_flops else None
-    params = [one.op for one in placed if one.op and one.kind == PARAM]
-    back = backward.count(seen, program, roles, params) if compute_vjp_flops else None
-    root = outline(program, roles, live, placed)
-    first, *rest = make_rows(
-        root, program.facts, depth, forward and forward.costs, back and back.costs
-    )
-    notes = [f"FLOPs leave out what is unknown: some ops have {one}." for one in first.unknown]
+    analysis = analysis_of(view(_method(target, method), *args, **kwargs))
+    first, *rest = make_rows(analysis, depth, compute_flops, compute_vjp_flops)
+    notes = [f"FLOPs leave out what is unknown: some ops have {why}." for why in first.unknown]
+    back = analysis.backward_flops if compute_vjp_flops else None
     if back is not None and not back.costs:
         notes.append("The backward pass is empty: it needs floating-point tensors as the outputs.")
-    if any(counted and counted.chose_branch for counted in (forward, back)):
+    if (compute_flops and analysis.flops.chose_branch) or (back and back.chose_branch):
         notes.append("Of the branches of a cond, only the costliest is counted.")
-    return Summary([first, *filter(row_filter, rest)], notes + _limits(seen, placed))
+    summary = Summary([first, *filter(row_filter, rest)], notes + _limits(analysis))
+    summary._slots = {layer.part.path: layer.part.slots() for layer in analysis.layers.walk()}
+    return summary
 
 
 def tabulate(
@@ -133,13 +125,13 @@ def _method(target: Any, method: str) -> Any:
     return getattr(target, method)
 
 
-def _limits(seen: View, placed: Sequence[Placed]) -> list[str]:
+def _limits(analysis: Analysis) -> list[str]:
     notes = []
-    if seen._path is not None and not seen._facts.frames:
+    if analysis.contents.is_saved_without_source:
         notes.append("A saved graph has no source lines.")
-    if any(one.variable.trainable is None for one in placed):
+    if any(placed.variable.trainable is None for placed in analysis.variables):
         notes.append("The file does not say what is trainable: that is judged by name and use.")
-    shapes = {one.name: one.variable.shape for one in placed}
+    shapes = {placed.path: placed.variable.shape for placed in analysis.variables}
     vague = [name for name, shape in shapes.items() if shape is None or None in shape]
     if vague:
         notes.append(f"An unknown size is counted as 1, in {', '.join(vague[:5])}.")

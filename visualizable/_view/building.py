@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+import weakref
 from typing import Any, Callable, NamedTuple, Sequence
 
 from .._errors import VisualizableError, VisualizableWarning
@@ -12,9 +13,9 @@ from .._record.record import notes_of
 from .._record.recording import GraphNotes, PlannedBox
 from .._tensorflow import export, graph_files, graph_variables, name_request_hooks
 from . import rewriting, variables
+from .contents import Contents
 from .facts import Box, Facts, Node, Output
 from .stacks import StackTable
-from .view import View
 
 MOST_OPS = 1_000_000
 
@@ -26,7 +27,7 @@ def check_size(ops: int, what: object) -> None:
 
 def view_of_graph(
     graph: Any, results: Sequence[Any] = (), target: Any = None, call: Box | None = None
-) -> View:
+) -> Contents:
     """`target` and `call` are what was called to trace `graph`, and how."""
     check_size(graph.version - 1, "the graph")
     notes, renamer = notes_of(graph), name_request_hooks.renamer_of(graph)
@@ -71,10 +72,10 @@ def view_of_graph(
         boxes={"": boxes, **functions.boxes},
         sources=stacks.sources(),
     )
-    return View(graph_def, facts, graph=graph, bodies=functions.bodies)
+    return Contents(graph_def, facts, graph=weakref.ref(graph), bodies=functions.bodies)
 
 
-def view_of_saved(saved: graph_files.Saved, path: str) -> View:
+def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
     """Takes the GraphDef over."""
     graph_def = saved.graph_def
     check_size(len(graph_def.node), path)
@@ -99,7 +100,7 @@ def view_of_saved(saved: graph_files.Saved, path: str) -> View:
         variables=found,
         boxes={"": _boxes(planned, stacks), **functions.boxes},
     )
-    return View(graph_def, facts, path=path)
+    return Contents(graph_def, facts, path=path)
 
 
 def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:

@@ -11,21 +11,21 @@ from .._errors import VisualizableError
 from .._files import describe
 from .._tensorflow import event_files, graph_files
 from . import building, storage
-from .view import View
+from .contents import Contents
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
 _KINDS = "a log directory, an event file, a .pb, .pbtxt or .meta file, or a SavedModel"
 _TEXT_NODE = re.compile(rb"^\s*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
 
 
-def load(path: str) -> View:
+def load(path: str) -> Contents:
     try:
         return _load_folder(path) if os.path.isdir(path) else _load_file(path)
     except OSError as error:
         raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
 
 
-def load_run(folder: str) -> View:
+def load_run(folder: str) -> Contents:
     """The graph in this very folder, whatever the folders in it hold."""
     names = os.listdir(folder)
     if storage.FACTS_FILE in names:
@@ -33,7 +33,7 @@ def load_run(folder: str) -> View:
     return _view_of(_last_graph(folder, names), folder, only_graph=True)
 
 
-def _load_folder(folder: str) -> View:
+def _load_folder(folder: str) -> Contents:
     for name in _SAVED_MODEL:
         if os.path.exists(os.path.join(folder, name)):
             return _load_file(os.path.join(folder, name))
@@ -41,7 +41,7 @@ def _load_folder(folder: str) -> View:
     views = [inner for inner, names in listing if storage.FACTS_FILE in names]
     if views:
         chosen = _only(folder, views)
-        return View(*storage.read(chosen), path=chosen)
+        return Contents(*storage.read(chosen), path=chosen)
     graphs = {inner: _last_graph(inner, names) for inner, names in listing}
     chosen = _only(folder, [inner for inner, graph in graphs.items() if graph])
     return _view_of(graphs[chosen], chosen, only_graph=True)
@@ -65,11 +65,11 @@ def _last_graph(folder: str, names: list[str]) -> bytes:
     return b""
 
 
-def _load_file(path: str) -> View:
+def _load_file(path: str) -> Contents:
     folder, name = os.path.split(path)
     size = os.path.getsize(path)
     if name == storage.FACTS_FILE:
-        return View(*storage.read(folder or "."), path=folder or ".")
+        return Contents(*storage.read(folder or "."), path=folder or ".")
     if not os.path.isfile(path):
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:
@@ -97,7 +97,7 @@ def _as_utf8(data: bytes) -> bytes:
     return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
 
 
-def _view_of(data: bytes, path: str, **how: bool) -> View:
+def _view_of(data: bytes, path: str, **how: bool) -> Contents:
     saved = graph_files.parse_graph(data, **how)
     if saved is None:
         raise VisualizableError(f"{path}: is cut off, or is not {_KINDS}")

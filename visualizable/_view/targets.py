@@ -13,6 +13,7 @@ from .._record import record
 from .._record.include import Include
 from .._tensorflow import graph_files, structures, tracing, values
 from .building import view_of_graph, view_of_saved
+from .contents import Contents
 from .facts import Box
 from .failures import explain
 from .loading import load
@@ -34,14 +35,18 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
         kwargs: The same, by keyword.
     """
+    if isinstance(target, View) and not (args or kwargs):
+        return target
+    return View(_contents(target, args, kwargs))
+
+
+def _contents(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
     if callable(target) and not hasattr(target, "structured_outputs"):
         return _view_of_call(target, args, kwargs)
     if args or kwargs:
         hint = " Pass one of its methods." if values.is_layer(target) else ""
         kind = type(target).__name__
         raise TypeError(f"Only a callable takes example arguments, not a {kind}.{hint}")
-    if isinstance(target, View):
-        return target
     if isinstance(target, (str, os.PathLike)):
         return load(os.fspath(target))
     if isinstance(target, tf.GraphDef):
@@ -61,7 +66,7 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
     return view_of_graph(ops[0].graph, results)
 
 
-def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> View:
+def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=record.current_include())
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
@@ -76,7 +81,7 @@ def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
     call = Box("call", name, None, inputs, outputs)
     made = view_of_graph(traced.graph, _results(traced.returned, traced.graph), target, call)
-    made._traced = traced
+    made.traced = traced
     return made
 
 

@@ -1,6 +1,7 @@
 /** Pan and zoom. */
 
-const [SMALLEST, LARGEST] = [0.02, 4];
+const SMALLEST = 0.02;
+const LARGEST = 4;
 const MARGIN = 24;
 const DRAG = 4; // pixels. A shorter move is a click
 

@@ -1,6 +1,4 @@
-/** Folds identical repeats, so that the first stands for all. */
-
-import { lastPart } from "./dom.js";
+/** Folds the repeats that the analysis found, so that the first stands for all. */
 
 /**
  * @typedef {object} Fold
@@ -9,71 +7,39 @@ import { lastPart } from "./dom.js";
  * @property {boolean} isFolded
  */
 
-const LONGEST_PERIOD = 8;
-const MANY = 4; // fewer are folded only if they are scopes, and each feeds the next
-
-export function foldRepeats(root, unfolded) {
-  numberLooks(root, new Map());
-  const waiting = [root];
-  for (const unit of waiting) {
-    unit.children = foldMembers(unit.members, unfolded);
-    for (const child of unit.children) if (child.members.length) waiting.push(child);
-  }
-}
-
-/** Units get the same number if they differ only in the numbers in their names. */
-function numberLooks(unit, known) {
-  const inside = unit.members.map((member) => numberLooks(member, known));
-  const label = lastPart(unit.path).replace(/_?\d+/g, "");
-  const look = `${label} ${unit.op?.type} ${unit.op?.outputs} ${unit.op?.mark} ${inside}`;
-  if (!known.has(look)) known.set(look, known.size);
-  unit.look = known.get(look);
-  return unit.look;
-}
-
-function foldMembers(members, unfolded) {
-  const kept = [];
-  for (let start = 0; start < members.length; ) {
-    const [period, times] = repeatAt(members, start);
-    const run = members.slice(start, start + period * times);
-    const fold = { key: run[0].path, times, isFolded: !unfolded.has(run[0].path) };
-    run.forEach((unit, position) => {
-      const repeat = Math.floor(position / period);
-      if (times > 1) unit.repeats = fold;
-      if (times > 1 && fold.isFolded && !repeat) {
-        unit.fold = fold;
-        unit.twins = run.filter((_, at) => at % period === position);
-      }
-      if (repeat && fold.isFolded) alias(unit, run[position % period], fold, repeat);
-      else kept.push(unit);
-    });
-    start += run.length;
-  }
-  return kept;
-}
-
-function repeatAt(members, start) {
-  let best = [1, 1];
-  for (let period = 1; period <= LONGEST_PERIOD; period++) {
-    let end = start + period;
-    while (end < members.length && members[end].look === members[end - period].look) end++;
-    const times = Math.floor((end - start) / period);
-    if (times < 2 || period * times <= best[0] * best[1]) continue;
-    const [first, second] = [0, period].map((at) => members.slice(start + at, start + at + period));
-    if (times >= MANY || (first.some((unit) => unit.members.length) && feeds(first, second))) {
-      best = [period, times];
+/** @param {string[][][]} runs @param {Set<string>} unfolded The keys of the folds that are open. */
+export function foldRepeats(runs, byName, unfolded) {
+  for (const run of runs) {
+    // Showing constants, gradients or a pass's changes can make some repeats differ from the rest.
+    const alike = [];
+    for (const names of run) {
+      const units = names.map((name) => byName.get(name)).filter((unit) => unit && !unit.alias);
+      const look = `${units.map((unit) => unit.parent.path)} ${units.map(lookOf)}`;
+      if (look === alike.at(-1)?.look) alike.at(-1).repeats.push(units);
+      else alike.push({ look, repeats: [units] });
     }
+    for (const { repeats } of alike) if (repeats[1]?.length) foldRun(repeats, unfolded);
   }
-  return best;
 }
 
-function leavesOf(units) {
-  return units.flatMap((unit) => (unit.members.length ? leavesOf(unit.members) : [unit]));
+function lookOf(unit) {
+  return (unit.look ??= `${unit.op?.type} ${unit.op?.mark} (${unit.members.map(lookOf)})`);
 }
 
-function feeds(first, second) {
-  const earlier = new Set(leavesOf(first).map((leaf) => leaf.op));
-  return leavesOf(second).some((leaf) => leaf.op.inputs.some((input) => earlier.has(input.op)));
+function foldRun(repeats, unfolded) {
+  const [first] = repeats;
+  const fold = {
+    key: first[0].path,
+    times: repeats.length,
+    isFolded: !unfolded.has(first[0].path),
+  };
+  for (const unit of repeats.flat()) unit.repeats = fold;
+  if (!fold.isFolded) return;
+  first.forEach((unit, position) => {
+    Object.assign(unit, { fold, twins: repeats.map((repeat) => repeat[position]) });
+    unit.twins.forEach((twin, repeat) => repeat && alias(twin, unit, fold, repeat));
+    unit.parent.children = unit.parent.children.filter((child) => !child.alias);
+  });
 }
 
 function alias(unit, twin, fold, repeat) {

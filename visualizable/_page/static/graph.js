@@ -1,8 +1,9 @@
-/** The page's data, unpacked into linked ops. `data.py` packs it. */
+/** The page's data, unpacked into linked ops. `graph_data.py` packs it. */
 
 /**
  * @typedef {object} Op
  * @property {string} name
+ * @property {string} place Its path in the tree of scopes.
  * @property {string} type
  * @property {"op"|"input"|"variable"|"gradient"|"update"|"detail"|"read"} role
  * @property {{op: Op, port: number}[]} inputs
@@ -10,13 +11,20 @@
  * @property {Op[]} consumers
  * @property {string[]} outputs Such as `float32[1,32]`.
  * @property {Op | null} forward For a gradient op.
- * @property {number | null} stack
+ * @property {number | null} stack Where it was made.
+ * @property {number | null} source Where it leads back to: for a gradient op, the forward statement.
  * @property {number} index Its place in the data, where its values are found.
  *
  * @typedef {object} Graph
  * @property {Op[]} ops
  * @property {Map<string, Op>} byName
+ * @property {Map<string, object>} scopes The figures of each scope, as the table has them.
+ * @property {string[][][]} repeats Each run lists its repeats, and each repeat its paths.
  */
+
+const PATHS = ["name", "live", "place"];
+const SHARED = "type role outputs variable device attributes unknown spareUnknown".split(" ");
+const NUMBERS = ["stack", "source", "flops", "spareFlops", "params"];
 
 /** @returns {Graph} */
 export function unpackGraph(data) {
@@ -24,27 +32,23 @@ export function unpackGraph(data) {
   for (const [parent, part] of data.paths)
     paths.push(parent < 0 ? part : `${paths[parent]}/${part}`);
   const { columns, shared } = data;
-  const ops = columns.name.map((name, index) => ({
-    index,
-    name: paths[name],
-    live: paths[columns.live[index]],
-    type: shared[columns.type[index]],
-    role: shared[columns.role[index]],
-    outputs: shared[columns.outputs[index]],
-    variable: shared[columns.variable[index]],
-    device: shared[columns.device[index]],
-    attributes: shared[columns.attributes[index]],
-    unknown: shared[columns.unknown[index]],
-    stack: columns.stack[index],
-    flops: columns.flops[index],
-    params: columns.params[index],
-  }));
+  const ops = columns.name.map((_, index) => {
+    const op = { index };
+    for (const key of PATHS) op[key] = paths[columns[key][index]];
+    for (const key of SHARED) op[key] = shared[columns[key][index]];
+    for (const key of NUMBERS) op[key] = columns[key][index];
+    return op;
+  });
   ops.forEach((op, index) => {
     op.inputs = columns.inputs[index].map(([source, port]) => ({ op: ops[source], port }));
     op.controls = columns.controls[index].map((source) => ops[source]);
     op.forward = ops[columns.forward[index]] ?? null;
   });
-  return linkedGraph(ops);
+  const scopes = new Map();
+  for (const [path, params, flops, unknown, source] of data.scopes)
+    scopes.set(paths[path], { params, flops, unknown: shared[unknown], source });
+  const repeats = data.repeats.map((run) => run.map((repeat) => repeat.map((at) => paths[at])));
+  return { ...linkedGraph(ops), scopes, repeats };
 }
 
 /** @param {Op[]} ops @returns {Graph} */
@@ -89,9 +93,4 @@ export function framesOf(data, stack) {
     frames.unshift({ file, line, name, lines });
   }
   return frames;
-}
-
-/** A gradient op leads back to its forward statement. */
-export function stackOf(op) {
-  return op.forward && op.forward.stack !== null ? stackOf(op.forward) : op.stack;
 }

@@ -1,7 +1,7 @@
 /** What the schedule did to one op or scope: its history, its place in the run, and its loops. */
 
 import { duration, html, lastPart, linkButton, nameLink, someOf, svg, whole } from "./dom.js";
-import { framesOf, stackOf } from "./graph.js";
+import { framesOf } from "./graph.js";
 import { opsIn } from "./tree.js";
 
 /** @param {import("./viewer.js").Viewer} viewer */
@@ -69,7 +69,7 @@ export function sourceLinks(viewer, sources) {
     sources,
     (index) => {
       const op = viewer.graph.ops[index];
-      const frame = framesOf(viewer.data, stackOf(op)).at(-1);
+      const frame = framesOf(viewer.data, op.source).at(-1);
       const link = nameLink(op.name, 2, () => viewer.goToSource(index));
 
       return html(

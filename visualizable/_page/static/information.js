@@ -21,10 +21,10 @@ export function information(viewer, unit) {
   const listed = (items, render) => items.length > 0 && someOf(items, render);
   const named = (ops) => listed(ops, (one) => html("div", {}, to(one)));
   const border = borderOf(inside);
-  const unknown = [...new Set(inside.flatMap((one) => one.unknown))];
-  const flops = unknown.length
-    ? `at least ${whole(unit.flops)}; there is ${unknown.join("; ")}`
-    : whole(unit.flops);
+  const spare = {
+    flops: inside.reduce((sum, inner) => sum + inner.spareFlops, 0),
+    unknown: inside.flatMap((inner) => inner.spareUnknown),
+  };
   const gradients = viewer.scene.graph.ops.filter((one) => op && one.forward === op);
   return [
     definitions([
@@ -35,7 +35,8 @@ export function information(viewer, unit) {
       ["Ops", !op && whole(inside.length)],
       ["Repeats", unit.fold && `${unit.fold.times}; the figures are those of one`],
       ["Parameters", whole(unit.params)],
-      ["FLOPs", flops],
+      ["FLOPs", flopsText(unit)],
+      ["FLOPs that the outputs do not need", flopsText(spare) !== "0" && flopsText(spare)],
       ["Inputs", listed(op ? op.inputs : border.inputs, tensor)],
       ["Waits for", op && named(op.controls)],
       ["Outputs", op ? op.outputs.join(", ") : listed(border.outputs, tensor)],
@@ -49,6 +50,11 @@ export function information(viewer, unit) {
         attributeList(op.attributes),
       ],
   ];
+}
+
+function flopsText({ flops, unknown }) {
+  const reasons = [...new Set(unknown)].join("; ");
+  return reasons ? `at least ${whole(flops)}; there is ${reasons}` : whole(flops);
 }
 
 /** A value is a text, or a summary with what lies inside it. */

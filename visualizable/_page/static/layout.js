@@ -18,7 +18,9 @@
  */
 
 export const HEADER = 28;
-const [PADDING, GAP, RANK_GAP] = [14, 18, 26];
+const PADDING = 14;
+const GAP = 18;
+const RANK_GAP = 26;
 const MOST_LINKS = 8; // of one node. More would spread the scope wide, so they are drawn straight
 const MOST_ROUTED = 160;
 const MOST_REMEMBERED = 500;

@@ -1,17 +1,7 @@
 /** The source pane: the selected statement with its call stack, and the way from a line to its ops. */
 
 import { html, lastPart, linkButton, setContent } from "./dom.js";
-import { framesOf, stackOf } from "./graph.js";
-
-const TOKEN = new RegExp(
-  [
-    "(?<comment>#.*)",
-    `(?<string>"""[^]*?"""|'''[^]*?'''|"(?:\\\\.|[^"\\\\\\n])*"|'(?:\\\\.|[^'\\\\\\n])*')`,
-    "\\b(?<keyword>and|as|assert|class|def|elif|else|for|from|if|import|in|is|lambda|not|or|" +
-      "raise|return|while|with|yield|None|True|False)\\b",
-  ].join("|"),
-  "g",
-);
+import { framesOf } from "./graph.js";
 
 export class SourcePane {
   /** @param {(file: string, line: number) => void} lineChosen */
@@ -43,15 +33,15 @@ export class SourcePane {
   showFile(file) {
     if (file === this.file || file === undefined) return;
     this.file = this.files.value = file;
-    const text = this.data.sources[file];
+    const pieces = this.data.sources[file];
     const making = new Set(this.statementsIn(file).flatMap(span));
-    this.rows = colouredLines(text ?? "").map((parts, index) => {
+    this.rows = colouredLines(pieces ?? []).map((parts, index) => {
       const made = making.has(index + 1) ? { class: "line makes", tabindex: 0 } : { class: "line" };
       return html("div", { ...made, "data-line": index + 1 }, parts);
     });
     setContent(
       this.code,
-      text === undefined ? html("p", {}, "The text of this file was left out.") : this.rows,
+      !pieces ? html("p", {}, "The text of this file was left out.") : this.rows,
     );
   }
 
@@ -101,7 +91,7 @@ export class SourcePane {
     for (const [caller, frame] of this.data.stacks)
       passes.push(isHere[frame] || Boolean(passes[caller]));
     const ops = graph.ops.filter((op) => passes[op.stack]);
-    const last = ops.length ? framesOf(this.data, stackOf(ops[0])) : [];
+    const last = ops.length ? framesOf(this.data, ops[0].source) : [];
     return { ops, frame: last.findLast((one) => one.file === file && span(one).includes(line)) };
   }
 }
@@ -110,22 +100,14 @@ function span({ line, lines }) {
   return Array.from({ length: lines }, (_, offset) => line + offset);
 }
 
-function colouredLines(text) {
+/** @param {[string, string][]} pieces Each has a CSS class and a text. */
+function colouredLines(pieces) {
   const lines = [[]];
-  const add = (piece, kind) =>
-    piece.split(/\r\n?|\n/).forEach((part, position) => {
+  for (const [kind, piece] of pieces) {
+    piece.split("\n").forEach((part, position) => {
       if (position) lines.push([]);
       lines.at(-1).push(kind ? html("span", { class: kind }, part) : part);
     });
-  let end = 0;
-  for (const match of text.matchAll(TOKEN)) {
-    add(text.slice(end, match.index));
-    add(
-      match[0],
-      Object.keys(match.groups).find((kind) => match.groups[kind]),
-    );
-    end = match.index + match[0].length;
   }
-  add(text.slice(end));
   return lines;
 }

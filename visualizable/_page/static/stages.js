@@ -1,10 +1,12 @@
-/** The graph as it stands at a step of the schedule. `_schedule/data.py` packs the changes. */
+/** The graph as it stands at a step of the schedule. `schedule_data.py` packs the changes. */
 
 import { lastPart, parentPath } from "./dom.js";
 import { linkedGraph } from "./graph.js";
 import { isDetail } from "./tree.js";
 
 const HANDS_ON = /^(Ref)?(Enter|Exit|NextIteration|Identity)$/;
+const UNCOUNTED = { params: 0, flops: 0, unknown: [], spareFlops: 0, spareUnknown: [] };
+const ADDED = { outputs: [], stack: null, source: null, forward: null, role: "op" };
 
 /** After the pass at `position`. With `marksChanges`, what that pass removed is still drawn. */
 export function graphAfter(written, schedule, position, marksChanges) {
@@ -37,7 +39,7 @@ export function graphAfter(written, schedule, position, marksChanges) {
   }
   for (const op of ops.values()) if (op.role === "read" && !op.inputs.length) op.role = "detail";
   const groups = fused.map((name) => openFusion(written, ops, ops.get(name)));
-  return finished([...ops.values()], groups, schedule);
+  return finished(written, [...ops.values()], groups, schedule);
 }
 
 function asWritten(op) {
@@ -46,21 +48,17 @@ function asWritten(op) {
 }
 
 function stageOp(written, name, { type, like, sources, attributes }, mark) {
-  const model = written.ops[like] ?? {
-    outputs: [],
-    unknown: [],
-    stack: null,
-    forward: null,
-    role: "op",
-  };
+  const model = written.ops[like] ?? ADDED;
   const isSame = model.type === type;
   const plain = ["variable", "input"].includes(model.role) || isDetail(model) ? "op" : model.role;
   const other =
     type === "Const" || type === "NoOp" ? "detail" : HANDS_ON.test(type) ? "read" : plain;
+  const shown = name.replace(/\/_\d+(?=\/)/g, "").replace(/\/(_\d+)$/, "$1");
   return {
     ...model,
-    ...(isSame ? {} : { type, attributes, flops: 0, params: 0 }),
-    name: name.replace(/\/_\d+(?=\/)/g, "").replace(/\/(_\d+)$/, "$1"),
+    ...(isSame ? {} : { type, attributes, ...UNCOUNTED }),
+    name: shown,
+    place: shown === model.name ? model.place : shown,
     role: mark ? plain : isSame ? model.role : other,
     sources,
     mark,
@@ -111,10 +109,10 @@ export function graphForXla(written, schedule) {
     for (const member of members) taken.add(member);
     return members.length ? { type, members } : null;
   });
-  return finished(ops, groups, schedule);
+  return finished(written, ops, groups, schedule);
 }
 
-function finished(ops, groups, schedule) {
+function finished(written, ops, groups, schedule) {
   const types = new Map();
   for (const { type, members } of groups.filter(Boolean)) {
     let scope = parentPath(members[0].name);
@@ -130,7 +128,7 @@ function finished(ops, groups, schedule) {
     let path = `${scope && `${scope}/`}${title} `; // no op's name has a space
     while (types.has(path)) path += "′";
     types.set(path, type);
-    members.forEach((member, position) => (member.place = `${path}/${labels[position]}`));
+    members.forEach((member, position) => (member.inGroup = `${path}/${labels[position]}`));
   }
   for (const op of ops) {
     op.time =
@@ -139,5 +137,5 @@ function finished(ops, groups, schedule) {
         : (op.sources ?? [op.index]).reduce((sum, index) => sum + (schedule.times[index] ?? 0), 0);
   }
   ops.sort((a, b) => (a.index ?? 0) - (b.index ?? 0));
-  return { ...linkedGraph(ops), groups: types };
+  return { ...written, ...linkedGraph(ops), groups: types };
 }

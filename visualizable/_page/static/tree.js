@@ -1,4 +1,4 @@
-/** The tree of scopes and ops that can be drawn, and the links between its leaves. */
+/** The analysis's tree as one picture shows it, with the links between its leaves. */
 
 import { lastPart, parentPath } from "./dom.js";
 import { foldRepeats, linkAcrossFolds } from "./folds.js";
@@ -32,22 +32,19 @@ export function isDetail(op) {
 export function buildTree(graph, options) {
   const root = newUnit("", "", null);
   const byPath = new Map([["", root]]);
-  const unitAt = (path, name) => {
+  // A gradient that is moved beside its forward op keeps the `prefix` that its name has.
+  const unitAt = (path, prefix) => {
     if (!byPath.has(path)) {
-      const isMoved = lastPart(path) !== lastPart(name) || graph.groups?.has(parentPath(path));
-      // A gradient keeps its own scope's name beside its forward op. A fused group has none.
-      const parent = unitAt(
-        parentPath(path),
-        parentPath(isMoved || path.endsWith("_grad") ? path : name),
-      );
-      byPath.set(path, newUnit(path, name, parent));
+      const parent = unitAt(parentPath(path), path.endsWith("_grad") ? "" : prefix);
+      byPath.set(path, newUnit(path, prefix + path, parent));
     }
     return byPath.get(path);
   };
   const showsAll = options.details || graph.ops.every(isDetail);
   const shown = graph.ops.filter((op) => showsAll || !isDetail(op));
-  const place = (op) => op.place ?? (options.together ? besideForward(op) : op.name);
-  for (const op of shown) unitAt(place(op), op.name).op = op;
+  const prefixOf = (op) => (options.together && !op.inGroup ? gradientPrefix(op) : "");
+  const place = (op) => op.inGroup ?? op.place.slice(prefixOf(op).length);
+  for (const op of shown) Object.assign(unitAt(place(op), prefixOf(op)), { op, name: op.name });
   const homes = new Map();
   for (const unit of [...byPath.values()]) {
     if (unit.op && unit.members.length) {
@@ -55,6 +52,10 @@ export function buildTree(graph, options) {
       byPath.set(path, Object.assign(newUnit(path, path, unit), { op: unit.op }));
     }
     if (unit.op) homes.set(unit.op, unit.members[unit.members.length - 1] ?? unit);
+  }
+  for (const [op, home] of homes) {
+    const named = op.place.startsWith(`${op.name}/`) && byPath.get(op.name);
+    if (named) [named.op, home.name] = [op, home.path]; // It is its layer's last op, and names it.
   }
   const links = leafLinks(shown, homes);
   for (const op of graph.ops) {
@@ -64,9 +65,9 @@ export function buildTree(graph, options) {
     byPath.get(path).own.push(op);
   }
   for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
-  addTotals(root);
-  foldRepeats(root, options.unfolded);
+  addTotals(root, graph.scopes);
   const byName = new Map([...byPath.values()].reverse().map((unit) => [unit.name, unit]));
+  foldRepeats(graph.repeats, byName, options.unfolded);
   return { root, byPath, byName, homes, links: linkAcrossFolds(links) };
 }
 
@@ -77,11 +78,9 @@ function newUnit(path, name, parent) {
   return unit;
 }
 
-/** `gradients/f/y_grad/Mul` goes to `f/y_grad/Mul`. */
-function besideForward(op) {
-  const scope = op.forward && `${op.forward.name}_grad`;
-  const start = scope ? op.name.indexOf(scope) : -1;
-  return start < 0 ? op.name : op.name.slice(start);
+/** Without its prefix, `gradients/f/y_grad/Mul` lies beside the forward op `f/y`. */
+function gradientPrefix({ place, forward }) {
+  return forward ? place.slice(0, Math.max(place.indexOf(`${forward.name}_grad`), 0)) : "";
 }
 
 /** @returns {Link[]} A hidden read of a variable is seen through. */
@@ -104,23 +103,16 @@ function kindOfLink(from, to) {
   return from !== "update" && (to === "gradient" || to === "update") ? "saved" : "data";
 }
 
-function addTotals(unit) {
-  const isLeaf = !unit.members.length && unit.op;
-  Object.assign(unit, {
-    params: 0,
-    flops: 0,
-    time: 0,
-    size: isLeaf ? 1 : 0,
-    model: 0,
-    last: unit.op,
-  });
-  if (isLeaf && !["gradient", "update"].includes(unit.op.role)) unit.model = 1;
-  for (const member of unit.members) addTotals(member);
-  for (const part of [...unit.own, ...unit.members]) {
-    unit.params += part.params;
-    unit.flops += part.flops;
-    unit.time += part.time ?? 0;
-  }
+/** A scope has the analysis's figures. A single op, or a fused group, adds up what it holds. */
+function addTotals(unit, scopes) {
+  for (const member of unit.members) addTotals(member, scopes);
+  const parts = [...unit.own, ...unit.members];
+  for (const key of ["params", "flops", "time"])
+    unit[key] = parts.reduce((sum, part) => sum + (part[key] ?? 0), 0);
+  unit.unknown = parts.flatMap((part) => part.unknown);
+  const size = Number(!unit.members.length && unit.op !== null);
+  const model = size && Number(!["gradient", "update"].includes(unit.op.role));
+  Object.assign(unit, scopes.get(unit.name), { size, model, last: unit.op });
   for (const member of unit.members) {
     unit.size += member.size;
     unit.model += member.model;

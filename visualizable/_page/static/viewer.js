@@ -3,7 +3,7 @@
 import { computation } from "./computation.js";
 import { definitions, html, lastPart, linkButton, setContent, splitter, whole } from "./dom.js";
 import { KEYS, listenToGraph } from "./gestures.js";
-import { framesOf, producersOf, reachable, stackOf, unpackGraph } from "./graph.js";
+import { framesOf, producersOf, reachable, unpackGraph } from "./graph.js";
 import { information } from "./information.js";
 import { showMenu } from "./menu.js";
 import { Scene } from "./scene.js";
@@ -103,7 +103,7 @@ export class Viewer {
     const invalid = this.data.values.firstInvalid;
     if (!invalid) return null;
     const op = this.graph.ops[invalid.op];
-    const frame = framesOf(this.data, stackOf(op)).at(-1);
+    const frame = framesOf(this.data, op.source).at(-1);
     const variable = (op.forward ?? op).variable;
     return html(
       "div",
@@ -144,19 +144,13 @@ export class Viewer {
       crumbs,
     );
     this.showDetails(unit);
-    this.source.showStack(unit && this.stackFor(unit));
+    this.source.showStack(unit && (unit.op?.source ?? unit.source ?? null));
   }
 
   zoomTo(name) {
     const unit = name ? this.scene.reveal(name) : null;
     this.scene.camera.fit(this.scene.nodes.get(unit) ?? this.scene.bounds);
     this.select(unit);
-  }
-
-  /** A scope's is that of the call that made it. */
-  stackFor(unit) {
-    const op = unit.op ?? unit.last;
-    return (unit.op ? null : this.scene.boxes[unit.name]?.stack) ?? stackOf(op);
   }
 
   showDetails(unit) {

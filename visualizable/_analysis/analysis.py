@@ -1,0 +1,109 @@
+"""`Analysis` answers every question about a view, once, so that no two features can disagree."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from .._view.contents import Contents
+from .._view.facts import Frame
+from .._view.view import View, contents_of
+from . import backward, flops, flow, placement
+from .control import Control
+from .flops import Counted
+from .layers import Layer, find_layers
+from .program import Op, Program
+from .roles import Roles, label_ops
+from .scope_tree import ScopeTree
+
+if TYPE_CHECKING:
+    from functools import cached_property
+else:
+
+    class cached_property:
+        """Python 3.7 lacks the one in `functools`."""
+
+        def __init__(self, compute: Any) -> None:
+            self._compute = compute
+
+        def __get__(self, analysis: Any, owner: Any = None) -> Any:
+            return vars(analysis).setdefault(self._compute.__name__, self._compute(analysis))
+
+
+_analyses: weakref.WeakKeyDictionary[View, Analysis] = weakref.WeakKeyDictionary()
+
+
+def analysis_of(view: View) -> Analysis:
+    """Return the one analysis of a view. It lives as long as the view does."""
+    if view not in _analyses:
+        _analyses[view] = Analysis(contents_of(view))
+    return _analyses[view]
+
+
+class Analysis:
+    """What is known about one view. The costlier answers are worked out when first asked for."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.facts = contents, contents.facts
+        #: The linked ops, with each function's body laid out where it is called.
+        self.program = Program(contents.graph_def, contents.facts)
+        #: Which ops are the model, its gradients, updates or upkeep, and which are its results.
+        self.roles = Roles(self.program)
+        #: The ops whose values go into the results.
+        self.needed = flow.feeding(self.roles.results)
+
+    @cached_property
+    def control(self) -> Control:
+        """Tell which branches and loops lie around each op."""
+        return Control(self.program)
+
+    @cached_property
+    def variables(self) -> list[placement.PlacedVariable]:
+        """List each variable once, with its kind and its place in the tree."""
+        return placement.place_variables(self)
+
+    @cached_property
+    def labels(self) -> dict[Op, str]:
+        """Give each op's role in one word."""
+        return label_ops(self)
+
+    @cached_property
+    def flops(self) -> Counted:
+        """Count what the results cost. These are the FLOPs of the table and of the page."""
+        return flops.count(self.control, [op for op in self.program.ops if op in self.needed])
+
+    @cached_property
+    def spare_flops(self) -> Counted:
+        """Count what the results do not need, such as the gradients beside a model."""
+        counted = self.needed | self.roles.upkeep
+        return flops.count(self.control, [op for op in self.program.ops if op not in counted])
+
+    @cached_property
+    def backward_flops(self) -> Counted:
+        """Count what differentiating the results would cost, by forward op."""
+        return backward.count(self)
+
+    @cached_property
+    def tree(self) -> ScopeTree:
+        """Arrange the ops and variables in scopes, with their totals and repeats."""
+        return ScopeTree(self)
+
+    @cached_property
+    def layers(self) -> Layer:
+        """Pick the scopes that are steps of the model, and return the outermost."""
+        return find_layers(self)
+
+    def source_of(self, op: Op) -> int | None:
+        """Return the row of `facts.stacks` that an op leads back to.
+
+        A gradient op leads to its forward op, and an op in an unrecorded function to the call.
+        """
+        if op.forward is not None and op.forward.node.stack is not None:
+            return self.source_of(op.forward)
+        if op.node.stack is None and op.body is not None:
+            return self.source_of(op.body.caller)
+        return op.node.stack
+
+    def stack_of(self, op: Op) -> tuple[Frame, ...]:
+        """Return the statements that an op leads back to, outermost first."""
+        return self.facts.stack(self.source_of(op))

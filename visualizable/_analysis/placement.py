@@ -1,0 +1,121 @@
+"""Each variable and each op gets its place in the scope tree here.
+
+A place is nearly always the name in the view. Hindsight could not put a variable with its layer in
+an unrecorded graph, or where the layer lies inside a function.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Iterable, NamedTuple
+
+from .._naming.scopes import join, last_part
+from .._naming.spelling import stem
+from .._tensorflow import graph_variables, nodes
+from .._view.facts import Variable
+from . import flow
+from .program import Op, Program
+from .variable_kinds import classify
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
+
+
+class Size(NamedTuple):
+    """How many numbers some variables hold, and how many bytes those take."""
+
+    count: int  # type: ignore[assignment]
+    bytes: int
+
+
+def add_sizes(sizes: Iterable[Size]) -> Size:
+    """Add up counts and bytes."""
+    return Size(*map(sum, zip((0, 0), *sizes)))
+
+
+class PlacedVariable(NamedTuple):
+    """A variable with its path in the tree, its kind of state, its op and its first user."""
+
+    path: str
+    variable: Variable
+    kind: str
+    op: Op | None
+    first_user: Op | None
+
+    @property
+    def size(self) -> Size:
+        """Return its size, in which a length that is not known counts as 1."""
+        count = 1
+        for length in self.variable.shape or ():
+            count *= 1 if length is None else length
+        return Size(count, count * nodes.bytes_of(self.variable.dtype))
+
+
+def place_variables(analysis: Analysis) -> list[PlacedVariable]:
+    """Put each variable in the first layer that uses it, and each slot under its variable."""
+    program, roles = analysis.program, analysis.roles
+    variables = [v for v in program.facts.variables if not graph_variables.is_replica(v.key)]
+    variables = variables or _frozen(program)
+    paths_by_key: dict[str, str] = {}
+    placed = []
+    for variable, kind in zip(variables, classify(analysis, variables)):
+        op = None if variable.node is None else program.top[variable.node]
+        scope, _, label = variable.name.rpartition("/")
+        home = _box_around(program, scope)
+        readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
+        users = [user for user in readers if user in analysis.needed and roles.is_model(user)]
+        paths = [_path_of(program, user) + "/" for user in users]
+        is_at_home = any(path.startswith(home + "/") for path in paths)
+        primary = paths_by_key.get(variable.key.rpartition("/")[0])
+        if primary is not None and not users:
+            scope = primary
+        elif users and not is_at_home and (home or all(user.body for user in users)):
+            # The key `dense/kernel` belongs in `block/dense`, even if `block/dense/inner` reads it.
+            before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")
+            scope = _box_around(program, (before + found if found else paths[0]).strip("/"))
+        paths_by_key[variable.key] = join(scope, label)
+        placed.append(PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0]))
+    return placed
+
+
+def place_ops(analysis: Analysis) -> dict[Op, str]:
+    """Give each op its path in the tree. A variable takes its initializer along when it moves."""
+    program = analysis.program
+    moved = {placed.op.name: placed.path for placed in analysis.variables if placed.op}
+    paths, taken = {}, set(program.by_name)
+    for op in program.ops:
+        owner = op.name
+        while owner and owner not in moved:
+            owner = owner.rpartition("/")[0]
+        path = moved[owner] + op.name[len(owner) :] if owner else _path_of(program, op)
+        while path != op.name and path in taken:
+            path += "_"
+        paths[op] = path
+        taken.add(path)
+    return paths
+
+
+def _box_around(program: Program, path: str) -> str:
+    while path and path not in program.boxes:
+        path = path.rpartition("/")[0]
+    return path
+
+
+def _path_of(program: Program, op: Op) -> str:
+    """In `h = dense(x)`, the layer's last op is named `h`. Its place is `h/dense/(h)`."""
+    made_in = stem(last_part(op.node.original.rpartition("/")[0]))
+    for source, _ in op.inputs if made_in else ():
+        if source.name.startswith(op.name + "/"):
+            box = _box_around(program, source.name)
+            if len(box) > len(op.name) and stem(last_part(box)) == made_in:
+                return f"{box}/({last_part(op.name)})"
+    return op.name
+
+
+def _frozen(program: Program) -> list[Variable]:
+    """Freezing a graph turns each variable into a constant, and leaves its `read`."""
+    return [
+        Variable(op.name, op.name, position, *op.output(0), None, False)
+        for position, op in enumerate(program.top)
+        if op.type == "Const"
+        if any(u.name == op.name + "/read" or "ReadVariableOp" in u.name for u in op.consumers)
+    ]
