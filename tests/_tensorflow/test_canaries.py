@@ -19,7 +19,6 @@ from visualizable._tensorflow import (
     objects,
     private,
     tape,
-    thread_stack_hooks,
 )
 
 
@@ -37,12 +36,12 @@ def requests(graph, build):
 
 
 def test_the_default_graph_stack_is_thread_local_and_asked_on_the_instance():
-    assert isinstance(thread_stack_hooks.STACK, threading.local)
-    thread_stack_hooks.STACK.get_default = lambda: "shadowed"
+    assert isinstance(private.STACK, threading.local)
+    private.STACK.get_default = lambda: "shadowed"
     try:
         assert tf.get_default_graph() == "shadowed"
     finally:
-        del thread_stack_hooks.STACK.get_default
+        del private.STACK.get_default
 
 
 def test_the_name_stack_is_kept_for_each_thread(graph):

@@ -1,4 +1,4 @@
-"""`vfun` and `vclass`."""
+"""This module defines the decorators `vfun` and `vclass`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Change = Callable[[Decoration], Decoration]
 
 _SCOPE = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-]*(/[A-Za-z0-9_.\-]+)*")
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
-# The special methods that build graphs. Python calls the others at times of its own choosing.
+# These special methods build graphs. Python calls the others at times of its own choosing.
 _OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor".split()
 _SPECIAL = {
     *"init post_init call enter exit iter next getitem neg abs invert".split(),
@@ -52,12 +52,8 @@ def vfun(function: Any = None, *, scope: str | None = None, variables: bool = Tr
     def change(old: Decoration) -> Decoration:
         # Without its class, a method is known only by a name that no function has.
         takes_self = old.takes_self or old.name in ("__init__", "__call__")
-        return dataclasses.replace(
-            old,
-            scope=scope or old.scope,
-            variables=variables and old.variables,
-            takes_self=takes_self,
-        )
+        new = dataclasses.replace(old, scope=scope or old.scope, takes_self=takes_self)
+        return dataclasses.replace(new, variables=variables and old.variables)
 
     decorated = _decorate(function, change)
     if decorated is None:
@@ -106,16 +102,15 @@ def vclass(cls: Any = None, *, scope: str | None = None, variables: bool = True)
                 vclass(member, variables=variables)
         elif _is_method(name, member):
             takes_self = not isinstance(member, (staticmethod, classmethod))
-            decorated = _decorate(
-                member, functools.partial(change, name=name, takes_self=takes_self)
-            )
+            change_member = functools.partial(change, name=name, takes_self=takes_self)
+            decorated = _decorate(member, change_member)
             if decorated is not None:
                 type.__setattr__(cls, name, decorated)
     return cls
 
 
 def _decorate(thing: Any, change: Change) -> Any:
-    """A copy of `thing` whose function is wrapped; None if it holds no function."""
+    """Return a copy of `thing` whose function is wrapped, or None if it holds no function."""
 
     def inner(function: Any) -> Any:
         return _decorate(function, change) or function
@@ -142,13 +137,13 @@ def _decorate(thing: Any, change: Change) -> Any:
     if objects.held_function(thing) is not None:
         return objects.holding(thing, inner(objects.held_function(thing)))
     for manager in (contextlib.contextmanager, contextlib.asynccontextmanager):
-        # Its body runs after the call has returned, so the wrapper must go beneath.
+        # A context manager's body runs after the call has returned, so the wrapper goes beneath.
         if getattr(thing, "__code__", None) is manager(_no_function).__code__:
             return functools.wraps(thing)(manager(inner(thing.__wrapped__)))
     if not (callable(thing) and inspect.isfunction(inspect.unwrap(thing))):
         return None
     wrapper = wrap(change(Decoration(thing, getattr(thing, "__name__", "<lambda>"))))
-    if not inspect.isfunction(thing):  # lru_cache and its like have methods
+    if not inspect.isfunction(thing):  # The wrappers of `lru_cache` and its like have methods.
         for name in dir(type(thing)):
             if not name.startswith("_"):
                 setattr(wrapper, name, getattr(thing, name))
@@ -156,11 +151,11 @@ def _decorate(thing: Any, change: Change) -> Any:
 
 
 def _no_function() -> Any:
-    """For a decorator to show the code of its wrapper on."""
+    """Do nothing. Decorating this function shows the code of a decorator's wrapper."""
 
 
 def _is_method(name: str, member: Any) -> bool:
-    """Whether the class's author wrote this, or a dataclass did on their behalf."""
+    """Tell whether a member is a method that the class's author, or a dataclass, wrote."""
     if name.startswith("__") and name.endswith("__") and name[2:-2] not in _SPECIAL:
         return False
     function = getattr(member, "__func__", member) if _is_descriptor(member) else None

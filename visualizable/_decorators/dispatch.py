@@ -1,4 +1,4 @@
-"""The thin layer that every decorated call passes through."""
+"""This module is the thin layer that every decorated call passes through."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def run(
         try:
             if id(_getframe(2).f_code) in _AUTOGRAPH:
                 function = autograph.converting(function, _getframe(2))
-        except ValueError:  # the wrapper is the first frame of its thread
+        except ValueError:  # The wrapper is the first frame of its thread.
             pass
     if MISSING and not can_name():  # Only a wrapper from a pickle gets this far then.
         return function(*args, **kwargs)

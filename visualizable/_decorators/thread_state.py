@@ -43,13 +43,13 @@ def continue_from(expression: Expression | None) -> None:
 
 
 def name_instance(thing: Any, frame: FrameType | None) -> None:
-    """Called as `thing` is initialised from `frame`: note what decorated code assigns it to."""
+    """Note the variable to which decorated code assigns `thing`, as `frame` initialises it."""
     try:
         tracker = current_tracker()
         assert tracker is not None
         expression = tracker.locate(frame)
         if expression is None or expression.call.instance is instance_of(thing):
-            return  # super().__init__()
+            return  # No decorated code made the instance, or this is its `super().__init__()`.
         instance = instance_of(thing, new=True)
         if expression.site.target and all(
             below.f_code.co_name in _CONSTRUCTING or frames.is_library(below.f_code)

@@ -1,4 +1,4 @@
-"""Wrappers that `inspect` takes for the same kind of function as the one they wrap."""
+"""This module makes wrappers that `inspect` takes for the same kind of function as they wrap."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ def wrap(decoration: Decoration) -> Callable[..., Any]:
     else:
         wrapper = _function(function)
     functools.update_wrapper(wrapper, function)
-    # An attribute, not a closure: a notebook's autoreload then updates old references too.
+    # The decoration is not in a closure, so that a notebook's autoreload updates old references.
     setattr(wrapper, ATTRIBUTE, decoration)
     if wrapper.__code__.co_filename != _FILE:
         wrapper.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     elif decoration.name == "build" and sys.version_info < (3, 10) and _is_innermost(function):
-        # There `signature` follows `__wrapped__` past a bound method, which misleads Keras 3.
+        # Before 3.10, `signature` follows `__wrapped__` past a bound method and misleads Keras 3.
         del wrapper.__wrapped__  # type: ignore[attr-defined]
     return wrapper
 
@@ -50,13 +50,13 @@ def _is_innermost(function: Any) -> bool:
 
 
 def decoration_of(function: Any) -> Decoration | None:
-    """The decoration, if `function` is one of these wrappers itself."""
+    """Return the decoration of a function that is itself one of these wrappers, or else None."""
     is_ours = inspect.isfunction(function) and frames.is_ours(function.__code__)
     return getattr(function, ATTRIBUTE, None) if is_ours else None
 
 
 def _function(function: Any) -> Callable[..., Any]:
-    """A wrapper with the very parameters of `function`.
+    """Return a wrapper that has the very parameters of `function`.
 
     `getfullargspec`, which Estimator uses, does not follow `__wrapped__`. Setting `__signature__`
     is no cure: `functools.wraps` copies it from a bound method with `self` in it, as Keras 3 does.
@@ -66,15 +66,13 @@ def _function(function: Any) -> Callable[..., Any]:
     code = _wrapper_code(function.__code__ if is_plain else _any_call.__code__)
     wrapper = namespace["_visualizable_wrapper"] = types.FunctionType(code, namespace)
     if is_plain:
-        wrapper.__defaults__, wrapper.__kwdefaults__ = (
-            function.__defaults__,
-            function.__kwdefaults__,
-        )
+        wrapper.__defaults__ = function.__defaults__
+        wrapper.__kwdefaults__ = function.__kwdefaults__
     return wrapper
 
 
 def _any_call(*args: Any, **kwargs: Any) -> None:
-    """The parameters of a callable that has no code of its own."""
+    """Do nothing. A callable that has no code of its own borrows these parameters."""
 
 
 def _wrapper_code(code: types.CodeType) -> types.CodeType:
@@ -139,7 +137,7 @@ def _async_generator() -> Callable[..., Any]:
 
 @types.coroutine
 def _resume(decoration: Decoration, steps: Any, invocation: Invocation) -> Generator[Any, Any, Any]:
-    """Like `yield from steps`, but the call counts as running only while `steps` does."""
+    """Do as `yield from steps` does, but count the call as running only while `steps` runs."""
     method, value = steps.send, None
     while True:
         try:

@@ -1,1 +1,1 @@
-"""`visualizable run`: a script as under `python`, and its graphs written as it goes."""
+"""This package runs a script as `python` would, and writes its graphs as it goes."""

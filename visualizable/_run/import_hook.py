@@ -1,4 +1,4 @@
-"""Waits for a module to be imported, without importing it."""
+"""This module waits for another module to be imported, without importing it."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class _Waiter(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name != self._name:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self)
-        found = (f.find_spec(name, path, target) for f in others if hasattr(f, "find_spec"))
+        finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+        found = (finder.find_spec(name, path, target) for finder in finders if finder is not self)
         spec = next(filter(None, found), None)
         loader: Any = spec and spec.loader
         if loader is not None:

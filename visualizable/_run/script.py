@@ -1,4 +1,4 @@
-"""Runs a script or module as `python` would, recording from the moment it imports TensorFlow."""
+"""This module runs a script as `python` would, and records it once it imports TensorFlow."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def run(
     logdir: str,
     include: Sequence[str],
 ) -> int:
-    """Returns the exit code, unless the script raises `SystemExit` itself."""
+    """Run a script or module and return its exit code, unless it raises `SystemExit` itself."""
     _check_writable(logdir)
     start = _prepare_script(script) if script is not None else _prepare_module(str(module))
     sys.argv[1:] = arguments
@@ -72,7 +72,7 @@ def _execute(start: Callable[[], None], flush: Callable[[], bool]) -> int:
         if not isinstance(error, KeyboardInterrupt):
             return 1
         sys.excepthook = lambda *shown_already: None
-        raise  # for Python to end the process as it does after Ctrl-C
+        raise  # Python then ends the process as it does after Ctrl-C.
     return 0 if flush() else 1
 
 
@@ -82,14 +82,12 @@ def _finish(writers: list[Writer], process: int) -> None:
     for writer in writers:
         writer.flush()
     if not any(writer.has_seen_a_graph for writer in writers):
-        say(
-            "visualizable: the script built no graph. In eager mode only a tf.function makes one.",
-            sys.stderr,
-        )
+        hint = "In eager mode only a tf.function makes one."
+        say(f"visualizable: the script built no graph. {hint}", sys.stderr)
 
 
 def _check_writable(logdir: str) -> None:
-    """Find out now, and not after hours of training. Leaves nothing behind."""
+    """Refuse an unwritable log directory before hours of training, and leave nothing behind."""
     folder = os.path.abspath(logdir)
     while not os.path.lexists(folder):
         folder = os.path.dirname(folder)
@@ -100,7 +98,8 @@ def _check_writable(logdir: str) -> None:
 
 
 def _new_main(first_on_path: str) -> dict[str, Any]:
-    _replaced.append(sys.modules["__main__"])  # still running, so it must stay alive
+    # The old module is still running, so it must stay alive.
+    _replaced.append(sys.modules["__main__"])
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__builtins__=builtins)
     if sys.version_info < (3, 14):  # Later Pythons evaluate annotations only when asked.
@@ -122,7 +121,8 @@ def _prepare_module(module: str) -> Callable[[], None]:
 
 def _prepare_script(script: str) -> Callable[[], None]:
     sys.argv[0] = script
-    if os.path.exists(script) and pkgutil.get_importer(script) is not None:  # a folder or a zip
+    # The script is a folder or a zip file.
+    if os.path.exists(script) and pkgutil.get_importer(script) is not None:
         _new_main(script)
         if importlib.machinery.PathFinder.find_spec("__main__", [script]) is None:
             raise VisualizableError(f"{script}: is not a script, and holds no __main__.py")

@@ -1,4 +1,4 @@
-"""Writes each graph of a running script, as early as is useful, each as a TensorBoard run."""
+"""This module writes each graph of a running script as a TensorBoard run, as early as is useful."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ from .._terminal import say
 from .._view import storage
 from .._view.building import view_of_graph
 
-_MOST_HELD = 4  # unwritten graphs kept alive, for scripts that build thousands
-_PATIENCE = 10  # a growing graph is written again after this many times what the last write took
+_MOST_HELD = 4  # Only so many unwritten graphs are kept alive, as a script may build thousands.
+_PATIENCE = 10  # A growing graph is written again after this many times what the last write took.
 # Keras traces these around a model that may hold none of the user's code.
 _KERAS_STEP = re.compile(r"(train|test|predict)_(function|step)|step_on_(data|iterator)")
 _RUN = "_visualizable_run_folder"
 
 
 class Run:
-    """The folder of one graph."""
+    """A run is the folder that one graph is written to."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -45,19 +45,19 @@ class Writer:
         self._shown_as = shown_as
         self._process = os.getpid()
         self._lock = threading.RLock()
-        self._unwritten: dict[int, Any] = {}  # by id
+        self._unwritten: dict[int, Any] = {}  # The key is the graph's id.
         self._runs: dict[str, Run] = {}
         self._provisional: dict[str, Run] = {}
         self._has_written = False
         self._has_failed = False
         session = RecordBlock(include)
         session.on_new_graph, session.on_traced = self._found, self._traced
-        self._hooks = contextlib.ExitStack()  # never closed: the process ends first
+        self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
         self._hooks.enter_context(session.active(None))
         self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
 
     def flush(self) -> bool:
-        """Write all that has changed. Returns whether every write so far succeeded."""
+        """Write every graph that has changed, and return whether every write so far succeeded."""
         for graph in list(self._unwritten.values()):
             self._write(graph)
         return not self._has_failed
@@ -90,13 +90,13 @@ class Writer:
 
     def _new_run(self, name: str) -> Run:
         numbered = (f"{name}_{number}" if number else name for number in range(len(self._runs) + 1))
-        run = Run(next(one for one in numbered if one.lower() not in self._runs))
+        run = Run(next(folder for folder in numbered if folder.lower() not in self._runs))
         return self._runs.setdefault(run.name.lower(), run)
 
     def _write(self, graph: Any) -> None:
         with self._lock:
             self._unwritten.pop(id(graph), None)
-            if os.getpid() != self._process:  # a forked worker
+            if os.getpid() != self._process:  # This process is a forked worker.
                 return
             self.has_seen_a_graph = True
             if not graph.building_function:
@@ -106,7 +106,7 @@ class Writer:
             started = time.monotonic()
             try:
                 self._store(graph, run)
-            except Exception as error:  # whatever it is, the script must go on
+            except Exception as error:  # Whatever went wrong, the script must go on.
                 self._has_failed = True
                 known = isinstance(error, VisualizableError)
                 self._say(str(error) if known else f"{run.name}: not written: {error!r}")
@@ -131,5 +131,5 @@ class Writer:
             self._say(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
 
     def _say(self, text: str) -> None:
-        with contextlib.suppress(OSError, ValueError):  # the script may have closed stderr
+        with contextlib.suppress(OSError, ValueError):  # The script may have closed stderr.
             say(f"visualizable: {text}", sys.stderr)

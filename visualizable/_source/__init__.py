@@ -1,1 +1,1 @@
-"""From a running frame to what its statement assigns. Knows Python, not TensorFlow."""
+"""This package finds what a frame's statement assigns. It knows Python, and not TensorFlow."""

@@ -1,4 +1,4 @@
-"""Which expression of a statement is assigned to which name. Pure functions of the AST."""
+"""These pure functions of the AST tell which expression is assigned to which name."""
 
 from __future__ import annotations
 
@@ -7,38 +7,38 @@ from typing import Iterator, Sequence
 
 from .syntax import dotted_name, last_name, own_expressions, string_value, subscript_key
 
-# Expressions that run code, and so can make an op.
+# These expressions run code, and so can make an op.
 _ACTIVE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 _SEQUENCES = (ast.Tuple, ast.List)
 
 
 class Dialect:
-    """How to read a file. Subclasses see through code that a tool generated from the user's."""
+    """A dialect says how to read a file. Subclasses know a library's calls or generated code."""
 
     def plain(self, node: ast.AST) -> ast.AST:
-        """`node` without what the tool wrapped around it."""
+        """Return `node` without what a code generator wrapped around it."""
         return node
 
     def branches(self, node: ast.AST) -> Sequence[ast.AST] | None:
-        """The expressions of which one becomes the value of `node`; None if it does not branch."""
+        """Return the expressions of which one becomes `node`'s value, or None if it has no arms."""
         if isinstance(node, ast.IfExp):
             return [node.body, node.orelse]
         return node.values if isinstance(node, ast.BoolOp) else None
 
     def call(self, node: ast.AST) -> ast.Call | None:
-        """The call that the user wrote here."""
+        """Return the call that the user wrote at `node`, or None if there is none."""
         return node if isinstance(node, ast.Call) else None
 
     def is_users(self, name: str) -> bool:
-        """False for a variable that the tool made up."""
+        """Tell whether a variable is the user's, and not one that a code generator made up."""
         return True
 
     def origin(self, file: str, line: int) -> tuple[str, int, str] | None:
-        """The user's own file, line and function, if this code was generated from them."""
+        """Return the user's file, line and function, if this code was generated from them."""
         return None
 
     def is_made_up(self, node: ast.AST) -> bool:
-        """True for a dictionary that the tool wrote to carry keyword arguments."""
+        """Tell whether `node` is a dictionary that was generated to carry keyword arguments."""
         return False
 
     def opens_scope(self, call: ast.Call) -> bool:
@@ -54,7 +54,7 @@ class Dialect:
 
 
 def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, ast.AST]:
-    """Expression -> the target, or dictionary key, that its value is bound to."""
+    """Map each expression to the target, or dictionary key, that its value is bound to."""
     found: dict[ast.AST, ast.AST] = {}
     for target, value in _bindings(statement, dialect):
         for expression, receiver in _match(target, value, dialect):
@@ -65,7 +65,7 @@ def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, 
 
 
 def receivers(statement: ast.AST, dialect: Dialect) -> list[ast.AST]:
-    """The single targets of a statement: `p` and `q` for `p, q = r = ...`."""
+    """Return the single targets of a statement, such as `p` and `q` for `p, q = r = ...`."""
     if isinstance(statement, ast.Assign):
         waiting: list[ast.AST] = [statement.targets[0]]
     else:
@@ -83,7 +83,7 @@ def singles(target: ast.AST) -> list[ast.AST]:
 
 
 def target_name(target: ast.AST, dialect: Dialect) -> str | None:
-    """`w` for `self.w`, `loss` for `d["loss"]`, `p_q` for `p, q`, None for `_`."""
+    """Return `w` for `self.w`, `loss` for `d["loss"]`, `p_q` for `p, q`, and None for `_`."""
     target = dialect.plain(target)
     if isinstance(target, _SEQUENCES):
         return joined([target_name(part, dialect) for part in target.elts])
@@ -99,12 +99,12 @@ def target_name(target: ast.AST, dialect: Dialect) -> str | None:
 
 
 def joined(names: Sequence[str | None]) -> str | None:
-    """One name for several targets. Those that are only underscores say nothing."""
+    """Join the names of several targets, leaving out those that are only underscores."""
     return "_".join(name for name in names if name and name.strip("_")) or None
 
 
 def rebinds(call: ast.Call, target: ast.AST, dialect: Dialect) -> bool:
-    """Whether the call's arguments read the variable that it assigns, as in `x = layer(x)`."""
+    """Tell whether a call's arguments read the variable that it assigns, as in `x = f(x)`."""
     name = dotted_name(dialect.plain(target))
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     return bool(name) and any(
@@ -120,7 +120,8 @@ def _bindings(statement: ast.AST, dialect: Dialect) -> Iterator[tuple[ast.AST, a
         if type(node).__name__ == "NamedExpr":
             yield node.target, node.value  # type: ignore[attr-defined]
         elif isinstance(node, ast.Dict) and not dialect.is_made_up(node):
-            yield from ((k, v) for k, v in zip(node.keys, node.values) if k and string_value(k))
+            items = zip(node.keys, node.values)
+            yield from ((key, value) for key, value in items if key and string_value(key))
         elif call and dotted_name(call.func) == "dict":
             yield from ((keyword, keyword.value) for keyword in call.keywords if keyword.arg)
     if isinstance(statement, ast.Assign):
@@ -144,7 +145,7 @@ def _match(target: ast.AST, value: ast.AST, dialect: Dialect) -> Iterator[tuple[
 def _pair_up(
     targets: Sequence[ast.AST], values: Sequence[ast.AST]
 ) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Pair from the left and from the right, each as far as the first starred part."""
+    """Pair targets with values from both ends, each as far as the first starred part."""
     for order in (1, -1):
         for target, value in zip(targets[::order], values[::order]):
             if isinstance(target, ast.Starred) or isinstance(value, ast.Starred):

@@ -1,4 +1,4 @@
-"""What the instructions around a running one say.
+"""This module reads what the instructions around a running one say.
 
 Bytecode cannot go stale and needs no file, so it answers wherever source is missing or long.
 """
@@ -23,23 +23,23 @@ _STORES = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
 _LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_DEREF", "LOAD_GLOBAL")
 _CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _CALLS = {"CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"}
-# What runs between `return value` and the return itself, on the way out of `try` and `with`.
+# These run between `return value` and the return itself, on the way out of `try` and `with`.
 _UNWINDING = {"POP_BLOCK"}
 _MANGLED = re.compile(r"_[A-Za-z]\w*?(__\w+)")
 
 
 class Instruction:
-    """One instruction, among its neighbours."""
+    """An instruction knows its neighbours, and answers questions about its result and inputs."""
 
     def __init__(self, code: CodeType, offset: int) -> None:
         self._offsets, self._all = _listing(code)
-        self._index = self._index_at(offset)
-        if self._all[self._index].opname == "PRECALL":  # 3.11 runs some builtins from here
+        self._index = max(bisect.bisect_right(self._offsets, offset) - 1, 0)
+        if self._all[self._index].opname == "PRECALL":  # Python 3.11 runs some builtins from here.
             self._index += 1
 
     @property
     def enters_context(self) -> bool:
-        """Whether a `with` statement is calling `__enter__`."""
+        """Tell whether a `with` statement is calling `__enter__`."""
         if self._all[self._index].opname in _CONTEXT_ENTRIES:
             return True
         before = self._all[self._index - 1]
@@ -47,7 +47,7 @@ class Instruction:
 
     @property
     def is_in_place(self) -> bool:
-        """Whether this is the operator of `a += b`."""
+        """Tell whether this instruction is the operator of `a += b`."""
         this = self._all[self._index]
         return this.opname.startswith("INPLACE_") or (
             this.opname == "BINARY_OP" and this.argrepr.endswith("=")
@@ -55,36 +55,36 @@ class Instruction:
 
     @property
     def spreads_arguments(self) -> bool:
-        """Whether this is a call with `*args` or `**kwargs`."""
+        """Tell whether this instruction is a call with `*args` or `**kwargs`."""
         return self._all[self._index].opname == "CALL_FUNCTION_EX"
 
     @property
     def is_returned(self) -> bool:
-        """Whether the function returns this instruction's result as it is."""
-        after = (one for one in self._following() if one.opname not in _UNWINDING)
+        """Tell whether the function returns this instruction's result as it is."""
+        after = (later for later in self._following() if later.opname not in _UNWINDING)
         return next(after).opname == "RETURN_VALUE"
 
     def stored_names(self) -> list[str]:
-        """The simple targets that receive the result: `y`, `obj.y`, `d["y"]` or `p, q`."""
+        """Return the simple targets that receive the result: `y`, `obj.y`, `d["y"]` or `p, q`."""
         after = list(islice(self._following(), 12))
         if after[0].opname in _COPIES:
             del after[0]
         if after[0].opname == "UNPACK_SEQUENCE":
-            names = [name for one in after[1:] for name in _stored_or_blank(one)]
+            names = [name for later in after[1:] for name in _stored_or_blank(later)]
             names = names[: after[0].argval]
             return [_unmangle(name) for name in names] if all(names) else []
         return [_unmangle(name) for name in [_stored_name(after, self.is_in_place)] if name]
 
     def arguments(self) -> set[str]:
-        """The variables that this call's arguments mention."""
+        """Return the variables that this call's arguments mention."""
         return self._mentioned(_LOADS)
 
     def literals(self) -> set[str]:
-        """The strings that this call's arguments spell."""
+        """Return the strings that this call's arguments spell out."""
         return self._mentioned(("LOAD_CONST",))
 
     def _mentioned(self, loads: tuple[str, ...]) -> set[str]:
-        """Inner calls are left out. For a `with` statement, the call made its context manager."""
+        """Return what `loads` push for this call or context manager, but not for inner calls."""
         index = self._index
         if self.enters_context:
             index -= 1
@@ -96,11 +96,11 @@ class Instruction:
         first = self._start_of_call(index)
         index -= 1
         while index >= first:
-            one = self._all[index]
-            if one.opname in _CALLS:
+            instruction = self._all[index]
+            if instruction.opname in _CALLS:
                 index = self._start_of_call(index)
-            elif one.opname.startswith(loads):
-                names.update(_names(one))
+            elif instruction.opname.startswith(loads):
+                names.update(_names(instruction))
             index -= 1
         return names
 
@@ -108,11 +108,7 @@ class Instruction:
         """Walk back until the instructions passed have pushed just the call's one result."""
         height = 0
         while index > 0:
-            one = self._all[index]
-            if one.opname in _JUMPS:
-                height -= 1  # only one arm of `a if test else b` runs
-            else:
-                height += _stack_effect(one)
+            height += _stack_effect(self._all[index])
             if height >= 1:
                 break
             index -= 1
@@ -121,20 +117,17 @@ class Instruction:
     def _following(self) -> Iterator[dis.Instruction]:
         index = self._index + 1
         while index < len(self._all):
-            one = self._all[index]
-            if one.opname in _JUMPS and one.argval > one.offset:
-                index = bisect.bisect_left(self._offsets, one.argval)
+            instruction = self._all[index]
+            if instruction.opname in _JUMPS and instruction.argval > instruction.offset:
+                index = bisect.bisect_left(self._offsets, instruction.argval)
             else:
-                yield one
+                yield instruction
                 index += 1
-        yield self._all[self._index]  # keeps callers from running off the end
-
-    def _index_at(self, offset: int) -> int:
-        return max(bisect.bisect_right(self._offsets, offset) - 1, 0)
+        yield self._all[self._index]  # This keeps callers from running off the end.
 
 
 def passes_literal(frame: FrameType | None, text: str) -> bool:
-    """Whether `frame`, or one that waits for it, is in a call that spells out `text`."""
+    """Tell whether `frame`, or one that waits for it, is in a call that spells out `text`."""
     while frame is not None:
         code = frame.f_code
         if text in code.co_consts and text in Instruction(code, frame.f_lasti).literals():
@@ -146,27 +139,27 @@ def passes_literal(frame: FrameType | None, text: str) -> bool:
 @per_code
 def _listing(code: CodeType) -> tuple[list[int], list[dis.Instruction]]:
     offsets, kept = [], []
-    prefix = None  # before 3.10 a frame can rest on the EXTENDED_ARG of its instruction
-    for one in dis.get_instructions(code):
-        if one.opname == "EXTENDED_ARG" and prefix is None:
-            prefix = one.offset
-        if one.opname not in _FILLER:
-            offsets.append(one.offset if prefix is None else prefix)
-            kept.append(one)
+    prefix = None  # Before Python 3.10, a frame can rest on its instruction's EXTENDED_ARG.
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "EXTENDED_ARG" and prefix is None:
+            prefix = instruction.offset
+        if instruction.opname not in _FILLER:
+            offsets.append(instruction.offset if prefix is None else prefix)
+            kept.append(instruction)
             prefix = None
     return offsets, kept
 
 
 @per_code
 def loaded_names(code: CodeType) -> frozenset[str]:
-    """The variables that `code` reads, or hands to an inner function."""
-    loads = (one for one in _listing(code)[1] if "LOAD_FAST" in one.opname)
-    return frozenset(name for one in loads for name in _names(one)) | frozenset(code.co_cellvars)
+    """Return the variables that `code` reads, or hands to an inner function."""
+    loads = (load for load in _listing(code)[1] if "LOAD_FAST" in load.opname)
+    return frozenset(name for load in loads for name in _names(load)) | frozenset(code.co_cellvars)
 
 
 @per_code
 def assigned_locals(code: CodeType) -> tuple[str, ...]:
-    """The variables that `code` assigns the result of a call to. Loop variables are not."""
+    """Return the variables to which `code` assigns the result of a call."""
     listing = _listing(code)[1]
     return tuple(
         _names(store)[0]
@@ -176,19 +169,19 @@ def assigned_locals(code: CodeType) -> tuple[str, ...]:
 
 
 def spelling_by_line(code: CodeType) -> dict[int, list[str]]:
-    """The names and strings on each line: what source must agree with to be this code's."""
+    """Return the names and strings on each line, with which the code's source must agree."""
     starts = dict(dis.findlinestarts(code))
     lines: dict[int, list[str]] = {}
     line = None
-    for one in dis.get_instructions(code):
-        line = starts.get(one.offset, line)
-        if line and one.opname not in {"MAKE_CELL", "LOAD_CLOSURE"}:
-            lines.setdefault(line, []).extend(_names(one))
+    for instruction in dis.get_instructions(code):
+        line = starts.get(instruction.offset, line)
+        if line and instruction.opname not in {"MAKE_CELL", "LOAD_CLOSURE"}:
+            lines.setdefault(line, []).extend(_names(instruction))
     return {line: names for line, names in lines.items() if names}
 
 
 def _stored_name(after: Sequence[dis.Instruction], in_place: bool) -> str | None:
-    kinds = [one.opname for one in after] + ["", "", ""]
+    kinds = [instruction.opname for instruction in after] + ["", "", ""]
     if kinds[0].startswith(_STORES):
         return _names(after[0])[0]
     if in_place and kinds[0] in _SWAPS and kinds[1] == "STORE_ATTR":
@@ -206,22 +199,23 @@ def _stored_name(after: Sequence[dis.Instruction], in_place: bool) -> str | None
     return None
 
 
-def _stored_or_blank(one: dis.Instruction) -> list[str]:
-    if one.opname == "STORE_FAST_LOAD_FAST":
-        return [one.argval[0], ""]
-    return _names(one) if one.opname.startswith(_STORES) else [""]
+def _stored_or_blank(instruction: dis.Instruction) -> list[str]:
+    if instruction.opname == "STORE_FAST_LOAD_FAST":
+        return [instruction.argval[0], ""]
+    return _names(instruction) if instruction.opname.startswith(_STORES) else [""]
 
 
-def _names(one: dis.Instruction) -> list[str]:
-    """Since 3.13 one instruction can load or store two variables."""
-    values = one.argval if isinstance(one.argval, tuple) else (one.argval,)
+def _names(instruction: dis.Instruction) -> list[str]:
+    """Return an instruction's names. Since Python 3.13, it can load or store two variables."""
+    values = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
     return [value for value in values if isinstance(value, str)]
 
 
-def _stack_effect(one: dis.Instruction) -> int:
-    if one.opname.endswith("_OR_POP"):
+def _stack_effect(instruction: dis.Instruction) -> int:
+    """Return how the stack grows on the way through, where only one arm of a choice runs."""
+    if instruction.opname in _JUMPS or instruction.opname.endswith("_OR_POP"):
         return -1
-    return dis.stack_effect(one.opcode, one.arg)
+    return dis.stack_effect(instruction.opcode, instruction.arg)
 
 
 def _unmangle(name: str) -> str:

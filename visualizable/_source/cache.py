@@ -1,4 +1,4 @@
-"""A table keyed by code objects that keeps none of them alive."""
+"""This module keeps facts about code objects, without keeping those objects alive."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class CodeTable(Generic[T]):
-    """Keyed by identity: code objects hash slowly, and compare equal across files."""
+    """This table is keyed by identity, as code objects hash slowly and are equal across files."""
 
     def __init__(self) -> None:
         self.by_id: dict[int, T] = {}
@@ -45,7 +45,7 @@ def per_code(compute: Callable[[CodeType], T]) -> Callable[[CodeType], T]:
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    """Every function, lambda, comprehension and class body written inside `code`."""
+    """Yield every function, lambda, comprehension and class body written inside `code`."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant

@@ -1,4 +1,4 @@
-"""Reads a frame's variables without leaving a mark on it."""
+"""This module reads a frame's variables without leaving a mark on the frame."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _USES_SNAPSHOT = {"locals", "vars", "exec", "eval"}
 
 
 def read_locals(frame: FrameType) -> Mapping[str, Any]:
-    """A function's variables; none, if reading them could change what the function does.
+    """Return a frame's variables, or none if reading them could change what its function does.
 
     Before Python 3.13, `f_locals` refills the very dictionary that `locals()` returns. That would
     alter a `settings = locals()`, and keep alive what the function goes on to delete.
@@ -23,6 +23,6 @@ def read_locals(frame: FrameType) -> Mapping[str, Any]:
         return {}
     snapshot = frame.f_locals
     variables = dict(snapshot)
-    if frame.f_trace is None:  # a debugger writes the snapshot back
+    if frame.f_trace is None:  # A debugger writes the snapshot back.
         snapshot.clear()
     return variables

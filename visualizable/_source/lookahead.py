@@ -1,4 +1,4 @@
-"""What the rest of a function does after a statement. Pure functions of the AST."""
+"""These pure functions of the AST tell what the rest of a function does after a statement."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def holds_yield(statement: ast.AST) -> bool:
 
 
 def ends_the_work(statement: ast.AST, dialect: Dialect) -> bool:
-    """Whether this runs once, and no later statement computes a value or opens a block."""
+    """Tell whether a statement runs once, and no later one computes a value or opens a block."""
     for node in _up_to_function(statement):
         if isinstance(node, _LOOPS):
             return False
@@ -31,7 +31,7 @@ def ends_the_work(statement: ast.AST, dialect: Dialect) -> bool:
 
 
 def names_chosen_later(statement: ast.AST, dialect: Dialect) -> tuple[set[str], set[str]]:
-    """The literals that later calls surely use as names in this scope, and those they may."""
+    """Return the literals that later calls surely use as names here, and those that they may."""
     sure: set[str] = set()
     possible: set[str] = set()
     in_this_scope = True

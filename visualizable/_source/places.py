@@ -1,4 +1,4 @@
-"""Where a frame is in the user's source, and how to read what its statement assigned."""
+"""This module finds a frame's place in the user's source, and reads what was assigned there."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ _BODIES = ("body", "orelse")
 
 @dataclass(frozen=True, eq=False)
 class Receiver:
-    """One target of an assignment."""
+    """A receiver is one target of an assignment."""
 
     name: str
     node: ast.AST
 
     def read(self, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
-        """Its value, if that can be had without running any of the user's code; else None."""
+        """Return the target's value, or None if reading it would run any of the user's code."""
         return peek(self.node, local, global_)
 
 
@@ -40,21 +40,21 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """One statement."""
+    """A place describes one statement of the user's source."""
 
     file: str
     line: int
     function: str
     code: str | None = None
     receivers: tuple[Receiver, ...] = ()
-    loops: tuple[Loop, ...] = ()  # around it in its function, outermost first
+    loops: tuple[Loop, ...] = ()  # These are the loops around it in its function, outermost first.
 
 
 _places: Callable[[CodeType], dict[object, Place]] = per_code(lambda code: {})
 
 
 def place_of(frame: FrameType, dialect: Dialect) -> Place:
-    """The same object for all the instructions of one statement."""
+    """Return a frame's place, which is one object for all the instructions of a statement."""
     known = _places(frame.f_code)
     place = known.get(frame.f_lasti)
     if place is None:
@@ -67,10 +67,10 @@ def place_of(frame: FrameType, dialect: Dialect) -> Place:
 
 
 def place_at(file: str, line: int, function: str) -> Place:
-    """For a line that is known only by its number."""
+    """Return the place of a line that is known only by its number."""
     source = executing.Source.for_filename(file)
     statements: list[Any] = list(source.statements_at_line(line))
-    statement = min(statements, key=lambda one: one.col_offset, default=None)
+    statement = min(statements, key=lambda node: node.col_offset, default=None)
     if statement is None:
         return Place(file, line, function)
     return Place(file, statement.lineno, function, _text(source, statement))
@@ -97,7 +97,7 @@ def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) ->
         text = _text(source, statement) if statement else source.lines[line - 1].strip()
         at = Place(code.co_filename, line, code.co_name, text)
     if code.co_name.startswith("<") and code.co_name != "<module>":
-        return at  # a lambda or comprehension does not itself assign its statement's targets
+        return at  # A lambda or comprehension does not itself assign its statement's targets.
     if statement is None:
         stored = Instruction(code, frame.f_lasti).stored_names()
         targets: list[ast.AST] = [ast.Name(name, ast.Load()) for name in stored]
@@ -108,8 +108,8 @@ def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) ->
 
 
 def _named(targets: list[ast.AST], dialect: Dialect) -> tuple[Receiver, ...]:
-    names = [target_name(target, dialect) for target in targets]
-    return tuple(Receiver(n, dialect.plain(t)) for n, t in zip(names, targets) if n)
+    named = [(target_name(target, dialect), target) for target in targets]
+    return tuple(Receiver(name, dialect.plain(target)) for name, target in named if name)
 
 
 def _loops(statement: ast.AST, dialect: Dialect) -> tuple[Loop, ...]:
@@ -125,11 +125,11 @@ def _loops(statement: ast.AST, dialect: Dialect) -> tuple[Loop, ...]:
 
 
 def _text(source: executing.Source, statement: ast.stmt) -> str:
-    """The statement's lines; of one with a body, only its head."""
+    """Return a statement's text, or only its head if it has a body."""
     last = lines_of(statement)[-1]
     if any(hasattr(statement, field) for field in _BODIES):
-        head = [lines_of(n)[-1] for n in own_expressions(statement) if hasattr(n, "lineno")]
-        last = max([statement.lineno, *head])
+        head = [node for node in own_expressions(statement) if hasattr(node, "lineno")]
+        last = max([statement.lineno, *(lines_of(node)[-1] for node in head)])
     lines = source.lines[statement.lineno - 1 : last]
     # Python 3.7 does not say where a statement ends, and a closing bracket may stand alone.
     for line in source.lines[last:]:
@@ -140,6 +140,7 @@ def _text(source: executing.Source, statement: ast.stmt) -> str:
 
 
 def peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+    """Return the value of an expression, or None if reading it would run the user's code."""
     if isinstance(node, ast.Name):
         return local[node.id] if node.id in local else global_.get(node.id)
     if isinstance(node, ast.Attribute):

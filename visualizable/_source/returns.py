@@ -1,4 +1,4 @@
-"""What a function was given and what it returned, read from its frame without tracing."""
+"""This module reads what a function was given and returned from its frame, without tracing."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def returned_expression(frame: FrameType) -> ast.expr | None:
-    """For a frame that has ended: its `return`'s, if that is known and spells out a structure."""
+    """Return what an ended frame's `return` spells, if it is known and is a name or structure."""
     known = _returns(frame.f_code)
     if frame.f_lineno not in known:
         value = _return_taken(frame)
@@ -32,7 +32,7 @@ def returned_expression(frame: FrameType) -> ast.expr | None:
 
 
 def _return_taken(frame: FrameType) -> ast.expr | None:
-    """A `return` in a `with` block ends on the line of the `with`."""
+    """Find the `return` that ended a frame. One in a `with` block ends on the `with`'s line."""
     returns = {
         node
         for statement in statements_at(frame)
@@ -43,11 +43,11 @@ def _return_taken(frame: FrameType) -> ast.expr | None:
 
 
 def _function_name(node: ast.AST) -> str | None:
-    return next((one.name for one in ancestors(node) if isinstance(one, FUNCTIONS)), None)
+    return next((outer.name for outer in ancestors(node) if isinstance(outer, FUNCTIONS)), None)
 
 
 def read(node: ast.AST, local: Mapping[str, Any], hole: Any) -> Any:
-    """The value of an expression, with `hole` for each part that only running it could give."""
+    """Return an expression's value, with `hole` for each part that only running it could give."""
     if isinstance(node, (ast.Tuple, ast.List)):
         return [read(element, local, hole) for element in node.elts]
     if isinstance(node, ast.Dict):

@@ -1,11 +1,11 @@
-"""What the expression that a frame is running means for naming."""
+"""This module tells what the expression that a frame is running means for naming."""
 
 from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Callable
+from typing import Callable, Dict, Tuple
 
 import executing
 
@@ -19,20 +19,21 @@ from .syntax import WITHS, last_name
 
 @dataclass(frozen=True)
 class Site:
-    """One place in the code. Fields that only source can tell keep their defaults without it."""
+    """A site describes one expression. Fields that need source keep their defaults without it."""
 
-    target: str | None = None  # the variable that receives the value, as the user spelled it
-    callee: str = ""  # the last name of what is called
+    target: str | None = None  # This variable receives the value, and is spelled as in the source.
+    callee: str = ""  # This is the last name of what is called.
     is_operator: bool = False
     keywords: frozenset[str] = frozenset()
-    rebinds: bool = False  # x = layer(x)
-    enters_context: bool = False  # a `with` statement is being entered
-    ends_the_work: bool = False  # ... and the function computes nothing after it
-    suspends: bool = False  # ... and a generator yields inside it
-    chosen_later: bool = False  # a later statement gives something else the target's name
-    spelled_later: bool = False  # ... or may do so
+    rebinds: bool = False  # The call reads its own target, as in `x = layer(x)`.
+    enters_context: bool = False  # A `with` statement is being entered.
+    ends_the_work: bool = False  # The function computes nothing after that `with` statement.
+    suspends: bool = False  # A generator yields inside that `with` statement.
+    chosen_later: bool = False  # A later statement gives something else the target's name.
+    spelled_later: bool = False  # A later statement may give something else the target's name.
 
 
+_Assigned = Dict[ast.AST, Tuple[ast.AST, ast.AST]]  # An expression has a statement and a target.
 _sites: Callable[[CodeType], dict[int, Site]] = per_code(lambda code: {})
 
 
@@ -55,7 +56,7 @@ def _read(frame: FrameType, dialect: Dialect) -> Site:
             suspends=any(map(lookahead.holds_yield, withs)),
         )
     stored = joined([name for name in instruction.stored_names() if dialect.is_users(name)])
-    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]] = {
+    assigned: _Assigned = {
         expression: (statement, target)
         for statement in statements
         for expression, target in assigned_expressions(statement, dialect).items()
@@ -74,28 +75,21 @@ def _read(frame: FrameType, dialect: Dialect) -> Site:
 
 
 def _obvious(
-    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]],
-    instruction: Instruction,
-    stored: str | None,
-    dialect: Dialect,
+    assigned: _Assigned, instruction: Instruction, stored: str | None, dialect: Dialect
 ) -> ast.AST | None:
-    """The one expression that fits the bytecode. Before 3.11, asking `executing` is slow."""
-    fitting: list[ast.AST]
+    """Return the one expression that fits the bytecode. Before 3.11, `executing` is slow."""
+    fitting = [
+        node
+        for node, (_, target) in assigned.items()
+        if stored and target_name(target, dialect) == stored
+    ]
     if instruction.is_in_place:
         fitting = [node for node in assigned if isinstance(node, ast.AugAssign)]
-    else:
-        fitting = [
-            node
-            for node, (_, target) in assigned.items()
-            if stored and target_name(target, dialect) == stored
-        ]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _only_plain_assignment(
-    assigned: dict[ast.AST, tuple[ast.AST, ast.AST]], statements: list[ast.stmt]
-) -> bool:
-    """In `name = value`, a result that the next instruction does not store is an inner one."""
+def _only_plain_assignment(assigned: _Assigned, statements: list[ast.stmt]) -> bool:
+    """Tell whether the line is just `name = value`, where a result not stored is an inner one."""
     statement = statements[0]
     return (
         len(statements) == 1

@@ -1,4 +1,4 @@
-"""The source of running code, but only where it is provably the source that was compiled."""
+"""This module gives the source of running code, where it is provably what was compiled."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _compiled = weakref.WeakKeyDictionary()
 
 
 def source_of(frame: FrameType) -> executing.Source | None:
-    """The frame's parsed file. None if there is none, or if it was edited since import."""
+    """Return a frame's parsed file, or None if it has none or it was edited since import."""
     code = frame.f_code
     if id(code) not in _verdicts.by_id:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the user saw the file's SyntaxWarnings at import
+            warnings.simplefilter("ignore")  # The user saw the file's SyntaxWarnings at import.
             source = executing.Source.for_frame(frame)
             trusted = source.tree is not None and _compiles_to(source, code)
         _verdicts.put(code, source if trusted else None)
@@ -43,7 +43,7 @@ def text_of(file: str) -> str:
 
 
 def lines_of(node: ast.AST) -> range:
-    """The lines that a node spans. Python 3.7 records only where its parts start."""
+    """Return the lines that a node spans. Python 3.7 records only where its parts start."""
     starts = [part.lineno for part in ast.walk(node) if hasattr(part, "lineno")]
     return range(min(starts), (getattr(node, "end_lineno", None) or max(starts)) + 1)
 

@@ -1,4 +1,4 @@
-"""Small questions about AST nodes, answered alike on every supported Python."""
+"""This module answers small questions about AST nodes, alike on every supported Python."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ WITHS = (ast.With, ast.AsyncWith)
 
 
 def string_value(node: ast.AST | None) -> str | None:
-    """The text of a string literal; None for any other node."""
+    """Return the text of a string literal, or None for any other node."""
     value = node.s if type(node).__name__ == "Str" else None  # type: ignore[union-attr]
     if isinstance(node, ast.Constant):
         value = node.value
@@ -23,14 +23,14 @@ def subscript_key(node: ast.Subscript) -> ast.AST:
 
 
 def last_name(node: ast.AST) -> str:
-    """`c` for `c` and for `a.b.c`; empty for anything else."""
+    """Return `c` for `c` and for `a.b.c`, and an empty string for any other node."""
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def dotted_name(node: ast.AST) -> str:
-    """`a.b.c` as text; empty for anything but names and attributes."""
+    """Return `a.b.c` as text, or an empty string for anything but names and attributes."""
     if isinstance(node, ast.Attribute):
         owner = dotted_name(node.value)
         return owner and f"{owner}.{node.attr}"
@@ -38,7 +38,7 @@ def dotted_name(node: ast.AST) -> str:
 
 
 def parent_of(node: ast.AST) -> ast.AST | None:
-    """`executing` links every node to its parent."""
+    """Return the parent to which `executing` has linked a node."""
     return getattr(node, "parent", None)
 
 
@@ -50,7 +50,7 @@ def ancestors(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def own_expressions(statement: ast.AST) -> Iterator[ast.AST]:
-    """The nodes of a statement, without those of the statements inside it."""
+    """Yield the nodes of a statement, without those of the statements inside it."""
     for child in ast.iter_child_nodes(statement):
         if not isinstance(child, ast.stmt):
             yield child
@@ -58,7 +58,7 @@ def own_expressions(statement: ast.AST) -> Iterator[ast.AST]:
 
 
 def statements_after(statement: ast.AST) -> Iterator[ast.stmt]:
-    """The statements that follow this one in its own block."""
+    """Yield the statements that follow a statement in its own block."""
     parent = parent_of(statement)
     for field in ("body", "orelse", "finalbody"):
         block = getattr(parent, field, None)

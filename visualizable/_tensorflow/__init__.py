@@ -1,4 +1,4 @@
-"""Every hook, private API and version difference of TensorFlow. Each has a canary test."""
+"""This package holds every hook, private name and version difference of TensorFlow."""
 
 import importlib.util
 import sys

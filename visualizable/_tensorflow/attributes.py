@@ -1,9 +1,9 @@
-"""A node's attributes for a reader: each a text, or a summary with what lies inside it."""
+"""This module spells each attribute of a node as a text, or as a summary with its contents."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, Iterable
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 
@@ -13,7 +13,7 @@ from .nodes import SHAPES
 
 _MOST_ITEMS = 32
 _MOST_CHARACTERS = 400
-_MOST_BYTES = 2**20  # of a constant whose first values are worth unpacking it
+_MOST_BYTES = 2**20  # A larger constant is not worth unpacking for its first values.
 
 
 def readable(node: Any) -> dict[str, Any]:
@@ -24,11 +24,11 @@ def _value(value: Any) -> Any:
     field = value.WhichOneof("value")
     if field != "list":
         return _item(field, getattr(value, field)) if field else ""
-    items = [(one.name, item) for one, items in value.list.ListFields() for item in items]
+    items = [(kind.name, item) for kind, items in value.list.ListFields() for item in items]
     shown = [_item(*item) for item in items[:_MOST_ITEMS]]
-    if len(items) <= 8 and all(isinstance(one, str) and len(one) < 16 for one in shown):
+    if len(items) <= 8 and all(isinstance(part, str) and len(part) < 16 for part in shown):
         return f"[{', '.join(shown)}]"
-    return f"list of {len(items)}", _numbered(shown)
+    return f"list of {len(items)}", {str(number): item for number, item in enumerate(shown)}
 
 
 def _item(field: str, item: Any) -> Any:
@@ -48,10 +48,10 @@ def _item(field: str, item: Any) -> Any:
 def _tensor(tensor: Any) -> Any:
     shape = sizes(tensor.tensor_shape)
     summary = structures.spell(_dtype(tensor.dtype), shape)
-    count = functools.reduce(lambda a, b: a * (b or 0), shape or (), 1)
+    count = functools.reduce(lambda product, size: product * (size or 0), shape or (), 1)
     if count * 4 > _MOST_BYTES or _dtype(tensor.dtype) in ("resource", "variant"):
         return summary
-    values = [text(one) for one in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
+    values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
     return summary, {"values": ", ".join(values) + (", …" if count > len(values) else "")}
 
 
@@ -64,10 +64,6 @@ def _dtype(number: int) -> str:
 
 
 def text(value: Any) -> str:
-    """Of one element."""
+    """Return one element of a tensor or attribute as text, shortened if it is long."""
     whole = value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
     return whole if len(whole) <= _MOST_CHARACTERS else whole[:_MOST_CHARACTERS] + "…"
-
-
-def _numbered(items: Iterable[Any]) -> dict[str, Any]:
-    return {str(number): item for number, item in enumerate(items)}

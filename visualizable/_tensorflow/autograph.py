@@ -1,4 +1,4 @@
-"""AutoGraph runs a generated copy of a function. This reads the copy as the original."""
+"""AutoGraph runs a generated copy of a function. This module reads the copy as the original."""
 
 from __future__ import annotations
 
@@ -16,13 +16,12 @@ CONVERTED_CALL: CodeType = inspect.unwrap(private.converted_call).__code__
 CALL_UNCONVERTED: CodeType = private.call_unconverted.__code__
 # A method of a `tf.function` is reached through one more frame.
 UNCONVERTED_CALLERS = (CALL_UNCONVERTED, private.MethodTarget.call.__code__)
-RETURNED = "retval_"  # the variable that every `return` assigns
-_STATEMENTS = {"ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
-_CHOICES = {"ag__.if_exp", "ag__.if_stmt"}
+RETURNED = "retval_"  # Every generated `return` assigns this variable.
+_CONTROL_FLOW = {"ag__.if_exp", "ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
 
 
 def converting(function: Callable[..., Any], caller: FrameType) -> Callable[..., Any]:
-    """`function` as AutoGraph would have called it, had `caller` not met its wrapper first."""
+    """Return `function` as AutoGraph would have called it, had `caller` not met its wrapper."""
     if caller.f_code is not CALL_UNCONVERTED and caller.f_back is not None:
         caller = caller.f_back
     if caller.f_code is not CALL_UNCONVERTED:
@@ -34,14 +33,14 @@ def converting(function: Callable[..., Any], caller: FrameType) -> Callable[...,
 
 
 def past_conversion(frame: FrameType) -> FrameType:
-    """The frame that made a call, for one that only carries it through AutoGraph."""
+    """Return the frame that made a call, given one that only carries it through AutoGraph."""
     while (frame.f_code is CALL_UNCONVERTED or frame.f_code is CONVERTED_CALL) and frame.f_back:
         frame = frame.f_back
     return frame
 
 
 class Conversion(TensorFlowDialect):
-    """One function as AutoGraph rewrote it."""
+    """This dialect reads one function as AutoGraph rewrote it."""
 
     def __init__(self, original: CodeType, source_map: dict[Any, Any]) -> None:
         family = [original, *nested_code(original)]
@@ -55,7 +54,7 @@ class Conversion(TensorFlowDialect):
         }
 
     def origin(self, file: str, line: int) -> tuple[str, int, str] | None:
-        """The user's file, line and function for a generated line, or for the last before it."""
+        """Return the user's file, line and function for a generated line or the last before it."""
         for earlier in range(line, 0, -1):
             found = self.source_map.get((file, earlier))
             if found is not None:
@@ -74,14 +73,14 @@ class Conversion(TensorFlowDialect):
 
     def is_made_up(self, node: ast.AST) -> bool:
         parent = parent_of(node)
-        if isinstance(parent, ast.keyword):  # 1.15 writes keywords as dict({}, **{"name": ...})
+        # TensorFlow 1.15 writes keywords as `dict({}, **{"name": ...})`.
+        if isinstance(parent, ast.keyword):
             return self.is_made_up(parent_of(parent) or parent)
         return isinstance(parent, ast.Call) and dotted_name(parent.func) == "ag__.converted_call"
 
     def branches(self, node: ast.AST) -> Sequence[ast.AST] | None:
         helper = dotted_name(node.func) if isinstance(node, ast.Call) else ""
-        if helper in _CHOICES or helper in _STATEMENTS:
-            assert isinstance(node, ast.Call)
+        if isinstance(node, ast.Call) and helper in _CONTROL_FLOW:
             return [arm.body for arm in node.args[1:3] if isinstance(arm, ast.Lambda)]
         return [] if helper == "ag__.ld" else super().branches(node)
 
@@ -89,49 +88,37 @@ class Conversion(TensorFlowDialect):
         if not isinstance(node, ast.Call) or dotted_name(node.func) != "ag__.converted_call":
             return None
         function, *rest = node.args
-        if isinstance(rest[0], ast.Attribute):  # 1.15 passes its options first
+        if isinstance(rest[0], ast.Attribute):  # TensorFlow 1.15 passes its options first.
             del rest[0]
-        return ast.Call(
-            cast(ast.expr, self.plain(function)), _positional(rest[0]), _keywords(rest[1])
-        )
-
-
-def _positional(node: ast.expr) -> list[ast.expr]:
-    return list(node.elts) if isinstance(node, ast.Tuple) else [node]
+        positional = list(rest[0].elts) if isinstance(rest[0], ast.Tuple) else rest[:1]
+        return ast.Call(cast(ast.expr, self.plain(function)), positional, _keywords(rest[1]))
 
 
 def _keywords(node: ast.expr) -> list[ast.keyword]:
     if isinstance(node, ast.Dict):
-        return [ast.keyword(string_value(k), v) for k, v in zip(node.keys, node.values)]
-    if not isinstance(node, ast.Call):
-        return []
-    return [
-        found
-        for keyword in node.keywords
-        for found in (
-            _keywords(keyword.value)
-            if keyword.arg is None and isinstance(keyword.value, ast.Dict)
-            else [keyword]
-        )
-    ]
+        return list(map(ast.keyword, map(string_value, node.keys), node.values))
+    found = []
+    for keyword in node.keywords if isinstance(node, ast.Call) else ():
+        is_spread = keyword.arg is None and isinstance(keyword.value, ast.Dict)
+        found += _keywords(keyword.value) if is_spread else [keyword]
+    return found
 
 
 _conversions: CodeTable[Conversion] = CodeTable()
-_originals: CodeTable[CodeType | None] = CodeTable()
+_originals: CodeTable[CodeType] = CodeTable()
 conversion_of = _conversions.get
 
 
 def original_code(frame: FrameType) -> CodeType:
-    """For a frame that `converted_call` started: the code that the user wrote."""
+    """Return the code that the user wrote, for a frame that `converted_call` started."""
     code = frame.f_code
     if id(code) not in _originals.by_id:
         assert frame.f_back is not None
         local = frame.f_back.f_locals
         converted = local.get("converted_f")
         if getattr(converted, "__code__", None) is not code:
-            return code  # one of AutoGraph's own helpers
+            return code  # This is one of AutoGraph's own helpers.
         original = _originals.put(code, local["target_entity"].__code__)
-        assert original is not None
         conversion = Conversion(original, converted.ag_source_map)  # type: ignore[union-attr]
         for generated in (code, *nested_code(code)):
             _conversions.put(generated, conversion)

@@ -1,4 +1,4 @@
-"""Reads a live graph out, and adds nothing to it."""
+"""This module reads a live graph out, and adds nothing to it."""
 
 from __future__ import annotations
 
@@ -46,13 +46,12 @@ def _without_large_constants(graph: Any) -> tuple[Any, list[str], int]:
 
 
 def function_ops(graph: Any, name: str) -> dict[str, Any]:
-    """The live ops of a function in the library, by their names in its FunctionDef."""
+    """Return the live ops of a function in the library, by their names in its FunctionDef."""
     function = None if graph is None else graph._functions.get(name)
-    body = getattr(function, "_cached_graph", None) or getattr(function, "__dict__", {}).get(
-        "graph"
-    )
+    state = getattr(function, "__dict__", {})
+    body = getattr(function, "_cached_graph", None) or state.get("graph")
     ops = body.get_operations() if body is not None and hasattr(body, "inputs") else []
-    # There, an op that has the name of an argument or result gets a `_0`.
+    # In a FunctionDef, an op that has the name of an argument or result gets a `_0`.
     return {**{op.name + "_0": op for op in ops}, **{op.name: op for op in ops}}
 
 
@@ -63,6 +62,6 @@ def outputs(op: Any) -> Iterator[tuple[str, tuple[int | None, ...] | None]]:
 
 
 def traceback(op: Any) -> list[tuple[str, int, str]]:
-    """File, line and function, outermost first, without TensorFlow's frames and ours."""
+    """Return the file, line and function of the user's frames that made an op, outermost first."""
     lines = ((frame[0], frame[1], frame[2]) for frame in op.traceback or ())
     return [line for line in lines if not frames.is_library_file(line[0])]

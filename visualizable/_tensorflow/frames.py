@@ -1,4 +1,4 @@
-"""Recognises TensorFlow's own frames, and reads what a few of them are doing."""
+"""This module recognises TensorFlow's own frames, and reads what a few of them are doing."""
 
 from __future__ import annotations
 
@@ -13,26 +13,19 @@ import tensorflow.compat.v1 as tf
 from .._source.cache import per_code
 from . import private
 
-WRAPPER_MARK = "_visualizable_run"  # the global through which a generated wrapper calls us
+WRAPPER_MARK = "_visualizable_run"  # A generated wrapper calls us through this global.
 APPLY_OP: CodeType = private.apply_op_helper.__code__  # Every generated op function calls this.
 ENTER_SCOPE = private.NameScope.__enter__.__code__
 _PYTHON = os.path.dirname(os.path.dirname(inspect.getfile(tf.Graph))) + os.sep
 _TENSORFLOW = os.path.dirname(os.path.dirname(_PYTHON)) + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Inside TensorFlow, but layers rather than op functions: `name=` there is a variable scope.
+# These files hold layers rather than op functions, so `name=` there is a variable scope.
 _LAYERS = (
     _TENSORFLOW + "contrib",
     *(_PYTHON + part for part in ("layers", "keras", "module", os.path.join("ops", "template.py"))),
 )
-_PLUMBING = {
-    "__enter__",
-    "_enter_scope_uncached",
-    "name_scope",
-    "create_op",
-    "_create_op_internal",
-    "new_func",
-    "_create_op_helper",
-}
+_SCOPE_PLUMBING = {"__enter__", "_enter_scope_uncached", "name_scope"}
+_PLUMBING = {*_SCOPE_PLUMBING, "create_op", "_create_op_internal", "new_func", "_create_op_helper"}
 _ENTRIES = {"as_default", "get_controller", "inner_cm"}
 _VARIABLE_FILES = {"variables.py", "variable_v1.py", "ref_variable.py", "resource_variable_ops.py"}
 _VARIABLE_CALLS = {"_variable_call", "_variable_v1_call", "_variable_v2_call"}
@@ -41,13 +34,13 @@ _LIFTED_VARIABLE_FILES = {"def_function.py", "polymorphic_function.py"}
 
 @per_code
 def is_op_library(code: CodeType) -> bool:
-    """Whether this is one of TensorFlow's op functions or their helpers."""
+    """Tell whether `code` is one of TensorFlow's op functions or their helpers."""
     file = code.co_filename
     return is_schedule(code) or (file.startswith(_TENSORFLOW) and not file.startswith(_LAYERS))
 
 
 def is_library_file(file: str) -> bool:
-    """For a frame known only by its file. Our generated wrappers are in "<string>"."""
+    """Tell whether a file is TensorFlow's or ours. Our generated wrappers are in "<string>"."""
     return file.startswith((_TENSORFLOW, _OURS)) or file == "<string>"
 
 
@@ -57,20 +50,20 @@ def is_ours(code: CodeType) -> bool:
 
 @per_code
 def is_library(code: CodeType) -> bool:
-    """Whether this belongs to TensorFlow or to us, and so is never the user's line."""
+    """Tell whether `code` belongs to TensorFlow or to us, and so is never the user's line."""
     return code.co_filename.startswith(_TENSORFLOW) or is_ours(code) or is_plumbing(code)
 
 
 @per_code
 def is_plumbing(code: CodeType) -> bool:
-    """Whether this only carries a name request from whoever made it to the graph."""
+    """Tell whether `code` only carries a name request from whoever made it to the graph."""
     if code.co_filename == contextlib.__file__:
         return True
     return code.co_name in _PLUMBING and code.co_filename.startswith((_PYTHON, _OURS))
 
 
 def requester(frame: FrameType) -> FrameType:
-    """The frame that asked for the name that `frame` is fetching."""
+    """Return the frame that asked for the name that `frame` is fetching."""
     while frame.f_back is not None:
         code = frame.f_code
         if code is not ENTER_SCOPE and not (code.co_name in _PLUMBING and is_plumbing(code)):
@@ -81,7 +74,7 @@ def requester(frame: FrameType) -> FrameType:
 
 @per_code
 def builds_variable(code: CodeType) -> bool:
-    """Whether the first scope that this code opens is a variable's name."""
+    """Tell whether the first scope that `code` opens is a variable's name."""
     if not code.co_filename.startswith(_PYTHON):
         return False
     file = os.path.basename(code.co_filename)
@@ -91,33 +84,33 @@ def builds_variable(code: CodeType) -> bool:
 
 
 def is_variable_call(code: CodeType) -> bool:
-    """Whether this is what `tf.Variable(...)` runs first."""
+    """Tell whether `code` is what `tf.Variable(...)` runs first."""
     return is_op_library(code) and (
         code.co_name in _VARIABLE_CALLS or (code.co_name == "__init__" and builds_variable(code))
     )
 
 
 def names_control_flow(code: CodeType) -> bool:
-    """A v1 loop's name is also its `frame_name` attribute."""
+    """Tell whether `code` names a v1 loop, whose name is also its `frame_name` attribute."""
     return code.co_name == "_init_from_args" and code.co_filename.endswith("control_flow_ops.py")
 
 
 def is_schedule(code: CodeType) -> bool:
-    """Learning rate decays pass `name` through an object, where bytecode cannot follow it."""
+    """Tell whether `code` decays a learning rate. It hides `name` from bytecode in an object."""
     return os.path.basename(code.co_filename).endswith("learning_rate_decay.py")
 
 
 def traces_function(frame: FrameType | None) -> bool:
-    """Whether the graph that `frame` makes the default is about to receive a function's body."""
+    """Tell whether the graph that `frame` makes the default is to receive a function's body."""
     while frame is not None and (is_plumbing(frame.f_code) or frame.f_code.co_name in _ENTRIES):
         frame = frame.f_back
     return frame is not None and frame.f_code.co_name == "func_graph_from_py_func"
 
 
 def replica_thread(frame: FrameType) -> Any:
-    """The `MirroredStrategy` thread that `frame` is initialising, if it is."""
+    """Return the `MirroredStrategy` thread that `frame` is initialising, or else None."""
     if frame.f_code.co_name == "get_name_scope" and frame.f_back is not None:
-        frame = frame.f_back  # an observer's hook stands between
+        frame = frame.f_back  # An observer's hook stands in between.
     if frame.f_code.co_name != "__init__" or not is_op_library(frame.f_code):
         return None
     thread = frame.f_locals.get("self")
@@ -125,7 +118,7 @@ def replica_thread(frame: FrameType) -> Any:
 
 
 def get_variable_argument(frame: FrameType) -> str | None:
-    """The `name` given to the `get_variable` call that `frame` is; None if it is something else."""
+    """Return the `name` that a frame of `get_variable` was given, or None for another frame."""
     code = frame.f_code
     if code.co_name == "get_variable" and code.co_filename.endswith("variable_scope.py"):
         name: Any = frame.f_locals.get("name")

@@ -1,4 +1,4 @@
-"""Notices every graph that any thread makes, builds in or runs, for as long as it is asked to."""
+"""These hooks notice every graph that any thread makes, builds in or runs, while asked to."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def graphs_in_use(
     used: Callable[[Any], None], entering: Callable[[Any], None], traced: Callable[[Any], None]
 ) -> Iterator[None]:
     """Report graphs as they are used, and function graphs as they are entered and finished."""
-    stack = type(thread_stack_hooks.STACK)
+    stack = type(private.STACK)
     get_default, get_controller = stack.get_default, stack.get_controller
 
     def watched_default(self: Any) -> Any:
@@ -51,7 +51,7 @@ def graphs_in_use(
 
     with _patched(stack, "get_default", watched_default):
         with _patched(stack, "get_controller", watched_controller):
-            for graph in thread_stack_hooks.STACK.stack:
+            for graph in private.STACK.stack:
                 used(graph)
             yield
 

@@ -1,4 +1,4 @@
-"""Builds the backward pass, in a graph that is not the user's."""
+"""This module builds the backward pass, in a graph that is not the user's."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import tensorflow.compat.v1 as tf
 
 from .private import meta_graph
 
-SCOPE = "gradients_of_visualizable"  # a TensorArray's gradient insists on this beginning
+SCOPE = "gradients_of_visualizable"  # A TensorArray's gradient insists on this beginning.
 _CONTEXTS = (tf.GraphKeys.COND_CONTEXT, tf.GraphKeys.WHILE_CONTEXT)
 _OVERRIDE = "_gradient_op_type"
 
 
 def copy_of(graph: Any) -> Any:
-    """With the contexts that v1 control flow needs to be differentiated."""
+    """Return a copy of a graph, with the contexts that v1 control flow needs for gradients."""
     stored = tf.MetaGraphDef(graph_def=graph.as_graph_def(add_shapes=True))
     for key in _CONTEXTS:
         meta_graph.add_collection_def(stored, key, graph=graph)
@@ -33,18 +33,16 @@ def restored(stored: Any) -> Any:
 
 
 def has_own_gradient(node: Any) -> bool:
-    """That of a `tf.custom_gradient` closes over the first graph's tensors, and would add to it."""
+    """Tell whether a node has a `tf.custom_gradient`, which would add ops to the first graph."""
     return _OVERRIDE in node.attr and node.attr[_OVERRIDE].s.startswith(b"CustomGradient")
 
 
 def differentiate(graph: Any, results: Sequence[str], sources: Sequence[str]) -> list[Any]:
-    """Adds the gradients of some tensors with respect to others, and returns them."""
+    """Add the gradients of some tensors with respect to others, and return them."""
     ys = [graph.get_tensor_by_name(name) for name in results]
     xs = [graph.get_tensor_by_name(name) for name in sources]
     with graph.as_default(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the memory that dense gradients would take
-        given = [tf.ones_like(y, optimize=False) for y in ys]
-        found = tf.gradients(ys, xs, given, name=SCOPE)
-    return [
-        one.values if isinstance(one, tf.IndexedSlices) else one for one in found if one is not None
-    ]
+        warnings.simplefilter("ignore")  # TensorFlow warns of the memory that dense gradients take.
+        given = [tf.ones_like(result, optimize=False) for result in ys]
+        found = [grad for grad in tf.gradients(ys, xs, given, name=SCOPE) if grad is not None]
+    return [grad.values if isinstance(grad, tf.IndexedSlices) else grad for grad in found]

@@ -1,4 +1,4 @@
-"""TensorFlow's file formats. Reading parses data and nothing else: no graph is imported or run."""
+"""This module parses and writes TensorFlow's graph files. It imports and runs no graph."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from . import graph_variables
 
 class Saved(NamedTuple):
     graph_def: Any
-    trainable: set[str] | None = None  # op names; None if the file does not say
-    results: tuple[str, ...] = ()  # the outputs of its serving signature
+    trainable: set[str] | None = None  # These are op names, or None if the file does not say.
+    results: tuple[str, ...] = ()  # These are the outputs of the serving signature.
 
 
 def write_event_file(path: str, graph: bytes) -> None:
@@ -30,7 +30,7 @@ def write_event_file(path: str, graph: bytes) -> None:
 
 
 def parse_graph(data: bytes, is_text: bool = False, only_graph: bool = False) -> Saved | None:
-    """The graph in a GraphDef, MetaGraphDef or SavedModel; None if `data` is none of them."""
+    """Return the graph in a GraphDef, MetaGraphDef or SavedModel, or None for other data."""
     kinds = [tf.GraphDef, tf.MetaGraphDef, saved_model_pb2.SavedModel]
     for kind in kinds[:1] if only_graph else kinds:
         try:

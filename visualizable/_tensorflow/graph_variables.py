@@ -1,4 +1,4 @@
-"""The variables of a graph, as plain data. Nothing is read from them."""
+"""This module describes the variables of a graph as plain data, and reads no value."""
 
 from __future__ import annotations
 
@@ -23,22 +23,21 @@ class Described(NamedTuple):
 
 
 def declared(node: Any) -> tuple[str, tuple[int | None, ...] | None] | None:
-    """The type and shape of a variable's node; None for other nodes."""
-    if node.op not in VARIABLE_OPS:
-        return None
-    if "dtype" not in node.attr or "shape" not in node.attr:
+    """Return the type and shape of a variable's node, or None for another node."""
+    if node.op not in VARIABLE_OPS or "dtype" not in node.attr or "shape" not in node.attr:
         return None
     return tf.as_dtype(node.attr["dtype"].type).name, sizes(node.attr["shape"].shape)
 
 
 def is_replica(key: str) -> bool:
-    """Whether this is another device's copy of a mirrored variable."""
+    """Tell whether a key is that of another device's copy of a mirrored variable."""
     return _REPLICA.search(key) is not None
 
 
 def sizes(shape: Any) -> tuple[int | None, ...] | None:
-    """For a TensorShapeProto."""
-    return None if shape.unknown_rank else tuple(d.size if d.size >= 0 else None for d in shape.dim)
+    """Return the sizes in a TensorShapeProto, with None for a size or rank that is unknown."""
+    stated = (dimension.size if dimension.size >= 0 else None for dimension in shape.dim)
+    return None if shape.unknown_rank else tuple(stated)
 
 
 def trainable_ops(graph: Any) -> set[str]:
@@ -47,16 +46,17 @@ def trainable_ops(graph: Any) -> set[str]:
 
 
 def saved_trainable_ops(meta_graph: Any) -> set[str] | None:
-    """None if the file does not say."""
+    """Return the ops of a MetaGraphDef's trainable variables, or None if it does not say."""
     collections = meta_graph.collection_def
     if tf.GraphKeys.GLOBAL_VARIABLES in collections:
         stored = collections[tf.GraphKeys.TRAINABLE_VARIABLES].bytes_list.value
         definitions = map(variable_pb2.VariableDef.FromString, stored)
         return {definition.variable_name.partition(":")[0] for definition in definitions}
-    saved = [n.variable for n in meta_graph.object_graph_def.nodes if n.HasField("variable")]
+    objects = meta_graph.object_graph_def.nodes
+    saved = [node.variable for node in objects if node.HasField("variable")]
     if not saved:
         return None
-    # Several may share a name. The graph then numbers them, in the reverse order.
+    # Several variables may share a name. The graph then numbers them, in the reverse order.
     by_key: dict[str, list[Any]] = {}
     for variable in saved:
         by_key.setdefault(variable.name, []).append(variable)
@@ -65,7 +65,7 @@ def saved_trainable_ops(meta_graph: Any) -> set[str] | None:
         key = node.attr["shared_name"].s.decode() if node.op == "VarHandleOp" else ""
         twins = by_key.get(key) or by_key.get(re.sub(r"_\d+$", "", key)) or []
         shape = sizes(node.attr["shape"].shape) if twins else None
-        twin = next((one for one in twins if sizes(one.shape) == shape), None)
+        twin = next((other for other in twins if sizes(other.shape) == shape), None)
         if twin is not None:
             twins.remove(twin)
             found |= {node.name} if twin.trainable else set()
@@ -73,7 +73,7 @@ def saved_trainable_ops(meta_graph: Any) -> set[str] | None:
 
 
 def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each variable that a function's graph takes from outside, with the op that stands for it."""
+    """Yield each variable that a function's graph captures, with the op that stands for it."""
     if not graph.building_function:
         return
     known = [*getattr(graph, "variables", ()), *also]
@@ -89,7 +89,7 @@ def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:
 
 
 def identity(variable: Any) -> int:
-    """The same for a variable and for what Keras or a strategy wraps around it."""
+    """Return a number that a variable shares with what Keras or a strategy wraps around it."""
     variable = plain(variable)
     op = values.op_of(variable)
     return id(getattr(variable, "_handle", variable) if op is None else op)

@@ -1,32 +1,24 @@
-"""The private state of a graph that naming reads."""
+"""This module reads the private state of a graph that naming needs."""
 
 from __future__ import annotations
 
 from typing import Any, Iterable
 
-# Their names are checkpoint keys.
-STATE_OPS = frozenset(
-    {
-        "Variable",
-        "VariableV2",
-        "VarHandleOp",
-        "Iterator",
-        "IteratorV2",
-        "OneShotIterator",
-        "MutableHashTableV2",
-        "MutableHashTableOfTensorsV2",
-        "MutableDenseHashTableV2",
-    }
-)
+# The names of these ops are checkpoint keys.
+STATE_OPS = {
+    *("Variable", "VariableV2", "VarHandleOp"),
+    *("Iterator", "IteratorV2", "OneShotIterator"),
+    *("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2"),
+}
 
 
 def scope_path(graph: Any) -> str:
-    """The open name scope, without its closing slash."""
+    """Return the open name scope, without its closing slash."""
     return graph._name_stack or ""
 
 
 def names_in_use(graph: Any, ops: Iterable[str]) -> dict[str, int]:
-    """Lower-case name -> how often it was asked for. Scopes that hold no op are left out."""
+    """Map the lower-case names of `ops` and their scopes to how often each was asked for."""
     counts: dict[str, int] = {}
     for name in ops:
         key = name.lower()
@@ -41,12 +33,12 @@ def was_asked_twice(graph: Any, path: str) -> bool:
 
 
 def enclosing_graph(graph: Any) -> Any:
-    """For a branch or loop body, which inherits its name scope, the graph that holds it."""
+    """Return the graph that holds a branch or loop body, or None for any other graph."""
     return graph.outer_graph if getattr(graph, "is_control_flow_graph", False) else None
 
 
 def graph_of(thing: Any) -> Any:
-    """The graph of an op, tensor or variable; None for an eager one."""
+    """Return the graph of an op, tensor or variable, or None for an eager one."""
     try:
         return thing.graph
     except (AttributeError, ValueError):

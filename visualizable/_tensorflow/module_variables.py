@@ -1,9 +1,9 @@
-"""The variables that a module or any other object has, whether a call uses them or not."""
+"""This module finds the variables that an object has, whether a call uses them or not."""
 
 from __future__ import annotations
 
 import inspect
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
 from . import graph_variables, objects, values
 from .tracing import PACKAGES, python_function
@@ -18,14 +18,14 @@ class Owner(NamedTuple):
 
 class Held(NamedTuple):
     variable: Any
-    owners: tuple[Owner, ...] = ()  # outermost first
+    owners: tuple[Owner, ...] = ()  # The outermost owner comes first.
     attribute: str | None = None
-    is_frozen: bool = False  # tf-keras freezes a layer, and leaves its variables as they are
+    is_frozen: bool = False  # Freezing a tf-keras layer leaves its variables as they are.
     of_optimizer: bool = False
 
 
 def holdings(target: Any) -> dict[int, Held]:
-    """By `state.identity`. A shared variable is listed where it is met first."""
+    """Map each variable's identity to where `target` holds it. A shared one is listed once."""
     found: dict[int, Held] = {}
     target = getattr(target, "__self__", target)
     if _may_hold(target):
@@ -37,16 +37,20 @@ def holdings(target: Any) -> dict[int, Held]:
 
 
 def names_around(target: Any) -> dict[int, str]:
-    """What a function calls the variables that it closes over, by their identity."""
+    """Return what a function calls the variables that it closes over, by their identity."""
     function = python_function(target)
     if not inspect.isfunction(function):
         return {}
     try:
         outer = inspect.getclosurevars(inspect.unwrap(function))
-    except (TypeError, ValueError):  # a cell that is not yet filled
+    except (TypeError, ValueError):  # A cell is not filled yet.
         return {}
-    members = _members({**outer.globals, **outer.nonlocals})
-    return {graph_variables.identity(one): name for name, one in members if values.is_variable(one)}
+    members = _variables(_members({**outer.globals, **outer.nonlocals}))
+    return {graph_variables.identity(variable): name for name, variable in members}
+
+
+def _variables(members: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    return ((name, member) for name, member in members if values.is_variable(member))
 
 
 def _collect(owners: tuple[Owner, ...], found: dict[int, Held], seen: set[int]) -> None:
@@ -58,17 +62,14 @@ def _collect(owners: tuple[Owner, ...], found: dict[int, Held], seen: set[int]) 
     for name, member in members if len(owners) < _DEEPEST else ():
         if id(member) not in seen and _may_hold(member):
             _collect((*owners, Owner(member, _own_name(member) or name)), within, seen)
-    own = {id(one): (name, one) for name, one in members if values.is_variable(one)}
+    own = {id(variable): (name, variable) for name, variable in _variables(members)}
     frozen = set(map(id, getattr(thing, "non_trainable_weights", ()))) if listed else set()
-    for attribute, variable in (*own.values(), *((None, one) for one in listed)):
+    for attribute, variable in (*own.values(), *((None, weight) for weight in listed)):
         held = Held(variable, owners, attribute, id(variable) in frozen)
         within.setdefault(graph_variables.identity(variable), held)
     # A Keras model also has step counters and metrics, which it does not count as its own.
-    counted = (
-        set(map(graph_variables.identity, listed))
-        if hasattr(type(thing), "count_params")
-        else within
-    )
+    is_keras = hasattr(type(thing), "count_params")
+    counted = set(map(graph_variables.identity, listed)) if is_keras else within
     for identity, held in within.items():
         if identity in counted:
             found.setdefault(identity, held)
@@ -90,9 +91,9 @@ def _own_name(thing: Any) -> str | None:
 def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, value in list(attributes.items()):
         if isinstance(value, dict):
-            yield from ((key, one) for key, one in value.items() if isinstance(key, str))
+            yield from ((key, item) for key, item in value.items() if isinstance(key, str))
         elif isinstance(value, (list, tuple)):
-            yield from ((f"{name}_{number}", one) for number, one in enumerate(value[:1000]))
+            yield from ((f"{name}_{number}", item) for number, item in enumerate(value[:1000]))
         else:
             yield name, value
 
@@ -101,5 +102,5 @@ def _listed(owner: Any) -> list[Any]:
     try:
         variables = getattr(owner, "variables", ())
         return list(variables() if callable(variables) else variables)
-    except ValueError:  # Keras and Sonnet object to a model that has none yet
+    except ValueError:  # Keras and Sonnet object to a model that has no variables yet.
         return []

@@ -1,4 +1,4 @@
-"""Routes one graph's name requests and lookups to a `Renamer`.
+"""These hooks route one graph's name requests and lookups to a `Renamer`.
 
 The hooks are attributes of the graph instance, so other graphs pay nothing. TensorFlow goes on
 working with the names it would have used: its scope strings, its numbering, and all that it
@@ -20,7 +20,8 @@ from .private import FuncGraph
 
 MARK = "_visualizable_renamer"
 _is_valid_anywhere = private.VALID_OP_NAME.match
-_NAME_POSITION = 3  # of `name` among the arguments of _create_op_internal after the op type
+# This is where `name` stands among the arguments of `_create_op_internal` after the op type.
+_NAME_POSITION = 3
 
 
 class Renamer(abc.ABC):
@@ -30,17 +31,17 @@ class Renamer(abc.ABC):
     def open_scope(
         self, name: str | None, inside: str, frame: FrameType, enter: Callable[[Any], str]
     ) -> str:
-        """Open a scope by calling `enter` with its original name. Returns the scope string."""
+        """Open a scope by calling `enter` with its original name, and return the scope string."""
 
     @abc.abstractmethod
     def name_op(
         self, name: str, op_type: str, frame: FrameType, reserve: Callable[..., str]
     ) -> str:
-        """The name for an op that asked for a relative one."""
+        """Return the name for an op that asked for a relative one."""
 
     @abc.abstractmethod
     def name_op_at(self, path: str, op_type: str) -> str:
-        """The name for an op that takes the name of a scope."""
+        """Return the name for an op that takes the name of a scope."""
 
     @abc.abstractmethod
     def reserve_name(
@@ -50,23 +51,23 @@ class Renamer(abc.ABC):
 
     @abc.abstractmethod
     def start_replica(self, thread: Any, frame: FrameType) -> None:
-        """A strategy is making `thread`, which will go on from the scope that is open now."""
+        """Note that a strategy is making `thread`, which will go on from the open scope."""
 
     @abc.abstractmethod
     def note_imported(self, name: str) -> None:
-        """An op was added by `import_graph_def`, which asks nobody for names."""
+        """Note an op that was added by `import_graph_def`, which asks nobody for names."""
 
     @abc.abstractmethod
     def original_name(self, name: str) -> str:
-        """The old name for an op's or tensor's present name."""
+        """Return the old name for an op's or tensor's present name."""
 
     @abc.abstractmethod
     def resolve(self, name: str) -> str:
-        """The present name for an op's or tensor's old or present name."""
+        """Return the present name for an op's or tensor's old or present name."""
 
     @abc.abstractmethod
     def select(self, items: list[Any], scope: str) -> list[Any]:
-        """The items of a collection that `scope` matches."""
+        """Return the items of a collection that `scope` matches."""
 
 
 def renamer_of(graph: Any) -> Renamer | None:
@@ -76,7 +77,7 @@ def renamer_of(graph: Any) -> Renamer | None:
 
 def install(graph: Any, renamer: Renamer) -> None:
     private.tensor_array_grad._GetGradSource = _gradient_source
-    with op_creation_hooks.paused(graph):  # an observer stays outermost
+    with op_creation_hooks.paused(graph):  # An observer's hooks stay outermost.
         _install(graph, renamer)
 
 
@@ -121,7 +122,8 @@ def _install(graph: Any, renamer: Renamer) -> None:
     graph.unique_name = unique_name
     graph.get_name_scope = get_name_scope
     graph._create_op_internal = _renaming(graph._create_op_internal, renamer)
-    if isinstance(graph, FuncGraph) and "create_op" in vars(FuncGraph):  # 1.15 skips the above
+    # On TensorFlow 1.15, a function graph skips `_create_op_internal`.
+    if isinstance(graph, FuncGraph) and "create_op" in vars(FuncGraph):
         graph.create_op = _renaming(graph.create_op, renamer)
     graph._create_op_from_tf_operation = _create_op_from_tf_operation
     graph.as_graph_element = as_graph_element
@@ -155,7 +157,7 @@ def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any
 
 
 class _NameScope(contextlib.ContextDecorator):
-    """Stands in for the context manager that `Graph.name_scope` returns.
+    """This class stands in for the context manager that `Graph.name_scope` returns.
 
     It opens an ordinary name by itself, which wins back much of what the hooks cost.
     """
@@ -180,7 +182,7 @@ class _NameScope(contextlib.ContextDecorator):
         self._path = path = getattr(self._thread, "_name_stack", "")
         if not (name is None or isinstance(name, str)):
             if not isinstance(name, bytes):
-                return self._enter(name)  # for TensorFlow to refuse in its own words
+                return self._enter(name)  # TensorFlow will refuse the name in its own words.
             name = name.decode()
         try:
             return self._renamer.open_scope(name, path or "", sys._getframe(1), self._enter)

@@ -1,4 +1,4 @@
-"""What a NodeDef means, by the definition of its op."""
+"""This module tells what a NodeDef means, by the definition of its op."""
 
 from __future__ import annotations
 
@@ -15,26 +15,26 @@ SHAPES = "_output_shapes"
 
 @functools.lru_cache(maxsize=None)
 def definition(op_type: str) -> Any:
-    """None for an op that this TensorFlow does not have."""
+    """Return the OpDef of an op type, or None if this TensorFlow does not have it."""
     if hasattr(op_def_registry, "get"):
         return op_def_registry.get(op_type)
     return op_def_registry.get_registered_ops().get(op_type)
 
 
 def takes_reference(op_type: str) -> bool:
-    return any(one.is_ref for one in getattr(definition(op_type), "input_arg", ()))
+    return any(argument.is_ref for argument in getattr(definition(op_type), "input_arg", ()))
 
 
 def attribute(node: Any, name: str) -> Any:
-    """The AttrValue, or its default: exporting strips those. Indexing would add it to `node`."""
+    """Return a node's AttrValue, or the default that exporting strips, and leave `node` alone."""
     if name in node.attr:
         return node.attr[name]
     declared = getattr(definition(node.op), "attr", ())
-    return next((one.default_value for one in declared if one.name == name), tf.AttrValue())
+    return next((attr.default_value for attr in declared if attr.name == name), tf.AttrValue())
 
 
 def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
-    """For each output, the name of the argument that it belongs to, and its dtype's number."""
+    """Return, for each output, the name of its argument and the number of its dtype."""
     found: list[tuple[str, int]] = []
     signature = definition(node.op) if function is None else function.signature
     for argument in getattr(signature, "output_arg", ()):
@@ -43,14 +43,14 @@ def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
         else:
             count = attribute(node, argument.number_attr).i if argument.number_attr else 1
             types = [argument.type or attribute(node, argument.type_attr).type] * count
-        found += [(argument.name, one) for one in types]
+        found += [(argument.name, dtype) for dtype in types]
     return found
 
 
 def stated_outputs(node: Any) -> list[tuple[str, tuple[int | None, ...] | None]]:
-    """The dtypes, and the shapes as far as the node states them."""
+    """Return the dtypes of a node's outputs, and their shapes as far as the node states them."""
     shapes = [sizes(shape) for shape in attribute(node, SHAPES).list.shape]
-    types = [tf.as_dtype(one).base_dtype.name if one else "?" for _, one in output_types(node)]
+    types = [tf.as_dtype(kind).base_dtype.name if kind else "?" for _, kind in output_types(node)]
     types = types or ["?"] * len(shapes)
     return list(zip(types, shapes if len(shapes) == len(types) else [None] * len(types)))
 
@@ -63,7 +63,7 @@ def state_shapes(node: Any, shapes: Iterable[Sequence[int | None] | None]) -> No
 
 
 def bytes_of(dtype: str) -> int:
-    """Of one element."""
+    """Return the size in bytes of one element of a dtype, or 0 if the dtype is unknown."""
     try:
         return int(tf.as_dtype(dtype).size)
     except TypeError:
@@ -71,12 +71,12 @@ def bytes_of(dtype: str) -> int:
 
 
 def constant(node: Any) -> Any:
-    """The array in a `Const`."""
+    """Return the array that a `Const` node holds."""
     return tf.make_ndarray(node.attr["value"].tensor)
 
 
 def imported(graph_def: Any) -> Any:
-    """A private graph, which infers the shapes. None if this TensorFlow cannot import it."""
+    """Import a GraphDef into a private graph to infer its shapes. Return None if that fails."""
     with tf.Graph().as_default() as graph:
         try:
             tf.import_graph_def(graph_def, name="")

@@ -1,4 +1,4 @@
-"""TensorFlow's callable objects and modules, as far as the decorators must know them."""
+"""This module knows TensorFlow's callable objects and modules, as far as the decorators must."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ _LAYER_PACKAGES = ("keras", "tf_keras", "sonnet", "tensorflow.python.keras")
 
 
 def held_function(holder: Any) -> Any:
-    """The Python function inside a `tf.function` or a template; None for anything else."""
+    """Return the Python function in a `tf.function` or template, or None for anything else."""
     if isinstance(holder, private.Function):
         return holder._python_function
     return holder._func if isinstance(holder, private.Template) else None
 
 
 def holding(holder: Any, function: Callable[..., Any]) -> Any:
-    """A `tf.function` or template like `holder`, around `function`."""
+    """Return a `tf.function` or template that is like `holder`, but holds `function`."""
     if isinstance(holder, private.Template):
         twin = copy.copy(holder)
         twin._func = function
@@ -39,7 +39,7 @@ def holding(holder: Any, function: Callable[..., Any]) -> Any:
 
 
 def opens_own_scope(cls: type) -> bool:
-    """Keras and Sonnet classes do; a `tf.Module` does if it uses its `name_scope`."""
+    """Tell whether a class is of Keras or Sonnet, or is a `tf.Module` that uses `name_scope`."""
     if any(
         (base.__module__ + ".").startswith(package + ".")
         for base in cls.__mro__
@@ -51,13 +51,13 @@ def opens_own_scope(cls: type) -> bool:
 
 
 def is_module(thing: Any) -> bool:
-    """A `tf.Module`, or a Keras 3 layer, which is none."""
+    """Tell whether `thing` is a `tf.Module` or a Keras 3 layer."""
     kind = type(thing)
     return issubclass(kind, tf.Module) or (opens_own_scope(kind) and hasattr(kind, "add_weight"))
 
 
 def own_scope_name(module: Any) -> str | None:
-    """The name of a module's own scope; None until its base class's `__init__` has run."""
+    """Return the name of a module's own scope, or None until its base class is initialised."""
     state = getattr(module, "__dict__", {})
     name = state.get("_name") or state.get("name")
     return name if isinstance(name, str) else None
@@ -72,17 +72,17 @@ def _uses_name_scope(member: Any) -> bool:
 
 
 def variable_scope_name() -> str:
-    """The prefix of the keys that `get_variable` would make now."""
+    """Return the prefix of the keys that `get_variable` would make now."""
     return str(tf.get_variable_scope().name)
 
 
 def saved_objects() -> list[Any]:
-    """What a `Saver` saves when it is given no list."""
+    """Return what a `Saver` saves when it is given no list."""
     return list(tf.global_variables() + tf.get_collection(tf.GraphKeys.SAVEABLE_OBJECTS))
 
 
 def saveable(variable: Any, key: str) -> Any:
-    """What a Saver's dictionary must hold. On 1.15 that cannot be a mirrored variable itself."""
+    """Return what a Saver's dictionary must hold, which on 1.15 is never a mirrored variable."""
     if tf.__version__.startswith("1.") and hasattr(variable, "primary"):
         (make,) = variable._gather_saveables_for_checkpoint().values()
         return make(name=key)
@@ -90,6 +90,6 @@ def saveable(variable: Any, key: str) -> Any:
 
 
 def whole_name(variable: Any) -> str | None:
-    """For one part of a partitioned variable, the name of the whole."""
+    """Return the name of the partitioned variable that `variable` is a part of, or else None."""
     slice_info = getattr(variable, "_save_slice_info", None)
     return slice_info.full_name if slice_info else None

@@ -1,4 +1,4 @@
-"""Lets an `Observer` see one graph's scopes and ops, and changes nothing about them."""
+"""These hooks let an `Observer` see one graph's scopes and ops, and change nothing about them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ ScopeNote = TypeVar("ScopeNote")
 
 
 class InnermostScope(threading.local, Generic[ScopeNote]):
-    """Holds a listener's note of the innermost name scope that each thread has open.
+    """This class holds a listener's note of the innermost name scope that each thread has open.
 
     The listener sets the note as a scope opens. The hooks put the last one back as it closes.
     """
@@ -30,7 +30,7 @@ class Observer(abc.ABC):
 
     @abc.abstractmethod
     def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
-        """`name` was asked for while the scope `inside` was open, and `path` is open now."""
+        """Note that `name` was asked for inside the scope `inside`, and `path` is open now."""
 
     @abc.abstractmethod
     def made_op(self, op: Any, frame: FrameType) -> None: ...
@@ -44,11 +44,9 @@ def is_observed(graph: Any) -> bool:
 
 
 def observe(graph: Any, observer: Observer) -> None:
-    name_scope, finish_op, read_scope = before = (
-        graph.name_scope,
-        graph._create_op_helper,
-        graph.get_name_scope,
-    )
+    """Hook a graph, so that `observer` hears of its scopes and ops until `stop`."""
+    before = graph.name_scope, graph._create_op_helper, graph.get_name_scope
+    name_scope, finish_op, read_scope = before
 
     def _create_op_helper(op: Any, compute_device: bool = True) -> None:
         finish_op(op, compute_device=compute_device)
@@ -67,7 +65,7 @@ def observe(graph: Any, observer: Observer) -> None:
 
 
 def stop(graph: Any) -> Observer | None:
-    """Take the hooks off. Returns the observer that they served."""
+    """Take the hooks off a graph, and return the observer that they served."""
     if not is_observed(graph):
         return None
     observer: Observer = getattr(graph, MARK)[0]

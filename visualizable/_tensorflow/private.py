@@ -67,7 +67,7 @@ def _has(owner: Any, member: str) -> bool:
     return any(name in function.__code__.co_names for function in functions)
 
 
-GRAPH_STACK = _need("framework.ops:_default_graph_stack", "stack get_default get_controller")
+STACK = _need("framework.ops:_default_graph_stack", "stack get_default get_controller")
 VALID_OP_NAME = _need("framework.ops:_VALID_OP_NAME_REGEX")
 EagerTensor = _need("framework.ops:EagerTensor", "_numpy")
 NameScope = _need("framework.ops:internal_name_scope_v1|framework.ops:name_scope", "__enter__")
@@ -107,8 +107,6 @@ _need(
 )
 _need("framework.func_graph:func_graph_from_py_func")
 _need("ops.variable_scope:variable_scope", "_enter_scope_uncached")
-_need(
-    "ops.resource_variable_ops:ResourceVariable",
-    "_init_from_args self._handle self._save_slice_info",
-)
+_need("ops.resource_variable_ops:ResourceVariable", "self._handle self._save_slice_info")
+_need("ops.resource_variable_ops:ResourceVariable:_init_from_args")
 _need("eager.context:Context", "ensure_initialized has_function add_function_def remove_function")

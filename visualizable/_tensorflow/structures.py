@@ -1,4 +1,4 @@
-"""Nested tensors as plain data: the same lists and dictionaries, with `float32[1,32]` leaves."""
+"""This module turns nested tensors into lists and dictionaries with `float32[1,32]` leaves."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from . import values
 
 # This is the type of what `describe` returns.
 Structure = Union[str, List["Structure"], Dict[str, "Structure"], None]
-HOLE = "?"  # stands for a value that could not be read
+HOLE = "?"  # This stands for a value that could not be read.
 _DEEPEST = 6
 _WIDEST = 200
 
@@ -22,7 +22,7 @@ def spell(dtype: str, shape: Sequence[int | None] | None) -> str:
 
 
 def describe(value: Any, depth: int = 0) -> Any:
-    """None if `value` holds no tensor. Runs no user code and makes no op."""
+    """Describe the tensors in `value`, or return None. This runs no user code and makes no op."""
     kind = type(value)
     if value is HOLE:
         return HOLE
@@ -50,7 +50,7 @@ def describe(value: Any, depth: int = 0) -> Any:
 
 
 def describe_arguments(arguments: Mapping[str, Any]) -> Any:
-    """The only argument that holds tensors, or several by name."""
+    """Describe the only argument that holds tensors, or several such arguments by name."""
     described = describe(dict(arguments))
     return next(iter(described.values())) if described and len(described) == 1 else described
 

@@ -1,4 +1,4 @@
-"""Notices which graphs a thread builds in, for as long as it is asked to.
+"""These hooks notice which graphs one thread builds in, for as long as they are asked to.
 
 TensorFlow's stack of default graphs is thread-local, so shadowing two of its methods on the
 instance affects one thread, costs two dictionary writes, and leaves nothing behind.
@@ -12,9 +12,8 @@ from types import FrameType
 from typing import Any, Callable
 
 from . import frames
-from .private import GRAPH_STACK, context
+from .private import STACK, context
 
-STACK: Any = GRAPH_STACK
 _REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE)}
 NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
@@ -67,7 +66,7 @@ def is_watching() -> bool:
 
 
 def is_needless_entry(frame: FrameType) -> bool:
-    """Each op and scope makes the default graph the default once more, which changes nothing.
+    """Tell whether `frame` only makes the default graph the default again, as each op does.
 
     Skipping that pays for much of what the hooks cost.
     """
@@ -75,5 +74,5 @@ def is_needless_entry(frame: FrameType) -> bool:
 
 
 def tracing_function() -> bool:
-    """True inside a `tf.function`, also where `init_scope` has lifted the code out of it."""
+    """Tell whether a `tf.function` is being traced, even where `init_scope` has left its graph."""
     return any(graph.building_function for graph in STACK.stack)

@@ -1,4 +1,4 @@
-"""Runs a callable on example arguments, in a graph of its own."""
+"""This module runs a callable on example arguments, in a graph of its own."""
 
 from __future__ import annotations
 
@@ -13,22 +13,23 @@ import tensorflow.compat.v1 as tf
 
 from .._source.cache import nested_code
 from . import values
-from .private import EagerTensor, Function
+from .private import EagerTensor, Function, Variable
 
 PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 5
 _ASKED_NAME = "_user_specified_name"
-# What a plain graph cannot do and a traced function can.
+# An error with one of these words is about something that only a traced function can do.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
 
 
 class Traced(NamedTuple):
     graph: Any
     returned: Any
-    function: Any = None  # on 1.15 the graph is taken apart once this is gone
+    function: Any = None  # On TensorFlow 1.15, the graph is taken apart once this is gone.
     target: Any = None
-    examples: Mapping[str, Any] = {}  # the arrays that were given, by their placeholder's name
-    has_specs: bool = False  # some input has a shape and no value
+    # These are the arrays that were given, by their placeholder's name.
+    examples: Mapping[str, Any] = {}
+    has_specs: bool = False  # Some input has a shape and no value.
 
 
 class CallFailed(Exception):
@@ -45,7 +46,7 @@ def _users_part() -> Iterator[None]:
 
 
 def python_function(target: Any) -> Any:
-    """A `tf.function` would answer from its cache, so the function beneath it is traced anew."""
+    """Return the function beneath a `tf.function`, which would itself answer from its cache."""
     if isinstance(target, Function):
         inner = target.python_function
         return getattr(inner, "__wrapped__", inner) if _is_bound_stub(inner) else inner
@@ -57,7 +58,7 @@ def _is_bound_stub(function: Any) -> bool:
 
 
 def own_file(target: Any) -> list[str]:
-    """The file that defines `target`, unless that is one of the frameworks'."""
+    """Return the file that defines `target` in a list, which is empty for a framework's file."""
     function = python_function(target)
     function = function.func if isinstance(function, functools.partial) else function
     thing = inspect.unwrap(function) if inspect.isroutine(function) else type(function)
@@ -107,16 +108,15 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
             unnamed.append(op.name)
     # The parts of a ragged or sparse tensor cannot be given names, but they come in order.
     flat = tf.nest.flatten(args, expand_composites=True)
-    parts = [
-        one._numpy() for one in flat if isinstance(one, EagerTensor) and one.dtype != tf.resource
-    ]
+    eager = [part for part in flat if isinstance(part, EagerTensor)]
+    parts = [part._numpy() for part in eager if part.dtype != tf.resource]
     if parts and len(parts) == len(unnamed):
         examples.update(zip(unnamed, parts))
     return traced._replace(target=target, examples=examples, has_specs=bool(unnamed))
 
 
 class _Inputs:
-    """Gives each example tensor a name of its own, by which its placeholder is found again."""
+    """This class names each example tensor, so that its placeholder can be found again."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
@@ -131,7 +131,7 @@ class _Inputs:
             return value
         stem = (value.name if isinstance(value, tf.TensorSpec) else None) or parameter
         numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
-        name = next(one for one in numbered if one.lower() not in self._taken)
+        name = next(candidate for candidate in numbered if candidate.lower() not in self._taken)
         self._taken.add(name.lower())
         if isinstance(value, (np.ndarray, EagerTensor)):
             self.arrays[name] = value if isinstance(value, np.ndarray) else value._numpy()
@@ -180,16 +180,12 @@ def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def _holds_state(target: Any) -> bool:
-    """Whether `target` reaches modules, variables or tensors that live outside it."""
+    """Tell whether `target` reaches modules, variables or tensors that live outside it."""
     level, seen = [target], {id(target): target}
     for _ in range(_SEARCH_DEPTH):
         following = []
         for thing in level:
-            if (
-                values.is_layer(thing)
-                or values.is_variable(thing)
-                or issubclass(type(thing), tf.Tensor)
-            ):
+            if values.is_layer(thing) or issubclass(type(thing), (tf.Tensor, Variable)):
                 return True
             for inner in _reachable(thing):
                 if id(inner) not in seen:
@@ -203,13 +199,14 @@ def _reachable(thing: Any) -> Iterator[Any]:
     if inspect.isfunction(thing):
         if (thing.__module__ or "").startswith(PACKAGES):
             return
-        used = {n for code in (thing.__code__, *nested_code(thing.__code__)) for n in code.co_names}
+        codes = (thing.__code__, *nested_code(thing.__code__))
+        used = {name for code in codes for name in code.co_names}
         yield from (thing.__globals__[name] for name in used & thing.__globals__.keys())
         yield from (*(thing.__defaults__ or ()), getattr(thing, "__wrapped__", None))
         for cell in thing.__closure__ or ():
             try:
                 yield cell.cell_contents
-            except ValueError:  # not yet filled
+            except ValueError:  # The cell is not filled yet.
                 continue
     elif inspect.ismethod(thing):
         yield from (thing.__self__, thing.__func__)

@@ -1,4 +1,4 @@
-"""Tells TensorFlow's values apart, without running user code or making an op."""
+"""This module tells TensorFlow's values apart, without running user code or making an op."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from . import objects
 from .private import EagerTensor, Variable
 
-OpKey = Tuple[int, str]  # the id of a graph, and the name of an op in it
+OpKey = Tuple[int, str]  # A key is the id of a graph, and the name of an op in it.
 
 
 def is_variable(value: Any) -> bool:
@@ -21,7 +21,7 @@ def is_layer(value: Any) -> bool:
 
 
 def op_of(value: Any) -> Any:
-    """The op behind an op, a graph tensor or a graph variable; None for anything else."""
+    """Return the op behind an op, a graph tensor or a graph variable, or None for anything else."""
     kind = type(value)
     if issubclass(kind, tf.Operation):
         return value
@@ -29,7 +29,7 @@ def op_of(value: Any) -> Any:
         return None
     try:
         op = value.op
-    except AttributeError:  # an eager variable
+    except AttributeError:  # An eager variable has no op.
         return None
     return op if isinstance(op, tf.Operation) else op_of(getattr(value, "_primary", None))
 
@@ -40,7 +40,7 @@ def op_key(value: Any) -> OpKey | None:
 
 
 def label(value: Any) -> str | None:
-    """The short name that a string or a layer goes by."""
+    """Return the short name that a string or a layer goes by, or None if it has none."""
     if type(value) is str:
         return value if len(value) <= 40 else None
     return objects.own_scope_name(value) if is_layer(value) else None
