@@ -42,9 +42,14 @@ def test_a_name_that_the_user_chose_is_no_gradient(plan):
     assert forward(plan) == [None, None]
 
 
-def test_a_sum_of_gradients_joins_the_gradient_that_it_feeds(plan):
+@pytest.mark.parametrize("has_expression", [True, False])
+def test_a_sum_of_gradients_joins_the_gradient_that_it_feeds(plan, has_expression):
     gradients = plan.request("gradients")
-    total = plan.op("AddN", plan.request("AddN", gradients))
+    total = plan.op("gradients/AddN", plan.request("AddN", gradients), type="AddN")
+    if not has_expression:  # The code that asked for the gradients was not included.
+        plan.notes.ops["gradients/AddN"] = plan.notes.ops["gradients/AddN"]._replace(
+            expression=None
+        )
     plan.op("Neg", plan.request("Neg", plan.request("Mul_grad", gradients)), inputs=[total])
     assert plan.names_after(find_derived_names)[total] == "gradients/f/y_grad/AddN"
     assert forward(plan) == [None, 0, 0]

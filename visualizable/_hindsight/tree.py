@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
 from typing import Container, Iterator, NamedTuple, Sequence
 
 from .._naming.calls import Expression
@@ -105,9 +104,13 @@ def outwards(scope: Scope | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
-def outwards_until(scope: Scope, seen: Container[Scope | None]) -> list[Scope]:
+def outwards_until(scope: Scope | None, seen: Container[Scope | None]) -> list[Scope]:
     """List a scope and those around it, stopping before the first that has been seen."""
-    return list(takewhile(lambda outer: outer not in seen, outwards(scope)))
+    unseen = []
+    while scope is not None and scope not in seen:
+        unseen.append(scope)
+        scope = scope.parent
+    return unseen
 
 
 def is_within(scope: Scope, outer: Scope) -> bool:

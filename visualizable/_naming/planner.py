@@ -17,6 +17,7 @@ from .open_scopes import OpenScope
 from .scopes import Kind, Scope, last_part
 from .spelling import spell, stem
 
+_TENSORFLOW_ROLES = (Role.OP, Role.COMPOSITE)
 _planner_ids = itertools.count()
 
 
@@ -42,7 +43,7 @@ class Planner:
                 return Scope(outer.scope, outer.scope.name, Kind.ASSIGNED)
             return Scope(outer.scope, name, Kind.REQUESTED, original, outer.original)
         site, callee = expression.site, expression.callee
-        if site.target and not callee.is_named and callee.role in (Role.OP, Role.COMPOSITE):
+        if site.target and not callee.is_named and callee.role in _TENSORFLOW_ROLES:
             if asks_for_result(below, first=not expression.has_result):
                 return self._result(expression, outer)
         parent = self._parent(name, outer, expression, below)

@@ -139,7 +139,7 @@ class NameTable:
         head, _, rest = scope.name.partition("/")
         name = rest if rest and stem(head) == stem(last_part(prefix)) else scope.name
         path = join(prefix, name)
-        if scope.kind in (Kind.ASSIGNED, Kind.REQUESTED) and path in self._off_limits:
+        if path in self._off_limits and scope.kind in (Kind.ASSIGNED, Kind.REQUESTED):
             path += "_"  # A number would give the original name of TensorFlow's next such op.
         return self.unique(path, scope.gives_way)
 
