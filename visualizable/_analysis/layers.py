@@ -49,7 +49,8 @@ def find_layers(analysis: Analysis) -> Layer:
             layer.children.append(Layer(part, part.box, layer))
             layer = layer.children[-1]
         around[part] = layer
-        layer.variables += part.variables
+    for placed in analysis.variables:
+        around[tree.by_path[placed.path.rpartition("/")[0]]].variables.append(placed)
     for op, part in tree.homes.items():
         around[part].ops.append(op)
     for layer in reversed(list(root.walk())):

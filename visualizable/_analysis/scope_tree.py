@@ -53,7 +53,7 @@ class ScopeTree:
     def __init__(self, analysis: Analysis) -> None:
         self._boxes = analysis.program.boxes
         self.root = Part("", None, self._boxes.get(""))
-        self._by_path = {"": self.root}
+        self.by_path = {"": self.root}
         #: Each op has a part of its own. They are listed in the order in which they compute.
         self.homes: dict[Op, Part] = {}
         self._add_ops(analysis)
@@ -85,18 +85,18 @@ class ScopeTree:
             self.homes[op] = self._part_at(paths[op])
             self.homes[op].op = op
             for weight in weights.get(op, ()):  # A weight repeats with the op beside it.
-                if paths[weight].rpartition("/")[0] in self._by_path:
+                if paths[weight].rpartition("/")[0] in self.by_path:
                     self._part_at(paths[weight])
 
     def _part_at(self, path: str) -> Part:
         missing = []
-        while path not in self._by_path:
+        while path not in self.by_path:
             missing.append(path)
             path = path.rpartition("/")[0]
-        part = self._by_path[path]
+        part = self.by_path[path]
         for path in reversed(missing):
             part.members.append(Part(path, part, self._boxes.get(path)))
-            part = self._by_path[path] = part.members[-1]
+            part = self.by_path[path] = part.members[-1]
         return part
 
 

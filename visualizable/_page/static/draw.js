@@ -1,7 +1,7 @@
 /** Turns a layout into SVG. */
 
 import { svg } from "./dom.js";
-import { amountOf, badgeWidth, textWidth } from "./labels.js";
+import { amountOf, badgeWidth, spareOf, textWidth } from "./labels.js";
 import { HEADER } from "./layout.js";
 import { roleOf } from "./tree.js";
 
@@ -123,12 +123,10 @@ function drawBadge(label, x) {
 
 function addHeat(nodes, colour) {
   const closed = [...nodes].filter(([, { isOpen }]) => !isOpen);
-  const most = closed.reduce(
-    (top, [unit]) => Math.max(top, amountOf(unit, colour)),
-    Number.MIN_VALUE,
-  );
+  const heat = (unit) => amountOf(unit, colour) + spareOf(unit, colour);
+  const most = closed.reduce((top, [unit]) => Math.max(top, heat(unit)), Number.MIN_VALUE);
   for (const [unit, { element }] of closed) {
-    const share = Math.sqrt(amountOf(unit, colour) / most);
+    const share = Math.sqrt(heat(unit) / most);
     element.querySelector(".heat").setAttribute("fill-opacity", (0.7 * share).toFixed(3));
   }
 }

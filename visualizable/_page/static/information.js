@@ -21,10 +21,7 @@ export function information(viewer, unit) {
   const listed = (items, render) => items.length > 0 && someOf(items, render);
   const named = (ops) => listed(ops, (one) => html("div", {}, to(one)));
   const border = borderOf(inside);
-  const spare = {
-    flops: inside.reduce((sum, inner) => sum + inner.spareFlops, 0),
-    unknown: inside.flatMap((inner) => inner.spareUnknown),
-  };
+  const spare = flopsText(unit.spareFlops, unit.spareUnknown);
   const gradients = viewer.scene.graph.ops.filter((one) => op && one.forward === op);
   return [
     definitions([
@@ -35,8 +32,8 @@ export function information(viewer, unit) {
       ["Ops", !op && whole(inside.length)],
       ["Repeats", unit.fold && `${unit.fold.times}; the figures are those of one`],
       ["Parameters", whole(unit.params)],
-      ["FLOPs", flopsText(unit)],
-      ["FLOPs that the outputs do not need", flopsText(spare) !== "0" && flopsText(spare)],
+      ["FLOPs", flopsText(unit.flops, unit.unknown)],
+      ["FLOPs that the outputs do not need", spare !== "0" && spare],
       ["Inputs", listed(op ? op.inputs : border.inputs, tensor)],
       ["Waits for", op && named(op.controls)],
       ["Outputs", op ? op.outputs.join(", ") : listed(border.outputs, tensor)],
@@ -52,7 +49,7 @@ export function information(viewer, unit) {
   ];
 }
 
-function flopsText({ flops, unknown }) {
+function flopsText(flops, unknown) {
   const reasons = [...new Set(unknown)].join("; ");
   return reasons ? `at least ${whole(flops)}; there is ${reasons}` : whole(flops);
 }

@@ -27,9 +27,14 @@ export function typeOf(unit, boxes) {
   return type && type !== "scope" ? type : (unit.op?.type ?? "");
 }
 
-/** Of all the repeats that a unit stands for. */
+/** Adds up a measure over all the repeats that a unit stands for. */
 export function amountOf(unit, measure) {
   return unit.fold ? unit.twins.reduce((sum, twin) => sum + twin[measure], 0) : unit[measure];
+}
+
+/** The colour for FLOPs also shows those that the outputs do not need, such as gradients. */
+export function spareOf(unit, measure) {
+  return measure === "flops" ? amountOf(unit, "spareFlops") : 0;
 }
 
 /** @returns {{title: string, caption: string, badge: string}} */
@@ -47,6 +52,7 @@ export function labelOf(unit, isOpen, boxes, colour) {
     type !== own && !unit.fold && (unit.op?.role === "variable" ? "" : type),
     !isOpen && shape,
     amount && AMOUNTS[colour](amount),
+    spareOf(unit, colour) && `${AMOUNTS.flops(spareOf(unit, colour))} not needed`,
   ];
   const kind = type || own.replace(/[-_\d]+$/, "");
   const badge = unit.fold ? `${kind} ×${unit.fold.times}` : "";

@@ -107,9 +107,9 @@ function kindOfLink(from, to) {
 function addTotals(unit, scopes) {
   for (const member of unit.members) addTotals(member, scopes);
   const parts = [...unit.own, ...unit.members];
-  for (const key of ["params", "flops", "time"])
+  for (const key of ["params", "flops", "spareFlops", "time"])
     unit[key] = parts.reduce((sum, part) => sum + (part[key] ?? 0), 0);
-  unit.unknown = parts.flatMap((part) => part.unknown);
+  for (const key of ["unknown", "spareUnknown"]) unit[key] = parts.flatMap((part) => part[key]);
   const size = Number(!unit.members.length && unit.op !== null);
   const model = size && Number(!["gradient", "update"].includes(unit.op.role));
   Object.assign(unit, scopes.get(unit.name), { size, model, last: unit.op });
