@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Iterable, NamedTuple
 
 from .._naming.scopes import join, last_part
 from .._naming.spelling import stem
-from .._tensorflow import graph_variables, nodes
+from .._tensorflow import nodes
+from .._tensorflow.graph_variables import is_replica
 from .._view.facts import Variable
 from . import flow
 from .program import Op, Program
@@ -53,8 +54,8 @@ class PlacedVariable(NamedTuple):
 def place_variables(analysis: Analysis) -> list[PlacedVariable]:
     """Put each variable in the first layer that uses it, and each slot under its variable."""
     program, roles = analysis.program, analysis.roles
-    variables = [v for v in program.facts.variables if not graph_variables.is_replica(v.key)]
-    variables = variables or _frozen(program)
+    declared = program.facts.variables or _frozen(program)
+    variables = [variable for variable in declared if not is_replica(variable.key)]
     paths_by_key: dict[str, str] = {}
     placed = []
     for variable, kind in zip(variables, classify(analysis, variables)):
@@ -117,5 +118,5 @@ def _frozen(program: Program) -> list[Variable]:
         Variable(op.name, op.name, position, *op.output(0), None, False)
         for position, op in enumerate(program.top)
         if op.type == "Const"
-        if any(u.name == op.name + "/read" or "ReadVariableOp" in u.name for u in op.consumers)
+        if any(use.name == op.name + "/read" or "ReadVariable" in use.name for use in op.consumers)
     ]

@@ -68,7 +68,8 @@ def _runs(members: list[Part], looks: Mapping[Part, int]) -> Iterator[Repeats]:
 
 def _is_chain(first: list[Part], second: list[Part]) -> bool:
     """Say whether the first repeat has a scope in it, and feeds the second."""
-    earlier, later = ({p.op for part in half for p in part.walk()} for half in (first, second))
+    earlier = {inner.op for part in first for inner in part.walk()}
+    later = (inner.op for part in second for inner in part.walk())
     sources = (source for op in later if op for source in flow.producers(op))
-    has_scope = any(part.box or not m.is_hidden for part in first for m in part.members)
+    has_scope = any(part.box or not inner.is_hidden for part in first for inner in part.members)
     return has_scope and not earlier.isdisjoint(sources)

@@ -53,7 +53,8 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
         whole = part if level else analysis.tree.root  # The first row leaves nothing out.
         ahead, back = forward.get(whole), backward.get(whole)
         stack = analysis.facts.stack(part.stack)
-        within = [v for inner in layer.walk() for v in inner.variables] if level == depth else []
+        cut_off = layer.walk() if level == depth else ()
+        within = [placed for inner in cut_off for placed in inner.variables]
         variables = within if 0 < len(within) <= _MOST_LISTED else layer.variables
         yield Row(
             path=part.path,

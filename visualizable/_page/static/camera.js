@@ -1,4 +1,4 @@
-/** Pan and zoom. */
+/** The camera pans and zooms the picture. */
 
 const SMALLEST = 0.02;
 const LARGEST = 4;
@@ -56,7 +56,7 @@ export class Camera {
     this.set(x - (x - this.x) * growth, y - (y - this.y) * growth, scale);
   }
 
-  /** All of a box, or its top if all would be smaller than `least`. */
+  /** Show all of a box, or its top if all would be smaller than `least`. */
   fit(box, least = SMALLEST) {
     const { width, height } = this.size;
     const fitting = Math.min((width - 2 * MARGIN) / box.width, (height - 2 * MARGIN) / box.height);

@@ -1,4 +1,4 @@
-/** "Show computation": the tensors before and after an op or a scope. */
+/** The "Show computation" panel shows the tensors before and after an op or a scope. */
 
 import { definitions, html, lastPart, linkButton, someOf, whole } from "./dom.js";
 import { borderOf } from "./graph.js";
@@ -15,7 +15,7 @@ export function computation(viewer, unit) {
   const { inputs, outputs } = op ? { ...borderOf([op]), inputs: op.inputs } : mainBorder(unit);
   const cards = (tensors) =>
     tensors.length
-      ? someOf(tensors, (one) => tensorCard(viewer, one), 6)
+      ? someOf(tensors, (tensor) => tensorCard(viewer, tensor), 6)
       : html("p", {}, "No tensors.");
   const side = (name, content) =>
     html("section", { "aria-label": name }, html("h3", {}, name), content);
@@ -31,7 +31,7 @@ export function computation(viewer, unit) {
   ];
 }
 
-/** Without the shapes, constants and gradients that also cross a scope's border. */
+/** Lists a scope's tensors, without the shapes, constants and gradients that also cross a scope's border. */
 function mainBorder(unit) {
   const isMain = (op) =>
     !isDetail(op) && (!unit.model || !["gradient", "update"].includes(op.role));
@@ -40,7 +40,7 @@ function mainBorder(unit) {
     op.role !== "variable" &&
     (!op.consumers.some(isMain)
       ? op === unit.last
-      : op.consumers.some((one) => isMain(one) && !inside.has(one)));
+      : op.consumers.some((user) => isMain(user) && !inside.has(user)));
   const { inputs, outputs } = borderOf([...inside]);
   return {
     inputs: inputs.filter(({ op }) => isMain(op) || op.role === "read"),
@@ -83,7 +83,7 @@ function shown({ numbers, slice, heat, statistics, size }) {
   ];
 }
 
-/** Blue below zero and red above. What is not finite is magenta. */
+/** Values are blue below zero and red above. What is not finite is magenta. */
 function heatMap({ bytes, width, height, least, greatest }, slice) {
   const label = `Heat map of ${slice}, from ${least.toPrecision(3)} to ${greatest.toPrecision(3)}`;
   const canvas = html("canvas", { width, height, role: "img", "aria-label": label, title: label });

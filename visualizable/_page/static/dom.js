@@ -28,12 +28,12 @@ export function svg(tag, attributes, ...children) {
   return filled(document.createElementNS(SVG_NAMESPACE, tag), attributes, children);
 }
 
-/** A button that reads as a link. */
+/** Makes a button that reads as a link. */
 export function linkButton(text, onclick) {
   return html("button", { class: "link", type: "button", onclick }, text);
 }
 
-/** A link that shows the last parts of a long name, and all of it on hovering. */
+/** Makes a link that shows the last parts of a long name, and all of it on hovering. */
 export function nameLink(name, parts, onclick) {
   const all = name.split("/");
   const link = linkButton((all.length > parts ? "…/" : "") + all.slice(-parts).join("/"), onclick);
@@ -48,7 +48,7 @@ export function definitions(rows) {
   return html("dl", {}, pairs);
 }
 
-/** The first items of a list, and a button that adds more. */
+/** Shows the first items of a list, and a button that adds more. */
 export function someOf(items, render, step = 30) {
   const list = html("div", {}, items.slice(0, step).map(render));
   if (items.length > step) {
@@ -60,7 +60,7 @@ export function someOf(items, render, step = 30) {
   return list;
 }
 
-/** A bar that is dragged to widen the pane on its right. */
+/** Makes a bar that is dragged to widen the pane on its right. */
 export function splitter(pane) {
   const onpointerdown = (event) => bar.setPointerCapture(event.pointerId);
   const onpointermove = (event) => {
@@ -75,7 +75,7 @@ export function whole(number) {
   return number.toLocaleString("en-US");
 }
 
-/** As `7.09 M`. */
+/** Writes a number briefly, as in `7.09 M`. */
 export function rounded(number) {
   const [unit, scale] =
     Object.entries({ T: 1e12, G: 1e9, M: 1e6 }).find(([, s]) => number >= s) ?? [];

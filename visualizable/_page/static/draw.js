@@ -63,7 +63,7 @@ function arrowheads() {
   );
 }
 
-/** Through the points, upright at each. */
+/** Draws a curve through the points, upright at each. */
 function curve(points, left, top) {
   const at = (x, y) => `${(x + left).toFixed(1)} ${(y + top).toFixed(1)}`;
   const isStraight = (point, i) =>

@@ -47,12 +47,12 @@ function alias(unit, twin, fold, repeat) {
   unit.members.forEach((member, position) => alias(member, twin.members[position], fold, repeat));
 }
 
-/** The unit that is drawn in place of one. */
+/** Returns the unit that is drawn in place of this one. */
 export function standIn(unit) {
   return unit.alias ? standIn(unit.alias.twin) : unit;
 }
 
-/** Fold -> which of its repeats a unit lies in. */
+/** Maps each fold around a unit to the repeat that the unit lies in. */
 function repeatsAround(unit) {
   const found = new Map();
   for (; unit.alias; unit = unit.alias.twin) found.set(unit.alias.fold, unit.alias.repeat);
@@ -60,7 +60,7 @@ function repeatsAround(unit) {
   return found;
 }
 
-/** The links between stand-ins, without those from one repeat to another. */
+/** Returns the links between stand-ins, without those from one repeat to another. */
 export function linkAcrossFolds(links) {
   const kept = [];
   for (const link of links) {

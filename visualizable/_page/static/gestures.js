@@ -1,4 +1,4 @@
-/** The mouse and the keyboard on the graph. */
+/** Handles the mouse and the keyboard on the graph. */
 
 const ARROWS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 const PAN = 80;
@@ -52,7 +52,7 @@ function activate(viewer, unit) {
   if (unit?.children.length && !viewer.scene.open.has(unit.path)) viewer.scene.expand(unit);
 }
 
-/** An open scope, or else the one around the unit. */
+/** Closes an open scope, or else the one around the unit. */
 function close(viewer, unit) {
   const scope = viewer.scene.nodes.get(unit)?.isOpen ? unit : unit?.parent;
   if (!scope?.parent) return;
@@ -90,7 +90,7 @@ function actionFor(viewer, event, unit, isOnGraph) {
   return place && onUnit[event.key];
 }
 
-/** To the nearest node in a direction. */
+/** Moves to the nearest node in a direction. */
 function step(viewer, unit, right, down) {
   const { nodes, camera } = viewer.scene;
   const from = nodes.get(unit);

@@ -1,4 +1,4 @@
-/** The page's data, unpacked into linked ops. `graph_data.py` packs it. */
+/** Unpacks the page's data into linked ops. `graph_data.py` packs it. */
 
 /**
  * @typedef {object} Op
@@ -62,14 +62,14 @@ export function producersOf(op) {
   return new Set([...op.inputs.map((input) => input.op), ...op.controls]);
 }
 
-/** All that `ops` lead to through `following`, themselves included. */
+/** Returns all that `ops` lead to through `following`, themselves included. */
 export function reachable(ops, following) {
   const found = new Set(ops);
   for (const op of found) for (const next of following(op)) found.add(next);
   return found;
 }
 
-/** The tensors that enter a set of ops, and those that leave it or end in it. */
+/** Lists the tensors that enter a set of ops, and those that leave it or end in it. */
 export function borderOf(ops) {
   const inside = new Set(ops);
   const [inputs, outputs] = [new Map(), new Map()];
@@ -78,14 +78,14 @@ export function borderOf(ops) {
     for (const input of op.inputs) if (!inside.has(input.op)) note(inputs, input.op, input.port);
     if (!op.consumers.length || ops.length === 1)
       op.outputs.forEach((_, i) => note(outputs, op, i));
-    for (const consumer of op.consumers.filter((one) => !inside.has(one))) {
+    for (const consumer of op.consumers.filter((user) => !inside.has(user))) {
       for (const input of consumer.inputs) if (input.op === op) note(outputs, op, input.port);
     }
   }
   return { inputs: [...inputs.values()], outputs: [...outputs.values()] };
 }
 
-/** The frames of a stack, outermost first. */
+/** Lists the frames of a stack, outermost first. */
 export function framesOf(data, stack) {
   const frames = [];
   for (let row = stack; row !== null; row = data.stacks[row][0]) {

@@ -1,4 +1,4 @@
-/** What the schedule did to one op or scope: its history, its place in the run, and its loops. */
+/** Shows what the schedule did to an op or scope: its history, its time and its loops. */
 
 import { duration, html, lastPart, linkButton, nameLink, someOf, svg, whole } from "./dom.js";
 import { framesOf } from "./graph.js";
@@ -27,12 +27,12 @@ export function historyOf(viewer, unit) {
     );
   };
   const ran = steps.filter(involves);
-  const step = (one) => {
-    const shared = one.sources.length > 1 ? `, shared by ${one.sources.length} ops` : "";
+  const step = (ran) => {
+    const shared = ran.sources.length > 1 ? `, shared by ${ran.sources.length} ops` : "";
     return html(
       "div",
       {},
-      `${steps.indexOf(one) + 1} of ${steps.length}: ${one.type}, ${duration(one.time)}${shared}, ${whole(one.bytes)} B`,
+      `${steps.indexOf(ran) + 1} of ${steps.length}: ${ran.type}, ${duration(ran.time)}${shared}, ${whole(ran.bytes)} B`,
     );
   };
   const loops = (fusion) => [
@@ -63,7 +63,7 @@ export function historyOf(viewer, unit) {
   ];
 }
 
-/** Each op's variable, and its line. */
+/** Lists each op's variable and its line. */
 export function sourceLinks(viewer, sources) {
   return someOf(
     sources,
@@ -83,7 +83,7 @@ export function sourceLinks(viewer, sources) {
   );
 }
 
-/** The whole run from left to right, each op as wide as its time. */
+/** Draws the whole run from left to right, each op as wide as its time. */
 export function timeline(viewer, chosen) {
   const { steps } = viewer.data.schedule;
   const total = steps.reduce((sum, step) => sum + step.time, 0) || 1;

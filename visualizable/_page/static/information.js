@@ -1,4 +1,4 @@
-/** "More information": all that is known of an op or a scope. */
+/** The "More information" panel shows all that is known of an op or a scope. */
 
 import { definitions, html, nameLink, someOf, whole } from "./dom.js";
 import { borderOf } from "./graph.js";
@@ -9,7 +9,7 @@ import { opsIn } from "./tree.js";
 export function information(viewer, unit) {
   const { op } = unit;
   const inside = opsIn(unit);
-  const to = (one, text = one.name) => nameLink(text, 3, () => viewer.go(one.name));
+  const to = (target, text = target.name) => nameLink(text, 3, () => viewer.go(target.name));
   const tensor = ({ op: source, port }) =>
     html(
       "div",
@@ -19,16 +19,19 @@ export function information(viewer, unit) {
       html("small", {}, source.outputs[port]),
     );
   const listed = (items, render) => items.length > 0 && someOf(items, render);
-  const named = (ops) => listed(ops, (one) => html("div", {}, to(one)));
+  const named = (ops) => listed(ops, (other) => html("div", {}, to(other)));
   const border = borderOf(inside);
   const spare = flopsText(unit.spareFlops, unit.spareUnknown);
-  const gradients = viewer.scene.graph.ops.filter((one) => op && one.forward === op);
+  const gradients = viewer.scene.graph.ops.filter((other) => op && other.forward === op);
   return [
     definitions([
       ["Type", typeOf(unit, viewer.scene.boxes) || "scope"],
       ["Variable", op?.variable],
       ["Live name", op?.live !== op?.name && op.live],
-      ["Device", [...new Set(inside.map((one) => one.device).filter(Boolean))].join(", ") || "any"],
+      [
+        "Device",
+        [...new Set(inside.map((inner) => inner.device).filter(Boolean))].join(", ") || "any",
+      ],
       ["Ops", !op && whole(inside.length)],
       ["Repeats", unit.fold && `${unit.fold.times}; the figures are those of one`],
       ["Parameters", whole(unit.params)],

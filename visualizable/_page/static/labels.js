@@ -1,4 +1,4 @@
-/** What a node says, and how much room that takes. */
+/** Works out what a node says, and how much room that takes. */
 
 import { duration, lastPart, rounded } from "./dom.js";
 import { roleOf } from "./tree.js";

@@ -46,7 +46,7 @@ export function layOut(unit, open, segments, measure) {
   );
   const placed = { unit, width, height, children, entries: new Map(), exits: new Map() };
   const isRouted = new Set(routed);
-  placed.edges = [...routed, ...own.filter((one) => !isRouted.has(one))].map((segment) => {
+  placed.edges = [...routed, ...own.filter((segment) => !isRouted.has(segment))].map((segment) => {
     const [from, to] = ends(segment);
     const bends = isRouted.has(segment) ? plan.bends.get(`${from} ${to}`).map(moved) : [];
     const points = route(placed, segment.source, children[from], children[to], bends);
@@ -127,7 +127,7 @@ function layers(children, pairs) {
   return { places, bends, width, height };
 }
 
-/** How many nodes lead to a node in a row (side 0), or follow it (side 1). */
+/** Counts how many nodes lead to a node in a row (side 0), or follow it (side 1). */
 function longestChain(ends, side) {
   const lengths = new Map();
   const length = (node) => {
@@ -161,7 +161,7 @@ function addLoose(plan, children) {
   return plan;
 }
 
-/** From a child's bottom to a child's top, or from and to the scope's own edges. */
+/** A link runs from a child's bottom to a child's top, or from or to the scope's own edge. */
 function route(scope, source, from, to, bends) {
   const middle = (child) => child.x + child.width / 2;
   const onEdge = (child, ports, toward) => {

@@ -1,4 +1,4 @@
-/** A list of commands at the pointer. */
+/** Shows a list of commands at the pointer. */
 
 import { html } from "./dom.js";
 

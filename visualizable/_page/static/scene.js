@@ -1,4 +1,4 @@
-/** The drawn graph: what is open, folded, selected and marked. */
+/** The scene is the drawn graph, with what is open, folded, selected and marked. */
 
 import { Camera } from "./camera.js";
 import { svg } from "./dom.js";
@@ -86,11 +86,11 @@ export class Scene {
   expand(unit) {
     this.change(unit.path, () => {
       for (
-        let one = unit;
-        one?.children.length;
-        one = one.children.length === 1 ? one.children[0] : null
+        let scope = unit;
+        scope?.children.length;
+        scope = scope.children.length === 1 ? scope.children[0] : null
       ) {
-        this.open.add(one.path);
+        this.open.add(scope.path);
       }
     });
   }
@@ -118,14 +118,14 @@ export class Scene {
     const unit = find();
     if (unit?.parent) {
       const around = ancestorsOf(unit);
-      const anchor = around.findLast((one) => this.nodes.has(one));
+      const anchor = around.findLast((outer) => this.nodes.has(outer));
       this.change(anchor?.path, () => around.forEach(({ path }) => this.open.add(path)));
       this.camera.show(this.nodes.get(unit));
     }
     return unit?.parent ? unit : null;
   }
 
-  /** The drawn units that stand for some ops. */
+  /** Returns the drawn units that stand for some ops. */
   unitsFor(ops) {
     const homes = new Set([...ops].map((op) => this.tree.homes.get(op)).filter(Boolean));
     return new Set([...homes].map((home) => drawnChain(standIn(home), this.open).at(-1)));

@@ -50,16 +50,16 @@ export function searchBox(viewer) {
   return { element: html("div", { class: "search" }, input, list), focus: () => input.focus() };
 }
 
-/** Whole names first, then last parts, and the model before its gradients and details. */
+/** Ranks whole names first, then last parts, and the model before its gradients and details. */
 function matches(scene, text) {
   const query = text.trim().toLowerCase().replace(/:\d+$/, "");
   if (!query) return [];
   const rank = (name, ...others) => {
-    const [lower, ...rest] = [name, ...others].map((one) => one?.toLowerCase() ?? "");
+    const [lower, ...rest] = [name, ...others].map((text) => text?.toLowerCase() ?? "");
     if (lower === query) return 0;
     if (lastPart(lower) === query || lower.endsWith(`/${query}`) || rest.includes(query)) return 1;
     if (lastPart(lower).includes(query)) return 4;
-    return lower.includes(query) || rest.some((one) => one.includes(query)) ? 7 : -1;
+    return lower.includes(query) || rest.some((text) => text.includes(query)) ? 7 : -1;
   };
   const found = [];
   const add = (name, type, own, isAside) =>

@@ -11,7 +11,7 @@
  * @property {string} kind
  */
 
-/** The units from the top down to the one that is drawn for `leaf`. */
+/** Lists the units from the top down to the one that is drawn for `leaf`. */
 export function drawnChain(leaf, open) {
   const chain = [];
   for (let unit = leaf; unit.parent; unit = unit.parent) chain.unshift(unit);

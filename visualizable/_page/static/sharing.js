@@ -1,4 +1,4 @@
-/** A link that restores the view, and the picture as a file. */
+/** Makes a link that restores the view, and saves the picture as a file. */
 
 import { html, svg } from "./dom.js";
 
@@ -16,7 +16,7 @@ export function stateText(viewer) {
   return encodeURIComponent(JSON.stringify(state));
 }
 
-/** Null for a text that is no link of ours. */
+/** Reads a link's state, or returns null for a text that is no link of ours. */
 export function parseState(text) {
   try {
     const state = JSON.parse(decodeURIComponent(text));

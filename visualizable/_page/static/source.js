@@ -1,4 +1,4 @@
-/** The source pane: the selected statement with its call stack, and the way from a line to its ops. */
+/** The source pane shows the selected statement and its call stack, and finds a line's ops. */
 
 import { html, lastPart, linkButton, setContent } from "./dom.js";
 import { framesOf } from "./graph.js";
@@ -23,7 +23,7 @@ export class SourcePane {
     this.element = html("section", { class: "source", "aria-label": "Source" }, content);
   }
 
-  /** The file that made the most ops, at the first line that made any. */
+  /** Shows the file that made the most ops, at the first line that made any. */
   showMain() {
     const [file, line] = this.data.frames[this.data.mainFrame] ?? [];
     this.showFile(file);
@@ -47,7 +47,7 @@ export class SourcePane {
 
   statementsIn(file) {
     return this.data.frames
-      .filter(([one]) => one === file)
+      .filter(([itsFile]) => itsFile === file)
       .map(([, line, , lines]) => ({ line, lines }));
   }
 
@@ -82,17 +82,20 @@ export class SourcePane {
       this.code.scrollTop = top - clientHeight / 3;
   }
 
-  /** The ops that a line made, itself or through the functions that it called. */
+  /** Finds the ops that a line made, itself or through the functions that it called. */
   opsAt(graph, file, line) {
     const isHere = this.data.frames.map(
-      ([one, first, , lines]) => one === file && line >= first && line < first + lines,
+      ([itsFile, first, , lines]) => itsFile === file && line >= first && line < first + lines,
     );
     const passes = [];
     for (const [caller, frame] of this.data.stacks)
       passes.push(isHere[frame] || Boolean(passes[caller]));
     const ops = graph.ops.filter((op) => passes[op.stack]);
     const last = ops.length ? framesOf(this.data, ops[0].source) : [];
-    return { ops, frame: last.findLast((one) => one.file === file && span(one).includes(line)) };
+    return {
+      ops,
+      frame: last.findLast((frame) => frame.file === file && span(frame).includes(line)),
+    };
   }
 }
 

@@ -1,4 +1,4 @@
-/** The graph as it stands at a step of the schedule. `schedule_data.py` packs the changes. */
+/** Rebuilds the graph at each step of the schedule, from what `schedule_data.py` packs. */
 
 import { lastPart, parentPath } from "./dom.js";
 import { linkedGraph } from "./graph.js";
@@ -8,7 +8,7 @@ const HANDS_ON = /^(Ref)?(Enter|Exit|NextIteration|Identity)$/;
 const UNCOUNTED = { params: 0, flops: 0, unknown: [], spareFlops: 0, spareUnknown: [] };
 const ADDED = { outputs: [], stack: null, source: null, forward: null, role: "op" };
 
-/** After the pass at `position`. With `marksChanges`, what that pass removed is still drawn. */
+/** Returns the graph after a pass. With `marksChanges`, what it removed is still drawn. */
 export function graphAfter(written, schedule, position, marksChanges) {
   const nodes = new Map();
   const gone = new Map();
@@ -84,7 +84,8 @@ function openFusion(written, ops, fusion) {
     member.controls = [];
   }
   for (const input of fusion.inputs) {
-    const user = parts.find((op) => op.inputs.some((one) => reads(one.op, input.op))) ?? parts[0];
+    const user =
+      parts.find((op) => op.inputs.some((source) => reads(source.op, input.op))) ?? parts[0];
     members.get(user).inputs.push(input);
   }
   // Its consumers point at the fused node, so that becomes the last member.
@@ -94,7 +95,7 @@ function openFusion(written, ops, fusion) {
   return { type, members: all };
 }
 
-/** As written, with XLA's fusions as groups. An op that XLA repeats in several is in the first. */
+/** Groups the written graph by XLA's fusions. An op that several hold is in the first. */
 export function graphForXla(written, schedule) {
   const ops = written.ops.map((op) => ({ ...op }));
   for (const op of ops) {

@@ -1,4 +1,4 @@
-/** The pane on the left: the schedule's steps, each of which shows the graph at that stage. */
+/** The pane on the left lists the schedule's steps, and shows the graph at each. */
 
 import { duration, html, lastPart, linkButton, setContent, someOf } from "./dom.js";
 import { historyOf, listing, sourceLinks, timeline } from "./history.js";
@@ -43,7 +43,7 @@ export class Steps {
     viewer.panels.schedule = ["Schedule", historyOf];
   }
 
-  /** The graph at a step, which becomes the chosen one. */
+  /** Returns the graph at a step, which becomes the chosen one. */
   graphAt(position) {
     this.position = Number.isInteger(position) && this.stages[position] ? position : 0;
     const items = this.stages.map(({ title, caption, isIdle, content }, at) => {

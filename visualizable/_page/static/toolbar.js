@@ -1,4 +1,4 @@
-/** The controls above the graph. */
+/** Builds the controls above the graph. */
 
 import { html } from "./dom.js";
 import { downloadPicture } from "./sharing.js";

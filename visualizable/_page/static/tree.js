@@ -1,4 +1,4 @@
-/** The analysis's tree as one picture shows it, with the links between its leaves. */
+/** Builds the analysis's tree as one picture shows it, with the links between its leaves. */
 
 import { lastPart, parentPath } from "./dom.js";
 import { foldRepeats, linkAcrossFolds } from "./folds.js";
@@ -127,14 +127,14 @@ export function roleOf(unit) {
   return roleOf(unit.members.reduce((a, b) => (b.size > a.size ? b : a)));
 }
 
-/** Every op in a unit. */
+/** Lists every op in a unit. */
 export function opsIn(unit, found = []) {
   for (const op of unit.own) found.push(op);
   for (const member of unit.members) opsIn(member, found);
   return found;
 }
 
-/** The units around one, outermost first and without the root. */
+/** Lists the units around this one, outermost first and without the root. */
 export function ancestorsOf(unit) {
   const found = [];
   for (let outer = unit.parent; outer?.parent; outer = outer.parent) found.unshift(outer);
@@ -143,7 +143,7 @@ export function ancestorsOf(unit) {
 
 const MOST_AT_FIRST = 26;
 
-/** The scopes to open so that the first picture shows the model's steps, not one closed box. */
+/** Picks the scopes to open, so that the first picture shows the model's steps. */
 export function firstOpen(root) {
   const open = new Set();
   const weight = (unit) => (root.model ? unit.model : unit.size);

@@ -1,4 +1,4 @@
-/** The whole viewer: it joins the graph, the panes and the controls. */
+/** The viewer joins the graph, the panes and the controls. */
 
 import { computation } from "./computation.js";
 import { definitions, html, lastPart, linkButton, setContent, splitter, whole } from "./dom.js";
@@ -77,7 +77,7 @@ export class Viewer {
     }
     const panel = Object.hasOwn(this.panels, state?.panel) ? state.panel : this.steps && "schedule";
     this.select(scene.tree.byName.get(state?.selected) ?? null, panel);
-    // After the first picture, which should not wait for a long file.
+    // The source comes after the first picture, which should not wait for a long file.
     setTimeout(() => this.source.file ?? this.source.showMain());
   }
 
@@ -137,7 +137,9 @@ export class Viewer {
     scene.selected = unit;
     scene.mark("made", null);
     const chain = unit ? [...ancestorsOf(unit), unit] : [];
-    const crumbs = chain.map((one) => linkButton(lastPart(one.path), () => this.zoomTo(one.name)));
+    const crumbs = chain.map((outer) =>
+      linkButton(lastPart(outer.path), () => this.zoomTo(outer.name)),
+    );
     setContent(
       this.crumbs,
       linkButton("Whole graph", () => this.zoomTo(null)),
@@ -192,7 +194,7 @@ export class Viewer {
     const { ops, frame } = this.source.opsAt(scene.graph, file, line);
     const shown = ops.filter((op) => scene.options.details || !isDetail(op));
     const chosen = shown.length ? shown : ops;
-    // Of the first time that the line ran: its result, or the scope of what it called.
+    // Select the result of the line's first run, or the scope of what it called.
     const first = chosen.length && this.resultOf(chosen, file, line);
     if (first) this.select(scene.reveal(first));
     if (frame) this.source.showFrame(frame);
