@@ -1,7 +1,11 @@
-"""The table of every private TensorFlow name that the package uses.
+"""This module is the table of the private TensorFlow names that the package needs.
 
 A name that this TensorFlow lacks is listed in `MISSING` and gets a stand-in, so that the package
 can still be imported. The decorators and `record` then leave TensorFlow alone.
+
+Names that only some versions have, and that the package does without elsewhere, are left out:
+`_primary`, `_gather_saveables_for_checkpoint`, `_cached_graph`, and the function and file names
+by which `frames` recognises a frame. Tests of behaviour cover those.
 """
 
 from __future__ import annotations
