@@ -1,1 +1,1 @@
-"""The view: a copy of a graph, renamed with hindsight, and where each of its ops came from."""
+"""A view is a copy of a graph, renamed with hindsight, that knows where each op came from."""

@@ -18,7 +18,7 @@ _PORT = re.compile(r":\d+$")
 
 
 class Found(NamedTuple):
-    """An op that a look-up found, among the nodes of its graph or function."""
+    """This is an op that a look-up found, with the other nodes of its graph or function."""
 
     node: Node
     among: Sequence[Node]
@@ -26,11 +26,11 @@ class Found(NamedTuple):
 
 @dataclass(eq=False)
 class Contents:
-    """A renamed graph with its facts, where it came from, and the ways to look up its ops."""
+    """This holds a renamed graph, its facts and where it came from, and looks up its ops."""
 
     graph_def: Any
     facts: Facts
-    path: str | None = None  # of the file that it was read from
+    path: str | None = None  # the file that it was read from
     graph: weakref.ref[Any] | None = None  # the live graph that it was copied from
     bodies: Mapping[int, str] = field(default_factory=dict)  # function names, by their graph's id
     traced: Traced | None = None  # the private graph of a callable
@@ -104,13 +104,15 @@ class Contents:
     def index(self, kind: str) -> dict[str, Found]:
         """Return all ops by one kind of name: "name", "live" or "original"."""
         if kind not in self._indexes:
-            groups = [*self.facts.functions.values(), self.facts.nodes]  # the graph's own win
+            # The graph's own ops come last, so that they win over a function's of the same name.
+            groups = [*self.facts.functions.values(), self.facts.nodes]
             self._indexes[kind] = {
                 getattr(node, kind): Found(node, nodes) for nodes in groups for node in nodes
             }
         return self._indexes[kind]
 
     def _suggest(self, name: str) -> str:
+        """Return the end of an error message that lists the known names nearest to `name`."""
         # difflib is too slow for every name of a large graph, so it first picks last parts.
         by_last_part: dict[str, list[str]] = {}
         for known in {**self.index("name"), **self.index("live"), **self.index("original")}:
@@ -122,7 +124,10 @@ class Contents:
 
 
 def _without_call_prefixes(name: str) -> Iterator[str]:
-    """At run time a function's ops are named inside its call: `while/body/_1/while/add`."""
+    """Yield a name, and then what is left of it after each function call in it.
+
+    At run time a function's ops are named inside its call, as in `while/body/_1/while/add`.
+    """
     yield name
     for call in re.finditer(r"(PartitionedCall(_\d+)?|/_\d+)/", name):
         yield name[call.end() :]

@@ -1,15 +1,17 @@
-"""What a view knows besides its GraphDef: plain data, the same in memory and on disk."""
+"""The facts are what a view knows besides its GraphDef. They are plain data, also on disk."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Optional, Tuple
+from typing import NamedTuple, Optional, Tuple
+
+from .._tensorflow.structures import Structure
 
 Shape = Optional[Tuple[Optional[int], ...]]
 
 
 class Frame(NamedTuple):
-    """One statement on a call stack."""
+    """A frame is one statement on a call stack."""
 
     file: str
     line: int
@@ -19,7 +21,7 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """The statement that made an op."""
+    """An origin is the statement that made an op, with the calls that led to it."""
 
     file: str
     line: int
@@ -30,12 +32,14 @@ class Origin:
 
 
 class Output(NamedTuple):
+    """This is the dtype and static shape of one output of an op."""
+
     dtype: str
     shape: Shape
 
 
 class Node(NamedTuple):
-    """One op, of the graph or of a function in its library."""
+    """A node holds the facts of one op, of the graph or of a function in its library."""
 
     name: str  # in the view
     live: str  # in the user's graph
@@ -47,16 +51,18 @@ class Node(NamedTuple):
 
 
 class Box(NamedTuple):
-    """A scope that is more than the parts of one op."""
+    """A box is a scope that holds more than the parts of one op."""
 
     kind: str  # "call", "module", "scope" if the user opened it, or else "inferred"
     type: str  # the function's or class's name
     stack: int | None
-    inputs: Any  # as `structures.describe` gives them; None where they were not seen
-    outputs: Any
+    inputs: Structure  # None where they were not seen
+    outputs: Structure
 
 
 class Variable(NamedTuple):
+    """This describes a variable that the graph makes or captures, or that a module holds."""
+
     name: str  # in the view
     key: str  # TensorFlow's name for it
     node: int | None  # the position of the op that stands for it; None if the graph has none
@@ -68,6 +74,8 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
+    """This holds everything that a view knows besides its GraphDef."""
+
     nodes: tuple[Node, ...]  # in the GraphDef's order
     functions: dict[str, tuple[Node, ...]]
     frames: tuple[Frame, ...]
@@ -75,11 +83,13 @@ class Facts:
     results: tuple[str, ...] = ()  # the tensors or ops that the view was asked for, by view name
     emptied: tuple[str, ...] = ()  # the constants whose values were too large to keep
     variables: tuple[Variable, ...] = ()
-    # By function, which is "" for the graph itself, and then by path. The path "" is a traced call.
+    # Boxes are kept by function, which is "" for the graph itself, and then by path.
+    # The box with the path "" is the call that was traced.
     boxes: dict[str, dict[str, Box]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each frame's file
 
     def stack(self, row: int | None) -> tuple[Frame, ...]:
+        """Return the frames that a row of `stacks` stands for, outermost first."""
         frames = []
         while row is not None:
             row, position = self.stacks[row]

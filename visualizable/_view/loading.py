@@ -1,4 +1,4 @@
-"""Views of what is on disk: log directories, graph files and SavedModels."""
+"""This module makes views of what is on disk: log directories, graph files and SavedModels."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _TEXT_NODE = re.compile(rb"^\s*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
 
 
 def load(path: str) -> Contents:
+    """Read the graph at a path, whichever kind of file or folder holds it."""
     try:
         return _load_folder(path) if os.path.isdir(path) else _load_file(path)
     except OSError as error:
@@ -26,7 +27,7 @@ def load(path: str) -> Contents:
 
 
 def load_run(folder: str) -> Contents:
-    """The graph in this very folder, whatever the folders in it hold."""
+    """Read the graph in this very folder, whatever the folders inside it hold."""
     names = os.listdir(folder)
     if storage.FACTS_FILE in names:
         return load(os.path.join(folder, storage.FACTS_FILE))
@@ -40,14 +41,14 @@ def _load_folder(folder: str) -> Contents:
     listing = [(inner, names) for inner, _, names in sorted(os.walk(folder))]
     views = [inner for inner, names in listing if storage.FACTS_FILE in names]
     if views:
-        chosen = _only(folder, views)
-        return Contents(*storage.read(chosen), path=chosen)
+        return storage.read(_choose_run(folder, views))
     graphs = {inner: _last_graph(inner, names) for inner, names in listing}
-    chosen = _only(folder, [inner for inner, graph in graphs.items() if graph])
+    chosen = _choose_run(folder, [inner for inner, graph in graphs.items() if graph])
     return _view_of(graphs[chosen], chosen, only_graph=True)
 
 
-def _only(folder: str, runs: list[str]) -> str:
+def _choose_run(folder: str, runs: list[str]) -> str:
+    """Pick the folder itself or the only run below it. Anything else is an error."""
     if not runs:
         raise VisualizableError(f"{folder}: holds no graph")
     if len(runs) == 1 or folder in runs:
@@ -57,7 +58,7 @@ def _only(folder: str, runs: list[str]) -> str:
 
 
 def _last_graph(folder: str, names: list[str]) -> bytes:
-    """The one that TensorBoard would show."""
+    """Return the serialized graph that TensorBoard would show for a folder, or no bytes."""
     for name in sorted(filter(event_files.is_event_file, names), reverse=True):
         graphs = list(event_files.read_graphs(os.path.join(folder, name)))
         if graphs:
@@ -69,7 +70,7 @@ def _load_file(path: str) -> Contents:
     folder, name = os.path.split(path)
     size = os.path.getsize(path)
     if name == storage.FACTS_FILE:
-        return Contents(*storage.read(folder or "."), path=folder or ".")
+        return storage.read(folder or ".")
     if not os.path.isfile(path):
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:
@@ -86,18 +87,20 @@ def _load_file(path: str) -> Contents:
     is_text = name.lower().endswith("txt")
     if is_text:
         data = _as_utf8(data)
-        building.check_size(len(_TEXT_NODE.findall(data)), path)  # parsing text is slow
+        # Parsing text is slow, so a graph that is too large is refused first.
+        building.check_size(len(_TEXT_NODE.findall(data)), path)
     return _view_of(data, path, is_text=is_text)
 
 
 def _as_utf8(data: bytes) -> bytes:
-    """As editors and PowerShell save text."""
+    """Convert text to plain UTF-8, since editors and PowerShell add a BOM or save UTF-16."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace").encode()
     return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
 
 
 def _view_of(data: bytes, path: str, **how: bool) -> Contents:
+    """Parse and check a serialized graph, and make its view. `how` is for `parse_graph`."""
     saved = graph_files.parse_graph(data, **how)
     if saved is None:
         raise VisualizableError(f"{path}: is cut off, or is not {_KINDS}")
@@ -107,6 +110,7 @@ def _view_of(data: bytes, path: str, **how: bool) -> Contents:
 
 
 def _check_complete(graph_def: Any, path: str) -> None:
+    """Refuse a graph in which two ops share a name, or an op's input is missing."""
     names = {node.name for node in graph_def.node}
     if len(names) < len(graph_def.node):
         raise VisualizableError(f"{path}: is damaged: two of its ops have the same name")

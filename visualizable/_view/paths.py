@@ -1,4 +1,4 @@
-"""Source paths as they are stored: relative to their project, so that a log can be shared."""
+"""Source paths are stored relative to their project, so that a log can be shared."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 def relative_paths(files: Iterable[str]) -> dict[str, str]:
+    """Map each source file to the path that it is stored under."""
     paths = {file: Path(os.path.abspath(file)) for file in files if not file.startswith("<")}
     roots = {file: _project_of(path) for file, path in paths.items()}
     stored = {file: file for file in files}
@@ -28,14 +29,15 @@ def relative_paths(files: Iterable[str]) -> dict[str, str]:
 
 
 def _project_of(path: Path) -> Path | None:
+    """Return the nearest folder above a file that is a project or holds installed packages."""
     for folder in path.parents:
-        if folder.name in _INSTALL_FOLDERS or any((folder / m).exists() for m in _MARKERS):
+        if folder.name in _INSTALL_FOLDERS or any((folder / name).exists() for name in _MARKERS):
             return folder
     return None
 
 
 def found_paths(frames: Sequence[Frame], logdir: str) -> dict[str, str]:
-    """Stored path -> where that file is now, if one nearby still has the stored lines."""
+    """Map each stored path to a file nearby that still has the stored lines, or else to itself."""
     starts = [Path(os.path.abspath(logdir)) / "_", Path.cwd() / "_"]
     folders = [folder for start in starts for folder in start.parents]
     folders += [Path(entry).absolute() for entry in sys.path]

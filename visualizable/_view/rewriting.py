@@ -1,4 +1,4 @@
-"""Reads and rewrites the names and stated shapes in a GraphDef."""
+"""This module reads and rewrites the names and stated shapes in a GraphDef."""
 
 from __future__ import annotations
 
@@ -12,17 +12,19 @@ _COLOCATED = b"loc:@"
 
 
 def ops_of(nodes: Sequence[Any]) -> list[TreeOp]:
-    """Control inputs and a function's arguments are left out."""
-    index = {node.name: i for i, node in enumerate(nodes)}
+    """List NodeDefs as hindsight reads them, without control inputs or a function's arguments."""
+    positions = {node.name: position for position, node in enumerate(nodes)}
     ops = []
     for node in nodes:
         names = (text.partition(":")[0] for text in node.input)
-        ops.append(TreeOp(node.name, node.op, [index[name] for name in names if name in index]))
+        ops.append(
+            TreeOp(node.name, node.op, [positions[name] for name in names if name in positions])
+        )
     return ops
 
 
 def renamed(reference: str, names: Mapping[str, str]) -> str:
-    """For `op`, `op:1`, `op:out:0` or `^op`."""
+    """Rename the op in a reference of the form `op`, `op:1`, `op:out:0` or `^op`."""
     if reference.startswith("^"):
         return "^" + names.get(reference[1:], reference[1:])
     name, colon, port = reference.partition(":")
@@ -30,6 +32,7 @@ def renamed(reference: str, names: Mapping[str, str]) -> str:
 
 
 def rename_nodes(nodes: Sequence[Any], names: Mapping[str, str]) -> None:
+    """Rename NodeDefs in place, along with their inputs and colocation groups."""
     for node in nodes:
         node.name = names[node.name]
         node.input[:] = [renamed(reference, names) for reference in node.input]
@@ -39,6 +42,7 @@ def rename_nodes(nodes: Sequence[Any], names: Mapping[str, str]) -> None:
 
 
 def rename_function(function: Any, names: Mapping[str, str]) -> None:
+    """Rename the ops of a FunctionDef in place, along with its references to its results."""
     rename_nodes(function.node_def, names)
     for outputs in (function.ret, function.control_ret):
         for key, reference in list(outputs.items()):
@@ -46,7 +50,7 @@ def rename_function(function: Any, names: Mapping[str, str]) -> None:
 
 
 def with_shapes(graph_def: Any, nodes: Sequence[Node]) -> tuple[Any, list[int]]:
-    """A copy in which each node states its shapes, and the positions of those that already did."""
+    """Copy a GraphDef so that each node states its shapes, and list the nodes that already did."""
     shaped = type(graph_def)()
     shaped.CopyFrom(graph_def)
     with_own_shapes = []

@@ -1,4 +1,4 @@
-"""Collects the call stacks of ops into one table, in which equal callers are stored once."""
+"""This module collects the call stacks of a graph's ops."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from .facts import Frame
 
 
 class StackTable:
+    """This table holds call stacks as rows of a caller and a frame, so callers are stored once."""
+
     def __init__(self) -> None:
         self.frames: dict[Frame, int] = {}
         self.rows: dict[tuple[int | None, int], int] = {}
@@ -21,22 +23,23 @@ class StackTable:
         self._own_code = Include(own_code=True)
 
     def add_expression(self, expression: Expression) -> int | None:
+        """Add the stack of a recorded expression, and return its row."""
         waiting = []
         outer: Expression | None = expression
         while outer is not None and outer not in self._known:
             waiting.append(outer)
             outer = outer.call.caller
         row = self._known[outer]
-        for one in reversed(waiting):
-            place = one.statement.place
+        for inner in reversed(waiting):
+            place = inner.statement.place
             # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.
-            above = self._callers[row] if one.call.is_block and row is not None else row
+            above = self._callers[row] if inner.call.is_block and row is not None else row
             frame = Frame(place.file, place.line, place.function, place.code)
-            row = self._known[one] = self._row(above, frame)
+            row = self._known[inner] = self._row(above, frame)
         return row
 
     def add_traceback(self, traceback: Iterable[tuple[str, int, str]]) -> int | None:
-        """For an op that was not recorded, TensorFlow's own note of where it was made."""
+        """Add the user's lines from the traceback of an unrecorded op, and return their row."""
         row = None
         for line in traceback:
             if line[0] in self._own_code:
@@ -47,7 +50,7 @@ class StackTable:
         return row
 
     def sources(self) -> dict[str, str]:
-        """The text that each file had when its expressions were read."""
+        """Return the text that each file had when its expressions were read."""
         files = dict.fromkeys(frame.file for frame in self.frames if frame.code is not None)
         return {file: text_of(file) for file in files}
 

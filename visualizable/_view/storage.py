@@ -1,4 +1,4 @@
-"""A view on disk: an event file for TensorBoard, and its facts beside it. See docs/format.md."""
+"""A view is stored as an event file for TensorBoard, with its facts beside it (docs/format.md)."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import time
+from pathlib import Path
 from typing import Any
 
 from .._errors import VisualizableError
@@ -14,6 +15,7 @@ from .._files import all_or_nothing, make_folder, write_whole
 from .._progress import progress
 from .._tensorflow import event_files, graph_files, structures
 from .._tensorflow.nodes import SHAPES
+from .contents import Contents
 from .facts import Box, Facts, Frame, Node, Output, Variable
 from .paths import found_paths, relative_paths
 from .rewriting import with_shapes
@@ -24,11 +26,12 @@ _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
 
 
 def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
-    """Returns the path of the event file."""
+    """Store a view in a log directory, and return the path of its event file."""
     with all_or_nothing(logdir) as made, progress("Writing", len(facts.nodes), 3) as step_done:
         folder = _run_folder(logdir)
         make_folder(folder, made)
-        shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)  # for the edges' labels
+        # TensorBoard labels the edges with the shapes that the nodes state.
+        shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)
         graph = shaped.SerializeToString()
         step_done()
         events = os.path.join(folder, _event_file_name())
@@ -40,15 +43,17 @@ def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
         )
         step_done()
         write_whole(events, lambda path: graph_files.write_event_file(path, graph), made)
-        write_whole(os.path.join(folder, FACTS_FILE), lambda path: _dump(document, path), made)
+        text, facts_file = json.dumps(document, separators=(",", ":")), Path(folder, FACTS_FILE)
+        write_whole(str(facts_file), lambda path: Path(path).write_text(text, "ascii"), made)
         step_done()
         return events
 
 
 def _run_folder(logdir: str) -> str:
-    """TensorBoard stops following an event file once a later one appears beside it.
+    """Choose the folder that a view is written to.
 
-    So where another program has written one, the view becomes a run of its own.
+    TensorBoard stops following an event file once a later one appears beside it. So where another
+    program has written one, the view becomes a run of its own.
     """
     present = os.listdir(logdir) if os.path.lexists(logdir) else []
     if any(event_files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
@@ -59,11 +64,6 @@ def _run_folder(logdir: str) -> str:
 def _event_file_name() -> str:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"
-
-
-def _dump(document: dict[str, Any], path: str) -> None:
-    with open(path, "w", encoding="ascii") as file:
-        file.write(json.dumps(document, separators=(",", ":")))
 
 
 def _document(facts: Facts, source: bool) -> dict[str, Any]:
@@ -85,7 +85,8 @@ def _document(facts: Facts, source: bool) -> dict[str, Any]:
     }
 
 
-def read(folder: str) -> tuple[Any, Facts]:
+def read(folder: str) -> Contents:
+    """Return the view that `write` stored, after checking that its two files match."""
     path = os.path.join(folder, FACTS_FILE)
     document = _load(path)
     try:
@@ -104,10 +105,11 @@ def read(folder: str) -> tuple[Any, Facts]:
     for position, proto in enumerate(graph_def.node):
         if SHAPES in proto.attr and position not in with_own_shapes:
             del proto.attr[SHAPES]
-    return graph_def, facts
+    return Contents(graph_def, facts, path=folder)
 
 
 def _load(path: str) -> dict[str, Any]:
+    """Parse a facts file, and check that this release can read its format."""
     with open(path, "rb") as file:
         data = file.read()
     try:
@@ -129,6 +131,7 @@ def _load(path: str) -> dict[str, Any]:
 
 
 def _facts(document: dict[str, Any], folder: str) -> Facts:
+    """Rebuild the facts from their JSON, whose types and positions cannot be trusted."""
     frames = [
         Frame(str(file), int(line), str(function), _text(code))
         for file, line, function, code in document["frames"]
@@ -136,7 +139,7 @@ def _facts(document: dict[str, Any], folder: str) -> Facts:
     found = found_paths(frames, folder)
     # Each row may point only backwards, so that following them always ends.
     stacks = tuple(
-        (_below(caller, row), _below(int(frame), len(frames)) or 0)
+        (_position(caller, row), _position(int(frame), len(frames)) or 0)
         for row, (caller, frame) in enumerate(document["stacks"])
     )
     return Facts(
@@ -158,13 +161,15 @@ def _facts(document: dict[str, Any], folder: str) -> Facts:
 def _variable(row: Any, nodes: int) -> Variable:
     name, key, node, dtype, shape, trainable, of_optimizer = row
     described = _output((dtype, shape))
-    return Variable(str(name), str(key), _below(node, nodes), *described, trainable, of_optimizer)
+    return Variable(
+        str(name), str(key), _position(node, nodes), *described, trainable, of_optimizer
+    )
 
 
 def _box(row: Any, stacks: int) -> Box:
     kind, name, stack, inputs, outputs = row
-    list(structures.leaves([inputs, outputs]))  # raises for anything but a structure
-    return Box(str(kind), str(name), _below(stack, stacks), inputs, outputs)
+    list(structures.leaves([inputs, outputs]))  # This raises for anything but a structure.
+    return Box(str(kind), str(name), _position(stack, stacks), inputs, outputs)
 
 
 def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
@@ -174,8 +179,8 @@ def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
             str(live),
             str(original),
             _text(variable),
-            _below(stack, stacks),
-            _below(forward, position),
+            _position(stack, stacks),
+            _position(forward, position),
             None if outputs is None else tuple(map(_output, outputs)),
         )
         for position, (name, live, original, variable, stack, forward, outputs) in enumerate(rows)
@@ -184,16 +189,16 @@ def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
 
 def _output(row: Any) -> Output:
     dtype, shape = row
-    return Output(
-        str(dtype), None if shape is None else tuple(size and int(size) for size in shape)
-    )
+    sizes = None if shape is None else tuple(size and int(size) for size in shape)
+    return Output(str(dtype), sizes)
 
 
 def _text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def _below(position: Any, limit: int) -> int | None:
+def _position(position: Any, limit: int) -> int | None:
+    """Return a stored position or None, having checked that it is below `limit`."""
     if position is not None and not (type(position) is int and 0 <= position < limit):
         raise ValueError(f"position {position!r} is out of range")
     return None if position is None else int(position)

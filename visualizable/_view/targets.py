@@ -1,4 +1,4 @@
-"""`view`: from any kind of target to a `View`."""
+"""This module turns any kind of target into a `View`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _KINDS = (
 
 
 def view(target: Any, *args: Any, **kwargs: Any) -> View:
-    """A copy of a graph in which every op is named after the code that made it.
+    """Return a copy of a graph in which every op is named after the code that made it.
 
     Args:
         target: A `tf.Graph`; a tensor or op, or a list of them; a `View`; a function,
@@ -67,6 +67,7 @@ def _contents(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Con
 
 
 def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+    """Trace a callable on its example arguments in a private graph, and make that graph's view."""
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=record.current_include())
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
@@ -86,7 +87,7 @@ def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def _results(returned: Any, graph: Any) -> list[Any]:
-    """The tensors that a function returned, or else the ops that it runs for their effects."""
+    """List the tensors that a function returned, or else the ops that it runs for their effects."""
     found = tf.nest.flatten(returned, expand_composites=not values.is_variable(returned))
-    own = [one for one in found if values.op_of(one) is not None and one.graph is graph]
+    own = [value for value in found if values.op_of(value) is not None and value.graph is graph]
     return own or list(getattr(graph, "control_outputs", ()))

@@ -1,4 +1,4 @@
-"""Lists a view's variables: those of its graph, those it captures, and a module's unused ones."""
+"""This module lists a view's variables: the graph's own, captured ones, and a module's unused."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .facts import Box, Node, Variable
 def declared(
     protos: Sequence[Any], nodes: Sequence[Node], trainable: Container[str] | None
 ) -> Iterator[Variable]:
-    """`protos` have their live names, and so has `trainable`."""
+    """Yield the variables that a graph makes. `protos` and `trainable` hold live names."""
     for position, (proto, node) in enumerate(zip(protos, nodes)):
         found = graph_variables.declared(proto)
         if found is not None:
@@ -23,7 +23,7 @@ def declared(
 
 
 class Outside(NamedTuple):
-    """A variable that the graph did not make."""
+    """This describes a variable that the graph did not make."""
 
     label: str
     held: Held
@@ -31,17 +31,19 @@ class Outside(NamedTuple):
 
 
 def outside(graph: Any, target: Any) -> list[Outside]:
-    held, names = holdings(target), names_around(target)
+    """List the variables that a graph captures, and those that the traced target holds."""
+    by_identity, names = holdings(target), names_around(target)
     used = {}
-    for variable, op in graph_variables.captured(graph, [one.variable for one in held.values()]):
+    known = [held.variable for held in by_identity.values()]
+    for variable, op in graph_variables.captured(graph, known):
         identity = graph_variables.identity(variable)
-        held.setdefault(identity, Held(variable, attribute=names.get(identity)))
+        by_identity.setdefault(identity, Held(variable, attribute=names.get(identity)))
         used[identity] = op.name
     found = []
-    for identity, one in held.items():
-        label = last_part(graph_variables.describe(one.variable).key)
-        label = (one.attribute or label) if stem(label).lower() == "variable" else label
-        found.append(Outside(spell(label), one, used.get(identity)))
+    for identity, held in by_identity.items():
+        label = last_part(graph_variables.describe(held.variable).key)
+        label = (held.attribute or label) if stem(label).lower() == "variable" else label
+        found.append(Outside(spell(label), held, used.get(identity)))
     return found
 
 
@@ -51,7 +53,11 @@ def placed(
     modules: Mapping[int, str],
     boxes: dict[str, Box],
 ) -> Iterator[Variable]:
-    """`modules` gives each module's box by its id. A module that made no op is added to `boxes`."""
+    """Yield each outside variable under its name in the view.
+
+    `modules` gives each module's box by the module's id. A module that made no op has no box yet,
+    so one is added to `boxes`.
+    """
     positions = {node.live: position for position, node in enumerate(nodes)}
     for label, held, placeholder in found:
         key, dtype, shape, trainable = graph_variables.describe(held.variable)
@@ -65,6 +71,7 @@ def placed(
 
 
 def _home(owners: Sequence[Owner], modules: Mapping[int, str], boxes: dict[str, Box]) -> str:
+    """Return the path of the innermost module that holds a variable, adding boxes on the way."""
     path = ""
     for thing, name in owners:
         if id(thing) in modules:

@@ -11,10 +11,10 @@ from .facts import Origin
 
 
 class View:
-    """A copy of a graph under readable names. `view` makes one; the live graph is untouched."""
+    """A view is a copy of a graph under readable names. `view` makes one, and changes no graph."""
 
     def __init__(self, contents: Contents) -> None:
-        #: The same nodes in the same order, renamed. It imports and runs.
+        #: This GraphDef has the same nodes in the same order, renamed. It imports and runs.
         self.graph_def = contents.graph_def
         self._contents, self._facts = contents, contents.facts
 
@@ -46,5 +46,5 @@ class View:
 
 
 def contents_of(view: View) -> Contents:
-    """Open a view up, for the layers above this one."""
+    """Return the contents of a view, for the layers above this one."""
     return view._contents
