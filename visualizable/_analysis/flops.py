@@ -1,4 +1,4 @@
-"""Counts the FLOPs of the ops that run, and says what could not be counted."""
+"""This module counts the FLOPs of the ops that run, and says what could not be counted."""
 
 from __future__ import annotations
 
@@ -15,13 +15,17 @@ UNKNOWN_TRIPS = "an unknown trip count, counted as 1"
 
 
 class Cost(NamedTuple):
+    """A cost is a number of FLOPs, with the reasons why it may be too low."""
+
     flops: int
-    unknown: frozenset[str] = frozenset()  # if any, `flops` is only as many as are certain
+    unknown: frozenset[str] = frozenset()  # With any reason here, `flops` is a lower bound.
 
 
 class Counted(NamedTuple):
-    costs: dict[Op, Cost]  # of the ops that do any arithmetic
-    chose_branch: bool  # only the costlier branch of some choice was counted
+    """This holds the cost of each op in one count."""
+
+    costs: dict[Op, Cost]  # only for the ops that do arithmetic
+    chose_branch: bool  # Only the costlier branch of some choice was counted.
 
 
 def add_costs(costs: Iterable[Cost | None]) -> Cost:
@@ -31,7 +35,7 @@ def add_costs(costs: Iterable[Cost | None]) -> Cost:
 
 
 def cost_of(op: Op) -> Cost:
-    """Of one run of an op that is not free."""
+    """Return the cost of one run of an op that is not free."""
     if op.type not in FORMULAS:
         return Cost(0, frozenset([f"no formula for {op.type}, not counted"]))
     operands = Operands(op)
@@ -47,13 +51,12 @@ def count(control: Control, ops: Iterable[Op]) -> Counted:
     costs = {op: cost_of(op) for op in ops if not is_free(op)}
     inside = {op: control.regions[op] for op in costs if control.regions.get(op)}
     for op, regions in inside.items():
-        for trips in (control.trips(one.key) for one in regions if one.side is None):
+        for trips in (control.trips(region.key) for region in regions if region.side is None):
             flops, unknown = costs[op]
-            costs[op] = (
-                Cost(flops, unknown | {UNKNOWN_TRIPS})
-                if trips is None
-                else Cost(flops * trips, unknown)
-            )
+            if trips is None:
+                trips, unknown = 1, unknown | {UNKNOWN_TRIPS}
+            costs[op] = Cost(flops * trips, unknown)
+    # Inner choices are settled first, since they decide what an outer branch costs.
     chose_branch = False
     for depth in reversed(range(max(map(len, inside.values()), default=0))):
         branches = {

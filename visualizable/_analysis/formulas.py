@@ -1,4 +1,4 @@
-"""The floating-point operations of one op, by its type. docs/table.md states the conventions."""
+"""These formulas count one op's floating-point operations. docs/table.md has the conventions."""
 
 from __future__ import annotations
 
@@ -11,26 +11,29 @@ from .program import LOOP_VARIABLE, Op
 
 
 class UnknownRank(Exception):
-    pass
+    """A formula needs a shape of which not even the rank is known."""
 
 
 class Operands:
-    """An op's shapes. A size that is not known reads as 1, and is remembered."""
+    """This gives a formula an op's shapes. An unknown size reads as 1, and is remembered."""
 
     def __init__(self, op: Op) -> None:
         self.op = op
         self.has_unknown_size = False
 
     def input(self, position: int) -> Sequence[int | None]:
+        """Return the shape of an input."""
         if position >= len(self.op.inputs):
             raise UnknownRank
         source, port = self.op.inputs[position]
         return _ranked(source.output(port).shape)
 
     def output(self) -> Sequence[int | None]:
+        """Return the shape of the first output."""
         return _ranked(self.op.output(0).shape)
 
     def product(self, sizes: Iterable[int | None]) -> int:
+        """Multiply sizes, taking an unknown one as 1."""
         total = 1
         for size in sizes:
             self.has_unknown_size |= size is None
@@ -38,12 +41,19 @@ class Operands:
         return total
 
     def read(self, position: int = 0) -> int:
+        """Count the elements of an input."""
         return self.product(self.input(position))
 
     def written(self) -> int:
+        """Count the elements of the first output."""
         return self.product(self.output())
 
+    def elements(self, position: int | None) -> int:
+        """Count the elements of an input, or of the first output if `position` is None."""
+        return self.written() if position is None else self.read(position)
+
     def attribute(self, name: str) -> Any:
+        """Return one of the op's attributes, or its default."""
         return nodes.attribute(self.op.proto, name)
 
 
@@ -56,70 +66,86 @@ def _ranked(shape: Sequence[int | None] | None) -> Sequence[int | None]:
 Formula = Callable[[Operands], int]
 
 
-def _matmul(o: Operands) -> int:
-    flips_a = any(o.attribute(name).b for name in ("transpose_a", "adj_x"))
-    flips_b = any(o.attribute(name).b for name in ("transpose_b", "adj_y"))
-    inner = o.input(0)[-2 if flips_a else -1]
-    return (
-        2 * o.written() * o.product([o.input(1)[-1 if flips_b else -2] if inner is None else inner])
-    )
+def _matmul(operands: Operands) -> int:
+    flips_a = any(operands.attribute(name).b for name in ("transpose_a", "adj_x"))
+    flips_b = any(operands.attribute(name).b for name in ("transpose_b", "adj_y"))
+    inner = operands.input(0)[-2 if flips_a else -1]
+    if inner is None:
+        inner = operands.input(1)[-1 if flips_b else -2]
+    return 2 * operands.written() * operands.product([inner])
 
 
-def _einsum(o: Operands) -> int:
-    """As TensorFlow runs it: what only one operand has is summed first, then the two contract."""
-    given, _, result = o.attribute("equation").s.decode().partition("->")
+def _einsum(operands: Operands) -> int:
+    """Count an einsum as TensorFlow runs it: it sums what one operand alone has, then contracts."""
+    given, _, result = operands.attribute("equation").s.decode().partition("->")
     terms = given.split(",")
     sizes: dict[str, int | None] = {}
     total = 0
     for position, term in enumerate(terms):
-        shape, (before, _, after) = o.input(position), term.partition("...")
+        shape, (before, _, after) = operands.input(position), term.partition("...")
         own = {**dict(zip(before, shape)), **dict(zip(after[::-1], shape[::-1]))}
-        batch = o.product(shape[len(before) : len(shape) - len(after)])
+        batch = operands.product(shape[len(before) : len(shape) - len(after)])
         elsewhere = result + "".join(terms[:position] + terms[position + 1 :])
         kept = {label: size for label, size in own.items() if label in elsewhere}
         if len(kept) < len(own):
-            total += batch * (o.product(own.values()) - o.product(kept.values()))
+            total += batch * (operands.product(own.values()) - operands.product(kept.values()))
         sizes.update({label: size for label, size in kept.items() if sizes.get(label) is None})
     if len(terms) == 1:
         return total
     contracted = [size for label, size in sizes.items() if label not in result]
-    return total + o.written() * (2 * o.product(contracted) if contracted else 1)
+    return total + operands.written() * (2 * operands.product(contracted) if contracted else 1)
 
 
 def _convolution(kernel: int | None, result: int | None, kept: int = 1) -> Formula:
-    """Each element of the forward result takes a multiply-add per weight that it sees.
+    """Make a formula that charges each element of the forward result a multiply-add per weight.
 
-    `kernel` and `result` are the inputs with those shapes, or None for the op's output.
+    `kernel` and `result` are the inputs with those shapes, or None for the op's output. The last
+    `kept` axes of the kernel are not summed over.
     """
 
-    def formula(o: Operands) -> int:
-        weights = o.output() if kernel is None else o.input(kernel)
-        return 2 * o.product(weights[:-kept]) * (o.written() if result is None else o.read(result))
+    def formula(operands: Operands) -> int:
+        weights = operands.output() if kernel is None else operands.input(kernel)
+        return 2 * operands.product(weights[:-kept]) * operands.elements(result)
 
     return formula
 
 
-def _window(o: Operands) -> int:
-    if not o.op.type.endswith("V2"):
-        return o.product(o.attribute("ksize").list.i)
-    source = o.op.inputs[-2][0]
-    return o.product(nodes.constant(source.proto).tolist() if source.type == "Const" else [None])
+def _window(operands: Operands) -> int:
+    """Count the elements in a pooling op's window."""
+    if not operands.op.type.endswith("V2"):
+        return operands.product(operands.attribute("ksize").list.i)
+    source = operands.op.inputs[-2][0]
+    sizes = nodes.constant(source.proto).tolist() if source.type == "Const" else [None]
+    return operands.product(sizes)
 
 
 def _batch_norm(inference: int, training: int) -> Formula:
-    return lambda o: o.read() * (training if o.attribute("is_training").b else inference)
+    """Make a formula with one cost per element for inference, and another for training."""
+
+    def formula(operands: Operands) -> int:
+        return operands.read() * (training if operands.attribute("is_training").b else inference)
+
+    return formula
 
 
 def _each(cost: int, position: int | None = None) -> Formula:
-    return lambda o: cost * (o.written() if position is None else o.read(position))
+    """Make a formula that charges `cost` for each element of an input, or else of the output."""
+    return lambda operands: cost * operands.elements(position)
 
 
-def _fewer(o: Operands) -> int:
-    return max(o.read() - o.written(), 0)
+def _reduction(operands: Operands) -> int:
+    """Charge one operation for each element that a reduction does away with."""
+    return max(operands.read() - operands.written(), 0)
 
 
-def _channels(o: Operands) -> int:
-    return 2 * int(o.attribute("depth_radius").i) + 1
+def _channels(operands: Operands) -> int:
+    """Count the channels in the window of a local response normalization."""
+    return 2 * int(operands.attribute("depth_radius").i) + 1
+
+
+def _pooling(result: int | None) -> Formula:
+    """Make a formula that charges a window for each element of the forward result."""
+    return lambda operands: operands.elements(result) * _window(operands)
 
 
 _ELEMENTWISE = """
@@ -143,28 +169,28 @@ _BY_TYPES: dict[str, Formula] = {
     "DepthwiseConv2dNativeBackpropInput": _convolution(1, 2, kept=2),
     "DepthwiseConv2dNativeBackpropFilter": _convolution(None, 2, kept=2),
     "Dilation2D": _convolution(1, None),
-    "SparseTensorDenseMatMul": lambda o: 2 * o.read(1) * o.product(o.output()[1:]),
+    "SparseTensorDenseMatMul": lambda operands: (
+        2 * operands.read(1) * operands.product(operands.output()[1:])
+    ),
     "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": _batch_norm(2, 6),
     "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3": _batch_norm(5, 9),
-    "LRN": lambda o: o.read() * (2 * _channels(o) + 3),
-    "LRNGrad": lambda o: o.read() * (5 * _channels(o) + 6),
-    "AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D MaxPoolWithArgmax": lambda o: (
-        o.written() * _window(o)
-    ),
-    "AvgPoolGrad AvgPool3DGrad MaxPoolGradWithArgmax": lambda o: o.read(1) * _window(o),
-    "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad": lambda o: o.read(2) * _window(o),
-    "Sum Prod Max Min ArgMax ArgMin BiasAddGrad": _fewer,
+    "LRN": lambda operands: operands.read() * (2 * _channels(operands) + 3),
+    "LRNGrad": lambda operands: operands.read() * (5 * _channels(operands) + 6),
+    "AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D MaxPoolWithArgmax": _pooling(None),
+    "AvgPoolGrad AvgPool3DGrad MaxPoolGradWithArgmax": _pooling(1),
+    "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad": _pooling(2),
+    "Sum Prod Max Min ArgMax ArgMin BiasAddGrad": _reduction,
     "Mean SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd": _each(1, 0),
     "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd": _each(1, 0),
     "InTopK InTopKV2": _each(1, 0),
-    "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN": lambda o: (
-        o.read(1) * o.product(o.input(0)[1:])
+    "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN": lambda operands: (
+        operands.read(1) * operands.product(operands.input(0)[1:])
     ),
     "L2Loss EuclideanNorm": _each(2, 0),
     "Softmax LogSoftmax": _each(5, 0),
     "SparseSoftmaxCrossEntropyWithLogits": _each(6, 0),
     "SoftmaxCrossEntropyWithLogits": _each(8, 0),
-    "AddN AccumulateNV2": lambda o: (len(o.op.inputs) - 1) * o.written(),
+    "AddN AccumulateNV2": lambda operands: (len(operands.op.inputs) - 1) * operands.written(),
     _ELEMENTWISE: _each(1),
     "SquaredDifference ClipByValue SqrtGrad": _each(2),
     "SigmoidGrad TanhGrad ReciprocalGrad InvGrad": _each(3),
@@ -209,13 +235,14 @@ _FREE = re.compile(
 
 
 def is_free(op: Op) -> bool:
-    """Whether an op does no floating-point arithmetic, whatever its shapes."""
+    """Say whether an op does no floating-point arithmetic, whatever its shapes."""
     if op.returns is not None:
-        return True  # its body does
+        return True  # The ops of its body are counted instead.
     kind = op.type
     if "MatMul" in kind or kind.startswith("Conv"):
         return False
     read = [source.output(port).dtype for source, port in op.inputs]
     if not any(map(is_float, [*read, *(output.dtype for output in op.outputs)])):
-        return "Call" not in kind and "While" not in kind  # but for a body that is missing
+        # A call or loop whose body is missing may do arithmetic inside.
+        return "Call" not in kind and "While" not in kind
     return kind not in FORMULAS and _FREE.fullmatch(kind) is not None

@@ -1,4 +1,4 @@
-"""Writes each call out in the graph, so that its ops can be fetched or differentiated."""
+"""This module writes calls out in the graph, so that their ops can be fetched or differentiated."""
 
 from __future__ import annotations
 
@@ -13,17 +13,16 @@ if TYPE_CHECKING:
 
 
 def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
-    """The view's GraphDef, with a variable of its own for each that it captured.
+    """Copy the view's GraphDef, with a variable of its own for each that it captured.
 
     Given `only` some ops, it holds just those and what they need.
     """
     program, whole = analysis.program, analysis.contents.graph_def
     kept = set(program.top) if only is None else flow.reach(only, flow.needs)
     graph_def = type(whole)(versions=whole.versions, library=whole.library)
-    captured = {
-        program.top[one.node]: one for one in analysis.facts.variables if one.node is not None
-    }
-    for op in (one for one in program.top if one in kept):
+    variables = analysis.facts.variables
+    captured = {program.top[held.node]: held for held in variables if held.node is not None}
+    for op in (op for op in program.top if op in kept):
         if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
             variable = captured[op]
             graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
@@ -31,17 +30,18 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
         graph_def.node.append(op.proto)
         node = graph_def.node[-1]
         node.device = ""
-        if "_class" in node.attr:  # it may name an op that is left out
+        if "_class" in node.attr:  # A colocation group may name an op that is left out.
             del node.attr["_class"]
     return graph_def
 
 
 def is_inlined(op: Op) -> bool:
-    """Whether an op lies in the graph itself, once calls are written out."""
+    """Say whether an op lies in the graph itself, once calls are written out."""
     return op.body is None or (op.body.caller.type in CALLS and is_inlined(op.body.caller))
 
 
 def inline_calls(graph_def: Any, program: Program) -> None:
+    """Add each called function's ops to a GraphDef, and make the call hand their results on."""
     by_name = {node.name: node for node in graph_def.node}
     library = {function.signature.name: function for function in graph_def.library.function}
     bodies: dict[Op, dict[str, Op]] = {}
@@ -65,11 +65,11 @@ def inline_calls(graph_def: Any, program: Program) -> None:
 
 
 def state_shapes(graph_def: Any, program: Program) -> None:
-    """Importing infers less than building did, unless each node says what was known."""
+    """Make each node state its known shapes, since importing infers less than building did."""
     for node in graph_def.node:
         outputs = program.by_name[node.name].outputs
-        if nodes.SHAPES not in node.attr and all(one.dtype != "resource" for one in outputs):
-            nodes.state_shapes(node, [one.shape for one in outputs])
+        if nodes.SHAPES not in node.attr and all(output.dtype != "resource" for output in outputs):
+            nodes.state_shapes(node, [output.shape for output in outputs])
 
 
 def _reference(at: Port) -> str:
@@ -77,5 +77,6 @@ def _reference(at: Port) -> str:
 
 
 def _waits(op: Op) -> list[str]:
-    """An op in a body also waits for all that its call waited for."""
-    return [f"^{one.name}" for one in op.controls] + (_waits(op.body.caller) if op.body else [])
+    """List an op's control inputs. An op in a body also waits for all that its call waited for."""
+    own = [f"^{control.name}" for control in op.controls]
+    return own + (_waits(op.body.caller) if op.body else [])

@@ -1,4 +1,4 @@
-"""A view as one list of linked ops, with each function's body laid out where it is called."""
+"""A program is a view as one list of linked ops, with each function laid out where it is called."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from .._view.facts import Box, Facts, Node, Output
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 CHOICES = ("If", "StatelessIf", "Case", "StatelessCase")
 LOOPS = ("While", "StatelessWhile")
-LOOP_VARIABLE = "_LoopVariable"  # not TensorFlow's: it takes the first value, then the next
+# This op type is the library's own. Its inputs are a loop variable's first value and its next.
+LOOP_VARIABLE = "_LoopVariable"
 _MOST_LAID_OUT = 2_000_000
 _UNKNOWN = Output("?", None)
 
@@ -20,20 +21,22 @@ Port = Tuple["Op", int]
 
 
 class Body(NamedTuple):
-    """Where an op of a function lies."""
+    """This says which call an op of a function belongs to, and in which part of that call."""
 
     caller: Op
     part: str  # "", "then", "else", "branch0", "cond", "body", or a dataset's attribute
 
 
 class Op:
+    """This is one op of a program, linked to the ops that it reads and the ops that read it."""
+
     __slots__ = (
         *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
         *("returns", "guards", "forward", "consumers", "position"),
     )
 
     def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
-        self.name = name  # in a body, that of the calling op comes first
+        self.name = name  # In a body, the name starts with that of the calling op.
         self.type: str = proto.op
         self.proto = proto
         self.node = node
@@ -41,8 +44,8 @@ class Op:
         self.outputs: Sequence[Output] = node.outputs or ()
         self.inputs: list[Port] = []
         self.controls: list[Op] = []
-        self.returns: list[list[Port]] | None = None  # for a caller: what each output comes from
-        self.guards: list[Port] = []  # and what decides whether its bodies run
+        self.returns: list[list[Port]] | None = None  # a caller's sources for each output
+        self.guards: list[Port] = []  # what decides whether a caller's bodies run
         self.forward: Op | None = None
         self.consumers: list[Op] = []
         self.position = 0  # in `Program.ops`
@@ -55,10 +58,14 @@ class Op:
         return self.body.caller.top() if self.body else self
 
     def output(self, port: int) -> Output:
+        """Return the dtype and shape of one output, which may be unknown."""
         return self.outputs[port] if port < len(self.outputs) else _UNKNOWN
 
     def sources(self, port: int | None = None) -> list[Port]:
-        """What an output, or any of them, is computed from. A caller only hands values on."""
+        """List the ports that one output, or any output, is computed from.
+
+        An op that calls a function only hands values on, so its sources are in that function.
+        """
         if self.returns is None:
             return self.inputs
         wanted = self.returns if port is None else self.returns[port : port + 1]
@@ -66,24 +73,27 @@ class Op:
 
 
 class Program:
+    """This holds all the ops of a view. A function that is called twice has its ops twice."""
+
     def __init__(self, graph_def: Any, facts: Facts) -> None:
         self.facts = facts
-        self.ops: list[Op] = []  # as they were made, with a body before its caller
+        self.ops: list[Op] = []  # in the order made, with a body before its caller
         self.by_name: dict[str, Op] = {}
         self.boxes: dict[str, Box] = dict(facts.boxes.get("", {}))
-        self._library = {one.signature.name: one for one in graph_def.library.function}
-        self._open: list[str] = []
+        self._library = {body.signature.name: body for body in graph_def.library.function}
+        self._open_functions: list[str] = []  # those being laid out, outermost first
         self._inferred = _inferred(graph_def, facts)
         self.top = self._add(graph_def.node, facts.nodes, "", None, {})[0]  # in the graph's order
-        self._inferred = None
+        self._inferred = None  # The imported graph is large, and no longer needed.
         for position, op in enumerate(self.ops):
             op.position = position
             for producer in dict.fromkeys(source for source, _ in op.sources()):
                 producer.consumers.append(op)
-        self.results = [self.port(name) for name in facts.results if _op(name) in self.by_name]
+        known = (name for name in facts.results if name.partition(":")[0] in self.by_name)
+        self.results = [self.port(name) for name in known]
 
     def port(self, name: str) -> Port:
-        """For `op:1`. A plain `op` gives the port -1."""
+        """Look up a tensor name such as `op:1`. The name of an op alone gives the port -1."""
         op, _, port = name.partition(":")
         return self.by_name[op], int(port or -1)
 
@@ -95,16 +105,18 @@ class Program:
         body: Body | None,
         arguments: dict[str, Port],
     ) -> tuple[list[Op], dict[str, Op]]:
+        """Add and link the ops of a graph or function. Return them in order, and by local name."""
         if len(self.by_name) + len(facts) > _MOST_LAID_OUT:
             raise VisualizableError(f"the graph's calls come to over {_MOST_LAID_OUT:,} ops")
-        ops = [self._new(join(prefix, p.name), p, node, body) for p, node in zip(protos, facts)]
+        pairs = zip(protos, facts)
+        ops = [self._new(join(prefix, proto.name), proto, node, body) for proto, node in pairs]
         local = {op.proto.name: op for op in ops}
         live = self._live_ops(body)
         for op in ops:
             if op.node.outputs is None:
                 found = live.get(op.proto.name)
                 stated = export.outputs(found) if found else nodes.stated_outputs(op.proto)
-                op.outputs = [Output(*one) for one in stated]
+                op.outputs = [Output(*output) for output in stated]
             if op.node.forward is not None:
                 op.forward = ops[op.node.forward]
             for reference in op.proto.input:
@@ -119,11 +131,12 @@ class Program:
         return ops, local
 
     def _live_ops(self, body: Body | None) -> dict[str, Any]:
+        """Return, by name, the imported ops whose shapes TensorFlow has inferred."""
         if self._inferred is None:
             return {}
         if body is None:
             return {op.name: op for op in self._inferred.get_operations()}
-        return export.function_ops(self._inferred, self._open[-1])
+        return export.function_ops(self._inferred, self._open_functions[-1])
 
     def _new(self, name: str, proto: Any, node: Node, body: Body | None) -> Op:
         while name in self.by_name:
@@ -132,7 +145,10 @@ class Program:
         return op
 
     def _resolve(self, text: str, local: dict[str, Op], arguments: dict[str, Port]) -> list[Port]:
-        """For `op`, `op:1`, and in a function `argument` and `op:output:0`."""
+        """Find the port that an input refers to, as a list of one or none.
+
+        The forms are `op` and `op:1`, and in a function `argument` and `op:output:0`.
+        """
         name, *rest = text.split(":")
         if name in arguments and not rest:
             return [arguments[name]]
@@ -146,24 +162,28 @@ class Program:
         return [(op, port)]
 
     def _lay_out_bodies(self, op: Op) -> None:
+        """Add the ops of the functions that an op calls, unless one is missing or recursive."""
         parts = list(_functions(op)) if op.type not in self._library else [("", op.type)]
-        if not parts or any(f not in self._library or f in self._open for _, f in parts):
+        names = {name for _, name in parts}
+        if not names or names - self._library.keys() or names.intersection(self._open_functions):
             return
         if op.type in LOOPS:
             self._lay_out_loop(op, dict(parts))
         elif op.type in CHOICES:
             returned = [self._body(op, part, function, op.inputs[1:]) for part, function in parts]
-            op.returns, op.guards = [sum(one, []) for one in zip(*returned)], op.inputs[:1]
+            op.returns, op.guards = [sum(sources, []) for sources in zip(*returned)], op.inputs[:1]
         elif op.type in CALLS or op.type in self._library:
             op.returns = self._body(op, "", parts[0][1], op.inputs)
-        else:  # a dataset's function, whose arguments come from no op
+        else:  # The op is a dataset, and its function's arguments come from no op.
             for part, function in parts:
                 self._body(op, part, function, [])
-        if op.returns is not None:  # taking its gradient gives the live op more than the proto has
+        if op.returns is not None:
+            # Taking its gradient gives the live op more outputs than the proto has.
             op.outputs = op.outputs[: len(op.returns)]
 
     def _lay_out_loop(self, op: Op, parts: dict[str, str]) -> None:
-        names = [one.name for one in self._library[parts["body"]].signature.input_arg]
+        """Add a loop's condition and body, with an op for each of its variables."""
+        names = [argument.name for argument in self._library[parts["body"]].signature.input_arg]
         variables = []
         for position, (name, first) in enumerate(zip(names, op.inputs)):
             proto = type(op.proto)(op=LOOP_VARIABLE)
@@ -179,26 +199,23 @@ class Program:
         op.returns = [[port] for port in ports]
 
     def _body(self, caller: Op, part: str, name: str, given: Sequence[Port]) -> list[list[Port]]:
+        """Add the ops of one function under its caller, and return the sources of each result."""
         function, prefix = self._library[name], join(caller.name, part)
-        arguments = {one.name: port for one, port in zip(function.signature.input_arg, given)}
+        arguments = {arg.name: port for arg, port in zip(function.signature.input_arg, given)}
         for path, box in self.facts.boxes.get(name, {}).items():
             self.boxes.setdefault(join(prefix, path), box)
-        self._open.append(name)
+        self._open_functions.append(name)
         facts = self.facts.functions[name]
         ops, local = self._add(function.node_def, facts, prefix, Body(caller, part), arguments)
-        self._open.pop()
+        self._open_functions.pop()
         for op in ops if caller.forward else ():
             op.forward = op.forward or caller.forward
-        returned = (function.ret.get(one.name, "") for one in function.signature.output_arg)
+        returned = (function.ret.get(arg.name, "") for arg in function.signature.output_arg)
         return [self._resolve(text, local, arguments) for text in returned]
 
 
-def _op(tensor: str) -> str:
-    return tensor.partition(":")[0]
-
-
 def _functions(op: Op) -> Iterator[tuple[str, str]]:
-    """The part that each function attribute plays, and the function's name."""
+    """Yield the part that each of an op's functions plays, and that function's name."""
     if op.type in (*CALLS, *CHOICES, *LOOPS) or "Dataset" in op.type:
         for key in sorted(op.proto.attr, reverse=True):  # then, else
             value = op.proto.attr[key]
@@ -209,7 +226,7 @@ def _functions(op: Op) -> Iterator[tuple[str, str]]:
 
 
 def _inferred(graph_def: Any, facts: Facts) -> Any:
-    """A saved graph may not state its shapes. Importing it has TensorFlow work them out."""
+    """Import a saved graph that states no shapes, for TensorFlow to infer them, or return None."""
     if not facts.nodes or facts.nodes[0].outputs is not None:
         return None
     if any(nodes.SHAPES in node.attr for node in graph_def.node):

@@ -1,4 +1,4 @@
-"""Which kind of state each variable is, from how it is used and else from its name."""
+"""This module tells which kind of state each variable is, from its use and its name."""
 
 from __future__ import annotations
 
@@ -14,13 +14,8 @@ if TYPE_CHECKING:
     from .analysis import Analysis
     from .roles import Roles
 
-PARAM, BATCH_STAT, OPTIMIZER, RNG, OTHER = KINDS = (
-    "Param",
-    "BatchStat",
-    "OptState",
-    "RngState",
-    "Other",
-)
+KINDS = ("Param", "BatchStat", "OptState", "RngState", "Other")
+PARAM, BATCH_STAT, OPTIMIZER, RNG, OTHER = KINDS
 _NAMES = {
     RNG: re.compile(r"seed_generator|statevar|(^|_)rng(_|$)"),
     OPTIMIZER: re.compile(
@@ -35,15 +30,17 @@ _NEAR = 8  # ops between a batch's mean and the assignment that keeps it
 
 
 def classify(analysis: Analysis, variables: Sequence[Variable]) -> list[str]:
+    """Return the kind of each variable, as one of `KINDS`."""
     program, roles = analysis.program, analysis.roles
-    keys = {one.key for one in variables if one.trainable is not False}
+    keys = {variable.key for variable in variables if variable.trainable is not False}
     return [
-        _kind(one, None if one.node is None else program.top[one.node], roles, keys)
-        for one in variables
+        _kind(variable, None if variable.node is None else program.top[variable.node], roles, keys)
+        for variable in variables
     ]
 
 
 def _kind(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> str:
+    """Return one variable's kind. `params` holds the keys of those that may be trainable."""
     if variable.trainable and not variable.of_optimizer:
         return PARAM
     labels = {last_part(variable.key).lower(), last_part(variable.name).lower()}
@@ -53,14 +50,14 @@ def _kind(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> 
     if any(user.type.startswith(("Rng", "Stateful")) and not user.returns for user in users):
         return RNG
     for kind, pattern in _NAMES.items():
-        if any((pattern.match if kind == OPTIMIZER else pattern.search)(one) for one in labels):
+        if any(map(pattern.match if kind == OPTIMIZER else pattern.search, labels)):
             return kind
     if op is None and labels & {"mean", "var", "variance"}:
         return BATCH_STAT
     if not flow.is_float(variable.dtype):
         return OTHER
     writes = [user for user in users if flow.WRITES.fullmatch(user.type)]
-    if variable.trainable is None:  # a saved graph that does not say
+    if variable.trainable is None:  # A saved graph may not say what is trainable.
         return BATCH_STAT if op and _normalises(op, users) else PARAM
     if any(write in roles.updates for write in writes):
         return OPTIMIZER
@@ -70,37 +67,39 @@ def _kind(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> 
 
 
 def _is_slot(key: str, params: set[str]) -> bool:
-    """A slot's key is its primary's with more after it."""
+    """Say whether a key is that of an optimizer's slot: a parameter's key with one more part."""
     return key.rpartition("/")[0] in params
 
 
 def _normalises(variable: Op, users: Iterable[Op]) -> bool:
-    """As a variance under a root, or as a mean that meets one."""
+    """Say whether a variable is used as a variance under a root, or as a mean that meets one."""
     for user in users:
         if user.type.startswith("FusedBatchNorm"):
             statistics = (source for source, _ in user.inputs[3:5])
             return variable in _near(statistics, 3)
-        if any(one.type in _ROOTS for one in (user, *user.consumers)):
+        if any(op.type in _ROOTS for op in (user, *user.consumers)):
             return True
-        # `(x - mean) / root`, or the `offset - mean * (scale / root)` of tf.nn.batch_normalization
+        # A mean appears as `(x - mean) / root`, or in tf.nn.batch_normalization as
+        # `offset - mean * (scale / root)`.
         if user.type == "Sub":
-            scaling = [one for one in user.consumers if one.type in ("Mul", "RealDiv")]
+            scaling = [op for op in user.consumers if op.type in ("Mul", "RealDiv")]
         else:
-            scaling = [user] if any(one.type == "Sub" for one in user.consumers) else []
-        factors = (one for op in scaling for one in flow.producers(op) if one is not user)
-        if any(one.type in _ROOTS for one in _near(factors, 1)):
+            scaling = [user] if any(op.type == "Sub" for op in user.consumers) else []
+        factors = (factor for op in scaling for factor in flow.producers(op) if factor is not user)
+        if any(op.type in _ROOTS for op in _near(factors, 1)):
             return True
     return False
 
 
 def _keeps_moments(writes: Iterable[Op]) -> bool:
+    """Say whether any of these assignments stores something computed from a batch's moments."""
     return any(_MOMENTS.fullmatch(op.type) for op in _near(writes, _NEAR))
 
 
 def _near(ops: Iterable[Op], steps: int) -> set[Op]:
-    """`ops`, and what feeds them within some steps."""
+    """Return some ops, and all that feed them within a number of steps."""
     found = level = set(ops)
     for _ in range(steps):
-        level = {one for op in level for one in flow.producers(op)} - found
+        level = {source for op in level for source in flow.producers(op)} - found
         found = found | level
     return found
