@@ -1,19 +1,22 @@
-"""The text of a row's cells. A line is a list of pieces, and may be broken only between them."""
+"""These functions give the text of a row's cells, for the drawn table and for Markdown."""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import Any, List, NamedTuple
+from typing import List, NamedTuple
 
 from .._analysis.placement import Size, add_sizes
 from .._analysis.variable_kinds import OPTIMIZER, RNG
+from .._tensorflow.structures import Structure
 from .._terminal import printable
 from .folding import Shown
 from .rows import Row
 
 
 class Line(NamedTuple):
+    """A line of a cell is a list of pieces, and may be broken only between them."""
+
     pieces: list[str]
     style: str = ""
 
@@ -23,27 +26,38 @@ _LONGEST_LABEL = 24
 
 
 def line(*pieces: str, style: str = "") -> Line:
+    """Make a line, with any control characters in its pieces spelled out."""
     return Line([printable(piece).replace("\t", " ") for piece in pieces], style)
 
 
-def size(of: Size) -> str:
+def size(total: Size) -> str:
+    """Spell a number of elements with their bytes, as in `1,024 (4.1 KB)`."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
-        if of.bytes >= scale:
-            return f"{of.count:,} ({of.bytes / scale:.1f} {unit})"
-    return f"{of.count:,} ({of.bytes} B)"
+        if total.bytes >= scale:
+            return f"{total.count:,} ({total.bytes / scale:.1f} {unit})"
+    return f"{total.count:,} ({total.bytes} B)"
 
 
-def flops(exact: int | None, at_least: int | None) -> str:
-    if exact is None and not at_least:
-        return "unknown"
+def flop_fields(root: Row) -> list[str]:
+    """List the names of the FLOP counts that were asked for."""
+    fields = ("flops", "vjp_flops")
+    return [field for field in fields if getattr(root, f"{field}_at_least") is not None]
+
+
+def flops(row: Row, field: str, is_labelled: bool = False) -> Cell:
+    """Make the cell for one of a row's FLOP counts. A lower bound is marked as one."""
+    at_least = getattr(row, f"{field}_at_least") or 0
     text = f"{at_least:,}"
     for unit, scale in (("M", 1e6), ("G", 1e9), ("T", 1e12), ("P", 1e15)):
-        if (at_least or 0) >= scale:
-            text = f"{(at_least or 0) / scale:.2f} {unit}"
-    return text if exact is not None else f"≥ {text}"
+        if at_least >= scale:
+            text = f"{at_least / scale:.2f} {unit}"
+    if getattr(row, field) is None:
+        text = f"≥ {text}" if at_least else "unknown"
+    return [line(f"{field} ", text) if is_labelled else line(text)]
 
 
 def path(shown: Shown) -> Cell:
+    """Make the cell for a row's path, with the range and count of the repeats it stands for."""
     *around, name = re.findall(r"[^/]*/|[^/]+", shown.path) or [""]
     if shown.times == 1:
         return [line(*around, name, style="bold")]
@@ -53,18 +67,20 @@ def path(shown: Shown) -> Cell:
 
 
 def source(row: Row) -> Cell:
+    """Make the cell for the file and line that a row came from."""
     return [line(os.path.basename(row.source), style="dim")] if row.source else []
 
 
-def tensors(structure: Any, indent: str = "") -> Cell:
-    """As YAML would set it."""
+def tensors(structure: Structure, indent: str = "") -> Cell:
+    """Make the cell for nested tensors, laid out as YAML would be."""
     if structure is None:
         return []
     if isinstance(structure, str):
         return [line(indent + structure)]
     labels = [f"{key}: " for key in structure] if isinstance(structure, dict) else None
+    members = structure.values() if isinstance(structure, dict) else structure
     cell = []
-    for position, inner in enumerate(structure.values() if labels else structure):
+    for position, inner in enumerate(members):
         is_marked = indent.endswith("→ ") and isinstance(inner, str)
         label = indent + (labels[position] if labels else "" if is_marked else "- ")
         if isinstance(inner, str):
@@ -75,7 +91,8 @@ def tensors(structure: Any, indent: str = "") -> Cell:
 
 
 def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
-    cell = [line(f"{one.name}: ", one.shape) for one in row.variables if one.kind == kind]
+    """Make the cell for a row's variables of one kind, and their total size."""
+    cell = [line(f"{entry.name}: ", entry.shape) for entry in row.variables if entry.kind == kind]
     if kind in row.state:
         label = [f"{kind} "] if is_labelled else []
         cell.append(line(*label, size(row.state[kind]), style="bold"))
@@ -83,7 +100,8 @@ def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
 
 
 def closing(root: Row) -> Cell:
-    weights = add_sizes(one for kind, one in root.state.items() if kind not in (OPTIMIZER, RNG))
+    """Make the lines below the table, which total the parameters and the FLOPs."""
+    weights = add_sizes(held for kind, held in root.state.items() if kind not in (OPTIMIZER, RNG))
     lines = [line(f"Total Parameters: {size(weights)}", style="bold")]
     if OPTIMIZER in root.state or RNG in root.state:
         everything = size(add_sizes(root.state.values()))

@@ -1,4 +1,4 @@
-"""The rows as JSON, CSV and Markdown. A name stays text in each."""
+"""This module writes the rows as JSON, CSV and Markdown. A name stays plain text in each."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import json
 import re
 from typing import Any, Sequence
 
+from .._tensorflow.structures import Structure
 from .._terminal import printable
 from . import cells
 from .folding import Shown
@@ -20,22 +21,21 @@ _MARKUP = re.compile(r"[\\|`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 
 def render(summary: Summary, form: str, fold: bool) -> str:
-    """JSON and CSV are data, and so are never folded."""
+    """Write a summary in one of the formats. JSON and CSV are data, and so are never folded."""
     if form == "json":
         return _json(summary.rows, summary._notes)
     if form == "csv":
         return _csv(summary.rows)
-    shown = summary._shown(fold)
-    return (
-        _markdown(shown, summary._all_notes(shown)) if form == "markdown" else summary._draw(fold)
-    )
+    if form == "markdown":
+        return _markdown(*summary._listing(fold))
+    return summary._draw(fold)
 
 
 def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
     def plain(row: Row) -> dict[str, Any]:
         fields = {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
         state = {kind: size._asdict() for kind, size in row.state.items()}
-        return {**fields, "variables": [one._asdict() for one in row.variables], "state": state}
+        return {**fields, "variables": [entry._asdict() for entry in row.variables], "state": state}
 
     return json.dumps({"rows": [plain(row) for row in rows], "notes": notes}, indent=1) + "\n"
 
@@ -59,6 +59,7 @@ def _csv(rows: Sequence[Row]) -> str:
 
 
 def _not_a_formula(value: Any) -> Any:
+    """Quote any text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     return "'" * bool(_FORMULA.match(value)) + printable(value)
@@ -66,19 +67,14 @@ def _not_a_formula(value: Any) -> Any:
 
 def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
     root = shown[0].row
-    counts = [one for one in ("flops", "vjp_flops") if getattr(root, one + "_at_least") is not None]
+    counts = cells.flop_fields(root)
     header = ["path", "type", "inputs", "outputs", *root.state, *counts, "source"]
     lines = [header, ["---"] * len(header)]
-    for one in shown:
-        row = one.row
-        texts = [
-            _joined(cells.path(one)),
-            row.type,
-            _inline(row.inputs),
-            _inline(row.outputs),
-        ]
+    for listed in shown:
+        row = listed.row
+        texts = [_joined(cells.path(listed)), row.type, _inline(row.inputs), _inline(row.outputs)]
         texts += [_joined(cells.state(row, kind)) for kind in root.state]
-        texts += [cells.flops(getattr(row, f), getattr(row, f + "_at_least")) for f in counts]
+        texts += [_joined(cells.flops(row, field)) for field in counts]
         lines.append([_escaped(text) for text in (*texts, _joined(cells.source(row)))])
     table = "".join(f"| {' | '.join(texts)} |\n" for texts in lines)
     closing = ["".join(line.pieces) for line in cells.closing(root)] + list(notes)
@@ -86,6 +82,7 @@ def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
 
 
 def _escaped(text: str) -> str:
+    """Escape whatever Markdown would take for markup."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
@@ -93,9 +90,10 @@ def _joined(cell: cells.Cell) -> str:
     return "; ".join("".join(line.pieces) for line in cell)
 
 
-def _inline(structure: Any) -> str:
+def _inline(structure: Structure) -> str:
+    """Spell nested tensors on one line."""
     if isinstance(structure, dict):
-        return "{" + ", ".join(f"{key}: {_inline(one)}" for key, one in structure.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_inline(inner)}" for key, inner in structure.items()) + "}"
     if isinstance(structure, list):
         return "(" + ", ".join(map(_inline, structure)) + ")"
     return structure or ""

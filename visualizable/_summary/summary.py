@@ -1,4 +1,4 @@
-"""`summarize` and `tabulate`."""
+"""This module holds `summarize` and `tabulate`, which give a model's table as data and as text."""
 
 from __future__ import annotations
 
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
 
 class Summary:
-    """A model's calls, scopes and modules. It prints as `tabulate` draws it."""
+    """A summary lists a model's calls, scopes and modules. It prints as `tabulate` draws it."""
 
-    _slots: Mapping[str, Hashable] = {}  # by path. Rows with the same repeat each other.
+    # Each row's slots are kept by its path. Rows with the same slots repeat each other.
+    _slots: Mapping[str, Hashable] = {}
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
-        #: The whole model first, and each row before those inside it. Repeats are not folded.
+        #: The whole model comes first, and each row before those inside it. None is folded.
         self.rows = list(rows)
         self._notes = list(notes)
 
@@ -30,19 +31,16 @@ class Summary:
     def _repr_html_(self) -> str:
         return self._draw()._repr_html_()
 
-    def _shown(self, fold: bool) -> list[folding.Shown]:
-        return folding.fold(self.rows, self._slots if fold else {})
-
-    def _all_notes(self, shown: Sequence[folding.Shown]) -> list[str]:
+    def _listing(self, fold: bool) -> tuple[list[folding.Shown], list[str]]:
+        """Return the rows as a table lists them, and the notes that go below it."""
+        shown = folding.fold(self.rows, self._slots if fold else {})
         folded = ["A row marked × stands for that many alike, and gives the figures of one."]
-        return folded * any(one.times > 1 for one in shown) + self._notes
+        return shown, folded * any(listed.times > 1 for listed in shown) + self._notes
 
-    def _draw(self, fold: bool = True, *options: Mapping[str, Any] | None) -> Drawing:
-        from . import table  # rich is slow to import, and the rows do not need it
+    def _draw(self, fold: bool = True, *rich_options: Mapping[str, Any] | None) -> Drawing:
+        from . import table  # Importing rich is slow, and the rows do not need it.
 
-        shown = self._shown(fold)
-        given = [one or {} for one in options or (None, None, None)]
-        return table.draw(shown, self._all_notes(shown), *given)
+        return table.draw(*self._listing(fold), *rich_options)
 
 
 def summarize(
@@ -55,7 +53,7 @@ def summarize(
     compute_vjp_flops: bool = False,
     **kwargs: Any,
 ) -> Summary:
-    """The rows of a model's table, as data.
+    """Return the rows of a model's table, as data.
 
     Args:
         target: Anything that `view` takes.
@@ -96,7 +94,7 @@ def tabulate(
     console_kwargs: Mapping[str, Any] | None = None,
     **kwargs: Any,
 ) -> str:
-    """A model's table, ready to print. It takes the arguments of `summarize`, and these.
+    """Return a model's table, ready to print. It takes the arguments of `summarize`, and these.
 
     Args:
         fold: Whether identical repeats share one row.
@@ -126,6 +124,7 @@ def _method(target: Any, method: str) -> Any:
 
 
 def _limits(analysis: Analysis) -> list[str]:
+    """Return a note for each thing that the table cannot know about this graph."""
     notes = []
     if analysis.contents.is_saved_without_source:
         notes.append("A saved graph has no source lines.")
