@@ -1,4 +1,4 @@
-"""TensorFlow graphs that read like the code that built them."""
+"""This library makes TensorFlow graphs read like the code that built them."""
 
 from __future__ import annotations
 
@@ -7,77 +7,55 @@ from typing import TYPE_CHECKING, Any
 
 # The first keeps old pickles loading. The second says how to get TensorFlow, if it is missing.
 from . import _moved, _tensorflow  # noqa: F401
-from ._errors import VisualizableError, VisualizableWarning
+from ._errors import VisualizableError as VisualizableError
+from ._errors import VisualizableWarning as VisualizableWarning
 
+# For type checkers and editors, `as` marks each of these names as public.
 if TYPE_CHECKING:
-    from ._decorators.decorators import vclass, vfun
-    from ._decorators.original_names import original_name, original_var_list
-    from ._explorer.explorer import Explorer, explore
-    from ._record.record import record
-    from ._schedule.lineage import Change
-    from ._schedule.records import Fusion, Pass, Step
-    from ._schedule.schedule import Schedule, schedule
-    from ._summary.rows import Row
-    from ._summary.summary import Summary, summarize, tabulate
-    from ._view.facts import Frame, Origin
-    from ._view.targets import view
-    from ._view.view import View
+    from ._decorators.decorators import vclass as vclass
+    from ._decorators.decorators import vfun as vfun
+    from ._decorators.original_names import original_name as original_name
+    from ._decorators.original_names import original_var_list as original_var_list
+    from ._explorer.explorer import Explorer as Explorer
+    from ._explorer.explorer import explore as explore
+    from ._record.record import record as record
+    from ._schedule.lineage import Change as Change
+    from ._schedule.records import Fusion as Fusion
+    from ._schedule.records import Pass as Pass
+    from ._schedule.records import Step as Step
+    from ._schedule.schedule import Schedule as Schedule
+    from ._schedule.schedule import schedule as schedule
+    from ._summary.rows import Row as Row
+    from ._summary.summary import Summary as Summary
+    from ._summary.summary import summarize as summarize
+    from ._summary.summary import tabulate as tabulate
+    from ._view.facts import Frame as Frame
+    from ._view.facts import Origin as Origin
+    from ._view.targets import view as view
+    from ._view.view import View as View
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Change",
-    "Explorer",
-    "Frame",
-    "Fusion",
-    "Origin",
-    "Pass",
-    "Row",
-    "Schedule",
-    "Step",
-    "Summary",
-    "View",
-    "VisualizableError",
-    "VisualizableWarning",
-    "explore",
-    "original_name",
-    "original_var_list",
-    "record",
-    "schedule",
-    "summarize",
-    "tabulate",
-    "vclass",
-    "vfun",
-    "view",
-]
-
-# Loaded at first use, because they import TensorFlow. A script under `visualizable run` must be
-# the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
-_HOMES = {
-    "Change": "_schedule.lineage",
-    "Explorer": "_explorer.explorer",
-    "Frame": "_view.facts",
-    "Fusion": "_schedule.records",
-    "Origin": "_view.facts",
-    "Pass": "_schedule.records",
-    "Row": "_summary.rows",
-    "Schedule": "_schedule.schedule",
-    "Step": "_schedule.records",
-    "Summary": "_summary.summary",
-    "View": "_view.view",
-    "explore": "_explorer.explorer",
-    "original_name": "_decorators.original_names",
-    "original_var_list": "_decorators.original_names",
-    "record": "_record.record",
-    "schedule": "_schedule.schedule",
-    "summarize": "_summary.summary",
-    "tabulate": "_summary.summary",
-    "vclass": "_decorators.decorators",
-    "vfun": "_decorators.decorators",
-    "view": "_view.targets",
+# These are loaded at first use, because they import TensorFlow. A script under `visualizable run`
+# must be the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
+_EXPORTS = {
+    "_decorators.decorators": ["vclass", "vfun"],
+    "_decorators.original_names": ["original_name", "original_var_list"],
+    "_explorer.explorer": ["Explorer", "explore"],
+    "_record.record": ["record"],
+    "_schedule.lineage": ["Change"],
+    "_schedule.records": ["Fusion", "Pass", "Step"],
+    "_schedule.schedule": ["Schedule", "schedule"],
+    "_summary.rows": ["Row"],
+    "_summary.summary": ["Summary", "summarize", "tabulate"],
+    "_view.facts": ["Frame", "Origin"],
+    "_view.targets": ["view"],
+    "_view.view": ["View"],
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if not TYPE_CHECKING:
+    __all__ = sorted(["VisualizableError", "VisualizableWarning", *_HOMES])
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
@@ -87,4 +65,4 @@ if not TYPE_CHECKING:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})

@@ -1,4 +1,4 @@
-"""Writes that leave a whole file or nothing."""
+"""These functions write files so that a failure leaves a whole file or nothing."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from ._errors import VisualizableError
 
 
 def describe(error: OSError) -> str:
+    """Return the reason for an operating system's error, in one line."""
     return (error.strerror or str(error)).splitlines()[0]
 
 
 @contextlib.contextmanager
 def all_or_nothing(where: str) -> Iterator[list[str]]:
-    """Yields a list for the paths that the block makes, and takes them away if it fails."""
+    """Yield a list for the paths that the block makes, and remove them if the block fails."""
     made: list[str] = []
     try:
         yield made
@@ -31,6 +32,7 @@ def all_or_nothing(where: str) -> Iterator[list[str]]:
 
 
 def make_folder(path: str, made: list[str]) -> None:
+    """Make a folder and any missing ones above it, and add the new ones to `made`."""
     missing, folder = [], os.path.abspath(path)
     while not os.path.lexists(folder):
         missing.append(folder)
@@ -40,9 +42,10 @@ def make_folder(path: str, made: list[str]) -> None:
 
 
 def write_whole(path: str, write_to: Callable[[str], object], made: list[str]) -> None:
+    """Have `write_to` fill a temporary file, then move that to `path`. A new file joins `made`."""
     partial = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}.partial")
     made.append(partial)
-    open(partial, "xb").close()  # for Python's plain words, should it fail
+    open(partial, "xb").close()  # If this fails, Python's error is plainer than the writer's.
     write_to(partial)
     is_new = not os.path.lexists(path)
     os.replace(partial, path)
@@ -50,6 +53,7 @@ def write_whole(path: str, write_to: Callable[[str], object], made: list[str]) -
 
 
 def write_text(path: str, text: str) -> None:
+    """Write a UTF-8 file whole or not at all, and make its folder if need be."""
     data = text.encode("utf-8", "backslashreplace")
     with all_or_nothing(path) as made:
         make_folder(os.path.dirname(path) or ".", made)

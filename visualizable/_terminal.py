@@ -1,4 +1,4 @@
-"""Users' text stays text on a terminal."""
+"""These functions print users' text so that a terminal cannot take any of it for a command."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2
 
 
 def printable(text: str) -> str:
-    """With its control characters spelled out."""
+    """Return text with its control characters spelled out."""
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
@@ -19,6 +19,7 @@ def say(line: str, stream: TextIO) -> None:
 
 
 def write(text: str, stream: TextIO) -> None:
+    """Write text at once, spelling out whatever the stream cannot encode."""
     encoding = getattr(stream, "encoding", None) or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()

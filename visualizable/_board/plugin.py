@@ -1,4 +1,4 @@
-"""The explorer as a tab in TensorBoard."""
+"""This module serves the explorer as a tab in TensorBoard."""
 
 from __future__ import annotations
 
@@ -22,22 +22,28 @@ _SCRIPT = "application/javascript"
 
 
 class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
+    """This plugin serves the tab's scripts and styles, the list of runs, and each run's data."""
+
     plugin_name = "visualizable"
 
     def __init__(self, context: Any) -> None:
         self._logdir = context.logdir or getattr(context.flags, "logdir_spec", "")
         self._lock = threading.Lock()
-        self._last: tuple[Any, str] | None = None  # what was asked of which files, and its data
+        # The last answer is kept, with what was asked and the files' times of change.
+        self._last: tuple[object, str] | None = None
 
     def is_active(self) -> bool:
+        """Say whether any run holds a graph."""
         return any(runs.walk(self._logdir))
 
     def frontend_metadata(self) -> Any:
+        """Tell TensorBoard the tab's name and its script."""
         return base_plugin.FrontendMetadata(
             es_module_path="/tab.js", tab_name="Explorer", disable_reload=True
         )
 
     def get_plugin_apps(self) -> dict[str, Any]:
+        """Return the WSGI application for each of the tab's routes."""
         return {
             "/tab.js": _serving(lambda _: assets.script("tab.js"), _SCRIPT),
             "/dagre.js": _serving(lambda _: assets.dagre(), _SCRIPT),
@@ -49,11 +55,13 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         }
 
     def _data(self, request: Any) -> Any:
+        """Answer a request for a run's graph or schedule with its data, or with an error."""
         run, show = request.args.get("run", ""), request.args.get("show", "graph")
-        folder = runs.find(self._logdir).get(run)  # never a path from the request
+        # The folder is looked up, so that a request can never name a path of its own.
+        folder = runs.find(self._logdir).get(run)
         if folder is None:
             return {"error": f"There is no run {run!r} with a graph."}
-        asked = show, [(one.path, one.stat().st_mtime_ns) for one in os.scandir(folder)]
+        asked = show, [(file.path, file.stat().st_mtime_ns) for file in os.scandir(folder)]
         with self._lock:
             if self._last is None or self._last[0] != asked:
                 try:
@@ -64,22 +72,25 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
 
 def _page_data(folder: str, show: str) -> str:
-    """Imports TensorFlow only now, so that TensorBoard starts as quickly as without this tab."""
+    """Return the viewer's JSON for one run.
+
+    TensorFlow is imported only now, so that TensorBoard starts as quickly as without this tab.
+    """
     from .._explorer.explorer import explore
-    from .._page.page import Page, as_json
+    from .._page.page import json_of
     from .._schedule.schedule import schedule_stored
     from .._view.loading import load_run
     from .._view.view import View
 
     contents, is_timed = load_run(folder), show == "timed"
     if show == "graph":
-        page: Page = explore(View(contents))
-    else:
-        page = schedule_stored(contents, (), is_timed, is_timed)
-    return as_json(page._data(True))
+        return json_of(explore(View(contents)))
+    return json_of(schedule_stored(contents, (), is_timed, is_timed))
 
 
 def _serving(content: Callable[[Any], Any], content_type: str) -> Any:
+    """Make a WSGI application that answers each request with what `content` returns for it."""
+
     def respond(request: Any) -> Any:
         return http_util.Respond(request, content(request), content_type)
 

@@ -1,4 +1,4 @@
-"""The `visualizable` command. Installed launchers call `main` under this name."""
+"""This is the `visualizable` command. Installed launchers call `main` under this name."""
 
 from .arguments import main
 

@@ -1,27 +1,30 @@
-"""The command line's arguments."""
+"""This module parses the command line, and hands it to the right command."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import sys
-from typing import Sequence
+from typing import Any, Iterator, Sequence
 
 from .. import __version__
 from .._errors import VisualizableError
 from .._terminal import say
-from . import commands
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
 _ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `visualizable` command, and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     ours, theirs = _split(arguments)
     options = _parser().parse_args(ours)
     try:
         if options.command != "run":
+            with _tensorflow_silenced():
+                from . import commands
             getattr(commands, options.command)(options)
             return 0
         from .._run.script import run
@@ -30,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except VisualizableError as error:
         say(f"visualizable: {error}", sys.stderr)
         return 1
-    except BrokenPipeError:  # as under `| head`
+    except BrokenPipeError:  # The reader has gone, as under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
 
@@ -43,10 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
+    def add(name: str, summary: str, **options: Any) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, **options)
+
     summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
-    run = commands.add_parser(
-        "run", usage=_RUN_USAGE, help=summary, description=summary, allow_abbrev=False
-    )
+    run = add("run", summary, usage=_RUN_USAGE, allow_abbrev=False)
     run.add_argument(
         "--logdir",
         metavar="DIR",
@@ -64,13 +68,11 @@ def _parser() -> argparse.ArgumentParser:
     program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
     program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
 
-    summary = "show the line that made an op"
-    where = commands.add_parser("where", help=summary, description=summary)
+    where = add("where", "show the line that made an op")
     where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
     where.add_argument("name", metavar="NAME", help="the op, as an error or TensorBoard names it")
 
-    summary = "print a model's summary table"
-    table = commands.add_parser("table", help=summary, description=summary)
+    table = add("table", "print a model's summary table")
     table.add_argument("path", metavar="PATH", help=_ANY_PATH)
     table.add_argument("--depth", type=_whole_number, metavar="N", help="levels of rows to show")
     table.add_argument("--flops", action="store_true", help="count the forward FLOPs")
@@ -78,12 +80,10 @@ def _parser() -> argparse.ArgumentParser:
     table.add_argument("--no-fold", action="store_true", help="list identical repeats one by one")
     table.add_argument("--format", choices=["text", "json", "csv", "markdown"], default="text")
 
-    summary = "open a graph in the browser, beside its source"
-    explore = commands.add_parser("explore", help=summary, description=summary)
+    explore = add("explore", "open a graph in the browser, beside its source")
     _add_page_options(explore, "save the page, and do not open it")
 
-    summary = "print what Grappler and XLA do to a graph"
-    schedule = commands.add_parser("schedule", help=summary, description=summary)
+    schedule = add("schedule", "print what Grappler and XLA do to a graph")
     _add_page_options(schedule, "also save the combined view as a page")
     schedule.add_argument(
         "--fetch",
@@ -111,7 +111,7 @@ def _whole_number(text: str) -> int:
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """All that follows the script or module is its own, `--logdir` and `--` included."""
+    """Split off all that follows `run`'s script or module, even `--logdir` and `--`, as its own."""
     position = 1
     while arguments[:1] == ["run"] and position < len(arguments):
         word = arguments[position]
@@ -121,3 +121,19 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
             return arguments[: position + 1], arguments[position + 1 :]
         position += 2 if word in ("--logdir", "--include") else 1
     return arguments, []
+
+
+@contextlib.contextmanager
+def _tensorflow_silenced() -> Iterator[None]:
+    """Hide what TensorFlow's import prints to stderr, where an error should stand alone."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+            sys.stderr.flush()
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,23 +1,26 @@
-"""The commands that read a stored graph, each a function of its own name."""
+"""Each command that reads a stored graph is the function of that name here."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
-import os
 import sys
-from typing import Any, Iterator
 
+from .._explorer import explorer
+from .._page.page import Page
+from .._schedule import text as schedule_text
+from .._schedule.schedule import report_of, schedule_stored
+from .._summary import formats
+from .._summary.summary import summarize
 from .._terminal import say, write
+from .._view.loading import load
 
 
 def where(options: argparse.Namespace) -> None:
-    with _tensorflow_silenced():
-        from .._view.loading import load
-    view = load(options.path)
+    """Print the call stack that made an op, for each op that the name may mean."""
+    contents = load(options.path)
     # A name from an error is a live one. It may also be another op's name in the view.
-    for index, found in enumerate(view.find_name(options.name, ("live", "name", "original"))):
-        origin, node = view.origin(found), found.node
+    for index, found in enumerate(contents.find_name(options.name, ("live", "name", "original"))):
+        origin, node = contents.origin(found), found.node
         called = node.name + (f" ({node.live} in the live graph)" if node.live != node.name else "")
         lines = [f"or {called}" if index else called]
         if node.forward is not None:
@@ -30,57 +33,35 @@ def where(options: argparse.Namespace) -> None:
 
 
 def table(options: argparse.Namespace) -> None:
-    with _tensorflow_silenced():
-        from .._summary.formats import render
-        from .._summary.summary import summarize
+    """Print a model's summary table."""
     summary = summarize(
         options.path,
         depth=options.depth,
         compute_flops=options.flops,
         compute_vjp_flops=options.vjp_flops,
     )
-    write(render(summary, options.format, fold=not options.no_fold), sys.stdout)
+    write(formats.render(summary, options.format, fold=not options.no_fold), sys.stdout)
 
 
 def explore(options: argparse.Namespace) -> None:
-    with _tensorflow_silenced():
-        from .._explorer.explorer import explore
-    explorer = explore(options.path)
+    """Open the explorer in the browser, or save it as a file."""
+    page = explorer.explore(options.path)
     if options.output is None:
-        explorer.show()
+        page.show()
     else:
-        _save(explorer, options)
+        _save(page, options)
 
 
 def schedule(options: argparse.Namespace) -> None:
-    with _tensorflow_silenced():
-        from .._schedule.schedule import schedule_stored
-        from .._schedule.text import render
-        from .._view.loading import load
+    """Print what Grappler and XLA do to a graph, and save its page if that is asked for."""
     found = schedule_stored(load(options.path), options.fetch, options.zeros, options.xla)
     if options.output is not None:
         _save(found, options)
-    write(render(found._report, options.all) + "\n", sys.stdout)
+    write(schedule_text.render(report_of(found), options.all) + "\n", sys.stdout)
     if not (found.steps or options.zeros):
         say("Here, --zeros feeds zeros.", sys.stdout)
 
 
-def _save(page: Any, options: argparse.Namespace) -> None:
+def _save(page: Page, options: argparse.Namespace) -> None:
     page.save(options.output, source=not options.no_source)
     say(f"visualizable: wrote {options.output}", sys.stderr)
-
-
-@contextlib.contextmanager
-def _tensorflow_silenced() -> Iterator[None]:
-    """TensorFlow's import prints to the process's stderr, where an error should stand alone."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-            sys.stderr.flush()
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

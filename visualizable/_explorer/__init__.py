@@ -1,1 +1,1 @@
-"""The explorer: its data, its values and its page."""
+"""The explorer is a page that shows a graph beside its source code and its values."""

@@ -1,4 +1,4 @@
-"""`explore`."""
+"""This module holds `explore`, and the `Explorer` that it returns."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._view.targets import view
 
 
 class Explorer(Page):
-    """A graph with its source and values. It displays itself in a notebook."""
+    """An explorer shows a graph with its source and values. It displays itself in a notebook."""
 
     def __init__(self, facts: Facts, packed: dict[str, Any]) -> None:
         super().__init__(lambda source: {**packed, **source_data.pack(facts, source)})
@@ -31,7 +31,7 @@ def explore(
     feed_dict: Mapping[Any, Any] | None = None,
     **kwargs: Any,
 ) -> Explorer:
-    """An interactive page with a graph, its source code and its values side by side.
+    """Return an interactive page with a graph, its source code and its values side by side.
 
     Values come from a private copy of the graph, so no variable or input pipeline changes.
 

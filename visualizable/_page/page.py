@@ -1,4 +1,4 @@
-"""The viewer as one HTML file that needs nothing else."""
+"""This module writes the viewer as one HTML file that needs nothing else."""
 
 from __future__ import annotations
 
@@ -20,12 +20,13 @@ from . import assets
 _NOTEBOOK_HEIGHT = 680
 
 
-def as_json(data: dict[str, Any]) -> str:
-    """With no `<`, so that no name or source text can end the script that holds it."""
+def _as_json(data: dict[str, Any]) -> str:
+    """Write JSON with no `<`, so that no name or source text can end the script that holds it."""
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def document(data: dict[str, Any]) -> str:
+def _document(data: dict[str, Any]) -> str:
+    """Return the HTML of the viewer with its data. Its policy lets only our two scripts run."""
     engine, viewer = assets.dagre(), assets.script("file.js")
     hashes = " ".join(
         f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
@@ -42,7 +43,7 @@ def document(data: dict[str, Any]) -> str:
 <link rel="icon" href="data:,">
 <style id="graph-styles">{assets.static("graph.css")}</style>
 <style>{assets.static("page.css")}</style>
-<script id="data" type="application/json">{as_json(data)}</script>
+<script id="data" type="application/json">{_as_json(data)}</script>
 <script>{engine}</script>
 <script type="module">{viewer}</script>
 </head>
@@ -52,9 +53,10 @@ def document(data: dict[str, Any]) -> str:
 
 
 class Page:
-    """What can be saved as the viewer, opened in a browser, or shown in a notebook."""
+    """A page can be saved as the viewer, opened in a browser, or shown in a notebook."""
 
     def __init__(self, data: Callable[[bool], dict[str, Any]]) -> None:
+        """Take the function that makes the viewer's data, given whether to include source text."""
         self._data = data
 
     def save(self, path: str | os.PathLike[str], source: bool = True) -> None:
@@ -64,10 +66,10 @@ class Page:
             path: The file. Its folder is made if need be.
             source: With False, files and lines are named without their text, for sharing.
         """
-        write_text(os.fspath(path), document(self._data(source)))
+        write_text(os.fspath(path), _document(self._data(source)))
 
     def show(self) -> None:
-        """Display it in a notebook, or else open it in the browser."""
+        """Display the page in a notebook, or else open it in the browser."""
         if _is_in_notebook():
             from IPython.display import display
 
@@ -79,13 +81,16 @@ class Page:
         say(f"visualizable: {opened} {path}", sys.stderr)
 
     def _repr_html_(self) -> str:
-        """In a frame of its own, so that a notebook may show any number."""
+        """Put the page in a frame of its own, so that a notebook may show any number of them."""
         style = f"width:100%;height:{_NOTEBOOK_HEIGHT}px;border:1px solid #8884;resize:vertical"
-        page = html.escape(document(self._data(True)))
-        sandbox = "allow-scripts allow-downloads"
-        return (
-            f'<iframe title="Graph" sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
-        )
+        page = html.escape(_document(self._data(True)))
+        frame = 'title="Graph" sandbox="allow-scripts allow-downloads"'
+        return f'<iframe {frame} style="{style}" srcdoc="{page}"></iframe>'
+
+
+def json_of(page: Page) -> str:
+    """Return a page's data with its source, for a viewer that is served apart from it."""
+    return _as_json(page._data(True))
 
 
 def _is_in_notebook() -> bool:

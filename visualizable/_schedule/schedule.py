@@ -47,6 +47,11 @@ class Schedule(Page):
         }
 
 
+def report_of(schedule: Schedule) -> Report:
+    """Return the report behind a schedule, for the command line to print."""
+    return schedule._report
+
+
 def schedule(
     target: Any,
     *args: Any,
