@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support import models
-from support.fusable_net import IMAGES, net
+from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 from support.helpers import TF2, needs_tf2, python
 
 import visualizable as vz
@@ -17,9 +17,7 @@ from visualizable._cli import main
 from visualizable._execution import process
 
 FUSED = ("net/features", "net/shifted", "net/active")
-LOOPS = pytest.mark.skipif(
-    tuple(map(int, tf.__version__.split(".")[:2])) < (2, 22), reason="XLA writes out no loops"
-)
+LOOPS = pytest.mark.skipif(not XLA_WRITES_LOOPS, reason="XLA writes out no loops")
 
 
 @pytest.fixture(scope="module")
@@ -237,7 +235,11 @@ def test_xla(decorate):
     assert order.index(("model/product",)) < order.index(fusion.sources)
     text = str(schedule)
     assert "HLO before optimisation" in text and "HLO after" in text
-    assert ("scf.for" in text and "math.tanh" in fusion.loops) or "no loops to show" in text
+    if XLA_WRITES_LOOPS:
+        assert "scf.for" in text and "math.tanh" in fusion.loops and "no loops" not in text
+    else:
+        assert fusion.loops is None and "scf.for" not in text
+        assert f"no loops to show: the XLA of TensorFlow {tf.__version__} does not write" in text
 
 
 @LOOPS

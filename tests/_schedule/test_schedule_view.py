@@ -3,7 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.fusable_net import IMAGES, net
+from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 from support.helpers import needs_tf2
 
 import visualizable as vz
@@ -76,7 +76,8 @@ def test_a_walk_through_the_steps(viewer):
     choose("XLA")
     viewer.search("net/grown")
     assert "XLA loop fusion" in panel.inner_text()
-    assert "scf.for" in panel.inner_text() or "no loops to show" in steps.inner_text()
+    assert ("scf.for" in panel.inner_text()) == XLA_WRITES_LOOPS
+    assert ("no loops to show" in steps.inner_text()) != XLA_WRITES_LOOPS
     steps.get_by_text("After optimisation").click()
     assert "is_scheduled=true" in steps.inner_text() or "ENTRY" in steps.inner_text()
     for position in range(steps.locator(".step").count()):

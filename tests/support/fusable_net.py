@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 IMAGES = np.ones([4, 32, 32, 3], "float32")
+XLA_WRITES_LOOPS = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 22)
 
 
 def net(images):

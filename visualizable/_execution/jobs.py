@@ -1,47 +1,72 @@
-"""What the worker is asked, and what it answers. Plain data, by view name."""
+"""These are the tasks that the worker does, with what it is given and what it answers."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import time
+from statistics import median
+from typing import Any, Callable, NamedTuple
 
-BEGIN, END = "visualizable: passes begin", "visualizable: passes end"  # marks in the worker's log
+from .._tensorflow import copies, grappler_dumps, step_stats, xla
+
+WARM_UPS, MOST_RUNS = 3, 9
+_FEWEST_RUNS = 3
+_ENOUGH_SECONDS = 5.0
 
 
 class Job(NamedTuple):
-    graph: bytes  # a GraphDef
-    config: bytes  # a ConfigProto
-    fetches: list[str]  # tensors
-    targets: list[str]  # ops
-    inputs: list[str]  # the tensors that a run feeds
-    feeds: dict[str, Any] | None  # None if it cannot be run
+    """A job is a graph with all that one run of it needs, as plain data in the view's names."""
+
+    graph: bytes  # This is a GraphDef.
+    config: bytes  # This is a ConfigProto.
+    fetches: list[str]  # These are tensors.
+    targets: list[str]  # These are ops.
+    inputs: list[str]  # These are the tensors that a run feeds.
+    feeds: dict[str, Any] | None  # This is None if the graph cannot be run.
     variables: dict[str, Any]
     setup: list[str]
 
-    @property
-    def roots(self) -> list[str]:
-        """The ops that a run is asked for."""
-        return [name.partition(":")[0] for name in (*self.fetches, *self.targets)]
-
-
-class Timing(NamedTuple):
-    """One node, over the measured runs."""
-
-    node: str
-    seconds: float  # the median of each run's total
-    bytes: int
-    calls: int
-
 
 class Measured(NamedTuple):
-    partitions: list[bytes]  # GraphDefs
-    timings: list[Timing]  # in the order in which they first started
+    """This is what the runs of a job showed. Each time is the median over the runs."""
+
+    partitions: list[bytes]  # These are the GraphDefs that ran.
+    timings: list[step_stats.Timing]
     runs: int
 
 
-class Compiled(NamedTuple):
-    before: str  # HLO
-    after: str
+def measure(job: Job, step_done: Callable[[], None]) -> Measured:
+    """Have a session optimise the graph, and time its runs if it can be run."""
+    graph_def, config = copies.parse_graph(job.graph), copies.one_op_at_a_time(job.config)
+    if job.feeds is None:
+        with grappler_dumps.marked():
+            copies.optimise(graph_def, config, job.inputs, job.fetches, job.targets)
+        return Measured([], [], 0)
+    copy = copies.Copy(graph_def, config)
+
+    def run(with_partitions: bool = False) -> Any:
+        metadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
+        step_done()
+        return metadata
+
+    with copy.session:
+        copy.load(job.variables)
+        copy.initialise(job.setup)
+        with grappler_dumps.marked():
+            partitions = [graph.SerializeToString() for graph in run(True).partition_graphs]
+        for _ in range(WARM_UPS - 1):
+            run()
+        runs: list[dict[str, step_stats.Timing]] = []
+        deadline = time.monotonic() + _ENOUGH_SECONDS
+        while len(runs) < _FEWEST_RUNS or (len(runs) < MOST_RUNS and time.monotonic() < deadline):
+            runs.append(step_stats.timings(run()))
+    timings = [
+        last._replace(seconds=median(timed[name].seconds for timed in runs if name in timed))
+        for name, last in runs[-1].items()
+    ]
+    return Measured(partitions, timings, len(runs))
 
 
-class Failed(NamedTuple):
-    cause: str
+def compile_with_xla(job: Job, step_done: Callable[[], None]) -> tuple[str, str]:
+    """Return the graph's HLO from before and after XLA optimises it. Nothing is run."""
+    inputs = {name: (job.feeds or {}).get(name) for name in job.inputs}
+    return xla.compile_graph(copies.parse_graph(job.graph), inputs, job.fetches, job.targets)

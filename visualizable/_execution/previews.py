@@ -1,4 +1,4 @@
-"""A bounded picture of an array: statistics, a corner of its numbers, and a heat map."""
+"""A preview shows an array in little space: statistics, a corner of it, and a heat map."""
 
 from __future__ import annotations
 
@@ -10,22 +10,26 @@ import numpy as np
 from .._tensorflow import attributes, structures
 
 _NOT_FINITE = 255
-_WHOLE = 64  # an array of up to this many elements is shown in full
+_WHOLE = 64  # An array of up to this many elements is shown in full.
 
 
 class Budget(NamedTuple):
+    """A budget says how much of each array a preview may show."""
+
     rows: int
     columns: int
-    heat: int  # cells along each side
+    heat: int  # The heat map has this many cells along each side.
 
 
 def budget_for(tensors: int) -> Budget:
+    """Return a budget that keeps a page with this many tensors small."""
     if tensors <= 500:
         return Budget(8, 8, 64)
     return Budget(4, 6, 32) if tensors <= 2500 else Budget(2, 4, 12)
 
 
 def preview(array: Any, dtype: str, budget: Budget) -> dict[str, Any]:
+    """Return the preview of an array, as the page reads it."""
     array = np.asarray(array)
     plane, where = _plane(array)
     if 0 < array.size <= min(_WHOLE, budget.rows * budget.columns):
@@ -46,12 +50,13 @@ def preview(array: Any, dtype: str, budget: Budget) -> dict[str, Any]:
     return found
 
 
-def invalid_kinds(found: dict[str, Any]) -> set[str]:
-    return {"NaN", "Inf"}.intersection(found["statistics"])
+def invalid_kinds(outputs: list[dict[str, Any] | None]) -> set[str]:
+    """Return which of "NaN" and "Inf" occur in the previews of an op's outputs."""
+    return {"NaN", "Inf"} & {name for shown in outputs if shown for name in shown["statistics"]}
 
 
 def _plane(array: Any) -> tuple[Any, str]:
-    """Two axes: an image's height and width, or else the last two that are longer than 1."""
+    """Slice out an image's height and width, or else the last two axes longer than 1."""
     long = [axis for axis, size in enumerate(array.shape) if size != 1]
     is_image = array.ndim == 4 and array.shape[1] == array.shape[2] > 1
     kept = [1, 2] if is_image and array.shape[2] != array.shape[3] else long[-2:]
@@ -85,13 +90,15 @@ def _statistics(array: Any) -> dict[str, str]:
 
 
 def _heat(plane: Any, side: int) -> dict[str, Any]:
-    """Every so many rows and columns, over the whole plane."""
-    rows, columns = (np.linspace(0, n - 1, min(n, side)).round().astype(int) for n in plane.shape)
+    """Return a heat map of evenly spaced rows and columns, over the whole plane."""
+    spaced = (np.linspace(0, size - 1, min(size, side)) for size in plane.shape)
+    rows, columns = (indices.round().astype(int) for indices in spaced)
     cells = plane[np.ix_(rows, columns)].astype(np.float64)
     is_finite = np.isfinite(cells)
     cells = np.where(is_finite, cells, cells[is_finite][0] if is_finite.any() else 0)
     least, greatest = float(cells.min()), float(cells.max())
-    shares = (cells / 2 - least / 2) / ((greatest / 2 - least / 2) or 1)  # halved, not to overflow
+    # Everything is halved, so that the differences cannot overflow.
+    shares = (cells / 2 - least / 2) / ((greatest / 2 - least / 2) or 1)
     scaled = np.where(is_finite, (shares * (_NOT_FINITE - 1)).round(), _NOT_FINITE)
     return {
         "bytes": base64.b64encode(scaled.astype(np.uint8).tobytes()).decode(),

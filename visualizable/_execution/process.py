@@ -15,54 +15,44 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from .jobs import Failed
+from .._tensorflow import grappler_dumps, runtime_errors, xla
+from .worker import Failed
 
-_READ = ("TF_", "XLA_", "CUDA_", "OMP_", "KMP_", "MKL_", "ONEDNN_", "DNNL_")
-# Not `-m`, which would let a file in the working directory stand in for any module.
+# Starting with `-m` would let a file in the working directory stand in for any module.
 _START = "import sys; del sys.path[0]; from visualizable._execution.worker import main; main()"
 _lock = threading.Lock()
 _worker: Worker | None = None
 
 
 def _settings() -> tuple[int, dict[str, str]]:
-    """A worker serves one process, while what TensorFlow reads at its start stays the same."""
-    return os.getpid(), {key: value for key, value in os.environ.items() if key.startswith(_READ)}
+    """Return what must stay the same for a worker to be used again."""
+    return os.getpid(), grappler_dumps.startup_settings()
 
 
 class Worker:
-    """It is kept for the next call, since importing TensorFlow takes longer than most jobs."""
+    """A worker is kept between calls, since importing TensorFlow takes longer than most jobs."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="visualizable-"))
         self.dumps, self.log = self.folder / "dumps", self.folder / "log"
         self._started_with = _settings()
-        dumping = f"--xla_dump_to={self.dumps} --xla_dump_hlo_pass_re=.*"
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(
-                [*filter(None, sys.path), str(Path(__file__).parents[2])]
-            ),
-            "TF_CPP_MIN_LOG_LEVEL": "0",
-            "TF_CPP_VMODULE": "meta_optimizer=4",
-            "TF_DUMP_GRAPH_PREFIX": str(self.dumps),
-            "TF_DUMP_GRAPH_FMT": "BIN",  # where that exists; 1.15 writes text
-            "VISUALIZABLE_XLA_FLAGS": dumping,
-        }
-        environment.pop("TF_CPP_VLOG_FILENAME", None)
+        path = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[2])])
+        dumping = {**grappler_dumps.environment(self.dumps), **xla.environment(self.dumps)}
         with open(self.log, "ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment,
+                env={**dumping, "PYTHONPATH": path},
             )
 
     def is_usable(self) -> bool:
+        """Say whether the worker is alive, and was started by this process as it is set now."""
         return self._process.poll() is None and self._started_with == _settings()
 
-    def ask(self, task: str, job: Any, step_done: Callable[[], None]) -> Any:
-        """The answer, or `Failed`. What the task dumped and logged stays until the next one."""
+    def ask(self, task: Callable[..., Any], job: Any, step_done: Callable[[], None]) -> Any:
+        """Return a task's answer, or `Failed`. Its dumps and log stay until the next task."""
         shutil.rmtree(self.dumps, ignore_errors=True)
         self.dumps.mkdir()
         self.log.write_bytes(b"")
@@ -71,23 +61,22 @@ class Worker:
         try:
             pickle.dump((task, job), requests, protocol=4)
             requests.flush()
-            while True:
-                answer = pickle.load(answers)
-                if answer is not None:
-                    return answer
+            answer = pickle.load(answers)
+            while answer is None:
                 step_done()
+                answer = pickle.load(answers)
         except (EOFError, OSError, pickle.UnpicklingError):
-            return Failed(self._last_words())
-
-    def _last_words(self) -> str:
-        code = self._process.wait()
-        how = signal.Signals(-code).name if code < 0 else f"exit status {code}"
-        lines = self.log.read_text("utf-8", "replace").splitlines()
-        fatal = [line for line in lines if "Check failed" in line or line[:2] in ("F0", "F1")]
-        said = (fatal or [line for line in lines if "Dumped" not in line][-1:] or [""])[0]
-        return f"TensorFlow crashed ({how}) {said.rpartition('] ')[2][:300]}".strip()
+            code = self._process.wait()
+            how = signal.Signals(-code).name if code < 0 else f"exit status {code}"
+            said = runtime_errors.last_words(self.log.read_text("utf-8", "replace"))
+            return Failed(f"TensorFlow crashed ({how}) {said}".strip())
+        if isinstance(answer, Failed) and answer.is_ours:
+            self._process.kill()
+            self._process.wait()
+        return answer
 
     def close(self) -> None:
+        """End the worker and delete its files, unless this is a fork of its owner."""
         if self._started_with[0] == os.getpid():
             self._process.kill()
             self._process.wait()
@@ -99,6 +88,7 @@ class Worker:
 
 @contextlib.contextmanager
 def worker() -> Iterator[Worker]:
+    """Lend the one worker to one caller at a time, and start it if need be."""
     global _worker
     with _lock:
         if _worker is None or not _worker.is_usable():
@@ -106,7 +96,7 @@ def worker() -> Iterator[Worker]:
             _worker = Worker()
         try:
             yield _worker
-        except BaseException:  # as after Ctrl-C: its answer must not reach the next caller
+        except BaseException:  # After Ctrl-C, the late answer must not reach the next caller
             stop()
             raise
         shutil.rmtree(_worker.dumps, ignore_errors=True)
@@ -114,6 +104,7 @@ def worker() -> Iterator[Worker]:
 
 @atexit.register
 def stop() -> None:
+    """End the worker, if there is one."""
     global _worker
     if _worker is not None:
         _worker.close()

@@ -1,4 +1,4 @@
-"""What a private copy of a view needs in order to run, and which of its ops must not."""
+"""This module works out what a private copy of a view needs to run, and which ops must not."""
 
 from __future__ import annotations
 
@@ -30,50 +30,45 @@ _RANDOM = re.compile(r"Random.*|.*TruncatedNormal|Multinomial|.*CandidateSampler
 
 @dataclass
 class RunPlan:
-    """All by view name."""
+    """A plan holds the values and the setup for one run, all in the view's names."""
 
-    feeds: dict[str, Any] = field(default_factory=dict)  # by tensor
-    variables: dict[str, Any] = field(default_factory=dict)  # by op
-    setup: list[str] = field(default_factory=list)  # initializers, to run in this order
-    stopped: dict[Op, str] = field(default_factory=dict)  # ops that cannot run, and why
+    feeds: dict[str, Any] = field(default_factory=dict)  # The keys are tensors.
+    variables: dict[str, Any] = field(default_factory=dict)  # The keys are ops.
+    setup: list[str] = field(default_factory=list)  # These initializers run in this order.
+    stopped: dict[Op, str] = field(default_factory=dict)  # This says why each op cannot run.
     notes: list[str] = field(default_factory=list)
-    unset: list[Op] = field(default_factory=list)  # variables with no session and no initializer
+    unset: list[Op] = field(default_factory=list)  # These variables have no value to start from.
 
 
 def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
-    """Whether the user gave anything to compute with."""
+    """Say whether the user gave anything to compute with."""
     traced = analysis.contents.traced
     has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
     return session is not None or feed_dict is not None or has_examples
 
 
 def is_random(op: Op) -> bool:
+    """Say whether an op draws random numbers."""
     return _RANDOM.fullmatch(op.type) is not None
 
 
-def prepare(
-    analysis: Analysis,
-    wanted: Iterable[Op],
-    session: Any,
-    feed_dict: Mapping[Any, Any] | None,
-) -> RunPlan:
-    """For running `wanted`. It reads the session's variables, and changes nothing there."""
-    view, program = analysis.contents, analysis.program
+def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: Any) -> RunPlan:
+    """Plan a run of `wanted`. This reads the session's variables, and changes nothing there."""
+    contents, program = analysis.contents, analysis.program
     plan = RunPlan(_feeds(analysis, feed_dict or {}))
-    held = _state(analysis, session)
+    held = _captured_state(analysis, session)
     for name, value in held.items():
         if program.by_name[name].output(0).dtype != "resource":
             plan.feeds.setdefault(name + ":0", value)
-    captured = {variable.name for variable in view.facts.variables}
+    captured = {variable.name for variable in contents.facts.variables}
     fed = {program.port(name)[0] for name in plan.feeds}
     needed = flow.reach(wanted, lambda op: () if op in fed else flow.needs(op))
     needed |= {op for op in program.ops if op.body and op.top() in needed}
-    has_session = session is not None and view.traced is None
+    has_session = session is not None and contents.traced is None
     if has_session:
-        held = _read_session(
-            view, session, [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
-        )
-    for op in (one for one in program.ops if one in needed and one not in fed):
+        variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
+        held = _read_session(contents, session, variables)
+    for op in (op for op in program.ops if op in needed and op not in fed):
         why = next((text for kind, text in _NEVER_RUN.items() if re.fullmatch(kind, op.type)), None)
         if op.name in held:
             plan.variables[op.name] = held[op.name]
@@ -83,10 +78,9 @@ def prepare(
             is_handle = op.output(0).dtype == "resource" or op.name in captured
             why = "is state that was not given; pass the session" if is_handle else "was not fed"
         elif op.type.startswith("HashTable"):
-            plan.setup += [
-                one.top().name for one in op.consumers if _TABLE_SETUP.fullmatch(one.type)
-            ]
-        elif op.name in view.facts.emptied:
+            fillers = (user for user in op.consumers if _TABLE_SETUP.fullmatch(user.type))
+            plan.setup += [filler.top().name for filler in fillers]
+        elif op.name in contents.facts.emptied:
             why = "is a constant that was too large to keep"
         if why is not None:
             plan.stopped[op.top()] = f"{op.name} {why}"
@@ -94,38 +88,38 @@ def prepare(
 
 
 def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
-    view, program, feeds = analysis.contents, analysis.program, {}
-    for live, value in (view.traced.examples if view.traced else {}).items():
-        feeds[view.index("live")[live].node.name + ":0"] = value
+    """Return the example arguments and the user's feeds, by the view's names of their tensors."""
+    contents, program, feeds = analysis.contents, analysis.program, {}
+    for live, value in (contents.traced.examples if contents.traced else {}).items():
+        feeds[contents.index("live")[live].node.name + ":0"] = value
     for key, value in copies.flat_feeds(feed_dict):
         if isinstance(key, str):
-            found = view.find_name(key, ("live", "original", "name"))[0]
+            found = contents.find_name(key, ("live", "original", "name"))[0]
             name = f"{found.node.name}:{key.partition(':')[2] or 0}"
         else:
-            name = view.name_of(key)
+            name = contents.name_of(key)
         op, port = program.port(name)
-        dtype, shape = op.output(port)
-        given = np.shape(value)
-        if shape is not None and (
-            len(given) != len(shape) or any(a not in (None, b) for a, b in zip(shape, given))
-        ):
+        shape, given = op.output(port).shape, np.shape(value)
+        differs = any(size not in (None, fed) for size, fed in zip(shape or (), given))
+        if shape is not None and (len(given) != len(shape) or differs):
             raise VisualizableError(f"{name}: has shape {shape}, and was fed one of {given}")
         feeds[name] = value
     return feeds
 
 
-def _state(analysis: Analysis, session: Any) -> dict[str, Any]:
-    """What a traced function takes from outside."""
-    view, program, graph = analysis.contents, analysis.program, analysis.contents.live_graph
+def _captured_state(analysis: Analysis, session: Any) -> dict[str, Any]:
+    """Return the values that a traced function takes from outside, by op."""
+    traced, graph = analysis.contents.traced, analysis.contents.live_graph
     if graph is None or not graph.building_function:
         return {}
-    known = [one.variable for one in holdings(view.traced and view.traced.target).values()]
-    names = {op.node.live: op.name for op in program.top}
-    return {names[live]: one for live, one in copies.captured_values(graph, known, session).items()}
+    known = [held.variable for held in holdings(traced and traced.target).values()]
+    names = {op.node.live: op.name for op in analysis.program.top}
+    captured = copies.captured_values(graph, known, session)
+    return {names[live]: value for live, value in captured.items()}
 
 
-def _read_session(view: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
-    if view.graph is not None and view.live_graph is not session.graph:
+def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
+    if contents.graph is not None and contents.live_graph is not session.graph:
         raise VisualizableError("the session runs another graph than the one to look at")
     try:
         ops = {op.name: session.graph.get_operation_by_name(op.node.live) for op in variables}
@@ -135,15 +129,14 @@ def _read_session(view: Contents, session: Any, variables: list[Op]) -> dict[str
 
 
 def _initialise(variable: Op, plan: RunPlan, has_session: bool) -> str | None:
-    """Returns why that cannot be done, if so."""
+    """Add a variable's initializer to the plan, or return why that cannot be done."""
     if has_session:
         return "is not initialised in the session"
     writes = [op for op in variable.consumers if op.type in ("Assign", "AssignVariableOp")]
     for write in writes[:1]:
         sources = flow.reach([write], flow.needs)
-        if write.body is None and not any(
-            flow.is_input(op) or op.type.startswith("Restore") for op in sources
-        ):
+        is_fed = any(flow.is_input(op) or op.type.startswith("Restore") for op in sources)
+        if write.body is None and not is_fed:
             note = "The variables hold fresh initial values, since no session gave theirs."
             plan.notes += [note] if note not in plan.notes else []
             plan.setup.append(write.name)

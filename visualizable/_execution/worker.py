@@ -1,4 +1,4 @@
-"""The other process. It answers each request on its stdin, and ends when that is closed or idle."""
+"""The worker process does each task that comes on its stdin, until that is closed or idle."""
 
 from __future__ import annotations
 
@@ -7,28 +7,41 @@ import pickle
 import signal
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
-from .jobs import Failed
+from .._errors import VisualizableError, own_fault
 
-_IDLE = 600  # seconds
+_IDLE_SECONDS = 600
+
+
+class Failed(NamedTuple):
+    """This is the answer to a task that could not be done."""
+
+    cause: str
+    is_ours: bool = False  # The worker ends after a fault of this library's own.
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the user's process ends this one
+    """Serve the process that started this one."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The user's process ends this one.
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # an op may print
+    os.dup2(2, 1)  # An op may print, and that must not mix with the answers.
 
     def send(answer: Any = None) -> None:
         pickle.dump(answer, answers, protocol=4)
         answers.flush()
 
-    from . import compiling, measuring
+    try:
+        _serve(send)
+    except Exception as error:
+        send(Failed(own_fault(error), is_ours=True))
 
-    compiling.set_flags(os.environ["VISUALIZABLE_XLA_FLAGS"])
-    tasks = {"run": measuring.run, "compile": compiling.compile_job}
+
+def _serve(send: Callable[..., None]) -> None:
+    from .._tensorflow.runtime_errors import OpError, cause_of  # Importing TensorFlow may print.
+
     while True:
-        idle = threading.Timer(_IDLE, os._exit, [0])
+        idle = threading.Timer(_IDLE_SECONDS, os._exit, [0])
         idle.daemon = True
         idle.start()
         try:
@@ -37,7 +50,7 @@ def main() -> None:
             return
         idle.cancel()
         try:
-            send(tasks[task](job, send))
-        except Exception as error:
-            send(Failed(measuring.cause_of(error)))
+            send(task(job, send))
+        except (OpError, VisualizableError) as error:
+            send(Failed(cause_of(error)))
         del job

@@ -6,7 +6,7 @@ from typing import Any, Mapping
 
 from .._analysis.analysis import analysis_of
 from .._execution import run_plan
-from .._execution.tensor_values import Values
+from .._execution.tensor_values import TensorValues
 from .._page import graph_data, source_data
 from .._page.page import Page
 from .._view.facts import Facts
@@ -45,5 +45,5 @@ def explore(
     analysis = analysis_of(view(target, *args, **kwargs))
     packed = graph_data.pack(analysis)
     if run_plan.has_inputs(analysis, session, feed_dict):
-        packed["values"] = Values(analysis, session, feed_dict).pack()
+        packed["values"] = TensorValues(analysis, session, feed_dict).pack()
     return Explorer(analysis.facts, packed)

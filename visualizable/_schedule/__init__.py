@@ -1,1 +1,1 @@
-"""The schedule: what Grappler, the executor and XLA do to a graph."""
+"""A schedule tells what Grappler, the executor and XLA do to a graph."""

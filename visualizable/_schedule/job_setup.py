@@ -1,11 +1,8 @@
-"""Decides what the worker is to fetch, feed and load."""
+"""This module decides what the worker is to fetch, feed and load."""
 
 from __future__ import annotations
 
 from typing import Any
-
-import numpy as np
-import tensorflow.compat.v1 as tf
 
 from .._analysis import flow
 from .._analysis.analysis import Analysis
@@ -15,14 +12,15 @@ from .._execution import run_plan
 from .._execution.jobs import Job
 from .._tensorflow import copies, graph_variables
 
-_SMALL = 100  # ops
+_FEW_OPS = 100
 
 
 def make_job(analysis: Analysis, session: Any, feed_dict: Any, notes: list[str]) -> Job:
-    """Adds to `notes` what the user should know of it."""
-    view, program, results = analysis.contents, analysis.program, list(analysis.roles.results)
-    if view.traced is not None and view.traced.function is not None:
-        effects = [view.name_of(op) for op in view.traced.graph.control_outputs]
+    """Return the job for a view, and add to `notes` what the user should know about it."""
+    contents, program, results = analysis.contents, analysis.program, list(analysis.roles.results)
+    traced = contents.traced
+    if traced is not None and traced.function is not None:
+        effects = [contents.name_of(op) for op in traced.graph.control_outputs]
         notes.append("The function is run in a session. Eager code may optimise it otherwise.")
         results += map(program.port, effects)
     plan = _plan(analysis, results, session, feed_dict)
@@ -34,22 +32,20 @@ def make_job(analysis: Analysis, session: Any, feed_dict: Any, notes: list[str])
         plan = _plan(analysis, results, session, feed_dict)
     unfed = [f"{op.name}:0" for op in plan.stopped if op.type == "Placeholder"]
     reasons = list(plan.stopped.values())
-    if not reasons and view.path is not None and session is None and feed_dict is None:
+    if not reasons and contents.path is not None and session is None and feed_dict is None:
         reasons = ["a stored graph is run only when given one, even an empty one"]
     if reasons:
         more = f"; and {len(reasons) - 4} more" if len(reasons) > 4 else ""
-        notes.append(
-            "For times it needs example arrays, or a session and a feed_dict: "
-            f"{'; '.join(reasons[:4])}{more}."
-        )
+        needs = "For times it needs example arrays, or a session and a feed_dict"
+        notes.append(f"{needs}: {'; '.join(reasons[:4])}{more}.")
     else:
         notes += plan.notes
     # Grappler's first pass would drop the rest. But it skips a graph of very few ops altogether.
     setup = [] if reasons else plan.setup
     only = [*(op for op, _ in results), *(program.port(name)[0] for name in (*setup, *plan.feeds))]
     return Job(
-        runnable_graph(analysis, only if len(program.ops) > _SMALL else None).SerializeToString(),
-        copies.config_of(session, view.traced and view.traced.function).SerializeToString(),
+        runnable_graph(analysis, only if len(program.ops) > _FEW_OPS else None).SerializeToString(),
+        copies.config_of(session, traced and traced.function).SerializeToString(),
         fetches=list(dict.fromkeys(f"{op.name}:{port}" for op, port in results if port >= 0)),
         targets=list(dict.fromkeys(op.name for op, port in results if port < 0)),
         inputs=[*plan.feeds, *unfed],
@@ -59,14 +55,12 @@ def make_job(analysis: Analysis, session: Any, feed_dict: Any, notes: list[str])
     )
 
 
-def _plan(
-    analysis: Analysis, results: list[Port], session: Any, feed_dict: Any
-) -> run_plan.RunPlan:
-    """For times, zeros will do where a SavedModel's variables have no values."""
-    plan = run_plan.prepare(analysis, [op for op, _ in results], session, feed_dict)
+def _plan(analysis: Analysis, results: list[Port], session: Any, feeds: Any) -> run_plan.RunPlan:
+    """Plan a run for its times. Zeros will do where a SavedModel's variables have no values."""
+    plan = run_plan.prepare(analysis, [op for op, _ in results], session, feeds)
     for op in plan.unset:
         dtype, shape = graph_variables.declared(op.proto) or ("", None)
         if shape is not None and None not in shape and dtype != "string":
-            plan.variables[op.name] = np.zeros(shape, tf.as_dtype(dtype).as_numpy_dtype)
+            plan.variables[op.name] = copies.zeros(shape, dtype)
             plan.stopped.pop(op)
     return plan

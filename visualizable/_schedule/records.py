@@ -1,4 +1,4 @@
-"""What a schedule holds. Sources are the view's names."""
+"""These are the records that a schedule holds. Their sources are ops, in the view's names."""
 
 from __future__ import annotations
 
@@ -9,27 +9,31 @@ from .lineage import Change
 
 @dataclass(frozen=True)
 class Pass:
+    """A pass is one step of Grappler or XLA, with what it changed."""
+
     name: str
-    round: int  # Grappler goes through its passes twice
+    round: int  # Grappler goes through its passes twice.
     changes: tuple[Change, ...]
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """A fusion is one node or XLA instruction that does the work of several ops."""
+
     type: str
     sources: tuple[str, ...]
-    name: str  # of the node or instruction
-    loops: str | None = None  # for one of XLA's that is no library call
+    name: str  # This names the node or the instruction.
+    loops: str | None = None  # Only a fusion of XLA's that is no library call has loops.
     instructions: str | None = None
 
 
 @dataclass(frozen=True)
 class Step:
-    """One op of the run. One in a loop stands for all its turns."""
+    """A step is one op of the run. A step in a loop stands for all its turns."""
 
     type: str
     sources: tuple[str, ...]
-    time: float  # seconds
-    bytes: int  # of its outputs and scratch space
+    time: float  # This is in seconds.
+    bytes: int  # This counts its outputs and its scratch space.
     name: str
     calls: int

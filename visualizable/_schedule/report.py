@@ -1,46 +1,47 @@
-"""Asks the worker, and makes a report of what it dumped and measured."""
+"""This module asks the worker, and makes a report of what it dumped and measured."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import tensorflow.compat.v1 as tf
 
 from .._analysis.analysis import Analysis
 from .._analysis.formulas import is_free
 from .._analysis.program import Program
-from .._execution import process
-from .._execution.jobs import Failed, Job, Measured
-from .._execution.measuring import MOST_RUNS, WARM_UPS
+from .._execution import jobs, process
+from .._execution.jobs import MOST_RUNS, WARM_UPS, Job, Measured
+from .._execution.worker import Failed
 from .._progress import progress
+from .._tensorflow import lowering, xla
+from .._tensorflow.grappler_dumps import DumpReader, StageGraph
 from . import hlo
 from .job_setup import make_job
 from .lineage import REMOVED, Change, Lineage
-from .partitions import as_before_partitioning, differences
 from .records import Fusion, Pass, Step
-from .stages import Graph, Reader
 
-_LONG = 1000  # ops
+_MANY_OPS = 1000  # A graph of this size gets a progress bar.
 
 
-class Picture(NamedTuple):
-    """The graph at one stage."""
+class StagePicture(NamedTuple):
+    """This is what the page draws of one stage: the needed nodes, and where they come from."""
 
-    nodes: Graph
+    nodes: StageGraph
     sources: dict[str, tuple[str, ...]]
     fused: frozenset[str]
 
 
 @dataclass
 class Report:
+    """A report holds all that was learned, for the text and the page to show."""
+
     analysis: Analysis
-    passes: list[Pass] = field(default_factory=list)  # Grappler's
-    pictures: list[Picture] = field(default_factory=list)  # one after each of them
+    passes: list[Pass] = field(default_factory=list)  # These are Grappler's.
+    pictures: list[StagePicture] = field(default_factory=list)  # Each pass has one.
     stands_for: dict[str, str] = field(default_factory=dict)
     fusions: list[Fusion] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    xla: hlo.Xla | None = None
+    xla: hlo.XlaReport | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -48,35 +49,39 @@ class Report:
         return self.analysis.program
 
 
-def follow(analysis: Analysis, session: Any, feed_dict: Any, xla: bool) -> Report:
+def make_report(analysis: Analysis, session: Any, feed_dict: Any, with_xla: bool) -> Report:
+    """Have the worker optimise, run and perhaps compile a view, and report what happened."""
     report = Report(analysis)
     job = make_job(analysis, session, feed_dict, report.notes)
-    steps = 2 + xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
-    with progress("Scheduling", len(report.program.ops), steps, _LONG) as step_done:
+    steps = 2 + with_xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
+    with progress("Scheduling", len(report.program.ops), steps, _MANY_OPS) as step_done:
         with process.worker() as worker:
-            measured = worker.ask("run", job, step_done)
+            measured = worker.ask(jobs.measure, job, step_done)
             step_done()
             _read_run(report, job, worker, measured)
             step_done()
-        if xla:
+        if with_xla:
             _compile(report, job)
     return report
 
 
 def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured | Failed) -> None:
-    reader = Reader()
+    """Add Grappler's passes and the measured steps to the report."""
+    reader = DumpReader()
     stages = list(reader.stages(worker.log))
     start = stages[0].graph if stages else reader.binary([job.graph])
     fed = {name.partition(":")[0] for name in job.inputs}
-    lineage = Lineage(report.program, start, job.roots, fed)
+    roots = [name.partition(":")[0] for name in job.fetches + job.targets]
+    lineage = Lineage(report.program, start, roots, fed)
 
-    def add_pass(name: str, number: int, graph: Graph, earlier: tuple[Change, ...] = ()) -> None:
+    def add_pass(name: str, number: int, graph: StageGraph, *earlier: Change) -> None:
         changes = lineage.advance(graph, is_remapping=name == "remap")
         report.passes.append(Pass(name, number, (*earlier, *changes)))
-        report.pictures.append(Picture(lineage.alive, lineage.sources, frozenset(lineage.fused)))
+        picture = StagePicture(lineage.alive, lineage.sources, frozenset(lineage.fused))
+        report.pictures.append(picture)
 
     for position, stage in enumerate(stages[1:]):
-        add_pass(*stage, earlier=() if position else _unneeded(report.analysis, lineage))
+        add_pass(*stage, *(() if position else _unneeded(report.analysis, lineage)))
     if isinstance(answer, Failed):
         done = f" after {report.passes[-1].name}" if report.passes else ""
         report.notes.append(f"It stopped{done}: {answer.cause}")
@@ -84,8 +89,8 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
         report.notes.append("This session does not run Grappler on this graph.")
     if isinstance(answer, Measured) and answer.runs:
         partitions = reader.binary(answer.partitions)
-        real = as_before_partitioning(partitions, lineage.alive, fed, job.inputs)
-        different = differences(lineage.reachable(), real)
+        real = lowering.before_partitioning(partitions, lineage.alive, job.inputs)
+        different = _differences(lineage.reachable(), real)
         if different:
             add_pass("runtime", 1, real)
             report.notes.append(
@@ -110,33 +115,38 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
     ]
 
 
+def _differences(last: StageGraph, real: StageGraph) -> str:
+    """Say which types of node came and went between Grappler's last stage and the real run."""
+    old, new = ({(name, node.type) for name, node in graph.items()} for graph in (last, real))
+    parts = []
+    for verb, nodes in (("came", new - old), ("went", old - new)):
+        counts = Counter(kind for _, kind in nodes).most_common(4)
+        parts += [f"{', '.join(f'{count} {kind}' for kind, count in counts)} {verb}"] * bool(nodes)
+    return ", and ".join(parts)
+
+
 def _unneeded(analysis: Analysis, lineage: Lineage) -> tuple[Change, ...]:
-    """The model's ops that the results do not need. Initializers and savers go without saying."""
+    """Return the removal of each op of the model that the results do not need."""
     needed = {source for sources in lineage.sources.values() for source in sources}
-    unused = (
-        op for op in analysis.program.top if op.name not in needed and op.inputs and not op.returns
-    )
-    computed = (op for op in unused if analysis.roles.is_model(op) and not is_free(op))
-    return tuple(Change(REMOVED, (op.name,), ()) for op in computed)
+    unused = (op for op in analysis.program.top if op.name not in needed and not op.returns)
+    computed = (op for op in unused if op.inputs and analysis.roles.is_model(op))
+    return tuple(Change(REMOVED, (op.name,), ()) for op in computed if not is_free(op))
 
 
 def _compile(report: Report, job: Job) -> None:
-    if tf.__version__.startswith("1."):
+    """Add XLA's part to the report, or a note that says why it or its loops are missing."""
+    if not xla.IS_AVAILABLE:
         report.notes.append("There is no loop view: it needs TensorFlow 2.")
         return
     with process.worker() as worker:
-        answer = worker.ask("compile", job._replace(variables={}), lambda: None)
+        answer = worker.ask(jobs.compile_with_xla, job._replace(variables={}), lambda: None)
         if isinstance(answer, Failed):
-            report.notes.append(f"XLA cannot compile this graph: {answer.cause}")
+            what = "There is no loop view" if answer.is_ours else "XLA cannot compile this graph"
+            report.notes.append(f"{what}: {answer.cause}")
             return
-        report.xla = hlo.read(answer, worker.dumps, report.program)
+        report.xla = hlo.read(answer[0], answer[1], worker.dumps, report.program)
     if not any(fusion.loops for fusion in report.xla.fusions):
-        has_fusions = any("loop" in fusion.type for fusion in report.xla.fusions)
-        report.notes.append(
-            "There are no loops to show: "
-            + (
-                f"the XLA of TensorFlow {tf.__version__} does not write them out."
-                if has_fusions
-                else "matmuls and convolutions are library calls, and nothing else was fused."
-            )
-        )
+        why = "matmuls and convolutions are library calls, and nothing else was fused"
+        if any("loop" in fusion.type for fusion in report.xla.fusions):
+            why = f"the XLA of TensorFlow {xla.VERSION} does not write them out"
+        report.notes.append(f"There are no loops to show: {why}.")

@@ -1,36 +1,34 @@
-"""`schedule`."""
+"""`schedule` shows what the runtime does to a graph."""
 
 from __future__ import annotations
 
 import dataclasses
 from typing import Any, Mapping, Sequence
 
-import numpy as np
-import tensorflow.compat.v1 as tf
-
 from .._analysis.analysis import analysis_of
 from .._errors import VisualizableError
 from .._page import graph_data, source_data
 from .._page.page import Page
+from .._tensorflow import copies
 from .._view.contents import Contents
 from .._view.targets import view
 from .._view.view import View
 from . import schedule_data, text
-from .report import Report, follow
+from .report import Report, make_report
 
 
 class Schedule(Page):
-    """What the runtime did to a graph. It prints as text, and displays itself in a notebook."""
+    """A schedule tells what the runtime did to a graph, as text or as a page in a notebook."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(self._page_data)
         self._report = report
         xla = report.xla
-        #: Grappler's in their real order, and then XLA's. Each has a `name` and `changes`.
+        #: These are Grappler's passes in their real order, and then XLA's.
         self.passes = [*report.passes, *(xla.passes if xla else ())]
-        #: Each has a `type` and `sources`, and one of XLA's also `loops`.
+        #: These are Grappler's fusions, and then XLA's, which may have `loops`.
         self.fusions = [*report.fusions, *(xla.fusions if xla else ())]
-        #: In execution order, with `type`, `sources`, `time` in seconds and `bytes`.
+        #: These are the ops of the run in the order of execution, with their times and bytes.
         self.steps = list(report.steps)
 
     def __str__(self) -> str:
@@ -60,7 +58,7 @@ def schedule(
     xla: bool = False,
     **kwargs: Any,
 ) -> Schedule:
-    """What Grappler and XLA do to a graph, and how long each op takes, in the code's own names.
+    """Show what Grappler and XLA do to a graph, and each op's time, in the code's own names.
 
     A copy of the graph runs in another process, so no variable or input pipeline changes.
 
@@ -75,14 +73,14 @@ def schedule(
     analysis = analysis_of(view(target, *args, **kwargs))
     if not analysis.roles.results:
         raise VisualizableError("there is nothing to schedule: the graph computes no tensor")
-    return Schedule(follow(analysis, session, feed_dict, xla))
+    return Schedule(make_report(analysis, session, feed_dict, xla))
 
 
 def schedule_stored(seen: Contents, fetches: Sequence[str], on_zeros: bool, xla: bool) -> Schedule:
-    """For the command line and TensorBoard, which have names rather than tensors and arrays."""
+    """Schedule a stored view for the command line or TensorBoard, which have only names."""
     if fetches:
-        found = [(seen.find_name(name)[0].node, name.partition(":")[2]) for name in fetches]
-        names = (f"{n.name}:{port or 0}" if n.outputs != () else n.name for n, port in found)
+        asked = [(seen.find_name(name)[0].node, name.partition(":")[2] or 0) for name in fetches]
+        names = (node.name if node.outputs == () else f"{node.name}:{port}" for node, port in asked)
         facts = dataclasses.replace(seen.facts, results=tuple(names))
         seen = dataclasses.replace(seen, facts=facts)
     stored, feeds = View(seen), {}
@@ -90,6 +88,5 @@ def schedule_stored(seen: Contents, fetches: Sequence[str], on_zeros: bool, xla:
         dtype, shape = op.output(0)
         if op.type == "Placeholder" and shape is not None and dtype not in ("resource", "variant"):
             sizes = [1 if size is None else size for size in shape]
-            zero = b"" if dtype == "string" else 0
-            feeds[op.node.live + ":0"] = np.full(sizes, zero, tf.as_dtype(dtype).as_numpy_dtype)
+            feeds[op.node.live + ":0"] = copies.zeros(sizes, dtype)
     return schedule(stored, feed_dict=feeds if on_zeros else None, xla=xla)

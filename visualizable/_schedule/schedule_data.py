@@ -1,87 +1,44 @@
-"""Packs a schedule for the page. `static/stages.js` rebuilds the graph at each stage from it."""
+"""This module packs a schedule for the page, whose script rebuilds the graph at each stage."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
+from .._analysis.program import Program
 from .._tensorflow import attributes
+from .._tensorflow.grappler_dumps import StageNode
 from . import text, totals
 from .lineage import view_name
 from .records import Pass
-from .report import Picture, Report
-from .stages import Version
+from .report import Report, StagePicture
 
 _MOST_TOTALS = 200
-_MOST_IR = 400_000  # characters
+_MOST_HLO = 400_000  # This counts characters.
 
 
 def pack(report: Report) -> dict[str, Any]:
+    """Return a report as the page reads it, with each op given by its position."""
     program = report.program
-    index = {op.name: position for position, op in enumerate(program.ops)}
-
-    def at(names: Sequence[str]) -> list[int]:
-        return [index[name] for name in names]
-
-    def packed(one: Pass) -> dict[str, Any]:
-        changes = [
-            {"kind": c.kind, "sources": at(c.sources), "results": c.results, "type": c.type}
-            for c in text.notable_first(program, one.changes)
-        ]
-        return {
-            "name": one.name,
-            "round": one.round,
-            "tally": text.tally(one.changes),
-            "changes": changes,
-        }
-
-    def node(version: Version, picture: Picture) -> dict[str, Any]:
-        like = index.get(
-            report.stands_for.get(version.name) or view_name(program, version.name) or ""
-        )
-        found: dict[str, Any] = {
-            "inputs": version.inputs,
-            "sources": at(picture.sources[version.name]),
-        }
-        found.update(
-            type=version.type, like=like, controls=[] if version.inputs else version.controls
-        )
-        if like is None or program.ops[like].type != version.type:
-            found["attributes"] = attributes.readable(version.node)
-        return found
-
-    passes, last = [], Picture({}, {}, frozenset())
-    for one, picture in zip(report.passes, report.pictures):
-        changed = {
-            name: node(version, picture)
-            for name, version in (picture.nodes.items() if picture.nodes is not last.nodes else ())
-            if _differs(version, last.nodes.get(name))
-            or picture.sources[name] != last.sources[name]
-        }
-        gone = [name for name in last.nodes if name not in picture.nodes]
-        passes.append(
-            {**packed(one), "nodes": changed, "gone": gone, "fused": sorted(picture.fused)}
-        )
-        last = picture
     times = totals.by_op(program, report.steps)
     lines, functions = (
-        [{**one._asdict(), "op": index[one.op.name]} for one in found[:_MOST_TOTALS]]
+        [{**total._asdict(), "op": total.op.position} for total in found[:_MOST_TOTALS]]
         for found in totals.by_line_and_function(report.analysis, times)
     )
     xla = report.xla and {
-        "passes": [packed(one) for one in report.xla.passes],
-        "fusions": [{**vars(one), "sources": at(one.sources)} for one in report.xla.fusions],
+        "passes": [_pack_pass(program, xla_pass) for xla_pass in report.xla.passes],
+        "fusions": [_pack_record(program, **vars(fusion)) for fusion in report.xla.fusions],
         "order": [
-            {"name": one.name, "text": f"{one.shape} {one.opcode}", "sources": at(one.sources)}
-            for one in report.xla.order
+            _pack_record(program, step.sources, name=step.name, text=f"{step.shape} {step.opcode}")
+            for step in report.xla.order
         ],
         "before": _bounded(report.xla.before),
         "after": _bounded(report.xla.after),
     }
     return {
         "notes": report.notes,
-        "passes": passes,
-        "steps": [{**vars(step), "sources": at(step.sources)} for step in report.steps],
-        "times": {index[op.name]: seconds for op, seconds in times.items()},
+        "passes": list(_pack_stages(report)),
+        "steps": [_pack_record(program, **vars(step)) for step in report.steps],
+        "times": {op.position: seconds for op, seconds in times.items()},
         "lines": lines,
         "functions": functions,
         "xla": xla,
@@ -89,14 +46,51 @@ def pack(report: Report) -> dict[str, Any]:
 
 
 def without_code(packed: dict[str, Any]) -> dict[str, Any]:
+    """Return a packed schedule without the user's source code."""
     return {**packed, "lines": [{**line, "code": ""} for line in packed["lines"]]}
 
 
-def _differs(new: Version, old: Version | None) -> bool:
+def _pack_record(program: Program, sources: Sequence[str], **fields: Any) -> dict[str, Any]:
+    return {**fields, "sources": [program.by_name[name].position for name in sources]}
+
+
+def _pack_pass(program: Program, done: Pass) -> dict[str, Any]:
+    ordered = text.notable_first(program, done.changes)
+    changes = [_pack_record(program, **vars(change)) for change in ordered]
+    return {**vars(done), "tally": text.tally(done.changes), "changes": changes}
+
+
+def _pack_stages(report: Report) -> Iterator[dict[str, Any]]:
+    """Yield each of Grappler's passes, with only the nodes that differ from the stage before."""
+    last = StagePicture({}, {}, frozenset())
+    for done, picture in zip(report.passes, report.pictures):
+        changed = {
+            name: _pack_node(report, node, picture.sources[name])
+            for name, node in (picture.nodes.items() if picture.nodes is not last.nodes else ())
+            if _differs(node, last.nodes.get(name)) or picture.sources[name] != last.sources[name]
+        }
+        gone = [name for name in last.nodes if name not in picture.nodes]
+        packed = _pack_pass(report.program, done)
+        yield {**packed, "nodes": changed, "gone": gone, "fused": sorted(picture.fused)}
+        last = picture
+
+
+def _pack_node(report: Report, node: StageNode, sources: Sequence[str]) -> dict[str, Any]:
+    """Pack a node with the op that it is like, from which the page takes what it lacks."""
+    program = report.program
+    like = program.by_name.get(report.stands_for.get(node.name) or view_name(program, node.name))
+    packed = _pack_record(program, sources, type=node.type, inputs=node.inputs)
+    packed.update(like=like and like.position, controls=[] if node.inputs else node.controls)
+    if like is None or like.type != node.type:
+        packed["attributes"] = attributes.readable(node.node)
+    return packed
+
+
+def _differs(new: StageNode, old: StageNode | None) -> bool:
     if old is None or (old.type, old.inputs) != (new.type, new.inputs):
         return True
     return not new.inputs and old.controls != new.controls
 
 
-def _bounded(ir: str) -> str:
-    return ir if len(ir) <= _MOST_IR else ir[:_MOST_IR] + "\n... cut here"
+def _bounded(hlo: str) -> str:
+    return hlo if len(hlo) <= _MOST_HLO else hlo[:_MOST_HLO] + "\n... cut here"

@@ -1,4 +1,4 @@
-"""Leads a run's time back to ops, lines and functions."""
+"""This module leads a run's time back to ops, lines and functions."""
 
 from __future__ import annotations
 
@@ -15,18 +15,21 @@ from .records import Step
 
 
 class Total(NamedTuple):
+    """A total is the time that one line or one function took."""
+
     label: str
     code: str
     seconds: float
-    op: Op  # its slowest
+    op: Op  # This is its slowest op.
 
 
 def place(frame: Frame) -> str:
+    """Return a frame's file name and line, as in "model.py:12"."""
     return f"{os.path.basename(frame.file)}:{frame.line}"
 
 
 def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
-    """A fused op's time is shared among its sources by their FLOPs, or else evenly."""
+    """Return each op's time. A fusion's is shared out by FLOPs, or else evenly."""
     times: dict[Op, float] = {}
     for step in steps:
         ops = [program.by_name[name] for name in step.sources]
@@ -39,13 +42,14 @@ def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
 
 
 def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Total]]:
-    """The slowest first. A function's time includes that of the functions that it calls."""
+    """Return the totals by line and by function, slowest first. A function includes its callees."""
     seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
     slowest: dict[tuple[str, str, str], Op] = {}
     for op in sorted(times, key=times.__getitem__):
         stack = analysis.stack_of(op)
-        lines = {(one.file, place(one), (one.code or "").partition("\n")[0]) for one in stack[-1:]}
-        functions = {(one.file, one.function, os.path.basename(one.file)) for one in stack}
+        codes = [(frame, (frame.code or "").partition("\n")[0]) for frame in stack[-1:]]
+        lines = {(frame.file, place(frame), code) for frame, code in codes}
+        functions = {(frame.file, frame.function, os.path.basename(frame.file)) for frame in stack}
         for counter, keys in zip(seconds, (lines, functions)):
             counter.update(dict.fromkeys(sorted(keys), times[op]))
             slowest.update(dict.fromkeys(keys, op))

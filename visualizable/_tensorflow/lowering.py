@@ -1,0 +1,63 @@
+"""This module knows the nodes that the runtime adds when it lowers, fuses and partitions a graph.
+
+To lower a call, a branch or a loop is to put the nodes of its functions in its place.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Container
+
+from .grappler_dumps import StageGraph, StageNode
+
+FUSED_TYPES = re.compile(r"_.*Fused.*|_UnaryOpsComposition")
+CONSTANT_TYPES = ("Const", "HostConst")
+CONTROL_TYPES = ("NoOp", "Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond")
+_LOWERED = re.compile(r"/_\d+(?=/|$)|^Func/")
+_CARRIER_TYPES = re.compile(r"_(Arg|Retval|Device(Arg|Retval)|(Host)?(Send|Recv))")
+
+
+def plain_name(node: str, ops: Container[str]) -> str:
+    """Return a node's name without what lowering added, unless one of `ops` has that very name."""
+    return node if node in ops else _LOWERED.sub("", node)
+
+
+def enclosing_op(node: str, ops: Container[str]) -> str:
+    """Return the one of `ops` that a node is, or is named after, or "" if there is none."""
+    while node and node not in ops:
+        node = node.rpartition("/")[0]
+    return node
+
+
+def is_plumbing(node: StageNode, ops: Container[str]) -> bool:
+    """Say whether lowering made a node only to hand on a value or the turn to run."""
+    name = plain_name(node.name, ops)
+    return node.type in ("Identity", *CONTROL_TYPES) and name != node.name and name not in ops
+
+
+def before_partitioning(partitions: StageGraph, last: StageGraph, feeds: list[str]) -> StageGraph:
+    """Return the graph that ran, without the nodes that carry feeds, fetches and transfers.
+
+    The nodes that were fed are put back from `last`, which is Grappler's last stage.
+    """
+    sent = {
+        node.node.attr["tensor_name"].s: node.inputs[0]
+        for node in partitions.values()
+        if node.type.endswith("Send") and node.inputs
+    }
+    graph, carried = {}, {}
+    for name, node in partitions.items():
+        if node.type.endswith("Recv") and node.node.attr["tensor_name"].s in sent:
+            carried[name] = sent[node.node.attr["tensor_name"].s]
+    for tensor in feeds:
+        op, _, port = tensor.partition(":")
+        prefix = f"_arg_{op}_{port}_"
+        carried.update({name: (op, int(port)) for name in partitions if name.startswith(prefix)})
+        if op in last:
+            graph[op] = last[op]
+    for name, node in partitions.items():
+        if not _CARRIER_TYPES.fullmatch(node.type) and name not in graph:
+            inputs = ["{}:{}".format(*carried.get(port[0], port)) for port in node.inputs]
+            controls = [f"^{control}" for control in node.controls]
+            graph[name] = StageNode(name, node.type, inputs + controls, node.node)
+    return graph
