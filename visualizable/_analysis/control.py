@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from typing import Any, Callable, NamedTuple, Tuple, Union
 
@@ -134,9 +135,7 @@ class Control:
         regions = self.regions.get(source, ())
         if source.type not in _SWITCHES or source.inputs[1][0].type == "LoopCond":
             return regions
-        predicate = source.inputs[1]
-        while predicate[0].type == "Identity":
-            predicate = predicate[0].inputs[0]
+        predicate = _past_identities(source.inputs[1])
         self._conditions[predicate] = predicate
         return (*regions, Region(predicate, port))
 
@@ -145,24 +144,20 @@ class Control:
         if key not in self._loops:
             self._loops[key] = None
             state = self._step(dict.fromkeys(self._variables.get(key, ())), {}, 0)
-            try:
+            with contextlib.suppress(_NotConstant, RecursionError):
                 for trips in range(_MOST_TRIPS if key in self._conditions else 0):
                     if not self._value(self._conditions[key], state):
                         self._loops[key] = trips, state
                         break
                     state = self._step(state, state, 1)
-            except (_NotConstant, RecursionError):
-                pass
         return self._loops[key]
 
     def _step(self, variables: dict[Op, Any], state: dict[Op, Any], position: int) -> dict[Op, Any]:
         """Evaluate one input of each loop variable: 0 is its first value, and 1 its next."""
         following = {}
         for variable in variables:
-            try:
+            with contextlib.suppress(_NotConstant, IndexError, RecursionError):
                 following[variable] = self._value(variable.inputs[position], state)
-            except (_NotConstant, IndexError, RecursionError):
-                continue
         return following
 
     def _value(self, at: Port, state: dict[Op, Any]) -> Any:
@@ -214,12 +209,16 @@ def _is_short(shape: Shape) -> bool:
     return shape == () or (shape is not None and len(shape) == 1 and (shape[0] or 99) <= 8)
 
 
+def _past_identities(at: Port) -> Port:
+    """Return the tensor that a chain of `Identity` ops hands on."""
+    while at[0].type == "Identity":
+        at = at[0].inputs[0]
+    return at
+
+
 def _is_invariant(variable: Op) -> bool:
     """Say whether a loop's body hands a variable on unchanged."""
-    source = variable.inputs[-1][0]
-    while source.type == "Identity":
-        source = source.inputs[0][0]
-    return source is variable
+    return _past_identities(variable.inputs[-1])[0] is variable
 
 
 def _scalar(value: Any) -> Any:

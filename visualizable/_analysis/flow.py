@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Iterable, Iterator, TypeVar
 
 from .program import LOOP_VARIABLE, Op, Port
+
+T = TypeVar("T")
 
 WRITES = re.compile(r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd$).*|CountUpTo")
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
@@ -24,32 +26,29 @@ def is_input(op: Op) -> bool:
     return op.type.startswith(("Placeholder", "IteratorGetNext", "QueueDequeue", "_Arg"))
 
 
-def reach(start: Iterable[Op], following: Callable[[Op], Iterable[Op]]) -> set[Op]:
-    """Return the ops in `start`, and all that `following` leads to from them."""
+def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
+    """Return the ops, ports or names in `start`, and all that `following` leads to from them."""
     found = set(start)
     waiting = list(found)
     while waiting:
-        for op in following(waiting.pop()):
-            if op not in found:
-                found.add(op)
-                waiting.append(op)
+        for reached in following(waiting.pop()):
+            if reached not in found:
+                found.add(reached)
+                waiting.append(reached)
     return found
 
 
 def feeding(results: Iterable[Port]) -> set[Op]:
     """Return the ops whose values go into `results`. An op as a result brings all it waits for."""
-    seen = set(results)
-    waiting = list(seen)
-    while waiting:
-        op, port = waiting.pop()
-        sources = op.sources(None if port < 0 else port)
-        if port < 0:
-            sources = [(earlier, -1) for earlier in (*producers(op), *op.controls)]
-        for source in sources:
-            if source not in seen:
-                seen.add(source)
-                waiting.append(source)
-    return {op for op, _ in seen}
+    return {op for op, _ in reach(results, _ports_before)}
+
+
+def _ports_before(at: Port) -> list[Port]:
+    """List what a tensor is computed from, or for the port -1 all that the op waits for."""
+    op, port = at
+    if port < 0:
+        return [(earlier, -1) for earlier in (*producers(op), *op.controls)]
+    return op.sources(port)
 
 
 def producers(op: Op) -> Iterator[Op]:

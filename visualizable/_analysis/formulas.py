@@ -22,9 +22,7 @@ class Operands:
         self.has_unknown_size = False
 
     def input(self, position: int) -> Sequence[int | None]:
-        """Return the shape of an input."""
-        if position >= len(self.op.inputs):
-            raise UnknownRank
+        """Return the shape of an input, or raise `IndexError` if the op lacks that input."""
         source, port = self.op.inputs[position]
         return _ranked(source.output(port).shape)
 
@@ -34,11 +32,9 @@ class Operands:
 
     def product(self, sizes: Iterable[int | None]) -> int:
         """Multiply sizes, taking an unknown one as 1."""
-        total = 1
-        for size in sizes:
-            self.has_unknown_size |= size is None
-            total *= 1 if size is None else size
-        return total
+        sizes = list(sizes)
+        self.has_unknown_size |= None in sizes
+        return nodes.element_count(sizes)
 
     def read(self, position: int = 0) -> int:
         """Count the elements of an input."""
@@ -161,10 +157,8 @@ _BY_TYPES: dict[str, Formula] = {
     "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3": _matmul,
     "Einsum": _einsum,
     "Conv Conv2D Conv3D": _convolution(1, None),
-    "Conv2DBackpropInput Conv2DBackpropInputV2": _convolution(1, 2),
-    "Conv3DBackpropInputV2": _convolution(1, 2),
-    "Conv2DBackpropFilter Conv2DBackpropFilterV2": _convolution(None, 2),
-    "Conv3DBackpropFilterV2": _convolution(None, 2),
+    "Conv2DBackpropInput Conv2DBackpropInputV2 Conv3DBackpropInputV2": _convolution(1, 2),
+    "Conv2DBackpropFilter Conv2DBackpropFilterV2 Conv3DBackpropFilterV2": _convolution(None, 2),
     "DepthwiseConv2dNative": _convolution(1, None, kept=2),
     "DepthwiseConv2dNativeBackpropInput": _convolution(1, 2, kept=2),
     "DepthwiseConv2dNativeBackpropFilter": _convolution(None, 2, kept=2),

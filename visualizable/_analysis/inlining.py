@@ -30,8 +30,7 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
         graph_def.node.append(op.proto)
         node = graph_def.node[-1]
         node.device = ""
-        if "_class" in node.attr:  # A colocation group may name an op that is left out.
-            del node.attr["_class"]
+        node.attr.pop("_class", None)  # A colocation group may name an op that is left out.
     return graph_def
 
 

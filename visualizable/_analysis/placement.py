@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterable, NamedTuple
 
-from .._naming.scopes import join, last_part
+from .._naming.scopes import join, last_part, nearest_path
 from .._naming.spelling import stem
 from .._tensorflow import nodes
 from .._tensorflow.graph_variables import is_replica
 from .._view.facts import Variable
 from . import flow
 from .program import Op, Program
-from .variable_kinds import classify
+from .variable_kinds import kind_of
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -45,9 +45,7 @@ class PlacedVariable(NamedTuple):
     @property
     def size(self) -> Size:
         """Return its size, in which a length that is not known counts as 1."""
-        count = 1
-        for length in self.variable.shape or ():
-            count *= 1 if length is None else length
+        count = nodes.element_count(self.variable.shape or ())
         return Size(count, count * nodes.bytes_of(self.variable.dtype))
 
 
@@ -56,12 +54,14 @@ def place_variables(analysis: Analysis) -> list[PlacedVariable]:
     program, roles = analysis.program, analysis.roles
     declared = program.facts.variables or _frozen(program)
     variables = [variable for variable in declared if not is_replica(variable.key)]
+    params = {variable.key for variable in variables if variable.trainable is not False}
     paths_by_key: dict[str, str] = {}
     placed = []
-    for variable, kind in zip(variables, classify(analysis, variables)):
+    for variable in variables:
         op = None if variable.node is None else program.top[variable.node]
+        kind = kind_of(variable, op, roles, params)
         scope, _, label = variable.name.rpartition("/")
-        home = _box_around(program, scope)
+        home = nearest_path(scope, program.boxes)
         readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
         users = [user for user in readers if user in analysis.needed and roles.is_model(user)]
         paths = [_path_of(program, user) + "/" for user in users]
@@ -72,7 +72,7 @@ def place_variables(analysis: Analysis) -> list[PlacedVariable]:
         elif users and not is_at_home and (home or all(user.body for user in users)):
             # The key `dense/kernel` belongs in `block/dense`, even if `block/dense/inner` reads it.
             before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")
-            scope = _box_around(program, (before + found if found else paths[0]).strip("/"))
+            scope = nearest_path((before + found if found else paths[0]).strip("/"), program.boxes)
         paths_by_key[variable.key] = join(scope, label)
         placed.append(PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0]))
     return placed
@@ -84,9 +84,7 @@ def place_ops(analysis: Analysis) -> dict[Op, str]:
     moved = {placed.op.name: placed.path for placed in analysis.variables if placed.op}
     paths, taken = {}, set(program.by_name)
     for op in program.ops:
-        owner = op.name
-        while owner and owner not in moved:
-            owner = owner.rpartition("/")[0]
+        owner = nearest_path(op.name, moved)
         path = moved[owner] + op.name[len(owner) :] if owner else _path_of(program, op)
         while path != op.name and path in taken:
             path += "_"
@@ -95,18 +93,12 @@ def place_ops(analysis: Analysis) -> dict[Op, str]:
     return paths
 
 
-def _box_around(program: Program, path: str) -> str:
-    while path and path not in program.boxes:
-        path = path.rpartition("/")[0]
-    return path
-
-
 def _path_of(program: Program, op: Op) -> str:
     """In `h = dense(x)`, the layer's last op is named `h`. Its place is `h/dense/(h)`."""
     made_in = stem(last_part(op.node.original.rpartition("/")[0]))
     for source, _ in op.inputs if made_in else ():
         if source.name.startswith(op.name + "/"):
-            box = _box_around(program, source.name)
+            box = nearest_path(source.name, program.boxes)
             if len(box) > len(op.name) and stem(last_part(box)) == made_in:
                 return f"{box}/({last_part(op.name)})"
     return op.name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable
 
 from .._naming.scopes import last_part
 from .._view.facts import Variable
@@ -11,7 +11,6 @@ from . import flow
 from .program import Op
 
 if TYPE_CHECKING:
-    from .analysis import Analysis
     from .roles import Roles
 
 KINDS = ("Param", "BatchStat", "OptState", "RngState", "Other")
@@ -29,18 +28,8 @@ _ROOTS = ("Rsqrt", "Sqrt")
 _NEAR = 8  # ops between a batch's mean and the assignment that keeps it
 
 
-def classify(analysis: Analysis, variables: Sequence[Variable]) -> list[str]:
-    """Return the kind of each variable, as one of `KINDS`."""
-    program, roles = analysis.program, analysis.roles
-    keys = {variable.key for variable in variables if variable.trainable is not False}
-    return [
-        _kind(variable, None if variable.node is None else program.top[variable.node], roles, keys)
-        for variable in variables
-    ]
-
-
-def _kind(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> str:
-    """Return one variable's kind. `params` holds the keys of those that may be trainable."""
+def kind_of(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> str:
+    """Return one of `KINDS`. `params` holds the keys of the variables that may be trainable."""
     if variable.trainable and not variable.of_optimizer:
         return PARAM
     labels = {last_part(variable.key).lower(), last_part(variable.name).lower()}

@@ -41,7 +41,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
     def __init__(self, graph: Any) -> None:
         super().__init__(graph, thread_state.current_tracker, thread_state.continue_from)
         ops = {op.name for op in graph.get_operations()}
-        self.names = NameMap(ops, graphs.names_in_use(graph, ops), self._warner)
+        self.names: NameMap = NameMap(ops, graphs.names_in_use(graph, ops), self._warner)
         self._table = self.names.table
         self._variables: set[str] = set()  # These are the new names of renamed variables.
 
@@ -216,15 +216,6 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
 
     def note_imported(self, name: str) -> None:
         self.names.ops.add(self._table.reserve(name))
-
-    def original_name(self, name: str) -> str:
-        return self.names.original(name)
-
-    def resolve(self, name: str) -> str:
-        return self.names.resolve(name)
-
-    def select(self, items: list[Any], scope: str) -> list[Any]:
-        return self.names.select(items, scope)
 
 
 def _may_rename_variable(expression: Expression | None) -> bool:

@@ -7,9 +7,10 @@ from typing import Any
 
 from .._naming.faults import Warner
 from .._naming.scopes import NameTable
+from .._tensorflow.name_request_hooks import Names
 
 
-class NameMap:
+class NameMap(Names):
     """Knows the names of the ops of one graph.
 
     Attributes:

@@ -18,7 +18,7 @@ def original_name(op_or_tensor_or_variable: Any) -> str:
             f"not a {type(thing).__name__}."
         )
     renamer = name_request_hooks.renamer_of(graphs.graph_of(thing))
-    return name if renamer is None else renamer.original_name(name)
+    return name if renamer is None else renamer.names.original(name)
 
 
 def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:

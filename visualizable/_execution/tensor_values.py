@@ -10,8 +10,9 @@ from .._analysis.analysis import Analysis
 from .._analysis.inlining import inline_calls, is_inlined, runnable_graph
 from .._analysis.program import Op
 from .._errors import VisualizableError, VisualizableWarning, own_fault
+from .._naming.scopes import nearest_path
 from .._progress import progress
-from .._tensorflow import copies, lowering, runtime_errors
+from .._tensorflow import copies, nodes, runtime_errors
 from . import previews, run_plan
 
 _MOST_BYTES = 2**30  # One run fetches no more than this.
@@ -107,8 +108,8 @@ class TensorValues:
 
     def _failed_op(self, error: Exception) -> Op | None:
         """Return the op that failed, or the branch or loop that holds it, if the error says."""
-        ops, nodes = self._program.by_name, runtime_errors.failed_nodes(error, self._asked)
-        names = (lowering.enclosing_op(node, ops) for node in nodes)
+        ops, failed = self._program.by_name, runtime_errors.failed_nodes(error, self._asked)
+        names = (nearest_path(node, ops) for node in failed)
         return next((ops[name] for name in names if name), None)
 
     def _fetch(self, copy: copies.Copy, ops: list[Op]) -> None:
@@ -178,9 +179,7 @@ def _batches(tensors: Mapping[str, tuple[Op, int]]) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name, (op, port) in tensors.items():
-        size = 4
-        for length in op.output(port).shape or ():
-            size *= length or 1
+        size = 4 * nodes.element_count(length or 1 for length in op.output(port).shape or ())
         if batch and total + size > _MOST_BYTES:
             yield batch
             batch, total = [], 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Iterator, Mapping
 
 from .._naming.calls import Call, Expression, stack_of
@@ -57,9 +58,6 @@ def _calls(tree: Tree) -> dict[Call, Expression]:
     """Return each call that made an op, callers first, with its first expression."""
     found: dict[Call, Expression] = {}
     for expression in tree.expressions:
-        unseen = []
-        while expression is not None and expression.call not in found:
-            unseen.append((expression.call, expression))
-            expression = expression.call.caller
-        found.update(reversed(unseen))
+        unseen = list(takewhile(lambda outer: outer.call not in found, stack_of(expression)))
+        found.update((outer.call, outer) for outer in reversed(unseen))
     return found

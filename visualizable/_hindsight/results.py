@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._naming.callees import Role
-from .._naming.calls import Expression, Statement, stack_of
+from .._naming.calls import Expression, Statement, stack_until
 from .._naming.scopes import Kind, Scope
 from .._naming.spelling import spell
 from .tree import Tree, is_within
@@ -35,9 +35,7 @@ def _statements(tree: Tree) -> list[Statement]:
     """List the statements that were running when an op was made."""
     seen: dict[Expression, Statement] = {}
     for innermost in tree.expressions:
-        for expression in stack_of(innermost):
-            if expression in seen:
-                break
+        for expression in stack_until(innermost, seen):
             seen[expression] = expression.statement
     return list(dict.fromkeys(seen.values()))
 

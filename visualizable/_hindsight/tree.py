@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Container, Iterator, NamedTuple, Sequence
 
 from .._naming.calls import Expression
@@ -106,11 +107,7 @@ def outwards(scope: Scope | None) -> Iterator[Scope]:
 
 def outwards_until(scope: Scope | None, seen: Container[Scope | None]) -> list[Scope]:
     """List a scope and those around it, stopping before the first that has been seen."""
-    unseen = []
-    while scope is not None and scope not in seen:
-        unseen.append(scope)
-        scope = scope.parent
-    return unseen
+    return list(takewhile(lambda outer: outer not in seen, outwards(scope)))
 
 
 def is_within(scope: Scope, outer: Scope) -> bool:

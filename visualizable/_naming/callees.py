@@ -6,10 +6,10 @@ import enum
 import gc
 import inspect
 from types import CodeType, FrameType, FunctionType
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from .._source.bytecode import Instruction, loaded_names
-from .._source.cache import CodeTable, per_code
+from .._source.cache import per_code, per_instruction
 from .._source.frame_locals import read_locals
 from .._source.sites import Site
 from .._tensorflow import autograph, frames, objects
@@ -72,9 +72,7 @@ def describe_callee(
         return _TRACKED if ends_tracked or decorated else _OP
     if only_tensorflow and (site.is_operator or facts.takes_name):
         is_named = thorough and not site.is_operator and _is_given(frame, site, "name")
-        if is_named or facts.is_variable_call:
-            return Callee(Role.OP, is_named, facts.is_variable_call)
-        return _OP
+        return Callee(Role.OP, is_named, facts.is_variable_call)
     is_named = thorough and (_is_given(frame, site, "name") or _is_given(frame, site, "scope"))
     return Callee(Role.COMPOSITE if only_tensorflow else Role.OTHER, is_named)
 
@@ -120,21 +118,11 @@ class _FrameFacts(NamedTuple):
     opens_scope: bool
 
 
-_known_facts: CodeTable[dict[int, _FrameFacts]] = CodeTable()
-
-
+@per_instruction
 def _facts_of(frame: FrameType) -> _FrameFacts:
     """Return the facts of a frame, which are read once for each instruction."""
-    try:
-        return _known_facts.by_id[id(frame.f_code)][frame.f_lasti]
-    except KeyError:
-        known = _known_facts.get(frame.f_code) or _known_facts.put(frame.f_code, {})
-        facts = known[frame.f_lasti] = _read_facts(frame.f_code, frame.f_lasti)
-        return facts
-
-
-def _read_facts(code: CodeType, offset: int) -> _FrameFacts:
-    instruction = Instruction(code, offset)
+    code = frame.f_code
+    instruction = Instruction(code, frame.f_lasti)
     is_op_library = frames.is_op_library(code)
     is_autograph = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
     has_name = "name" in _parameters(code)
@@ -192,10 +180,7 @@ def _parameters(code: CodeType) -> frozenset[str]:
     return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
-@per_code
-def _defaults(code: CodeType) -> dict[str, str | None]:
-    """Return the cache of a function's default values."""
-    return {}
+_defaults: Callable[[CodeType], dict[str, str | None]] = per_code(lambda code: {})
 
 
 def _default(frame: FrameType, parameter: str) -> str | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+from itertools import takewhile
+from typing import Any, Container, Iterator, NamedTuple
 
 from .._source.places import Loop, Place
 from .._source.sites import Site
@@ -86,6 +87,11 @@ def stack_of(expression: Expression | None) -> Iterator[Expression]:
     while expression is not None:
         yield expression
         expression = expression.call.caller
+
+
+def stack_until(start: Expression | None, seen: Container[Expression | None]) -> list[Expression]:
+    """List an expression and those that wait for it, stopping before the first that was seen."""
+    return list(takewhile(lambda outer: outer not in seen, stack_of(start)))
 
 
 class Turn(NamedTuple):

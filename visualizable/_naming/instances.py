@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from typing import Any
 
@@ -37,8 +38,6 @@ def instance_of(thing: Any, new: bool = False) -> Instance:
     if known is not None and known._type == id(type(thing)) and (known._reference or not new):
         return known
     instance = _instances[key] = Instance(thing)
-    try:
+    with contextlib.suppress(TypeError):
         instance._reference = weakref.ref(thing, lambda _, table=_instances: table.pop(key, None))  # type: ignore[misc]
-    except TypeError:
-        pass
     return instance

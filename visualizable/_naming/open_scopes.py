@@ -72,13 +72,9 @@ class OpenScope:
     def opened_in(self, call: Call) -> bool:
         """Say whether `call`, or something that it called, opened this scope."""
         opener = self.expression
-        if opener is not None and opener.call.depth > call.depth:
-            opener = opener.at_depth(call.depth)
-        return opener is not None and opener.call is call
+        return opener is not None and opener.at_depth(call.depth).call is call
 
     def opened_by(self, expression: Expression) -> bool:
         """Say whether `expression`, or something that it called, opened this scope."""
         opener = self.expression
-        if opener is not None and opener.call.depth > expression.call.depth:
-            opener = opener.at_depth(expression.call.depth)
-        return opener is expression
+        return opener is not None and opener.at_depth(expression.call.depth) is expression

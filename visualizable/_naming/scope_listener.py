@@ -15,7 +15,7 @@ from .calls import Expression
 from .faults import Warner
 from .open_scopes import OpenScope
 from .planner import Planner
-from .scopes import Kind, Scope, fixed
+from .scopes import Kind, Scope, fixed, nearest_path
 from .tracker import Tracker
 
 
@@ -79,9 +79,7 @@ class ScopeListener(abc.ABC):
 
     def _scope_at(self, path: str) -> Scope:
         """Return the planned scope for an original path."""
-        prefix = path
-        while prefix and prefix not in self._known:
-            prefix = prefix.rpartition("/")[0]
+        prefix = nearest_path(path, self._known)
         if prefix == path:
             return self._known[path].scope if path else self.root
         if prefix:

@@ -67,6 +67,13 @@ def last_part(path: str) -> str:
     return path.rpartition("/")[2]
 
 
+def nearest_path(path: str, among: Container[str]) -> str:
+    """Return the innermost of `path` and its scopes that is `among` some, or "" if none is."""
+    while path and path not in among:
+        path = path.rpartition("/")[0]
+    return path
+
+
 class NameTable:
     """Hands out paths with TensorFlow's numbering, which ignores case.
 
@@ -86,13 +93,10 @@ class NameTable:
     def path(self, scope: Scope) -> str:
         """Return the name of the op that `scope` stands for."""
         if scope.path is None:
-            prefix = scope.parent.interior if scope.parent else ""
-            if prefix is None:
-                prefix = self.interior(scope.parent)
+            prefix = self.interior(scope.parent)
             kept = scope.original if prefix == scope.asked_in else None
             if kept is not None and (self._merges or kept.lower() not in self._in_use or not kept):
-                scope.path = kept
-                self._in_use.setdefault(kept.lower(), 1)
+                scope.path = self.reserve(kept)
             else:
                 scope.path = self._allocate(scope, prefix)
         return scope.path

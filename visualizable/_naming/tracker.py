@@ -7,7 +7,7 @@ from types import CodeType, FrameType
 from typing import Any, Sequence
 
 from .._source.bytecode import assigned_locals
-from .._source.cache import CodeTable, nested_code
+from .._source.cache import CodeTable, nested_code, per_code
 from .._source.frame_locals import read_locals
 from .._source.sites import site_of
 from .._tensorflow import autograph
@@ -24,7 +24,6 @@ _PYTHON = TensorFlowDialect()
 _DISPATCH, _CONVERSION, _INNER = "dispatch", "conversion", "inner"
 _notable: CodeTable[str] = CodeTable()
 _notable.put(autograph.CONVERTED_CALL, _CONVERSION)
-_outer_code: CodeTable[bool] = CodeTable()
 
 
 def runs_decorated(code: CodeType) -> None:
@@ -68,9 +67,8 @@ class Tracker:
             if frame in depths and not frame.f_code.co_flags & _RESUMABLE:
                 depth = depths[frame]
                 break
-            if id(frame.f_code) in notable_code:
-                notable = True
-            elif follows_all and id(frame.f_code) not in self._passed_over:
+            code_id = id(frame.f_code)
+            if code_id in notable_code or (follows_all and code_id not in self._passed_over):
                 notable = True
             frame = frame.f_back
         frames.reverse()
@@ -144,7 +142,7 @@ class Tracker:
         else:
             call = self._plain_call(frame, code, caller)
         if dispatches or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
-            self._adopt_inner_code(frame.f_code)
+            _adopt_inner_code(frame.f_code)
         running = RunningCall(frame, call)
         self._running.append(running)
         self._depths[frame] = depth
@@ -207,7 +205,7 @@ class Tracker:
             self._apply(dispatch["decoration"], call, args)
         if invocation:
             invocation.call = call
-        self._adopt_inner_code(code)
+        _adopt_inner_code(code)
         return call
 
     def _apply(self, decoration: Decoration, call: Call, args: tuple[Any, ...]) -> None:
@@ -241,12 +239,12 @@ class Tracker:
                     return spell(name)
         return None
 
-    def _adopt_inner_code(self, code: CodeType) -> None:
-        """Follow the functions that are written inside `code` too."""
-        if id(code) not in _outer_code.by_id:
-            _outer_code.put(code, True)
-            for inner in nested_code(code):
-                _notable.put(inner, _INNER)
+
+@per_code
+def _adopt_inner_code(code: CodeType) -> None:
+    """Follow the functions that are written inside `code` too."""
+    for inner in nested_code(code):
+        _notable.put(inner, _INNER)
 
 
 def _announcing(dispatches: list[FrameType], code: CodeType) -> list[FrameType]:

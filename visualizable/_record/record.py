@@ -11,6 +11,7 @@ from typing import Any, Callable, ContextManager, Iterator
 
 from .._naming.calls import Expression
 from .._naming.faults import can_name
+from .._source.frame_locals import with_callers
 from .._tensorflow import global_stack_hooks, op_creation_hooks
 from .include import Include
 from .recording import MARK, GraphNotes, Recording
@@ -52,9 +53,7 @@ class RecordBlock:
     def active(self, frame: FrameType | None, hides_callers: bool = False) -> Iterator[None]:
         """Record while the context is open. The frames from `frame` outwards get no scope."""
         self._hides_callers = hides_callers
-        while frame is not None:
-            self._around[id(frame)] = frame
-            frame = frame.f_back
+        self._around.update((id(caller), caller) for caller in with_callers(frame))
         _begin(self)
         try:
             yield

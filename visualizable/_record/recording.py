@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from itertools import islice
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
@@ -13,16 +14,9 @@ from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, last_part
 from .._naming.spelling import stem
 from .._naming.tracker import Tracker
-from .._source.frame_locals import read_locals
-from .._tensorflow import (
-    autograph,
-    frames,
-    graphs,
-    name_request_hooks,
-    objects,
-    op_creation_hooks,
-    tape,
-)
+from .._source.frame_locals import read_locals, with_callers
+from .._tensorflow import autograph, frames, graphs, name_request_hooks, objects, tape
+from .._tensorflow.op_creation_hooks import Observer
 
 MARK = "_visualizable_recording"
 _MODULE_SEARCH = 8  # A module is looked for in this many frames around a scope's opener.
@@ -73,7 +67,7 @@ class GraphNotes:
         self.has_own_expressions = False
 
 
-class Recording(ScopeListener, op_creation_hooks.Observer):
+class Recording(ScopeListener, Observer):
     """Plans a name for each op of one graph, and keeps the plan in `notes`."""
 
     def __init__(self, graph: Any, tracker: Callable[..., Tracker | None]) -> None:
@@ -114,9 +108,8 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
         if requester is frames.APPLY_OP:
             opened.state = opened.state.inherited(by_op=True)
         elif not frames.is_op_library(requester):
-            self.notes.layers.setdefault(
-                opened.scope, _describe_opener(asker, opened.expression, path)
-            )
+            box = _describe_opener(asker, opened.expression, path)
+            self.notes.layers.setdefault(opened.scope, box)
         return opened
 
     def _open_gradient(self, op: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
@@ -182,7 +175,7 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
     def _note_op(self, name: str, frame: FrameType) -> None:
         """Note the planned scope and the expression of the op that has this live name."""
         outer, renamer = self.innermost.current, name_request_hooks.renamer_of(self._graph)
-        path = renamer.original_name(name) if renamer else name
+        path = renamer.names.original(name) if renamer else name
         if outer is None or outer.original != path:
             outer = self._current()
         if path == outer.original:
@@ -196,8 +189,7 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
             self.notes.originals[name] = path
         self.notes.ops[name] = RecordedOp(scope, expression)
         if expression is not None:
-            if not expression.call.made_ops:
-                expression.call.note_op()
+            expression.call.note_op()
             self.notes.has_own_expressions |= expression is not self._boundary
 
     def _without_number(self, path: str) -> str:
@@ -207,16 +199,12 @@ class Recording(ScopeListener, op_creation_hooks.Observer):
 
 def _describe_opener(asker: FrameType, expression: Expression | None, path: str) -> PlannedBox:
     """Say what opened a scope: a module, the user's `with`, or else the function that asked."""
-    frame: FrameType | None = asker
-    for _ in range(_MODULE_SEARCH):
-        if frame is None:
-            break
+    for frame in islice(with_callers(asker), _MODULE_SEARCH):
         for parameter in {"self", "instance"}.intersection(frame.f_code.co_varnames[:2]):
             thing = read_locals(frame).get(parameter)
             name = objects.own_scope_name(thing)
             if name and stem(name) == stem(last_part(path)) and objects.is_module(thing):
                 return PlannedBox("module", type(thing).__name__, expression, module=id(thing))
-        frame = frame.f_back
     if expression is not None and expression.callee.role is Role.CONTEXT:
         return PlannedBox("scope", "scope", expression)
     function = asker.f_code.co_name

@@ -13,7 +13,7 @@ from .._naming.instances import instance_of
 from .._naming.spelling import spell
 from .._naming.tracker import RunningCall, Tracker
 from .._source import returns
-from .._source.frame_locals import read_locals
+from .._source.frame_locals import read_locals, with_callers
 from .._source.places import Loop, Place, place_of
 from .._tensorflow import autograph, frames, structures, values
 from .include import Include
@@ -41,10 +41,7 @@ class RecordingTracker(Tracker):
 
     def release(self, frame: FrameType | None) -> None:
         """Let go of the frames that are not waiting for `frame`, and so of their locals."""
-        waiting = set()
-        while frame is not None:
-            waiting.add(id(frame))
-            frame = frame.f_back
+        waiting = set(map(id, with_callers(frame)))
         self.settle()
         self._leave(sum(id(running.frame) in waiting for running in self._running))
         self.below = ()

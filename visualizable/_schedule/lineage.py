@@ -11,6 +11,7 @@ from typing import Container, Iterable, Iterator, List, Sequence, Tuple
 
 from .._analysis import flow
 from .._analysis.program import Program
+from .._naming.scopes import nearest_path
 from .._tensorflow import lowering, nodes
 from .._tensorflow.grappler_dumps import StageGraph, StageNode
 from .._tensorflow.lowering import CONSTANT_TYPES, FUSED_TYPES
@@ -39,7 +40,7 @@ class Change:
 
 def view_name(program: Program, node: str) -> str:
     """Return the name of a node's op, or of the call, branch or loop that it serves, or ""."""
-    return lowering.enclosing_op(lowering.plain_name(node, program.by_name), program.by_name)
+    return nearest_path(lowering.plain_name(node, program.by_name), program.by_name)
 
 
 def view_names(program: Program, nodes: Iterable[str]) -> tuple[str, ...]:
@@ -95,15 +96,11 @@ class Lineage:
             reached -= idle
 
     def _reach(self, graph: StageGraph) -> set[str]:
-        found = {name for name in self._roots if name in graph}
-        waiting = list(found)
-        while waiting:
-            node = graph[waiting.pop()]
-            for name in () if node.name in self._fed else (*dict(node.inputs), *node.controls):
-                if name not in found and name in graph:
-                    found.add(name)
-                    waiting.append(name)
-        return found
+        def needs(name: str) -> Iterable[str]:
+            node = graph[name]
+            return () if name in self._fed else graph.keys() & {*dict(node.inputs), *node.controls}
+
+        return flow.reach(graph.keys() & self._roots, needs)
 
     def advance(self, graph: StageGraph, is_remapping: bool = False) -> list[Change]:
         """Move on to the graph after a pass, and return what the pass did."""

@@ -13,6 +13,7 @@ from types import CodeType, FrameType
 from typing import Iterator, Sequence
 
 from .cache import per_code
+from .frame_locals import with_callers
 
 _FILLER = {"EXTENDED_ARG", "NOP", "NOT_TAKEN", "CACHE"}
 _JUMPS = {"JUMP_FORWARD", "JUMP_ABSOLUTE"}
@@ -128,11 +129,10 @@ class Instruction:
 
 def passes_literal(frame: FrameType | None, text: str) -> bool:
     """Tell whether `frame`, or one that waits for it, is in a call that spells out `text`."""
-    while frame is not None:
-        code = frame.f_code
-        if text in code.co_consts and text in Instruction(code, frame.f_lasti).literals():
+    for caller in with_callers(frame):
+        code = caller.f_code
+        if text in code.co_consts and text in Instruction(code, caller.f_lasti).literals():
             return True
-        frame = frame.f_back
     return False
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import weakref
-from types import CodeType
-from typing import Any, Callable, Generic, Iterator, TypeVar
+from types import CodeType, FrameType
+from typing import Any, Callable, Generic, Iterator, TypeVar, cast
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class CodeTable(Generic[T]):
@@ -42,6 +43,19 @@ def per_code(compute: Callable[[CodeType], T]) -> Callable[[CodeType], T]:
             return table.put(code, compute(code))
 
     return cached
+
+
+def per_instruction(compute: F) -> F:
+    """Remember `compute(frame, ...)` for the instruction that the frame is running."""
+    table: CodeTable[dict[int, Any]] = CodeTable()
+
+    def cached(frame: FrameType, *more: Any) -> Any:
+        known = table.by_id.get(id(frame.f_code)) or table.put(frame.f_code, {})
+        if frame.f_lasti not in known:
+            known[frame.f_lasti] = compute(frame, *more)
+        return known[frame.f_lasti]
+
+    return cast(F, cached)
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -1,11 +1,11 @@
-"""This module reads a frame's variables without leaving a mark on the frame."""
+"""This module reads a frame's callers and variables without leaving a mark on the frame."""
 
 from __future__ import annotations
 
 import inspect
 import sys
 from types import FrameType
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 _USES_SNAPSHOT = {"locals", "vars", "exec", "eval"}
 
@@ -26,3 +26,10 @@ def read_locals(frame: FrameType) -> Mapping[str, Any]:
     if frame.f_trace is None:  # A debugger writes the snapshot back.
         snapshot.clear()
     return variables
+
+
+def with_callers(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yield a frame, and then each frame that waits for it."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 from typing import Iterator
 
 from .assignments import Dialect
@@ -49,10 +50,7 @@ def names_chosen_later(statement: ast.AST, dialect: Dialect) -> tuple[set[str], 
 
 def _up_to_function(statement: ast.AST) -> Iterator[ast.AST]:
     yield statement
-    for node in ancestors(statement):
-        if isinstance(node, FUNCTIONS):
-            return
-        yield node
+    yield from takewhile(lambda node: not isinstance(node, FUNCTIONS), ancestors(statement))
 
 
 def _statements_in(statement: ast.AST, stop_at_scopes: Dialect | None = None) -> Iterator[ast.AST]:

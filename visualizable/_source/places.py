@@ -13,7 +13,7 @@ import executing
 
 from .assignments import Dialect, receivers, singles, target_name
 from .bytecode import Instruction
-from .cache import per_code
+from .cache import per_code, per_instruction
 from .source_text import lines_of, source_of, statements_at
 from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
 
@@ -53,17 +53,14 @@ class Place:
 _places: Callable[[CodeType], dict[object, Place]] = per_code(lambda code: {})
 
 
+@per_instruction
 def place_of(frame: FrameType, dialect: Dialect) -> Place:
     """Return a frame's place, which is one object for all the instructions of a statement."""
-    known = _places(frame.f_code)
-    place = known.get(frame.f_lasti)
-    if place is None:
-        statement = _running_statement(frame)
-        key = statement or frame.f_lasti
-        if key not in known:
-            known[key] = _describe(frame, statement, dialect)
-        place = known[frame.f_lasti] = known[key]
-    return place
+    known, statement = _places(frame.f_code), _running_statement(frame)
+    key = statement or frame.f_lasti
+    if key not in known:
+        known[key] = _describe(frame, statement, dialect)
+    return known[key]
 
 
 def place_at(file: str, line: int, function: str) -> Place:

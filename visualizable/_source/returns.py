@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Callable, Mapping
+from typing import Any, Mapping
 
-from .cache import per_code
+from .cache import per_instruction
 from .places import peek
 from .source_text import statements_at
 from .syntax import FUNCTIONS, ancestors, string_value
-
-_returns: Callable[[CodeType], dict[int, ast.expr | None]] = per_code(lambda code: {})
 
 
 def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,14 +19,12 @@ def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
     return {name: local[name] for name in code.co_varnames[:count] if name in local}
 
 
+@per_instruction
 def returned_expression(frame: FrameType) -> ast.expr | None:
     """Return what an ended frame's `return` spells, if it is known and is a name or structure."""
-    known = _returns(frame.f_code)
-    if frame.f_lineno not in known:
-        value = _return_taken(frame)
-        readable = (ast.Name, ast.Attribute, ast.Tuple, ast.List, ast.Dict)
-        known[frame.f_lineno] = value if isinstance(value, readable) else None
-    return known[frame.f_lineno]
+    value = _return_taken(frame)
+    readable = (ast.Name, ast.Attribute, ast.Tuple, ast.List, ast.Dict)
+    return value if isinstance(value, readable) else None
 
 
 def _return_taken(frame: FrameType) -> ast.expr | None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
-from types import CodeType, FrameType
-from typing import Callable, Dict, Tuple
+from types import FrameType
+from typing import Dict, Tuple
 
 import executing
 
 from . import lookahead
 from .assignments import Dialect, assigned_expressions, joined, rebinds, target_name
 from .bytecode import Instruction
-from .cache import per_code
+from .cache import per_instruction
 from .source_text import source_of, statements_at
 from .syntax import WITHS, last_name
 
@@ -34,18 +34,11 @@ class Site:
 
 
 _Assigned = Dict[ast.AST, Tuple[ast.AST, ast.AST]]  # An expression has a statement and a target.
-_sites: Callable[[CodeType], dict[int, Site]] = per_code(lambda code: {})
 
 
+@per_instruction
 def site_of(frame: FrameType, dialect: Dialect) -> Site:
-    known = _sites(frame.f_code)
-    site = known.get(frame.f_lasti)
-    if site is None:
-        site = known[frame.f_lasti] = _read(frame, dialect)
-    return site
-
-
-def _read(frame: FrameType, dialect: Dialect) -> Site:
+    """Describe the expression that a frame is running."""
     instruction = Instruction(frame.f_code, frame.f_lasti)
     statements = statements_at(frame)
     if instruction.enters_context:

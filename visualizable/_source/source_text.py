@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import warnings
 import weakref
 from types import CodeType, FrameType
@@ -69,11 +70,8 @@ def _code_by_name(source: executing.Source) -> dict[str, list[CodeType]]:
     if source not in _compiled:
         by_name: dict[str, list[CodeType]] = {}
         assert isinstance(source.tree, ast.Module)
-        try:
+        with contextlib.suppress(SyntaxError, ValueError):
             module = compile(source.tree, source.filename, "exec", _NOTEBOOK_FLAGS, True)
-        except (SyntaxError, ValueError):
-            pass
-        else:
             for code in (module, *nested_code(module)):
                 by_name.setdefault(code.co_name, []).append(code)
         _compiled[source] = by_name

@@ -23,6 +23,7 @@ class Line(NamedTuple):
 
 Cell = List[Line]
 _LONGEST_LABEL = 24
+_DIRECTIONS = {"flops": "Forward", "vjp_flops": "Backward"}
 
 
 def line(*pieces: str, style: str = "") -> Line:
@@ -40,8 +41,7 @@ def size(total: Size) -> str:
 
 def flop_fields(root: Row) -> list[str]:
     """List the names of the FLOP counts that were asked for."""
-    fields = ("flops", "vjp_flops")
-    return [field for field in fields if getattr(root, f"{field}_at_least") is not None]
+    return [field for field in _DIRECTIONS if getattr(root, f"{field}_at_least") is not None]
 
 
 def flops(row: Row, field: str, is_labelled: bool = False) -> Cell:
@@ -106,11 +106,9 @@ def closing(root: Row) -> Cell:
     if OPTIMIZER in root.state or RNG in root.state:
         everything = size(add_sizes(root.state.values()))
         lines.append(line(f"With optimizer and RNG state: {everything}"))
-    for label, exact, at_least in (
-        ("Forward", root.flops, root.flops_at_least),
-        ("Backward", root.vjp_flops, root.vjp_flops_at_least),
-    ):
-        if at_least is not None:
-            certain = f"unknown, at least {at_least:,}" if at_least else "unknown"
-            lines.append(line(f"{label} FLOPs: {certain if exact is None else f'{exact:,}'}"))
+    for field in flop_fields(root):
+        exact, at_least = getattr(root, field), getattr(root, f"{field}_at_least")
+        certain = f"unknown, at least {at_least:,}" if at_least else "unknown"
+        count = certain if exact is None else f"{exact:,}"
+        lines.append(line(f"{_DIRECTIONS[field]} FLOPs: {count}"))
     return lines

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import dataclasses
 import io
 import json
 import re
@@ -33,9 +32,9 @@ def render(summary: Summary, form: str, fold: bool) -> str:
 
 def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
     def plain(row: Row) -> dict[str, Any]:
-        fields = {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
         state = {kind: size._asdict() for kind, size in row.state.items()}
-        return {**fields, "variables": [entry._asdict() for entry in row.variables], "state": state}
+        variables = [entry._asdict() for entry in row.variables]
+        return {**vars(row), "variables": variables, "state": state}
 
     return json.dumps({"rows": [plain(row) for row in rows], "notes": notes}, indent=1) + "\n"
 

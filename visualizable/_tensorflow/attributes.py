@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from . import structures
 from .graph_variables import sizes
-from .nodes import SHAPES
+from .nodes import SHAPES, element_count
 
 _MOST_ITEMS = 32
 _MOST_CHARACTERS = 400
@@ -48,7 +48,7 @@ def _item(field: str, item: Any) -> Any:
 def _tensor(tensor: Any) -> Any:
     shape = sizes(tensor.tensor_shape)
     summary = structures.spell(_dtype(tensor.dtype), shape)
-    count = functools.reduce(lambda product, size: product * (size or 0), shape or (), 1)
+    count = element_count(size or 0 for size in shape or ())
     if count * 4 > _MOST_BYTES or _dtype(tensor.dtype) in ("resource", "variant"):
         return summary
     values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]

@@ -22,13 +22,6 @@ def plain_name(node: str, ops: Container[str]) -> str:
     return node if node in ops else _LOWERED.sub("", node)
 
 
-def enclosing_op(node: str, ops: Container[str]) -> str:
-    """Return the one of `ops` that a node is, or is named after, or "" if there is none."""
-    while node and node not in ops:
-        node = node.rpartition("/")[0]
-    return node
-
-
 def is_plumbing(node: StageNode, ops: Container[str]) -> bool:
     """Say whether lowering made a node only to hand on a value or the turn to run."""
     name = plain_name(node.name, ops)

@@ -12,10 +12,12 @@ import abc
 import contextlib
 import functools
 import sys
+from dataclasses import dataclass
 from types import FrameType, SimpleNamespace
 from typing import Any, Callable
 
-from . import frames, op_creation_hooks, private
+from . import private
+from .op_creation_hooks import InnermostScope, noticing_replicas, observe, stop
 from .private import FuncGraph
 
 MARK = "_visualizable_renamer"
@@ -25,7 +27,8 @@ _NAME_POSITION = 3
 
 
 class Renamer(abc.ABC):
-    innermost: op_creation_hooks.InnermostScope[Any]  # The hooks never look inside a note.
+    names: Names
+    innermost: InnermostScope[Any]  # The hooks never look inside a note.
 
     @abc.abstractmethod
     def open_scope(
@@ -57,8 +60,12 @@ class Renamer(abc.ABC):
     def note_imported(self, name: str) -> None:
         """Note an op that was added by `import_graph_def`, which asks nobody for names."""
 
+
+class Names(abc.ABC):
+    """This looks up a graph's ops by their old or present names."""
+
     @abc.abstractmethod
-    def original_name(self, name: str) -> str:
+    def original(self, name: str) -> str:
         """Return the old name for an op's or tensor's present name."""
 
     @abc.abstractmethod
@@ -77,13 +84,8 @@ def renamer_of(graph: Any) -> Renamer | None:
 
 def install(graph: Any, renamer: Renamer) -> None:
     private.tensor_array_grad._GetGradSource = _gradient_source
-    with op_creation_hooks.paused(graph):  # An observer's hooks stay outermost.
-        _install(graph, renamer)
-
-
-def _install(graph: Any, renamer: Renamer) -> None:
+    observer = stop(graph)  # An observer's hooks stay outermost, so they go back on last.
     reserve: Callable[..., str] = graph.unique_name
-    read_scope: Callable[[], str] = graph.get_name_scope
     adopt_op = graph._create_op_from_tf_operation
     find_element = graph.as_graph_element
     get_collection = graph.get_collection
@@ -97,12 +99,6 @@ def _install(graph: Any, renamer: Renamer) -> None:
             return renamer.name_op(name, frame.f_locals["op_type"], frame, reserve)
         return renamer.reserve_name(name, mark_as_used, frame, reserve)
 
-    def get_name_scope() -> str:
-        thread = frames.replica_thread(sys._getframe(1))
-        if thread is not None:
-            renamer.start_replica(thread, sys._getframe(1))
-        return read_scope()
-
     def _create_op_from_tf_operation(*args: Any, **kwargs: Any) -> Any:
         op = adopt_op(*args, **kwargs)
         renamer.note_imported(op.name)
@@ -110,17 +106,17 @@ def _install(graph: Any, renamer: Renamer) -> None:
 
     def as_graph_element(obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Any:
         if isinstance(obj, (str, bytes)):
-            obj = renamer.resolve(obj.decode() if isinstance(obj, bytes) else obj)
+            obj = renamer.names.resolve(obj.decode() if isinstance(obj, bytes) else obj)
         return find_element(obj, allow_tensor, allow_operation)
 
     def get_collection_in_scope(name: Any, scope: str | None = None) -> list[Any]:
         items = get_collection(name)
-        return items if scope is None else renamer.select(items, scope)
+        return items if scope is None else renamer.names.select(items, scope)
 
     setattr(graph, MARK, renamer)
     graph.name_scope = functools.partial(_NameScope, graph, renamer, reserve)
     graph.unique_name = unique_name
-    graph.get_name_scope = get_name_scope
+    graph.get_name_scope = noticing_replicas(graph.get_name_scope, renamer.start_replica)
     graph._create_op_internal = _renaming(graph._create_op_internal, renamer)
     # On TensorFlow 1.15, a function graph skips `_create_op_internal`.
     if isinstance(graph, FuncGraph) and "create_op" in vars(FuncGraph):
@@ -128,6 +124,8 @@ def _install(graph: Any, renamer: Renamer) -> None:
     graph._create_op_from_tf_operation = _create_op_from_tf_operation
     graph.as_graph_element = as_graph_element
     graph.get_collection = get_collection_in_scope
+    if observer is not None:
+        observe(graph, observer)
 
 
 def _gradient_source(gradient: Any) -> Any:
@@ -136,7 +134,7 @@ def _gradient_source(gradient: Any) -> Any:
     After `grads = tf.gradients(...)` only the original name has that.
     """
     renamer = renamer_of(gradient.graph)
-    name = renamer.original_name(gradient.name) if renamer else gradient.name
+    name = renamer.names.original(gradient.name) if renamer else gradient.name
     return private.read_gradient_source(SimpleNamespace(name=name))
 
 
@@ -156,21 +154,18 @@ def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any
     return create_op
 
 
+@dataclass(eq=False)
 class _NameScope(contextlib.ContextDecorator):
     """This class stands in for the context manager that `Graph.name_scope` returns.
 
     It opens an ordinary name by itself, which wins back much of what the hooks cost.
     """
 
+    _graph: Any
+    _renamer: Renamer
+    _reserve: Callable[..., str]
+    _name: Any
     _real: Any = None
-
-    def __init__(
-        self, graph: Any, renamer: Renamer, reserve: Callable[..., str], name: Any
-    ) -> None:
-        self._graph = graph
-        self._renamer = renamer
-        self._reserve = reserve
-        self._name = name
 
     def _recreate_cm(self) -> _NameScope:
         return _NameScope(self._graph, self._renamer, self._reserve, self._name)

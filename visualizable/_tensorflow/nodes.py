@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any, Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
@@ -60,6 +61,11 @@ def state_shapes(node: Any, shapes: Iterable[Sequence[int | None] | None]) -> No
         shape = node.attr[SHAPES].list.shape.add(unknown_rank=known is None)
         for size in known or ():
             shape.dim.add(size=-1 if size is None else size)
+
+
+def element_count(sizes: Iterable[int | None]) -> int:
+    """Multiply the sizes of a shape, taking an unknown one as 1."""
+    return functools.reduce(operator.mul, (size for size in sizes if size is not None), 1)
 
 
 def bytes_of(dtype: str) -> int:

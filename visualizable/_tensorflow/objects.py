@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from . import private
 
-_LAYER_PACKAGES = ("keras", "tf_keras", "sonnet", "tensorflow.python.keras")
+_LAYER_PACKAGES = ("keras.", "tf_keras.", "sonnet.", "tensorflow.python.keras.")
 
 
 def held_function(holder: Any) -> Any:
@@ -40,11 +40,7 @@ def holding(holder: Any, function: Callable[..., Any]) -> Any:
 
 def opens_own_scope(cls: type) -> bool:
     """Tell whether a class is of Keras or Sonnet, or is a `tf.Module` that uses `name_scope`."""
-    if any(
-        (base.__module__ + ".").startswith(package + ".")
-        for base in cls.__mro__
-        for package in _LAYER_PACKAGES
-    ):
+    if any(f"{base.__module__}.".startswith(_LAYER_PACKAGES) for base in cls.__mro__):
         return True
     own = [base for base in cls.__mro__ if issubclass(base, tf.Module) and base is not tf.Module]
     return any(_uses_name_scope(member) for base in own for member in vars(base).values())

@@ -7,8 +7,9 @@ import contextlib
 import functools
 import sys
 import threading
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Callable, Generic, Iterator, TypeVar
+from typing import Any, Callable, Generic, TypeVar, cast
 
 from . import frames
 
@@ -52,45 +53,40 @@ def observe(graph: Any, observer: Observer) -> None:
         finish_op(op, compute_device=compute_device)
         observer.made_op(op, sys._getframe(1))
 
-    def get_name_scope() -> Any:
-        thread = frames.replica_thread(sys._getframe(1))
-        if thread is not None:
-            observer.start_replica(thread, sys._getframe(1))
-        return read_scope()
-
     setattr(graph, MARK, (observer, before))
     graph.name_scope = functools.partial(_ObservedScope, graph, observer, name_scope)
     graph._create_op_helper = _create_op_helper
-    graph.get_name_scope = get_name_scope
+    graph.get_name_scope = noticing_replicas(read_scope, observer.start_replica)
+
+
+def noticing_replicas(read: Callable[[], str], start: Callable[..., None]) -> Callable[[], str]:
+    """Wrap `get_name_scope`, to call `start` when a strategy reads the scope for a new thread."""
+
+    def get_name_scope() -> str:
+        thread = frames.replica_thread(sys._getframe(1))
+        if thread is not None:
+            start(thread, sys._getframe(1))
+        return read()
+
+    return get_name_scope
 
 
 def stop(graph: Any) -> Observer | None:
     """Take the hooks off a graph, and return the observer that they served."""
     if not is_observed(graph):
         return None
-    observer: Observer = getattr(graph, MARK)[0]
-    before = getattr(graph, MARK)[1]
+    observer, before = getattr(graph, MARK)
     graph.name_scope, graph._create_op_helper, graph.get_name_scope = before
     setattr(graph, MARK, None)
-    return observer
+    return cast(Observer, observer)
 
 
-@contextlib.contextmanager
-def paused(graph: Any) -> Iterator[None]:
-    observer = stop(graph)
-    yield
-    if observer is not None:
-        observe(graph, observer)
-
-
+@dataclass(eq=False)
 class _ObservedScope(contextlib.ContextDecorator):
-    def __init__(
-        self, graph: Any, observer: Observer, name_scope: Callable[[Any], Any], name: Any
-    ) -> None:
-        self._graph = graph
-        self._observer = observer
-        self._name_scope = name_scope
-        self._name = name
+    _graph: Any
+    _observer: Observer
+    _name_scope: Callable[[Any], Any]
+    _name: Any
 
     def __enter__(self) -> Any:
         self._outer_note = self._observer.innermost.current

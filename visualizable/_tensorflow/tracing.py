@@ -204,10 +204,8 @@ def _reachable(thing: Any) -> Iterator[Any]:
         yield from (thing.__globals__[name] for name in used & thing.__globals__.keys())
         yield from (*(thing.__defaults__ or ()), getattr(thing, "__wrapped__", None))
         for cell in thing.__closure__ or ():
-            try:
+            with contextlib.suppress(ValueError):  # The cell may not be filled yet.
                 yield cell.cell_contents
-            except ValueError:  # The cell is not filled yet.
-                continue
     elif inspect.ismethod(thing):
         yield from (thing.__self__, thing.__func__)
     elif isinstance(thing, functools.partial):

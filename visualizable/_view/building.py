@@ -74,7 +74,7 @@ def _rename_copy(
     protos, stacks = copy.graph_def.node, StackTable()
     notes = notes_of(graph) if graph else None
     renamer = name_request_hooks.renamer_of(graph) if graph else None
-    original = renamer.original_name if renamer else str
+    original = renamer.names.original if renamer else str
     live = {op.name: op for op in graph.get_operations()} if graph else {}
     outside = variables.outside(graph, target) if graph else []
     captured = {placeholder: label for label, _, placeholder in outside if placeholder}

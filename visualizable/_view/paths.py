@@ -41,9 +41,8 @@ def found_paths(frames: Sequence[Frame], logdir: str) -> dict[str, str]:
     starts = [Path(os.path.abspath(logdir)) / "_", Path.cwd() / "_"]
     folders = [folder for start in starts for folder in start.parents]
     folders += [Path(entry).absolute() for entry in sys.path]
-    found = {}
-    for file in {frame.file for frame in frames}:
-        found[file] = file
+    found = {frame.file: frame.file for frame in frames}
+    for file in found:
         if PurePosixPath(file).is_absolute() or ".." in PurePosixPath(file).parts:
             continue
         lines = [frame for frame in frames if frame.file == file]

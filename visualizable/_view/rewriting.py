@@ -17,9 +17,8 @@ def ops_of(nodes: Sequence[Any]) -> list[TreeOp]:
     ops = []
     for node in nodes:
         names = (text.partition(":")[0] for text in node.input)
-        ops.append(
-            TreeOp(node.name, node.op, [positions[name] for name in names if name in positions])
-        )
+        inputs = [positions[name] for name in names if name in positions]
+        ops.append(TreeOp(node.name, node.op, inputs))
     return ops
 
 

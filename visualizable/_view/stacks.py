@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from .._naming.calls import Expression
+from .._naming.calls import Expression, stack_until
 from .._record.include import Include
 from .._source.places import place_at
 from .._source.source_text import text_of
@@ -17,26 +17,20 @@ class StackTable:
     def __init__(self) -> None:
         self.frames: dict[Frame, int] = {}
         self.rows: dict[tuple[int | None, int], int] = {}
-        self._callers: list[int | None] = []
+        self._callers: dict[int | None, int | None] = {None: None}
         self._known: dict[Expression | None, int | None] = {None: None}
         self._lines: dict[tuple[str, int, str], Frame] = {}
         self._own_code = Include(own_code=True)
 
     def add_expression(self, expression: Expression) -> int | None:
         """Add the stack of a recorded expression, and return its row."""
-        waiting = []
-        outer: Expression | None = expression
-        while outer is not None and outer not in self._known:
-            waiting.append(outer)
-            outer = outer.call.caller
-        row = self._known[outer]
-        for inner in reversed(waiting):
-            place = inner.statement.place
+        for inner in reversed(stack_until(expression, self._known)):
+            place, row = inner.statement.place, self._known[inner.call.caller]
             # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.
-            above = self._callers[row] if inner.call.is_block and row is not None else row
+            above = self._callers[row] if inner.call.is_block else row
             frame = Frame(place.file, place.line, place.function, place.code)
-            row = self._known[inner] = self._row(above, frame)
-        return row
+            self._known[inner] = self._row(above, frame)
+        return self._known[expression]
 
     def add_traceback(self, traceback: Iterable[tuple[str, int, str]]) -> int | None:
         """Add the user's lines from the traceback of an unrecorded op, and return their row."""
@@ -56,7 +50,6 @@ class StackTable:
 
     def _row(self, caller: int | None, frame: Frame) -> int:
         key = (caller, self.frames.setdefault(frame, len(self.frames)))
-        if key not in self.rows:
-            self.rows[key] = len(self.rows)
-            self._callers.append(caller)
-        return self.rows[key]
+        row = self.rows.setdefault(key, len(self.rows))
+        self._callers[row] = caller
+        return row
