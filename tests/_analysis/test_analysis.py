@@ -59,9 +59,20 @@ def test_the_ops_between_layers_are_part_of_the_repeat():
 
 def test_a_few_layers_side_by_side_are_no_repeat_in_the_table_either():
     def model(x):
-        return layer(x), layer(x), layer(x)
+        return layer(x) + layer(x) + layer(x)
 
     assert repeats(model) == [] and "×" not in vz.tabulate(model, SPEC)
+
+
+def test_calls_that_hand_on_other_shapes_are_no_repeat():
+    def pair(x, skip):
+        y = tf.tanh(x)
+        return y, skip
+
+    def model(x):
+        return pair(pair(x, tf.ones([2]))[0], tf.ones([9, 9]))
+
+    assert repeats(model) == []
 
 
 def test_gradients_count_only_where_the_results_need_them():

@@ -43,7 +43,7 @@ def _look(part: Part) -> object:
     op = part.op
     return (
         _DIGITS.sub("", last_part(part.path)),
-        part.box and part.box.type,
+        part.box and (part.box.type, repr(part.box.inputs), repr(part.box.outputs)),
         op and (op.type, *op.outputs, *(source.output(port) for source, port in op.inputs)),
         tuple((placed.kind, placed.variable.shape) for placed in part.variables),
         tuple(part.state.items()),
@@ -67,9 +67,8 @@ def _runs(members: list[Part], looks: Mapping[Part, int]) -> Iterator[Repeats]:
 
 
 def _is_chain(first: list[Part], second: list[Part]) -> bool:
-    """Say whether the first repeat has a scope in it, and feeds the second."""
+    """Say whether the first repeat feeds a scope of the second."""
     earlier = {inner.op for part in first for inner in part.walk()}
-    later = (inner.op for part in second for inner in part.walk())
-    sources = (source for op in later if op for source in flow.producers(op))
-    has_scope = any(part.box or not inner.is_hidden for part in first for inner in part.members)
-    return has_scope and not earlier.isdisjoint(sources)
+    scopes = (part for part in second if part.box or any(not sub.is_hidden for sub in part.members))
+    later = (inner.op for part in scopes for inner in part.walk())
+    return not earlier.isdisjoint(source for op in later if op for source in flow.producers(op))
