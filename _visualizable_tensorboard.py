@@ -1,10 +1,11 @@
 """TensorBoard loads this module, through the entry point in setup.cfg.
 
-It stands outside the package, whose import fails without TensorFlow. TensorBoard must still start.
+It stands outside the package, whose import may fail. TensorBoard must still start.
 """
 
 from __future__ import annotations
 
+import logging
 from typing import Any
 
 from tensorboard.plugins import base_plugin
@@ -14,9 +15,16 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
     """This loader gives TensorBoard the explorer's tab."""
 
     def load(self, context: Any) -> Any:
-        """Return the plugin, or None if the package cannot be imported."""
+        """Return the plugin. If anything goes wrong, say so in one line and return None."""
         try:
             from visualizable._board.plugin import Plugin
-        except ImportError:
+
+            return Plugin(context)
+        except Exception as error:
+            logging.getLogger("tensorboard").warning(
+                "The Explorer tab of visualizable is left out: %r", error
+            )
             return None
-        return Plugin(context)
+
+
+loader = Loader()  # TensorBoard 1.14 takes a loader, but not its class.

@@ -7,7 +7,6 @@ from urllib.request import ProxyHandler, build_opener
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.fusable_net import IMAGES, net
-from support.helpers import python
 
 import visualizable as vz
 
@@ -31,13 +30,3 @@ def test_it_serves_each_run_and_nothing_else(tmp_path):
         assert get(data, run="a b", show="timed")["schedule"]["steps"]
         assert "is not JSON" in get(data, run="damaged")["error"]
         assert "There is no run" in get(data, run="../outside")["error"]
-
-
-def test_tensorboard_starts_where_the_package_cannot_be_imported():
-    script = """
-import sys
-sys.modules["visualizable"] = None
-import _visualizable_tensorboard
-print(_visualizable_tensorboard.Loader().load(None))
-"""
-    assert python("-c", script).stdout.strip() == "None"

@@ -12,6 +12,7 @@ from werkzeug import wrappers
 
 from .._errors import VisualizableError
 from .._page import assets
+from .._tensorflow import require_supported
 from . import runs
 
 _PAGE = (
@@ -38,8 +39,12 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def frontend_metadata(self) -> Any:
         """Tell TensorBoard the tab's name and its script."""
-        return base_plugin.FrontendMetadata(
-            es_module_path="/tab.js", tab_name="Explorer", disable_reload=True
+        return base_plugin.FrontendMetadata(  # TensorBoard 1.14 has no defaults for these.
+            es_module_path="/tab.js",
+            tab_name="Explorer",
+            disable_reload=True,
+            remove_dom=False,
+            element_name=None,
         )
 
     def get_plugin_apps(self) -> dict[str, Any]:
@@ -76,6 +81,7 @@ def _page_data(folder: str, show: str) -> str:
 
     TensorFlow is imported only now, so that TensorBoard starts as quickly as without this tab.
     """
+    require_supported()
     from .._explorer.explorer import explore
     from .._page.page import json_of
     from .._schedule.schedule import schedule_stored

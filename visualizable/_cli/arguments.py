@@ -10,6 +10,7 @@ from typing import Any, Iterator, Sequence
 
 from .. import __version__
 from .._errors import VisualizableError
+from .._tensorflow import require_supported
 from .._terminal import say
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if options.command != "run":
             with _tensorflow_silenced():
+                require_supported()
                 from . import commands
             getattr(commands, options.command)(options)
             return 0

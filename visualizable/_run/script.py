@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from .._errors import VisualizableError
 from .._record.include import Include
+from .._tensorflow import require_supported
+from .._tensorflow.import_hook import after_import
 from .._terminal import say
-from .import_hook import after_import
 
 if TYPE_CHECKING:
     from .writer import Writer
@@ -42,6 +43,11 @@ def run(
     writers: list[Writer] = []
 
     def begin() -> None:
+        try:
+            require_supported()
+        except VisualizableError as error:
+            atexit.unregister(_finish)
+            raise SystemExit(f"visualizable: {error}") from None
         from .._naming.faults import can_name
 
         if not can_name():

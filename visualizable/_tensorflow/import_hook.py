@@ -23,15 +23,16 @@ class _Waiter(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name != self._name:
             return None
-        finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
-        found = (finder.find_spec(name, path, target) for finder in finders if finder is not self)
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # Those may wait for it too.
+        finders = (finder for finder in later if hasattr(finder, "find_spec"))
+        found = (finder.find_spec(name, path, target) for finder in finders)
         spec = next(filter(None, found), None)
         loader: Any = spec and spec.loader
         if loader is not None:
             execute = loader.exec_module
 
             def execute_and_tell(module: ModuleType) -> None:
-                del loader.exec_module
+                vars(loader).pop("exec_module", None)
                 execute(module)
                 sys.meta_path.remove(self)
                 self._then()

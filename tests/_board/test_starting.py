@@ -1,0 +1,75 @@
+"""TensorBoard starts whatever is amiss, and a TensorFlow that is too old gets one line."""
+
+import shutil
+
+import pytest
+from support.helpers import ROOT, python
+
+START = """
+from tensorboard import default, program
+plugins = default.get_dynamic_plugins()
+program.TensorBoard(plugins)
+print([plugin.__module__ for plugin in plugins].count("_visualizable_tensorboard"))
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Return a folder in which this checkout is installed, without its requirements."""
+    project, site = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("site")
+    shutil.copytree(ROOT / "visualizable", project / "visualizable")
+    for file in "setup.cfg pyproject.toml README.md LICENSE _visualizable_tensorboard.py".split():
+        shutil.copy(ROOT / file, project)
+    python("-m", "pip", "install", "--no-deps", "--target", site, project, cwd=site)
+    assert not list(project.glob("*.egg-info"))
+    return site
+
+
+def test_tensorboard_starts_whatever_versions_are_installed(site, tmp_path):
+    pretended = {"Pygments": "2.7.4", "executing": "0.8", "XStatic_Dagre": "0.6.4.0", "rich": "9"}
+    for name, version in pretended.items():
+        folder = tmp_path / f"{name}-{version}.dist-info"
+        folder.mkdir()
+        (folder / "METADATA").write_text(
+            f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Dist: absent\n"
+        )
+    path = {"PYTHONPATH": f"{tmp_path}:{site}"}
+    assert python("-c", START, env=path, cwd=tmp_path).stdout.split() == ["1"]
+
+
+def test_a_plain_install_still_takes_the_requirements(site):
+    from packaging.requirements import Requirement
+
+    (metadata,) = site.glob("*.dist-info/METADATA")
+    lines = metadata.read_text(encoding="utf-8").splitlines()
+    listed = [Requirement(line[15:]) for line in lines if line.startswith("Requires-Dist: ")]
+    taken = {each.name.lower() for each in listed if each.marker.evaluate({"extra": ""})}
+    assert taken == {"executing", "pygments", "rich", "tensorboard", "xstatic-dagre"}
+
+
+@pytest.mark.parametrize("error", ["ImportError", "SyntaxError", "RuntimeError"])
+def test_tensorboard_starts_where_the_package_cannot_be_imported(tmp_path, error):
+    (tmp_path / "visualizable.py").write_text(f"raise {error}('broken')")
+    script = "import _visualizable_tensorboard as entry; print(entry.loader.load(None))"
+    result = python("-c", script, cwd=tmp_path)
+    assert result.stdout.strip() == "None"
+    assert f"is left out: {error}('broken')" in result.stderr
+
+
+OLD = "import tensorflow; tensorflow.__version__ = '1.14.0'; import sys, visualizable._cli\n"
+LINE = "TensorFlow 1.15 or 2.x is needed, but 1.14.0 is installed."
+
+
+def test_an_old_tensorflow_is_named_at_the_first_use():
+    said = python("-c", OLD + "from visualizable import vfun", check=False).stderr
+    assert said.splitlines()[-1].endswith(LINE)
+    assert said.rpartition("Traceback")[2].count("visualizable/") == 2
+
+
+@pytest.mark.parametrize("command", ["table", "run"])
+def test_an_old_tensorflow_is_named_on_the_command_line(tmp_path, command):
+    (tmp_path / "file").write_text("import tensorflow")
+    script = OLD + f"sys.exit(visualizable._cli.main([{command!r}, 'file']))"
+    result = python("-c", script, check=False, cwd=tmp_path)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert result.stderr.splitlines()[-1] == f"visualizable: {LINE}"
