@@ -16,7 +16,7 @@ from .._naming.open_scopes import OpenScope, State
 from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, join, last_part
 from .._source.bytecode import passes_literal
-from .._tensorflow import frames, graphs, name_request_hooks, thread_stack_hooks
+from .._tensorflow import frames, graphs, name_request_hooks, old_name_hooks, thread_stack_hooks
 from . import thread_state
 from .derived_names import find_embedded, put_back
 from .name_map import NameMap
@@ -27,7 +27,9 @@ Namer = Callable[..., str]
 
 def attach(graph: Any) -> None:
     """Start naming the ops of a graph."""
-    name_request_hooks.install(graph, LiveNames(graph))
+    renamer = LiveNames(graph)
+    name_request_hooks.install(graph, renamer)
+    old_name_hooks.install(graph, renamer.names)
 
 
 def begin_function(graph: Any) -> None:
@@ -211,7 +213,9 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             name = put_back(name, embedded, self.names.originals)
         original = reserve(name, mark_as_used)
         if frames.names_control_flow(frame.f_code):
-            return self._table.unique(join(self._table.interior(self._current().scope), name))
+            loop = self._table.unique(join(self._table.interior(self._current().scope), name))
+            self.names.loops[loop] = original
+            return loop
         return original
 
     def note_imported(self, name: str) -> None:

@@ -7,25 +7,22 @@ from typing import Any
 
 from .._naming.faults import Warner
 from .._naming.scopes import NameTable
-from .._tensorflow.name_request_hooks import Names
+from .._tensorflow.graph_names import GraphNames
 
 
-class NameMap(Names):
-    """Knows the names of the ops of one graph.
-
-    Attributes:
-        ops: The present names of all ops.
-        originals: The original name of each renamed op, by its present name.
-        renamed: The present name of each renamed op, by its original name.
-        table: The table that numbers new names.
-    """
+class NameMap(GraphNames):
+    """Knows the names of the ops of one graph. Its `table` numbers new names."""
 
     def __init__(self, ops: set[str], in_use: dict[str, int], warner: Warner) -> None:
         self.ops = ops
         self.originals: dict[str, str] = {}
         self.renamed: dict[str, str] = {}
+        self.loops: dict[str, str] = {}
         self.table = NameTable(in_use, off_limits=self.renamed)
         self._warner = warner
+
+    def warn(self, message: str) -> None:
+        self._warner.warn(message)
 
     def claim(self, name: str, original: str) -> str:
         """Give a new op its planned name, with a number if another op has it, and return that."""

@@ -38,6 +38,10 @@ def original_var_list(variables: Iterable[Any] | None = None) -> dict[str, Any]:
             raise TypeError(
                 f"original_var_list takes variables, but one is a {type(variable).__name__}."
             )
+        entries = objects.keyed_by_itself(variable)
+        if entries:
+            by_key.update(entries)  # Of two with one name, a plain Saver also takes the last.
+            continue
         whole = objects.whole_name(variable)
         if whole is not None:
             by_key.setdefault(whole, []).append(variable)

@@ -85,6 +85,15 @@ def saveable(variable: Any, key: str) -> Any:
     return variable
 
 
+def keyed_by_itself(thing: Any) -> dict[str, Any]:
+    """Return a Saver's entries for a table, an iterator's state or the like, and none otherwise.
+
+    Those bring their own keys, which are never renamed.
+    """
+    is_keyed = isinstance(thing, private.SaveableObject) or hasattr(thing, "resource_handle")
+    return dict(private.saveables_by_key([thing])) if is_keyed else {}
+
+
 def whole_name(variable: Any) -> str | None:
     """Return the name of the partitioned variable that `variable` is a part of, or else None."""
     slice_info = getattr(variable, "_save_slice_info", None)

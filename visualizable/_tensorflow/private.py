@@ -19,6 +19,9 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
+from . import require_supported
+
+require_supported()
 
 NEEDED: dict[str, list[str]] = {}  # This maps the paths of each entry to its members.
 MISSING: list[str] = []
@@ -101,6 +104,9 @@ tensor_array_grad = _need("ops.tensor_array_grad")
 make_decorator = _need("util.tf_decorator:make_decorator")
 context = _need("eager.context", "context eager_mode executing_eagerly")
 meta_graph = _need("framework.meta_graph", "add_collection_def import_scoped_meta_graph")
+collection_proto_type = _need("framework.ops:get_collection_proto_type")
+SaveableObject = _need("training.saving.saveable_object:SaveableObject")
+saveables_by_key = _need("training.saving.saveable_object_util:op_list_to_dict")
 op_def_registry = _need("framework.op_def_registry", "get|get_registered_ops")
 # The package meets the rest on objects and in frames that TensorFlow made.
 _need(
@@ -114,3 +120,51 @@ _need("ops.variable_scope:variable_scope", "_enter_scope_uncached")
 _need("ops.resource_variable_ops:ResourceVariable", "self._handle self._save_slice_info")
 _need("ops.resource_variable_ops:ResourceVariable:_init_from_args")
 _need("eager.context:Context", "ensure_initialized has_function add_function_def remove_function")
+
+
+def _in_contrib(*paths: str) -> list[str]:
+    """Return the paths of functions in `tf.contrib`, which only TensorFlow 1 has."""
+    return [f"tensorflow.contrib.{path}" for path in paths if tf.__version__.startswith("1.")]
+
+
+def _in_slim_variables(*functions: str) -> list[str]:
+    modules = ["tf_slim.ops.variables", *_in_contrib("framework.python.ops.variables")]
+    return [f"{module}:{function}" for module in modules for function in functions]
+
+
+QUANTIZE_PACKAGE = ".contrib.quantize.python."
+# These functions compare ops' names with strings, and are listed by how they are helped. Each is
+# only in some versions or installations, so one that is absent is not counted as missing.
+NAME_TAKERS = {
+    "export_scope": ["tensorflow.python.framework.meta_graph:export_scoped_meta_graph"],
+    "graph_def": [
+        "tensorflow.python.framework.convert_to_constants:convert_variables_to_constants",
+        "tensorflow.python.framework.graph_util_impl:convert_variables_to_constants",
+        "tensorflow.python.framework.graph_util_impl:extract_sub_graph",
+        "tensorflow.python.framework.graph_util_impl:remove_training_nodes",
+        "tensorflow.python.framework.importer:_import_graph_def_internal",
+        "tensorflow.python.tools.optimize_for_inference_lib:optimize_for_inference",
+        "tensorflow.python.tools.strip_unused_lib:strip_unused",
+    ],
+    "quantize": _in_contrib(
+        "quantize.python.fold_batch_norms:FoldBatchNorms", "quantize.python.quantize:Quantize"
+    ),
+    "filter_variables": _in_slim_variables("filter_variables"),
+    "filter_by_regex": _in_contrib(
+        "graph_editor.select:filter_ops_from_regex", "graph_editor.select:filter_ts_from_regex"
+    ),
+    "name_variables": [
+        *_in_slim_variables("get_unique_variable", "assign_from_values"),
+        "tf_slim.layers.optimizers:_multiply_gradients",
+        "tf_slim.learning:multiply_gradients",
+        "tf_slim.training.training:multiply_gradients",
+        *_in_contrib(
+            "layers.python.layers.optimizers:_multiply_gradients",
+            "slim.python.slim.learning:multiply_gradients",
+            "training.python.training.training:multiply_gradients",
+        ),
+    ],
+    "assign_from_checkpoint": _in_slim_variables(
+        "assign_from_checkpoint", "assign_from_checkpoint_fn"
+    ),
+}

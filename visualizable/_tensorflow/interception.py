@@ -1,0 +1,66 @@
+"""This module steps into calls of library functions, however they were imported.
+
+Setting a module's attribute would miss each `from module import function` that has already run,
+and TensorFlow exports every function that way. So the function stays, and its code is replaced.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from types import FunctionType
+from typing import Any, Callable, Dict
+
+from .import_hook import after_import
+
+Arguments = Dict[str, Any]
+# A handler gets the real function, and the call's arguments by name and in order, with defaults.
+Handler = Callable[[Callable[..., Any], Arguments], Any]
+
+
+def intercept(path: str, handler: Handler) -> None:
+    """Send calls of `module:function` to `handler`, once that is imported and if it exists."""
+    module, _, name = path.partition(":")
+
+    def replace_if_present() -> None:
+        function = inspect.unwrap(getattr(sys.modules[module], name, None))  # type: ignore[arg-type]
+        if isinstance(function, FunctionType) and function.__closure__ is None:
+            _replace_code(function, handler)
+
+    after_import(module, replace_if_present)
+
+
+def _replace_code(function: Any, handler: Handler) -> None:
+    signature = inspect.signature(function)
+    real = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    real.__kwdefaults__ = function.__kwdefaults__
+    function.__signature__ = signature
+    function.__kwdefaults__ = {"_handle": functools.partial(_handle, real, signature, handler)}
+    function.__code__ = _forward.__code__
+    function.__defaults__ = None
+
+
+def _forward(*args: Any, _handle: Callable[..., Any], **kwargs: Any) -> Any:
+    return _handle(args, kwargs)  # This runs among another module's globals, so it uses none.
+
+
+def _handle(
+    real: Callable[..., Any],
+    signature: inspect.Signature,
+    handler: Handler,
+    args: tuple[Any, ...],
+    kwargs: Arguments,
+) -> Any:
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError:
+        bound = None
+    if bound is None:
+        return real(*args, **kwargs)  # Python refuses the call in its own words.
+    bound.apply_defaults()
+    arguments = dict(bound.arguments)
+    for parameter in signature.parameters.values():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments.update(arguments.pop(parameter.name))
+    return handler(real, arguments)

@@ -1,0 +1,32 @@
+"""This module keeps old names working in the functions that never ask a graph to look them up."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from . import contrib_hooks, graph_def_hooks, graph_names, private, scoped_export_hooks
+from .interception import Handler, intercept
+
+_HANDLERS: dict[str, Handler] = {
+    "export_scope": scoped_export_hooks.export_scope,
+    "graph_def": graph_def_hooks.take_old_names,
+    "quantize": contrib_hooks.quantize,
+    "filter_variables": contrib_hooks.filter_variables,
+    "filter_by_regex": contrib_hooks.filter_by_regex,
+    "name_variables": contrib_hooks.name_variables,
+    "assign_from_checkpoint": contrib_hooks.assign_from_checkpoint,
+}
+
+
+def install(graph: Any, names: graph_names.GraphNames) -> None:
+    """Make the old names of a graph work in each function of `private.NAME_TAKERS`."""
+    graph_names.keep(graph, names)
+    _intercept_all()
+
+
+@functools.lru_cache(maxsize=None)
+def _intercept_all() -> None:
+    for kind, paths in private.NAME_TAKERS.items():
+        for path in paths:
+            intercept(path, _HANDLERS[kind])
