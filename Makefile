@@ -65,4 +65,4 @@ node_modules: package.json
 	touch $@
 
 clean:
-	rm -rf $(VENV) node_modules build dist logs *.egg-info
+	rm -rf $(VENV) node_modules build dist logs visualizable/*.egg-info
