@@ -45,12 +45,18 @@ def run(
     if not _start_watching():
         if decoration.name == "__init__" and args:
             thread_state.name_instance(args[0], _getframe(1))
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if _THREAD.tracker is not None:
+                _THREAD.tracker.dispatched(_getframe())
     try:
         return function(*args, **kwargs)
     finally:
         _stop_watching()
-        _THREAD.tracker = None
+        if _THREAD.tracker is not None:
+            _THREAD.tracker.close()
+            _THREAD.tracker = None
 
 
 runs_decorated(run.__code__)

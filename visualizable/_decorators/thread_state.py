@@ -47,13 +47,13 @@ def name_instance(thing: Any, frame: FrameType | None) -> None:
     try:
         tracker = current_tracker()
         assert tracker is not None
-        expression = tracker.locate(frame)
+        expression, between = tracker.locate(frame)
         if expression is None or expression.call.instance is instance_of(thing):
             return  # No decorated code made the instance, or this is its `super().__init__()`.
         instance = instance_of(thing, new=True)
         if expression.site.target and all(
             below.f_code.co_name in _CONSTRUCTING or frames.is_library(below.f_code)
-            for below in tracker.below
+            for below in between
         ):
             instance.variable = spell(expression.site.target)
             expression.callee = Callee(Role.TRACKED)

@@ -110,7 +110,7 @@ class ScopeListener(abc.ABC):
         tracker = self._tracker()
         try:
             if tracker is not None:
-                return tracker.locate(frame), tracker.below
+                return tracker.locate(frame)
         except Exception as error:
             self._warner.fault(error)
         return None, ()

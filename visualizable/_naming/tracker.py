@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Sequence
+from typing import Any, Container, Sequence
 
 from .._source.bytecode import assigned_locals
 from .._source.cache import CodeTable, nested_code, per_code
-from .._source.frame_locals import read_locals
+from .._source.frame_locals import RESUMABLE, read_locals
 from .._source.sites import site_of
 from .._tensorflow import autograph
-from .._tensorflow.dialect import TensorFlowDialect
+from . import frame_exits
 from .callees import describe_callee
 from .calls import Call, Expression, Invocation
 from .decoration import DIRECT_METHODS, Decoration
+from .faults import Warner
 from .instances import instance_of
+from .running_calls import RunningCall
 from .spelling import spell
 
-_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_PYTHON = TensorFlowDialect()
 # Notable code calls a decorated function, calls a converted one, or is written in a decorated one.
 _DISPATCH, _CONVERSION, _INNER = "dispatch", "conversion", "inner"
 _notable: CodeTable[str] = CodeTable()
 _notable.put(autograph.CONVERTED_CALL, _CONVERSION)
+_warner = Warner()
 
 
 def runs_decorated(code: CodeType) -> None:
@@ -31,40 +33,26 @@ def runs_decorated(code: CodeType) -> None:
     _notable.put(code, _DISPATCH)
 
 
-class RunningCall:
-    """Pairs a call with its frames. Holding them keeps their identity from being reused."""
-
-    __slots__ = ("frame", "call", "dialect", "expression", "callee_frame", "offset")
-
-    def __init__(self, frame: FrameType, call: Call) -> None:
-        self.frame = frame
-        self.call = call
-        self.expression: Expression | None = None
-        self.callee_frame: FrameType | None = None
-        self.offset = -1
-        self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
-
-
 class Tracker:
     """Follows the decorated calls of one thread. A record's subclass follows more."""
 
     _follows_all = False
+    _around: Container[int] = ()  # The frames with these ids outlast the tracker.
 
     def __init__(self, outer: Expression | None = None) -> None:
         self._outer = outer  # This expression waits, in another thread, for this thread.
         self._running: list[RunningCall] = []
         self._passed_over: dict[int, CodeType] = {}  # Library code is never followed.
         self._depths: dict[FrameType, int] = {}
-        self.below: Sequence[FrameType] = ()  # These lead from the last expression to its request.
 
-    def locate(self, frame: FrameType | None) -> Expression | None:
-        """Return the innermost expression of tracked code that is waiting for `frame`."""
+    def locate(self, frame: FrameType | None) -> tuple[Expression | None, Sequence[FrameType]]:
+        """Return the innermost tracked expression that waits for `frame`, and the frames below."""
         frames, depth, notable = [], -1, False
         depths, notable_code, follows_all = self._depths, _notable.by_id, self._follows_all
         while frame is not None:
             frames.append(frame)
             # A generator may have been resumed from somewhere else; no other frame can move.
-            if frame in depths and not frame.f_code.co_flags & _RESUMABLE:
+            if frame in depths and not frame.f_code.co_flags & RESUMABLE:
                 depth = depths[frame]
                 break
             code_id = id(frame.f_code)
@@ -76,10 +64,23 @@ class Tracker:
             return self._descend(frames, depth)
         if len(self._running) > depth + 1:
             self._leave(depth + 1)
-        self.below = frames[1:]
-        return self._expression(self._running[depth], self.below, None, [])
+        below = frames[1:]
+        return self._expression(self._running[depth], below, None, []), below
 
-    def _descend(self, frames: list[FrameType], depth: int) -> Expression | None:
+    def dispatched(self, dispatch: FrameType) -> None:
+        """Let go of the call that this frame of `dispatch.run` announced, as it has returned."""
+        for depth, running in enumerate(self._running):
+            if running.dispatch is dispatch:
+                self._leave(depth)
+                if depth:
+                    self._running[-1].forget_if_called(dispatch.f_back)
+                break
+
+    def close(self) -> None:
+        """Let go of every frame."""
+        self._leave(0)
+
+    def _descend(self, frames: list[FrameType], depth: int) -> tuple[Expression | None, Sequence[FrameType]]:
         """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
         current = self._running[depth] if depth >= 0 else None
         start = 1 if current else 0
@@ -102,8 +103,9 @@ class Tracker:
             current, depth = self._enter(frame, code, depth + 1, caller, own), depth + 1
             start, dispatches = index + 1, []
         self._leave(depth + 1)
-        self.below = frames[start:]
-        return self._expression(current, self.below, None, dispatches) if current else self._outer
+        below = frames[start:]
+        found = self._expression(current, below, None, dispatches) if current else self._outer
+        return found, below
 
     def is_starting(self, name: str) -> bool:
         """Say whether a function of this name is running and has no scope yet."""
@@ -146,14 +148,26 @@ class Tracker:
         running = RunningCall(frame, call)
         self._running.append(running)
         self._depths[frame] = depth
+        if dispatches and not frame.f_code.co_flags & RESUMABLE:
+            running.dispatch = dispatches[-1]
+        if id(frame) not in self._around:
+            running.watch = frame_exits.watch(frame, functools.partial(self._exited, depth))
         self._entered(running, code)
         return running
+
+    def _exited(self, depth: int) -> None:
+        """Drop a call whose frame is ending. This runs inside the user's `return`."""
+        try:
+            self._leave(depth)
+        except Exception as error:
+            _warner.fault(error)
 
     def _leave(self, depth: int) -> None:
         """Drop the running calls at `depth` and deeper."""
         while len(self._running) > depth:
             running = self._running.pop()
             del self._depths[running.frame]
+            running.close()
             self._ended(running)
 
     def _expression(
@@ -166,15 +180,15 @@ class Tracker:
         """Return a call's expression. It is a new one if the offset or the callee's frame is."""
         callee = between[0] if between else tracked
         expression, offset = running.expression, running.frame.f_lasti
-        if expression is None or running.callee_frame is not callee or running.offset != offset:
+        if expression is None or running.callee_id != id(callee) or running.offset != offset:
             site = site_of(running.frame, running.dialect)
             decorated = dispatches[0].f_locals["decoration"] if dispatches else None
             thorough = self._follows_all or site.target is not None
             described = describe_callee(site, between, tracked is not None, decorated, thorough)
             expression = Expression(running.call, site, described)
             self._began(running, expression)
-            running.expression = expression
-            running.callee_frame, running.offset = callee, offset
+            running.expression, running.offset = expression, offset
+            running.follow_callee(callee, is_watched=id(callee) not in self._around)
         return expression
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:

@@ -114,4 +114,5 @@ def _title(analysis: Analysis) -> str:
 
 def _only_tensor(structure: Any) -> str | None:
     first = next(structures.leaves(structure), None)
-    return first if first != structures.HOLE and not isinstance(structure, dict) else None
+    is_known = first not in (structures.HOLE, structures.UNREAD)
+    return first if is_known and not isinstance(structure, dict) else None

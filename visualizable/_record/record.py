@@ -9,6 +9,7 @@ import weakref
 from types import FrameType
 from typing import Any, Callable, ContextManager, Iterator
 
+from .._naming import frame_exits
 from .._naming.calls import Expression
 from .._naming.faults import can_name
 from .._source.frame_locals import with_callers
@@ -97,6 +98,7 @@ def _begin(block: RecordBlock) -> None:
     with _lock:
         _active.append(block)
         if len(_active) == 1 and can_name():
+            _hooks.enter_context(frame_exits.reported())
             _hooks.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
 
 

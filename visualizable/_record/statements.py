@@ -44,10 +44,9 @@ class RecordingTracker(Tracker):
         waiting = set(map(id, with_callers(frame)))
         self.settle()
         self._leave(sum(id(running.frame) in waiting for running in self._running))
-        self.below = ()
         for running in self._running:
-            if id(running.callee_frame) not in waiting:
-                running.callee_frame = None
+            if running.callee_id not in waiting:
+                running.forget_callee()
 
     def _includes(self, frame: FrameType, code: CodeType) -> bool:
         if id(code) in self._passed_over:

@@ -1,30 +1,43 @@
-"""This module reads a frame's callers and variables without leaving a mark on the frame."""
+"""This module reads a frame's callers and variables without leaving a mark on the frame.
+
+Before Python 3.13, `f_locals` refills one dictionary, the snapshot, which is also what `locals()`
+returns and where a debugger keeps the values that are set at its prompt.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 import sys
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Iterator, Mapping
 
-_USES_SNAPSHOT = {"locals", "vars", "exec", "eval"}
+from .cache import per_code
+
+RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+MARK = "<visualizable>"  # What a snapshot holds under this key is to live as long as the frame.
+_SNAPSHOT_USERS = {"locals", "vars", "exec", "eval"}
+_PROMPT = "interaction"  # This method of pdb, and of the debuggers built on it, runs the prompt.
+_REFILLS_ONCE = sys.version_info[:2] == (3, 11)
+_UNSHARED = 3  # The frame, our variable and the argument of `getrefcount` refer to a snapshot.
 
 
 def read_locals(frame: FrameType) -> Mapping[str, Any]:
-    """Return a frame's variables, or none if reading them could change what its function does.
-
-    Before Python 3.13, `f_locals` refills the very dictionary that `locals()` returns. That would
-    alter a `settings = locals()`, and keep alive what the function goes on to delete.
-    """
+    """Return a frame's variables, or none if reading them could change what the program does."""
     code = frame.f_code
     if sys.version_info >= (3, 13) or not code.co_flags & inspect.CO_OPTIMIZED:
         return frame.f_locals
-    if not _USES_SNAPSHOT.isdisjoint(code.co_names):
+    if uses_snapshot(code) or _is_behind_prompt(frame):
         return {}
     snapshot = frame.f_locals
     variables = dict(snapshot)
-    if frame.f_trace is None:  # A debugger writes the snapshot back.
+    # A full snapshot would keep alive what the function goes on to delete.
+    if sys.getrefcount(snapshot) == _UNSHARED and frame.f_trace is None:
         snapshot.clear()
+        if MARK in variables:
+            snapshot[MARK] = variables.pop(MARK)
+        if _REFILLS_ONCE:  # This writes nothing, and stops a trace function from refilling it.
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
     return variables
 
 
@@ -33,3 +46,20 @@ def with_callers(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+@per_code
+def uses_snapshot(code: CodeType) -> bool:
+    """Say whether a function may keep its snapshot, as `settings = locals()` does."""
+    is_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
+    return is_function and not _SNAPSHOT_USERS.isdisjoint(code.co_names)
+
+
+def _is_behind_prompt(frame: FrameType) -> bool:
+    """Say whether the running code was typed at a debugger's prompt, and `frame` is not its own."""
+    running: FrameType | None = sys._getframe(2)
+    while running is not None and running is not frame:
+        if running.f_code.co_name == _PROMPT:
+            return True
+        running = running.f_back
+    return False

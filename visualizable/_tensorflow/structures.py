@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterator, List, Mapping, Sequence, Union
+from typing import Any, Dict, Iterable, Iterator, List, Mapping, Sequence, Union
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -12,8 +12,11 @@ from . import values
 # This is the type of what `describe` returns.
 Structure = Union[str, List["Structure"], Dict[str, "Structure"], None]
 HOLE = "?"  # This stands for a value that could not be read.
+UNREAD = "..."  # This stands for a part that was too large or too deep to look through.
 _DEEPEST = 6
 _WIDEST = 200
+_MOST_ITEMS = 2000  # One description looks at no more items than this, in all its containers.
+_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
 
 
 def spell(dtype: str, shape: Sequence[int | None] | None) -> str:
@@ -21,32 +24,54 @@ def spell(dtype: str, shape: Sequence[int | None] | None) -> str:
     return f"{dtype}[{','.join(sizes)}]"
 
 
-def describe(value: Any, depth: int = 0) -> Any:
+def describe(value: Any) -> Any:
     """Describe the tensors in `value`, or return None. This runs no user code and makes no op."""
-    kind = type(value)
-    if value is HOLE:
-        return HOLE
-    if issubclass(kind, np.ndarray):
-        return spell(value.dtype.name, value.shape)
-    if issubclass(kind, (tf.Tensor, tf.TensorSpec)) or values.is_variable(value):
-        shape = value.shape
-        return spell(value.dtype.base_dtype.name, None if shape.ndims is None else shape.as_list())
-    if depth == _DEEPEST:
-        return None
-    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        value, kind = dict(zip(kind._fields, value)), dict
-    if issubclass(kind, dict) and dict.__len__(value) <= _WIDEST:
-        keyed = {
-            str(key): describe(inner, depth + 1)
-            for key, inner in dict.items(value)
-            if type(key) in (str, int)
-        }
-        return {key: inner for key, inner in keyed.items() if inner is not None} or None
-    base: Any = list if issubclass(kind, list) else tuple
-    if issubclass(kind, base) and base.__len__(value) <= _WIDEST:
-        items = [describe(inner, depth + 1) for inner in base.__iter__(value)]
-        return [inner for inner in items if inner is not None] or None
-    return None
+    described = _Walk().describe(value, 0)
+    return None if described is UNREAD else described
+
+
+class _Walk:
+    """This class looks through one value, and stops when it has seen enough items."""
+
+    def __init__(self) -> None:
+        self._items_left = _MOST_ITEMS
+
+    def describe(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if value is HOLE:
+            return HOLE
+        if type(kind) is type and kind in _PLAIN:
+            return None
+        if issubclass(kind, np.ndarray):
+            return spell(value.dtype.name, value.shape)
+        if issubclass(kind, (tf.Tensor, tf.TensorSpec)) or values.is_variable(value):
+            sizes = None if value.shape.ndims is None else value.shape.as_list()
+            return spell(value.dtype.base_dtype.name, sizes)
+        base: Any = next((base for base in (dict, list, tuple) if issubclass(kind, base)), None)
+        size = base.__len__(value) if base else 0
+        if not size:
+            return None
+        if depth == _DEEPEST or size > min(_WIDEST, self._items_left):
+            return UNREAD
+        # All the items are paid for at once, so a large one cannot hide a tensor beside it.
+        self._items_left -= size
+        if base is dict:
+            return self._describe_items(dict.items(value), depth + 1)
+        if base is tuple and hasattr(kind, "_fields"):
+            return self._describe_items(zip(kind._fields, tuple.__iter__(value)), depth + 1)
+        parts = [self.describe(inner, depth + 1) for inner in base.__iter__(value)]
+        parts = [part for part in parts if part is not None]
+        return UNREAD if parts and all(part is UNREAD for part in parts) else parts or None
+
+    def _describe_items(self, items: Iterable[tuple[Any, Any]], depth: int) -> Any:
+        parts = {}
+        for key, inner in items:
+            part = self.describe(inner, depth)
+            if part is not None and type(key) in (str, int):
+                parts[str(key)] = part
+            elif part is not None:  # Spelling any other key could run the user's code.
+                parts[UNREAD] = UNREAD
+        return UNREAD if parts and all(part is UNREAD for part in parts.values()) else parts or None
 
 
 def describe_arguments(arguments: Mapping[str, Any]) -> Any:
