@@ -27,11 +27,11 @@ def announce() -> None:
     )
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> float:
     gc.collect()
-    start = time.perf_counter()
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def in_new_graph(build: Callable[[], Any]) -> Callable[[], Any]:
@@ -43,13 +43,15 @@ def in_new_graph(build: Callable[[], Any]) -> Callable[[], Any]:
     return work
 
 
-def compare(works: dict[str, Callable[[], Any]], rounds: int) -> tuple[float, dict[str, float]]:
+def compare(
+    works: dict[str, Callable[[], Any]], rounds: int, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, dict[str, float]]:
     """The first work's median seconds, and each work's median ratio to it.
 
     They take turns, in alternating order, and a ratio is taken within one round.
     """
     orders = [list(works)[:: -1 if turn % 2 else 1] for turn in range(rounds)]
-    times = [{label: seconds(works[label]) for label in order} for order in orders]
+    times = [{label: seconds(works[label], clock) for label in order} for order in orders]
     base = next(iter(works))
     ratios = {label: median(one[label] / one[base] for one in times) for label in works}
     return median(one[base] for one in times), ratios

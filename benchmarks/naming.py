@@ -1,4 +1,4 @@
-"""What the decorators cost, as ratios to plain code in the same run."""
+"""What the decorators cost, by CPU time, as ratios to plain code in the same run."""
 
 from __future__ import annotations
 
@@ -44,8 +44,8 @@ def gpt2() -> None:
     modules, build = models.gpt2()
     decorate_everything(modules)
     plain()
-    first = seconds(in_new_graph(build))
-    base, ratio = compare({"plain": plain, "decorated": in_new_graph(build)}, rounds=21)
+    first = seconds(in_new_graph(build), time.process_time)
+    base, ratio = compare({"plain": plain, "decorated": in_new_graph(build)}, 21, time.process_time)
     print(
         f"GPT-2: plain {base:.2f} s, decorated {ratio['decorated']:.2f}x; "
         f"the first build, which reads the source, {first / base:.2f}x"
@@ -61,10 +61,10 @@ def scaling() -> None:
         for label, step in steps.items():
             with graphs[label].as_default():
                 x = ends[label] if label in ends else tf.placeholder(tf.float32, [4])
-                start = time.perf_counter()
+                start = time.process_time()
                 for _ in range(25):
                     x = step(x)
-                spent[label] += time.perf_counter() - start
+                spent[label] += time.process_time() - start
                 ends[label] = x
         if ops in (1_000, 10_000, 100_000):
             base = spent["plain"]
@@ -92,11 +92,11 @@ def untouched() -> None:
 
     def after_decorated() -> float:
         alive[:] = [chain(vfun(block), 4)()]
-        return seconds(chain(block, 1_000))
+        return seconds(chain(block, 1_000), time.process_time)
 
     def alone() -> float:
         alive.clear()
-        return seconds(chain(block, 1_000))
+        return seconds(chain(block, 1_000), time.process_time)
 
     ratio = median(1 / alone() * after_decorated() for _ in range(15))
     print(f"A graph that no decorated code touches: {ratio:.2f}x")

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Callable
 
@@ -27,7 +28,7 @@ def real_model(name: str, rounds: int) -> None:
     record = recorded(build, *modules)
     graph = record()
     works = {"plain": in_new_graph(build), "record": record, "view": lambda: vz.view(graph)}
-    base, ratio = compare(works, rounds)
+    base, ratio = compare(works, rounds, time.process_time)
     print(
         f"{name}, {len(graph.get_operations()):,} ops: plain {base:.1f} s, "
         f"recording {ratio['record']:.2f}x, view {ratio['view']:.2f}x"
@@ -74,6 +75,6 @@ if __name__ == "__main__":
         print(json.dumps(one_size(int(sys.argv[1]))))
     else:
         announce()
-        real_model("gpt2", rounds=9)
+        real_model("gpt2", rounds=21)
         real_model("bert_training", rounds=3)
         scaling()

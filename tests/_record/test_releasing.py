@@ -202,12 +202,16 @@ def profiler(log, wrap):
     profile = cProfile.Profile()
     y = tf.ones([])
     profile.runcall(nested, log, wrap)
-    calls = {key[2]: row[0] for key, row in pstats.Stats(profile).stats.items() if key[0] == __file__}
+    calls = {
+        key[2]: row[0] for key, row in pstats.Stats(profile).stats.items() if key[0] == __file__
+    }
     log.append((calls["inner"], calls["outer"]))
 
 
 def debug(commands):
-    debugger = pdb.Pdb(stdin=io.StringIO(commands), stdout=io.StringIO(), nosigint=True, readrc=False)
+    debugger = pdb.Pdb(
+        stdin=io.StringIO(commands), stdout=io.StringIO(), nosigint=True, readrc=False
+    )
     debugger.use_rawinput = False
     return debugger
 
@@ -251,7 +255,10 @@ def post_mortem(log, wrap):
         crash()
     except ValueError as error:
         trace = error.__traceback__
-        while trace.tb_frame.f_code.co_name != "crash" or trace.tb_frame.f_code.co_filename != __file__:
+        while (
+            trace.tb_frame.f_code.co_name != "crash"
+            or trace.tb_frame.f_code.co_filename != __file__
+        ):
             trace = trace.tb_next
         trace.tb_next = None
         debugger = debug("!other = 2\n!tf.abs(x)\np '=>', secret, other\nc\n")

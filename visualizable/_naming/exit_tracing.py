@@ -65,7 +65,9 @@ class Watches:
             gone.pop(id(frame), None)
             frame = frame.f_back
         for key, watches in gone.items():
-            if any(watch.frame and not watch.frame.f_code.co_flags & RESUMABLE for watch in watches):
+            if any(
+                watch.frame and not watch.frame.f_code.co_flags & RESUMABLE for watch in watches
+            ):
                 self.end(key)
 
 
@@ -73,7 +75,7 @@ def _report(watches: list[Watch]) -> None:
     for watch in watches:
         if watch.on_exit is not None:
             watch.on_exit()
-            watch.cancel()
+            watch.on_exit = watch.frame = None
 
 
 class _Mark:
@@ -117,16 +119,20 @@ class ExitTracer:
             self._mark(frame).append(watch)
         else:
             self._watches.hold(watch, frame)
-            self._steer(sys._getframe(1))
 
     def freed(self, key: int, caller: int) -> None:
         """Go on after a marked frame, which an exception's traceback may have kept until now."""
-        _report(self._marked.pop(key, []))
-        if self._watches.held and threading.get_ident() == self._thread:
+        watches = self._marked.pop(key, None)
+        if watches:
+            _report(watches)
+        if self._watches.held:
             frame = sys._getframe(1).f_back
-            if id(frame) != caller:
+            if frame is not None and id(frame) == caller:
+                if caller in self._watches.held and self._patience > 0 and sys.gettrace() is None:
+                    return self._trace(frame)
+            if threading.get_ident() == self._thread:
                 self._watches.sweep(frame)
-            self._steer(frame)
+                self.steer(frame)
 
     def switch_off(self) -> None:
         """Take our trace function off the thread and the frame."""
@@ -146,7 +152,7 @@ class ExitTracer:
             frame.f_locals[MARK] = _Mark(self, frame)
         return self._marked[id(frame)]
 
-    def _steer(self, frame: FrameType | None) -> None:
+    def steer(self, frame: FrameType | None) -> None:
         """Switch tracing on or off, given the frame that runs next."""
         library, held = None, self._watches.held
         while frame is not None and id(frame) not in held:
@@ -162,8 +168,9 @@ class ExitTracer:
             self._trace(frame)
 
     def _trace(self, watched: FrameType) -> None:
-        """Trace a frame. An event refills what `locals()` gave, so a caller may have to stand in."""
-        self._leave_frame()
+        """Trace a frame. An event refills what `locals()` gave, so a caller may stand in."""
+        if self._traced is not None:
+            self._leave_frame()
         frame = watched
         while uses_snapshot(frame.f_code) and frame.f_back is not None:
             frame = frame.f_back
@@ -176,7 +183,7 @@ class ExitTracer:
             sys.settrace(hook)
 
     def _leave_frame(self, _: object = None) -> None:
-        """Stop tracing the frame. Before Python 3.10 its line would stand still with tracing off."""
+        """Stop tracing the frame. Before 3.10 its line would stand still with tracing off."""
         frame, self._traced = self._traced, None
         if frame is not None:
             frame.f_trace_lines = True
@@ -195,7 +202,7 @@ class ExitTracer:
             self._on_call(frame)
         elif self._is_stand_in:
             self._watches.sweep(frame)
-            self._steer(frame)
+            self.steer(frame)
         elif event == "exception":
             self._has_raised = True
         elif self._patience <= 0 and event == "line":
@@ -203,7 +210,7 @@ class ExitTracer:
         if event == "return":
             if self._has_ended(frame, value):
                 self._watches.end(id(frame))
-            self._steer(frame.f_back)
+            self.steer(frame.f_back)
 
     def _on_call(self, frame: FrameType) -> None:
         if self._patience <= 0 or not self._watches.held:

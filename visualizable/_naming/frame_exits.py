@@ -12,7 +12,7 @@ import sys
 import threading
 import weakref
 from types import CodeType, FrameType
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 from .._source.cache import CodeTable
 from .exit_tracing import ExitTracer, Watch, Watches
@@ -29,41 +29,52 @@ class _ThreadState(threading.local):
         self.tracer = ExitTracer(self.watches)
 
 
+class Reporter(NamedTuple):
+    """Holds one way to hear of exits. `start` follows the last `add` for a stack."""
+
+    add: Callable[[Watch, FrameType], None]
+    start: Callable[[], None]
+
+
 _THREAD = _ThreadState()
-_report: Callable[[Watch, FrameType], None] | None = None
+reporter: Reporter | None = None
 
 
 def watch(frame: FrameType, on_exit: Callable[[], None]) -> Watch | None:
     """Have `on_exit` called as a running function's frame ends, or return None if it cannot be."""
-    report = _report
-    if report is None or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+    current = reporter
+    if current is None or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         return None
     started = Watch(on_exit)
-    report(started, frame)
+    current.add(started, frame)
     return started
 
 
 @contextlib.contextmanager
 def reported() -> Iterator[None]:
     """Report exits, in all threads, while the context is open."""
-    global _report
-    with _monitored() if _MONITORING else _traced() as _report:
+    global reporter
+    with _monitored() if _MONITORING else _traced() as reporter:
         try:
             yield
         finally:
-            _report = None
+            reporter = None
 
 
 @contextlib.contextmanager
-def _traced() -> Iterator[Callable[[Watch, FrameType], None] | None]:
+def _traced() -> Iterator[Reporter | None]:
+    tracing = Reporter(
+        lambda started, frame: _THREAD.tracer.add(started, frame),
+        lambda: _THREAD.tracer.steer(sys._getframe(1)),
+    )
     try:
-        yield (lambda started, frame: _THREAD.tracer.add(started, frame)) if _CAN_TRACE else None
+        yield tracing if _CAN_TRACE else None
     finally:
         _THREAD.tracer.switch_off()
 
 
 @contextlib.contextmanager
-def _monitored() -> Iterator[Callable[[Watch, FrameType], None] | None]:
+def _monitored() -> Iterator[Reporter | None]:
     """Ask `sys.monitoring` for the returns of watched code, and for every exit by an exception."""
     tool = next((tool for tool in _SPARE_TOOLS if _MONITORING.get_tool(tool) is None), None)
     if tool is None:
@@ -84,7 +95,7 @@ def _monitored() -> Iterator[Callable[[Watch, FrameType], None] | None]:
     _MONITORING.register_callback(tool, events.PY_UNWIND, _on_exit)
     _MONITORING.set_events(tool, events.PY_UNWIND)
     try:
-        yield add
+        yield Reporter(add, start=lambda: None)
     finally:
         _MONITORING.set_events(tool, 0)
         for code in filter(None, [known() for known in list(instrumented.by_id.values())]):

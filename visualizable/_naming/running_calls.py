@@ -33,15 +33,28 @@ class RunningCall:
         self.call = call
         self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
 
-    def follow_callee(self, callee: FrameType | None, is_watched: bool) -> None:
-        """Remember the frame that the call now waits for, so as to tell it from the next."""
+    def follow_callee(self, callee: FrameType | None, lasts: bool, is_last: bool) -> None:
+        """Remember the frame that the call now waits for, so as to tell it from the next.
+
+        Args:
+            callee: The frame, or None if the call makes its request itself.
+            lasts: Whether the frame outlasts the tracker, and so needs no watching.
+            is_last: Whether no tracked call runs beneath it.
+        """
         if self._callee_watch is not None:
-            self._callee_watch.cancel()
-        self.callee_id = id(callee)
-        self._callee_watch = None
-        if callee is not None and is_watched:
-            self._callee_watch = frame_exits.watch(callee, self.forget_callee)
-        self._callee = None if self._callee_watch else callee
+            self.forget_callee()
+        self.callee_id, self._callee = id(callee), callee
+        reporter = frame_exits.reporter
+        if reporter is None:
+            return
+        if callee is not None and not lasts:
+            watch = self._callee_watch = frame_exits.watch(callee, self.forget_callee)
+            if watch is not None:
+                self._callee = None
+                if watch.frame is None:  # The end of this frame will switch tracing on.
+                    return
+        if is_last:
+            reporter.start()
 
     def forget_callee(self) -> None:
         """Let go of the callee's frame, which has ended."""

@@ -33,6 +33,11 @@ def runs_decorated(code: CodeType) -> None:
     _notable.put(code, _DISPATCH)
 
 
+def is_notable(code: CodeType) -> bool:
+    """Say whether frames of `code` matter to a tracker, whatever file they come from."""
+    return id(code) in _notable.by_id
+
+
 class Tracker:
     """Follows the decorated calls of one thread. A record's subclass follows more."""
 
@@ -48,16 +53,19 @@ class Tracker:
     def locate(self, frame: FrameType | None) -> tuple[Expression | None, Sequence[FrameType]]:
         """Return the innermost tracked expression that waits for `frame`, and the frames below."""
         frames, depth, notable = [], -1, False
-        depths, notable_code, follows_all = self._depths, _notable.by_id, self._follows_all
+        depths, notable_code = self._depths, _notable.by_id
+        # A record passes over only the library code that it has met, and never notable code.
+        passed_over = self._passed_over if self._follows_all else None
         while frame is not None:
             frames.append(frame)
             # A generator may have been resumed from somewhere else; no other frame can move.
             if frame in depths and not frame.f_code.co_flags & RESUMABLE:
                 depth = depths[frame]
                 break
-            code_id = id(frame.f_code)
-            if code_id in notable_code or (follows_all and code_id not in self._passed_over):
-                notable = True
+            if passed_over is None:
+                notable = notable or id(frame.f_code) in notable_code
+            else:
+                notable = notable or id(frame.f_code) not in passed_over
             frame = frame.f_back
         frames.reverse()
         if depth < 0 or notable:
@@ -80,7 +88,9 @@ class Tracker:
         """Let go of every frame."""
         self._leave(0)
 
-    def _descend(self, frames: list[FrameType], depth: int) -> tuple[Expression | None, Sequence[FrameType]]:
+    def _descend(
+        self, frames: list[FrameType], depth: int
+    ) -> tuple[Expression | None, Sequence[FrameType]]:
         """Enter the calls in `frames`, the first of which is known to be running at `depth`."""
         current = self._running[depth] if depth >= 0 else None
         start = 1 if current else 0
@@ -88,14 +98,16 @@ class Tracker:
         for index in range(start, len(frames)):
             frame = frames[index]
             code = frame.f_code
-            if _notable.by_id.get(id(code)) is _DISPATCH:
+            kind = _notable.by_id.get(id(code))
+            if kind is _DISPATCH:
                 dispatches.append(frame)
                 continue
             if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
                 code = autograph.original_code(frame)
+                kind = _notable.by_id.get(id(code))
             own = dispatches and _announcing(dispatches, code)
-            is_inner = _notable.by_id.get(id(code)) is _INNER and (current or self._outer)
-            if not own and not is_inner and not self._includes(frame, code):
+            is_inner = kind is _INNER and (current or self._outer)
+            if not (own or is_inner or (self._follows_all and self._includes(frame, code))):
                 continue
             caller = self._outer
             if current is not None:
@@ -150,7 +162,7 @@ class Tracker:
         self._depths[frame] = depth
         if dispatches and not frame.f_code.co_flags & RESUMABLE:
             running.dispatch = dispatches[-1]
-        if id(frame) not in self._around:
+        if frame_exits.reporter is not None and id(frame) not in self._around:
             running.watch = frame_exits.watch(frame, functools.partial(self._exited, depth))
         self._entered(running, code)
         return running
@@ -188,7 +200,7 @@ class Tracker:
             expression = Expression(running.call, site, described)
             self._began(running, expression)
             running.expression, running.offset = expression, offset
-            running.follow_callee(callee, is_watched=id(callee) not in self._around)
+            running.follow_callee(callee, id(callee) in self._around, is_last=tracked is None)
         return expression
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:

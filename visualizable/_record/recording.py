@@ -82,7 +82,10 @@ class Recording(ScopeListener, Observer):
 
     def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
         try:
-            self.innermost.current = self._follow(name, self._current(inside), path, frame)
+            outer = self.innermost.current
+            if outer is None or outer.original != inside:
+                outer = self._current(inside)
+            self.innermost.current = self._follow(name, outer, path, frame)
         except Exception as error:
             self._warner.fault(error)
 
@@ -94,7 +97,12 @@ class Recording(ScopeListener, Observer):
             return self._open_root(outer, frame)
         if name[-1] == "/" and path == outer.original:
             return outer
-        asker = autograph.past_conversion(frames.requester(frame))
+        asker = frames.requester(frame)
+        if asker.f_code is frames.APPLY_OP and name[-1] != "/":  # Most scopes are one op's.
+            opened = self._known[path] = self._plan(name, outer, path, frame)
+            opened.state = opened.state.inherited(by_op=True)
+            return opened
+        asker = autograph.past_conversion(asker)
         requester = asker.f_code
         forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
         if forward is not None:
@@ -108,8 +116,8 @@ class Recording(ScopeListener, Observer):
         if requester is frames.APPLY_OP:
             opened.state = opened.state.inherited(by_op=True)
         elif not frames.is_op_library(requester):
-            box = _describe_opener(asker, opened.expression, path)
-            self.notes.layers.setdefault(opened.scope, box)
+            if opened.scope not in self.notes.layers:
+                self.notes.layers[opened.scope] = _describe_opener(asker, opened.expression, path)
         return opened
 
     def _open_gradient(self, op: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
@@ -123,13 +131,15 @@ class Recording(ScopeListener, Observer):
 
     def _open_root(self, outer: OpenScope, frame: FrameType) -> OpenScope:
         """Plan a request that leaves all scopes."""
-        requester, expression = frames.requester(frame), self._locate(frame)[0]
-        if frames.get_variable_argument(requester) is not None:
+        requester = frames.requester(frame)
+        is_for_variable = frames.get_variable_argument(requester) is not None
+        if not is_for_variable and not outer.original and frames.is_library(requester.f_code):
+            return outer
+        expression = self._locate(frame)[0]
+        if is_for_variable:
             # The variable stays where it is asked for, although its key starts from the root.
             scope = self.planner.inside(expression, outer) if expression else outer.scope
             return OpenScope("", scope, expression, State.SEALED)
-        if not outer.original and frames.is_library(requester.f_code):
-            return outer
         return OpenScope("", self.root, expression, outer.state.inherited())
 
     def _open_variable(self, name: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:

@@ -50,9 +50,11 @@ def per_instruction(compute: F) -> F:
     table: CodeTable[dict[int, Any]] = CodeTable()
 
     def cached(frame: FrameType, *more: Any) -> Any:
-        known = table.by_id.get(id(frame.f_code)) or table.put(frame.f_code, {})
-        if frame.f_lasti not in known:
-            known[frame.f_lasti] = compute(frame, *more)
+        try:
+            return table.by_id[id(frame.f_code)][frame.f_lasti]
+        except KeyError:
+            known = table.get(frame.f_code) or table.put(frame.f_code, {})
+        known[frame.f_lasti] = compute(frame, *more)
         return known[frame.f_lasti]
 
     return cast(F, cached)

@@ -24,17 +24,18 @@ def graphs_in_use(
     used: Callable[[Any], None], entering: Callable[[Any], None], traced: Callable[[Any], None]
 ) -> Iterator[None]:
     """Report graphs as they are used, and function graphs as they are entered and finished."""
-    stack = type(private.STACK)
+    stack, mark = type(private.STACK), op_creation_hooks.MARK
     get_default, get_controller = stack.get_default, stack.get_controller
 
     def watched_default(self: Any) -> Any:
-        graph = self.stack[-1] if self.stack else get_default(self)
-        if getattr(graph, op_creation_hooks.MARK, None) is None:
+        graphs = self.stack
+        graph = graphs[-1] if graphs else get_default(self)
+        if getattr(graph, mark, None) is None:
             used(graph)
         return graph
 
     def watched_controller(self: Any, default: Any) -> Any:
-        if getattr(default, op_creation_hooks.MARK, None) is None:
+        if getattr(default, mark, None) is None:
             used(default)
         if self.stack and self.stack[-1] is default:
             if thread_stack_hooks.is_needless_entry(sys._getframe(2)):

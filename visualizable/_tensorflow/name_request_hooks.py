@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from types import FrameType, SimpleNamespace
 from typing import Any, Callable
 
-from . import private
+from . import private, shortcuts
 from .op_creation_hooks import InnermostScope, noticing_replicas, observe, stop
 from .private import FuncGraph
 
@@ -116,6 +116,7 @@ def install(graph: Any, renamer: Renamer) -> None:
     setattr(graph, MARK, renamer)
     graph.name_scope = functools.partial(_NameScope, graph, renamer, reserve)
     graph.unique_name = unique_name
+    graph.create_op = shortcuts.quick_create_op(graph)
     graph.get_name_scope = noticing_replicas(graph.get_name_scope, renamer.start_replica)
     graph._create_op_internal = _renaming(graph._create_op_internal, renamer)
     # On TensorFlow 1.15, a function graph skips `_create_op_internal`.
@@ -143,7 +144,7 @@ def _renaming(create: Callable[..., Any], renamer: Renamer) -> Callable[..., Any
         # A relative name is left for `unique_name`: a function graph first names its captures.
         positional = len(args) > _NAME_POSITION
         name = args[_NAME_POSITION] if positional else kwargs.get("name")
-        if isinstance(name, str) and name.endswith("/"):
+        if isinstance(name, str) and name[-1:] == "/":
             name = renamer.name_op_at(name[:-1], op_type) + "/"
             if positional:
                 args = (*args[:_NAME_POSITION], name, *args[_NAME_POSITION + 1 :])

@@ -7,13 +7,16 @@ import contextlib
 import functools
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any, Callable, Generic, TypeVar, cast
 
-from . import frames
+import tensorflow.compat.v1 as tf
+
+from . import frames, private, shortcuts
 
 MARK = "_visualizable_observed"
+_is_valid_anywhere = private.VALID_OP_NAME.match
 ScopeNote = TypeVar("ScopeNote")
 
 
@@ -46,15 +49,17 @@ def is_observed(graph: Any) -> bool:
 
 def observe(graph: Any, observer: Observer) -> None:
     """Hook a graph, so that `observer` hears of its scopes and ops until `stop`."""
-    before = graph.name_scope, graph._create_op_helper, graph.get_name_scope
-    name_scope, finish_op, read_scope = before
+    before = graph.name_scope, graph._create_op_helper, graph.get_name_scope, graph.create_op
+    name_scope, finish_op, read_scope, _ = before
+    is_plain = getattr(name_scope, "__func__", None) is tf.Graph.name_scope
 
     def _create_op_helper(op: Any, compute_device: bool = True) -> None:
         finish_op(op, compute_device=compute_device)
         observer.made_op(op, sys._getframe(1))
 
     setattr(graph, MARK, (observer, before))
-    graph.name_scope = functools.partial(_ObservedScope, graph, observer, name_scope)
+    graph.name_scope = functools.partial(_ObservedScope, graph, observer, name_scope, is_plain)
+    graph.create_op = shortcuts.quick_create_op(graph)
     graph._create_op_helper = _create_op_helper
     graph.get_name_scope = noticing_replicas(read_scope, observer.start_replica)
 
@@ -76,27 +81,42 @@ def stop(graph: Any) -> Observer | None:
     if not is_observed(graph):
         return None
     observer, before = getattr(graph, MARK)
-    graph.name_scope, graph._create_op_helper, graph.get_name_scope = before
+    graph.name_scope, graph._create_op_helper, graph.get_name_scope, graph.create_op = before
     setattr(graph, MARK, None)
     return cast(Observer, observer)
 
 
 @dataclass(eq=False)
 class _ObservedScope(contextlib.ContextDecorator):
+    """This class stands in for `Graph.name_scope`, and opens an ordinary name by itself."""
+
     _graph: Any
     _observer: Observer
     _name_scope: Callable[[Any], Any]
+    _is_plain: bool  # Nothing else has replaced the graph's `name_scope`.
     _name: Any
 
+    def _recreate_cm(self) -> _ObservedScope:
+        return replace(self)
+
     def __enter__(self) -> Any:
-        self._outer_note = self._observer.innermost.current
-        inside = self._graph._name_stack or ""
-        self._real = self._name_scope(self._name)
-        scope = self._real.__enter__()
-        name = self._name.decode() if isinstance(self._name, bytes) else self._name
-        self._observer.opened_scope(name, inside, self._graph._name_stack or "", sys._getframe(1))
+        name, observer = self._name, self._observer
+        self._thread = thread = self._graph._thread_local
+        self._outer_note = observer.innermost.current
+        self._inside = inside = getattr(thread, "_name_stack", "")
+        self._real = None
+        if self._is_plain and type(name) is str and _is_valid_anywhere(name):
+            path = name[:-1] if name[-1] == "/" else self._graph.unique_name(name)
+            thread._name_stack, scope = path, path + "/"
+        else:
+            self._real = self._name_scope(name)
+            scope, path = self._real.__enter__(), self._graph._name_stack or ""
+            name = name.decode() if isinstance(name, bytes) else name
+        observer.opened_scope(name, inside or "", path, sys._getframe(1))
         return scope
 
     def __exit__(self, *exc_info: Any) -> Any:
         self._observer.innermost.current = self._outer_note
-        return self._real.__exit__(*exc_info)
+        if self._real is not None:
+            return self._real.__exit__(*exc_info)
+        self._thread._name_stack = self._inside

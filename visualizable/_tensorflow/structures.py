@@ -45,10 +45,11 @@ class _Walk:
         if issubclass(kind, np.ndarray):
             return spell(value.dtype.name, value.shape)
         if issubclass(kind, (tf.Tensor, tf.TensorSpec)) or values.is_variable(value):
-            sizes = None if value.shape.ndims is None else value.shape.as_list()
+            shape = value.shape
+            sizes = None if shape.ndims is None else shape.as_list()
             return spell(value.dtype.base_dtype.name, sizes)
-        base: Any = next((base for base in (dict, list, tuple) if issubclass(kind, base)), None)
-        size = base.__len__(value) if base else 0
+        base: Any = dict if issubclass(kind, dict) else list if issubclass(kind, list) else tuple
+        size = base.__len__(value) if issubclass(kind, base) else 0
         if not size:
             return None
         if depth == _DEEPEST or size > min(_WIDEST, self._items_left):

@@ -14,7 +14,7 @@ from typing import Any, Callable
 from . import frames
 from .private import STACK, context
 
-_REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE)}
+_REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE), id(frames.INIT_SCOPE)}
 NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
