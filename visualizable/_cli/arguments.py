@@ -97,6 +97,10 @@ def _parser() -> argparse.ArgumentParser:
     schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
     schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
     schedule.add_argument("--all", action="store_true", help="cut no long list short")
+
+    rekey = add("rekey", "copy a checkpoint under the keys that undecorated code reads")
+    rekey.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint's prefix or folder")
+    rekey.add_argument("out", metavar="OUT", help="the copy's prefix, or a folder for it")
     return parser
 
 

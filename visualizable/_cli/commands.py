@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
+from .._checkpoints import rekey as rekeying
 from .._explorer import explorer
 from .._page.page import Page
 from .._schedule import text as schedule_text
@@ -60,6 +61,12 @@ def schedule(options: argparse.Namespace) -> None:
     write(schedule_text.render(report_of(found), options.all) + "\n", sys.stdout)
     if not (found.steps or options.zeros):
         say("Here, --zeros feeds zeros.", sys.stdout)
+
+
+def rekey(options: argparse.Namespace) -> None:
+    """Copy a checkpoint under the plain keys."""
+    prefix, changed = rekeying.rekey(options.checkpoint, options.out)
+    say(f"visualizable: wrote {prefix}, with {changed:,} of its keys changed", sys.stderr)
 
 
 def _save(page: Page, options: argparse.Namespace) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
+from .._checkpoints import keeper
 from .._naming.calls import Invocation
 from .._naming.decoration import Decoration
 from .._naming.faults import can_name
@@ -13,8 +15,18 @@ from .._tensorflow import autograph, name_request_hooks, thread_stack_hooks
 from .._tensorflow.private import MISSING
 from . import live_names, thread_state
 
+
+def _attach(graph: Any) -> None:
+    """Take on a graph that decorated code builds in. Without names, restores still find values."""
+    if os.environ.get("VISUALIZABLE_DISABLE", "0") in ("", "0"):
+        live_names.attach(graph)
+    else:
+        setattr(graph, name_request_hooks.MARK, None)
+    keeper.attach(graph)
+
+
 _start_watching = thread_stack_hooks.watcher(
-    name_request_hooks.MARK, live_names.attach, live_names.begin_function
+    name_request_hooks.MARK, _attach, live_names.begin_function
 )
 _stop_watching = thread_stack_hooks.stop_watching
 _AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
@@ -42,6 +54,7 @@ def run(
             pass
     if MISSING and not can_name():  # Only a wrapper from a pickle gets this far then.
         return function(*args, **kwargs)
+    identity = object()  # noqa: F841  (A variable's origin tells calls apart by this.)
     if not _start_watching():
         if decoration.name == "__init__" and args:
             thread_state.name_instance(args[0], _getframe(1))

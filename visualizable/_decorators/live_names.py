@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 import threading
 from types import FrameType
-from typing import Any, Callable, cast
+from typing import Any, Callable
 
 from .._naming.calls import Expression
 from .._naming.open_scopes import OpenScope, State
@@ -34,7 +34,9 @@ def attach(graph: Any) -> None:
 
 def begin_function(graph: Any) -> None:
     """Note that an attached function graph becomes the default graph."""
-    cast(LiveNames, name_request_hooks.renamer_of(graph)).begin_function(sys._getframe(1))
+    names = name_request_hooks.renamer_of(graph)
+    if isinstance(names, LiveNames):
+        names.begin_function(sys._getframe(1))
 
 
 class LiveNames(ScopeListener, name_request_hooks.Renamer):

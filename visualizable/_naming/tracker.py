@@ -38,6 +38,11 @@ def is_notable(code: CodeType) -> bool:
     return id(code) in _notable.by_id
 
 
+def is_dispatch(code: CodeType) -> bool:
+    """Say whether frames of `code` announce a decorated call."""
+    return _notable.by_id.get(id(code)) is _DISPATCH
+
+
 class Tracker:
     """Follows the decorated calls of one thread. A record's subclass follows more."""
 

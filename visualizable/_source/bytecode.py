@@ -37,6 +37,7 @@ class Instruction:
         self._index = max(bisect.bisect_right(self._offsets, offset) - 1, 0)
         if self._all[self._index].opname == "PRECALL":  # Python 3.11 runs some builtins from here.
             self._index += 1
+        self.offset = self._all[self._index].offset
 
     @property
     def enters_context(self) -> bool:

@@ -30,6 +30,8 @@ _PLUMBING = {*_SCOPE_PLUMBING, "create_op", "_create_op_internal", "new_func", "
 _ENTRIES = {"as_default", "get_controller", "inner_cm"}
 _VARIABLE_FILES = {"variables.py", "variable_v1.py", "ref_variable.py", "resource_variable_ops.py"}
 _VARIABLE_CALLS = {"_variable_call", "_variable_v1_call", "_variable_v2_call"}
+_FRAMEWORKS = {"keras", "tf_keras", "sonnet", "tensorflow_estimator", "tf_slim"}
+_SPREAD = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _LIFTED_VARIABLE_FILES = {"def_function.py", "polymorphic_function.py"}
 
 
@@ -89,6 +91,25 @@ def is_variable_call(code: CodeType) -> bool:
     return is_op_library(code) and (
         code.co_name in _VARIABLE_CALLS or (code.co_name == "__init__" and builds_variable(code))
     )
+
+
+def is_framework(frame: FrameType) -> bool:
+    """Tell whether a frame is TensorFlow's, ours, or that of a library of layers such as Keras."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return is_library(frame.f_code) or package in _FRAMEWORKS
+
+
+def variable_maker(frame: FrameType | None) -> FrameType | None:
+    """Return the user's frame whose own `tf.Variable(...)` is waiting for `frame`, if any is."""
+    is_called = False
+    while frame is not None and get_variable_argument(frame) is None:
+        if is_called and not is_framework(frame):
+            return frame
+        code = frame.f_code
+        forwards = code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
+        is_called = is_variable_call(code) or (is_called and forwards)
+        frame = frame.f_back
+    return None
 
 
 def names_control_flow(code: CodeType) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Iterable
 
 # The names of these ops are checkpoint keys.
@@ -30,6 +31,17 @@ def names_in_use(graph: Any, ops: Iterable[str]) -> dict[str, int]:
 
 def was_asked_twice(graph: Any, path: str) -> bool:
     return bool(graph._names_in_use.get(path.lower(), 0) > 1)
+
+
+def without_numbers(graph: Any, path: str) -> list[str]:
+    """Split a path, and drop each `_1` that stands for a name that had been asked for before."""
+    parts = path.split("/")
+    stems = [re.sub(r"_\d+$", "", part) for part in parts]
+    unnumbered = ("/".join([*parts[:depth], stem]).lower() for depth, stem in enumerate(stems))
+    return [
+        stem if name in graph._names_in_use else part
+        for part, stem, name in zip(parts, stems, unnumbered)
+    ]
 
 
 def enclosing_graph(graph: Any) -> Any:

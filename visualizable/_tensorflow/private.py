@@ -108,6 +108,16 @@ collection_proto_type = _need("framework.ops:get_collection_proto_type")
 SaveableObject = _need("training.saving.saveable_object:SaveableObject")
 saveables_by_key = _need("training.saving.saveable_object_util:op_list_to_dict")
 op_def_registry = _need("framework.op_def_registry", "get|get_registered_ops")
+SessionInterface = _need("client.session:SessionInterface")
+object_graph_key_mapping = _need("training.saver:object_graph_key_mapping")
+checkpoint_management = _need(
+    "checkpoint.checkpoint_management|training.checkpoint_management", "_delete_file_if_exists"
+)
+checkpoint_utils = _need("training.checkpoint_utils", "_init_from_checkpoint")
+warm_starting_util = _need(
+    "training.warm_starting_util",
+    "_get_grouped_variables _warm_start_var_with_vocab _infer_var_name",
+)
 # The package meets the rest on objects and in frames that TensorFlow made.
 _need(
     "framework.ops:Graph",

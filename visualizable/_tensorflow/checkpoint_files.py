@@ -1,0 +1,140 @@
+"""This module reads and copies checkpoints, and keeps a side file beside each."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import uuid
+from typing import Any, Iterator, Mapping
+
+import tensorflow.compat.v1 as tf
+
+from .._errors import VisualizableError
+from . import private
+
+_SIDE_SUFFIX = ".visualizable.json"
+_OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
+_SHARDS = re.compile(r"-[\d?]+-of-\d+$")  # The first format has these in its prefix.
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_UNREADABLE = (tf.errors.OpError, ValueError, RuntimeError)
+
+
+@contextlib.contextmanager
+def _as_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from None
+
+
+def side_path(prefix: str) -> str:
+    """Return the path of a checkpoint's side file."""
+    return _SHARDS.sub("", prefix) + _SIDE_SUFFIX
+
+
+@_as_os_errors()
+def read_side_file(prefix: str) -> bytes | None:
+    """Return the bytes of a checkpoint's side file, or None if there is none."""
+    return _read(side_path(prefix)) if tf.io.gfile.exists(side_path(prefix)) else None
+
+
+@_as_os_errors()
+def write_side_file(prefix: str, text: str) -> None:
+    """Write a side file, so that a reader finds all of it or nothing."""
+    partial = os.path.join(os.path.dirname(prefix), f".{uuid.uuid4().hex}.partial")
+    try:
+        with tf.io.gfile.GFile(partial, "w") as file:
+            file.write(text)
+        tf.io.gfile.rename(partial, side_path(prefix), overwrite=True)
+    finally:
+        _remove(partial)
+
+
+def remove_side_file(file: str) -> None:
+    """Remove the side file of a checkpoint whose index, or only file, is being removed."""
+    _remove(side_path(re.sub(r"\.index$", "", file)))
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(tf.errors.OpError):
+        if tf.io.gfile.exists(path):
+            tf.io.gfile.remove(path)
+
+
+def _read(path: str) -> bytes:
+    with tf.io.gfile.GFile(path, "rb") as file:
+        return bytes(file.read())
+
+
+@_as_os_errors()
+def checksum(prefix: str) -> str:
+    """Identify a checkpoint by its index, which holds a checksum of each tensor.
+
+    The first format has no index, and is identified by its keys.
+    """
+    if tf.io.gfile.exists(prefix + ".index"):
+        return hashlib.sha256(_read(prefix + ".index")).hexdigest()
+    return hashlib.sha256(ascii(sorted(stored_names(prefix) or ())).encode()).hexdigest()
+
+
+def stored_names(prefix: str) -> dict[str, str] | None:
+    """Map each name that a `Saver` may ask for to its key, or return None if that cannot be read.
+
+    The two differ only in a checkpoint that `tf.train.Checkpoint` wrote.
+    """
+    try:
+        keys = tf.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
+        named = private.object_graph_key_mapping(prefix) if _OBJECT_GRAPH in keys else {}
+    except _UNREADABLE:
+        return None
+    return {**named, **{key: key for key in keys}}
+
+
+def latest_prefix(path: Any) -> str:
+    """Return the prefix that TensorFlow would read for a prefix or a folder."""
+    path = tf.compat.as_str(os.fspath(path))
+    return str(tf.io.gfile.isdir(path) and tf.train.latest_checkpoint(path) or path)
+
+
+def find_prefix(path: str) -> str:
+    """Return the prefix of a checkpoint that is given by its folder, its prefix or any file."""
+    for prefix in (_OWN_SUFFIX.sub("", path), latest_prefix(path)):
+        if not tf.io.gfile.isdir(prefix) and stored_names(prefix) is not None:
+            return prefix
+    raise VisualizableError(f"{path}: is not a checkpoint, nor a folder that has one")
+
+
+def copy_renamed(prefix: str, out: str, new_keys: Mapping[str, str]) -> str:
+    """Copy a checkpoint with some keys changed, to a prefix or into a folder. Return the prefix."""
+    if out.endswith(("/", os.sep)) or tf.io.gfile.isdir(out):
+        out = os.path.join(out, _SHARDS.sub("", os.path.basename(prefix)))
+    if tf.io.gfile.exists(out + ".index") or tf.io.gfile.exists(out):
+        raise VisualizableError(f"{out}: is there already; choose another name for the copy")
+    dtypes = tf.train.NewCheckpointReader(prefix).get_variable_to_dtype_map()
+    keys, whole, folder = list(dtypes), [""] * len(dtypes), os.path.dirname(out) or "."
+    try:
+        tf.io.gfile.makedirs(folder)
+        with tf.Graph().as_default(), tf.Session(config=_cpu_only()) as session:
+            values = tf.raw_ops.RestoreV2(
+                prefix=prefix, tensor_names=keys, shape_and_slices=whole, dtypes=[*dtypes.values()]
+            )
+            renamed = [new_keys.get(key, key) for key in keys]
+            session.run(
+                tf.raw_ops.SaveV2(
+                    prefix=out, tensor_names=renamed, shape_and_slices=whole, tensors=values
+                )
+            )
+            if tf.train.get_checkpoint_state(folder) is None:  # `latest_checkpoint` reads this.
+                state = tf.train.generate_checkpoint_state_proto("/", os.path.basename(out))
+                with tf.io.gfile.GFile(os.path.join(folder, "checkpoint"), "w") as file:
+                    file.write(str(state))
+    except tf.errors.OpError as error:
+        cause = error.message.partition("[[")[0].strip().splitlines()[-1]
+        raise VisualizableError(f"{prefix}: cannot be copied to {out}: {cause}") from None
+    return out
+
+
+def _cpu_only() -> Any:
+    return tf.ConfigProto(device_count={"GPU": 0})

@@ -1,0 +1,184 @@
+"""These hooks let a graph's `Keeper` take part in each save, restore and warm start.
+
+Estimators and monitored sessions make savers of their own, so the class is patched, once. For a
+graph without a keeper, every patch only calls TensorFlow's own function. No op is added: a restore
+takes its keys from a constant, and that constant is fed.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+import sys
+from types import FrameType
+from typing import Any, Callable, Sequence
+
+import tensorflow.compat.v1 as tf
+
+from . import checkpoint_files, frames, graph_variables, name_request_hooks, private, values
+
+_MARK = "_visualizable_keeper"
+
+
+class KeysNotFound(Exception):
+    """A checkpoint has no value that is known to belong to some of the keys."""
+
+
+class Keeper(abc.ABC):
+    """Whatever looks after the checkpoints of one graph."""
+
+    @abc.abstractmethod
+    def made_variable(self, key: str, frame: FrameType) -> None:
+        """Note that the user's code in `frame` has called `tf.Variable`."""
+
+    @abc.abstractmethod
+    def saved(self, prefix: str, keys: Sequence[str]) -> None:
+        """Note that a checkpoint has been written, and is about to be announced as the latest."""
+
+    @abc.abstractmethod
+    def stored_keys(self, prefix: str, keys: Sequence[str]) -> dict[str, str]:
+        """Return the keys to read in place of those asked for, or raise `KeysNotFound`."""
+
+
+def install(graph: Any, keeper: Keeper) -> None:
+    """Give a graph its keeper."""
+    _patch_once()
+    add_to_collections = graph.add_to_collections
+
+    def add_and_note(names: Any, value: Any) -> None:
+        add_to_collections(names, value)  # Each variable does this once it is made.
+        maker = frames.variable_maker(sys._getframe(1)) if values.is_variable(value) else None
+        if maker is None:
+            return
+        # A resource variable has no `name` yet, but the frame that is building it knows the name.
+        name = getattr(value, "name", None) or sys._getframe(2).f_locals.get("handle_name", "")
+        key = name.partition(":")[0]
+        if key and not graph_variables.is_replica(key):
+            keeper.made_variable(key, maker)
+
+    setattr(graph, _MARK, keeper)
+    graph.add_to_collections = add_and_note
+
+
+@functools.lru_cache(maxsize=None)
+def _patch_once() -> None:
+    for owner, name, patch in (
+        (tf.train.Saver, "save", _save),
+        (tf.train.Saver, "restore", _restore),
+        (private.checkpoint_management, "_delete_file_if_exists", _delete_file),
+        (private.checkpoint_utils, "_init_from_checkpoint", _init_from_checkpoint),
+        (private.warm_starting_util, "_get_grouped_variables", _grouped_variables),
+        (private.warm_starting_util, "_warm_start_var_with_vocab", _warm_start_with_vocabulary),
+    ):
+        setattr(owner, name, _patched(getattr(owner, name), patch))
+
+
+def _patched(own: Callable[..., Any], patch: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(own)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        return patch(own, *args, **kwargs)
+
+    return patched
+
+
+class _Session(private.SessionInterface):  # type: ignore[misc]
+    """A saver is given this in place of the user's session, with another `run`."""
+
+    graph = run = None  # These hide the interface's own.
+
+    def __init__(self, graph: Any, run: Callable[..., Any]) -> None:
+        self.graph, self.run = graph, run
+
+
+def _keeper_of(saver: Any, session: Any) -> Keeper | None:
+    return getattr(getattr(session, "graph", None), _MARK, None) if saver.saver_def else None
+
+
+def _key_tensors(saver: Any, graph: Any) -> dict[Any, list[str]]:
+    """Find the constants from which a saver's restore ops take their keys."""
+    found, waiting = {}, [graph.as_graph_element(saver.saver_def.restore_op_name)]
+    seen = set(waiting)
+    while waiting:
+        op = waiting.pop()
+        op = getattr(op, "op", op)
+        if op.type == "RestoreV2" and op.inputs[1].op.type == "Const":
+            keys = tf.make_ndarray(op.inputs[1].op.get_attr("value"))
+            found[op.inputs[1].name] = [key.decode() for key in keys]
+        earlier = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
+        seen |= earlier
+        waiting += earlier
+    return found
+
+
+def _save(own: Callable[..., Any], saver: Any, sess: Any, *args: Any, **kwargs: Any) -> Any:
+    keeper = _keeper_of(saver, sess)
+    if keeper is None or not isinstance(sess, private.SessionInterface):
+        return own(saver, sess, *args, **kwargs)
+
+    def run(fetches: Any, *feeds: Any) -> Any:
+        result = sess.run(fetches, *feeds)
+        if isinstance(fetches, str) and fetches == saver.saver_def.save_tensor_name:
+            keys = sum(_key_tensors(saver, sess.graph).values(), [])
+            keeper.saved(tf.compat.as_str(result), keys)
+        return result
+
+    return own(saver, _Session(sess.graph, run), *args, **kwargs)
+
+
+def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> Any:
+    keeper = _keeper_of(saver, sess)
+    if keeper is None or not isinstance(save_path, (str, bytes)):
+        return own(saver, sess, save_path)
+    tensors = _key_tensors(saver, sess.graph)
+    try:
+        stored = keeper.stored_keys(tf.compat.as_str(save_path), sum(tensors.values(), []))
+    except KeysNotFound as error:
+        raise tf.errors.NotFoundError(None, None, str(error)) from None
+    fed = {name: [stored.get(key, key) for key in keys] for name, keys in tensors.items()}
+    feeding = _Session(sess.graph, lambda fetches, feeds: sess.run(fetches, {**feeds, **fed}))
+    return own(saver, feeding if stored else sess, save_path)
+
+
+def _delete_file(own: Callable[..., Any], filespec: str) -> None:
+    own(filespec)
+    checkpoint_files.remove_side_file(filespec)
+
+
+def _warm_keys(checkpoint: Any, keys: list[str]) -> dict[str, str]:
+    """Warm starting reads its keys as the graph is built, and raises `ValueError` for a bad one."""
+    keeper: Keeper | None = getattr(tf.get_default_graph(), _MARK, None)
+    try:
+        return (
+            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), keys) if keeper else {}
+        )
+    except KeysNotFound as error:
+        raise ValueError(str(error)) from None
+
+
+def _init_from_checkpoint(own: Callable[..., Any], checkpoint: Any, assignment_map: Any) -> None:
+    pairs = list(assignment_map.items() if hasattr(assignment_map, "items") else assignment_map)
+    stored = _warm_keys(checkpoint, [key for key, target in pairs if not isinstance(target, str)])
+    if not stored:
+        own(checkpoint, assignment_map if hasattr(assignment_map, "items") else pairs)
+    # Two keys may stand for one that is stored, so they cannot share a dictionary.
+    for key, target in sorted(pairs, key=lambda pair: pair[0]) if stored else ():
+        own(checkpoint, {stored.get(key, key): target})
+
+
+def _grouped_variables(own: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    """List a variable under its old name, if the caller's dictionaries know it by that."""
+    grouped, given = own(*args), sys._getframe(2).f_locals
+    renamer = name_request_hooks.renamer_of(tf.get_default_graph())
+    options = ("var_name_to_prev_var_name", "var_name_to_vocab_info")
+    mentioned = {name for option in options for name in given.get(option) or ()} - grouped.keys()
+    old = {name: renamer.names.original(name) if renamer else name for name in grouped}
+    return {old[name] if old[name] in mentioned else name: grouped[name] for name in grouped}
+
+
+def _warm_start_with_vocabulary(
+    own: Callable[..., Any], var: Any, *args: Any, **kwargs: Any
+) -> Any:
+    if "prev_ckpt" in kwargs and isinstance(var, list) and not kwargs.get("prev_tensor_name"):
+        key = private.warm_starting_util._infer_var_name(var)
+        kwargs["prev_tensor_name"] = _warm_keys(kwargs["prev_ckpt"], [key]).get(key)
+    return own(var, *args, **kwargs)
