@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+import tensorflow
 import tensorflow.compat.v1 as tf
 from support import sample_net
 from support.checkpoints import restore, save
@@ -244,6 +245,23 @@ def test_the_samples_restore():
         restore(sample_net.sample, released)
 
 
+@pytest.mark.skipif(TF2, reason="tf.contrib ended with TensorFlow 1")
+def test_the_keys_that_the_first_release_gave_to_quantization_ranges(tmp_path):
+    @vz.vfun
+    def net():
+        tensorflow.contrib.slim.conv2d(tf.ones([1, 4, 4, 1]), 1, 3, scope="c1") * 2
+
+    def quantized():
+        net()
+        tensorflow.contrib.quantize.create_eval_graph()
+
+    def as_released():
+        named = {variable.op.name: variable for variable in tf.global_variables()}
+        return tf.train.Saver({"net/" * ("_quant" in key) + key: named[key] for key in named})
+
+    assert restore(quantized, save(quantized, tmp_path / "m", as_released)) == list(range(1, 9))
+
+
 def test_disabled_decorators_name_nothing_and_still_restore(tmp_path, monkeypatch):
     prefix = save(program(vz.vfun), tmp_path / "model")
     monkeypatch.setenv("VISUALIZABLE_DISABLE", "1")
@@ -253,6 +271,7 @@ def test_disabled_decorators_name_nothing_and_still_restore(tmp_path, monkeypatc
 
 def test_a_freeze_script_finds_its_old_names_with_the_decorators_disabled():
     script = f"""
+import tensorflow
 import tensorflow.compat.v1 as tf
 from support import sample_net
 with tf.Graph().as_default(), tf.Session() as session:

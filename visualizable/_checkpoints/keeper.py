@@ -46,7 +46,7 @@ class CheckpointKeeper(saver_hooks.Keeper):
             self._warn(f"The checkpoint is whole, but it got no side file: {cause}.")
 
     def stored_keys(self, prefix: str, keys: Sequence[str]) -> dict[str, str]:
-        stored = checkpoint_files.stored_names(prefix) if self._origins.variables else None
+        stored = checkpoint_files.stored_names(prefix)
         if stored is None:
             return {}
         request, side = Request(keys, self._origins, self._original), self._side_file(prefix)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Callable, Container, Mapping, Sequence
+from typing import Callable, Collection, Container, Mapping, Sequence
 
 from .matching import Matching, is_named_by_hand
 from .origins import MadeVariable, Origins
@@ -30,6 +30,15 @@ def _swapped(key: str, old: str, new: str) -> str:
     return re.sub(rf"(?<![^/]){re.escape(old)}(?![^/:])", lambda _: new, key, count=1)
 
 
+def _as_quantized(key: str, stored: Collection[str]) -> str:
+    """Version 0.1.0 stored the ranges of `tf.contrib.quantize` under the decorators' scopes."""
+    if "_quant/" not in key or key in stored:
+        return key
+    within_scopes = re.compile("(.+/)?" + "/(.+/)?".join(map(re.escape, key.split("/"))))
+    found = list(filter(within_scopes.fullmatch, stored))
+    return found[0] if len(found) == 1 else key
+
+
 class Request:
     """The keys that one restore or save names, read in terms of the live graph's variables."""
 
@@ -51,9 +60,10 @@ class Request:
                 if self.plain[key] == key:  # This may be an average that the graph does not have.
                     self.plain[key] = _swapped(key, spelled, owner.plain)
 
-    def without_side_file(self, stored: Container[str]) -> dict[str, str | None]:
+    def without_side_file(self, stored: Collection[str]) -> dict[str, str | None]:
         """Try the live keys and then the plain keys, each as a whole set."""
-        tries = [{key: key for key in self.keys}, self.plain]
+        live = {key: key for key in self.keys}
+        tries = [live, self.plain, {key: _as_quantized(key, stored) for key in self.keys}]
         nearest = min(tries, key=lambda names: sum(name not in stored for name in names.values()))
         return {key: name if name in stored else None for key, name in nearest.items()}
 
