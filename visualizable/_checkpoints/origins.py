@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Hashable, Iterator, NamedTuple
 
-from .._naming.tracker import is_dispatch
+from .._naming.notable_code import is_dispatch
 from .._source.assignments import joined
 from .._source.branches import fingerprint
 from .._source.bytecode import Instruction

@@ -10,7 +10,7 @@ from .._checkpoints import keeper
 from .._naming.calls import Invocation
 from .._naming.decoration import Decoration
 from .._naming.faults import can_name
-from .._naming.tracker import runs_decorated
+from .._naming.notable_code import runs_decorated
 from .._tensorflow import autograph, name_request_hooks, thread_stack_hooks
 from .._tensorflow.private import MISSING
 from . import live_names, thread_state

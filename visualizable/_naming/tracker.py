@@ -8,7 +8,6 @@ from types import CodeType, FrameType
 from typing import Any, Container, Sequence
 
 from .._source.bytecode import assigned_locals
-from .._source.cache import CodeTable, nested_code, per_code
 from .._source.frame_locals import RESUMABLE, read_locals
 from .._source.sites import site_of
 from .._tensorflow import autograph
@@ -18,29 +17,11 @@ from .calls import Call, Expression, Invocation
 from .decoration import DIRECT_METHODS, Decoration
 from .faults import Warner
 from .instances import instance_of
+from .notable_code import DISPATCH, INNER, KINDS, adopt_inner_code
 from .running_calls import RunningCall
 from .spelling import spell
 
-# Notable code calls a decorated function, calls a converted one, or is written in a decorated one.
-_DISPATCH, _CONVERSION, _INNER = "dispatch", "conversion", "inner"
-_notable: CodeTable[str] = CodeTable()
-_notable.put(autograph.CONVERTED_CALL, _CONVERSION)
 _warner = Warner()
-
-
-def runs_decorated(code: CodeType) -> None:
-    """Note that frames of `code` announce a decorated call, in the locals of `dispatch.run`."""
-    _notable.put(code, _DISPATCH)
-
-
-def is_notable(code: CodeType) -> bool:
-    """Say whether frames of `code` matter to a tracker, whatever file they come from."""
-    return id(code) in _notable.by_id
-
-
-def is_dispatch(code: CodeType) -> bool:
-    """Say whether frames of `code` announce a decorated call."""
-    return _notable.by_id.get(id(code)) is _DISPATCH
 
 
 class Tracker:
@@ -58,7 +39,7 @@ class Tracker:
     def locate(self, frame: FrameType | None) -> tuple[Expression | None, Sequence[FrameType]]:
         """Return the innermost tracked expression that waits for `frame`, and the frames below."""
         frames, depth, notable = [], -1, False
-        depths, notable_code = self._depths, _notable.by_id
+        depths = self._depths
         # A record passes over only the library code that it has met, and never notable code.
         passed_over = self._passed_over if self._follows_all else None
         while frame is not None:
@@ -68,7 +49,7 @@ class Tracker:
                 depth = depths[frame]
                 break
             if passed_over is None:
-                notable = notable or id(frame.f_code) in notable_code
+                notable = notable or id(frame.f_code) in KINDS
             else:
                 notable = notable or id(frame.f_code) not in passed_over
             frame = frame.f_back
@@ -103,15 +84,15 @@ class Tracker:
         for index in range(start, len(frames)):
             frame = frames[index]
             code = frame.f_code
-            kind = _notable.by_id.get(id(code))
-            if kind is _DISPATCH:
+            kind = KINDS.get(id(code))
+            if kind is DISPATCH:
                 dispatches.append(frame)
                 continue
             if index and frames[index - 1].f_code is autograph.CONVERTED_CALL:
                 code = autograph.original_code(frame)
-                kind = _notable.by_id.get(id(code))
+                kind = KINDS.get(id(code))
             own = dispatches and _announcing(dispatches, code)
-            is_inner = kind is _INNER and (current or self._outer)
+            is_inner = kind is INNER and (current or self._outer)
             if not (own or is_inner or (self._follows_all and self._includes(frame, code))):
                 continue
             caller = self._outer
@@ -160,8 +141,8 @@ class Tracker:
             call = self._decorated_call(code, caller, announced)
         else:
             call = self._plain_call(frame, code, caller)
-        if dispatches or (code is not frame.f_code and _notable.by_id.get(id(code)) is _INNER):
-            _adopt_inner_code(frame.f_code)
+        if dispatches or (code is not frame.f_code and KINDS.get(id(code)) is INNER):
+            adopt_inner_code(frame.f_code)
         running = RunningCall(frame, call)
         self._running.append(running)
         self._depths[frame] = depth
@@ -236,7 +217,7 @@ class Tracker:
             self._apply(dispatch["decoration"], call, args)
         if invocation:
             invocation.call = call
-        _adopt_inner_code(code)
+        adopt_inner_code(code)
         return call
 
     def _apply(self, decoration: Decoration, call: Call, args: tuple[Any, ...]) -> None:
@@ -269,13 +250,6 @@ class Tracker:
                 if value is thing and name.strip("_"):
                     return spell(name)
         return None
-
-
-@per_code
-def _adopt_inner_code(code: CodeType) -> None:
-    """Follow the functions that are written inside `code` too."""
-    for inner in nested_code(code):
-        _notable.put(inner, _INNER)
 
 
 def _announcing(dispatches: list[FrameType], code: CodeType) -> list[FrameType]:

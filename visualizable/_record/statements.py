@@ -10,9 +10,10 @@ from .._naming.callees import Callee, Role, takes_anything
 from .._naming.calls import Call, Expression, Statement, Turn
 from .._naming.decoration import DIRECT_METHODS, SETUP_METHODS
 from .._naming.instances import instance_of
+from .._naming.notable_code import KINDS
 from .._naming.running_calls import RunningCall
 from .._naming.spelling import spell
-from .._naming.tracker import Tracker, is_notable
+from .._naming.tracker import Tracker
 from .._source import returns
 from .._source.frame_locals import read_locals, with_callers
 from .._source.places import Loop, Place, place_of
@@ -53,7 +54,7 @@ class RecordingTracker(Tracker):
         if id(code) in self._passed_over:
             return False
         if frames.is_library(code):
-            if not is_notable(code):
+            if id(code) not in KINDS:
                 self._passed_over[id(code)] = code
             return False
         if self._hides_around and id(frame) in self._around:

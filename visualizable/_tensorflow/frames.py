@@ -67,12 +67,14 @@ def is_plumbing(code: CodeType) -> bool:
 
 def requester(frame: FrameType) -> FrameType:
     """Return the frame that asked for the name that `frame` is fetching."""
-    while frame.f_back is not None:
+    while True:
         code = frame.f_code
         if code is not ENTER_SCOPE and not (code.co_name in _PLUMBING and is_plumbing(code)):
-            break
-        frame = frame.f_back
-    return frame
+            return frame
+        caller = frame.f_back
+        if caller is None:
+            return frame
+        frame = caller
 
 
 @per_code
