@@ -144,6 +144,15 @@ def called_by_tensorflow(log, wrap):
     tf.cond(tf.constant(True), branch, lambda: log.append("second branch") or tf.ones([]))
 
 
+def source_read_for_the_first_time(log, wrap):
+    @wrap
+    def build():
+        local = Local(log, "local")
+        first, second = tf.ones([]) * 2, tf.abs(tf.ones([]))
+
+    build()
+
+
 def closure(log, wrap):
     @wrap
     def build():
@@ -288,6 +297,7 @@ def observe(program, context, wrap=undecorated):
 
 
 EVERYWHERE = [nested, raising, recovering, thread, closure, using_locals, taking_f_locals]
+EVERYWHERE += [source_read_for_the_first_time]
 EVERYWHERE += [arguments, called_by_tensorflow, own_trace_function, profiler, prompt, post_mortem]
 
 

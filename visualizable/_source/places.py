@@ -14,7 +14,7 @@ import executing
 from .assignments import Dialect, receivers, singles, target_name
 from .bytecode import Instruction
 from .cache import per_code, per_instruction
-from .source_text import lines_of, source_of, statements_at
+from .source_text import lines_of, running_node, source_of, statements_at
 from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
 
 _BODIES = ("body", "orelse")
@@ -76,7 +76,7 @@ def place_at(file: str, line: int, function: str) -> Place:
 def _running_statement(frame: FrameType) -> ast.stmt | None:
     statements = statements_at(frame)
     if len(statements) > 1:
-        running = executing.Source.executing(frame)
+        running = running_node(frame)
         statements = list(running.statements) if running.source is source_of(frame) else []
     return statements[0] if len(statements) == 1 else None
 

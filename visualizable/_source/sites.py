@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Dict, Tuple
 
-import executing
-
 from . import lookahead
 from .assignments import Dialect, assigned_expressions, joined, rebinds, target_name
 from .bytecode import Instruction
 from .cache import per_instruction
-from .source_text import source_of, statements_at
+from .source_text import running_node, source_of, statements_at
 from .syntax import WITHS, last_name
 
 
@@ -58,7 +56,7 @@ def site_of(frame: FrameType, dialect: Dialect) -> Site:
         return Site(target=None if statements else stored)
     expression = _obvious(assigned, instruction, stored, dialect)
     if expression is None and not _only_plain_assignment(assigned, statements):
-        running = executing.Source.executing(frame)
+        running = running_node(frame)
         if running.node is None or running.source is not source_of(frame):
             return Site(target=stored)
         expression = running.node

@@ -6,10 +6,11 @@ import ast
 import contextlib
 import warnings
 import weakref
-from types import CodeType, FrameType
-from typing import Any
+from types import CodeType, FrameType, SimpleNamespace
+from typing import Any, cast
 
 import executing
+from executing.executing import Executing
 
 from .bytecode import spelling_by_line
 from .cache import CodeTable, nested_code
@@ -37,6 +38,20 @@ def statements_at(frame: FrameType) -> list[Any]:
     """Return the statements on the line that a frame is running, or none without its source."""
     source = source_of(frame)
     return list(source.statements_at_line(frame.f_lineno)) if source else []
+
+
+def running_node(frame: FrameType) -> Executing:
+    """Ask `executing` what a frame is running.
+
+    It gets a stand-in, as it leaves what it is given in a cycle, which would keep the locals alive.
+    """
+    stand_in = SimpleNamespace(
+        f_code=frame.f_code,
+        f_globals=frame.f_globals,
+        f_lineno=frame.f_lineno,
+        f_lasti=frame.f_lasti,
+    )
+    return executing.Source.executing(cast(FrameType, stand_in))
 
 
 def text_of(file: str) -> str:
