@@ -297,8 +297,8 @@ def observe(program, context, wrap=undecorated):
 
 
 EVERYWHERE = [nested, raising, recovering, thread, closure, using_locals, taking_f_locals]
-EVERYWHERE += [source_read_for_the_first_time]
-EVERYWHERE += [arguments, called_by_tensorflow, own_trace_function, profiler, prompt, post_mortem]
+EVERYWHERE += [arguments, source_read_for_the_first_time]
+EVERYWHERE += [called_by_tensorflow, own_trace_function, profiler, prompt, post_mortem]
 
 
 @pytest.mark.parametrize("program", [*EVERYWHERE, generators, coroutine, library_argument])
