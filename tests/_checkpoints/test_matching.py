@@ -37,6 +37,11 @@ class Base:
     def __init__(self):
         self.w = tf.Variable(0.0)
 
+@vfun
+def steps():
+    for _ in range(3):
+        yield tf.Variable(0.0)
+
 class Left(Base): pass
 class Right(Base): pass
 """
@@ -55,7 +60,9 @@ OTHER_CALLER = {
     "a helper that two parts used": ("encoder(); decoder()", "dense()", RAISES),
     "one more turn": ("dense(); dense()", "dense(); dense(); dense()", RAISES),
     "a loop, unrolled": ("for _ in range(3): dense()", "dense(); dense()", [1, 2]),
-    "targets": ("a = dense(); b = dense()", "b = dense()", [2]),
+    "a target that contradicts the order": ("a = dense(); b = dense()", "b = dense()", RAISES),
+    "subclasses in the same order": ("a = Left(); b = Base()", "a = Base(); b = Right()", [1, 2]),
+    "a generator, in steps": ("list(steps())", "it = steps(); next(it); next(it)", [1, 2]),
     "targets that agree by chance": (
         "h = dense(); y = dense()",
         "x = dense(); h = dense()",
@@ -76,8 +83,8 @@ OTHER_CALLER = {
     ),
     "an undecorated helper": (
         "a = helper(); b = helper(); dense()",
-        "dense(); b = helper()",
-        [3, 2],
+        "dense(); a = helper()",
+        [3, 1],
     ),
     "a step that is named by hand": (
         "dense(); step = tf.Variable(0, name='step')",
@@ -108,6 +115,12 @@ EDITED = {
         "w = tf.Variable(0.0)",
         RAISES,
     ),
+    "a call taken out": (
+        "a = dense(); b = dense(); c = dense()",
+        "a = dense(); c = dense()",
+        RAISES,
+    ),
+    "an instance taken out": ("a = Base(); b = Base()", "b = Base()", [2]),
     "a renamed result": ("a = dense(); b = dense()", "a = dense(); c = dense()", [1, 2]),
     "a caller in between": ("encoder()", "vfun(lambda: encoder())()", [1]),
 }
@@ -152,6 +165,49 @@ def test_flags_in_one_function(tmp_path, statement, saved, wanted, expected):
 def test_the_two_arms_of_an_if_stand_for_each_other(tmp_path, arms):
     module = load(tmp_path, function("main", "dense()\nif parts: {}\nelse: {}".format(*arms)))
     assert outcome(lambda: module.main("a"), module.main, tmp_path) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in 'abc':\n    if i == parts: tap = h = dense()\n    else: h = dense()",
+        "for i in 'abc':\n    if i <= parts:\n        dense()\n        continue\n    dense()",
+        "dense()\nif parts == 'c': y = dense()\nif parts == 'a': y = dense()\nz = dense()",
+        "dense(); on = parts < 'b'\nif on: dense()\nif not on: dense()\ndense()",
+    ],
+)
+def test_a_flag_that_only_chooses_where_a_call_is_written(tmp_path, body):
+    module = load(tmp_path, function("main", body))
+    assert outcome(lambda: module.main("c"), lambda: module.main("a"), tmp_path) == [1, 2, 3]
+
+
+def test_another_script_may_use_a_target_for_another_call(tmp_path):
+    texts = ("online = dense(); q = dense()", "q = dense()")
+    train, evaluate = (load(tmp_path, function("main", text)).main for text in texts)
+    assert outcome(train, evaluate, tmp_path) == [1]
+
+
+def test_a_graph_that_was_imported_and_given_a_new_head(tmp_path):
+    module = load(tmp_path, PARTS)
+
+    def fine_tune():
+        with tf.Graph().as_default():
+            module.encoder()
+            exported = tf.train.export_meta_graph()
+        tf.train.import_meta_graph(exported)
+        module.Base()
+
+    assert outcome(fine_tune, lambda: (module.encoder(), module.Base()), tmp_path) == [1, 2]
+
+
+def test_keys_from_which_the_user_strips_a_scope(tmp_path):
+    module = load(tmp_path, function("main", "with tf.name_scope('teacher'): dense()\nBase()"))
+
+    def stripped():
+        teacher = tf.global_variables()[0]
+        return tf.train.Saver({teacher.op.name.replace("teacher/", ""): teacher})
+
+    assert outcome(lambda: tf.Variable(0.0), module.main, tmp_path, saver=stripped) == [1]
 
 
 def test_nested_loops_keep_their_turns_apart(tmp_path):

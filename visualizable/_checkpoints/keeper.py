@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from types import FrameType
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from .._errors import VisualizableError, VisualizableWarning, own_fault
 from .._naming.faults import Warner
@@ -45,11 +45,15 @@ class CheckpointKeeper(saver_hooks.Keeper):
             cause = error if isinstance(error, OSError) else own_fault(error)
             self._warn(f"The checkpoint is whole, but it got no side file: {cause}.")
 
-    def stored_keys(self, prefix: str, keys: Sequence[str]) -> dict[str, str]:
+    def stored_keys(
+        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
+    ) -> dict[str, str]:
         stored = checkpoint_files.stored_names(prefix)
         if stored is None:
             return {}
         request, side = Request(keys, self._origins, self._original), self._side_file(prefix)
+        if side is None:
+            request.follow_edits(holders, self._original)
         found = request.with_side_file(stored, side) if side else request.without_side_file(stored)
         missing = [key for key, name in found.items() if name is None]
         if missing and (side or any(key != plain for key, plain in request.plain.items())):

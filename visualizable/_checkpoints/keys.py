@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from difflib import SequenceMatcher
 from typing import Callable, Collection, Container, Mapping, Sequence
 
 from .matching import Matching, is_named_by_hand
@@ -28,6 +29,22 @@ def owner_of(key: str, variables: Mapping[str, MadeVariable]) -> tuple[MadeVaria
 def _swapped(key: str, old: str, new: str) -> str:
     """Put another variable's key in the place of the one that `key` is built from."""
     return re.sub(rf"(?<![^/]){re.escape(old)}(?![^/:])", lambda _: new, key, count=1)
+
+
+def _edited_alike(key: str, live: str, plain: str) -> str:
+    """Do to a plain key what made `key` from the live one, as in `.replace("teacher/", "")`."""
+    name, colon, port = key.partition(":")
+    edited, parts = name.split("/"), live.split("/")
+    for tag, start, end, first, last in SequenceMatcher(None, parts, edited).get_opcodes():
+        if tag != "equal":
+            old, new = (
+                "".join(f"/{part}" for part in side)
+                for side in (parts[start:end], edited[first:last])
+            )
+            if not old or f"{old}/" not in f"/{plain}":
+                return key
+            plain = f"/{plain}".replace(f"{old}/", f"{new}/", 1)[1:]
+    return plain + colon + port
 
 
 def _as_quantized(key: str, stored: Collection[str]) -> str:
@@ -60,6 +77,12 @@ class Request:
                 if self.plain[key] == key:  # This may be an average that the graph does not have.
                     self.plain[key] = _swapped(key, spelled, owner.plain)
 
+    def follow_edits(self, holders: Mapping[str, str], original: Callable[[str], str]) -> None:
+        """Find the plain form of keys that the user cut from the names of their `holders`."""
+        for key, live in holders.items():
+            if key in self.plain and key not in self.owners and original(live) != live:
+                self.plain[key] = _edited_alike(key, live, original(live))
+
     def without_side_file(self, stored: Collection[str]) -> dict[str, str | None]:
         """Try the live keys and then the plain keys, each as a whole set."""
         live = {key: key for key in self.keys}
@@ -71,6 +94,7 @@ class Request:
         """Find each key by its variable's origin. None stands for one that is not there."""
         matching = Matching(self._origins.root, side.root)
         saved = {made.plain: made for call in side.root.walk() for made in call.variables}
+        live_keys = {made.key: made for made in saved.values()}
         stored_as = {plain: key for key, plain in side.plain_keys.items()}
         keeps_plain_keys = matching.keeps_plain_keys
 
@@ -81,6 +105,8 @@ class Request:
             if ours in matching.variables:
                 plain = _swapped(plain, ours.plain, matching.variables[ours].plain)
                 return stored_as.get(plain, plain)
+            if key != plain and key in stored and owner_of(key, live_keys) is None:
+                return key  # The program that saved it had imported it under this name.
             # One of the programs made this variable before any decorated code had run.
             theirs = owner_of(plain, saved)
             if theirs is not None and (ours is not None or matching.is_taken(theirs[0])):

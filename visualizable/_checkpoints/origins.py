@@ -91,7 +91,10 @@ class Origins:
         stack, parts = _stack(frame), graphs.without_numbers(graph, plain)
         call, statement = self.root, (0, "", "")
         for depth, running in enumerate(stack):
+            identity: tuple[object, ...]
             identity = (call, statement[0], id(running.frame.f_code), _run_of(running))
+            if running.dispatch and running.dispatch["invocation"]:
+                identity = identity[2:]  # A generator is one call, whoever resumes it.
             if identity not in self._calls:
                 title = _chosen_outside(parts, stack[depth:])
                 self._calls[identity] = _new_call(call, statement, title, running)

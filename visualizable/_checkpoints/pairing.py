@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Callable, Hashable, Iterable, Iterator, Sequence, TypeVar
 
-from .._source.branches import are_alternatives
+from .._source.branches import alternatives, always_precedes
 from .origins import Made, MadeCall, MadeVariable
 
 M = TypeVar("M", bound=Made)
+_ENTRY_POINTS = ("<module>", "main")  # Each script has its own function of such a name.
 
 
 def _grouped(made: Iterable[M], key: Callable[[M], Hashable]) -> dict[Hashable, list[M]]:
@@ -36,6 +37,8 @@ def pair_up(live: list[M], saved: list[M]) -> Iterator[tuple[M, M]]:
 
 def _narrowed(live: list[M], saved: list[M], field: str) -> list[tuple[list[M], list[M]]]:
     """Group the calls that agree in a field. Those that agree with none form one more group."""
+    if [made.target or made for made in live] == [made.target for made in saved]:
+        return [(live, saved)]  # Order and targets agree, so another subclass changes nothing.
     groups = common_groups(live, saved, lambda made: getattr(made, field, ""))
     grouped = {made for group in groups for side in group for made in side}
     ours, theirs = ([made for made in side if made not in grouped] for side in (live, saved))
@@ -58,10 +61,31 @@ def _by_statement(live: list[M], saved: list[M]) -> list[tuple[M, M]]:
             return _in_unchanged_function(live, saved)
     groups = common_groups(live, saved, lambda made: made.target)
     by_target = [pair for group in groups for pair in _in_order(*group)]
-    if isinstance(live[0], MadeVariable) or len(by_target) in (len(live), len(saved)):
+    if isinstance(live[0], MadeVariable):
         return by_target
-    # The result of a call may be given any name, so targets that agree in part prove nothing.
-    return _in_order(live, saved) if len(live) == len(saved) or not by_target else by_target
+    return _calls_in_other_code(live, saved, by_target)
+
+
+def _calls_in_other_code(
+    live: list[M], saved: list[M], by_target: list[tuple[M, M]]
+) -> list[tuple[M, M]]:
+    """Pair calls in order. The result of a call may be given any name, so targets only warn."""
+    in_order = _in_order(live, saved)
+    is_complete = len(by_target) in (len(live), len(saved))
+    if set(by_target) <= set(in_order) or (len(live) == len(saved) and not is_complete):
+        return in_order
+    # The two disagree. Either is believed only if the variables' keys say the same.
+    functions = {made.caller.function for made in (*live, *saved) if made.caller}
+    is_edit = len(functions) == 1 and not functions.intersection(_ENTRY_POINTS)
+    for pairs in [by_target] if is_edit else [by_target, in_order]:
+        if all(_first_key(ours) == _first_key(theirs) for ours, theirs in pairs):
+            return pairs
+    return [pair for pair in by_target if pair in in_order]
+
+
+def _first_key(made: Made) -> str:
+    calls = made.walk() if isinstance(made, MadeCall) else ()
+    return next((variable.key for call in calls for variable in call.variables), "")
 
 
 def _offsets(call: MadeCall) -> set[int]:
@@ -78,19 +102,26 @@ def _in_order(live: list[M], saved: list[M]) -> list[tuple[M, M]]:
 
 
 def _in_unchanged_function(live: list[M], saved: list[M]) -> list[tuple[M, M]]:
-    """Pair each statement with itself, or else with the other arm of its `if`."""
-    ours, theirs = (_grouped(side, lambda made: made.offset) for side in (live, saved))
-    spare = [turns for offset, turns in theirs.items() if offset not in ours]
-    pairs: list[tuple[M, M]] = []
-    for offset, turns in ours.items():
-        arms = [other for other in spare if _stands_in(turns[0], other[0])][:1]
-        for other in [theirs[offset]] if offset in theirs else arms:
-            pairs += zip(turns, other)
-            spare = [left for left in spare if left is not other]
+    """Pair the turns of each statement in order. The arms of an `if` count as one statement."""
+    code = live[0].caller and live[0].caller.code
+    if not code:  # The program's start has no statements.
+        return list(zip(live, saved))
+    is_call = isinstance(live[0], MadeCall)
+    sites = {made.offset: "" if is_call else made.target for made in (*live, *saved)}
+    arms = {offset: offset for offset in sites}  # Each leads to the first of its alternatives.
+    # Where both sides ran the same statements in the same order, none stands for another.
+    if [made.offset for made in live] != [made.offset for made in saved]:
+        for first, second in alternatives(code, sites):
+            if sites[first] == sites[second]:
+                joined = {arms[first], arms[second]}
+                arms = {site: min(joined) if arm in joined else arm for site, arm in arms.items()}
+    ours, theirs = (_grouped(side, lambda made: arms[made.offset]) for side in (live, saved))
+    pairs = [pair for arm in ours if arm in theirs for pair in zip(ours[arm], theirs[arm])]
+    spare = [turns for arm, turns in theirs.items() if arm not in ours]
+    for turns in (turns for arm, turns in ours.items() if arm not in theirs):
+        for other in (other for other in spare if other[0].target == turns[0].target):
+            if always_precedes(code, turns[0].offset, other[0].offset):  # It built another graph.
+                pairs += zip(turns, other)
+                spare.remove(other)
+                break
     return pairs
-
-
-def _stands_in(live: Made, saved: Made) -> bool:
-    code = live.caller.code if live.caller else None
-    is_alike = isinstance(live, MadeCall) or live.target == saved.target
-    return is_alike and code is not None and are_alternatives(code, live.offset, saved.offset)

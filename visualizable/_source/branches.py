@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dis
 import hashlib
+from itertools import combinations
 from types import CodeType
+from typing import Iterable, Iterator
 
 from .cache import per_code
 
+_VARIABLES = ("LOAD_FAST", "LOAD_NAME", "LOAD_GLOBAL", "LOAD_DEREF")
 _ALWAYS_LEAVE = ("JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD", "RETURN_", "RAISE_", "RERAISE")
 
 
@@ -21,29 +24,71 @@ def fingerprint(code: CodeType) -> str:
     return hashlib.sha256(spelled.encode()).hexdigest()[:12]
 
 
-def are_alternatives(code: CodeType, first: int, second: int) -> bool:
-    """Say whether one of two instructions can have built a graph in the place of the other.
+def alternatives(code: CodeType, offsets: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of instructions that never run in one turn, as in an `if` and its `else`."""
+    reached = {offset: _reachable(code, offset) for offset in offsets}
+    tests = {offset: _tests_before(code, offset) for offset in reached}
+    for first, second in combinations(reached, 2):
+        ours, theirs = tests[first], tests[second]
+        contradict = any(ours[test] != theirs[test] for test in ours.keys() & theirs.keys())
+        if contradict or (second not in reached[first] and first not in reached[second]):
+            yield first, second
 
-    Either no call runs both, as in an `if` and its `else`. Or the later never runs without the
-    earlier, which must then have built in another graph.
-    """
-    first, second = sorted((first, second))
-    exclude = second not in _reachable(code, first) and first not in _reachable(code, second)
-    return exclude or second not in _reachable(code, 0, barrier=first)
+
+def _tests_before(code: CodeType, offset: int) -> dict[tuple[str, ...], object]:
+    """Return what the simple `if`s around an instruction require: `mode == "test"`, or `not x`."""
+    required: dict[tuple[str, ...], object] = {}
+    test: list[dis.Instruction] = []
+    for instruction in dis.get_instructions(code):
+        name = instruction.opname
+        is_around = "POP_JUMP" in name and instruction.offset < offset < instruction.argval
+        if (
+            is_around
+            and test
+            and test[0].opname.startswith(_VARIABLES)
+            and name.endswith(("IF_FALSE", "IF_TRUE"))
+        ):
+            spelled = tuple(str(step.argval) for step in test)
+            if len(test) > 2 and spelled[-1] == "==" and name.endswith("IF_FALSE"):
+                is_literal = test[-2].opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+                required.update({("==", *spelled[:-2]): spelled[-2]} if is_literal else {})
+            required[spelled] = name.endswith("IF_FALSE")
+        if name not in ("TO_BOOL", "EXTENDED_ARG"):
+            test = [*test, instruction] if name.startswith(("LOAD_", "COMPARE_OP")) else []
+    return required
+
+
+def always_precedes(code: CodeType, first: int, second: int) -> bool:
+    """Say whether the later of two instructions never runs without the earlier."""
+    return max(first, second) not in _reachable(code, 0, barrier=min(first, second))
 
 
 def _reachable(code: CodeType, start: int, barrier: int = -1) -> set[int]:
-    instructions = list(dis.get_instructions(code))
-    following: dict[int, list[int]] = {instruction.offset: [] for instruction in instructions}
-    for instruction, after in zip(instructions, instructions[1:]):
-        if not instruction.opname.startswith(_ALWAYS_LEAVE):
-            following[instruction.offset].append(after.offset)
-    for instruction in instructions:
-        if instruction.opcode in dis.hasjrel or instruction.opcode in dis.hasjabs:
-            following[instruction.offset].append(instruction.argval)
+    following = _following(code)
     found, waiting = {start}, [start]
     while waiting:
-        new = set(following[waiting.pop()]) - found - {barrier}
+        new = set(following.get(waiting.pop(), ())) - found - {barrier}
         found |= new
         waiting += new
     return found
+
+
+@per_code
+def _following(code: CodeType) -> dict[int, list[int]]:
+    """List what may run after each instruction. A jump back to a loop's start leaves the loop."""
+    instructions = list(dis.get_instructions(code))
+    pairs = list(zip(instructions, [later.offset for later in instructions[1:]] + [-1]))
+    jumps = {*dis.hasjrel, *dis.hasjabs}
+    ends = {
+        instruction.argval: after
+        for instruction, after in pairs
+        if instruction.opcode in jumps and instruction.argval <= instruction.offset
+    }
+    following = {}
+    for instruction, after in pairs:
+        ways = [] if instruction.opname.startswith(_ALWAYS_LEAVE) else [after]
+        if instruction.opcode in jumps:
+            is_back = instruction.argval <= instruction.offset
+            ways.append(ends[instruction.argval] if is_back else instruction.argval)
+        following[instruction.offset] = ways
+    return following

@@ -109,6 +109,7 @@ SaveableObject = _need("training.saving.saveable_object:SaveableObject")
 saveables_by_key = _need("training.saving.saveable_object_util:op_list_to_dict")
 op_def_registry = _need("framework.op_def_registry", "get|get_registered_ops")
 SessionInterface = _need("client.session:SessionInterface")
+_need("training.saver:Saver", "self._var_list")
 object_graph_key_mapping = _need("training.saver:object_graph_key_mapping")
 checkpoint_management = _need(
     "checkpoint.checkpoint_management|training.checkpoint_management", "_delete_file_if_exists"

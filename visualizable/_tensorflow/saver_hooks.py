@@ -11,7 +11,7 @@ import abc
 import functools
 import sys
 from types import FrameType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -36,8 +36,13 @@ class Keeper(abc.ABC):
         """Note that a checkpoint has been written, and is about to be announced as the latest."""
 
     @abc.abstractmethod
-    def stored_keys(self, prefix: str, keys: Sequence[str]) -> dict[str, str]:
-        """Return the keys to read in place of those asked for, or raise `KeysNotFound`."""
+    def stored_keys(
+        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Return the keys to read in place of those asked for, or raise `KeysNotFound`.
+
+        Where the user chose the keys, `holders` names the variable that each is for.
+        """
 
 
 def install(graph: Any, keeper: Keeper) -> None:
@@ -131,12 +136,19 @@ def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> 
         return own(saver, sess, save_path)
     tensors = _key_tensors(saver, sess.graph)
     try:
-        stored = keeper.stored_keys(tf.compat.as_str(save_path), sum(tensors.values(), []))
+        stored = keeper.stored_keys(
+            tf.compat.as_str(save_path), sum(tensors.values(), []), _holders(saver._var_list)
+        )
     except KeysNotFound as error:
         raise tf.errors.NotFoundError(None, None, str(error)) from None
     fed = {name: [stored.get(key, key) for key in keys] for name, keys in tensors.items()}
     feeding = _Session(sess.graph, lambda fetches, feeds: sess.run(fetches, {**feeds, **fed}))
     return own(saver, feeding if stored else sess, save_path)
+
+
+def _holders(var_list: Any) -> dict[str, str]:
+    given = var_list.items() if isinstance(var_list, dict) else ()
+    return {key: held.name.partition(":")[0] for key, held in given if values.is_variable(held)}
 
 
 def _delete_file(own: Callable[..., Any], filespec: str) -> None:
@@ -149,7 +161,9 @@ def _warm_keys(checkpoint: Any, keys: list[str]) -> dict[str, str]:
     keeper: Keeper | None = getattr(tf.get_default_graph(), _MARK, None)
     try:
         return (
-            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), keys) if keeper else {}
+            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), keys, {})
+            if keeper
+            else {}
         )
     except KeysNotFound as error:
         raise ValueError(str(error)) from None
