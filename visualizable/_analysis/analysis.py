@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from .._view.contents import Contents
 from .._view.facts import Frame
 from .._view.view import View, contents_of
-from . import backward, flops, flow, placement
+from . import backward, flops, flow, outputs, placement
 from .control import Control
 from .flops import Counted
 from .layers import Layer, find_layers
 from .program import Op, Program
 from .roles import Roles, label_ops
 from .scope_tree import ScopeTree
+from .weights import find_weights
 
 if TYPE_CHECKING:
     from functools import cached_property
@@ -47,10 +48,12 @@ class Analysis:
         self.contents, self.facts = contents, contents.facts
         #: The linked ops, with each function's body laid out where it is called.
         self.program = Program(contents.graph_def, contents.facts)
+        #: The variables, and what a function or a frozen graph has in their place.
+        self.weights = find_weights(self.program, is_file=contents.is_saved_without_source)
         #: Which ops are the model, its gradients, updates or upkeep, and which are its results.
-        self.roles = Roles(self.program)
-        #: The ops whose values go into the results.
-        self.needed = flow.feeding(self.roles.results)
+        self.roles = Roles(self.program, (weight.op for weight in self.weights))
+        #: The ops whose values go into the results, and into the writes of a training step.
+        self.needed = flow.feeding(self.roles.results + outputs.effects(self.program, self.roles))
 
     @cached_property
     def control(self) -> Control:
@@ -70,7 +73,8 @@ class Analysis:
     @cached_property
     def flops(self) -> Counted:
         """Count what the results cost. These are the FLOPs of the table and of the page."""
-        return flops.count(self.control, [op for op in self.program.ops if op in self.needed])
+        counted = flops.count(self.control, [op for op in self.program.ops if op in self.needed])
+        return counted._replace(doubts=outputs.doubts(self))
 
     @cached_property
     def spare_flops(self) -> Counted:

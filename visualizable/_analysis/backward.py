@@ -32,11 +32,17 @@ def count(analysis: Analysis) -> Counted:
     results = [(op, i) for op, i in roles.results if i >= 0 and flow.is_float(op.output(i).dtype)]
     feeding = flow.feeding(results)
     params = [placed.op for placed in analysis.variables if placed.op and placed.kind == PARAM]
+    params = [
+        op
+        for op in params
+        if op.body is None and flow.is_float(op.output(0).dtype.replace("resource", "?"))
+    ]
     inputs = [op for op in program.top if op.type == "Placeholder" and op not in roles.variables]
     inputs = [op for op in inputs if flow.is_float(op.output(0).dtype)]
     sources = [op for op in (*params, *inputs) if op in feeding]
     try:
-        return _count(analysis, results, sources, feeding) if sources else Counted({}, False)
+        counted = _count(analysis, results, sources, feeding) if sources else Counted({}, False)
+        return counted._replace(doubts=analysis.flops.doubts)
     except _NoGradient as error:
         cause = str(error).strip().partition("\n")[0][:200]
         unknown = f"a gradient that could not be built ({cause})"

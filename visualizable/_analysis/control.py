@@ -172,9 +172,12 @@ class Control:
             return self._value(op.inputs[0], state)
         if kind == "Cast":
             value = self._value(op.inputs[0], state)
-            return int(value) if "int" in op.output(0).dtype else value
+            return _whole(value) if "int" in op.output(0).dtype else value
         if kind in _SCALAR and op.output(0).shape in ((), None):
-            return _SCALAR[kind](*(_scalar(self._value(source, state)) for source in op.inputs))
+            operands = [_scalar(self._value(source, state)) for source in op.inputs]
+            with contextlib.suppress(ArithmeticError, TypeError):  # as in a division by zero
+                return _SCALAR[kind](*operands)
+            raise _NotConstant
         if kind == "Shape" and _shape(op.inputs[0]) is not None:
             return list(_shape(op.inputs[0]) or ())
         if kind in ("Max", "Min") and _shape(op.inputs[0]) == ():
@@ -225,3 +228,11 @@ def _scalar(value: Any) -> Any:
     if not isinstance(value, (int, float)):
         raise _NotConstant
     return value
+
+
+def _whole(value: Any) -> Any:
+    """Cast a scalar or a short vector to integers."""
+    try:
+        return list(map(int, value)) if isinstance(value, list) else int(value)
+    except (OverflowError, TypeError, ValueError):  # It is an Inf or a NaN, or no number.
+        raise _NotConstant from None

@@ -26,6 +26,7 @@ class Counted(NamedTuple):
 
     costs: dict[Op, Cost]  # only for the ops that do arithmetic
     chose_branch: bool  # Only the costlier branch of some choice was counted.
+    doubts: frozenset[str] = frozenset()  # These concern the whole count, and no one op.
 
 
 def add_costs(costs: Iterable[Cost | None]) -> Cost:

@@ -11,12 +11,17 @@ T = TypeVar("T")
 
 WRITES = re.compile(r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd$).*|CountUpTo")
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
-_READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter", LOOP_VARIABLE)
+READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter", LOOP_VARIABLE)
 
 
 def is_float(dtype: str) -> bool:
     """Say whether a dtype is, or may be, one of floating point."""
     return dtype.startswith(("float", "bfloat", "complex", "?"))
+
+
+def is_write(op: Op) -> bool:
+    """Say whether an op changes the variable that is its first input."""
+    return bool(op.inputs) and WRITES.fullmatch(op.type) is not None
 
 
 def is_input(op: Op) -> bool:
@@ -35,6 +40,15 @@ def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
             if reached not in found:
                 found.add(reached)
                 waiting.append(reached)
+    return found
+
+
+def within(start: Iterable[Op], following: Callable[[Op], Iterable[Op]], steps: int) -> set[Op]:
+    """Return some ops, and all that `following` leads to within a number of steps."""
+    found = level = set(start)
+    for _ in range(steps):
+        level = {reached for op in level for reached in following(op)} - found
+        found = found | level
     return found
 
 
@@ -63,7 +77,7 @@ def needs(op: Op) -> Iterable[Op]:
 
 def with_reads(variables: Iterable[Op]) -> set[Op]:
     """Return the variables, and the ops that only read them or hand them on."""
-    return reach(variables, lambda op: (user for user in op.consumers if user.type in _READS))
+    return reach(variables, lambda op: (user for user in op.consumers if user.type in READS))
 
 
 def readers(variable: Op) -> list[Op]:

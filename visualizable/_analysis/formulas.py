@@ -21,10 +21,11 @@ class Operands:
         self.op = op
         self.has_unknown_size = False
 
-    def input(self, position: int) -> Sequence[int | None]:
-        """Return the shape of an input, or raise `IndexError` if the op lacks that input."""
+    def input(self, position: int, rank: int | None = None) -> Sequence[int | None]:
+        """Return the shape of an input. One that is unknown has at least the `rank` of the op."""
         source, port = self.op.inputs[position]
-        return _ranked(source.output(port).shape)
+        shape = source.output(port).shape
+        return (None,) * rank if shape is None and rank else _ranked(shape)
 
     def output(self) -> Sequence[int | None]:
         """Return the shape of the first output."""
@@ -65,10 +66,14 @@ Formula = Callable[[Operands], int]
 def _matmul(operands: Operands) -> int:
     flips_a = any(operands.attribute(name).b for name in ("transpose_a", "adj_x"))
     flips_b = any(operands.attribute(name).b for name in ("transpose_b", "adj_y"))
-    inner = operands.input(0)[-2 if flips_a else -1]
-    if inner is None:
-        inner = operands.input(1)[-1 if flips_b else -2]
-    return 2 * operands.written() * operands.product([inner])
+    left, right = operands.input(0, rank=2), operands.input(1, rank=2)
+    rows, inner = left[-2:][:: -1 if flips_a else 1]
+    depth, columns = right[-2:][:: -1 if flips_b else 1]
+    result = operands.op.output(0).shape or (*max(left[:-2], right[:-2], key=len), rows, columns)
+    if operands.op.type.startswith("Batch") and operands.op.output(0).shape is None:
+        operands.has_unknown_size = True  # It may have more axes than its operands show.
+    result = (*result[:-2], result[-2] or rows, result[-1] or columns)
+    return 2 * operands.product([*result, depth if inner is None else inner])
 
 
 def _einsum(operands: Operands) -> int:
@@ -101,6 +106,8 @@ def _convolution(kernel: int | None, result: int | None, kept: int = 1) -> Formu
 
     def formula(operands: Operands) -> int:
         weights = operands.output() if kernel is None else operands.input(kernel)
+        if result is None and operands.op.output(0).shape is None:  # It has at least one pixel.
+            return 2 * operands.product([*weights, None])
         return 2 * operands.product(weights[:-kept]) * operands.elements(result)
 
     return formula
@@ -155,6 +162,8 @@ _ELEMENTWISE = """
 """
 _BY_TYPES: dict[str, Formula] = {
     "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3": _matmul,
+    "QuantizedMatMul": _matmul,
+    "QuantizedConv2D": _convolution(1, None),
     "Einsum": _einsum,
     "Conv Conv2D Conv3D": _convolution(1, None),
     "Conv2DBackpropInput Conv2DBackpropInputV2 Conv3DBackpropInputV2": _convolution(1, 2),
@@ -206,6 +215,7 @@ FORMULAS: dict[str, Formula] = {
 }
 
 # These make, copy, pick or convert values, and do no arithmetic on them.
+_PRODUCT = re.compile(r"MatMul|^Einsum|Conv($|[23]D|2d)")
 _FREE = re.compile(
     "|".join(
         r"""
@@ -222,10 +232,16 @@ _FREE = re.compile(
         Size Slice Snapshot SpaceTo(Batch(ND)?|Depth) SparseToDense Split SplitV Squeeze Stack.*
         StopGradient StridedSlice(Grad)? .*Summary.* Tensor(Array|List).* TensorScatterUpdate Tile
         Transpose Unpack Variable(V2)? IsVariableInitialized Where ZerosLike Decode.*
+        Dequantize QuantizeV2 Requantize RequantizationRange _Arg _Retval
         """.split()
         + [LOOP_VARIABLE]
     )
 )
+
+
+def is_product(op_type: str) -> bool:
+    """Say whether ops of a type multiply matrices, which counts for integers too."""
+    return _PRODUCT.search(op_type) is not None
 
 
 def is_free(op: Op) -> bool:
@@ -233,7 +249,7 @@ def is_free(op: Op) -> bool:
     if op.returns is not None:
         return True  # The ops of its body are counted instead.
     kind = op.type
-    if "MatMul" in kind or kind.startswith("Conv"):
+    if is_product(kind):
         return False
     read = [source.output(port).dtype for source, port in op.inputs]
     if not any(map(is_float, [*read, *(output.dtype for output in op.outputs)])):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Iterator
 
 from .._view.facts import Box
+from . import flow
 from .formulas import is_free
+from .outputs import REPORTS
 from .placement import PlacedVariable
 from .program import Op, Port
 from .scope_tree import Part
@@ -84,10 +86,14 @@ def _connect(root: Layer, analysis: Analysis) -> None:
     roles, needed = analysis.roles, analysis.needed
     homes = {op: layer for layer in root.walk() for op in layer.ops}
     around = {layer: set(layer.outwards()) for layer in root.walk()}
+    weights = flow.with_reads(roles.variables)
     for op, home in homes.items():
-        for port in op.sources() if op in needed or roles.is_model(op) else ():
+        is_step = op in needed or (op in roles.forward and not flow.is_write(op))
+        for port in op.sources() if is_step else ():
             source = homes[port[0]]
-            if source is home or port[0] in roles.variables or not roles.is_model(port[0]):
+            if REPORTS.fullmatch(op.type) or REPORTS.fullmatch(port[0].type):
+                continue
+            if source is home or port[0] in weights or not roles.is_model(port[0]):
                 continue
             is_data = port[0] in roles.dependent or (not roles.dependent and bool(port[0].inputs))
             for layer in around[home] - around[source] if is_data else ():
@@ -95,11 +101,11 @@ def _connect(root: Layer, analysis: Analysis) -> None:
             for layer in around[source] - around[home] if op in needed or is_data else ():
                 layer.outputs[port] = None
     for port in roles.results:
-        for layer in around[homes[port[0]]] if port[1] >= 0 else ():
+        for layer in around[homes[port[0]]] if port[1] >= 0 and port[0] not in weights else ():
             layer.outputs[port] = None
     for op in homes:
         if op in needed and op in roles.dependent:
-            if op.type.startswith(("Placeholder", "Iterator")):
+            if op.type.startswith(("Placeholder", "Iterator", "_Arg")):
                 root.inputs.update(dict.fromkeys((op, port) for port in range(len(op.outputs))))
 
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Iterable, NamedTuple
 from .._naming.scopes import join, last_part, nearest_path
 from .._naming.spelling import stem
 from .._tensorflow import nodes
-from .._tensorflow.graph_variables import is_replica
 from .._view.facts import Variable
 from . import flow
 from .program import Op, Program
@@ -41,6 +40,12 @@ class PlacedVariable(NamedTuple):
     kind: str
     op: Op | None
     first_user: Op | None
+    inferred_from: str | None  # It is "name" or "use" where there was nothing better.
+
+    @property
+    def has_known_size(self) -> bool:
+        """Say whether every length of its shape is known."""
+        return self.variable.shape is not None and None not in self.variable.shape
 
     @property
     def size(self) -> Size:
@@ -52,18 +57,16 @@ class PlacedVariable(NamedTuple):
 def place_variables(analysis: Analysis) -> list[PlacedVariable]:
     """Put each variable in the first layer that uses it, and each slot under its variable."""
     program, roles = analysis.program, analysis.roles
-    declared = program.facts.variables or _frozen(program)
-    variables = [variable for variable in declared if not is_replica(variable.key)]
-    params = {variable.key for variable in variables if variable.trainable is not False}
+    by_key = {weight.variable.key: weight.variable for weight in analysis.weights}
     paths_by_key: dict[str, str] = {}
     placed = []
-    for variable in variables:
-        op = None if variable.node is None else program.top[variable.node]
-        kind = kind_of(variable, op, roles, params)
+    for variable, op, is_inferred in analysis.weights:
+        kind, by_name = kind_of(variable, op, roles, by_key)
         scope, _, label = variable.name.rpartition("/")
         home = nearest_path(scope, program.boxes)
         readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
-        users = [user for user in readers if user in analysis.needed and roles.is_model(user)]
+        users = [user for user in readers if user in roles.forward]
+        users = [user for user in users if user in analysis.needed] or users
         paths = [_path_of(program, user) + "/" for user in users]
         is_at_home = any(path.startswith(home + "/") for path in paths)
         primary = paths_by_key.get(variable.key.rpartition("/")[0])
@@ -74,7 +77,10 @@ def place_variables(analysis: Analysis) -> list[PlacedVariable]:
             before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")
             scope = nearest_path((before + found if found else paths[0]).strip("/"), program.boxes)
         paths_by_key[variable.key] = join(scope, label)
-        placed.append(PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0]))
+        how = "name" if by_name else "use" if is_inferred else None
+        placed.append(
+            PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0], how)
+        )
     return placed
 
 
@@ -102,13 +108,3 @@ def _path_of(program: Program, op: Op) -> str:
             if len(box) > len(op.name) and stem(last_part(box)) == made_in:
                 return f"{box}/({last_part(op.name)})"
     return op.name
-
-
-def _frozen(program: Program) -> list[Variable]:
-    """Freezing a graph turns each variable into a constant, and leaves its `read`."""
-    return [
-        Variable(op.name, op.name, position, *op.output(0), None, False)
-        for position, op in enumerate(program.top)
-        if op.type == "Const"
-        if any(use.name == op.name + "/read" or "ReadVariable" in use.name for use in op.consumers)
-    ]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterator
+from typing import TYPE_CHECKING, Iterable, Iterator
 
-from .._naming.gradient_paths import is_in_gradient_scope
 from .._tensorflow.graph_variables import VARIABLE_OPS
-from . import flow
-from .program import Op, Port, Program
+from . import flow, outputs
+from .formulas import is_product
+from .gradient_ops import find_gradients
+from .program import Op, Program
 from .variable_kinds import OPTIMIZER
 
 if TYPE_CHECKING:
@@ -18,29 +19,40 @@ DETAIL, READ = HIDDEN = ("detail", "read")  # These are left out of a first pict
 _SAVES = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|.*Initialized.*|Assert"
 )
-_REPORTS = re.compile(r".*Summary.*|Print.*")
 _CONSTANT = re.compile(r"Const|Fill|ZerosLike|OnesLike|NoOp|.*Summary.*")
 
 
 class Roles:
     """A program's ops, sorted by what they are for."""
 
-    def __init__(self, program: Program) -> None:
-        ops, positions = program.ops, (variable.node for variable in program.facts.variables)
-        self.variables = {program.top[position] for position in positions if position is not None}
-        self.variables |= {op for op in ops if op.type in VARIABLE_OPS}
-        self.gradients = {op for op in ops if op.forward or is_in_gradient_scope(op.name)}
+    def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
+        ops = program.ops
+        self.variables = {*filter(None, weights), *(op for op in ops if op.type in VARIABLE_OPS)}
+        self.gradients = find_gradients(program)
         #: An optimizer's steps are computed from gradients.
         self.updates = flow.reach(self.gradients, lambda op: op.consumers) - self.gradients
-        #: Upkeep is initializers, savers, assignments, and all that feeds nothing else.
-        self.upkeep = self._upkeep(ops)
+        for op in ops:  # An op that was only named like a gradient has no forward op.
+            op.forward = op.forward if op in self.gradients or op in self.updates else None
+        #: Whether the graph has a training step.
+        self.trains = any(map(flow.is_write, self.updates))
         #: These depend on an input's values, rather than on constants, shapes and variables alone.
         self.dependent = flow.reach(
             (op for op in ops if flow.is_input(op) and op not in self.variables),
             lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS),
         )
+        #: Upkeep is initializers, savers, assignments, and all that feeds nothing else.
+        self.upkeep = self._upkeep(ops)
+        ends, stated = outputs.last_ops(program, self), program.results or outputs.returned(program)
         #: The results are what the view was asked for, or else the model's last tensors.
-        self.results = program.results or self._ends(ops)
+        self.results = stated or outputs.choose(ends, self)
+        self.has_stated_results = bool(stated)
+        #: This is the whole forward computation, also where the results need only a part of it.
+        self.forward = set(filter(self.is_model, outputs.forward_ops(ends, stated, self)))
+        #: These are the updates and whatever only they need, such as a decaying rate.
+        self.stepping = flow.reach(self.updates, self._before_update)
+
+    def _before_update(self, op: Op) -> set[Op]:
+        return set(flow.producers(op)) - self.forward - self.gradients
 
     def is_model(self, op: Op) -> bool:
         """Say whether an op is part of the forward computation."""
@@ -48,43 +60,26 @@ class Roles:
 
     def is_step(self, op: Op) -> bool:
         """Say whether an op groups updates, as the one does that a training loop runs."""
-        return any(write in self.updates for write in op.controls if _writes(write))
+        return any(write in self.updates for write in op.controls if flow.is_write(write))
 
     def _upkeep(self, ops: list[Op]) -> set[Op]:
-        found = flow.reach((op for op in ops if _writes(op) or _SAVES.fullmatch(op.type)), _reading)
+        found = flow.reach(
+            (op for op in ops if flow.is_write(op) or _SAVES.fullmatch(op.type)), _reading
+        )
         found |= {op for op in ops if any(save.type.startswith("Save") for save in op.controls)}
         found |= self.updates
         users_left = {op: len(op.consumers) for op in ops}
+        # A loss may feed nothing but a running total. What it is made of is still the model.
+        kept = {*self.gradients, *(op.forward for op in self.gradients)}
+        kept.update(op for op in self.dependent if is_product(op.type))
         waiting = list(found)
         while waiting:
             for source in set(flow.producers(waiting.pop())):
                 users_left[source] -= 1
-                if not users_left[source] and source not in found and source not in self.gradients:
+                if not users_left[source] and source not in found and source not in kept:
                     found.add(source)
                     waiting.append(source)
         return found - self.updates - self.variables
-
-    def _ends(self, ops: list[Op]) -> list[Port]:
-        """List the tensors of the model that no other op of the model takes."""
-        reads = flow.with_reads(self.variables)
-
-        def computes(op: Op) -> bool:
-            is_aside = op.type in flow.SHAPE_OPS or _REPORTS.fullmatch(op.type)
-            return self.is_model(op) and not is_aside
-
-        ends = [
-            op
-            for op in ops
-            if op.body is None and op.inputs and op.outputs and op not in reads and computes(op)
-            if op.outputs[0].dtype not in ("string", "resource", "variant")
-            if not any(map(computes, op.consumers))
-        ]
-        fed = [op for op in ends if op in self.dependent] or ends
-        return [(op, port) for op in fed for port in range(len(op.outputs) if op.returns else 1)]
-
-
-def _writes(op: Op) -> bool:
-    return flow.WRITES.fullmatch(op.type) is not None
 
 
 def _reading(op: Op) -> Iterator[Op]:
@@ -116,7 +111,7 @@ def _is_detail(op: Op, analysis: Analysis) -> bool:
     roles = analysis.roles
     is_arithmetic = op.outputs and all("int" in output.dtype for output in op.outputs)
     return bool(
-        (op in roles.upkeep and not (op in analysis.needed and _writes(op)))
+        (op in roles.upkeep and not (op in analysis.needed and flow.is_write(op)))
         or (_CONSTANT.fullmatch(op.type) and not roles.is_step(op))
         or (is_arithmetic and op not in roles.dependent and op.returns is None)
         or op.type in flow.SHAPE_OPS

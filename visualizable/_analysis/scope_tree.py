@@ -25,6 +25,7 @@ class Part:
         self.op: Op | None = None
         self.variables: list[PlacedVariable] = []  # those directly in it
         self.state: dict[str, Size] = {}  # by kind, of all the variables inside it
+        self.has_unknown_weights = False  # `state` is then only as much as is certain.
         self.stack = box.stack if box else None  # the statement that it leads back to
         self.is_hidden = True  # It holds only details, such as constants and initializers.
         self.slot = 0  # Members of one scope that repeat each other have the same.
@@ -72,6 +73,7 @@ class ScopeTree:
         for part in self._inside_out:
             own = counted.costs.get(part.op, Cost(0)) if part.op else Cost(0)
             totals[part] = add_costs([own, *map(totals.get, part.members)]) if part.members else own
+        totals[self.root] = add_costs([totals[self.root], Cost(0, counted.doubts)])
         return totals
 
     def _add_ops(self, analysis: Analysis) -> None:
@@ -106,6 +108,9 @@ def _gather(part: Part, analysis: Analysis) -> None:
     sizes += [item for member in part.members for item in member.state.items()]
     for kind in sorted({kind for kind, _ in sizes}, key=KINDS.index):
         part.state[kind] = add_sizes(size for its_kind, size in sizes if its_kind == kind)
+    part.has_unknown_weights = any(not placed.has_known_size for placed in part.variables) or any(
+        member.has_unknown_weights for member in part.members
+    )
     is_shown = part.op is not None and analysis.labels[part.op] not in HIDDEN
     part.is_hidden = not is_shown and all(member.is_hidden for member in part.members)
     # In a traced call, the line of an op that was not recorded is the tracer's.

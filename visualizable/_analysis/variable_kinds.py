@@ -1,9 +1,12 @@
-"""This module tells which kind of state each variable is, from its use and its name."""
+"""This module tells which kind of state each variable is, from what is stated and from its use.
+
+A name is read only for a variable that nothing uses, and the kind then counts as inferred.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterable
+from typing import TYPE_CHECKING, Iterable, Mapping, NamedTuple
 
 from .._naming.scopes import last_part
 from .._view.facts import Variable
@@ -16,61 +19,115 @@ if TYPE_CHECKING:
 KINDS = ("Param", "BatchStat", "OptState", "RngState", "Other")
 PARAM, BATCH_STAT, OPTIMIZER, RNG, OTHER = KINDS
 _NAMES = {
-    RNG: re.compile(r"seed_generator|statevar|(^|_)rng(_|$)"),
-    OPTIMIZER: re.compile(
-        r"(global_step|iter(ations?)?|learning_rate|beta_?[12](_power)?|adam\w*|momentum|rmsprop"
-        r"|adagrad|adadelta|ftrl)(_\d+)?$"
-    ),
-    BATCH_STAT: re.compile(r"(moving|running|pop(ulation)?)_?(mean|var|std|av)"),
+    RNG: re.compile(r".*(seed_generator|statevar|(^|_)rng(_|$)).*"),
+    OPTIMIZER: re.compile(r"(global_step|iter(ations?)?|learning_rate|beta_?[12]_power)(_\d+)?"),
+    BATCH_STAT: re.compile(r"((moving|running|pop(ulation)?)_?)?(mean|var(iance)?|std)(_\d+)?"),
 }
+_PLAIN_WRITES = ("Assign", "AssignVariableOp")
 _MOMENTS = re.compile(r"Mean|FusedBatchNorm(V\d)?")
 _ROOTS = ("Rsqrt", "Sqrt")
+_SHAPING = ("Cast", "Reshape", "ExpandDims", "Merge", "Identity")
 _NEAR = 8  # ops between a batch's mean and the assignment that keeps it
 
 
-def kind_of(variable: Variable, op: Op | None, roles: Roles, params: set[str]) -> str:
-    """Return one of `KINDS`. `params` holds the keys of the variables that may be trainable."""
-    if variable.trainable and not variable.of_optimizer:
-        return PARAM
-    labels = {last_part(variable.key).lower(), last_part(variable.name).lower()}
+class Judged(NamedTuple):
+    """One of `KINDS`, and whether only the variable's name spoke for it."""
+
+    kind: str
+    by_name: bool = False
+
+
+def kind_of(
+    variable: Variable, op: Op | None, roles: Roles, others: Mapping[str, Variable]
+) -> Judged:
+    """Judge one variable. `others` has all the variables by their keys."""
+    if variable.of_optimizer:
+        return Judged(OPTIMIZER)
+    reads = flow.with_reads([op]) if op else set()
     users = flow.readers(op) if op else []
-    if variable.of_optimizer or _is_slot(variable.key, params):
-        return OPTIMIZER
-    if any(user.type.startswith(("Rng", "Stateful")) and not user.returns for user in users):
-        return RNG
+    changes = [user for user in users if _changes(user, reads, roles)]
+    model_users = [user for user in users if user in roles.forward and user not in changes]
+    if _is_random_state(variable, users, changes):
+        return Judged(RNG)
+    if op is not None and (model_users or roles.forward.intersection(reads - {op})):
+        return Judged(_kind_in_model(variable, op, model_users, changes, roles))
+    if variable.trainable and not changes and roles.stepping.isdisjoint(users):
+        return Judged(PARAM)  # The model does not use it, but nothing else does either.
+    if variable.shape != () and _keeps_moments(changes, roles):
+        # With a correction for bias, the moments reach the statistic through another variable.
+        written = {user.inputs[0][0] for user in _near_after(users) if flow.is_write(user)}
+        return Judged(BATCH_STAT if written <= reads else OPTIMIZER)
+    if changes or not roles.stepping.isdisjoint(users):
+        return Judged(OPTIMIZER)
+    return _kind_of_unused(variable, others)
+
+
+def _changes(user: Op, reads: set[Op], roles: Roles) -> bool:
+    """Say whether an op writes to a variable in a run, rather than to set or restore it."""
+    if not flow.is_write(user) or user.inputs[0][0] not in reads:
+        return False
+    if user.type not in _PLAIN_WRITES or user in roles.updates:
+        return True
+    value = user.inputs[1][0]
+    if flow.is_input(value) or any(op.type.startswith("Restore") for op in _near([value], 3)):
+        return False
+    return value in roles.dependent or not reads.isdisjoint(_near([value], _NEAR))
+
+
+def _kind_in_model(
+    variable: Variable, op: Op, users: list[Op], changes: list[Op], roles: Roles
+) -> str:
+    """Judge a variable that the forward computation reads."""
+    if not roles.updates.isdisjoint(changes) and variable.trainable is not False:
+        return PARAM
+    keeps_moments = variable.shape != () and _keeps_moments(changes, roles)
+    if variable.trainable:  # Standalone Keras calls all its variables trainable.
+        return BATCH_STAT if keeps_moments else PARAM
+    if not (flow.is_float(variable.dtype) or op.type == "Const" and variable.shape):
+        return OPTIMIZER if changes and variable.shape == () else OTHER
+    if keeps_moments or (variable.shape != () and _normalises(op, users)):
+        return BATCH_STAT
+    # Where the file does not say, its own training step does. Without one, any weight may learn.
+    return PARAM if variable.trainable is None and not roles.trains and not changes else OTHER
+
+
+def _kind_of_unused(variable: Variable, others: Mapping[str, Variable]) -> Judged:
+    primary = others.get(variable.key.rpartition("/")[0])
+    if primary is not None and primary.trainable is not False and primary.shape == variable.shape:
+        return Judged(OPTIMIZER, by_name=True)  # A slot's key is its variable's with one more part.
     for kind, pattern in _NAMES.items():
-        if any(map(pattern.match if kind == OPTIMIZER else pattern.search, labels)):
-            return kind
-    if op is None and labels & {"mean", "var", "variance"}:
-        return BATCH_STAT
-    if not flow.is_float(variable.dtype):
-        return OTHER
-    writes = [user for user in users if flow.WRITES.fullmatch(user.type)]
-    if variable.trainable is None:  # A saved graph may not say what is trainable.
-        return BATCH_STAT if op and _normalises(op, users) else PARAM
-    if any(write in roles.updates for write in writes):
-        return OPTIMIZER
-    if variable.shape != () and op and (_normalises(op, users) or _keeps_moments(writes)):
-        return BATCH_STAT
-    return OTHER
+        # An attribute of a module names its statistics. No total depends on that.
+        name = variable.name if kind == BATCH_STAT and variable.node is None else variable.key
+        if pattern.fullmatch(last_part(name).lower()) and _fits(variable, kind):
+            return Judged(kind, by_name=True)
+    return Judged(PARAM if variable.trainable is None and flow.is_float(variable.dtype) else OTHER)
 
 
-def _is_slot(key: str, params: set[str]) -> bool:
-    """Say whether a key is that of an optimizer's slot: a parameter's key with one more part."""
-    return key.rpartition("/")[0] in params
+def _fits(variable: Variable, kind: str) -> bool:
+    is_float, is_scalar = flow.is_float(variable.dtype), variable.shape == ()
+    return {RNG: not is_float, OPTIMIZER: is_scalar, BATCH_STAT: is_float and not is_scalar}[kind]
+
+
+def _is_random_state(variable: Variable, users: list[Op], changes: list[Op]) -> bool:
+    """A generator's state is advanced by a random op, or is the seed of a stateless one."""
+    if flow.is_float(variable.dtype):
+        return False
+    if any(user.type.startswith(("Rng", "Stateful")) and not user.returns for user in users):
+        return True
+    return bool(changes) and any(op.type.startswith("StatelessRandom") for op in _near_after(users))
 
 
 def _normalises(variable: Op, users: Iterable[Op]) -> bool:
     """Say whether a variable is used as a variance under a root, or as a mean that meets one."""
-    for user in users:
+    for user in flow.reach(users, lambda op: op.consumers if op.type in _SHAPING else ()):
         if user.type.startswith("FusedBatchNorm"):
             statistics = (source for source, _ in user.inputs[3:5])
             return variable in _near(statistics, 3)
         if any(op.type in _ROOTS for op in (user, *user.consumers)):
             return True
         # A mean appears as `(x - mean) / root`, or in tf.nn.batch_normalization as
-        # `offset - mean * (scale / root)`.
-        if user.type == "Sub":
+        # `offset - mean * (scale / root)`. Keras 3 adds its negative.
+        if user.type in ("Sub", "Neg"):
             scaling = [op for op in user.consumers if op.type in ("Mul", "RealDiv")]
         else:
             scaling = [user] if any(op.type == "Sub" for op in user.consumers) else []
@@ -80,15 +137,16 @@ def _normalises(variable: Op, users: Iterable[Op]) -> bool:
     return False
 
 
-def _keeps_moments(writes: Iterable[Op]) -> bool:
-    """Say whether any of these assignments stores something computed from a batch's moments."""
+def _keeps_moments(changes: Iterable[Op], roles: Roles) -> bool:
+    """Say whether any of these writes stores a batch's moments, and no gradient."""
+    writes = (write for write in changes if write not in roles.updates)
     return any(_MOMENTS.fullmatch(op.type) for op in _near(writes, _NEAR))
 
 
 def _near(ops: Iterable[Op], steps: int) -> set[Op]:
     """Return some ops, and all that feed them within a number of steps."""
-    found = level = set(ops)
-    for _ in range(steps):
-        level = {source for op in level for source in flow.producers(op)} - found
-        found = found | level
-    return found
+    return flow.within(ops, flow.producers, steps)
+
+
+def _near_after(ops: Iterable[Op]) -> set[Op]:
+    return flow.within(ops, lambda op: op.consumers, _NEAR // 2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._naming.gradient_paths import forward_name, is_in_gradient_scope
+from .._naming.gradient_paths import forward_name, gradient_scopes
 from .._naming.scopes import Kind, Scope
 from .tree import DerivedName, Tree, nearest, outwards_until
 
@@ -43,6 +43,6 @@ def forward_ops(tree: Tree) -> list[int | None]:
     forward = [gradients[scope] if scope else None for scope in nearest(tree.scopes, gradients)]
     for index, op in enumerate(tree.ops):
         # Where an op was not recorded, only its name can tell.
-        if tree.expressions[index] is None and "_grad" in op.name and is_in_gradient_scope(op.name):
+        if tree.expressions[index] is None and "_grad" in op.name and gradient_scopes(op.name):
             forward[index] = tree.index.get(forward_name(op.name, tree.index) or "")
     return forward

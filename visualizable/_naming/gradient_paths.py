@@ -5,13 +5,19 @@ from __future__ import annotations
 import re
 from typing import Container
 
+TAPE = "gradient_tape"
+SEED = re.compile(r"grad_ys_\d+")  # This names the first op of `tf.gradients`.
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients?|gradient_tape|gradients_of_\w+)(?:_\d+)?(?=/)")
 _END_OF_FORWARD = re.compile(r"_grad(?:_\d+)?(?=/|$)")
 
 
-def is_in_gradient_scope(name: str) -> bool:
-    """Say whether a name lies in a scope such as `gradients/` or `gradient_tape/`."""
-    return "gradient" in name and _GRADIENT_SCOPE.search(name) is not None
+def gradient_scopes(name: str) -> list[str]:
+    """List the scopes around an op that are named as `gradients/` and `gradient_tape/` are."""
+    return (
+        [name[: scope.end()] for scope in _GRADIENT_SCOPE.finditer(name)]
+        if "gradient" in name
+        else []
+    )
 
 
 def forward_name(name: str, known: Container[str]) -> str | None:

@@ -7,11 +7,11 @@ import re
 from typing import List, NamedTuple
 
 from .._analysis.placement import Size, add_sizes
-from .._analysis.variable_kinds import OPTIMIZER, RNG
+from .._analysis.variable_kinds import OPTIMIZER, PARAM, RNG
 from .._tensorflow.structures import Structure
 from .._terminal import printable
 from .folding import Shown
-from .rows import Row
+from .rows import UNKNOWN_WEIGHTS, Row
 
 
 class Line(NamedTuple):
@@ -102,7 +102,15 @@ def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
 def closing(root: Row) -> Cell:
     """Make the lines below the table, which total the parameters and the FLOPs."""
     weights = add_sizes(held for kind, held in root.state.items() if kind not in (OPTIMIZER, RNG))
-    lines = [line(f"Total Parameters: {size(weights)}", style="bold")]
+    trainable = root.state.get(PARAM, Size(0, 0))
+    others = Size(weights.count - trainable.count, weights.bytes - trainable.bytes)
+    total = size(weights)
+    if UNKNOWN_WEIGHTS in root.unknown:
+        total = f"unknown, at least {total}" if weights.count else "unknown"
+    lines = [line(f"Total Parameters: {total}", style="bold")]
+    if weights.count:
+        lines.append(line(f"Trainable: {size(trainable)}"))
+        lines.append(line(f"Non-trainable: {size(others)}"))
     if OPTIMIZER in root.state or RNG in root.state:
         everything = size(add_sizes(root.state.values()))
         lines.append(line(f"With optimizer and RNG state: {everything}"))

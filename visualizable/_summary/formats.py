@@ -10,6 +10,7 @@ from typing import Any, Sequence
 
 from .._tensorflow.structures import Structure
 from .._terminal import printable
+from .._view.paths import relative_paths
 from . import cells
 from .folding import Shown
 from .rows import Row
@@ -40,14 +41,17 @@ def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
 
 
 def _csv(rows: Sequence[Row]) -> str:
+    files = relative_paths({row.source.rpartition(":")[0] for row in rows if row.source})
     records = []
     for row in rows:
         record: dict[str, Any] = {"path": row.path, "depth": row.depth, "type": row.type}
         record.update(inputs=_inline(row.inputs), outputs=_inline(row.outputs), params=row.params)
         for kind in rows[0].state:
             record[kind], record[f"{kind}_bytes"] = row.state.get(kind, (0, 0))
-        for field in ("flops", "flops_at_least", "vjp_flops", "vjp_flops_at_least", "source"):
+        for field in ("flops", "flops_at_least", "vjp_flops", "vjp_flops_at_least"):
             record[field] = getattr(row, field)
+        file, _, line = (row.source or "").rpartition(":")
+        record["source"] = row.source and f"{files[file]}:{line}"
         record["unknown"] = "; ".join(row.unknown)
         records.append({key: _not_a_formula(value) for key, value in record.items()})
     text = io.StringIO()

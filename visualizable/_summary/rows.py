@@ -11,6 +11,7 @@ from .._analysis.placement import PlacedVariable, Size
 from .._analysis.program import Port
 from .._tensorflow import structures
 
+UNKNOWN_WEIGHTS = "weights of an unknown size"
 _MOST_LISTED = 16  # variables of the rows that `depth` leaves out, in the row around them
 
 
@@ -56,6 +57,8 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
         cut_off = layer.walk() if level == depth else ()
         within = [placed for inner in cut_off for placed in inner.variables]
         variables = within if 0 < len(within) <= _MOST_LISTED else layer.variables
+        unknown = {why for cost in (ahead, back) if cost for why in cost.unknown}
+        unknown |= {UNKNOWN_WEIGHTS} if whole.has_unknown_weights else set()
         yield Row(
             path=part.path,
             depth=level,
@@ -70,7 +73,7 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
             vjp_flops=back.flops if back and not back.unknown else None,
             flops_at_least=ahead.flops if ahead else None,
             vjp_flops_at_least=back.flops if back else None,
-            unknown=tuple(sorted({why for cost in (ahead, back) if cost for why in cost.unknown})),
+            unknown=tuple(sorted(unknown)),
         )
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Hashable, Mapping, Sequence
 
-from .._analysis.analysis import Analysis, analysis_of
+from .._analysis.analysis import analysis_of
 from .._errors import VisualizableError
 from .._view.targets import view
 from . import folding
+from .notes import notes_for
 from .rows import Row, make_rows
 
 if TYPE_CHECKING:
@@ -69,13 +70,8 @@ def summarize(
         raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
     analysis = analysis_of(view(_method(target, method), *args, **kwargs))
     first, *rest = make_rows(analysis, depth, compute_flops, compute_vjp_flops)
-    notes = [f"FLOPs leave out what is unknown: some ops have {why}." for why in first.unknown]
-    back = analysis.backward_flops if compute_vjp_flops else None
-    if back is not None and not back.costs:
-        notes.append("The backward pass is empty: it needs floating-point tensors as the outputs.")
-    if (compute_flops and analysis.flops.chose_branch) or (back and back.chose_branch):
-        notes.append("Of the branches of a cond, only the costliest is counted.")
-    summary = Summary([first, *filter(row_filter, rest)], notes + _limits(analysis))
+    notes = notes_for(analysis, first, compute_flops, compute_vjp_flops)
+    summary = Summary([first, *filter(row_filter, rest)], notes)
     summary._slots = {layer.part.path: layer.part.slots() for layer in analysis.layers.walk()}
     return summary
 
@@ -121,17 +117,3 @@ def _method(target: Any, method: str) -> Any:
     if not callable(getattr(target, method, None)):
         raise VisualizableError(f"{type(target).__name__} has no method {method!r}")
     return getattr(target, method)
-
-
-def _limits(analysis: Analysis) -> list[str]:
-    """Return a note for each thing that the table cannot know about this graph."""
-    notes = []
-    if analysis.contents.is_saved_without_source:
-        notes.append("A saved graph has no source lines.")
-    if any(placed.variable.trainable is None for placed in analysis.variables):
-        notes.append("The file does not say what is trainable: that is judged by name and use.")
-    shapes = {placed.path: placed.variable.shape for placed in analysis.variables}
-    vague = [name for name, shape in shapes.items() if shape is None or None in shape]
-    if vague:
-        notes.append(f"An unknown size is counted as 1, in {', '.join(vague[:5])}.")
-    return notes

@@ -89,3 +89,14 @@ def imported(graph_def: Any) -> Any:
         except (ValueError, TypeError, tf.errors.OpError):
             return None
     return graph
+
+
+def handle_shape(node: Any) -> tuple[int | None, ...] | None:
+    """Return the shape of the variable that an `_Arg` stands for, if the node states it."""
+    return next(map(sizes, attribute(node, "_handle_shapes").list.shape), None)
+
+
+def distinct_values(node: Any) -> int | None:
+    """Return a hash of a constant's values, unless they are too few or plain to identify it."""
+    content = attribute(node, "value").tensor.tensor_content
+    return hash(content) if len(set(content[:256])) > 32 else None

@@ -44,7 +44,9 @@ class _Walk:
             return None
         if issubclass(kind, np.ndarray):
             return spell(value.dtype.name, value.shape)
-        if issubclass(kind, (tf.Tensor, tf.TensorSpec)) or values.is_variable(value):
+        if values.is_variable(value) or values.is_summary(value):
+            return None  # A weight or a summary is no input or output of a layer.
+        if issubclass(kind, (tf.Tensor, tf.TensorSpec)):
             shape = value.shape
             sizes = None if shape.ndims is None else shape.as_list()
             return spell(value.dtype.base_dtype.name, sizes)

@@ -44,3 +44,9 @@ def label(value: Any) -> str | None:
     if type(value) is str:
         return value if len(value) <= 40 else None
     return objects.own_scope_name(value) if is_layer(value) else None
+
+
+def is_summary(value: Any) -> bool:
+    """Say whether a value is a tensor that holds a summary for TensorBoard."""
+    op = op_of(value) if issubclass(type(value), tf.Tensor) and value.dtype is tf.string else None
+    return op is not None and "Summary" in op.type

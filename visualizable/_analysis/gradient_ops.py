@@ -1,0 +1,90 @@
+"""This module finds the ops of a backward pass. A name alone never makes an op one of them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from .._naming.gradient_paths import SEED, TAPE, forward_name, gradient_scopes
+from .._naming.scopes import last_part, nearest_path
+from . import flow
+from .program import Body, Op, Program
+
+# Only TensorFlow's gradient functions make these. A transposed convolution uses `...BackpropInput`.
+_BACKWARD_TYPES = re.compile(r".*(Grad(V\d)?|BackpropFilter(V\d)?)|BroadcastGradientArgs")
+_SEED_TYPES = ("Const", "Fill", "Identity")
+
+
+def find_gradients(program: Program) -> set[Op]:
+    """Return the ops that `tf.gradients` or a tape made, with the functions that they call."""
+    bodies: dict[Body | None, list[Op]] = defaultdict(list)
+    for op in program.ops:
+        bodies[op.body].append(op)
+    found = {op for op in program.ops if _BACKWARD_TYPES.fullmatch(op.type)}
+    for ops in bodies.values():
+        by_name = {op.node.original: op for op in ops}
+        scopes = _backward_scopes(by_name)
+        found |= _backward_ops(by_name, scopes) if scopes else set()
+    for op in reversed(program.ops):  # Here a caller comes before its body.
+        if op.body is not None and op.body.caller in found:
+            found.add(op)
+    return found
+
+
+def _backward_scopes(by_name: dict[str, Op]) -> set[str]:
+    """Return the scopes, by their original names, that are built as a backward pass is.
+
+    `tf.gradients` starts from a seed of ones, and opens a scope named after each forward op. A tape
+    opens the forward op's own scope again. A user's function named `gradient` does neither.
+    """
+    found = set()
+    for name, op in by_name.items():
+        scope = name.rpartition("/")[0]
+        if _is_seed(op):
+            found.add(scope)
+        for scope in gradient_scopes(name):
+            if scope not in found and _is_backward(op, scope, by_name):
+                found.add(scope)
+    return found - {""}
+
+
+def _backward_ops(by_name: dict[str, Op], scopes: set[str]) -> set[Op]:
+    """Pick the backward ops in such scopes, which a function of the same name may share."""
+    members = {op: nearest_path(name, scopes) for name, op in by_name.items()}
+    members = {op: scope for op, scope in members.items() if scope}
+    forward = {
+        op: forward_name("gradients" + op.node.original[len(scope) :], by_name)
+        for op, scope in members.items()
+    }
+    sure = (
+        op
+        for op in members
+        if forward[op] or _is_seed(op) or _is_backward(op, members[op], by_name)
+    )
+    found = flow.reach(sure, lambda op: members.keys() & op.consumers)
+    # The rest are constants and shapes that only these use.
+    helpers = members.keys() - {by_name[name] for name in forward.values() if name} - found
+    waiting = list(helpers)
+    while waiting:
+        op = waiting.pop()
+        if op in helpers and op not in found and op.consumers and found.issuperset(op.consumers):
+            found.add(op)
+            waiting += flow.producers(op)
+    return found
+
+
+def _is_seed(op: Op) -> bool:
+    return op.type in _SEED_TYPES and SEED.fullmatch(last_part(op.node.original)) is not None
+
+
+def _is_backward(op: Op, scope: str, by_name: dict[str, Op]) -> bool:
+    """Say whether an op that lies in a scope named like a backward pass shows it to be one."""
+    name = op.node.original
+    if _BACKWARD_TYPES.fullmatch(op.type):
+        return True
+    if last_part(scope).startswith(TAPE):
+        forward = by_name.get(name[len(scope) + 1 :].rpartition("/")[0])
+        forward = forward or by_name.get(name[len(scope) + 1 :])
+        return forward is not None and not set(forward.inputs).isdisjoint(op.inputs)
+    # Before TensorFlow 1.5 the seed had no name of its own.
+    return f"{scope}/Fill" in by_name and forward_name(name, by_name) is not None

@@ -1,0 +1,62 @@
+"""The notes below a table say what its figures rest on, and what they leave out."""
+
+from __future__ import annotations
+
+from typing import Iterable, Iterator
+
+from .._analysis.analysis import Analysis
+from .._tensorflow import structures
+from .rows import UNKNOWN_WEIGHTS, Row
+
+_MOST_NAMED = 5
+
+
+def notes_for(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> list[str]:
+    """Return the notes for a table whose first row is `root`."""
+    notes = [*_inputs(analysis), *_about_flops(analysis, root, flops, vjp_flops)]
+    if analysis.contents.is_saved_without_source:
+        notes.append("A saved graph has no source lines.")
+    return notes + list(_about_weights(analysis))
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - _MOST_NAMED} more" if len(listed) > _MOST_NAMED else ""
+    return ", ".join(listed[:_MOST_NAMED]) + more
+
+
+def _inputs(analysis: Analysis) -> Iterator[str]:
+    """Name a graph's inputs as `inputs=` takes them. A call's are its parameters."""
+    if "" not in analysis.program.boxes and analysis.layers.inputs:
+        named = (
+            f"{op.name}{f':{port}' if port else ''} {structures.spell(*op.output(port))}"
+            for op, port in analysis.layers.inputs
+        )
+        yield f"Inputs: {_some(named)}"
+
+
+def _about_flops(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> Iterator[str]:
+    for why in root.unknown:
+        if why != UNKNOWN_WEIGHTS:
+            yield f"FLOPs leave out what is unknown: some ops have {why}."
+    back = analysis.backward_flops if vjp_flops else None
+    if back is not None and not back.costs:
+        yield "The backward pass is empty: it needs floating-point tensors as the outputs."
+    if (flops and analysis.flops.chose_branch) or (back and back.chose_branch):
+        yield "Of the branches of a cond, only the costliest is counted."
+
+
+def _about_weights(analysis: Analysis) -> Iterator[str]:
+    variables = analysis.variables
+    if any(placed.variable.trainable is None for placed in variables):
+        yield "The file does not say what is trainable: that is inferred from each weight's use."
+    for evidence, sentence in (
+        ("use", "These constants are inferred to be weights from their use"),
+        ("name", "Nothing uses these, so their kind is inferred from their names"),
+    ):
+        inferred = [placed.path for placed in variables if placed.inferred_from == evidence]
+        if inferred:
+            yield f"{sentence}: {_some(inferred)}."
+    vague = [placed.path for placed in variables if not placed.has_known_size]
+    if vague:
+        yield f"An unknown size is counted as 1, in {_some(vague)}."
