@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from typing import Any, Callable
 
@@ -66,7 +65,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         folder = runs.find(self._logdir).get(run)
         if folder is None:
             return {"error": f"There is no run {run!r} with a graph."}
-        asked = show, [(file.path, file.stat().st_mtime_ns) for file in os.scandir(folder)]
+        asked = show, runs.stamp(folder)
         with self._lock:
             if self._last is None or self._last[0] != asked:
                 try:

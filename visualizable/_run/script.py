@@ -14,6 +14,7 @@ import types
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from .._errors import VisualizableError
+from .._files import files_at, has_scheme
 from .._record.include import Include
 from .._tensorflow import require_supported
 from .._tensorflow.import_hook import after_import
@@ -39,7 +40,7 @@ def run(
     sys.argv[1:] = arguments
     # The program itself always counts, also when it is an installed one.
     included = Include([*include, script or str(module).partition(".")[0]], own_code=True)
-    folder = os.path.abspath(logdir)
+    folder = files_at(logdir).absolute(logdir)
     writers: list[Writer] = []
 
     def begin() -> None:
@@ -94,6 +95,8 @@ def _finish(writers: list[Writer], process: int) -> None:
 
 def _check_writable(logdir: str) -> None:
     """Refuse an unwritable log directory before hours of training, and leave nothing behind."""
+    if has_scheme(logdir):  # Only TensorFlow reaches it, and that is for the script to import.
+        return
     folder = os.path.abspath(logdir)
     while not os.path.lexists(folder):
         folder = os.path.dirname(folder)

@@ -13,6 +13,7 @@ import warnings
 from typing import Any
 
 from .._errors import VisualizableError, VisualizableWarning
+from .._files import files_at
 from .._naming.spelling import spell
 from .._record.include import Include
 from .._record.record import RecordBlock
@@ -120,7 +121,7 @@ class Writer:
         earlier, run.events = run.events, storage.write(view.graph_def, view.facts, folder, True)
         if earlier is not None:
             with contextlib.suppress(OSError):
-                os.remove(earlier)
+                files_at(earlier).remove(earlier)
             return
         for warning in caught:
             if warning.category is VisualizableWarning:

@@ -51,7 +51,10 @@ def _tensor(tensor: Any) -> Any:
     count = element_count(size or 0 for size in shape or ())
     if count * 4 > _MOST_BYTES or _dtype(tensor.dtype) in ("resource", "variant"):
         return summary
-    values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
+    try:
+        values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
+    except (KeyError, TypeError, ValueError):  # The values do not fit the dtype and shape.
+        return summary
     return summary, {"values": ", ".join(values) + (", …" if count > len(values) else "")}
 
 

@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import re
 import time
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
-from google.protobuf import text_format
+from google.protobuf.internal import api_implementation
 from google.protobuf.message import DecodeError
-from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from . import graph_variables
+from . import graph_variables, wire_format
+
+# Each type of message is known by the field numbers that lead to its first op.
+_FIRST_OP = {tf.GraphDef: (1,), tf.MetaGraphDef: (2, 1), SavedModel: (2, 2, 1)}
+_OP_NAME, _OP_TYPE = re.compile(rb"[^\0-\x1f]+"), re.compile(rb"[A-Za-z_][ -~]*")
+# In text, each is known by the first of these fields that appears.
+_TEXT_FIELD = re.compile(
+    r"\#.*|\b(?:(?P<saved>meta_graphs)|(?P<meta>meta_info_def|graph_def)|(?P<graph>node))"
+    r"""\s*:?\s*[{<\[]|\b(?P<op>op)\s*:\s*["']"""
+)
+_TEXT_TYPES = {"saved": SavedModel, "meta": tf.MetaGraphDef}
 
 
 class Saved(NamedTuple):
     graph_def: Any
     trainable: set[str] | None = None  # These are op names, or None if the file does not say.
     results: tuple[str, ...] = ()  # These are the outputs of the serving signature.
+    weights: str | None = None  # This is the prefix of the checkpoint with the variables' values.
 
 
 def write_event_file(path: str, graph: bytes) -> None:
@@ -29,21 +43,54 @@ def write_event_file(path: str, graph: bytes) -> None:
         raise OSError(error.message) from None
 
 
-def parse_graph(data: bytes, is_text: bool = False, only_graph: bool = False) -> Saved | None:
-    """Return the graph in a GraphDef, MetaGraphDef or SavedModel, or None for other data."""
-    kinds = [tf.GraphDef, tf.MetaGraphDef, saved_model_pb2.SavedModel]
-    for kind in kinds[:1] if only_graph else kinds:
-        try:
-            message = text_format.Parse(data, kind()) if is_text else kind.FromString(data)
-        except (DecodeError, text_format.ParseError, UnicodeDecodeError):
-            continue
-        metas = getattr(message, "meta_graphs", [message])
-        graph = getattr(metas[0], "graph_def", message) if metas else None
-        if graph is not None and graph.node and all(node.name and node.op for node in graph.node):
-            if graph is message:
-                return Saved(graph)
-            return Saved(graph, graph_variables.saved_trainable_ops(metas[0]), _served(metas[0]))
+def binary_type(data: bytes) -> Any:
+    """Return GraphDef, MetaGraphDef or SavedModel if the data starts like one, or else None."""
+    for message_type, numbers in _FIRST_OP.items():
+        node = wire_format.first(data, *numbers)
+        name, op_type = wire_format.first(node, 1), wire_format.first(node, 2)
+        if _OP_NAME.fullmatch(name) and _OP_TYPE.fullmatch(op_type):
+            return message_type
     return None
+
+
+def text_type(text: str) -> Any:
+    """Return GraphDef, MetaGraphDef or SavedModel if the text reads like one, or else None."""
+    found = next(filter(None, (match.lastgroup for match in _TEXT_FIELD.finditer(text))), None)
+    return found and _TEXT_TYPES.get(found, tf.GraphDef)
+
+
+def parse_binary(data: bytes, message_type: Any = tf.GraphDef) -> Any:
+    """Return the message in binary data, or None if the data is damaged."""
+    try:
+        with _without_protobuf_log():
+            return message_type.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        return None
+
+
+@contextlib.contextmanager
+def _without_protobuf_log() -> Iterator[None]:
+    """Hide what the C++ parser of protobuf 3 prints about damaged text before it raises."""
+    with contextlib.ExitStack() as undo:
+        if api_implementation.Type() == "cpp":
+            with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:
+                stderr = os.dup(2)  # This fails in a process that has closed it.
+                undo.callback(os.close, stderr)
+                undo.callback(os.dup2, stderr, 2)
+                os.dup2(nowhere.fileno(), 2)
+        yield
+
+
+def is_saved_model(message: Any) -> bool:
+    return isinstance(message, SavedModel)
+
+
+def graph_in(message: Any) -> Saved:
+    """Return the graph in a GraphDef, MetaGraphDef or SavedModel."""
+    if isinstance(message, tf.GraphDef):
+        return Saved(message)
+    meta = (getattr(message, "meta_graphs", [message]) or [tf.MetaGraphDef()])[0]
+    return Saved(meta.graph_def, graph_variables.saved_trainable_ops(meta), _served(meta))
 
 
 def _served(meta_graph: Any) -> tuple[str, ...]:
@@ -51,7 +98,3 @@ def _served(meta_graph: Any) -> tuple[str, ...]:
     keys.sort(key=lambda key: key != tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY)
     outputs = meta_graph.signature_def[keys[0]].outputs if keys else {}
     return tuple(outputs[key].name for key in sorted(outputs) if outputs[key].name)
-
-
-def empty_graph() -> Any:
-    return tf.GraphDef()

@@ -26,7 +26,15 @@ def declared(node: Any) -> tuple[str, tuple[int | None, ...] | None] | None:
     """Return the type and shape of a variable's node, or None for another node."""
     if node.op not in VARIABLE_OPS or "dtype" not in node.attr or "shape" not in node.attr:
         return None
-    return tf.as_dtype(node.attr["dtype"].type).name, sizes(node.attr["shape"].shape)
+    return dtype_name(node.attr["dtype"].type), sizes(node.attr["shape"].shape)
+
+
+def dtype_name(number: int) -> str:
+    """Return the name of a dtype's number, or "?" if it is unset or newer than this TensorFlow."""
+    try:
+        return str(tf.as_dtype(number).base_dtype.name)
+    except (KeyError, TypeError):
+        return "?"
 
 
 def is_replica(key: str) -> bool:

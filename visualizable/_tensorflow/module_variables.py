@@ -101,6 +101,8 @@ def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def _listed(owner: Any) -> list[Any]:
     try:
         variables = getattr(owner, "variables", ())
-        return list(variables() if callable(variables) else variables)
+        listed = variables() if callable(variables) else variables
+        # Keras 2 lists the table of a lookup layer as a weight, though that has no shape.
+        return [variable for variable in listed if hasattr(variable, "shape")]
     except ValueError:  # Keras and Sonnet object to a model that has no variables yet.
         return []

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from .graph_variables import sizes
+from .graph_variables import dtype_name, sizes
 from .private import op_def_registry
 
 SHAPES = "_output_shapes"
@@ -51,7 +51,7 @@ def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
 def stated_outputs(node: Any) -> list[tuple[str, tuple[int | None, ...] | None]]:
     """Return the dtypes of a node's outputs, and their shapes as far as the node states them."""
     shapes = [sizes(shape) for shape in attribute(node, SHAPES).list.shape]
-    types = [tf.as_dtype(kind).base_dtype.name if kind else "?" for _, kind in output_types(node)]
+    types = [dtype_name(kind) for _, kind in output_types(node)]
     types = types or ["?"] * len(shapes)
     return list(zip(types, shapes if len(shapes) == len(types) else [None] * len(types)))
 

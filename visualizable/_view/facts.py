@@ -82,6 +82,7 @@ class Facts:
     stacks: tuple[tuple[int | None, int], ...]  # the caller's row, and a position in `frames`
     results: tuple[str, ...] = ()  # the tensors or ops that the view was asked for, by view name
     emptied: tuple[str, ...] = ()  # the constants whose values were too large to keep
+    missing: tuple[str, ...] = ()  # the placeholders that stand for ops which a file leaves out
     variables: tuple[Variable, ...] = ()
     # Boxes are kept by function, which is "" for the graph itself, and then by path.
     # The box with the path "" is the call that was traced.

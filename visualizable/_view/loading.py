@@ -2,119 +2,219 @@
 
 from __future__ import annotations
 
-import codecs
+import contextlib
+import io
+import json
 import os
 import re
-from typing import Any
+from dataclasses import replace
+from typing import Any, Iterator
+
+from google.protobuf.message import DecodeError
 
 from .._errors import VisualizableError
-from .._files import describe
-from .._tensorflow import event_files, graph_files
-from . import building, storage
+from .._files import describe, files_at
+from .._tensorflow import event_files, graph_files, keras_files, text_protos, wire_format
+from . import building, checkpoint_graphs, mending, storage
 from .contents import Contents
+from .keras_models import view_of_keras_file
+from .other_formats import describe_format
+from .traces import traced_graph
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
-_KINDS = "a log directory, an event file, a .pb, .pbtxt or .meta file, or a SavedModel"
-_TEXT_NODE = re.compile(rb"^\s*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
+_KINDS = (
+    "a log directory, an event file, a .pb, .pbtxt or .meta file, a SavedModel, "
+    "a checkpoint or a Keras model"
+)
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".keras", ".h5", ".hdf5", ".tflite", ".onnx")
+_TEXT_NODE = re.compile(r"^[ \t]*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
+_HEAD_BYTES = 2**16
 
 
 def load(path: str) -> Contents:
     """Read the graph at a path, whichever kind of file or folder holds it."""
-    try:
-        return _load_folder(path) if os.path.isdir(path) else _load_file(path)
-    except OSError as error:
-        raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
+    with _reading(path):
+        return _load_folder(path) if files_at(path).is_folder(path) else _load_file(path)
 
 
 def load_run(folder: str) -> Contents:
     """Read the graph in this very folder, whatever the folders inside it hold."""
-    names = os.listdir(folder)
-    if storage.FACTS_FILE in names:
-        return load(os.path.join(folder, storage.FACTS_FILE))
-    return _view_of(_last_graph(folder, names), folder, only_graph=True)
+    with _reading(folder):
+        names = files_at(folder).names(folder)
+        if storage.FACTS_FILE in names:
+            return storage.read(folder)
+        return _view_of_log(_last_logged(folder, names, faults=[]), folder)
+
+
+@contextlib.contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
 
 
 def _load_folder(folder: str) -> Contents:
+    files = files_at(folder)
+    own = files.names(folder)
     for name in _SAVED_MODEL:
-        if os.path.exists(os.path.join(folder, name)):
+        if name in own:
             return _load_file(os.path.join(folder, name))
-    listing = [(inner, names) for inner, _, names in sorted(os.walk(folder))]
+    if keras_files.is_model_folder(own):
+        return view_of_keras_file(keras_files.read_folder(folder))
+    listing = sorted(files.walk(folder))
     views = [inner for inner, names in listing if storage.FACTS_FILE in names]
     if views:
-        return storage.read(_choose_run(folder, views))
-    graphs = {inner: _last_graph(inner, names) for inner, names in listing}
-    chosen = _choose_run(folder, [inner for inner, graph in graphs.items() if graph])
-    return _view_of(graphs[chosen], chosen, only_graph=True)
+        return storage.read(_choose(folder, views))
+    # A checkpoint's graph comes before the log's, since it has weights.
+    metas = checkpoint_graphs.meta_files(folder, own)
+    if len(metas) == 1 and checkpoint_graphs.weights_of_meta(metas[0]):
+        return _load_file(metas[0])
+    faults: list[VisualizableError] = []
+    logs = {inner: _last_logged(inner, names, faults) for inner, names in listing}
+    runs = [inner for inner, logged in logs.items() if logged]
+    if runs:
+        chosen = _choose(folder, runs)
+        return _view_of_log(logs[chosen], chosen)
+    models = metas or [inner for inner, names in listing if set(names) & set(_SAVED_MODEL)]
+    if models:
+        return load(_choose(folder, models))
+    raise faults[0] if faults else VisualizableError(f"{folder}: holds no graph{_hint(own)}")
 
 
-def _choose_run(folder: str, runs: list[str]) -> str:
-    """Pick the folder itself or the only run below it. Anything else is an error."""
-    if not runs:
-        raise VisualizableError(f"{folder}: holds no graph")
-    if len(runs) == 1 or folder in runs:
-        return folder if folder in runs else runs[0]
-    listed = ", ".join(runs[:8]) + (", ..." if len(runs) > 8 else "")
-    raise VisualizableError(f"{folder}: holds several graphs ({len(runs)}); choose one: {listed}")
+def _hint(names: list[str]) -> str:
+    """Return the end of the error for a folder with these names and no graph of its own."""
+    models = sorted(name for name in names if name.lower().endswith(_MODEL_SUFFIXES))
+    if models:
+        return f" of its own; pass one of its files: {_listed(models)}"
+    has_checkpoint = any(name.endswith(".index") for name in names)
+    return f": it has {checkpoint_graphs.NO_META}" if has_checkpoint else ""
 
 
-def _last_graph(folder: str, names: list[str]) -> bytes:
-    """Return the serialized graph that TensorBoard would show for a folder, or no bytes."""
+def _choose(folder: str, found: list[str]) -> str:
+    """Pick the folder itself or the only graph below it. Anything else is an error."""
+    if len(found) == 1 or folder in found:
+        return folder if folder in found else found[0]
+    several = f"holds several graphs ({len(found)})"
+    raise VisualizableError(f"{folder}: {several}; choose one: {_listed(found)}")
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
+
+
+def _last_logged(
+    folder: str, names: list[str], faults: list[VisualizableError]
+) -> event_files.Logged:
+    """Return the graphs of a folder's last event file that has any. Bad files join `faults`."""
     for name in sorted(filter(event_files.is_event_file, names), reverse=True):
-        graphs = list(event_files.read_graphs(os.path.join(folder, name)))
-        if graphs:
-            return graphs[-1]
-    return b""
+        try:
+            logged = _read_events(os.path.join(folder, name))
+        except VisualizableError as fault:
+            faults.append(fault)
+            continue
+        if logged:
+            return logged
+    return event_files.Logged()
+
+
+def _read_events(path: str) -> event_files.Logged:
+    with _reading(path):
+        head = files_at(path).read(path, _HEAD_BYTES)
+        if not event_files.starts_like_events(head):
+            _refuse_other_format(head, path)
+        return event_files.read_logged(path)
+
+
+def _view_of_log(logged: event_files.Logged, path: str) -> Contents:
+    if logged.traces:
+        return _view_of(traced_graph(logged.traces, path), path)
+    if logged.graph:
+        return _view_of(_parse_binary(logged.graph, path), path)
+    if logged.keras_model:
+        return view_of_keras_file(keras_files.read_json(logged.keras_model, path))
+    raise VisualizableError(f"{path}: holds no graph")
 
 
 def _load_file(path: str) -> Contents:
-    folder, name = os.path.split(path)
-    size = os.path.getsize(path)
+    files, (folder, name) = files_at(path), os.path.split(path)
+    prefix = checkpoint_graphs.prefix_of(path)
+    if prefix is not None:
+        return _load_file(checkpoint_graphs.meta_file(prefix, path))
+    size = files.size(path)
     if name == storage.FACTS_FILE:
         return storage.read(folder or ".")
-    if not os.path.isfile(path):
+    if not files.is_file(path):
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:
         raise VisualizableError(f"{path}: is empty")
-    if event_files.is_event_file(name):
-        graphs = list(event_files.read_graphs(path))
-        if not graphs:
-            raise VisualizableError(f"{path}: holds no graph")
-        return _view_of(graphs[-1], path, only_graph=True)
+    head = files.read(path, _HEAD_BYTES)
+    if name == checkpoint_graphs.STATE_FILE and head.startswith(b"model_checkpoint_path"):
+        return _load_folder(folder or ".")
+    if event_files.is_event_file(name) or event_files.starts_like_events(head):
+        return _view_of_log(_read_events(path), path)
+    keras_file = keras_files.read_file(path, head)
+    if keras_file is not None:
+        return view_of_keras_file(keras_file)
+    if graph_files.binary_type(head) is None:
+        _refuse_other_format(head, path)
     if size >= 2**31:
         raise VisualizableError(f"{path}: is over 2 GB, which no graph file can be")
-    with open(path, "rb") as file:
-        data = file.read()
-    is_text = name.lower().endswith("txt")
-    if is_text:
-        data = _as_utf8(data)
-        # Parsing text is slow, so a graph that is too large is refused first.
-        building.check_size(len(_TEXT_NODE.findall(data)), path)
-    return _view_of(data, path, is_text=is_text)
+    data = files.read(path)
+    is_text = graph_files.binary_type(data) is None
+    message = _parse_text(data, path) if is_text else _parse_binary(data, path)
+    if graph_files.is_saved_model(message):
+        return _view_of(message, path, checkpoint_graphs.weights_of_saved_model(path))
+    return _view_of(message, path, checkpoint_graphs.weights_of_meta(path))
 
 
-def _as_utf8(data: bytes) -> bytes:
-    """Convert text to plain UTF-8, since editors and PowerShell add a BOM or save UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
+def _refuse_other_format(head: bytes, path: str) -> None:
+    description = describe_format(head)
+    if description is not None:
+        raise VisualizableError(f"{path}: is {description}")
 
 
-def _view_of(data: bytes, path: str, **how: bool) -> Contents:
-    """Parse and check a serialized graph, and make its view. `how` is for `parse_graph`."""
-    saved = graph_files.parse_graph(data, **how)
-    if saved is None:
-        raise VisualizableError(f"{path}: is cut off, or is not {_KINDS}")
+def _parse_binary(data: bytes, path: str) -> Any:
+    message_type = graph_files.binary_type(data)
+    if message_type is None:
+        raise VisualizableError(f"{path}: holds no graph, or one whose first op is damaged")
+    message = graph_files.parse_binary(data, message_type)
+    if message is not None:
+        return message
+    start = f"{path}: starts like a {message_type.__name__}"
+    if all(field.is_whole for field in wire_format.fields(data)):
+        raise VisualizableError(f"{start}, but is damaged")
+    raise VisualizableError(f"{start} and ends too early: it is cut off, or is not {_KINDS}")
+
+
+def _parse_text(data: bytes, path: str) -> Any:
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+    message_type = graph_files.text_type(text)
+    if message_type is None:
+        raise VisualizableError(f"{path}: is damaged, or is not {_KINDS}")
+    # Parsing text is slow, so a graph that is too large is refused first.
+    building.check_size(len(_TEXT_NODE.findall(text)), path)
+    try:
+        return text_protos.parse(text, message_type)
+    except text_protos.TextError as error:
+        kind = message_type.__name__
+        raise VisualizableError(f"{path}: is not a valid {kind} in text form: {error}") from None
+
+
+def _view_of(message: Any, path: str, weights: str | None = None) -> Contents:
+    """Check the graph in a parsed file, and make its view. `weights` is a checkpoint's prefix."""
+    try:
+        saved = graph_files.graph_in(message)._replace(weights=weights)
+    except (DecodeError, UnicodeDecodeError):
+        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
     building.check_size(len(saved.graph_def.node), path)
-    _check_complete(saved.graph_def, path)
-    return building.view_of_saved(saved, path)
-
-
-def _check_complete(graph_def: Any, path: str) -> None:
-    """Refuse a graph in which two ops share a name, or an op's input is missing."""
-    names = {node.name for node in graph_def.node}
-    if len(names) < len(graph_def.node):
-        raise VisualizableError(f"{path}: is damaged: two of its ops have the same name")
-    for node in graph_def.node:
-        for reference in node.input:
-            if reference.lstrip("^").partition(":")[0] not in names:
-                raise VisualizableError(f"{path}: is cut off: {node.name} needs {reference}")
+    mending.check(saved.graph_def, path)
+    missing = set(mending.add_missing_ops(saved.graph_def, path))
+    emptied = set(mending.empty_stripped_constants(saved.graph_def))
+    contents = building.view_of_saved(saved, path)
+    facts = replace(
+        contents.facts,
+        missing=tuple(node.name for node in contents.facts.nodes if node.live in missing),
+        emptied=tuple(node.name for node in contents.facts.nodes if node.live in emptied),
+    )
+    return replace(contents, facts=facts)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path, PurePosixPath
 from typing import Iterable, Sequence
 
+from .._files import has_scheme
 from .facts import Frame
 
 _MARKERS = (".git", ".hg", "pyproject.toml", "setup.py", "setup.cfg")
@@ -38,7 +39,8 @@ def _project_of(path: Path) -> Path | None:
 
 def found_paths(frames: Sequence[Frame], logdir: str) -> dict[str, str]:
     """Map each stored path to a file nearby that still has the stored lines, or else to itself."""
-    starts = [Path(os.path.abspath(logdir)) / "_", Path.cwd() / "_"]
+    starts = [] if has_scheme(logdir) else [Path(os.path.abspath(logdir)) / "_"]
+    starts.append(Path.cwd() / "_")
     folders = [folder for start in starts for folder in start.parents]
     folders += [Path(entry).absolute() for entry in sys.path]
     found = {frame.file: frame.file for frame in frames}

@@ -7,11 +7,10 @@ import json
 import os
 import re
 import time
-from pathlib import Path
 from typing import Any
 
 from .._errors import VisualizableError
-from .._files import all_or_nothing, make_folder, write_whole
+from .._files import all_or_nothing, files_at, make_folder, write_whole
 from .._progress import progress
 from .._tensorflow import event_files, graph_files, structures
 from .._tensorflow.nodes import SHAPES
@@ -23,6 +22,7 @@ from .rewriting import with_shapes
 FORMAT = 1
 FACTS_FILE = "visualizable.json"
 _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
+_DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
@@ -43,8 +43,9 @@ def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
         )
         step_done()
         write_whole(events, lambda path: graph_files.write_event_file(path, graph), made)
-        text, facts_file = json.dumps(document, separators=(",", ":")), Path(folder, FACTS_FILE)
-        write_whole(str(facts_file), lambda path: Path(path).write_text(text, "ascii"), made)
+        data = json.dumps(document, separators=(",", ":")).encode("ascii")
+        facts_file = os.path.join(folder, FACTS_FILE)
+        write_whole(facts_file, lambda path: files_at(path).write(path, data), made)
         step_done()
         return events
 
@@ -55,7 +56,8 @@ def _run_folder(logdir: str) -> str:
     TensorBoard stops following an event file once a later one appears beside it. So where another
     program has written one, the view becomes a run of its own.
     """
-    present = os.listdir(logdir) if os.path.lexists(logdir) else []
+    files = files_at(logdir)
+    present = files.names(logdir) if files.exists(logdir) else []
     if any(event_files.is_event_file(name) and not _OUR_EVENTS.fullmatch(name) for name in present):
         return os.path.join(logdir, "visualizable")
     return logdir
@@ -79,6 +81,7 @@ def _document(facts: Facts, source: bool) -> dict[str, Any]:
         "functions": facts.functions,
         "results": facts.results,
         "emptied": facts.emptied,
+        "missing": facts.missing,
         "variables": facts.variables,
         "boxes": facts.boxes,
         "sources": {stored[file]: text for file, text in facts.sources.items() if source},
@@ -93,14 +96,13 @@ def read(folder: str) -> Contents:
         facts = _facts(document, folder)
         events = os.path.join(folder, os.path.basename(document["events"]))
         checksum, with_own_shapes = document["sha256"], set(document["with_own_shapes"])
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise VisualizableError(f"{path}: is damaged ({type(error).__name__}: {error})") from None
     graphs = list(event_files.read_graphs(events))
     if not graphs or hashlib.sha256(graphs[-1]).hexdigest() != checksum:
         raise VisualizableError(f"{events}: is cut off or damaged: it does not match {FACTS_FILE}")
-    saved = graph_files.parse_graph(graphs[-1], only_graph=True)
-    graph_def = saved.graph_def if saved else graph_files.empty_graph()
-    if [node.name for node in graph_def.node] != [node.name for node in facts.nodes]:
+    graph_def = graph_files.parse_binary(graphs[-1])
+    if graph_def is None or not _describes(facts, graph_def):
         raise VisualizableError(f"{path}: is damaged (its ops are not those of {events})")
     for position, proto in enumerate(graph_def.node):
         if SHAPES in proto.attr and position not in with_own_shapes:
@@ -108,10 +110,22 @@ def read(folder: str) -> Contents:
     return Contents(graph_def, facts, path=folder)
 
 
+def _describes(facts: Facts, graph_def: Any) -> bool:
+    """Tell whether the facts are about this graph's ops and functions, and about no others."""
+    bodies = {body.signature.name: body.node_def for body in graph_def.library.function}
+    stored = {"": facts.nodes, **facts.functions}
+    names = {function: [node.name for node in nodes] for function, nodes in stored.items()}
+    protos = {"": graph_def.node, **bodies}
+    return (
+        names == {function: [node.name for node in nodes] for function, nodes in protos.items()}
+        and facts.boxes.keys() == names.keys()
+        and {result.partition(":")[0] for result in facts.results} <= set(names[""])
+    )
+
+
 def _load(path: str) -> dict[str, Any]:
     """Parse a facts file, and check that this release can read its format."""
-    with open(path, "rb") as file:
-        data = file.read()
+    data = files_at(path).read(path)
     try:
         document = json.loads(data)
     except (ValueError, RecursionError):
@@ -149,6 +163,7 @@ def _facts(document: dict[str, Any], folder: str) -> Facts:
         stacks=stacks,
         results=tuple(map(str, document["results"])),
         emptied=tuple(map(str, document["emptied"])),
+        missing=tuple(map(str, document.get("missing", ()))),
         variables=tuple(_variable(row, len(document["nodes"])) for row in document["variables"]),
         boxes={
             function: {path: _box(row, len(stacks)) for path, row in rows.items()}
@@ -189,7 +204,7 @@ def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
 
 def _output(row: Any) -> Output:
     dtype, shape = row
-    sizes = None if shape is None else tuple(size and int(size) for size in shape)
+    sizes = None if shape is None else tuple(None if size is None else int(size) for size in shape)
     return Output(str(dtype), sizes)
 
 

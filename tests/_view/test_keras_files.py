@@ -1,0 +1,174 @@
+"""Keras files are built from their configuration, and never run code."""
+
+import importlib
+import importlib.util
+import json
+import random
+import zipfile
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from support.helpers import TF2, needs_tf2, op_names
+
+import visualizable as vz
+from visualizable._board import runs
+from visualizable._tensorflow import keras_building
+from visualizable._view.loading import load_run
+from visualizable._view.view import contents_of
+
+PACKAGES = [name for name in ("keras", "tf_keras") if TF2 and importlib.util.find_spec(name)]
+SUFFIXES = [".h5", ".keras"]
+
+
+@pytest.fixture(params=PACKAGES or ["tf.keras"])
+def keras(request):
+    if TF2:
+        yield importlib.import_module(request.param)
+    else:
+        with tf.Graph().as_default(), tf.Session():
+            yield tf.keras
+
+
+def small(keras, *more):
+    return keras.Sequential([keras.layers.Dense(2, "relu", input_shape=(4,)), *more])
+
+
+def saved(model, path):
+    model.save(str(path))
+    return path
+
+
+def refusal(path):
+    with pytest.raises(vz.VisualizableError) as caught:
+        vz.view(path)
+    (line,) = str(caught.value).splitlines()
+    assert line.startswith(f"{path}: ")
+    return line[len(str(path)) :]
+
+
+def params(target):
+    return vz.summarize(target).rows[0].params
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_model_with_several_inputs_has_its_parameters_and_weights(keras, tmp_path, suffix):
+    layers = keras.layers
+    image, words = keras.Input((6, 6, 1), name="image"), keras.Input((3,), dtype="int32")
+    seen = layers.Flatten()(layers.LayerNormalization()(layers.Conv2D(2, 3)(image)))
+    read = layers.LSTM(3)(layers.Embedding(5, 2)(words))
+    dense = layers.Dense(3, kernel_regularizer="l2", activation="softmax")
+    # Keras 3 cannot read back an operator from its own `.h5` file.
+    has_operators = suffix == ".keras" or not hasattr(keras, "ops")
+    total = dense(seen) + read if has_operators else layers.add([dense(seen), read])
+    model = keras.Model([image, words], total)
+    model.compile("adam", lambda truth, guess: truth - guess)  # No view needs the loss.
+    view = vz.view(saved(model, tmp_path / f"model{suffix}"))
+    assert params(view) == model.count_params()
+    assert "float32[None,6,6,1]" in str(vz.summarize(view).rows[0].inputs).replace("?", "None")
+    loaded = contents_of(view).traced.target
+    kernel = next(weight for weight in loaded.weights if tuple(weight.shape) == (32, 3))
+    np.testing.assert_array_equal(keras_building.apart(kernel.numpy), dense.get_weights()[0])
+
+
+@needs_tf2
+def test_a_model_with_a_vocabulary(keras, tmp_path):
+    text = keras.Input((1,), dtype="string")
+    words = keras.layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=4)
+    model = keras.Model(text, keras.layers.Embedding(4, 2)(words(text)))
+    assert params(saved(model, tmp_path / "model.keras")) == 8
+
+
+def test_the_contents_count_and_not_the_suffix(keras, tmp_path):
+    model = small(keras)
+    saved(model, tmp_path / "model.h5").rename(tmp_path / "model.bin")
+    (tmp_path / "model.json").write_text(model.to_json())
+    assert params(tmp_path / "model.bin") == params(tmp_path / "model.json") == 10
+    assert params(f"file://{tmp_path}/model.bin") == 10
+
+
+def test_loading_leaves_the_graph_the_names_and_the_seeds_alone(keras, tmp_path):
+    rnn = keras.Sequential([keras.layers.LSTM(2, input_shape=(3, 4)), keras.layers.Dense(1)])
+    path = saved(rnn, tmp_path / "model.h5")
+
+    def next_number():
+        return int(keras.layers.LSTMCell(1).name.rpartition("_")[2].replace("cell", "0"))
+
+    number, state, before = next_number(), random.getstate(), op_names()
+    assert params(path) == 59
+    assert (random.getstate(), op_names()) == (state, before)
+    assert next_number() == number + 1
+    with tf.Graph().as_default():
+        assert params(path) == 59 and op_names() == []
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_lambda_is_refused_and_not_run(keras, tmp_path, suffix, capsys):
+    layer = keras.layers.Lambda(lambda x: print("it ran") or x)
+    path = saved(small(keras, layer), tmp_path / f"model{suffix}")
+    capsys.readouterr()
+    assert "a Lambda layer" in refusal(path) and "view(model, example_input)" in refusal(path)
+    assert "it ran" not in capsys.readouterr().out
+
+
+def test_a_custom_class_is_refused(keras, tmp_path):
+    class Doubler(keras.layers.Layer):
+        def call(self, x):
+            return x * 2
+
+    assert "'Doubler'" in refusal(saved(small(keras, Doubler()), tmp_path / "model.h5"))
+
+
+@pytest.mark.parametrize(
+    "layer, named",
+    [
+        ({"module": "mine.layers", "class_name": "Dense", "config": {}}, "'mine.layers'"),
+        ({"class_name": "Dense", "registered_name": "Mine>Dense", "config": {}}, "'Dense'"),
+        ({"class_name": "Dense", "config": {"activation": "Mine>gate"}}, "'Mine>gate'"),
+        ({"module": "keras.utils", "class_name": "function", "config": "get_file"}, "'get_file'"),
+        ({"module": "mine", "class_name": "TensorShape", "config": {}}, "'mine'"),
+        ({"class_name": "TFSMLayer", "config": {"filepath": "other"}}, "TFSMLayer"),
+        ({"class_name": "TFOpLambda", "config": {"function": "io.read_file"}}, "read_file|TFOp"),
+        ({"class_name": "Dense", "config": {"vocabulary": "words.txt"}}, "'words.txt'"),
+    ],
+)
+def test_whatever_is_not_one_of_keras_own_layers_is_refused(keras, tmp_path, layer, named):
+    config = json.loads(small(keras).to_json())
+    config["config"]["layers"].append(layer)
+    (tmp_path / "model.json").write_text(json.dumps(config))
+    with pytest.raises(vz.VisualizableError, match=f"({named}).*could run code"):
+        vz.view(tmp_path / "model.json")
+
+
+def test_weights_alone_say_so(keras, tmp_path):
+    small(keras).save_weights(str(tmp_path / "model.weights.h5"))
+    assert "only the weights" in refusal(tmp_path / "model.weights.h5")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_half_a_file_is_cut_off(keras, tmp_path, suffix):
+    path = saved(small(keras), tmp_path / f"model{suffix}")
+    path.write_bytes(path.read_bytes()[:3000])
+    assert "is cut off" in refusal(path)
+
+
+@needs_tf2
+def test_an_unzipped_model_opens_and_bad_weights_give_a_warning(keras, tmp_path):
+    with zipfile.ZipFile(saved(small(keras), tmp_path / "model.keras")) as archive:
+        archive.extractall(tmp_path / "model")
+    assert params(tmp_path / "model") == 10
+    (tmp_path / "model" / "model.weights.h5").write_bytes(b"lost")
+    with pytest.warns(vz.VisualizableWarning, match="weights did not load"):
+        assert params(tmp_path / "model") == 10
+
+
+@needs_tf2
+def test_the_log_of_the_tensorboard_callback(keras, tmp_path):
+    model = small(keras)
+    model.compile("sgd", "mse")
+    board = keras.callbacks.TensorBoard(str(tmp_path), write_graph=True)
+    # Without a training step, the log has the model's configuration and no graph of ops.
+    board.set_model(model)
+    board.on_train_end()
+    assert params(tmp_path) == 10
+    assert params(vz.View(load_run(runs.find(str(tmp_path))["train"]))) == 10

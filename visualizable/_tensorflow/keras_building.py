@@ -1,0 +1,140 @@
+"""This module builds the model of a Keras file, apart from the user's graphs and models."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import random
+import tempfile
+import warnings
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, TypeVar
+
+import tensorflow.compat.v1 as tf
+
+from .._errors import VisualizableError, VisualizableWarning
+from . import keras_safety, private
+from .keras_files import CONFIG, KerasFile
+
+_Result = TypeVar("_Result")
+_PASS_THE_MODEL = "load it yourself and pass the model: view(model, example_input)"
+
+
+def apart(work: Callable[[], _Result]) -> _Result:
+    """Do some work eagerly, and leave the caller's graph, layer names and random numbers alone.
+
+    TensorFlow keeps its default graph for each thread, and Keras 3 its counters of names. Keras
+    draws the seeds of new weights from Python's generator.
+    """
+
+    def eagerly() -> _Result:
+        with private.context.eager_mode():
+            return work()
+
+    state = random.getstate()
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(eagerly).result()
+    finally:
+        random.setstate(state)
+
+
+def build(file: KerasFile) -> Any:
+    """Return a file's model, with its stored weights if they load. Call this under `apart`."""
+    keras = _keras_for(file)
+    try:
+        # An `.h5` file is loaded as it is, so all of its configuration has to pass.
+        config = file.config if file.hdf5 else keras_safety.without_training(file.config)
+        foreign = keras_safety.foreign_parts(config, keras)
+    except RecursionError:
+        raise VisualizableError(f"{file.path}: is a Keras model that is nested too deep") from None
+    if foreign:
+        raise VisualizableError(
+            f"{file.path}: is a Keras model with {'; '.join(foreign[:3])}. Building it could run "
+            f"code from outside Keras, so if you trust it, {_PASS_THE_MODEL}"
+        )
+    # Keras 2 counts the names of layers for each default graph.
+    with tf.Graph().as_default(), private.context.eager_mode():
+        return _model(file, json.dumps(config), keras)
+
+
+def _keras_for(file: KerasFile) -> Any:
+    """Return the installed Keras that is nearest to the one that wrote a file."""
+    try:
+        if not file.is_keras_3 and importlib.util.find_spec("tf_keras"):
+            return importlib.import_module("tf_keras")
+        keras = tf.keras if tf.__version__.startswith("1.") else importlib.import_module("keras")
+    except ImportError as error:
+        cause = f"is a Keras model, and Keras cannot be imported ({_first_line(error)})"
+        raise VisualizableError(f"{file.path}: {cause}") from None
+    if file.is_keras_3 and not hasattr(keras, "ops"):
+        cause = "was saved by Keras 3, which is not installed; it comes with TensorFlow 2.16 and up"
+        raise VisualizableError(f"{file.path}: {cause}")
+    if keras.backend.backend() != "tensorflow":
+        cause = f"is a Keras model, and Keras runs on {keras.backend.backend()} here"
+        raise VisualizableError(f"{file.path}: {cause}; set KERAS_BACKEND=tensorflow")
+    return keras
+
+
+def _model(file: KerasFile, config: str, keras: Any) -> Any:
+    failure = None
+    if file.hdf5 or file.members:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                return keras.models.load_model(_checked_copy(file, config, folder), compile=False)
+        except Exception as error:  # Keras raises errors of any type for a file that it dislikes.
+            failure = error
+    try:
+        model = keras.models.model_from_json(config)
+    except Exception as error:
+        needs_keras_2 = not file.is_keras_3 and hasattr(keras, "ops")
+        advice = "install tf-keras, or " if needs_keras_2 else ""
+        raise VisualizableError(
+            f"{file.path}: is a Keras model that this Keras cannot build "
+            f"({_first_line(failure or error)}); {advice}{_PASS_THE_MODEL}"
+        ) from None
+    if failure is not None:
+        warnings.warn(
+            f"{file.path}: its weights did not load ({_first_line(failure)}), "
+            "so any values come from new weights.",
+            VisualizableWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def _checked_copy(file: KerasFile, config: str, folder: str) -> str:
+    """Write what was checked to a local file with the suffix that Keras needs, and name it."""
+    path = os.path.join(folder, "model.h5" if file.hdf5 else "model.keras")
+    if file.members is None:
+        with open(path, "wb") as copy:
+            copy.write(file.hdf5)
+        return path
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in {**file.members, CONFIG: config.encode()}.items():
+            archive.writestr(name, data)
+    return path
+
+
+def _first_line(error: BaseException) -> str:
+    """Return the start of an error's innermost cause, which Keras wraps in a long one."""
+    while error.__context__ is not None and not error.__suppress_context__:
+        error = error.__context__
+    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200]
+
+
+def input_specs(model: Any, path: str) -> Any:
+    """Return a `TensorSpec` for each of a model's inputs, in the structure that it takes."""
+    inputs = getattr(model, "inputs", None)
+    if not inputs:
+        cause = "is a Keras model that does not state the shapes of its inputs"
+        raise VisualizableError(f"{path}: {cause}; {_PASS_THE_MODEL}")
+
+    def spec(tensor: Any) -> Any:
+        return tf.TensorSpec(tensor.shape, tensor.dtype, tensor.name.partition(":")[0])
+
+    is_sequential = type(model).__name__ == "Sequential" and len(inputs) == 1
+    return tf.nest.map_structure(spec, inputs[0] if is_sequential else model.input)

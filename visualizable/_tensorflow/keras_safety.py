@@ -1,0 +1,121 @@
+"""This module finds the parts of a Keras configuration that are not Keras's own plain layers.
+
+Keras runs a `Lambda`, imports a module and opens a path when a configuration tells it to. So only
+what is known to be harmless passes, and that is decided before Keras sees any of it.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any, Iterator
+
+_KERAS_MODULE = re.compile(r"(keras|tf_keras)(\.\w+)*")
+_MODELLING = set(
+    "layers models engine ops initializers regularizers constraints dtype_policies "
+    "mixed_precision quantizers".split()
+)
+_PLAIN_DATA = set(
+    "__tuple__ __keras_tensor__ __tensor__ __numpy__ __bytes__ __slice__ __ellipsis__ "
+    "TensorShape".split()
+)
+_RUN_CODE = set(
+    "Lambda __lambda__ TFSMLayer TorchModuleWrapper JaxLayer FlaxLayer ClassMethod "
+    "InstanceMethod InstanceProperty".split()
+)
+# Keras 2 stores `a + b` or `tf.reshape(x)` as a layer that names a function or an op.
+_FUNCTION_LAYERS = ("TFOpLambda", "SlicingOpLambda")
+_PURE_FUNCTION = re.compile(
+    r"(compat\.v[12]\.)?((math|nn|linalg|image|signal|__operators__)\.\w+|broadcast_to|cast"
+    r"|clip_by_value|concat|convert_to_tensor|einsum|expand_dims|fill|gather(_nd)?|identity|norm"
+    r"|one_hot|(ones|zeros)(_like)?|pad|range|repeat|reshape|reverse|roll|shape|size|slice|split"
+    r"|squeeze|(un)?stack|stop_gradient|strided_slice|tensordot|tile|transpose|where)"
+)
+_PURE_OP = re.compile(
+    r"(Abs|Add|ArgMax|BatchMatMul|BiasAdd|Cast|Concat|DepthToSpace|Exp|ExpandDims|Fill|Gather"
+    r"|Identity|LeakyRelu|Log|MatMul|Max|Maximum|Mean|Min|Minimum|MirrorPad|Mul|Neg|Pack|Pad|Pow"
+    r"|Prod|RealDiv|Relu6?|Reshape|Resize[A-Z]\w+|Rsqrt|Shape|Sigmoid|Slice|Softmax|Softplus"
+    r"|SpaceToDepth|SplitV?|Sqrt|Square|Squeeze|StridedSlice|Sub|Sum|Tanh|Tile|Transpose|Unpack)"
+    r"(V\d)?"
+)
+
+
+def without_training(config: Any) -> Any:
+    """Copy a configuration without its losses, metrics and optimizers, which no view needs."""
+    if isinstance(config, dict):
+        kept = (key for key in config if key != "compile_config")
+        return {key: without_training(config[key]) for key in kept}
+    return [without_training(item) for item in config] if isinstance(config, list) else config
+
+
+def foreign_parts(config: Any, keras: Any) -> list[str]:
+    """Describe each part of a configuration that would make `keras` run code or open a file."""
+    classes = _own_classes(keras)
+    found = (_foreign(entry, classes, keras) for entry in _entries(config))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _own_classes(keras: Any) -> set[str]:
+    """Return the names of the classes that this Keras builds models from."""
+    package = re.split(r"\.(?:src|engine|layers)\.", keras.layers.Layer.__module__)[0]
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.startswith(package + ".") and _MODELLING.intersection(name.split("."))
+    ]
+    return {
+        name
+        for module in filter(None, modules)
+        for name, member in list(vars(module).items())
+        if issubclass(type(member), type) and hasattr(member, "get_config")
+    }
+
+
+def _entries(config: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(config, dict):
+        yield config
+    if isinstance(config, (dict, list)):
+        for inner in config.values() if isinstance(config, dict) else config:
+            yield from _entries(inner)
+
+
+def _foreign(entry: dict[str, Any], classes: set[str], keras: Any) -> str | None:
+    """Describe one object of a configuration if it is not harmless, and else return None."""
+    if isinstance(entry.get("vocabulary"), str):
+        return f"the vocabulary file {entry['vocabulary']!r:.80}"
+    for key in ("activation", "recurrent_activation"):
+        if isinstance(entry.get(key), str) and not _is_own_function(entry[key], keras):
+            return f"the custom function {entry[key]!r:.80}"
+    if "class_name" not in entry:
+        return None
+    name, inner, module = str(entry["class_name"]), entry.get("config"), entry.get("module")
+    if name in _RUN_CODE:
+        return "a Lambda layer" if "lambda" in name.lower() else f"a {name} layer"
+    is_in_keras = module is None or _KERAS_MODULE.fullmatch(str(module))
+    registered = entry.get("registered_name")
+    if name == "function":
+        is_own = _is_own_function(str(inner), keras) and registered in (None, name, inner)
+        is_own = is_own and bool(is_in_keras or module == "builtins")
+        return None if is_own else f"the custom function {inner!r:.80}"
+    if not is_in_keras:
+        return f"the class {name!r:.80} of the module {module!r:.80}"
+    if name not in classes | _PLAIN_DATA or registered not in (None, name):
+        return f"the class {name!r:.80}, which this Keras does not have"
+    return _foreign_op(name, inner if isinstance(inner, dict) else {})
+
+
+def _is_own_function(name: str, keras: Any) -> bool:
+    # Keras 2 saves `swish` and `softmax` under the names of TensorFlow's own functions.
+    aliases = ("silu", "swish", "softmax_v2", "leaky_relu", "log_softmax", "relu6")
+    is_helper = name.startswith("_") or name in ("get", "serialize", "deserialize")
+    return name in aliases or (not is_helper and callable(getattr(keras.activations, name, None)))
+
+
+def _foreign_op(layer: str, config: dict[str, Any]) -> str | None:
+    if layer in _FUNCTION_LAYERS and not _PURE_FUNCTION.fullmatch(str(config.get("function"))):
+        return f"a call of the TensorFlow function {config.get('function')!r:.80}"
+    node = config.get("node_def")
+    op_type = node.get("op") if isinstance(node, dict) else None
+    if layer == "TensorFlowOpLayer" and not _PURE_OP.fullmatch(str(op_type)):
+        return f"the TensorFlow op {op_type!r:.80}"
+    return None
