@@ -7,6 +7,7 @@ import weakref
 from dataclasses import replace
 from typing import Any, Callable, NamedTuple, Sequence
 
+from .._collector import collector_paused
 from .._errors import VisualizableError, VisualizableWarning
 from .._hindsight.renaming import NamedOp, rename
 from .._progress import progress
@@ -39,7 +40,7 @@ def view_of_graph(
         call: The arguments and results of that call.
     """
     check_size(graph.version - 1, "the graph")
-    with progress("Naming", graph.version, steps=4) as step_done:
+    with collector_paused(), progress("Naming", graph.version, steps=4) as step_done:
         graph_def, emptied = export.graph_def(graph)
         wanted = tuple(result.name for result in results)
         copy = graph_files.Saved(graph_def, graph_variables.trainable_ops(graph), wanted)
@@ -58,7 +59,7 @@ def view_of_graph(
 def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
     """Make a view of a graph that was not recorded. Its GraphDef is renamed in place."""
     check_size(len(saved.graph_def.node), path)
-    with progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
+    with collector_paused(), progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
         return replace(_rename_copy(saved, step_done), path=path)
 
 

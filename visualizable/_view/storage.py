@@ -9,6 +9,7 @@ import re
 import time
 from typing import Any
 
+from .._collector import collector_paused
 from .._errors import VisualizableError
 from .._files import all_or_nothing, files_at, make_folder, write_whole
 from .._progress import progress
@@ -25,6 +26,7 @@ _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\.visualizable\.\d+")
 _DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
+@collector_paused()
 def write(graph_def: Any, facts: Facts, logdir: str, source: bool) -> str:
     """Store a view in a log directory, and return the path of its event file."""
     with all_or_nothing(logdir) as made, progress("Writing", len(facts.nodes), 3) as step_done:
