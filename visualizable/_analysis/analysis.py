@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._view.contents import Contents
 from .._view.facts import Frame
 from .._view.view import View, contents_of
-from . import backward, flops, flow, outputs, placement
+from . import backward, flops, flow, outputs, placement, shapes
 from .control import Control
 from .flops import Counted
 from .layers import Layer, find_layers
@@ -48,6 +48,7 @@ class Analysis:
         self.contents, self.facts = contents, contents.facts
         #: The linked ops, with each function's body laid out where it is called.
         self.program = Program(contents.graph_def, contents.facts)
+        shapes.infer(self.program, contents.graph_def)
         #: The variables, and what a function or a frozen graph has in their place.
         self.weights = find_weights(self.program, is_file=contents.is_saved_without_source)
         #: Which ops are the model, its gradients, updates or upkeep, and which are its results.

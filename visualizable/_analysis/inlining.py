@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Iterable
 
+from .._errors import VisualizableError
 from .._tensorflow import copies, nodes
 from . import flow
 from .program import CALLS, Op, Port, Program
@@ -18,12 +19,18 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
     Given `only` some ops, it holds just those and what they need.
     """
     program, whole = analysis.program, analysis.contents.graph_def
+    if nodes.is_recursive(whole.library):
+        raise VisualizableError("a function of the graph calls itself, so it is not copied")
     kept = set(program.top) if only is None else flow.reach(only, flow.needs)
     graph_def = type(whole)(versions=whole.versions, library=whole.library)
     variables = analysis.facts.variables
     captured = {program.top[held.node]: held for held in variables if held.node is not None}
     for op in (op for op in program.top if op in kept):
-        if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
+        if (
+            op.type in ("Placeholder", "_Arg")
+            and op in captured
+            and op.output(0).dtype == "resource"
+        ):
             variable = captured[op]
             graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
             continue
@@ -31,7 +38,21 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
         node = graph_def.node[-1]
         node.device = ""
         node.attr.pop("_class", None)  # A colocation group may name an op that is left out.
+        _make_feedable(node, op, bool(analysis.facts.input_shapes))
     return graph_def
+
+
+def _make_feedable(node: Any, op: Op, has_chosen_shapes: bool) -> None:
+    """Turn a function's argument or result into an op that a session knows, and set its shape."""
+    if op.type == "_Retval":
+        node.op = "Identity"
+        node.attr.pop("index", None)
+    elif op.type == "_Arg":
+        copies.make_placeholder(node, *op.output(0))
+    elif has_chosen_shapes:
+        node.attr.pop(nodes.SHAPES, None)
+        if op.type == "Placeholder":
+            copies.make_placeholder(node, *op.output(0))
 
 
 def is_inlined(op: Op) -> bool:
@@ -67,7 +88,7 @@ def state_shapes(graph_def: Any, program: Program) -> None:
     """Make each node state its known shapes, since importing infers less than building did."""
     for node in graph_def.node:
         outputs = program.by_name[node.name].outputs
-        if nodes.SHAPES not in node.attr and all(output.dtype != "resource" for output in outputs):
+        if outputs and all(output.dtype != "resource" for output in outputs):
             nodes.state_shapes(node, [output.shape for output in outputs])
 
 

@@ -6,8 +6,8 @@ from typing import Any, Iterator, NamedTuple, Sequence, Tuple
 
 from .._errors import VisualizableError
 from .._naming.scopes import join
-from .._tensorflow import export, nodes
-from .._view.facts import Box, Facts, Node, Output
+from .._tensorflow import nodes
+from .._view.facts import SIGNATURE, Box, Facts, Node, Output
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 CHOICES = ("If", "StatelessIf", "Case", "StatelessCase")
@@ -79,14 +79,17 @@ class Program:
         self.facts = facts
         self.ops: list[Op] = []  # in the order made, with a body before its caller
         self.by_name: dict[str, Op] = {}
+        #: A signature's ops are named without the calls that wrap them. The runtime names those.
+        self.by_run_name: dict[str, Op] = {}
+        self._wrappers: dict[Op, str] = {}  # the signature's name, for each call that wraps it
         self.boxes: dict[str, Box] = dict(facts.boxes.get("", {}))
         self._library = {body.signature.name: body for body in graph_def.library.function}
         self._open_functions: list[str] = []  # those being laid out, outermost first
-        self._inferred = _inferred(graph_def, facts)
         self.top = self._add(graph_def.node, facts.nodes, "", None, {})[0]  # in the graph's order
-        self._inferred = None  # The imported graph is large, and no longer needed.
         for position, op in enumerate(self.ops):
             op.position = position
+            if op.body and self._wrappers and op.top() in self._wrappers:
+                self.by_run_name[_run_name(op)] = op
             for producer in dict.fromkeys(source for source, _ in op.sources()):
                 producer.consumers.append(op)
         known = (name for name in facts.results if name.partition(":")[0] in self.by_name)
@@ -111,11 +114,9 @@ class Program:
         pairs = zip(protos, facts)
         ops = [self._new(join(prefix, proto.name), proto, node, body) for proto, node in pairs]
         local = {op.proto.name: op for op in ops}
-        live = self._live_ops(body)
         for op in ops:
             if op.node.outputs is None:
-                found = live.get(op.proto.name)
-                stated = export.outputs(found) if found else nodes.stated_outputs(op.proto)
+                stated = nodes.stated_outputs(op.proto, self._library.get(op.type))
                 op.outputs = [Output(*output) for output in stated]
             if op.node.forward is not None:
                 op.forward = ops[op.node.forward]
@@ -129,14 +130,6 @@ class Program:
                 self._lay_out_bodies(op)
             self.ops.append(op)
         return ops, local
-
-    def _live_ops(self, body: Body | None) -> dict[str, Any]:
-        """Return, by name, the imported ops whose shapes TensorFlow has inferred."""
-        if self._inferred is None:
-            return {}
-        if body is None:
-            return {op.name: op for op in self._inferred.get_operations()}
-        return export.function_ops(self._inferred, self._open_functions[-1])
 
     def _new(self, name: str, proto: Any, node: Node, body: Body | None) -> Op:
         while name in self.by_name:
@@ -198,9 +191,19 @@ class Program:
             variable.inputs += following
         op.returns = [[port] for port in ports]
 
+    def _scope_of(self, caller: Op, part: str, function: str) -> str:
+        """Return the scope of a body's ops, which for a wrapped signature is the signature's."""
+        box = None if caller.body else self.boxes.get(caller.name)
+        wrapped = self._wrappers.get(caller.body.caller) if caller.body else None
+        if wrapped is None and (box is None or box.type != SIGNATURE):
+            return join(caller.name, part)
+        if _only_calls(self._library[function]):
+            self._wrappers[caller] = wrapped or caller.name
+        return wrapped or caller.name
+
     def _body(self, caller: Op, part: str, name: str, given: Sequence[Port]) -> list[list[Port]]:
         """Add the ops of one function under its caller, and return the sources of each result."""
-        function, prefix = self._library[name], join(caller.name, part)
+        function, prefix = self._library[name], self._scope_of(caller, part, name)
         arguments = {arg.name: port for arg, port in zip(function.signature.input_arg, given)}
         for path, box in self.facts.boxes.get(name, {}).items():
             self.boxes.setdefault(join(prefix, path), box)
@@ -214,6 +217,14 @@ class Program:
         return [self._resolve(text, local, arguments) for text in returned]
 
 
+def _run_name(op: Op) -> str:
+    """Return an op's name after those of all the calls around it, as the runtime spells it."""
+    if op.body is None:
+        return op.name
+    own = op.proto.name or op.name[len(op.body.caller.name) + 1 :]
+    return join(join(_run_name(op.body.caller), op.body.part), own)
+
+
 def _functions(op: Op) -> Iterator[tuple[str, str]]:
     """Yield the part that each of an op's functions plays, and that function's name."""
     if op.type in (*CALLS, *CHOICES, *LOOPS) or "Dataset" in op.type:
@@ -225,10 +236,7 @@ def _functions(op: Op) -> Iterator[tuple[str, str]]:
                 yield f"branch{number}", function.name
 
 
-def _inferred(graph_def: Any, facts: Facts) -> Any:
-    """Import a saved graph that states no shapes, for TensorFlow to infer them, or return None."""
-    if not facts.nodes or facts.nodes[0].outputs is not None:
-        return None
-    if any(nodes.SHAPES in node.attr for node in graph_def.node):
-        return None
-    return nodes.imported(graph_def)
+def _only_calls(function: Any) -> bool:
+    """Say whether a function does nothing but call one other."""
+    kinds = [node.op for node in function.node_def if node.op not in ("Identity", "NoOp")]
+    return len(kinds) == 1 and kinds[0] in CALLS

@@ -12,6 +12,7 @@ from .. import __version__
 from .._errors import VisualizableError
 from .._tensorflow import require_supported
 from .._terminal import say
+from . import graph_options
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
 _ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
@@ -76,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
 
     table = add("table", "print a model's summary table")
     table.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    graph_options.add_to(table)
     table.add_argument("--depth", type=_whole_number, metavar="N", help="levels of rows to show")
     table.add_argument("--flops", action="store_true", help="count the forward FLOPs")
     table.add_argument("--vjp-flops", action="store_true", help="count the backward FLOPs")
@@ -106,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
     command.add_argument("path", metavar="PATH", help=_ANY_PATH)
+    graph_options.add_to(command)
     command.add_argument("-o", "--output", metavar="FILE", help=saving)
     command.add_argument("--no-source", action="store_true", help="leave the code out of FILE")
 

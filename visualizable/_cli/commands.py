@@ -14,6 +14,9 @@ from .._summary import formats
 from .._summary.summary import summarize
 from .._terminal import say, write
 from .._view.loading import load
+from .._view.targets import view
+from .._view.view import View, contents_of
+from . import graph_options
 
 
 def where(options: argparse.Namespace) -> None:
@@ -36,7 +39,7 @@ def where(options: argparse.Namespace) -> None:
 def table(options: argparse.Namespace) -> None:
     """Print a model's summary table."""
     summary = summarize(
-        options.path,
+        _view(options),
         depth=options.depth,
         compute_flops=options.flops,
         compute_vjp_flops=options.vjp_flops,
@@ -46,7 +49,7 @@ def table(options: argparse.Namespace) -> None:
 
 def explore(options: argparse.Namespace) -> None:
     """Open the explorer in the browser, or save it as a file."""
-    page = explorer.explore(options.path)
+    page = explorer.explore(_view(options))
     if options.output is None:
         page.show()
     else:
@@ -55,18 +58,22 @@ def explore(options: argparse.Namespace) -> None:
 
 def schedule(options: argparse.Namespace) -> None:
     """Print what Grappler and XLA do to a graph, and save its page if that is asked for."""
-    found = schedule_stored(load(options.path), options.fetch, options.zeros, options.xla)
+    found = schedule_stored(contents_of(_view(options)), options.fetch, options.zeros, options.xla)
     if options.output is not None:
         _save(found, options)
     write(schedule_text.render(report_of(found), options.all) + "\n", sys.stdout)
     if not (found.steps or options.zeros):
-        say("Here, --zeros feeds zeros.", sys.stdout)
+        say("Here, --zeros feeds zeros, and --feed your own values.", sys.stdout)
 
 
 def rekey(options: argparse.Namespace) -> None:
     """Copy a checkpoint under the plain keys."""
     prefix, changed = rekeying.rekey(options.checkpoint, options.out)
     say(f"visualizable: wrote {prefix}, with {changed:,} of its keys changed", sys.stderr)
+
+
+def _view(options: argparse.Namespace) -> View:
+    return view(options.path, **graph_options.chosen(options))
 
 
 def _save(page: Page, options: argparse.Namespace) -> None:

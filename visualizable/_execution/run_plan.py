@@ -12,18 +12,11 @@ from .._analysis import flow
 from .._analysis.analysis import Analysis
 from .._analysis.program import Op
 from .._errors import VisualizableError
-from .._tensorflow import copies, graph_variables
+from .._tensorflow import copies, graph_variables, object_graphs, restores, runtime_errors
 from .._tensorflow.module_variables import holdings
 from .._view.contents import Contents
+from .harmless import why_not_run
 
-_NEVER_RUN = {
-    r"Iterator.*|OneShotIterator|MultiDeviceIterator.*|.*Queue.*|Reader.*|.*Dataset.*|.*Stage.*"
-    r"|Unstage|Barrier.*": "reads an input pipeline, which is not consumed; feed it",
-    r"PyFunc|EagerPyFunc": "calls Python code that may change something; feed it",
-    r"Save(V2|Slices)?|Restore.*|MergeV2Checkpoints|WriteFile|Write.*Summary|.*SummaryWriter"
-    r"|Create.*Writer": "works on files",
-    r"Mutable.*Table.*|Collective.*|_?Send|_?Recv|Abort": "has state that cannot be copied",
-}
 _TABLE_SETUP = re.compile(r"InitializeTable.*|LookupTableImport(V2)?")
 _RANDOM = re.compile(r"Random.*|.*TruncatedNormal|Multinomial|.*CandidateSampler")
 
@@ -44,7 +37,8 @@ def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
     """Say whether the user gave anything to compute with."""
     traced = analysis.contents.traced
     has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
-    return session is not None or feed_dict is not None or has_examples
+    is_fed = feed_dict is not None or bool(analysis.contents.arrays)
+    return session is not None or is_fed or has_examples
 
 
 def is_random(op: Op) -> bool:
@@ -65,21 +59,26 @@ def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: A
     needed = flow.reach(wanted, lambda op: () if op in fed else flow.needs(op))
     needed |= {op for op in program.ops if op.body and op.top() in needed}
     has_session = session is not None and contents.traced is None
+    variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
     if has_session:
-        variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
         held = _read_session(contents, session, variables)
+    elif contents.weights is not None and variables:
+        held = _read_weights(contents, contents.weights, variables, plan)
+    is_from_file = contents.graph is None
     for op in (op for op in program.ops if op in needed and op not in fed):
-        why = next((text for kind, text in _NEVER_RUN.items() if re.fullmatch(kind, op.type)), None)
+        why = why_not_run(op, is_from_file)
         if op.name in held:
             plan.variables[op.name] = held[op.name]
         elif op.type in graph_variables.VARIABLE_OPS:
-            why = _initialise(op, plan, has_session)
-        elif op.type == "Placeholder" and op.body is None:
+            why = _initialise(op, plan, has_session, analysis)
+        elif op.type in ("Placeholder", "_Arg") and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
             why = "is state that was not given; pass the session" if is_handle else "was not fed"
         elif op.type.startswith("HashTable"):
             fillers = (user for user in op.consumers if _TABLE_SETUP.fullmatch(user.type))
-            plan.setup += [filler.top().name for filler in fillers]
+            setup = [filler.top() for filler in fillers]
+            why = _harm_in(setup, analysis)
+            plan.setup += [] if why else [filler.name for filler in setup]
         elif op.name in contents.facts.emptied:
             why = "is a constant that was too large to keep"
         if why is not None:
@@ -87,9 +86,36 @@ def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: A
     return plan
 
 
+def _harm_in(setup: list[Op], analysis: Analysis) -> str | None:
+    """Return why the ops that set up some state must not run, or None if they may."""
+    needed = flow.reach(setup, flow.needs)
+    if any(op.returns is not None for op in needed):
+        needed |= {op for op in analysis.program.ops if op.body and op.top() in needed}
+    for op in sorted(needed, key=lambda op: op.position):
+        why = why_not_run(op, is_from_file=analysis.contents.graph is None)
+        if why is not None:
+            return f"is set up by {op.name}, which {why}"
+    return None
+
+
+def _read_weights(
+    contents: Contents, prefix: str, variables: list[Op], plan: RunPlan
+) -> dict[str, Any]:
+    """Return the values that a file's checkpoint has for some variables, by op."""
+    entries = object_graphs.checkpoint_entries(contents.graph_def)
+    wanted = {op.name: entries[op.name] for op in variables if op.name in entries}
+    try:
+        found = restores.read(prefix, wanted)
+    except (VisualizableError, runtime_errors.OpError) as error:
+        cause = runtime_errors.cause_of(error)
+        raise VisualizableError(f"{prefix}: the weights cannot be read: {cause}") from None
+    plan.notes += ["The variables hold the weights that are stored with the graph."] * bool(found)
+    return found
+
+
 def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
     """Return the example arguments and the user's feeds, by the view's names of their tensors."""
-    contents, program, feeds = analysis.contents, analysis.program, {}
+    contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
     for live, value in (contents.traced.examples if contents.traced else {}).items():
         feeds[contents.index("live")[live].node.name + ":0"] = value
     for key, value in copies.flat_feeds(feed_dict):
@@ -128,7 +154,7 @@ def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict
     return copies.read(session, {name: copies.existing_read(op) for name, op in ops.items()})
 
 
-def _initialise(variable: Op, plan: RunPlan, has_session: bool) -> str | None:
+def _initialise(variable: Op, plan: RunPlan, has_session: bool, analysis: Analysis) -> str | None:
     """Add a variable's initializer to the plan, or return why that cannot be done."""
     if has_session:
         return "is not initialised in the session"
@@ -136,8 +162,10 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool) -> str | None:
     for write in writes[:1]:
         sources = flow.reach([write], flow.needs)
         is_fed = any(flow.is_input(op) or op.type.startswith("Restore") for op in sources)
-        if write.body is None and not is_fed:
+        if write.body is None and not is_fed and not _harm_in([write], analysis):
             note = "The variables hold fresh initial values, since no session gave theirs."
+            if analysis.contents.weights is not None:
+                note = "Variables that the checkpoint lacks hold fresh initial values."
             plan.notes += [note] if note not in plan.notes else []
             plan.setup.append(write.name)
             return None

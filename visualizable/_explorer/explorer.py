@@ -40,7 +40,7 @@ def explore(
         args: For a callable, example arguments. Arrays and tensors give values; specs give none.
         session: The session whose variables to compute values with.
         feed_dict: What to feed, as for `Session.run`.
-        kwargs: Example arguments by keyword.
+        kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
     packed = graph_data.pack(analysis)

@@ -30,9 +30,9 @@ def make_job(analysis: Analysis, session: Any, feed_dict: Any, notes: list[str])
         notes.append(f"Left out are the outputs after: {'; '.join(plan.stopped.values())}.")
         results = [(op, port) for op, port in results if op not in blocked]
         plan = _plan(analysis, results, session, feed_dict)
-    unfed = [f"{op.name}:0" for op in plan.stopped if op.type == "Placeholder"]
+    unfed = [f"{op.name}:0" for op in plan.stopped if op.type in ("Placeholder", "_Arg")]
     reasons = list(plan.stopped.values())
-    if not reasons and contents.path is not None and session is None and feed_dict is None:
+    if not reasons and contents.path and not run_plan.has_inputs(analysis, session, feed_dict):
         reasons = ["a stored graph is run only when given one, even an empty one"]
     if reasons:
         more = f"; and {len(reasons) - 4} more" if len(reasons) > 4 else ""

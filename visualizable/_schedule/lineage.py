@@ -40,7 +40,9 @@ class Change:
 
 def view_name(program: Program, node: str) -> str:
     """Return the name of a node's op, or of the call, branch or loop that it serves, or ""."""
-    return nearest_path(lowering.plain_name(node, program.by_name), program.by_name)
+    plain = lowering.plain_name(node, program.by_name)
+    wrapped = nearest_path(plain, program.by_run_name)
+    return program.by_run_name[wrapped].name if wrapped else nearest_path(plain, program.by_name)
 
 
 def view_names(program: Program, nodes: Iterable[str]) -> tuple[str, ...]:
@@ -55,7 +57,7 @@ class Lineage:
     def __init__(
         self, program: Program, start: StageGraph, roots: Sequence[str], fed: Container[str]
     ):
-        self._program, self._ops = program, program.by_name
+        self._program, self._ops = program, {**program.by_name, **program.by_run_name}
         self._roots, self._fed = roots, fed
         self._replaced: set[str] = set()
         #: These are the nodes that the results need now.

@@ -68,7 +68,7 @@ def schedule(
         session: The session whose variables and optimizer settings to use.
         feed_dict: What to feed, as for `Session.run`.
         xla: Also compile it with XLA, for its fusions and their loops. Needs TensorFlow 2.
-        kwargs: Example arguments by keyword.
+        kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
     if not analysis.roles.results:
@@ -86,7 +86,8 @@ def schedule_stored(seen: Contents, fetches: Sequence[str], on_zeros: bool, xla:
     stored, feeds = View(seen), {}
     for op in analysis_of(stored).program.top if on_zeros else ():
         dtype, shape = op.output(0)
-        if op.type == "Placeholder" and shape is not None and dtype not in ("resource", "variant"):
+        is_open = op.type in ("Placeholder", "_Arg") and f"{op.name}:0" not in seen.arrays
+        if is_open and shape is not None and dtype not in ("resource", "variant"):
             sizes = [1 if size is None else size for size in shape]
             feeds[op.node.live + ":0"] = copies.zeros(sizes, dtype)
     return schedule(stored, feed_dict=feeds if on_zeros else None, xla=xla)

@@ -26,6 +26,14 @@ def variable_handle(name: str, dtype: str, shape: Sequence[int | None] | None) -
     return node
 
 
+def make_placeholder(node: Any, dtype: str, shape: Sequence[int | None] | None) -> None:
+    """Turn a NodeDef into a placeholder of this dtype and shape."""
+    node.op = "Placeholder"
+    node.ClearField("attr")
+    node.attr["dtype"].type = tf.as_dtype(dtype).as_datatype_enum
+    node.attr["shape"].shape.CopyFrom(tf.TensorShape(shape).as_proto())
+
+
 def existing_read(op: Any) -> Any:
     """Return a tensor that gives a variable's value and runs nothing else, or else None."""
     if op.type != "VarHandleOp":

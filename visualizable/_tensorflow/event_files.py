@@ -95,5 +95,16 @@ def _traced_functions(run_metadata: bytes) -> list[bytes]:
         functions = config_pb2.RunMetadata.FromString(run_metadata).function_graphs
     except DecodeError:
         return []
-    graphs = (function.pre_optimization_graph for function in functions)
+    graphs = map(_with_variable_shapes, functions)
     return [graph.SerializeToString() for graph in graphs if graph.node]
+
+
+def _with_variable_shapes(function: Any) -> Any:
+    """Return a function's graph as it was traced. The optimised one gives its variables."""
+    optimised = {node.name: node for node in function.post_optimization_graph.node}
+    for node in function.pre_optimization_graph.node:
+        if node.op == "_Arg" and node.name in optimised:
+            stated = optimised[node.name].attr
+            for name in {"_handle_dtypes", "_handle_shapes"}.intersection(stated):
+                node.attr[name].CopyFrom(stated[name])
+    return function.pre_optimization_graph

@@ -6,14 +6,14 @@ import contextlib
 import os
 import re
 import time
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 from google.protobuf.internal import api_implementation
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from . import graph_variables, wire_format
+from . import saved_models, wire_format
 
 # Each type of message is known by the field numbers that lead to its first op.
 _FIRST_OP = {tf.GraphDef: (1,), tf.MetaGraphDef: (2, 1), SavedModel: (2, 2, 1)}
@@ -28,8 +28,7 @@ _TEXT_TYPES = {"saved": SavedModel, "meta": tf.MetaGraphDef}
 
 class Saved(NamedTuple):
     graph_def: Any
-    trainable: set[str] | None = None  # These are op names, or None if the file does not say.
-    results: tuple[str, ...] = ()  # These are the outputs of the serving signature.
+    meta_graphs: Sequence[Any] = ()  # The first of these MetaGraphDefs holds `graph_def`.
     weights: str | None = None  # This is the prefix of the checkpoint with the variables' values.
 
 
@@ -89,12 +88,5 @@ def graph_in(message: Any) -> Saved:
     """Return the graph in a GraphDef, MetaGraphDef or SavedModel."""
     if isinstance(message, tf.GraphDef):
         return Saved(message)
-    meta = (getattr(message, "meta_graphs", [message]) or [tf.MetaGraphDef()])[0]
-    return Saved(meta.graph_def, graph_variables.saved_trainable_ops(meta), _served(meta))
-
-
-def _served(meta_graph: Any) -> tuple[str, ...]:
-    keys = sorted(key for key in meta_graph.signature_def if not key.startswith("__"))
-    keys.sort(key=lambda key: key != tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY)
-    outputs = meta_graph.signature_def[keys[0]].outputs if keys else {}
-    return tuple(outputs[key].name for key in sorted(outputs) if outputs[key].name)
+    metas = saved_models.serving_first(getattr(message, "meta_graphs", [message]))
+    return Saved(metas[0].graph_def if metas else tf.GraphDef(), metas)

@@ -6,7 +6,6 @@ import re
 from typing import Any, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
-from tensorflow.core.framework import variable_pb2
 
 from . import values
 
@@ -20,6 +19,14 @@ class Described(NamedTuple):
     dtype: str
     shape: tuple[int | None, ...] | None
     trainable: bool
+
+
+class StatedVariables(NamedTuple):
+    """This is what a graph or a file states about its variables. It holds the names of ops."""
+
+    trainable: frozenset[str] | None = None  # This is None if nothing says so.
+    of_optimizer: frozenset[str] = frozenset()  # These are slots, step counters and metrics.
+    repeated: frozenset[str] = frozenset()  # Each of these is another variable listed again.
 
 
 def declared(node: Any) -> tuple[str, tuple[int | None, ...] | None] | None:
@@ -48,36 +55,15 @@ def sizes(shape: Any) -> tuple[int | None, ...] | None:
     return None if shape.unknown_rank else tuple(stated)
 
 
-def trainable_ops(graph: Any) -> set[str]:
-    variables = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
-    return {op.name for op in map(values.op_of, variables) if op is not None}
+def stated_in(graph: Any) -> StatedVariables:
+    """Return what a live graph's collections say of its variables."""
 
+    def collected(*keys: str) -> frozenset[str]:
+        ops = (values.op_of(variable) for key in keys for variable in graph.get_collection(key))
+        return frozenset(op.name for op in ops if op is not None)
 
-def saved_trainable_ops(meta_graph: Any) -> set[str] | None:
-    """Return the ops of a MetaGraphDef's trainable variables, or None if it does not say."""
-    collections = meta_graph.collection_def
-    if tf.GraphKeys.GLOBAL_VARIABLES in collections:
-        stored = collections[tf.GraphKeys.TRAINABLE_VARIABLES].bytes_list.value
-        definitions = map(variable_pb2.VariableDef.FromString, stored)
-        return {definition.variable_name.partition(":")[0] for definition in definitions}
-    objects = meta_graph.object_graph_def.nodes
-    saved = [node.variable for node in objects if node.HasField("variable")]
-    if not saved:
-        return None
-    # Several variables may share a name. The graph then numbers them, in the reverse order.
-    by_key: dict[str, list[Any]] = {}
-    for variable in saved:
-        by_key.setdefault(variable.name, []).append(variable)
-    found = set()
-    for node in reversed(meta_graph.graph_def.node):
-        key = node.attr["shared_name"].s.decode() if node.op == "VarHandleOp" else ""
-        twins = by_key.get(key) or by_key.get(re.sub(r"_\d+$", "", key)) or []
-        shape = sizes(node.attr["shape"].shape) if twins else None
-        twin = next((other for other in twins if sizes(other.shape) == shape), None)
-        if twin is not None:
-            twins.remove(twin)
-            found |= {node.name} if twin.trainable else set()
-    return found
+    kept = collected(tf.GraphKeys.GLOBAL_STEP, tf.GraphKeys.METRIC_VARIABLES)
+    return StatedVariables(collected(tf.GraphKeys.TRAINABLE_VARIABLES), kept)
 
 
 def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:

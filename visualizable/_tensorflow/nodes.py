@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Optional, Sequence, Tuple
 
 import tensorflow.compat.v1 as tf
 
@@ -12,6 +12,11 @@ from .graph_variables import dtype_name, sizes
 from .private import op_def_registry
 
 SHAPES = "_output_shapes"
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+INPUT_OPS = (*PLACEHOLDERS, "_Arg", "IteratorGetNext")
+_FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this GraphDef version, `[]` meant any shape.
+
+Sizes = Optional[Tuple[Optional[int], ...]]
 
 
 @functools.lru_cache(maxsize=None)
@@ -36,9 +41,18 @@ def attribute(node: Any, name: str) -> Any:
 
 def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
     """Return, for each output, the name of its argument and the number of its dtype."""
-    found: list[tuple[str, int]] = []
     signature = definition(node.op) if function is None else function.signature
-    for argument in getattr(signature, "output_arg", ()):
+    return _types(node, getattr(signature, "output_arg", ()))
+
+
+def input_types(node: Any) -> list[int]:
+    """Return the number of the dtype that a node takes at each input."""
+    return [dtype for _, dtype in _types(node, getattr(definition(node.op), "input_arg", ()))]
+
+
+def _types(node: Any, arguments: Iterable[Any]) -> list[tuple[str, int]]:
+    found: list[tuple[str, int]] = []
+    for argument in arguments:
         if argument.type_list_attr:
             types = list(attribute(node, argument.type_list_attr).list.type)
         else:
@@ -48,15 +62,46 @@ def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
     return found
 
 
-def stated_outputs(node: Any) -> list[tuple[str, tuple[int | None, ...] | None]]:
+def stated_outputs(node: Any, function: Any = None) -> list[tuple[str, Sizes]]:
     """Return the dtypes of a node's outputs, and their shapes as far as the node states them."""
     shapes = [sizes(shape) for shape in attribute(node, SHAPES).list.shape]
-    types = [dtype_name(kind) for _, kind in output_types(node)]
+    types = [dtype_name(kind) for _, kind in output_types(node, function)]
     types = types or ["?"] * len(shapes)
     return list(zip(types, shapes if len(shapes) == len(types) else [None] * len(types)))
 
 
+def fed_shape(placeholder: Any, graph_def: Any) -> Sizes:
+    """Return the shape that a placeholder accepts, whatever shape it states for its output."""
+    shape = sizes(attribute(placeholder, "shape").shape)
+    is_old = graph_def.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS
+    return None if shape == () and is_old and placeholder.op == "Placeholder" else shape
+
+
+def are_compatible(first: Sizes, second: Sizes) -> bool:
+    """Say whether one tensor could have both shapes."""
+    if first is None or second is None:
+        return True
+    pairs = zip(first, second)
+    return len(first) == len(second) and all(None in pair or pair[0] == pair[1] for pair in pairs)
+
+
+def merged(first: Sizes, second: Sizes) -> Sizes:
+    """Return all that two compatible shapes say of one tensor."""
+    if first is None or second is None:
+        return second if first is None else first
+    return tuple(other if size is None else size for size, other in zip(first, second))
+
+
+def common(first: Sizes, second: Sizes) -> Sizes:
+    """Return what is known of a tensor that has either of two shapes."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(size if size == other else None for size, other in zip(first, second))
+
+
 def state_shapes(node: Any, shapes: Iterable[Sequence[int | None] | None]) -> None:
+    """Make a node state these shapes, in place of any that it did."""
+    node.attr.pop(SHAPES, None)
     for known in shapes:
         shape = node.attr[SHAPES].list.shape.add(unknown_rank=known is None)
         for size in known or ():
@@ -81,8 +126,33 @@ def constant(node: Any) -> Any:
     return tf.make_ndarray(node.attr["value"].tensor)
 
 
+def is_recursive(library: Any) -> bool:
+    """Say whether a function leads back to itself. Importing such a one may crash TensorFlow."""
+    calls = {function.signature.name: _called(function) for function in library.function}
+    while calls:
+        callers = {name: called for name, called in calls.items() if not called.isdisjoint(calls)}
+        if len(callers) == len(calls):
+            return True
+        calls = callers
+    return False
+
+
+def _called(function: Any) -> set[str]:
+    return {name for node in function.node_def for name in (node.op, *functions_of(node))}
+
+
+def functions_of(node: Any) -> list[str]:
+    """List the functions that a node's attributes name."""
+    values = node.attr.values()
+    return [
+        named.name for value in values for named in (value.func, *value.list.func) if named.name
+    ]
+
+
 def imported(graph_def: Any) -> Any:
-    """Import a GraphDef into a private graph to infer its shapes. Return None if that fails."""
+    """Import a GraphDef into a private graph. Return None if that fails."""
+    if is_recursive(graph_def.library):
+        return None
     with tf.Graph().as_default() as graph:
         try:
             tf.import_graph_def(graph_def, name="")

@@ -139,7 +139,8 @@ class _Inputs:
 
 
 def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    if not isinstance(target, Function) and not _holds_state(target):
+    is_traced = isinstance(target, Function) or hasattr(target, "structured_outputs")
+    if not is_traced and not _holds_state(target):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
             return _in_plain_graph(target, args, kwargs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 import weakref
 from dataclasses import replace
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from .._collector import collector_paused
 from .._errors import VisualizableError, VisualizableWarning
@@ -13,8 +13,9 @@ from .._hindsight.renaming import NamedOp, rename
 from .._progress import progress
 from .._record.record import notes_of
 from .._record.recording import GraphNotes, PlannedBox
-from .._tensorflow import export, graph_files, graph_variables, name_request_hooks
-from . import rewriting, variables
+from .._tensorflow import export, graph_files, graph_variables, name_request_hooks, saved_models
+from .._tensorflow.graph_variables import StatedVariables
+from . import rewriting, signatures, variables
 from .contents import Contents
 from .facts import Box, Facts, Node, Output
 from .stacks import StackTable
@@ -42,10 +43,11 @@ def view_of_graph(
     check_size(graph.version - 1, "the graph")
     with collector_paused(), progress("Naming", graph.version, steps=4) as step_done:
         graph_def, emptied = export.graph_def(graph)
-        wanted = tuple(result.name for result in results)
-        copy = graph_files.Saved(graph_def, graph_variables.trainable_ops(graph), wanted)
+        stated = graph_variables.stated_in(graph)
         step_done()
-        contents = _rename_copy(copy, step_done, graph, target, call, emptied)
+        contents = _rename_copy(graph_def, stated, {}, step_done, graph, target, call, emptied)
+    names = {node.live: node.name for node in contents.facts.nodes}
+    wanted = tuple(rewriting.renamed(result.name, names) for result in results)
     if emptied:
         warnings.warn(
             f"The graph is over protobuf's limit of 2 GB, so its view is without the values of "
@@ -53,18 +55,31 @@ def view_of_graph(
             VisualizableWarning,
             stacklevel=3,
         )
-    return replace(contents, graph=weakref.ref(graph))
+    return replace(
+        contents, facts=replace(contents.facts, results=wanted), graph=weakref.ref(graph)
+    )
 
 
 def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
     """Make a view of a graph that was not recorded. Its GraphDef is renamed in place."""
     check_size(len(saved.graph_def.node), path)
+    stated, served = StatedVariables(), {}
+    for meta_graph in saved.meta_graphs[:1]:
+        stated = saved_models.stated_variables(meta_graph)
+        served = saved_models.signatures(meta_graph)
+    calls = signatures.call_names(saved.graph_def.node, served)
     with collector_paused(), progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
-        return replace(_rename_copy(saved, step_done), path=path)
+        contents = _rename_copy(saved.graph_def, stated, calls, step_done)
+    facts = signatures.with_signatures(contents.facts, served, calls) if served else contents.facts
+    return replace(
+        contents, facts=facts, path=path, meta_graphs=saved.meta_graphs, weights=saved.weights
+    )
 
 
 def _rename_copy(
-    copy: graph_files.Saved,
+    graph_def: Any,
+    stated: StatedVariables,
+    given_names: Mapping[str, str],
     step_done: Callable[[], None],
     graph: Any = None,
     target: Any = None,
@@ -72,14 +87,16 @@ def _rename_copy(
     emptied: Sequence[str] = (),
 ) -> Contents:
     """Rename a GraphDef in place, and gather its facts. A live `graph` adds what was recorded."""
-    protos, stacks = copy.graph_def.node, StackTable()
+    protos, stacks = graph_def.node, StackTable()
     notes = notes_of(graph) if graph else None
     renamer = name_request_hooks.renamer_of(graph) if graph else None
     original = renamer.names.original if renamer else str
     live = {op.name: op for op in graph.get_operations()} if graph else {}
     outside = variables.outside(graph, target) if graph else []
     captured = {placeholder: label for label, _, placeholder in outside if placeholder}
-    named_ops, planned = rename(rewriting.ops_of(protos), notes, captured=captured)
+    ops = rewriting.ops_of(protos)
+    ops = [op._replace(name=given_names[op.name]) if op.name in given_names else op for op in ops]
+    named_ops, planned = rename(ops, notes, captured=captured)
     step_done()
     nodes = tuple(
         _node(named, proto.name, original(proto.name), stacks, live.get(proto.name))
@@ -87,25 +104,24 @@ def _rename_copy(
     )
     boxes = {**({"": call} if call else {}), **_boxes(planned, stacks)}
     modules = {box.module: path for path, box in reversed([*planned.items()]) if box.module}
-    found = [*variables.declared(protos, nodes, copy.trainable)]
+    found = [*variables.declared(protos, nodes, stated)]
     found += variables.placed(outside, nodes, modules, boxes)
     step_done()
     new_names = {node.live: node.name for node in nodes}
     rewriting.rename_nodes(protos, new_names)
-    functions = _name_functions(copy.graph_def, notes, stacks, graph)
+    functions = _name_functions(graph_def, notes, stacks, graph)
     step_done()
     facts = Facts(
         nodes,
         functions.nodes,
         tuple(stacks.frames),
         tuple(stacks.rows),
-        results=tuple(rewriting.renamed(result, new_names) for result in copy.results),
         emptied=tuple(new_names[name] for name in emptied),
         variables=tuple(found),
         boxes={"": boxes, **functions.boxes},
         sources=stacks.sources(),
     )
-    return Contents(copy.graph_def, facts, bodies=functions.bodies)
+    return Contents(graph_def, facts, bodies=functions.bodies)
 
 
 def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 from .._errors import VisualizableError
 from .._tensorflow import values
 from .._tensorflow.tracing import Traced
-from .facts import Facts, Node, Origin
+from .facts import SIGNATURE, Box, Facts, Node, Origin
 
 _PASTED = re.compile(r"""\{\{(?:\w*node )([^}]+)\}\}|node ['"]?([^\s'"]+)""", re.IGNORECASE)
 _PORT = re.compile(r":\d+$")
@@ -34,6 +34,9 @@ class Contents:
     graph: weakref.ref[Any] | None = None  # the live graph that it was copied from
     bodies: Mapping[int, str] = field(default_factory=dict)  # function names, by their graph's id
     traced: Traced | None = None  # the private graph of a callable
+    meta_graphs: Sequence[Any] = ()  # those of a file, of which the first is the one in view
+    weights: str | None = None  # the prefix of the checkpoint with a file's weights
+    arrays: Mapping[str, Any] = field(default_factory=dict)  # given as `inputs`, by tensor
     _indexes: dict[str, dict[str, Found]] = field(default_factory=dict)
 
     @property
@@ -93,7 +96,7 @@ class Contents:
         pasted = _PASTED.search(text)
         text = pasted.group(pasted.lastindex or 0) if pasted else text
         name = _PORT.sub("", text.strip(" ^'\""))
-        for candidate in _without_call_prefixes(name):
+        for candidate in _without_call_prefixes(name, self.facts.boxes.get("", {})):
             matches = filter(None, (self.index(kind).get(candidate) for kind in order))
             unique = list({id(found.node): found for found in matches}.values())
             if unique:
@@ -123,11 +126,14 @@ class Contents:
         return f"; the nearest are {', '.join(nearest)}" if nearest else ""
 
 
-def _without_call_prefixes(name: str) -> Iterator[str]:
+def _without_call_prefixes(name: str, boxes: Mapping[str, Box]) -> Iterator[str]:
     """Yield a name, and then what is left of it after each function call in it.
 
     At run time a function's ops are named inside its call, as in `while/body/_1/while/add`.
     """
     yield name
+    first, _, rest = name.partition("/")
+    if first in boxes and boxes[first].type == SIGNATURE:
+        yield rest
     for call in re.finditer(r"(PartitionedCall(_\d+)?|/_\d+)/", name):
         yield name[call.end() :]

@@ -8,6 +8,7 @@ from typing import NamedTuple, Optional, Tuple
 from .._tensorflow.structures import Structure
 
 Shape = Optional[Tuple[Optional[int], ...]]
+SIGNATURE = "signature"  # This is the type of the box around the call of a signature.
 
 
 class Frame(NamedTuple):
@@ -69,7 +70,7 @@ class Variable(NamedTuple):
     dtype: str
     shape: Shape
     trainable: bool | None  # None where a saved graph does not say
-    of_optimizer: bool  # a module's optimizer holds it
+    of_optimizer: bool  # An optimizer or a metric keeps it, or it counts the steps.
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ class Facts:
     # The box with the path "" is the call that was traced.
     boxes: dict[str, dict[str, Box]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each frame's file
+    # The rest name tensors as the view does. Of a saved model's signatures, the default is first.
+    signatures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's outputs
+    signature_inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # each one's, by key
+    inputs: dict[str, str] = field(default_factory=dict)  # the default or chosen one's, by key
+    input_shapes: dict[str, Shape] = field(default_factory=dict)  # those that the user chose
 
     def stack(self, row: int | None) -> tuple[Frame, ...]:
         """Return the frames that a row of `stacks` stands for, outermost first."""

@@ -128,9 +128,9 @@ def _read_events(path: str) -> event_files.Logged:
 
 def _view_of_log(logged: event_files.Logged, path: str) -> Contents:
     if logged.traces:
-        return _view_of(traced_graph(logged.traces, path), path)
+        return view_of_message(traced_graph(logged.traces, path), path)
     if logged.graph:
-        return _view_of(_parse_binary(logged.graph, path), path)
+        return view_of_message(_parse_binary(logged.graph, path), path)
     if logged.keras_model:
         return view_of_keras_file(keras_files.read_json(logged.keras_model, path))
     raise VisualizableError(f"{path}: holds no graph")
@@ -164,8 +164,8 @@ def _load_file(path: str) -> Contents:
     is_text = graph_files.binary_type(data) is None
     message = _parse_text(data, path) if is_text else _parse_binary(data, path)
     if graph_files.is_saved_model(message):
-        return _view_of(message, path, checkpoint_graphs.weights_of_saved_model(path))
-    return _view_of(message, path, checkpoint_graphs.weights_of_meta(path))
+        return view_of_message(message, path, checkpoint_graphs.weights_of_saved_model(path))
+    return view_of_message(message, path, checkpoint_graphs.weights_of_meta(path))
 
 
 def _refuse_other_format(head: bytes, path: str) -> None:
@@ -201,17 +201,17 @@ def _parse_text(data: bytes, path: str) -> Any:
         raise VisualizableError(f"{path}: is not a valid {kind} in text form: {error}") from None
 
 
-def _view_of(message: Any, path: str, weights: str | None = None) -> Contents:
+def view_of_message(message: Any, path: str, weights: str | None = None) -> Contents:
     """Check the graph in a parsed file, and make its view. `weights` is a checkpoint's prefix."""
-    try:
-        saved = graph_files.graph_in(message)._replace(weights=weights)
-    except (DecodeError, UnicodeDecodeError):
-        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
+    saved = graph_files.graph_in(message)._replace(weights=weights)
     building.check_size(len(saved.graph_def.node), path)
     mending.check(saved.graph_def, path)
     missing = set(mending.add_missing_ops(saved.graph_def, path))
     emptied = set(mending.empty_stripped_constants(saved.graph_def))
-    contents = building.view_of_saved(saved, path)
+    try:
+        contents = building.view_of_saved(saved, path)
+    except (DecodeError, UnicodeDecodeError):
+        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
     facts = replace(
         contents.facts,
         missing=tuple(node.name for node in contents.facts.nodes if node.live in missing),

@@ -86,6 +86,10 @@ def _document(facts: Facts, source: bool) -> dict[str, Any]:
         "missing": facts.missing,
         "variables": facts.variables,
         "boxes": facts.boxes,
+        "signatures": facts.signatures,
+        "signature_inputs": facts.signature_inputs,
+        "inputs": facts.inputs,
+        "input_shapes": facts.input_shapes,
         "sources": {stored[file]: text for file, text in facts.sources.items() if source},
     }
 
@@ -172,7 +176,22 @@ def _facts(document: dict[str, Any], folder: str) -> Facts:
             for function, rows in document["boxes"].items()
         },
         sources={found[file]: str(text) for file, text in document["sources"].items()},
+        signatures={
+            key: tuple(map(str, names)) for key, names in document.get("signatures", {}).items()
+        },
+        signature_inputs={
+            key: _texts(names) for key, names in document.get("signature_inputs", {}).items()
+        },
+        inputs=_texts(document.get("inputs", {})),
+        input_shapes={
+            name: _output(("", shape)).shape
+            for name, shape in document.get("input_shapes", {}).items()
+        },
     )
+
+
+def _texts(names: dict[str, Any]) -> dict[str, str]:
+    return {key: str(name) for key, name in names.items()}
 
 
 def _variable(row: Any, nodes: int) -> Variable:

@@ -13,11 +13,12 @@ from .._record import record
 from .._record.include import Include
 from .._tensorflow import graph_files, structures, tracing, values
 from .building import view_of_graph, view_of_saved
+from .choices import OPTIONS, choose
 from .contents import Contents
 from .facts import Box
 from .failures import explain
 from .loading import load
-from .view import View
+from .view import View, contents_of
 
 _KINDS = (
     "a tf.Graph, a graph tensor or op or a list of them, a View, a function, module or model "
@@ -33,20 +34,26 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
             `tf.function`, module or Keras model; or the path of a log directory, `.pb`, `.pbtxt`,
             `.meta` or SavedModel. A live graph must have been built under `record` to be renamed.
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
-        kwargs: The same, by keyword.
+        kwargs: The same, by keyword. Any other target takes these three instead:
+            `inputs` maps a signature's key, or an op's or tensor's name, to a shape or an array;
+            `signature` names the signature to view; and `tags` picks a SavedModel's graph.
     """
-    if isinstance(target, View) and not (args or kwargs):
-        return target
-    return View(_contents(target, args, kwargs))
-
-
-def _contents(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
-    if callable(target) and not hasattr(target, "structured_outputs"):
-        return _view_of_call(target, args, kwargs)
+    is_traced = hasattr(target, "structured_outputs") and not (args or kwargs)
+    if callable(target) and not is_traced:
+        return View(_view_of_call(target, args, kwargs))
+    options = {name: kwargs.pop(name, None) for name in OPTIONS}
     if args or kwargs:
         hint = " Pass one of its methods." if values.is_layer(target) else ""
         kind = type(target).__name__
         raise TypeError(f"Only a callable takes example arguments, not a {kind}.{hint}")
+    if isinstance(target, View) and all(value is None for value in options.values()):
+        return target
+    return View(choose(_contents(target), **options))
+
+
+def _contents(target: Any) -> Contents:
+    if isinstance(target, View):
+        return contents_of(target)
     if isinstance(target, (str, os.PathLike)):
         return load(os.fspath(target))
     if isinstance(target, tf.GraphDef):

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, Container, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from .._naming.scopes import join, last_part
 from .._naming.spelling import spell, stem
 from .._tensorflow import graph_variables
+from .._tensorflow.graph_variables import StatedVariables
 from .._tensorflow.module_variables import Held, Owner, holdings, names_around
 from .facts import Box, Node, Variable
 
 
 def declared(
-    protos: Sequence[Any], nodes: Sequence[Node], trainable: Container[str] | None
+    protos: Sequence[Any], nodes: Sequence[Node], stated: StatedVariables
 ) -> Iterator[Variable]:
-    """Yield the variables that a graph makes. `protos` and `trainable` hold live names."""
+    """Yield the variables that a graph makes. `protos` and `stated` hold live names."""
     for position, (proto, node) in enumerate(zip(protos, nodes)):
         found = graph_variables.declared(proto)
-        if found is not None:
-            is_trainable = None if trainable is None else node.live in trainable
-            yield Variable(node.name, node.original, position, *found, is_trainable, False)
+        if found is not None and node.live not in stated.repeated:
+            trainable = None if stated.trainable is None else node.live in stated.trainable
+            is_kept = node.live in stated.of_optimizer
+            yield Variable(node.name, node.original, position, *found, trainable, is_kept)
 
 
 class Outside(NamedTuple):

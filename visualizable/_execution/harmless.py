@@ -1,0 +1,52 @@
+"""This module tells which ops may run on a private copy. Only those known to be harmless do."""
+
+from __future__ import annotations
+
+import re
+
+from .._analysis.program import LOOP_VARIABLE, Op
+from .._tensorflow import nodes
+
+_NEVER_RUN = {
+    r"Iterator.*|OneShotIterator|MultiDeviceIterator.*|.*Queue.*|Reader.*|.*Dataset.*|.*Stage.*"
+    r"|Unstage|Barrier.*": "reads an input pipeline, which is not consumed; feed it",
+    r"PyFunc|EagerPyFunc": "calls Python code that may change something; feed it",
+    r"Save(V2|Slices)?|Restore.*|MergeV2Checkpoints|WriteFile|Write.*Summary|.*SummaryWriter"
+    r"|Create.*Writer|Debug(Identity|Nan|Numeric).*|FileSystem.*": "works on files",
+    r"Mutable.*Table.*|Collective.*|_?Send|_?Recv|Abort": "has state that cannot be copied",
+}
+# These only read, so the user's own program may have them. A file could name anything with them.
+_READING_OUTSIDE = re.compile(
+    r"ReadFile|MatchingFiles|ImmutableConst|InitializeTableFromTextFile.*|LoadAndRemapMatrix"
+    r"|GenerateVocabRemapping|FixedUnigramCandidateSampler|PyFuncStateless"
+)
+# The state of these ops lies wholly inside the copy's own session.
+_OWN_STATE = re.compile(
+    r"Variable(V2|Shape)?|VarHandleOp|VarIsInitializedOp|IsVariableInitialized|_?ReadVariables?Op"
+    r"|(Destroy)?TemporaryVariable|Assign.*|Resource(Gather|Scatter|Apply|SparseApply|Strided).*"
+    r"|ResourceCountUpTo|DisableCopyOnRead|Mutex(V2|Lock)|ConsumeMutexLock|.*Random.*|Rng.*"
+    r"|.*TruncatedNormal|Stateful(Uniform|Standard).*|Multinomial|.*CandidateSampler|NonDet.*"
+    r"|SampleDistortedBoundingBox.*|Stack(Push|Pop|Close)?(V2)?|TensorArray.*|CudnnRNN.*"
+    r"|(Anonymous)?HashTable.*|LookupTable.*|InitializeTable(V2)?|Assert|CheckNumerics.*"
+    r"|Timestamp|GuaranteeConst|_Arg|_Retval"
+)
+_STREAMS = (b"stderr", b"stdout", b"log(info)", b"log(warning)", b"log(error)")
+
+
+def why_not_run(op: Op, is_from_file: bool) -> str | None:
+    """Return the rest of a sentence that says why an op must not run, or None if it may."""
+    for kinds, why in _NEVER_RUN.items():
+        if re.fullmatch(kinds, op.type):
+            return why
+    if op.returns is not None or op.type == LOOP_VARIABLE:
+        return None  # The ops of its functions are judged one by one.
+    if _READING_OUTSIDE.fullmatch(op.type):
+        return "reads from outside the graph, which a file may not" if is_from_file else None
+    if op.type in ("Print", "PrintV2"):
+        is_shown = op.type == "Print" or nodes.attribute(op.proto, "output_stream").s in _STREAMS
+        return None if is_shown else "works on files"
+    definition = nodes.definition(op.type)
+    is_plain = definition is not None and not nodes.functions_of(op.proto)
+    if is_plain and (not definition.is_stateful or _OWN_STATE.fullmatch(op.type)):
+        return None
+    return f"is a {op.type} op, which is not known to be harmless; feed it"
