@@ -3,7 +3,8 @@
 import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
-from support.helpers import built
+from support.helpers import built, needs_tf2
+from tensorflow.compat.v2 import summary
 
 import visualizable as vz
 from visualizable._analysis.analysis import analysis_of
@@ -138,6 +139,19 @@ node { name: "r" op: "ReadVariableOp" input: "w" attr { key: "dtype" value { typ
 node { name: "y" op: "MatMul" input: "x" input: "r" attr { key: "T" value { type: DT_FLOAT } } }
 node { name: "result" op: "_Retval" input: "y" attr { key: "T" value { type: DT_FLOAT } } }
 """
+
+
+@needs_tf2
+def test_a_logged_trace_has_the_shapes_of_its_variables(tmp_path):
+    weights, writer = tf.Variable(tf.ones([3, 4])), summary.create_file_writer(str(tmp_path))
+    summary.trace_on(graph=True)
+    tf.function(lambda x: tf.nn.relu(x @ weights))(tf.ones([2, 3]))
+    with writer.as_default():
+        summary.trace_export("trace", step=0)
+    writer.close()
+    assert first_row(tmp_path).flops == 56
+    steps = vz.schedule(tmp_path, inputs={"x": tf.ones([2, 3])}).steps
+    assert any("MatMul" in step.type for step in steps)
 
 
 def test_the_arguments_of_a_traced_function_give_shapes():

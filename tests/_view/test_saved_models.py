@@ -211,6 +211,17 @@ def test_a_loaded_signature_takes_example_inputs(two):
     assert flops(loaded.embed.get_concrete_function(), tf.TensorSpec([3, 4])) == 72
 
 
+@needs_tf2
+def test_a_keras_file_takes_inputs(tmp_path):
+    keras = pytest.importorskip("tf_keras")
+    rows = keras.Input((4,), name="rows")
+    model = keras.Model(rows, keras.layers.Dense(3, use_bias=False, activation="relu")(rows))
+    model.save(str(tmp_path / "model.h5"))
+    assert flops(tmp_path / "model.h5", inputs={"rows": [2, 4]}) == 54
+    values = Page(tmp_path / "model.h5", inputs={"rows": BATCH}).numbers("Identity")
+    np.testing.assert_allclose(values, np.ravel(model(BATCH)), atol=1e-3)
+
+
 def keras_model(keras):
     """Return a model with batch norm, dropout, recurrent layers, attention and shared weights."""
     layers, steps = keras.layers, keras.Input((None, 3), name="steps")

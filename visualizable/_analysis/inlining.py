@@ -26,11 +26,7 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
     variables = analysis.facts.variables
     captured = {program.top[held.node]: held for held in variables if held.node is not None}
     for op in (op for op in program.top if op in kept):
-        if (
-            op.type in ("Placeholder", "_Arg")
-            and op in captured
-            and op.output(0).dtype == "resource"
-        ):
+        if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
             variable = captured[op]
             graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
             continue
@@ -44,9 +40,12 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
 
 def _make_feedable(node: Any, op: Op, has_chosen_shapes: bool) -> None:
     """Turn a function's argument or result into an op that a session knows, and set its shape."""
+    variable = nodes.handled(op.proto)
     if op.type == "_Retval":
         node.op = "Identity"
         node.attr.pop("index", None)
+    elif variable is not None:
+        node.CopyFrom(copies.variable_handle(op.name, *variable))
     elif op.type == "_Arg":
         copies.make_placeholder(node, *op.output(0))
     elif has_chosen_shapes:

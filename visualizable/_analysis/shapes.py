@@ -93,7 +93,7 @@ class _Pass:
                 shape = None if tensor is None else shape_of(tensor)
             if port in listed and nodes.are_compatible(shape, listed[port]):
                 shape = nodes.merged(shape, listed[port])
-            self._settle((op, port), tensor, shape, is_own=handed is None)
+            self._settle((op, port), tensor, shape)
 
     def _one_of(self, op: Op, sources: list[Port]) -> tuple[Any, Shape]:
         """Return the tensor, if it is always the same, and the shape of what an op hands on."""
@@ -125,7 +125,7 @@ class _Pass:
         is_usable = tensor is not None and fits(tensor, dtype)
         return tensor if is_usable else self._graph.stand_in(dtype, self.shapes.get(at))
 
-    def _settle(self, at: Port, tensor: Any, shape: Shape, is_own: bool) -> None:
+    def _settle(self, at: Port, tensor: Any, shape: Shape) -> None:
         """Put together what was inferred, chosen and stated of one output."""
         op = at[0]
         if at in self._chosen:
@@ -138,11 +138,12 @@ class _Pass:
             self._stale.add(op)
         if op not in self._stale:
             shape = nodes.merged(shape, stated)
-        if tensor is not None and shape != shape_of(tensor):
-            if is_own:
-                tensor.set_shape(shape)
-            elif op.output(at[1]).dtype != "resource":  # The source's other users must not see it.
-                tensor = None
+        if (
+            tensor is not None
+            and shape != shape_of(tensor)
+            and op.output(at[1]).dtype != "resource"
+        ):
+            tensor = None  # Other ops may share the tensor, so a stand-in takes its place.
         self.shapes[at], self._tensors[at] = shape, tensor
 
     def changing_variables(self) -> dict[Op, Shape]:

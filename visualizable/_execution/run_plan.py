@@ -12,7 +12,7 @@ from .._analysis import flow
 from .._analysis.analysis import Analysis
 from .._analysis.program import Op
 from .._errors import VisualizableError
-from .._tensorflow import copies, graph_variables, object_graphs, restores, runtime_errors
+from .._tensorflow import copies, graph_variables, nodes, object_graphs, restores, runtime_errors
 from .._tensorflow.module_variables import holdings
 from .._view.contents import Contents
 from .harmless import why_not_run
@@ -62,7 +62,7 @@ def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: A
     variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
     if has_session:
         held = _read_session(contents, session, variables)
-    elif contents.weights is not None and variables:
+    elif contents.weights is not None and has_inputs(analysis, session, feed_dict):
         held = _read_weights(contents, contents.weights, variables, plan)
     is_from_file = contents.graph is None
     for op in (op for op in program.ops if op in needed and op not in fed):
@@ -74,6 +74,7 @@ def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: A
         elif op.type in ("Placeholder", "_Arg") and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
             why = "is state that was not given; pass the session" if is_handle else "was not fed"
+            plan.unset += [op] if nodes.handled(op.proto) else []
         elif op.type.startswith("HashTable"):
             fillers = (user for user in op.consumers if _TABLE_SETUP.fullmatch(user.type))
             setup = [filler.top() for filler in fillers]

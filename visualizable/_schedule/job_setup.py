@@ -10,7 +10,7 @@ from .._analysis.inlining import runnable_graph
 from .._analysis.program import Port
 from .._execution import run_plan
 from .._execution.jobs import Job
-from .._tensorflow import copies, graph_variables
+from .._tensorflow import copies, graph_variables, nodes
 
 _FEW_OPS = 100
 
@@ -59,7 +59,7 @@ def _plan(analysis: Analysis, results: list[Port], session: Any, feeds: Any) -> 
     """Plan a run for its times. Zeros will do where a SavedModel's variables have no values."""
     plan = run_plan.prepare(analysis, [op for op, _ in results], session, feeds)
     for op in plan.unset:
-        dtype, shape = graph_variables.declared(op.proto) or ("", None)
+        dtype, shape = graph_variables.declared(op.proto) or nodes.handled(op.proto) or ("", None)
         if shape is not None and None not in shape and dtype != "string":
             plan.variables[op.name] = copies.zeros(shape, dtype)
             plan.stopped.pop(op)

@@ -166,6 +166,12 @@ def handle_shape(node: Any) -> tuple[int | None, ...] | None:
     return next(map(sizes, attribute(node, "_handle_shapes").list.shape), None)
 
 
+def handled(node: Any) -> tuple[str, Sizes] | None:
+    """Return the dtype and shape of the variable that an `_Arg` stands for, or else None."""
+    dtypes = attribute(node, "_handle_dtypes").list.type if node.op == "_Arg" else ()
+    return (dtype_name(dtypes[0]), handle_shape(node)) if dtypes else None
+
+
 def distinct_values(node: Any) -> int | None:
     """Return a hash of a constant's values, unless they are too few or plain to identify it."""
     content = attribute(node, "value").tensor.tensor_content

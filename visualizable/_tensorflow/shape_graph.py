@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Sequence
+from typing import Any, Hashable, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -30,6 +30,7 @@ class ShapeGraph:
     def __init__(self) -> None:
         self._graph = tf.Graph()
         self._names = (f"op{number}" for number in itertools.count())
+        self._made: dict[Hashable, list[Any] | None] = {}
 
     def add(self, node: Any, inputs: Sequence[Any]) -> list[Any] | None:
         """Return the outputs of an op like `node`, or None if TensorFlow does not make one.
@@ -85,10 +86,21 @@ class ShapeGraph:
         return shape[0] if shape else None
 
     def _make(self, kind: str, inputs: Sequence[Any], attributes: Any) -> list[Any] | None:
-        try:
-            op = self._graph._create_op_internal(
-                kind, list(inputs), name=next(self._names), attrs=attributes
-            )
-        except (AssertionError, KeyError, TypeError, ValueError, tf.errors.OpError):
-            return None
-        return list(op.outputs)
+        """Return the outputs of an op. Making one is slow, so ops that are alike share theirs."""
+        stated = (value.SerializeToString() for value in attributes.values())
+        key = (kind, *map(_likeness, inputs), *stated)
+        if key not in self._made:
+            name = next(self._names)
+            try:
+                op = self._graph._create_op_internal(kind, [*inputs], name=name, attrs=attributes)
+                self._made[key] = list(op.outputs)
+            except (AssertionError, KeyError, TypeError, ValueError, tf.errors.OpError):
+                self._made[key] = None
+        return self._made[key]
+
+
+def _likeness(tensor: Any) -> Hashable:
+    """Return all that a shape can depend on in a tensor. Sizes are not kept in float matrices."""
+    shape = shape_of(tensor)
+    is_data = tensor.dtype.is_floating and (shape is None or len(shape) > 1)
+    return (tensor.dtype, shape) if is_data else id(tensor)
