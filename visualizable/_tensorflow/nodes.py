@@ -41,6 +41,8 @@ def attribute(node: Any, name: str) -> Any:
 
 def output_types(node: Any, function: Any = None) -> list[tuple[str, int]]:
     """Return, for each output, the name of its argument and the number of its dtype."""
+    if node.op == "_Arg":  # TensorFlow 1.15 does not show its definition to Python.
+        return [("output", attribute(node, "T").type)]
     signature = definition(node.op) if function is None else function.signature
     return _types(node, getattr(signature, "output_arg", ()))
 
