@@ -79,6 +79,13 @@ def test_a_model_with_a_vocabulary(keras, tmp_path):
     assert params(saved(model, tmp_path / "model.keras")) == 8
 
 
+@pytest.mark.parametrize("stateful, batch", [(False, "?"), (True, "5")])
+def test_the_batch_size_is_unknown_unless_a_state_has_it(keras, tmp_path, stateful, batch):
+    layers = [keras.layers.InputLayer((3, 4), 5), keras.layers.SimpleRNN(2, stateful=stateful)]
+    path = saved(keras.Sequential(layers), tmp_path / "model.h5")
+    assert vz.summarize(path).rows[0].inputs == f"float32[{batch},3,4]"
+
+
 def test_the_contents_count_and_not_the_suffix(keras, tmp_path):
     model = small(keras)
     saved(model, tmp_path / "model.h5").rename(tmp_path / "model.bin")

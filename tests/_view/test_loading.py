@@ -289,6 +289,8 @@ def test_a_trace_gives_its_outermost_function(tmp_path):
 
     ops = trace(tmp_path, run=lambda x: [outer(x), outer(x), inner(x), tf.reduce_sum(x)])
     assert ops["y"] == "MatMul" and "Sum" not in ops.values()
+    (handle,) = (node for node in vz.view(tmp_path).graph_def.node if "_handle_shapes" in node.attr)
+    assert tf.TensorShape(handle.attr["_handle_shapes"].list.shape[0]) == [3, 4]
 
 
 @needs_tf2

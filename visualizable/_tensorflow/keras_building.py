@@ -136,5 +136,15 @@ def input_specs(model: Any, path: str) -> Any:
     def spec(tensor: Any) -> Any:
         return tf.TensorSpec(tensor.shape, tensor.dtype, tensor.name.partition(":")[0])
 
-    is_sequential = type(model).__name__ == "Sequential" and len(inputs) == 1
-    return tf.nest.map_structure(spec, inputs[0] if is_sequential else model.input)
+    if type(model).__name__ != "Sequential" or len(inputs) > 1:
+        return tf.nest.map_structure(spec, model.input)
+    # A Sequential model that was built by its first call states the size of that one batch.
+    stated = spec(inputs[0])
+    shape = stated.shape if _is_stateful(model) else [None, *stated.shape[1:]]
+    return tf.TensorSpec(shape, stated.dtype, stated.name)
+
+
+def _is_stateful(layer: Any) -> bool:
+    """Tell whether a layer, or one inside it, keeps a state for each example of a batch."""
+    inner = getattr(layer, "layers", ())
+    return bool(getattr(layer, "stateful", False)) or any(map(_is_stateful, inner))
