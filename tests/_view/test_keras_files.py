@@ -86,6 +86,13 @@ def test_the_batch_size_is_unknown_unless_a_state_has_it(keras, tmp_path, statef
     assert vz.summarize(path).rows[0].inputs == f"float32[{batch},3,4]"
 
 
+def test_an_input_shape_gives_exact_flops(keras, tmp_path):
+    x = keras.Input((4,), name="x")
+    model = keras.Model(x, keras.layers.Dense(2)(x))
+    path = saved(model, tmp_path / "model.h5")
+    assert vz.summarize(path, inputs={"x": [3, 4]}, compute_flops=True).rows[0].flops == 54
+
+
 def test_the_contents_count_and_not_the_suffix(keras, tmp_path):
     model = small(keras)
     saved(model, tmp_path / "model.h5").rename(tmp_path / "model.bin")

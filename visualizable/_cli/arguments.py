@@ -15,7 +15,7 @@ from .._terminal import say
 from . import graph_options
 
 _RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
-_ANY_PATH = "a log directory, a .pb, .pbtxt or .meta file, or a SavedModel"
+_ANY_PATH = "a log directory, graph file, SavedModel, checkpoint or Keras model"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

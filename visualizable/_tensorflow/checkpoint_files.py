@@ -15,7 +15,7 @@ from .._errors import VisualizableError
 from . import private
 
 _SIDE_SUFFIX = ".visualizable.json"
-_OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
+OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
 _SHARDS = re.compile(r"-[\d?]+-of-\d+$")  # The first format has these in its prefix.
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _UNREADABLE = (tf.errors.OpError, ValueError, RuntimeError)
@@ -100,7 +100,7 @@ def latest_prefix(path: Any) -> str:
 
 def find_prefix(path: str) -> str:
     """Return the prefix of a checkpoint that is given by its folder, its prefix or any file."""
-    for prefix in (_OWN_SUFFIX.sub("", path), latest_prefix(path)):
+    for prefix in (OWN_SUFFIX.sub("", path), latest_prefix(path)):
         if not tf.io.gfile.isdir(prefix) and stored_names(prefix) is not None:
             return prefix
     raise VisualizableError(f"{path}: is not a checkpoint, nor a folder that has one")

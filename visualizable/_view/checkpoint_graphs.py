@@ -7,9 +7,9 @@ import re
 
 from .._errors import VisualizableError
 from .._files import files_at
+from .._tensorflow.checkpoint_files import OWN_SUFFIX
 
 STATE_FILE = "checkpoint"
-_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _LATEST = re.compile(r'^model_checkpoint_path: *"(?:.*[/\\])?(.*)"', re.MULTILINE)
 _TABLE_END = bytes.fromhex("57fb808b247547db")  # An index ends so, as does the first format.
 NO_META = (
@@ -23,8 +23,8 @@ def prefix_of(path: str) -> str | None:
     files = files_at(path)
     if not files.exists(path):
         return path if files.exists(path + ".meta") or files.exists(path + ".index") else None
-    is_data = _SUFFIX.search(path) and not path.endswith(".meta")
-    return _SUFFIX.sub("", path) if is_data or _is_table(path) else None
+    is_data = OWN_SUFFIX.search(path) and not path.endswith(".meta")
+    return OWN_SUFFIX.sub("", path) if is_data or _is_table(path) else None
 
 
 def meta_file(prefix: str, path: str) -> str:
@@ -37,7 +37,7 @@ def meta_file(prefix: str, path: str) -> str:
 
 def weights_of_meta(path: str) -> str | None:
     """Return the prefix of the checkpoint beside a `.meta` file, or None if there is none."""
-    prefix = _SUFFIX.sub("", path)
+    prefix = OWN_SUFFIX.sub("", path)
     return prefix if files_at(path).exists(prefix + ".index") or _is_table(prefix) else None
 
 
@@ -53,7 +53,9 @@ def meta_files(folder: str, names: list[str]) -> list[str]:
     if len(metas) > 1 and STATE_FILE in names:
         # The state file often has the folder of the machine that trained, so only the name counts.
         state = files_at(folder).read(os.path.join(folder, STATE_FILE)).decode(errors="replace")
-        metas = [name for name in metas if _SUFFIX.sub("", name) in _LATEST.findall(state)] or metas
+        metas = [
+            name for name in metas if OWN_SUFFIX.sub("", name) in _LATEST.findall(state)
+        ] or metas
     return [os.path.join(folder, name) for name in metas]
 
 

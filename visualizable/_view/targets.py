@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from .._errors import VisualizableError, own_fault
-from .._record import record
-from .._record.include import Include
-from .._tensorflow import graph_files, structures, tracing, values
+from .._errors import VisualizableError
+from .._tensorflow import graph_files, values
 from .building import view_of_graph, view_of_saved
+from .callables import results_of, view_of_call
 from .choices import OPTIONS, choose
 from .contents import Contents
-from .facts import Box
-from .failures import explain
 from .loading import load
 from .view import View, contents_of
 
@@ -31,8 +27,9 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
 
     Args:
         target: A `tf.Graph`; a tensor or op, or a list of them; a `View`; a function,
-            `tf.function`, module or Keras model; or the path of a log directory, `.pb`, `.pbtxt`,
-            `.meta` or SavedModel. A live graph must have been built under `record` to be renamed.
+            `tf.function`, module or Keras model; or the path of a log directory, graph file,
+            SavedModel, checkpoint or Keras model. A live graph must have been built under
+            `record` to be renamed.
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
         kwargs: The same, by keyword. Any other target takes these three instead:
             `inputs` maps a signature's key, or an op's or tensor's name, to a shape or an array;
@@ -40,7 +37,7 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
     """
     is_traced = hasattr(target, "structured_outputs") and not (args or kwargs)
     if callable(target) and not is_traced:
-        return View(_view_of_call(target, args, kwargs))
+        return View(view_of_call(target, args, kwargs))
     options = {name: kwargs.pop(name, None) for name in OPTIONS}
     if args or kwargs:
         hint = " Pass one of its methods." if values.is_layer(target) else ""
@@ -61,7 +58,7 @@ def _contents(target: Any) -> Contents:
         return view_of_saved(graph_files.Saved(copy), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
-        return view_of_graph(graph, _results(getattr(graph, "structured_outputs", ()), graph))
+        return view_of_graph(graph, results_of(getattr(graph, "structured_outputs", ()), graph))
     results = tf.nest.flatten(target)
     ops = [values.op_of(result) for result in results]
     if not ops or any(op is None for op in ops):
@@ -71,30 +68,3 @@ def _contents(target: Any) -> Contents:
     if any(op.graph is not ops[0].graph for op in ops):
         raise VisualizableError("the tensors and ops to view are not all in one graph")
     return view_of_graph(ops[0].graph, results)
-
-
-def _view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
-    """Trace a callable on its example arguments in a private graph, and make that graph's view."""
-    own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
-    include = Include(own_file, own_code=True, also=record.current_include())
-    name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
-    try:
-        with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
-            traced = tracing.trace(target, args, kwargs)
-    except tracing.CallFailed as failure:
-        cause = failure.__cause__ or failure
-        raise VisualizableError(explain(cause, name, given, include)) from cause
-    except Exception as error:
-        raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
-    inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
-    call = Box("call", name, None, inputs, outputs)
-    made = view_of_graph(traced.graph, _results(traced.returned, traced.graph), target, call)
-    made.traced = traced
-    return made
-
-
-def _results(returned: Any, graph: Any) -> list[Any]:
-    """List the tensors that a function returned, or else the ops that it runs for their effects."""
-    found = tf.nest.flatten(returned, expand_composites=not values.is_variable(returned))
-    own = [value for value in found if values.op_of(value) is not None and value.graph is graph]
-    return own or list(getattr(graph, "control_outputs", ()))
