@@ -7,6 +7,7 @@ import importlib.util
 import json
 import os
 import random
+import re
 import tempfile
 import warnings
 import zipfile
@@ -56,17 +57,22 @@ def build(file: KerasFile) -> Any:
             f"{file.path}: is a Keras model with {'; '.join(foreign[:3])}. Building it could run "
             f"code from outside Keras, so if you trust it, {_PASS_THE_MODEL}"
         )
+    # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
+    package = keras.layers.Layer.__module__.partition(".")[0]
+    text = re.sub(
+        r'"module": "(tf_)?keras\.src\.', f'"module": "{package}.src.', json.dumps(config)
+    )
     # Keras 2 counts the names of layers for each default graph.
     with tf.Graph().as_default(), private.context.eager_mode():
-        return _model(file, json.dumps(config), keras)
+        return _model(file, text, keras)
 
 
 def _keras_for(file: KerasFile) -> Any:
     """Return the installed Keras that is nearest to the one that wrote a file."""
     try:
-        if not file.is_keras_3 and importlib.util.find_spec("tf_keras"):
-            return importlib.import_module("tf_keras")
         keras = tf.keras if tf.__version__.startswith("1.") else importlib.import_module("keras")
+        if not file.is_keras_3 and hasattr(keras, "ops") and importlib.util.find_spec("tf_keras"):
+            return importlib.import_module("tf_keras")
     except ImportError as error:
         cause = f"is a Keras model, and Keras cannot be imported ({_first_line(error)})"
         raise VisualizableError(f"{file.path}: {cause}") from None
