@@ -55,6 +55,8 @@ class Analysis:
         self.roles = Roles(self.program, (weight.op for weight in self.weights))
         #: The ops whose values go into the results, and into the writes of a training step.
         self.needed = flow.feeding(self.roles.results + outputs.effects(self.program, self.roles))
+        #: Each of a saved model's other signatures has FLOPs of its own, outside the total.
+        self.other_signatures = outputs.other_signatures(self.program, self.needed)
 
     @cached_property
     def control(self) -> Control:
@@ -74,13 +76,14 @@ class Analysis:
     @cached_property
     def flops(self) -> Counted:
         """Count what the results cost. These are the FLOPs of the table and of the page."""
-        counted = flops.count(self.control, [op for op in self.program.ops if op in self.needed])
+        wanted = self.needed.union(*self.other_signatures.values())
+        counted = flops.count(self.control, [op for op in self.program.ops if op in wanted])
         return counted._replace(doubts=outputs.doubts(self))
 
     @cached_property
     def spare_flops(self) -> Counted:
         """Count what the results do not need, such as the gradients beside a model."""
-        counted = self.needed | self.roles.upkeep
+        counted = self.needed.union(self.roles.upkeep, *self.other_signatures.values())
         return flops.count(self.control, [op for op in self.program.ops if op not in counted])
 
     @cached_property

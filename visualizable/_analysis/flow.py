@@ -85,3 +85,21 @@ def readers(variable: Op) -> list[Op]:
     reads = with_reads([variable])
     ordered = sorted(reads, key=lambda op: op.name)
     return [user for read in ordered for user in read.consumers if user not in reads]
+
+
+def fed_by(start: set[Op]) -> set[Op]:
+    """Return the other ops whose values are computed from those of `start`.
+
+    A call or a loop hands each value on by itself, and is one of them only if all its values are.
+    """
+
+    def following(at: Port) -> Iterator[Port]:
+        op, port = at  # The port is -1 for all of an op's outputs.
+        for user in op.consumers:
+            for own in [-1] if user.returns is None else range(len(user.returns)):
+                if any(source is op and port in (-1, its) for source, its in user.sources(own)):
+                    yield user, own
+
+    ports = reach(((op, -1) for op in start), following)
+    whole = (op for op, _ in ports if all((op, i) in ports for i in range(len(op.returns or ()))))
+    return set(whole) - start

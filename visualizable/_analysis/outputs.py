@@ -15,12 +15,31 @@ if TYPE_CHECKING:
 
 REPORTS = re.compile(r".*Summary.*|Print.*")
 NO_OUTPUT = "no known way to an output, and are not counted"
+_ARGUMENT_MARK = "_user_specified_name"
+_RESULT_NAME = re.compile(r"Identity(_\d+)?")
 _NOT_NUMBERS = ("string", "resource", "variant")
 
 
 def returned(program: Program) -> list[Port]:
     """List what the graph of a traced function returns, if it is one."""
-    return [port for op in program.top if op.type == "_Retval" for port in op.inputs]
+    marked = [port for op in program.top if op.type == "_Retval" for port in op.inputs]
+    # Tracing marks a function's arguments, and hands each result through a last `Identity`.
+    if marked or not any(_ARGUMENT_MARK in op.proto.attr for op in program.top):
+        return marked
+    handed_out = (op for op in program.top if op.type == "Identity" and not op.consumers)
+    return [(op, 0) for op in handed_out if _RESULT_NAME.fullmatch(op.proto.name)]
+
+
+def other_signatures(program: Program, needed: set[Op]) -> dict[Op, set[Op]]:
+    """Map the call of each signature that the results leave aside to the ops that it needs."""
+    found = {}
+    for names in program.facts.signatures.values():
+        ports = [program.port(name) for name in names if name.partition(":")[0] in program.by_name]
+        calls = {op for op, _ in ports if op.returns is not None} - needed
+        if len(calls) == 1:
+            (call,) = calls
+            found[call] = {op for op in flow.feeding(ports) if op.top() is call}
+    return found
 
 
 def last_ops(program: Program, roles: Roles) -> list[Op]:

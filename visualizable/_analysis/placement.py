@@ -14,7 +14,7 @@ from .._tensorflow import nodes
 from .._view.facts import Variable
 from . import flow
 from .program import Op, Program
-from .variable_kinds import kind_of
+from .variable_kinds import judge
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -57,11 +57,11 @@ class PlacedVariable(NamedTuple):
 def place_variables(analysis: Analysis) -> list[PlacedVariable]:
     """Put each variable in the first layer that uses it, and each slot under its variable."""
     program, roles = analysis.program, analysis.roles
-    by_key = {weight.variable.key: weight.variable for weight in analysis.weights}
     paths_by_key: dict[str, str] = {}
     placed = []
-    for variable, op, is_inferred in analysis.weights:
-        kind, by_name = kind_of(variable, op, roles, by_key)
+    for (variable, op, is_inferred), (kind, by_name) in zip(
+        analysis.weights, judge(analysis.weights, roles)
+    ):
         scope, _, label = variable.name.rpartition("/")
         home = nearest_path(scope, program.boxes)
         readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []

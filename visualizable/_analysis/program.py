@@ -32,7 +32,7 @@ class Op:
 
     __slots__ = (
         *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
-        *("returns", "guards", "forward", "consumers", "position"),
+        *("returns", "guards", "forward", "consumers", "position", "is_missing"),
     )
 
     def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
@@ -49,6 +49,7 @@ class Op:
         self.forward: Op | None = None
         self.consumers: list[Op] = []
         self.position = 0  # in `Program.ops`
+        self.is_missing = False  # It stands for what a file leaves out, such as a constant.
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name}>"
@@ -92,6 +93,8 @@ class Program:
                 self.by_run_name[_run_name(op)] = op
             for producer in dict.fromkeys(source for source, _ in op.sources()):
                 producer.consumers.append(op)
+        for name in self.by_name.keys() & facts.missing:
+            self.by_name[name].is_missing = True
         known = (name for name in facts.results if name.partition(":")[0] in self.by_name)
         self.results = [self.port(name) for name in known]
 

@@ -30,7 +30,7 @@ class Roles:
         self.variables = {*filter(None, weights), *(op for op in ops if op.type in VARIABLE_OPS)}
         self.gradients = find_gradients(program)
         #: An optimizer's steps are computed from gradients.
-        self.updates = flow.reach(self.gradients, lambda op: op.consumers) - self.gradients
+        self.updates = flow.fed_by(self.gradients)
         for op in ops:  # An op that was only named like a gradient has no forward op.
             op.forward = op.forward if op in self.gradients or op in self.updates else None
         #: Whether the graph has a training step.

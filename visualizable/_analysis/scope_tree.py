@@ -60,6 +60,8 @@ class ScopeTree:
         self._add_ops(analysis)
         for placed in analysis.variables:
             self._part_at(placed.path.rpartition("/")[0]).variables.append(placed)
+        #: These are the calls of other signatures. The total leaves their FLOPs out.
+        self.apart = {self.homes[call] for call in analysis.other_signatures}
         self._inside_out = list(self.root.walk())[::-1]
         for part in self._inside_out:
             _gather(part, analysis)
@@ -72,7 +74,8 @@ class ScopeTree:
         totals: dict[Part, Cost] = {}
         for part in self._inside_out:
             own = counted.costs.get(part.op, Cost(0)) if part.op else Cost(0)
-            totals[part] = add_costs([own, *map(totals.get, part.members)]) if part.members else own
+            inner = [totals[member] for member in part.members if member not in self.apart]
+            totals[part] = add_costs([own, *inner]) if inner else own
         totals[self.root] = add_costs([totals[self.root], Cost(0, counted.doubts)])
         return totals
 

@@ -6,12 +6,14 @@ A name is read only for a variable that nothing uses, and the kind then counts a
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterable, Mapping, NamedTuple
+from collections import defaultdict
+from typing import TYPE_CHECKING, Iterable, Mapping, NamedTuple, Sequence
 
 from .._naming.scopes import last_part
 from .._view.facts import Variable
 from . import flow
 from .program import Op
+from .weights import Weight
 
 if TYPE_CHECKING:
     from .roles import Roles
@@ -37,7 +39,27 @@ class Judged(NamedTuple):
     by_name: bool = False
 
 
-def kind_of(
+_UNUSED = Judged(OTHER)
+
+
+def judge(weights: Sequence[Weight], roles: Roles) -> list[Judged]:
+    """Return the kind of each weight."""
+    by_key = {weight.variable.key: weight.variable for weight in weights}
+    judged = [_kind_of(weight.variable, weight.op, roles, by_key) for weight in weights]
+    # An optimizer may have a setting that nothing reads, in the scope that has all its state.
+    scopes = [weight.variable.key.rpartition("/")[0] for weight in weights]
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for scope, verdict in zip(scopes, judged):
+        kinds[scope].update([] if verdict is _UNUSED else [verdict.kind])
+    return [
+        Judged(OPTIMIZER, True)
+        if verdict is _UNUSED and scope and kinds[scope] == {OPTIMIZER}
+        else verdict
+        for scope, verdict in zip(scopes, judged)
+    ]
+
+
+def _kind_of(
     variable: Variable, op: Op | None, roles: Roles, others: Mapping[str, Variable]
 ) -> Judged:
     """Judge one variable. `others` has all the variables by their keys."""
@@ -100,7 +122,11 @@ def _kind_of_unused(variable: Variable, others: Mapping[str, Variable]) -> Judge
         name = variable.name if kind == BATCH_STAT and variable.node is None else variable.key
         if pattern.fullmatch(last_part(name).lower()) and _fits(variable, kind):
             return Judged(kind, by_name=True)
-    return Judged(PARAM if variable.trainable is None and flow.is_float(variable.dtype) else OTHER)
+    # A file that does not say what is trainable may hold a layer that is not in use.
+    is_weight = (
+        variable.trainable is None and flow.is_float(variable.dtype) and variable.shape != ()
+    )
+    return Judged(PARAM) if is_weight else _UNUSED
 
 
 def _fits(variable: Variable, kind: str) -> bool:

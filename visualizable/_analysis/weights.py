@@ -71,8 +71,8 @@ def _frozen(program: Program, is_file: bool) -> list[Weight]:
     Where some of those are left, they tell the weights from the constants. Tools strip them,
     though, and then only its use says what a constant is.
     """
-    constants = [op for op in program.ops if op.type == "Const"]
-    read = [op for op in constants if any(map(_is_read, _dequantized(op).consumers))]
+    constants = [op for op in program.ops if op.type == "Const" or op.is_missing]
+    read = [op for op in constants if any(map(_is_read, flow.with_reads([_dequantized(op)])))]
     used = [op for op in constants if is_file and _is_applied(op, with_arithmetic=not read)]
     is_read, found, seen = set(read), [], set()
     for op in sorted({*read, *used}, key=lambda op: op.position):
@@ -100,7 +100,7 @@ def _is_applied(constant: Op, with_arithmetic: bool) -> bool:
     """Say whether a constant is applied to data as a kernel, a bias, a scale or a table is."""
     dtype, shape = constant.output(0)
     is_quantised = dtype.startswith("q") or dtype in ("int8", "uint8")
-    if not shape or not (flow.is_float(dtype) or is_quantised):
+    if not (constant.is_missing or (shape and (flow.is_float(dtype) or is_quantised))):
         return False
 
     def handing_on(op: Op) -> Iterator[Op]:
@@ -114,7 +114,9 @@ def _is_applied(constant: Op, with_arithmetic: bool) -> bool:
         taken = [at for at, (source, _) in enumerate(user.inputs) if source in carriers]
         places = next((at for kind, at in _APPLYING.items() if kind.fullmatch(user.type)), ())
         # Beside marked weights, only a kernel counts: the rest are such as a fixed scale of ones.
+        # A matrix of one value is no kernel, but such as the first state of a recurrent layer.
         is_kernel = "Conv" in user.type or "MatMul" in user.type
-        if (with_arithmetic or is_kernel) and any(position in places for position in taken):
+        is_fitting = not nodes.is_uniform(constant.proto) if is_kernel else with_arithmetic
+        if is_fitting and any(position in places for position in taken):
             return True
     return False

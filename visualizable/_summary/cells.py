@@ -108,7 +108,7 @@ def closing(root: Row) -> Cell:
     if UNKNOWN_WEIGHTS in root.unknown:
         total = f"unknown, at least {total}" if weights.count else "unknown"
     lines = [line(f"Total Parameters: {total}", style="bold")]
-    if weights.count:
+    if weights.count and UNKNOWN_WEIGHTS not in root.unknown:
         lines.append(line(f"Trainable: {size(trainable)}"))
         lines.append(line(f"Non-trainable: {size(others)}"))
     if OPTIMIZER in root.state or RNG in root.state:

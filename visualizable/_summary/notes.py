@@ -13,7 +13,8 @@ _MOST_NAMED = 5
 
 def notes_for(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> list[str]:
     """Return the notes for a table whose first row is `root`."""
-    notes = [*_inputs(analysis), *_about_flops(analysis, root, flops, vjp_flops)]
+    notes = [*_inputs(analysis), *_about_signatures(analysis)]
+    notes += _about_flops(analysis, root, flops, vjp_flops)
     if analysis.contents.is_saved_without_source:
         notes.append("A saved graph has no source lines.")
     return notes + list(_about_weights(analysis))
@@ -28,11 +29,21 @@ def _some(names: Iterable[str]) -> str:
 def _inputs(analysis: Analysis) -> Iterator[str]:
     """Name a graph's inputs as `inputs=` takes them. A call's are its parameters."""
     if "" not in analysis.program.boxes and analysis.layers.inputs:
+        keys = {name: key for key, name in analysis.facts.inputs.items()}
         named = (
-            f"{op.name}{f':{port}' if port else ''} {structures.spell(*op.output(port))}"
+            keys.get(f"{op.name}:{port}", f"{op.name}:{port}" if port else op.name)
+            + f" {structures.spell(*op.output(port))}"
             for op, port in analysis.layers.inputs
         )
         yield f"Inputs: {_some(named)}"
+
+
+def _about_signatures(analysis: Analysis) -> Iterator[str]:
+    signatures, results = analysis.facts.signatures, analysis.facts.results
+    chosen = next((key for key, outputs in signatures.items() if outputs == results), None)
+    if chosen is not None and len(signatures) > 1:
+        others = _some(key for key in signatures if key != chosen)
+        yield f"The first row is the signature {chosen}. There is also: {others}."
 
 
 def _about_flops(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> Iterator[str]:

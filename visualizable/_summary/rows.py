@@ -53,6 +53,8 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
             continue
         whole = part if level else analysis.tree.root  # The first row leaves nothing out.
         ahead, back = forward.get(whole), backward.get(whole)
+        if any(outer.part in analysis.tree.apart for outer in layer.outwards()):
+            back = None  # Only the results are differentiated.
         stack = analysis.facts.stack(part.stack)
         cut_off = layer.walk() if level == depth else ()
         within = [placed for inner in cut_off for placed in inner.variables]

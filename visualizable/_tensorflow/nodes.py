@@ -178,3 +178,16 @@ def distinct_values(node: Any) -> int | None:
     """Return a hash of a constant's values, unless they are too few or plain to identify it."""
     content = attribute(node, "value").tensor.tensor_content
     return hash(content) if len(set(content[:256])) > 32 else None
+
+
+def is_uniform(node: Any) -> bool:
+    """Say whether a constant holds one value many times over."""
+    tensor = attribute(node, "value").tensor
+    content, count = tensor.tensor_content, element_count(sizes(tensor.tensor_shape) or ())
+    if content:
+        return count > 1 and content == content[: len(content) // count] * count
+    return (
+        count > 1
+        and sum(len(values) for field, values in tensor.ListFields() if field.name.endswith("_val"))
+        < 2
+    )
