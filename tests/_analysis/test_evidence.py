@@ -189,3 +189,30 @@ def test_the_closing_lines(x, tmp_path, capsys):
 def test_a_weight_of_unknown_size_makes_the_total_a_bound(x):
     y = x @ weight(4, 4) @ tf.Variable(tf.ones([4, 3]), shape=[4, None], use_resource=True)
     assert "Total Parameters: unknown, at least 20 " in vz.tabulate(y)
+
+
+@needs_tf2
+def test_each_signature_has_its_own_flops_outside_the_total(tmp_path):
+    import tensorflow
+
+    model = tf.Module()
+    model.kernel = weight(4, 8)
+    spec = [tf.TensorSpec([1, 4], name="features")]
+    embed = tf.function(lambda x: tf.matmul(x, model.kernel), input_signature=spec)
+    serve = tf.function(lambda x: tf.tanh(tf.matmul(x, model.kernel)), input_signature=spec)
+    tensorflow.saved_model.save(model, str(tmp_path), {"serving_default": serve, "embed": embed})
+    summary = vz.summarize(tmp_path, compute_flops=True, compute_vjp_flops=True)
+    rows = {row.path: (row.flops, row.vjp_flops is not None) for row in summary.rows}
+    assert rows == {"": (72, True), "serving_default": (72, True), "embed": (64, False)}
+    assert "Inputs: features float32[1,4]" in str(summary)
+    assert "There is also: embed." in " ".join(str(summary).split())
+
+
+def test_a_weight_that_a_file_leaves_out_makes_the_total_unknown(tmp_path):
+    (tmp_path / "net.pbtxt").write_text(
+        'node { name: "image" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }'
+        'node { name: "conv" op: "Conv2D" input: "image" input: "kernel" }'
+    )
+    text = str(vz.summarize(tmp_path / "net.pbtxt", compute_flops=True))
+    assert "Total Parameters: unknown" in text and "Forward FLOPs: unknown" in text
+    assert "Inputs: image float32[...]\n" in text and "Trainable" not in text

@@ -31,9 +31,10 @@ def _inputs(analysis: Analysis) -> Iterator[str]:
     if "" not in analysis.program.boxes and analysis.layers.inputs:
         keys = {name: key for key, name in analysis.facts.inputs.items()}
         named = (
-            keys.get(f"{op.name}:{port}", f"{op.name}:{port}" if port else op.name)
+            keys.get(f"{op.name}:{port}", op.node.live + f":{port}" * bool(port))
             + f" {structures.spell(*op.output(port))}"
             for op, port in analysis.layers.inputs
+            if not op.is_missing
         )
         yield f"Inputs: {_some(named)}"
 
