@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import Any, Callable
 
 from common import announce, compare, in_new_graph, models, seconds, tf
+from support.helpers import decorate_everything
 
 import visualizable as vz
 
@@ -35,6 +38,28 @@ def real_model(name: str, rounds: int) -> None:
     )
 
 
+def one_layer() -> None:
+    """Compare many short builds, which is steadier on shared cores than a few long ones."""
+    modules, build = models.gpt2(layers=1)
+    decorated_modules, decorated = models.gpt2(layers=1)
+    decorate_everything(decorated_modules)
+    graph = recorded(build, *modules)()
+    works = {
+        "plain": in_new_graph(build),
+        "decorated": in_new_graph(decorated),
+        "recorded": recorded(build, *modules),
+        "view": lambda: vz.view(graph),
+    }
+    for work in works.values():
+        work()
+    gc.collect()
+    gc.freeze()  # The collection before each timing would otherwise outlast the build.
+    base, ratio = compare(works, 61, time.process_time)
+    gc.unfreeze()
+    costs = ", ".join(f"{label} {ratio[label]:.2f}x" for label in list(works)[1:])
+    print(f"GPT-2 of one layer: plain {base:.2f} s, {costs}")
+
+
 def block(x: Any) -> Any:
     scaled = x * x
     shifted = scaled + x
@@ -42,7 +67,10 @@ def block(x: Any) -> Any:
 
 
 def one_size(ops: int) -> dict[str, float]:
-    """Runs in a process of its own, so that the memory is this size's. Needs Linux."""
+    """Return the CPU time of one recording, and the medians of five views and writes of it.
+
+    This runs in a process of its own, so that the memory is this size's. It needs Linux.
+    """
 
     def build() -> None:
         x = tf.placeholder(tf.float32, [4])
@@ -52,13 +80,23 @@ def one_size(ops: int) -> dict[str, float]:
     def resident() -> int:
         return int(Path("/proc/self/statm").read_text().split()[1])
 
-    made: list[Any] = []
+    def write() -> None:
+        with tempfile.TemporaryDirectory() as logdir:
+            made["view"].write(logdir)
+
+    def view() -> None:
+        made["view"] = vz.view(made["graph"])
+
+    made: dict[str, Any] = {}
     before = resident()
-    costs = {"record": seconds(lambda: made.append(recorded(build)()))}
-    costs["view"] = seconds(lambda: made.append(vz.view(made[0])))
-    with tempfile.TemporaryDirectory() as logdir:
-        costs["write"] = seconds(lambda: made[1].write(logdir))
-    return {**costs, "memory": resident() - before}
+    costs = {"record": seconds(lambda: made.update(graph=recorded(build)()), time.process_time)}
+    rounds = []
+    for _ in range(5):
+        made.pop("view", None)
+        rounds.append((seconds(view, time.process_time), seconds(write, time.process_time)))
+        costs.setdefault("memory", resident() - before)
+    costs["view"], costs["write"] = map(median, zip(*rounds))
+    return costs
 
 
 def scaling() -> None:
@@ -75,6 +113,7 @@ if __name__ == "__main__":
         print(json.dumps(one_size(int(sys.argv[1]))))
     else:
         announce()
+        one_layer()
         real_model("gpt2", rounds=21)
         real_model("bert_training", rounds=3)
         scaling()

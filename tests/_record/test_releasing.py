@@ -153,6 +153,21 @@ def source_read_for_the_first_time(log, wrap):
     build()
 
 
+def bodies_of_one_line(log, wrap):
+    # fmt: off
+    def returns(argument): return tf.ones([])
+    def assigns(): local = Local(log, "local"); y = tf.ones([]) + 1  # noqa: E702
+    def steps(): local = Local(log, "step"); y = tf.ones([]); yield y; yield y  # noqa: E702
+    # fmt: on
+
+    returns(Local(log, "argument"))
+    log.append("returned")
+    assigns()
+    log.append("assigned")
+    next(steps())
+    log.append("dropped")
+
+
 def closure(log, wrap):
     @wrap
     def build():
@@ -301,7 +316,9 @@ EVERYWHERE += [arguments, source_read_for_the_first_time]
 EVERYWHERE += [called_by_tensorflow, own_trace_function, profiler, prompt, post_mortem]
 
 
-@pytest.mark.parametrize("program", [*EVERYWHERE, generators, coroutine, library_argument])
+@pytest.mark.parametrize(
+    "program", [*EVERYWHERE, generators, coroutine, library_argument, bodies_of_one_line]
+)
 def test_a_recorded_program_does_what_the_plain_one_does(program):
     plain = observe(program, contextlib.nullcontext())
     assert plain and observe(program, vz.record()) == plain
