@@ -5,6 +5,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.util import deprecation
 
 import visualizable as vz
+from visualizable._tensorflow import private
 
 
 def recorded(build):
@@ -56,3 +57,19 @@ def test_scopes_are_checked_numbered_and_closed(hooked):
         ("", "", True),
         "",
     ]
+
+
+def test_eager_execution_outside_functions_is_told_as_before():
+    def ask():
+        answers.append(private.executing_eagerly_outside_functions())
+
+    def build():
+        ask()
+        tf.function(ask, autograph=False).get_concrete_function()
+
+    for mode in (private.context.eager_mode, lambda: tf.Graph().as_default()):
+        answers = []
+        for run in (build, vz.vfun(build), lambda: recorded(build)):
+            with mode():
+                run()
+        assert answers == [mode is private.context.eager_mode] * 6

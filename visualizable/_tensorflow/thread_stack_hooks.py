@@ -14,7 +14,9 @@ from typing import Any, Callable
 from . import frames
 from .private import STACK, context
 
-_REPEATERS = {id(frames.APPLY_OP), id(frames.ENTER_SCOPE), id(frames.INIT_SCOPE)}
+_REPEATERS = set(
+    map(id, (frames.APPLY_OP, frames.ENTER_SCOPE, frames.INIT_SCOPE, frames.ASK_IF_EAGER))
+)
 NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
 
