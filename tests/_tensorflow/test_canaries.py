@@ -114,6 +114,7 @@ def test_instances_have_the_attributes_that_their_classes_promise(graph):
             "eager.def_function:Function": tf.function(lambda: None),
             "ops.template:Template": tf.make_template("t", lambda: None),
             "ops.resource_variable_ops:ResourceVariable": tf.Variable(1.0, use_resource=True),
+            "training.saver:Saver": tf.train.Saver(),
         }
     promising = {paths for paths, members in private.NEEDED.items() if "self." in "".join(members)}
     assert promising == set(instances)
