@@ -204,6 +204,7 @@ def test_each_signature_has_its_own_flops_outside_the_total(tmp_path):
     summary = vz.summarize(tmp_path, compute_flops=True, compute_vjp_flops=True)
     rows = {row.path: (row.flops, row.vjp_flops is not None) for row in summary.rows}
     assert rows == {"": (72, True), "serving_default": (72, True), "embed": (64, False)}
+    assert [row.outputs for row in summary.rows] == ["float32[1,8]"] * 3
     assert "Inputs: features float32[1,4]" in str(summary)
     assert "There is also: embed." in " ".join(str(summary).split())
 
@@ -216,3 +217,13 @@ def test_a_weight_that_a_file_leaves_out_makes_the_total_unknown(tmp_path):
     text = str(vz.summarize(tmp_path / "net.pbtxt", compute_flops=True))
     assert "Total Parameters: unknown" in text and "Forward FLOPs: unknown" in text
     assert "Inputs: image float32[...]\n" in text and "Trainable" not in text
+
+
+@pytest.mark.parametrize("library", ["tf.keras", "Keras 3"])
+def test_a_stateful_layers_state_is_no_parameter(library):
+    keras = tf.keras if library == "tf.keras" else pytest.importorskip("keras", "3")
+    steps = keras.Input([3, 4], 2)
+    model = keras.Model(steps, keras.layers.LSTM(2, stateful=True)(steps))
+    found = counts(model, tf.TensorSpec([2, 3, 4]))
+    assert (found["Param"], found["RnnState"]) == (56, 8)
+    assert f"Total Parameters: {model.count_params()} " in vz.tabulate(model, tf.zeros([2, 3, 4]))

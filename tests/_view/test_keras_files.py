@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import TF2, needs_tf2, op_names
+from support.refusals import refusal
 
 import visualizable as vz
 from visualizable._board import runs
@@ -37,14 +38,6 @@ def small(keras, *more):
 def saved(model, path):
     model.save(str(path))
     return path
-
-
-def refusal(path):
-    with pytest.raises(vz.VisualizableError) as caught:
-        vz.view(path)
-    (line,) = str(caught.value).splitlines()
-    assert line.startswith(f"{path}: ")
-    return line[len(str(path)) :]
 
 
 def params(target):

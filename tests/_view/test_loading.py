@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import built, needs_tf2, python
+from support.refusals import refusal
 
 import visualizable as vz
 from visualizable._board import runs
@@ -45,14 +46,6 @@ def file(tmp_path):
 
 def names(target):
     return [node.name for node in vz.view(target).graph_def.node]
-
-
-def refusal(path):
-    with pytest.raises(vz.VisualizableError) as caught:
-        vz.view(path)
-    (line,) = str(caught.value).splitlines()
-    assert line.startswith(f"{path}: ")
-    return line[len(str(path)) :]
 
 
 @pytest.mark.parametrize("name", ["model.pb", "model.meta", "model", "model.pbtxt"])

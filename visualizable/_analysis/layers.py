@@ -103,6 +103,9 @@ def _connect(root: Layer, analysis: Analysis) -> None:
     for port in roles.results:
         for layer in around[homes[port[0]]] if port[1] >= 0 and port[0] not in weights else ():
             layer.outputs[port] = None
+    for call in analysis.other_signatures:
+        if homes[call] is not root:
+            homes[call].outputs = dict.fromkeys((call, port) for port in range(len(call.outputs)))
     for op in homes:
         if op in needed and op in roles.dependent:
             if op.type.startswith(("Placeholder", "Iterator", "_Arg")):

@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Iterable, Mapping, NamedTuple, Sequence
 from .._naming.scopes import last_part
 from .._view.facts import Variable
 from . import flow
-from .program import Op
+from .program import LOOP_VARIABLE, Op, Port
+from .running_order import handed_on
 from .weights import Weight
 
 if TYPE_CHECKING:
     from .roles import Roles
 
-KINDS = ("Param", "BatchStat", "OptState", "RngState", "Other")
-PARAM, BATCH_STAT, OPTIMIZER, RNG, OTHER = KINDS
+KINDS = ("Param", "BatchStat", "OptState", "RngState", "RnnState", "Other")
+PARAM, BATCH_STAT, OPTIMIZER, RNG, CARRIED, OTHER = KINDS
+NOT_WEIGHTS = (OPTIMIZER, RNG, CARRIED)  # Keras's `count_params()` leaves these out too.
 _NAMES = {
     RNG: re.compile(r".*(seed_generator|statevar|(^|_)rng(_|$)).*"),
     OPTIMIZER: re.compile(r"(global_step|iter(ations?)?|learning_rate|beta_?[12]_power)(_\d+)?"),
@@ -102,6 +104,8 @@ def _kind_in_model(
     """Judge a variable that the forward computation reads."""
     if not roles.updates.isdisjoint(changes) and variable.trainable is not False:
         return PARAM
+    if variable.shape != () and any(map(_keeps_a_loops_state, changes)):
+        return CARRIED
     keeps_moments = variable.shape != () and _keeps_moments(changes, roles)
     if variable.trainable:  # Standalone Keras calls all its variables trainable.
         return BATCH_STAT if keeps_moments else PARAM
@@ -167,6 +171,18 @@ def _keeps_moments(changes: Iterable[Op], roles: Roles) -> bool:
     """Say whether any of these writes stores a batch's moments, and no gradient."""
     writes = (write for write in changes if write not in roles.updates)
     return any(_MOMENTS.fullmatch(op.type) for op in _near(writes, _NEAR))
+
+
+def _keeps_a_loops_state(write: Op) -> bool:
+    """Say whether a write stores a loop's last state, as a stateful recurrent layer's does."""
+
+    def before(at: Port) -> list[Port]:
+        op, port = at
+        handed = [op.inputs] if op.type == "Cast" else handed_on(op) or []
+        return handed[port] if port < len(handed) else []
+
+    origins = flow.reach(write.inputs[1:2] if write.type in _PLAIN_WRITES else [], before)
+    return any(op.type in (LOOP_VARIABLE, "Exit") for op, _ in origins)
 
 
 def _near(ops: Iterable[Op], steps: int) -> set[Op]:

@@ -7,7 +7,7 @@ import re
 from typing import List, NamedTuple
 
 from .._analysis.placement import Size, add_sizes
-from .._analysis.variable_kinds import OPTIMIZER, PARAM, RNG
+from .._analysis.variable_kinds import CARRIED, NOT_WEIGHTS, OPTIMIZER, PARAM, RNG
 from .._tensorflow.structures import Structure
 from .._terminal import printable
 from .folding import Shown
@@ -101,7 +101,7 @@ def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
 
 def closing(root: Row) -> Cell:
     """Make the lines below the table, which total the parameters and the FLOPs."""
-    weights = add_sizes(held for kind, held in root.state.items() if kind not in (OPTIMIZER, RNG))
+    weights = add_sizes(held for kind, held in root.state.items() if kind not in NOT_WEIGHTS)
     trainable = root.state.get(PARAM, Size(0, 0))
     others = Size(weights.count - trainable.count, weights.bytes - trainable.bytes)
     total = size(weights)
@@ -112,7 +112,7 @@ def closing(root: Row) -> Cell:
         lines.append(line(f"Trainable: {size(trainable)}"))
         lines.append(line(f"Non-trainable: {size(others)}"))
     if OPTIMIZER in root.state or RNG in root.state:
-        everything = size(add_sizes(root.state.values()))
+        everything = size(add_sizes(held for kind, held in root.state.items() if kind != CARRIED))
         lines.append(line(f"With optimizer and RNG state: {everything}"))
     for field in flop_fields(root):
         exact, at_least = getattr(root, field), getattr(root, f"{field}_at_least")
