@@ -227,3 +227,35 @@ def test_a_stateful_layers_state_is_no_parameter(library):
     found = counts(model, tf.TensorSpec([2, 3, 4]))
     assert (found["Param"], found["RnnState"]) == (56, 8)
     assert f"Total Parameters: {model.count_params()} " in vz.tabulate(model, tf.zeros([2, 3, 4]))
+
+
+@needs_tf2
+@pytest.mark.parametrize(("optimizer", "slots"), [("Adam", 2), ("legacy Adam", 2), ("SGD", 0)])
+def test_the_graph_of_a_training_step_shows_what_it_trains(optimizer, slots):
+    optimizers = tf.keras.optimizers
+    if optimizer == "Adam":  # Its gradients reach the weights only by way of its slots.
+        optimizers = pytest.importorskip("keras").optimizers
+    else:
+        optimizers = optimizers.legacy
+    stepper, kernel = getattr(optimizers, optimizer.split()[-1])(), weight(100, 50)
+
+    @tf.function
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.tanh(tf.matmul(x, kernel)))
+        stepper.apply_gradients([(tape.gradient(loss, kernel), kernel)])
+        return loss
+
+    step(tf.ones([1, 100]))
+    graph_def = step.get_concrete_function(tf.ones([1, 100])).graph.as_graph_def(add_shapes=True)
+    found = counts(graph_def)
+    assert (found.pop("Param"), found.pop("OptState") // 5000, found) == (5000, slots, {})
+    text = str(vz.summarize(graph_def, compute_flops=True))
+    assert "as a training step does" in text and "Inputs: x float32[1,100]\n" in text
+
+
+def test_what_an_optimizer_steps_is_trainable_whatever_the_collection_says(graph):
+    kernel = weight(4, 2, trainable=False)
+    loss = tf.reduce_sum(tf.matmul(tf.placeholder(tf.float32, [1, 4]), kernel))
+    tf.train.GradientDescentOptimizer(0.1).minimize(loss, var_list=[kernel])
+    assert counts(graph) == {"Param": 8}

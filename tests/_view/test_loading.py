@@ -12,6 +12,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import tensorflow
 import tensorflow.compat.v1 as tf
 from support.helpers import built, needs_tf2, python
 from support.refusals import refusal
@@ -338,3 +339,9 @@ def test_run_writes_to_a_path_with_a_scheme(file, tmp_path):
     python("-m", "visualizable", "run", "--logdir", f"file://{tmp_path}/logs", script, cwd=tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["logs", script.name]
     assert names(tmp_path / "logs") == ["y"]
+
+
+@needs_tf2
+def test_a_saved_models_fingerprint_is_refused_as_what_it_is(tmp_path):
+    tensorflow.saved_model.save(tf.Module(), str(tmp_path))
+    assert "a part of a SavedModel" in refusal(tmp_path / "fingerprint.pb")

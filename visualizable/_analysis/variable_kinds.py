@@ -49,16 +49,25 @@ def judge(weights: Sequence[Weight], roles: Roles) -> list[Judged]:
     by_key = {weight.variable.key: weight.variable for weight in weights}
     judged = [_kind_of(weight.variable, weight.op, roles, by_key) for weight in weights]
     # An optimizer may have a setting that nothing reads, in the scope that has all its state.
-    scopes = [weight.variable.key.rpartition("/")[0] for weight in weights]
     kinds: dict[str, set[str]] = defaultdict(set)
-    for scope, verdict in zip(scopes, judged):
-        kinds[scope].update([] if verdict is _UNUSED else [verdict.kind])
+    for weight, verdict in zip(weights, judged):
+        for scope in _scopes(weight) if verdict is not _UNUSED else ():
+            kinds[scope].add(verdict.kind)
+
+    def is_setting(weight: Weight) -> bool:
+        nearest = next((scope for scope in _scopes(weight) if scope in kinds), "")
+        return kinds.get(nearest) == {OPTIMIZER}
+
     return [
-        Judged(OPTIMIZER, True)
-        if verdict is _UNUSED and scope and kinds[scope] == {OPTIMIZER}
-        else verdict
-        for scope, verdict in zip(scopes, judged)
+        Judged(OPTIMIZER, True) if verdict is _UNUSED and is_setting(weight) else verdict
+        for weight, verdict in zip(weights, judged)
     ]
+
+
+def _scopes(weight: Weight) -> list[str]:
+    """List the scopes around a weight's key, innermost first."""
+    parts = weight.variable.key.split("/")
+    return ["/".join(parts[:length]) for length in reversed(range(1, len(parts)))]
 
 
 def _kind_of(
@@ -102,7 +111,8 @@ def _kind_in_model(
     variable: Variable, op: Op, users: list[Op], changes: list[Op], roles: Roles
 ) -> str:
     """Judge a variable that the forward computation reads."""
-    if not roles.updates.isdisjoint(changes) and variable.trainable is not False:
+    steps = roles.updates.intersection(changes)
+    if any(variable.trainable is not False or "Apply" in step.type for step in steps):
         return PARAM
     if variable.shape != () and any(map(_keeps_a_loops_state, changes)):
         return CARRIED

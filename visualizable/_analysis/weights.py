@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 
 from .._tensorflow import nodes
 from .._tensorflow.graph_variables import is_replica
-from .._view.facts import Variable
+from .._view.facts import Output, Variable
 from . import flow
 from .program import Op, Program
 
@@ -49,20 +49,31 @@ def find_weights(program: Program, is_file: bool) -> list[Weight]:
 
 
 def _captured(program: Program, declared: set[Op | None]) -> Iterator[Weight]:
-    """A function's graph takes each variable as a handle, and only its reads give the shape."""
+    """A function's graph takes each variable as a handle, and only its uses give the shape."""
     for op in program.top:
         if op.type in ("Placeholder", "_Arg") and op not in declared:
-            uses = flow.with_reads([op]) if op.output(0).dtype == "resource" else ()
-            users = [*uses, *flow.readers(op)] if uses else []
-            reads = [use.output(0) for use in users if use.type == "ReadVariableOp"]
-            rows = [use.output(0) for use in users if use.type.startswith("ResourceGather")]
-            stated = nodes.handle_shape(op.proto)
-            if reads or rows:
-                dtype, shape = reads[0] if reads else (rows[0].dtype, None)
-                shape = stated if shape is None else shape
-                yield Weight(
-                    Variable(op.name, op.node.original, None, dtype, shape, None, False), op
-                )
+            held = _held_by(op) if op.output(0).dtype == "resource" else None
+            if held is not None:
+                shape = nodes.handle_shape(op.proto) if held.shape is None else held.shape
+                variable = Variable(op.name, op.node.original, None, held.dtype, shape, None, False)
+                yield Weight(variable, op)
+
+
+def _held_by(handle: Op) -> Output | None:
+    """Return the dtype and shape of a handle's variable, or None if it is used as none."""
+    users = [*flow.with_reads([handle]), *flow.readers(handle)]
+    for user in users:
+        if user.type == "ReadVariableOp":
+            return user.output(0)
+    for user in users:
+        if user.type.startswith("ResourceGather"):
+            return Output(user.output(0).dtype, None)
+        if user.type.startswith("Assign") and len(user.inputs) > 1:
+            value, port = user.inputs[1]
+            return value.output(port)
+        if "Apply" in user.type and user.inputs[0][0] not in users:
+            return _held_by(user.inputs[0][0])  # A slot has the shape of its variable.
+    return None
 
 
 def _frozen(program: Program, is_file: bool) -> list[Weight]:

@@ -22,6 +22,7 @@ from .other_formats import describe_format
 from .traces import traced_graph
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
+_SAVED_MODEL_EXTRAS = ("keras_metadata.pb", "fingerprint.pb")
 _KINDS = (
     "a log directory, an event file, a .pb, .pbtxt or .meta file, a SavedModel, "
     "a checkpoint or a Keras model"
@@ -156,6 +157,8 @@ def _load_file(path: str) -> Contents:
     keras_file = keras_files.read_file(path, head)
     if keras_file is not None:
         return view_of_keras_file(keras_file)
+    if name in _SAVED_MODEL_EXTRAS and files.is_file(os.path.join(folder, _SAVED_MODEL[0])):
+        raise VisualizableError(f"{path}: is a part of a SavedModel with no graph; pass its folder")
     if graph_files.binary_type(head) is None:
         _refuse_other_format(head, path)
     if size >= 2**31:
