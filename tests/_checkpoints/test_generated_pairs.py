@@ -3,6 +3,7 @@
 Each variable is tagged with the part, statement and turn that made it, which is what it must get.
 """
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -88,6 +89,43 @@ def attempt(build, prefix):
         return None
 
 
+def known_as(tag, model, saving, restoring):
+    """Return a tag, or else what its statement shares with others that count as the same.
+
+    The manual names both cases: one `name=`, and one Python name in an edited function of which
+    the two programs run different statements.
+    """
+    if tag[0] < 0:
+        return {tag}
+    part, position = divmod(tag[0], 10)
+    form, target = model[part][position]
+    known = {tag, ("name=", target)} if "name=" in form else {tag}
+    is_edited = (saving["added_to"] == part) != (restoring["added_to"] == part)
+    if is_edited and saving["skipped"] != restoring["skipped"]:
+        callee = re.search(r"(shared|undecorated|Layer)\(", form)
+        known.add((part, callee.group() if callee else target * ("{target} =" in form)))
+    return known
+
+
+SIDE = {
+    **dict(caller="train", left_out=set(), skipped=set(), turns=1, added_to=None),
+    **dict.fromkeys(["has_extra_ops", "has_source", "is_plain"], False),
+}
+
+
+# With the decorators off, a new variable has the plain key of a helper's that is left out.
+@hypothesis.example(
+    [[(STATEMENTS[5], "w"), (STATEMENTS[0], "w")], [(STATEMENTS[0], "w")]],
+    {**SIDE, "left_out": {1}},
+    {**SIDE, "left_out": {0}},
+    True,
+)
+@hypothesis.example(
+    [[(STATEMENTS[5], "w"), (STATEMENTS[0], "w")]],
+    SIDE,
+    {**SIDE, "skipped": {0}, "added_to": 0},
+    True,
+)
 @hypothesis.settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @hypothesis.given(models, sides, sides, st.booleans())
 def test_each_variable_gets_its_own_value_or_the_restore_raises(
@@ -110,6 +148,10 @@ def test_each_variable_gets_its_own_value_or_the_restore_raises(
             stored = dict(tf.train.list_variables(prefix))  # Plain code reads only what is there.
             assert (found is not None) == all(key in stored for key in plain_keys)
         elif found is not None:
-            assert [saved[int(number) - 1] for number in found] == wanted
+            given = [saved[int(number) - 1] for number in found]
+            assert len(set(given)) == len(wanted)
+            for pair in zip(given, wanted):
+                got, own = (known_as(tag, model, saving, restoring) for tag in pair)
+                assert got & own
         else:
             assert not set(wanted) <= set(saved) or saving["added_to"] != restoring["added_to"]

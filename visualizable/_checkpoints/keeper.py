@@ -26,7 +26,7 @@ class CheckpointKeeper(saver_hooks.Keeper):
     def __init__(self, graph: Any) -> None:
         renamer = name_request_hooks.renamer_of(graph)
         self._original = renamer.names.original if renamer else str
-        self._graph, self._origins, self._warner = graph, Origins(), Warner()
+        self._graph, self._origins, self._warner = graph, Origins(renamer is None), Warner()
 
     def made_variable(self, key: str, frame: FrameType) -> None:
         try:

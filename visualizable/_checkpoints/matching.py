@@ -44,7 +44,7 @@ class Matching:
                 for pair in pair_up(*group):
                     # Two scripts may use one Python name for different things. Where no decorator
                     # changed a key, such variables go on being found by their keys.
-                    is_renamed = any(variable.key != variable.plain for variable in pair)
+                    is_renamed = any(variable.is_renamed for variable in pair)
                     if is_renamed or live.fingerprint == saved.fingerprint:
                         self._pair_variables(*pair)
 
@@ -88,10 +88,10 @@ class Matching:
         theirs: MadeVariable | None
         for ours in (made for call in live.walk() for made in call.variables):
             same_key, same_plain = by_key.get(ours.key), by_plain.get(ours.plain)
-            if same_key and ours.caller.function not in functions:
+            if same_key and not ours.is_spared and ours.caller.function not in functions:
                 theirs = same_key  # The function was renamed, and kept its scope.
             elif same_plain and not _is_same_statement(ours, same_plain):
-                is_kept = same_plain.key == ours.key == ours.plain
+                is_kept = not (ours.is_renamed or same_plain.is_renamed)
                 theirs = same_plain if is_kept or is_named_by_hand(ours) else None
             elif same_plain and keeps_plain_keys and self._has_same_trail(ours, same_plain):
                 theirs = same_plain

@@ -64,6 +64,13 @@ class MadeVariable(Made):
     key: str
     plain: str
     name: str  # the plain key, without TensorFlow's numbers and the scopes of outer callers
+    #: It keeps its plain key only because the decorators are switched off.
+    is_spared: bool = field(default=False, init=False)
+
+    @property
+    def is_renamed(self) -> bool:
+        """Say whether the decorators change its key when they are on."""
+        return self.is_spared or self.key != self.plain
 
 
 def new_root() -> MadeCall:
@@ -81,8 +88,8 @@ class _Running(NamedTuple):
 class Origins:
     """The tree of one live graph."""
 
-    def __init__(self) -> None:
-        self.root = new_root()
+    def __init__(self, is_switched_off: bool) -> None:
+        self.root, self._is_switched_off = new_root(), is_switched_off
         self.variables: dict[str, MadeVariable] = {}  # by live key
         self._calls: dict[Hashable, MadeCall] = {}
 
@@ -100,8 +107,11 @@ class Origins:
                 self._calls[identity] = _new_call(call, statement, title, running)
             call, statement = self._calls[identity], _statement(running)
         name = _own_name(parts, stack)
-        self.variables[key] = MadeVariable(call, *statement, "/".join(parts), key, plain, name)
-        call.variables.append(self.variables[key])
+        made = MadeVariable(call, *statement, "/".join(parts), key, plain, name)
+        maker = stack[-1].dispatch if stack and self._is_switched_off else None
+        made.is_spared = maker is not None and maker["decoration"].variables
+        self.variables[key] = made
+        call.variables.append(made)
 
 
 def _stack(innermost: FrameType) -> list[_Running]:
