@@ -7,6 +7,7 @@ import pytest
 import tensorflow
 import tensorflow.compat.v1 as tf
 from support.helpers import TF2, needs_tf2
+from support.traces import start_fresh_trace
 
 import visualizable as vz
 
@@ -93,10 +94,8 @@ def test_eager_models(tmp_path, library, body):
     vz.view(model, spec).write(tmp_path / "log")
     with tensorflow.summary.create_file_writer(str(tmp_path / "graph")).as_default():
         tensorflow.summary.graph(concrete.graph.as_graph_def(add_shapes=True))
-    tensorflow.summary.trace_on()  # TensorFlow hands a trace all that ran since the last one.
-    tensorflow.summary.trace_export("earlier", step=0)
+    start_fresh_trace()
     with tensorflow.summary.create_file_writer(str(tmp_path / "trace")).as_default():
-        tensorflow.summary.trace_on()
         function(tf.constant(IMAGES))
         tensorflow.summary.trace_export("trace", step=0)
     frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False).graph

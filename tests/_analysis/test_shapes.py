@@ -4,6 +4,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 from support.helpers import built, needs_tf2
+from support.traces import start_fresh_trace
 from tensorflow.compat.v2 import summary
 
 import visualizable as vz
@@ -144,7 +145,7 @@ node { name: "result" op: "_Retval" input: "y" attr { key: "T" value { type: DT_
 @needs_tf2
 def test_a_logged_trace_has_the_shapes_of_its_variables(tmp_path):
     weights, writer = tf.Variable(tf.ones([3, 4])), summary.create_file_writer(str(tmp_path))
-    summary.trace_on(graph=True)
+    start_fresh_trace()
     tf.function(lambda x: tf.nn.relu(x @ weights))(tf.ones([2, 3]))
     with writer.as_default():
         summary.trace_export("trace", step=0)

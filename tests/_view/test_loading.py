@@ -16,6 +16,7 @@ import tensorflow
 import tensorflow.compat.v1 as tf
 from support.helpers import built, needs_tf2, python
 from support.refusals import refusal
+from support.traces import start_fresh_trace
 
 import visualizable as vz
 from visualizable._board import runs
@@ -259,11 +260,9 @@ def test_damage_after_a_graph_or_in_a_later_file_is_passed_over(graph, file, tmp
 
 
 def trace(folder, **calls):
-    import tensorflow
-
     writer = tensorflow.summary.create_file_writer(str(folder))
     for tag, call in calls.items():
-        tensorflow.summary.trace_on(graph=True)
+        start_fresh_trace()
         call(tf.ones([2, 3]))
         with writer.as_default():
             tensorflow.summary.trace_export(tag, step=0)
