@@ -60,12 +60,13 @@ def test_the_figures_under_ordinary_names():
         assert flops >= 2 * (64 + 16) + 6 + 20 + 13 and "float32[]" in outputs
 
 
+@hypothesis.example(["x_grad", "gradients", *ROLES[2:]], True)
 @hypothesis.settings(
     max_examples=20,
     deadline=None,
     derandomize=True,
     database=None,
-    phases=[hypothesis.Phase.generate],
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
 )
 @hypothesis.given(st.permutations(MISLEADING), st.booleans())
 def test_misleading_names_change_no_figure(names, is_decorated):

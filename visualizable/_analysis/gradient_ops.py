@@ -53,7 +53,7 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str]) -> set[Op]:
     members = {op: nearest_path(name, scopes) for name, op in by_name.items()}
     members = {op: scope for op, scope in members.items() if scope}
     forward = {
-        op: forward_name("gradients" + op.node.original[len(scope) :], by_name)
+        op: _differentiated("gradients" + op.node.original[len(scope) :], by_name)
         for op, scope in members.items()
     }
     sure = (
@@ -73,6 +73,12 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str]) -> set[Op]:
     return found
 
 
+def _differentiated(name: str, by_name: dict[str, Op]) -> str | None:
+    """Return the op whose gradient a name speaks of. An op without inputs has no gradient ops."""
+    forward = forward_name(name, by_name)
+    return forward if forward is not None and by_name[forward].inputs else None
+
+
 def _is_seed(op: Op) -> bool:
     return op.type in _SEED_TYPES and SEED.fullmatch(last_part(op.node.original)) is not None
 
@@ -87,4 +93,4 @@ def _is_backward(op: Op, scope: str, by_name: dict[str, Op]) -> bool:
         forward = forward or by_name.get(name[len(scope) + 1 :])
         return forward is not None and not set(forward.inputs).isdisjoint(op.inputs)
     # Before TensorFlow 1.5 the seed had no name of its own.
-    return f"{scope}/Fill" in by_name and forward_name(name, by_name) is not None
+    return f"{scope}/Fill" in by_name and _differentiated(name, by_name) is not None
