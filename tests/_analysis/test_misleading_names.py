@@ -61,6 +61,7 @@ def test_the_figures_under_ordinary_names():
 
 
 @hypothesis.example(["x_grad", "gradients", *ROLES[2:]], True)
+@hypothesis.example(["Adam", "gradients", *ROLES[2:]], True)
 @hypothesis.settings(
     max_examples=20,
     deadline=None,

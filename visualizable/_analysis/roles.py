@@ -33,8 +33,6 @@ class Roles:
         #: An optimizer's steps are computed from gradients.
         self.updates = flow.fed_by(self.gradients)
         self.updates |= self._through_slots(inputs)
-        for op in ops:  # An op that was only named like a gradient has no forward op.
-            op.forward = op.forward if op in self.gradients or op in self.updates else None
         #: Whether the graph has a training step.
         self.trains = any(map(flow.is_write, self.updates))
         #: These depend on an input's values, rather than on constants, shapes and variables alone.
@@ -42,6 +40,8 @@ class Roles:
             inputs,
             lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS),
         )
+        for op in ops:  # An op that was only named like a gradient has no forward op.
+            op.forward = op.forward if self._may_be_backward(op) else None
         #: Upkeep is initializers, savers, assignments, and all that feeds nothing else.
         self.upkeep = self._upkeep(ops)
         ends, stated = outputs.last_ops(program, self), program.results or outputs.returned(program)
@@ -52,6 +52,12 @@ class Roles:
         self.forward = set(filter(self.is_model, outputs.forward_ops(ends, stated, self)))
         #: These are the updates and whatever only they need, such as a decaying rate.
         self.stepping = flow.reach(self.updates, self._before_update)
+
+    def _may_be_backward(self, op: Op) -> bool:
+        """A gradient's name may also fit a later op of the optimizer's, which sees no data."""
+        if op.forward is None or not (op in self.gradients or op in self.updates):
+            return False
+        return op.forward.position < op.position or op.forward in self.dependent
 
     def _through_slots(self, inputs: list[Op]) -> set[Op]:
         """Find the steps that a gradient reaches only by way of a slot, such as a momentum."""
