@@ -31,6 +31,11 @@ def is_input(op: Op) -> bool:
     return op.type.startswith(("Placeholder", "IteratorGetNext", "QueueDequeue", "_Arg"))
 
 
+def is_captured_handle(op: Op) -> bool:
+    """Say whether an op hands a function a resource from outside, such as a variable."""
+    return op.type in ("Placeholder", "_Arg") and op.output(0).dtype == "resource"
+
+
 def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
     """Return the ops, ports or names in `start`, and all that `following` leads to from them."""
     found = set(start)

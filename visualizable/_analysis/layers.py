@@ -108,7 +108,7 @@ def _connect(root: Layer, analysis: Analysis) -> None:
             homes[call].outputs = dict.fromkeys((call, port) for port in range(len(call.outputs)))
     for op in homes:
         if op in needed and op in roles.dependent:
-            is_handle = op.type in ("Placeholder", "_Arg") and op.output(0).dtype == "resource"
+            is_handle = flow.is_captured_handle(op)
             if op.type.startswith(("Placeholder", "Iterator", "_Arg")) and not is_handle:
                 root.inputs.update(dict.fromkeys((op, port) for port in range(len(op.outputs))))
 

@@ -34,7 +34,7 @@ def other_signatures(program: Program, needed: set[Op]) -> dict[Op, set[Op]]:
     """Map the call of each signature that the results leave aside to the ops that it needs."""
     found = {}
     for names in program.facts.signatures.values():
-        ports = [program.port(name) for name in names if name.partition(":")[0] in program.by_name]
+        ports = [program.port(name) for name in names if program.has(name)]
         calls = {op for op, _ in ports if op.returns is not None} - needed
         if len(calls) == 1:
             (call,) = calls

@@ -95,8 +95,11 @@ class Program:
                 producer.consumers.append(op)
         for name in self.by_name.keys() & facts.missing:
             self.by_name[name].is_missing = True
-        known = (name for name in facts.results if name.partition(":")[0] in self.by_name)
-        self.results = [self.port(name) for name in known]
+        self.results = [self.port(name) for name in facts.results if self.has(name)]
+
+    def has(self, name: str) -> bool:
+        """Say whether the program has the op of this name, or of a tensor name such as `op:1`."""
+        return name.partition(":")[0] in self.by_name
 
     def port(self, name: str) -> Port:
         """Look up a tensor name such as `op:1`. The name of an op alone gives the port -1."""

@@ -70,8 +70,7 @@ class _Pass:
             self.shapes.get, lambda at: self._graph.size_in(self._tensors.get(at))
         )
         chosen = program.facts.input_shapes.items()
-        known = (item for item in chosen if item[0].partition(":")[0] in program.by_name)
-        self._chosen = {program.port(name): shape for name, shape in known}
+        self._chosen = {program.port(name): shape for name, shape in chosen if program.has(name)}
         self._stale: set[Op] = set()  # What these ops state was true of other inputs.
         self._refused: list[Op] = []
         for op in order:

@@ -51,8 +51,8 @@ def find_weights(program: Program, is_file: bool) -> list[Weight]:
 def _captured(program: Program, declared: set[Op | None]) -> Iterator[Weight]:
     """A function's graph takes each variable as a handle, and only its uses give the shape."""
     for op in program.top:
-        if op.type in ("Placeholder", "_Arg") and op not in declared:
-            held = _held_by(op) if op.output(0).dtype == "resource" else None
+        if flow.is_captured_handle(op) and op not in declared:
+            held = _held_by(op)
             if held is not None:
                 shape = nodes.handle_shape(op.proto) if held.shape is None else held.shape
                 variable = Variable(op.name, op.node.original, None, held.dtype, shape, None, False)
