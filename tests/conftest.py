@@ -6,6 +6,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # on by default on some processors, a
 from support import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
 import pytest  # noqa: E402
 import tensorflow.compat.v1 as tf  # noqa: E402
+from support import browser  # noqa: E402
 
 tf.logging.set_verbosity(tf.logging.ERROR)
 
@@ -24,3 +25,9 @@ def graph():
 @pytest.fixture
 def x(graph):
     return tf.placeholder(tf.float32, [2, 4], name="input")
+
+
+@pytest.fixture(scope="module")
+def page():
+    with browser.chromium() as page:
+        yield page

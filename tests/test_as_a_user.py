@@ -1,5 +1,6 @@
 """The examples, the installed package, and the graph in TensorBoard."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import tensorflow.compat.v1 as tf
 from support import browser
 from support.helpers import ROOT, needs_tf2, python
 
+import visualizable as vz
+
 QUICKSTART = ROOT / "examples" / "quickstart.py"
 
 
@@ -16,6 +19,14 @@ def written_names(logdir):
     (events,) = logdir.glob("**/events.out.tfevents.*")
     (graph,) = [e.graph_def for e in tf.train.summary_iterator(str(events)) if e.graph_def]
     return [node.name for node in tf.GraphDef.FromString(graph).node]
+
+
+def test_the_readmes_example_runs_as_pasted_and_gives_the_names_in_its_comments(tmp_path):
+    example = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
+    (tmp_path / "pasted.py").write_text(example)
+    python("pasted.py", cwd=tmp_path)
+    promised = re.findall(r"# (\S+)$", example, re.MULTILINE)
+    assert len(promised) == 4 and set(promised) <= set(written_names(tmp_path / "logs"))
 
 
 @needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on
@@ -29,6 +40,26 @@ def test_the_quickstart_in_tensorboard(tmp_path):
         labels = browser.drawn(page)
     for variable in ("weights", "bias", "product", "logits"):
         assert labels["layer/" + variable] == variable
+
+
+@needs_tf2
+def test_an_unedited_keras_script_in_tensorboard(tmp_path):
+    script = ROOT / "examples" / "keras_unet.py"
+    python("-m", "visualizable", "run", script, cwd=tmp_path, env={"TF_USE_LEGACY_KERAS": None})
+    with browser.tensorboard(tmp_path / "logs") as url, browser.chromium() as page:
+        browser.open_graph(page, url)
+        for scope in ("unet", "metrics"):
+            browser.expand(page, scope)
+        labels = browser.drawn(page)
+    assert {"unet/skip1", "unet/residual", "metrics/loss", "metrics/accuracy"} <= set(labels)
+    assert {"compile_loss", "binary_crossentropy"} & set(labels)
+    logged = vz.view(sorted((tmp_path / "logs" / "visualizable").iterdir())[0])
+    updates = [node.name for node in logged.graph_def.node if node.op == "AssignSubVariableOp"]
+    assert updates[0].lower().startswith("adam/unet/skip1/kernel/")
+    rates = [node.name for node in logged.graph_def.node if node.name.endswith("/learning_rate")]
+    assert [name.lower() for name in rates] == ["adam/learning_rate"]
+    gradient = next(node for node in logged.graph_def.node if node.op == "Conv2DBackpropFilter")
+    assert logged.where(gradient.name).code.startswith("mask = ")
 
 
 def test_the_training_example(tmp_path):

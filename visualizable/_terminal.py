@@ -1,9 +1,12 @@
-"""These functions print users' text so that a terminal cannot take any of it for a command."""
+"""These functions fit users' text for a terminal, which must take none of it for a command."""
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
-from typing import TextIO
+import sys
+from typing import Sequence, TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -13,9 +16,24 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
+def in_bytes(size: int) -> str:
+    """Spell a number of bytes, as in `4.1 KB`."""
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size} B"
+
+
 def say(line: str, stream: TextIO) -> None:
     """Print one line, with control characters and whatever the stream cannot encode spelled out."""
     write(printable(line) + "\n", stream)
+
+
+def say_beside_script(*lines: str) -> None:
+    """Print lines to the stderr that a user's script shares, and may have closed."""
+    with contextlib.suppress(OSError, ValueError):
+        for line in lines:
+            say(line, sys.stderr)
 
 
 def write(text: str, stream: TextIO) -> None:
@@ -23,3 +41,12 @@ def write(text: str, stream: TextIO) -> None:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()
+
+
+def prefix_to_drop(paths: Sequence[str]) -> str:
+    """Return the scopes that all the paths start with, with the last slash, or else "".
+
+    A single scope, such as `model/`, is shorter than the note that would name it, and so stays.
+    """
+    shared = os.path.commonprefix(list(paths))
+    return shared[: shared.rfind("/") + 1] if shared.count("/") > 1 else ""

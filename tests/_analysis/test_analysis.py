@@ -24,7 +24,7 @@ def layer(x, width=4):
 
 def repeats(model):
     tree = analysis_of(vz.view(model, SPEC)).tree
-    runs = [run for run in tree.repeats if not run[0][0].is_hidden]
+    runs = [run.repeats for run in tree.repeats if not run.repeats[0][0].is_hidden]
     return [[[part.path.partition("/")[2] for part in repeat] for repeat in run] for run in runs]
 
 
@@ -109,7 +109,7 @@ def test_our_fault_in_the_backward_count_is_not_called_a_missing_gradient(x, mon
 def test_our_fault_in_tracing_is_not_blamed_on_the_arguments(monkeypatch):
     with pytest.raises(vz.VisualizableError, match="layer failed on the example arguments"):
         vz.view(layer, SPEC, 1, 2)
-    monkeypatch.setattr(tracing, "_holds_state", None)
+    monkeypatch.setattr(tracing, "_branches", None)
     with pytest.raises(vz.VisualizableError, match="layer was not viewed: this is a fault in vis"):
         vz.view(layer, SPEC)
 

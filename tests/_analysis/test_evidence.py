@@ -156,6 +156,20 @@ def test_a_training_step_costs_its_forward_and_backward_work(tmp_path):
         assert (root(*target).flops, root(*target).params) == (48 + 5 + 48 + 12, 12)
 
 
+@needs_tf2
+def test_a_returned_metric_costs_what_it_is_updated_with():
+    w, total, calls = weight(4, 3), tf.Variable(0.0), tf.Variable(0.0)
+
+    def validate(x):
+        total.assign_add(tf.reduce_sum(x @ w))
+        calls.assign_add(tf.reduce_sum(tf.square(x)))  # No result reads this one.
+        return total.read_value()
+
+    graph = tf.function(validate).get_concrete_function(tf.TensorSpec([2, 4])).graph
+    for target in ([validate, tf.TensorSpec([2, 4])], [graph]):
+        assert root(*target).flops == 48 + 5 + 1
+
+
 def test_a_matrix_of_unknown_rank_has_at_least_one_row(graph):
     y = tf.matmul(tf.placeholder(tf.float32), weight(8, 10))
     assert (root(y).flops, root(y).flops_at_least) == (None, 160)
@@ -259,3 +273,15 @@ def test_what_an_optimizer_steps_is_trainable_whatever_the_collection_says(graph
     loss = tf.reduce_sum(tf.matmul(tf.placeholder(tf.float32, [1, 4]), kernel))
     tf.train.GradientDescentOptimizer(0.1).minimize(loss, var_list=[kernel])
     assert counts(graph) == {"Param": 8}
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_a_string_variable_is_no_parameter(trainable):
+    with tf.Graph().as_default() as graph:
+        words = tf.Variable(["1", "2", "3"], trainable=trainable, name="words")
+        tf.Variable("unused", trainable=trainable)
+        tf.placeholder(tf.float32, [3]) * tf.strings.to_number(words) * tf.Variable(tf.ones([3]))
+    for target in (graph, graph.as_graph_def()):
+        summary = vz.summarize(target)
+        assert summary.rows[0].state == {"Param": (3, 12), "Other": (0, 0)}
+        assert "Total Parameters: 3 (12 B)" in str(summary) and "words: string[3]" in str(summary)

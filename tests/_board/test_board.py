@@ -25,6 +25,7 @@ def test_it_serves_each_run_and_nothing_else(tmp_path):
 
         assert get("plugins_listing")["visualizable"]["tab_name"] == "Explorer"
         assert get("plugin/visualizable/runs") == ["a b", "damaged"]
+        assert get("plugin/visualizable/titles") == {"a b": "a b", "damaged": "damaged"}
         data = "plugin/visualizable/data"
         assert get(data, run="a b")["title"] == "net"
         assert get(data, run="a b", show="timed")["schedule"]["steps"]

@@ -1,6 +1,7 @@
 """TensorBoard starts whatever is amiss, and a TensorFlow that is too old gets one line."""
 
 import shutil
+import sys
 
 import pytest
 from support.helpers import ROOT, python
@@ -44,7 +45,8 @@ def test_a_plain_install_still_takes_the_requirements(site):
     lines = metadata.read_text(encoding="utf-8").splitlines()
     listed = [Requirement(line[15:]) for line in lines if line.startswith("Requires-Dist: ")]
     taken = {each.name.lower() for each in listed if each.marker.evaluate({"extra": ""})}
-    assert taken == {"executing", "pygments", "rich", "tensorboard", "xstatic-dagre"}
+    assert ("astor" in taken) == (sys.version_info < (3, 9))
+    assert taken - {"astor"} == {"executing", "pygments", "rich", "tensorboard", "xstatic-dagre"}
 
 
 @pytest.mark.parametrize("error", ["ImportError", "SyntaxError", "RuntimeError"])

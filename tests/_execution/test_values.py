@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -178,3 +180,18 @@ def test_bad_input(x, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(vz.VisualizableError, match="file/a.html: cannot write there"):
         vz.explore(x).save(tmp_path / "file" / "a.html")
+
+
+def test_the_variables_of_a_step_are_read_in_few_runs(graph):
+    """A run for each variable takes a time that grows as the square of the model's size."""
+    weights = [tf.Variable(1.0) for _ in range(40)]
+    step = tf.train.AdamOptimizer().minimize(tf.square(tf.add_n(weights)))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        calls = Counter()
+        sys.setprofile(lambda frame, event, _: calls.update([(event, frame.f_code.co_name)]))
+        try:
+            vz.explore(step, session=session)
+        finally:
+            sys.setprofile(None)
+    assert 0 < calls["call", "_do_run"] < 15

@@ -16,13 +16,6 @@ TANH = "model/block/activated_with_a_long_name"
 
 
 @pytest.fixture(scope="module")
-def page():
-    with browser.chromium() as page:
-        page.set_default_timeout(60_000)
-        yield page
-
-
-@pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     """A folder with the page, a log directory, and the values that the session gave."""
     folder = tmp_path_factory.mktemp("explorer")
@@ -81,7 +74,7 @@ def test_it_opens_on_the_model_and_expands_in_place(viewer):
     viewer.node("model/head").dblclick()
     assert "model/head/scaled" not in viewer.names() and viewer.top("model/head") == place
     viewer.node("model/head").dblclick()  # on a closed box, it does not open and shut
-    viewer.node("model/head/scaled").dblclick()
+    viewer.node("model/head").dblclick()
     assert viewer.node("model/head").get_attribute("aria-expanded") == "false"
 
 
@@ -179,7 +172,7 @@ def test_export_theme_and_link(viewer, tmp_path):
         viewer.role("button", "Export SVG").click()
     picture = ElementTree.parse(download.value.path()).getroot()
     assert {one.get("data-node") for one in picture.iter()} - {None} == viewer.names()
-    assert "--paper" in picture.find("{*}style").text
+    assert picture.find("{*}rect").get("fill") == "#14181f"
     drawn = viewer.names()
     viewer.role("button", "Copy link").click()
     again = opened(viewer.page, viewer.role("textbox", "Link to this view").input_value())

@@ -6,7 +6,7 @@ from visualizable._hindsight.boxes import find_boxes
 from visualizable._hindsight.renaming import allocate_names
 from visualizable._naming.callees import Role
 from visualizable._naming.instances import Instance
-from visualizable._record.recording import PlannedBox
+from visualizable._record.openers import PlannedBox
 
 
 class Net:

@@ -71,6 +71,13 @@ def test_a_range_does_not_take_a_childs_name():
     assert moved["y_0"] == "y_0-49_/y_0"
 
 
+def test_the_child_that_holds_most_of_a_scope_stays_out_of_its_ranges():
+    loose = [f"gradients/op{number}x" for number in range(70)]
+    model = [f"gradients/model/layer_{number // 9}/y_{number}" for number in range(90)]
+    moved = limit_children([*loose[:40], *model, *loose[40:]])
+    assert set(moved) == set(loose)
+
+
 def test_unrelated_names_are_split_until_no_scope_is_crowded():
     names = [f"op{number}x" for number in range(4000)]
     moved, children = limit_children(names), defaultdict(set)

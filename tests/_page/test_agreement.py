@@ -12,12 +12,6 @@ import visualizable as vz
 pytestmark = needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on
 
 
-@pytest.fixture(scope="module")
-def page():
-    with browser.chromium() as page:
-        yield page
-
-
 def with_library_layers():
     """Here a variable names a layer's last op, and a module holds an unused weight."""
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from visualizable._page import page
 from visualizable._page.assets import join_modules
 
 LIBRARY = "export function double(n) {\n  return 2 * n;\n}\n"
@@ -37,3 +38,7 @@ def test_each_module_comes_once_and_before_its_importers():
 def test_what_cannot_be_joined_is_refused(main, library, cause):
     with pytest.raises(ValueError, match=f"cannot be joined: .*{cause}"):
         join_modules("main.js", {"main.js": main, "library.js": library}.get)
+
+
+def test_a_page_is_ascii_so_that_a_browser_reads_it_quickly():
+    assert page._document({"title": "model", "notes": ["größer"]}).isascii()

@@ -373,3 +373,19 @@ def test_describing_a_large_argument_is_bounded_and_says_so(x, monkeypatch, widt
 
 def test_a_tensor_under_a_key_that_cannot_be_spelled_is_not_passed_over(x):
     assert structures.describe({"a": x, (1, 2): x}) == {"a": structures.describe(x), "...": "..."}
+
+
+@pytest.mark.skipif(
+    sys.version_info >= (3, 12), reason="only earlier Pythons need a trace function"
+)
+def test_the_trace_function_outlives_being_switched_off(x):
+    """Python may be about to call it, without a reference of its own."""
+
+    def build():
+        hidden = tf.tanh(x)
+        hook = weakref.ref(sys.gettrace())
+        tf.tanh(hidden)
+        return hook() is sys.gettrace()
+
+    with vz.record():
+        assert build()

@@ -4,18 +4,11 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
-from support.helpers import needs_tf2
+from support.helpers import needs_tf2, python
 
 import visualizable as vz
 
 pytestmark = needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on
-
-
-@pytest.fixture(scope="module")
-def page():
-    with browser.chromium() as page:
-        page.set_default_timeout(90_000)
-        yield page
 
 
 @pytest.fixture(params=["file", "notebook", "tab"])
@@ -83,3 +76,44 @@ def test_a_walk_through_the_steps(viewer):
     for position in range(steps.locator(".step").count()):
         steps.locator(".step").nth(position).click()
         assert "images" in viewer.names()
+
+
+def two_layers(images):
+    """XLA makes the zeros of both relus once, in a fusion of their own."""
+    kernel, bias = tf.Variable(tf.ones([3, 3, 16, 16])), tf.Variable(tf.ones([16]))
+    shifted = tf.nn.bias_add(tf.nn.conv2d(images, kernel, 1, "SAME"), bias)
+    active = tf.nn.relu(shifted)
+    second_bias = tf.Variable(tf.ones([16]))
+    again = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(active, kernel, 1, "SAME"), second_bias))
+    return tf.nn.max_pool2d(again, 2, 2, "VALID")
+
+
+def test_a_bias_and_a_relu_that_are_one_fusion_are_drawn_as_one(page, tmp_path):
+    vz.schedule(two_layers, tf.TensorSpec([4, 32, 32, 16]), xla=True).save(tmp_path / "page.html")
+    with browser.watched(page):
+        page.goto((tmp_path / "page.html").as_uri())
+        viewer = browser.Viewer(page)
+        page.locator(".step", has_text="XLA").click()
+        fusions = {name.strip() for name in viewer.names() if name.endswith(" ")}
+        assert "two_layers/shifted + active" in fusions and "two_layers/active" not in fusions
+
+
+FIT = """
+import numpy as np
+from tensorflow import keras
+model = keras.Sequential([keras.Input([4]), keras.layers.Dense(3, "relu", name="hidden")])
+model.compile("sgd", "mse")
+model.fit(np.ones([8, 4], "float32"), np.ones([8, 3], "float32"), batch_size=4, verbose=0)
+"""
+
+
+def test_xla_compiles_the_step_of_a_keras_fit(page, tmp_path):
+    (tmp_path / "fit.py").write_text(FIT)
+    python("-m", "visualizable", "run", "fit.py", cwd=tmp_path)
+    flags = "--zeros", "--xla", "-o", "page.html"
+    python("-m", "visualizable", "schedule", "logs/visualizable", *flags, cwd=tmp_path)
+    with browser.watched(page):
+        page.goto((tmp_path / "page.html").as_uri())
+        page.locator(".step", has_text="XLA").click()
+        assert "cannot compile" not in page.locator("body").inner_text()
+        assert any(name.endswith(" ") for name in browser.Viewer(page).names())

@@ -2,10 +2,10 @@
 
 import pytest
 import tensorflow.compat.v1 as tf
+from support.board import runs_under
 from support.helpers import python
 
 import visualizable as vz
-from visualizable._board import runs
 from visualizable._tensorflow import event_files, graph_files
 
 
@@ -13,7 +13,7 @@ from visualizable._tensorflow import event_files, graph_files
 def events(x, tmp_path):
     path = tmp_path / "events.out.tfevents.1"
     graph_files.write_event_file(str(path), x.graph.as_graph_def().SerializeToString())
-    assert list(runs.find(str(tmp_path))) == ["."]
+    assert list(runs_under(tmp_path).find()) == ["."]
     return path
 
 
@@ -21,7 +21,7 @@ def test_a_changed_byte_is_noticed(events):
     events.write_bytes(events.read_bytes().replace(b"input", b"inpud"))
     with pytest.raises(vz.VisualizableError, match="not a TensorBoard event file"):
         vz.view(events)
-    assert runs.find(str(events.parent)) == {}
+    assert runs_under(events.parent).find() == {}
 
 
 def test_a_file_that_is_still_being_written(events):

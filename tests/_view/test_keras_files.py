@@ -9,11 +9,11 @@ import zipfile
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from support.board import runs_under
 from support.helpers import TF2, needs_tf2, op_names
 from support.refusals import refusal
 
 import visualizable as vz
-from visualizable._board import runs
 from visualizable._tensorflow import keras_building
 from visualizable._view.loading import load_run
 from visualizable._view.view import contents_of
@@ -178,4 +178,4 @@ def test_the_log_of_the_tensorboard_callback(keras, tmp_path):
     board.set_model(model)
     board.on_train_end()
     assert params(tmp_path) == 10
-    assert params(vz.View(load_run(runs.find(str(tmp_path))["train"]))) == 10
+    assert params(vz.View(load_run(runs_under(tmp_path).find()["train"]))) == 10

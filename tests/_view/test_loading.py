@@ -14,12 +14,13 @@ import numpy as np
 import pytest
 import tensorflow
 import tensorflow.compat.v1 as tf
+from support.board import runs_under
 from support.helpers import built, needs_tf2, python
 from support.refusals import refusal
 from support.traces import start_fresh_trace
 
 import visualizable as vz
-from visualizable._board import runs
+from visualizable._board.versions import Versions
 from visualizable._view import building, mending, storage
 from visualizable._view.view import contents_of
 
@@ -313,9 +314,9 @@ def test_paths_with_a_scheme_are_written_and_read(remote, graph_def):
     view.write(f"{remote}/logs/a")
     view.write(f"{remote}/logs/a")
     assert vz.view(f"{remote}/logs").graph_def == view.graph_def
-    assert runs.find(f"{remote}/logs") == {"a": f"{remote}/logs/a"}
-    assert runs.find(f"mine:{remote}/logs") == {"mine/a": f"{remote}/logs/a"}
-    assert len(runs.stamp(f"{remote}/logs/a")) == 3
+    assert runs_under(f"{remote}/logs").find() == {"a": f"{remote}/logs/a"}
+    assert runs_under(f"mine:{remote}/logs").find() == {"mine/a": f"{remote}/logs/a"}
+    assert Versions().of(f"{remote}/logs/a")
     tf.io.write_graph(graph_def, remote, "graph.pbtxt")
     vz.explore(f"{remote}/graph.pbtxt").save(f"{remote}/pages/graph.html")
     assert tf.io.gfile.listdir(f"{remote}/pages") == ["graph.html"]

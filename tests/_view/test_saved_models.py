@@ -153,7 +153,7 @@ def test_only_harmless_ops_of_a_file_run(graph, tmp_path):
     assert page.numbers("plain") == [-0.5]
     assert "reads from outside the graph" in page.why("length")
     assert "There is no value" in page.why("held")
-    assert "works on files" in page.why("after")
+    assert page.numbers("after") == [0.5]
     assert not (tmp_path / "printed").exists()
 
 

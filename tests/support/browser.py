@@ -3,48 +3,59 @@
 import contextlib
 import os
 import re
-import shutil
 import subprocess
 import sys
+import tempfile
+import time
+from pathlib import Path
 
 from support.helpers import ROOT
 
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
+from visualizable._page import chromium as _page
+
+
+def tensorboard(logdir):
+    """Serve a log directory in a block, which gets the address of the Graphs tab."""
+    environment = {**os.environ, "BROWSER": "true"}  # a command that opens nothing
+    return served(ROOT / "examples" / "show.py", logdir, 0, env=environment)
 
 
 @contextlib.contextmanager
-def tensorboard(logdir):
-    """Yields the address of the Graphs tab."""
-    command = [sys.executable, str(ROOT / "examples" / "show.py"), str(logdir), "0"]
-    environment = {**os.environ, "BROWSER": "true"}  # a command that opens nothing
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+def served(*arguments, **options):
+    """Run Python as a server on loopback, and yield the first address that it prints."""
+    command = [sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")  # A pipe that nobody reads would fill up.
+        with log.open("wb") as output:
+            server = subprocess.Popen(command, stdout=output, stderr=output, **options)
         try:
-            found = filter(None, (re.search(r"http://\S+", line) for line in server.stdout))
-            yield next(found).group()
+            found = None
+            while not found:
+                time.sleep(0.1)
+                printed = log.read_text("utf-8", "replace")
+                assert server.poll() is None, printed
+                found = re.search(r"http://127\.0\.0\.1:[1-9]\S+(?=\s)", printed)
+            yield found.group()
         finally:
             server.terminate()
+            server.wait()
 
 
 @contextlib.contextmanager
 def chromium(width=1400, height=900):
     """Yields a page."""
-    from playwright.sync_api import sync_playwright
-
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, names)), None)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+    with _page.chromium() as browser:
         page = browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(120_000)
         yield page
-        browser.close()
+
+
+def open_saved(page, saveable, folder, **options):
+    """Save an explorer or a schedule in a folder, and load it afresh."""
+    saveable.save(folder / "page.html", **options)
+    page.goto("about:blank")
+    page.goto((folder / "page.html").as_uri())
+    return page
 
 
 @contextlib.contextmanager

@@ -13,7 +13,8 @@ class Page:
     def __init__(self, *args, **kwargs):
         data = vz.explore(*args, **kwargs)._data(True)
         self.values, paths = json.loads(json.dumps(data["values"])), []
-        for scope, part in data["paths"]:
+        for scope, end in zip(data["paths"]["scopes"], data["paths"]["ends"]):
+            part = data["paths"]["parts"][end]
             paths.append(f"{paths[scope]}/{part}" if scope >= 0 else part)
         self.names = [paths[position] for position in data["columns"]["name"]]
 

@@ -12,13 +12,14 @@ from . import backward, flops, flow, outputs, placement, shapes
 from .control import Control
 from .flops import Counted
 from .layers import Layer, find_layers
+from .method_names import shown_types
 from .program import Op, Program
 from .roles import Roles, label_ops
 from .scope_tree import ScopeTree
 from .weights import find_weights
 
 if TYPE_CHECKING:
-    from functools import cached_property
+    from functools import cached_property as cached_property
 else:
 
     class cached_property:
@@ -45,9 +46,11 @@ class Analysis:
     """What is known about one view. The costlier answers are worked out when first asked for."""
 
     def __init__(self, contents: Contents) -> None:
-        self.contents, self.facts = contents, contents.facts
+        self.contents = contents
         #: The linked ops, with each function's body laid out where it is called.
         self.program = Program(contents.graph_def, contents.facts)
+        #: The view's facts, with the stacks that its functions' ops have at each call.
+        self.facts = self.program.facts
         shapes.infer(self.program, contents.graph_def)
         #: The variables, and what a function or a frozen graph has in their place.
         self.weights = find_weights(self.program, is_file=contents.is_saved_without_source)
@@ -101,13 +104,19 @@ class Analysis:
         """Pick the scopes that are steps of the model, and return the outermost."""
         return find_layers(self)
 
+    @cached_property
+    def shown_types(self) -> dict[str, str]:
+        """Name the function, method or class of each box, by its path."""
+        return shown_types(self)
+
     def source_of(self, op: Op) -> int | None:
         """Return the row of `facts.stacks` that an op leads back to.
 
         A gradient op leads to its forward op, and an op in an unrecorded function to the call.
         """
-        if op.forward is not None and op.forward.node.stack is not None:
-            return self.source_of(op.forward)
+        # In a gradient's function, an op has its forward op's stack. Older logs lack that.
+        if op.node.forward is not None or op.node.stack is None or not self.facts.traced_at:
+            op = op.leading_back()
         if op.node.stack is None and op.body is not None:
             return self.source_of(op.body.caller)
         return op.node.stack

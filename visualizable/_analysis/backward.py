@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Callable, Tuple
 from .._errors import VisualizableWarning, own_fault
 from .._naming.gradient_paths import forward_name
 from .._tensorflow import gradients, nodes
+from .._tensorflow.nodes import CALLS
 from .._view.building import facts_as_named
 from . import flops, flow, inlining
 from .control import Control
 from .flops import Cost, Counted, add_costs
-from .program import CALLS, Op, Port, Program
+from .program import Op, Port, Program
 from .variable_kinds import PARAM
 
 if TYPE_CHECKING:

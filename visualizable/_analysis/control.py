@@ -7,8 +7,9 @@ import operator
 from typing import Any, Callable, NamedTuple, Tuple, Union
 
 from .._tensorflow import nodes
+from .._tensorflow.nodes import CHOICES, LOOPS
 from .._view.facts import Shape
-from .program import CHOICES, LOOP_VARIABLE, LOOPS, Op, Port, Program
+from .program import LOOP_VARIABLE, Op, Port, Program
 
 _MOST_TRIPS = 100_000
 _SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")

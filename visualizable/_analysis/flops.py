@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Iterable, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
 from .control import Control, Region
 from .formulas import FORMULAS, Operands, UnknownRank, is_free
@@ -12,6 +12,8 @@ from .program import Op
 UNKNOWN_SIZE = "an unknown size, counted as 1"
 UNKNOWN_RANK = "an unknown shape, not counted"
 UNKNOWN_TRIPS = "an unknown trip count, counted as 1"
+CHEAPER_BRANCH = "a branch that is not the costliest"
+DEAD_BRANCH = "a branch that is never taken"
 
 
 class Cost(NamedTuple):
@@ -27,6 +29,8 @@ class Counted(NamedTuple):
     costs: dict[Op, Cost]  # only for the ops that do arithmetic
     chose_branch: bool  # Only the costlier branch of some choice was counted.
     doubts: frozenset[str] = frozenset()  # These concern the whole count, and no one op.
+    #: For an op in a branch that is counted as 0, this has its cost and the kind of branch.
+    skipped: Mapping[Op, tuple[int, str]] = {}
 
 
 def add_costs(costs: Iterable[Cost | None]) -> Cost:
@@ -58,7 +62,7 @@ def count(control: Control, ops: Iterable[Op]) -> Counted:
                 trips, unknown = 1, unknown | {UNKNOWN_TRIPS}
             costs[op] = Cost(flops * trips, unknown)
     # Inner choices are settled first, since they decide what an outer branch costs.
-    chose_branch = False
+    chose_branch, skipped = False, {}
     for depth in reversed(range(max(map(len, inside.values()), default=0))):
         branches = {
             op: regions[depth]
@@ -78,5 +82,7 @@ def count(control: Control, ops: Iterable[Op]) -> Counted:
             if branch.side != taken[branch.key]:
                 # A branch that could not be counted may be the costlier one.
                 is_possible = control.choice(branch.key) is None
+                if costs[op].flops:
+                    skipped[op] = costs[op].flops, CHEAPER_BRANCH if is_possible else DEAD_BRANCH
                 costs[op] = Cost(0, costs[op].unknown if is_possible else frozenset())
-    return Counted(costs, chose_branch)
+    return Counted(costs, chose_branch, skipped=skipped)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import Callable, Iterable, Iterator, TypeVar
 
+from .._tensorflow.effects import WRITES as WRITES
 from .program import LOOP_VARIABLE, Op, Port
 
 T = TypeVar("T")
 
-WRITES = re.compile(r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd$).*|CountUpTo")
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
 READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter", LOOP_VARIABLE)
 
@@ -17,6 +16,11 @@ READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter
 def is_float(dtype: str) -> bool:
     """Say whether a dtype is, or may be, one of floating point."""
     return dtype.startswith(("float", "bfloat", "complex", "?"))
+
+
+def is_numeric(dtype: str) -> bool:
+    """Say whether a dtype is, or may be, one of numbers."""
+    return dtype not in ("string", "variant")
 
 
 def is_write(op: Op) -> bool:
@@ -31,9 +35,14 @@ def is_input(op: Op) -> bool:
     return op.type.startswith(("Placeholder", "IteratorGetNext", "QueueDequeue", "_Arg"))
 
 
+def needs_feeding(op: Op) -> bool:
+    """Say whether an op has no value but the one that a feed or a function's caller gives it."""
+    return op.type in ("Placeholder", "_Arg")
+
+
 def is_captured_handle(op: Op) -> bool:
     """Say whether an op hands a function a resource from outside, such as a variable."""
-    return op.type in ("Placeholder", "_Arg") and op.output(0).dtype == "resource"
+    return needs_feeding(op) and op.output(0).dtype == "resource"
 
 
 def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:

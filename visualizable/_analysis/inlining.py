@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterable
+from typing import TYPE_CHECKING, Any, Container, Iterable
 
 from .._errors import VisualizableError
 from .._tensorflow import copies, nodes
-from . import flow
-from .program import CALLS, Op, Port, Program
+from .._tensorflow.nodes import CALLS
+from . import flow, state
+from .program import Op, Port, Program
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -30,7 +31,7 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
             variable = captured[op]
             graph_def.node.append(copies.variable_handle(op.name, variable.dtype, variable.shape))
             continue
-        graph_def.node.append(op.proto)
+        graph_def.node.append(state.captured_table(op) or op.proto)
         node = graph_def.node[-1]
         node.device = ""
         node.attr.pop("_class", None)  # A colocation group may name an op that is left out.
@@ -54,24 +55,27 @@ def _make_feedable(node: Any, op: Op, has_chosen_shapes: bool) -> None:
             copies.make_placeholder(node, *op.output(0))
 
 
-def is_inlined(op: Op) -> bool:
-    """Say whether an op lies in the graph itself, once calls are written out."""
-    return op.body is None or (op.body.caller.type in CALLS and is_inlined(op.body.caller))
+def is_inlined(op: Op, closed: Container[Op] = ()) -> bool:
+    """Say whether an op lies in the graph itself, once all calls but `closed` are written out."""
+    if op.body is None:
+        return True
+    caller = op.body.caller
+    return caller.type in CALLS and caller not in closed and is_inlined(caller, closed)
 
 
-def inline_calls(graph_def: Any, program: Program) -> None:
+def inline_calls(graph_def: Any, program: Program, closed: Container[Op] = ()) -> None:
     """Add each called function's ops to a GraphDef, and make the call hand their results on."""
     by_name = {node.name: node for node in graph_def.node}
     library = {function.signature.name: function for function in graph_def.library.function}
     bodies: dict[Op, dict[str, Op]] = {}
-    for op in filter(is_inlined, program.ops):
+    for op in (op for op in program.ops if is_inlined(op, closed)):
         node = by_name.get(op.name)
         if op.body is not None:
             bodies.setdefault(op.body.caller, {})[op.proto.name] = op
             node = graph_def.node.add(name=op.name, op=op.type, attr=op.proto.attr)
             node.input.extend([*map(_reference, op.inputs), *_waits(op)])
             node.attr.pop("_class", None)
-        if op.type in CALLS and op.returns is not None:
+        if op.type in CALLS and op.returns is not None and op not in closed:
             assert node is not None
             effects = library[op.proto.attr["f"].func.name].control_ret.values()
             types = list(nodes.attribute(op.proto, "Tout").list.type)

@@ -56,10 +56,11 @@ def find_layers(analysis: Analysis) -> Layer:
     for op, part in tree.homes.items():
         around[part].ops.append(op)
     for layer in reversed(list(root.walk())):
-        if layer.parent and not layer.variables and _is_no_step(layer, layer.parent, analysis):
+        if layer.parent and _is_no_step(layer, layer.parent, analysis):
             position = layer.parent.children.index(layer)
             layer.parent.children[position : position + 1] = layer.children
             layer.parent.ops += layer.ops
+            layer.parent.variables += layer.variables
             for child in layer.children:
                 child.parent = layer.parent
     _connect(root, analysis)
@@ -68,10 +69,15 @@ def find_layers(analysis: Analysis) -> Layer:
 
 def _is_no_step(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
     """Say whether a scope computes nothing, or is only a detail of the layer around it."""
+    is_trial = _is_trial(layer, parent, analysis)
+    if is_trial or layer.variables:
+        return is_trial
     roles, ops, is_inferred = analysis.roles, layer.ops, layer.box.kind == "inferred"
     counts = any(op in analysis.needed or (roles.is_model(op) and not is_free(op)) for op in ops)
     if layer.children:  # A layer that opens a variable scope and then its own is listed once.
         return is_inferred and len(layer.children) == 1 and not counts
+    if not ops and layer.box.outputs is not None:
+        return False  # The layer ran and made no op, as dropout does at inference.
     is_detail = (
         bool(parent.variables)
         or parent.box.kind == "module"
@@ -79,6 +85,16 @@ def _is_no_step(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
         or not any(op in roles.dependent and roles.is_model(op) for op in ops)
     )
     return (is_inferred and is_detail) or not counts
+
+
+def _is_trial(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
+    """Say whether a call only finds the shapes for a loop, as an RNN's first of its cell does."""
+    if layer.box.kind != "module" or not layer.ops:
+        return False
+    if any(op in analysis.needed and op.inputs for op in layer.ops):
+        return False
+    twins = (other for other in parent.walk() if other.box.type == layer.box.type)
+    return any(op in analysis.needed for twin in twins for op in twin.ops if op.body)
 
 
 def _connect(root: Layer, analysis: Analysis) -> None:
@@ -95,6 +111,8 @@ def _connect(root: Layer, analysis: Analysis) -> None:
                 continue
             if source is home or port[0] in weights or not roles.is_model(port[0]):
                 continue
+            if not port[0].body and "keras_learning_phase" in port[0].node.original:
+                continue  # It is a setting that all layers share, and lies in the first to read it.
             is_data = port[0] in roles.dependent or (not roles.dependent and bool(port[0].inputs))
             for layer in around[home] - around[source] if is_data else ():
                 layer.inputs[port] = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from .._tensorflow.nodes import ASKED_NAME
 from . import flow
 from .formulas import FORMULAS, is_free, is_product
 from .program import Op, Port, Program
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 REPORTS = re.compile(r".*Summary.*|Print.*")
 NO_OUTPUT = "no known way to an output, and are not counted"
-_ARGUMENT_MARK = "_user_specified_name"
 _RESULT_NAME = re.compile(r"Identity(_\d+)?")
 _NOT_NUMBERS = ("string", "resource", "variant")
 
@@ -24,7 +24,7 @@ def returned(program: Program) -> list[Port]:
     """List what the graph of a traced function returns, if it is one."""
     marked = [port for op in program.top if op.type == "_Retval" for port in op.inputs]
     # Tracing marks a function's arguments, and hands each result through a last `Identity`.
-    if marked or not any(_ARGUMENT_MARK in op.proto.attr for op in program.top):
+    if marked or not any(ASKED_NAME in op.proto.attr for op in program.top):
         return marked
     handed_out = (op for op in program.top if op.type == "Identity" and not op.consumers)
     return [(op, 0) for op in handed_out if _RESULT_NAME.fullmatch(op.proto.name)]
@@ -105,13 +105,27 @@ def choose(ends: list[Op], roles: Roles) -> list[Port]:
 
 
 def effects(program: Program, roles: Roles) -> list[Port]:
-    """List the writes that come with the results, if those are of a training step."""
+    """List the writes that come with a training step, or else those that the results read back."""
     writes = [op for op in program.ops if flow.is_write(op)]
     # A function runs all its writes. Its graph is known by the variables that it captures.
-    if not any(op.type in ("Placeholder", "_Arg") for op in roles.variables):
+    if not any(flow.needs_feeding(op) for op in roles.variables):
         run = flow.reach((op for op, _ in program.results), flow.needs)
         writes = [op for op in writes if op.top() in run]
-    return [] if roles.updates.isdisjoint(writes) else [(op, -1) for op in writes]
+    is_step = not roles.updates.isdisjoint(writes)
+    return [(op, -1) for op in (writes if is_step else _read_back(program, roles.results))]
+
+
+def _read_back(program: Program, results: list[Port]) -> set[Op]:
+    """A metric adds to its variables and then reads them, so all its data goes through writes."""
+
+    def awaited(op: Op) -> list[Op]:
+        writes = filter(flow.is_write, op.controls)
+        return [write for write in writes if write.inputs[:1] == op.inputs[:1]]
+
+    reads = {op for op in program.ops if op.type in flow.READS and op.controls and awaited(op)}
+    if reads:  # Most graphs have none, and are spared a second walk from their results.
+        reads &= flow.feeding(results)
+    return flow.reach(reads, awaited) - reads
 
 
 def doubts(analysis: Analysis) -> frozenset[str]:

@@ -14,7 +14,7 @@ from .._tensorflow import nodes
 from .._view.facts import Variable
 from . import flow
 from .program import Op, Program
-from .variable_kinds import judge
+from .variable_kinds import NOT_WEIGHTS, judge
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -32,6 +32,11 @@ def add_sizes(sizes: Iterable[Size]) -> Size:
     return Size(*map(sum, zip((0, 0), *sizes)))
 
 
+def total_parameters(state: Iterable[tuple[str, Size]]) -> Size:
+    """Add up the weights among some sizes by kind, whether they are trainable or not."""
+    return add_sizes(size for kind, size in state if kind not in NOT_WEIGHTS)
+
+
 class PlacedVariable(NamedTuple):
     """A variable with its path in the tree, its kind of state, its op and its first user."""
 
@@ -44,13 +49,15 @@ class PlacedVariable(NamedTuple):
 
     @property
     def has_known_size(self) -> bool:
-        """Say whether every length of its shape is known."""
-        return self.variable.shape is not None and None not in self.variable.shape
+        """Say whether every length of its shape is known, or it holds no numbers anyway."""
+        shape = self.variable.shape
+        return not flow.is_numeric(self.variable.dtype) or (shape is not None and None not in shape)
 
     @property
     def size(self) -> Size:
-        """Return its size, in which a length that is not known counts as 1."""
-        count = nodes.element_count(self.variable.shape or ())
+        """Return its size, in which a length that is not known counts as 1. Text has none."""
+        is_numeric = flow.is_numeric(self.variable.dtype)
+        count = nodes.element_count(self.variable.shape or ()) if is_numeric else 0
         return Size(count, count * nodes.bytes_of(self.variable.dtype))
 
 
@@ -72,6 +79,12 @@ def place_variables(analysis: Analysis) -> list[PlacedVariable]:
         primary = paths_by_key.get(variable.key.rpartition("/")[0])
         if primary is not None and not users:
             scope = primary
+        elif op and op.type == "Placeholder" and users and all(user.body for user in users):
+            # Hindsight saw only the call that this captured variable goes into.
+            scope = nearest_path(paths[0].strip("/"), program.boxes)
+            plain = last_part(variable.key)
+            if stem(label) == plain and join(scope, plain) not in paths_by_key.values():
+                label = plain
         elif users and not is_at_home and (home or all(user.body for user in users)):
             # The key `dense/kernel` belongs in `block/dense`, even if `block/dense/inner` reads it.
             before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")

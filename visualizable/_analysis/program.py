@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple, Sequence, Tuple
+from typing import Any, NamedTuple, Sequence, Tuple
 
 from .._errors import VisualizableError
 from .._naming.scopes import join
 from .._tensorflow import nodes
+from .._tensorflow.nodes import CALLS, CHOICES, LOOPS
+from .._view.callers import CalledStacks, is_call
 from .._view.facts import SIGNATURE, Box, Facts, Node, Output
 
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-CHOICES = ("If", "StatelessIf", "Case", "StatelessCase")
-LOOPS = ("While", "StatelessWhile")
 # This op type is the library's own. Its inputs are a loop variable's first value and its next.
 LOOP_VARIABLE = "_LoopVariable"
 _MOST_LAID_OUT = 2_000_000
@@ -58,6 +57,12 @@ class Op:
         """Return the op of the graph itself that this op is, or lies in."""
         return self.body.caller.top() if self.body else self
 
+    def leading_back(self) -> Op:
+        """Return the op whose statement stands for this one: for a gradient, its forward op."""
+        if self.forward is None or self.forward.node.stack is None:
+            return self
+        return self.forward.leading_back()
+
     def output(self, port: int) -> Output:
         """Return the dtype and shape of one output, which may be unknown."""
         return self.outputs[port] if port < len(self.outputs) else _UNKNOWN
@@ -78,6 +83,8 @@ class Program:
 
     def __init__(self, graph_def: Any, facts: Facts) -> None:
         self.facts = facts
+        self._stacks = CalledStacks(facts)
+        self._relocate = self._stacks.unmoved  # This moves the stacks of the body being laid out.
         self.ops: list[Op] = []  # in the order made, with a body before its caller
         self.by_name: dict[str, Op] = {}
         #: A signature's ops are named without the calls that wrap them. The runtime names those.
@@ -87,6 +94,7 @@ class Program:
         self._library = {body.signature.name: body for body in graph_def.library.function}
         self._open_functions: list[str] = []  # those being laid out, outermost first
         self.top = self._add(graph_def.node, facts.nodes, "", None, {})[0]  # in the graph's order
+        self.facts = self._stacks.facts()
         for position, op in enumerate(self.ops):
             op.position = position
             if op.body and self._wrappers and op.top() in self._wrappers:
@@ -162,7 +170,7 @@ class Program:
 
     def _lay_out_bodies(self, op: Op) -> None:
         """Add the ops of the functions that an op calls, unless one is missing or recursive."""
-        parts = list(_functions(op)) if op.type not in self._library else [("", op.type)]
+        parts = list(nodes.called_functions(op.proto, self._library))
         names = {name for _, name in parts}
         if not names or names - self._library.keys() or names.intersection(self._open_functions):
             return
@@ -211,12 +219,17 @@ class Program:
         """Add the ops of one function under its caller, and return the sources of each result."""
         function, prefix = self._library[name], self._scope_of(caller, part, name)
         arguments = {arg.name: port for arg, port in zip(function.signature.input_arg, given)}
+        outer = self._relocate
+        if is_call(caller.proto, name):
+            self._relocate = self._stacks.entering(name, caller.leading_back().node.stack)
         for path, box in self.facts.boxes.get(name, {}).items():
-            self.boxes.setdefault(join(prefix, path), box)
+            self.boxes.setdefault(join(prefix, path), box._replace(stack=self._relocate(box.stack)))
         self._open_functions.append(name)
-        facts = self.facts.functions[name]
+        stored = self.facts.functions[name]
+        facts = [node._replace(stack=self._relocate(node.stack)) for node in stored]
         ops, local = self._add(function.node_def, facts, prefix, Body(caller, part), arguments)
         self._open_functions.pop()
+        self._relocate = outer
         for op in ops if caller.forward else ():
             op.forward = op.forward or caller.forward
         returned = (function.ret.get(arg.name, "") for arg in function.signature.output_arg)
@@ -229,17 +242,6 @@ def _run_name(op: Op) -> str:
         return op.name
     own = op.proto.name or op.name[len(op.body.caller.name) + 1 :]
     return join(join(_run_name(op.body.caller), op.body.part), own)
-
-
-def _functions(op: Op) -> Iterator[tuple[str, str]]:
-    """Yield the part that each of an op's functions plays, and that function's name."""
-    if op.type in (*CALLS, *CHOICES, *LOOPS) or "Dataset" in op.type:
-        for key in sorted(op.proto.attr, reverse=True):  # then, else
-            value = op.proto.attr[key]
-            if value.HasField("func"):
-                yield key.replace("_branch", ""), value.func.name
-            for number, function in enumerate(value.list.func):
-                yield f"branch{number}", function.name
 
 
 def _only_calls(function: Any) -> bool:

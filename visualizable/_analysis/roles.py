@@ -29,19 +29,19 @@ class Roles:
         ops = program.ops
         self.variables = {*filter(None, weights), *(op for op in ops if op.type in VARIABLE_OPS)}
         inputs = [op for op in ops if flow.is_input(op) and op not in self.variables]
-        self.gradients = find_gradients(program)
-        #: An optimizer's steps are computed from gradients.
-        self.updates = flow.fed_by(self.gradients)
-        self.updates |= self._through_slots(inputs)
-        #: Whether the graph has a training step.
-        self.trains = any(map(flow.is_write, self.updates))
         #: These depend on an input's values, rather than on constants, shapes and variables alone.
         self.dependent = flow.reach(
             inputs,
             lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS),
         )
+        self.gradients = find_gradients(program, self.dependent)
+        #: An optimizer's steps are computed from gradients.
+        self.updates = flow.fed_by(self.gradients)
+        self.updates |= self._through_slots(inputs)
+        #: Whether the graph has a training step.
+        self.trains = any(map(flow.is_write, self.updates))
         for op in ops:  # An op that was only named like a gradient has no forward op.
-            op.forward = op.forward if self._may_be_backward(op) else None
+            op.forward = op.forward if op in self.gradients or op in self.updates else None
         #: Upkeep is initializers, savers, assignments, and all that feeds nothing else.
         self.upkeep = self._upkeep(ops)
         ends, stated = outputs.last_ops(program, self), program.results or outputs.returned(program)
@@ -53,22 +53,20 @@ class Roles:
         #: These are the updates and whatever only they need, such as a decaying rate.
         self.stepping = flow.reach(self.updates, self._before_update)
 
-    def _may_be_backward(self, op: Op) -> bool:
-        """A gradient's name may also fit a later op of the optimizer's, which sees no data."""
-        if op.forward is None or not (op in self.gradients or op in self.updates):
-            return False
-        return op.forward.position < op.position or op.forward in self.dependent
-
     def _through_slots(self, inputs: list[Op]) -> set[Op]:
         """Find the steps that a gradient reaches only by way of a slot, such as a momentum."""
         written = (op.inputs[0][0] for op in self.updates if flow.is_write(op))
         targets = flow.reach(
             written, lambda op: flow.producers(op) if op.type in flow.READS else ()
         )
-        slots = (targets & self.variables) - flow.reach(self.gradients, flow.producers)
+        slots = targets & self.variables
+        if slots:
+            slots -= flow.reach(self.gradients, flow.producers)
+        if not slots:
+            return set()
         reads = flow.with_reads(slots)
         # A weight that no gradient reads looks like a slot, but it meets the data directly.
-        direct = flow.reach(inputs if slots else (), lambda op: set(op.consumers) - self.gradients)
+        direct = flow.reach(inputs, lambda op: set(op.consumers) - self.gradients)
         after = flow.fed_by(slots) - reads - direct
         writes = (op for op in after if flow.is_write(op) and op.inputs[0][0] not in reads)
         return (

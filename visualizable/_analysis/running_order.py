@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from .program import LOOP_VARIABLE, LOOPS, Op, Port
+from .._tensorflow.nodes import LOOPS
+from .program import LOOP_VARIABLE, Op, Port
 
 _HANDING_ON = ("Identity", "Enter", "Exit", "Switch", "NextIteration", "StopGradient")
 

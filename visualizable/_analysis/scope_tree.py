@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import TYPE_CHECKING, Iterator
 
+from .._naming.scopes import nearest_path
 from .._view.facts import Box
 from .flops import Cost, Counted, add_costs
 from .placement import PlacedVariable, Size, add_sizes, place_ops
@@ -28,7 +30,11 @@ class Part:
         self.has_unknown_weights = False  # `state` is then only as much as is certain.
         self.stack = box.stack if box else None  # the statement that it leads back to
         self.is_hidden = True  # It holds only details, such as constants and initializers.
-        self.slot = 0  # Members of one scope that repeat each other have the same.
+
+    @property
+    def is_call(self) -> bool:
+        """Say whether this is the box of a function or a module, and not only a scope."""
+        return self.box is not None and self.box.kind in ("call", "module")
 
     @property
     def params(self) -> int:
@@ -43,10 +49,6 @@ class Part:
             yield part
             waiting += reversed(part.members)
 
-    def slots(self) -> tuple[int, ...]:
-        """Return what two parts share if, and only if, one repeats the other."""
-        return (*self.parent.slots(), self.slot) if self.parent else ()
-
 
 class ScopeTree:
     """Every op and variable of a view, each in one part."""
@@ -58,6 +60,7 @@ class ScopeTree:
         #: Each op has a part of its own. They are listed in the order in which they compute.
         self.homes: dict[Op, Part] = {}
         self._add_ops(analysis)
+        self._add_idle_layers()
         for placed in analysis.variables:
             self._part_at(placed.path.rpartition("/")[0]).variables.append(placed)
         #: These are the calls of other signatures. The total leaves their FLOPs out.
@@ -66,8 +69,8 @@ class ScopeTree:
         for part in self._inside_out:
             _gather(part, analysis)
         self.flops = self.totals(analysis.flops)
-        #: Each run lists its repeats, and each repeat its parts. Outer runs come first.
-        self.repeats = find_repeats(self._inside_out, self.flops)[::-1]
+        #: These are the runs of parts that repeat. Outer runs come first.
+        self.repeats = find_repeats(analysis, self._inside_out, self.flops)[::-1]
 
     def totals(self, counted: Counted) -> dict[Part, Cost]:
         """Add up, for each part, the costs of the ops inside it."""
@@ -93,6 +96,23 @@ class ScopeTree:
                 if paths[weight].rpartition("/")[0] in self.by_path:
                     self._part_at(paths[weight])
 
+    def _add_idle_layers(self) -> None:
+        """Give each layer that made no op its part, after the box that is listed before it."""
+        for path, box in self._boxes.items():
+            if path not in self.by_path and box.kind == "module" and box.outputs is not None:
+                known = self.by_path[nearest_path(path, self.by_path)]
+                self._part_at(path)
+                new = known.members.pop()
+                earlier = [member.path for member in known.members]
+                sibling = self._listed_before(new.path)
+                known.members.insert(earlier.index(sibling) + 1 if sibling in earlier else 0, new)
+
+    def _listed_before(self, path: str) -> str | None:
+        """Return the last box before this one that has the same scope around it."""
+        scope = path.rpartition("/")[0]
+        earlier = list(takewhile(lambda other: other != path, self._boxes))
+        return next((box for box in reversed(earlier) if box.rpartition("/")[0] == scope), None)
+
     def _part_at(self, path: str) -> Part:
         missing = []
         while path not in self.by_path:
@@ -117,7 +137,8 @@ def _gather(part: Part, analysis: Analysis) -> None:
     is_shown = part.op is not None and analysis.labels[part.op] not in HIDDEN
     part.is_hidden = not is_shown and all(member.is_hidden for member in part.members)
     # In a traced call, the line of an op that was not recorded is the tracer's.
-    if part.stack is None and analysis.program.boxes.get("") is None:
+    is_module = part.box is not None and part.box.kind == "module"  # Its line is its own, or none.
+    if part.stack is None and not is_module and analysis.program.boxes.get("") is None:
         stacks = [analysis.source_of(part.op)] if part.op else []
         stacks += [member.stack for member in part.members]
         part.stack = next((stack for stack in stacks if stack is not None), None)

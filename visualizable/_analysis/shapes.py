@@ -11,9 +11,10 @@ from typing import Any
 
 from .._errors import VisualizableError
 from .._tensorflow import nodes, structures
+from .._tensorflow.nodes import CALLS
 from .._tensorflow.shape_graph import ShapeGraph, fits, shape_of
 from .._view.facts import Output, Shape
-from .program import CALLS, Op, Port, Program
+from .program import Op, Port, Program
 from .running_order import handed_on, in_running_order, is_in_branch, next_values, varies
 from .tensor_lists import TensorLists
 
@@ -22,8 +23,22 @@ _MOST_PASSES = 6
 
 def infer(program: Program, graph_def: Any) -> None:
     """Give each op of a program the most exact shapes that follow from the graph's inputs."""
+    if _can_learn(program, graph_def):
+        found = _last_pass(program, graph_def)
+        found.check_chosen_shapes()
+        found.apply()
+
+
+def infer_with_misfits(program: Program, graph_def: Any) -> list[Op]:
+    """Infer the shapes of a run that failed, and list the ops that cannot take their inputs'."""
     if not _can_learn(program, graph_def):
-        return
+        return []
+    found = _last_pass(program, graph_def)
+    found.apply()
+    return found.misfits()
+
+
+def _last_pass(program: Program, graph_def: Any) -> _Pass:
     order = in_running_order(program.ops)
     widened: dict[Op, Shape] = {}
     # A loop's variable is first taken to keep its shape. If it does not, all is worked out again.
@@ -33,9 +48,7 @@ def infer(program: Program, graph_def: Any) -> None:
         if not changing:
             break
         widened.update(changing if passes_left > 1 else dict.fromkeys(filter(next_values, order)))
-    found.check_chosen_shapes()
-    for op in order:
-        op.outputs = [Output(old.dtype, found.shapes[op, i]) for i, old in enumerate(op.outputs)]
+    return found
 
 
 def _can_learn(program: Program, graph_def: Any) -> bool:
@@ -75,6 +88,15 @@ class _Pass:
         self._refused: list[Op] = []
         for op in order:
             self._visit(op)
+
+    def apply(self) -> None:
+        """Give each op the shapes that this pass has found."""
+        for op in self._program.ops:
+            op.outputs = [Output(old.dtype, self.shapes[op, i]) for i, old in enumerate(op.outputs)]
+
+    def misfits(self) -> list[Op]:
+        """List the ops that TensorFlow refuses because of their inputs' shapes."""
+        return list(filter(self._is_misfit, self._refused))
 
     def _visit(self, op: Op) -> None:
         if any(source in self._stale for source, _ in op.sources()):

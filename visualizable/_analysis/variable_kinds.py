@@ -76,6 +76,8 @@ def _kind_of(
     """Judge one variable. `others` has all the variables by their keys."""
     if variable.of_optimizer:
         return Judged(OPTIMIZER)
+    if not flow.is_numeric(variable.dtype):
+        return Judged(OTHER)  # TensorFlow calls even a string trainable by default.
     reads = flow.with_reads([op]) if op else set()
     users = flow.readers(op) if op else []
     changes = [user for user in users if _changes(user, reads, roles)]

@@ -12,7 +12,10 @@ from werkzeug import wrappers
 from .._errors import VisualizableError
 from .._page import assets
 from .._tensorflow import require_supported
-from . import runs
+from .graphs_tab import runs_in_graphs_tab
+from .roots import roots_of
+from .runs import Runs
+from .versions import Versions
 
 _PAGE = (
     '<!doctype html><meta charset="utf-8"><title>visualizable</title>'
@@ -27,21 +30,22 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
     plugin_name = "visualizable"
 
     def __init__(self, context: Any) -> None:
-        self._logdir = context.logdir or getattr(context.flags, "logdir_spec", "")
+        self._runs = Runs(roots_of(context), lambda: runs_in_graphs_tab(context))
+        self._versions = Versions()
         self._lock = threading.Lock()
-        # The last answer is kept, with what was asked and the files' times of change.
+        # The last answer is kept, with what was asked and the version of the graph.
         self._last: tuple[object, str] | None = None
 
     def is_active(self) -> bool:
         """Say whether any run holds a graph."""
-        return any(runs.walk(self._logdir))
+        return any(self._runs.walk())
 
     def frontend_metadata(self) -> Any:
         """Tell TensorBoard the tab's name and its script."""
         return base_plugin.FrontendMetadata(  # TensorBoard 1.14 has no defaults for these.
             es_module_path="/tab.js",
             tab_name="Explorer",
-            disable_reload=True,
+            disable_reload=False,
             remove_dom=False,
             element_name=None,
         )
@@ -51,21 +55,28 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return {
             "/tab.js": _serving(lambda _: assets.script("tab.js"), _SCRIPT),
             "/dagre.js": _serving(lambda _: assets.dagre(), _SCRIPT),
-            "/graph.css": _serving(lambda _: assets.static("graph.css"), "text/css"),
-            "/page.css": _serving(lambda _: assets.static("page.css"), "text/css"),
+            "/graph.css": _serving(lambda _: assets.graph_styles(), "text/css"),
+            "/page.css": _serving(lambda _: assets.page_styles(), "text/css"),
             "/page": _serving(lambda _: _PAGE, "text/html"),
-            "/runs": _serving(lambda _: list(runs.find(self._logdir)), "application/json"),
+            "/runs": _serving(lambda _: list(self._runs.find()), "application/json"),
+            "/titles": _serving(lambda _: self._runs.titles(), "application/json"),
             "/data": _serving(self._data, "application/json"),
+            "/version": _serving(self._version, "application/json"),
         }
+
+    def _version(self, request: Any) -> dict[str, str | None]:
+        """Answer with a text that changes when a run's graph does, or None if there is no run."""
+        folder = self._runs.find().get(request.args.get("run", ""))
+        return {"version": folder and self._versions.of(folder)}
 
     def _data(self, request: Any) -> Any:
         """Answer a request for a run's graph or schedule with its data, or with an error."""
         run, show = request.args.get("run", ""), request.args.get("show", "graph")
         # The folder is looked up, so that a request can never name a path of its own.
-        folder = runs.find(self._logdir).get(run)
+        folder = self._runs.find().get(run)
         if folder is None:
             return {"error": f"There is no run {run!r} with a graph."}
-        asked = show, runs.stamp(folder)
+        asked = show, folder, self._versions.of(folder)
         with self._lock:
             if self._last is None or self._last[0] != asked:
                 try:
@@ -90,7 +101,8 @@ def _page_data(folder: str, show: str) -> str:
     contents, is_timed = load_run(folder), show == "timed"
     if show == "graph":
         return json_of(explore(View(contents)))
-    return json_of(schedule_stored(contents, (), is_timed, is_timed))
+    advice = 'For times, choose "Schedule, run on zeros, with XLA".'
+    return json_of(schedule_stored(contents, (), is_timed, is_timed, advice))
 
 
 def _serving(content: Callable[[Any], Any], content_type: str) -> Any:

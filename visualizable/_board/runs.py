@@ -2,63 +2,61 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import os
-from typing import Iterator
+from typing import Callable, Container, Iterator, NamedTuple
 
 from .._errors import VisualizableError
-from .._files import files_at, has_scheme
 from .._tensorflow import event_files
+from .._view import labels
+from .roots import Root
 
-_OURS = "visualizable.json"
-_FIRST_RECORDS = 20  # A graph is written at the start of its file.
-
-
-def find(logdir: str) -> dict[str, str]:
-    """Map the name of each run to its folder. Runs with source lines come first."""
-    return {run: folder for _, run, folder in sorted(walk(logdir))}
+_FIRST_RECORDS = 20  # Most graphs are written at the start of their file.
 
 
-def walk(logdir: str) -> Iterator[tuple[bool, str, str]]:
-    """Yield, for each run, whether another program wrote it, its name and its folder."""
-    for label, root in _roots(logdir):
-        for folder, names in _folders(root):
-            events = filter(event_files.is_event_file, names)
-            if _OURS in names or any(_has_graph(os.path.join(folder, name)) for name in events):
-                run = os.path.normpath(os.path.join(label, os.path.relpath(folder, root)))
-                yield _OURS not in names, run, folder
+class Run(NamedTuple):
+    """A run is a folder that has a graph."""
+
+    is_foreign: bool  # Another program wrote it.
+    name: str
+    folder: str
 
 
-def _roots(logdir: str) -> list[tuple[str, str]]:
-    """Return the label and folder of each root that `--logdir` or `--logdir_spec` gives."""
-    if os.path.isdir(os.path.expanduser(logdir)):
-        return [("", os.path.expanduser(logdir))]
-    if has_scheme(logdir) and "," not in logdir:
-        return [("", logdir)]
-    return [_root(part) for part in logdir.split(",") if part]
+class Runs:
+    """These are the runs that have a graph, as they are at each call.
+
+    Only the start of each event file is read here. TensorBoard reads the rest anyway, so
+    `known_to_tensorboard` returns the names of the runs in which it has come across a graph.
+    """
+
+    def __init__(self, roots: list[Root], known_to_tensorboard: Callable[[], Container[str]]):
+        self._roots, self._known = roots, known_to_tensorboard
+
+    def find(self) -> dict[str, str]:
+        """Map the name of each run to its folder. The training graph is first, and then ours."""
+        found = {run.name: run.folder for run in sorted(self.walk())}
+        training = labels.training_run({folder: labels.of_run(folder) for folder in found.values()})
+        return dict(sorted(found.items(), key=lambda item: item[1] != training))
+
+    def titles(self) -> dict[str, str]:
+        """Map the name of each run to that name with what it is, and the line that made it."""
+        return {run.name: labels.titled(run.name, labels.of_run(run.folder)) for run in self.walk()}
+
+    def walk(self) -> Iterator[Run]:
+        """Yield the runs as they are found."""
+        known = functools.lru_cache(maxsize=1)(self._known)
+        for root in self._roots:
+            for folder, names in root.folders():
+                events = list(filter(event_files.is_event_file, names))
+                if (
+                    labels.FACTS_FILE in names
+                    or (events and root.name_in_tensorboard(folder) in known())
+                    or any(_starts_with_graph(os.path.join(folder, name)) for name in events)
+                ):
+                    yield Run(labels.FACTS_FILE not in names, root.name_in_tab(folder), folder)
 
 
-def _root(part: str) -> tuple[str, str]:
-    """Split `label:path` at its first colon, as TensorBoard does. A bare path is its own label."""
-    label, colon, path = part.partition(":")
-    if not colon or has_scheme(part) or os.path.isabs(part):
-        label = path = part
-    return label, os.path.expanduser(path)
-
-
-def _folders(root: str) -> Iterator[tuple[str, list[str]]]:
-    with contextlib.suppress(OSError):  # A root that cannot be read has no runs.
-        yield from files_at(root).walk(root)
-
-
-def stamp(folder: str) -> list[tuple[str, int, int]]:
-    """Return a value that changes whenever one of a run's files does."""
-    files = files_at(folder)
-    paths = filter(files.is_file, (os.path.join(folder, name) for name in files.names(folder)))
-    return [(path, files.size(path), files.changed_at(path)) for path in paths]
-
-
-def _has_graph(path: str) -> bool:
+def _starts_with_graph(path: str) -> bool:
     try:
         return bool(event_files.read_logged(path, _FIRST_RECORDS))
     except (OSError, VisualizableError):

@@ -52,14 +52,30 @@ class CheckpointKeeper(saver_hooks.Keeper):
         if stored is None:
             return {}
         request, side = Request(keys, self._origins, self._original), self._side_file(prefix)
-        if side is None:
-            request.follow_edits(holders, self._original)
-        found = request.with_side_file(stored, side) if side else request.without_side_file(stored)
+        found = self._find(request, stored, side, holders)
         missing = [key for key, name in found.items() if name is None]
         if missing and (side or any(key != plain for key, plain in request.plain.items())):
             raise saver_hooks.KeysNotFound(request.explain(missing, prefix, side))
         changed = any(name not in (key, None) for key, name in found.items())
         return {key: stored[name] for key, name in found.items() if name and changed}
+
+    def found_keys(
+        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
+    ) -> dict[str, str | None]:
+        request, side = Request(keys, self._origins, self._original), self._side_file(prefix)
+        return self._find(request, checkpoint_files.stored_names(prefix) or {}, side, holders)
+
+    def _find(
+        self,
+        request: Request,
+        stored: Mapping[str, str],
+        side: side_file.SideFile | None,
+        holders: Mapping[str, str],
+    ) -> dict[str, str | None]:
+        if side is not None:
+            return request.with_side_file(stored, side)
+        request.follow_edits(holders, self._original)
+        return request.without_side_file(stored)
 
     def _side_file(self, prefix: str) -> side_file.SideFile | None:
         try:

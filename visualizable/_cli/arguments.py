@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import sys
-from typing import Any, Iterator, Sequence
+import traceback
+from typing import Any, Sequence
 
 from .. import __version__
 from .._errors import VisualizableError
-from .._tensorflow import require_supported
 from .._terminal import say
 from . import graph_options
+from .quiet_import import import_tensorflow
 
-_RUN_USAGE = "%(prog)s [--logdir DIR] [--include X] (SCRIPT | -m MODULE) [its arguments]"
+_RUN_USAGE = (
+    "%(prog)s [--logdir DIR] [--include X] [--nan] [--profile] [--steps N] "
+    "(SCRIPT | -m MODULE) [its arguments]"
+)
 _ANY_PATH = "a log directory, graph file, SavedModel, checkpoint or Keras model"
 
 
@@ -23,22 +26,36 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     ours, theirs = _split(arguments)
     options = _parser().parse_args(ours)
+    if "hide" in options and not options.output and (options.depth or options.open or options.hide):
+        _parser().error("--depth, --open and --hide are for a picture: add -o FILE.svg")
+    trouble = 2 if options.command == "diff" else 1  # Its 1 means "different".
     try:
-        if options.command != "run":
-            with _tensorflow_silenced():
-                require_supported()
-                from . import commands
-            getattr(commands, options.command)(options)
-            return 0
-        from .._run.script import run
+        if options.command == "where":
+            from .where import where
 
-        return run(options.script, options.module, theirs, options.logdir, options.include)
+            where(options.path, options.text)
+            return 0
+        if options.command != "run":
+            import_tensorflow()
+            from . import commands
+
+            return int(getattr(commands, options.command)(options) or 0)
+        from .._run.script import run
+        from .._run.watching import WatchFlags
+
+        flags = WatchFlags(options.nan, options.profile, options.steps)
+        return run(options.script, options.module, theirs, options.logdir, options.include, flags)
     except VisualizableError as error:
         say(f"visualizable: {error}", sys.stderr)
-        return 1
+        return trouble
     except BrokenPipeError:  # The reader has gone, as under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return trouble
+    except Exception:
+        if trouble == 1:
+            raise
+        traceback.print_exc()
+        return trouble
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,13 +84,30 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         help="also take names from this installed package, module or path; may be repeated",
     )
-    program = run.add_mutually_exclusive_group(required=True)
-    program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
-    program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
+    run.add_argument(
+        "--nan",
+        action="store_true",
+        help="stop at the first NaN or Inf that matters, name its step and line, and exit with 3",
+    )
+    run.add_argument(
+        "--profile", action="store_true", help="trace a few steps, and print their time by line"
+    )
+    run.add_argument(
+        "--steps",
+        type=_count,
+        metavar="N",
+        help="end the script after N steps, and keep the last one's values in the log",
+    )
+    _add_program(run)
 
     where = add("where", "show the line that made an op")
     where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
-    where.add_argument("name", metavar="NAME", help="the op, as an error or TensorBoard names it")
+    where.add_argument(
+        "text",
+        metavar="NAME",
+        nargs="+",
+        help="the op's name, a whole error that names it, or - to read that from stdin",
+    )
 
     table = add("table", "print a model's summary table")
     table.add_argument("path", metavar="PATH", help=_ANY_PATH)
@@ -94,11 +128,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         action="append",
         default=[],
-        help="a tensor or op to run; may be repeated (default: the model's outputs)",
+        help="a tensor or op to run; may be repeated (default: the script's step)",
     )
     schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
     schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
     schedule.add_argument("--all", action="store_true", help="cut no long list short")
+
+    diff = add("diff", "print what differs between two graphs or checkpoints, by source line")
+    diff.add_argument("before", metavar="BEFORE", help=_ANY_PATH)
+    diff.add_argument("after", metavar="AFTER", help="the same, for the later version")
+    diff.add_argument("--format", choices=["text", "json", "markdown"], default="text")
+    _add_saving_options(diff, "also save a page with the changes marked")
 
     rekey = add("rekey", "copy a checkpoint under the keys that undecorated code reads")
     rekey.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint's prefix or folder")
@@ -106,11 +146,27 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_program(command: argparse.ArgumentParser) -> None:
+    program = command.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
+    program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
+
+
 def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
     command.add_argument("path", metavar="PATH", help=_ANY_PATH)
     graph_options.add_to(command)
-    command.add_argument("-o", "--output", metavar="FILE", help=saving)
-    command.add_argument("--no-source", action="store_true", help="leave the code out of FILE")
+    _add_saving_options(command, saving)
+
+
+def _add_saving_options(command: argparse.ArgumentParser, saving: str) -> None:
+    command.add_argument("-o", "--output", metavar="FILE", help=f"{saving}; FILE.svg is a picture")
+    command.add_argument("--depth", type=_count, metavar="N", help="a picture's levels of boxes")
+    for flag, verb in (("--open", "open"), ("--hide", "leave out")):
+        summary = f"a box to {verb} in a picture, with * for any text; may be repeated"
+        command.add_argument(flag, metavar="NAME", action="append", default=[], help=summary)
+    command.add_argument(
+        "--no-source", action="store_true", help="leave the code and the run's strings out of FILE"
+    )
 
 
 def _whole_number(text: str) -> int:
@@ -119,8 +175,14 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Split off all that follows `run`'s script or module, even `--logdir` and `--`, as its own."""
+    """Split off all that follows the script or module, even `--logdir` and `--`, as its own."""
     position = 1
     while arguments[:1] == ["run"] and position < len(arguments):
         word = arguments[position]
@@ -128,21 +190,5 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
             return arguments[: position + 2], arguments[position + 2 :]
         if word.startswith("-m") or not word.startswith("-"):
             return arguments[: position + 1], arguments[position + 1 :]
-        position += 2 if word in ("--logdir", "--include") else 1
+        position += 2 if word in ("--logdir", "--include", "--steps") else 1
     return arguments, []
-
-
-@contextlib.contextmanager
-def _tensorflow_silenced() -> Iterator[None]:
-    """Hide what TensorFlow's import prints to stderr, where an error should stand alone."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-            sys.stderr.flush()
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

@@ -15,6 +15,7 @@ from typing import Any, Callable, TypeVar, overload
 from .._naming.decoration import Decoration
 from .._naming.faults import can_name
 from .._tensorflow import objects
+from .thread_state import note_wiring
 from .wrappers import decoration_of, wrap
 
 F = TypeVar("F")
@@ -117,6 +118,7 @@ def _decorate(thing: Any, change: Change) -> Any:
 
     if callable(thing) and not can_name():
         return thing
+    note_wiring()
     known = decoration_of(thing)
     if known is not None:
         return wrap(change(known))

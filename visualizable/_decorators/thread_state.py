@@ -5,24 +5,51 @@ The tracker is dropped, with the frames that it holds, when the outermost decora
 
 from __future__ import annotations
 
+import sys
 import threading
+from itertools import takewhile
 from types import FrameType
 from typing import Any
 
+from .._naming import wiring
 from .._naming.callees import Callee, Role
 from .._naming.calls import Expression
 from .._naming.faults import Warner
 from .._naming.instances import instance_of
+from .._naming.notable_code import is_dispatch
+from .._naming.recording_tracker import RecordingTracker
 from .._naming.spelling import spell
 from .._naming.tracker import Tracker
+from .._source.frame_locals import with_callers
+from .._source.include import Include
 from .._tensorflow import frames, thread_stack_hooks
 
 _CONSTRUCTING = ("__init__", "__new__", "__call__")
+_OWN_CODE = Include(own_code=True)
 _warner = Warner()
 
 
+class DecoratedTracker(Tracker):
+    """Follows decorated calls. Once they make a Keras layer, it also keeps a tracker for that."""
+
+    _for_wiring: Tracker | None = None
+
+    def for_wiring(self) -> Tracker:
+        """Return a tracker that follows all of the user's code in the outermost decorated call."""
+        if self._for_wiring is None:
+            callers = list(with_callers(sys._getframe()))[::-1]
+            outside = takewhile(lambda frame: not is_dispatch(frame.f_code), callers)
+            self._for_wiring = RecordingTracker(_OWN_CODE, set(map(id, outside)), False, None)
+        return self._for_wiring
+
+    def close(self) -> None:
+        super().close()
+        if self._for_wiring is not None:
+            self._for_wiring.close()
+
+
 class _ThreadState(threading.local):
-    tracker: Tracker | None = None
+    tracker: DecoratedTracker | None = None
     is_replica = False
     replica_of: Expression | None = None
 
@@ -30,11 +57,21 @@ class _ThreadState(threading.local):
 THREAD = _ThreadState()
 
 
-def current_tracker() -> Tracker | None:
+def current_tracker() -> DecoratedTracker | None:
     """Return this thread's tracker, or None if no decorated code is running in or for it."""
     if THREAD.tracker is None and (THREAD.is_replica or thread_stack_hooks.is_watching()):
-        THREAD.tracker = Tracker(THREAD.replica_of)
+        THREAD.tracker = DecoratedTracker(THREAD.replica_of)
     return THREAD.tracker
+
+
+def _wiring_tracker() -> Tracker | None:
+    tracker = current_tracker()
+    return tracker.for_wiring() if tracker else None
+
+
+def note_wiring() -> None:
+    """Have each Keras layer that decorated code makes or wires noted, for a later view."""
+    wiring.follow(wiring.Source(_wiring_tracker))
 
 
 def continue_from(expression: Expression | None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from .._analysis.program import LOOP_VARIABLE, Op
 from .._tensorflow import nodes
@@ -30,6 +31,12 @@ _OWN_STATE = re.compile(
     r"|(Anonymous)?HashTable.*|LookupTable.*|InitializeTable(V2)?|Assert|CheckNumerics.*"
     r"|Timestamp|GuaranteeConst|_Arg|_Retval"
 )
+# A copy leaves these out where it can, since no value depends on what they do.
+_REPORTS = re.compile(
+    r"Print(V2)?|Write(File|.*Summary)|(Flush|Close)SummaryWriter|Save(V2|Slices)?"
+    r"|(Scalar|Histogram|Image|Audio|Tensor|Merge)Summary(V2)?"
+)
+_CHECKS = re.compile(r"Assert|CheckNumerics(V2)?")
 _STREAMS = (b"stderr", b"stdout", b"log(info)", b"log(warning)", b"log(error)")
 
 
@@ -50,3 +57,10 @@ def why_not_run(op: Op, is_from_file: bool) -> str | None:
     if is_plain and (not definition.is_stateful or _OWN_STATE.fullmatch(op.type)):
         return None
     return f"is a {op.type} op, which is not known to be harmless; feed it"
+
+
+def is_silenced(node: Any, keeps_checks: bool) -> bool:
+    """Say whether a NodeDef only reports, or only checks, so that a copy can do without it."""
+    if node.op in ("PyFunc", "EagerPyFunc"):
+        return not nodes.output_types(node)
+    return bool(_REPORTS.fullmatch(node.op) or (not keeps_checks and _CHECKS.fullmatch(node.op)))

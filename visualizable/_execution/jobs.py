@@ -6,7 +6,7 @@ import time
 from statistics import median
 from typing import Any, Callable, NamedTuple
 
-from .._tensorflow import copies, grappler_dumps, step_stats, xla
+from .._tensorflow import copies, devices, grappler_dumps, step_stats, xla
 
 WARM_UPS, MOST_RUNS = 3, 9
 _FEWEST_RUNS = 3
@@ -36,7 +36,8 @@ class Measured(NamedTuple):
 
 def measure(job: Job, step_done: Callable[[], None]) -> Measured:
     """Have a session optimise the graph, and time its runs if it can be run."""
-    graph_def, config = copies.parse_graph(job.graph), copies.one_op_at_a_time(job.config)
+    graph_def = copies.parse_graph(job.graph)
+    config = devices.within_environment(copies.one_op_at_a_time(job.config))
     if job.feeds is None:
         with grappler_dumps.marked():
             copies.optimise(graph_def, config, job.inputs, job.fetches, job.targets)
@@ -69,4 +70,7 @@ def measure(job: Job, step_done: Callable[[], None]) -> Measured:
 def compile_with_xla(job: Job, step_done: Callable[[], None]) -> tuple[str, str]:
     """Return the graph's HLO from before and after XLA optimises it. Nothing is run."""
     inputs = {name: (job.feeds or {}).get(name) for name in job.inputs}
-    return xla.compile_graph(copies.parse_graph(job.graph), inputs, job.fetches, job.targets)
+    graph_def = copies.parse_graph(job.graph)
+    for node in graph_def.node:
+        node.device = ""  # XLA compiles the whole graph for one device.
+    return xla.compile_graph(graph_def, inputs, job.fetches, job.targets)

@@ -1,16 +1,19 @@
-"""A preview shows an array in little space: statistics, a corner of it, and a heat map."""
+"""A preview shows an array in little space: its statistics, and a little of a few planes."""
 
 from __future__ import annotations
 
-import base64
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
 from .._tensorflow import attributes, structures
+from . import bad_elements
+from .bad_spots import Spot
+from .planes import Planes, heat_map, real, spell
 
-_NOT_FINITE = 255
-_WHOLE = 64  # An array of up to this many elements is shown in full.
+_CHUNK = 2**20  # Statistics take this many elements at a time, and so need little memory.
+_WINDOW = (5, 3)  # Of a further plane, and around a spot, these many rows and columns are kept.
 
 
 class Budget(NamedTuple):
@@ -18,92 +21,121 @@ class Budget(NamedTuple):
 
     rows: int
     columns: int
-    heat: int  # The heat map has this many cells along each side.
+    heat: int  # The planes share the cells of one heat map with this many along each side.
+    planes: int  # Those that hold a spot come on top of these.
 
 
 def budget_for(tensors: int) -> Budget:
     """Return a budget that keeps a page with this many tensors small."""
     if tensors <= 500:
-        return Budget(8, 8, 64)
-    return Budget(4, 6, 32) if tensors <= 2500 else Budget(2, 4, 12)
+        return Budget(8, 8, 64, 4)
+    return Budget(4, 6, 32, 1) if tensors <= 2500 else Budget(2, 4, 12, 1)
 
 
-def preview(array: Any, dtype: str, budget: Budget) -> dict[str, Any]:
+def preview(
+    array: Any, dtype: str, budget: Budget, spots: Sequence[Spot], has_channels_last: bool
+) -> dict[str, Any]:
     """Return the preview of an array, as the page reads it."""
-    array = np.asarray(array)
-    plane, where = _plane(array)
-    if 0 < array.size <= min(_WHOLE, budget.rows * budget.columns):
-        corner = array.reshape(-1, array.shape[-1] if array.ndim else 1)
-    else:
-        corner = plane[: budget.rows, : budget.columns * (budget.rows if len(plane) == 1 else 1)]
+    planes, origin = Planes(array, has_channels_last), (0,) * array.ndim
     found = {
         "shape": structures.spell(dtype, array.shape),
         "size": array.size,
-        "slice": where,
-        "numbers": [[attributes.text(value) for value in row] for row in corner],
+        "slice": planes.name(origin),
+        "numbers": _texts(_corner(array, planes.at(origin), budget)),
         "statistics": {},
     }
+    # Text has no further planes, so `source=False` finds all of it under "numbers".
     if array.size and dtype != "string" and array.dtype.names is None:
-        found["statistics"] = _statistics(_real(array))
-        if plane.size > 1:
-            found["heat"] = _heat(_real(plane), budget.heat)
+        found["statistics"] = _statistics(array)
+        if array.size > 1:
+            _add_planes(found, planes, budget, spots)
+            kind = spots and bad_elements.kind_of(array[spots[0].own_index])
+            if kind:
+                found["bad"] = {"index": spell(spots[0].own_index), "kind": kind}
     return found
 
 
-def invalid_kinds(outputs: list[dict[str, Any] | None]) -> set[str]:
-    """Return which of "NaN" and "Inf" occur in the previews of an op's outputs."""
-    return {"NaN", "Inf"} & {name for shown in outputs if shown for name in shown["statistics"]}
+def largest(shown: dict[str, Any]) -> float:
+    """Return the largest magnitude in a preview's array, which is infinite if any is not finite."""
+    figures = shown["statistics"]
+    if "NaN" in figures or "Inf" in figures:
+        return np.inf
+    return max(abs(float(figures.get(name, 0))) for name in ("min", "max"))
 
 
-def _plane(array: Any) -> tuple[Any, str]:
-    """Slice out an image's height and width, or else the last two axes longer than 1."""
-    long = [axis for axis, size in enumerate(array.shape) if size != 1]
-    is_image = array.ndim == 4 and array.shape[1] == array.shape[2] > 1
-    kept = [1, 2] if is_image and array.shape[2] != array.shape[3] else long[-2:]
-    if not array.size:
-        return array.reshape(0, 0), "[]"
-    plane = array[tuple(slice(None) if axis in kept else 0 for axis in range(array.ndim))]
-    where = ",".join(":" if axis in kept else "0" for axis in range(array.ndim))
-    return np.atleast_2d(plane), f"[{where}]"
+def _corner(array: Any, plane: Any, budget: Budget) -> Any:
+    """Return a small array whole, and else the first rows and columns of its first plane."""
+    most = budget.rows * budget.columns
+    if 0 < array.size <= most:
+        return array.reshape(-1, array.shape[-1] if array.ndim else 1)
+    if 1 in plane.shape:
+        return plane[:most, :most]
+    return plane[: budget.rows, : budget.columns]
 
 
-def _real(array: Any) -> Any:
-    if array.dtype.kind == "c":
-        return np.abs(array)
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+def _texts(matrix: Any) -> list[list[str]]:
+    return [[attributes.text(value) for value in row] for row in matrix]
+
+
+def _add_planes(
+    found: dict[str, Any], planes: Planes, budget: Budget, spots: Sequence[Spot]
+) -> None:
+    """Give a preview its further planes and its spots, and one heat map for each plane."""
+    first = planes.first(budget.planes)
+    indices = [*first, *(spot.own_index for spot in spots)]
+    further = [_window(planes, index, budget) for index in indices[1:]]
+    for window, spot in zip(further[len(first) - 1 :], spots):
+        cell = list(planes.cell(spot.own_index))
+        window["spot"] = {
+            "index": spell(spot.own_index),
+            "for": spell(spot.bad_index),
+            "cell": cell,
+        }
+    undrawn = set(map(planes.name, indices))
+    side, may_be_bad = int(budget.heat / math.sqrt(len(undrawn))), largest(found) == np.inf
+    for shown, index in zip([found, *further], indices):
+        if shown["slice"] in undrawn:
+            undrawn.remove(shown["slice"])
+            shown["heat"] = heat_map(planes.at(index), side, may_be_bad)
+    if further:
+        found["planes"] = further
+
+
+def _window(planes: Planes, index: bad_elements.Index, budget: Budget) -> dict[str, Any]:
+    """Return the numbers around an element, with the row and column at which they start."""
+    plane, sizes = planes.at(index), (min(_WINDOW[0], budget.rows + 1), _WINDOW[1])
+    top, left = (
+        max(0, min(at - size // 2, length - size))
+        for at, size, length in zip(planes.cell(index), sizes, plane.shape)
+    )
+    numbers = _texts(plane[top : top + sizes[0], left : left + sizes[1]])
+    return {"slice": planes.name(index), "start": [top, left], "numbers": numbers}
 
 
 def _statistics(array: Any) -> dict[str, str]:
-    is_finite = np.isfinite(array)
-    finite = array if is_finite.all() else array[is_finite]
-    figures: dict[str, Any] = {}
-    if finite.size:
-        with np.errstate(all="ignore"):
-            figures.update(min=finite.min(), max=finite.max())
-            figures.update(mean=finite.mean(dtype=np.float64), std=finite.std(dtype=np.float64))
+    flat, counts = array.reshape(-1), {"zeros": 0, "NaN": 0, "Inf": 0}
+    parts = []
+    with np.errstate(all="ignore"):
+        for start in range(0, flat.size, _CHUNK):
+            chunk = real(flat[start : start + _CHUNK])
+            is_finite = np.isfinite(chunk)
+            finite = chunk if is_finite.all() else chunk[is_finite]
+            nans = int(np.isnan(chunk).sum()) if finite.size < chunk.size else 0
+            counts["zeros"] += chunk.size - np.count_nonzero(chunk)
+            counts["NaN"] += nans
+            counts["Inf"] += chunk.size - finite.size - nans
+            if finite.size:
+                moments = finite.mean(dtype=np.float64), finite.var(dtype=np.float64)
+                parts.append((finite.size, finite.min(), finite.max(), *moments))
+        figures = _combined(*np.array(parts, np.float64).T) if parts else {}
     found = {name: f"{value:.6g}" for name, value in figures.items()}
-    counts = {"zeros": array.size - np.count_nonzero(array)}
-    if finite.size < array.size:
-        counts.update(NaN=int(np.isnan(array).sum()), Inf=int(np.isinf(array).sum()))
     found.update({name: f"{count:,}" for name, count in counts.items() if count})
     return found
 
 
-def _heat(plane: Any, side: int) -> dict[str, Any]:
-    """Return a heat map of evenly spaced rows and columns, over the whole plane."""
-    spaced = (np.linspace(0, size - 1, min(size, side)) for size in plane.shape)
-    rows, columns = (indices.round().astype(int) for indices in spaced)
-    cells = plane[np.ix_(rows, columns)].astype(np.float64)
-    is_finite = np.isfinite(cells)
-    cells = np.where(is_finite, cells, cells[is_finite][0] if is_finite.any() else 0)
-    least, greatest = float(cells.min()), float(cells.max())
-    # Everything is halved, so that the differences cannot overflow.
-    shares = (cells / 2 - least / 2) / ((greatest / 2 - least / 2) or 1)
-    scaled = np.where(is_finite, (shares * (_NOT_FINITE - 1)).round(), _NOT_FINITE)
-    return {
-        "bytes": base64.b64encode(scaled.astype(np.uint8).tobytes()).decode(),
-        "height": len(rows),
-        "width": len(columns),
-        "least": least,
-        "greatest": greatest,
-    }
+def _combined(sizes: Any, least: Any, greatest: Any, means: Any, variances: Any) -> dict[str, Any]:
+    """Return the statistics of a whole array from those of its chunks."""
+    shares = sizes / sizes.sum()
+    mean = (shares * means).sum()
+    deviation = np.sqrt((shares * (variances + (means - mean) ** 2)).sum())
+    return {"min": least.min(), "max": greatest.max(), "mean": mean, "std": deviation}

@@ -15,7 +15,7 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from .._tensorflow import grappler_dumps, runtime_errors, xla
+from .._tensorflow import devices, grappler_dumps, runtime_errors, xla
 from .worker import Failed
 
 # Starting with `-m` would let a file in the working directory stand in for any module.
@@ -24,32 +24,33 @@ _lock = threading.Lock()
 _worker: Worker | None = None
 
 
-def _settings() -> tuple[int, dict[str, str]]:
+def _settings(config: bytes) -> tuple[int, dict[str, str]]:
     """Return what must stay the same for a worker to be used again."""
-    return os.getpid(), grappler_dumps.startup_settings()
+    return os.getpid(), {**grappler_dumps.startup_settings(), **devices.environment(config)}
 
 
 class Worker:
     """A worker is kept between calls, since importing TensorFlow takes longer than most jobs."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: bytes) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="visualizable-"))
         self.dumps, self.log = self.folder / "dumps", self.folder / "log"
-        self._started_with = _settings()
+        self._started_with = _settings(config)
         path = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[2])])
         dumping = {**grappler_dumps.environment(self.dumps), **xla.environment(self.dumps)}
         with open(self.log, "ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _START],
+                [sys.executable, "-c", _START, str(os.getpid()), str(self.folder)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env={**dumping, "PYTHONPATH": path},
+                start_new_session=True,  # It must outlive a signal to our group, and tidy up.
+                env={**dumping, **devices.environment(config), "PYTHONPATH": path},
             )
 
-    def is_usable(self) -> bool:
+    def is_usable(self, config: bytes) -> bool:
         """Say whether the worker is alive, and was started by this process as it is set now."""
-        return self._process.poll() is None and self._started_with == _settings()
+        return self._process.poll() is None and self._started_with == _settings(config)
 
     def ask(self, task: Callable[..., Any], job: Any, step_done: Callable[[], None]) -> Any:
         """Return a task's answer, or `Failed`. Its dumps and log stay until the next task."""
@@ -87,13 +88,13 @@ class Worker:
 
 
 @contextlib.contextmanager
-def worker() -> Iterator[Worker]:
-    """Lend the one worker to one caller at a time, and start it if need be."""
+def worker(config: bytes = b"") -> Iterator[Worker]:
+    """Lend the one worker to one caller at a time, and start it for the devices in `config`."""
     global _worker
     with _lock:
-        if _worker is None or not _worker.is_usable():
+        if _worker is None or not _worker.is_usable(config):
             stop()
-            _worker = Worker()
+            _worker = Worker(config)
         try:
             yield _worker
         except BaseException:  # After Ctrl-C, the late answer must not reach the next caller

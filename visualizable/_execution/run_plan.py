@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Mapping
+from typing import Any, Callable, Iterable
 
-import numpy as np
-
-from .._analysis import flow
+from .._analysis import flow, state
 from .._analysis.analysis import Analysis
 from .._analysis.program import Op
 from .._errors import VisualizableError
-from .._tensorflow import copies, graph_variables, nodes, object_graphs, restores, runtime_errors
-from .._tensorflow.module_variables import holdings
+from .._tensorflow import (
+    effects,
+    graph_variables,
+    nodes,
+    object_graphs,
+    restores,
+    runtime_errors,
+    user_state,
+)
 from .._view.contents import Contents
+from . import advice
+from .given import Given, by_user
+from .given import has_inputs as has_inputs
 from .harmless import why_not_run
 
+NOT_COPIED = "is a resource that cannot be copied"
 _TABLE_SETUP = re.compile(r"InitializeTable.*|LookupTableImport(V2)?")
-_RANDOM = re.compile(r"Random.*|.*TruncatedNormal|Multinomial|.*CandidateSampler")
 
 
 @dataclass
@@ -33,47 +41,45 @@ class RunPlan:
     unset: list[Op] = field(default_factory=list)  # These variables have no value to start from.
 
 
-def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
-    """Say whether the user gave anything to compute with."""
-    traced = analysis.contents.traced
-    has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
-    is_fed = feed_dict is not None or bool(analysis.contents.arrays)
-    return session is not None or is_fed or has_examples
-
-
 def is_random(op: Op) -> bool:
     """Say whether an op draws random numbers."""
-    return _RANDOM.fullmatch(op.type) is not None
+    return effects.RANDOM.fullmatch(op.type) is not None
 
 
 def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: Any) -> RunPlan:
     """Plan a run of `wanted`. This reads the session's variables, and changes nothing there."""
-    contents, program = analysis.contents, analysis.program
-    plan = RunPlan(_feeds(analysis, feed_dict or {}))
-    held = _captured_state(analysis, session)
-    for name, value in held.items():
-        if program.by_name[name].output(0).dtype != "resource":
-            plan.feeds.setdefault(name + ":0", value)
-    captured = {variable.name for variable in contents.facts.variables}
-    fed = {program.port(name)[0] for name in plan.feeds}
+    program, given = analysis.program, by_user(analysis, session, feed_dict)
+    fed = {program.port(name)[0] for name in given.feeds}
     needed = flow.reach(wanted, lambda op: () if op in fed else flow.needs(op))
     needed |= {op for op in program.ops if op.body and op.top() in needed}
-    has_session = session is not None and contents.traced is None
+    return plan_for(analysis, needed - fed, given, Op.top)
+
+
+def plan_for(
+    analysis: Analysis, needed: set[Op], given: Given, holder: Callable[[Op], Op]
+) -> RunPlan:
+    """Plan a run of exactly the `needed` ops. One that cannot run stops its `holder`."""
+    contents, plan, held = analysis.contents, RunPlan(dict(given.feeds)), dict(given.held)
+    captured = {variable.name for variable in contents.facts.variables}
+    has_session = given.is_complete or (given.session is not None and contents.traced is None)
     variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
-    if has_session:
-        held = _read_session(contents, session, variables)
-    elif contents.weights is not None and has_inputs(analysis, session, feed_dict):
-        held = _read_weights(contents, contents.weights, variables, plan)
-    is_from_file = contents.graph is None
-    for op in (op for op in program.ops if op in needed and op not in fed):
-        why = why_not_run(op, is_from_file)
-        if op.name in held:
-            plan.variables[op.name] = held[op.name]
+    variables = [op for op in variables if op.name not in held]
+    if has_session and not given.is_complete:
+        held.update(_read_session(contents, given.session, variables))
+    elif contents.weights is not None and given.has_inputs and not given.is_complete:
+        held.update(_read_weights(contents, contents.weights, variables, plan))
+    for op in sorted(needed, key=lambda op: op.position):
+        why = why_not_run(op, is_from_file=contents.graph is None)
+        value = held[op.name] if op.name in held else _read_table(op, given, contents)
+        if value is not None:
+            plan.variables[op.name], why = value, None
+        elif op.name in given.resources:
+            why = NOT_COPIED
         elif op.type in graph_variables.VARIABLE_OPS:
             why = _initialise(op, plan, has_session, analysis)
-        elif op.type in ("Placeholder", "_Arg") and op.body is None:
+        elif flow.needs_feeding(op) and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
-            why = "is state that was not given; pass the session" if is_handle else "was not fed"
+            why = advice.missing_state(contents) if is_handle else "was not fed"
             plan.unset += [op] if nodes.handled(op.proto) else []
         elif op.type.startswith("HashTable"):
             fillers = (user for user in op.consumers if _TABLE_SETUP.fullmatch(user.type))
@@ -81,9 +87,9 @@ def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: A
             why = _harm_in(setup, analysis)
             plan.setup += [] if why else [filler.name for filler in setup]
         elif op.name in contents.facts.emptied:
-            why = "is a constant that was too large to keep"
+            why = "is a constant whose values the graph does not hold"
         if why is not None:
-            plan.stopped[op.top()] = f"{op.name} {why}"
+            plan.stopped[holder(op)] = f"{op.name} {why}"
     return plan
 
 
@@ -94,6 +100,8 @@ def _harm_in(setup: list[Op], analysis: Analysis) -> str | None:
         needed |= {op for op in analysis.program.ops if op.body and op.top() in needed}
     for op in sorted(needed, key=lambda op: op.position):
         why = why_not_run(op, is_from_file=analysis.contents.graph is None)
+        if op.type == "Placeholder" and not flow.is_captured_handle(op):
+            why = "is a placeholder"
         if why is not None:
             return f"is set up by {op.name}, which {why}"
     return None
@@ -114,35 +122,16 @@ def _read_weights(
     return found
 
 
-def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
-    """Return the example arguments and the user's feeds, by the view's names of their tensors."""
-    contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
-    for live, value in (contents.traced.examples if contents.traced else {}).items():
-        feeds[contents.index("live")[live].node.name + ":0"] = value
-    for key, value in copies.flat_feeds(feed_dict):
-        if isinstance(key, str):
-            found = contents.find_name(key, ("live", "original", "name"))[0]
-            name = f"{found.node.name}:{key.partition(':')[2] or 0}"
-        else:
-            name = contents.name_of(key)
-        op, port = program.port(name)
-        shape, given = op.output(port).shape, np.shape(value)
-        differs = any(size not in (None, fed) for size, fed in zip(shape or (), given))
-        if shape is not None and (len(given) != len(shape) or differs):
-            raise VisualizableError(f"{name}: has shape {shape}, and was fed one of {given}")
-        feeds[name] = value
-    return feeds
-
-
-def _captured_state(analysis: Analysis, session: Any) -> dict[str, Any]:
-    """Return the values that a traced function takes from outside, by op."""
-    traced, graph = analysis.contents.traced, analysis.contents.live_graph
-    if graph is None or not graph.building_function:
-        return {}
-    known = [held.variable for held in holdings(traced and traced.target).values()]
-    names = {op.node.live: op.name for op in analysis.program.top}
-    captured = copies.captured_values(graph, known, session)
-    return {names[live]: value for live, value in captured.items()}
+def _read_table(op: Op, given: Given, contents: Contents) -> user_state.Table | None:
+    """Return the entries of a table that no op of the graph fills, or None for any other op."""
+    if op.name in given.resources:
+        table = state.captured_table(op)
+        return table and user_state.exported(given.resources[op.name], table)
+    is_in_session = given.session is not None and given.session.graph is contents.live_graph
+    if not is_in_session or not op.type.startswith("Mutable") or op.body:
+        return None
+    export = user_state.existing_export(given.session.graph.get_operation_by_name(op.node.live))
+    return user_state.read(given.session, {op.name: export}).get(op.name)
 
 
 def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
@@ -152,7 +141,8 @@ def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict
         ops = {op.name: session.graph.get_operation_by_name(op.node.live) for op in variables}
     except KeyError as error:
         raise VisualizableError(f"the session's graph lacks a variable: {error}") from None
-    return copies.read(session, {name: copies.existing_read(op) for name, op in ops.items()})
+    reads = {name: user_state.existing_read(op) for name, op in ops.items()}
+    return user_state.read(session, reads)
 
 
 def _initialise(variable: Op, plan: RunPlan, has_session: bool, analysis: Analysis) -> str | None:
@@ -164,11 +154,9 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool, analysis: Analys
         sources = flow.reach([write], flow.needs)
         is_fed = any(flow.is_input(op) or op.type.startswith("Restore") for op in sources)
         if write.body is None and not is_fed and not _harm_in([write], analysis):
-            note = "The variables hold fresh initial values, since no session gave theirs."
-            if analysis.contents.weights is not None:
-                note = "Variables that the checkpoint lacks hold fresh initial values."
+            note = advice.fresh_variables(analysis.contents)
             plan.notes += [note] if note not in plan.notes else []
             plan.setup.append(write.name)
             return None
     plan.unset.append(variable)
-    return "has no initializer; pass a session"
+    return advice.missing_initializer(analysis.contents)

@@ -7,7 +7,7 @@ from typing import Any, Mapping
 from .._analysis.analysis import analysis_of
 from .._execution import run_plan
 from .._execution.tensor_values import TensorValues
-from .._page import graph_data, source_data
+from .._page import graph_data, run_data, source_data
 from .._page.page import Page
 from .._view.facts import Facts
 from .._view.targets import view
@@ -17,7 +17,7 @@ class Explorer(Page):
     """An explorer shows a graph with its source and values. It displays itself in a notebook."""
 
     def __init__(self, facts: Facts, packed: dict[str, Any]) -> None:
-        super().__init__(lambda source: {**packed, **source_data.pack(facts, source)})
+        super().__init__(lambda source: source_data.added_to(packed, facts, source))
         self._ops = len(facts.nodes)
 
     def __repr__(self) -> str:
@@ -45,5 +45,8 @@ def explore(
     analysis = analysis_of(view(target, *args, **kwargs))
     packed = graph_data.pack(analysis)
     if run_plan.has_inputs(analysis, session, feed_dict):
-        packed["values"] = TensorValues(analysis, session, feed_dict).pack()
+        packed["values"] = TensorValues.of(analysis, session, feed_dict).pack()
+    else:
+        run_data.add_values(packed, analysis)
+    run_data.add_profile(packed, analysis)
     return Explorer(analysis.facts, packed)

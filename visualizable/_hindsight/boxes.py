@@ -6,8 +6,9 @@ from itertools import takewhile
 from typing import Iterator, Mapping
 
 from .._naming.calls import Call, Expression, stack_of
-from .._naming.scopes import Scope
-from .._record.recording import PlannedBox
+from .._naming.scopes import Kind, Scope
+from .._naming.spelling import spell
+from .._record.openers import PlannedBox
 from .tree import Tree, nearest
 
 
@@ -25,6 +26,23 @@ def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:
             call, module = first.call or box.call, first.module or box.module
             boxes[path] = first._replace(call=call, module=module)
     return boxes
+
+
+def drop_repeated_instances(tree: Tree) -> None:
+    """Take a method out of its object's scope where it runs inside another of that object's.
+
+    The planner opens the object's scope there if the outer method had a scope of its own instead.
+    """
+    planner_id = tree.notes.planner_id
+    for call in _calls(tree):
+        if call.instance is None or call.is_direct or planner_id not in call.scopes:
+            continue
+        same = [outer for outer in call.enclosing() if outer.instance is call.instance]
+        scope = tree.copy(call.scopes[planner_id])
+        if same and not any(planner_id in outer.scopes for outer in same):
+            name = spell(call.instance_name or call.instance.class_name)
+            if scope.parent and (scope.parent.kind, scope.parent.name) == (Kind.CALL, name):
+                scope.parent = scope.parent.parent
 
 
 def _recorded_boxes(tree: Tree) -> Iterator[tuple[Scope, PlannedBox]]:

@@ -12,7 +12,7 @@ from .._naming.spelling import stem
 from .tree import DerivedName, Tree
 
 MOST_CHILDREN = 60
-_SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
+SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
 
 Children = Dict[str, "Children"]
 
@@ -21,7 +21,7 @@ def group_loop_turns(tree: Tree) -> None:
     """Give each turn of a loop that crowds its scope a scope of its own."""
     children: dict[Scope, list[Scope]] = defaultdict(list)
     turns: dict[Scope, Sequence[Turn]] = {}  # A scope has the turns of its first op.
-    for scope, expression in zip(tree.scopes, tree.expressions):
+    for scope, expression in zip(tree.scopes, tree.wired):
         while scope not in turns and scope.parent is not None:
             turns[scope] = expression.statement.turns if expression else ()
             children[scope.parent].append(scope)
@@ -65,7 +65,7 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
     waiting = [(root, "", "")]
     while waiting:
         node, old, new = waiting.pop()
-        ranges = _ranges(list(node)) if len(node) > MOST_CHILDREN else {}
+        ranges = _ranges(node) if len(node) > MOST_CHILDREN else {}
         for part, inner in node.items():
             before, after = join(old, part), join(join(new, ranges.get(part, "")), part)
             if before != after:
@@ -75,7 +75,7 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
     return moved
 
 
-def _ranges(parts: list[str]) -> dict[str, str]:
+def _ranges(parts: Children) -> dict[str, str]:
     """Return, for each child of a full scope that moves, the path of the ranges around it."""
     series = defaultdict(list)
     for part in parts:
@@ -84,23 +84,44 @@ def _ranges(parts: list[str]) -> dict[str, str]:
     ranges: dict[str, str] = {}
     count = len(parts)
     for name, members in sorted(series.items(), key=lambda item: -len(item[1])):
-        if count <= MOST_CHILDREN or len(members) < _SHORTEST_SERIES:
+        if count <= MOST_CHILDREN or len(members) < SHORTEST_SERIES:
             break
         for chunk in _chunks(members):
             first, last = (part[len(name) + 1 :] or "0" for part in (chunk[0], chunk[-1]))
-            ranges.update(dict.fromkeys(chunk, _unused(f"{name}_{first}-{last}", taken)))
+            ranges.update(dict.fromkeys(chunk, unused_name(f"{name}_{first}-{last}", taken)))
             count -= len(chunk) - 1
-    level = list(dict.fromkeys(ranges.get(part, part) for part in parts))
-    while len(level) > MOST_CHILDREN:
+    staying = _bulk(parts) - ranges.keys() if count > MOST_CHILDREN else set()
+    moving = [part for part in parts if part not in staying]
+    level = list(dict.fromkeys(ranges.get(part, part) for part in moving))
+    while len(level) + len(staying) > MOST_CHILDREN:
         around = {}
         for chunk in _chunks(level):
             name = f"{chunk[0].partition('-')[0]}-{chunk[-1].rpartition('-')[2]}"
-            around.update(dict.fromkeys(chunk, _unused(name.lstrip("_.-") or "ops", taken)))
-        for part in parts:
+            around.update(dict.fromkeys(chunk, unused_name(name, taken)))
+        for part in moving:
             inner = ranges.get(part, "")
             ranges[part] = join(around[inner.partition("/")[0] or part], inner)
         level = list(dict.fromkeys(around.values()))
     return ranges
+
+
+def _bulk(parts: Children) -> set[str]:
+    """Return the child that holds most of a scope, if one does. A range would only hide it."""
+    sizes = dict.fromkeys(parts, 0)
+    for part in parts:
+        level = [parts[part]]
+        while level:
+            sizes[part] += len(level)
+            level = [inner for children in level for inner in children.values()]
+    total = sum(sizes.values())
+    return {part for part in parts if 2 * sizes[part] > total}
+
+
+def may_be_range(scope: str, member: str) -> bool:
+    """Say whether a scope is spelled as a range that begins with this member of it."""
+    start, dash, _ = scope.partition("-")
+    first = member.lstrip("_.-").partition("-")[0]
+    return bool(dash) and start in (first, f"{first}_0")
 
 
 def _chunks(parts: list[str]) -> Iterator[list[str]]:
@@ -109,8 +130,9 @@ def _chunks(parts: list[str]) -> Iterator[list[str]]:
     return (parts[start : start + size] for start in range(0, len(parts), size))
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    """Take a name for a range that no child has, ignoring case as TensorFlow does."""
+def unused_name(name: str, taken: set[str]) -> str:
+    """Take a legal name for a range that no child has, ignoring case as TensorFlow does."""
+    name = name.lstrip("_.-") or "ops"
     while name.lower() in taken:
         name += "_"
     taken.add(name.lower())

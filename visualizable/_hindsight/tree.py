@@ -6,11 +6,11 @@ from itertools import takewhile
 from typing import Container, Iterator, NamedTuple, Sequence
 
 from .._naming.calls import Expression
-from .._naming.scopes import Kind, Scope, fixed
+from .._naming.scopes import Kind, NameTable, Scope, fixed
 from .._record.recording import GraphNotes
 from .._tensorflow.values import OpKey
 
-_LAYER_KINDS = (Kind.CALL, Kind.RECURSION, Kind.SHARED, Kind.FIXED)
+_LAYER_KINDS = (Kind.CALL, Kind.RECURSION, Kind.SHARED, Kind.FIXED, Kind.LAYER)
 
 
 class TreeOp(NamedTuple):
@@ -34,6 +34,7 @@ class Tree:
 
     Attributes:
         scopes: The present place of each op.
+        wired: The expression of each op, which in a Keras layer is the one that wired the layer.
         made_in: The place of each op before any was moved out to take its variable's name.
         variables: The checkpoint key for each variable's scope.
         chosen: The scopes that the user named.
@@ -49,11 +50,14 @@ class Tree:
         self.root = fixed("")
         self._copies: dict[Scope | None, Scope] = {None: self.root}
         self._by_path = {"": self.root}
+        self._by_path.update((path, self.copy(at)) for path, at in notes.imported_in.items())
         recorded = [notes.ops.get(op.name) for op in ops]
         self.expressions = [note.expression if note else None for note in recorded]
         self.scopes = [
             self.copy(note.scope) if note else self._at(op.name) for op, note in zip(ops, recorded)
         ]
+        self.table = NameTable({})  # This is replaced by the one that gives the ops their names.
+        self.wired = self.expressions
         self.made_in = list(self.scopes)
         self.variables = {self.copy(scope): key for scope, key in notes.variables.items()}
         self.chosen = set(map(self.copy, notes.chosen))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Mapping, Sequence
 
+from .._naming.callees import Role
 from .._naming.scopes import Kind, Scope
+from .penalties import only_bookkeeping, only_penalties
 from .tree import Tree, is_within, nearest, outwards
-
-_BOOKKEEPING = ("Summary", "Save", "Restore", "Assign", "Initialized")
 
 
 def place_variables(tree: Tree) -> None:
@@ -18,7 +18,8 @@ def place_variables(tree: Tree) -> None:
     for index, owner in enumerate(owners):
         if owner is not None:
             members[owner].append(index)
-    is_aside, derived = _only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
+    is_aside, derived = only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
+    is_penalty = only_penalties(tree, [owner is not None for owner in owners])
     earlier: dict[str, Scope] = {}
     for variable, ops in members.items():
         _adopt_initializer(tree, variable, ops, owners)
@@ -27,29 +28,33 @@ def place_variables(tree: Tree) -> None:
             users = [reader for reader in readers if not (owners[reader] or derived[reader])]
             home, maker = variable.parent, tree.expressions[ops[0]]
             if not (home in tree.layers and any(_layer_of(tree, user) is home for user in users)):
-                # What the making expression adds, such as a regularizer, is no use of it.
-                users = [user for user in users if tree.expressions[user] is not maker]
-                _move_to_users(tree, variable, [user for user in users if not is_aside[user]])
+                own = [user for user in users if tree.expressions[user] is maker]
+                users = [user for user in users if not (user in own or is_aside[user])]
+                # A layer that makes a variable also uses it, if only to update its statistics.
+                if maker is not None and maker.callee.role is Role.OTHER:
+                    users += [user for user in own if not is_penalty[user]]
+                _move_to_users(tree, variable, _without_penalties(users, is_penalty))
+                if not users:
+                    by_maker = (reader for reader in readers if tree.expressions[reader] is maker)
+                    _join_updates(tree, variable, [derived[reader] for reader in by_maker])
         earlier[tree.variables[variable]] = variable
 
 
 def place_captured(tree: Tree, labels: Mapping[str, str]) -> None:
     """Put a traced function's placeholder for a variable in the layer that first reads it."""
+    is_penalty = only_penalties(tree, [op.name in labels for op in tree.ops]) if labels else []
     for name, label in labels.items():
         index = tree.index[name]
-        user = min(tree.consumers[index], default=index)
-        tree.scopes[index] = Scope(_layer_of(tree, user), label, Kind.ASSIGNED)
+        users = sorted(_without_penalties(tree.consumers[index], is_penalty)) or [index]
+        home = _layer_of(tree, users[0])
+        # What the updates of several weights read, such as the learning rate, is the optimizer's.
+        is_shared = home in tree.derived and any(_layer_of(tree, op) is not home for op in users)
+        tree.scopes[index] = Scope(home.parent if is_shared else home, label, Kind.ASSIGNED)
 
 
-def _only_bookkeeping(tree: Tree) -> list[bool]:
-    """For each op, say whether it leads to nothing but summaries, saving and assignment."""
-    aside = [False] * len(tree.ops)
-    for index in reversed(range(len(tree.ops))):
-        consumers = tree.consumers[index]
-        aside[index] = any(word in tree.ops[index].type for word in _BOOKKEEPING) or (
-            bool(consumers) and all(aside[consumer] for consumer in consumers)
-        )
-    return aside
+def _without_penalties(users: list[int], is_penalty: Sequence[bool]) -> list[int]:
+    """Leave out the users that only penalise a variable, unless it has no others."""
+    return [user for user in users if not is_penalty[user]] or users
 
 
 def _adopt_initializer(
@@ -61,7 +66,11 @@ def _adopt_initializer(
         if owners[producer] is None and all(owners[reader] is variable for reader in readers):
             around = outwards(tree.scopes[producer])
             scope = next((outer for outer in around if outer.parent is variable.parent), None)
-            if scope is not None and not tree.is_layer(scope) and scope not in tree.chosen:
+            if scope is None or tree.is_layer(scope) or scope in tree.chosen:
+                continue
+            # In `y = x @ tf.Variable(tf.ones(...))`, the ones are among the helpers of `y`.
+            users = (user for op in ops for user in tree.consumers[op] if owners[user] is None)
+            if not any(is_within(tree.scopes[user], scope) for user in users):
                 scope.parent = variable
 
 
@@ -81,12 +90,22 @@ def _join_primary(variable: Scope, key: str, earlier: dict[str, Scope]) -> bool:
     return False
 
 
+def _join_updates(tree: Tree, variable: Scope, read_in: list[Scope | None]) -> None:
+    """Move a variable that an optimizer made for itself, such as `beta1_power`, to its updates."""
+    update = next((scope for scope in read_in if scope and tree.derived[scope].prefix), None)
+    if update is not None:
+        variable.parent = update.parent
+
+
 def _move_to_users(tree: Tree, variable: Scope, users: list[int]) -> None:
-    """Move a variable to the innermost scope around its users, unless it is with one of them."""
+    """Move a variable to the innermost scope around its nearest users, unless it is with one."""
     layers = list(dict.fromkeys(_layer_of(tree, user) for user in users))
     if not layers or variable.parent is None:
         return
-    home, around = variable.parent, outwards(layers[0])
+    home = variable.parent
+    near = ([layer for layer in layers if is_within(layer, outer)] for outer in outwards(home))
+    layers = next(filter(None, near), layers)
+    around = outwards(layers[0])
     common = next(outer for outer in around if all(is_within(layer, outer) for layer in layers))
     if is_within(home, common):
         if home is not tree.root and any(is_within(layer, home) for layer in layers):

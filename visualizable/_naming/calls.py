@@ -26,9 +26,10 @@ class Call:
         scopes: The call's scope in each graph, by the id of the graph's planner.
     """
 
-    # Only a record sets these four. The tensors are described, and not held.
+    # Only a record sets these five. The tensors are described, and not held.
     function = ""
     is_setup = False  # The arguments of `__init__` and `build` say nothing of the computation.
+    is_wrapper = False  # The variables of a decorator's wrapper say nothing of what they hold.
     arguments: Structure = None
     returned: Structure = None
 

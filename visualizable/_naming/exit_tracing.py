@@ -105,6 +105,7 @@ class ExitTracer:
         self._thread = threading.get_ident()
         self._marked: dict[int, list[Watch]] = {}  # These do not hold their frames.
         self._hook: weakref.ref[Any] | None = None  # This is set while our trace function is.
+        self._spare: Callable[..., Any] | None = None  # This is that function while it is off.
         self._traced: FrameType | None = None
         self._is_stand_in = False  # The traced frame only waits for the watched one.
         self._has_raised = False
@@ -138,7 +139,9 @@ class ExitTracer:
         """Take our trace function off the thread and the frame."""
         self._leave_frame()
         if self._hook is not None and sys.gettrace() is self._hook():
-            self._hook = None
+            # A mark may be freed just as Python is about to call the function, to which it then
+            # holds no reference. So the function must outlive being switched off.
+            self._spare, self._hook = self._hook(), None
             sys.settrace(None)
 
     def _is_taken(self) -> bool:
@@ -178,7 +181,8 @@ class ExitTracer:
             self._traced, self._is_stand_in, self._has_raised = frame, frame is not watched, False
             frame.f_trace = self._on_event
         if sys.gettrace() is None:
-            hook = self._on_event  # Only the thread holds this, so it dies when it is replaced.
+            # Only the thread holds this now, so it dies when another trace function replaces it.
+            hook, self._spare = self._spare or self._on_event, None
             self._hook = weakref.ref(hook, self._leave_frame)
             sys.settrace(hook)
 

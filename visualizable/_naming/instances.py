@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import weakref
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, Mapping
 
 from .._tensorflow import objects
 
@@ -41,3 +43,19 @@ def instance_of(thing: Any, new: bool = False) -> Instance:
     with contextlib.suppress(TypeError):
         instance._reference = weakref.ref(thing, lambda _, table=_instances: table.pop(key, None))  # type: ignore[misc]
     return instance
+
+
+def self_in(code: CodeType, local: Mapping[str, Any]) -> Any:
+    """Return the object whose method runs with these variables, whatever the method calls it."""
+    if not code.co_argcount:
+        return None
+    thing = local.get(code.co_varnames[0])
+    if code.co_varnames[0] == "self":
+        return thing
+    for base in type(thing).__mro__:
+        method = vars(base).get(code.co_name)
+        if isinstance(method, FunctionType):
+            # AutoGraph converts equal code once, and so may stand for another class's copy.
+            if getattr(inspect.unwrap(method), "__code__", None) == code:
+                return thing
+    return None

@@ -63,6 +63,11 @@ class Planner:
         scope = Scope(parent, name, Kind.REQUESTED, path, path[: -len(name)].rstrip("/"))
         return self._reentered.setdefault((parent, path), scope)
 
+    def step(self, path: str, outer: OpenScope, expression: Expression) -> Scope:
+        """Return a new place for one step of an RNN cell, which opens the same path for each."""
+        parent = self.inside(expression, outer)
+        return Scope(parent, last_part(path), Kind.REQUESTED, path, path.rpartition("/")[0])
+
     def inside(self, expression: Expression, outer: OpenScope) -> Scope:
         """Return the place of the ops that the callee of `expression` makes now."""
         if outer.opened_by(expression):
@@ -76,8 +81,8 @@ class Planner:
 
     def _result(self, expression: Expression, outer: OpenScope) -> Scope:
         """Name an expression's result after its target. A later result gets a new scope."""
-        if expression.has_result:
-            del expression.scopes[self.id]
+        if expression.has_result:  # The earlier result may have been in another graph.
+            expression.scopes.pop(self.id, None)
         expression.has_result = True
         return self._target_scope(expression, self._call_scope(expression.call, outer), outer)
 

@@ -6,12 +6,9 @@ from types import FrameType
 
 from .._source.frame_locals import RESUMABLE
 from .._tensorflow import autograph
-from .._tensorflow.dialect import TensorFlowDialect
 from . import frame_exits
 from .calls import Call, Expression
 from .exit_tracing import Watch
-
-_PYTHON = TensorFlowDialect()
 
 
 class RunningCall:
@@ -31,7 +28,7 @@ class RunningCall:
     def __init__(self, frame: FrameType, call: Call) -> None:
         self.frame = frame
         self.call = call
-        self.dialect = autograph.conversion_of(frame.f_code) or _PYTHON
+        self.dialect = autograph.dialect_of(frame)
 
     def follow_callee(self, callee: FrameType | None, lasts: bool, is_last: bool) -> None:
         """Remember the frame that the call now waits for, so as to tell it from the next.

@@ -16,6 +16,7 @@ class Kind(enum.Enum):
     ASSIGNED = enum.auto()  # The name is that of the Python variable which receives the op.
     CALL = enum.auto()  # The scope stands for a function call or an instance.
     RECURSION = enum.auto()  # The scope stands for a call inside a call of the same function.
+    LAYER = enum.auto()  # The scope stands for one call of a Keras layer.
     SHARED = enum.auto()  # The scope stands for a module that also opens it by itself.
 
 
@@ -155,4 +156,4 @@ def _repeats(scope: Scope, prefix: str) -> bool:
         return False
     if scope.kind is Kind.REQUESTED:
         return name != stem(last_part(scope.asked_in))
-    return scope.kind not in (Kind.FIXED, Kind.RECURSION)
+    return scope.kind not in (Kind.FIXED, Kind.RECURSION, Kind.LAYER)

@@ -7,6 +7,8 @@ import re
 import unicodedata
 from itertools import filterfalse
 
+from .._source.run_strings import RunString
+
 _LEGAL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.\-]*")
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?:FINAL )?([A-Z]+)")
 _NUMBER = re.compile(r"_\d+$")
@@ -14,7 +16,7 @@ _NUMBER = re.compile(r"_\d+$")
 _LATIN = dict(zip("ßæÆœŒøØđĐłŁþÞı", "ss ae AE oe OE o O d D l L th Th i".split()))
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=4096, typed=True)
 def spell(name: str) -> str:
     """Return a legal op name for a Python name.
 
@@ -22,11 +24,12 @@ def spell(name: str) -> str:
     """
     if _LEGAL.fullmatch(name):
         return name
+    mark = RunString if isinstance(name, RunString) else str
     if name.startswith("__"):
         name = name.rstrip("_")
     letters = filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", name))
     spelled = re.sub(r"_? +_?", "_", "".join(map(_spell_letter, letters)).strip())
-    return spelled.lstrip("_.-") or "unnamed"
+    return mark(spelled.lstrip("_.-") or "unnamed")
 
 
 def stem(name: str) -> str:

@@ -27,6 +27,16 @@ def static(name: str) -> str:
     return (STATIC / name).read_text(encoding="utf-8")
 
 
+def graph_styles() -> str:
+    """Return the colours, and the styles of the picture."""
+    return static("colours.css") + static("graph.css")
+
+
+def page_styles() -> str:
+    """Return the styles of all that is around the picture."""
+    return "".join(map(static, ("page.css", "panes.css", "steps.css", "values.css")))
+
+
 @functools.lru_cache(maxsize=None)
 def script(entry: str) -> str:
     """Return one of the viewer's modules with all that it imports, in one text."""

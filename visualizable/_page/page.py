@@ -7,17 +7,14 @@ import hashlib
 import html
 import json
 import os
-import sys
-import tempfile
-import webbrowser
-from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
+from .._errors import VisualizableError
 from .._files import write_text
-from .._terminal import say
-from . import assets
+from . import assets, picture, showing
 
 _NOTEBOOK_HEIGHT = 680
+_OTHER_PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".eps")
 
 
 def _as_json(data: dict[str, Any]) -> str:
@@ -27,7 +24,11 @@ def _as_json(data: dict[str, Any]) -> str:
 
 def _document(data: dict[str, Any]) -> str:
     """Return the HTML of the viewer with its data. Its policy lets only our two scripts run."""
-    engine, viewer = assets.dagre(), assets.script("file.js")
+    # One letter beyond ASCII would have the browser widen all the data beside it, which is slow.
+    engine, viewer = (
+        script.encode("ascii", "backslashreplace").decode()
+        for script in (assets.dagre(), assets.script("file.js"))
+    )
     hashes = " ".join(
         f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
         for text in (engine, viewer)
@@ -41,8 +42,8 @@ def _document(data: dict[str, Any]) -> str:
  content="default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; img-src data:">
 <title>{html.escape(data["title"])}</title>
 <link rel="icon" href="data:,">
-<style id="graph-styles">{assets.static("graph.css")}</style>
-<style>{assets.static("page.css")}</style>
+<style>{assets.graph_styles()}</style>
+<style>{assets.page_styles()}{assets.static("comparison.css")}</style>
 <script id="data" type="application/json">{_as_json(data)}</script>
 <script>{engine}</script>
 <script type="module">{viewer}</script>
@@ -59,26 +60,35 @@ class Page:
         """Take the function that makes the viewer's data, given whether to include source text."""
         self._data = data
 
-    def save(self, path: str | os.PathLike[str], source: bool = True) -> None:
-        """Write one HTML file that works offline.
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        source: bool = True,
+        *,
+        depth: int | None = None,
+        open: str | Iterable[str] = (),
+        hide: str | Iterable[str] = (),
+    ) -> None:
+        """Write one HTML file that works offline, or a picture if the path ends with `.svg`.
 
         Args:
             path: The file. Its folder is made if need be.
             source: With False, files and lines are named without their text, for sharing.
+                Strings from the run, such as a loop's items, are left out too.
+            depth: For a picture, the levels of boxes to show. By default it is as the page opens.
+            open: For a picture, the names of further boxes to open. `*` stands for any text.
+            hide: For a picture, the names of boxes and ops to leave out.
         """
-        write_text(os.fspath(path), _document(self._data(source)))
+        path, choice = os.fspath(path), picture.Choice.of(depth, open, hide)
+        suffix = os.path.splitext(path)[1].lower()
+        if suffix in _OTHER_PICTURES or (any(choice) and suffix != ".svg"):
+            raise VisualizableError(f"{path}: only a path that ends with .svg gives a picture")
+        document = _document(self._data(source))
+        write_text(path, picture.drawn(document, choice) if suffix == ".svg" else document)
 
     def show(self) -> None:
         """Display the page in a notebook, or else open it in the browser."""
-        if _is_in_notebook():
-            from IPython.display import display
-
-            display(self)
-            return
-        path = Path(tempfile.mkdtemp(prefix="visualizable-"), "graph.html")
-        self.save(path)
-        opened = "opened" if webbrowser.open(path.as_uri()) else "found no browser to open"
-        say(f"visualizable: {opened} {path}", sys.stderr)
+        showing.show(self, self.save)
 
     def _repr_html_(self) -> str:
         """Put the page in a frame of its own, so that a notebook may show any number of them."""
@@ -91,8 +101,3 @@ class Page:
 def json_of(page: Page) -> str:
     """Return a page's data with its source, for a viewer that is served apart from it."""
     return _as_json(page._data(True))
-
-
-def _is_in_notebook() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")

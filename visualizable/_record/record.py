@@ -9,14 +9,14 @@ import weakref
 from types import FrameType
 from typing import Any, Callable, ContextManager, Iterator
 
-from .._naming import frame_exits
+from .._naming import frame_exits, wiring
 from .._naming.calls import Expression
 from .._naming.faults import can_name
+from .._naming.recording_tracker import RecordingTracker
 from .._source.frame_locals import with_callers
-from .._tensorflow import global_stack_hooks, op_creation_hooks
-from .include import Include
+from .._source.include import Include
+from .._tensorflow import executions, function_bodies, global_stack_hooks, op_creation_hooks
 from .recording import MARK, GraphNotes, Recording
-from .statements import RecordingTracker
 
 
 class RecordBlock:
@@ -24,7 +24,6 @@ class RecordBlock:
 
     def __init__(self, include: Include) -> None:
         self.include = include
-        self.functions: list[GraphNotes] = []
         self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
         self.on_traced: Callable[[Any], None] = lambda graph: None
         self._hides_callers = False  # If set, even the statements around the block are ignored.
@@ -75,6 +74,16 @@ def record(*include: Any) -> ContextManager[None]:
     return RecordBlock(Include(include, own_code=not include)).active(sys._getframe(1))
 
 
+@contextlib.contextmanager
+def traces_reported(listener: Callable[[Any], None]) -> Iterator[None]:
+    """Report each outermost function graph that a record completes, until the context ends."""
+    _trace_listeners.append(listener)
+    try:
+        yield
+    finally:
+        _trace_listeners.remove(listener)
+
+
 def current_include() -> Include | None:
     """Return the files that the innermost block follows, or None outside any block."""
     return _active[-1].include if _active else None
@@ -88,16 +97,26 @@ def notes_of(graph: Any) -> GraphNotes | None:
     return recording.notes if recording else None
 
 
+def notes_of_function(graph: Any, name: str) -> GraphNotes | None:
+    """Return the notes of a function in a graph's library, or None if it was traced unrecorded."""
+    holder = function_bodies.holder_in(graph, name)
+    return None if holder is None else _bodies.get(holder)
+
+
 _lock = threading.Lock()
 _active: list[RecordBlock] = []  # Only the innermost block records.
+_trace_listeners: list[Callable[[Any], None]] = []
 _hooks = contextlib.ExitStack()
 _observed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# TensorFlow 1.15 empties the graph of a `tf.function` that is gone, so the notes are kept here.
+_bodies: weakref.WeakKeyDictionary[Any, GraphNotes] = weakref.WeakKeyDictionary()
 
 
 def _begin(block: RecordBlock) -> None:
     with _lock:
         _active.append(block)
         if len(_active) == 1 and can_name():
+            wiring.follow(wiring.Source(_tracker, _op_maker, is_preferred=True))
             _hooks.enter_context(frame_exits.reported())
             _hooks.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
 
@@ -115,18 +134,23 @@ def _tracker(replica_of: Expression | None = None) -> RecordingTracker | None:
     return _active[-1].tracker(replica_of) if _active else None
 
 
+def _op_maker(op: Any) -> Expression | None:
+    recording = getattr(op.graph, MARK, None)
+    recorded = recording.notes.ops.get(op.name) if recording else None
+    return recorded.expression if recorded else None
+
+
 def _observe(graph: Any) -> None:
     """Start or go on recording a graph that is in use."""
-    if op_creation_hooks.is_observed(graph) or not _active:
-        return
+    if op_creation_hooks.is_observed(graph) or not _active or executions.THREAD.is_busy:
+        return  # A graph that is made during a step is a listener's private copy.
     block, recording = _active[-1], getattr(graph, MARK, None)
     if recording is None:
         recording = Recording(graph, _tracker)
         setattr(graph, MARK, recording)
         if graph.building_function:
-            block.functions.append(recording.notes)
+            _bodies[function_bodies.holder(graph, sys._getframe())] = recording.notes
         block.on_new_graph(graph, recording)
-    recording.notes.traced.append(block.functions)
     _observed[id(graph)] = graph
     op_creation_hooks.observe(graph, recording)
 
@@ -138,6 +162,8 @@ def _entering(graph: Any) -> None:
 
 
 def _traced(graph: Any) -> None:
-    """Tell each block that a function graph is complete."""
+    """Tell each block and listener that a function graph is complete."""
     for block in list(_active):
         block.on_traced(graph)
+    for listener in list(_trace_listeners):
+        listener(graph)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import threading
-from itertools import islice
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
 from .._naming.callees import Role, asks_for_result
-from .._naming.calls import Call, Expression
+from .._naming.calls import Expression
 from .._naming.open_scopes import OpenScope, State
 from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, last_part
 from .._naming.spelling import stem
 from .._naming.tracker import Tracker
-from .._source.frame_locals import read_locals, with_callers
 from .._tensorflow import autograph, frames, graphs, name_request_hooks, objects, tape
 from .._tensorflow.op_creation_hooks import Observer
+from .layer_calls import LayerFollower, LayerNotes
+from .openers import PlannedBox, describe_opener, owner_of
 
 MARK = "_visualizable_recording"
-_MODULE_SEARCH = 8  # A module is looked for in this many frames around a scope's opener.
 
 
 class RecordedOp(NamedTuple):
@@ -27,16 +26,6 @@ class RecordedOp(NamedTuple):
 
     scope: Scope
     expression: Expression | None
-
-
-class PlannedBox(NamedTuple):
-    """Says what a scope stands for. A view turns this into a `Box`."""
-
-    kind: str  # The kinds are "call", "module", "scope" and "inferred".
-    type: str  # This is the name of the function or class.
-    expression: Expression | None = None
-    call: Call | None = None
-    module: int | None = None  # This is the id of the module object.
 
 
 class GraphNotes:
@@ -49,13 +38,15 @@ class GraphNotes:
         chosen: The scopes that the user named.
         variables: The checkpoint key for each variable's scope.
         layers: The scopes that something other than an op function opened.
-        traced: The function graphs of each block that recorded this graph.
+        imported: The live names of the ops that were imported outside all scopes.
+        imported_in: The scopes inside which ops were imported, by their original paths.
+        traced_by: For a function's graph, the expression that had it traced.
         has_own_expressions: Whether recorded code made any of the ops.
+        keras: The calls of Keras layers.
     """
 
     def __init__(self, graph: Any, planner_id: int) -> None:
         self.graph_id = id(graph)
-        self.graph_name = str(getattr(graph, "name", ""))
         self.planner_id = planner_id
         self.ops: dict[str, RecordedOp] = {}
         self.originals: dict[str, str] = {}
@@ -63,8 +54,11 @@ class GraphNotes:
         self.chosen: set[Scope] = set()
         self.variables: dict[Scope, str] = {}
         self.layers: dict[Scope, PlannedBox] = {}
-        self.traced: list[list[GraphNotes]] = []
+        self.imported: set[str] = set()
+        self.imported_in: dict[str, Scope] = {}
+        self.traced_by: Expression | None = None
         self.has_own_expressions = False
+        self.keras = LayerNotes()
 
 
 class Recording(ScopeListener, Observer):
@@ -74,20 +68,37 @@ class Recording(ScopeListener, Observer):
         super().__init__(graph, tracker, continue_from=tracker)
         self.notes = GraphNotes(graph, self.planner.id)
         self.changed: Callable[[Any], None] | None = None  # The next op calls this, once.
+        self.observed: Callable[[Any], None] | None = None  # Each note of a watch calls this.
+        self._layers = LayerFollower(self.notes.keras, self._locate, self._is_own, self._warner)
+        self._last_op: str | None = None
         self._tapes: dict[Expression | None, Scope] = {}
+
+    def begin_function(self, frame: FrameType) -> None:
+        super().begin_function(frame)
+        if not self.notes.ops:  # A gradient enters the graph again, long after it was traced.
+            self.notes.traced_by = self._boundary
+
+    def _is_own(self, expression: Expression | None) -> bool:
+        """Say whether an expression runs in this graph, and is not the one that traces it."""
+        return expression is not None and expression is not self._boundary
 
     def _unseen_scope(self, path: str) -> Scope:
         """Drop the prefix that a branch or loop body inherits, which says nothing inside it."""
         return self.root if graphs.enclosing_graph(self._graph) else fixed(path)
 
-    def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
+    def opened_scope(
+        self, name: str | None, inside: str, path: str, frame: FrameType
+    ) -> Callable[[], None] | None:
         try:
             outer = self.innermost.current
             if outer is None or outer.original != inside:
                 outer = self._current(inside)
-            self.innermost.current = self._follow(name, outer, path, frame)
+            opened = self.innermost.current = self._follow(name, outer, path, frame)
+            if opened.state is State.FREE and name and opened is not outer:
+                return self._layers.opened(opened, outer, frame, self._last_op)
         except Exception as error:
             self._warner.fault(error)
+        return None
 
     def _follow(self, name: str | None, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
         """Plan the scope that TensorFlow has just opened at `path`."""
@@ -97,6 +108,9 @@ class Recording(ScopeListener, Observer):
             return self._open_root(outer, frame)
         if name[-1] == "/" and path == outer.original:
             return outer
+        if name[-1] == "/" and frames.reenters_variable_scope(frame):
+            # It means to stay where it is, but asks for the path at which it was first entered.
+            return OpenScope(path, outer.scope, outer.expression, outer.state)
         asker = frames.requester(frame)
         if asker.f_code is frames.APPLY_OP and name[-1] != "/":  # Most scopes are one op's.
             opened = self._known[path] = self._plan(name, outer, path, frame)
@@ -110,15 +124,27 @@ class Recording(ScopeListener, Observer):
         if not outer.state.is_variable and frames.builds_variable(requester):
             opened = self._open_variable(name, outer, path, frame)
         elif name[-1] == "/":
-            opened = self._reopen(path, outer, frame)
+            opened = self._open_step(path, outer, asker, frame) or self._reopen(path, outer, frame)
         else:
             opened = self._known[path] = self._plan(name, outer, path, frame)
         if requester is frames.APPLY_OP:
             opened.state = opened.state.inherited(by_op=True)
         elif not frames.is_op_library(requester):
             if opened.scope not in self.notes.layers:
-                self.notes.layers[opened.scope] = _describe_opener(asker, opened.expression, path)
+                self.notes.layers[opened.scope] = describe_opener(asker, opened.expression, path)
         return opened
+
+    def _open_step(
+        self, path: str, outer: OpenScope, asker: FrameType, frame: FrameType
+    ) -> OpenScope | None:
+        """Plan a scope for one step if an RNN cell is entering its own, or else return None."""
+        if outer.state is not State.FREE or frames.is_op_library(asker.f_code):
+            return None
+        expression = self._locate(frame)[0] if objects.is_rnn_cell(owner_of(asker, path)) else None
+        if expression is None:
+            return None
+        self._known[path] = OpenScope(path, self.planner.step(path, outer, expression), expression)
+        return self._known[path]
 
     def _open_gradient(self, op: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
         """Plan a tape's scope, which does not name the forward `op`, as `tf.gradients` would."""
@@ -163,9 +189,11 @@ class Recording(ScopeListener, Observer):
         expression, below = self._locate(frame) if is_free else (outer.expression, ())
         if expression is None or not is_free:
             scope = Scope(outer.scope, name, Kind.REQUESTED, path, outer.original)
+            self._layers.requested(scope, expression, below)
             state = State.SEALED if outer.state.is_variable else outer.state.inherited()
             return OpenScope(path, scope, expression, state)
         scope = self.planner.place(name, path, outer, expression, below)
+        self._layers.requested(scope, expression, below)
         if not outer.opened_by(expression):
             self.notes.requests.append((scope, expression))
             if expression.callee.is_named and expression.callee.role is Role.OP:
@@ -188,34 +216,34 @@ class Recording(ScopeListener, Observer):
         path = renamer.names.original(name) if renamer else name
         if outer is None or outer.original != path:
             outer = self._current()
-        if path == outer.original:
+        if frames.imports_op(frame.f_code):
+            scope, expression = self._keep_imported(name, path, outer), self._locate(frame)[0]
+        elif path == outer.original:
             scope, expression = outer.scope, outer.expression
         elif path not in self._known and path.rpartition("/")[0] == outer.original:
             opened = self._plan(self._without_number(path), outer, path, frame)
             scope, expression = opened.scope, opened.expression
         else:
             scope, expression = self._scope_at(path), self._locate(frame)[0]
+        if scope is self.root:  # A loop's gradient adds ops to the loop's body by whole paths.
+            scope = fixed(path)
         if path != name:
             self.notes.originals[name] = path
-        self.notes.ops[name] = RecordedOp(scope, expression)
+        self.notes.ops[name], self._last_op = RecordedOp(scope, expression), name
         if expression is not None:
             expression.call.note_op()
-            self.notes.has_own_expressions |= expression is not self._boundary
+            self.notes.has_own_expressions |= self._is_own(expression)
+
+    def _keep_imported(self, name: str, path: str, outer: OpenScope) -> Scope:
+        """Plan an imported op under the name that it came with. It moves only with `outer`."""
+        if outer.original and path.startswith(outer.original + "/"):
+            self.notes.imported_in[outer.original] = outer.scope
+        else:
+            self.notes.imported.add(name)
+        scope = fixed(path)
+        self.notes.chosen.add(scope)
+        return scope
 
     def _without_number(self, path: str) -> str:
         """Return the name that was asked for: `Const` for `Const_7`, but a lone `step_7` whole."""
         return last_part(stem(path) if graphs.was_asked_twice(self._graph, stem(path)) else path)
-
-
-def _describe_opener(asker: FrameType, expression: Expression | None, path: str) -> PlannedBox:
-    """Say what opened a scope: a module, the user's `with`, or else the function that asked."""
-    for frame in islice(with_callers(asker), _MODULE_SEARCH):
-        for parameter in {"self", "instance"}.intersection(frame.f_code.co_varnames[:2]):
-            thing = read_locals(frame).get(parameter)
-            name = objects.own_scope_name(thing)
-            if name and stem(name) == stem(last_part(path)) and objects.is_module(thing):
-                return PlannedBox("module", type(thing).__name__, expression, module=id(thing))
-    if expression is not None and expression.callee.role is Role.CONTEXT:
-        return PlannedBox("scope", "scope", expression)
-    function = asker.f_code.co_name
-    return PlannedBox("inferred", "scope" if function.startswith("_") else function, expression)

@@ -14,17 +14,21 @@ import types
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from .._errors import VisualizableError
-from .._files import files_at, has_scheme
-from .._record.include import Include
+from .._files import has_scheme
+from .._source.include import Include
 from .._tensorflow import require_supported
 from .._tensorflow.import_hook import after_import
 from .._terminal import say
+from .._view.log_directory import LogDirectory
+from .tracebacks import drop_our_frames
+from .watching import ScriptWatch, WatchFlags
 
 if TYPE_CHECKING:
+    from .messages import Messages
     from .writer import Writer
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _replaced: list[types.ModuleType] = []
+_messages: list[Messages] = []  # This is empty until the script imports TensorFlow.
 
 
 def run(
@@ -33,15 +37,14 @@ def run(
     arguments: Sequence[str],
     logdir: str,
     include: Sequence[str],
+    flags: WatchFlags,
 ) -> int:
     """Run a script or module and return its exit code, unless it raises `SystemExit` itself."""
     _check_writable(logdir)
-    start = _prepare_script(script) if script is not None else _prepare_module(str(module))
-    sys.argv[1:] = arguments
-    # The program itself always counts, also when it is an installed one.
-    included = Include([*include, script or str(module).partition(".")[0]], own_code=True)
-    folder = files_at(logdir).absolute(logdir)
+    start, included = prepare(script, module, arguments, include)
+    directory = LogDirectory(logdir)
     writers: list[Writer] = []
+    started_in, watch = os.getcwd(), ScriptWatch(flags)
 
     def begin() -> None:
         try:
@@ -53,34 +56,55 @@ def run(
 
         if not can_name():
             return atexit.unregister(_finish)
+        from .messages import Messages
         from .writer import Writer
 
-        writers.append(Writer(folder, logdir, included))
+        writers.append(Writer(directory, logdir, included))
+        _messages.append(Messages(included, started_in).start())
+        watch.begin()
 
     # Registered first, this runs after the script's threads and its own exit handlers.
     atexit.register(_finish, writers, os.getpid())
     after_import("tensorflow", begin)
-    return _execute(start, lambda: all([writer.flush() for writer in writers]))
+    return _execute(
+        lambda: watch.around(start), lambda: all([writer.flush() for writer in writers])
+    )
+
+
+def prepare(
+    script: str | None, module: str | None, arguments: Sequence[str], include: Sequence[str] = ()
+) -> tuple[Callable[[], None], Include]:
+    """Set the process up as `python` would. Return what starts the program, and its own files."""
+    start = _prepare_script(script) if script is not None else _prepare_module(str(module))
+    sys.argv[1:] = arguments
+    # The program itself always counts, also when it is an installed one.
+    return start, Include([*include, script or str(module).partition(".")[0]], own_code=True)
 
 
 def _execute(start: Callable[[], None], flush: Callable[[], bool]) -> int:
     try:
         start()
     except SystemExit as stop:
+        _explain(stop)
         if flush() or stop.code:
             raise
         return 1
     except BaseException as error:
-        trace = error.__traceback__
-        while trace is not None and trace.tb_frame.f_code.co_filename.startswith(_OURS):
-            trace = trace.tb_next
-        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        drop_our_frames(error)
+        if not any(messages.replace_traceback(error) for messages in _messages):
+            sys.excepthook(type(error), error, error.__traceback__)
+            _explain(error)
         flush()
         if not isinstance(error, KeyboardInterrupt):
             return 1
         sys.excepthook = lambda *shown_already: None
         raise  # Python then ends the process as it does after Ctrl-C.
     return 0 if flush() else 1
+
+
+def _explain(error: BaseException) -> None:
+    for messages in _messages:
+        messages.explain(error)
 
 
 def _finish(writers: list[Writer], process: int) -> None:
@@ -132,7 +156,8 @@ def _prepare_script(script: str) -> Callable[[], None]:
     sys.argv[0] = script
     # The script is a folder or a zip file.
     if os.path.exists(script) and pkgutil.get_importer(script) is not None:
-        _new_main(script)
+        # Since Python 3.9, the script's own modules are still found after it changes directory.
+        _new_main(os.path.join(os.getcwd(), script) if sys.version_info >= (3, 9) else script)
         if importlib.machinery.PathFinder.find_spec("__main__", [script]) is None:
             raise VisualizableError(f"{script}: is not a script, and holds no __main__.py")
         return lambda: runpy._run_module_as_main("__main__", False)  # type: ignore[attr-defined]

@@ -5,132 +5,118 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shlex
 import sys
 import threading
 import time
-import warnings
-from typing import Any
+import weakref
+from typing import Any, Iterator
 
-from .._errors import VisualizableError, VisualizableWarning
-from .._files import files_at
-from .._naming.spelling import spell
-from .._record.include import Include
 from .._record.record import RecordBlock
 from .._record.recording import MARK, Recording
-from .._tensorflow import global_stack_hooks
-from .._terminal import say
-from .._view import storage
-from .._view.building import view_of_graph
+from .._source.include import Include
+from .._tensorflow import global_stack_hooks, purposes
+from .._terminal import say_beside_script
+from .._view.log_directory import LogDirectory
+from .._watch.graph_log import GraphLog, Run
+from .._watch.step_notes import StepNotes
+from .._watch.steps import listening
+from .termination import Termination
 
 _MOST_HELD = 4  # Only so many unwritten graphs are kept alive, as a script may build thousands.
 _PATIENCE = 10  # A growing graph is written again after this many times what the last write took.
 # Keras traces these around a model that may hold none of the user's code.
 _KERAS_STEP = re.compile(r"(train|test|predict)_(function|step)|step_on_(data|iterator)")
-_RUN = "_visualizable_run_folder"
-
-
-class Run:
-    """A run is the folder that one graph is written to."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.events: str | None = None
-        self.not_before = 0.0
 
 
 class Writer:
-    def __init__(self, logdir: str, shown_as: str, include: Include) -> None:
+    """This follows the graphs of a script, and decides when each is written."""
+
+    def __init__(self, directory: LogDirectory, shown_as: str, include: Include) -> None:
         self.has_seen_a_graph = False
-        self._logdir = logdir
-        self._shown_as = shown_as
+        self._log = GraphLog(directory, shown_as, include, self._say)
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._unwritten: dict[int, Any] = {}  # The key is the graph's id.
-        self._runs: dict[str, Run] = {}
+        self._not_before: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
         self._provisional: dict[str, Run] = {}
-        self._has_written = False
-        self._has_failed = False
+        self._termination = Termination(self.flush)
+        self._termination.install()
         session = RecordBlock(include)
         session.on_new_graph, session.on_traced = self._found, self._traced
         self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
         self._hooks.enter_context(session.active(None))
         self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
+        self._hooks.enter_context(listening(StepNotes(self._stepped)))
 
     def flush(self) -> bool:
         """Write every graph that has changed, and return whether every write so far succeeded."""
-        for graph in list(self._unwritten.values()):
-            self._write(graph)
-        return not self._has_failed
+        with self._writing():
+            for graph in list(self._unwritten.values()):
+                self._write(graph)
+        return not self._log.has_failed
 
     def _found(self, graph: Any, recording: Recording) -> None:
+        recording.observed = self._write  # A function's variables may be gone by the end.
         if not graph.building_function:
+            if not purposes.is_global_default(graph):  # That one's line is its first op's.
+                self._log.run_of(graph)
             recording.changed = self._changed
             while len(self._unwritten) > _MOST_HELD:
                 self._write(next(iter(self._unwritten.values())))
 
     def _changed(self, graph: Any) -> None:
+        self._log.run_of(graph)
         self._unwritten[id(graph)] = graph
 
     def _about_to_run(self, graph: Any) -> None:
         if id(graph) in self._unwritten:
-            run = getattr(graph, _RUN, None)
-            if run is None or time.monotonic() >= run.not_before:
+            run = self._log.run_of(graph)
+            if not run.is_exported and purposes.of_callers(sys._getframe()) == "export":
+                run.is_exported, self._not_before[graph] = True, 0.0
+            if time.monotonic() >= self._not_before.get(graph, 0.0):
                 self._write(graph)
+
+    def _stepped(self, graph: Any) -> None:
+        if os.getpid() == self._process:
+            with self._writing():
+                self._log.write_steps(graph)
 
     def _traced(self, graph: Any) -> None:
         notes = getattr(graph, MARK).notes
         if not (notes.has_own_expressions or _KERAS_STEP.search(graph.name)):
             return
+        if purposes.traces_for_dataset(sys._getframe()):
+            return self._keep_dataset_function(graph)
         # A function that makes variables is traced twice, and the second trace is the one run.
-        run = self._provisional.pop(graph.name, None) or self._new_run(spell(graph.name))
-        if notes.variables:
+        run = self._log.run_of(graph, self._provisional.pop(graph.name, None))
+        if purposes.will_trace_again(sys._getframe()):
             self._provisional[graph.name] = run
-        setattr(graph, _RUN, run)
         self._write(graph)
 
-    def _new_run(self, name: str) -> Run:
-        numbered = (f"{name}_{number}" if number else name for number in range(len(self._runs) + 1))
-        run = Run(next(folder for folder in numbered if folder.lower() not in self._runs))
-        return self._runs.setdefault(run.name.lower(), run)
+    def _keep_dataset_function(self, graph: Any) -> None:
+        """Store a dataset's function, unless it joins the library of the graph being built."""
+        if purposes.builds_eagerly() and os.getpid() == self._process:
+            with self._writing():
+                self.has_seen_a_graph = True
+                self._log.keep_dataset_function(graph)
 
     def _write(self, graph: Any) -> None:
-        with self._lock:
+        with self._writing():
             self._unwritten.pop(id(graph), None)
             if os.getpid() != self._process:  # This process is a forked worker.
                 return
             self.has_seen_a_graph = True
-            if not graph.building_function:
+            if not graph.building_function and hasattr(graph, MARK):
                 getattr(graph, MARK).changed = self._changed
-            run = getattr(graph, _RUN, None) or self._new_run("graph")
-            setattr(graph, _RUN, run)
             started = time.monotonic()
-            try:
-                self._store(graph, run)
-            except Exception as error:  # Whatever went wrong, the script must go on.
-                self._has_failed = True
-                known = isinstance(error, VisualizableError)
-                self._say(str(error) if known else f"{run.name}: not written: {error!r}")
-            run.not_before = time.monotonic() + _PATIENCE * (time.monotonic() - started)
+            self._log.write(graph)
+            self._not_before[graph] = time.monotonic() + _PATIENCE * (time.monotonic() - started)
 
-    def _store(self, graph: Any, run: Run) -> None:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", VisualizableWarning)
-            view = view_of_graph(graph)
-        folder = os.path.join(self._logdir, run.name)
-        earlier, run.events = run.events, storage.write(view.graph_def, view.facts, folder, True)
-        if earlier is not None:
-            with contextlib.suppress(OSError):
-                files_at(earlier).remove(earlier)
-            return
-        for warning in caught:
-            if warning.category is VisualizableWarning:
-                self._say(str(warning.message))
-        self._say(f"wrote a graph to {os.path.join(self._shown_as, run.name)}")
-        if not self._has_written:
-            self._has_written = True
-            self._say(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Keep other threads, and the write at SIGTERM, out of the log for a while."""
+        with self._termination.delayed(), self._lock:
+            yield
 
     def _say(self, text: str) -> None:
-        with contextlib.suppress(OSError, ValueError):  # The script may have closed stderr.
-            say(f"visualizable: {text}", sys.stderr)
+        say_beside_script(f"visualizable: {text}")

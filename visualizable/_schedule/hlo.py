@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from .._analysis.program import Program
 from .._tensorflow import hlo_text
@@ -18,6 +18,7 @@ class XlaReport(NamedTuple):
 
     passes: list[Pass]
     fusions: list[Fusion]
+    members: list[list[str]]  # For each fusion, these are the ops that are drawn inside it.
     order: list[HloInstruction]
     before: str
     after: str
@@ -39,7 +40,21 @@ def read(before: str, after: str, dumps: Path, program: Program) -> XlaReport:
         if last is not None:
             passes.append(Pass(f"xla: {name}", 1, tuple(_changes(last, now))))
         last = now
-    return XlaReport(passes, fusions, order, without_notes(before), without_notes(after))
+    members = list(_members(fused, outermost.values()))
+    return XlaReport(passes, fusions, members, order, without_notes(before), without_notes(after))
+
+
+def _members(fused: list[HloInstruction], every: Iterable[HloInstruction]) -> Iterator[list[str]]:
+    """Yield the ops to draw in each fusion. Each op goes to the first one that computes it.
+
+    An op that is nothing but a broadcast goes to the first one that holds it.
+    """
+    computed = {source for step in every for source in step.computes}
+    taken: set[str] = set()
+    for step in fused:
+        own = step.computes.union(source for source in step.sources if source not in computed)
+        yield [source for source in step.sources if source in own and source not in taken]
+        taken |= own
 
 
 def _changes(old: dict[str, HloInstruction], new: dict[str, HloInstruction]) -> Iterator[Change]:

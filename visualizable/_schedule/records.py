@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._execution.totals import Step as Step  # Pickles of version 0.1.0 look for it here.
 from .lineage import Change
 
 
@@ -25,15 +26,3 @@ class Fusion:
     name: str  # This names the node or the instruction.
     loops: str | None = None  # Only a fusion of XLA's that is no library call has loops.
     instructions: str | None = None
-
-
-@dataclass(frozen=True)
-class Step:
-    """A step is one op of the run. A step in a loop stands for all its turns."""
-
-    type: str
-    sources: tuple[str, ...]
-    time: float  # This is in seconds.
-    bytes: int  # This counts its outputs and its scratch space.
-    name: str
-    calls: int

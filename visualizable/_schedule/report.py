@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._analysis.analysis import Analysis
 from .._analysis.formulas import is_free
 from .._analysis.program import Program
-from .._execution import jobs, process
+from .._execution import jobs, observed_ops, process
 from .._execution.jobs import MOST_RUNS, WARM_UPS, Job, Measured
+from .._execution.totals import Step
 from .._execution.worker import Failed
 from .._progress import progress
 from .._tensorflow import lowering, xla
 from .._tensorflow.grappler_dumps import DumpReader, StageGraph
+from .._view.observations import Times
 from . import hlo
-from .job_setup import make_job
+from .job_setup import Request, make_job, watched_times
 from .lineage import REMOVED, Change, Lineage
-from .records import Fusion, Pass, Step
+from .records import Fusion, Pass
 
 _MANY_OPS = 1000  # A graph of this size gets a progress bar.
 
@@ -41,6 +43,7 @@ class Report:
     stands_for: dict[str, str] = field(default_factory=dict)
     fusions: list[Fusion] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    watched: Times | None = None  # This is the profile that the steps come from, if they do.
     xla: hlo.XlaReport | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -49,19 +52,23 @@ class Report:
         return self.analysis.program
 
 
-def make_report(analysis: Analysis, session: Any, feed_dict: Any, with_xla: bool) -> Report:
+def make_report(analysis: Analysis, request: Request, with_xla: bool) -> Report:
     """Have the worker optimise, run and perhaps compile a view, and report what happened."""
     report = Report(analysis)
-    job = make_job(analysis, session, feed_dict, report.notes)
+    report.notes += [*analysis.contents.assumptions, *analysis.contents.source_notes]
+    job = make_job(analysis, request, report.notes)
     steps = 2 + with_xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
     with progress("Scheduling", len(report.program.ops), steps, _MANY_OPS) as step_done:
-        with process.worker() as worker:
+        with process.worker(job.config) as worker:
             measured = worker.ask(jobs.measure, job, step_done)
             step_done()
             _read_run(report, job, worker, measured)
             step_done()
         if with_xla:
             _compile(report, job)
+    report.watched = watched_times(analysis, request) if job.feeds is None else None
+    if report.watched is not None:
+        report.steps = observed_ops.steps_of(report.watched, report.program)
     return report
 
 
@@ -138,7 +145,7 @@ def _compile(report: Report, job: Job) -> None:
     if not xla.IS_AVAILABLE:
         report.notes.append("There is no loop view: it needs TensorFlow 2.")
         return
-    with process.worker() as worker:
+    with process.worker(job.config) as worker:
         answer = worker.ask(jobs.compile_with_xla, job._replace(variables={}), lambda: None)
         if isinstance(answer, Failed):
             what = "There is no loop view" if answer.is_ours else "XLA cannot compile this graph"

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any, Mapping, Sequence
 
 from .._analysis.analysis import analysis_of
-from .._errors import VisualizableError
-from .._page import graph_data, source_data
+from .._page import graph_data, run_data, source_data
 from .._page.page import Page
-from .._tensorflow import copies
 from .._view.contents import Contents
 from .._view.targets import view
 from .._view.view import View
 from . import schedule_data, text
+from .job_setup import Request
 from .report import Report, make_report
 
 
@@ -37,12 +35,10 @@ class Schedule(Page):
     __repr__ = __str__
 
     def _page_data(self, source: bool) -> dict[str, Any]:
-        packed = schedule_data.pack(self._report)
-        return {
-            **graph_data.pack(self._report.analysis),
-            **source_data.pack(self._report.analysis.facts, source),
-            "schedule": packed if source else schedule_data.without_code(packed),
-        }
+        data = graph_data.pack(self._report.analysis)
+        data["schedule"] = schedule_data.pack(self._report)
+        run_data.add_values(data, self._report.analysis)
+        return source_data.added_to(data, self._report.analysis.facts, source)
 
 
 def report_of(schedule: Schedule) -> Report:
@@ -71,23 +67,15 @@ def schedule(
         kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
-    if not analysis.roles.results:
-        raise VisualizableError("there is nothing to schedule: the graph computes no tensor")
-    return Schedule(make_report(analysis, session, feed_dict, xla))
+    return Schedule(make_report(analysis, Request(session, feed_dict), xla))
 
 
-def schedule_stored(seen: Contents, fetches: Sequence[str], on_zeros: bool, xla: bool) -> Schedule:
-    """Schedule a stored view for the command line or TensorBoard, which have only names."""
-    if fetches:
-        asked = [(seen.find_name(name)[0].node, name.partition(":")[2] or 0) for name in fetches]
-        names = (node.name if node.outputs == () else f"{node.name}:{port}" for node, port in asked)
-        facts = dataclasses.replace(seen.facts, results=tuple(names))
-        seen = dataclasses.replace(seen, facts=facts)
-    stored, feeds = View(seen), {}
-    for op in analysis_of(stored).program.top if on_zeros else ():
-        dtype, shape = op.output(0)
-        is_open = op.type in ("Placeholder", "_Arg") and f"{op.name}:0" not in seen.arrays
-        if is_open and shape is not None and dtype not in ("resource", "variant"):
-            sizes = [1 if size is None else size for size in shape]
-            feeds[op.node.live + ":0"] = copies.zeros(sizes, dtype)
-    return schedule(stored, feed_dict=feeds if on_zeros else None, xla=xla)
+def schedule_stored(
+    seen: Contents, fetches: Sequence[str], on_zeros: bool, xla: bool, for_times: str = ""
+) -> Schedule:
+    """Schedule a stored view for the command line or TensorBoard, which have only names.
+
+    `for_times` is the sentence that tells their user how to have the graph run.
+    """
+    request = Request(names=fetches, on_zeros=on_zeros, for_times=for_times)
+    return Schedule(make_report(analysis_of(View(seen)), request, xla))

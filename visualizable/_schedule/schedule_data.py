@@ -5,28 +5,26 @@ from __future__ import annotations
 from typing import Any, Iterator, Sequence
 
 from .._analysis.program import Program
+from .._page import run_data
 from .._tensorflow import attributes
 from .._tensorflow.grappler_dumps import StageNode
-from . import text, totals
+from . import text
 from .lineage import view_name
 from .records import Pass
 from .report import Report, StagePicture
 
-_MOST_TOTALS = 200
 _MOST_HLO = 400_000  # This counts characters.
 
 
 def pack(report: Report) -> dict[str, Any]:
     """Return a report as the page reads it, with each op given by its position."""
     program = report.program
-    times = totals.by_op(program, report.steps)
-    lines, functions = (
-        [{**total._asdict(), "op": total.op.position} for total in found[:_MOST_TOTALS]]
-        for found in totals.by_line_and_function(report.analysis, times)
-    )
     xla = report.xla and {
         "passes": [_pack_pass(program, xla_pass) for xla_pass in report.xla.passes],
-        "fusions": [_pack_record(program, **vars(fusion)) for fusion in report.xla.fusions],
+        "fusions": [
+            _pack_record(program, **vars(fusion), members=_positions(program, members))
+            for fusion, members in zip(report.xla.fusions, report.xla.members)
+        ],
         "order": [
             _pack_record(program, step.sources, name=step.name, text=f"{step.shape} {step.opcode}")
             for step in report.xla.order
@@ -37,21 +35,17 @@ def pack(report: Report) -> dict[str, Any]:
     return {
         "notes": report.notes,
         "passes": list(_pack_stages(report)),
-        "steps": [_pack_record(program, **vars(step)) for step in report.steps],
-        "times": {op.position: seconds for op, seconds in times.items()},
-        "lines": lines,
-        "functions": functions,
+        **run_data.pack_times(report.analysis, report.steps, report.watched),
         "xla": xla,
     }
 
 
-def without_code(packed: dict[str, Any]) -> dict[str, Any]:
-    """Return a packed schedule without the user's source code."""
-    return {**packed, "lines": [{**line, "code": ""} for line in packed["lines"]]}
-
-
 def _pack_record(program: Program, sources: Sequence[str], **fields: Any) -> dict[str, Any]:
-    return {**fields, "sources": [program.by_name[name].position for name in sources]}
+    return {**fields, "sources": _positions(program, sources)}
+
+
+def _positions(program: Program, names: Sequence[str]) -> list[int]:
+    return [program.by_name[name].position for name in names]
 
 
 def _pack_pass(program: Program, done: Pass) -> dict[str, Any]:

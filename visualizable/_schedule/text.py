@@ -7,11 +7,12 @@ from typing import Iterable, Iterator, Sequence
 
 from .._analysis.analysis import Analysis
 from .._analysis.program import Program
-from .._terminal import printable
-from . import totals
+from .._execution import totals
+from .._execution.totals import Step, duration
+from .._terminal import prefix_to_drop, printable
 from .hlo import XlaReport
 from .lineage import Change
-from .records import Fusion, Pass, Step
+from .records import Fusion, Pass
 from .report import Report
 
 _FEW = 8
@@ -22,17 +23,28 @@ _QUIET = ("Const", "Identity", "NoOp", "ReadVariableOp")  # Changes to these alo
 
 def render(report: Report, is_whole: bool) -> str:
     """Return a report as text. Unless `is_whole`, long lists are cut, and say so."""
-    writer = _Writer(report.analysis, is_whole)
-    lines = [*writer.passes("Passes", report.passes), *writer.fusions("Fusions", report.fusions)]
+    prefix = _shared_prefix(report)
+    writer = _Writer(report.analysis, is_whole, prefix)
+    lines = [f"Op names leave out the prefix {prefix}", ""] if prefix else []
+    lines += [*writer.passes("Passes", report.passes), *writer.fusions("Fusions", report.fusions)]
     if report.steps:
         lines += writer.run(report.steps)
     if report.xla is not None:
         lines += writer.xla(report.xla)
+    lines += report.watched.notes if report.watched else ()
     return "\n".join(map(printable, [*lines, *report.notes])).strip("\n")
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+def _shared_prefix(report: Report) -> str:
+    """Return the prefix that the text leaves out of all the op names of a report, or ""."""
+    xla = report.xla
+    passes = [*report.passes, *(xla.passes if xla else ())]
+    groups = [change.sources for done in passes for change in done.changes]
+    groups += [fusion.sources for fusion in (*report.fusions, *(xla.fusions if xla else ()))]
+    groups += [step.sources for step in report.steps]
+    groups += [step.sources for step in (xla.order if xla else ())]
+    names = {name for sources in groups for name in sources}
+    return prefix_to_drop(list(names)) if len(names) > 1 else ""
 
 
 def tally(changes: Iterable[Change]) -> str:
@@ -53,7 +65,8 @@ def notable_first(program: Program, changes: Iterable[Change]) -> list[Change]:
 class _Writer:
     """Each public method of this writer yields the lines of one section."""
 
-    def __init__(self, analysis: Analysis, is_whole: bool) -> None:
+    def __init__(self, analysis: Analysis, is_whole: bool, prefix: str) -> None:
+        self._prefix = prefix
         self._analysis, self._program, self._is_whole = analysis, analysis.program, is_whole
 
     def _cut(self, lines: Sequence[str], most: int, indent: str = "  ") -> Iterator[str]:
@@ -68,7 +81,8 @@ class _Writer:
         stacks = (self._analysis.stack_of(self._program.by_name[name]) for name in shown)
         places = dict.fromkeys(totals.place(stack[-1]) for stack in stacks if stack)
         more = f"{len(sources) - len(shown):,} more, " if len(shown) < len(sources) else ""
-        return more + ", ".join(shown) + (f"  ({', '.join(places)})" if places else "")
+        names = ", ".join(name[len(self._prefix) :] for name in shown)
+        return more + names + (f"  ({', '.join(places)})" if places else "")
 
     def _change(self, change: Change) -> str:
         return f"{change.kind}{change.type and f' as {change.type}'}: {self._named(change.sources)}"
@@ -94,19 +108,19 @@ class _Writer:
         slowest = set(sorted(steps, key=lambda step: -step.time)[:_MOST_STEPS])
         shown = [step for step in steps if self._is_whole or step in slowest]
         part = f"the {len(shown)} slowest of " * (len(shown) < len(steps))
-        yield f"The run: {_duration(whole)}, with {part}its {len(steps):,} ops in order"
+        yield f"The run: {duration(whole)}, with {part}its {len(steps):,} ops in order"
         for step in shown:
             kind = step.type + f" x{step.calls}" * (step.calls > 1)
             names = self._named(step.sources) or step.name
-            yield f"  {_duration(step.time):>10} {step.bytes:>13,} B  {kind}: {names}"
-        grouped = totals.by_line_and_function(self._analysis, totals.by_op(self._program, steps))
+            yield f"  {duration(step.time):>10} {step.bytes:>13,} B  {kind}: {names}"
+        times = totals.by_op(self._program, steps)
+        lineless = [time for op, time in times.items() if not self._analysis.stack_of(op)]
+        unknown = [totals.total_line("unknown", "(ops with no source line)", sum(lineless), whole)]
+        grouped = totals.by_line_and_function(self._analysis, times)
         for title, found in zip(("line", "function"), grouped):
-            yield from ("", f"Time by {title}") if found else ()
-            lines = [
-                f"{_duration(seconds):>10} {seconds / (whole or 1):6.1%}  {label}  {code}"
-                for label, code, seconds, _ in found
-            ]
-            yield from self._cut(lines, _FEW)
+            lines = list(self._cut([totals.total_line(*total[:3], whole) for total in found], _FEW))
+            lines += self._cut(unknown if lineless and title == "line" else [], _FEW)
+            yield from ("", f"Time by {title}", *lines) if lines else ()
         yield ""
 
     def xla(self, xla: XlaReport) -> Iterator[str]:

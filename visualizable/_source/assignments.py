@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 from typing import Iterator, Sequence
 
-from .syntax import dotted_name, last_name, own_expressions, string_value, subscript_key
+import executing
+
+from .syntax import dotted_name, last_name, own_expressions, parse, string_value, subscript_key
 
 # These expressions run code, and so can make an op.
 _ACTIVE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
 _SEQUENCES = (ast.Tuple, ast.List)
+_COLLECTIONS = (*_SEQUENCES, ast.ListComp, ast.DictComp)
 
 
 class Dialect:
@@ -35,6 +38,10 @@ class Dialect:
 
     def origin(self, file: str, line: int) -> tuple[str, int, str] | None:
         """Return the user's file, line and function, if this code was generated from them."""
+        return None
+
+    def original_text(self) -> executing.Source | None:
+        """Return the user's file as it was when this code was generated, if that is known."""
         return None
 
     def is_made_up(self, node: ast.AST) -> bool:
@@ -64,6 +71,15 @@ def assigned_expressions(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, 
     return found
 
 
+def collections(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, ast.AST]:
+    """Map each list, tuple or comprehension to the one target or key that it is bound to."""
+    return {
+        value: target
+        for target, value in _bindings(statement, dialect)
+        if isinstance(value, _COLLECTIONS) and not isinstance(target, _SEQUENCES)
+    }
+
+
 def receivers(statement: ast.AST, dialect: Dialect) -> list[ast.AST]:
     """Return the single targets of a statement, such as `p` and `q` for `p, q = r = ...`."""
     if isinstance(statement, ast.Assign):
@@ -74,6 +90,17 @@ def receivers(statement: ast.AST, dialect: Dialect) -> list[ast.AST]:
     named = (node for node in own_expressions(statement) if type(node).__name__ == "NamedExpr")
     waiting[:0] = [node.target for node in named]  # type: ignore[attr-defined]
     return [single for target in waiting for single in singles(target)]
+
+
+def assigned_names(code: str) -> list[str]:
+    """Return the names that the text of a statement assigns, and none if it does not parse."""
+    try:
+        statements = parse(code).body
+    except (SyntaxError, ValueError):  # The head of a `with` or a `for` is no whole statement.
+        return []
+    dialect = Dialect()
+    targets = (target for statement in statements for target in receivers(statement, dialect))
+    return list(filter(None, (target_name(target, dialect) for target in targets)))
 
 
 def singles(target: ast.AST) -> list[ast.AST]:

@@ -10,7 +10,7 @@ import dis
 import re
 from itertools import islice
 from types import CodeType, FrameType
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from .cache import per_code
 from .frame_locals import with_callers
@@ -22,6 +22,7 @@ _SWAPS = {"ROT_TWO", "SWAP"}
 _CONTEXT_ENTRIES = {"SETUP_WITH", "BEFORE_WITH"}
 _STORES = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
 _LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_DEREF", "LOAD_GLOBAL")
+_OPERATORS = ("BINARY_", "INPLACE_", "UNARY_")
 _CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _CALLS = {"CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"}
 # These run between `return value` and the return itself, on the way out of `try` and `with`.
@@ -171,13 +172,28 @@ def assigned_locals(code: CodeType) -> tuple[str, ...]:
 
 def spelling_by_line(code: CodeType) -> dict[int, list[str]]:
     """Return the names and strings on each line, with which the code's source must agree."""
+    return _by_line(code, _names)
+
+
+def wording_by_line(code: CodeType) -> dict[int, list[str]]:
+    """Return the names and strings on each line, and also its numbers and operators."""
+    return _by_line(code, lambda instruction: _names(instruction) or _figures(instruction))
+
+
+def _figures(instruction: dis.Instruction) -> list[str]:
+    if instruction.opname in _CONSTANTS:
+        return [repr(instruction.argval)] * isinstance(instruction.argval, (int, float, tuple))
+    return [instruction.opname + instruction.argrepr] * instruction.opname.startswith(_OPERATORS)
+
+
+def _by_line(code: CodeType, words: Callable[[dis.Instruction], list[str]]) -> dict[int, list[str]]:
     starts = dict(dis.findlinestarts(code))
     lines: dict[int, list[str]] = {}
     line = None
     for instruction in dis.get_instructions(code):
         line = starts.get(instruction.offset, line)
         if line and instruction.opname not in {"MAKE_CELL", "LOAD_CLOSURE"}:
-            lines.setdefault(line, []).extend(_names(instruction))
+            lines.setdefault(line, []).extend(words(instruction))
     return {line: names for line, names in lines.items() if names}
 
 

@@ -7,6 +7,7 @@ returns and where a debugger keeps the values that are set at its prompt.
 from __future__ import annotations
 
 import ctypes
+import dis
 import inspect
 import sys
 from types import CodeType, FrameType
@@ -22,12 +23,16 @@ _REFILLS_ONCE = sys.version_info[:2] == (3, 11)
 _UNSHARED = 3  # The frame, our variable and the argument of `getrefcount` refer to a snapshot.
 
 
-def read_locals(frame: FrameType) -> Mapping[str, Any]:
-    """Return a frame's variables, or none if reading them could change what the program does."""
+def read_locals(frame: FrameType, exactly: bool = False) -> Mapping[str, Any]:
+    """Return a frame's variables, or none if reading them could change what the program does.
+
+    Unless asked to look `exactly`, this takes `self.vars` and `loss.eval()` for the builtins. The
+    decorators' names rest on that, and some of those names are checkpoint keys.
+    """
     code = frame.f_code
     if sys.version_info >= (3, 13) or not code.co_flags & inspect.CO_OPTIMIZED:
         return frame.f_locals
-    if uses_snapshot(code) or _is_behind_prompt(frame):
+    if (_calls_snapshot_user if exactly else uses_snapshot)(code) or _is_behind_prompt(frame):
         return {}
     snapshot = frame.f_locals
     variables = dict(snapshot)
@@ -53,6 +58,16 @@ def uses_snapshot(code: CodeType) -> bool:
     """Say whether a function may keep its snapshot, as `settings = locals()` does."""
     is_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
     return is_function and not _SNAPSHOT_USERS.isdisjoint(code.co_names)
+
+
+@per_code
+def _calls_snapshot_user(code: CodeType) -> bool:
+    """Say whether a function uses such a builtin, and not just an attribute of the same name."""
+    if not uses_snapshot(code):
+        return False
+    loads = (load for load in dis.get_instructions(code) if load.opname == "LOAD_GLOBAL")
+    names = {load.argval for load in loads}
+    return not _SNAPSHOT_USERS.isdisjoint(names) or any("builtin" in name for name in code.co_names)
 
 
 def _is_behind_prompt(frame: FrameType) -> bool:

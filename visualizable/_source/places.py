@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import inspect
 import textwrap
-from dataclasses import dataclass
+import tokenize
+from dataclasses import dataclass, replace
+from itertools import islice
 from types import CodeType, FrameType
 from typing import Any, Callable, Mapping
 
@@ -14,10 +16,8 @@ import executing
 from .assignments import Dialect, receivers, singles, target_name
 from .bytecode import Instruction
 from .cache import per_code, per_instruction
-from .source_text import lines_of, running_node, source_of, statements_at
-from .syntax import FUNCTIONS, ancestors, own_expressions, subscript_key
-
-_BODIES = ("body", "orelse")
+from .source_text import running_node, source_of, statements_at, text_that_ran
+from .syntax import FUNCTIONS, ancestors, subscript_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,7 @@ class Place:
     code: str | None = None
     receivers: tuple[Receiver, ...] = ()
     loops: tuple[Loop, ...] = ()  # These are the loops around it in its function, outermost first.
+    source: executing.Source | None = None  # This is the version of the file that has `code`.
 
 
 _places: Callable[[CodeType], dict[object, Place]] = per_code(lambda code: {})
@@ -63,14 +64,13 @@ def place_of(frame: FrameType, dialect: Dialect) -> Place:
     return known[key]
 
 
-def place_at(file: str, line: int, function: str) -> Place:
-    """Return the place of a line that is known only by its number."""
-    source = executing.Source.for_filename(file)
-    statements: list[Any] = list(source.statements_at_line(line))
+def place_at(file: str, line: int, function: str, source: executing.Source | None) -> Place:
+    """Return the place of a line that is known only by its number, given the file as it ran."""
+    statements: list[Any] = list(source.statements_at_line(line)) if source else []
     statement = min(statements, key=lambda node: node.col_offset, default=None)
-    if statement is None:
-        return Place(file, line, function)
-    return Place(file, statement.lineno, function, _text(source, statement))
+    if source is None or statement is None:
+        return Place(file, line, function, source=source)
+    return Place(file, statement.lineno, function, _text(source, statement), source=source)
 
 
 def _running_statement(frame: FrameType) -> ast.stmt | None:
@@ -87,12 +87,12 @@ def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) ->
     source = source_of(frame)
     origin = dialect.origin(code.co_filename, line)
     if origin is not None:
-        at = place_at(*origin)
-    elif source is None:
-        at = Place(code.co_filename, line, code.co_name)
+        at = place_at(*origin, dialect.original_text())
+    elif source is None or text_that_ran(code) is not source:
+        at = place_at(code.co_filename, line, code.co_name, text_that_ran(code))
     else:
         text = _text(source, statement) if statement else source.lines[line - 1].strip()
-        at = Place(code.co_filename, line, code.co_name, text)
+        at = Place(code.co_filename, line, code.co_name, text, source=source)
     if code.co_name.startswith("<") and code.co_name != "<module>":
         return at  # A lambda or comprehension does not itself assign its statement's targets.
     if statement is None:
@@ -101,7 +101,7 @@ def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) ->
     else:
         targets = receivers(statement, dialect)
     loops = _loops(statement, dialect) if statement else ()
-    return Place(at.file, at.line, at.function, at.code, _named(targets, dialect), loops)
+    return replace(at, receivers=_named(targets, dialect), loops=loops)
 
 
 def _named(targets: list[ast.AST], dialect: Dialect) -> tuple[Receiver, ...]:
@@ -123,17 +123,18 @@ def _loops(statement: ast.AST, dialect: Dialect) -> tuple[Loop, ...]:
 
 def _text(source: executing.Source, statement: ast.stmt) -> str:
     """Return a statement's text, or only its head if it has a body."""
-    last = lines_of(statement)[-1]
-    if any(hasattr(statement, field) for field in _BODIES):
-        head = [node for node in own_expressions(statement) if hasattr(node, "lineno")]
-        last = max([statement.lineno, *(lines_of(node)[-1] for node in head)])
-    lines = source.lines[statement.lineno - 1 : last]
-    # Python 3.7 does not say where a statement ends, and a closing bracket may stand alone.
-    for line in source.lines[last:]:
-        if not line.lstrip().startswith((")", "]", "}")):
-            break
-        lines.append(line)
-    return textwrap.dedent("\n".join(lines)).strip()
+    # The syntax tree does not say where a head ends, nor in Python 3.7 where a statement does.
+    first = statement.lineno - 1
+    lines = (source.lines[at] + "\n" for at in range(first, len(source.lines)))
+    tokens = tokenize.generate_tokens(lambda: next(lines, ""))
+    ends = (token.end[0] for token in tokens if token.type == tokenize.NEWLINE)
+    # In Python 3.7 a definition starts with its decorators.
+    decorators = sum(node.lineno > first for node in getattr(statement, "decorator_list", ()))
+    try:
+        count = next(islice(ends, decorators, None), 1)
+    except (tokenize.TokenError, SyntaxError):  # The line starts inside another statement.
+        count = 1
+    return textwrap.dedent("\n".join(source.lines[first : first + count])).strip()
 
 
 def peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Dict, Tuple
 
 from . import lookahead
-from .assignments import Dialect, assigned_expressions, joined, rebinds, target_name
+from .assignments import Dialect, assigned_expressions, collections, joined, rebinds, target_name
 from .bytecode import Instruction
 from .cache import per_instruction
 from .source_text import running_node, source_of, statements_at
-from .syntax import WITHS, last_name
+from .syntax import WITHS, ancestors, last_name
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Site:
     suspends: bool = False  # A generator yields inside that `with` statement.
     chosen_later: bool = False  # A later statement gives something else the target's name.
     spelled_later: bool = False  # A later statement may give something else the target's name.
+    # The expression is part of the values of these targets. It is None where that is not known.
+    serves: frozenset[str] | None = None
+    collected_in: str | None = None  # This target receives the list that the expression is in.
 
 
 _Assigned = Dict[ast.AST, Tuple[ast.AST, ast.AST]]  # An expression has a statement and a target.
@@ -37,6 +40,22 @@ _Assigned = Dict[ast.AST, Tuple[ast.AST, ast.AST]]  # An expression has a statem
 @per_instruction
 def site_of(frame: FrameType, dialect: Dialect) -> Site:
     """Describe the expression that a frame is running."""
+    site = _site_by_target(frame, dialect)
+    lists = {
+        value: target
+        for statement in statements_at(frame)
+        for value, target in collections(statement, dialect).items()
+    }
+    running = running_node(frame) if lists and not site.target else None
+    if running is None or running.node is None or running.source is not source_of(frame):
+        return site
+    targets = (lists[node] for node in ancestors(running.node) if node in lists)
+    names = (target_name(target, dialect) for target in targets)
+    return replace(site, collected_in=next(names, None))
+
+
+def _site_by_target(frame: FrameType, dialect: Dialect) -> Site:
+    """Describe a frame's expression by the target that receives its own value."""
     instruction = Instruction(frame.f_code, frame.f_lasti)
     statements = statements_at(frame)
     if instruction.enters_context:
@@ -60,9 +79,15 @@ def site_of(frame: FrameType, dialect: Dialect) -> Site:
         if running.node is None or running.source is not source_of(frame):
             return Site(target=stored)
         expression = running.node
-    if expression is None or expression not in assigned:
+    if expression is None:
         return Site()
-    return _describe(expression, *assigned[expression], dialect)
+    around = (
+        assigned[node][1] for node in (expression, *ancestors(expression)) if node in assigned
+    )
+    serves = frozenset(filter(None, (target_name(target, dialect) for target in around)))
+    if expression not in assigned:
+        return Site(serves=serves)
+    return replace(_describe(expression, *assigned[expression], dialect), serves=serves)
 
 
 def _obvious(

@@ -7,16 +7,19 @@ import contextlib
 import warnings
 import weakref
 from types import CodeType, FrameType, SimpleNamespace
-from typing import Any, cast
+from typing import Any, Callable, Dict, List, cast
 
 import executing
 from executing.executing import Executing
 
-from .bytecode import spelling_by_line
-from .cache import CodeTable, nested_code
+from .bytecode import spelling_by_line, wording_by_line
+from .cache import CodeTable, nested_code, per_code
 
 _NOTEBOOK_FLAGS = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
 
+_ByLine = Callable[[CodeType], Dict[int, List[str]]]
+
+_versions: dict[str, dict[executing.Source, None]] = {}  # The key is the file's name.
 _verdicts: CodeTable[executing.Source | None] = CodeTable()
 _compiled: weakref.WeakKeyDictionary[executing.Source, dict[str, list[CodeType]]]
 _compiled = weakref.WeakKeyDictionary()
@@ -29,7 +32,7 @@ def source_of(frame: FrameType) -> executing.Source | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The user saw the file's SyntaxWarnings at import.
             source = executing.Source.for_frame(frame)
-            trusted = source.tree is not None and _compiles_to(source, code)
+            trusted = _is_trusted(source, code, spelling_by_line)
         _verdicts.put(code, source if trusted else None)
     return _verdicts.get(code)
 
@@ -54,8 +57,24 @@ def running_node(frame: FrameType) -> Executing:
     return executing.Source.executing(cast(FrameType, stand_in))
 
 
-def text_of(file: str) -> str:
-    return executing.Source.for_filename(file).text
+@per_code
+def text_that_ran(code: CodeType) -> executing.Source | None:
+    """Return the version of its file that some code was compiled from, or None if none is at hand.
+
+    This is stricter than `source_of`, whose names survive an edit of a number or an operator.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        versions = [
+            *texts_that_ran(code.co_filename),
+            executing.Source.for_filename(code.co_filename),
+        ]
+        return next((text for text in versions if _is_trusted(text, code, wording_by_line)), None)
+
+
+def texts_that_ran(file: str) -> list[executing.Source]:
+    """List the versions of a file that some code is known to come from, with the latest first."""
+    return list(_versions.get(file, {}))[::-1]
 
 
 def lines_of(node: ast.AST) -> range:
@@ -64,7 +83,15 @@ def lines_of(node: ast.AST) -> range:
     return range(min(starts), (getattr(node, "end_lineno", None) or max(starts)) + 1)
 
 
-def _compiles_to(source: executing.Source, code: CodeType) -> bool:
+def _is_trusted(source: executing.Source, code: CodeType, by_line: _ByLine) -> bool:
+    """Tell whether a file compiles to some code, and if so keep it, as it may be edited later."""
+    is_trusted = source.tree is not None and _compiles_to(source, code, by_line)
+    if is_trusted:
+        _versions.setdefault(code.co_filename, {})[source] = None
+    return is_trusted
+
+
+def _compiles_to(source: executing.Source, code: CodeType, by_line: _ByLine) -> bool:
     candidates = _code_by_name(source).get(code.co_name, [])
     if any(fresh == code and _line_table(fresh) == _line_table(code) for fresh in candidates):
         return True
@@ -75,10 +102,10 @@ def _compiles_to(source: executing.Source, code: CodeType) -> bool:
     rewritten = {line for node in asserts for line in lines_of(node)}
     running = {
         line: names
-        for line, names in spelling_by_line(code).items()
+        for line, names in by_line(code).items()
         if line not in rewritten and not any(name.startswith("@py") for name in names)
     }
-    return any(running.items() <= spelling_by_line(fresh).items() for fresh in candidates)
+    return any(running.items() <= by_line(fresh).items() for fresh in candidates)
 
 
 def _code_by_name(source: executing.Source) -> dict[str, list[CodeType]]:

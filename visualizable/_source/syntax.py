@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from typing import Iterator
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 WITHS = (ast.With, ast.AsyncWith)
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # Parsing may raise these.
+
+
+def parse(text: str) -> ast.Module:
+    """Parse source without repeating the SyntaxWarnings that the user saw at its import."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
 
 
 def string_value(node: ast.AST | None) -> str | None:

@@ -6,11 +6,11 @@ import os
 import re
 from typing import List, NamedTuple
 
-from .._analysis.placement import Size, add_sizes
-from .._analysis.variable_kinds import CARRIED, NOT_WEIGHTS, OPTIMIZER, PARAM, RNG
+from .._analysis.placement import Size, add_sizes, total_parameters
+from .._analysis.variable_kinds import CARRIED, OPTIMIZER, PARAM, RNG
 from .._tensorflow.structures import Structure
-from .._terminal import printable
-from .folding import Shown
+from .._terminal import in_bytes, printable
+from .folding import Fold, Shown
 from .rows import UNKNOWN_WEIGHTS, Row
 
 
@@ -23,6 +23,7 @@ class Line(NamedTuple):
 
 Cell = List[Line]
 _LONGEST_LABEL = 24
+_MOST_SOURCES = 3
 _DIRECTIONS = {"flops": "Forward", "vjp_flops": "Backward"}
 
 
@@ -33,10 +34,7 @@ def line(*pieces: str, style: str = "") -> Line:
 
 def size(total: Size) -> str:
     """Spell a number of elements with their bytes, as in `1,024 (4.1 KB)`."""
-    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
-        if total.bytes >= scale:
-            return f"{total.count:,} ({total.bytes / scale:.1f} {unit})"
-    return f"{total.count:,} ({total.bytes} B)"
+    return f"{total.count:,} ({in_bytes(total.bytes)})"
 
 
 def flop_fields(root: Row) -> list[str]:
@@ -57,18 +55,40 @@ def flops(row: Row, field: str, is_labelled: bool = False) -> Cell:
 
 
 def path(shown: Shown) -> Cell:
-    """Make the cell for a row's path, with the range and count of the repeats it stands for."""
+    """Make the cell for a row's path, with the range and count of the repeats it stands for.
+
+    A group that repeats has its count once, above its first row.
+    """
     *around, name = re.findall(r"[^/]*/|[^/]+", shown.path) or [""]
-    if shown.times == 1:
+    if not shown.folds:
         return [line(*around, name, style="bold")]
-    run = [f"{name} ", f"… {shown.last} ", f"×{shown.times}"]
+    groups = [fold for fold in shown.folds if len(fold.members) > 1 and fold.members[0] is shown]
+    counts = [_count(fold) for fold in shown.folds if len(fold.members) == 1]
+    *run, end = [name, f"… {shown.last}", *counts]
+    run = [*(f"{piece} " for piece in run), end]
     is_short = sum(map(len, run)) <= _LONGEST_LABEL
-    return [line(*around, *(["".join(run)] if is_short else run), style="bold")]
+    own = line(*around, *(["".join(run)] if is_short else run), style="bold")
+    return [*map(_group, groups), own]
 
 
-def source(row: Row) -> Cell:
-    """Make the cell for the file and line that a row came from."""
-    return [line(os.path.basename(row.source), style="dim")] if row.source else []
+def _group(fold: Fold) -> Line:
+    first, *between, last = (member.label for member in fold.members)
+    names = [first, *(["…"] if len(between) > 1 else between)]
+    return line("(", *(f"{name}, " for name in names), f"{last}) ", _count(fold))
+
+
+def _count(fold: Fold) -> str:
+    return f"×{fold.times}" + ("" if fold.is_chain else " side by side")
+
+
+def source(shown: Shown) -> Cell:
+    """Make the cell for the files and lines that a row and its repeats came from."""
+    if not any(shown.sources):
+        return []
+    places = [os.path.basename(place or "unknown") for place in dict.fromkeys(shown.sources)]
+    if len(places) > _MOST_SOURCES:
+        places[_MOST_SOURCES - 1 :] = [f"and {len(places) - _MOST_SOURCES + 1} more"]
+    return [line(place, style="dim") for place in places]
 
 
 def tensors(structure: Structure, indent: str = "") -> Cell:
@@ -101,7 +121,7 @@ def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
 
 def closing(root: Row) -> Cell:
     """Make the lines below the table, which total the parameters and the FLOPs."""
-    weights = add_sizes(held for kind, held in root.state.items() if kind not in NOT_WEIGHTS)
+    weights = total_parameters(root.state.items())
     trainable = root.state.get(PARAM, Size(0, 0))
     others = Size(weights.count - trainable.count, weights.bytes - trainable.bytes)
     total = size(weights)

@@ -75,10 +75,15 @@ def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
     lines = [header, ["---"] * len(header)]
     for listed in shown:
         row = listed.row
-        texts = [_joined(cells.path(listed)), row.type, _inline(row.inputs), _inline(row.outputs)]
+        texts = [
+            _joined(cells.path(listed)),
+            listed.type,
+            _inline(row.inputs),
+            _inline(row.outputs),
+        ]
         texts += [_joined(cells.state(row, kind)) for kind in root.state]
         texts += [_joined(cells.flops(row, field)) for field in counts]
-        lines.append([_escaped(text) for text in (*texts, _joined(cells.source(row)))])
+        lines.append([_escaped(text) for text in (*texts, _joined(cells.source(listed)))])
     table = "".join(f"| {' | '.join(texts)} |\n" for texts in lines)
     closing = ["".join(line.pieces) for line in cells.closing(root)] + list(notes)
     return table + "".join(f"\n{_escaped(text)}\n" for text in closing)

@@ -15,8 +15,7 @@ def notes_for(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> li
     """Return the notes for a table whose first row is `root`."""
     notes = [*_inputs(analysis), *_about_signatures(analysis)]
     notes += _about_flops(analysis, root, flops, vjp_flops)
-    if analysis.contents.is_saved_without_source:
-        notes.append("A saved graph has no source lines.")
+    notes += [*analysis.contents.assumptions, *analysis.contents.source_notes]
     return notes + list(_about_weights(analysis))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 from .._analysis.analysis import analysis_of
 from .._errors import VisualizableError
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Summary:
     """A summary lists a model's calls, scopes and modules. It prints as `tabulate` draws it."""
 
-    # Each row's slots are kept by its path. Rows with the same slots repeat each other.
-    _slots: Mapping[str, Hashable] = {}
+    _runs: Sequence[folding.RepeatedRows] = ()
+    _types: Mapping[str, str] = {}  # These are the types as the text shows them, by path.
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
         #: The whole model comes first, and each row before those inside it. None is folded.
@@ -34,9 +34,17 @@ class Summary:
 
     def _listing(self, fold: bool) -> tuple[list[folding.Shown], list[str]]:
         """Return the rows as a table lists them, and the notes that go below it."""
-        shown = folding.fold(self.rows, self._slots if fold else {})
-        folded = ["A row marked × stands for that many alike, and gives the figures of one."]
-        return shown, folded * any(listed.times > 1 for listed in shown) + self._notes
+        shown = folding.fold(self.rows, self._runs if fold else ())
+        for listed in shown:
+            listed.type = self._types.get(listed.row.path, listed.type)
+        prefix = folding.drop_prefix(shown[1:])
+        notes = [f"Paths inside {prefix} leave that prefix out."] if prefix else []
+        sizes = [len(made.members) for listed in shown for made in listed.folds]
+        if sizes:
+            notes += ["A row marked × stands for that many alike, and gives the figures of one."]
+        if any(size > 1 for size in sizes):
+            notes += ["Rows that are named in brackets repeat together, as a group."]
+        return shown, notes + self._notes
 
     def _draw(self, fold: bool = True, *rich_options: Mapping[str, Any] | None) -> Drawing:
         from . import table  # Importing rich is slow, and the rows do not need it.
@@ -72,7 +80,8 @@ def summarize(
     first, *rest = make_rows(analysis, depth, compute_flops, compute_vjp_flops)
     notes = notes_for(analysis, first, compute_flops, compute_vjp_flops)
     summary = Summary([first, *filter(row_filter, rest)], notes)
-    summary._slots = {layer.part.path: layer.part.slots() for layer in analysis.layers.walk()}
+    summary._runs = folding.repeated_rows(analysis)
+    summary._types = analysis.shown_types
     return summary
 
 

@@ -54,7 +54,7 @@ def draw(
     spelling = {} if console.encoding.startswith("utf") else _ASCII
     root = shown[0].row
     columns, widths = _layout(shown, console.width)
-    title = Text(line(f"{root.type} Summary").pieces[0], style="table.title")
+    title = Text(line(f"{shown[0].type} Summary").pieces[0], style="table.title")
     options: dict[str, Any] = {"title": title, "show_lines": True, "show_footer": True}
     table = Table(**{**options, "footer_style": "", **(table_kwargs or {})})
 
@@ -144,10 +144,11 @@ def _columns(shown: Sequence[Shown], is_compact: bool) -> tuple[list[Column], ..
     paths = [cells.path(listed) for listed in shown]
     names = [
         Column([line("path")], paths, [line("Total", style="bold")]),
-        column("type", lambda row: [line(row.type)]),
+        Column([line("type")], [[line(listed.type)] for listed in shown], []),
     ]
-    if any(listed.row.source for listed in shown):
-        names.append(column("source", cells.source))
+    sources = [cells.source(listed) for listed in shown]
+    if any(sources):
+        names.append(Column([line("source")], sources, []))
     arrow = "→ " if is_compact else ""
     tensors = [
         column("inputs", lambda row: cells.tensors(row.inputs)),

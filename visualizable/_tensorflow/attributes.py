@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import functools
+import textwrap
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 from . import structures
 from .graph_variables import sizes
-from .nodes import SHAPES, element_count
+from .nodes import SHAPES, attribute, element_count
 
 _MOST_ITEMS = 32
 _MOST_CHARACTERS = 400
+_MOST_IN_WORDS = 48  # characters
 _MOST_BYTES = 2**20  # A larger constant is not worth unpacking for its first values.
 
 
 def readable(node: Any) -> dict[str, Any]:
     return {name: _value(node.attr[name]) for name in sorted(node.attr) if name != SHAPES}
+
+
+def in_words(node: Any, name: str) -> str:
+    """Spell one attribute, or its default, on one line. A constant gives its first values."""
+    spelled = _value(attribute(node, name))
+    if isinstance(spelled, str):
+        return spelled or "none"
+    summary, contents = spelled
+    if summary.endswith("[]") and "values" in contents:
+        return str(contents["values"])
+    listed = ", ".join(part if isinstance(part, str) else part[0] for part in contents.values())
+    shortened = textwrap.shorten(listed, _MOST_IN_WORDS, placeholder=" …")
+    return f"[{shortened}]" if shortened == listed and listed else f"{summary} {shortened}".strip()
 
 
 def _value(value: Any) -> Any:
@@ -51,11 +66,17 @@ def _tensor(tensor: Any) -> Any:
     count = element_count(size or 0 for size in shape or ())
     if count * 4 > _MOST_BYTES or _dtype(tensor.dtype) in ("resource", "variant"):
         return summary
+    if count > 1 and not any(_holds_values(field.name) for field, _ in tensor.ListFields()):
+        return summary, {"values": "none are stored"}  # They are zeros, or were stripped.
     try:
         values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
     except (KeyError, TypeError, ValueError):  # The values do not fit the dtype and shape.
         return summary
     return summary, {"values": ", ".join(values) + (", …" if count > len(values) else "")}
+
+
+def _holds_values(field: str) -> bool:
+    return field == "tensor_content" or field.endswith("_val")
 
 
 @functools.lru_cache(maxsize=None)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import functools
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Callable, Sequence, cast
+from typing import Any, Callable, Iterator, Sequence, cast
+
+import executing
 
 from .._source.cache import CodeTable, nested_code
+from .._source.source_text import text_that_ran
 from .._source.syntax import dotted_name, parent_of, string_value
 from . import private
 from .dialect import TensorFlowDialect
@@ -32,6 +37,18 @@ def converting(function: Callable[..., Any], caller: FrameType) -> Callable[...,
     )
 
 
+@contextlib.contextmanager
+def keras_unconverted() -> Iterator[None]:
+    """Keep AutoGraph from rewriting Keras, as 1.15 does standalone Keras and 2.15 does tf-keras."""
+    config = private.autograph_config
+    rules = config.CONVERSION_RULES
+    config.CONVERSION_RULES = (*rules, *map(config.DoNotConvert, ("keras", "tf_keras")))
+    try:
+        yield
+    finally:
+        config.CONVERSION_RULES = rules
+
+
 def past_conversion(frame: FrameType) -> FrameType:
     """Return the frame that made a call, given one that only carries it through AutoGraph."""
     while (frame.f_code is CALL_UNCONVERTED or frame.f_code is CONVERTED_CALL) and frame.f_back:
@@ -47,6 +64,7 @@ class Conversion(TensorFlowDialect):
         self.functions = {code.co_name for code in family[1:]}
         self.file = original.co_filename
         self.source_map = source_map
+        self._text = text_that_ran(original)
         self._variables = {
             name
             for code in family
@@ -60,6 +78,9 @@ class Conversion(TensorFlowDialect):
             if found is not None:
                 return found.loc.filename, found.loc.lineno, found.function_name or "<lambda>"
         return None
+
+    def original_text(self) -> executing.Source | None:
+        return self._text
 
     def is_users(self, name: str) -> bool:
         return name in self._variables
@@ -107,6 +128,12 @@ def _keywords(node: ast.expr) -> list[ast.keyword]:
 _conversions: CodeTable[Conversion] = CodeTable()
 _originals: CodeTable[CodeType] = CodeTable()
 conversion_of = _conversions.get
+_AS_WRITTEN = TensorFlowDialect()
+
+
+def dialect_of(frame: FrameType) -> TensorFlowDialect:
+    """Return the dialect in which a frame's source is read."""
+    return conversion_of(frame.f_code) or _AS_WRITTEN
 
 
 def original_code(frame: FrameType) -> CodeType:
@@ -119,7 +146,55 @@ def original_code(frame: FrameType) -> CodeType:
         if getattr(converted, "__code__", None) is not code:
             return code  # This is one of AutoGraph's own helpers.
         original = _originals.put(code, local["target_entity"].__code__)
-        conversion = Conversion(original, converted.ag_source_map)  # type: ignore[union-attr]
-        for generated in (code, *nested_code(code)):
-            _conversions.put(generated, conversion)
+        _note_conversion(code, Conversion(original, converted.ag_source_map))  # type: ignore[union-attr]
     return _originals.get(code) or code
+
+
+def written_code(code: CodeType) -> CodeType:
+    """Return the function that `code` was generated from, however it was called, or else `code`.
+
+    What `tf.autograph.to_graph` makes, and the functions inside it, run without `converted_call`.
+    """
+    if "ag__" not in code.co_freevars:
+        return code
+    if conversion_of(code) is None:
+        found = _generated_from(code.co_filename)
+        if found is not None:
+            original, conversion = found[0], Conversion(*found)
+            _note_conversion(code, conversion)
+            if code.co_name == "tf__" + original.co_name:
+                _originals.put(code, original)
+    return _originals.get(code) or code
+
+
+def is_block(code: CodeType) -> bool:
+    """Tell whether `code` is a branch or loop body that AutoGraph made a function of."""
+    conversion = conversion_of(code)
+    return conversion is not None and code.co_name not in conversion.functions
+
+
+def written_line(line: tuple[str, int, str]) -> tuple[str, int, str]:
+    """Return the user's file, line and function for a line of a traceback, generated or not."""
+    conversion = _conversion_in(line[0])
+    return (conversion and conversion.origin(*line[:2])) or line
+
+
+def _note_conversion(code: CodeType, conversion: Conversion) -> None:
+    for generated in (code, *nested_code(code)):
+        _conversions.put(generated, conversion)
+
+
+@functools.lru_cache(maxsize=1024)
+def _conversion_in(file: str) -> Conversion | None:
+    found = _generated_from(file)
+    return Conversion(*found) if found else None
+
+
+def _generated_from(file: str) -> tuple[CodeType, dict[Any, Any]] | None:
+    """Return the code and the source map of a generated file, from AutoGraph's own cache."""
+    for original, by_options in list(private.conversions._cache.items()):
+        for generated in list(by_options.values()):
+            first = next(iter(generated.source_map), None)
+            if first and first.filename == file and isinstance(original, CodeType):
+                return original, generated.source_map
+    return None

@@ -17,8 +17,8 @@ from . import private
 _SIDE_SUFFIX = ".visualizable.json"
 OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
 _SHARDS = re.compile(r"-[\d?]+-of-\d+$")  # The first format has these in its prefix.
-_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
-_UNREADABLE = (tf.errors.OpError, ValueError, RuntimeError)
+OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+UNREADABLE = (tf.errors.OpError, ValueError, RuntimeError)
 
 
 @contextlib.contextmanager
@@ -86,8 +86,8 @@ def stored_names(prefix: str) -> dict[str, str] | None:
     """
     try:
         keys = tf.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
-        named = private.object_graph_key_mapping(prefix) if _OBJECT_GRAPH in keys else {}
-    except _UNREADABLE:
+        named = private.object_graph_key_mapping(prefix) if OBJECT_GRAPH in keys else {}
+    except UNREADABLE:
         return None
     return {**named, **{key: key for key in keys}}
 

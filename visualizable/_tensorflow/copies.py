@@ -1,20 +1,20 @@
-"""This module runs a private copy of a graph in its own session, and reads the state to give it."""
+"""This module runs a private copy of a graph in its own session."""
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf import config_pb2
 
-from . import graph_variables, values
-from .private import EagerTensor, context
+from . import executions, user_state
+from .private import context
 from .runtime_errors import refusals
+from .user_state import Table
 
 parse_graph = tf.GraphDef.FromString
-_UNINITIALISED = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError)
+_MOST_READ = 2**26  # One run reads no more bytes of variables, unless a single one has more.
 
 
 def variable_handle(name: str, dtype: str, shape: Sequence[int | None] | None) -> Any:
@@ -32,45 +32,6 @@ def make_placeholder(node: Any, dtype: str, shape: Sequence[int | None] | None) 
     node.ClearField("attr")
     node.attr["dtype"].type = tf.as_dtype(dtype).as_datatype_enum
     node.attr["shape"].shape.CopyFrom(tf.TensorShape(shape).as_proto())
-
-
-def existing_read(op: Any) -> Any:
-    """Return a tensor that gives a variable's value and runs nothing else, or else None."""
-    if op.type != "VarHandleOp":
-        return op.outputs[0]
-    reads = (user for user in op.outputs[0].consumers() if user.type == "ReadVariableOp")
-    plain = (user for user in reads if not user.control_inputs and op.graph.is_fetchable(user))
-    return next((user.outputs[0] for user in plain), None)
-
-
-@refusals()
-def read(session: Any, tensors: Mapping[str, Any]) -> dict[str, Any]:
-    """Read variables by name, but for those that are not initialised or have no tensor to read."""
-    tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
-    with contextlib.suppress(*_UNINITIALISED):
-        return dict(session.run(tensors))
-    found = {}
-    for name, tensor in tensors.items():
-        with contextlib.suppress(*_UNINITIALISED):
-            found[name] = session.run(tensor)
-    return found
-
-
-def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]:
-    """Return the values that a function's graph takes from outside, by the op that takes each."""
-    found, in_graph = {}, {}
-    for variable, op in graph_variables.captured(graph, also):
-        outer = values.op_of(graph_variables.plain(variable))
-        if outer is None:
-            with context.eager_mode():
-                found[op.name] = graph_variables.plain(variable).numpy()
-        elif session is not None and outer.graph is session.graph:
-            in_graph[op.name] = existing_read(outer)
-    for outside, inside in getattr(graph, "captures", ()):
-        is_plain = outside.dtype not in (tf.resource, tf.variant)
-        if isinstance(outside, EagerTensor) and is_plain and inside.op.type == "Placeholder":
-            found[inside.op.name] = outside._numpy()
-    return {**found, **(read(session, in_graph) if in_graph else {})}
 
 
 def flat_feeds(feed_dict: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
@@ -106,35 +67,65 @@ class Copy:
     def __init__(self, graph_def: Any, config: Any) -> None:
         with tf.Graph().as_default() as self.graph:
             tf.import_graph_def(graph_def, name="")
-        self.session = tf.Session(graph=self.graph, config=config)
+        self.session = tf.Session(graph=self.graph, config=_sparing(config))
+        setattr(self.session, executions.PRIVATE, True)
         self.run = refusals()(self.session.run)
         self._loads: dict[str, tuple[Any, Any]] = {}
+        self.names = {node.name for node in graph_def.node}
+        self._reads: dict[str, Any] = {}
+        self._sizes: dict[str, int] = {}  # These are the bytes of each variable that was loaded.
 
     def load(self, variables: Mapping[str, Any]) -> None:
-        """Set the copy's variables to these values, by the names of their ops."""
-        with self.graph.as_default(), tf.name_scope("visualizable_load/"):
-            for name in variables.keys() - self._loads.keys():
-                op = self.graph.get_operation_by_name(name)
-                value = tf.placeholder(op.get_attr("dtype"))
-                if op.type == "VarHandleOp":
-                    write = tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=value)
-                else:
-                    write = tf.assign(op.outputs[0], value, validate_shape=False).op
-                self._loads[name] = value, write
-        # The values are copied, since a session may keep a buffer that it is fed and write to it.
-        feeds = {self._loads[name][0]: np.array(value) for name, value in variables.items()}
+        """Set the copy's variables and tables to these values, by the names of their ops."""
+        feeds: dict[Any, Any] = {}
+        for name, value in variables.items():
+            op = self.graph.get_operation_by_name(name)
+            if name not in self._loads:
+                with self.graph.as_default(), tf.name_scope("visualizable_load/"):
+                    self._loads[name] = (_filling if isinstance(value, Table) else _setting)(op)
+            if isinstance(value, Table):
+                feeds.update(zip(self._loads[name][0], _fitted(value, op)))
+            else:  # It is copied, since a session may keep a buffer that it is fed and write to it.
+                feeds[self._loads[name][0]] = loaded = np.array(value)
+                self._sizes[name] = loaded.nbytes
         self.run([self._loads[name][1] for name in variables], feeds)
+
+    def read(self, variables: Iterable[str]) -> dict[str, Any]:
+        """Return the values of some of the copy's variables, by the names of their ops."""
+        ops = {name: self.graph.get_operation_by_name(name) for name in variables}
+        with self.graph.as_default(), tf.name_scope("visualizable_read/"):
+            self._reads.update({name: _reading(ops[name]) for name in {*ops} - {*self._reads}})
+        return user_state.read(self.session, {name: self._reads[name] for name in ops})
+
+    def read_in_turn(self, variables: Iterable[str]) -> Iterator[tuple[str, Any]]:
+        """Yield the name and the value of each variable, with little memory but in few runs.
+
+        TensorFlow goes over the whole graph for each new list of fetches, however short.
+        """
+        batch: list[str] = []
+        total = 0
+        for name in variables:
+            size = self._sizes.get(name, 0)
+            if batch and total + size > _MOST_READ:
+                yield from self._read_in_order(batch)
+                batch, total = [], 0
+            batch.append(name)
+            total += size
+        yield from self._read_in_order(batch)
+
+    def _read_in_order(self, variables: list[str]) -> Iterator[tuple[str, Any]]:
+        found = self.read(variables)
+        return ((name, found.pop(name)) for name in variables)
 
     def initialise(self, initializers: Sequence[str]) -> dict[str, Any]:
         """Run these ops, and return the values of the variables that they set."""
         writes = [self.graph.get_operation_by_name(name) for name in initializers]
         try:
             self.run(writes)
-        except _UNINITIALISED:  # One initializer reads another's variable.
+        except user_state.UNINITIALISED:  # One initializer reads another's variable.
             for write in writes:
                 self.run(write)
-        variables = [op.inputs[0].op for op in writes if op.type.startswith("Assign")]
-        return read(self.session, {op.name: existing_read(op) for op in variables})
+        return self.read(op.inputs[0].op.name for op in writes if op.type.startswith("Assign"))
 
     def trace(self, fetches: Any, feeds: Any, with_partitions: bool) -> Any:
         """Run once with every op timed, and return the `RunMetadata`."""
@@ -142,6 +133,45 @@ class Copy:
         options.output_partition_graphs = with_partitions
         self.run(fetches, feeds, options, metadata)
         return metadata
+
+
+def _setting(variable: Any) -> tuple[Any, Any]:
+    """Add a placeholder, and an op that gives its value to a variable."""
+    value = tf.placeholder(variable.get_attr("dtype"))
+    if variable.type == "VarHandleOp":
+        return value, tf.raw_ops.AssignVariableOp(resource=variable.outputs[0], value=value)
+    return value, tf.assign(variable.outputs[0], value, validate_shape=False).op
+
+
+def _reading(variable: Any) -> Any:
+    (handle,), dtype = variable.outputs, variable.get_attr("dtype")
+    is_resource = variable.type == "VarHandleOp"
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype) if is_resource else handle
+
+
+def _filling(table: Any) -> tuple[Any, Any]:
+    """Add placeholders for keys and values, and an op that puts them in a table."""
+    keys, values = (tf.placeholder(table.get_attr(name)) for name in ("key_dtype", "value_dtype"))
+    fill = tf.raw_ops.LookupTableImportV2(table_handle=table.outputs[0], keys=keys, values=values)
+    return (keys, values), fill
+
+
+def _fitted(entries: Table, table: Any) -> Table:
+    """Reshape entries for a table. Those of a dense table come with one more axis."""
+    if "Dense" in table.type:
+        return entries
+    shape = [size.size for size in table.node_def.attr["value_shape"].shape.dim]
+    return Table(entries.keys.ravel(), entries.values.reshape(entries.keys.size, *shape))
+
+
+def _sparing(config: Any) -> Any:
+    """Return a configuration with the same devices, for a local session that shares them."""
+    sparing = tf.ConfigProto()
+    sparing.CopyFrom(config)
+    sparing.allow_soft_placement = sparing.gpu_options.allow_growth = True
+    for field in ("cluster_def", "device_filters", "log_device_placement"):
+        sparing.ClearField(field)
+    return sparing
 
 
 @refusals()
@@ -153,17 +183,17 @@ def optimise(
         # Wrapping each imported op for Python is slow, and the session does not need it.
         graph._add_new_tf_operations = lambda compute_devices: []
         tf.import_graph_def(graph_def, name="")
-    with tf.Session(graph=graph, config=config) as session:
+    with tf.Session(graph=graph, config=_sparing(config)) as session:
         options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=targets)
         session._make_callable_from_options(options)
 
 
 def config_of(session: Any, function: Any) -> Any:
     """Return the session's configuration, or the one that eager code runs a function with."""
-    if session is not None:
-        return session._config or tf.ConfigProto()
-    is_eager = function and context.executing_eagerly()
-    return context.context().config if is_eager else tf.ConfigProto()
+    config = user_state.settings(session)
+    if session is None and not (function and context.executing_eagerly()):
+        config.ClearField("graph_options")
+    return config
 
 
 def one_op_at_a_time(serialised: bytes) -> Any:
@@ -176,9 +206,21 @@ def one_op_at_a_time(serialised: bytes) -> Any:
     return config
 
 
-def unoptimised() -> Any:
-    """Return a configuration in which each op runs as it is written."""
-    config = tf.ConfigProto(allow_soft_placement=True)
+def keep_from_xla(graph_def: Any) -> None:
+    """Mark the ops of a copy that is to run unoptimised as not to be compiled.
+
+    TensorFlow 1.15 looks for clusters even with XLA off, in a time that grows as the square of the
+    number of fetches.
+    """
+    for node in graph_def.node:
+        if "_XlaCompile" not in node.attr:
+            node.attr["_XlaCompile"].b = False
+
+
+def unoptimised(session: Any) -> Any:
+    """Return a configuration with the user's devices, in which each op runs as it is written."""
+    config = user_state.settings(session)
+    config.ClearField("graph_options")
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     return config

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator, Tuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import Error as ProtobufError
 
-from . import frames
+from . import autograph, frames, function_bodies
 
+Line = Tuple[str, int, str]  # A line of a traceback has a file, a number and a function.
 _LARGE = 2**20
 _MOST_BYTES = 2**31  # No protocol buffer can be this large.
 _FRAMING = 6  # A message inside another has at most this many bytes of tag and length.
@@ -47,9 +48,7 @@ def _without_large_constants(graph: Any) -> tuple[Any, list[str], int]:
 
 def function_ops(graph: Any, name: str) -> dict[str, Any]:
     """Return the live ops of a function in the library, by their names in its FunctionDef."""
-    function = None if graph is None else graph._functions.get(name)
-    state = getattr(function, "__dict__", {})
-    body = getattr(function, "_cached_graph", None) or state.get("graph")
+    body = None if graph is None else function_bodies.body_of(graph, name)
     ops = body.get_operations() if body is not None and hasattr(body, "inputs") else []
     # In a FunctionDef, an op that has the name of an argument or result gets a `_0`.
     return {**{op.name + "_0": op for op in ops}, **{op.name: op for op in ops}}
@@ -61,7 +60,38 @@ def outputs(op: Any) -> Iterator[tuple[str, tuple[int | None, ...] | None]]:
         yield tensor.dtype.base_dtype.name, None if shape.ndims is None else tuple(shape.as_list())
 
 
-def traceback(op: Any) -> list[tuple[str, int, str]]:
+def traceback(op: Any) -> list[Line]:
     """Return the file, line and function of the user's frames that made an op, outermost first."""
-    lines = ((frame[0], frame[1], frame[2]) for frame in op.traceback or ())
-    return [line for line in lines if not frames.is_library_file(line[0])]
+    return _users(_lines(op))
+
+
+def tracing_lines(ops: Iterable[Any]) -> list[Line] | None:
+    """Return the user's lines that had a function traced, if the tracebacks of its ops show it."""
+    # TensorFlow 2 makes the placeholders before it starts to trace.
+    outside = (_split(op)[0] for op in ops if op.type != "Placeholder")
+    return next((lines for lines in outside if lines is not None), None)
+
+
+def traceback_below(op: Any, callers: list[Line] | None) -> list[Line]:
+    """Return the user's lines below the `tracing_lines`. An op that was added later has none."""
+    outside, inside = _split(op)
+    return inside if outside == callers else []
+
+
+def _split(op: Any) -> tuple[list[Line] | None, list[Line]]:
+    lines = _lines(op)
+    for depth in reversed(range(len(lines))):
+        if lines[depth][2] == frames.TRACER and frames.is_library_file(lines[depth][0]):
+            return _users(lines[:depth]), _users(lines[depth:])
+    return None, _users(lines)
+
+
+def _lines(op: Any) -> list[Line]:
+    """Return an op's traceback, without the lines that only asked for a view or for a trace."""
+    lines = [(frame[0], frame[1], frame[2]) for frame in op.traceback or ()]
+    askers = (depth for depth, line in enumerate(lines) if frames.asks_for_trace(line[0], line[2]))
+    return lines[max(askers, default=0) :]
+
+
+def _users(lines: list[Line]) -> list[Line]:
+    return [autograph.written_line(line) for line in lines if not frames.is_library_file(line[0])]

@@ -15,6 +15,7 @@ from . import private
 
 WRAPPER_MARK = "_visualizable_run"  # A generated wrapper calls us through this global.
 APPLY_OP: CodeType = private.apply_op_helper.__code__  # Every generated op function calls this.
+TRACER = "func_graph_from_py_func"  # Every kind of function is traced by a function of this name.
 ENTER_SCOPE = private.NameScope.__enter__.__code__
 INIT_SCOPE = inspect.unwrap(tf.init_scope).__code__
 ASK_IF_EAGER = private.executing_eagerly_outside_functions.__code__
@@ -46,6 +47,11 @@ def is_op_library(code: CodeType) -> bool:
 def is_library_file(file: str) -> bool:
     """Tell whether a file is TensorFlow's or ours. Our generated wrappers are in "<string>"."""
     return file.startswith((_TENSORFLOW, _OURS)) or file == "<string>"
+
+
+def asks_for_trace(file: str, function: str) -> bool:
+    """Tell whether a function of ours or of TensorFlow's is one that traces a callable."""
+    return function in ("view_of_call", "get_concrete_function") and is_library_file(file)
 
 
 def is_ours(code: CodeType) -> bool:
@@ -115,6 +121,20 @@ def variable_maker(frame: FrameType | None) -> FrameType | None:
     return None
 
 
+def reenters_variable_scope(frame: FrameType | None) -> bool:
+    """Tell whether `frame` is fetching a name for a variable scope that was entered before."""
+    while frame is not None and is_plumbing(frame.f_code):
+        if frame.f_code.co_filename.endswith("variable_scope.py"):
+            return frame.f_code.co_name == "__enter__"
+        frame = frame.f_back
+    return False
+
+
+def imports_op(code: CodeType) -> bool:
+    """Tell whether `code` finishes an op that came from a GraphDef, with a name of its own."""
+    return code.co_name == "_create_op_from_tf_operation" and code.co_filename.startswith(_PYTHON)
+
+
 def names_control_flow(code: CodeType) -> bool:
     """Tell whether `code` names a v1 loop, whose name is also its `frame_name` attribute."""
     return code.co_name == "_init_from_args" and code.co_filename.endswith("control_flow_ops.py")
@@ -129,7 +149,7 @@ def traces_function(frame: FrameType | None) -> bool:
     """Tell whether the graph that `frame` makes the default is to receive a function's body."""
     while frame is not None and (is_plumbing(frame.f_code) or frame.f_code.co_name in _ENTRIES):
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_name == "func_graph_from_py_func"
+    return frame is not None and frame.f_code.co_name == TRACER
 
 
 def replica_thread(frame: FrameType) -> Any:

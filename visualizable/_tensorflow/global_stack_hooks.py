@@ -10,7 +10,8 @@ from . import frames, op_creation_hooks, private, thread_stack_hooks
 
 
 @contextlib.contextmanager
-def _patched(owner: type, name: str, replacement: Any) -> Iterator[None]:
+def patched(owner: type, name: str, replacement: Any) -> Iterator[None]:
+    """Replace a class's attribute while the context is open."""
     original = vars(owner)[name]
     setattr(owner, name, replacement)
     try:
@@ -50,8 +51,8 @@ def graphs_in_use(
                 return _then(controller, lambda: traced(default))
         return controller
 
-    with _patched(stack, "get_default", watched_default):
-        with _patched(stack, "get_controller", watched_controller):
+    with patched(stack, "get_default", watched_default):
+        with patched(stack, "get_controller", watched_controller):
             for graph in private.STACK.stack:
                 used(graph)
             yield
@@ -76,4 +77,4 @@ def sessions_running(
         about_to_run(self.graph)
         extend(self)
 
-    return _patched(private.BaseSession, "_extend_graph", watched_extend)
+    return patched(private.BaseSession, "_extend_graph", watched_extend)

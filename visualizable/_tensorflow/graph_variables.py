@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from typing import Any, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -63,7 +65,15 @@ def stated_in(graph: Any) -> StatedVariables:
         return frozenset(op.name for op in ops if op is not None)
 
     kept = collected(tf.GraphKeys.GLOBAL_STEP, tf.GraphKeys.METRIC_VARIABLES)
+    if "keras.optimizers" in sys.modules and tf.__version__.startswith("1."):
+        ops = map(values.op_of, graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES))
+        kept |= {op.name for op in ops if op is not None and _is_of_old_optimizer(op)}
     return StatedVariables(collected(tf.GraphKeys.TRAINABLE_VARIABLES), kept)
+
+
+def _is_of_old_optimizer(op: Any) -> bool:
+    """Tell whether an optimizer of standalone Keras made a variable, which it calls trainable."""
+    return any(line[0].endswith(os.path.join("keras", "optimizers.py")) for line in op.traceback)
 
 
 def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:

@@ -37,6 +37,13 @@ class HloInstruction(NamedTuple):
         """Return a fusion's kind, such as "loop", or None for any other instruction."""
         return "".join(_KIND.findall(self.line)).lower() if self.opcode == "fusion" else None
 
+    @property
+    def computes(self) -> set[str]:
+        """Return its sources, less those for which it only spreads an operand, as a relu's zero."""
+        if self.opcode == "fusion":
+            return {source for part in self.inner for source in part.computes}
+        return set() if self.opcode == "broadcast" else set(self.sources)
+
 
 class HloModule(NamedTuple):
     """A module is a whole XLA program."""

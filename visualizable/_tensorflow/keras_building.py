@@ -130,27 +130,3 @@ def _first_line(error: BaseException) -> str:
     while error.__context__ is not None and not error.__suppress_context__:
         error = error.__context__
     return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200]
-
-
-def input_specs(model: Any, path: str) -> Any:
-    """Return a `TensorSpec` for each of a model's inputs, in the structure that it takes."""
-    inputs = getattr(model, "inputs", None)
-    if not inputs:
-        cause = "is a Keras model that does not state the shapes of its inputs"
-        raise VisualizableError(f"{path}: {cause}; {_PASS_THE_MODEL}")
-
-    def spec(tensor: Any) -> Any:
-        return tf.TensorSpec(tensor.shape, tensor.dtype, tensor.name.partition(":")[0])
-
-    if type(model).__name__ != "Sequential" or len(inputs) > 1:
-        return tf.nest.map_structure(spec, model.input)
-    # A Sequential model that was built by its first call states the size of that one batch.
-    stated = spec(inputs[0])
-    shape = stated.shape if _is_stateful(model) else [None, *stated.shape[1:]]
-    return tf.TensorSpec(shape, stated.dtype, stated.name)
-
-
-def _is_stateful(layer: Any) -> bool:
-    """Tell whether a layer, or one inside it, keeps a state for each example of a batch."""
-    inner = getattr(layer, "layers", ())
-    return bool(getattr(layer, "stateful", False)) or any(map(_is_stateful, inner))

@@ -6,7 +6,7 @@ To lower a call, a branch or a loop is to put the nodes of its functions in its 
 from __future__ import annotations
 
 import re
-from typing import Container
+from typing import Container, Iterator
 
 from .grappler_dumps import StageGraph, StageNode
 
@@ -14,12 +14,32 @@ FUSED_TYPES = re.compile(r"_.*Fused.*|_UnaryOpsComposition")
 CONSTANT_TYPES = ("Const", "HostConst")
 CONTROL_TYPES = ("NoOp", "Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond")
 _LOWERED = re.compile(r"/_\d+(?=/|$)|^Func/")
+_REWRITTEN = re.compile(r"(.*/)?ArithmeticOptimizer/([^/]+)")
+_TRANSPOSED = re.compile(r"(.+?)(-\d+)+-\w+-LayoutOptimizer")
 _CARRIER_TYPES = re.compile(r"_(Arg|Retval|Device(Arg|Retval)|(Host)?(Send|Recv))")
 
 
 def plain_name(node: str, ops: Container[str]) -> str:
     """Return a node's name without what lowering added, unless one of `ops` has that very name."""
     return node if node in ops else _LOWERED.sub("", node)
+
+
+def rewritten_from(node: str) -> Iterator[str]:
+    """Yield the names that the op behind a node may have, if Grappler named the node after it.
+
+    The arithmetic pass makes `scope/ArithmeticOptimizer/Rule_op` of `scope/op`.
+    """
+    rewritten, transposed = _REWRITTEN.fullmatch(node), _TRANSPOSED.fullmatch(node)
+    if rewritten:
+        scope, words = rewritten.group(1) or "", rewritten.group(2).split("_")
+        yield from (scope + "_".join(words[start:]) for start in range(1, len(words)))
+    if transposed:
+        yield transposed.group(1)
+
+
+def is_carrier(op_type: str) -> bool:
+    """Say whether a node of this type only carries a feed, a fetch or a transfer."""
+    return _CARRIER_TYPES.fullmatch(op_type) is not None
 
 
 def is_plumbing(node: StageNode, ops: Container[str]) -> bool:
@@ -49,7 +69,7 @@ def before_partitioning(partitions: StageGraph, last: StageGraph, feeds: list[st
         if op in last:
             graph[op] = last[op]
     for name, node in partitions.items():
-        if not _CARRIER_TYPES.fullmatch(node.type) and name not in graph:
+        if not is_carrier(node.type) and name not in graph:
             inputs = ["{}:{}".format(*carried.get(port[0], port)) for port in node.inputs]
             controls = [f"^{control}" for control in node.controls]
             graph[name] = StageNode(name, node.type, inputs + controls, node.node)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import inspect
 from typing import Any, Iterable, Iterator, NamedTuple
 
+from .._source.run_strings import RunString
 from . import graph_variables, objects, values
-from .tracing import PACKAGES, python_function
+from .held_state import PACKAGES
+from .tracing import python_function
 
 _DEEPEST = 12
 
@@ -72,7 +74,8 @@ def _collect(owners: tuple[Owner, ...], found: dict[int, Held], seen: set[int]) 
     counted = set(map(graph_variables.identity, listed)) if is_keras else within
     for identity, held in within.items():
         if identity in counted:
-            found.setdefault(identity, held)
+            is_frozen = held.is_frozen or id(held.variable) in frozen  # A whole model may be.
+            found.setdefault(identity, held._replace(is_frozen=is_frozen))
 
 
 def _may_hold(thing: Any) -> bool:
@@ -91,7 +94,9 @@ def _own_name(thing: Any) -> str | None:
 def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, value in list(attributes.items()):
         if isinstance(value, dict):
-            yield from ((key, item) for key, item in value.items() if isinstance(key, str))
+            yield from (
+                (RunString(key), item) for key, item in value.items() if isinstance(key, str)
+            )
         elif isinstance(value, (list, tuple)):
             yield from ((f"{name}_{number}", item) for number, item in enumerate(value[:1000]))
         else:
@@ -100,7 +105,9 @@ def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _listed(owner: Any) -> list[Any]:
     try:
-        variables = getattr(owner, "variables", ())
+        variables = getattr(owner, "variables", None)
+        if variables is None:  # Standalone Keras 2 has only this name for them.
+            variables = getattr(owner, "weights", ())
         listed = variables() if callable(variables) else variables
         # Keras 2 lists the table of a lookup layer as a weight, though that has no shape.
         return [variable for variable in listed if hasattr(variable, "shape")]

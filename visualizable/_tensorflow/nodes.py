@@ -8,12 +8,17 @@ from typing import Any, Iterable, Optional, Sequence, Tuple
 
 import tensorflow.compat.v1 as tf
 
+from .function_calls import CALLS as CALLS
+from .function_calls import CHOICES as CHOICES
+from .function_calls import LOOPS as LOOPS
+from .function_calls import called_functions as called_functions
 from .graph_variables import dtype_name, sizes
 from .private import op_def_registry
 
 SHAPES = "_output_shapes"
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 INPUT_OPS = (*PLACEHOLDERS, "_Arg", "IteratorGetNext")
+ASKED_NAME = "_user_specified_name"  # Tracing marks a function's arguments with this attribute.
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this GraphDef version, `[]` meant any shape.
 
 Sizes = Optional[Tuple[Optional[int], ...]]
@@ -29,6 +34,13 @@ def definition(op_type: str) -> Any:
 
 def takes_reference(op_type: str) -> bool:
     return any(argument.is_ref for argument in getattr(definition(op_type), "input_arg", ()))
+
+
+def variable_inputs(op_type: str) -> list[int]:
+    """List the positions at which an op without lists of inputs takes a handle or a reference."""
+    arguments = enumerate(getattr(definition(op_type), "input_arg", ()))
+    handle = tf.resource.as_datatype_enum
+    return [position for position, taken in arguments if taken.is_ref or taken.type == handle]
 
 
 def attribute(node: Any, name: str) -> Any:

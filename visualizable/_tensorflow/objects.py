@@ -52,6 +52,11 @@ def is_module(thing: Any) -> bool:
     return issubclass(kind, tf.Module) or (opens_own_scope(kind) and hasattr(kind, "add_weight"))
 
 
+def is_rnn_cell(module: Any) -> bool:
+    """Tell whether a module computes one step of a recurrent network."""
+    return inspect.getattr_static(module, "state_size", None) is not None
+
+
 def own_scope_name(module: Any) -> str | None:
     """Return the name of a module's own scope, or None until its base class is initialised."""
     state = getattr(module, "__dict__", {})

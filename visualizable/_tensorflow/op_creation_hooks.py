@@ -33,8 +33,13 @@ class Observer(abc.ABC):
     innermost: InnermostScope[Any]  # The hooks never look inside a note.
 
     @abc.abstractmethod
-    def opened_scope(self, name: str | None, inside: str, path: str, frame: FrameType) -> None:
-        """Note that `name` was asked for inside the scope `inside`, and `path` is open now."""
+    def opened_scope(
+        self, name: str | None, inside: str, path: str, frame: FrameType
+    ) -> Callable[[], None] | None:
+        """Note that `name` was asked for inside the scope `inside`, and `path` is open now.
+
+        Return what is to be called as the scope closes, if anything.
+        """
 
     @abc.abstractmethod
     def made_op(self, op: Any, frame: FrameType) -> None: ...
@@ -112,11 +117,14 @@ class _ObservedScope(contextlib.ContextDecorator):
             self._real = self._name_scope(name)
             scope, path = self._real.__enter__(), self._graph._name_stack or ""
             name = name.decode() if isinstance(name, bytes) else name
-        observer.opened_scope(name, inside or "", path, sys._getframe(1))
+        self._closing = observer.opened_scope(name, inside or "", path, sys._getframe(1))
         return scope
 
     def __exit__(self, *exc_info: Any) -> Any:
         self._observer.innermost.current = self._outer_note
+        if self._closing is not None:
+            closing, self._closing = self._closing, None  # It may hold the frame that holds this.
+            closing()
         if self._real is not None:
             return self._real.__exit__(*exc_info)
         self._thread._name_stack = self._inside

@@ -4,8 +4,8 @@ A name that this TensorFlow lacks is listed in `MISSING` and gets a stand-in, so
 can still be imported. The decorators and `record` then leave TensorFlow alone.
 
 Names that only some versions have, and that the package does without elsewhere, are left out:
-`_primary`, `_gather_saveables_for_checkpoint`, `_cached_graph`, and the function and file names
-by which `frames` recognises a frame. Tests of behaviour cover those.
+`_primary`, `_gather_saveables_for_checkpoint`, `_cached_graph`, `_forward_graph`, and the function
+and file names by which `frames` recognises a frame. Tests of behaviour cover those.
 """
 
 from __future__ import annotations
@@ -79,18 +79,26 @@ VALID_OP_NAME = _need("framework.ops:_VALID_OP_NAME_REGEX")
 EagerTensor = _need("framework.ops:EagerTensor", "_numpy")
 NameScope = _need("framework.ops:internal_name_scope_v1|framework.ops:name_scope", "__enter__")
 FuncGraph = _need("framework.func_graph:FuncGraph")
+Defun = _need("framework.function:_DefinedFunction", "_create_definition_if_needed_impl")
+DefunGraph = _need("framework.function:_FuncGraph")
 Variable = _need("ops.variables:Variable")
+BaseResourceVariable = _need(
+    "ops.resource_variable_ops:BaseResourceVariable", "assign assign_add assign_sub"
+)
 Template = _need("ops.template:Template", "self._func")
 BaseSession = _need(
-    "client.session:BaseSession", "_extend_graph _make_callable_from_options self._config"
+    "client.session:BaseSession",
+    "_extend_graph _make_callable_from_options _do_run _Callable self._config self._graph",
 )
 Function = _need(
     "eager.def_function:Function",
-    "self._python_function self._autograph _initialize_uninitialized_variables "
+    "self._name self._python_function self._autograph self._created_variables "
+    "_initialize_uninitialized_variables "
     "_clone|self._experimental_autograph_options _clone|self._experimental_compile",
 )
 MethodTarget = _need(
-    "autograph.impl.api:tf_method_target:TfMethodTarget|eager.function:TfMethodTarget", "call"
+    "autograph.impl.api:tf_method_target:TfMethodTarget|eager.function:TfMethodTarget",
+    "call target",
 )
 apply_op_helper = _need(
     "framework.op_def_library:OpDefLibrary:_apply_op_helper"
@@ -98,10 +106,25 @@ apply_op_helper = _need(
 )
 converted_call = _need("autograph.impl.api:converted_call")
 call_unconverted = _need("autograph.impl.api:_call_unconverted")
+conversions = _need(
+    "autograph.impl.api:_TRANSPILER:_cache|autograph.impl.conversion:_CACHE", "_cache"
+)
+session_api = _need(
+    "client.pywrap_tf_session|pywrap_tensorflow",
+    "TF_NewBuffer TF_NewBufferFromString TF_GetBuffer TF_DeleteBuffer",
+)
+execute = _need("eager.execute", "execute quick_execute")
+error_interpolation = _need("framework.error_interpolation", "parse_message")
+dataset_ops = _need(
+    "ops.gen_dataset_ops", "iterator_get_next iterator_get_next_sync iterator_get_next_as_optional"
+)
+profiler = _need("profiler.internal._pywrap_profiler|eager.profiler", "ProfilerSession|start")
+autograph_config = _need("autograph.core.config", "CONVERSION_RULES DoNotConvert")
 gradient_function = _need("eager.backprop:_gradient_function")
 read_gradient_source = _need("ops.tensor_array_grad:_GetGradSource")
 tensor_array_grad = _need("ops.tensor_array_grad")
 make_decorator = _need("util.tf_decorator:make_decorator")
+nest = _need("util.nest", "map_structure_with_tuple_paths")
 context = _need("eager.context", "context eager_mode executing_eagerly")
 executing_eagerly_outside_functions = _need("framework.ops:executing_eagerly_outside_functions")
 meta_graph = _need("framework.meta_graph", "add_collection_def import_scoped_meta_graph")
@@ -109,6 +132,13 @@ collection_proto_type = _need("framework.ops:get_collection_proto_type")
 SaveableObject = _need("training.saving.saveable_object:SaveableObject")
 saveables_by_key = _need("training.saving.saveable_object_util:op_list_to_dict")
 op_def_registry = _need("framework.op_def_registry", "get|get_registered_ops")
+Trackable = _need(
+    "trackable.base:Trackable|training.tracking.base:Trackable",
+    "_maybe_initialize_trackable _trackable_children|_checkpoint_dependencies",
+)
+AutoTrackable = _need(
+    "trackable.autotrackable:AutoTrackable|training.tracking.tracking:AutoTrackable"
+)
 SessionInterface = _need("client.session:SessionInterface")
 _need("training.saver:Saver", "self._var_list")
 object_graph_key_mapping = _need("training.saver:object_graph_key_mapping")
@@ -120,6 +150,18 @@ warm_starting_util = _need(
     "training.warm_starting_util",
     "_get_grouped_variables _warm_start_var_with_vocab _infer_var_name",
 )
+TrackableSaver = _need(
+    "checkpoint.checkpoint:TrackableSaver|training.tracking.util:TrackableSaver", "save restore"
+)
+MultiDeviceSaver = _need(
+    "checkpoint.functional_saver:MultiDeviceSaver"
+    "|training.saving.functional_saver:MultiDeviceSaver",
+    "save",
+)
+EventFileWriter = _need("summary.writer.event_file_writer:EventFileWriter")
+FileIO = _need("lib.io.file_io:FileIO")
+RefVariable = _need("ops.ref_variable:RefVariable|ops.variables:RefVariable")
+GraphTensor = _need("framework.ops:SymbolicTensor|framework.ops:Tensor", "name")
 # The package meets the rest on objects and in frames that TensorFlow made.
 _need(
     "framework.ops:Graph",
@@ -129,7 +171,9 @@ _need(
 )
 _need("framework.func_graph:func_graph_from_py_func")
 _need("ops.variable_scope:variable_scope", "_enter_scope_uncached")
-_need("ops.resource_variable_ops:ResourceVariable", "self._handle self._save_slice_info")
+_need(
+    "ops.resource_variable_ops:ResourceVariable", "self._handle self._dtype self._save_slice_info"
+)
 _need("ops.resource_variable_ops:ResourceVariable:_init_from_args")
 _need("eager.context:Context", "ensure_initialized has_function add_function_def remove_function")
 
@@ -180,3 +224,21 @@ NAME_TAKERS = {
         "assign_from_checkpoint", "assign_from_checkpoint_fn"
     ),
 }
+# These functions under `tensorflow.python` take a path, and are listed by what they do with it.
+FILE_USERS = {
+    "remove": ["lib.io.file_io:delete_file_v2", "lib.io.file_io:delete_recursively_v2"],
+    "make_folder": ["lib.io.file_io:create_dir_v2", "lib.io.file_io:recursive_create_dir_v2"],
+    "move": ["lib.io.file_io:rename_v2"],
+    "copy": ["lib.io.file_io:copy_v2"],
+    "read": ["lib.io.file_io:file_exists_v2"],
+    "read_checkpoint": [
+        "training.py_checkpoint_reader:NewCheckpointReader",
+        "pywrap_tensorflow_internal:NewCheckpointReader",
+        "training.checkpoint_utils:_get_checkpoint_filename",
+    ],
+    "write_summaries": [
+        "ops.summary_ops_v2:create_file_writer",
+        "ops.summary_ops_v2:create_file_writer_v2",
+    ],
+}
+GET_SEED = "tensorflow.python.framework.random_seed:get_seed"

@@ -32,12 +32,15 @@ def _restored(
     """Search a graph or function. `outer` gives the op of the graph that a name stands for."""
     by_name = {node.name: node for node in nodes}
     for node in nodes:
-        if _is_assignment(node) and _op(node.input[0]) in outer:
-            restore, port = _source(node.input[1], by_name)
+        if is_assignment(node) and _op(node.input[0]) in outer:
+            restore, port = source_of(node.input[1], by_name)
             if restore is not None and restore.op == "RestoreV2":
-                keys, parts = (_source(text, by_name)[0] for text in restore.input[1:3])
-                if _text(keys, port):
-                    yield outer[_op(node.input[0])], Stored(_text(keys, port), _text(parts, port))
+                keys, parts = (source_of(text, by_name)[0] for text in restore.input[1:3])
+                if text_at(keys, port):
+                    yield (
+                        outer[_op(node.input[0])],
+                        Stored(text_at(keys, port), text_at(parts, port)),
+                    )
         elif depth and "f" in node.attr and node.attr["f"].func.name in library:
             function = library[node.attr["f"].func.name]
             given = zip(function.signature.input_arg, map(_op, node.input))
@@ -48,12 +51,13 @@ def _restored(
 def copied_variables(graph_def: Any) -> dict[str, str]:
     """Map each resource variable that starts as a copy of another to that other, by their ops."""
     by_name = {node.name: node for node in graph_def.node}
-    writes = (node for node in graph_def.node if _is_assignment(node))
-    sources = ((_op(node.input[0]), _source(node.input[1], by_name)[0]) for node in writes)
+    writes = (node for node in graph_def.node if is_assignment(node))
+    sources = ((_op(node.input[0]), source_of(node.input[1], by_name)[0]) for node in writes)
     return {name: source.name for name, source in sources if source and source.op == "VarHandleOp"}
 
 
-def _is_assignment(node: Any) -> bool:
+def is_assignment(node: Any) -> bool:
+    """Say whether a node gives a variable a whole new value."""
     return node.op in ("Assign", "AssignVariableOp") and len(node.input) > 1
 
 
@@ -61,7 +65,7 @@ def _op(reference: str) -> str:
     return reference.partition(":")[0]
 
 
-def _source(reference: str, by_name: Mapping[str, Any]) -> tuple[Any, int]:
+def source_of(reference: str, by_name: Mapping[str, Any]) -> tuple[Any, int]:
     """Return the node and port that a value comes from, past the ops that only hand it on."""
     for _ in by_name:  # This ends even if a damaged graph has a cycle.
         node = by_name.get(_op(reference))
@@ -72,7 +76,7 @@ def _source(reference: str, by_name: Mapping[str, Any]) -> tuple[Any, int]:
     return None, 0
 
 
-def _text(constant: Any, position: int) -> str:
+def text_at(constant: Any, position: int) -> str:
     """Return one text of a constant, which does not repeat its last one, or else ""."""
     is_constant = constant is not None and constant.op == "Const"
     texts = constant.attr["value"].tensor.string_val if is_constant else ()

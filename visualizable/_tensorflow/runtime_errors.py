@@ -9,10 +9,10 @@ from typing import Iterable, Iterator
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
+from . import error_text
 
 OpError = tf.errors.OpError
 _DEAD_FETCH = re.compile(r"Retval\[(\d+)\] does not have value")
-_NODE = re.compile(r"\{\{node ([^}]+)\}\}|\[\[node (\S+)")
 
 
 @contextlib.contextmanager
@@ -43,7 +43,7 @@ def failed_nodes(error: tf.errors.OpError, fetches: Iterable[str]) -> list[str]:
     dead = _DEAD_FETCH.search(error.message)
     if dead:  # A session numbers its fetches in the order of their names.
         return [sorted(fetches)[int(dead.group(1))].partition(":")[0]]
-    named = ["".join(spellings) for spellings in _NODE.findall(error.message)]
+    named = [node.name for node in error_text.nodes_in(error.message)]
     return [error.node_def.name, *named] if error.node_def else named
 
 

@@ -44,6 +44,12 @@ class Keeper(abc.ABC):
         Where the user chose the keys, `holders` names the variable that each is for.
         """
 
+    @abc.abstractmethod
+    def found_keys(
+        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
+    ) -> dict[str, str | None]:
+        """Return the name under which a restore would find each key, or None where it would not."""
+
 
 def install(graph: Any, keeper: Keeper) -> None:
     """Give a graph its keeper."""
@@ -95,8 +101,13 @@ class _Session(private.SessionInterface):  # type: ignore[misc]
         self.graph, self.run = graph, run
 
 
+def keeper_of(graph: Any) -> Keeper | None:
+    """Return the keeper of a graph, or None if no decorated code has run in it."""
+    return getattr(graph, _MARK, None)
+
+
 def _keeper_of(saver: Any, session: Any) -> Keeper | None:
-    return getattr(getattr(session, "graph", None), _MARK, None) if saver.saver_def else None
+    return keeper_of(getattr(session, "graph", None)) if saver.saver_def else None
 
 
 def _key_tensors(saver: Any, graph: Any) -> dict[Any, list[str]]:
@@ -158,7 +169,7 @@ def _delete_file(own: Callable[..., Any], filespec: str) -> None:
 
 def _warm_keys(checkpoint: Any, keys: list[str]) -> dict[str, str]:
     """Warm starting reads its keys as the graph is built, and raises `ValueError` for a bad one."""
-    keeper: Keeper | None = getattr(tf.get_default_graph(), _MARK, None)
+    keeper = keeper_of(tf.get_default_graph())
     try:
         return (
             keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), keys, {})

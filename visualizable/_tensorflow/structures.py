@@ -7,6 +7,7 @@ from typing import Any, Dict, Iterable, Iterator, List, Mapping, Sequence, Union
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from .._source.run_strings import RunString
 from . import values
 
 # This is the type of what `describe` returns.
@@ -59,19 +60,19 @@ class _Walk:
         # All the items are paid for at once, so a large one cannot hide a tensor beside it.
         self._items_left -= size
         if base is dict:
-            return self._describe_items(dict.items(value), depth + 1)
+            return self._describe_items(dict.items(value), depth + 1, RunString)
         if base is tuple and hasattr(kind, "_fields"):
-            return self._describe_items(zip(kind._fields, tuple.__iter__(value)), depth + 1)
+            return self._describe_items(zip(kind._fields, tuple.__iter__(value)), depth + 1, str)
         parts = [self.describe(inner, depth + 1) for inner in base.__iter__(value)]
         parts = [part for part in parts if part is not None]
         return UNREAD if parts and all(part is UNREAD for part in parts) else parts or None
 
-    def _describe_items(self, items: Iterable[tuple[Any, Any]], depth: int) -> Any:
+    def _describe_items(self, items: Iterable[tuple[Any, Any]], depth: int, mark: type[str]) -> Any:
         parts = {}
         for key, inner in items:
             part = self.describe(inner, depth)
-            if part is not None and type(key) in (str, int):
-                parts[str(key)] = part
+            if part is not None and type(key) in (str, int, RunString):
+                parts[mark(key)] = part
             elif part is not None:  # Spelling any other key could run the user's code.
                 parts[UNREAD] = UNREAD
         return UNREAD if parts and all(part is UNREAD for part in parts.values()) else parts or None
@@ -80,7 +81,10 @@ class _Walk:
 def describe_arguments(arguments: Mapping[str, Any]) -> Any:
     """Describe the only argument that holds tensors, or several such arguments by name."""
     described = describe(dict(arguments))
-    return next(iter(described.values())) if described and len(described) == 1 else described
+    if described and len(described) == 1:
+        return next(iter(described.values()))
+    # The keys are given back as they came, since a parameter's name is no `RunString`.
+    return described and {name: described[name] for name in arguments if name in described}
 
 
 def leaves(structure: Any) -> Iterator[str]:

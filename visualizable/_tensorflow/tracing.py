@@ -6,19 +6,22 @@ import contextlib
 import functools
 import inspect
 import itertools
-from typing import Any, Callable, Iterator, Mapping, NamedTuple
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .._source.cache import nested_code
-from . import values
-from .private import EagerTensor, Function, Variable
+from .._source.run_strings import RunString
+from . import input_names, keras_inputs, values
+from .autograph import keras_unconverted
+from .held_state import PACKAGES, holds_state
+from .nodes import ASKED_NAME
+from .private import EagerTensor, Function
+from .single_trace import trace_once
+from .tensor_conditions import branches_on_tensor
 
-PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
-_SEARCH_DEPTH = 5
-_ASKED_NAME = "_user_specified_name"
 # An error with one of these words is about something that only a traced function can do.
+# Where that could not be foreseen, the function has to run again.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
 
 
@@ -30,6 +33,9 @@ class Traced(NamedTuple):
     # These are the arrays that were given, by their placeholder's name.
     examples: Mapping[str, Any] = {}
     has_specs: bool = False  # Some input has a shape and no value.
+    keyed: frozenset[str] = frozenset()  # These placeholders are named after a dictionary's keys.
+    setup: frozenset[str] = frozenset()  # These ops only gave new variables their first values.
+    twins: Any = None  # These stand in for the user's `tf.function`s, and own the graph's bodies.
 
 
 class CallFailed(Exception):
@@ -51,6 +57,11 @@ def python_function(target: Any) -> Any:
         inner = target.python_function
         return getattr(inner, "__wrapped__", inner) if _is_bound_stub(inner) else inner
     return target
+
+
+def runs_eagerly(target: Any) -> bool:
+    """Say whether a call of a target would now run op by op, with no graph to optimise."""
+    return bool(tf.executing_eagerly()) and not isinstance(target, Function)
 
 
 def _is_bound_stub(function: Any) -> bool:
@@ -79,7 +90,10 @@ def name_of(target: Any) -> str:
 
 
 def named_arguments(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {**dict(zip(_parameter_names(python_function(target), len(args)), args)), **kwargs}
+    """Return the arguments by name. A keyword that is no parameter's may be a dictionary's key."""
+    names = _parameter_names(python_function(target), len(args))
+    by_keyword = {key if key in names else RunString(key): value for key, value in kwargs.items()}
+    return {**dict(zip(names, args)), **by_keyword}
 
 
 def _parameter_names(target: Any, count: int) -> list[str]:
@@ -92,16 +106,20 @@ def _parameter_names(target: Any, count: int) -> list[str]:
 
 
 def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    inputs = _Inputs()
+    inputs = _Inputs(input_names.shared_keys([*args, *kwargs.values()]))
     names = _parameter_names(python_function(target), len(args))
     with _users_part():
-        args = tuple(map(inputs.specs, names, args))
-        kwargs = {name: inputs.specs(name, value) for name, value in kwargs.items()}
+        stated = keras_inputs.given_names(target) if values.is_layer(target) else []
+        args = tuple(map(inputs.specs, names, args, [stated, *[[]] * len(args)]))
+        by_keyword = named_arguments(target, (), kwargs)
+        kwargs = {str(name): inputs.specs(name, value) for name, value in by_keyword.items()}
     traced = _trace(target, args, kwargs)
-    examples, unnamed = {}, []
+    examples, unnamed, keyed = {}, [], set()
     placeholders = (op for op in traced.graph.get_operations() if op.type == "Placeholder")
     for op in placeholders:
-        asked = op.node_def.attr[_ASKED_NAME].s.decode() or op.name
+        asked = op.node_def.attr[ASKED_NAME].s.decode() or op.name
+        if asked in inputs.keyed:
+            keyed.add(op.name)
         if asked in inputs.arrays:
             examples[op.name] = inputs.arrays.pop(asked)
         elif op.outputs[0].dtype != tf.resource:
@@ -112,19 +130,32 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     parts = [part._numpy() for part in eager if part.dtype != tf.resource]
     if parts and len(parts) == len(unnamed):
         examples.update(zip(unnamed, parts))
-    return traced._replace(target=target, examples=examples, has_specs=bool(unnamed))
+    traced = traced._replace(target=target, examples=examples, keyed=frozenset(keyed))
+    return traced._replace(has_specs=bool(unnamed))
 
 
 class _Inputs:
     """This class names each example tensor, so that its placeholder can be found again."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared_keys: set[Any]) -> None:
+        self._shared_keys = shared_keys
         self.arrays: dict[str, Any] = {}
+        self.keyed: set[str] = set()  # These names come from a dictionary's keys.
+        self._parameters: set[str] = set()
         self._taken: set[str] = set()
 
-    def specs(self, parameter: str, structure: Any) -> Any:
+    def specs(self, parameter: str, structure: Any, stated: Sequence[str | None] = ()) -> Any:
+        """Replace an argument's tensors by specs. A plain list of them takes `stated` names."""
         legal = parameter if parameter[:1].isalpha() and parameter.isascii() else "input"
-        return tf.nest.map_structure(lambda value: self._spec(legal, value), structure)
+        if not isinstance(legal, RunString):
+            self._parameters.add(legal)
+        items = structure if isinstance(structure, (list, tuple)) else [structure]
+        fits = len(items) == len(stated) and not any(map(tf.nest.is_nested, items))
+        if fits and not hasattr(structure, "_fields"):
+            names = [name or legal for name in stated]
+            self._parameters.update(filter(None, stated))
+            return tf.nest.pack_sequence_as(structure, list(map(self._spec, names, items)))
+        return input_names.map_named(self._spec, legal, structure, self._shared_keys)
 
     def _spec(self, parameter: str, value: Any) -> Any:
         if not isinstance(value, (np.ndarray, tf.Tensor, tf.TensorSpec)):
@@ -133,6 +164,8 @@ class _Inputs:
         numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
         name = next(candidate for candidate in numbered if candidate.lower() not in self._taken)
         self._taken.add(name.lower())
+        if stem == parameter and stem not in self._parameters:
+            self.keyed.add(name)
         if isinstance(value, (np.ndarray, EagerTensor)):
             self.arrays[name] = value if isinstance(value, np.ndarray) else value._numpy()
         return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype).base_dtype, name)
@@ -140,7 +173,10 @@ class _Inputs:
 
 def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     is_traced = isinstance(target, Function) or hasattr(target, "structured_outputs")
-    if not is_traced and not _holds_state(target):
+    # Only a traced function makes a ragged or sparse tensor of its spec.
+    composite = (tf.RaggedTensorSpec, tf.SparseTensorSpec)
+    is_traced |= any(isinstance(value, composite) for value in tf.nest.flatten((args, kwargs)))
+    if not is_traced and not holds_state(target) and not _branches(target, args, kwargs):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
             return _in_plain_graph(target, args, kwargs)
@@ -154,13 +190,16 @@ def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced
     autograph = getattr(target, "_autograph", True) is not False
     if not inspect.isroutine(function):
         function = _calling(function)
-    traced = tf.function(function, autograph=autograph)
-    # With no variable to initialise, 1.15 would still add an op for that to the user's graph.
-    initialize = traced._initialize_uninitialized_variables
-    traced._initialize_uninitialized_variables = lambda waiting: waiting and initialize(waiting)
-    with _users_part():
-        concrete = traced.get_concrete_function(*args, **kwargs)
-    return Traced(concrete.graph, concrete.graph.structured_outputs, concrete)
+    with _users_part(), keras_unconverted():
+        once = trace_once(function, autograph, args, kwargs)
+    graph = once.concrete.graph
+    return Traced(graph, graph.structured_outputs, once, setup=once.setup)
+
+
+def _branches(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Say whether the target is known to branch on a tensor, given the specs of its arguments."""
+    keywords = [name for name, value in kwargs.items() if isinstance(value, tf.TensorSpec)]
+    return branches_on_tensor(target, [isinstance(arg, tf.TensorSpec) for arg in args], keywords)
 
 
 def _calling(thing: Any) -> Callable[..., Any]:
@@ -178,40 +217,3 @@ def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     with tf.Graph().as_default() as graph, _users_part():
         args, kwargs = tf.nest.map_structure(placeholder, (args, kwargs))
         return Traced(graph, target(*args, **kwargs))
-
-
-def _holds_state(target: Any) -> bool:
-    """Tell whether `target` reaches modules, variables or tensors that live outside it."""
-    level, seen = [target], {id(target): target}
-    for _ in range(_SEARCH_DEPTH):
-        following = []
-        for thing in level:
-            if values.is_layer(thing) or issubclass(type(thing), (tf.Tensor, Variable)):
-                return True
-            for inner in _reachable(thing):
-                if id(inner) not in seen:
-                    seen[id(inner)] = inner
-                    following.append(inner)
-        level = following
-    return False
-
-
-def _reachable(thing: Any) -> Iterator[Any]:
-    if inspect.isfunction(thing):
-        if (thing.__module__ or "").startswith(PACKAGES):
-            return
-        codes = (thing.__code__, *nested_code(thing.__code__))
-        used = {name for code in codes for name in code.co_names}
-        yield from (thing.__globals__[name] for name in used & thing.__globals__.keys())
-        yield from (*(thing.__defaults__ or ()), getattr(thing, "__wrapped__", None))
-        for cell in thing.__closure__ or ():
-            with contextlib.suppress(ValueError):  # The cell may not be filled yet.
-                yield cell.cell_contents
-    elif inspect.ismethod(thing):
-        yield from (thing.__self__, thing.__func__)
-    elif isinstance(thing, functools.partial):
-        yield from (thing.func, *thing.args, *thing.keywords.values())
-    elif isinstance(thing, (list, tuple, dict)):
-        yield from list(thing.values() if isinstance(thing, dict) else thing)[:100]
-    elif not (inspect.ismodule(thing) or inspect.isclass(thing)):
-        yield from getattr(thing, "__dict__", {}).values()

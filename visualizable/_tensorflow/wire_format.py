@@ -6,6 +6,8 @@ from typing import Iterator, NamedTuple
 
 _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
+_CHECKSUM = 4
+_RECORD_HEAD = 8 + _CHECKSUM  # A record starts with its length, and the checksum of that.
 
 
 class Field(NamedTuple):
@@ -52,3 +54,12 @@ def _varint(data: memoryview, start: int) -> tuple[int, int]:
         if byte < 0x80:
             return value, start + count + 1
     return value, len(data) + 1
+
+
+def records(data: bytes) -> Iterator[memoryview]:
+    """Yield the messages in the bytes of an event file, without looking at their checksums."""
+    rest = memoryview(data)
+    while len(rest) > _RECORD_HEAD:
+        end = _RECORD_HEAD + int.from_bytes(rest[:8], "little")
+        yield rest[_RECORD_HEAD:end]
+        rest = rest[end + _CHECKSUM :]

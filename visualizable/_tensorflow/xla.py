@@ -20,6 +20,9 @@ IS_AVAILABLE = not VERSION.startswith("1.")
 _LOOPS_FLAG = "xla_dump_emitter_re"
 _INPUT = "visualizable_input_"
 _NO_SHAPE = "has no static shape; feed it, or give an example array"
+_NO_STAND_IN = (
+    "is an iterator, a table or other state from outside the graph, for which nothing can stand in"
+)
 _V1_LOOP = "it has a v1 while_loop; build it after tf.enable_control_flow_v2()"
 _REF_VARIABLE = "it writes to a ref variable; build it after tf.enable_resource_variables()"
 _REASON = re.compile(r"Detected unsupported operations[^:]*:[^:]*: (.*?\))", re.DOTALL)
@@ -78,6 +81,8 @@ def _examples(graph_def: Any, feeds: Mapping[str, Any]) -> Iterator[tuple[str, A
     for name in (name for name in feeds if name.partition(":")[0] in by_name):
         node, value = by_name[name.partition(":")[0]], feeds[name]
         dtype = nodes.stated_outputs(node)[int(name.partition(":")[2])][0]
+        if dtype in ("resource", "variant"):
+            raise VisualizableError(f"{node.name} {_NO_STAND_IN}")
         shape = graph_variables.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
         if shape is None or None in shape:
             raise VisualizableError(f"{name} {_NO_SHAPE}")

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError, own_fault
 from .._record import record
-from .._record.include import Include
-from .._tensorflow import structures, tracing, values
+from .._source.include import Include
+from .._tensorflow import (
+    keras_frames,
+    keras_inputs,
+    objects,
+    retracing,
+    structures,
+    tracing,
+    values,
+)
 from .building import view_of_graph
 from .contents import Contents
 from .facts import Box
@@ -20,12 +29,14 @@ from .failures import explain
 
 def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
     """Trace a callable on its example arguments in a private graph, and make that graph's view."""
+    args, kwargs = keras_inputs.without_symbols((args, kwargs))
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=record.current_include())
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
     try:
         with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
-            traced = tracing.trace(target, args, kwargs)
+            with retracing.fresh_functions() as twins:
+                traced = tracing.trace(target, args, kwargs)._replace(twins=twins)
     except tracing.CallFailed as failure:
         cause = failure.__cause__ or failure
         raise VisualizableError(explain(cause, name, given, include)) from cause
@@ -33,9 +44,15 @@ def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
     inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
     call = Box("call", name, None, inputs, outputs)
-    made = view_of_graph(traced.graph, results_of(traced.returned, traced.graph), target, call)
-    made.traced = traced
+    made = view_of_graph(traced.graph, results_of(traced.returned, traced.graph), traced, call)
+    made.traced, made.facts = traced, replace(made.facts, name=_given_name(target))
     return made
+
+
+def _given_name(target: Any) -> str | None:
+    """Return the name that the user gave a model or module, rather than one that was made up."""
+    is_named = values.is_layer(target) and not keras_frames.has_automatic_name(target)
+    return objects.own_scope_name(target) if is_named else None
 
 
 def results_of(returned: Any, graph: Any) -> list[Any]:

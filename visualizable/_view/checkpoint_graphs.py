@@ -51,12 +51,16 @@ def meta_files(folder: str, names: list[str]) -> list[str]:
     """List a folder's latest `.meta` file, or all of them if it does not say which that is."""
     metas = sorted(name for name in names if name.endswith(".meta"))
     if len(metas) > 1 and STATE_FILE in names:
-        # The state file often has the folder of the machine that trained, so only the name counts.
-        state = files_at(folder).read(os.path.join(folder, STATE_FILE)).decode(errors="replace")
-        metas = [
-            name for name in metas if OWN_SUFFIX.sub("", name) in _LATEST.findall(state)
-        ] or metas
+        latest = latest_name(folder)
+        metas = [name for name in metas if OWN_SUFFIX.sub("", name) == latest] or metas
     return [os.path.join(folder, name) for name in metas]
+
+
+def latest_name(folder: str) -> str | None:
+    """Return the name of the checkpoint that a folder's state file calls the latest, if any."""
+    # The state file often has the folder of the machine that trained, so only the name counts.
+    state = files_at(folder).read(os.path.join(folder, STATE_FILE)).decode(errors="replace")
+    return next(iter(_LATEST.findall(state)), None)
 
 
 def _is_table(path: str) -> bool:

@@ -31,8 +31,31 @@ def choose(
     return contents if inputs is None else _with_inputs(contents, inputs)
 
 
-def _refusal(contents: Contents, text: str) -> VisualizableError:
-    return VisualizableError(f"{contents.path or 'the graph'}: {text}")
+def given_inputs(path: str, inputs: Mapping[str, Any]) -> dict[str, Output]:
+    """Return the dtype and shape of each input that the user gave for a file that states none."""
+    given = {}
+    for key, value in _checked(inputs).items():
+        if _is_shape(value):
+            given[key] = Output("?", _as_shape(path, key, value))
+        else:
+            array = _as_array(path, key, value, "?")
+            dtype = array.dtype.name if array.dtype.kind in "biu" else "?"
+            given[key] = Output("string" if array.dtype.kind in "OSU" else dtype, array.shape)
+    return given
+
+
+def _checked(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"inputs must map names to shapes or arrays, and not be {inputs!r:.60}.")
+    return inputs
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or hasattr(value, "as_list")
+
+
+def _refusal(path: str | None, text: str) -> VisualizableError:
+    return VisualizableError(f"{path or 'the graph'}: {text}")
 
 
 def _listed(what: str, names: Iterable[str]) -> str:
@@ -48,7 +71,7 @@ def _with_tags(contents: Contents, tags: Iterable[str]) -> Contents:
     wanted, known = sorted(set(tags)), list(map(saved_models.tags_of, contents.meta_graphs))
     if wanted not in known:
         right = _listed("tags", map(str, filter(None, known)))
-        raise _refusal(contents, f"has no graph with the tags {wanted}; {right}")
+        raise _refusal(contents.path, f"has no graph with the tags {wanted}; {right}")
     if wanted == known[0]:
         return contents
     stored = contents.meta_graphs[known.index(wanted)]
@@ -60,7 +83,7 @@ def _with_signature(contents: Contents, key: str) -> Contents:
     facts = contents.facts
     if key not in facts.signatures:
         right = _listed("signatures", facts.signatures)
-        raise _refusal(contents, f"has no signature {key!r}; {right}")
+        raise _refusal(contents.path, f"has no signature {key!r}; {right}")
     outputs, inputs = facts.signatures[key], facts.signature_inputs.get(key, {})
     facts = replace(
         facts,
@@ -73,37 +96,35 @@ def _with_signature(contents: Contents, key: str) -> Contents:
 
 
 def _with_inputs(contents: Contents, inputs: Mapping[str, Any]) -> Contents:
-    if not isinstance(inputs, Mapping):
-        raise TypeError(f"inputs must map names to shapes or arrays, and not be {inputs!r:.60}.")
     shapes, arrays = dict(contents.facts.input_shapes), dict(contents.arrays)
-    for key, value in inputs.items():
+    for key, value in _checked(inputs).items():
         tensor = _find_input(contents, key)
         dtype, stated = _stated(contents, tensor)
         arrays.pop(tensor, None)
-        if isinstance(value, (list, tuple)) or hasattr(value, "as_list"):
-            shape = _as_shape(contents, key, value)
+        if _is_shape(value):
+            shape = _as_shape(contents.path, key, value)
         else:
-            arrays[tensor] = _as_array(contents, key, value, dtype)
+            arrays[tensor] = _as_array(contents.path, key, value, dtype)
             shape = arrays[tensor].shape
         if not nodes.are_compatible(stated, shape):
             takes, given = structures.spell(dtype, stated), structures.spell("", shape)
-            raise _refusal(contents, f"the input {key!r} is {takes}, and cannot be {given}")
+            raise _refusal(contents.path, f"the input {key!r} is {takes}, and cannot be {given}")
         shapes[tensor] = nodes.merged(stated, shape)
     return replace(contents, facts=replace(contents.facts, input_shapes=shapes), arrays=arrays)
 
 
-def _as_shape(contents: Contents, key: str, value: Any) -> Shape:
+def _as_shape(path: str | None, key: str, value: Any) -> Shape:
     """Check a list of sizes, in which None and -1 are unknown."""
     sizes = value.as_list() if hasattr(value, "as_list") else value
     if not all(
         size is None or isinstance(size, (int, np.integer)) and size >= -1 for size in sizes
     ):
         advice = "a shape lists whole numbers, and values go in a NumPy array"
-        raise _refusal(contents, f"the input {key!r} cannot be {value!r:.60}: {advice}")
+        raise _refusal(path, f"the input {key!r} cannot be {value!r:.60}: {advice}")
     return tuple(None if size in (None, -1) else int(size) for size in sizes)
 
 
-def _as_array(contents: Contents, key: str, value: Any, dtype: str) -> Any:
+def _as_array(path: str | None, key: str, value: Any, dtype: str) -> Any:
     """Convert a value to an input's dtype, unless that would change what it says."""
     try:
         given = np.asarray(value)
@@ -114,7 +135,7 @@ def _as_array(contents: Contents, key: str, value: Any, dtype: str) -> Any:
             return array
     except (TypeError, ValueError):
         pass
-    raise _refusal(contents, f"the input {key!r} takes {dtype} values, and not {value!r:.60}")
+    raise _refusal(path, f"the input {key!r} takes {dtype} values, and not {value!r:.60}")
 
 
 def _find_input(contents: Contents, key: str) -> str:
@@ -122,18 +143,18 @@ def _find_input(contents: Contents, key: str) -> str:
     facts = contents.facts
     op, _, port = str(facts.inputs.get(key, key)).partition(":")
     for kind in ("name", "live", "original")[: 1 if key in facts.inputs else 3]:
-        found = contents.index(kind).get(op)
-        if found is not None and found.among is facts.nodes and (port or "0").isdecimal():
-            count = len(_outputs(contents, found.node.name))
+        found = contents.index.own(op, kind)
+        if found is not None and (port or "0").isdecimal():
+            count = len(_outputs(contents, found.name))
             if int(port or 0) < max(count, 1):
-                return f"{found.node.name}:{int(port or 0)}"
+                return f"{found.name}:{int(port or 0)}"
     fed = (node.name for node in contents.graph_def.node if node.op in nodes.INPUT_OPS)
     known = facts.inputs or {name: f"{name}:0" for name in fed}
     described = (
         f"{label} ({structures.spell(*_stated(contents, name))})"
         for label, name in list(known.items())[:100]
     )
-    raise _refusal(contents, f"has no input {key!r}; {_listed('inputs', described)}")
+    raise _refusal(contents.path, f"has no input {key!r}; {_listed('inputs', described)}")
 
 
 def _outputs(contents: Contents, op: str) -> list[Output]:

@@ -6,22 +6,19 @@ import difflib
 import re
 import weakref
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from .._errors import VisualizableError
-from .._tensorflow import values
-from .._tensorflow.tracing import Traced
-from .facts import SIGNATURE, Box, Facts, Node, Origin
+from .._tensorflow import error_text
+from .callers import leading_back
+from .facts import SIGNATURE, Box, Facts, Origin
+from .op_index import KINDS, Found, OpIndex
 
-_PASTED = re.compile(r"""\{\{(?:\w*node )([^}]+)\}\}|node ['"]?([^\s'"]+)""", re.IGNORECASE)
+if TYPE_CHECKING:  # `where` looks ops up without importing TensorFlow.
+    from .._tensorflow.tracing import Traced
+
+_GET_LINES = "build the model under `visualizable.record()` or `visualizable run` to get lines"
 _PORT = re.compile(r":\d+$")
-
-
-class Found(NamedTuple):
-    """This is an op that a look-up found, with the other nodes of its graph or function."""
-
-    node: Node
-    among: Sequence[Node]
 
 
 @dataclass(eq=False)
@@ -32,12 +29,14 @@ class Contents:
     facts: Facts
     path: str | None = None  # the file that it was read from
     graph: weakref.ref[Any] | None = None  # the live graph that it was copied from
-    bodies: Mapping[int, str] = field(default_factory=dict)  # function names, by their graph's id
+    bodies: Mapping[int, Sequence[str]] = field(default_factory=dict)  # functions, by graph id
     traced: Traced | None = None  # the private graph of a callable
     meta_graphs: Sequence[Any] = ()  # those of a file, of which the first is the one in view
     weights: str | None = None  # the prefix of the checkpoint with a file's weights
     arrays: Mapping[str, Any] = field(default_factory=dict)  # given as `inputs`, by tensor
-    _indexes: dict[str, dict[str, Found]] = field(default_factory=dict)
+    assumptions: tuple[str, ...] = ()  # sentences on what had to be assumed to trace a model
+    choice: str | None = None  # a sentence on why it was chosen among a log's runs
+    _index: OpIndex | None = field(default=None, init=False)
 
     @property
     def live_graph(self) -> Any:
@@ -45,9 +44,33 @@ class Contents:
         return self.graph and self.graph()
 
     @property
+    def is_function(self) -> bool:
+        """Say whether the live graph is that of a traced function."""
+        return bool(getattr(self.live_graph, "building_function", False))
+
+    @property
     def is_saved_without_source(self) -> bool:
         """Say whether this is a file that holds no source lines."""
         return self.path is not None and not self.facts.frames
+
+    @property
+    def index(self) -> OpIndex:
+        """Return the index of the ops, which is made when it is first needed."""
+        if self._index is None:
+            self._index = OpIndex(self.graph_def, self.facts)
+        return self._index
+
+    @property
+    def source_notes(self) -> list[str]:
+        """Say that the view or some of its layers have no source lines, and how to get them."""
+        if self.is_saved_without_source:
+            return ["A saved graph has no source lines."]
+        if not self.facts.frames:
+            return [f"There are no source lines; {_GET_LINES}."]
+        boxes = self.facts.boxes.get("", {}) if self.traced else {}
+        layers = (box for path, box in boxes.items() if box.kind == "module" and "/" in path)
+        lacks_lines = any(box.stack is None for box in layers)
+        return [f"Some layers have no source line; {_GET_LINES}."] * lacks_lines
 
     def name_of(self, thing: Any) -> str:
         """Return the name that an op, tensor or variable of the live graph has in the view."""
@@ -55,10 +78,7 @@ class Contents:
 
     def origin(self, found: Found) -> Origin:
         """Return the statement that made an op, or for a gradient op its forward op."""
-        node = found.node
-        while node.forward is not None and found.among[node.forward].stack is not None:
-            node = found.among[node.forward]
-        stack = self.facts.stack(node.stack)
+        node, stack = leading_back(found.node, found.among), self.index.stack_of(found)
         if stack:
             last = stack[-1]
             return Origin(last.file, last.line, last.function, node.variable, last.code, stack)
@@ -68,62 +88,61 @@ class Contents:
                 "build it under `visualizable run` or `record()` to get them"
             )
         raise VisualizableError(
-            f"{found.node.name}: has no source line, since no recorded code made it"
+            f"{found.node.name}: has no source line, since no recorded code made it; {_GET_LINES}"
         )
 
     def find_op(self, thing: Any) -> Found:
         """Find an op, tensor or variable of the live graph."""
+        from .._tensorflow import values
+
         op = values.op_of(thing)
         if op is None:
             raise TypeError(f"Pass an op, a graph tensor or a graph variable, not {thing!r:.80}.")
-        function = self.bodies.get(id(op.graph))
         found = None
-        if function is not None and op.graph.building_function:
-            nodes, spellings = self.facts.functions[function], (op.name, op.name + "_0")
-            found = next((Found(node, nodes) for node in nodes if node.live in spellings), None)
+        if op.graph.building_function:
+            found = self.index.traced_as(op.name, self.bodies.get(id(op.graph), ()))
         if found is None and (self.graph is None or self.live_graph is op.graph):
-            found = self.index("live").get(op.name)
+            found = next(self.index.find(op.name, "live"), None)
         if found is None:
             raise VisualizableError(
                 f"{op.name}: is not in this view; it is in another graph, or was made later"
             )
         return found
 
-    def find_name(
-        self, text: str, order: Sequence[str] = ("name", "live", "original")
-    ) -> list[Found]:
+    def find_name(self, text: str, order: Sequence[str] = KINDS) -> list[Found]:
         """List each op that `text` may mean, trying the kinds of name in `order`."""
-        pasted = _PASTED.search(text)
-        text = pasted.group(pasted.lastindex or 0) if pasted else text
-        name = _PORT.sub("", text.strip(" ^'\""))
+        name = bare_name(next((node.name for node in error_text.nodes_in(text)), text))
+        matches = self.matches(name, order)
+        if not matches:
+            raise no_such_op(name, [self], self.path)
+        return matches
+
+    def matches(self, name: str, order: Sequence[str]) -> list[Found]:
+        """List the ops of a name, or else of what is left of it without the calls in front."""
         for candidate in _without_call_prefixes(name, self.facts.boxes.get("", {})):
-            matches = filter(None, (self.index(kind).get(candidate) for kind in order))
-            unique = list({id(found.node): found for found in matches}.values())
+            matches = (found for kind in order for found in self.index.find(candidate, kind))
+            unique = list({found.identity: found for found in matches}.values())
             if unique:
                 return unique
-        where = f"{self.path}: " if self.path else ""
-        raise VisualizableError(f"{where}no op is named {name!r}{self._suggest(name)}")
+        return []
 
-    def index(self, kind: str) -> dict[str, Found]:
-        """Return all ops by one kind of name: "name", "live" or "original"."""
-        if kind not in self._indexes:
-            # The graph's own ops come last, so that they win over a function's of the same name.
-            groups = [*self.facts.functions.values(), self.facts.nodes]
-            self._indexes[kind] = {
-                getattr(node, kind): Found(node, nodes) for nodes in groups for node in nodes
-            }
-        return self._indexes[kind]
 
-    def _suggest(self, name: str) -> str:
-        """Return the end of an error message that lists the known names nearest to `name`."""
-        # difflib is too slow for every name of a large graph, so it first picks last parts.
-        by_last_part: dict[str, list[str]] = {}
-        for known in {**self.index("name"), **self.index("live"), **self.index("original")}:
-            by_last_part.setdefault(known.rpartition("/")[2], []).append(known)
-        parts = difflib.get_close_matches(name.rpartition("/")[2], by_last_part, n=20, cutoff=0.3)
-        candidates = [known for part in parts for known in by_last_part[part][:500]]
-        nearest = difflib.get_close_matches(name, candidates, n=3, cutoff=0)
-        return f"; the nearest are {', '.join(nearest)}" if nearest else ""
+def bare_name(text: str) -> str:
+    """Return an op's name without the quotes, control mark or output number around it."""
+    return _PORT.sub("", text.strip().strip(" ^'\""))
+
+
+def no_such_op(name: str, graphs: Sequence[Contents], path: str | None) -> VisualizableError:
+    """Return the error for a name that no graph has, which lists the known names nearest to it."""
+    # difflib is too slow for every name of a large graph, so it first picks last parts.
+    by_last_part: dict[str, list[str]] = {}
+    for known in dict.fromkeys(known for graph in graphs for known in graph.index.names()):
+        by_last_part.setdefault(known.rpartition("/")[2], []).append(known)
+    parts = difflib.get_close_matches(name.rpartition("/")[2], by_last_part, n=20, cutoff=0.3)
+    candidates = [known for part in parts for known in by_last_part[part][:500]]
+    nearest = difflib.get_close_matches(name, candidates, n=3, cutoff=0)
+    hint = f"; the nearest are {', '.join(nearest)}" if nearest else ""
+    return VisualizableError(f"{f'{path}: ' if path else ''}no op is named {name!r}{hint}")
 
 
 def _without_call_prefixes(name: str, boxes: Mapping[str, Box]) -> Iterator[str]:

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, NamedTuple, Optional, Sequence, Tuple
 
-from .._tensorflow.structures import Structure
+from .._source.methods import class_at
+from .observations import Observations
+from .script_steps import ScriptStep
+
+if TYPE_CHECKING:  # `where` reads facts without importing TensorFlow.
+    from .._tensorflow.structures import Structure
 
 Shape = Optional[Tuple[Optional[int], ...]]
+StackRow = Tuple[Optional[int], int]
 SIGNATURE = "signature"  # This is the type of the box around the call of a signature.
 
 
@@ -49,6 +55,7 @@ class Node(NamedTuple):
     stack: int | None  # a row of `Facts.stacks`
     forward: int | None  # for a gradient op, the position of the op that it is the gradient of
     outputs: tuple[Output, ...] | None  # None where the graph did not say
+    former: str | None = None  # its name in the views of earlier releases, if that was another
 
 
 class Box(NamedTuple):
@@ -80,25 +87,47 @@ class Facts:
     nodes: tuple[Node, ...]  # in the GraphDef's order
     functions: dict[str, tuple[Node, ...]]
     frames: tuple[Frame, ...]
-    stacks: tuple[tuple[int | None, int], ...]  # the caller's row, and a position in `frames`
+    stacks: tuple[StackRow, ...]  # the caller's row, and a position in `frames`
     results: tuple[str, ...] = ()  # the tensors or ops that the view was asked for, by view name
-    emptied: tuple[str, ...] = ()  # the constants whose values were too large to keep
+    emptied: tuple[str, ...] = ()  # the constants whose values were left out
     missing: tuple[str, ...] = ()  # the placeholders that stand for ops which a file leaves out
     variables: tuple[Variable, ...] = ()
     # Boxes are kept by function, which is "" for the graph itself, and then by path.
     # The box with the path "" is the call that was traced.
     boxes: dict[str, dict[str, Box]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each frame's file
+    # Each function has the row of `stacks` at which it was traced. Its ops' stacks go on from that.
+    traced_at: dict[str, int | None] = field(default_factory=dict)
+    from_run: tuple[str, ...] = ()  # the parts of names that are made of the program's data
+    code_keys: tuple[str, ...] = ()  # the boxes' keys that are names of parameters or fields
+    classes: dict[Frame, str | None] = field(default_factory=dict)  # known without the sources
+    script_steps: tuple[ScriptStep, ...] = ()  # what `run` saw the script run, the likeliest first
     # The rest name tensors as the view does. Of a saved model's signatures, the default is first.
     signatures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's outputs
     signature_inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # each one's, by key
     inputs: dict[str, str] = field(default_factory=dict)  # the default or chosen one's, by key
     input_shapes: dict[str, Shape] = field(default_factory=dict)  # those that the user chose
+    name: str | None = None  # the name that the user gave the model that was traced
+    observed: Observations = field(default_factory=Observations)  # what a watched run showed
 
-    def stack(self, row: int | None) -> tuple[Frame, ...]:
-        """Return the frames that a row of `stacks` stands for, outermost first."""
+    def class_of(self, frame: Frame) -> str | None:
+        """Return the class that defines a frame's function, or None if none is known to."""
+        text = self.sources.get(frame.file, "")
+        return self.classes.get(frame) or class_at(text, frame.line, frame.function)
+
+    def qualified_name(self, frame: Frame) -> str:
+        """Return the name of a frame's function, with its class if it is a method."""
+        owner = self.class_of(frame)
+        return f"{owner}.{frame.function}" if owner else frame.function
+
+    def nodes_of(self, function: str) -> tuple[Node, ...]:
+        """Return the nodes of a function, or of the graph itself for ""."""
+        return self.functions[function] if function else self.nodes
+
+    def stack(self, row: int | None, rows: Sequence[StackRow] = ()) -> tuple[Frame, ...]:
+        """Return the frames of a row of `stacks`, or of the table `rows`, outermost first."""
         frames = []
         while row is not None:
-            row, position = self.stacks[row]
+            row, position = (rows or self.stacks)[row]
             frames.append(self.frames[position])
         return tuple(reversed(frames))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import traceback
 from typing import Any, Mapping
 
-from .._record.include import Include
 from .._source import returns
+from .._source.include import Include
 from .._tensorflow import autograph, frames, structures
 
 _NAMED_IN_MESSAGE = ("in user code", "in converted code")

@@ -1,25 +1,93 @@
-"""This module makes the view of a Keras file, by building its model and tracing one call."""
+"""This module makes the view of a Keras model, live or in a file, by tracing one call."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, Mapping
+
+import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
-from .._tensorflow import keras_building
+from .._naming.spelling import spell
+from .._tensorflow import keras_building, keras_inputs, old_keras, structures
 from .._tensorflow.keras_files import KerasFile
 from .callables import view_of_call
 from .contents import Contents
+from .facts import Output
+
+_PASS_EXAMPLES = "pass example arguments, as in view(model, tf.TensorSpec([None, 4]))"
 
 
-def view_of_keras_file(file: KerasFile) -> Contents:
-    """Return the view of one call of a file's model, on the inputs that the model states."""
+class NoInputShapes(VisualizableError):
+    """A Keras file states no input shapes. It can still be viewed on those that the user gives."""
+
+    file: KerasFile
+
+
+def view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+    """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
+    with old_keras.calls_forgotten(model):
+        return _view_of_model(model, args, kwargs)
+
+
+def _view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+    missing = keras_inputs.missing_parameters(model, kwargs)
+    lacks_examples = not args and missing and structures.describe(kwargs) is None
+    if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
+        return view_of_call(model, args, kwargs)
+    name, stated = type(model).__name__, keras_inputs.stated_inputs(model)
+    if stated is None or len(stated.args) < len(missing):
+        unknown = ", ".join(missing[len(stated.args) if stated else 0 :])
+        cause = f"does not know the shape of its argument `{unknown}`"
+        raise VisualizableError(f"{name} {cause}; {_PASS_EXAMPLES}")
+    try:
+        return _view_on(model, stated, kwargs)
+    except VisualizableError as error:
+        advice = f"Those arguments are the model's own, with an open batch size; {_PASS_EXAMPLES}"
+        raise VisualizableError(f"{error}\n{advice}") from error.__cause__
+
+
+def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = None) -> Contents:
+    """Return the view of one call of a file's model, on the inputs that it states or is `given`."""
 
     def trace() -> Contents:
         model = keras_building.build(file)
-        specs = keras_building.input_specs(model, file.path)
+        stated = _given_inputs(model, given) if given else keras_inputs.stated_inputs(model)
+        if stated is None:
+            refusal = NoInputShapes(
+                f"{file.path}: is a Keras model that does not state the shapes of its inputs; "
+                'give one, as in inputs={"x": [None, 4]} or --input x=?,4'
+            )
+            refusal.file = file
+            raise refusal
         try:
-            return view_of_call(model, (specs,), {})
+            return _view_on(model, stated, {})
         except VisualizableError as error:
             raise VisualizableError(f"{file.path}: {error}") from None
 
-    return replace(keras_building.apart(trace), path=file.path)
+    contents = replace(keras_building.apart(trace), path=file.path)
+    if given and contents.traced:  # A key need not be a legal name, and so may differ from its op.
+        tensors = map(contents.name_of, contents.traced.graph.inputs)
+        contents.facts = replace(contents.facts, inputs=dict(zip(sorted(given), tensors)))
+    return contents
+
+
+def _view_on(model: Any, stated: keras_inputs.StatedInputs, kwargs: dict[str, Any]) -> Contents:
+    contents = view_of_call(model, stated.args, kwargs)
+    if stated.assumed_dtype:
+        contents.assumptions = (
+            f"The dtype of the inputs is not stated, and was taken to be {stated.assumed_dtype}.",
+        )
+    return contents
+
+
+def _given_inputs(model: Any, given: Mapping[str, Output]) -> keras_inputs.StatedInputs:
+    """Return one input as a tensor, and several as a dictionary. An unknown dtype is "?"."""
+    default = keras_inputs.default_dtype(model)
+    specs = {
+        key: tf.TensorSpec(shape, default if dtype == "?" else dtype, spell(key))
+        for key, (dtype, shape) in given.items()
+    }
+    is_assumed = any(dtype == "?" for dtype, _ in given.values())
+    argument = specs if len(specs) > 1 else next(iter(specs.values()))
+    return keras_inputs.StatedInputs((argument,), default if is_assumed else None)

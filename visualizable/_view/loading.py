@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from .._errors import VisualizableError
 from .._files import describe, files_at
 from .._tensorflow import event_files, graph_files, keras_files, text_protos, wire_format
-from . import building, checkpoint_graphs, mending, storage
+from . import building, checkpoint_graphs, labels, mending, storage
 from .contents import Contents
 from .keras_models import view_of_keras_file
 from .other_formats import describe_format
@@ -44,7 +44,15 @@ def load_run(folder: str) -> Contents:
         names = files_at(folder).names(folder)
         if storage.FACTS_FILE in names:
             return storage.read(folder)
-        return _view_of_log(_last_logged(folder, names, faults=[]), folder)
+        return _view_of_log(last_logged(folder, names, faults=[]), folder)
+
+
+def runs_in(path: str) -> list[str]:
+    """List the folders with a stored view at or below a path, or else those with a logged graph."""
+    with _reading(path):
+        listing = sorted(files_at(path).walk(path)) if files_at(path).is_folder(path) else []
+        views = [folder for folder, names in listing if storage.FACTS_FILE in names]
+        return views or [folder for folder, names in listing if last_logged(folder, names, [])]
 
 
 @contextlib.contextmanager
@@ -66,13 +74,13 @@ def _load_folder(folder: str) -> Contents:
     listing = sorted(files.walk(folder))
     views = [inner for inner, names in listing if storage.FACTS_FILE in names]
     if views:
-        return storage.read(_choose(folder, views))
+        return _load_view(folder, views)
     # A checkpoint's graph comes before the log's, since it has weights.
     metas = checkpoint_graphs.meta_files(folder, own)
     if len(metas) == 1 and checkpoint_graphs.weights_of_meta(metas[0]):
         return _load_file(metas[0])
     faults: list[VisualizableError] = []
-    logs = {inner: _last_logged(inner, names, faults) for inner, names in listing}
+    logs = {inner: last_logged(inner, names, faults) for inner, names in listing}
     runs = [inner for inner, logged in logs.items() if logged]
     if runs:
         chosen = _choose(folder, runs)
@@ -81,6 +89,20 @@ def _load_folder(folder: str) -> Contents:
     if models:
         return load(_choose(folder, models))
     raise faults[0] if faults else VisualizableError(f"{folder}: holds no graph{_hint(own)}")
+
+
+def _load_view(folder: str, views: list[str]) -> Contents:
+    """Read a folder's own or only stored view, or else its training graph."""
+    if len(views) == 1 or folder in views:
+        return storage.read(_choose(folder, views))
+    labelled = {run: labels.of_run(run) for run in views}
+    titles = {run: labels.titled(run, label) for run, label in labelled.items()}
+    training = labels.training_run(labelled)
+    if training is None:
+        raise _several(folder, list(titles.values()))
+    chosen = titles.pop(training)
+    choice = f"chose {chosen}; {folder} also holds {_listed(list(titles.values()))}"
+    return replace(storage.read(training), choice=choice)
 
 
 def _hint(names: list[str]) -> str:
@@ -96,15 +118,19 @@ def _choose(folder: str, found: list[str]) -> str:
     """Pick the folder itself or the only graph below it. Anything else is an error."""
     if len(found) == 1 or folder in found:
         return folder if folder in found else found[0]
+    raise _several(folder, found)
+
+
+def _several(folder: str, found: list[str]) -> VisualizableError:
     several = f"holds several graphs ({len(found)})"
-    raise VisualizableError(f"{folder}: {several}; choose one: {_listed(found)}")
+    return VisualizableError(f"{folder}: {several}; choose one: {_listed(found)}")
 
 
 def _listed(paths: list[str]) -> str:
     return ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
 
 
-def _last_logged(
+def last_logged(
     folder: str, names: list[str], faults: list[VisualizableError]
 ) -> event_files.Logged:
     """Return the graphs of a folder's last event file that has any. Bad files join `faults`."""

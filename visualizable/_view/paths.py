@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Iterable, Sequence
 
 from .._files import has_scheme
+from .._source.cells import is_cell_name
+from .._source.one_line import is_written_at
 from .facts import Frame
 
 _MARKERS = (".git", ".hg", "pyproject.toml", "setup.py", "setup.cfg")
@@ -17,7 +19,8 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 def relative_paths(files: Iterable[str]) -> dict[str, str]:
     """Map each source file to the path that it is stored under."""
-    paths = {file: Path(os.path.abspath(file)) for file in files if not file.startswith("<")}
+    on_disk = (file for file in files if not file.startswith("<") and not is_cell_name(file))
+    paths = {file: Path(os.path.abspath(file)) for file in on_disk}
     roots = {file: _project_of(path) for file, path in paths.items()}
     stored = {file: file for file in files}
     for file, path in paths.items():
@@ -57,8 +60,5 @@ def _has_lines(path: str, frames: list[Frame]) -> bool:
     if not os.path.isfile(path):
         return False
     linecache.checkcache(path)
-    return all(
-        frame.code.partition("\n")[0].strip() in linecache.getline(path, frame.line)
-        for frame in frames
-        if frame.code
-    )
+    lines = linecache.getlines(path)
+    return all(is_written_at(frame.code, lines, frame.line) for frame in frames if frame.code)

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Any, Container, Mapping, Sequence
 
 from .._hindsight.tree import TreeOp
 from .._tensorflow.nodes import SHAPES, state_shapes
 from .facts import Node
 
 _COLOCATED = b"loc:@"
+# Ops of these types hold the name of another op or tensor in this attribute.
+_NAME_ATTRIBUTES = {
+    "Copy": "tensor_name",
+    "CopyHost": "tensor_name",
+    "DebugIdentity": "tensor_name",
+    "DebugIdentityV2": "op_name",
+    "DebugIdentityV3": "tensor_name",
+    "DebugNanCount": "tensor_name",
+    "DebugNumericSummary": "tensor_name",
+    # A temporary variable goes by its op's name unless it is given one, so both ends must follow.
+    "DestroyTemporaryVariable": "var_name",
+    "TemporaryVariable": "var_name",
+}
 
 
 def ops_of(nodes: Sequence[Any]) -> list[TreeOp]:
@@ -31,13 +44,24 @@ def renamed(reference: str, names: Mapping[str, str]) -> str:
 
 
 def rename_nodes(nodes: Sequence[Any], names: Mapping[str, str]) -> None:
-    """Rename NodeDefs in place, along with their inputs and colocation groups."""
+    """Rename NodeDefs in place, along with their inputs and the attributes that name ops."""
     for node in nodes:
         node.name = names[node.name]
         node.input[:] = [renamed(reference, names) for reference in node.input]
         if "_class" in node.attr:
             groups = node.attr["_class"].list.s
             groups[:] = [_renamed_group(group, names) for group in groups]
+        if node.op in _NAME_ATTRIBUTES and _NAME_ATTRIBUTES[node.op] in node.attr:
+            held = node.attr[_NAME_ATTRIBUTES[node.op]]
+            text = renamed(held.s.decode(errors="surrogateescape"), names)
+            held.s = text.encode(errors="surrogateescape")
+
+
+def remove_nodes(nodes: Any, names: Container[str]) -> None:
+    """Take the NodeDefs with these names out of a GraphDef's nodes."""
+    for position in reversed(range(len(nodes))):
+        if nodes[position].name in names:
+            del nodes[position]
 
 
 def rename_function(function: Any, names: Mapping[str, str]) -> None:

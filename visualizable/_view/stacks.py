@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import Iterable
 
+from executing import Source
+
 from .._naming.calls import Expression, stack_until
-from .._record.include import Include
-from .._source.places import place_at
-from .._source.source_text import text_of
+from .._source.cells import CellNames
+from .._source.include import Include
+from .._source.past_lines import PastLines
+from .._source.places import Place, place_at
+from .._tensorflow.export import Line
 from .facts import Frame
 
 
@@ -19,7 +23,10 @@ class StackTable:
         self.rows: dict[tuple[int | None, int], int] = {}
         self._callers: dict[int | None, int | None] = {None: None}
         self._known: dict[Expression | None, int | None] = {None: None}
-        self._lines: dict[tuple[str, int, str], Frame] = {}
+        self._lines: dict[Line, Place] = {}
+        self._places: dict[Place, Frame] = {}
+        self._past = PastLines()
+        self._cells = CellNames()
         self._own_code = Include(own_code=True)
 
     def add_expression(self, expression: Expression) -> int | None:
@@ -28,28 +35,43 @@ class StackTable:
             place, row = inner.statement.place, self._known[inner.call.caller]
             # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.
             above = self._callers[row] if inner.call.is_block else row
-            frame = Frame(place.file, place.line, place.function, place.code)
-            self._known[inner] = self._row(above, frame)
+            self._known[inner] = self._row(above, place)
         return self._known[expression]
 
-    def add_traceback(self, traceback: Iterable[tuple[str, int, str]]) -> int | None:
-        """Add the user's lines from the traceback of an unrecorded op, and return their row."""
-        row = None
+    def add_traceback(self, traceback: Iterable[Line], row: int | None = None) -> int | None:
+        """Add the user's lines from an unrecorded op's traceback to `row`, and return their row."""
         for line in traceback:
             if line[0] in self._own_code:
                 if line not in self._lines:
-                    place = place_at(*line)
-                    self._lines[line] = Frame(place.file, place.line, place.function, place.code)
+                    self._lines[line] = place_at(*line, self._past.source(*line))
                 row = self._row(row, self._lines[line])
         return row
 
     def sources(self) -> dict[str, str]:
-        """Return the text that each file had when its expressions were read."""
-        files = dict.fromkeys(frame.file for frame in self.frames if frame.code is not None)
-        return {file: text_of(file) for file in files}
+        """Return the text of each file as it ran, unless no one text has all its statements."""
+        by_file: dict[str, list[Place]] = {}
+        for place, frame in self._places.items():
+            by_file.setdefault(frame.file, []).append(place)
+        texts = {file: _common_text(places) for file, places in by_file.items()}
+        return {file: text for file, text in texts.items() if text}
 
-    def _row(self, caller: int | None, frame: Frame) -> int:
-        key = (caller, self.frames.setdefault(frame, len(self.frames)))
+    def _row(self, caller: int | None, place: Place) -> int:
+        if place not in self._places:
+            file = self._cells.name_of(place.file)
+            self._places[place] = Frame(file, place.line, place.function, place.code)
+        key = (caller, self.frames.setdefault(self._places[place], len(self.frames)))
         row = self.rows.setdefault(key, len(self.rows))
         self._callers[row] = caller
         return row
+
+
+def _common_text(places: list[Place]) -> str | None:
+    """Return a version of a file in which each of these statements stands as it ran."""
+
+    def has(version: Source, place: Place) -> bool:
+        span = slice(place.line - 1, place.line + (place.code or "").count("\n"))
+        return place.source is not None and version.lines[span] == place.source.lines[span]
+
+    versions = dict.fromkeys(place.source for place in places if place.source)
+    fitting = (version for version in versions if all(has(version, place) for place in places))
+    return next((version.text for version in fitting), None)

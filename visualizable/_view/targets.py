@@ -8,11 +8,12 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
-from .._tensorflow import graph_files, values
+from .._tensorflow import graph_files, keras_frames, values
 from .building import view_of_graph, view_of_saved
 from .callables import results_of, view_of_call
-from .choices import OPTIONS, choose
+from .choices import OPTIONS, choose, given_inputs
 from .contents import Contents
+from .keras_models import NoInputShapes, view_of_keras_file, view_of_model
 from .loading import load
 from .view import View, contents_of
 
@@ -30,11 +31,14 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
             `tf.function`, module or Keras model; or the path of a log directory, graph file,
             SavedModel, checkpoint or Keras model. A live graph must have been built under
             `record` to be renamed.
-        args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
+        args: For a callable, example arguments: tensors, arrays or `TensorSpec`s. A Keras model
+            that knows the shapes of its inputs needs none.
         kwargs: The same, by keyword. Any other target takes these three instead:
             `inputs` maps a signature's key, or an op's or tensor's name, to a shape or an array;
             `signature` names the signature to view; and `tags` picks a SavedModel's graph.
     """
+    if keras_frames.is_layer(target):
+        return View(view_of_model(target, args, kwargs))
     is_traced = hasattr(target, "structured_outputs") and not (args or kwargs)
     if callable(target) and not is_traced:
         return View(view_of_call(target, args, kwargs))
@@ -45,7 +49,14 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
         raise TypeError(f"Only a callable takes example arguments, not a {kind}.{hint}")
     if isinstance(target, View) and all(value is None for value in options.values()):
         return target
-    return View(choose(_contents(target), **options))
+    try:
+        contents = _contents(target)
+    except NoInputShapes as refusal:
+        if not options["inputs"]:
+            raise
+        file = refusal.file
+        contents = view_of_keras_file(file, given_inputs(file.path, options["inputs"]))
+    return View(choose(contents, **options))
 
 
 def _contents(target: Any) -> Contents:

@@ -6,6 +6,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from .._naming.scopes import join, last_part
 from .._naming.spelling import spell, stem
+from .._source.run_strings import RunString
 from .._tensorflow import graph_variables
 from .._tensorflow.graph_variables import StatedVariables
 from .._tensorflow.module_variables import Held, Owner, holdings, names_around
@@ -70,6 +71,13 @@ def placed(
             name = nodes[position].name
         trainable = trainable and not held.is_frozen
         yield Variable(name, key, position, dtype, shape, trainable, held.of_optimizer)
+
+
+def run_strings(found: Sequence[Outside]) -> Iterator[str]:
+    """Yield the parts of these variables' names that are a dictionary's keys."""
+    for label, held, _ in found:
+        names = (label, *(owner.name for owner in held.owners))
+        yield from (spell(name) for name in names if isinstance(name, RunString))
 
 
 def _home(owners: Sequence[Owner], modules: Mapping[int, str], boxes: dict[str, Box]) -> str:

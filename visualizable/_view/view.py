@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from .._tensorflow import error_text
 from . import storage
 from .contents import Contents
 from .facts import Origin
+from .op_index import KINDS
+from .search import Searched, search
 
 
 class View:
@@ -29,9 +32,14 @@ class View:
     def where(self, op_or_tensor_or_name: Any) -> Origin:
         """Return the statement that made an op, or for a gradient op the forward statement.
 
-        A name may be the view's, the live graph's or the undecorated one, in that order.
+        A name may be the view's, the live graph's or the undecorated one, in that order. The text
+        of an error stands for the op that failed.
         """
         thing, contents = op_or_tensor_or_name, self._contents
+        if isinstance(thing, str) and error_text.nodes_in(thing):
+            answer = search([Searched(contents)], thing, KINDS, contents.path)
+            if answer.missing is None:
+                return contents.origin(answer.candidates[0].found)
         found = contents.find_name(thing)[0] if isinstance(thing, str) else contents.find_op(thing)
         return contents.origin(found)
 
@@ -41,6 +49,7 @@ class View:
         Args:
             logdir: The folder. It is made if need be, and event files in it are left alone.
             source: With False, files and lines are stored without their text, for sharing.
+                Strings from the run, such as a loop's items, are left out too.
         """
         storage.write(self.graph_def, self._facts, os.fspath(logdir), source)
 

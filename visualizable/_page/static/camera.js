@@ -1,8 +1,10 @@
 /** The camera pans and zooms the picture. */
 
 const SMALLEST = 0.02;
-const LARGEST = 4;
+export const LARGEST = 4;
+const READABLE = 0.6;
 const MARGIN = 24;
+const TITLE = 28; // the height of the strip that holds a node's name
 const DRAG = 4; // pixels. A shorter move is a click
 
 export class Camera {
@@ -59,21 +61,58 @@ export class Camera {
   /** Show all of a box, or its top if all would be smaller than `least`. */
   fit(box, least = SMALLEST) {
     const { width, height } = this.size;
+    if (!width) return this.onceSized(() => this.fit(box, least));
     const fitting = Math.min((width - 2 * MARGIN) / box.width, (height - 2 * MARGIN) / box.height);
     const scale = Math.min(1.15, Math.max(least, fitting));
     const top = Math.max(MARGIN, (height - box.height * scale) / 2);
     this.set((width - box.width * scale) / 2 - box.x * scale, top - box.y * scale, scale);
   }
 
-  /** Move only if a box's top is out of sight, or too small to read. */
-  show(box) {
+  /** A page may start before it has any room: in a notebook's new cell, or in a hidden tab. */
+  onceSized(act) {
+    this.waiting?.disconnect();
+    this.waiting = new ResizeObserver(() => {
+      if (!this.size.width) return;
+      this.waiting.disconnect();
+      act();
+    });
+    this.waiting.observe(this.canvas);
+  }
+
+  /** Says whether the strip with a node's name is on screen: all of it, or much of a wide one. */
+  sees(box, { width, height } = this.size) {
+    if (!box) return false;
+    const [left, top] = [this.x + box.x * this.scale, this.y + box.y * this.scale];
+    const across = box.width * this.scale;
+    const seen = Math.min(left + across, width) - Math.max(left, 0);
+    return (
+      seen >= Math.min(across - 1, width / 2) && top >= 0 && top + TITLE * this.scale <= height
+    );
+  }
+
+  /** Says whether any of that strip is on screen. */
+  glimpses(box) {
+    if (!box) return false;
     const { width, height } = this.size;
-    const [middle, scale] = [box.x + box.width / 2, Math.max(this.scale, 0.6)];
-    const [x, y] = [this.x + middle * scale, this.y + box.y * scale];
-    const isSeen = x > 60 && x < width - 60 && y > 0 && y < height - 50;
-    if (!isSeen || scale !== this.scale) {
-      this.set(width / 2 - middle * scale, height / 3 - box.y * scale, scale);
-    }
+    const [left, top] = [this.x + box.x * this.scale, this.y + box.y * this.scale];
+    const [right, bottom] = [left + box.width * this.scale, top + TITLE * this.scale];
+    return right > 0 && left < width && bottom > 0 && top < height;
+  }
+
+  /** Move to a box only if it is out of sight. */
+  bringIn(box) {
+    if (box && !this.sees(box)) this.moveTo(box, this.scale);
+  }
+
+  /** Move to a box only if it is out of sight, or too small to read. */
+  show(box) {
+    if (this.scale < READABLE) this.moveTo(box, READABLE);
+    else this.bringIn(box);
+  }
+
+  moveTo(box, scale) {
+    const { width, height } = this.size;
+    this.set(width / 2 - (box.x + box.width / 2) * scale, height / 3 - box.y * scale, scale);
   }
 
   /** Keep the middle of a box's top edge where it was on the screen. */

@@ -82,6 +82,13 @@ export function rounded(number) {
   return unit ? `${(number / scale).toFixed(2)} ${unit}` : whole(number);
 }
 
+/** Writes a number of bytes briefly, as in `4.1 KB`. */
+export function inBytes(bytes) {
+  const [unit, scale] =
+    Object.entries({ TB: 1e12, GB: 1e9, MB: 1e6, KB: 1e3 }).find(([, s]) => bytes >= s) ?? [];
+  return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : `${bytes} B`;
+}
+
 export function duration(seconds) {
   return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
 }

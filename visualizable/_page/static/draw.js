@@ -1,6 +1,8 @@
 /** Turns a layout into SVG. */
 
+import { drawSign, markClasses, markOf } from "./change_marks.js";
 import { svg } from "./dom.js";
+import { countOf } from "./folds.js";
 import { amountOf, badgeWidth, spareOf, textWidth } from "./labels.js";
 import { HEADER } from "./layout.js";
 import { roleOf } from "./tree.js";
@@ -15,32 +17,59 @@ import { roleOf } from "./tree.js";
  * @property {boolean} isOpen
  */
 
-/** @returns {{layers: SVGElement[], nodes: Map<object, Drawn>, edges: object[]}} */
+/** @returns {{layers: SVGElement[], nodes: Map<object, Drawn>, edges: object[], headings: object[]}} */
 export function drawGraph(root, labelFor, colour) {
-  const [frames, lines, shapes] = ["frames", "edges", "nodes"].map((name) =>
+  const [frames, lines, shapes, notes] = ["frames", "edges", "nodes", "notes"].map((name) =>
     svg("g", { class: name }),
   );
-  const [nodes, edges] = [new Map(), []];
+  const [nodes, edges, headings, notesAt] = [new Map(), [], [], new Map()];
+  const addEdge = (segment, classes, d, end, fold) => {
+    const { kind, links, words, to } = segment;
+    const lost = links.every((link) => link.isLost) ? "lost" : "";
+    // Only the last segment of a link reaches a closed unit.
+    const ends = { "data-source": segment.source.path, "data-target": to?.path, "data-loop": fold };
+    const element = svg("path", { class: `edge ${kind} ${classes} ${lost}`, d, ...ends });
+    edges.push({ element, links });
+    lines.append(element);
+    if (!words?.text) return;
+    const earlier = notesAt.get(to) ?? notesAt.set(to, []).get(to);
+    const { x, y } = placeNote(words.text, end, earlier);
+    const place = { class: kind === "weights" ? "edge-note weights" : "edge-note", x, y, ...ends };
+    const note = svg("text", place, svg("title", {}, words.full), words.text);
+    edges.push({ element: note, links });
+    notes.append(note);
+  };
   const visit = (scope, left, top) => {
     const isOpen = new Set(
       scope.children.filter((child) => child.children).map(({ unit }) => unit),
     );
     for (const { segment, points, isFaint } of scope.edges) {
       const ends = segment.kind === "backward" ? [segment.from, "from"] : [segment.to, "to"];
-      const head = ends[0] && !isOpen.has(ends[0]) && !isFaint ? `head-${ends[1]}` : "";
-      const style = `edge ${segment.kind} ${head} ${isFaint ? "faint" : ""}`;
+      const isEnd = !isOpen.has(ends[0]) || (segment.kind === "saved" && ends[0].times);
+      const head = ends[0] && isEnd && !isFaint ? `head-${ends[1]}` : "";
       const aside = segment.kind === "backward" ? 6 : 0; // of the forward link that it runs beside
-      const element = svg("path", { class: style, d: curve(points, left + aside, top) });
-      edges.push({ element, links: segment.links });
-      lines.append(element);
+      const end = { x: left + aside + points.at(-1).x, y: top + points.at(-1).y };
+      addEdge(segment, `${head} ${isFaint ? "faint" : ""}`, curve(points, left + aside, top), end);
     }
     for (const child of scope.children) {
       const { unit, width, height } = child;
       const box = { x: left + child.x, y: top + child.y, width, height, isOpen: isOpen.has(unit) };
+      if (child.loops) {
+        frames.append(drawFoldFrame(unit, box));
+        if (unit.children.length > 1) shapes.append(drawFoldBadge(unit, box));
+        visit(child, box.x, box.y);
+        for (const segment of child.loops) {
+          const { d, end } = loopPath(nodes.get(segment.from), nodes.get(segment.to), box, segment);
+          addEdge(segment, "loop head-to", d, end, unit.key);
+        }
+        continue;
+      }
       box.element = drawNode(unit, box, labelFor(unit, box.isOpen));
       nodes.set(unit, box);
       shapes.append(box.element);
       if (box.isOpen) {
+        const element = box.element.querySelector(".heading");
+        headings.push({ element, x: box.x, room: width - child.header.width });
         const place = { x: box.x, y: box.y, width, height, rx: 9 };
         const style = unit.group ? "frame fused" : "frame";
         frames.append(svg("rect", { class: style, "data-path": unit.path, ...place }));
@@ -50,7 +79,46 @@ export function drawGraph(root, labelFor, colour) {
   };
   visit(root, 0, 0);
   if (colour) addHeat(nodes, colour);
-  return { layers: [arrowheads(), frames, lines, shapes], nodes, edges };
+  return { layers: [arrowheads(), frames, lines, shapes, notes], nodes, edges, headings };
+}
+
+/** Slides the name of each open box along its top, so that it stays right of the screen's edge. */
+export function slideHeadings(headings, left) {
+  for (const heading of headings) {
+    const shift = Math.max(0, Math.min(heading.room, left - heading.x));
+    if (shift !== (heading.shift ?? 0))
+      heading.element.setAttribute("transform", `translate(${shift})`);
+    heading.shift = shift;
+  }
+}
+
+/** A note goes beside the end of its edge, and above any earlier one that it would run into. */
+function placeNote(text, end, earlier) {
+  const note = { x: end.x + 6, y: end.y - 5, width: textWidth(text, "note") };
+  const meets = ({ x, y, width }) => y === note.y && x < note.x + note.width && note.x < x + width;
+  while (earlier.some(meets)) note.y -= 11;
+  earlier.push(note);
+  return note;
+}
+
+function drawFoldFrame(fold, { x, y, width, height }) {
+  const style = `fold ${fold.isChain ? "chain" : "side-by-side"}`;
+  return svg("rect", { class: style, "data-fold": fold.key, x, y, width, height, rx: 9 });
+}
+
+function drawFoldBadge(fold, { x, y }) {
+  const place = { transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})`, "data-path": fold.key };
+  return svg("g", { class: "fold-header", ...place }, drawBadge({ badge: countOf(fold) }, 7));
+}
+
+/** A link to the next repeat runs back along the right of its frame, and any other on the left. */
+function loopPath(from, to, frame, { step, kind }) {
+  const isRight = step > 0 && kind !== "weights";
+  const inFrom = ({ x, width }, inset) => (isRight ? x + width - inset : x + inset);
+  const [start, lane, end] = [inFrom(from, 12), inFrom(frame, 6), inFrom(to, 12)];
+  const [below, above] = [from.y + from.height + 7, to.y - 12];
+  const d = `M${start} ${below - 7}V${below}H${lane}V${above}H${end}V${to.y}`;
+  return { d, end: { x: end, y: to.y } };
 }
 
 function arrowheads() {
@@ -78,7 +146,7 @@ function curve(points, left, top) {
 
 function drawNode(unit, { x, y, width, height, isOpen }, label) {
   const canOpen = unit.children.length > 0;
-  const role = roleOf(unit);
+  const [role, mark] = [roleOf(unit), markOf(unit)];
   const shape = { width, height: isOpen ? HEADER : height, rx: role === "variable" ? 14 : 7 };
   const start = canOpen ? 28 : 12;
   const afterTitle = start + textWidth(label.title, "title") + 8;
@@ -86,7 +154,7 @@ function drawNode(unit, { x, y, width, height, isOpen }, label) {
     ? { x: afterTitle + (label.badge ? badgeWidth(label) + 8 : 0), y: 18 }
     : { x: 12, y: 32 };
   const attributes = {
-    class: `node ${role} ${canOpen ? "scope" : ""} ${isOpen ? "open" : ""} ${unit.op?.mark === "removed" ? "removed" : ""}`,
+    class: `node ${role} ${canOpen ? "scope" : ""} ${isOpen ? "open" : ""} ${unit.op?.mark === "removed" ? "removed" : ""} ${mark ? markClasses(mark) : ""}`,
     transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})`,
     tabindex: 0,
     role: "button",
@@ -95,19 +163,23 @@ function drawNode(unit, { x, y, width, height, isOpen }, label) {
     "aria-expanded": canOpen ? String(isOpen) : null,
     "aria-label": [unit.name, label.badge, label.caption].filter(Boolean).join(", "),
   };
-  return svg(
-    "g",
-    attributes,
-    svg("title", {}, unit.name),
-    unit.fold &&
-      !isOpen &&
-      [8, 4].map((at) => svg("rect", { class: "body behind", x: at, y: at, ...shape })),
-    svg("rect", { class: "body", ...shape }),
-    svg("rect", { class: "heat", "fill-opacity": 0, ...shape }),
+  const heading = [
     canOpen && svg("path", { class: "chevron", d: isOpen ? "M12 11l4 5l4-5" : "M14 9l5 4l-5 4" }),
     svg("text", { class: "title", x: start, y: 18 }, label.title),
     label.badge && drawBadge(label, afterTitle),
     svg("text", { class: "caption", ...captionAt }, label.caption),
+  ];
+  return svg(
+    "g",
+    attributes,
+    svg("title", {}, unit.name),
+    unit.fold?.isChain === false &&
+      !isOpen &&
+      [8, 4].map((at) => svg("rect", { class: "body behind", x: at, y: at, ...shape })),
+    svg("rect", { class: "body", ...shape }),
+    svg("rect", { class: "heat", "fill-opacity": 0, ...shape }),
+    isOpen ? svg("g", { class: "heading" }, heading) : heading,
+    mark && drawSign(mark, width - 1, 1),
   );
 }
 
@@ -128,5 +200,6 @@ function addHeat(nodes, colour) {
   for (const [unit, { element }] of closed) {
     const share = Math.sqrt(heat(unit) / most);
     element.querySelector(".heat").setAttribute("fill-opacity", (0.7 * share).toFixed(3));
+    element.classList.toggle("heated", share > 0);
   }
 }

@@ -6,7 +6,7 @@
  * @property {string} place Its path in the tree of scopes.
  * @property {string} type
  * @property {"op"|"input"|"variable"|"gradient"|"update"|"detail"|"read"} role
- * @property {{op: Op, port: number}[]} inputs
+ * @property {Tensor[]} inputs
  * @property {Op[]} controls
  * @property {Op[]} consumers
  * @property {string[]} outputs Such as `float32[1,32]`.
@@ -14,48 +14,90 @@
  * @property {number | null} stack Where it was made.
  * @property {number | null} source Where it leads back to: for a gradient op, the forward statement.
  * @property {number} index Its place in the data, where its values are found.
+ * @property {number[]} [results] Those of its ports that are results of the graph.
+ * @property {number} [fixed] How many weights it holds that are not trainable.
+ * @property {boolean} [hasUnknownWeights] Whether it may hold more weights than are counted.
+ * @property {{flops: number, where: string}} [skipped] What it costs in a branch that is not counted.
+ * @property {string} [finishes] The TensorFlow function whose last op it is, or "" if unknown.
+ * @property {"values"|"op"} [leftOut] What the graph lacks: a constant's values, or the whole op.
+ *
+ * @typedef {{op: Op, port: number}} Tensor
  *
  * @typedef {object} Graph
  * @property {Op[]} ops
  * @property {Map<string, Op>} byName
  * @property {Map<string, object>} scopes The figures of each scope, as the table has them.
- * @property {string[][][]} repeats Each run lists its repeats, and each repeat its paths.
+ * @property {import("./folds.js").Run[]} repeats
  */
-
-const PATHS = ["name", "live", "place"];
-const SHARED = "type role outputs variable device attributes unknown spareUnknown".split(" ");
-const NUMBERS = ["stack", "source", "flops", "spareFlops", "params"];
 
 /** @returns {Graph} */
 export function unpackGraph(data) {
-  const paths = [];
-  for (const [parent, part] of data.paths)
-    paths.push(parent < 0 ? part : `${paths[parent]}/${part}`);
+  const paths = unpackPaths(data.paths);
   const { columns, shared } = data;
-  const ops = columns.name.map((_, index) => {
-    const op = { index };
-    for (const key of PATHS) op[key] = paths[columns[key][index]];
-    for (const key of SHARED) op[key] = shared[columns[key][index]];
-    for (const key of NUMBERS) op[key] = columns[key][index];
-    return op;
-  });
+  // One literal gives every op the same layout, which is much faster than setting key by key.
+  const ops = columns.name.map((name, index) => ({
+    index,
+    name: paths[name],
+    live: paths[columns.live[index]],
+    place: paths[columns.place[index]],
+    type: shared[columns.type[index]],
+    role: shared[columns.role[index]],
+    outputs: shared[columns.outputs[index]],
+    variable: shared[columns.variable[index]],
+    device: shared[columns.device[index]],
+    attributes: shared[columns.attributes[index]],
+    unknown: shared[columns.unknown[index]],
+    spareUnknown: shared[columns.spareUnknown[index]],
+    stack: columns.stack[index],
+    source: columns.source[index],
+    flops: columns.flops[index],
+    spareFlops: columns.spareFlops[index],
+    params: columns.params[index],
+    inputs: null,
+    controls: null,
+    forward: null,
+    consumers: null,
+  }));
+  const opAt = (at) => ops[at];
+  const tensorAt = (at) =>
+    Array.isArray(at) ? { op: ops[at[0]], port: at[1] } : { op: ops[at], port: 0 };
   ops.forEach((op, index) => {
-    op.inputs = columns.inputs[index].map(([source, port]) => ({ op: ops[source], port }));
-    op.controls = columns.controls[index].map((source) => ops[source]);
-    op.forward = ops[columns.forward[index]] ?? null;
+    op.inputs = columns.inputs[index].map(tensorAt);
+    op.controls = columns.controls[index].map(opAt);
+    if (columns.forward[index] >= 0) op.forward = ops[columns.forward[index]];
   });
+  for (const [index, figures] of data.rare) Object.assign(ops[index], shared[figures]);
   const scopes = new Map();
-  for (const [path, params, flops, unknown, source] of data.scopes)
-    scopes.set(paths[path], { params, flops, unknown: shared[unknown], source });
-  const repeats = data.repeats.map((run) => run.map((repeat) => repeat.map((at) => paths[at])));
+  for (const [path, flops, why, source, weights] of data.scopes) {
+    const [[params, fixed, hasUnknownWeights], unknown] = [shared[weights], shared[why]];
+    scopes.set(paths[path], { params, fixed, hasUnknownWeights, flops, unknown, source });
+  }
+  const repeats = data.repeats.map(([isChain, run]) => ({
+    isChain,
+    paths: run.map((repeat) => repeat.map((at) => paths[at])),
+  }));
   return { ...linkedGraph(ops), scopes, repeats };
+}
+
+function unpackPaths({ scopes, ends, parts }) {
+  const [paths, tails] = [[], parts.map((part) => `/${part}`)];
+  scopes.forEach((scope, at) =>
+    paths.push(scope < 0 ? parts[ends[at]] : paths[scope] + tails[ends[at]]),
+  );
+  return paths;
 }
 
 /** @param {Op[]} ops @returns {Graph} */
 export function linkedGraph(ops) {
   for (const op of ops) op.consumers = [];
-  for (const op of ops) for (const source of producersOf(op)) source.consumers.push(op);
-  return { ops, byName: new Map(ops.map((op) => [op.name, op])) };
+  const link = ({ consumers }, op) => consumers.at(-1) === op || consumers.push(op);
+  const byName = new Map();
+  ops.forEach((op) => {
+    byName.set(op.name, op);
+    op.inputs.forEach((input) => link(input.op, op));
+    op.controls.forEach((source) => link(source, op));
+  });
+  return { ops, byName };
 }
 
 export function producersOf(op) {
@@ -69,20 +111,96 @@ export function reachable(ops, following) {
   return found;
 }
 
-/** Lists the tensors that enter a set of ops, and those that leave it or end in it. */
+const isBackward = (op) => op.role === "gradient" || op.role === "update";
+export const isWeight = (op) => op.role === "variable" || op.role === "read";
+
+/**
+ * Lists the tensors that some ops take and give, as a reader of their code would: without the
+ * constants, shapes, saved weights and values kept for gradients that also cross their border.
+ * Weights from outside come after the other inputs. A single op has all its own tensors.
+ *
+ * @param {Op[]} ops For a box, all that `opsIn` lists.
+ * @returns {{inputs: Tensor[], outputs: Tensor[]}}
+ */
 export function borderOf(ops) {
+  if (ops.length === 1) return { inputs: distinct(ops[0].inputs), outputs: tensorsOf(ops[0]) };
   const inside = new Set(ops);
-  const [inputs, outputs] = [new Map(), new Map()];
-  const note = (map, op, port) => map.set(`${op.name}:${port}`, { op, port });
-  for (const op of ops) {
-    for (const input of op.inputs) if (!inside.has(input.op)) note(inputs, input.op, input.port);
-    if (!op.consumers.length || ops.length === 1)
-      op.outputs.forEach((_, i) => note(outputs, op, i));
-    for (const consumer of op.consumers.filter((user) => !inside.has(user))) {
-      for (const input of consumer.inputs) if (input.op === op) note(outputs, op, input.port);
-    }
-  }
-  return { inputs: [...inputs.values()], outputs: [...outputs.values()] };
+  const { work, counts } = workOf(ops);
+  const entering = ops
+    .filter((op) => counts(op) || !isBackward(op))
+    .flatMap((op) => op.inputs.filter((input) => !inside.has(input.op) && counts(input.op)));
+  const leaving = work.flatMap((op) => usedOf(op, (user) => counts(user) && !inside.has(user)));
+  const given = distinct(leaving.map((tensor) => merged(tensor, inside)));
+  return {
+    inputs: distinct(entering).sort((a, b) => isWeight(a.op) - isWeight(b.op)),
+    outputs: given.length ? given.sort((a, b) => a.op.index - b.op.index) : endsOf(work, counts),
+  };
+}
+
+/** Lists the variables that the model's ops among `ops` use, but that are not among them. */
+export function variablesUsedBy(ops) {
+  const inside = new Set(ops);
+  const weightsOf = (op) => op.inputs.map((input) => input.op).filter(isWeight);
+  const used = reachable(ops.filter((op) => op.role === "op").flatMap(weightsOf), weightsOf);
+  return [...used].filter((op) => op.role === "variable" && !inside.has(op));
+}
+
+/** A result of a TensorFlow 1 `cond` leaves it once from each branch, and is merged outside. */
+function merged(tensor, inside) {
+  const joins = (user) =>
+    user.type === "Merge" &&
+    user.inputs.every((input) => inside.has(input.op)) &&
+    user.inputs.some((input) => input.op === tensor.op && input.port === tensor.port);
+  const merge = tensor.op.consumers.find((user) => !inside.has(user) && joins(user));
+  return merge ? { op: merge, port: 0 } : tensor;
+}
+
+/** Finds the ops that a box is there for, and tells which ops matter to such a box. */
+function workOf(ops) {
+  const shown = ops.filter((op) => op.role !== "detail");
+  const steps = shown.filter((op) => !isWeight(op));
+  const model = steps.filter((op) => !isBackward(op));
+  if (model.length * 10 > steps.length)
+    return { work: model, counts: (op) => op.role !== "detail" && !isBackward(op) };
+  if (!shown.length) return { work: ops, counts: () => true };
+  return { work: steps.length ? steps : shown, counts: (op) => op.role !== "detail" };
+}
+
+/** Lists the outputs of an op that are results of the graph, or that a wanted op takes. */
+function usedOf(op, isWanted) {
+  const ports = new Set(op.results);
+  for (const user of op.consumers.filter((other) => isWanted(other) && !isLooseEnd(other)))
+    for (const input of user.inputs) if (input.op === op) ports.add(input.port);
+  return [...ports].sort((a, b) => a - b).map((port) => ({ op, port }));
+}
+
+/** A loop, a branch and a call hand on every output, also those that nothing takes or names. */
+function isLooseEnd(op) {
+  const isUnused = !op.consumers.length && !op.results && !op.variable;
+  return op.type === "Identity" && isUnused && op.inputs[0]?.op.outputs.length > 1;
+}
+
+/** Where nothing leaves a box, it ends in these. A `cond` has loose ends that only mark a branch. */
+function endsOf(work, counts) {
+  const isMarker = (op) => op.type === "Identity" && op.inputs[0]?.op.type.endsWith("Switch");
+  return work
+    .filter((op) => !usedOf(op, counts).length && !isMarker(op))
+    .flatMap((op) => tensorsOf(op).slice(0, op.type === "Merge" ? 1 : undefined))
+    .filter(({ op, port }) => !op.outputs[port].startsWith("resource"));
+}
+
+/** Lists the outputs of one op that the model goes on with, or else all of them. */
+export function mainOutputsOf(op) {
+  const used = usedOf(op, workOf([op]).counts);
+  return used.length ? used : tensorsOf(op);
+}
+
+function tensorsOf(op) {
+  return op.outputs.map((_, port) => ({ op, port }));
+}
+
+function distinct(tensors) {
+  return [...new Map(tensors.map((at) => [`${at.op.name}:${at.port}`, at])).values()];
 }
 
 /** Lists the frames of a stack, outermost first. */

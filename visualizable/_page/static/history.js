@@ -6,7 +6,7 @@ import { opsIn } from "./tree.js";
 
 /** @param {import("./viewer.js").Viewer} viewer */
 export function historyOf(viewer, unit) {
-  const { passes, steps, xla } = viewer.data.schedule;
+  const { passes, steps, watched, xla } = viewer.data.schedule;
   const ops = unit.op ? [unit.op] : opsIn(unit);
   const mine = new Set(ops.flatMap((op) => op.sources ?? [op.index]));
   const involves = ({ sources }) => sources.some((index) => mine.has(index));
@@ -53,7 +53,8 @@ export function historyOf(viewer, unit) {
     items.length ? someOf(items, render, count) : html("p", {}, none),
   ];
   return [
-    section("History", events, event, "No pass changed it.", 6),
+    (passes.length > 0 || !watched.length) &&
+      section("History", events, event, "No pass changed it.", 6),
     steps.length > 0 && [
       section("In the run", ran, step, "It did not run.", 4),
       timeline(viewer, new Set(ran)),

@@ -2,23 +2,29 @@
 
 /* global dagre */
 
+import { countOf } from "./folds.js";
+import { badgeWidth } from "./labels.js";
+import { route, separateCrossings } from "./routes.js";
+
 /**
  * @typedef {{x: number, y: number}} Point
  *
  * @typedef {object} Placed
- * @property {import("./tree.js").Unit} unit
+ * @property {import("./tree.js").Unit | import("./folds.js").Fold} unit
  * @property {number} x Of its left edge, within the scope around it.
  * @property {number} y
  * @property {number} width
  * @property {number} height
  * @property {Placed[]} [children] If it is open.
  * @property {{segment: object, points: Point[], isFaint: boolean}[]} [edges]
- * @property {Map<object, number>} [entries] Source -> where its links cross the top edge.
- * @property {Map<object, number>} [exits] And the bottom edge.
+ * @property {object[]} [loops] For a fold, the segments that lead to another repeat.
+ * @property {Map<string, number>} [entries] Lane -> where its links cross the top edge.
+ * @property {Map<string, number>} [exits] And the bottom edge.
  */
 
 export const HEADER = 28;
 const PADDING = 14;
+const FOLD_GAP = 18;
 const GAP = 18;
 const RANK_GAP = 26;
 const MOST_LINKS = 8; // of one node. More would spread the scope wide, so they are drawn straight
@@ -30,29 +36,73 @@ const solved = new Map();
 export function layOut(unit, open, segments, measure) {
   const isOpen = !unit.parent || (open.has(unit.path) && unit.children.length > 0);
   if (!isOpen) return { unit, ...measure(unit, false) };
-  const children = unit.children.map((child) => layOut(child, open, segments, measure));
-  const own = segments.get(unit) ?? [];
-  const index = new Map(unit.children.map((child, position) => [child, position]));
+  const inner = (child) => layOut(child, open, segments, measure);
+  const framed = (fold) => {
+    const all = segments.get(fold) ?? [];
+    const [own, loops] = [false, true].map((isLoop) => all.filter(({ step }) => !!step === isLoop));
+    return { ...arrange(fold, fold.children.map(inner), own, frameOf(fold)), loops };
+  };
+  const children = [...new Set(unit.children.map((child) => child.fold ?? child))].map((child) =>
+    child.times ? framed(child) : inner(child),
+  );
+  const header = unit.parent
+    ? { width: measure(unit, true).width, height: HEADER, top: HEADER + PADDING / 2 }
+    : { width: 0, height: 0, top: 0 };
+  return arrange(unit, children, segments.get(unit) ?? [], header);
+}
+
+/** A fold of several members has a header for its badge. A single member bears the badge itself. */
+function frameOf(fold) {
+  if (fold.children.length === 1) return { width: 0, height: 0, top: FOLD_GAP };
+  const width = badgeWidth({ badge: countOf(fold) }) + 2 * PADDING;
+  return { width, height: HEADER - PADDING / 2, top: HEADER + PADDING };
+}
+
+/** Places what is in a scope or a fold, under a header. @returns {Placed} */
+function arrange(unit, children, own, header) {
+  const index = new Map(children.map((child, position) => [child.unit, position]));
   const ends = ({ from, to }) => [index.get(from) ?? "top", index.get(to) ?? "bottom"];
   const routed = chooseRouted(own);
-  const pairs = [...new Set(routed.map((segment) => ends(segment).join(" ")))];
-  const plan = solve(children, pairs);
-  const width = Math.max(plan.width + 2 * PADDING, unit.parent ? measure(unit, true).width : 0);
-  const [left, top] = [(width - plan.width) / 2, unit.parent ? HEADER + PADDING / 2 : 0];
+  const tracks = tracksOf(routed, ends, children);
+  const plan = solve(children, [...new Set(tracks.values())]);
+  const width = Math.max(plan.width + 2 * PADDING, header.width);
+  const [left, top] = [(width - plan.width) / 2, header.top];
   const height = top + plan.height + PADDING;
   const moved = ({ x, y }) => ({ x: x + left, y: y + top });
   children.forEach((child, position) =>
     Object.assign(child, plan.places[position], moved(plan.places[position])),
   );
-  const placed = { unit, width, height, children, entries: new Map(), exits: new Map() };
-  const isRouted = new Set(routed);
-  placed.edges = [...routed, ...own.filter((segment) => !isRouted.has(segment))].map((segment) => {
+  const placed = { unit, width, height, header, children, entries: new Map(), exits: new Map() };
+  placed.edges = [...routed, ...own.filter((segment) => !tracks.has(segment))].map((segment) => {
     const [from, to] = ends(segment);
-    const bends = isRouted.has(segment) ? plan.bends.get(`${from} ${to}`).map(moved) : [];
-    const points = route(placed, segment.source, children[from], children[to], bends);
-    return { segment, points, isFaint: !isRouted.has(segment) };
+    const bends = tracks.has(segment) ? plan.bends.get(tracks.get(segment)).map(moved) : [];
+    const points = route(placed, segment.lane, children[from], children[to], bends);
+    return { segment, points, isFaint: !tracks.has(segment) };
   });
+  separateCrossings(placed, (child) => children[index.get(child)]);
   return placed;
+}
+
+/**
+ * Names the track of each segment, as in `top 3 0`: its ends, and its lane's number from the left
+ * among those between the same two.
+ */
+function tracksOf(segments, ends, children) {
+  const [bundles, tracks] = [new Map(), new Map()];
+  for (const segment of segments) {
+    const pair = ends(segment).join(" ");
+    (bundles.get(pair) ?? bundles.set(pair, []).get(pair)).push(segment);
+  }
+  for (const [pair, bundle] of bundles) {
+    const [from, to] = ends(bundle[0]).map((position) => children[position]);
+    const portOf = (lane) => to?.entries?.get(lane) ?? from?.exits?.get(lane) ?? 0;
+    const lanes = [...new Set(bundle.map(({ lane }) => lane))];
+    lanes.sort((a, b) => portOf(a) - portOf(b));
+    const share = Math.min(1, MOST_LINKS / lanes.length);
+    for (const segment of bundle)
+      tracks.set(segment, `${pair} ${Math.floor(share * lanes.indexOf(segment.lane))}`);
+  }
+  return tracks;
 }
 
 function chooseRouted(segments) {
@@ -70,18 +120,18 @@ function chooseRouted(segments) {
 }
 
 /** Opening one scope leaves the others' problems as they were, so answers are remembered. */
-function solve(children, pairs) {
-  const key = `${children.map(({ width, height }) => [width, height])};${pairs}`;
+function solve(children, tracks) {
+  const key = `${children.map(({ width, height }) => [width, height])};${tracks}`;
   if (solved.size > MOST_REMEMBERED) solved.clear();
-  if (!solved.has(key)) solved.set(key, addLoose(layers(children, pairs), children));
+  if (!solved.has(key)) solved.set(key, addLoose(layers(children, tracks), children));
   return solved.get(key);
 }
 
-function layers(children, pairs) {
-  const graph = new dagre.graphlib.Graph();
+function layers(children, tracks) {
+  const graph = new dagre.graphlib.Graph({ multigraph: true });
   graph.setGraph({ nodesep: GAP, ranksep: RANK_GAP, edgesep: 12 });
-  const ends = pairs.map((pair) => pair.split(" "));
-  const linked = new Set(ends.flat());
+  const ends = tracks.map((track) => track.split(" "));
+  const linked = new Set(ends.flatMap(([from, to]) => [from, to]));
   children.forEach(({ width, height }, position) => {
     if (linked.has(`${position}`)) graph.setNode(`${position}`, { width, height });
   });
@@ -89,12 +139,11 @@ function layers(children, pairs) {
     if (linked.has(edge)) graph.setNode(edge, { width: 1, height: 1 });
   // Long enough to pass whatever comes before or after, so that the way to the edge is kept free.
   const [before, after] = [0, 1].map((side) => longestChain(ends, side));
-  for (const [from, to] of ends) {
-    graph.setEdge(from, to, {
-      minlen: 1 + (from === "top" ? before(to) : to === "bottom" ? after(from) : 0),
-    });
+  for (const [from, to, number] of ends) {
+    const minlen = 1 + (from === "top" ? before(to) : to === "bottom" ? after(from) : 0);
+    graph.setEdge(from, to, { minlen }, number);
   }
-  if (pairs.length) dagre.layout(graph);
+  if (tracks.length) dagre.layout(graph);
   const boxes = children.map((_, position) => graph.node(`${position}`));
   // A node sits at the top of its rank, and an edge runs straight through each rank that it passes.
   const halves = new Map();
@@ -111,6 +160,7 @@ function layers(children, pairs) {
         .flatMap(through),
     ]),
   );
+  sortTracks(bends);
   const corner = (box, side) => ({
     x: box.x + (side * box.width) / 2,
     y: box.y + side * halves.get(box.y),
@@ -125,6 +175,16 @@ function layers(children, pairs) {
   const [width, height] = [Math.max(...xs) - left, Math.max(...ys) - top];
   for (const point of points) Object.assign(point, { x: point.x - left, y: point.y - top });
   return { places, bends, width, height };
+}
+
+/** dagre puts the tracks between two nodes in any order, and they are numbered from the left. */
+function sortTracks(bends) {
+  for (const first of [...bends.keys()].filter((track) => track.endsWith(" 0"))) {
+    const [track, found] = [(number) => first.slice(0, -1) + number, []];
+    while (bends.has(track(found.length))) found.push(bends.get(track(found.length)));
+    found.sort((a, b) => a.at(-1).x - b.at(-1).x);
+    found.forEach((points, number) => bends.set(track(number), points));
+  }
 }
 
 /** Counts how many nodes lead to a node in a row (side 0), or follow it (side 1). */
@@ -159,38 +219,4 @@ function addLoose(plan, children) {
     x += width + GAP;
   }
   return plan;
-}
-
-/** A link runs from a child's bottom to a child's top, or from or to the scope's own edge. */
-function route(scope, source, from, to, bends) {
-  const middle = (child) => child.x + child.width / 2;
-  const onEdge = (child, ports, toward) => {
-    if (ports?.has(source)) return child.x + ports.get(source);
-    const reach = Math.max(child.width / 2 - 16, 0);
-    return middle(child) + Math.max(-reach, Math.min(reach, (toward - middle(child)) * 0.6));
-  };
-  const crossing = (ports, x) => ports.get(source) ?? ports.set(source, x).get(source);
-  if (from && to && to.y + to.height <= from.y) {
-    const [leaves, arrives] = [bends[0]?.x ?? middle(to), bends.at(-1)?.x ?? middle(from)];
-    const ends = [onEdge(from, null, leaves), onEdge(to, null, arrives)];
-    return [{ x: ends[0], y: from.y }, ...bends, { x: ends[1], y: to.y + to.height }];
-  }
-  const start = from && {
-    x: onEdge(from, from.exits, bends[0]?.x ?? middle(to ?? from)),
-    y: from.y + from.height,
-  };
-  const end = to && { x: onEdge(to, to.entries, bends.at(-1)?.x ?? middle(from ?? to)), y: to.y };
-  const between = bends.length > 1 ? bends : [];
-  if (!from) {
-    const x = crossing(scope.entries, (between[0] ?? end).x);
-    return [{ x, y: 0 }, { x, y: HEADER }, ...between, end];
-  }
-  const leaving =
-    from.rankHeight > from.height ? [start, { x: start.x, y: from.y + from.rankHeight }] : [start];
-  if (to) return [...leaving, ...between, end];
-  return [
-    ...leaving,
-    ...between,
-    { x: crossing(scope.exits, (between.at(-1) ?? start).x), y: scope.height },
-  ];
 }

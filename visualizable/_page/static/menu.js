@@ -25,8 +25,8 @@ export function showMenu(root, x, y, commands, returnTo) {
   };
   const menu = html("div", { class: "menu", role: "menu", onkeydown }, items);
   root.append(menu);
-  menu.style.left = `${Math.min(x, window.innerWidth - menu.offsetWidth)}px`;
-  menu.style.top = `${Math.min(y, window.innerHeight - menu.offsetHeight)}px`;
+  menu.style.left = `${Math.max(0, Math.min(x, window.innerWidth - menu.offsetWidth))}px`;
+  menu.style.top = `${Math.max(0, Math.min(y, window.innerHeight - menu.offsetHeight))}px`;
   items[0].focus();
   const outside = (event) => menu.contains(event.target) || close();
   window.addEventListener("pointerdown", outside, { signal: done.signal });

@@ -2,29 +2,38 @@
 
 import { Camera } from "./camera.js";
 import { svg } from "./dom.js";
-import { drawGraph } from "./draw.js";
-import { standIn } from "./folds.js";
+import { drawGraph, slideHeadings } from "./draw.js";
+import { inOneRepeat, standIn } from "./folds.js";
 import { labelOf, sizeOf } from "./labels.js";
 import { layOut } from "./layout.js";
 import { cutLinks, drawnChain } from "./segments.js";
-import { ancestorsOf, buildTree, firstOpen, isDetail } from "./tree.js";
+import { ancestorsOf, buildTree, firstOpen, isDetail, openedWith } from "./tree.js";
 
-const LEGIBLE = 0.75;
+export const LEGIBLE = 0.75;
+
+function firstOptions(colour = "") {
+  return { details: false, together: false, colour, unfolded: new Set() };
+}
 
 export class Scene {
   /** @param {() => void} changed Called when anything that a link restores has changed. */
   constructor(boxes, changed) {
     this.world = svg("g", { class: "world" });
     this.canvas = svg("svg", { class: "graph", tabindex: 0, "aria-label": "Graph" }, this.world);
-    this.camera = new Camera(this.canvas, this.world, changed);
+    this.camera = new Camera(this.canvas, this.world, () => {
+      this.keepNamesInSight();
+      changed();
+    });
+    this.headings = [];
     Object.assign(this, { boxes, changed, open: new Set(), selected: null, nodes: new Map() });
-    this.options = { details: false, together: false, colour: "", unfolded: new Set() };
+    this.options = firstOptions();
     /** @type {Map<string, Iterable<import("./graph.js").Op>>} CSS class -> the ops that get it. */
     this.marks = new Map();
   }
 
   /** Show a graph as a newcomer should see it. */
-  start(graph) {
+  start(graph, colour) {
+    Object.assign(this, { open: new Set(), options: firstOptions(colour), selected: null });
     this.build(graph);
     for (const path of firstOpen(this.tree.root)) this.open.add(path);
     this.draw();
@@ -54,16 +63,29 @@ export class Scene {
 
   /** Change the options or the graph, about the selection or what is in the middle of the screen. */
   rebuild(options, graph) {
+    const isSeen = this.camera.sees(this.nodes.get(this.selected));
+    const anchor = isSeen ? this.selected : this.nearestToMiddle();
+    Object.assign(this.options, options);
+    this.change(anchor?.path, () => this.build(graph));
+    this.avoidBlank();
+  }
+
+  nearestToMiddle() {
     const { x, y, scale, size } = this.camera;
     const distance = ([, box]) =>
       Math.hypot(
         x + (box.x + box.width / 2) * scale - size.width / 2,
         y + box.y * scale - size.height / 2,
       );
-    const [nearest] = [...this.nodes].sort((a, b) => distance(a) - distance(b));
-    const anchor = this.nodes.has(this.selected) ? this.selected : nearest?.[0];
-    Object.assign(this.options, options);
-    this.change(anchor?.path, () => this.build(graph));
+    return [...this.nodes].sort((a, b) => distance(a) - distance(b))[0]?.[0];
+  }
+
+  /** Move to the nearest node if none is on screen. */
+  avoidBlank() {
+    const { camera, nodes } = this;
+    const { size } = camera;
+    if (![...nodes.values()].some((box) => camera.sees(box, size)))
+      camera.bringIn(nodes.get(this.nearestToMiddle()));
   }
 
   draw() {
@@ -72,31 +94,28 @@ export class Scene {
     const measure = (unit, isOpen) => sizeOf(label(unit, isOpen), isOpen, unit.children.length > 0);
     const segments = cutLinks(this.tree.links, this.open, together);
     const placed = layOut(this.tree.root, this.open, segments, measure);
-    const { layers, nodes, edges } = drawGraph(placed, label, colour);
-    Object.assign(this, { nodes, edges, bounds: { ...placed, x: 0, y: 0 } });
+    const { layers, nodes, edges, headings } = drawGraph(placed, label, colour);
+    Object.assign(this, { nodes, edges, headings, bounds: { ...placed, x: 0, y: 0 } });
     this.world.replaceChildren(...layers);
+    this.keepNamesInSight();
     this.paint();
+  }
+
+  keepNamesInSight() {
+    slideHeadings(this.headings, -this.camera.x / this.camera.scale);
   }
 
   fit(least) {
     this.camera.fit(this.bounds, least);
   }
 
-  /** A scope that holds nothing but one scope opens with it. */
   expand(unit) {
-    this.change(unit.path, () => {
-      for (
-        let scope = unit;
-        scope?.children.length;
-        scope = scope.children.length === 1 ? scope.children[0] : null
-      ) {
-        this.open.add(scope.path);
-      }
-    });
+    this.change(unit.path, () => openedWith(unit).forEach(({ path }) => this.open.add(path)));
   }
 
   contract(unit) {
     this.change(unit.path, () => this.open.delete(unit.path));
+    this.camera.bringIn(this.nodes.get(unit));
   }
 
   toggleFold(fold) {
@@ -104,6 +123,7 @@ export class Scene {
       this.options.unfolded[fold.isFolded ? "add" : "delete"](fold.key);
       this.build();
     });
+    this.camera.bringIn(this.nodes.get(this.tree.byPath.get(fold.key)));
   }
 
   /** Open, unfold and unhide whatever it takes for a name to be drawn. Returns its unit. */
@@ -137,7 +157,10 @@ export class Scene {
   }
 
   paint() {
-    const marked = new Map([...this.marks].map(([name, ops]) => [name, this.unitsFor(ops)]));
+    const lit = (name, ops) => (name === "traced" ? inOneRepeat(ops, this.tree.homes) : ops);
+    const marked = new Map(
+      [...this.marks].map(([name, ops]) => [name, this.unitsFor(lit(name, ops))]),
+    );
     const traced = marked.get("traced") ?? new Set();
     this.canvas.classList.toggle("tracing", traced.size > 0);
     for (const [unit, { element }] of this.nodes) {

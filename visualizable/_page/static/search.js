@@ -1,7 +1,7 @@
-/** Finds ops and scopes by their view name, live name, type or variable. */
+/** Builds the search box, and the list of what it finds. */
 
-import { html, lastPart, setContent } from "./dom.js";
-import { isDetail } from "./tree.js";
+import { html, setContent } from "./dom.js";
+import { entriesMatching } from "./search_index.js";
 
 const MOST_FOUND = 40;
 
@@ -14,14 +14,14 @@ export function searchBox(viewer) {
     viewer.go(name);
   };
   const render = () => {
-    const options = found.slice(0, MOST_FOUND).map(({ name, type }, position) => {
+    const options = found.slice(0, MOST_FOUND).map(({ name, caption }, position) => {
       const onpointerdown = (event) => event.preventDefault(); // the box keeps the focus
       const attributes = { role: "option", "aria-selected": position === active, onpointerdown };
       return html(
         "div",
         { ...attributes, onclick: () => choose(name) },
         name,
-        html("small", {}, type),
+        html("small", {}, caption),
       );
     });
     const rest = found.length - options.length;
@@ -31,7 +31,7 @@ export function searchBox(viewer) {
     options[active]?.scrollIntoView({ block: "nearest" });
   };
   const oninput = () => {
-    [found, active] = [matches(viewer.scene, input.value), 0];
+    [found, active] = [entriesMatching(viewer, input.value), 0];
     render();
   };
   const onkeydown = (event) => {
@@ -47,31 +47,9 @@ export function searchBox(viewer) {
   const onblur = () => (list.hidden = true);
   const attributes = { type: "search", placeholder: "Search  /", "aria-label": "Search" };
   const input = html("input", { ...attributes, oninput, onfocus: oninput, onkeydown, onblur });
-  return { element: html("div", { class: "search" }, input, list), focus: () => input.focus() };
-}
-
-/** Ranks whole names first, then last parts, and the model before its gradients and details. */
-function matches(scene, text) {
-  const query = text.trim().toLowerCase().replace(/:\d+$/, "");
-  if (!query) return [];
-  const rank = (name, ...others) => {
-    const [lower, ...rest] = [name, ...others].map((text) => text?.toLowerCase() ?? "");
-    if (lower === query) return 0;
-    if (lastPart(lower) === query || lower.endsWith(`/${query}`) || rest.includes(query)) return 1;
-    if (lastPart(lower).includes(query)) return 4;
-    return lower.includes(query) || rest.some((text) => text.includes(query)) ? 7 : -1;
+  const focus = () => {
+    input.focus();
+    input.select(); // What is typed next replaces the last search.
   };
-  const found = [];
-  const add = (name, type, own, isAside) =>
-    own < 0 || found.push({ name, type, rank: own + (own && isAside) });
-  for (const unit of scene.tree.byPath.values()) {
-    const type = scene.boxes[unit.name]?.type;
-    if (unit.parent && !unit.op)
-      add(unit.name, type ?? "scope", rank(unit.name, type), !unit.model);
-  }
-  for (const op of scene.graph.ops) {
-    const isAside = isDetail(op) ? 2 : Number(op.role === "gradient");
-    add(op.name, op.type, rank(op.name, op.live, op.type, op.variable), isAside);
-  }
-  return found.sort((a, b) => a.rank - b.rank);
+  return { element: html("div", { class: "search" }, input, list), focus };
 }

@@ -17,6 +17,9 @@ export class SourcePane {
       if (line && (event.key ?? "Enter") === "Enter") lineChosen(this.file, Number(line));
     };
     this.code = html("div", { class: "code", onclick: choose, onkeydown: choose });
+    // A panel that opens above takes some of the code's height.
+    const follow = () => this.frame?.file === this.file && this.scrollTo(this.frame.line);
+    new ResizeObserver(follow).observe(this.code);
     const content = files.length
       ? [this.files, this.stack, this.code]
       : html("p", {}, data.noSource);
@@ -39,6 +42,8 @@ export class SourcePane {
       const made = making.has(index + 1) ? { class: "line makes", tabindex: 0 } : { class: "line" };
       return html("div", { ...made, "data-line": index + 1 }, parts);
     });
+    for (const line of this.data.editedLines?.[file] ?? [])
+      this.rows[line - 1]?.classList.add("edited");
     setContent(
       this.code,
       !pieces ? html("p", {}, "The text of this file was left out.") : this.rows,
@@ -63,22 +68,24 @@ export class SourcePane {
       );
     });
     setContent(this.stack, items);
-    this.stack.scrollTop = this.stack.scrollHeight;
+    this.stack.scrollTo(this.stack.scrollWidth, this.stack.scrollHeight);
     this.showFrame(frames.at(-1));
   }
 
   showFrame(frame) {
     for (const row of this.code.querySelectorAll(".current")) row.classList.remove("current");
+    this.frame = frame;
     if (!frame) return;
     this.showFile(frame.file);
     for (const line of span(frame)) this.rows[line - 1]?.classList.add("current");
     this.scrollTo(frame.line);
   }
 
-  scrollTo(line) {
+  /** Scrolls only if the line is out of sight, unless it `mustMove`. */
+  scrollTo(line, mustMove = false) {
     const top = this.rows[line - 1]?.offsetTop ?? 0;
     const { scrollTop, clientHeight } = this.code;
-    if (top < scrollTop || top > scrollTop + clientHeight - 60)
+    if (mustMove || top < scrollTop || top > scrollTop + clientHeight - 60)
       this.code.scrollTop = top - clientHeight / 3;
   }
 

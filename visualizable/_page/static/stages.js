@@ -95,19 +95,15 @@ function openFusion(written, ops, fusion) {
   return { type, members: all };
 }
 
-/** Groups the written graph by XLA's fusions. An op that several hold is in the first. */
+/** Groups the written graph by XLA's fusions. */
 export function graphForXla(written, schedule) {
   const ops = written.ops.map((op) => ({ ...op }));
   for (const op of ops) {
     op.inputs = op.inputs.map((input) => ({ ...input, op: ops[input.op.index] }));
     op.controls = op.controls.map(({ index }) => ops[index]);
   }
-  const taken = new Set();
-  const groups = schedule.xla.fusions.map(({ type, sources }) => {
-    const members = sources
-      .map((index) => ops[index])
-      .filter((op) => !taken.has(op) && !isDetail(op));
-    for (const member of members) taken.add(member);
+  const groups = schedule.xla.fusions.map(({ type, members: positions }) => {
+    const members = positions.map((index) => ops[index]).filter((op) => !isDetail(op));
     return members.length ? { type, members } : null;
   });
   return finished(written, ops, groups, schedule);
@@ -132,10 +128,9 @@ function finished(written, ops, groups, schedule) {
     members.forEach((member, position) => (member.inGroup = `${path}/${labels[position]}`));
   }
   for (const op of ops) {
-    op.time =
-      op.mark === "removed"
-        ? 0
-        : (op.sources ?? [op.index]).reduce((sum, index) => sum + (schedule.times[index] ?? 0), 0);
+    const sources = op.mark === "removed" ? [] : (op.sources ?? [op.index]);
+    const total = (amounts) => sources.reduce((sum, index) => sum + (amounts[index] ?? 0), 0);
+    Object.assign(op, { time: total(schedule.times), memory: total(schedule.held) });
   }
   ops.sort((a, b) => (a.index ?? 0) - (b.index ?? 0));
   return { ...written, ...linkedGraph(ops), groups: types };

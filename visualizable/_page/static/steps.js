@@ -1,6 +1,6 @@
 /** The pane on the left lists the schedule's steps, and shows the graph at each. */
 
-import { duration, html, lastPart, linkButton, setContent, someOf } from "./dom.js";
+import { duration, html, inBytes, lastPart, linkButton, setContent, someOf } from "./dom.js";
 import { historyOf, listing, sourceLinks, timeline } from "./history.js";
 import { graphAfter, graphForXla } from "./stages.js";
 
@@ -9,8 +9,11 @@ export class Steps {
   constructor(viewer) {
     const { schedule } = viewer.data;
     const { graph } = viewer;
-    for (const op of graph.ops) op.time = schedule.times[op.index] ?? 0;
-    Object.assign(this, { viewer, schedule, position: 0 });
+    for (const op of graph.ops) {
+      op.time = schedule.times[op.index] ?? 0;
+      op.memory = schedule.held[op.index] ?? 0;
+    }
+    Object.assign(this, { viewer, schedule, position: 0, panel: "schedule" });
     const after = (position, marks) =>
       position < 0 ? graph : graphAfter(graph, schedule, position, marks);
     const total = schedule.steps.reduce((sum, step) => sum + step.time, 0);
@@ -37,6 +40,8 @@ export class Steps {
         content: () => this.xla(schedule.xla),
       },
     ].filter(Boolean);
+    // A page that has only a profile opens at the run.
+    this.first = schedule.watched.length && !schedule.passes.length ? this.stages.length - 1 : 0;
     this.list = html("ol", {});
     const notes = schedule.notes.map((note) => html("p", { class: "note" }, note));
     this.element = html("section", { class: "steps", "aria-label": "Steps" }, this.list, notes);
@@ -45,7 +50,7 @@ export class Steps {
 
   /** Returns the graph at a step, which becomes the chosen one. */
   graphAt(position) {
-    this.position = Number.isInteger(position) && this.stages[position] ? position : 0;
+    this.position = Number.isInteger(position) && this.stages[position] ? position : this.first;
     const items = this.stages.map(({ title, caption, isIdle, content }, at) => {
       const isChosen = at === this.position;
       const attributes = {
@@ -97,18 +102,21 @@ export class Steps {
 
   run(total) {
     const { viewer, schedule } = this;
-    const bar = ({ label, code, seconds, op }) => {
-      const share = (100 * seconds) / total;
+    const bars = (whole, spell) => (found) => {
+      const { label, code, seconds: amount, op } = found;
+      const share = (100 * amount) / (whole || 1);
       const row = html(
         "div",
         { class: "total" },
         linkButton(label, () => viewer.goToSource(op)),
-        ` ${duration(seconds)}, ${share.toFixed(1)}%`,
+        ` ${spell(amount)}, ${share.toFixed(1)}%`,
         html("code", {}, code),
       );
       row.style.setProperty("--share", `${share}%`);
       return row;
     };
+    const peak = Object.values(schedule.held).reduce((sum, bytes) => sum + bytes, 0);
+    const [bar, memoryBar] = [bars(total, duration), bars(peak, inBytes)];
     const step = ({ type, time, bytes, calls, sources }) =>
       html(
         "div",
@@ -119,11 +127,16 @@ export class Steps {
         sourceLinks(viewer, sources),
       );
     return [
+      schedule.watched.map((figure) => html("p", {}, figure)),
       timeline(viewer, new Set()),
       schedule.lines.length > 0 && [html("h3", {}, "Time by line"), someOf(schedule.lines, bar, 6)],
       schedule.functions.length > 0 && [
         html("h3", {}, "Time by function"),
         someOf(schedule.functions, bar, 4),
+      ],
+      schedule.holders.length > 0 && [
+        html("h3", {}, "Memory by line, at the peak"),
+        someOf(schedule.holders, memoryBar, 4),
       ],
       html("h3", {}, "In execution order"),
       someOf(schedule.steps, step, 10),

@@ -1,15 +1,17 @@
-/** Starts the viewer in TensorBoard, which serves the data of each run. */
+/** Starts the viewer in TensorBoard, which serves the data of each run, and follows its reloads. */
 
 import { html, setContent } from "./dom.js";
+import { RunChooser } from "./run_chooser.js";
 import { Viewer } from "./viewer.js";
 
-const MODES = { graph: "Graph", passes: "Schedule", timed: "Schedule, run on zeros, with XLA" };
+const NO_RUNS = "No run has a graph. Write one with: visualizable run train.py";
+const IS_OWN_PAGE = location.pathname.endsWith("/page"); // A link opens outside TensorBoard's frame.
 const served = (path) => new URL(path, import.meta.url).href;
 
-async function fetched(path) {
+async function fetched(path, format = "json") {
   const response = await fetch(served(path));
   if (!response.ok) throw new Error(await response.text());
-  return response;
+  return response[format]();
 }
 
 function loadScript(path) {
@@ -18,46 +20,83 @@ function loadScript(path) {
   });
 }
 
+class BoardTab {
+  constructor() {
+    this.chooser = new RunChooser(IS_OWN_PAGE ? location.search : "", () => this.show());
+    /** The query and the version of the graph that is drawn, or is on its way. */
+    this.shown = null;
+  }
+
+  get address() {
+    return served(`page?${this.chooser.query}`);
+  }
+
+  say(...content) {
+    setContent(document.body, html("div", { class: "message" }, content));
+  }
+
+  /** Lists the runs again, and draws the chosen one again if its graph has changed. */
+  async reload() {
+    try {
+      this.chooser.list(...(await Promise.all([fetched("runs"), fetched("titles")])));
+      if (this.chooser.run === null) return this.say(NO_RUNS);
+      if (!this.shown) return await this.show();
+      const { shown } = this;
+      const { version } = await fetched(`version?${shown.query}`);
+      if (shown === this.shown && version !== (await shown.version)) await this.show();
+    } catch (error) {
+      // A graph that is drawn stays, also when TensorBoard has stopped.
+      if (!this.shown) this.say(html("p", { role: "alert" }, error.message));
+    }
+  }
+
+  async show() {
+    const { address } = this;
+    const { query, element: chooser } = this.chooser;
+    // The version is read before the graph, so that a change between the two is not missed.
+    const version = fetched(`version?${query}`).then(
+      (answer) => answer.version,
+      () => undefined,
+    );
+    const [isFirst, wanted] = [!this.shown, { query, version }];
+    this.shown = wanted;
+    if (IS_OWN_PAGE && location.search !== `?${query}`) {
+      // The state in a link belongs to the run that is shown first.
+      if (isFirst) history.replaceState(null, "", address + location.hash);
+      else history.pushState(null, "", address);
+    }
+    this.say(chooser, " Reading the graph…");
+    await version;
+    const data = await fetched(`data?${query}`).catch((error) => {
+      wanted.version = undefined; // The next reload tries again.
+      return { error: error.message };
+    });
+    if (wanted !== this.shown) return;
+    if (data.error) return this.say(chooser, html("p", { role: "alert" }, data.error));
+    new Viewer(document.body, data, { chooser, address, ownsAddress: IS_OWN_PAGE });
+  }
+
+  /** Follows Back or Forward to a view of another run. */
+  travel({ state }) {
+    if (!state?.address || state.address === this.address) return;
+    this.chooser.set(new URL(state.address).search);
+    this.show();
+  }
+}
+
 /** TensorBoard calls this. */
 export async function render() {
-  const say = (...content) => setContent(document.body, html("div", { class: "message" }, content));
-  const [graphStyles, pageStyles, runs] = await Promise.all([
-    fetched("graph.css").then((response) => response.text()),
-    fetched("page.css").then((response) => response.text()),
-    fetched("runs").then((response) => response.json()),
+  const [graphStyles, pageStyles] = await Promise.all([
+    fetched("graph.css", "text"),
+    fetched("page.css", "text"),
     loadScript("dagre.js"),
   ]);
   document.head.append(html("style", {}, graphStyles, pageStyles));
-  if (!runs.length) return say("No run has a graph. Write one with: visualizable run train.py");
-  const asked = new URLSearchParams(location.search);
-  const choice = (label, key, options) => {
-    const items = options.map(([value, text]) => html("option", { value }, text));
-    const select = html("select", { "aria-label": label, onchange: () => show() }, items);
-    if (options.some(([value]) => value === asked.get(key))) select.value = asked.get(key);
-    return select;
-  };
-  const run = choice(
-    "Run",
-    "run",
-    runs.map((name) => [name, name]),
-  );
-  const mode = choice("Show", "show", Object.entries(MODES));
-  const chooser = html("span", {}, run, " ", mode);
-  const query = () => `${new URLSearchParams({ run: run.value, show: mode.value })}`;
-  const show = async () => {
-    const wanted = query();
-    say(chooser, " Reading the graph…");
-    const data = await fetched(`data?${wanted}`).then(
-      (response) => response.json(),
-      (error) => ({ error: error.message }),
-    );
-    if (wanted !== query()) return;
-    if (data.error) return say(chooser, html("p", { role: "alert" }, data.error));
-    const [address, ownsAddress] = [served(`page?${wanted}`), wanted === `${asked}`];
-    new Viewer(document.body, data, { graphStyles, chooser, address, ownsAddress });
-  };
-  await show();
+  const tab = new BoardTab();
+  window.addEventListener("popstate", (event) => tab.travel(event));
+  // At each reload, TensorBoard calls this method of the element that holds the open tab.
+  if (window.frameElement) window.frameElement.reload = () => tab.reload();
+  await tab.reload();
 }
 
-// A copied link opens a page of its own, outside TensorBoard's frame.
-if (location.pathname.endsWith("/page")) render();
+if (IS_OWN_PAGE) render();

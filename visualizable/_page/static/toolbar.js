@@ -1,7 +1,9 @@
 /** Builds the controls above the graph. */
 
 import { html } from "./dom.js";
-import { downloadPicture } from "./sharing.js";
+import { drawChoice } from "./picture_choice.js";
+import { downloadPicture } from "./picture_export.js";
+import { stateText } from "./sharing.js";
 
 /** @param {import("./viewer.js").Viewer} viewer */
 export function toolbar(viewer) {
@@ -19,14 +21,19 @@ export function toolbar(viewer) {
     flops: "Colour by FLOPs",
   });
   if (viewer.data.schedule?.steps.length) choices.push(["time", "Colour by time"]);
+  if (Object.keys(viewer.data.schedule?.held ?? {}).length)
+    choices.push(["memory", "Colour by memory"]);
   const colour = html(
     "select",
     { "aria-label": "Colour", onchange: () => scene.rebuild({ colour: colour.value }) },
     choices.map(([value, text]) => html("option", { value }, text)),
   );
-  const switchTheme = () => (root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark");
-  const download = () =>
-    downloadPicture(scene, host.graphStyles, root.dataset.theme, viewer.data.title);
+  const switchTheme = () => {
+    root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
+    viewer.changed();
+  };
+  const download = () => downloadPicture(scene, viewer.data.title);
+  root.drawPicture = (choice) => drawChoice(scene, choice); // picture.py calls this.
   const hasGradients = viewer.graph.ops.some((op) => op.forward);
   const element = html(
     "header",
@@ -45,7 +52,7 @@ export function toolbar(viewer) {
     button("Fit", "Show the whole graph (F)", () => scene.fit()),
     button("Export SVG", "Save the picture", download),
     host.address &&
-      button("Copy link", "Copy a link that restores this view", () => viewer.copyLink()),
+      button("Copy link", "Copy a link that restores this view", () => copyLink(viewer)),
     button("Theme", "Switch between light and dark", switchTheme),
   );
   const update = () => {
@@ -53,4 +60,15 @@ export function toolbar(viewer) {
     colour.value = scene.options.colour;
   };
   return { element, update };
+}
+
+async function copyLink(viewer) {
+  const link = `${viewer.host.address}#${stateText(viewer)}`;
+  const box = html("input", { readonly: "", value: link, "aria-label": "Link to this view" });
+  const isCopied = await navigator.clipboard?.writeText(link).then(
+    () => true,
+    () => false,
+  );
+  viewer.say(isCopied ? "Copied: " : "Copy this: ", box);
+  box.select();
 }

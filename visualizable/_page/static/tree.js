@@ -1,7 +1,8 @@
 /** Builds the analysis's tree as one picture shows it, with the links between its leaves. */
 
 import { lastPart, parentPath } from "./dom.js";
-import { foldRepeats, linkAcrossFolds } from "./folds.js";
+import { foldRepeats } from "./folds.js";
+import { isWeight } from "./graph.js";
 
 /**
  * @typedef {object} Unit A scope, or an op.
@@ -13,16 +14,20 @@ import { foldRepeats, linkAcrossFolds } from "./folds.js";
  * @property {import("./graph.js").Op | null} op For a scope, the op that has its name, if any.
  * @property {import("./graph.js").Op[]} own The ops that lie in no child, hidden ones included.
  * @property {import("./folds.js").Fold | null} fold
+ * @property {object} [scope] The analysis's figures and source, if it has this unit as a scope.
+ * @property {boolean} holdsChange Whether a comparison found a change in any op in it.
  *
  * @typedef {object} Link
  * @property {Unit} from
  * @property {Unit} to
  * @property {"data"|"control"|"saved"|"gradient"|"step"} kind A "saved" one runs from the model to
  *   a gradient or an update, and a "step" from a gradient to an update.
+ * @property {boolean} isVariable Whether it carries a variable, and nothing that was computed.
+ * @property {boolean} isLost Whether only the first side of a comparison has it.
  */
 
 export function isDetail(op) {
-  return op.role === "detail" || op.role === "read";
+  return !op.isPinned && (op.role === "detail" || op.role === "read");
 }
 
 /**
@@ -34,46 +39,71 @@ export function buildTree(graph, options) {
   const byPath = new Map([["", root]]);
   // A gradient that is moved beside its forward op keeps the `prefix` that its name has.
   const unitAt = (path, prefix) => {
-    if (!byPath.has(path)) {
-      const parent = unitAt(parentPath(path), path.endsWith("_grad") ? "" : prefix);
-      byPath.set(path, newUnit(path, prefix + path, parent));
+    let unit = byPath.get(path);
+    if (!unit) {
+      const parent = unitAt(parentPath(path), prefix && !path.endsWith("_grad") ? prefix : "");
+      byPath.set(path, (unit = newUnit(path, prefix + path, parent)));
     }
-    return byPath.get(path);
+    return unit;
   };
   const showsAll = options.details || graph.ops.every(isDetail);
   const shown = graph.ops.filter((op) => showsAll || !isDetail(op));
   const prefixOf = (op) => (options.together && !op.inGroup ? gradientPrefix(op) : "");
   const place = (op) => op.inGroup ?? op.place.slice(prefixOf(op).length);
-  for (const op of shown) Object.assign(unitAt(place(op), prefixOf(op)), { op, name: op.name });
+  shown.forEach((op) => {
+    const unit = unitAt(place(op), prefixOf(op));
+    unit.op = op;
+    unit.name = op.name;
+  });
+  const homes = homesOf(byPath);
+  const links = leafLinks(shown, homes);
+  const around = (path) => byPath.get(path) ?? around(parentPath(path));
+  graph.ops.forEach((op) => {
+    if (!homes.has(op)) homes.set(op, around(place(op)));
+    homes.get(op).own.push(op);
+  });
+  for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
+  addTotals(root, graph.scopes);
+  const byName = new Map();
+  byPath.forEach((unit) => byName.has(unit.name) || byName.set(unit.name, unit));
+  foldRepeats(graph.repeats, byName, options.unfolded);
+  return { root, byPath, byName, homes, links };
+}
+
+/** Maps each shown op to its leaf. An op that has helpers gets one among them, in parentheses. */
+function homesOf(byPath) {
   const homes = new Map();
-  for (const unit of [...byPath.values()]) {
+  [...byPath.values()].forEach((unit) => {
     if (unit.op && unit.members.length) {
       const path = `${unit.path}/(${lastPart(unit.path)})`;
       byPath.set(path, Object.assign(newUnit(path, path, unit), { op: unit.op }));
     }
-    if (unit.op) homes.set(unit.op, unit.members[unit.members.length - 1] ?? unit);
-  }
-  for (const [op, home] of homes) {
-    const named = op.place.startsWith(`${op.name}/`) && byPath.get(op.name);
+    if (unit.op) homes.set(unit.op, unit.members.at(-1) ?? unit);
+  });
+  homes.forEach((home, op) => {
+    const named = op.place !== op.name && op.place.startsWith(`${op.name}/`) && byPath.get(op.name);
     if (named) [named.op, home.name] = [op, home.path]; // It is its layer's last op, and names it.
-  }
-  const links = leafLinks(shown, homes);
-  for (const op of graph.ops) {
-    let path = homes.get(op)?.path ?? place(op);
-    while (!byPath.has(path)) path = parentPath(path);
-    homes.set(op, byPath.get(path));
-    byPath.get(path).own.push(op);
-  }
-  for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
-  addTotals(root, graph.scopes);
-  const byName = new Map([...byPath.values()].reverse().map((unit) => [unit.name, unit]));
-  foldRepeats(graph.repeats, byName, options.unfolded);
-  return { root, byPath, byName, homes, links: linkAcrossFolds(links) };
+  });
+  return homes;
 }
 
 function newUnit(path, name, parent) {
   const members = [];
-  const unit = { path, name, parent, members, children: members, op: null, own: [], fold: null };
+  const unit = {
+    path,
+    name,
+    parent,
+    members,
+    children: members,
+    op: null,
+    own: [],
+    fold: null,
+    scope: undefined,
+    size: 0,
+    model: 0,
+    last: null,
+    holdsChange: false,
+  };
   parent?.members.push(unit);
   return unit;
 }
@@ -85,17 +115,29 @@ function gradientPrefix({ place, forward }) {
 
 /** @returns {Link[]} A hidden read of a variable is seen through. */
 function leafLinks(shown, homes) {
-  const links = [];
-  for (const op of shown) {
-    const sources = op.inputs.length ? op.inputs.map((input) => input.op) : op.controls;
-    for (let source of sources) {
-      while (!homes.has(source) && source.role === "read") source = source.inputs[0].op;
-      if (!homes.has(source)) continue;
-      const kind = op.inputs.length ? kindOfLink(source.role, op.role) : "control";
-      links.push({ from: homes.get(source), to: homes.get(op), kind });
-    }
-  }
-  return links;
+  const [links, lost] = [[], []];
+  const add = (direct, op) => {
+    let source = direct;
+    while (source.role === "read" && !homes.has(source)) source = source.inputs[0].op;
+    const from = homes.get(source);
+    if (!from) return;
+    const kind = op.inputs.length ? kindOfLink(source.role, op.role) : "control";
+    const isLost = Boolean(op.isGone || op.lost?.includes(direct));
+    (isLost ? lost : links).push({
+      from,
+      to: homes.get(op),
+      kind,
+      isVariable: isWeight(source),
+      isLost,
+    });
+  };
+  shown.forEach((op) => {
+    if (op.inputs.length) op.inputs.forEach((input) => add(input.op, op));
+    else op.controls.forEach((source) => add(source, op));
+    op.lost?.forEach((source) => add(source, op));
+  });
+  // Of several links between two boxes the first is drawn, which should be one that is still there.
+  return links.concat(lost);
 }
 
 function kindOfLink(from, to) {
@@ -103,21 +145,21 @@ function kindOfLink(from, to) {
   return from !== "update" && (to === "gradient" || to === "update") ? "saved" : "data";
 }
 
-/** A scope has the analysis's figures. A single op, or a fused group, adds up what it holds. */
+/** Notes what each unit holds: how many leaves, how many of the model, its last op and any change. */
 function addTotals(unit, scopes) {
-  for (const member of unit.members) addTotals(member, scopes);
-  const parts = [...unit.own, ...unit.members];
-  for (const key of ["params", "flops", "spareFlops", "time"])
-    unit[key] = parts.reduce((sum, part) => sum + (part[key] ?? 0), 0);
-  for (const key of ["unknown", "spareUnknown"]) unit[key] = parts.flatMap((part) => part[key]);
-  const size = Number(!unit.members.length && unit.op !== null);
-  const model = size && Number(!["gradient", "update"].includes(unit.op.role));
-  Object.assign(unit, scopes.get(unit.name), { size, model, last: unit.op });
-  for (const member of unit.members) {
+  unit.size = Number(!unit.members.length && unit.op !== null);
+  unit.model = unit.size && Number(unit.op.role !== "gradient" && unit.op.role !== "update");
+  unit.last = unit.op;
+  unit.holdsChange = unit.own.some((op) => op.change);
+  unit.scope = scopes.get(unit.name);
+  unit.members.forEach((member) => {
+    addTotals(member, scopes);
+    unit.holdsChange ||= member.holdsChange;
     unit.size += member.size;
     unit.model += member.model;
-    if (!unit.op && (member.model || !unit.model)) unit.last = member.last;
-  }
+    const isOutlived = member.last?.isGone && unit.last && !unit.last.isGone;
+    if (!unit.op && !isOutlived && (member.model || !unit.model)) unit.last = member.last;
+  });
 }
 
 /** A scope is the model's unless nearly all of it is gradients or updates. */
@@ -141,6 +183,15 @@ export function ancestorsOf(unit) {
   return found;
 }
 
+/** Lists the boxes that open and close as one with a box: each is all that the one before holds. */
+export function openedWith(unit) {
+  const holdsOneBox = ({ members }) => members.length === 1 && members[0].members.length > 0;
+  const chain = [unit];
+  while (chain[0].parent?.parent && holdsOneBox(chain[0].parent)) chain.unshift(chain[0].parent);
+  while (holdsOneBox(chain.at(-1))) chain.push(chain.at(-1).members[0]);
+  return chain;
+}
+
 const MOST_AT_FIRST = 26;
 
 /** Picks the scopes to open, so that the first picture shows the model's steps. */
@@ -153,9 +204,11 @@ export function firstOpen(root) {
     const [largest] = candidates.sort((a, b) => weight(b) - weight(a));
     if (!largest) return open;
     const isMost = weight(largest) * 2 > weight(root);
-    const fits = closed.length + largest.children.length <= MOST_AT_FIRST;
+    const chain = openedWith(largest);
+    const inside = chain.at(-1).children;
+    const fits = closed.length + inside.length <= MOST_AT_FIRST;
     if (!isMost || !(fits || closed.length < 6)) return open;
-    open.add(largest.path);
-    closed = [...closed.filter((unit) => unit !== largest), ...largest.children];
+    for (const { path } of chain) open.add(path);
+    closed = [...closed.filter((unit) => unit !== largest), ...inside];
   }
 }

@@ -6,19 +6,21 @@ import itertools
 from types import CodeType, FrameType
 from typing import Any
 
-from .._naming.callees import Callee, Role, takes_anything
-from .._naming.calls import Call, Expression, Statement, Turn
-from .._naming.decoration import DIRECT_METHODS, SETUP_METHODS
-from .._naming.instances import instance_of
-from .._naming.notable_code import KINDS
-from .._naming.running_calls import RunningCall
-from .._naming.spelling import spell
-from .._naming.tracker import Tracker
 from .._source import returns
 from .._source.frame_locals import read_locals, with_callers
+from .._source.include import Include
 from .._source.places import Loop, Place, place_of
-from .._tensorflow import autograph, frames, structures, values
-from .include import Include
+from .._source.run_strings import RunString
+from .._source.wrapping import is_wrapper
+from .._tensorflow import autograph, frames, keras_frames, structures, values
+from .callees import Callee, Role, takes_anything
+from .calls import Call, Expression, Statement, Turn
+from .decoration import DIRECT_METHODS, SETUP_METHODS
+from .instances import instance_of, self_in
+from .notable_code import KINDS
+from .running_calls import RunningCall
+from .spelling import spell
+from .tracker import Tracker
 
 _turn_ids = itertools.count()
 
@@ -59,16 +61,20 @@ class RecordingTracker(Tracker):
             return False
         if self._hides_around and id(frame) in self._around:
             return False
+        code = autograph.written_code(code)
         conversion = autograph.conversion_of(code)
         file = conversion.file if conversion else code.co_filename
-        return file in self._include and not _only_wraps(code)
+        is_followed = file in self._include or keras_frames.is_application(file)
+        return is_followed and not _only_wraps(code)
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:
         call = super()._plain_call(frame, code, caller)
         if id(frame) in self._around:
             call.name = None
-        elif call.name and code.co_argcount and code.co_varnames[0] == "self":
-            thing = read_locals(frame).get("self")
+        elif is_wrapper(code):
+            call.name, call.is_wrapper = None, True
+        elif call.name and code.co_argcount:
+            thing = self_in(code, read_locals(frame, exactly=True))
             if thing is not None:
                 call.instance, call.is_direct = instance_of(thing), code.co_name in DIRECT_METHODS
                 self._name_instance(call, code.co_name, thing)
@@ -91,7 +97,7 @@ class RecordingTracker(Tracker):
         call, frame = running.call, running.frame
         if call.name is not None and not call.function:
             call.function, call.is_setup = code.co_name, code.co_name in SETUP_METHODS
-            given = returns.arguments(frame.f_code, read_locals(frame))
+            given = returns.arguments(frame.f_code, read_locals(frame, exactly=True))
             call.arguments = structures.describe_arguments(given)
 
     def _began(self, running: RunningCall, expression: Expression) -> None:
@@ -118,8 +124,8 @@ class RecordingTracker(Tracker):
     def _read_receivers(self, running: RunningCall) -> None:
         """Note which ops the targets of a call's last statement hold now."""
         statement = running.expression.statement if running.expression else None
-        if statement is not None and statement.place.receivers:
-            local, global_ = read_locals(running.frame), running.frame.f_globals
+        if statement is not None and statement.place.receivers and not running.call.is_wrapper:
+            local, global_ = read_locals(running.frame, exactly=True), running.frame.f_globals
             for receiver in statement.place.receivers:
                 key = values.op_key(receiver.read(local, global_))
                 if key is not None:
@@ -129,14 +135,18 @@ class RecordingTracker(Tracker):
 def _returned(frame: FrameType) -> Any:
     """Return what a finished frame returned, as far as its locals can tell."""
     if autograph.conversion_of(frame.f_code):
-        return read_locals(frame).get(autograph.RETURNED)
+        return read_locals(frame, exactly=True).get(autograph.RETURNED)
     expression = returns.returned_expression(frame)
-    return expression and returns.read(expression, read_locals(frame), structures.HOLE)
+    return expression and returns.read(
+        expression, read_locals(frame, exactly=True), structures.HOLE
+    )
 
 
 def _only_wraps(code: CodeType) -> bool:
-    """Say whether this is a decorator's wrapper, which must not add a scope to what it wraps."""
-    return takes_anything(code) and bool(set(code.co_freevars) - {"__class__"})
+    """Say whether this is a decorator's wrapper that opens no scope, and so is not followed."""
+    is_closure = bool(set(code.co_freevars) - {"__class__"})
+    opens_scope = not {"name_scope", "variable_scope"}.isdisjoint(code.co_names)
+    return is_closure and takes_anything(code) and not (opens_scope and is_wrapper(code))
 
 
 def _turns(
@@ -146,7 +156,7 @@ def _turns(
 
     Without tracing, a new turn shows in a jump backwards, and whose it is in the loop variables.
     """
-    local, global_ = read_locals(frame), frame.f_globals
+    local, global_ = read_locals(frame, exactly=True), frame.f_globals
     held = [[target.read(local, global_) for target in loop.variables] for loop in place.loops]
     identities = [tuple(map(id, loop_values)) for loop_values in held]
     # Loops nest, so those that both statements are in come first.
@@ -165,8 +175,12 @@ def _turns(
 def _turn(loop: Loop, number: int, held: list[Any]) -> Turn:
     """Start a turn, labelled by the item that it works on if that has a name, or by its number."""
     names = [receiver.name for receiver in loop.variables]
-    texts = [text for text in map(values.label, held) if text]
-    counts = [f"{name}_{value}" for name, value in zip(names, held) if type(value) is int]
+    texts = [RunString(text) for text in map(values.label, held) if text]
+    counts = [
+        f"{name}_{value}" if value == number else RunString(f"{name}_{value}")
+        for name, value in zip(names, held)
+        if type(value) is int
+    ]
     label = [*texts, *counts, f"{names[-1] if names else 'turn'}_{number}"][0]
     variable = next((values.op_key(value) for value in held if values.is_variable(value)), None)
     return Turn(loop, number, spell(label), variable, tuple(map(id, held)), next(_turn_ids))

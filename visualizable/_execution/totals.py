@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from dataclasses import dataclass
 from typing import Iterable, NamedTuple, Sequence
 
 from .._analysis.analysis import Analysis
 from .._analysis.flops import cost_of
 from .._analysis.formulas import is_free
 from .._analysis.program import Op, Program
+from .._source.one_line import code_on_one_line
 from .._view.facts import Frame
-from .records import Step
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step is one op of the run. A step in a loop stands for all its turns."""
+
+    type: str
+    sources: tuple[str, ...]
+    time: float  # This is in seconds.
+    bytes: int  # This counts its outputs and its scratch space.
+    name: str
+    calls: int
 
 
 class Total(NamedTuple):
@@ -21,6 +34,16 @@ class Total(NamedTuple):
     code: str
     seconds: float
     op: Op  # This is its slowest op.
+
+
+def duration(seconds: float) -> str:
+    """Write a time in milliseconds, or in microseconds if it is shorter than one."""
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
+def total_line(label: str, code: str, seconds: float, whole: float) -> str:
+    """Write one row of "Time by line", with its share of the `whole` time."""
+    return f"{duration(seconds):>10} {seconds / (whole or 1):6.1%}  {label}  {code}"
 
 
 def place(frame: Frame) -> str:
@@ -45,11 +68,11 @@ def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence
     """Return the totals by line and by function, slowest first. A function includes its callees."""
     seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
     slowest: dict[tuple[str, str, str], Op] = {}
+    names = {frame: analysis.facts.qualified_name(frame) for frame in analysis.facts.frames}
     for op in sorted(times, key=times.__getitem__):
         stack = analysis.stack_of(op)
-        codes = [(frame, (frame.code or "").partition("\n")[0]) for frame in stack[-1:]]
-        lines = {(frame.file, place(frame), code) for frame, code in codes}
-        functions = {(frame.file, frame.function, os.path.basename(frame.file)) for frame in stack}
+        lines = {(frame.file, place(frame), code_on_one_line(frame.code)) for frame in stack[-1:]}
+        functions = {(frame.file, names[frame], os.path.basename(frame.file)) for frame in stack}
         for counter, keys in zip(seconds, (lines, functions)):
             counter.update(dict.fromkeys(sorted(keys), times[op]))
             slowest.update(dict.fromkeys(keys, op))

@@ -1,0 +1,91 @@
+"""`run --nan` and `run --steps`, as a user types them."""
+
+import pytest
+from support import faults
+from support.helpers import ROOT, needs_tf2, python
+
+from visualizable._cli import main
+
+SWALLOWING = """
+import tensorflow.compat.v1 as tf
+tf.disable_v2_behavior()
+w = tf.Variable(0.0)
+train = w.assign_add(1.5)
+with tf.Session() as session:
+    session.run(w.initializer)
+    for _ in range(9):
+        try:
+            print(session.run(train))
+        except BaseException:
+            pass
+"""
+MIRRORED = """
+import sys
+import numpy as np, tensorflow as tf
+import visualizable as vz
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+def train(x):
+    tf.keras.utils.set_random_seed(0)
+    with strategy.scope():
+        image = tf.keras.Input((3,))
+        hidden = tf.keras.layers.Dropout(0.5)(tf.keras.layers.Dense(4)(image))
+        model = tf.keras.Model(image, tf.keras.layers.Dense(1)(hidden))
+        model.compile("adam", "mse")
+    model.fit(x, np.ones((32, 1)), batch_size=8, shuffle=False, verbose=0)
+    return b"".join(weight.tobytes() for weight in model.get_weights())
+
+x = np.arange(96, dtype="float32").reshape(32, 3)
+with vz.watch(nan=True):
+    watched = train(x)
+print(watched == train(x))
+x[17] = np.nan
+try:
+    with vz.watch(nan=True) as watch:
+        train(x)
+except vz.VisualizableError:
+    print(watch.nan.step)
+"""
+
+
+def run(folder, *arguments):
+    return python("-m", "visualizable", "run", *arguments, cwd=folder, check=False)
+
+
+def test_nan_names_the_step_and_the_line_and_keeps_the_values(tmp_path):
+    result = run(tmp_path, "--nan", ROOT / "examples" / "nan_in_training.py")
+    assert result.returncode == 3
+    assert " at step 42: " in result.stderr and "the gradient of this statement" in result.stderr
+    assert "nan_in_training.py:18: distance = tf.sqrt(squares)" in result.stderr
+    assert "Traceback" not in result.stderr
+    page = tmp_path / "page.html"
+    assert main(["explore", str(tmp_path / "logs" / "visualizable"), "-o", str(page)]) == 0
+    assert " at step 42: " in page.read_text(encoding="utf-8")
+
+
+def test_steps_ends_a_script_that_catches_everything(tmp_path):
+    (tmp_path / "train.py").write_text(SWALLOWING)
+    result = run(tmp_path, "--steps", "3", "train.py")
+    assert (result.returncode, result.stdout.split()) == (0, ["1.5", "3.0"])
+    assert result.stderr.count("stopped after 3 steps") == 1
+
+
+def test_a_healthy_script_ends_as_usual(tmp_path):
+    (tmp_path / "train.py").write_text(faults.HEALTHY.text + "print('done')\n")
+    result = run(tmp_path, "--nan", "train.py")
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert "no NaN or Inf in 8 steps" in result.stderr
+
+
+def test_steps_takes_a_count(capsys):
+    with pytest.raises(SystemExit):
+        main(["run", "--steps", "0", "train.py"])
+    assert "not a whole number from 1 up" in capsys.readouterr().err
+
+
+@needs_tf2
+def test_a_mirrored_fit_ends_with_the_same_bits_and_is_watched(tmp_path):
+    (tmp_path / "train.py").write_text(MIRRORED)
+    assert python("train.py", cwd=tmp_path).stdout.split() == ["True", "3"]

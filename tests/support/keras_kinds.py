@@ -1,0 +1,25 @@
+"""Each Keras that is installed beside this TensorFlow."""
+
+import importlib
+import importlib.util
+
+import pytest
+import tensorflow.compat.v1 as tf
+from support.helpers import TF2
+
+# There AutoGraph rewrites the code of tf-keras in `fit`, whose layers then have no line.
+IS_2_15 = tf.__version__.startswith("2.15.")
+KINDS = [name for name in ("keras", "tf_keras") if importlib.util.find_spec(name)]
+KINDS += [] if TF2 else ["tf.keras"]
+
+
+@pytest.fixture(params=KINDS)
+def keras(request):
+    """Yield one Keras, whose layers are numbered from the start."""
+    module = tf.keras if request.param == "tf.keras" else importlib.import_module(request.param)
+    if TF2:
+        module.backend.clear_session()
+        yield module
+    else:
+        with tf.Graph().as_default():
+            yield module

@@ -1,0 +1,76 @@
+"""This module finds the edited statements that no finding shows, such as a hyperparameter's."""
+
+from __future__ import annotations
+
+import ast
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Iterator, NamedTuple, Sequence
+
+from .._source.one_line import node_on_one_line
+from .._source.syntax import UNREADABLE, parse, string_value
+from .._view.facts import Facts, Frame
+from .page_lines import paired_files
+from .report import Finding, line_of
+from .statements import without_local_names
+
+
+class _Statement(NamedTuple):
+    frame: Frame
+    lines: range  # A compound statement has only those of its header.
+    key: str
+
+
+def other_edits(before: Facts, after: Facts, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Yield each statement that differs in more than names, in the files that both sides hold."""
+    shown = [
+        {(frame.file, frame.line) for frame in frames if frame}
+        for frames in zip(*((found.before, found.after) for found in findings))
+    ] or [set(), set()]
+    for old_file, new_file in paired_files(before.sources, after.sources):
+        texts = before.sources[old_file], after.sources[new_file]
+        if texts[0] == texts[1]:
+            continue
+        try:
+            olds, news = map(_statements, (old_file, new_file), texts)
+        except UNREADABLE:  # A log may hold syntax that this Python does not know.
+            continue
+        for pair in _differing(olds, news):
+            if not any(map(_is_among, pair, shown)):
+                old, new = (statement.frame if statement else None for statement in pair)
+                frame = new or old
+                assert frame is not None
+                yield Finding(line_of(frame), old, new, ())
+
+
+def _is_among(statement: _Statement | None, places: set[tuple[str, int]]) -> bool:
+    lines = statement.lines if statement else ()
+    return any((statement and statement.frame.file, line) in places for line in lines)
+
+
+def _statements(file: str, text: str) -> list[_Statement]:
+    found = []
+    for node in ast.walk(parse(text)):
+        if not isinstance(node, ast.stmt) or isinstance(node, (ast.Import, ast.ImportFrom)):
+            continue
+        if isinstance(node, ast.Expr) and string_value(node.value) is not None:
+            continue
+        inner = (getattr(part, "lineno", 0) for part in ast.walk(node))
+        last = node.body[0].lineno - 1 if hasattr(node, "body") else max(inner)
+        code = node_on_one_line(node)
+        lines = range(node.lineno, max(last, node.lineno) + 1)
+        found.append(
+            _Statement(Frame(file, node.lineno, "", code), lines, without_local_names(code))
+        )
+    return sorted(found, key=lambda statement: statement.frame.line)
+
+
+def _differing(
+    olds: list[_Statement], news: list[_Statement]
+) -> Iterator[tuple[_Statement | None, _Statement | None]]:
+    """Pair the statements that stand in each other's place. One that only moved is no edit."""
+    keys = [[statement.key for statement in side] for side in (olds, news)]
+    kept = set(keys[0]) & set(keys[1])
+    for tag, start, end, first, last in SequenceMatcher(None, keys[0], keys[1]).get_opcodes():
+        pairs = zip_longest(olds[start:end], news[first:last]) if tag != "equal" else ()
+        yield from (pair for pair in pairs if any(one and one.key not in kept for one in pair))

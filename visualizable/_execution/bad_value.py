@@ -1,0 +1,201 @@
+"""This module holds `BadValue`, and puts into words where a NaN or an Inf began."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._analysis import flow, state
+from .._analysis.analysis import Analysis
+from .._analysis.program import Op, Port
+from .._analysis.running_order import handed_on, next_values
+from .._tensorflow import copies, effects, structures
+from .._view.facts import Origin
+from . import bad_elements
+from .culprits import same_element
+from .probing import Event
+from .provenance import Element
+
+_MOST_INPUTS = 12
+
+
+@dataclass(frozen=True)
+class BadValue:
+    """This says where a NaN or an Inf began. Print it for the statement and its inputs.
+
+    Attributes:
+        name: The op to blame, in the view's names. It may also be a feed or a variable.
+        origin: The statement that made the op, or for a gradient its forward op.
+            It is None if the graph has no source lines.
+        is_gradient: Whether the op is part of that statement's gradient.
+        kind: Either "NaN" or "Inf".
+        index: The first bad element of the op's output.
+        step: The step of a watched run, counted from 1. It is None outside a watch.
+            If the report gives a range of steps, it is the last of them.
+    """
+
+    name: str
+    origin: Origin | None
+    is_gradient: bool
+    kind: str
+    index: tuple[int, ...]
+    step: int | None = None
+    _account: str = field(default="", repr=False, compare=False)
+    _is_step_known: bool = field(default=True, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        word = "at" if self._is_step_known else "by"
+        when = "" if self.step is None else f" {word} step {self.step}"
+        return f"{self.kind}{when}: {self._account}"
+
+
+def noted(found: BadValue, note: str) -> BadValue:
+    """Return the same finding, with one more sentence in its report."""
+    return replace(found, _account=f"{found._account}\n  {note}")
+
+
+def describe(analysis: Analysis, element: Element) -> BadValue:
+    """Return the `BadValue` for the element that began a chain."""
+    event, port, _ = element
+    op, array = event.op, event.outputs[port]
+    if event.time >= 0 and not any(map(bad_elements.has_bad, event.inputs)):
+        element = element._replace(at=bad_elements.first(bad_elements.is_bad(array)))
+    origin = _origin(analysis, op)
+    is_gradient = op in analysis.roles.gradients and event.time >= 0
+    lines = [_headline(analysis, element, is_gradient)]
+    if origin is not None:
+        lines.append(_statement(origin))
+        callers = [f"{_path(frame.file)}:{frame.line}" for frame in origin.stack[-2:-5:-1]]
+        lines += [f"  called from {', '.join(callers)}"] * bool(callers)
+    lines.append(f"  It is {_spell(array)}, and {_value(array, element.at)}{_share(array)}.")
+    inputs = [at for at, given in enumerate(event.inputs) if given is not None]
+    lines += ["  Its inputs:"] * bool(inputs)
+    lines += [f"    {_input(analysis, element, at)}" for at in inputs[:_MOST_INPUTS]]
+    lines += [f"    and {len(inputs) - _MOST_INPUTS} more"] * (len(inputs) > _MOST_INPUTS)
+    kind = element.kind.lstrip("-")
+    return BadValue(op.name, origin, is_gradient, kind, element.at, None, "\n".join(lines))
+
+
+def unexplained(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], steps: range, why: str
+) -> BadValue:
+    """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
+    placed = next((placed for placed in analysis.variables if placed.op is op), None)
+    name, what = (placed.path, "variable") if placed else (op.name, "result")
+    name = placed.variable.key if placed and "/" not in name else name  # `kernel` alone is vague.
+    # A function's handle of a variable has only the line that traced it.
+    known = placed.first_user if placed and flow.is_captured_handle(op) else op
+    origin = _origin(analysis, known) if known else None
+    lines = [f"the first bad {what} is {name}" + (f", at {list(index)}." if index else ".")]
+    if origin is not None:
+        lines.append(_statement(origin))
+    which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
+    which = "The step" if len(steps) == 1 else which
+    lines.append(f"  {which} cannot be replayed to find the cause, since {why.rstrip('.')}.")
+    return BadValue(name, origin, False, kind, index, steps[-1], "\n".join(lines), len(steps) == 1)
+
+
+def _headline(analysis: Analysis, element: Element, is_gradient: bool) -> str:
+    """Return the sentence that names what is to blame."""
+    event, op = element.event, element.event.op
+    if event.time < 0:
+        return f"the {_given_as(analysis, op)} {op.name} was bad before anything was computed."
+    subject = f"{op.name} ({op.type})"
+    if state.changed_inputs(op):
+        changed = (variable.name for variable in state.variables_behind(op.inputs[element.port]))
+        subject += f", the update of {' or '.join(sorted(changed))}"
+    elif is_gradient:
+        subject += ", the gradient of this statement"
+    return f"it began in {subject}{_turns(analysis, event)}."
+
+
+def _given_as(analysis: Analysis, op: Op) -> str:
+    if op in analysis.roles.variables or state.is_variable(op):
+        return "weight"
+    if op.type == "Const":
+        return "constant"
+    return "batch" if effects.is_drawn(op.type) else "feed"
+
+
+def _turns(analysis: Analysis, event: Event) -> str:
+    """Name the turn of each loop around an event. A gradient's loop undoes the last turn first."""
+    forward = event.op.forward
+    around = {region.key for region in analysis.control.regions.get(forward or event.op, ())}
+    said = [
+        f"turn {turn if loop.key in around else loop.turns + 1 - turn} of {loop.turns}"
+        for loop, turn in reversed(event.turns)
+    ]
+    return f", in {', within '.join(said)}" if said else ""
+
+
+def _origin(analysis: Analysis, op: Op) -> Origin | None:
+    stack = analysis.stack_of(op)
+    if not stack:
+        return None
+    is_own = op.node.forward is None and op.node.stack == analysis.source_of(op)
+    variable, last = (op if is_own else op.leading_back()).node.variable, stack[-1]
+    return Origin(last.file, last.line, last.function, variable, last.code, stack)
+
+
+def _input(analysis: Analysis, element: Element, position: int) -> str:
+    """Describe one input: its name, its shape, its value at the bad element, and its line."""
+    op, port = _named(element.event.op.inputs[position])
+    array, index = element.event.inputs[position], same_element(element, position)
+    index = () if array.ndim == 0 else index
+    said = _range(array) if index is None else _value(array, index)
+    origin = _origin(analysis, op)
+    place = f" ({_place(origin)})" if origin else ""
+    return f"{op.name}{f':{port}' if port else ''}{place} is {_spell(array)}, and {said}"
+
+
+def _named(tensor: Port) -> Port:
+    """Return the tensor that the user knows, past reads and the entries of loops and branches."""
+    op, port = tensor
+    is_entry = op.type in flow.READS and (op.type != "Identity" or op.node.variable is None)
+    is_read = op.type == "Identity" and state.is_variable(op.inputs[0][0])
+    sources = (handed_on(op) or [op.inputs[:1]] * (port + 1))[port] if is_entry or is_read else []
+    return _named(sources[0]) if len(sources) == 1 and not next_values(op) else tensor
+
+
+def _spell(array: Any) -> str:
+    return structures.spell(copies.dtype_of(array), array.shape)
+
+
+def _value(array: Any, index: tuple[int, ...]) -> str:
+    return f"holds {_number(array[index])}" + (f" at {list(index)}" if index else "")
+
+
+def _share(array: Any) -> str:
+    count = np.count_nonzero(bad_elements.is_bad(array))
+    return f" ({count:,} of {array.size:,} are not finite)" if array.size > 1 else ""
+
+
+def _range(array: Any) -> str:
+    if not array.size:
+        return "is empty"
+    array = bad_elements.as_numbers(array)
+    return f"ranges from {_number(array.min())} to {_number(array.max())}"
+
+
+def _number(element: Any) -> str:
+    value = bad_elements.as_numbers(element).item()
+    return bad_elements.kind_of(element) or (
+        str(value) if isinstance(value, int) else f"{value:.6g}"
+    )
+
+
+def _statement(origin: Origin) -> str:
+    return f"  {_place(origin)}: {origin.code or 'in ' + origin.function}"
+
+
+def _place(origin: Origin) -> str:
+    return f"{_path(origin.file)}:{origin.line}"
+
+
+def _path(file: str) -> str:
+    """Return a file's path, from the working directory if it lies below that."""
+    here = os.path.join(os.getcwd(), "")
+    return file[len(here) :] if file.startswith(here) else file

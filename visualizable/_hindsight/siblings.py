@@ -1,0 +1,142 @@
+"""Describes how the children of one scope feed each other, and finds the cycles among them."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from .tree import TreeOp
+
+_MOST_NEIGHBOURS = 20  # A child with more, such as `gradients` or `save`, is no step of the model.
+
+
+class Siblings(NamedTuple):
+    """Holds the children of a scope, and the dataflow between them.
+
+    Attributes:
+        readers: The children that read each child. The keys are in the order in which they compute.
+        norms: The batch norm that belongs to a convolution or a dense layer.
+    """
+
+    readers: dict[str, set[str]]
+    norms: dict[str, str]
+
+    def merged(self, groups: Mapping[str, str]) -> Siblings:
+        """Return the siblings that are left when each child in `groups` moves into its group."""
+        readers: dict[str, set[str]] = {}
+        for child, reading in self.readers.items():
+            home = groups.get(child, child)
+            outside = {groups.get(reader, reader) for reader in reading} - {home}
+            readers.setdefault(home, set()).update(outside)
+        pairs = ([groups.get(child, child) for child in pair] for pair in self.norms.items())
+        return Siblings(readers, {layer: norm for layer, norm in pairs if layer != norm})
+
+    def among(self, children: Iterable[str]) -> Siblings:
+        """Return only some of the siblings."""
+        kept = set(children)
+        return Siblings(
+            {child: reading & kept for child, reading in self.readers.items() if child in kept},
+            {layer: norm for layer, norm in self.norms.items() if {layer, norm} <= kept},
+        )
+
+    def steps(self) -> dict[str, set[str]]:
+        """Return each child's readers, as if those that are linked to very many were not there."""
+        sources = Counter(reader for reading in self.readers.values() for reader in reading)
+        steps = {
+            child: {reader for reader in reading if sources[reader] <= _MOST_NEIGHBOURS}
+            for child, reading in self.readers.items()
+        }
+        return {
+            child: reading if len(reading) <= _MOST_NEIGHBOURS else set()
+            for child, reading in steps.items()
+        }
+
+    def units(self) -> list[list[str]]:
+        """List the sets of children that must not be parted, each before those that read it.
+
+        Children that feed each other in a cycle are one unit, and so are a layer and its norm.
+        """
+        edges = {child: set(reading) for child, reading in self.readers.items()}
+        for layer, norm in self.norms.items():
+            edges[norm].add(layer)
+        leaders, members = _strong_components(edges), defaultdict(list)
+        for child in edges:
+            members[leaders[child]].append(child)
+        numbers = {leader: number for number, leader in enumerate(members)}
+        units = list(members.values())
+        following = [
+            {numbers[leaders[reader]] for child in unit for reader in edges[child]} - {number}
+            for number, unit in enumerate(units)
+        ]
+        waits = Counter(number for reading in following for number in reading)
+        ready, ordered = [number for number in range(len(units)) if not waits[number]], []
+        while ready:
+            number = heapq.heappop(ready)
+            ordered.append(units[number])
+            for reader in following[number]:
+                waits[reader] -= 1
+                if not waits[reader]:
+                    heapq.heappush(ready, reader)
+        return ordered
+
+
+def find_siblings(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> Siblings:
+    """Link the children of a scope, given the indexes of the ops in each."""
+    homes = {index: child for child, indexes in children.items() for index in indexes}
+    readers: dict[str, set[str]] = {child: set() for child in children}
+    first_reads: dict[str, int] = {}
+    first_uses: dict[str, int] = {}
+    for index in sorted(homes):
+        for source in ops[index].inputs:
+            if homes.get(source) != homes[index]:
+                first_reads.setdefault(homes[index], index)
+                if source in homes:
+                    readers[homes[source]].add(homes[index])
+                    first_uses.setdefault(homes[source], index)
+
+    def moment(child: str) -> int:  # A weight or a constant computes when it is first used.
+        return first_reads.get(child, first_uses.get(child, children[child][0]))
+
+    siblings = Siblings({child: readers[child] for child in sorted(children, key=moment)}, {})
+    weighs = {child for index, child in homes.items() if _applies_weights(ops[index])}
+    normalises = {child for index, child in homes.items() if _is_of_batch_norm(ops[index])}
+    only_weighs, only_normalises = weighs - normalises, normalises - weighs
+    for child, reading in siblings.steps().items():
+        if child in only_weighs and len(reading) == 1 and reading <= only_normalises:
+            (siblings.norms[child],) = reading
+    return siblings
+
+
+def _applies_weights(op: TreeOp) -> bool:
+    return op.type.startswith(("Conv2D", "Conv3D", "DepthwiseConv", "MatMul"))
+
+
+def _is_of_batch_norm(op: TreeOp) -> bool:
+    """Say whether an op is a fused batch norm, or a part of `tf.nn.batch_normalization`."""
+    return "BatchNorm" in op.type or "batchnorm" in op.name
+
+
+def _strong_components(edges: Mapping[str, set[str]]) -> dict[str, str]:
+    """Map each node to one that stands for all on a cycle with it, by Kosaraju's algorithm."""
+    finished, seen, sources = [], set(), defaultdict(list)
+    waiting = [(node, False) for node in edges]
+    while waiting:
+        node, is_done = waiting.pop()
+        if is_done:
+            finished.append(node)
+        elif node not in seen:
+            seen.add(node)
+            waiting.append((node, True))
+            for reader in edges[node]:
+                sources[reader].append(node)
+                waiting.append((reader, False))
+    leaders: dict[str, str] = {}
+    for leader in reversed(finished):
+        reached = [leader]
+        while reached:
+            node = reached.pop()
+            if node not in leaders:
+                leaders[node] = leader
+                reached += sources[node]
+    return leaders

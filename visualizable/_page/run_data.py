@@ -1,0 +1,73 @@
+"""This module packs a run for the page: its times, and what a watch saw of the program's own."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from .._analysis.analysis import Analysis
+from .._execution import observed_ops, totals
+from .._execution.totals import Step, Total
+from .._view.observations import Times
+
+_MOST_TOTALS = 200
+_LEFT_OUT = "The values were left out, since they are made of the program's data."
+
+
+def pack_times(analysis: Analysis, steps: Sequence[Step], watched: Times | None) -> dict[str, Any]:
+    """Pack a run's steps and totals. `watched` is the profile that they come from, if any."""
+    program = analysis.program
+    times = totals.by_op(program, steps)
+    lines, functions = map(_pack_totals, totals.by_line_and_function(analysis, times))
+    return {
+        "steps": [
+            {**vars(step), "sources": [program.by_name[name].position for name in step.sources]}
+            for step in steps
+        ],
+        "times": {op.position: seconds for op, seconds in times.items()},
+        "lines": lines,
+        "functions": functions,
+        "held": watched.held if watched else {},
+        "holders": _pack_totals(observed_ops.holding_lines(watched, analysis)) if watched else [],
+        "watched": list(watched.notes) if watched else [],
+    }
+
+
+def _pack_totals(found: Sequence[Total]) -> list[dict[str, Any]]:
+    return [{**total._asdict(), "op": total.op.position} for total in found[:_MOST_TOTALS]]
+
+
+def add_profile(packed: dict[str, Any], analysis: Analysis) -> None:
+    """Give a page the profile that its view holds, as a schedule without passes."""
+    times = observed_ops.observed_times(analysis.program)
+    if times is not None:
+        run = pack_times(analysis, observed_ops.steps_of(times, analysis.program), times)
+        notes = [] if times.nodes else list(times.notes)
+        packed["schedule"] = {**run, "notes": notes, "passes": [], "xla": None}
+
+
+def add_values(packed: dict[str, Any], analysis: Analysis) -> None:
+    """Give a page the values that its view holds, and the op that the watch blamed."""
+    program, (_, values, blame) = analysis.program, analysis.facts.observed
+    if values is not None and observed_ops.fits(values.numbering, program):
+        step = "one step" if values.step is None else f"step {values.step:,}"
+        watched = (
+            f"The values are those of {step} of the program's own run. They hold its data: "
+            "leave them out with --no-source or source=False before you share this."
+        )
+        packed["values"] = {**values.packed, "watched": watched}
+    if blame is not None and blame.name in program.by_name:
+        op = program.by_name[blame.name].position
+        invalid = {"op": op, "kind": blame.kind, "step": blame.step, "report": blame.report}
+        packed["values"] = {**packed["values"], "firstInvalid": invalid}
+
+
+def without_data(packed: dict[str, Any]) -> dict[str, Any]:
+    """Return a page's data without a watched step's values, and without the code of its totals."""
+    values, schedule = packed["values"], packed.get("schedule")
+    invalid = values.get("firstInvalid")
+    kept = {"why": _LEFT_OUT} if "watched" in values else values
+    packed = {**packed, "values": {**kept, "firstInvalid": invalid and {**invalid, "report": ""}}}
+    if schedule is not None:
+        bare = {key: [{**row, "code": ""} for row in schedule[key]] for key in ("lines", "holders")}
+        packed["schedule"] = {**schedule, **bare}
+    return packed

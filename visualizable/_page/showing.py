@@ -1,0 +1,63 @@
+"""This module shows a page where the user can see it: in a notebook, or else in the browser."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+import webbrowser
+from pathlib import Path
+from typing import Any, Callable
+
+from .._files import all_or_nothing
+from .._source.cells import running_shell
+from .._terminal import say
+
+_MOST_CACHED = 10
+
+
+def show(page: Any, save: Callable[[Path], None]) -> None:
+    """Display a page in the notebook, or else write it with `save` and open it in the browser."""
+    shell = running_shell()
+    if hasattr(shell, "kernel"):
+        from IPython.display import display
+
+        if not _is_console(shell):
+            display(page)
+            return
+        # A console ignores this, and a notebook that was taken for one still gets its page.
+        display({"text/html": page._repr_html_()}, raw=True)
+    path = _new_cached_page()
+    save(path)
+    opened = "opened" if webbrowser.open(path.as_uri()) else "found no browser to open"
+    say(f"visualizable: {opened} {path}", sys.stderr)
+
+
+def _new_cached_page() -> Path:
+    """Return a path in the user's cache for a page, and remove all but the latest pages there.
+
+    A temporary file would never go, since the browser reads it after this process has ended.
+    """
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(cache, "visualizable").absolute()
+    with all_or_nothing(str(folder)):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for page in sorted(folder.glob("graph-*.html"))[: 1 - _MOST_CACHED]:
+        with contextlib.suppress(OSError):
+            page.unlink()
+    return folder / f"graph-{time.time_ns()}.html"
+
+
+def _is_console(shell: Any) -> bool:
+    """Tell whether a console, such as Spyder's or qtconsole, sent the code that a kernel runs.
+
+    No request says so. But consoles send theirs with `jupyter_client`, whose message ids start with
+    the session's. So do the tools that run a notebook unattended, which take no typed input.
+    """
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    if "cellId" in request.get("metadata", {}):
+        return False
+    header, takes_input = request.get("header", {}), request.get("content", {}).get("allow_stdin")
+    is_from_python = header.get("msg_id", "").startswith(f"{header.get('session')}_")
+    return bool(is_from_python and takes_input) or "spyder" in str(type(shell)).lower()

@@ -1,0 +1,110 @@
+/** Works out what is true of a unit, for its label and for the panel of information alike. */
+
+import { figuresOf } from "./figures.js";
+import { borderOf, mainOutputsOf } from "./graph.js";
+import { opsIn, roleOf } from "./tree.js";
+
+const CONTROL_FLOW = [
+  [/^(Stateless)?If$|^(Ref)?Merge$/, "cond"],
+  [/^(Stateless)?Case$/, "switch_case"],
+  [/^(Stateless)?While$|^(Ref)?Exit$/, "while_loop"],
+];
+const STACKING = /^TensorListStack$|^TensorArrayGather/; // These end `map_fn` and `scan`.
+const LEFT_OUT = { values: "Const, values left out", op: "left out of the file" };
+
+/** Names a unit's class, function or type of op, or returns "" where it has none. */
+export function typeOf(unit, boxes) {
+  const [type, { op }] = [boxes[unit.name]?.type, unit];
+  if (type && type !== "scope") return type;
+  if (!op) return constructAround(unit) ?? "";
+  if (op.leftOut) return LEFT_OUT[op.leftOut];
+  if (op.role === "variable") return op.type === "Const" ? "frozen variable" : "variable";
+  return unit.members.length ? typeWithHelpers(op) : typeAlone(unit);
+}
+
+function constructOf(op) {
+  return CONTROL_FLOW.find(([types]) => types.test(op.type))?.[1];
+}
+
+/** In TensorFlow 1 no op stands for a branch or a loop, but each has a marker in its scope. */
+function constructAround(unit) {
+  for (const op of [...unit.own, ...unit.members.map((member) => member.op)]) {
+    if (op?.type === "LoopCond") return "while_loop";
+    if (op?.type === "Identity" && op.live.endsWith("/pred_id")) return "cond";
+  }
+  return null;
+}
+
+/** The op that names a branch, a loop or a call may only hand on its result. */
+function typeWithHelpers(op) {
+  let maker = op;
+  while (maker.type === "Identity" || STACKING.test(maker.type)) {
+    const source = maker.inputs.at(maker.type.startsWith("TensorArray") ? -1 : 0)?.op;
+    if (!source?.place.startsWith(`${op.place}/`)) break;
+    maker = source;
+  }
+  return constructOf(maker) ?? (isCall(maker) ? maker.type : (op.finishes ?? op.type));
+}
+
+/** In `a, b = tf.cond(...)`, each variable names an op that only hands a result on. */
+function typeAlone({ op, parent }) {
+  const maker = op.type === "Identity" ? op.inputs[0]?.op : /Merge|Exit/.test(op.type) && op;
+  const construct = op.variable && parent.op !== op && maker && constructOf(maker);
+  return construct ? `${construct} result` : op.type;
+}
+
+function isCall(op) {
+  return op.type.endsWith("PartitionedCall");
+}
+
+/** Spells what a unit gives, as in `float32[2,8]`, or returns "" where that is not known. */
+export function shapeOf(unit, boxes) {
+  const shapes = (unit.shapes ??= shapesOf(unit, boxes));
+  if (shapes.length <= 2) return shapes.join(", ");
+  const main = shapes.find((shape) => !shape.endsWith("[]")) ?? shapes[0]; // not a loop's counter
+  return `${main} and ${shapes.length - 1} more`;
+}
+
+function shapesOf(unit, boxes) {
+  const { op } = unit;
+  if (op && op.outputs.length < 2) return op.outputs;
+  // A switch gives one of its outputs or the other, and a merge also tells which input it took.
+  if (op && /(Switch|^Merge)$/.test(op.type)) return op.outputs.slice(0, 1);
+  if (op && !unit.members.length) return spelled(mainOutputsOf(op));
+  if (!op && boxes[unit.name]?.outputs) return boxes[unit.name].outputs;
+  if (!op && roleOf(unit) !== "op") return [];
+  return spelled(borderOf(opsIn(unit)).outputs);
+}
+
+/** The outputs of an op that an optimiser added are not known. */
+function spelled(tensors) {
+  const shapes = tensors.map(({ op, port }) => op.outputs[port]);
+  return shapes.includes(undefined) ? [] : shapes;
+}
+
+/** Counts the weights that are not trainable, and tells whether some sizes are unknown. */
+export function otherWeightsOf(unit) {
+  const holders = unit.scope ? [unit.scope] : opsIn(unit);
+  return {
+    fixed: holders.reduce((sum, holder) => sum + (holder.fixed ?? 0), 0),
+    isLowerBound: holders.some((holder) => holder.hasUnknownWeights),
+  };
+}
+
+/** Adds up the FLOPs that are left out of a unit's count, by the kind of branch they are in. */
+export function skippedOf(unit) {
+  const totals = new Map();
+  for (const { skipped } of opsIn(unit))
+    if (skipped) totals.set(skipped.where, (totals.get(skipped.where) ?? 0) + skipped.flops);
+  return [...totals].map(([where, flops]) => ({ where, flops }));
+}
+
+/** Tells whether a unit is named after one op, and some of its amount is that of other ops. */
+export function includesHelpers(unit, measure) {
+  return Boolean(unit.op) && figuresOf(unit)[measure] > (unit.op[measure] ?? 0);
+}
+
+/** A branch, a loop and a call are captioned as such, and all that runs in them is their own. */
+export function isCaptionedAsOp(unit, boxes) {
+  return typeOf(unit, boxes) === unit.op?.type && !isCall(unit.op);
+}

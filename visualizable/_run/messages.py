@@ -1,0 +1,127 @@
+"""This module gives the messages that need no flag: on an error, a growing graph and a retrace."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import warnings
+from typing import Any, Hashable, Iterable, Iterator
+
+from .._errors import VisualizableWarning, own_fault
+from .._record.record import notes_of, traces_reported
+from .._source.include import Include
+from .._tensorflow import export, failed_runs, run_hooks, traced_calls
+from .._terminal import say, say_beside_script
+from .._view.building import view_of_graph
+from .._view.contents import Contents
+from .citations import Citations
+from .leaks import Leaks
+from .retraces import Retraces
+
+
+class Messages:
+    """Listens to a recorded script, and writes to stderr. No fault in it reaches the script.
+
+    Args:
+        include: The files that are the user's.
+        folder: The folder from which the paths of files are given.
+    """
+
+    def __init__(self, include: Include, folder: str) -> None:
+        self._include, self._citations = include, Citations(folder)
+        self._leaks, self._retraces = Leaks(self._citations), Retraces(include, self._citations)
+        self._datasets: dict[Hashable, tuple[str, Contents]] = {}
+        self._has_warned = False
+        self._hooks = contextlib.ExitStack()
+
+    def start(self) -> Messages:
+        """Hear of runs and traces from now on, and return this object."""
+        self._hooks.enter_context(run_hooks.runs_announced(self._about_to_run))
+        self._hooks.enter_context(traces_reported(self._traced))
+        self._hooks.enter_context(failed_runs.whole_texts_kept())
+        return self
+
+    def close(self) -> None:
+        """Take the hooks off again."""
+        self._hooks.close()
+
+    def explain(self, error: BaseException) -> None:
+        """Say which statements are behind the error that ends the script, if a graph's op is."""
+        is_success = isinstance(error, SystemExit) and error.code in (None, 0)
+        if is_success or isinstance(error, KeyboardInterrupt):
+            return
+        with self._guarded(), _quietly():
+            from . import restore_report  # A healthy script never needs the analysis.
+            from .error_report import ErrorReport
+
+            lines = restore_report.comparison_behind(error, self._include, self._citations)
+            self._say(
+                lines or ErrorReport(self._citations, [*self._datasets.values()]).lines(error)
+            )
+
+    def replace_traceback(self, error: BaseException) -> bool:
+        """If a restore raised the error, print why in place of its traceback, and return True."""
+        if sys.excepthook is not sys.__excepthook__ or not isinstance(error, Exception):
+            return False
+        with self._guarded(), _quietly():
+            from . import restore_report
+
+            lines = restore_report.comparison(error, self._include, self._citations)
+            if lines:
+                say_beside_script(*restore_report.short_traceback(error, self._include))
+                self._say(lines)
+                return True
+        return False
+
+    def _about_to_run(self, graph: Any) -> None:
+        try:  # This runs at each step, for which a context manager would be too slow.
+            lines = self._leaks.about_to_run(graph)
+            if lines:
+                self._say(lines)
+        except Exception as error:
+            self._warn(error)
+
+    def _traced(self, graph: Any) -> None:
+        with self._guarded():
+            if traced_calls.is_for_dataset(self._include):
+                self._keep_dataset_function(graph)
+            else:
+                for line in self._retraces.traced(graph):
+                    self._say([line])
+
+    def _keep_dataset_function(self, graph: Any) -> None:
+        """Keep a view of a dataset's function, which an eager iterator runs outside any graph."""
+        notes = notes_of(graph)
+        if notes is None:
+            return
+        places = (op.expression and op.expression.statement.place for op in notes.ops.values())
+        outputs = (output for op in graph.get_operations() for output in export.outputs(op))
+        key = (graph.name, *notes.ops, *places, *outputs)  # A script may make one for each epoch.
+        if key not in self._datasets:
+            with _quietly():
+                self._datasets[key] = graph.name, view_of_graph(graph)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._warn(error)
+
+    def _warn(self, error: Exception) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._say([f"a message about your script was lost; {own_fault(error)}."])
+
+    def _say(self, lines: Iterable[str]) -> None:
+        with contextlib.suppress(OSError, ValueError):  # The script may have closed stderr.
+            for position, line in enumerate(lines):
+                say(line if position else f"visualizable: {line}", sys.stderr)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Drop the warnings about a view that the user has not asked for."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", VisualizableWarning)
+        yield

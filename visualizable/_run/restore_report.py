@@ -1,0 +1,80 @@
+"""This module words why a restore failed, in place of the traceback that TensorFlow gives."""
+
+from __future__ import annotations
+
+import traceback
+
+from .._analysis.analysis import Analysis
+from .._diff.checkpoint_entries import Matched
+from .._diff.checkpoint_graph_side import GraphSide
+from .._diff.checkpoint_keys import report_on_restore
+from .._diff.checkpoint_object_side import match_objects
+from .._diff.formats import as_message
+from .._diff.report import REMOVED
+from .._errors import VisualizableError
+from .._source.include import Include
+from .._tensorflow import failed_runs
+from .._tensorflow.checkpoint_index import Index, read_index
+from .._tensorflow.failed_restores import FailedRestore, ObjectRestore, WarmStart, restore_behind
+from .._tensorflow.frames import is_library_file
+from .._view.building import view_of_graph
+from .citations import Citations, shortened
+
+_LONGEST_CAUSE = 200
+
+
+def comparison(error: BaseException, include: Include, citations: Citations) -> list[str]:
+    """Return the lines on a failed restore, or none unless the keys are why the error arose."""
+    restore = restore_behind(error)
+    if restore is None:
+        return []
+    try:
+        index = read_index(restore.prefix)
+        report = report_on_restore(index, _matched(restore, index))
+    except VisualizableError:  # The checkpoint cannot be read, which TensorFlow's error says.
+        return []
+    needs_all_keys = isinstance(restore, ObjectRestore) and restore.needs_all_keys
+    if not any(needs_all_keys or change.kind != REMOVED for change in report.changes):
+        return []
+    frames = _users_frames(error, include)[-1:]
+    places = (f", at {citations.place(frame.filename, frame.lineno or 0)}" for frame in frames)
+    heading = f"the checkpoint {restore.prefix} could not be restored{''.join(places)}."
+    return [heading, *as_message(report)]
+
+
+def comparison_behind(error: BaseException, include: Include, citations: Citations) -> list[str]:
+    """Return the lines on a failed restore that the script turned into an exit or its own error."""
+    for link, was_handled in failed_runs.chain_of(error):
+        if was_handled and not isinstance(error, SystemExit):
+            break  # The script went on without the checkpoint, and then failed at something else.
+        lines = comparison(link, include, citations)
+        if lines:
+            return lines
+    return []
+
+
+def short_traceback(error: BaseException, include: Include) -> list[str]:
+    """Return a traceback that has only the user's frames, and the first line of the error."""
+    frames = "".join(traceback.format_list(_users_frames(error, include))).splitlines()
+    cause = str(error).strip().partition("\n")[0]
+    said = f"{type(error).__name__}: {shortened(cause, _LONGEST_CAUSE)}"
+    return ["Traceback (most recent call last, without the frames of libraries):", *frames, said]
+
+
+def _users_frames(error: BaseException, include: Include) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__)
+    return [
+        frame
+        for frame in frames
+        if frame.filename in include and not is_library_file(frame.filename)
+    ]
+
+
+def _matched(restore: FailedRestore, index: Index) -> Matched:
+    if isinstance(restore, ObjectRestore):
+        return match_objects(restore.root, index, is_restored_so=True)
+    side = GraphSide(Analysis(view_of_graph(restore.graph)), index)
+    if isinstance(restore, WarmStart):
+        matched = side.match_live(restore.asked)
+        return matched._replace(keys=matched.keys._replace(noun="the warm start"))
+    return side.of_saver(restore.path_op)

@@ -1,0 +1,1 @@
+"""This folder watches the steps that a program really runs."""

@@ -1,0 +1,45 @@
+"""A `Profile` is what `watch(profile=True)` and `run --profile` found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._execution.totals import Step
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A profile tells where the time and the memory of a program's step went. It prints itself.
+
+    All times are in seconds, and are means over the steps that were measured.
+
+    Attributes:
+        steps: The ops that ran, in the order in which they started, as `schedule` lists them.
+        traced: The numbers of the program's steps that were traced.
+        is_warm: Whether those came after the warm-up.
+        time: The time from one step's end to the next one's.
+        input_wait: The part of `time` that went into waiting for a batch, or None if it is unknown.
+        peak_bytes: The most memory that a step held besides the variables, or None if unknown.
+        time_by_line: The time of each line's ops and of their gradients, by "file:line".
+        time_by_function: The same for each function, with what it calls.
+        memory_by_line: The bytes that each line's ops held at the peak.
+        others: The profiles of the program's other kinds of step, such as a GAN's second one.
+    """
+
+    steps: list[Step]
+    traced: tuple[int, ...]
+    is_warm: bool
+    time: float
+    input_wait: float | None
+    peak_bytes: int | None
+    time_by_line: dict[str, float]
+    time_by_function: dict[str, float]
+    memory_by_line: dict[str, int]
+    _text: str
+    others: list[Profile] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return "\n\n".join([self._text, *map(str, self.others)])
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -1,0 +1,163 @@
+"""This module traces a few of a program's own steps."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+import warnings
+from types import FrameType
+from typing import Callable
+
+from .._errors import VisualizableWarning, own_fault
+from .._source.frame_locals import with_callers
+from .._tensorflow import batch_hooks, effects, executions, frames, function_traces
+from .._tensorflow.executions import Execution, Listener, Signature
+from .profile import Profile
+from .profiler_report import make_profile
+from .profiler_samples import Pause, Sample, Series
+from .steps import StepCounter
+
+_MOST_SERIES = 8  # A script that makes a new op for each step has no end of kinds of step.
+_PATIENCE = 60  # A rare kind of step is waited for only this many steps.
+
+
+class _Thread(threading.local):
+    """This holds what one thread has done since its last step."""
+
+    ended: float | None = None
+    was_traced = False
+    waited = 0.0
+    place = ""
+
+
+class Profiler(Listener):
+    """A profiler traces a program's first steps, and makes a profile of them.
+
+    Args:
+        on_done: This is called once with the profile: as soon as its steps are traced, or else
+            from `finish`. It is not called if there is no profile.
+    """
+
+    def __init__(self, on_done: Callable[[Profile], None] | None = None) -> None:
+        self._on_done, self._counter = on_done, StepCounter()
+        self._lock, self._thread = threading.Lock(), _Thread()
+        self._series: dict[Signature, Series] = {}
+        self._hooks: contextlib.ExitStack | None = None
+        self._is_done = False
+        self._profile: Profile | None = None
+
+    def around(self, execution: Execution, run: Callable[[], None]) -> None:
+        if self._is_done or execution.signature.effects.fills_queue:
+            return run()
+        with self._lock:
+            number, series = self._count(execution)
+        started = time.perf_counter()
+        if series is not None and number is not None:
+            self._measure(execution, run, series, number)
+        else:
+            run()
+        if number is None and _only_takes_input(execution):
+            self._thread.waited += time.perf_counter() - started
+        elif number is not None:
+            if self._has_enough():
+                self.finish()
+            self._thread.ended, self._thread.waited = _program_time(), 0.0
+
+    def finish(self) -> Profile | None:
+        """Stop tracing, and return the profile, or None if the program ran no step."""
+        with self._lock:
+            if self._is_done:
+                return self._profile
+            self._is_done = True
+            measured = [series for series in self._series.values() if series.samples]
+            self._series = {}
+            if self._hooks is not None:
+                self._hooks.close()
+        if measured:
+            try:
+                with executions.unheard():
+                    self._profile = make_profile(measured, self._counter.trains)
+            except Exception as error:  # A fault of ours must not stop the program.
+                message = f"There is no profile: {own_fault(error)}."
+                warnings.warn(message, VisualizableWarning, stacklevel=2)
+        if self._profile is not None and self._on_done is not None:
+            self._on_done(self._profile)
+        return self._profile
+
+    def _count(self, execution: Execution) -> tuple[int | None, Series | None]:
+        """Return the number of a step, and its series if that wants more of them."""
+        signature, trained = execution.signature, self._counter.trains
+        number = self._counter.number(signature) or self._counter.prepared_by(signature)
+        if number is None or self._is_done:
+            return None, None
+        if self._counter.trains != trained:  # The calls that stood in for steps are dropped.
+            self._series, self._thread.ended = {}, None
+        if self._hooks is None:
+            self._hooks = contextlib.ExitStack()
+            self._hooks.enter_context(batch_hooks.timed(self._waited))
+        if signature not in self._series and len(self._series) < _MOST_SERIES:
+            self._series[signature] = Series(execution)
+        series = self._series.get(signature)
+        return number, None if series is None or series.is_complete else series
+
+    def _measure(
+        self, execution: Execution, run: Callable[[], None], series: Series, number: int
+    ) -> None:
+        """Run a step, with a trace if one is due, and add what it showed to its series."""
+        thread, pause, trace, seconds = self._thread, None, None, 0.0
+        if thread.ended is not None:
+            away = _program_time() - thread.ended
+            pause = Pause(away, thread.waited, thread.place, thread.was_traced)
+
+        def timed_run() -> None:
+            nonlocal seconds
+            started = time.perf_counter()
+            run()
+            seconds = time.perf_counter() - started
+
+        if execution.session is not None:
+            execution.wants_trace = True
+            timed_run()
+            trace = execution.metadata
+        elif series.wants_trace:
+            trace = function_traces.record(timed_run)
+        else:
+            timed_run()
+        thread.was_traced = isinstance(trace, bytes)
+        with self._lock:
+            series.add(Sample(number, seconds, pause, trace))
+
+    def _has_enough(self) -> bool:
+        """Say whether the profile is due. Calls that stand in for steps wait for the end."""
+        with self._lock:
+            regular = [series for series in self._series.values() if series.count > 1]
+        if not self._counter.trains:
+            return False
+        if self._counter.count >= _PATIENCE:  # The user's profiler may have kept ours waiting.
+            return not regular or any(series.is_complete for series in regular)
+        return bool(regular) and all(series.is_complete for series in regular)
+
+    def _waited(self, seconds: float, frame: FrameType) -> None:
+        self._thread.waited += seconds
+        for caller in with_callers(frame):
+            package = caller.f_globals.get("__name__", "").partition(".")[0]
+            if not frames.is_library(caller.f_code) and package not in ("keras", "tf_keras"):
+                file = os.path.basename(caller.f_code.co_filename)
+                self._thread.place = f"{file}:{caller.f_lineno}"
+                break
+
+
+def _program_time() -> float:
+    """Read a clock that stands still while a watch checks or copies the variables."""
+    return time.perf_counter() - executions.THREAD.checking
+
+
+def _only_takes_input(execution: Execution) -> bool:
+    """Say whether a session's run only fetches a batch, for the program to feed to its step."""
+    signature = execution.signature
+    if execution.session is None or not signature.effects.drawn:
+        return False
+    ops = (signature.graph.get_operation_by_name(name.split(":")[0]) for name in signature.fetches)
+    return all(effects.takes_input(op.type) for op in ops)

@@ -1,0 +1,44 @@
+"""This module keeps what a watch saw with the graph, so that it reaches the views and the log."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._analysis.program import Program
+from .._execution.observed_ops import numbering_of
+from .._record.recording import MARK
+from .._view import observations
+from .._view.building import facts_as_named
+from .._view.observations import Blame, Times, Values
+
+
+def note(
+    graph: Any,
+    *,
+    times: Times | None = None,
+    values: dict[str, Any] | None = None,
+    bad_value: Any = None,
+    step: int | None = None,
+) -> None:
+    """Keep what was seen of a live graph, and have `run` write the graph again.
+
+    Args:
+        graph: The graph that ran. A function's is that of its trace.
+        times: The times and the memory of a profile.
+        values: What `TensorValues.pack` returned for a view of the whole graph as it is now.
+        bad_value: The `BadValue` that was found.
+        step: The number of the step that `values` and `bad_value` are of.
+    """
+    observed = observations.kept_on(graph)
+    if times is not None:
+        observed = observed._replace(times=times)
+    if values is not None:
+        numbering = numbering_of(Program(*facts_as_named(graph, ())))
+        observed = observed._replace(values=Values(numbering, step, values))
+    if bad_value is not None:
+        blame = Blame(bad_value.name, bad_value.kind, step, str(bad_value))
+        observed = observed._replace(blame=blame)
+    observations.keep_on(graph, observed)
+    recording = getattr(graph, MARK, None)
+    if recording is not None and recording.observed is not None:
+        recording.observed(graph)

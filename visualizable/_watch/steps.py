@@ -1,0 +1,81 @@
+"""This module listens to a program's executions, and tells which of them are its steps."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import weakref
+from collections import Counter
+from typing import Iterator
+
+from .._naming.gradient_paths import gradient_scopes
+from .._tensorflow import effects, executions, function_hooks, session_hooks
+from .._tensorflow.executions import Listener, Signature
+
+STAND_IN = "No training was seen, so the most frequent call counts as the step."
+_MOST_COUNTED = 256  # A script that makes a new op for each run has no end of signatures.
+_lock = threading.Lock()
+_hooks = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Report every execution to `listener` while the context is open, inside earlier listeners."""
+    with _lock:
+        if not executions.LISTENERS:
+            function_hooks.install()
+            _hooks.enter_context(session_hooks.reported())
+        executions.LISTENERS.append(listener)
+    try:
+        yield
+    finally:
+        with _lock:
+            executions.LISTENERS.remove(listener)
+            if not executions.LISTENERS:
+                _hooks.close()
+
+
+class StepCounter:
+    """Numbers a program's steps from 1.
+
+    A step is an execution that updates a trainable variable. Until the program has run one, its
+    most frequent execution stands in, and the count starts again at the first real step.
+
+    Attributes:
+        count: The number of the last step.
+        trains: Whether the steps are real ones.
+    """
+
+    def __init__(self) -> None:
+        self.count, self.trains = 0, False
+        self._calls: Counter[Signature] = Counter()
+        self._accumulating: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
+
+    def number(self, signature: Signature) -> int | None:
+        """Count an execution that is about to run, and return its number if it is a step."""
+        if signature.effects.trains:
+            self.count, self.trains = self.count * self.trains + 1, True
+            self._calls.clear()
+            return self.count
+        if self.trains or signature.effects.fills_queue or not _computes(signature):
+            return None
+        if len(self._calls) > _MOST_COUNTED:
+            self._calls = Counter(dict(self._calls.most_common(_MOST_COUNTED // 2)))
+        self._calls[signature] += 1
+        is_step = self._calls[signature] > self.count
+        self.count += is_step
+        return self.count if is_step else None
+
+    def prepared_by(self, signature: Signature) -> int | None:
+        """Return the number of the step to come, if an execution only adds up its gradients."""
+        if signature.effects.trains or not signature.effects.writes:
+            return None
+        if signature not in self._accumulating:
+            ops = effects.needed_ops(signature.graph, signature.fetches, signature.feeds)
+            self._accumulating[signature] = any(gradient_scopes(op.name) for op in ops)
+        return self.count * self.trains + 1 if self._accumulating[signature] else None
+
+
+def _computes(signature: Signature) -> bool:
+    """Say whether an execution returns a tensor, which an initializer or a restore does not."""
+    return any(":" in name for name in signature.fetches)

@@ -1,0 +1,164 @@
+"""This module holds `watch`, and the `Watch` that says what it saw."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import warnings
+from types import FrameType
+from typing import Any, Callable, ContextManager, Iterator
+
+from .._errors import VisualizableError, VisualizableWarning, own_fault
+from .._execution.bad_value import BadValue
+from .._execution.tensor_values import TensorValues
+from .._naming.faults import can_name
+from .._record.record import RecordBlock, current_include
+from .._source.include import Include
+from .._tensorflow import executions, step_state
+from .._view.log_directory import LogDirectory
+from . import seen
+from .blame import Replayer
+from .graph_log import GraphLog
+from .keeper import Ending, StepKeeper
+from .profile import Profile
+from .profiler import Profiler
+from .step_notes import StepNotes
+from .steps import listening
+
+NO_STEP = (
+    "no step was seen. Only sessions and tf.functions that this process runs itself are watched, "
+    "and no eager code, partial_run or remote worker"
+)
+
+
+class Watch:
+    """A watch says what was seen of a program's steps. `watch` makes one.
+
+    Attributes:
+        nan: The first NaN or Inf that mattered, or None.
+        profile: The times and the memory of a few steps, or None if there were none.
+    """
+
+    def __init__(self) -> None:
+        self.nan: BadValue | None = None
+        self.profile: Profile | None = None
+
+    def __repr__(self) -> str:
+        return f"<Watch: nan={self.nan and self.nan.name}, profile={self.profile is not None}>"
+
+
+def watch(
+    nan: bool = False, profile: bool = False, logdir: str | os.PathLike[str] | None = None
+) -> ContextManager[Watch]:
+    """Record the graphs that a block builds, as `record` does, and watch the steps that it runs.
+
+    Args:
+        nan: Whether to raise a `VisualizableError` soon after a step makes a NaN or an Inf that
+            reaches a result or a variable. It names that step and the statement.
+        profile: Whether to trace a few steps, for the watch's `profile`.
+        logdir: A log directory for the graphs that ran steps, with what was seen of them.
+    """
+    return _watching(nan, profile, None if logdir is None else os.fspath(logdir), sys._getframe(1))
+
+
+@contextlib.contextmanager
+def _watching(nan: bool, profile: bool, logdir: str | None, frame: FrameType) -> Iterator[Watch]:
+    def stop(ending: Ending) -> None:
+        raise VisualizableError(str(ending.found))
+
+    result = Watch()
+    block = RecordBlock(current_include() or Include(own_code=True))
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(block.active(frame))
+        del frame
+        if not can_name():
+            yield result
+            return
+        if logdir is not None:
+            stack.enter_context(_writing(logdir, block.include))
+        with watching_steps(result, nan, profile, None, stop) as keeper:
+            yield result
+    if nan and not keeper.counter.count:
+        warnings.warn(f"Nothing was checked, as {NO_STEP}.", VisualizableWarning, stacklevel=3)
+
+
+@contextlib.contextmanager
+def _writing(logdir: str, include: Include) -> Iterator[None]:
+    """Write each graph that runs a step while the context is open, once it closes."""
+    said: list[str] = []
+    directory, stepped = LogDirectory(logdir), {}
+    log = GraphLog(directory, logdir, include, said.append)
+
+    def note(graph: Any) -> None:
+        stepped[id(graph)] = graph
+        log.run_of(graph)
+
+    try:
+        with listening(StepNotes(note)):
+            yield
+    finally:
+        for graph in stepped.values():
+            log.write(graph)
+        directory.close()
+        if log.has_failed:
+            warnings.warn(said[-1], VisualizableWarning, stacklevel=5)
+
+
+@contextlib.contextmanager
+def watching_steps(
+    result: Watch,
+    nan: bool,
+    profile: bool,
+    limit: int | None,
+    stop: Callable[[Ending], None],
+    on_profile: Callable[[Profile], None] | None = None,
+) -> Iterator[StepKeeper]:
+    """Fill in `result` while the context is open.
+
+    Args:
+        result: The watch that gets what is seen.
+        nan: Whether to look for NaN and Inf.
+        profile: Whether to trace a few steps.
+        limit: The number of steps after which to stop, if any.
+        stop: This raises the error that stops the program, at that step and at each later one.
+        on_profile: This is called as soon as there is a profile.
+    """
+    noted: list[Ending] = []
+
+    def end(ending: Ending) -> None:
+        if not noted:
+            noted.append(ending)
+            result.nan = ending.found
+            with executions.unheard():
+                _note(ending)
+        stop(ending)
+
+    keeper, profiler = StepKeeper(nan, limit, end), Profiler(on_profile) if profile else None
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(listening(keeper))
+        if nan:
+            stack.enter_context(step_state.eager_writes(keeper.writing))
+        if profiler is not None:
+            stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
+            stack.enter_context(listening(profiler))
+        try:
+            yield keeper
+        finally:
+            keeper.finish()
+        if keeper.ending is not None:  # The program has swallowed the error, as some sessions do.
+            stop(keeper.ending)
+
+
+def _note(ending: Ending) -> None:
+    """Keep the values of the last step with its graph, for the log."""
+    values = None
+    try:
+        if ending.start is not None:
+            values = TensorValues.at(Replayer().analysis(ending.graph), ending.start).pack()
+    except Exception as error:
+        cause = str(error) if isinstance(error, VisualizableError) else own_fault(error)
+        warnings.warn(
+            f"The step's values are not kept: {cause}.", VisualizableWarning, stacklevel=1
+        )
+    seen.note(ending.graph, values=values, bad_value=ending.found, step=ending.number)
