@@ -5,6 +5,8 @@ VENV ?= .venv
 TENSORFLOW ?= tensorflow tf-keras
 MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
 PORT ?= 6006
+# The folders or files to test. By default it is all of them.
+TESTS ?=
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 
@@ -15,7 +17,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/show.py logs $(PORT)
 
 test: $(VENV)/.tests browser
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(TESTS)
 
 lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
@@ -29,9 +31,14 @@ benchmark: $(VENV)/.tests browser
 	$(BIN)/python benchmarks/naming.py
 	$(BIN)/python benchmarks/viewing.py
 	$(BIN)/python benchmarks/names.py
+	$(BIN)/python benchmarks/keras_names.py
 	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/explorer.py
+	$(BIN)/python benchmarks/values.py
 	$(BIN)/python benchmarks/schedule.py
+	$(BIN)/python benchmarks/where.py
+	$(BIN)/python benchmarks/watching.py
+	$(BIN)/python benchmarks/diff.py
 
 pictures: $(VENV)/.tests browser
 	$(BIN)/python docs/make_pictures.py

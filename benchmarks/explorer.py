@@ -14,7 +14,7 @@ from viewing import block, recorded
 
 import visualizable as vz
 
-ROUNDS = 3
+ROUNDS = 7
 # From the event until what it shows is in the document and a frame has been drawn.
 TIMED = """async (target, [kind, shown]) => {
   const find = (root) => root.querySelector(shown);
