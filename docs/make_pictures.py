@@ -15,9 +15,11 @@ sys.path.insert(0, str(DOCS.parent / "benchmarks"))
 from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
 from support import browser  # noqa: E402
 import numpy as np  # noqa: E402
-from support.helpers import decorate_everything  # noqa: E402
+from support.helpers import decorate_everything, python  # noqa: E402
 
 import visualizable as vz  # noqa: E402
+
+_KERAS_3 = {"TF_USE_LEGACY_KERAS": None}
 
 
 def photograph(logdir: str, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
@@ -68,6 +70,13 @@ def bert_training() -> None:
         photograph(
             logdir, "bert-view", ["BertModel", "BertModel/bert", "create_optimizer"], (1500, 1300)
         )
+
+
+def keras_unet() -> None:
+    with tempfile.TemporaryDirectory() as logdir:
+        script = DOCS.parent / "examples" / "keras_unet.py"
+        python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
+        photograph(logdir, "keras-unet", ["unet", "unet/residual", "metrics"], (1300, 1500))
 
 
 @contextlib.contextmanager
@@ -121,7 +130,24 @@ def small_cnn() -> None:
         viewer.role("button", "Fit").click()
 
 
+def cnn_diff() -> None:
+    text = (DOCS.parent / "examples" / "slowest_line.py").read_text()
+    edited = text.replace("tf.nn.relu(", "swish(").replace('2, 2, "VALID"', '3, 2, "SAME"')
+    edited += "def swish(x):\n    gate = tf.sigmoid(x)\n    return x * gate\n"
+    views = []
+    with tempfile.TemporaryDirectory() as folder:
+        for side, source in (("before", text), ("after", edited)):
+            path = Path(folder, side, "cnn.py")
+            (path.parent / ".git").mkdir(parents=True)  # Paths are shown from their project's root.
+            path.write_text(source)
+            example = runpy.run_path(str(path))
+            views.append(vz.view(example["cnn"], example["rings"](32)))
+        with posed(vz.diff(*views), "diff"):
+            pass
+
+
 if __name__ == "__main__":
-    for picture in (quickstart, gpt2, bert_training, explorer_gpt2, explorer_bert, small_cnn):
+    in_tensorboard = (quickstart, gpt2, bert_training, keras_unet)
+    for picture in (*in_tensorboard, explorer_gpt2, explorer_bert, small_cnn, cnn_diff):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture()
