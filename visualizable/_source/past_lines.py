@@ -16,7 +16,7 @@ import executing
 
 from .cache import nested_code
 from .frame_locals import with_callers
-from .source_text import text_that_ran, texts_that_ran
+from .source_text import current_text, text_that_ran, texts_that_ran
 
 _IMPORTED_AT = time.time()
 
@@ -49,7 +49,7 @@ class PastLines:
 
     def _if_untouched(self, file: str) -> executing.Source | None:
         """Return an unedited file, for a line whose code is gone, as an imported module's is."""
-        source = executing.Source.for_filename(file)
+        source = current_text(file)
         if os.path.exists(file):
             is_old = os.path.getmtime(file) < _IMPORTED_AT
             return source if is_old and all(map(text_that_ran, self._alive(file))) else None

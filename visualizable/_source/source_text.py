@@ -57,18 +57,22 @@ def running_node(frame: FrameType) -> Executing:
     return executing.Source.executing(cast(FrameType, stand_in))
 
 
+def current_text(file: str) -> executing.Source:
+    """Return a file as it is now, without repeating the warnings that its import gave."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return executing.Source.for_filename(file)
+
+
 @per_code
 def text_that_ran(code: CodeType) -> executing.Source | None:
     """Return the version of its file that some code was compiled from, or None if none is at hand.
 
     This is stricter than `source_of`, whose names survive an edit of a number or an operator.
     """
+    versions = [*texts_that_ran(code.co_filename), current_text(code.co_filename)]
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        versions = [
-            *texts_that_ran(code.co_filename),
-            executing.Source.for_filename(code.co_filename),
-        ]
+        warnings.simplefilter("ignore")  # Compiling a version warns too.
         return next((text for text in versions if _is_trusted(text, code, wording_by_line)), None)
 
 

@@ -7,9 +7,8 @@ import inspect
 import re
 from types import CodeType
 
-import executing
-
 from .cache import per_code
+from .source_text import current_text
 from .syntax import FUNCTIONS, ancestors, last_name
 
 _WRAPPER_NAME = re.compile(r"_*(wrap|decorat|inner$|new_f)")
@@ -42,8 +41,7 @@ def is_wrapper(code: CodeType) -> bool:
 
 def _definition(code: CodeType) -> ast.FunctionDef | None:
     """Return the `def` statement of `code`, or None if its file does not show it."""
-    source = executing.Source.for_filename(code.co_filename)
-    for node in source.statements_at_line(code.co_firstlineno):
+    for node in current_text(code.co_filename).statements_at_line(code.co_firstlineno):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             return node
     return None
