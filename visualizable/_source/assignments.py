@@ -7,7 +7,15 @@ from typing import Iterator, Sequence
 
 import executing
 
-from .syntax import dotted_name, last_name, own_expressions, parse, string_value, subscript_key
+from .syntax import (
+    UNREADABLE,
+    dotted_name,
+    last_name,
+    own_expressions,
+    parse,
+    string_value,
+    subscript_key,
+)
 
 # These expressions run code, and so can make an op.
 _ACTIVE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
@@ -96,7 +104,7 @@ def assigned_names(code: str) -> list[str]:
     """Return the names that the text of a statement assigns, and none if it does not parse."""
     try:
         statements = parse(code).body
-    except (SyntaxError, ValueError):  # The head of a `with` or a `for` is no whole statement.
+    except UNREADABLE:  # The head of a `with` or a `for` is no whole statement.
         return []
     dialect = Dialect()
     targets = (target for statement in statements for target in receivers(statement, dialect))

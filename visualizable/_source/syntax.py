@@ -60,10 +60,12 @@ def ancestors(node: ast.AST) -> Iterator[ast.AST]:
 
 def own_expressions(statement: ast.AST) -> Iterator[ast.AST]:
     """Yield the nodes of a statement, without those of the statements inside it."""
-    for child in ast.iter_child_nodes(statement):
-        if not isinstance(child, ast.stmt):
-            yield child
-            yield from own_expressions(child)
+    waiting = list(ast.iter_child_nodes(statement))[::-1]  # A long sum is too deep to recurse into.
+    while waiting:
+        node = waiting.pop()
+        if not isinstance(node, ast.stmt):
+            yield node
+            waiting += list(ast.iter_child_nodes(node))[::-1]
 
 
 def statements_after(statement: ast.AST) -> Iterator[ast.stmt]:
