@@ -114,7 +114,7 @@ def test_each_step_shows_its_op_and_both_sources(page, show, views):
     assert last_parts(viewer.names(".selected")) == {"active"}
     assert statements(viewer) == ACTIVATION
     go_to(viewer, "0.75")
-    assert viewer.names(".selected") <= viewer.names(".detail.is-changed") != set()
+    assert set() != viewer.names(".selected") <= viewer.names(".detail.is-changed")
     assert "0.25 → 0.75" in viewer.text(".details")
     assert not viewer.role("checkbox", "Constants").is_checked()
     assert viewer.frame.locator("[aria-label=After] .edited").count() == 4

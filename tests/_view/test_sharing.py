@@ -27,7 +27,8 @@ def check_shared(view, folder, mark=MARK):
     view.write(shared / "log", source=False)
     vz.view(folder / "whole").write(shared / "again", source=False)
     vz.explore(view).save(shared / "page.html", source=False)
-    main(["explore", str(folder / "whole"), "--no-source", "-o", str(shared / "command.html")])
+    page = str(shared / "command.html")
+    assert main(["explore", str(folder / "whole"), "--no-source", "-o", page]) == 0
     assert mark.encode() not in stored(shared)
     loaded = vz.view(shared / "log")
     assert graphcheck.differences(view.graph_def, loaded.graph_def) == []
