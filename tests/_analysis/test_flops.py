@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import TF2, needs_tf2
+from support.helpers import TF2, control_flow_v2, needs_tf2
 
 import visualizable as vz
 from visualizable._analysis.formulas import FORMULAS
@@ -271,10 +271,8 @@ def loop(x, trips, **options):
 
 @pytest.fixture(params=["v1", "v2"])
 def control_flow(request, graph):
-    was_v2 = tf.control_flow_v2_enabled()
-    (tf.enable_control_flow_v2 if request.param == "v2" else tf.disable_control_flow_v2)()
-    yield
-    (tf.enable_control_flow_v2 if was_v2 else tf.disable_control_flow_v2)()
+    with control_flow_v2(request.param == "v2"):
+        yield
 
 
 def test_loops_count_each_trip(control_flow):

@@ -3,7 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
-from support.helpers import built, needs_tf2
+from support.helpers import built, control_flow_v2, needs_tf2
 from support.traces import start_fresh_trace
 from tensorflow.compat.v2 import summary
 
@@ -47,10 +47,8 @@ def nested_calls(x):
 
 @pytest.fixture(params=[False, True], ids=["switches", "functions"])
 def control_flow(request):
-    was_enabled = tf.control_flow_v2_enabled()
-    (tf.enable_control_flow_v2 if request.param else tf.disable_control_flow_v2)()
-    yield
-    (tf.enable_control_flow_v2 if was_enabled else tf.disable_control_flow_v2)()
+    with control_flow_v2(request.param):
+        yield
 
 
 @pytest.mark.parametrize("add_shapes", [False, True])

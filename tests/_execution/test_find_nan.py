@@ -1,12 +1,11 @@
 """`find_nan` blames the op that starts the chain of bad values, and no innocent one."""
 
-import contextlib
 import dataclasses
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import needs_tf2
+from support.helpers import control_flow_v2, needs_tf2
 from support.page_values import Page
 
 import visualizable as vz
@@ -32,12 +31,8 @@ def blamed(found):
 @pytest.fixture(params=["v1", "v2"])
 def control_flow(request, graph):
     """Build loops and branches of Switch ops and reference variables, or of functions."""
-    with contextlib.ExitStack() as stack:
-        was_v2 = tf.control_flow_v2_enabled()
-        stack.callback(tf.enable_control_flow_v2 if was_v2 else tf.disable_control_flow_v2)
-        (tf.enable_control_flow_v2 if request.param == "v2" else tf.disable_control_flow_v2)()
-        stack.enter_context(tf.variable_scope("", use_resource=request.param == "v2"))
-        stack.enter_context(vz.record())
+    is_v2 = request.param == "v2"
+    with control_flow_v2(is_v2), tf.variable_scope("", use_resource=is_v2), vz.record():
         yield
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.helpers import built, needs_tf2
+from support.helpers import built, control_flow_v2, needs_tf2
 from support.keras_kinds import keras  # noqa: F401
 from tensorflow.python.grappler import tf_optimizer
 
@@ -42,10 +42,8 @@ def read(page, tmp_path):
 
 @pytest.fixture(params=["TF1 control flow", "TF2 control flow"])
 def control_flow(request):
-    was_v2 = tf.control_flow_v2_enabled()
-    (tf.enable_control_flow_v2 if "TF2" in request.param else tf.disable_control_flow_v2)()
-    yield
-    (tf.enable_control_flow_v2 if was_v2 else tf.disable_control_flow_v2)()
+    with control_flow_v2("TF2" in request.param):
+        yield
 
 
 def recorded(model, shape=(2, 8)):

@@ -1,23 +1,21 @@
 """A live Keras model is viewed on its own inputs, and claims no line that did not make it."""
 
 import importlib
-import importlib.util
 import json
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import TF2, needs_tf2
+from support.keras_kinds import KINDS
 from support.refusals import refusal
 
 import visualizable as vz
 from visualizable._analysis.analysis import analysis_of
 from visualizable._page import graph_data
 
-PACKAGES = [name for name in ("keras", "tf_keras") if importlib.util.find_spec(name)]
 
-
-@pytest.fixture(params=PACKAGES if TF2 else ["tf.keras", *PACKAGES])
+@pytest.fixture(params=KINDS)
 def keras(request):
     if TF2:
         yield importlib.import_module(request.param)

@@ -1,5 +1,6 @@
 """What many tests share."""
 
+import contextlib
 import importlib.util
 import inspect
 import itertools
@@ -24,6 +25,17 @@ _numbers = itertools.count()
 
 def needs_python(*version):
     return pytest.mark.skipif(sys.version_info < version, reason="syntax of a later Python")
+
+
+@contextlib.contextmanager
+def control_flow_v2(is_on):
+    """Build loops and branches of functions, or else of Switch ops, while the context is open."""
+    was_on = tf.control_flow_v2_enabled()
+    (tf.enable_control_flow_v2 if is_on else tf.disable_control_flow_v2)()
+    try:
+        yield
+    finally:
+        (tf.enable_control_flow_v2 if was_on else tf.disable_control_flow_v2)()
 
 
 def name(thing):
