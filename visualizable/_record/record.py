@@ -25,7 +25,6 @@ class RecordBlock:
     def __init__(self, include: Include) -> None:
         self.include = include
         self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
-        self.on_traced: Callable[[Any], None] = lambda graph: None
         self._hides_callers = False  # If set, even the statements around the block are ignored.
         self._around: dict[int, FrameType] = {}
         self._trackers: dict[threading.Thread, RecordingTracker] = {}
@@ -162,8 +161,6 @@ def _entering(graph: Any) -> None:
 
 
 def _traced(graph: Any) -> None:
-    """Tell each block and listener that a function graph is complete."""
-    for block in list(_active):
-        block.on_traced(graph)
+    """Tell each listener that a function graph is complete."""
     for listener in list(_trace_listeners):
         listener(graph)

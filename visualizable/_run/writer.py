@@ -11,7 +11,7 @@ import time
 import weakref
 from typing import Any, Iterator
 
-from .._record.record import RecordBlock
+from .._record.record import RecordBlock, traces_reported
 from .._record.recording import MARK, Recording
 from .._source.include import Include
 from .._tensorflow import global_stack_hooks, purposes
@@ -42,8 +42,9 @@ class Writer:
         self._termination = Termination(self.flush)
         self._termination.install()
         session = RecordBlock(include)
-        session.on_new_graph, session.on_traced = self._found, self._traced
+        session.on_new_graph = self._found
         self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
+        self._hooks.enter_context(traces_reported(self._traced))
         self._hooks.enter_context(session.active(None))
         self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
         self._hooks.enter_context(listening(StepNotes(self._stepped)))

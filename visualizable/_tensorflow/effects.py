@@ -131,13 +131,18 @@ def _origin(reference: str, by_name: dict[str, Any]) -> str:
     return name
 
 
+def trainable_ops(graph: Any) -> set[Any]:
+    """Return the ops of a graph's trainable variables."""
+    listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
+    return {values.op_of(part) for variable in listed for part in components(variable)}
+
+
 def of_fetches(
     graph: Any, fetches: Iterable[str], feeds: Sequence[str], flags: Mapping[str, bool]
 ) -> Effects:
     """Describe a run of a live graph's tensors and ops. `flags` are the truth values fed to it."""
     bodies = _Bodies(lambda name: _function_in(graph, name))
-    listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
-    trainable = {values.op_of(part) for variable in listed for part in components(variable)}
+    trainable = trainable_ops(graph)
     trains = writes = fills_queue = False
     drawn: list[str] = []
     unfetchable: list[str] = []

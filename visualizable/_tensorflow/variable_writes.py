@@ -39,11 +39,6 @@ def _how(write: Any, variable: Any, fed: Container[str]) -> str:
     return ASSIGNED if is_copy or source.startswith(effects.GIVEN) else UPDATED
 
 
-def trainable_ops(graph: Any) -> set[Any]:
-    """Return the ops of a graph's trainable variables."""
-    return set(_by_op(graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)))
-
-
 def fingerprints(session: Any, ops: Iterable[Any]) -> dict[Any, str]:
     """Return a hash of the value of each of these variables that the graph's collection lists."""
     listed = _by_op(session.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES))

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any, Callable, Iterator
 
 from .._errors import own_fault
-from .._record.record import RecordBlock
+from .._record.record import RecordBlock, traces_reported
 from .._record.recording import MARK, Recording
 from .._source.frame_locals import with_callers
 from .._source.include import Include
@@ -57,8 +57,9 @@ class Observer(Listener):
         self._statements: dict[tuple[str, int, str], Frame] = {}
         self._past = PastLines()
         block = RecordBlock(included)
-        block.on_new_graph, block.on_traced = self._found, self._traced
+        block.on_new_graph = self._found
         self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
+        self._hooks.enter_context(traces_reported(self._traced))
         self._hooks.enter_context(block.active(None))
         self._hooks.enter_context(listening(self))
         trial_hooks.seed_unseeded_ops()
@@ -99,7 +100,7 @@ class Observer(Listener):
         writes = self._writes[signature] = variable_writes.writes_among(ops, set(signature.feeds))
         if signature.effects.trains:
             # A run that only copies one network's weights to another is not yet the step.
-            trained = {writes[op] for op in variable_writes.trainable_ops(graph) if op in writes}
+            trained = {writes[op] for op in effects.trainable_ops(graph) if op in writes}
             if UPDATED in trained or not trained:
                 notes.step = {op.name for op in ops}
                 notes.fetched = {name.partition(":")[0] for name in map(str, signature.fetches)}
