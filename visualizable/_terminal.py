@@ -24,6 +24,12 @@ def in_bytes(size: int) -> str:
     return f"{size} B"
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    """Join the first few names, and count the rest."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def say(line: str, stream: TextIO) -> None:
     """Print one line, with control characters and whatever the stream cannot encode spelled out."""
     write(printable(line) + "\n", stream)

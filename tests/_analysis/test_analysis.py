@@ -23,8 +23,8 @@ def layer(x, width=4):
 
 
 def repeats(model):
-    tree = analysis_of(vz.view(model, SPEC)).tree
-    runs = [run.repeats for run in tree.repeats if not run.repeats[0][0].is_hidden]
+    analysis = analysis_of(vz.view(model, SPEC))
+    runs = [run.repeats for run in analysis.repeats if not run.repeats[0][0].is_hidden]
     return [[[part.path.partition("/")[2] for part in repeat] for repeat in run] for run in runs]
 
 

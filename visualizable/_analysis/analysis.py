@@ -14,6 +14,7 @@ from .flops import Counted
 from .layers import Layer, find_layers
 from .method_names import shown_types
 from .program import Op, Program
+from .repeats import Run, find_repeats
 from .roles import Roles, label_ops
 from .scope_tree import ScopeTree
 from .weights import find_weights
@@ -96,8 +97,13 @@ class Analysis:
 
     @cached_property
     def tree(self) -> ScopeTree:
-        """Arrange the ops and variables in scopes, with their totals and repeats."""
+        """Arrange the ops and variables in scopes, with their totals."""
         return ScopeTree(self)
+
+    @cached_property
+    def repeats(self) -> list[Run]:
+        """List the runs of the tree's parts that repeat. Outer runs come first."""
+        return find_repeats(self, self.tree.inside_out, self.tree.flops)[::-1]
 
     @cached_property
     def layers(self) -> Layer:

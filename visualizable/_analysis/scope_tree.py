@@ -1,4 +1,4 @@
-"""The table and the page both draw this tree of scopes, with these totals and these repeats."""
+"""The table and the page both draw this tree of scopes, with these totals."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from .._view.facts import Box
 from .flops import Cost, Counted, add_costs
 from .placement import PlacedVariable, Size, add_sizes, place_ops
 from .program import Op
-from .repeats import find_repeats
 from .roles import HIDDEN
 from .variable_kinds import KINDS, PARAM
 
@@ -65,17 +64,16 @@ class ScopeTree:
             self._part_at(placed.path.rpartition("/")[0]).variables.append(placed)
         #: These are the calls of other signatures. The total leaves their FLOPs out.
         self.apart = {self.homes[call] for call in analysis.other_signatures}
-        self._inside_out = list(self.root.walk())[::-1]
-        for part in self._inside_out:
+        #: This lists every part, each after its members.
+        self.inside_out = list(self.root.walk())[::-1]
+        for part in self.inside_out:
             _gather(part, analysis)
         self.flops = self.totals(analysis.flops)
-        #: These are the runs of parts that repeat. Outer runs come first.
-        self.repeats = find_repeats(analysis, self._inside_out, self.flops)[::-1]
 
     def totals(self, counted: Counted) -> dict[Part, Cost]:
         """Add up, for each part, the costs of the ops inside it."""
         totals: dict[Part, Cost] = {}
-        for part in self._inside_out:
+        for part in self.inside_out:
             own = counted.costs.get(part.op, Cost(0)) if part.op else Cost(0)
             inner = [totals[member] for member in part.members if member not in self.apart]
             totals[part] = add_costs([own, *inner]) if inner else own

@@ -66,14 +66,14 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def _version(self, request: Any) -> dict[str, str | None]:
         """Answer with a text that changes when a run's graph does, or None if there is no run."""
-        folder = self._runs.find().get(request.args.get("run", ""))
+        folder = self._runs.folders().get(request.args.get("run", ""))
         return {"version": folder and self._versions.of(folder)}
 
     def _data(self, request: Any) -> Any:
         """Answer a request for a run's graph or schedule with its data, or with an error."""
         run, show = request.args.get("run", ""), request.args.get("show", "graph")
         # The folder is looked up, so that a request can never name a path of its own.
-        folder = self._runs.find().get(run)
+        folder = self._runs.folders().get(run)
         if folder is None:
             return {"error": f"There is no run {run!r} with a graph."}
         asked = show, folder, self._versions.of(folder)

@@ -32,9 +32,13 @@ class Runs:
     def __init__(self, roots: list[Root], known_to_tensorboard: Callable[[], Container[str]]):
         self._roots, self._known = roots, known_to_tensorboard
 
+    def folders(self) -> dict[str, str]:
+        """Map the name of each run to its folder, with ours first. This reads no label."""
+        return {run.name: run.folder for run in sorted(self.walk())}
+
     def find(self) -> dict[str, str]:
         """Map the name of each run to its folder. The training graph is first, and then ours."""
-        found = {run.name: run.folder for run in sorted(self.walk())}
+        found = self.folders()
         training = labels.training_run({folder: labels.of_run(folder) for folder in found.values()})
         return dict(sorted(found.items(), key=lambda item: item[1] != training))
 

@@ -39,14 +39,16 @@ def compare_graphs(before: Analysis, after: Analysis) -> Report:
         findings, consequences = tuple(found.causes(deltas)), tuple(found.consequences(deltas))
     idle = tuple(_idle_variables(before, after))
     findings += (Finding("Variables that no op uses", None, None, idle),) * bool(idle)
+    figures = list(totals.totals(old, new)) if findings else []
     keys = totals.key_total(old, new)
-    renamed = [keys] if keys and keys.text != totals.AS_BEFORE else []
+    if keys and (findings or keys.text != totals.AS_BEFORE):
+        figures.append(keys)
     unseen = tuple(_beyond_the_graph(before, after))
     edits = other_edits(before.facts, after.facts, findings) if findings or unseen else ()
     return Report(
         findings,
         consequences,
-        totals=tuple(totals.totals(old, new) if findings else renamed),
+        totals=tuple(figures),
         notes=(*unseen, *_notes(old, new, seeds, bool(findings))),
         edits=tuple(edits),
         before=before,

@@ -15,16 +15,13 @@ AS_BEFORE = "as before"
 
 
 def totals(before: Side, after: Side) -> Iterator[Total]:
-    """Yield the totals of two sides that differ."""
+    """Yield the parameters and the FLOPs of two sides that differ."""
     everything = _parameters(before, KINDS), _parameters(after, KINDS)
     trainable = _parameters(before, [PARAM]), _parameters(after, [PARAM])
     yield _total("Parameters", *everything)
     if trainable != everything:
         yield _total("Trainable", *trainable)
     yield _total("FLOPs", _flops(before), _flops(after))
-    keys = key_total(before, after)
-    if keys is not None:
-        yield keys
 
 
 def _parameters(side: Side, kinds: Container[str]) -> tuple[int, bool]:

@@ -15,6 +15,7 @@ from .._analysis.scope_tree import Part
 from .._analysis.titles import title_of
 from .._analysis.variable_kinds import PARAM
 from .._tensorflow import attributes, structures
+from .._terminal import first_few
 from .op_functions import finished_functions
 
 _NO_VALUES = "There are no values: give `explore` example arrays, or a session and a feed_dict."
@@ -85,7 +86,7 @@ def pack(analysis: Analysis) -> dict[str, Any]:
         ],
         "repeats": [
             (run.is_chain, [[paths.add(part.path) for part in repeat] for repeat in run.repeats])
-            for run in tree.repeats
+            for run in analysis.repeats
         ],
         "boxes": {
             path: {
@@ -108,8 +109,7 @@ def _idle_notes(analysis: Analysis) -> list[str]:
     idle = {part.path: part.box.type for part in parts if part.box and part.box.kind == "module"}
     if not idle:
         return []
-    first, *others = idle
-    named = f"{first} and {len(others):,} more" if others else first
+    named = first_few(list(idle), 1)
     note = f"Layers that made no op are not drawn: {named}."
     if any("Dropout" in class_name for class_name in idle.values()):
         note += " Dropout makes none at inference, which is shown unless `training=True` is given."

@@ -44,7 +44,7 @@ def repeated_rows(analysis: Analysis) -> list[RepeatedRows]:
     """List the analysis's runs that have rows, outer ones first."""
     layers = {layer.part for layer in analysis.layers.walk()}
     found = []
-    for run in analysis.tree.repeats:
+    for run in analysis.repeats:
         repeats = [
             [inner.path for part in repeat for inner in part.walk() if inner in layers]
             for repeat in run.repeats
