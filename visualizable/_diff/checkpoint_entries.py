@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Iterable, Mapping, NamedTuple
 
-from .._tensorflow import structures
+from .._tensorflow import nodes, structures
 from .._tensorflow.checkpoint_index import Index, TensorType
 from .._tensorflow.live_objects import SLOT, VALUE
-from .._view.facts import Frame, Origin
+from .._view.facts import Origin
 
 
 class Entry(NamedTuple):
@@ -46,14 +46,6 @@ class Matched(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def origin_at(stack: tuple[Frame, ...], variable: str | None = None) -> Origin | None:
-    """Return the origin that a stack ends in, or None if it is empty."""
-    if not stack:
-        return None
-    last = stack[-1]
-    return Origin(last.file, last.line, last.function, variable, last.code, stack)
-
-
 def stored_keys(index: Index, noun: str = "the checkpoint") -> Keys:
     """List the entries of a checkpoint."""
     entries = [Entry(key, stated) for key, stated in index.types.items()]
@@ -83,8 +75,4 @@ def with_slots(entries: Iterable[Entry], candidates: Iterable[str]) -> dict[str,
 
 def fits(first: TensorType, second: TensorType) -> bool:
     """Say whether nothing that is known of two types differs."""
-    if first.shape is None or second.shape is None:
-        return first.dtype == second.dtype
-    sizes = zip(first.shape, second.shape)
-    is_alike = all(None in pair or pair[0] == pair[1] for pair in sizes)
-    return first.dtype == second.dtype and len(first.shape) == len(second.shape) and is_alike
+    return first.dtype == second.dtype and nodes.are_compatible(first.shape, second.shape)

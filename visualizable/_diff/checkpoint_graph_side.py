@@ -14,8 +14,8 @@ from .._tensorflow import checkpoint_files, object_graphs, saver_hooks, saver_ke
 from .._tensorflow.checkpoint_index import Index, TensorType
 from .._tensorflow.graph_variables import VARIABLE_OPS
 from .._tensorflow.saver_keys import Asked
-from .._view.facts import Origin
-from .checkpoint_entries import Entry, Keys, Matched, origin_at, with_object_slot, with_slots
+from .._view.facts import Origin, origin_at
+from .checkpoint_entries import Entry, Keys, Matched, with_object_slot, with_slots
 from .checkpoint_object_side import shared_names
 
 _REKEY = (

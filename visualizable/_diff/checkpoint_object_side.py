@@ -9,9 +9,9 @@ from .._naming import wiring
 from .._tensorflow import graph_variables, live_objects
 from .._tensorflow.checkpoint_index import Index, TensorType
 from .._tensorflow.live_objects import VALUE, Reached
-from .._view.facts import Facts, Origin
+from .._view.facts import Facts, Origin, origin_at
 from .._view.stacks import StackTable
-from .checkpoint_entries import Entry, Keys, Matched, origin_at, with_object_slot
+from .checkpoint_entries import Entry, Keys, Matched, with_object_slot
 
 _SAVE_COUNTER = "save_counter" + VALUE  # A `tf.train.Checkpoint` makes this when it needs it.
 _NOUN = "the model"

@@ -11,7 +11,7 @@ from .._analysis.placement import total_parameters
 from .._analysis.roles import HIDDEN
 from .._analysis.scope_tree import Part
 from .._naming.scopes import last_part
-from .._view.facts import Frame, Origin
+from .._view.facts import Frame, Origin, origin_at
 from .consequences import GRADIENTS, INITIALIZERS, SHAPES, UPDATES
 from .deltas import Delta, spelled_outputs
 from .many_ops import summed_up
@@ -50,7 +50,7 @@ class Findings:
         self._later = statements.counterparts()
         self._earlier = {new: old for old, new in self._later.items()}
         self._whole = {side: _unmatched_parts(side) for side in (before, after)}
-        self._origins: dict[Hashable, Origin] = {}
+        self._origins: dict[Hashable, Origin | None] = {}
         self._alike = {side: _count_scopes(side) for side in (before, after)}
 
     def causes(self, deltas: Sequence[Delta]) -> Iterator[Finding]:
@@ -204,9 +204,7 @@ class Findings:
         side = self._before if subject not in side.by_op else side
         row, variable = side.analysis.source_of(subject), subject.leading_back().node.variable
         if row is not None and (side, row, variable) not in self._origins:
-            stack = side.analysis.facts.stack(row)
-            file, line, function, code = stack[-1]
-            self._origins[side, row, variable] = Origin(file, line, function, variable, code, stack)
+            self._origins[side, row, variable] = origin_at(side.analysis.facts.stack(row), variable)
         old, new = (vertex.op.name if vertex else None for vertex in (delta.old, delta.new))
         origin = self._origins.get((side, row, variable))
         return Difference(delta.kind, old, new, origin, tuple(delta.details), delta.follows)

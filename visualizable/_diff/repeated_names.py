@@ -8,15 +8,15 @@ from collections import defaultdict
 from typing import Mapping, Sequence
 
 from .._naming.spelling import stem
+from .._terminal import first_few
 
 _MOST_NAMED = 3
 _NUMBER = re.compile(r"_?\d+")
 
 
 def some(names: Sequence[str]) -> str:
-    """Join the first few names, and count the rest."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    """Join as many names as a line of the report shows, and count the rest."""
+    return first_few(names, _MOST_NAMED)
 
 
 def pattern(name: str) -> str:

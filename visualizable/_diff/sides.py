@@ -12,6 +12,7 @@ from .._analysis.variable_kinds import OPTIMIZER
 from .._hindsight.grouping import may_be_range
 from .._naming.gradient_paths import gradient_scopes
 from .._tensorflow import nodes, settings
+from .._tensorflow.node_edits import data_inputs
 from .._view.facts import Output, Variable
 from .name_texts import NameTexts
 
@@ -168,7 +169,7 @@ class Side:
         arguments = {arg.name: number for number, arg in enumerate(function.signature.input_arg)}
         by_name = {vertex.op.proto.name: vertex for vertex in body}
         for vertex in body:
-            read = [arguments.get(text) for text in vertex.op.proto.input if text[0] != "^"]
+            read = [arguments.get(text) for text in data_inputs(vertex.op.proto)]
             if any(number is not None for number in read):
                 vertex.settings["arguments"] = str(read).replace("None", "-")
         for slot, arg in enumerate(function.signature.output_arg, len(dataset.inputs)):

@@ -13,7 +13,7 @@ from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._analysis.running_order import handed_on, next_values
 from .._tensorflow import copies, effects, structures
-from .._view.facts import Origin
+from .._view.facts import Origin, origin_at
 from . import bad_elements
 from .culprits import same_element
 from .probing import Event
@@ -132,12 +132,8 @@ def _turns(analysis: Analysis, event: Event) -> str:
 
 
 def _origin(analysis: Analysis, op: Op) -> Origin | None:
-    stack = analysis.stack_of(op)
-    if not stack:
-        return None
     is_own = op.node.forward is None and op.node.stack == analysis.source_of(op)
-    variable, last = (op if is_own else op.leading_back()).node.variable, stack[-1]
-    return Origin(last.file, last.line, last.function, variable, last.code, stack)
+    return origin_at(analysis.stack_of(op), (op if is_own else op.leading_back()).node.variable)
 
 
 def _input(analysis: Analysis, element: Element, position: int) -> str:

@@ -15,7 +15,7 @@ from .._analysis import flow, state
 from .._analysis.analysis import Analysis
 from .._analysis.program import Port
 from .._tensorflow import copies, tracing
-from .._tensorflow.node_edits import node_name
+from .._tensorflow.graph_names import op_of
 from .._tensorflow.probes import SingleOps
 from . import snapshots
 from .bad_elements import has_bad, is_bad
@@ -61,7 +61,7 @@ def search_results(
     graph = StepGraph(analysis, given)
     step = Step(graph, with_effects(analysis, results), given)
     blocked = step.blocked() if may_skip else {}
-    runnable = [at for at, name in step.fetches.items() if node_name(name) not in blocked]
+    runnable = [at for at, name in step.fetches.items() if op_of(name) not in blocked]
     if blocked and runnable:
         step = Step(graph, runnable, given)
     step.require_all()

@@ -12,8 +12,8 @@ from .._analysis.control import Key
 from .._analysis.program import Op
 from .._analysis.running_order import handed_on
 from .._tensorflow import node_edits, nodes, probes
+from .._tensorflow.graph_names import op_of
 from .._tensorflow.graph_variables import dtype_name
-from .._tensorflow.node_edits import node_name
 from .bad_elements import has_bad
 from .step import Step
 
@@ -75,7 +75,7 @@ class Probes:
             self._bodies.setdefault(op.body, {})[op.proto.name] = op
         top = {op.name: op for op in step.needed if step.graph.holder(op) is op}
         added = self._add(graph_def.node, top, is_top=True)
-        results = map(node_name, step.fetches.values())
+        results = map(op_of, step.fetches.values())
         #: A run must fetch these probes. Each of the others is waited for by what follows its op.
         self.targets = [added[name] for name in results if name in added]
 
@@ -91,7 +91,7 @@ class Probes:
                 added.update({node.name: made[-1].name} if made else {})
                 new += made
         for node in own:
-            earlier = dict.fromkeys(map(node_name, node.input))
+            earlier = dict.fromkeys(map(op_of, node.input))
             node.input.extend(f"^{added[name]}" for name in earlier if name in added)
         protos.extend(new)
         return added
@@ -120,7 +120,7 @@ class Probes:
     def _probe_write(self, node: Any, op: Op, names: set[str], is_top: bool) -> list[Any]:
         """Report an op's variables from just before it and just after it, with its other inputs."""
         changed, inputs = state.changed_inputs(op), _numeric_inputs(node)
-        waits = [f"^{name}" for name in dict.fromkeys(map(node_name, node.input)) if name in names]
+        waits = [f"^{name}" for name in dict.fromkeys(map(op_of, node.input)) if name in names]
         copied = []
         for position in changed:
             inputs[position] = None

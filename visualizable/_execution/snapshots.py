@@ -14,7 +14,7 @@ import numpy as np
 from .._analysis import flow, state
 from .._analysis.program import Op, Port
 from .._tensorflow import copies, node_edits, nodes
-from .._tensorflow.node_edits import node_name
+from .._tensorflow.graph_names import op_of
 from .._tensorflow.user_state import Table
 from .step import Step
 
@@ -48,7 +48,7 @@ def _rewire_handle(
 ) -> None:
     for name in set(followers[variable]) - later:
         node = step.graph.nodes[name]
-        if node_edits.is_plain_read(node) and node_name(node.input[0]) == variable:
+        if node_edits.is_plain_read(node) and op_of(node.input[0]) == variable:
             step.graph.nodes.update({new.name: new for new in node_edits.read_from(node, fed)})
 
 
@@ -88,5 +88,5 @@ def skip_unread_writes(step: Step, wanted: list[Op]) -> None:
             node = graph.nodes[write.name]
             changed = state.changed_inputs(write)
             others = (name for at, name in enumerate(node.input) if at not in changed)
-            waits = dict.fromkeys(f"^{node_name(name)}" for name in others)
+            waits = dict.fromkeys(f"^{op_of(name)}" for name in others)
             node.CopyFrom(node_edits.new(node.name, "NoOp", waits))

@@ -9,7 +9,8 @@ from .._analysis import flow, state
 from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._errors import VisualizableError
-from .._tensorflow import copies, node_edits, runtime_errors
+from .._tensorflow import copies, runtime_errors
+from .._tensorflow.graph_names import op_of
 from .._tensorflow.user_state import Table
 from . import run_plan
 from .given import Given
@@ -97,7 +98,7 @@ class Step:
     def feeds(self, copy: copies.Copy, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return those of some values that a copy takes, by its names for the tensors."""
         renamed = {self.graph.tensor(name): value for name, value in values.items()}
-        return {name: renamed[name] for name in renamed if node_edits.node_name(name) in copy.names}
+        return {name: renamed[name] for name in renamed if op_of(name) in copy.names}
 
     def written(self) -> list[Op]:
         """List the variables that the results change."""

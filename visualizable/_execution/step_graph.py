@@ -9,7 +9,7 @@ from .._analysis.analysis import Analysis
 from .._analysis.inlining import inline_calls, is_inlined, runnable_graph
 from .._analysis.program import Op, Port
 from .._tensorflow import copies, node_edits, nodes
-from .._tensorflow.node_edits import node_name
+from .._tensorflow.graph_names import op_of
 from . import harmless
 from .given import Given
 
@@ -112,21 +112,19 @@ class StepGraph:
 
     def before(self, names: Iterable[str]) -> set[str]:
         """Return the names of the nodes that must run for some tensors or nodes."""
-        return flow.reach(
-            map(node_name, names), lambda name: map(node_name, self.nodes[name].input)
-        )
+        return flow.reach(map(op_of, names), lambda name: map(op_of, self.nodes[name].input))
 
     def followers(self) -> dict[str, list[str]]:
         """Map the name of each node to those of the nodes that read it or wait for it."""
         found: dict[str, list[str]] = {name: [] for name in self.nodes}
         for name, node in self.nodes.items():
             for reference in node.input:
-                found[node_name(reference)].append(name)
+                found[op_of(reference)].append(name)
         return found
 
     def needed(self, names: Iterable[str]) -> set[Op]:
         """Return the ops that do any work for some tensors or nodes, also inside functions."""
-        kept = self.before(names) - set(map(node_name, self._placeholders.values()))
+        kept = self.before(names) - set(map(op_of, self._placeholders.values()))
         ops = (op for op in self.analysis.program.ops if self.holder(op).name in kept)
         return {op for op in ops if not self.is_silenced(op)} - self._unused
 

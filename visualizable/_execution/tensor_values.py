@@ -15,7 +15,7 @@ from .._errors import VisualizableError, VisualizableWarning, own_fault
 from .._naming.scopes import nearest_path
 from .._progress import progress
 from .._tensorflow import copies, nodes, runtime_errors
-from .._tensorflow.node_edits import node_name
+from .._tensorflow.graph_names import op_of
 from . import bad_spots, nan_flag, nan_search, plane_axes, previews, run_plan, snapshots
 from .given import Given, LiveOps, by_user
 from .start import CannotRun, Start
@@ -165,10 +165,10 @@ class TensorValues:
     def _held(self, tensor: str, before: Mapping[str, Any]) -> Any:
         """Return a variable's value for it and its plain reads, which so need no second copy."""
         graph = self._step.graph
-        node = graph.nodes[node_name(graph.tensor(tensor))]
+        node = graph.nodes[op_of(graph.tensor(tensor))]
         while node.op == "Identity":
-            node = graph.nodes[node_name(node.input[0])]
-        own = f"{node_name(tensor)}/_before:0"
+            node = graph.nodes[op_of(node.input[0])]
+        own = f"{op_of(tensor)}/_before:0"
         return before.get(own if own in before else f"{node.name}:0")
 
     def _fetch(self, copy: copies.Copy, wanted: list[Op], before: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from .._naming.scopes import join
 from .._naming.spelling import stem
 from .._record.openers import PlannedBox
 from .cuts import cut_into_ranges
-from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, unused_name
+from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, range_name
 from .prefixes import group_by_prefix
 from .siblings import Siblings, find_siblings
 from .tree import TreeOp
@@ -105,6 +105,5 @@ def _ranges(siblings: Siblings, inputs: set[str]) -> dict[str, str]:
     for cut in cut_into_ranges(siblings):
         run = [child for child in cut if child not in inputs]
         if 1 < len(run) < len(siblings.readers):
-            name = f"{run[0].partition('-')[0]}-{run[-1].rpartition('-')[2]}"
-            groups.update(dict.fromkeys(run, unused_name(name, taken)))
+            groups.update(dict.fromkeys(run, range_name(run, taken)))
     return groups

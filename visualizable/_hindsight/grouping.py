@@ -88,7 +88,7 @@ def _ranges(parts: Children) -> dict[str, str]:
             break
         for chunk in _chunks(members):
             first, last = (part[len(name) + 1 :] or "0" for part in (chunk[0], chunk[-1]))
-            ranges.update(dict.fromkeys(chunk, unused_name(f"{name}_{first}-{last}", taken)))
+            ranges.update(dict.fromkeys(chunk, _unused_name(f"{name}_{first}-{last}", taken)))
             count -= len(chunk) - 1
     staying = _bulk(parts) - ranges.keys() if count > MOST_CHILDREN else set()
     moving = [part for part in parts if part not in staying]
@@ -96,8 +96,7 @@ def _ranges(parts: Children) -> dict[str, str]:
     while len(level) + len(staying) > MOST_CHILDREN:
         around = {}
         for chunk in _chunks(level):
-            name = f"{chunk[0].partition('-')[0]}-{chunk[-1].rpartition('-')[2]}"
-            around.update(dict.fromkeys(chunk, unused_name(name, taken)))
+            around.update(dict.fromkeys(chunk, range_name(chunk, taken)))
         for part in moving:
             inner = ranges.get(part, "")
             ranges[part] = join(around[inner.partition("/")[0] or part], inner)
@@ -117,6 +116,11 @@ def _bulk(parts: Children) -> set[str]:
     return {part for part in parts if 2 * sizes[part] > total}
 
 
+def range_name(members: list[str], taken: set[str]) -> str:
+    """Name a range after its first and last members, which may be ranges themselves."""
+    return _unused_name(f"{members[0].partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
+
+
 def may_be_range(scope: str, member: str) -> bool:
     """Say whether a scope is spelled as a range that begins with this member of it."""
     start, dash, _ = scope.partition("-")
@@ -130,7 +134,7 @@ def _chunks(parts: list[str]) -> Iterator[list[str]]:
     return (parts[start : start + size] for start in range(0, len(parts), size))
 
 
-def unused_name(name: str, taken: set[str]) -> str:
+def _unused_name(name: str, taken: set[str]) -> str:
     """Take a legal name for a range that no child has, ignoring case as TensorFlow does."""
     name = name.lstrip("_.-") or "ops"
     while name.lower() in taken:

@@ -7,7 +7,7 @@ from typing import Any, Hashable, NamedTuple, Optional, Sequence
 from .._analysis.program import Op, Port, Program
 from .._analysis.running_order import handed_on, varies
 from .._naming.gradient_paths import forward_name
-from .._tensorflow import error_text, failed_runs, structures
+from .._tensorflow import error_text, failed_runs, node_edits, structures
 from .._tensorflow.failed_runs import FailedRun, RefusedFeed, RefusedOp
 from .._view.building import view_of_graph
 from .._view.contents import Contents
@@ -152,7 +152,7 @@ def _ports_of(graph: Any, tensors: Sequence[Any]) -> tuple[Program, list[Port]]:
 
 def _ports_into(op: Op) -> Ports:
     """List an op's inputs, with None for each argument of a dataset's function."""
-    references = [reference for reference in op.proto.input if reference[0] != "^"]
+    references = node_edits.data_inputs(op.proto)
     if len(references) == len(op.inputs):
         return op.inputs
     # In a function, only the reference to an argument has no colon.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import sys
 import warnings
-from typing import Any, Hashable, Iterable, Iterator
+from typing import Any, Hashable, Iterator, Sequence
 
 from .._errors import VisualizableWarning, own_fault
 from .._record.record import notes_of, traces_reported
 from .._source.include import Include
 from .._tensorflow import export, failed_runs, run_hooks, traced_calls
-from .._terminal import say, say_beside_script
+from .._terminal import say_beside_script
 from .._view.building import view_of_graph
 from .._view.contents import Contents
 from .citations import Citations
@@ -75,9 +75,7 @@ class Messages:
 
     def _about_to_run(self, graph: Any) -> None:
         try:  # This runs at each step, for which a context manager would be too slow.
-            lines = self._leaks.about_to_run(graph)
-            if lines:
-                self._say(lines)
+            self._say(self._leaks.about_to_run(graph))
         except Exception as error:
             self._warn(error)
 
@@ -113,10 +111,9 @@ class Messages:
             self._has_warned = True
             self._say([f"a message about your script was lost; {own_fault(error)}."])
 
-    def _say(self, lines: Iterable[str]) -> None:
-        with contextlib.suppress(OSError, ValueError):  # The script may have closed stderr.
-            for position, line in enumerate(lines):
-                say(line if position else f"visualizable: {line}", sys.stderr)
+    def _say(self, lines: Sequence[str]) -> None:
+        if lines:
+            say_beside_script(f"visualizable: {lines[0]}", *lines[1:])
 
 
 @contextlib.contextmanager

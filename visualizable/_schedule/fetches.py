@@ -8,6 +8,7 @@ from .._analysis import flow, outputs
 from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._errors import VisualizableError
+from .._terminal import first_few
 from .._view.script_steps import ScriptStep
 
 NO_VALUES = ("resource", "variant")
@@ -25,9 +26,7 @@ class Fetched(NamedTuple):
 
 def listed(names: Iterable[str]) -> str:
     """Join some names for a note, and count those that are too many to show."""
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return first_few(list(dict.fromkeys(names)), _MOST_NAMED)
 
 
 def spelled(ports: Iterable[Port]) -> str:

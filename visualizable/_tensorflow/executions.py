@@ -62,6 +62,11 @@ class Signature:
         """Return the live graph, or None once it is gone. A function's is that of its trace."""
         return self._graph()
 
+    @property
+    def returns_tensor(self) -> bool:
+        """Say whether a tensor is fetched, as it is not by an initializer or a restore."""
+        return any(":" in name for name in self.fetches)
+
 
 class Execution:
     """Stands for one run. A listener may set the two `wants_` attributes before it happens.

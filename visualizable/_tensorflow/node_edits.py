@@ -8,6 +8,7 @@ from typing import Any, Iterable, Sequence
 import tensorflow.compat.v1 as tf
 
 from . import nodes
+from .graph_names import op_of
 
 
 def new(name: str, op_type: str, inputs: Iterable[str], **dtypes: Any) -> Any:
@@ -40,11 +41,6 @@ def table(name: str, keys: int, values: int, shape: Sequence[Any], is_written: b
     return node
 
 
-def node_name(reference: str) -> str:
-    """Return the name of the node that an input refers to."""
-    return reference.lstrip("^").partition(":")[0]
-
-
 def data_inputs(node: Any) -> list[str]:
     """List a node's inputs, but for those that it only waits for."""
     return [reference for reference in node.input if reference[0] != "^"]
@@ -59,7 +55,7 @@ def silence(node: Any, waits_for_data: bool) -> None:
     """Make a node that only reports or checks do nothing, but keep its place in the order."""
     data = data_inputs(node)
     outputs = [dtype for _, dtype in nodes.output_types(node)]
-    waits = controls(node) + [f"^{node_name(name)}" for name in data if waits_for_data]
+    waits = controls(node) + [f"^{op_of(name)}" for name in data if waits_for_data]
     if not outputs:
         node.CopyFrom(new(node.name, "NoOp", waits))
     elif "Summary" in node.op:

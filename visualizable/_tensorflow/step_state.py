@@ -16,6 +16,7 @@ import tensorflow.compat.v1 as tf
 from . import effects, graph_variables, private, user_state
 from .executions import Execution, Signature
 from .global_stack_hooks import patched
+from .graph_names import op_of
 
 Values = Dict[Hashable, Any]  # These are the variables' arrays, by the keys of a `StepState`.
 _WRITING = re.compile(r"(_strided_slice_)?assign(_add|_sub)?|(batch_)?scatter_\w+")
@@ -76,7 +77,7 @@ class EagerState(StepState):
     def knows(self, execution: Execution) -> bool:
         signature, values = execution.signature, execution.values
         return super().knows(execution) and all(
-            self._keys[signature][_op_of(signature.feeds[at])] == id(values[at])
+            self._keys[signature][op_of(signature.feeds[at])] == id(values[at])
             for at in signature.passed
         )
 
@@ -89,7 +90,7 @@ class EagerState(StepState):
             if hasattr(part, "_handle")
         ]
         by_handle = {id(variable.handle): variable for variable in known}
-        handles = zip(map(_op_of, signature.feeds), map(id, values))
+        handles = zip(map(op_of, signature.feeds), map(id, values))
         keys = {name: key for name, key in handles if key in by_handle}
         self._variables[signature] = {key: by_handle[key] for key in keys.values()}
         self._keys[signature] = dict(keys.items())
@@ -110,10 +111,6 @@ class _Readable(NamedTuple):
     handle: Any
     dtype: Any
     variable: Any  # TensorFlow 1.15 frees the value along with this object, where it is known.
-
-
-def _op_of(tensor: str) -> str:
-    return tensor.partition(":")[0]
 
 
 def is_resource(value: Any) -> bool:

@@ -9,6 +9,7 @@ from .._diff.formats import as_message
 from .._diff.report import Report
 from .._run.citations import Citations, shortened
 from .._source.one_line import code_on_one_line
+from .._terminal import first_few
 from .._view.facts import Frame
 from .comparison import Comparison
 from .notes import EAGER_STEP, MOST_CALLS, REPEATS, STEP, TrialNotes
@@ -103,9 +104,7 @@ def _by_statement(rows: Iterable[tuple[Frame | None, str, str]]) -> Iterator[str
 
 
 def _some(names: list[str]) -> str:
-    names = sorted(set(names))
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(sorted(set(names)), _MOST_NAMES)
 
 
 def _place(at: Frame | None) -> str:

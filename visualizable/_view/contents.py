@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 from .._errors import VisualizableError
 from .._tensorflow import error_text
 from .callers import leading_back
-from .facts import SIGNATURE, Box, Facts, Origin
+from .facts import SIGNATURE, Box, Facts, Origin, origin_at
 from .op_index import KINDS, Found, OpIndex
 
 if TYPE_CHECKING:  # `where` looks ops up without importing TensorFlow.
@@ -79,9 +79,9 @@ class Contents:
     def origin(self, found: Found) -> Origin:
         """Return the statement that made an op, or for a gradient op its forward op."""
         node, stack = leading_back(found.node, found.among), self.index.stack_of(found)
-        if stack:
-            last = stack[-1]
-            return Origin(last.file, last.line, last.function, node.variable, last.code, stack)
+        origin = origin_at(stack, node.variable)
+        if origin is not None:
+            return origin
         if self.is_saved_without_source:
             raise VisualizableError(
                 f"{self.path}: a saved graph has no source lines; "

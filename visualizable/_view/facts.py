@@ -38,6 +38,14 @@ class Origin:
     stack: tuple[Frame, ...]  # outermost first, and ending with this statement
 
 
+def origin_at(stack: tuple[Frame, ...], variable: str | None = None) -> Origin | None:
+    """Return the origin that a stack ends in, or None if it is empty."""
+    if not stack:
+        return None
+    last = stack[-1]
+    return Origin(last.file, last.line, last.function, variable, last.code, stack)
+
+
 class Output(NamedTuple):
     """This is the dtype and static shape of one output of an op."""
 

@@ -9,7 +9,7 @@ import time
 from typing import Any, Sequence
 
 from .._collector import collector_paused
-from .._files import all_or_nothing, files_at, make_folder, write_whole
+from .._files import all_or_nothing, files_at, make_folder, write_text, write_whole
 from .._progress import progress
 from .._tensorflow import event_files, graph_files
 from .._tensorflow.nodes import SHAPES
@@ -61,9 +61,7 @@ def write_steps(folder: str, steps: Sequence[script_steps.ScriptStep]) -> None:
     """Replace the script's steps in a stored view, which is far quicker than storing it again."""
     path = os.path.join(folder, FACTS_FILE)
     document = {**documents.load(path), "script_steps": steps}
-    data = json.dumps(document, separators=(",", ":")).encode("ascii")
-    with all_or_nothing(folder) as made:
-        write_whole(path, lambda partial: files_at(partial).write(partial, data), made)
+    write_text(path, json.dumps(document, separators=(",", ":")))
 
 
 def _run_folder(logdir: str) -> str:

@@ -122,8 +122,8 @@ def _may_be_step(execution: Execution) -> bool:
     fed = map(graph.as_graph_element, signature.feeds)
     # A saver is fed a file's name, in place of a default.
     is_fed = any(given.dtype.name != "string" or given.op.type == "Placeholder" for given in fed)
-    computes = any(":" in name for name in signature.fetches)
-    return bool(_batches(signature) or computes and (is_fed or signature.effects.drawn))
+    computes = signature.returns_tensor and (is_fed or signature.effects.drawn)
+    return bool(_batches(signature) or computes)
 
 
 def _batches(signature: Signature) -> list[str]:

@@ -57,7 +57,7 @@ class StepCounter:
             self.count, self.trains = self.count * self.trains + 1, True
             self._calls.clear()
             return self.count
-        if self.trains or signature.effects.fills_queue or not _computes(signature):
+        if self.trains or signature.effects.fills_queue or not signature.returns_tensor:
             return None
         if len(self._calls) > _MOST_COUNTED:
             self._calls = Counter(dict(self._calls.most_common(_MOST_COUNTED // 2)))
@@ -74,8 +74,3 @@ class StepCounter:
             ops = effects.needed_ops(signature.graph, signature.fetches, signature.feeds)
             self._accumulating[signature] = any(gradient_scopes(op.name) for op in ops)
         return self.count * self.trains + 1 if self._accumulating[signature] else None
-
-
-def _computes(signature: Signature) -> bool:
-    """Say whether an execution returns a tensor, which an initializer or a restore does not."""
-    return any(":" in name for name in signature.fetches)

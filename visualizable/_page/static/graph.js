@@ -111,7 +111,7 @@ export function reachable(ops, following) {
   return found;
 }
 
-const isBackward = (op) => op.role === "gradient" || op.role === "update";
+export const isBackward = (op) => op.role === "gradient" || op.role === "update";
 export const isWeight = (op) => op.role === "variable" || op.role === "read";
 
 /**

@@ -1,6 +1,7 @@
 /** Finds and ranks the ops and scopes that a search's words describe. */
 
 import { lastPart } from "./dom.js";
+import { isBackward } from "./graph.js";
 import { isDetail } from "./tree.js";
 
 /**
@@ -85,7 +86,7 @@ function listEntries({ tree, graph, boxes }, data) {
   };
   tree.root.members.forEach(visit);
   for (const op of graph.ops) {
-    const aside = isDetail(op) ? 2 : Number(["gradient", "update"].includes(op.role));
+    const aside = isDetail(op) ? 2 : Number(isBackward(op));
     add(op.name, tree.homes.get(op), op, aside);
   }
   return entries;

@@ -2,7 +2,7 @@
 
 import { lastPart, parentPath } from "./dom.js";
 import { foldRepeats } from "./folds.js";
-import { isWeight } from "./graph.js";
+import { isBackward, isWeight } from "./graph.js";
 
 /**
  * @typedef {object} Unit A scope, or an op.
@@ -148,7 +148,7 @@ function kindOfLink(from, to) {
 /** Notes what each unit holds: how many leaves, how many of the model, its last op and any change. */
 function addTotals(unit, scopes) {
   unit.size = Number(!unit.members.length && unit.op !== null);
-  unit.model = unit.size && Number(unit.op.role !== "gradient" && unit.op.role !== "update");
+  unit.model = unit.size && Number(!isBackward(unit.op));
   unit.last = unit.op;
   unit.holdsChange = unit.own.some((op) => op.change);
   unit.scope = scopes.get(unit.name);
