@@ -1,23 +1,37 @@
-# `make demo` and `make test` set up all that they need, in $(VENV).
+# Each target sets up all that it needs, in $(VENV).
 PYTHON ?= python3
 VENV ?= .venv
-# On TensorFlow 2, the tested models need tf-keras of the same version.
-TENSORFLOW ?= tensorflow tf-keras
-MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
 PORT ?= 6006
-# The folders or files to test. By default it is all of them.
+# The folders or files to test, or other arguments for pytest. By default it is all of them.
 TESTS ?=
-BIN = $(VENV)/bin
-PIP = $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint benchmark pictures browser clean
+BIN = $(VENV)/bin
+# An environment that exists keeps its Python.
+VERSION := $(shell $(or $(wildcard $(BIN)/python),$(PYTHON)) -c \
+	'import sys; print("%d.%d" % sys.version_info[:2])')
+CONSTRAINTS ?= constraints/python-$(VERSION).txt
+# Unlike pip's options, these variables also reach the environments in which it builds packages.
+PIP = PIP_CONSTRAINT=$(CONSTRAINTS) PIP_BUILD_CONSTRAINT=$(CONSTRAINTS) \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check
+MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
+# A file's tests stay in one worker, so that its fixtures are built once.
+PYTEST = $(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test test-all test-setup lint benchmark pictures browser constraints clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 	$(BIN)/python examples/show.py logs $(PORT)
 
-test: $(VENV)/.tests browser
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(TESTS)
+test: test-setup
+	$(PYTEST) -m "not slow" $(TESTS)
+
+test-all: test-setup
+	$(PYTEST) $(TESTS)
+
+# Under PYTHONDONTWRITEBYTECODE, each process of a test would otherwise compile the package again.
+test-setup: $(VENV)/.tests browser
+	@$(BIN)/python -m compileall -q visualizable
 
 lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
@@ -51,14 +65,22 @@ browser: $(VENV)/.tests
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y chromium >/dev/null; \
 	else $(BIN)/python -m playwright install chromium; fi
 
-$(VENV)/.installed: setup.cfg
-	$(PYTHON) -m venv $(VENV)
-	$(PIP) --upgrade pip
-	$(PIP) $(TENSORFLOW) --editable .
+constraints:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet --disable-pip-version-check --upgrade uv
+	constraints/renew .venv-uv/bin/uv
+
+constraints/python-%.txt:
+	$(error Python $* has no pinned TensorFlow. Choose 3.7 or 3.9 to 3.14, as in PYTHON=python3.13)
+
+$(VENV)/.installed: setup.cfg $(CONSTRAINTS)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(PIP) pip
+	$(PIP) --editable ".[tensorflow]"
 	touch $@
 
 $(VENV)/.tests: $(VENV)/.installed
-	$(PIP) $(TENSORFLOW) --editable ".[test]"
+	$(PIP) --editable ".[test]"
 	$(PIP) --no-deps $(MODELS)
 	touch $@
 
@@ -67,9 +89,9 @@ $(VENV)/.lint: $(VENV)/.installed
 	touch $@
 
 # Only linting needs Node.
-node_modules: package.json
-	npm install --silent --no-audit --no-fund --no-package-lock
+node_modules: package.json package-lock.json
+	npm ci --silent --no-audit --no-fund
 	touch $@
 
 clean:
-	rm -rf $(VENV) node_modules build dist logs visualizable/*.egg-info
+	rm -rf $(VENV) .venv-uv node_modules build dist logs visualizable/*.egg-info
