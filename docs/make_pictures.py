@@ -15,7 +15,8 @@ sys.path.insert(0, str(DOCS.parent / "benchmarks"))
 from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
 from support import browser  # noqa: E402
 import numpy as np  # noqa: E402
-from support.helpers import decorate_everything, python  # noqa: E402
+from support.helpers import decorate_everything  # noqa: E402
+from support.processes import cold_python  # noqa: E402
 
 import visualizable as vz  # noqa: E402
 
@@ -75,7 +76,7 @@ def bert_training() -> None:
 def keras_unet() -> None:
     with tempfile.TemporaryDirectory() as logdir:
         script = DOCS.parent / "examples" / "keras_unet.py"
-        python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
+        cold_python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
         photograph(logdir, "keras-unet", ["unet", "unet/residual", "metrics"], (1300, 1500))
 
 

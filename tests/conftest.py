@@ -1,14 +1,14 @@
+"""What all tests share. TensorFlow is imported late, since xdist's controller does not need it."""
+
+import gc
 import os
+
+import pytest
+import support  # noqa: F401  (chooses tf-keras, which must precede TensorFlow's import)
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # on by default on some processors, and it renames ops
-
-from support import models  # noqa: E402, F401, I001  (chooses tf-keras, which must precede TensorFlow's import)
-import pytest  # noqa: E402
-import tensorflow.compat.v1 as tf  # noqa: E402
-from support import browser  # noqa: E402
-
-tf.logging.set_verbosity(tf.logging.ERROR)
+gc.set_threshold(20_000)  # Beside TensorFlow's objects, the default costs a tenth of the time.
 
 
 def pytest_configure(config):
@@ -16,18 +16,37 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::visualizable.VisualizableWarning")
 
 
+def pytest_itemcollected(item):
+    """Leave the tests of pages to `make test-all`, but for the few that are marked `quick`."""
+    if "page" in item.fixturenames and not item.get_closest_marker("quick"):
+        item.add_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quiet_tensorflow():
+    import tensorflow.compat.v1 as tf
+
+    tf.logging.set_verbosity(tf.logging.ERROR)
+
+
 @pytest.fixture
 def graph():
+    import tensorflow.compat.v1 as tf
+
     with tf.Graph().as_default() as graph:
         yield graph
 
 
 @pytest.fixture
 def x(graph):
+    import tensorflow.compat.v1 as tf
+
     return tf.placeholder(tf.float32, [2, 4], name="input")
 
 
 @pytest.fixture(scope="module")
 def page():
+    from support import browser
+
     with browser.chromium() as page:
         yield page

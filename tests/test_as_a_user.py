@@ -3,12 +3,12 @@
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.helpers import ROOT, needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import PINNED, ROOT, cold_python, python
 
 import visualizable as vz
 
@@ -24,7 +24,7 @@ def written_names(logdir):
 def test_the_readmes_example_runs_as_pasted_and_gives_the_names_in_its_comments(tmp_path):
     example = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
     (tmp_path / "pasted.py").write_text(example)
-    python("pasted.py", cwd=tmp_path)
+    cold_python("pasted.py", cwd=tmp_path)
     promised = re.findall(r"# (\S+)$", example, re.MULTILINE)
     assert len(promised) == 4 and set(promised) <= set(written_names(tmp_path / "logs"))
 
@@ -42,10 +42,13 @@ def test_the_quickstart_in_tensorboard(tmp_path):
         assert labels["layer/" + variable] == variable
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_an_unedited_keras_script_in_tensorboard(tmp_path):
     script = ROOT / "examples" / "keras_unet.py"
-    python("-m", "visualizable", "run", script, cwd=tmp_path, env={"TF_USE_LEGACY_KERAS": None})
+    cold_python(
+        "-m", "visualizable", "run", script, cwd=tmp_path, env={"TF_USE_LEGACY_KERAS": None}
+    )
     with browser.tensorboard(tmp_path / "logs") as url, browser.chromium() as page:
         browser.open_graph(page, url)
         for scope in ("unet", "metrics"):
@@ -73,6 +76,7 @@ def test_the_training_example(tmp_path):
     assert saved["Variable_2"] == [32, 2]
 
 
+@pytest.mark.slow
 def test_the_example_that_finds_the_slowest_line(tmp_path):
     said = python(ROOT / "examples" / "slowest_line.py", cwd=tmp_path).stdout
     assert "Total Parameters: 83,456" in said
@@ -80,6 +84,7 @@ def test_the_example_that_finds_the_slowest_line(tmp_path):
     assert {path.name for path in tmp_path.glob("logs/*")} == {"explorer.html", "schedule.html"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installing(tmp_path, source):
     project, site, elsewhere = tmp_path / "project", tmp_path / "site", tmp_path / "elsewhere"
@@ -94,32 +99,21 @@ def test_installing(tmp_path, source):
     ):
         shutil.copy(ROOT / file, project)
     if source == "wheel":
-        python("-m", "build", "--wheel", cwd=project)
+        cold_python("-m", "build", "--wheel", cwd=project, env=PINNED)
         (requirement,) = (project / "dist").glob("*.whl")
     else:
         git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for command in (["init"], ["add", "."], ["commit", "-m", "test"]):
             subprocess.run(git + command, cwd=project, check=True, capture_output=True)
         requirement = "git+" + project.as_uri()
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--target",
-            str(site),
-            str(requirement),
-        ],
-        check=True,
-    )
+    install = "-m", "pip", "install", "--no-deps", "--target", site, requirement
+    cold_python(*install, cwd=tmp_path, env={**PINNED, "PYTHONPATH": None})
     elsewhere.mkdir()
     installed = {"cwd": elsewhere, "env": {"PYTHONPATH": str(site)}}
     script = f"import runpy, visualizable; runpy.run_path({str(QUICKSTART)!r}, None, '__main__'); print(visualizable)"
-    assert str(site) in python("-c", script, **installed).stdout
+    assert str(site) in cold_python("-c", script, **installed).stdout
     assert (site / "visualizable" / "py.typed").exists()
     script = "import tensorflow as tf, visualizable as vz; vz.explore(tf.abs, tf.TensorSpec([])).save('a.html')"
-    python("-c", script, **installed)
+    cold_python("-c", script, **installed)
     assert "class Viewer" in (elsewhere / "a.html").read_text(encoding="utf-8")
     assert "squared_error/loss" in written_names(elsewhere)

@@ -79,6 +79,7 @@ def disagreements(model, flops, found, bounds=()):
     }
 
 
+@pytest.mark.slow
 @needs_tf2
 @MODELS
 @pytest.mark.parametrize("library", ["tf.keras", "Keras 3"])
@@ -113,6 +114,7 @@ def test_eager_models(tmp_path, library, body):
     assert not disagreements(model, found["live"][1], found, {"saved, any batch", "trace"})
 
 
+@pytest.mark.slow
 @MODELS
 def test_models_in_a_session(tmp_path, graph, body):
     with tf.Session() as session:

@@ -28,6 +28,7 @@ def as_bytes(graph):
     return graph_def.SerializeToString(deterministic=True)
 
 
+@pytest.mark.slow
 def test_recorded_and_then_decorated(model):
     modules, build, plain, seen = model
     before = plain.as_graph_def()

@@ -4,7 +4,8 @@ import pickle
 import sys
 
 import pytest
-from support.helpers import ROOT, name, names, python
+from support.helpers import name, names
+from support.processes import ROOT, python
 
 import visualizable as vz
 

@@ -6,7 +6,8 @@ import io
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import ROOT, needs_tf2
+from support.helpers import needs_tf2
+from support.processes import ROOT
 
 import visualizable as vz
 from visualizable._cli import main
@@ -52,6 +53,7 @@ def test_a_backward_pass_under_another_name_is_not(x):
     assert root(x.graph.as_graph_def()).flops == 48 + 5
 
 
+@pytest.mark.slow
 def test_a_hand_written_optimizer_with_trainable_state(x, either_variable):
     """Standalone Keras makes all its variables trainable too."""
     w = weight(4, 3)

@@ -91,6 +91,7 @@ if TF2:
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", PRODUCTS)
 def test_sums_of_products(graph, case):
     operation, *shapes = case
@@ -215,11 +216,13 @@ class Named:
         return getattr(raw, self.__name__)(**operands)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind, build, expected", CASES, ids=[case[0] for case in CASES])
 def test_counts_worked_out_by_hand(graph, kind, build, expected):
     assert root(tf.nest.flatten(build(Named(kind)))[0]).flops == expected
 
 
+@pytest.mark.slow
 def test_every_other_formula_is_one_for_each_element(graph):
     tested = {kind for kinds, *_ in BY_HAND for kind in kinds.split()}
     others = [k for k in FORMULAS if k not in tested and not re.search("MatMul|Conv|Einsum", k)]

@@ -5,6 +5,7 @@ import tempfile
 
 import hypothesis
 import hypothesis.strategies as st
+import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import load
 
@@ -60,6 +61,7 @@ def test_the_figures_under_ordinary_names():
         assert flops >= 2 * (64 + 16) + 6 + 20 + 13 and "float32[]" in outputs
 
 
+@pytest.mark.slow
 @hypothesis.example(["x_grad", "gradients", *ROLES[2:]], True)
 @hypothesis.example(["Adam", "gradients", *ROLES[2:]], True)
 @hypothesis.settings(

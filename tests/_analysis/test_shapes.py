@@ -51,6 +51,7 @@ def control_flow(request):
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("add_shapes", [False, True])
 @pytest.mark.parametrize("model", [attention, recurrent, branches, nested_calls])
 def test_a_chosen_shape_costs_what_it_does_when_built_so(control_flow, model, add_shapes):

@@ -6,6 +6,7 @@ import time
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.helpers import TF2, needs_tf2
@@ -45,6 +46,7 @@ def wait_for_graphs_tab(url, runs):
         time.sleep(0.2)
 
 
+@pytest.mark.slow
 def test_labels_colons_links_schemes_and_late_graphs(tmp_path):
     first, second, bare = (tmp_path / name for name in ("12:30", "remote", "a:b"))
     log(first, "at_the_root", summaries=50)
@@ -81,6 +83,7 @@ def test_links_that_lead_in_a_circle_are_followed_once(tmp_path):
     assert found == {".", "a", "b", "a/other", "b/other"}
 
 
+@pytest.mark.slow
 @needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on.
 def test_it_follows_reloads_with_the_fast_data_server(tmp_path):
     logs = tmp_path / "logs"

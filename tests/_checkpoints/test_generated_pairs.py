@@ -114,6 +114,7 @@ SIDE = {
 
 
 # With the decorators off, a new variable has the plain key of a helper's that is left out.
+@pytest.mark.slow
 @hypothesis.example(
     [[(STATEMENTS[5], "w"), (STATEMENTS[0], "w")], [(STATEMENTS[0], "w")]],
     {**SIDE, "left_out": {1}},

@@ -9,7 +9,8 @@ import tensorflow
 import tensorflow.compat.v1 as tf
 from support import sample_net
 from support.checkpoints import restore, save
-from support.helpers import ROOT, TF2, built, keys, op_names, python, undecorated
+from support.helpers import TF2, built, keys, op_names, undecorated
+from support.processes import ROOT, python
 
 import visualizable as vz
 from visualizable._cli import main
@@ -116,6 +117,7 @@ def test_a_plain_object_based_checkpoint(tmp_path):
     assert restore(vz.vfun(model), prefix) == [7]
 
 
+@pytest.mark.slow
 @WRITERS
 def test_a_monitored_session_resumes_on_a_loopback_cluster(tmp_path, writer):
     server = tf.train.Server({"worker": ["127.0.0.1:0"]}, protocol="grpc")
@@ -269,6 +271,7 @@ def test_disabled_decorators_name_nothing_and_still_restore(tmp_path, monkeypatc
     assert restore(program(vz.vfun, "sample"), prefix) == EVERY
 
 
+@pytest.mark.slow
 def test_a_freeze_script_finds_its_old_names_with_the_decorators_disabled():
     script = f"""
 import tensorflow

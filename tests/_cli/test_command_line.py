@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support.helpers import ROOT, python
+from support.processes import ROOT, cold_python, python
 
 import visualizable as vz
 
@@ -29,7 +29,7 @@ NAMES = ["x", "layer/grosse", "layer/key"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
 
 
-def cli(folder, *arguments, **options):
+def cli(folder, *arguments, python=cold_python, **options):
     return python("-m", "visualizable", *arguments, cwd=folder, **options)
 
 
@@ -73,7 +73,7 @@ def test_the_script_sees_what_it_sees_under_python(tmp_path, program):
             "sys.exit(3)\n"
         )
     arguments = [*program, "--logdir", "mine", "-m", "--", "-h"]
-    plain = python(*arguments, cwd=tmp_path, input="typed", check=False)
+    plain = cold_python(*arguments, cwd=tmp_path, input="typed", check=False)
     ours = cli(tmp_path, "run", *arguments, input="typed", check=False)
     assert json.loads(ours.stdout) == json.loads(plain.stdout)
     assert ours.returncode == plain.returncode == 3
@@ -96,7 +96,7 @@ def step(x):
 step.get_concrete_function(tf.TensorSpec([]))
 raise KeyError("late")
 """
-    result = run(tmp_path, MODEL + more, check=False)
+    result = run(tmp_path, MODEL + more, python=python, check=False)
     assert result.returncode == 1
     trace = result.stderr[result.stderr.index("Traceback") :].splitlines()
     assert "train.py" in trace[1] and trace[2].strip() == 'raise KeyError("late")'
@@ -107,6 +107,7 @@ raise KeyError("late")
     assert "step/layer/key" in runs["step"]
 
 
+@pytest.mark.slow
 def test_a_long_run_is_written_when_it_starts_and_at_ctrl_c(tmp_path):
     training = """
 import signal, time
@@ -141,7 +142,7 @@ time.sleep(600)
 def test_scripts_as_people_save_them(tmp_path, saved):
     (tmp_path / "mes modèles").mkdir()
     (tmp_path / "mes modèles" / "réseau 1.py").write_bytes(saved)
-    result = cli(tmp_path, "run", "--logdir=à voir", "mes modèles/réseau 1.py")
+    result = cli(tmp_path, "run", "--logdir=à voir", "mes modèles/réseau 1.py", python=python)
     assert "tensorboard --logdir 'à voir'" in result.stderr
     assert names(tmp_path / "à voir") == NAMES
     assert vz.view(tmp_path / "à voir").where("Abs").code == "größe = tf.abs(x)"
@@ -152,10 +153,11 @@ def test_include_adds_an_installed_package(tmp_path):
     (tmp_path / "site-packages" / "zoo.py").write_text(MODEL, encoding="utf-8")
     (tmp_path / "train.py").write_text("import zoo")
     path = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(tmp_path / "site-packages")])}
-    cli(tmp_path, "run", "--include", "zoo", "train.py", env=path)
+    cli(tmp_path, "run", "--include", "zoo", "train.py", python=python, env=path)
     assert names(tmp_path / "logs") == NAMES
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_only_on_a_terminal(tmp_path):
     (tmp_path / "big.pbtxt").write_text(
         "".join(f'node {{ name: "n{i}" op: "NoOp" }}\n' for i in range(10_000))

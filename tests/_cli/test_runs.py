@@ -13,7 +13,8 @@ import zipfile
 
 import pytest
 from support.board import runs_under
-from support.helpers import needs_python, python
+from support.helpers import needs_python
+from support.processes import cold_python, python
 
 import visualizable as vz
 from visualizable._cli import main
@@ -87,7 +88,7 @@ def line_of(text):
     return SCRIPT[: SCRIPT.index(text)].count("\n") + 1
 
 
-def run(folder, text, *arguments):
+def run(folder, text, *arguments, python=python):
     (folder / "s.py").write_text(text)
     command = ["-m", "visualizable", "run", "--logdir", "L", "s.py", *arguments]
     return python(*command, cwd=folder, check=False)
@@ -170,7 +171,7 @@ def test_where_imports_no_tensorflow(logged):
     released = os.path.join(os.path.dirname(__file__), "..", "samples", "format-1")
     name = vz.view(released).graph_def.node[-1].name
     for arguments in ([logged[0], "Reshape"], [released, name]):
-        printed = python("-c", code, "where", *arguments).stdout
+        printed = cold_python("-c", code, "where", *arguments).stdout
         assert ", line " in printed and printed.endswith("set()\n")
 
 
@@ -197,9 +198,10 @@ print("alive", flush=True)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "printed"), [("waiting", "-15\n"), ("handled", "-15\nmine\n")])
 def test_sigterm_writes_the_graph_and_still_ends_the_script(tmp_path, how, printed):
-    result = run(tmp_path, ENDINGS, how)
+    result = run(tmp_path, ENDINGS, how, python=cold_python)
     assert (result.returncode, result.stdout) == (-signal.SIGTERM, printed)
     latest = max((tmp_path / "L").iterdir())  # Each thread has a default graph of its own.
     assert vz.view(latest).graph_def.node[-1].name == "last" and len(os.listdir(latest)) == 2
@@ -210,7 +212,7 @@ def test_a_zipped_script_finds_its_modules_after_changing_directory(tmp_path):
     with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
         archive.writestr("__main__.py", "import os; os.chdir('/'); import helper")
         archive.writestr("helper.py", "print('found')")
-    assert python("-m", "visualizable", "run", "app.zip", cwd=tmp_path).stdout == "found\n"
+    assert cold_python("-m", "visualizable", "run", "app.zip", cwd=tmp_path).stdout == "found\n"
 
 
 def test_explore_keeps_only_the_latest_pages_and_no_temporary_folder(logged, tmp_path, monkeypatch):
@@ -227,10 +229,13 @@ def test_explore_keeps_only_the_latest_pages_and_no_temporary_folder(logged, tmp
     assert os.listdir(tmp_path) == ["cache"]
 
 
+@pytest.mark.slow
 def test_the_worker_of_a_killed_process_removes_its_folder(tmp_path):
     code = "import os, signal; from visualizable._execution import process\n"
     code += "print(process.Worker(b'').folder, flush=True); os.killpg(0, signal.SIGKILL)"
-    result = python("-c", code, env={"TMPDIR": str(tmp_path)}, start_new_session=True, check=False)
+    result = cold_python(
+        "-c", code, env={"TMPDIR": str(tmp_path)}, start_new_session=True, check=False
+    )
     assert result.stdout.startswith(str(tmp_path)), result.stderr
     for _ in range(600):
         if os.listdir(tmp_path):

@@ -2,6 +2,7 @@
 
 import warnings
 
+import pytest
 import tensorflow.compat.v1 as tf
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -80,6 +81,7 @@ def program(bodies):
     return "\n".join([*lines, f"ENTRY = '{callee}'"])
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(BODIES, min_size=1, max_size=2))
 def test_only_names_change(tmp_path_factory, bodies):

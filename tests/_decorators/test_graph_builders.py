@@ -6,7 +6,8 @@ import socket
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import HEADER, TF2, both_ways, keys, name, names, needs_tf2, op_names, python
+from support.helpers import HEADER, TF2, both_ways, keys, name, names, needs_tf2, op_names
+from support.processes import cold_python, python
 
 import visualizable as vz
 from visualizable import vclass, vfun
@@ -299,6 +300,7 @@ def test_keras_2():
     assert keys(named) == keys(plain) == ["scale/factor"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(tf.__version__.startswith(("1.", "2.15.")), reason="Keras 3 came with TF 2.16")
 def test_keras_3(tmp_path):
     script = tmp_path / "keras3.py"
@@ -328,7 +330,7 @@ graph = tf.function(net).get_concrete_function(tf.TensorSpec([1, 2])).graph
 print(keras.__version__[0], *[w.path for w in net.weights], *[op.name for op in graph.get_operations()])
 """
     )
-    result = python("-W", "error::UserWarning", script, env={"TF_USE_LEGACY_KERAS": None})
+    result = cold_python("-W", "error::UserWarning", script, env={"TF_USE_LEGACY_KERAS": None})
     printed = result.stdout.split()
     assert printed[:3] == ["3", "net/factor", "net/dense/kernel"]
     assert {"net_1/y", "net/y"} & set(printed)

@@ -12,7 +12,8 @@ import weakref
 import cloudpickle
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import HEADER, name, names, op_names, python
+from support.helpers import HEADER, name, names, op_names
+from support.processes import cold_python, python
 
 import visualizable as vz
 from visualizable import vfun
@@ -189,5 +190,5 @@ def test_importing_is_light_and_says_how_to_get_tensorflow():
         "print({name.split('.')[0] for name in set(sys.modules) - before} & {'rich', 'tensorboard'})"
     )
     assert python("-c", script).stdout.strip() == "set()"
-    without = python("-S", "-c", "import visualizable", check=False)
+    without = cold_python("-S", "-c", "from visualizable import vfun", check=False)
     assert "pip install tensorflow" in without.stderr

@@ -85,6 +85,7 @@ def last_parts(names):
     return {name.rpartition("/")[2] for name in names}
 
 
+@pytest.mark.quick
 @needs_tf2
 def test_it_opens_on_the_marked_causes(page, show, views):
     show(*views)

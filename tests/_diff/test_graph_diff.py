@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import ROOT, load, needs_tf2
+from support.helpers import load, needs_tf2
+from support.processes import ROOT
 
 import visualizable as vz
 from visualizable._cli import main

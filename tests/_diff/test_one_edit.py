@@ -37,6 +37,7 @@ def line_in_build(origin):
     return next(frame.line for frame in origin.stack if frame.function == "build")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *LOOKALIKES}))
 def test_the_edit_is_the_only_cause(seed, tmp_path):
     rng, steps, trains = edited_models.seeded(seed)
@@ -65,6 +66,7 @@ def summary(found):
     return Counter((change.kind, change.details[0].split()[0]) for change in causes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS[::3])
 def test_renaming_moving_and_reformatting_are_no_edit(seed, tmp_path):
     rng, steps, trains = edited_models.seeded(seed)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import tensorflow.compat.v1 as tf
 from support import models
-from support.helpers import ROOT, load, python
+from support.helpers import load
+from support.processes import ROOT, python
 
 import visualizable as vz
 
@@ -50,6 +51,7 @@ def builds(tmp_path_factory):
     return module.BUILDERS, folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "bert", "keras"])
 def test_two_builds_are_the_same(builds, name, tmp_path):
     builders, elsewhere = builds
@@ -61,6 +63,7 @@ def test_two_builds_are_the_same(builds, name, tmp_path):
         assert not found, str(found)
 
 
+@pytest.mark.slow
 def test_gpt2s_activation_is_reported_as_its_statement(tmp_path):
     source = Path(models.gpt2()[0][0].__file__).read_text()
     graphs = []

@@ -28,6 +28,7 @@ def broken_jobs(monkeypatch):
     monkeypatch.setattr(report, "make_job", broken)
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_worker_is_ours_and_the_next_job_is_done(x):
     with process.worker() as worker:
         answer = worker.ask(jobs.measure, "no job", lambda: None)
@@ -41,6 +42,7 @@ def test_xla_is_not_blamed_for_our_fault(x, broken_jobs):
     assert f"There is no loop view: {OURS} (TypeError" in said and "XLA cannot" not in said
 
 
+@pytest.mark.slow
 def test_a_feed_that_tensorflow_refuses_is_not_our_fault(x):
     said = str(vz.schedule(tf.exp(x), feed_dict={x: WORDS}))
     assert "could not convert string to float" in said and OURS not in said

@@ -182,6 +182,7 @@ def test_bad_input(x, tmp_path):
         vz.explore(x).save(tmp_path / "file" / "a.html")
 
 
+@pytest.mark.slow
 def test_the_variables_of_a_step_are_read_in_few_runs(graph):
     """A run for each variable takes a time that grows as the square of the model's size."""
     weights = [tf.Variable(1.0) for _ in range(40)]

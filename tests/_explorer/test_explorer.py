@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser, training_graph
-from support.helpers import needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import python
 
 import visualizable as vz
 
@@ -58,7 +59,7 @@ def from_tab(page, board):
 
 
 @pytest.fixture(params=["from_file", "from_tab"])
-def viewer(request):
+def viewer(request, page):
     return request.getfixturevalue(request.param)
 
 
@@ -215,6 +216,7 @@ def test_names_attributes_and_source_stay_text(viewer):
     assert viewer.frame.locator("img").count() == 0
 
 
+@pytest.mark.quick
 def test_show_computation(from_file, saved):
     def numbers(side):
         cells = from_file.role("region", side).locator(".tensor").first.locator("td")

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.helpers import ROOT, needs_tf2
+from support.helpers import needs_tf2
+from support.processes import ROOT
 
 import visualizable as vz
 from visualizable._analysis.analysis import analysis_of

@@ -41,6 +41,7 @@ def log(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on.
 def test_the_page_shows_the_times_and_the_values(log, tmp_path):
     explorer = vz.explore(log)

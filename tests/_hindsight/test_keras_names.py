@@ -408,6 +408,7 @@ def test_a_loaded_model_keeps_keras_names(build):
     assert rows(model) == {"only": ("Dense", "model = keras.models.model_from_json(saved)")}
 
 
+@pytest.mark.slow
 def test_each_residual_block_of_an_application_is_a_box(keras):  # noqa: F811
     with vz.record():
         model = keras.applications.MobileNetV2((32, 32, 3), alpha=0.35, weights=None)

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 from support import browser
-from support.helpers import ROOT, python
+from support.processes import ROOT, python
 
 import visualizable as vz
 
@@ -31,6 +31,7 @@ def environment(tmp_path):
     return {**os.environ, **own, "BROWSER": str(opener), "PYTHONPATH": str(ROOT)}
 
 
+@pytest.mark.slow
 @needs_jupyter
 def test_a_cell_in_a_running_jupyter(tmp_path, environment):
     import nbformat.v4
@@ -64,6 +65,7 @@ def test_a_cell_in_a_running_jupyter(tmp_path, environment):
     assert not (tmp_path / "opened").read_text()
 
 
+@pytest.mark.slow
 @needs_jupyter
 def test_a_console_opens_the_browser_and_an_unattended_notebook_does_not(tmp_path, environment):
     from jupyter_client.manager import start_new_kernel

@@ -44,6 +44,7 @@ def parsed(path):
     return {shape.get("data-node") for shape in elements} - {None}, edges
 
 
+@pytest.mark.slow
 @needs_tf2  # Playwright is installed only beside TensorFlow 2.
 def test_depth_and_opened_boxes_also_in_a_notebooks_event_loop(viewed, tmp_path):
     async def in_a_cell():
@@ -58,6 +59,7 @@ def test_depth_and_opened_boxes_also_in_a_notebooks_event_loop(viewed, tmp_path)
     assert {(edge.get("fill"), edge.get("stroke")) for edge in edges} == {("none", "#8893a5")}
 
 
+@pytest.mark.quick
 @needs_tf2
 def test_the_command_hides_a_box_and_the_data_goes_on_through_it(viewed, tmp_path):
     viewed.write(tmp_path / "log")
@@ -68,6 +70,7 @@ def test_the_command_hides_a_box_and_the_data_goes_on_through_it(viewed, tmp_pat
     assert sum(edge.get("marker-end") == "url(#head)" for edge in edges) == 2
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_a_name_that_nothing_has_is_refused(viewed, tmp_path):
     with pytest.raises(vz.VisualizableError, match="no box is named 'stem'.* model/stem"):
@@ -94,6 +97,7 @@ def test_without_the_extra_the_error_says_what_to_install(viewed, tmp_path, monk
         vz.explore(viewed).save(tmp_path / "m.svg")
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_nothing_is_painted_over_the_words_on_an_edge(tmp_path):
     def scaled(h, factor):
@@ -113,6 +117,7 @@ def test_nothing_is_painted_over_the_words_on_an_edge(tmp_path):
     assert words.get("stroke") is None
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_hiding_a_box_opens_no_other(tmp_path):
     def two_halves(x):

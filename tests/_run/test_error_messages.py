@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow.compat.v1 as v1
-from support.helpers import python
 from support.messages import listening, said
+from support.processes import python
 
 eager = pytest.mark.skipif(not tf.executing_eagerly(), reason="needs eager execution")
 

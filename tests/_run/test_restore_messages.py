@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 import tensorflow.compat.v1 as v1
 from support.checkpoints import QUICK, save
-from support.helpers import python
 from support.keras_kinds import keras  # noqa: F401
 from support.messages import listening
+from support.processes import python
 
 import visualizable as vz
 

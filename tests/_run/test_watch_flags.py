@@ -2,7 +2,8 @@
 
 import pytest
 from support import faults
-from support.helpers import ROOT, needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import ROOT, cold_python, python
 
 from visualizable._cli import main
 
@@ -50,12 +51,13 @@ except vz.VisualizableError:
 """
 
 
-def run(folder, *arguments):
+def run(folder, *arguments, python=python):
     return python("-m", "visualizable", "run", *arguments, cwd=folder, check=False)
 
 
+@pytest.mark.slow
 def test_nan_names_the_step_and_the_line_and_keeps_the_values(tmp_path):
-    result = run(tmp_path, "--nan", ROOT / "examples" / "nan_in_training.py")
+    result = run(tmp_path, "--nan", ROOT / "examples" / "nan_in_training.py", python=cold_python)
     assert result.returncode == 3
     assert " at step 42: " in result.stderr and "the gradient of this statement" in result.stderr
     assert "nan_in_training.py:18: distance = tf.sqrt(squares)" in result.stderr
@@ -85,6 +87,7 @@ def test_steps_takes_a_count(capsys):
     assert "not a whole number from 1 up" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_a_mirrored_fit_ends_with_the_same_bits_and_is_watched(tmp_path):
     (tmp_path / "train.py").write_text(MIRRORED)

@@ -10,7 +10,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support import models
 from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
-from support.helpers import TF2, needs_tf2, python
+from support.helpers import TF2, needs_tf2
+from support.processes import python
 
 import visualizable as vz
 from visualizable._cli import main
@@ -88,6 +89,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_the_last_stage_is_what_the_users_session_runs(graph, name):
     modules, build = MODELS[name]()
@@ -141,6 +143,7 @@ def test_what_the_session_changes_by_itself_is_said(graph):
     assert "changed the graph further than Grappler did" in str(schedule)
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_with_onednn_the_fusion_keeps_its_sources(monkeypatch):
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -201,6 +204,7 @@ def test_a_run_that_fails_still_gives_the_passes():
     assert schedule.passes and not schedule.steps and "bad : Tensor had NaN" in str(schedule)
 
 
+@pytest.mark.slow
 def test_a_crash_in_grappler_does_not_take_this_process_down(x):
     config = tf.ConfigProto()
     config.graph_options.rewrite_options.optimizers.append("autoparallel")  # aborts
@@ -210,6 +214,7 @@ def test_a_crash_in_grappler_does_not_take_this_process_down(x):
     assert vz.schedule(y).passes
 
 
+@pytest.mark.slow
 def test_a_worker_that_was_killed_is_replaced(x):
     y = tf.exp(x) * tf.abs(x) + x
     vz.schedule(y)
@@ -242,6 +247,7 @@ def test_xla(decorate):
         assert f"no loops to show: the XLA of TensorFlow {tf.__version__} does not write" in text
 
 
+@pytest.mark.slow
 @LOOPS
 def test_each_of_resnets_loop_fusions_has_its_loops(graph):
     modules, build = models.resnet50()
@@ -294,6 +300,7 @@ def test_a_saved_model_is_timed_on_zeros(tmp_path, capsys):
     assert "MatMul" in capsys.readouterr().out.partition("The run")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_long_work_shows_progress_and_leaves_nothing_behind(tmp_path):
     script = """

@@ -4,7 +4,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
-from support.helpers import needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import python
 
 import visualizable as vz
 
@@ -88,6 +89,7 @@ def two_layers(images):
     return tf.nn.max_pool2d(again, 2, 2, "VALID")
 
 
+@pytest.mark.quick
 def test_a_bias_and_a_relu_that_are_one_fusion_are_drawn_as_one(page, tmp_path):
     vz.schedule(two_layers, tf.TensorSpec([4, 32, 32, 16]), xla=True).save(tmp_path / "page.html")
     with browser.watched(page):

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import python
 
 import visualizable as vz
 from visualizable._cli import main

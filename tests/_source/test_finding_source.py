@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import HEADER, load, name, names, python
+from support.helpers import HEADER, load, name, names
+from support.processes import cold_python, python
 
 from visualizable import vclass, vfun
 
@@ -138,9 +139,10 @@ def f(x, box, d):
     assert names(results) == ["f/y_1", "f/w", "f/loss", "f/p_q", "f/chosen", "f/c"]
 
 
+@pytest.mark.slow
 def test_stdin():
     script = "with tf.Graph().as_default(): print(*(t.op.name for t in f(tf.ones([]))))"
-    assert python("-", input=HEADER + BODY + script).stdout.split() == WITHOUT_SOURCE
+    assert cold_python("-", input=HEADER + BODY + script).stdout.split() == WITHOUT_SOURCE
 
 
 def test_a_pyc_without_its_source(x, tmp_path, monkeypatch):

@@ -12,7 +12,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 from rich.cells import cell_len
 from support import four_styles, models
-from support.helpers import TF2, needs_tf2, python
+from support.helpers import TF2, needs_tf2
+from support.processes import cold_python
 
 import visualizable as vz
 from visualizable._cli import main
@@ -70,6 +71,7 @@ def test_rows_name_their_type_variables_and_line():
     assert "self.linear(x)" in Path(file).read_text().splitlines()[int(line) - 1]
 
 
+@pytest.mark.slow
 def test_gpt2_small():
     logits = recorded(models.gpt2())
     summary = vz.summarize(logits, compute_flops=True)
@@ -85,6 +87,7 @@ def test_blocks_fold_with_backward_flops_too():
     assert "h0 … h2 ×3" in vz.tabulate(recorded(models.gpt2(layers=3)), **BOTH)
 
 
+@pytest.mark.slow
 def test_resnet50():
     root = vz.summarize(recorded(models.resnet50()), **BOTH).rows[0]
     assert root.flops == pytest.approx(6.97e9, rel=0.02)
@@ -323,11 +326,12 @@ def test_a_tf2_saved_model(tmp_path):
     assert [row.params for row in saved if "dense" in row.path] == [4224, 1290]
 
 
+@pytest.mark.slow
 def test_the_command_in_a_pipe_that_knows_only_ascii(tmp_path):
     vz.view(four_styles.functions, SPEC).write(tmp_path)
-    run = python(
+    run = cold_python(
         "-m", "visualizable", "table", tmp_path, "--flops", env={"PYTHONIOENCODING": "ascii"}
     )
     assert "5,790 (23.2 KB)" in run.stdout and "\\" not in run.stdout and run.stderr == ""
-    missing = python("-m", "visualizable", "table", tmp_path / "none.pb", check=False)
+    missing = cold_python("-m", "visualizable", "table", tmp_path / "none.pb", check=False)
     assert missing.returncode == 1 and len(missing.stderr.splitlines()) == 1

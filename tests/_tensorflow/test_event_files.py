@@ -3,7 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 from support.board import runs_under
-from support.helpers import python
+from support.processes import cold_python
 
 import visualizable as vz
 from visualizable._tensorflow import event_files, graph_files
@@ -40,4 +40,4 @@ def test_a_meta_graph_alone(x, tmp_path):
 
 def test_importing_the_list_of_runs_imports_no_tensorflow():
     script = "import sys, visualizable._board.runs; print('tensorflow' in sys.modules)"
-    assert python("-c", script).stdout.split() == ["False"]
+    assert cold_python("-c", script).stdout.split() == ["False"]

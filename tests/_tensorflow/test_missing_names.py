@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support.helpers import ROOT, needs_python, python
+from support.helpers import needs_python
+from support.processes import ROOT, python
 
 from visualizable._tensorflow import private
 
@@ -72,6 +73,7 @@ def check(line, missing):
     assert missing in message and file in ("<string>", "-c")
 
 
+@pytest.mark.slow
 def test_decorated_and_recorded_code_runs_unnamed():
     paths = deletable_paths()
     lines = python("-c", SCRIPT + f"for path in {paths}: attempt(without(path))").stdout

@@ -11,7 +11,8 @@ import tempfile
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import ROOT, needs_tf2, python
+from support.helpers import needs_tf2
+from support.processes import ROOT, cold_python
 
 from visualizable._cli import main
 
@@ -269,6 +270,7 @@ def test_an_innocent_use_of_a_name_is_not_blamed(mistakes, code):
     assert not said_at(mistakes, HEADER + MISTAKES, code), mistakes
 
 
+@pytest.mark.slow
 def test_a_harmless_script_is_the_same_and_neither_trains_nor_changes_a_file(tmp_path):
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs" / "graph.pbtxt").write_text("mine")
@@ -283,6 +285,7 @@ def test_a_harmless_script_is_the_same_and_neither_trains_nor_changes_a_file(tmp
     assert "train will run twice" in err and "chatter" not in out + err
 
 
+@pytest.mark.slow
 def test_a_script_that_fails_only_with_the_decorators_is_different(tmp_path):
     status, out, _ = verify(tmp_path, HEADER + FAILING)
     assert status == 1 and out.startswith("Different: the script fails only with the decorators.")
@@ -290,6 +293,7 @@ def test_a_script_that_fails_only_with_the_decorators_is_different(tmp_path):
     assert "startswith('d_') is no longer true" in said_at(out, HEADER + FAILING, "sgd.minimize")
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_a_tf_function_is_compared_and_never_run(tmp_path):
     (tmp_path / "old.weights.h5").write_text("mine")
@@ -303,6 +307,7 @@ def test_a_tf_function_is_compared_and_never_run(tmp_path):
     assert "before its first step, a call of train" in out
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_a_fit_that_runs_no_decorated_code_is_no_trouble(tmp_path):
     script = """
@@ -319,6 +324,7 @@ model.fit(np.ones([2, 2]), np.ones([2, 1]), verbose=0)
     assert status == 0 and out.startswith(("Nothing was verified", "Same")), out + err
 
 
+@pytest.mark.slow
 def test_a_script_without_decorators_or_an_end_is_not_called_the_same(tmp_path):
     script = HEADER + "x, session = tf.ones([]), tf.Session()\nwhile True: session.run(x)"
     status, out, _ = verify(tmp_path, script)
@@ -385,5 +391,5 @@ def test_an_interrupted_check_leaves_nothing_behind(tmp_path):
         "finally: os.system('touch saved')\n"
     )
     options = {"cwd": tmp_path, "env": {"TMPDIR": str(tmp_path)}, "check": False}
-    result = python("-m", "visualizable", "verify", "train.py", **options)
+    result = cold_python("-m", "visualizable", "verify", "train.py", **options)
     assert result.returncode > 128 and os.listdir(tmp_path) == ["train.py"]

@@ -62,6 +62,7 @@ def codes(stack, count=2):
     return [frame.code for frame in stack[-count:]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_functions_of_one_name_keep_their_own_names_and_lines(x, kind):
     with vz.record():
@@ -74,6 +75,7 @@ def test_functions_of_one_name_keep_their_own_names_and_lines(x, kind):
     assert [view.where(op.name).code for op in ops] == STATEMENTS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_recorded", [True, False])
 @pytest.mark.parametrize("kind", ["function", "cond", "loop", "nested"])
 def test_a_gradients_functions_lead_to_the_forward_statement(x, kind, is_recorded):

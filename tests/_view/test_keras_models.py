@@ -181,6 +181,7 @@ def test_the_line_that_asks_for_a_view_made_no_layer(keras):
         assert "There are no source lines; build the model under" in text
 
 
+@pytest.mark.slow
 @needs_tf2
 def test_the_schedule_and_a_concrete_function_claim_no_line_either(keras):
     model = functional(keras)

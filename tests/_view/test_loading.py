@@ -15,7 +15,8 @@ import pytest
 import tensorflow
 import tensorflow.compat.v1 as tf
 from support.board import runs_under
-from support.helpers import built, needs_tf2, python
+from support.helpers import built, needs_tf2
+from support.processes import cold_python
 from support.refusals import refusal
 from support.traces import start_fresh_trace
 
@@ -334,9 +335,12 @@ def test_a_failed_write_with_a_scheme_leaves_nothing(graph_def, tmp_path, monkey
     assert "scheme 'unknown' not implemented" in refusal("unknown://logs")
 
 
+@pytest.mark.slow
 def test_run_writes_to_a_path_with_a_scheme(file, tmp_path):
     script = file("import tensorflow.compat.v1 as tf\nwith tf.Graph().as_default(): y = tf.no_op()")
-    python("-m", "visualizable", "run", "--logdir", f"file://{tmp_path}/logs", script, cwd=tmp_path)
+    cold_python(
+        "-m", "visualizable", "run", "--logdir", f"file://{tmp_path}/logs", script, cwd=tmp_path
+    )
     assert sorted(os.listdir(tmp_path)) == ["logs", script.name]
     assert names(tmp_path / "logs") == ["y"]
 

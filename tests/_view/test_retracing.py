@@ -78,6 +78,7 @@ def figures(view):
     return [(row.path, row.type, row.inputs, row.outputs, row.params, row.flops) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [keras_model, module, plain_function])
 def test_an_earlier_trace_changes_nothing_and_is_kept(make):
     traces = []

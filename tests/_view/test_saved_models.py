@@ -235,6 +235,7 @@ def keras_model(keras):
     return model
 
 
+@pytest.mark.slow
 @needs_tf2
 @pytest.mark.parametrize("package", ["keras", "tf_keras"])
 def test_a_trained_keras_model_has_its_live_figures(tmp_path, package):

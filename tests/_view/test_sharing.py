@@ -45,6 +45,7 @@ def chain(x, customers):
     return x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "customers, mark",
     [
@@ -63,6 +64,7 @@ def test_a_loops_items_are_left_out(x, tmp_path, customers, mark):
     assert loaded.where(y).line == vz.view(y).where(y).line
 
 
+@pytest.mark.slow
 def test_a_loop_in_a_function_and_the_updates_of_its_variables(x, tmp_path):
     customers = [f"{MARK}{number}" for number in range(61)]
     with vz.record():

@@ -7,7 +7,8 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import ROOT, built, needs_tf2, python
+from support.helpers import built, needs_tf2
+from support.processes import ROOT, cold_python
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import visualizable as vz
@@ -199,6 +200,7 @@ def test_a_graph_past_the_limit_is_refused(tmp_path):
             vz.view(write(tmp_path / name, node * (building.MOST_OPS + 1)))
 
 
+@pytest.mark.slow
 def test_a_graph_past_2_gb_is_written_without_its_large_constants(graph, tmp_path):
     data = np.ones([2**27], np.float32)
     with vz.record():
@@ -212,10 +214,11 @@ def test_a_graph_past_2_gb_is_written_without_its_large_constants(graph, tmp_pat
     assert tf.make_ndarray(small.attr["value"].tensor).tolist() == [1.0, 2.0]
 
 
+@pytest.mark.slow
 def test_the_sample_of_a_watched_run_opens_whole(tmp_path):
     sample = SAMPLE.with_name("format-1-watched")
     assert vz.view(sample).where("Log").code.startswith("loss = tf.math.log(")
     vz.explore(sample).save(tmp_path / "page.html")
     assert "Inf at step 3: " in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Time by line" in str(vz.schedule(sample))
-    assert "batch = tf.fill(" in python("-m", "visualizable", "where", sample, "Fill").stdout
+    assert "batch = tf.fill(" in cold_python("-m", "visualizable", "where", sample, "Fill").stdout

@@ -133,6 +133,7 @@ def test_the_wait_for_a_queue_or_for_a_batch_that_is_fed(source):
     assert_lines_are_timed(profile)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [in_session, in_function])
 def test_a_short_program_is_not_warmed_up(program):
     profiler = Profiler()

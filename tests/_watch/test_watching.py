@@ -68,6 +68,7 @@ def test_a_fault_while_a_function_adds_up_gradients(checking, tmp_path):
     blamed(faults.ACCUMULATING_FUNCTION, tmp_path)
 
 
+@pytest.mark.slow
 @needs_tf2
 @pytest.mark.parametrize(
     "write",
@@ -98,6 +99,7 @@ def test_a_fault_beside_a_function_that_only_draws_numbers(checking, tmp_path):
     blamed(faults.WITH_A_GENERATOR, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KERAS)
 def test_validation_and_prediction_are_no_steps(name):
     keras, x, y = importlib.import_module(name), np.ones((4, 3, 1), "f"), np.ones((4, 1), "f")
@@ -232,6 +234,7 @@ def test_a_watch_that_saw_no_step_says_so():
         pass
 
 
+@pytest.mark.slow
 def test_memory_is_bounded_over_10_000_steps(graph):
     x, w = tf.placeholder(tf.float32, [256]), tf.Variable(tf.ones([256]))
     train, batch = w.assign_sub(x * 1e-9).op, np.ones(256, "f")

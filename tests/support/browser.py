@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support.helpers import ROOT
+from support.processes import ROOT
 
 from visualizable._page import chromium as _page
 

@@ -4,9 +4,7 @@ import contextlib
 import importlib.util
 import inspect
 import itertools
-import os
 import random
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -17,7 +15,6 @@ from support import graphcheck
 
 import visualizable as vz
 
-ROOT = Path(__file__).resolve().parents[2]
 TF2 = not tf.__version__.startswith("1.")
 needs_tf2 = pytest.mark.skipif(not TF2, reason="exists only in TensorFlow 2")
 _numbers = itertools.count()
@@ -88,21 +85,6 @@ def load(folder, text):
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def python(*arguments, env=(), check=True, **options):
-    """Run Python in a new process that imports this checkout."""
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **dict(env)}
-    result = subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        env={key: value for key, value in environment.items() if value is not None},
-        capture_output=True,
-        encoding="utf-8",
-        timeout=600,
-        **options,
-    )
-    assert not check or result.returncode == 0, result.stdout + result.stderr
-    return result
 
 
 def decorate_everything(modules, **options):

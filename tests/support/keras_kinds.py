@@ -18,7 +18,9 @@ def keras(request):
     """Yield one Keras, whose layers are numbered from the start."""
     module = tf.keras if request.param == "tf.keras" else importlib.import_module(request.param)
     if TF2:
-        module.backend.clear_session()
+        is_keras_3 = getattr(module, "__version__", "").startswith("3.")
+        # By default Keras 3 also collects all garbage, which takes longer than most tests.
+        module.backend.clear_session(**({"free_memory": False} if is_keras_3 else {}))
         yield module
     else:
         with tf.Graph().as_default():
