@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-# The first keeps old pickles loading. The second says how to get TensorFlow, if it is missing.
-from . import _moved, _tensorflow  # noqa: F401
+from . import _moved  # noqa: F401  (It keeps old pickles loading.)
 from ._errors import VisualizableError as VisualizableError
 from ._errors import VisualizableWarning as VisualizableWarning
+from ._tensorflow import installation as _installation
 
 # For type checkers and editors, `as` marks each of these names as public.
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _tensorflow.require_supported()
+        _installation.require_supported()
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
         return globals()[name]
 

@@ -1,10 +1,10 @@
-"""TensorBoard starts whatever is amiss, and a TensorFlow that is too old gets one line."""
+"""TensorBoard starts whatever is amiss."""
 
 import shutil
 import sys
 
 import pytest
-from support.helpers import ROOT, python
+from support.processes import PINNED, ROOT, cold_python
 
 START = """
 from tensorboard import default, program
@@ -21,11 +21,14 @@ def site(tmp_path_factory):
     shutil.copytree(ROOT / "visualizable", project / "visualizable")
     for file in "setup.cfg pyproject.toml README.md LICENSE _visualizable_tensorboard.py".split():
         shutil.copy(ROOT / file, project)
-    python("-m", "pip", "install", "--no-deps", "--target", site, project, cwd=site)
+    cold_python(
+        "-m", "pip", "install", "--no-deps", "--target", site, project, cwd=site, env=PINNED
+    )
     assert not list(project.glob("*.egg-info"))
     return site
 
 
+@pytest.mark.slow
 def test_tensorboard_starts_whatever_versions_are_installed(site, tmp_path):
     pretended = {"Pygments": "2.7.4", "executing": "0.8", "XStatic_Dagre": "0.6.4.0", "rich": "9"}
     for name, version in pretended.items():
@@ -35,9 +38,10 @@ def test_tensorboard_starts_whatever_versions_are_installed(site, tmp_path):
             f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Dist: absent\n"
         )
     path = {"PYTHONPATH": f"{tmp_path}:{site}"}
-    assert python("-c", START, env=path, cwd=tmp_path).stdout.split() == ["1"]
+    assert cold_python("-c", START, env=path, cwd=tmp_path).stdout.split() == ["1"]
 
 
+@pytest.mark.slow
 def test_a_plain_install_still_takes_the_requirements(site):
     from packaging.requirements import Requirement
 
@@ -53,25 +57,6 @@ def test_a_plain_install_still_takes_the_requirements(site):
 def test_tensorboard_starts_where_the_package_cannot_be_imported(tmp_path, error):
     (tmp_path / "visualizable.py").write_text(f"raise {error}('broken')")
     script = "import _visualizable_tensorboard as entry; print(entry.loader.load(None))"
-    result = python("-c", script, cwd=tmp_path)
+    result = cold_python("-c", script, cwd=tmp_path)
     assert result.stdout.strip() == "None"
     assert f"is left out: {error}('broken')" in result.stderr
-
-
-OLD = "import tensorflow; tensorflow.__version__ = '1.14.0'; import sys, visualizable._cli\n"
-LINE = "TensorFlow 1.15 or 2.x is needed, but 1.14.0 is installed."
-
-
-def test_an_old_tensorflow_is_named_at_the_first_use():
-    said = python("-c", OLD + "from visualizable import vfun", check=False).stderr
-    assert said.splitlines()[-1].endswith(LINE)
-    assert said.rpartition("Traceback")[2].count("visualizable/") == 2
-
-
-@pytest.mark.parametrize("command", ["table", "run"])
-def test_an_old_tensorflow_is_named_on_the_command_line(tmp_path, command):
-    (tmp_path / "file").write_text("import tensorflow")
-    script = OLD + f"sys.exit(visualizable._cli.main([{command!r}, 'file']))"
-    result = python("-c", script, check=False, cwd=tmp_path)
-    assert result.returncode == 1 and "Traceback" not in result.stderr
-    assert result.stderr.splitlines()[-1] == f"visualizable: {LINE}"

@@ -11,7 +11,7 @@ from werkzeug import wrappers
 
 from .._errors import VisualizableError
 from .._page import assets
-from .._tensorflow import require_supported
+from .._tensorflow.installation import require_supported
 from .graphs_tab import runs_in_graphs_tab
 from .roots import roots_of
 from .runs import Runs

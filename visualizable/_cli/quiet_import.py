@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .._tensorflow import require_supported
+from .._tensorflow.installation import require_supported
 
 
 def import_tensorflow() -> None:

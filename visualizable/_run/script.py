@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 from .._errors import VisualizableError
 from .._files import has_scheme
 from .._source.include import Include
-from .._tensorflow import require_supported
 from .._tensorflow.import_hook import after_import
+from .._tensorflow.installation import failed_import, require_supported
 from .._terminal import say
 from .._view.log_directory import LogDirectory
 from .tracebacks import drop_our_frames
@@ -90,6 +90,10 @@ def _execute(start: Callable[[], None], flush: Callable[[], bool]) -> int:
             raise
         return 1
     except BaseException as error:
+        cause = failed_import(error)
+        if cause is not None:
+            atexit.unregister(_finish)
+            raise VisualizableError(cause) from None
         drop_our_frames(error)
         if not any(messages.replace_traceback(error) for messages in _messages):
             sys.excepthook(type(error), error, error.__traceback__)

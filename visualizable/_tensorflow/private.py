@@ -19,7 +19,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
-from . import require_supported
+from .installation import require_supported
 
 require_supported()
 

@@ -18,8 +18,8 @@ from .._overlay import Overlay
 from .._run.script import prepare
 from .._run.tracebacks import drop_our_frames
 from .._source.include import Include
-from .._tensorflow import require_supported
 from .._tensorflow.import_hook import after_import
+from .._tensorflow.installation import require_supported
 from . import python_files
 from .notes import NOTES_FILE, TrialNotes
 
