@@ -8,7 +8,6 @@ import support  # noqa: F401  (chooses tf-keras, which must precede TensorFlow's
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # on by default on some processors, and it renames ops
-gc.set_threshold(20_000)  # Beside TensorFlow's objects, the default costs a tenth of the time.
 
 
 def pytest_configure(config):
@@ -27,6 +26,16 @@ def quiet_tensorflow():
     import tensorflow.compat.v1 as tf
 
     tf.logging.set_verbosity(tf.logging.ERROR)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Hide from the garbage collector what TensorFlow and earlier files have left.
+
+    Each full collection, and each view's search for live code, would walk a million objects.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def test_a_script_may_catch_it_and_keeps_its_other_errors(tmp_path):
     assert "Traceback" in result.stderr and "No module named 'absent'" in result.stderr
 
 
+@needs_tf2  # TensorFlow 1.15 replaces this error itself.
 def test_python_code_gets_an_import_error_that_keeps_the_cause(tmp_path):
     # Python would report this one as "cannot import name 'vfun'".
     (tmp_path / "numpy.py").write_text("raise AttributeError('the cause')")

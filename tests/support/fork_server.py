@@ -3,7 +3,6 @@
 A request is a line of JSON on stdin. It is answered with the fork's id, and then its exit code.
 """
 
-import atexit
 import builtins
 import gc
 import importlib.machinery
@@ -18,9 +17,9 @@ def serve():
     """Return a request in each fork, and never in the server."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    atexit.register(gc.freeze)  # Collecting TensorFlow's objects at exit takes most of a second.
     import tensorflow.compat.v1  # noqa: F401
 
+    gc.freeze()  # Each fork would spend most of a second on TensorFlow's objects as it exits.
     for line in os.fdopen(os.dup(0)):
         fork = os.fork()
         if not fork:

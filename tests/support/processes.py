@@ -58,7 +58,6 @@ def _checked(result, check):
 class _ForkServer:
     def __init__(self):
         self._folder = Path(tempfile.mkdtemp())
-        atexit.register(shutil.rmtree, self._folder)
         # Its frames lie under each program's. In this folder they do not count as the user's.
         installed = self._folder / "site-packages"
         installed.mkdir()
@@ -69,6 +68,12 @@ class _ForkServer:
         self._process = subprocess.Popen(
             [sys.executable, script], env=environment, cwd=self._folder, **pipes
         )
+        atexit.register(self._close)
+
+    def _close(self):
+        with self._process:  # This closes the pipes, which a fork's children may hold too.
+            self._process.kill()
+        shutil.rmtree(self._folder)
 
     def run(self, arguments, cwd, environment, input):
         folder = Path(tempfile.mkdtemp(dir=self._folder))
