@@ -116,7 +116,8 @@ tf.Session(graph=graph).run(y)
 with graph.as_default():
     later = tf.abs(y)
 print("training", flush=True)
-time.sleep(600)
+for _ in range(6000):  # Python misses a signal that comes just as a sleep starts, until it ends.
+    time.sleep(0.1)
 """
     (tmp_path / "train.py").write_text(MODEL + training, encoding="utf-8")
     command = [sys.executable, "-m", "visualizable", "run", "train.py"]
