@@ -149,6 +149,17 @@ def test_scripts_as_people_save_them(tmp_path, saved):
     assert vz.view(tmp_path / "à voir").where("Abs").code == "größe = tf.abs(x)"
 
 
+def test_a_warning_that_python_shows_once_is_not_repeated(tmp_path):
+    tracing = """
+import warnings
+traced = tf.function(lambda x: layer(x))
+for size in range(3):
+    warnings.warn("once only")
+    traced.get_concrete_function(tf.TensorSpec([size]))
+"""
+    assert run(tmp_path, MODEL + tracing, python=python).stderr.count("UserWarning: once only") == 1
+
+
 def test_include_adds_an_installed_package(tmp_path):
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages" / "zoo.py").write_text(MODEL, encoding="utf-8")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import warnings
 from typing import Any, Hashable, Iterator, Sequence
 
 from .._errors import VisualizableWarning, own_fault
+from .._quiet import filtered
 from .._record.record import notes_of, traces_reported
 from .._source.include import Include
 from .._tensorflow import export, failed_runs, run_hooks, traced_calls
@@ -119,6 +119,5 @@ class Messages:
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """Drop the warnings about a view that the user has not asked for."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", VisualizableWarning)
+    with filtered("ignore", VisualizableWarning):
         yield

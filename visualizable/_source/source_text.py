@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import warnings
 import weakref
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, Callable, Dict, List, cast
@@ -12,6 +11,7 @@ from typing import Any, Callable, Dict, List, cast
 import executing
 from executing.executing import Executing
 
+from .._quiet import filtered
 from .bytecode import spelling_by_line, wording_by_line
 from .cache import CodeTable, nested_code, per_code
 
@@ -29,8 +29,7 @@ def source_of(frame: FrameType) -> executing.Source | None:
     """Return a frame's parsed file, or None if it has none or it was edited since import."""
     code = frame.f_code
     if id(code) not in _verdicts.by_id:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The user saw the file's SyntaxWarnings at import.
+        with filtered():  # The user saw the file's SyntaxWarnings at import.
             source = executing.Source.for_frame(frame)
             trusted = _is_trusted(source, code, spelling_by_line)
         _verdicts.put(code, source if trusted else None)
@@ -59,8 +58,7 @@ def running_node(frame: FrameType) -> Executing:
 
 def current_text(file: str) -> executing.Source:
     """Return a file as it is now, without repeating the warnings that its import gave."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with filtered():
         return executing.Source.for_filename(file)
 
 
@@ -71,8 +69,7 @@ def text_that_ran(code: CodeType) -> executing.Source | None:
     This is stricter than `source_of`, whose names survive an edit of a number or an operator.
     """
     versions = [*texts_that_ran(code.co_filename), current_text(code.co_filename)]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Compiling a version warns too.
+    with filtered():  # Compiling a version warns too.
         return next((text for text in versions if _is_trusted(text, code, wording_by_line)), None)
 
 

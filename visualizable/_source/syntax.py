@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from typing import Iterator
+
+from .._quiet import filtered
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 WITHS = (ast.With, ast.AsyncWith)
@@ -13,8 +14,7 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # Parsing m
 
 def parse(text: str) -> ast.Module:
     """Parse source without repeating the SyntaxWarnings that the user saw at its import."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with filtered():
         return ast.parse(text)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, Sequence
 
 import tensorflow.compat.v1 as tf
 
+from .._quiet import filtered
 from .private import meta_graph
 
 SCOPE = "gradients_of_visualizable"  # A TensorArray's gradient insists on this beginning.
@@ -41,8 +41,8 @@ def differentiate(graph: Any, results: Sequence[str], sources: Sequence[str]) ->
     """Add the gradients of some tensors with respect to others, and return them."""
     ys = [graph.get_tensor_by_name(name) for name in results]
     xs = [graph.get_tensor_by_name(name) for name in sources]
-    with graph.as_default(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # TensorFlow warns of the memory that dense gradients take.
+    # TensorFlow warns of the memory that dense gradients take.
+    with graph.as_default(), filtered():
         given = [tf.ones_like(result, optimize=False) for result in ys]
         found = [grad for grad in tf.gradients(ys, xs, given, name=SCOPE) if grad is not None]
     return [grad.values if isinstance(grad, tf.IndexedSlices) else grad for grad in found]

@@ -6,7 +6,6 @@ import contextlib
 import os
 import shlex
 import sys
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Callable, Iterator
 
@@ -14,6 +13,7 @@ from .._analysis.purpose import purpose_of
 from .._errors import VisualizableError, VisualizableWarning
 from .._files import files_at
 from .._naming.spelling import spell
+from .._quiet import collected
 from .._record.record import notes_of
 from .._source.frame_locals import with_callers
 from .._source.include import Include
@@ -131,12 +131,10 @@ class GraphLog:
         self._say_once(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
 
     def _view(self, graph: Any) -> Contents:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", VisualizableWarning)
+        with collected(VisualizableWarning) as messages:
             view = view_of_graph(graph)
-        for warning in caught:
-            if warning.category is VisualizableWarning:
-                self._say_once(str(warning.message))
+        for message in messages:
+            self._say_once(message)
         return view
 
     def _user_line(self) -> tuple[str, int] | None:

@@ -1,0 +1,39 @@
+"""Holds back warnings during our own work, and leaves the program's warnings as they were.
+
+`warnings.catch_warnings` would make Python forget which warnings it has shown, and so repeat them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from typing import Any, Iterator
+
+
+@contextlib.contextmanager
+def filtered(action: str = "ignore", category: type[Warning] = Warning) -> Iterator[None]:
+    """Put one filter before the program's, inside the block."""
+    filters: Any = warnings.filters
+    entry = action, None, category, None, 0
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # Another thread may have reset the filters.
+            filters.remove(entry)
+
+
+@contextlib.contextmanager
+def collected(category: type[Warning]) -> Iterator[list[str]]:
+    """Collect the messages of one category inside the block, and ignore all other warnings."""
+    messages: list[str] = []
+
+    def collect(message: Warning | str, *place: Any, **more: Any) -> None:
+        messages.append(str(message))
+
+    show, warnings.showwarning = warnings.showwarning, collect
+    try:
+        with filtered(), filtered("always", category):
+            yield messages
+    finally:
+        warnings.showwarning = show
