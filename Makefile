@@ -9,6 +9,9 @@ BIN = $(VENV)/bin
 # An environment that exists keeps its Python.
 VERSION := $(shell $(or $(wildcard $(BIN)/python),$(PYTHON)) -c \
 	'import sys; print("%d.%d" % sys.version_info[:2])')
+ifeq ($(VERSION),)
+$(error $(PYTHON) does not run. Name a Python, as in PYTHON=python3.13)
+endif
 CONSTRAINTS ?= constraints/python-$(VERSION).txt
 # Unlike pip's options, these variables also reach the environments in which it builds packages.
 PIP = PIP_CONSTRAINT=$(CONSTRAINTS) PIP_BUILD_CONSTRAINT=$(CONSTRAINTS) \
