@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import TF2, load, needs_tf2
-from support.keras_kinds import IS_2_15, keras  # noqa: F401
+from support.keras_kinds import IS_2_15, IS_EARLY_KERAS_3, keras  # noqa: F401
 
 import visualizable as vz
 
@@ -279,11 +279,13 @@ def test_a_subclass_has_its_attribute_names_without_a_record(build):
 
 
 @needs_tf2
-def test_former_view_names_still_resolve_also_in_a_log(build, tmp_path):
+def test_former_view_names_still_resolve_also_in_a_log(build, keras, tmp_path):  # noqa: F811
+    # An early Keras 3 has used up the name "net" by the time of the call.
+    net = "net_1" if IS_EARLY_KERAS_3 and keras.__name__ == "keras" else "net"
     view = vz.view(build(SUBCLASS, recorded=False), ROW)
     view.write(tmp_path / "log")
     for each in (view, vz.view(tmp_path / "log")):
-        assert each.where("net/hidden/dense/MatMul").code == "hidden = self.up(x)"
+        assert each.where(f"{net}/hidden/dense/MatMul").code == "hidden = self.up(x)"
 
 
 @needs_tf2

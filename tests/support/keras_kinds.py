@@ -11,6 +11,9 @@ from support.helpers import TF2
 IS_2_15 = tf.__version__.startswith("2.15.")
 KINDS = [name for name in ("keras", "tf_keras") if importlib.util.find_spec(name)]
 KINDS += [] if TF2 else ["tf.keras"]
+_VERSION = importlib.import_module("importlib.metadata").version("keras") if TF2 else "2.0"
+# Python 3.9 and 3.10 get no later one.
+IS_EARLY_KERAS_3 = (3, 0) <= tuple(map(int, _VERSION.split(".")[:2])) <= (3, 12)
 
 
 @pytest.fixture(params=KINDS)

@@ -125,6 +125,8 @@ def running_layer(asker: FrameType) -> RunningLayer | None:
         function = frame.f_code.co_name
         if function in ("__call__", "run_internal_graph") and is_keras(frame):
             local = read_locals(frame)
+            if "call_spec" in local and "call_context" not in local:
+                return None  # Keras 3.12 opens the scope once before the call too, for the build.
             layer = local.get("self" if function == "__call__" else "layer")
             return RunningLayer(layer, frame) if is_layer(layer) else None
         if function not in ("__enter__", "enter_context"):
