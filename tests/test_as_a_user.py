@@ -8,6 +8,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.helpers import needs_tf2
+from support.keras_kinds import IS_EARLY_KERAS_3
 from support.processes import PINNED, ROOT, cold_python, python
 
 import visualizable as vz
@@ -44,6 +45,7 @@ def test_the_quickstart_in_tensorboard(tmp_path):
 
 @pytest.mark.slow
 @needs_tf2
+@pytest.mark.xfail(IS_EARLY_KERAS_3, reason="its step is a call of a function", run=False)
 def test_an_unedited_keras_script_in_tensorboard(tmp_path):
     script = ROOT / "examples" / "keras_unet.py"
     cold_python(

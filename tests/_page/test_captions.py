@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
 from support.helpers import built, control_flow_v2, needs_tf2
-from support.keras_kinds import keras  # noqa: F401
+from support.keras_kinds import IS_EARLY_KERAS_3, keras  # noqa: F401
 from tensorflow.python.grappler import tf_optimizer
 
 import visualizable as vz
@@ -131,7 +131,9 @@ def test_an_op_does_not_claim_the_flops_of_its_helpers(read):
     assert reader.caption("model/hidden/(hidden)") == "Relu · float32[2,4] · 8 FLOPs"
 
 
-def test_a_frozen_base_keeps_its_weights_and_shapes(read, keras):  # noqa: F811
+def test_a_frozen_base_keeps_its_weights_and_shapes(read, keras, request):  # noqa: F811
+    if IS_EARLY_KERAS_3 and keras.__name__ == "keras":
+        request.applymarker(pytest.mark.xfail(reason="the caption lacks its shape", strict=True))
     layers = keras.layers
     base = keras.Sequential([layers.Conv2D(4, 3, activation="relu", name="conv")], name="base")
     model = keras.Sequential([keras.Input((8, 8, 3)), base, layers.Dense(2)], name="pets")

@@ -21,7 +21,7 @@ def stated_variables(meta_graph: Any) -> StatedVariables:
     return StatedVariables(
         trainable=saved.ops_of(trainable - frozen - kept),
         of_optimizer=saved.ops_of(kept),
-        repeated=saved.ops_of(repeats) | frozenset(saved.copies),
+        repeated=saved.ops_of(repeats) | {*saved.copies, *saved.spare},
     )
 
 
@@ -65,6 +65,9 @@ class _SavedObjects:
         found = [*self._by_key(graph_def), *self._by_capture(graph_def)]
         self.ops = {number: op for number, op in found if number in self._variables}
         self._match_the_rest_by_name()
+        # Keras 3.12 exports a further op for each copied weight, which nothing saves or stands for.
+        used = {*self.ops.values(), *checkpoint_entries(graph_def)}
+        self.spare = self._handles.keys() - used if self.copies else set()
 
     def children(self, number: int) -> dict[str, int]:
         """Return the objects that an object holds, by attribute."""
