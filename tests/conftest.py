@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 import pytest
 import support  # noqa: F401  (chooses tf-keras, which must precede TensorFlow's import)
@@ -36,6 +37,15 @@ def small_heap():
     """
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def trace_function():
+    """Put back the trace function after a test that debugs or traces, so that coverage goes on."""
+    before = sys.gettrace()
+    yield
+    if sys.gettrace() is not before:
+        sys.settrace(before)
 
 
 @pytest.fixture

@@ -229,7 +229,7 @@ def profiler(log, wrap):
     calls = {
         key[2]: row[0] for key, row in pstats.Stats(profile).stats.items() if key[0] == __file__
     }
-    if "inner" not in calls and sys.version_info[:2] == (3, 13):
+    if "inner" not in calls and sys.version_info[:2] in [(3, 12), (3, 13)]:
         pytest.skip("this Python's cProfile loses these calls in plain code too")
     log.append((calls["inner"], calls["outer"]))
 
