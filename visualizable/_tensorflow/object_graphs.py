@@ -62,11 +62,12 @@ class _SavedObjects:
         self._variables = {
             number for number, thing in enumerate(self.objects) if thing.HasField("variable")
         }
-        found = [*self._by_key(graph_def), *self._by_capture(graph_def)]
+        entries = checkpoint_entries(graph_def)
+        found = [*self._by_key(entries), *self._by_capture(graph_def)]
         self.ops = {number: op for number, op in found if number in self._variables}
         self._match_the_rest_by_name()
         # Keras 3.12 exports a further op for each copied weight, which nothing saves or stands for.
-        used = {*self.ops.values(), *checkpoint_entries(graph_def)}
+        used = {*self.ops.values(), *entries}
         self.spare = self._handles.keys() - used if self.copies else set()
 
     def children(self, number: int) -> dict[str, int]:
@@ -84,9 +85,9 @@ class _SavedObjects:
         """Return the ops of those objects that are variables."""
         return frozenset(self.ops[number] for number in numbers if number in self.ops)
 
-    def _by_key(self, graph_def: Any) -> Iterator[tuple[int, str]]:
+    def _by_key(self, entries: dict[str, Stored]) -> Iterator[tuple[int, str]]:
         """Pair objects with ops by their checkpoint keys, each of which is a path of attributes."""
-        for op, stored in checkpoint_entries(graph_def).items():
+        for op, stored in entries.items():
             path, _, slot = stored.key.partition("/.ATTRIBUTES/")[0].partition("/.OPTIMIZER_SLOT/")
             number = self._at(path)
             if slot:
