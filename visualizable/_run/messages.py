@@ -116,8 +116,6 @@ class Messages:
             say_beside_script(f"visualizable: {lines[0]}", *lines[1:])
 
 
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def _quietly() -> contextlib.AbstractContextManager[None]:
     """Drop the warnings about a view that the user has not asked for."""
-    with filtered("ignore", VisualizableWarning):
-        yield
+    return filtered("ignore", VisualizableWarning)
