@@ -43,6 +43,11 @@ def test_a_fault_in_a_session(name, checking, tmp_path):
     blamed(faults.SESSIONS[name], tmp_path)
 
 
+def test_a_fault_beside_a_result_that_races_with_the_update(monkeypatch, tmp_path):
+    monkeypatch.setattr(journal, "_CHECKING_SHARE", 0)
+    blamed(faults.RACE, tmp_path)
+
+
 def test_a_fault_behind_a_queue(checking, tmp_path):
     blamed(faults.QUEUE, tmp_path)
 

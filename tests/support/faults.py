@@ -141,6 +141,28 @@ HEALTHY = HEALTHY._replace(
     text=HEALTHY.text.replace("[loss, train]", "[loss, train, logits, best]")
 )
 
+# `size` reads `w` after the products. The program's update waits longer still, for its batch, but
+# that of a replay is fed and comes first.
+_RACE = f"""\
+import time
+import tensorflow.compat.v1 as tf
+def batches():
+    for value in (1.0, 0.0, 1.0, 1.0):
+        time.sleep(0.2)
+        yield value
+with tf.Graph().as_default():
+    source = tf.data.Dataset.from_generator(batches, tf.float32, [])
+    x = tf.data.make_one_shot_iterator(source).get_next()
+    w = tf.Variable(1.0)
+    slow = tf.Variable(tf.eye(700))
+    with tf.control_dependencies([slow @ slow @ slow @ slow]):
+        size = tf.abs(w.read_value())
+    train = tf.assign_add(w, tf.log(x)).op  {MARK}
+    with tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=2)) as session:
+        session.run(tf.global_variables_initializer())
+        for _ in range(4):
+            session.run([size, train])
+"""
 _QUEUE = f"""\
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -284,6 +306,7 @@ WITH_A_GENERATOR = Fault(_WITH_A_GENERATOR, 6, is_gradient=True)
 ACCUMULATING = Fault(_ACCUMULATING, 4, is_gradient=True)
 ACCUMULATING_FUNCTION = Fault(_ACCUMULATING_FUNCTION, 4, is_gradient=True)
 QUEUE, ESTIMATOR, FUNCTION = Fault(_QUEUE, 5), Fault(_ESTIMATOR, 3), Fault(_FUNCTION, 6)
+RACE = Fault(_RACE, 2)
 
 
 def in_fit(keras):

@@ -75,9 +75,8 @@ class Replayer:
         used: set[Hashable] = set()
         changed: set[Hashable] = set()
         with contextlib.closing(self._replayed(journal)) as steps:
-            for entry, results, after in steps:
-                spoiled = set(bad_results(entry.signature.fetches, results))
-                if entry is not last and not spoiled.issubset(entry.bad_results):
+            for entry, is_astray, after in steps:
+                if is_astray:
                     return None
                 if found is None and (entry is last or first_spoiled(values, after)):
                     found = entry, values
@@ -86,8 +85,8 @@ class Replayer:
                 used.update(after)
         return found if changed >= used.intersection(differing(first_values, now)) else None
 
-    def _replayed(self, journal: Journal) -> Generator[tuple[Entry, list[Any], Values], None, None]:
-        """Yield each step of a journal with its results, and the variables that it leaves."""
+    def _replayed(self, journal: Journal) -> Generator[tuple[Entry, bool, Values], None, None]:
+        """Yield each step, whether its results went astray, and the variables that it leaves."""
         values = dict(journal.before or {})
         with contextlib.ExitStack() as copies:
             replays: dict[object, Replay] = {}
@@ -98,9 +97,14 @@ class Replayer:
                     replays[signature] = copies.enter_context(replay)
                 keys = journal.state.keys_of(signature)
                 results, written = replays[signature].step(start)
+                is_last = entry is journal.entries[-1]
+                extra = [] if is_last else _bad_in_replay_only(entry, start, results)
+                if extra:  # A result may race with the step's own update, so it is run without.
+                    alone = replace(start, fetches=extra)
+                    extra = _bad_in_replay_only(entry, alone, replays[signature].step(alone)[0])
                 after = {keys[name]: value for name, value in written.items() if name in keys}
                 values.update(after)
-                yield entry, results, after
+                yield entry, bool(extra), after
 
     def unexplained(self, journal: Journal, spoiled: Spoiled, why: str) -> BadValue:
         """Describe a variable or a result that went bad, in steps that could not be replayed."""
@@ -116,3 +120,9 @@ class Replayer:
         op, _ = LiveOps(analysis).port(live)
         steps = range(min(numbers), max(numbers) + 1)
         return bad_value.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
+
+
+def _bad_in_replay_only(entry: Entry, start: Start, results: list[Any]) -> list[str]:
+    """Return the names of a replay's bad results that the program's own step did not have."""
+    spoiled = bad_results(start.fetches, results)
+    return [str(result.key) for result in spoiled if result not in entry.bad_results]
