@@ -14,7 +14,8 @@ tf.disable_v2_behavior()
 def build_model(real):
     g_w = tf.Variable(tf.random_normal([2, 4]), name="g_w")
     d_w = tf.Variable(tf.random_normal([4, 1]), name="d_w")
-    fake = tf.random_normal([8, 2]) @ g_w
+    spread = tf.Variable(1.0)  # It has no name, so it becomes build_model/spread.
+    fake = tf.random_normal([8, 2]) * spread @ g_w
     g_loss = tf.reduce_mean(tf.nn.softplus(-(fake @ d_w)))
     d_loss = tf.reduce_mean(tf.nn.softplus(fake @ d_w) + tf.nn.softplus(-(real @ d_w)))
     return g_loss, d_loss

@@ -1,30 +1,30 @@
 """Generated pairs of programs: one saves, and the other restores.
 
-Each variable is tagged with the part, statement and turn that made it, which is what it must get.
+Each variable is tagged with the statement and turn that made it. The same pair without the
+decorators gives plain code's answer. Set PAIRS to try more of them.
 """
 
+import os
+import random
 import re
-import tempfile
+import shutil
 from pathlib import Path
 
-import hypothesis
-import hypothesis.strategies as st
 import pytest
-import tensorflow.compat.v1 as tf
-from support.checkpoints import restore, save
+from support.checkpoints import attempt, save
 from support.helpers import HEADER, built, keys, load
 
 STATEMENTS = [
-    "{target} = tf.Variable(tag({id}))",
-    "{target} = tf.Variable(tag({id}), name='{target}')",
-    "kept.append(tf.Variable(tag({id})))",
-    "kept = {{'{target}': tf.Variable(tag({id}))}} and []",
-    "{target} = shared({id})",
-    "{target} = undecorated({id})",
-    "{target} = Layer({id})",
-    "for _ in range(turns): {target} = tf.Variable(tag({id}))",
-    "for _ in range(turns): {target} = shared({id})",
-    "kept = [tf.Variable(tag({id})) for _ in range(turns)]",
+    "{target} = tf.Variable(tag('{id}'))",
+    "{target} = tf.Variable(tag('{id}'), name='{name}')",
+    "kept.append(tf.Variable(tag('{id}')))",
+    "kept = {{'{target}': tf.Variable(tag('{id}'))}} and []",
+    "{target} = shared('{id}')",
+    "{target} = undecorated('{id}')",
+    "{target} = Layer('{id}')",
+    "for _ in range(turns): {target} = tf.Variable(tag('{id}'))",
+    "for _ in range(turns): {target} = shared('{id}')",
+    "kept = [tf.Variable(tag('{id}')) for _ in range(turns)]",
 ]
 COMMON = """
 tags = []
@@ -41,118 +41,128 @@ class Layer:
     def __init__(self, statement):
         self.w = tf.Variable(tag(statement))
 """
-statement = st.tuples(st.sampled_from(STATEMENTS), st.sampled_from("wb"))
-models = st.lists(st.lists(statement, min_size=1, max_size=3), min_size=1, max_size=3)
-sides = st.fixed_dictionaries(
-    {
-        "caller": st.sampled_from(["train", "sample"]),
-        "left_out": st.sets(st.integers(0, 2), max_size=1),
-        "skipped": st.sets(st.integers(0, 2), max_size=1),
-        "turns": st.integers(1, 3),
-        "has_extra_ops": st.booleans(),
-        "has_source": st.booleans(),
-        "is_plain": st.sampled_from([False] * 4 + [True]),
-        "added_to": st.sampled_from([None] * 4 + [0, 1]),
-    }
-)
+SAME_GRAPH = {
+    "caller": ["sample"],
+    "has_extra_ops": [True],
+    "has_source": [False],
+    "renamed": [
+        r"\bw\b(?!')",
+        r"\bshared\b",
+        r"\bLayer\b",
+        r"\bpart_0\b",
+        r"\b(part_\d|[wb](?!'))\b",
+    ],
+}
+SHIFTS = {"left_out": [0, 1, 2], "skipped": [0, 1, 2], "turns": [1, 3], "added_to": [0, 1]}
+OTHERS = {
+    "swapped_names": [0, 1],
+    "swapped_statements": [0, 1],
+    "swapped_parts": [True],
+    "scopes": [("actor", "critic"), ("critic", "actor"), ("layer", "layer"), (None, "critic")],
+    "is_plain": [True],
+}
+CHANGES = {**SAME_GRAPH, **SHIFTS, **OTHERS}
+USUAL = {**dict.fromkeys(CHANGES), "caller": "train", "has_source": True, "turns": 2}
 
 
 def text_of(model, side):
     lines = ["vfun = vclass = lambda thing: thing" if side["is_plain"] else "", COMMON]
     for part, statements in enumerate(model):
         lines += ["@vfun", f"def part_{part}(skipped, turns, has_extra_ops):", "    kept = []"]
-        lines += [f"    added = tf.Variable(tag(-1 - {part}))"] * (side["added_to"] == part)
-        for position, (form, target) in enumerate(statements):
+        if side["added_to"] == part:
+            lines += [f"    added = tf.Variable(tag('added {part}'))"]
+        lines += [f"    own_{part} = tf.Variable(tag('own {part}'))"]
+        numbered = list(enumerate(statements))
+        for position, (form, name) in numbered[:: -1 if side["swapped_statements"] == part else 1]:
+            target = {"w": "b", "b": "w"}[name] if side["swapped_names"] == part else name
             lines += [f"    if has_extra_ops: {target} = tf.constant(1.0)"]
-            lines += [f"    if {position} not in skipped:"]
-            lines += ["        " + form.format(target=target, id=10 * part + position)]
-    lines += ["@vfun", f"def {side['caller']}():", "    tf.constant(0.0)"]
-    for part in sorted(set(range(len(model))) - side["left_out"]):
-        lines += [f"    part_{part}({side['skipped']}, {side['turns']}, {side['has_extra_ops']})"]
-    return "\n".join(lines) + "\n"
+            lines += [f"    if {position} != skipped:"]
+            lines += ["        " + form.format(target=target, name=name, id=f"{part}.{position}")]
+    lines += ["@vfun", f"def {side['caller']}(skipped, turns, has_extra_ops):"]
+    for part in range(len(model))[:: -1 if side["swapped_parts"] else 1]:
+        scope = (*(side["scopes"] or ()), None, None, None)[part]
+        opening = f"with tf.name_scope('{scope}'): " if scope else ""
+        if part != side["left_out"]:
+            lines += [f"    {opening}part_{part}(skipped, turns, has_extra_ops)"]
+    text = "\n".join([*lines, "    tf.constant(0.0)", ""])
+    return re.sub(side["renamed"], r"\g<0>_new", text) if side["renamed"] else text
 
 
-def loaded(model, side, folder):
-    """Return the function that builds a side, and the list that its tags go in."""
+def program(model, side, folder):
+    """Return the function that builds a side, and the tags and keys of its variables."""
     namespace = {}
     if side["has_source"]:
         namespace = vars(load(folder, text_of(model, side)))
     else:
         exec(HEADER + text_of(model, side), namespace)
-    return namespace[side["caller"]], namespace["tags"]
+
+    def build():
+        namespace["tags"].clear()
+        namespace[side["caller"]](side["skipped"], side["turns"], side["has_extra_ops"])
+
+    made = keys(built(build))
+    return build, list(namespace["tags"]), made
 
 
-def attempt(build, prefix):
-    try:
-        return restore(build, prefix, lambda: tf.train.Saver(allow_empty=True))
-    except tf.errors.NotFoundError:
-        return None
+def unnumbered(key):
+    return re.sub(r"_\d+(?=/|$)", "", key)
 
 
-def known_as(tag, model, saving, restoring):
-    """Return a tag, or else what its statement shares with others that count as the same.
+def pair_of(seed):
+    chance = random.Random(seed)
+    statements = (
+        [(chance.choice(STATEMENTS), chance.choice("wb")) for _ in range(chance.randint(1, 3))]
+        for _ in range(chance.randint(2, 3))
+    )
 
-    The manual names both cases: one `name=`, and one Python name in an edited function of which
-    the two programs run different statements.
-    """
-    if tag[0] < 0:
-        return {tag}
-    part, position = divmod(tag[0], 10)
-    form, target = model[part][position]
-    known = {tag, ("name=", target)} if "name=" in form else {tag}
-    is_edited = (saving["added_to"] == part) != (restoring["added_to"] == part)
-    if is_edited and saving["skipped"] != restoring["skipped"]:
-        callee = re.search(r"(shared|undecorated|Layer)\(", form)
-        known.add((part, callee.group() if callee else target * ("{target} =" in form)))
-    return known
+    def changed(side, count):
+        kinds = chance.sample(sorted(CHANGES), count)
+        return {**side, **{kind: chance.choice(CHANGES[kind]) for kind in kinds}}
+
+    common = changed(USUAL, chance.randint(0, 1))
+    sides = [changed(common, chance.randint(0, 2)) for _ in range(2)]
+    return [list(statements), *sides, chance.choice(["kept"] * 3 + ["lost", "stale", "disabled"])]
 
 
-SIDE = {
-    **dict(caller="train", left_out=set(), skipped=set(), turns=1, added_to=None),
-    **dict.fromkeys(["has_extra_ops", "has_source", "is_plain"], False),
-}
-
-
-# With the decorators off, a new variable has the plain key of a helper's that is left out.
 @pytest.mark.slow
-@hypothesis.example(
-    [[(STATEMENTS[5], "w"), (STATEMENTS[0], "w")], [(STATEMENTS[0], "w")]],
-    {**SIDE, "left_out": {1}},
-    {**SIDE, "left_out": {0}},
-    True,
-)
-@hypothesis.example(
-    [[(STATEMENTS[5], "w"), (STATEMENTS[0], "w")]],
-    SIDE,
-    {**SIDE, "skipped": {0}, "added_to": 0},
-    True,
-)
-@hypothesis.settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@hypothesis.given(models, sides, sides, st.booleans())
-def test_each_variable_gets_its_own_value_or_the_restore_raises(
-    model, saving, restoring, is_disabled
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PAIRS", 80))))
+def test_each_variable_gets_its_own_value_or_plain_codes_or_the_restore_raises(
+    tmp_path, monkeypatch, seed
 ):
-    with tempfile.TemporaryDirectory() as folder:
-        write, saved = loaded(model, saving, folder)
-        prefix = save(write, Path(folder, "model"), lambda: tf.train.Saver(allow_empty=True))
-        hypothesis.assume(saved)
-        read, wanted = loaded(model, restoring, folder)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("VISUALIZABLE_DISABLE", "1" if is_disabled else "0")
-            found = attempt(read, prefix)
-        if saving["is_plain"] or not Path(prefix + ".visualizable.json").exists():
-            assert found == attempt(
-                loaded(model, {**restoring, "is_plain": True}, folder)[0], prefix
-            )
-        elif restoring["is_plain"]:
-            plain_keys = keys(built(loaded(model, restoring, folder)[0]))
-            stored = dict(tf.train.list_variables(prefix))  # Plain code reads only what is there.
-            assert (found is not None) == all(key in stored for key in plain_keys)
-        elif found is not None:
-            given = [saved[int(number) - 1] for number in found]
-            assert len(set(given)) == len(wanted)
-            for pair in zip(given, wanted):
-                got, own = (known_as(tag, model, saving, restoring) for tag in pair)
-                assert got & own
-        else:
-            assert not set(wanted) <= set(saved) or saving["added_to"] != restoring["added_to"]
+    model, saving, restoring, state = pair_of(seed)
+    write, saved, stored = program(model, saving, tmp_path)
+    read, wanted, asked = program(model, restoring, tmp_path)
+    plain_stored, plain_asked = (
+        program(model, {**side, "is_plain": True}, tmp_path)[2] for side in (saving, restoring)
+    )
+    prefix = save(write, tmp_path / "model", with_graph=True)
+    side_file = Path(prefix + ".visualizable.json")
+    if state == "stale":  # A save was killed before it had replaced an earlier one's side file.
+        other = program(model, {**USUAL, "added_to": 0, "turns": 4}, tmp_path)[0]
+        shutil.copy(save(other, tmp_path / "other") + ".visualizable.json", str(side_file))
+    elif state == "lost" and side_file.exists():
+        side_file.unlink()
+    monkeypatch.setenv("VISUALIZABLE_DISABLE", str(int(state == "disabled")))
+    numbers = attempt(read, prefix)
+    found = numbers and [saved[int(number) - 1] for number in numbers]
+
+    by_plain_key, by_key = dict(zip(plain_stored, saved)), dict(zip(stored, saved))
+    plain = [by_plain_key.get(key) for key in plain_asked]
+    differences = {kind for kind in CHANGES if saving[kind] != restoring[kind]}
+    if saving["is_plain"] or restoring["is_plain"]:
+        is_there = all(plain) if saving["is_plain"] else set(asked) <= set(stored)
+        assert found == (plain if is_there else None)
+    elif state in ("lost", "stale"):
+        stems = [unnumbered(key) for key in {*stored, *asked}]
+        for got, own, as_plain, key in zip(found or (), wanted, plain, asked):
+            is_unique = set(stored) == set(asked) or stems.count(unnumbered(key)) == 1
+            assert got in (own, as_plain) or (is_unique and got == by_key[key])
+        assert found == wanted or differences or state == "disabled"
+    else:
+        stem_of = dict(zip(saved, map(unnumbered, plain_stored)))
+        for got, own, as_plain, key in zip(found or (), wanted, plain, plain_asked):
+            assert stem_of[got] == unnumbered(key)
+            # Its own value, under a key that differs only in numbers, contradicts any other.
+            assert got == (own if stem_of.get(own) == unnumbered(key) else as_plain)
+        is_part = set(wanted) <= set(saved) and differences <= {*SHIFTS, "caller", "has_extra_ops"}
+        assert found == wanted or not (is_part or differences <= set(SAME_GRAPH))

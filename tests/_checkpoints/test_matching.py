@@ -1,10 +1,10 @@
-"""Between two programs, each variable gets its own value or the restore raises."""
+"""Between two programs, each variable gets plain code's value or its own, or the restore raises."""
 
 import textwrap
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support.checkpoints import restore, save
+from support.checkpoints import attempt, restore, save
 from support.helpers import HEADER, load
 
 PARTS = """
@@ -42,6 +42,10 @@ def steps():
     for _ in range(3):
         yield tf.Variable(0.0)
 
+@vfun
+def named_w():
+    w = tf.Variable(0.0, name="w")
+
 class Left(Base): pass
 class Right(Base): pass
 """
@@ -54,18 +58,24 @@ RAISES = None
 # Each case has the body of the function that saves, that of the one that restores, and the result.
 OTHER_CALLER = {
     "half of the model": ("encoder(); decoder()", "decoder()", [2]),
-    "another order": ("encoder(); decoder()", "decoder(); encoder()", [2, 1]),
-    "a helper beside a part": ("encoder(); dense()", "dense(); encoder()", [2, 1]),
-    "a new head": ("encoder(); decoder()", "encoder(); classifier()", RAISES),
-    "a helper that two parts used": ("encoder(); decoder()", "dense()", RAISES),
+    "another order": ("encoder(); decoder()", "decoder(); encoder()", RAISES),
+    "a helper beside a part": ("encoder(); dense()", "dense(); encoder()", RAISES),
+    "a renamed part": ("encoder(); decoder()", "encoder(); classifier()", [1, 2]),
+    "a new part, and a shift": (
+        "helper(); encoder(); decoder()",
+        "encoder(); classifier()",
+        RAISES,
+    ),
+    "a shift alone": ("helper(); encoder(); decoder()", "encoder(); decoder()", [2, 3]),
+    "a helper that two parts used": ("encoder(); decoder()", "dense()", [1]),
     "one more turn": ("dense(); dense()", "dense(); dense(); dense()", RAISES),
     "a loop, unrolled": ("for _ in range(3): dense()", "dense(); dense()", [1, 2]),
     "a target that contradicts the order": ("a = dense(); b = dense()", "b = dense()", RAISES),
-    "subclasses in the same order": ("a = Left(); b = Base()", "a = Base(); b = Right()", [1, 2]),
+    "other subclasses": ("a = Left(); b = Base()", "a = Right(); b = Base()", [1, 2]),
     "a generator, in steps": ("list(steps())", "it = steps(); next(it); next(it)", [1, 2]),
     "targets that agree by chance": (
-        "h = dense(); y = dense()",
-        "x = dense(); h = dense()",
+        "h = dense()\ny = dense()",
+        "x = dense()\nh = dense()",
         [1, 2],
     ),
     "names by hand": ("for name in 'ab': named(name)", "named('b')", [2]),
@@ -74,7 +84,7 @@ OTHER_CALLER = {
     "the caller's own scope": (
         "with tf.name_scope('t'): dense()",
         "with tf.name_scope('s'): dense()",
-        [1],
+        RAISES,
     ),
     "scopes that tell calls apart": (
         "with tf.name_scope('g'): dense()\nwith tf.name_scope('d'): dense()",
@@ -83,27 +93,63 @@ OTHER_CALLER = {
     ),
     "an undecorated helper": (
         "a = helper(); b = helper(); dense()",
-        "dense(); a = helper()",
-        [3, 1],
+        "a = helper(); dense()",
+        [1, 3],
     ),
     "a step that is named by hand": (
         "dense(); step = tf.Variable(0, name='step')",
         "count = tf.Variable(0, name='step'); dense()",
         [2, 1],
     ),
-    "another function's variable": ("w = tf.Variable(0.0)", "w = tf.Variable(0.0)", RAISES),
+    "a renamed function": ("w = tf.Variable(0.0)", "w = tf.Variable(0.0)", [1]),
+    "numbered names": (
+        "for _ in range(2): named_w()\nw = tf.Variable(0.0, name='w')",
+        "named_w()",
+        [1],
+    ),
+    "a named variable that shifted": (
+        "w = tf.Variable(0.0, name='w'); named_w()",
+        "named_w()",
+        [2],
+    ),
 }
 EDITED = {
     "moved lines and other numbers": ("w = tf.Variable(0.0)", "\n\nw = tf.Variable(1.0 + 1)", [1]),
     "swapped statements": (
         "a = tf.Variable(0.0); b = tf.Variable(0.0)",
         "b = tf.Variable(0.0); a = tf.Variable(0.0)",
+        RAISES,
+    ),
+    "swapped statements that shapes settle": (
+        "a = tf.Variable([0.0])\nb = tf.Variable([0.0, 0.0])",
+        "b = tf.Variable([0.0, 0.0])\na = tf.Variable([0.0])",
         [2, 1],
     ),
+    "swapped names that shapes settle": (
+        "a = tf.Variable([0.0])\nb = tf.Variable([0.0, 0.0])",
+        "b = tf.Variable([0.0])\na = tf.Variable([0.0, 0.0])",
+        [1, 2],
+    ),
+    "renumbered names that shapes settle": (
+        "w1 = tf.Variable([0.0])\nw2 = tf.Variable([0.0, 0.0])",
+        "w0 = tf.Variable([0.0])\nw1 = tf.Variable([0.0, 0.0])",
+        [1, 2],
+    ),
+    "the first of two names renamed": (
+        "x = dense()\nx = dense()",
+        "h = dense()\nx = dense()",
+        [1, 2],
+    ),
+    "calls moved to a helper": (
+        "x = dense()\nx = dense()\nx = dense()",
+        "def trunk():\n    x = dense()\n    x = dense()\ntrunk()\nx = dense()",
+        [1, 2, 3],
+    ),
+    "a name that the user adds": ("w = tf.Variable(0.0)", "w = tf.Variable(0.0, name='w')", RAISES),
     "swapped entries": (
         "d = {'a': tf.Variable(0.0), 'b': tf.Variable(0.0)}",
         "d = {'b': tf.Variable(0.0), 'a': tf.Variable(0.0)}",
-        [2, 1],
+        RAISES,
     ),
     "one taken out and one added": (
         "a = tf.Variable(0.0); b = tf.Variable(0.0)",
@@ -113,12 +159,12 @@ EDITED = {
     "one of two with the same target": (
         "w = tf.Variable(0.0); w = tf.Variable(0.0)",
         "w = tf.Variable(0.0)",
-        RAISES,
+        [1],
     ),
     "a call taken out": (
         "a = dense(); b = dense(); c = dense()",
         "a = dense(); c = dense()",
-        RAISES,
+        [1, 3],
     ),
     "an instance taken out": ("a = Base(); b = Base()", "b = Base()", [2]),
     "a renamed result": ("a = dense(); b = dense()", "a = dense(); c = dense()", [1, 2]),
@@ -133,11 +179,7 @@ def function(name, body):
 
 
 def outcome(saving, restoring, folder, **options):
-    prefix = save(saving, folder / "model")
-    try:
-        return restore(restoring, prefix, **options)
-    except tf.errors.NotFoundError:
-        return RAISES
+    return attempt(restoring, save(saving, folder / "model"), **options)
 
 
 @pytest.mark.parametrize("case", [*OTHER_CALLER, *EDITED])
@@ -161,30 +203,97 @@ def test_flags_in_one_function(tmp_path, statement, saved, wanted, expected):
     assert found == (expected and [*expected, len(saved) + 1])
 
 
-@pytest.mark.parametrize("arms", [["w = tf.Variable(0.0)"] * 2, ["m = Base()", "m_test = Base()"]])
-def test_the_two_arms_of_an_if_stand_for_each_other(tmp_path, arms):
-    module = load(tmp_path, function("main", "dense()\nif parts: {}\nelse: {}".format(*arms)))
-    assert outcome(lambda: module.main("a"), module.main, tmp_path) == [1, 2]
+@pytest.mark.parametrize(
+    "before, arms, expected",
+    [
+        ("", ["w = tf.Variable(0.0)"] * 2, RAISES),
+        ("", ["encoder_w = tf.Variable(0.0)", "helper()"], RAISES),
+        ("dense()", ["policy = dense()", "value = dense()"], RAISES),
+        ("", ["w = tf.Variable(0.0, name='w')"] * 2, [1]),
+        ("", ["model = Base()", "test_model = Base()"], [1]),
+    ],
+)
+def test_the_other_arm_of_an_if(tmp_path, before, arms, expected):
+    body = "{}\nif parts: {}\nelse: {}".format(before, *arms)
+    module = load(tmp_path, function("main", body))
+    assert outcome(lambda: module.main("a"), module.main, tmp_path) == expected
 
 
 @pytest.mark.parametrize(
-    "body",
+    "old, new",
     [
-        "for i in 'abc':\n    if i == parts: tap = h = dense()\n    else: h = dense()",
-        "for i in 'abc':\n    if i <= parts:\n        dense()\n        continue\n    dense()",
-        "dense()\nif parts == 'c': y = dense()\nif parts == 'a': y = dense()\nz = dense()",
-        "dense(); on = parts < 'b'\nif on: dense()\nif not on: dense()\ndense()",
+        ("h1 = dense()\nh2 = dense()", "h0 = dense()\nh1 = dense()\nh2 = dense()"),
+        ("x = dense()\nx = dense()", "scale = tf.Variable(0.0)\nx = dense()\nx = dense()"),
+        ("x = tf.Variable(1.0)\nx = tf.Variable(2.0)", "x = tf.Variable(0.5)\n{}"),
     ],
 )
-def test_a_flag_that_only_chooses_where_a_call_is_written(tmp_path, body):
-    module = load(tmp_path, function("main", body))
-    assert outcome(lambda: module.main("c"), lambda: module.main("a"), tmp_path) == [1, 2, 3]
+def test_one_more_layer_before_the_model(tmp_path, old, new):
+    saving, restoring = (load(tmp_path, function("net", text)) for text in (old, new.format(old)))
+
+    def without_it():
+        return tf.train.Saver(tf.global_variables()[1:])
+
+    assert outcome(saving.net, restoring.net, tmp_path, saver=without_it) == [1, 2]
+    assert outcome(saving.net, restoring.net, tmp_path) is RAISES
 
 
-def test_another_script_may_use_a_target_for_another_call(tmp_path):
+def test_another_script_may_mean_another_call_by_a_name(tmp_path):
     texts = ("online = dense(); q = dense()", "q = dense()")
     train, evaluate = (load(tmp_path, function("main", text)).main for text in texts)
-    assert outcome(train, evaluate, tmp_path) == [1]
+    assert outcome(train, evaluate, tmp_path) is RAISES
+
+
+def test_slots_shift_with_their_variable(tmp_path):
+    module = load(tmp_path, PARTS)
+
+    def trained(*parts):
+        for part in parts:
+            part()
+        with tf.variable_scope("train"):
+            tf.train.MomentumOptimizer(1, 1).minimize(tf.add_n(tf.trainable_variables()))
+
+    both = lambda: trained(module.encoder, module.decoder)  # noqa: E731
+    assert outcome(both, lambda: trained(module.decoder), tmp_path) == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "key, expected", [("decoder/dense/w", 2), ("Variable_1", 2), ("Variable_2", 3)]
+)
+def test_a_key_that_the_user_chooses_is_taken_as_it_is(tmp_path, key, expected):
+    module = load(tmp_path, PARTS)
+
+    def chosen():
+        return tf.train.Saver({key: tf.global_variables()[0]})
+
+    whole = lambda: (module.encoder(), module.decoder(), module.helper())  # noqa: E731
+    assert outcome(whole, module.encoder, tmp_path, saver=chosen) == [expected]
+
+
+@pytest.mark.parametrize(
+    "saved, wanted, expected",
+    [
+        ("dense(); dense()", "dense(); dense()", [1, 2]),
+        ("encoder(); decoder()", "decoder()", [2]),
+        ("dense(); dense()", "dense()", RAISES),
+        ("encoder(); dense(); dense()", "dense(); dense()", RAISES),
+        (
+            "dense(); dense(); tf.train.AdamOptimizer().minimize(sum(tf.trainable_variables()))",
+            "dense(); dense()",
+            [1, 2],
+        ),
+        (
+            "a = tf.Variable(0.0); b = tf.Variable(0.0)",
+            "b = tf.Variable(0.0); a = tf.Variable(0.0)",
+            RAISES,
+        ),
+        ("w = tf.Variable(0.0)", "weight = tf.Variable(0.0)", RAISES),
+    ],
+)
+def test_without_the_side_file(tmp_path, saved, wanted, expected):
+    saving, restoring = (load(tmp_path, function("net", text)).net for text in (saved, wanted))
+    prefix = save(saving, tmp_path / "model", with_graph=True)
+    (tmp_path / "model.visualizable.json").unlink()
+    assert attempt(restoring, prefix) == expected
 
 
 def test_a_graph_that_was_imported_and_given_a_new_head(tmp_path):
@@ -248,9 +357,9 @@ def test_the_error_gives_the_candidates_and_their_lines(tmp_path):
     module = load(tmp_path, PARTS)
     prefix = save(lambda: (module.encoder(), module.decoder()), tmp_path / "model")
     with pytest.raises(tf.errors.NotFoundError) as caught:
-        restore(module.dense, prefix)
-    file = module.__name__ + ".py"
-    assert f"dense/w (Variable without the decorators), made at {file}:6" in caught.value.message
+        restore(lambda: (module.decoder(), module.encoder()), prefix)
+    file, message = module.__name__ + ".py", caught.value.message
+    assert f"decoder/dense/w (Variable without the decorators), made at {file}:6" in message
     for part, line in (("encoder", 15), ("decoder", 19)):
         candidate = f"might be {part}/dense/w, made at {file}:6 in dense, called at {file}:{line}"
-        assert candidate in caught.value.message
+        assert candidate in message

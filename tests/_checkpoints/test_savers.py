@@ -216,7 +216,7 @@ DAMAGE = {
     "cut": lambda text: text[: len(text) // 2],
     "a list": lambda text: "[]",
     "bad rows": lambda text: json.dumps({**json.loads(text), "variables": [[99]]}),
-    "later": lambda text: json.dumps({**json.loads(text), "format": 2}),
+    "later": lambda text: json.dumps({**json.loads(text), "format": 3}),
 }
 
 
@@ -245,6 +245,35 @@ def test_the_samples_restore():
     assert restore(sample_net.sample, with_side_file) == [1, 2, 3, 4]
     with pytest.raises(tf.errors.NotFoundError, match="sample/net/bias .Variable without the dec"):
         restore(sample_net.sample, released)
+
+
+@pytest.mark.parametrize("has_side_file", [True, False])
+@pytest.mark.parametrize("sample", ["checkpoint-0.1.0-named", "side-file-1-named", "side-file-2"])
+def test_the_samples_with_named_variables_restore_whole(tmp_path, sample, has_side_file):
+    left_out = shutil.ignore_patterns("" if has_side_file else "*.json")
+    shutil.copytree(str(SAMPLES / sample), str(tmp_path / "copy"), ignore=left_out)
+    count = len(keys(built(sample_net.gan)))
+    assert restore(sample_net.gan, tmp_path / "copy" / "m") == list(range(1, count + 1))
+
+
+@pytest.mark.parametrize("version", [tf.train.SaverDef.V1, tf.train.SaverDef.V2])
+def test_a_save_that_is_killed_before_its_side_file(tmp_path, version):
+    """The earlier save had the same keys, but its side file would give each the other's value."""
+
+    @vz.vfun
+    def first():
+        w = tf.Variable(0.0, name="w")
+
+    @vz.vfun
+    def second():
+        w = tf.Variable(0.0, name="w")
+
+    saver, side = functools.partial(tf.train.Saver, write_version=version), tmp_path / "m"
+    save(lambda: (tf.Variable(0, name="step"), first(), second()), side, saver)
+    earlier = (tmp_path / "m.visualizable.json").read_bytes()
+    prefix = save(lambda: (second(), first(), tf.Variable(0, name="step")), side, saver)
+    (tmp_path / "m.visualizable.json").write_bytes(earlier)
+    assert restore(second, prefix) == [1]
 
 
 @pytest.mark.skipif(TF2, reason="tf.contrib ended with TensorFlow 1")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
+from support.checkpoints import QUICK
 from support.helpers import both_ways, built, keys, name, names, op_names, undecorated
 
 import visualizable as vz
@@ -53,7 +54,9 @@ def network(vfun, vclass):
 
 def train(graph, steps=5):
     with graph.as_default():
-        session = tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=-1))
+        config = tf.ConfigProto(inter_op_parallelism_threads=-1)
+        config.MergeFrom(QUICK)  # It turns Grappler off.
+        session = tf.Session(config=config)
         session.run(tf.global_variables_initializer())
     for _ in range(steps):
         session.run(graph.get_collection("train"))
@@ -69,18 +72,14 @@ def assert_identical(these, those):
     assert [np.asarray(v).tobytes() for v in these] == [np.asarray(v).tobytes() for v in those]
 
 
-def test_only_direct_variables_and_their_slots_change_key():
+def test_only_unnamed_direct_variables_and_their_slots_change_key():
     plain, named = both_ways(network)
     changed = {old: new for old, new in zip(keys(plain), keys(named)) if old != new}
     assert changed == {
         "Variable_1/ExponentialMovingAverage": "forward/w/ExponentialMovingAverage",
         **{
             old + slot: new + slot
-            for old, new in [
-                ("Variable_1", "forward/w"),
-                ("bias", "forward/bias"),
-                ("Variable_2", "forward/copy"),
-            ]
+            for old, new in [("Variable_1", "forward/w"), ("Variable_2", "forward/copy")]
             for slot in ("", "/Adam", "/Adam_1")
         },
     }
@@ -102,9 +101,26 @@ def test_variables_false_holds_for_the_functions_called(graph):
     assert name(vfun(lambda: inner(), variables=False)()) == "Variable"
 
 
-def test_seeded_training_is_bit_identical():
+def test_seeded_training_without_grappler_is_bit_identical():
     plain, named = both_ways(network)
     assert_identical(values(train(plain)), values(train(named)))
+
+
+def test_grappler_adds_in_the_order_of_the_names():
+    """The manual says so. Rounding loses the 3 unless the large terms cancel first."""
+
+    def total(x):
+        z = x * 1e8
+        y = x * -1e8
+        a = x * 3.0
+        return tf.add_n([z, y, a])
+
+    def result(function, config=None):
+        with tf.Graph().as_default(), tf.Session(config=config) as session:
+            x = tf.placeholder(tf.float32, [])
+            return session.run(function(x), {x: 1.0})
+
+    assert result(total) == result(vfun(total), QUICK) == 3 != result(vfun(total))
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -315,8 +331,8 @@ def test_collections_are_filtered_by_the_old_names(x):
     scope, w = f()
     assert scope == "tower_0/"
     assert len(tf.get_collection(tf.GraphKeys.UPDATE_OPS, scope)) == 2
-    assert names(tf.trainable_variables("tower_0/")) == ["f/tower_0/w"]
-    assert names(tf.trainable_variables("f/")) == ["f/tower_0/w"]
+    assert names(tf.trainable_variables("tower_0/")) == ["tower_0/w"]
+    assert names(tf.trainable_variables("tower_0/w")) == ["tower_0/w"]
 
 
 def test_saved_model_signatures_stay(tmp_path):

@@ -116,7 +116,7 @@ def test_freezing_by_a_new_name_keeps_the_new_names():
     frozen = tf.graph_util.convert_variables_to_constants(
         started(graph), graph.as_graph_def(), ["net/dec/y"], None, ["enc/Variable"]
     )
-    assert wiring(frozen)["net/enc/gain"][0] == "VariableV2"
+    assert wiring(frozen)["enc/gain"][0] == "VariableV2"
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def layers(start=1.0):
 def test_variables_are_chosen_by_old_names(slim):
     with built(vfun(layers)).as_default():
         w, b = tf.global_variables()
-        assert w.op.name == "layers/body/w"
+        assert w.op.name == "body/w"
         assert slim.get_variables("body") == slim.get_variables_to_restore(exclude=["head"]) == [w]
         assert slim.get_variables_to_restore(include=["head"]) == [b]
         assert slim.get_variables_by_name("Variable") == [w, b]

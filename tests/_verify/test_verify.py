@@ -26,8 +26,8 @@ sgd = tf.train.GradientDescentOptimizer(0.1)
 
 @vfun
 def build_model(resource=False):
-    g_w = tf.Variable(tf.random_normal([2, 2]), name="g_w", use_resource=resource)
-    d_w = tf.Variable(tf.random_normal([2, 2]), name="d_w", use_resource=resource)
+    g_w = tf.Variable(tf.random_normal([2, 2]), use_resource=resource)
+    d_w = tf.Variable(tf.random_normal([2, 2]), use_resource=resource)
     loss = tf.reduce_sum(g_w @ tf.tanh(d_w))
     return loss
 
@@ -43,7 +43,7 @@ def two_layers():
     return z * tf.exp(a)
 """
 MISTAKES = """
-stored = dict(tf.train.list_variables("old/model"))
+stored = ["Variable", "Variable_1", "kept"]
 def case(function):
     with tf.Graph().as_default(), tf.Session() as session:
         function(session)
@@ -51,20 +51,20 @@ def case(function):
 @case
 def gan(session):
     loss = build_model()
-    chosen = [v for v in tf.trainable_variables() if "d_" in v.name]
-    unharmed = [v for v in tf.trainable_variables() if "g_" in v.name]
+    chosen = [v for v in tf.trainable_variables() if "d_" in v.name or "_1" in v.name]
+    unharmed = [v for v in tf.trainable_variables() if ":0" in v.name]
     tf.train.AdamOptimizer().minimize(loss, var_list=chosen)
 
 @case
 def decay(session):
     loss = build_model(resource=True)
-    decayed = [v for v in tf.trainable_variables() if not v.op.name.startswith("d_")]
+    decayed = [v for v in tf.trainable_variables() if not v.op.name.startswith("Variable_")]
     loss += tf.add_n([tf.nn.l2_loss(v) for v in decayed])
 
 @case
 def frozen(session):
     loss = build_model()
-    free = [v for v in tf.trainable_variables() if v.name[:2] != "g_"]
+    free = [v for v in tf.trainable_variables() if v.name[-4:] != "_1:0"]
     sgd.minimize(loss, var_list=free)
 
 @case
@@ -162,7 +162,7 @@ with tf.train.MonitoredTrainingSession(checkpoint_dir="logs") as session:
 """
 FAILING = """
 loss = build_model()
-sgd.minimize(loss, var_list=[v for v in tf.trainable_variables() if v.name.startswith("d_")])
+sgd.minimize(loss, var_list=[v for v in tf.trainable_variables() if v.name.startswith("V")])
 """
 FUNCTION = """
 import os
@@ -216,7 +216,7 @@ def verify(folder, script, *arguments, is_tidy=True):
 
 def with_checkpoint(folder):
     with tf.Graph().as_default(), tf.Session() as session:
-        for name, shape in (("g_w", [2, 2]), ("d_w", [2, 2]), ("kept", [])):
+        for name, shape in (("Variable", [2, 2]), ("Variable_1", [2, 2]), ("kept", [])):
             tf.get_variable(name, shape)
         session.run(tf.global_variables_initializer())
         tf.train.Saver().save(session, str(folder / "old" / "model"))
@@ -240,20 +240,20 @@ def mistakes(tmp_path_factory):
 @pytest.mark.parametrize(
     "code, said",
     [
-        ("chosen = ", "'d_' in name is now true: g_w → build_model/g_w"),
+        ("chosen = ", "'d_' in name is now true: Variable → build_model/g_w"),
         ("var_list=chosen", "g_w"),
-        ("decayed = ", "startswith('d_') is no longer true: d_w → build_model/d_w"),
+        ("decayed = ", "startswith('Variable_') is no longer true: Variable_1 → build_model/d_w"),
         ("tf.add_n", "L2Loss"),
-        ("free = ", "reads the name: g_w → build_model/g_w"),
-        ("var_list=free", "g_w"),
+        ("free = ", "Variable_1 → build_model/d_w"),
+        ("var_list=free", "d_w"),
         ("ops = [op", "startswith('bn') is no longer true: bn_update → with_average/"),
-        ("found = ", "reads the name: d_w → build_model/d_w, g_w → build_model/g_w"),
+        ("found = ", "Variable → build_model/g_w, Variable_1 → build_model/d_w"),
         ("v.assign(", "assigned without the decorators, but initialized with them"),
-        ("v.name[:-2]", "reads the name: d_w"),
+        ("v.name[:-2]", "reads the name: Variable"),
         ("v.load(np", "assigned without the decorators, but initialized with them"),
-        ("matching = ", "reads the name: d_w"),
+        ("matching = ", "reads the name: Variable"),
         ("Saver(matching)", "restored without the decorators, but initialized with them"),
-        ("names = {", "reads the name: d_w"),
+        ("names = {", "reads the name: Variable"),
         ("tf.initializers.", "restored without the decorators, but initialized with them"),
         ("sorted(", "reads the name: Variable → two_layers/z"),
         ("v.load([value]", "assigned with another value with the decorators"),
@@ -290,7 +290,7 @@ def test_a_script_that_fails_only_with_the_decorators_is_different(tmp_path):
     status, out, _ = verify(tmp_path, HEADER + FAILING)
     assert status == 1 and out.startswith("Different: the script fails only with the decorators.")
     assert "ValueError: No variables to optimize" in out
-    assert "startswith('d_') is no longer true" in said_at(out, HEADER + FAILING, "sgd.minimize")
+    assert "startswith('V') is no longer true" in said_at(out, HEADER + FAILING, "sgd.minimize")
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ QUICK = tf.ConfigProto()
 QUICK.graph_options.rewrite_options.disable_meta_optimizer = True
 
 
-def save(build, prefix, saver=tf.train.Saver):
+def save(build, prefix, saver=tf.train.Saver, with_graph=False):
     with tf.Graph().as_default(), tf.Session(config=QUICK) as session:
         build()
         writer, writes = saver(), []
@@ -14,7 +14,7 @@ def save(build, prefix, saver=tf.train.Saver):
             value = tf.constant(number, variable.dtype.base_dtype, variable.shape)
             writes.append(variable.assign(value))
         session.run(writes)
-        return writer.save(session, str(prefix), write_meta_graph=False)
+        return writer.save(session, str(prefix), write_meta_graph=with_graph)
 
 
 def restore(build, prefix, saver=tf.train.Saver):
@@ -26,3 +26,11 @@ def restore(build, prefix, saver=tf.train.Saver):
         graph.finalize()
         reader.restore(session, str(prefix))
         return session.run([read for read, is_ready in zip(reads, session.run(ready)) if is_ready])
+
+
+def attempt(build, prefix, saver=tf.train.Saver):
+    """Return what `restore` does, or None if the restore finds a key missing or in doubt."""
+    try:
+        return restore(build, prefix, saver)
+    except tf.errors.NotFoundError:
+        return None

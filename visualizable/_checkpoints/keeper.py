@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import sys
 from types import FrameType
-from typing import Any, Mapping, Sequence
+from typing import Any, Hashable, Mapping
 
 from .._errors import VisualizableError, VisualizableWarning, own_fault
 from .._naming.faults import Warner
-from .._tensorflow import checkpoint_files, name_request_hooks, saver_hooks
+from .._tensorflow import checkpoint_files, reader_hooks, saver_hooks
+from .._tensorflow.graph_variables import Described
 from .._terminal import say
 from . import side_file
-from .keys import Request
-from .origins import Origins
+from .lookup import Lookup
+from .variables import Variables
 
 
 def attach(graph: Any) -> None:
@@ -24,58 +25,53 @@ class CheckpointKeeper(saver_hooks.Keeper):
     """`Keeper` describes the public methods. No fault of ours stops a build or a save."""
 
     def __init__(self, graph: Any) -> None:
-        renamer = name_request_hooks.renamer_of(graph)
-        self._original = renamer.names.original if renamer else str
-        self._graph, self._origins, self._warner = graph, Origins(renamer is None), Warner()
+        self._variables, self._warner = Variables(graph), Warner()
+        self._aliases: dict[Hashable, dict[str, saver_hooks.Alias]] = {}
 
-    def made_variable(self, key: str, frame: FrameType) -> None:
+    def made_variable(self, variable: Described, maker: FrameType | None) -> None:
+        self._aliases.clear()
         try:
-            if key not in self._origins.variables:
-                self._origins.note(self._graph, key, self._original(key), frame)
+            self._variables.note(variable, maker)
         except Exception as error:
-            self._warn(f"A checkpoint will not say where {key} came from; {own_fault(error)}.")
+            self._warn(
+                f"A checkpoint will not say where {variable.key} came from; {own_fault(error)}."
+            )
 
-    def saved(self, prefix: str, keys: Sequence[str]) -> None:
+    def has_variable(self, name: str) -> bool:
+        return name in self._variables.keys
+
+    def saved(self, prefix: str, holders: Mapping[str, str]) -> None:
         try:
-            request = Request(keys, self._origins, self._original)
-            if any(owner.key != owner.plain for owner in request.owners.values()):
-                renamed = {key: plain for key, plain in request.plain.items() if key != plain}
-                side_file.write(prefix, side_file.SideFile(self._origins.root, renamed))
+            variables = self._variables
+            own = (key for key in holders if variables.is_own(key, holders[key]))
+            plain = {key: variables.spellings(key, holders[key]).plain for key in own}
+            renamed = {key: plain[key] for key in plain if key != plain[key]}
+            if renamed or any(map(variables.is_direct, holders.values())):
+                side_file.write(prefix, side_file.SideFile([*variables.origins.values()], renamed))
         except Exception as error:
             cause = error if isinstance(error, OSError) else own_fault(error)
             self._warn(f"The checkpoint is whole, but it got no side file: {cause}.")
 
-    def stored_keys(
-        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
-    ) -> dict[str, str]:
-        stored = checkpoint_files.stored_names(prefix)
-        if stored is None:
+    def stored_keys(self, prefix: str, holders: Mapping[str, str]) -> dict[str, str]:
+        lookup = self._lookup(prefix, holders)
+        if lookup is None:
             return {}
-        request, side = Request(keys, self._origins, self._original), self._side_file(prefix)
-        found = self._find(request, stored, side, holders)
-        missing = [key for key, name in found.items() if name is None]
-        if missing and (side or any(key != plain for key, plain in request.plain.items())):
-            raise saver_hooks.KeysNotFound(request.explain(missing, prefix, side))
-        changed = any(name not in (key, None) for key, name in found.items())
-        return {key: stored[name] for key, name in found.items() if name and changed}
+        reader_hooks.check_listing(prefix, self, holders.values())
+        return lookup.keys_to_read()
 
-    def found_keys(
-        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
-    ) -> dict[str, str | None]:
-        request, side = Request(keys, self._origins, self._original), self._side_file(prefix)
-        return self._find(request, checkpoint_files.stored_names(prefix) or {}, side, holders)
+    def found_keys(self, prefix: str, holders: Mapping[str, str]) -> dict[str, str | None]:
+        lookup = self._lookup(prefix, holders)
+        return lookup.found if lookup else dict.fromkeys(holders)
 
-    def _find(
-        self,
-        request: Request,
-        stored: Mapping[str, str],
-        side: side_file.SideFile | None,
-        holders: Mapping[str, str],
-    ) -> dict[str, str | None]:
-        if side is not None:
-            return request.with_side_file(stored, side)
-        request.follow_edits(holders, self._original)
-        return request.without_side_file(stored)
+    def aliases(self, prefix: str, stamp: Hashable) -> dict[str, saver_hooks.Alias]:
+        if stamp not in self._aliases:
+            lookup = self._lookup(prefix, {key: key for key in self._variables.keys})
+            self._aliases = {stamp: dict(lookup.aliases()) if lookup else {}}
+        return self._aliases[stamp]
+
+    def _lookup(self, prefix: str, holders: Mapping[str, str]) -> Lookup | None:
+        stored = checkpoint_files.read_keys(prefix)
+        return Lookup(self._variables, holders, stored, self._side_file(prefix)) if stored else None
 
     def _side_file(self, prefix: str) -> side_file.SideFile | None:
         try:

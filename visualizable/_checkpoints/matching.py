@@ -1,139 +1,147 @@
-"""These rules pair the variables of a live graph with those of the graph that was saved.
+"""Decides which saved variable each live one gets, where a side file tells their origins.
 
-A variable gets the value of the one that the same statement made at the same turn. Calls are paired
-from the outside in, and a variable only within paired calls. What stays in doubt stays unpaired.
+Plain code's answer is the variable with the same plain key. It holds unless the statements say
+otherwise. Then it gives way if only TensorFlow's numbers have shifted, and else there is no answer.
 """
 
 from __future__ import annotations
 
-from typing import Iterable
+import re
+from collections import defaultdict
+from types import CodeType
+from typing import Iterable, Iterator
 
-from .origins import DEFAULT_NAME, Made, MadeCall, MadeVariable
-from .pairing import common_groups, pair_up
+from .._source.cache import per_code
+from .._source.fingerprints import line_prints
+from .._tensorflow.graph_variables import DEFAULT_NAME
+from .groups import Group, groups
+from .origins import Origin, Step
 
 
 class Matching:
-    """The saved call or variable that each live one is paired with."""
+    """The pairs between the variables of a live graph and those of a checkpoint."""
 
-    def __init__(self, live: MadeCall, saved: MadeCall) -> None:
-        self.variables: dict[MadeVariable, MadeVariable] = {}
-        self._calls: dict[MadeCall, MadeCall] = {}
-        self._taken: set[Made] = set()
-        self._pair_calls([(live, saved)])
-        self._pair_under_other_callers(live, saved)
-        self._pair_by_key(live, saved)
+    def __init__(self, live: Iterable[Origin], saved: Iterable[Origin]) -> None:
+        self._saved = {origin.plain: origin for origin in saved}
+        self._answers: dict[Origin, Origin | None] = {}
+        self._candidates: dict[Origin, list[Origin]] = {}
+        self.taken: set[str] = set()  # the plain keys of saved variables that are spoken for
+        theirs = _families(self._saved.values())
+        ours = _families(live)
+        common = _statements(ours.values()) & _statements(theirs.values())
+        self._in_both = {function for function, _ in common}  # These ran a statement both times.
+        for stem in ours.keys() & theirs.keys():
+            self._match(ours[stem], theirs[stem])
 
-    @property
-    def keeps_plain_keys(self) -> bool:
-        """Say whether the plain program would have paired the variables in the same way."""
-        return all(live.plain == saved.plain for live, saved in self.variables.items())
+    def source(self, live: Origin) -> str | None:
+        """Return the plain key that holds a variable's value, or None if that is in doubt."""
+        saved = self._answers.get(live, self._saved.get(live.plain))
+        if live not in self._answers and live.plain in self.taken:
+            return None
+        if saved is None:
+            return None if live in self._answers else live.plain
+        return None if self._is_other_arm(live, saved) else saved.plain
 
-    def is_taken(self, saved: MadeVariable) -> bool:
-        """Say whether a saved variable has been paired."""
-        return saved in self._taken
+    def candidates(self, live: Origin) -> list[Origin]:
+        """List the saved variables that a live one might be: by plain key, and by statement."""
+        by_key = [self._saved[live.plain]] if live.plain in self._saved else []
+        return list(dict.fromkeys([*by_key, *self._candidates.get(live, ())]))
 
-    def _pair_calls(self, pairs: Iterable[tuple[MadeCall, MadeCall]]) -> None:
-        """Pair these calls, and then all that lies within them."""
-        waiting = list(pairs)
-        while waiting:
-            live, saved = waiting.pop()
-            self._calls[live] = saved
-            self._taken.add(saved)
-            waiting += self._free_callees(live, saved)
-            for group in common_groups(live.variables, saved.variables, lambda made: made.name):
-                for pair in pair_up(*group):
-                    # Two scripts may use one Python name for different things. Where no decorator
-                    # changed a key, such variables go on being found by their keys.
-                    is_renamed = any(variable.is_renamed for variable in pair)
-                    if is_renamed or live.fingerprint == saved.fingerprint:
-                        self._pair_variables(*pair)
+    def _match(self, live: list[Origin], saved: list[Origin]) -> None:
+        """Answer for the variables whose plain keys are equal apart from TensorFlow's numbers."""
+        pairs: dict[Origin, Origin] = {}
+        for group in groups(live, saved):
+            keys = {origin.plain for origin in group.saved}
+            agreeing = [origin for origin in group.live if origin.plain in keys]
+            if len(agreeing) == min(len(group.live), len(group.saved)):
+                pairs.update((origin, self._saved[origin.plain]) for origin in agreeing)
+            elif not (len(live) == len(saved) and _differ_in_shape(group)):
+                self.taken |= keys
+                self._answers.update(dict.fromkeys(group.live))
+                self._candidates.update(dict.fromkeys(group.live, group.saved))
+                if group.is_sure and len(group.live) == len(group.saved):
+                    own = zip(group.live, group.saved)
+                    pairs.update(pair for pair in own if _has_same_statements(*pair))
+        order = [_numbers(pairs[origin]) for origin in live if origin in pairs]
+        is_shift = order == sorted(order)
+        for ours, theirs in pairs.items():
+            by_key = self._saved.get(ours.plain, theirs)
+            is_settled = ours.shape == theirs.shape and by_key.shape not in (ours.shape, None)
+            if is_shift or is_settled or ours.plain == theirs.plain:
+                self._answers[ours] = theirs
+                self.taken.add(theirs.plain)
 
-    def _pair_variables(self, live: MadeVariable, saved: MadeVariable) -> None:
-        self.variables[live] = saved
-        self._taken.add(saved)
-
-    def _free_callees(self, live: MadeCall, saved: MadeCall) -> list[tuple[MadeCall, MadeCall]]:
-        ours = [call for call in live.calls if call not in self._calls]
-        theirs = [call for call in saved.calls if call not in self._taken]
-        groups = common_groups(ours, theirs, lambda call: call.function)
-        return [pair for group in groups for pair in pair_up(*group)]
-
-    def _pair_under_other_callers(self, live: MadeCall, saved: MadeCall) -> None:
-        """Pair the calls of each function that the two programs reach in different ways.
-
-        A helper that is paired somewhere already is left out: under a new caller it makes new
-        variables. So the functions with the most inside them go first.
-        """
-        groups = common_groups(list(live.walk()), list(saved.walk()), lambda call: call.function)
-        for ours, theirs in sorted(groups, key=lambda group: -max(map(_height, group[0]))):
-            if self._calls.keys().isdisjoint(ours):
-                pairs = list(pair_up(_outermost(ours), _outermost(theirs)))
-                self._pair_calls(pairs)
-                for live_call, saved_call in pairs:
-                    self._pair_beside(live_call.caller, saved_call.caller)
-
-    def _pair_beside(self, live: MadeCall | None, saved: MadeCall | None) -> None:
-        """Two callers of one paired call play the same part, so their other calls pair up too."""
-        while live is not None and saved is not None and self._calls.get(live) is not saved:
-            self._pair_calls(self._free_callees(live, saved))
-            live, saved = live.caller, saved.caller
-
-    def _pair_by_key(self, live: MadeCall, saved: MadeCall) -> None:
-        """Pair what no statement leads to, where a key says that it is the same variable."""
-        calls = list(saved.walk())
-        functions = {call.function for call in calls}
-        by_key = {made.key: made for call in calls for made in call.variables}
-        by_plain = {made.plain: made for made in by_key.values()}
-        keeps_plain_keys = self.keeps_plain_keys
-        theirs: MadeVariable | None
-        for ours in (made for call in live.walk() for made in call.variables):
-            same_key, same_plain = by_key.get(ours.key), by_plain.get(ours.plain)
-            if same_key and not ours.is_spared and ours.caller.function not in functions:
-                theirs = same_key  # The function was renamed, and kept its scope.
-            elif same_plain and not _is_same_statement(ours, same_plain):
-                is_kept = not (ours.is_renamed or same_plain.is_renamed)
-                theirs = same_plain if is_kept or is_named_by_hand(ours) else None
-            elif same_plain and keeps_plain_keys and self._has_same_trail(ours, same_plain):
-                theirs = same_plain
-            else:
-                theirs = None
-            if theirs and ours not in self.variables and theirs not in self._taken:
-                self._pair_variables(ours, theirs)
-
-    def _has_same_trail(self, live: Made, saved: Made) -> bool:
-        """Say whether the same statements lead to both, up to a pair of calls.
-
-        They are then unpaired only because one program has a decorator that the other lacks.
-        """
-        while live.caller and saved.caller and _is_same_statement(live, saved):
-            if self._calls.get(live.caller) is saved.caller:
-                return True
-            live, saved = live.caller, saved.caller
-        return False
+    def _is_other_arm(self, live: Origin, saved: Origin) -> bool:
+        """Say whether a decorated function made the two in different statements of its own."""
+        if not live.stem.endswith(DEFAULT_NAME):
+            return False  # The user's name says that they are one.
+        # A function that only chooses how to call the whole model is no part of it.
+        is_one_model = _is_same(live.step, saved.step)
+        return any(
+            ours.is_decorated
+            and _has_both(ours, theirs)
+            and (ours.function in self._in_both or not is_one_model)
+            for ours, theirs in _parted(live, saved)
+        )
 
 
-def is_named_by_hand(variable: MadeVariable) -> bool:
-    """Say whether the user spelled a variable's whole plain key, with no number of TensorFlow's."""
-    return variable.plain == variable.title and not variable.title.endswith(DEFAULT_NAME)
+def _families(origins: Iterable[Origin]) -> dict[str, list[Origin]]:
+    families = defaultdict(list)
+    for origin in sorted(origins, key=_numbers):
+        families[origin.stem].append(origin)
+    return families
 
 
-def _is_same_statement(live: Made, saved: Made) -> bool:
-    ours, theirs = (
-        (made.offset, made.caller.fingerprint, made.caller.function.rpartition(".")[2])
-        for made in (live, saved)
-        if made.caller
+def _numbers(origin: Origin) -> list[int]:
+    return [int(number or 0) for number in re.findall(r"(?:_(\d+))?/", origin.plain + "/")]
+
+
+def _statements(families: Iterable[list[Origin]]) -> set[tuple[str, object]]:
+    steps = [step for family in families for origin in family for step in origin.trail()]
+    by_line = {(step.function, (step.line_print, step.target)) for step in steps}
+    return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
+
+
+def _differ_in_shape(group: Group) -> bool:
+    """Say whether the shapes rule out every pair, so that the names agree only by a rename."""
+    ours, theirs = ({origin.shape for origin in side} for side in (group.live, group.saved))
+    return None not in ours | theirs and ours.isdisjoint(theirs)
+
+
+def _has_same_statements(live: Origin, saved: Origin) -> bool:
+    """Say whether the two trails differ only in callers that are not part of the model."""
+    return not any(
+        ours.is_decorated or (ours.fingerprint != theirs.fingerprint and _has_both(ours, theirs))
+        for ours, theirs in _parted(live, saved)
     )
-    return ours == theirs
 
 
-def _height(call: MadeCall) -> int:
-    level, height = [call], 0
-    while level:
-        level, height = [inner for outer in level for inner in outer.calls], height + 1
-    return height
+def _parted(live: Origin, saved: Origin) -> Iterator[tuple[Step, Step]]:
+    """Yield the steps at which both trails are in one function, but not at the same statement."""
+    in_function = defaultdict(list)
+    for step in saved.trail():
+        in_function[step.owner, step.function].append(step)
+    for ours in live.trail():
+        steps = in_function[ours.owner, ours.function]
+        if not any(_is_same(ours, theirs) for theirs in steps):
+            yield from ((ours, theirs) for theirs in steps)
 
 
-def _outermost(calls: list[MadeCall]) -> list[MadeCall]:
-    """Leave out the calls that lie within others of the list, as in a recursion."""
-    within = {inner for call in calls for callee in call.calls for inner in callee.walk()}
-    return [call for call in calls if call not in within]
+def _is_same(live: Step, saved: Step) -> bool:
+    if live.fingerprint == saved.fingerprint:
+        return live.offset == saved.offset
+    is_alike = live.line_print == saved.line_print or live.target == saved.target
+    return is_alike and live.function == saved.function and not _has_both(live, saved)
+
+
+def _has_both(live: Step, saved: Step) -> bool:
+    """Say whether the live function still has the saved statement, and is running another."""
+    if live.fingerprint == saved.fingerprint:
+        return live.offset != saved.offset
+    lines = _lines(live.code) if live.code else ()
+    return live.line_print != saved.line_print and saved.line_print in lines
+
+
+@per_code
+def _lines(code: CodeType) -> frozenset[str]:
+    return frozenset(line_prints(code).values())

@@ -1,4 +1,4 @@
-"""A side file lies beside a checkpoint, and says where its variables came from.
+"""The file beside a checkpoint that says where its variables came from.
 
 docs/format.md describes it. It is only ever a help: a checkpoint is whole without it.
 """
@@ -6,39 +6,37 @@ docs/format.md describes it. It is only ever a help: a checkpoint is whole witho
 from __future__ import annotations
 
 import json
-from typing import Any, Mapping, NamedTuple
+from collections import Counter
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import VisualizableError
 from .._tensorflow import checkpoint_files
-from .origins import Made, MadeCall, MadeVariable, new_root
+from .origins import Origin, Step
 
-FORMAT = 1
-_STATEMENT = ("target", "line", "title")
-_CALL = (*_STATEMENT, "function", "owner", "file", "fingerprint")
-_VARIABLE = (*_STATEMENT, "key", "plain", "name")
+FORMAT = 2
+_STEP = {
+    **dict.fromkeys(("function", "owner", "line", "target", "fingerprint"), str),
+    **{"offset": int, "line_print": str, "turn": int},
+}
 
 
 class SideFile(NamedTuple):
     """What is known of the program that wrote a checkpoint."""
 
-    root: MadeCall  # It also has the variables that the saver left out.
+    origins: Sequence[Origin]  # It also has the variables that the saver left out.
     plain_keys: Mapping[str, str]  # by stored key, where the two differ
 
 
 def write(prefix: str, side: SideFile) -> None:
     """Write the side file of the checkpoint that has just been saved."""
-    calls = list(side.root.walk())
-    numbers: dict[MadeCall | None, int] = {call: number for number, call in enumerate(calls)}
-
-    def row(made: Made, fields: tuple[str, ...]) -> list[Any]:
-        return [numbers[made.caller], made.offset, *(getattr(made, name) for name in fields)]
-
+    steps = dict.fromkeys(step for made in side.origins for step in list(made.trail())[::-1])
+    rows: dict[Step | None, int] = {step: row for row, step in enumerate(steps)}
     document = {
         "format": FORMAT,
         "checksum": checkpoint_files.checksum(prefix),
         "plain_keys": side.plain_keys,
-        "calls": [row(call, _CALL) for call in calls[1:]],
-        "variables": [row(variable, _VARIABLE) for call in calls for variable in call.variables],
+        "steps": [[rows.get(s.caller), *(getattr(s, field) for field in _STEP)] for s in steps],
+        "variables": [[rows[made.step], made.key, made.plain, made.stem] for made in side.origins],
     }
     checkpoint_files.write_side_file(prefix, json.dumps(document, separators=(",", ":")))
 
@@ -60,19 +58,38 @@ def read(prefix: str) -> SideFile | None:
                 f"{path}: has format version {document['format']}, and this release reads up to "
                 f"{FORMAT}; upgrade visualizable"
             )
-        is_current = document["checksum"] == checkpoint_files.checksum(prefix)
-        return _unpack(document) if is_current else None
+        is_first = document["format"] == 1
+        if document["checksum"] != checkpoint_files.checksum(prefix, by_keys=is_first):
+            return None
+        origins = list(_first_origins(document) if is_first else _origins(document))
+        return SideFile(origins, {key: str(plain) for key, plain in document["plain_keys"].items()})
     except (AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
         raise VisualizableError(f"{path}: is damaged ({type(error).__name__}: {error})") from None
 
 
-def _unpack(document: dict[str, Any]) -> SideFile:
-    calls = [new_root()]
-    for caller, offset, *texts in document["calls"]:
-        fields: dict[str, Any] = dict(zip(_CALL, map(str, texts)))
-        call = MadeCall(calls[caller], int(offset), **fields)
-        calls[caller].calls.append(call)
-        calls.append(call)
-    for caller, offset, *texts in document["variables"]:
-        calls[caller].variables.append(MadeVariable(calls[caller], int(offset), *map(str, texts)))
-    return SideFile(calls[0], {key: str(plain) for key, plain in document["plain_keys"].items()})
+def _origins(document: dict[str, Any]) -> Iterator[Origin]:
+    steps: list[Step] = []
+    for caller, *values in document["steps"]:
+        fields = {field: kind(value) for (field, kind), value in zip(_STEP.items(), values)}
+        steps.append(Step(None if caller is None else steps[caller], **fields))
+    for step, key, plain, stem in document["variables"]:
+        yield Origin(steps[step], str(key), str(plain), str(stem))
+
+
+def _first_origins(document: dict[str, Any]) -> Iterator[Origin]:
+    """Read version 1, whose rows are calls. Each has the statement of its caller that made it."""
+    calls: dict[int, tuple[Step | None, str, str, str]] = {}
+    turns: Counter[tuple[int, int]] = Counter()
+
+    def step(call: int, offset: int, target: str, line: str) -> Step:
+        caller, function, owner, fingerprint = calls[call]
+        turn, name = turns[call, offset], function.rpartition(".")[2]
+        turns[call, offset] += 1
+        return Step(caller, name, owner, str(line), str(target), fingerprint, int(offset), "", turn)
+
+    for number, row in enumerate(document["calls"], 1):
+        caller, offset, target, line, _, function, owner, _, fingerprint = row
+        made_by = step(caller, offset, target, line) if caller else None
+        calls[number] = (made_by, str(function), str(owner), str(fingerprint))
+    for caller, offset, target, line, stem, key, plain, _ in document["variables"]:
+        yield Origin(step(caller, offset, target, line), str(key), str(plain), str(stem))

@@ -16,10 +16,11 @@ from .._naming.open_scopes import OpenScope, State
 from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, join, last_part
 from .._source.bytecode import passes_literal
-from .._tensorflow import frames, graphs, name_request_hooks, old_name_hooks, thread_stack_hooks
-from . import thread_state
+from .._tensorflow import frames, graphs, name_request_hooks, old_name_hooks
+from . import thread_state, variable_keys
 from .derived_names import find_embedded, put_back
 from .name_map import NameMap
+from .weight_places import GetVariableCall
 
 # This does what TensorFlow would do with a request, and returns the path that it gives.
 Namer = Callable[..., str]
@@ -48,6 +49,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         self.names: NameMap = NameMap(ops, graphs.names_in_use(graph, ops), self._warner)
         self._table = self.names.table
         self._variables: set[str] = set()  # These are the new names of renamed variables.
+        self._getter = GetVariableCall()
 
     def open_scope(self, name: str | None, inside: str, frame: FrameType, enter: Namer) -> str:
         current = self.innermost.current
@@ -96,7 +98,19 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             return current  # This is `init_scope`, which goes on in the scope that is open.
         state = current.state.inherited() if key is None else State.SEALED
         embedded = current.embedded + self._find_embedded(key or "", frame)
-        return OpenScope("", self.root, self._locate(frame)[0], state, embedded)
+        expression = self._locate(frame)[0]
+        if key is not None and not current.state.is_sealed:
+            self._getter.name = key
+            self._getter.inside = self._inside(expression, current) if expression else None
+        return OpenScope("", self.root, expression, state, embedded)
+
+    def _inside(self, expression: Expression, outer: OpenScope) -> Scope | None:
+        """Return the place of the ops that the callee of `expression` makes now."""
+        try:
+            return self.planner.inside(expression, outer)
+        except Exception as error:
+            self._warner.fault(error)
+            return None
 
     def _open_path(self, path: str, outer: OpenScope, frame: FrameType, enter: Namer) -> OpenScope:
         """Open a scope that is asked for by its whole path, which may hold new names."""
@@ -104,7 +118,10 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         original = enter(put_back(path, embedded, self.names.originals) + "/")[:-1]
         if frames.builds_variable(frames.requester(frame).f_code):
             key = path if self._variables.intersection(embedded) else original
-            return self._open_variable(original, fixed(key), self._locate(frame)[0])
+            opened = self._open_variable(original, fixed(key), self._locate(frame)[0])
+            if outer.state.is_sealed:
+                self._getter.note(opened.given, self.names.places)
+            return opened
         if not embedded:
             return self._reopen(original, outer, frame)
         opened = OpenScope(original, fixed(path), self._locate(frame)[0], outer.state.inherited())
@@ -122,29 +139,53 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         try:
             expression, below = (outer.expression, ()) if state.is_sealed else self._locate(frame)
             starts_variable = not (is_op or state.is_variable) and frames.builds_variable(requester)
-            if starts_variable and (state.is_sealed or not _may_rename_variable(expression)):
-                key = fixed(original)
-                if self._variables.intersection(embedded):  # A renamed variable's slots follow it.
-                    key = Scope(fixed(outer.original), name, Kind.REQUESTED)
-                return self._open_variable(original, key, expression)
             kept = None if embedded else original
             if expression is None or state.is_sealed:
                 scope = Scope(outer.scope, name, Kind.REQUESTED, kept, outer.original)
+            elif starts_variable and not expression.callee.is_variable:
+                inside = self.planner.inside(expression, outer)
+                scope = Scope(inside, name, Kind.REQUESTED, kept, outer.original)
             else:
                 scope = self.planner.place(name, kept, outer, expression, below)
             if starts_variable:
-                return self._open_variable(original, scope, expression)
+                request = OpenScope(original, scope, expression, state, embedded)
+                return self._plan_variable(name, request, outer)
         except Exception as error:
             self._warner.fault(error)
             scope, expression = fixed(original), None
         embedded = outer.embedded + embedded
         return OpenScope(original, scope, expression, state.inherited(is_op), embedded)
 
+    def _plan_variable(self, name: str, request: OpenScope, outer: OpenScope) -> OpenScope:
+        """Choose a variable's key. The place that it would have as an op is for TensorBoard."""
+        original, expression, key = request.original, request.expression, fixed(request.original)
+        if self._variables.intersection(request.embedded):  # A renamed variable's slots follow it.
+            key = Scope(fixed(outer.original), name, Kind.REQUESTED)
+        path = None
+        if (
+            expression is not None
+            and not outer.state.is_sealed
+            and variable_keys.is_direct(expression)
+        ):
+            path = self._table.path(request.scope)
+            if variable_keys.is_ours_to_name(name, original, expression):
+                key = fixed(variable_keys.unnamed_key(path, request, outer, self.names))
+            # Only the place is reserved. The key must not change the number of a later scope.
+            key.path = key.original
+        opened = self._open_variable(original, key, expression)
+        if path is not None:
+            self.names.former[opened.given] = path
+        if outer.state.is_sealed:
+            self._getter.note(opened.given, self.names.places)
+        elif expression is not None:
+            self.names.places.planned[opened.given] = request.scope
+        return opened
+
     def _open_variable(self, original: str, scope: Scope, maker: Expression | None) -> OpenScope:
         """Open a variable's scope. A variable stores that string, so it is told its final name."""
         name = self._table.path(scope)
         if name in self.names.ops and not self.names.is_duplicate(original):
-            key, name = name, self._table.unique(name)
+            key, name = name, self._table.unique(name, taken=True)
             scope = fixed(name)
             self._warner.warn(
                 f"The checkpoint key {key!r} became {name!r}, because an op was already named "
@@ -222,13 +263,3 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
 
     def note_imported(self, name: str) -> None:
         self.names.ops.add(self._table.reserve(name))
-
-
-def _may_rename_variable(expression: Expression | None) -> bool:
-    """Say whether this is a `tf.Variable(...)` in decorated code. No other gives up its key."""
-    return (
-        expression is not None
-        and expression.callee.is_variable
-        and expression.call.renames_variables
-        and not thread_stack_hooks.tracing_function()
-    )

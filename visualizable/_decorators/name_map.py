@@ -8,6 +8,7 @@ from typing import Any
 from .._naming.faults import Warner
 from .._naming.scopes import NameTable
 from .._tensorflow.graph_names import GraphNames
+from .weight_places import WeightPlaces
 
 
 class NameMap(GraphNames):
@@ -18,11 +19,16 @@ class NameMap(GraphNames):
         self.originals: dict[str, str] = {}
         self.renamed: dict[str, str] = {}
         self.loops: dict[str, str] = {}
+        self.former: dict[str, str] = {}
         self.table = NameTable(in_use, off_limits=self.renamed)
+        self.places = WeightPlaces(self.table)
         self._warner = warner
 
     def warn(self, message: str) -> None:
         self._warner.warn(message)
+
+    def moves(self, variables: list[str]) -> dict[str, str]:
+        return self.places.moves(variables, {op: self.originals.get(op, op) for op in self.ops})
 
     def claim(self, name: str, original: str) -> str:
         """Give a new op its planned name, with a number if another op has it, and return that."""

@@ -90,13 +90,14 @@ class GraphSide:
         nodes = {key: variable.op.node for key, variable in placed.items() if variable.op}
         keeper = saver_hooks.keeper_of(self._contents.live_graph)
         if keeper is not None:
-            holders = {key: node.live for key, node in nodes.items() if key != node.live}
-            return keeper.found_keys(prefix, keys, holders), ()
+            holders = {key: nodes[key].live if key in nodes else key for key in keys}
+            return keeper.found_keys(prefix, holders), ()
         as_asked, side = {key: key for key in keys}, side_file.read(prefix)
         renamed = {
             node.live: node.original for node in nodes.values() if node.live != node.original
         }
-        if not renamed or self._contents.is_function:
+        is_decorated = any(node.live != node.original for node in self._analysis.facts.nodes)
+        if not is_decorated or self._contents.is_function:
             plain_keys = side.plain_keys.values() if side else ()
             would_help = any(key in as_asked and key not in self._stored for key in plain_keys)
             return as_asked, (_REKEY,) * would_help

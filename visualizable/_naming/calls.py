@@ -125,4 +125,3 @@ class Invocation:
         self.args = args
         self.kwargs = kwargs
         self.call: Call | None = None
-        self.identity = object()  # It may be kept, as it keeps no argument alive.

@@ -91,6 +91,10 @@ class NameTable:
         self._in_use = in_use
         self._off_limits = off_limits
 
+    def copy(self) -> NameTable:
+        """Return a table that goes on from this one, and leaves it as it is."""
+        return NameTable(dict(self._in_use), self._off_limits, self._merges)
+
     def path(self, scope: Scope) -> str:
         """Return the name of the op that `scope` stands for."""
         if scope.path is None:

@@ -108,8 +108,9 @@ class Tracker(CallDescriber):
         return found, below
 
     def is_starting(self, name: str) -> bool:
-        """Say whether a function of this name is running and has no scope yet."""
-        return any(runner.call.name == name and not runner.call.scopes for runner in self._running)
+        """Say whether a function of this name is running, and its scope has no name yet."""
+        calls = (running.call for running in self._running if running.call.name == name)
+        return any(all(scope.interior is None for scope in call.scopes.values()) for call in calls)
 
     def _includes(self, frame: FrameType, code: CodeType) -> bool:
         """Say whether to follow a frame that no decorator asks for."""

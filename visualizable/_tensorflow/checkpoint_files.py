@@ -7,9 +7,10 @@ import hashlib
 import os
 import re
 import uuid
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
+from google.protobuf.message import DecodeError
 
 from .._errors import VisualizableError
 from . import private
@@ -69,27 +70,56 @@ def _read(path: str) -> bytes:
 
 
 @_as_os_errors()
-def checksum(prefix: str) -> str:
+def checksum(prefix: str, by_keys: bool = False) -> str:
     """Identify a checkpoint by its index, which holds a checksum of each tensor.
 
-    The first format has no index, and is identified by its keys.
+    TensorFlow's first format has no index. It is read whole, or else identified `by_keys`.
     """
-    if tf.io.gfile.exists(prefix + ".index"):
-        return hashlib.sha256(_read(prefix + ".index")).hexdigest()
-    return hashlib.sha256(ascii(sorted(stored_names(prefix) or ())).encode()).hexdigest()
+    digest, has_index = hashlib.sha256(), tf.io.gfile.exists(prefix + ".index")
+    if by_keys and not has_index:
+        return hashlib.sha256(ascii(sorted(stored_names(prefix) or ())).encode()).hexdigest()
+    for path in [prefix + ".index"] if has_index else sorted(tf.io.gfile.glob(prefix)):
+        digest.update(_read(path))
+    return digest.hexdigest()
+
+
+def stamp(prefix: str) -> tuple[str, str, bool]:
+    """Return something that changes when a checkpoint's keys or its side file do."""
+    return prefix, checksum(prefix, by_keys=True), tf.io.gfile.exists(side_path(prefix))
+
+
+class Stored(NamedTuple):
+    """What a checkpoint holds, by each name that a `Saver` may ask for."""
+
+    prefix: str
+    keys: dict[str, str]  # A name is its key, unless `tf.train.Checkpoint` wrote it.
+    shapes: dict[str, tuple[int, ...]]
+
+
+def read_keys(prefix: str) -> Stored | None:
+    """Return what a checkpoint holds, or None if it cannot be read."""
+    try:
+        shapes = tf.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
+        named = private.object_graph_key_mapping(prefix) if OBJECT_GRAPH in shapes else {}
+    except UNREADABLE:
+        return None
+    keys = {**named, **{key: key for key in shapes}}
+    return Stored(prefix, keys, {key: tuple(shape) for key, shape in shapes.items()})
 
 
 def stored_names(prefix: str) -> dict[str, str] | None:
-    """Map each name that a `Saver` may ask for to its key, or return None if that cannot be read.
+    """Map each name that a `Saver` may ask for to its key, or return None if that is unreadable."""
+    stored = read_keys(prefix)
+    return stored.keys if stored else None
 
-    The two differ only in a checkpoint that `tf.train.Checkpoint` wrote.
-    """
+
+def order_of_ops(prefix: str) -> dict[str, int]:
+    """Number the ops of the `.meta` file beside a checkpoint. There are none if it is not there."""
     try:
-        keys = tf.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
-        named = private.object_graph_key_mapping(prefix) if OBJECT_GRAPH in keys else {}
-    except UNREADABLE:
-        return None
-    return {**named, **{key: key for key in keys}}
+        meta_graph = tf.MetaGraphDef.FromString(_read(_SHARDS.sub("", prefix) + ".meta"))
+    except (tf.errors.OpError, DecodeError):
+        return {}
+    return {node.name: position for position, node in enumerate(meta_graph.graph_def.node)}
 
 
 def latest_prefix(path: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterable
 
 import tensorflow.compat.v1 as tf
 
-from . import graph_names, objects, private
+from . import graph_names, private
 from .graph_names import swapped
 from .graphs import graph_of
 from .interception import Arguments
@@ -112,31 +112,3 @@ def name_variables(real: Callable[..., Any], arguments: Arguments) -> Any:
         else:
             arguments[key] = present(value)
     return real(**arguments)
-
-
-def assign_from_checkpoint(real: Callable[..., Any], arguments: Arguments) -> Any:
-    """Ask a checkpoint for the plain keys of renamed variables, if it has no new one."""
-    given = arguments["var_list"]
-    if not isinstance(given, (list, tuple, dict)):
-        return real(**arguments)
-    names = _names_among(given.values() if isinstance(given, dict) else given)
-    if names is None:
-        return real(**arguments)
-    by_key = given if isinstance(given, dict) else _by_key(given)
-    plain_keys = {key: names.originals[key] for key in by_key if key in names.originals}
-    if plain_keys:
-        stored = tf.train.NewCheckpointReader(arguments["model_path"]).has_tensor
-        if not any(map(stored, plain_keys)):
-            arguments["var_list"] = {plain_keys.get(key, key): by_key[key] for key in by_key}
-    return real(**arguments)
-
-
-def _by_key(variables: Iterable[Any]) -> dict[str, Any]:
-    by_key: dict[str, Any] = {}
-    for variable in variables:
-        whole = objects.whole_name(variable)
-        if whole is None:
-            by_key[variable.op.name] = variable
-        else:
-            by_key.setdefault(whole, []).append(variable)
-    return by_key

@@ -21,12 +21,18 @@ class GraphNames(Names):
         originals: The original name of each renamed op, by its present name.
         renamed: The present name of each renamed op, by its original name.
         loops: The original name of each v1 loop, by its present name.
+        former: The key that release 0.1.0 gave to each variable that it renamed, by present key.
     """
 
     ops: set[str]
     originals: dict[str, str]
     renamed: dict[str, str]
     loops: dict[str, str]
+    former: dict[str, str]
+
+    @abc.abstractmethod
+    def moves(self, variables: list[str]) -> dict[str, str]:
+        """Return the names under which TensorBoard shows some variables and their own ops."""
 
     @abc.abstractmethod
     def warn(self, message: str) -> None:
@@ -42,8 +48,9 @@ def keep(graph: Any, names: GraphNames) -> None:
     serialize = graph.as_graph_def
 
     def as_graph_def(*args: Any, **kwargs: Any) -> Any:
-        if names.renamed and names not in _serialized:
-            _serialized.append(names)
+        if names in _serialized:
+            _serialized.remove(names)
+        _serialized.append(names)
         return serialize(*args, **kwargs)
 
     graph.as_graph_def = as_graph_def
@@ -56,7 +63,7 @@ def of_graph(graph: Any) -> GraphNames | None:
 
 
 def of_graph_def(graph_def: Any) -> list[GraphNames]:
-    """Return the names of each recent decorated graph that a GraphDef may be taken from."""
+    """Return the names of each decorated graph that a GraphDef may be from, the latest last."""
     if not _serialized or not isinstance(graph_def, tf.GraphDef):
         return []
     nodes = [node.name for node in graph_def.node]
@@ -90,17 +97,22 @@ def original_of(thing: Any, graph: Any) -> str:
 
 def with_original_names(graph_def: Any, names: GraphNames) -> Any:
     """Return a copy of a GraphDef in which each op has its original name."""
+    return with_names(graph_def, names.originals, names.loops)
+
+
+def with_names(graph_def: Any, ops: Mapping[str, str], loops: Mapping[str, str]) -> Any:
+    """Return a copy of a GraphDef in which some ops and v1 loops have other names."""
     copy = tf.GraphDef()
     copy.CopyFrom(graph_def)
     for node in copy.node:
-        node.name = swapped(node.name, names.originals)
-        node.input[:] = [swapped(source, names.originals) for source in node.input]
+        node.name = swapped(node.name, ops)
+        node.input[:] = [swapped(source, ops) for source in node.input]
         if "_class" in node.attr:
             groups = node.attr["_class"].list.s
-            groups[:] = list(_swapped_groups(groups, names.originals))
+            groups[:] = list(_swapped_groups(groups, ops))
         if "frame_name" in node.attr:
             frame = node.attr["frame_name"]
-            frame.s = swapped(frame.s.decode(), names.loops).encode()
+            frame.s = swapped(frame.s.decode(), loops).encode()
     return copy
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
 from . import values
 
+DEFAULT_NAME = "Variable"
 VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 _READS = ("Identity", "ReadVariableOp")
 _REPLICA = re.compile(r"/replica_\d+$")
@@ -103,6 +104,13 @@ def plain(variable: Any) -> Any:
     if not values.is_variable(variable):
         variable = getattr(variable, "_value", variable)
     return getattr(variable, "_primary", variable)
+
+
+def being_built(local: Mapping[str, Any]) -> Described:
+    """Describe a variable from the locals of its builder. A resource variable is still empty."""
+    name, shape = local.get("handle_name") or local["self"].name, tf.TensorShape(local["shape"])
+    sizes = tuple(shape.as_list()) if shape.is_fully_defined() else None
+    return Described(name.partition(":")[0], "", sizes, bool(local["trainable"]))
 
 
 def describe(variable: Any) -> Described:

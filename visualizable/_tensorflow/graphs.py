@@ -33,15 +33,14 @@ def was_asked_twice(graph: Any, path: str) -> bool:
     return bool(graph._names_in_use.get(path.lower(), 0) > 1)
 
 
-def without_numbers(graph: Any, path: str) -> list[str]:
-    """Split a path, and drop each `_1` that stands for a name that had been asked for before."""
-    parts = path.split("/")
-    stems = [re.sub(r"_\d+$", "", part) for part in parts]
-    unnumbered = ("/".join([*parts[:depth], stem]).lower() for depth, stem in enumerate(stems))
-    return [
-        stem if name in graph._names_in_use else part
-        for part, stem, name in zip(parts, stems, unnumbered)
-    ]
+def without_numbers(graph: Any, path: str) -> str:
+    """Drop each `_1` that TensorFlow added to a part of a path, and keep those of the user."""
+
+    def dropped(number: Any) -> str:
+        requests = graph._names_in_use.get(path[: number.start()].lower(), 0)
+        return "" if int(number.group(1)) < requests else str(number.group())
+
+    return re.sub(r"_([1-9]\d*)(?=/|$)", dropped, path)
 
 
 def enclosing_graph(graph: Any) -> Any:

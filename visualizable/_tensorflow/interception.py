@@ -20,11 +20,14 @@ Handler = Callable[[Callable[..., Any], Arguments], Any]
 
 
 def intercept(path: str, handler: Handler) -> None:
-    """Send calls of `module:function` to `handler`, once that is imported and if it exists."""
-    module, _, name = path.partition(":")
+    """Send calls of `module:function` or `module:class:method` to `handler`, if that exists."""
+    module, *names = path.split(":")
 
     def replace_if_present() -> None:
-        function = inspect.unwrap(getattr(sys.modules[module], name, None))  # type: ignore[arg-type]
+        found: Any = sys.modules[module]
+        for name in names:
+            found = getattr(found, name, None)
+        function = inspect.unwrap(found)
         if isinstance(function, FunctionType) and function.__closure__ is None:
             _replace_code(function, handler)
 

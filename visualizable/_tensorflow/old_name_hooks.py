@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from . import contrib_hooks, graph_def_hooks, graph_names, private, scoped_export_hooks
+from . import board_hooks, contrib_hooks, graph_def_hooks, graph_names, private, scoped_export_hooks
 from .interception import Handler, intercept
 
 _HANDLERS: dict[str, Handler] = {
@@ -15,7 +15,8 @@ _HANDLERS: dict[str, Handler] = {
     "filter_variables": contrib_hooks.filter_variables,
     "filter_by_regex": contrib_hooks.filter_by_regex,
     "name_variables": contrib_hooks.name_variables,
-    "assign_from_checkpoint": contrib_hooks.assign_from_checkpoint,
+    "add_graph_def": board_hooks.add_graph_def,
+    "serialize_graph": board_hooks.serialize_graph,
 }
 
 

@@ -88,7 +88,8 @@ BaseResourceVariable = _need(
 Template = _need("ops.template:Template", "self._func")
 BaseSession = _need(
     "client.session:BaseSession",
-    "_extend_graph _make_callable_from_options _do_run _Callable self._config self._graph",
+    "_extend_graph _make_callable_from_options _do_run _Callable self._config self._graph "
+    "self._closed",
 )
 Function = _need(
     "eager.def_function:Function",
@@ -189,7 +190,7 @@ def _in_slim_variables(*functions: str) -> list[str]:
 
 
 QUANTIZE_PACKAGE = ".contrib.quantize.python."
-# These functions compare ops' names with strings, and are listed by how they are helped. Each is
+# These functions compare or show ops' names, and are listed by how they are helped. Some are
 # only in some versions or installations, so one that is absent is not counted as missing.
 NAME_TAKERS = {
     "export_scope": ["tensorflow.python.framework.meta_graph:export_scoped_meta_graph"],
@@ -220,10 +221,15 @@ NAME_TAKERS = {
             "training.python.training.training:multiply_gradients",
         ),
     ],
-    "assign_from_checkpoint": _in_slim_variables(
-        "assign_from_checkpoint", "assign_from_checkpoint_fn"
-    ),
+    "add_graph_def": [
+        "tensorflow.python.summary.writer.writer:SummaryToEventTransformer:_add_graph_def"
+    ],
+    "serialize_graph": ["tensorflow.python.ops.summary_ops_v2:_serialize_graph"],
 }
+NEW_READERS = [
+    "training.py_checkpoint_reader:NewCheckpointReader",
+    "pywrap_tensorflow_internal:NewCheckpointReader",
+]
 # These functions under `tensorflow.python` take a path, and are listed by what they do with it.
 FILE_USERS = {
     "remove": ["lib.io.file_io:delete_file_v2", "lib.io.file_io:delete_recursively_v2"],
@@ -231,11 +237,7 @@ FILE_USERS = {
     "move": ["lib.io.file_io:rename_v2"],
     "copy": ["lib.io.file_io:copy_v2"],
     "read": ["lib.io.file_io:file_exists_v2"],
-    "read_checkpoint": [
-        "training.py_checkpoint_reader:NewCheckpointReader",
-        "pywrap_tensorflow_internal:NewCheckpointReader",
-        "training.checkpoint_utils:_get_checkpoint_filename",
-    ],
+    "read_checkpoint": [*NEW_READERS, "training.checkpoint_utils:_get_checkpoint_filename"],
     "write_summaries": [
         "ops.summary_ops_v2:create_file_writer",
         "ops.summary_ops_v2:create_file_writer_v2",

@@ -11,11 +11,20 @@ import abc
 import functools
 import sys
 from types import FrameType
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Hashable, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from . import checkpoint_files, frames, graph_variables, name_request_hooks, private, values
+from . import (
+    checkpoint_files,
+    frames,
+    graph_variables,
+    name_request_hooks,
+    objects,
+    private,
+    values,
+)
+from .graph_variables import Described
 
 _MARK = "_visualizable_keeper"
 
@@ -24,31 +33,47 @@ class KeysNotFound(Exception):
     """A checkpoint has no value that is known to belong to some of the keys."""
 
 
+class Alias(NamedTuple):
+    """The stored key that a variable's live name stands for."""
+
+    key: str
+    doubt: str  # why its value must not be read, or ""
+
+
 class Keeper(abc.ABC):
-    """Whatever looks after the checkpoints of one graph."""
+    """Whatever looks after the checkpoints of one graph.
+
+    Each `holders` maps some keys to the names of the variables whose values they stand for.
+    """
+
+    last_saved = ""  # the prefix of the graph's latest save
 
     @abc.abstractmethod
-    def made_variable(self, key: str, frame: FrameType) -> None:
-        """Note that the user's code in `frame` has called `tf.Variable`."""
+    def made_variable(self, variable: Described, maker: FrameType | None) -> None:
+        """Note a variable. `maker` is the user's frame, if that called `tf.Variable` itself."""
 
     @abc.abstractmethod
-    def saved(self, prefix: str, keys: Sequence[str]) -> None:
+    def has_variable(self, name: str) -> bool:
+        """Say whether this is the live name of a variable."""
+
+    @abc.abstractmethod
+    def saved(self, prefix: str, holders: Mapping[str, str]) -> None:
         """Note that a checkpoint has been written, and is about to be announced as the latest."""
 
     @abc.abstractmethod
-    def stored_keys(
-        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
-    ) -> dict[str, str]:
-        """Return the keys to read in place of those asked for, or raise `KeysNotFound`.
-
-        Where the user chose the keys, `holders` names the variable that each is for.
-        """
+    def stored_keys(self, prefix: str, holders: Mapping[str, str]) -> dict[str, str]:
+        """Return the keys to read in place of those asked for, or raise `KeysNotFound`."""
 
     @abc.abstractmethod
-    def found_keys(
-        self, prefix: str, keys: Sequence[str], holders: Mapping[str, str]
-    ) -> dict[str, str | None]:
+    def found_keys(self, prefix: str, holders: Mapping[str, str]) -> dict[str, str | None]:
         """Return the name under which a restore would find each key, or None where it would not."""
+
+    @abc.abstractmethod
+    def aliases(self, prefix: str, stamp: Hashable) -> dict[str, Alias]:
+        """Return the variables that a checkpoint holds, but not under their live names.
+
+        The answer is kept while `stamp` stays the same, as a program asks once for each variable.
+        """
 
 
 def install(graph: Any, keeper: Keeper) -> None:
@@ -58,14 +83,11 @@ def install(graph: Any, keeper: Keeper) -> None:
 
     def add_and_note(names: Any, value: Any) -> None:
         add_to_collections(names, value)  # Each variable does this once it is made.
-        maker = frames.variable_maker(sys._getframe(1)) if values.is_variable(value) else None
-        if maker is None:
-            return
-        # A resource variable has no `name` yet, but the frame that is building it knows the name.
-        name = getattr(value, "name", None) or sys._getframe(2).f_locals.get("handle_name", "")
-        key = name.partition(":")[0]
-        if key and not graph_variables.is_replica(key):
-            keeper.made_variable(key, maker)
+        builder = sys._getframe(1).f_back if values.is_variable(value) else None
+        if builder is not None and frames.builds_variable(builder.f_code):
+            variable = graph_variables.being_built(builder.f_locals)
+            if not graph_variables.is_replica(variable.key):
+                keeper.made_variable(variable, frames.variable_maker(builder))
 
     setattr(graph, _MARK, keeper)
     graph.add_to_collections = add_and_note
@@ -134,8 +156,8 @@ def _save(own: Callable[..., Any], saver: Any, sess: Any, *args: Any, **kwargs: 
     def run(fetches: Any, *feeds: Any) -> Any:
         result = sess.run(fetches, *feeds)
         if isinstance(fetches, str) and fetches == saver.saver_def.save_tensor_name:
-            keys = sum(_key_tensors(saver, sess.graph).values(), [])
-            keeper.saved(tf.compat.as_str(result), keys)
+            keeper.last_saved = tf.compat.as_str(result)
+            keeper.saved(keeper.last_saved, _holders(saver, _key_tensors(saver, sess.graph)))
         return result
 
     return own(saver, _Session(sess.graph, run), *args, **kwargs)
@@ -147,9 +169,7 @@ def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> 
         return own(saver, sess, save_path)
     tensors = _key_tensors(saver, sess.graph)
     try:
-        stored = keeper.stored_keys(
-            tf.compat.as_str(save_path), sum(tensors.values(), []), _holders(saver._var_list)
-        )
+        stored = keeper.stored_keys(tf.compat.as_str(save_path), _holders(saver, tensors))
     except KeysNotFound as error:
         raise tf.errors.NotFoundError(None, None, str(error)) from None
     fed = {name: [stored.get(key, key) for key in keys] for name, keys in tensors.items()}
@@ -157,9 +177,16 @@ def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> 
     return own(saver, feeding if stored else sess, save_path)
 
 
-def _holders(var_list: Any) -> dict[str, str]:
-    given = var_list.items() if isinstance(var_list, dict) else ()
-    return {key: held.name.partition(":")[0] for key, held in given if values.is_variable(held)}
+def _holders(saver: Any, tensors: Mapping[Any, list[str]]) -> dict[str, str]:
+    given = saver._var_list if isinstance(saver._var_list, dict) else {}
+    return {key: _holder(key, given.get(key)) for keys in tensors.values() for key in keys}
+
+
+def _holder(key: str, held: Any) -> str:
+    """Name the variable that a dictionary gives for a key. All else goes by the key itself."""
+    held = held[0] if isinstance(held, list) and len(held) == 1 else held
+    is_whole = values.is_variable(held) and objects.whole_name(held) is None
+    return str(held.name).partition(":")[0] if is_whole else key
 
 
 def _delete_file(own: Callable[..., Any], filespec: str) -> None:
@@ -167,12 +194,12 @@ def _delete_file(own: Callable[..., Any], filespec: str) -> None:
     checkpoint_files.remove_side_file(filespec)
 
 
-def _warm_keys(checkpoint: Any, keys: list[str]) -> dict[str, str]:
+def _warm_keys(checkpoint: Any, holders: Mapping[str, str]) -> dict[str, str]:
     """Warm starting reads its keys as the graph is built, and raises `ValueError` for a bad one."""
     keeper = keeper_of(tf.get_default_graph())
     try:
         return (
-            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), keys, {})
+            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), holders)
             if keeper
             else {}
         )
@@ -182,7 +209,8 @@ def _warm_keys(checkpoint: Any, keys: list[str]) -> dict[str, str]:
 
 def _init_from_checkpoint(own: Callable[..., Any], checkpoint: Any, assignment_map: Any) -> None:
     pairs = list(assignment_map.items() if hasattr(assignment_map, "items") else assignment_map)
-    stored = _warm_keys(checkpoint, [key for key, target in pairs if not isinstance(target, str)])
+    holders = {key: _holder(key, target) for key, target in pairs if not key.endswith("/")}
+    stored = _warm_keys(checkpoint, holders)
     if not stored:
         own(checkpoint, assignment_map if hasattr(assignment_map, "items") else pairs)
     # Two keys may stand for one that is stored, so they cannot share a dictionary.
@@ -205,5 +233,5 @@ def _warm_start_with_vocabulary(
 ) -> Any:
     if "prev_ckpt" in kwargs and isinstance(var, list) and not kwargs.get("prev_tensor_name"):
         key = private.warm_starting_util._infer_var_name(var)
-        kwargs["prev_tensor_name"] = _warm_keys(kwargs["prev_ckpt"], [key]).get(key)
+        kwargs["prev_tensor_name"] = _warm_keys(kwargs["prev_ckpt"], {key: key}).get(key)
     return own(var, *args, **kwargs)

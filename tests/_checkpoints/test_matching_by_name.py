@@ -1,0 +1,173 @@
+"""Code that loads the variables whose names a checkpoint has gets its weights, or an error."""
+
+import pytest
+import tensorflow.compat.v1 as tf
+import tf_slim
+from support import sample_net
+from support.checkpoints import QUICK, save
+from support.helpers import built, keys, names, undecorated
+from support.processes import ROOT, python
+
+import visualizable as vz
+
+
+def network(vfun):
+    @vfun
+    def net():
+        w = tf.Variable(0.0)
+        b = tf.Variable(0.0, name="b")
+        with tf.name_scope("top"):
+            scale = tf.Variable(0.0)
+        tf.train.MomentumOptimizer(1, 1).minimize(w)
+
+    return net
+
+
+def has_tensor(prefix):
+    return tf.train.NewCheckpointReader(prefix).has_tensor
+
+
+def in_shape_map(prefix):
+    return tf.train.load_checkpoint(prefix).get_variable_to_shape_map().__contains__
+
+
+def in_list(prefix):
+    return {name for name, _ in tf.train.list_variables(prefix)}.__contains__
+
+
+def by_saver(session, prefix, variables):
+    tf.train.Saver(variables).restore(session, prefix)
+
+
+def by_hand(session, prefix, variables):
+    for variable in variables:
+        variable.load(tf.train.load_variable(prefix, variable.op.name), session)
+
+
+def by_warm_start(session, prefix, variables):
+    tf.train.init_from_checkpoint(prefix, {variable.op.name: variable for variable in variables})
+    session.run(tf.global_variables_initializer())
+
+
+def resumed(build, prefix, is_stored, load):
+    """Return the values after "load the names that match". `is_stored` is asked for last."""
+    with tf.Session(config=QUICK) as session:
+        build()
+        tf.get_variable("new_head", initializer=-1.0)
+        session.run(tf.global_variables_initializer())
+        matches = is_stored()
+        load(session, prefix, [v for v in tf.global_variables() if matches(v.op.name)])
+        return session.run(tf.global_variables())
+
+
+LOADERS = pytest.mark.parametrize("load", [by_saver, by_hand, by_warm_start])
+MATCHERS = pytest.mark.parametrize("matcher", [has_tensor, in_shape_map, in_list])
+WHOLE = [1, 2, 3, 4, -1]
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return save(network(undecorated), tmp_path_factory.mktemp("plain") / "model")
+
+
+@MATCHERS
+@LOADERS
+def test_a_plain_checkpoint(graph, plain, matcher, load):
+    assert resumed(network(vz.vfun), plain, lambda: matcher(plain), load) == WHOLE
+    assert keys(graph)[:3] == ["net/w", "b", "top/scale"]
+
+
+@MATCHERS
+@LOADERS
+def test_a_checkpoint_that_is_opened_before_the_graph_is_built(graph, plain, matcher, load):
+    matches = matcher(plain)
+    assert resumed(network(vz.vfun), plain, lambda: matches, load) == WHOLE
+
+
+@LOADERS
+def test_keys_that_were_listed_for_another_graph_give_an_error(plain, load):
+    with tf.Graph().as_default():
+        matches = in_list(plain)
+    with tf.Graph().as_default():
+        with pytest.raises((tf.errors.NotFoundError, ValueError), match="List them after building"):
+            resumed(network(vz.vfun), plain, lambda: matches, load)
+
+
+def test_keys_that_a_script_lists_first_of_all(plain):
+    script = f"""
+import tensorflow.compat.v1 as tf
+from visualizable import vfun
+reader = tf.train.load_checkpoint({plain!r})
+values = {{key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map()}}
+@vfun
+def net():
+    w = tf.Variable(0.0)
+    return w
+with tf.Graph().as_default():
+    print(values[net().op.name])
+"""
+    assert float(python("-c", script).stdout) == 1
+
+
+def test_a_list_does_not_stop_a_restore_that_ignores_it(plain):
+    with tf.Graph().as_default():
+        in_list(plain)
+    with tf.Graph().as_default(), tf.Session(config=QUICK) as session:
+        network(vz.vfun)()
+        variables = tf.global_variables()
+        by_saver(session, plain, variables[::2])
+        by_saver(session, plain, variables[1:2])
+        assert session.run(variables[:3]) == [1, 2, 3]
+
+
+def test_the_graph_of_an_open_session_need_not_be_the_default(plain):
+    graph = built(network(vz.vfun))
+    with tf.Session(graph=graph).as_default() as session:
+        assert all(map(in_list(plain), keys(graph)))
+    session.close()
+    assert not in_list(plain)("net/w")
+
+
+def test_a_graph_that_lists_what_it_has_just_saved_sees_the_stored_keys(graph, tmp_path):
+    network(vz.vfun)()
+    with tf.Session(config=QUICK) as session:
+        session.run(tf.global_variables_initializer())
+        prefix = tf.train.Saver(vz.original_var_list()).save(session, str(tmp_path / "model"))
+        assert dict(tf.train.list_variables(prefix)).keys() == vz.original_var_list().keys()
+        with pytest.raises(tf.errors.NotFoundError, match="net/w is left out"):
+            by_saver(session, prefix, tf.global_variables("b"))
+
+
+def test_original_names_still_match(graph, plain):
+    network(vz.vfun)()
+    assert all(in_list(plain)(vz.original_name(v.op)) for v in tf.global_variables())
+
+
+@pytest.mark.parametrize("sample", ["checkpoint-0.1.0-named", "side-file-1-named"])
+def test_a_checkpoint_in_which_named_variables_were_renamed(graph, sample):
+    prefix = str(ROOT / "tests" / "samples" / sample / "m")
+    found = resumed(sample_net.gan, prefix, lambda: in_list(prefix), by_hand)
+    assert found == [*range(1, len(found)), -1]
+
+
+@LOADERS
+def test_exchanged_names_are_not_matched_without_a_word(graph, tmp_path, load):
+    def before():
+        beta = tf.Variable(0.0)
+        gamma = tf.Variable(0.0)
+
+    def after():
+        gamma = tf.Variable(0.0)
+        beta = tf.Variable(0.0)
+
+    prefix = save(vz.vfun(before, scope="norm"), tmp_path / "model")
+    with pytest.raises((tf.errors.NotFoundError, ValueError), match="might be norm/beta"):
+        resumed(vz.vfun(after, scope="norm"), prefix, lambda: has_tensor(prefix), load)
+
+
+def test_slim_ignores_only_what_is_missing(graph, plain):
+    def by_slim(session, prefix, variables):
+        tf_slim.assign_from_checkpoint_fn(prefix, variables, ignore_missing_vars=True)(session)
+
+    assert resumed(network(vz.vfun), plain, lambda: bool, by_slim) == WHOLE
+    assert names(tf.global_variables())[0] == "net/w"

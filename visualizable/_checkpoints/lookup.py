@@ -1,0 +1,143 @@
+"""One look into one checkpoint: under which stored key each variable of a graph has its value."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Iterator, Mapping, Sequence
+
+from .._naming.slots import with_primary
+from .._tensorflow import checkpoint_files
+from .._tensorflow.saver_hooks import Alias, KeysNotFound
+from .keys import by_keys_alone
+from .matching import Matching
+from .origins import Origin
+from .side_file import SideFile
+from .variables import Variables
+
+_MOST_KEYS, _MOST_CANDIDATES = 8, 4
+
+
+class Lookup:
+    """The answers for some keys. `holders` names the variable that receives each one's value."""
+
+    def __init__(
+        self,
+        variables: Variables,
+        holders: Mapping[str, str],
+        stored: checkpoint_files.Stored,
+        side: SideFile | None,
+    ) -> None:
+        self._variables, self._holders, self._stored, self._side = variables, holders, stored, side
+        self._spellings = {key: variables.spellings(key, holders[key]) for key in holders}
+        plain_keys = side.plain_keys if side else {}
+        self._by_plain = {plain_keys.get(name, name): name for name in stored.keys}
+        others = (variables.spellings(key, key) for key in variables.keys)
+        #: The stored name of each key, or None if it is missing or in doubt.
+        self.found = by_keys_alone(self._spellings, others, self._by_plain)
+        self._matching: Matching | None = None
+        if side is None:
+            self._check_order()
+        else:
+            self._follow_origins(side)
+
+    def keys_to_read(self) -> dict[str, str]:
+        """Return the stored key of each key, or nothing if TensorFlow needs no help."""
+        missing = [key for key, name in self.found.items() if name is None]
+        if missing and (self._side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
+            raise KeysNotFound(self._explain(missing))
+        is_changed = any(name not in (key, None) for key, name in self.found.items())
+        keys = self._stored.keys
+        return {key: keys[name] for key, name in self.found.items() if name and is_changed}
+
+    def aliases(self) -> Iterator[tuple[str, Alias]]:
+        """Yield what a reader must give for each key that it would miss, or read wrongly."""
+        for key, name in self.found.items():
+            nearest, is_stored = self._nearest(key), key in self._stored.keys
+            if nearest is None or name == key or (is_stored and key == self._spellings[key].plain):
+                continue  # For a plain key, a reader answers as it does in plain code.
+            # A stored key that stands for another is read by those who go through all keys, too.
+            yield key, Alias(nearest, "" if name and not is_stored else self._explain([key]))
+
+    def _nearest(self, key: str) -> str | None:
+        """Return a key's stored name, or else one that some spelling of it has."""
+        ways = self._spellings[key]
+        spelled = (name for name in ways if name in self._stored.keys)
+        return self.found[key] or self._by_plain.get(ways.plain) or next(spelled, None)
+
+    def _follow_origins(self, side: SideFile) -> None:
+        shapes = self._stored.shapes
+        saved = [
+            replace(origin, shape=shapes.get(self._by_plain.get(origin.plain, "")))
+            for origin in side.origins
+        ]
+        matching = self._matching = Matching(self._variables.origins.values(), saved)
+        described = {*side.plain_keys, *(origin.key for origin in saved)}
+        for key, holder in self._holders.items():
+            if not self._variables.is_own(key, holder):
+                continue  # The user chose this key.
+            plain, by_key = self._spellings[key].plain, self.found[key]
+            owner = self._variables.origin_of(holder)
+            if owner is not None:
+                source = matching.source(owner)
+                wanted = source and with_primary(plain, owner.plain, source)
+                # The program that saved it may have imported it, under our name and with no origin.
+                is_imported = by_key not in described and by_key != self._by_plain.get(plain)
+                self.found[key] = self._by_plain.get(wanted or "", by_key if is_imported else None)
+            elif self._variables.original(holder) in matching.taken and by_key != key:
+                self.found[key] = None
+
+    def _check_order(self) -> None:
+        """Our keys follow Python's names. If those were exchanged, the stored graph shows it."""
+        families = defaultdict(list)
+        for key, origin in self._variables.origins.items():
+            if self.found.get(key) not in (None, origin.plain):
+                families[origin.stem].append(key)
+        is_needed = any(len(keys) > 1 for keys in families.values())
+        order = checkpoint_files.order_of_ops(self._stored.prefix) if is_needed else {}
+        for keys in families.values():
+            known = [key for key in keys if self.found[key] in order]
+            as_saved = sorted(known, key=lambda key: order[self.found[key] or ""])
+            self.found.update((key, None) for key, other in zip(known, as_saved) if key != other)
+
+    def _explain(self, missing: Sequence[str]) -> str:
+        """Say which keys were not found, with the lines that made them and their candidates."""
+        counts = f"{len(missing)} of {len(self.found)}"
+        lines = [f"{counts} keys are missing or in doubt in checkpoint {self._stored.prefix}:"]
+        for key in missing[:_MOST_KEYS]:
+            lines += self._describe(key)
+        if len(missing) > _MOST_KEYS:
+            lines.append(f"  and {len(missing) - _MOST_KEYS} more")
+        if self._side is None:
+            lines.append(
+                "The checkpoint has no side file, so only its keys could be compared. If it has "
+                "one elsewhere, copy that beside it. Or restore it in the program that wrote it, "
+                "and save it again."
+            )
+        else:
+            lines.append(
+                "Leave new variables out of the Saver. To pair the others by plain key, as "
+                "undecorated code would, restore a copy made by `visualizable rekey`."
+            )
+        return "\n".join(lines)
+
+    def _describe(self, key: str) -> list[str]:
+        origin, plain = self._variables.origin_of(self._holders[key]), self._spellings[key].plain
+        also = f" ({plain} without the decorators)" if plain != key else ""
+        lines = [f"  {key}{also}" + (f", made at {_cited(origin)}" if origin else "")]
+        if origin is None or self._matching is None:
+            nearest = self._nearest(key)
+            return [*lines, f"    might be {nearest}"] if nearest else lines
+        alike = self._matching.candidates(origin)
+        lines += [f"    might be {o.key}, made at {_cited(o)}" for o in alike[:_MOST_CANDIDATES]]
+        if len(alike) > _MOST_CANDIDATES:
+            lines.append(f"    or one of {len(alike) - _MOST_CANDIDATES} more")
+        return lines
+
+
+def _cited(origin: Origin) -> str:
+    """Return a variable's line, and that of the call that made it."""
+    step = origin.step
+    return f"{step.line} in {step.function}" + (
+        f", called at {step.caller.line}" if step.caller else ""
+    )

@@ -1,0 +1,87 @@
+"""Where TensorBoard shows each variable: in the call that made it, whatever its key is."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from typing import Iterable, Mapping
+
+from .._naming.scopes import Kind, NameTable, Scope, last_part, nearest_path
+from .._naming.slots import primary_of
+from .._naming.spelling import stem
+
+
+class WeightPlaces:
+    """The planned places of one graph's variables.
+
+    A place gets its name only for a copy of the graph, so it never changes the number of a live op.
+    """
+
+    def __init__(self, table: NameTable) -> None:
+        self.planned: dict[str, Scope] = {}  # by key
+        self.slots: set[str] = set()  # the keys that TensorFlow built from another name
+        self._table = table
+
+    def moves(self, variables: Iterable[str], originals: Mapping[str, str]) -> dict[str, str]:
+        """Return the new name of each op that moves: a variable, its initializer and its slots.
+
+        Args:
+            variables: The keys of all variables, in the order in which they were made.
+            originals: The original name of each op, by its present name.
+        """
+        table = self._table.copy()
+        copies: dict[Scope | None, Scope | None] = {None: None}
+        shown: dict[str, str] = {}
+        for key in variables:
+            primary = primary_of(key, shown)
+            if primary and (key in self.slots or key.startswith(primary + "/")):
+                is_moved = shown[primary] != primary
+                shown[key] = shown[primary] + key.rpartition(primary)[2] if is_moved else key
+            else:
+                place = self.planned.get(key)
+                shown[key] = table.path(_copied(place, copies)) if place else key
+        moves: dict[str, str] = {}
+        taken = set(originals)
+        for op, original in originals.items():
+            key = nearest_path(op, shown)
+            # A function's scope may have a variable's name. Its ops had other names before.
+            if key and f"{original}/".startswith(originals[key] + "/"):
+                name = shown[key] + op[len(key) :]
+                if name not in taken:
+                    moves[op] = name
+                    taken.add(name)
+        return moves
+
+
+class GetVariableCall(threading.local):
+    """This thread's latest `get_variable`, which leaves all scopes before it makes the variable."""
+
+    name = ""  # A slot passes none: its key is the variable scope.
+    inside: Scope | None = None  # the place of its caller's ops, if that is decorated code
+
+    def note(self, key: str, places: WeightPlaces) -> None:
+        """Plan the place of a variable that the call has made. A partitioned one makes several."""
+        inside = self.inside
+        if not self.name:
+            places.slots.add(key)
+        if inside is None:
+            return
+        if inside.path is None and stem(inside.name) == stem(last_part(inside.asked_in)):
+            inside = inside.parent or inside  # slim enters its scope again, and makes no op there.
+        start = f"/{key}/".rfind(f"/{self.name}/")
+        name = key[start:] if start >= 0 else last_part(key)
+        place = Scope(inside, name, Kind.REQUESTED, key, key[: -len(name)].rstrip("/"))
+        places.planned[key] = place if self.name else inside
+
+
+def _copied(scope: Scope, copies: dict[Scope | None, Scope | None]) -> Scope:
+    """Copy a scope and those around it, so that naming them leaves the plan as it is."""
+    waiting = []
+    outer: Scope | None = scope
+    while outer is not None and outer not in copies:
+        waiting.append(outer)
+        outer = outer.parent
+    for outer in reversed(waiting):
+        twin = copies[outer] = copy.copy(outer)
+        twin.parent = copies[outer.parent]
+    return copies[scope] or scope
