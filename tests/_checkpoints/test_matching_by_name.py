@@ -138,6 +138,14 @@ def test_a_graph_that_lists_what_it_has_just_saved_sees_the_stored_keys(graph, t
             by_saver(session, prefix, tf.global_variables("b"))
 
 
+def test_a_decorated_function_that_is_named_like_one_of_tensorflows(graph, plain):
+    @vz.vfun
+    def load_checkpoint():
+        return tf.train.NewCheckpointReader(plain).has_tensor
+
+    assert resumed(network(vz.vfun), plain, load_checkpoint, by_saver) == WHOLE
+
+
 def test_original_names_still_match(graph, plain):
     network(vz.vfun)()
     assert all(in_list(plain)(vz.original_name(v.op)) for v in tf.global_variables())

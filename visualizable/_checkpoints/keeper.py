@@ -9,7 +9,6 @@ from typing import Any, Hashable, Mapping
 from .._errors import VisualizableError, VisualizableWarning, own_fault
 from .._naming.faults import Warner
 from .._tensorflow import checkpoint_files, reader_hooks, saver_hooks
-from .._tensorflow.graph_variables import Described
 from .._terminal import say
 from . import side_file
 from .lookup import Lookup
@@ -28,14 +27,12 @@ class CheckpointKeeper(saver_hooks.Keeper):
         self._variables, self._warner = Variables(graph), Warner()
         self._aliases: dict[Hashable, dict[str, saver_hooks.Alias]] = {}
 
-    def made_variable(self, variable: Described, maker: FrameType | None) -> None:
+    def made_variable(self, builder: FrameType) -> None:
         self._aliases.clear()
         try:
-            self._variables.note(variable, maker)
+            self._variables.note(builder)
         except Exception as error:
-            self._warn(
-                f"A checkpoint will not say where {variable.key} came from; {own_fault(error)}."
-            )
+            self._warn(f"A checkpoint will not say where a variable came from; {own_fault(error)}.")
 
     def has_variable(self, name: str) -> bool:
         return name in self._variables.keys

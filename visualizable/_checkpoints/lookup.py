@@ -54,7 +54,9 @@ class Lookup:
         """Yield what a reader must give for each key that it would miss, or read wrongly."""
         for key, name in self.found.items():
             nearest, is_stored = self._nearest(key), key in self._stored.keys
-            if nearest is None or name == key or (is_stored and key == self._spellings[key].plain):
+            if nearest is None or nearest not in self._stored.shapes or name == key:
+                continue  # A reader does not know the names in a checkpoint of objects.
+            if is_stored and key == self._spellings[key].plain:
                 continue  # For a plain key, a reader answers as it does in plain code.
             # A stored key that stands for another is read by those who go through all keys, too.
             yield key, Alias(nearest, "" if name and not is_stored else self._explain([key]))

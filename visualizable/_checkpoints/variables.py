@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from .._naming.slots import primary_of, with_primary
-from .._tensorflow import graph_names, graph_variables, graphs
+from .._tensorflow import frames, graph_names, graph_variables, graphs
 from .keys import Spellings, plain_spelling
 from .origins import Origin, Steps
 
@@ -21,17 +21,20 @@ class Variables:
         self.origins: dict[str, Origin] = {}
         self._primaries: dict[str, str] = {}  # by the key of each slot or moving average
 
-    def note(self, variable: graph_variables.Described, maker: FrameType | None) -> None:
-        """Add a variable. `maker` is the user's frame, if that called `tf.Variable` itself."""
-        key, primary = variable.key, primary_of(variable.key, self.keys)
-        if primary and (key.startswith(primary + "/") or not variable.trainable):
+    def note(self, builder: FrameType) -> None:
+        """Add the variable that this frame of TensorFlow's has just built."""
+        key, shape, is_trainable = graph_variables.being_built(builder.f_locals)
+        if graph_variables.is_replica(key):
+            return
+        primary, maker = primary_of(key, self.keys), frames.variable_maker(builder)
+        if primary and (key.startswith(primary + "/") or not is_trainable):
             self._primaries[key] = self._primaries.get(primary, primary)
         self.keys[key] = None
         step = self._steps.running(maker) if maker else None
         if step is not None:
             plain = self.original(key)
             stem = graphs.without_numbers(self._graph, plain)
-            self.origins[key] = Origin(step, key, plain, stem, variable.shape)
+            self.origins[key] = Origin(step, key, plain, stem, shape)
 
     def original(self, name: str) -> str:
         """Return the name that an op or a tensor has without the decorators."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import collections
+import contextlib
 from typing import Any, Iterable, Mapping, cast
 
 import tensorflow.compat.v1 as tf
@@ -48,7 +49,7 @@ def keep(graph: Any, names: GraphNames) -> None:
     serialize = graph.as_graph_def
 
     def as_graph_def(*args: Any, **kwargs: Any) -> Any:
-        if names in _serialized:
+        with contextlib.suppress(ValueError):
             _serialized.remove(names)
         _serialized.append(names)
         return serialize(*args, **kwargs)

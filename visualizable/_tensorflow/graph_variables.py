@@ -106,11 +106,14 @@ def plain(variable: Any) -> Any:
     return getattr(variable, "_primary", variable)
 
 
-def being_built(local: Mapping[str, Any]) -> Described:
-    """Describe a variable from the locals of its builder. A resource variable is still empty."""
+def being_built(local: Mapping[str, Any]) -> tuple[str, tuple[int, ...] | None, bool]:
+    """Return a variable's key, shape and trainability from the locals of its builder.
+
+    A resource variable has none of them yet when it joins the collections.
+    """
     name, shape = local.get("handle_name") or local["self"].name, tf.TensorShape(local["shape"])
     sizes = tuple(shape.as_list()) if shape.is_fully_defined() else None
-    return Described(name.partition(":")[0], "", sizes, bool(local["trainable"]))
+    return name.partition(":")[0], sizes, bool(local["trainable"])
 
 
 def describe(variable: Any) -> Described:

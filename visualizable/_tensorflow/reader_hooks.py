@@ -80,9 +80,13 @@ def _new_reader(real: Callable[..., Any], arguments: Arguments) -> Any:
 
 def _is_users(frame: FrameType | None) -> bool:
     """Tell whether a reader goes to the user's code or to slim, and not to TensorFlow or to us."""
-    while frame is not None and frame.f_code.co_name in _ON_BEHALF:
+    while frame and frame.f_code.co_name in _ON_BEHALF and _is_in_library(frame):
         frame = frame.f_back
-    return frame is None or not (frames.is_op_library(frame.f_code) or frames.is_ours(frame.f_code))
+    return frame is None or not _is_in_library(frame)
+
+
+def _is_in_library(frame: FrameType) -> bool:
+    return frames.is_op_library(frame.f_code) or frames.is_ours(frame.f_code)
 
 
 def _keepers() -> list[Keeper]:

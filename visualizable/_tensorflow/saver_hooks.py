@@ -18,13 +18,11 @@ import tensorflow.compat.v1 as tf
 from . import (
     checkpoint_files,
     frames,
-    graph_variables,
     name_request_hooks,
     objects,
     private,
     values,
 )
-from .graph_variables import Described
 
 _MARK = "_visualizable_keeper"
 
@@ -49,8 +47,8 @@ class Keeper(abc.ABC):
     last_saved = ""  # the prefix of the graph's latest save
 
     @abc.abstractmethod
-    def made_variable(self, variable: Described, maker: FrameType | None) -> None:
-        """Note a variable. `maker` is the user's frame, if that called `tf.Variable` itself."""
+    def made_variable(self, builder: FrameType) -> None:
+        """Note the variable that this frame of TensorFlow's has just built."""
 
     @abc.abstractmethod
     def has_variable(self, name: str) -> bool:
@@ -85,9 +83,7 @@ def install(graph: Any, keeper: Keeper) -> None:
         add_to_collections(names, value)  # Each variable does this once it is made.
         builder = sys._getframe(1).f_back if values.is_variable(value) else None
         if builder is not None and frames.builds_variable(builder.f_code):
-            variable = graph_variables.being_built(builder.f_locals)
-            if not graph_variables.is_replica(variable.key):
-                keeper.made_variable(variable, frames.variable_maker(builder))
+            keeper.made_variable(builder)
 
     setattr(graph, _MARK, keeper)
     graph.add_to_collections = add_and_note
