@@ -120,6 +120,21 @@ EDITED = {
         "b = tf.Variable(0.0); a = tf.Variable(0.0)",
         RAISES,
     ),
+    "swapped statements that differ only in numbers": (
+        "w = tf.Variable(1.0)\nw = tf.Variable(2.0)",
+        "w = tf.Variable(2.0)\nw = tf.Variable(1.0)",
+        RAISES,
+    ),
+    "swapped comprehensions": (
+        "w = [tf.Variable(1.0) for _ in 'ab']\nw = [tf.Variable(2.0) for _ in 'ab']",
+        "w = [tf.Variable(2.0) for _ in 'ab']\nw = [tf.Variable(1.0) for _ in 'ab']",
+        RAISES,
+    ),
+    "other initial values": (
+        "w = tf.Variable(1.0)\nw = tf.Variable(2.0)",
+        "w = tf.Variable(3.0)\nw = tf.Variable(4.0)",
+        [1, 2],
+    ),
     "swapped statements that shapes settle": (
         "a = tf.Variable([0.0])\nb = tf.Variable([0.0, 0.0])",
         "b = tf.Variable([0.0, 0.0])\na = tf.Variable([0.0])",

@@ -28,8 +28,8 @@ def _function(step: Step) -> tuple[str, str]:
 _FUNCTIONS: Labels = ([lambda step: (step.owner, _function(step))], [_function])
 _STATEMENTS: Labels = (
     [
-        lambda step: (step.fingerprint, step.offset),
         lambda step: step.line_print and (step.line_print, step.target),
+        lambda step: (step.fingerprint, step.offset),
         lambda step: step.target and (_function(step), step.target),
         lambda step: step.line_print and (_function(step), step.line_print),
     ],

@@ -130,11 +130,8 @@ class Lookup:
         if origin is None or self._matching is None:
             nearest = self._nearest(key)
             return [*lines, f"    might be {nearest}"] if nearest else lines
-        alike = self._matching.candidates(origin)
-        lines += [f"    might be {o.key}, made at {_cited(o)}" for o in alike[:_MOST_CANDIDATES]]
-        if len(alike) > _MOST_CANDIDATES:
-            lines.append(f"    or one of {len(alike) - _MOST_CANDIDATES} more")
-        return lines
+        alike = self._matching.candidates(origin, _MOST_CANDIDATES)
+        return lines + [f"    might be {saved.key}, made at {_cited(saved)}" for saved in alike]
 
 
 def _cited(origin: Origin) -> str:

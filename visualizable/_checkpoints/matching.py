@@ -42,10 +42,10 @@ class Matching:
             return None if live in self._answers else live.plain
         return None if self._is_other_arm(live, saved) else saved.plain
 
-    def candidates(self, live: Origin) -> list[Origin]:
-        """List the saved variables that a live one might be: by plain key, and by statement."""
+    def candidates(self, live: Origin, most: int) -> list[Origin]:
+        """List some saved variables that a live one might be: by plain key, and by statement."""
         by_key = [self._saved[live.plain]] if live.plain in self._saved else []
-        return list(dict.fromkeys([*by_key, *self._candidates.get(live, ())]))
+        return list(dict.fromkeys([*by_key, *self._candidates.get(live, [])[:most]]))[:most]
 
     def _match(self, live: list[Origin], saved: list[Origin]) -> None:
         """Answer for the variables whose plain keys are equal apart from TensorFlow's numbers."""
@@ -128,16 +128,18 @@ def _parted(live: Origin, saved: Origin) -> Iterator[tuple[Step, Step]]:
 
 
 def _is_same(live: Step, saved: Step) -> bool:
-    if live.fingerprint == saved.fingerprint:
-        return live.offset == saved.offset
-    is_alike = live.line_print == saved.line_print or live.target == saved.target
+    is_alike = (
+        live.fingerprint == saved.fingerprint
+        or live.line_print == saved.line_print
+        or live.target == saved.target
+    )
     return is_alike and live.function == saved.function and not _has_both(live, saved)
 
 
 def _has_both(live: Step, saved: Step) -> bool:
     """Say whether the live function still has the saved statement, and is running another."""
-    if live.fingerprint == saved.fingerprint:
-        return live.offset != saved.offset
+    if live.fingerprint == saved.fingerprint and live.offset != saved.offset:
+        return True
     lines = _lines(live.code) if live.code else ()
     return live.line_print != saved.line_print and saved.line_print in lines
 

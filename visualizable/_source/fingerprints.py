@@ -7,7 +7,7 @@ import hashlib
 from collections import defaultdict
 from types import CodeType
 
-from .cache import per_code
+from .cache import nested_code, per_code
 
 _LOADS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD"}
 
@@ -28,13 +28,15 @@ def line_prints(code: CodeType) -> dict[int, str]:
     It stands for the line's literals, globals and attributes. Lines that agree in those are told
     apart by their order, but only for as long as their count stays.
     """
-    starts, line = dict(dis.findlinestarts(code)), 0
     words: dict[int, list[object]] = defaultdict(list)
-    for instruction in dis.get_instructions(code):
-        line = starts.get(instruction.offset) or line
-        of_line = words[line]
-        if instruction.opname in _LOADS and isinstance(instruction.argval, (str, int, float)):
-            of_line.append(instruction.argval)
+    inline = (inner for inner in nested_code(code) if inner.co_name.startswith("<"))
+    for part in (code, *inline):
+        starts, line = dict(dis.findlinestarts(part)), 0
+        for instruction in dis.get_instructions(part):
+            line = starts.get(instruction.offset) or line
+            of_line, value = words[line], instruction.argval
+            if instruction.opname in _LOADS and isinstance(value, (str, int, float)):
+                of_line.append(value)
     alike = defaultdict(list)
     for line in sorted(words):
         alike[_digest(words[line])].append(line)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import abc
 import functools
 import sys
+from collections import defaultdict
 from types import FrameType
 from typing import Any, Callable, Hashable, Mapping, NamedTuple
 
@@ -209,9 +210,13 @@ def _init_from_checkpoint(own: Callable[..., Any], checkpoint: Any, assignment_m
     stored = _warm_keys(checkpoint, holders)
     if not stored:
         own(checkpoint, assignment_map if hasattr(assignment_map, "items") else pairs)
+        return
     # Two keys may stand for one that is stored, so they cannot share a dictionary.
-    for key, target in sorted(pairs, key=lambda pair: pair[0]) if stored else ():
-        own(checkpoint, {stored.get(key, key): target})
+    targets = defaultdict(list)
+    for key, target in pairs:
+        targets[stored.get(key, key)].append(target)
+    for turn in range(max(map(len, targets.values()))):
+        own(checkpoint, {key: held[turn] for key, held in targets.items() if turn < len(held)})
 
 
 def _grouped_variables(own: Callable[..., Any], *args: Any) -> dict[str, Any]:
