@@ -48,6 +48,15 @@ def trace_function():
         sys.settrace(before)
 
 
+@pytest.fixture(autouse=True)
+def no_listed_keys():
+    """Forget the checkpoints that a test listed, as each stands for a program of its own."""
+    yield
+    key_lists = sys.modules.get("visualizable._tensorflow.key_lists")
+    if key_lists is not None:
+        key_lists._lists.clear()
+
+
 @pytest.fixture
 def graph():
     import tensorflow.compat.v1 as tf

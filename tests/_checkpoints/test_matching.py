@@ -145,6 +145,21 @@ EDITED = {
         "b = tf.Variable([0.0])\na = tf.Variable([0.0, 0.0])",
         [1, 2],
     ),
+    "swapped statements whose shapes are computed": (
+        "n = 2\nw = tf.Variable(tf.zeros([n, n]))\nb = tf.Variable(tf.zeros([n]))",
+        "n = 2\nb = tf.Variable(tf.zeros([n]))\nw = tf.Variable(tf.zeros([n, n]))",
+        [2, 1],
+    ),
+    "renumbered names that the code goes on to use": (
+        "h1 = dense()\nh2 = dense()\nreturn h1, h2",
+        "h0 = dense()\nh1 = dense()\nreturn h0, h1",
+        [1, 2],
+    ),
+    "swapped statements whose names the code goes on to use": (
+        "a = dense()\nb = dense()\nreturn a, b",
+        "b = dense()\na = dense()\nreturn a, b",
+        RAISES,
+    ),
     "renumbered names that shapes settle": (
         "w1 = tf.Variable([0.0])\nw2 = tf.Variable([0.0, 0.0])",
         "w0 = tf.Variable([0.0])\nw1 = tf.Variable([0.0, 0.0])",
@@ -224,6 +239,8 @@ def test_flags_in_one_function(tmp_path, statement, saved, wanted, expected):
         ("", ["w = tf.Variable(0.0)"] * 2, RAISES),
         ("", ["encoder_w = tf.Variable(0.0)", "helper()"], RAISES),
         ("dense()", ["policy = dense()", "value = dense()"], RAISES),
+        ("dense()", ["y = dense()"] * 2, [1, 2]),
+        ("dense()", ["return dense()"] * 2, [1, 2]),
         ("", ["w = tf.Variable(0.0, name='w')"] * 2, [1]),
         ("", ["model = Base()", "test_model = Base()"], [1]),
     ],
@@ -232,6 +249,12 @@ def test_the_other_arm_of_an_if(tmp_path, before, arms, expected):
     body = "{}\nif parts: {}\nelse: {}".format(before, *arms)
     module = load(tmp_path, function("main", body))
     assert outcome(lambda: module.main("a"), module.main, tmp_path) == expected
+
+
+def test_two_arms_in_a_loop_that_call_one_layer(tmp_path):
+    body = "dense()\nfor _ in 'ab':\n    if parts: h = dense()\n    else: h = dense()"
+    module = load(tmp_path, function("main", body))
+    assert outcome(lambda: module.main("a"), module.main, tmp_path) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -378,3 +401,16 @@ def test_the_error_gives_the_candidates_and_their_lines(tmp_path):
     for part, line in (("encoder", 15), ("decoder", 19)):
         candidate = f"might be {part}/dense/w, made at {file}:6 in dense, called at {file}:{line}"
         assert candidate in message
+
+
+@pytest.mark.parametrize(
+    "body, said",
+    [
+        ("if parts: w = tf.Variable(0.0)\nelse: w = tf.Variable(0.0)", "in another statement, at"),
+        ("if not parts: front = dense()\nh = dense()", "is new, so leave it out of the Saver"),
+    ],
+)
+def test_the_error_says_why(tmp_path, body, said):
+    module = load(tmp_path, function("main", body))
+    with pytest.raises(tf.errors.NotFoundError, match=said):
+        restore(module.main, save(lambda: module.main("a"), tmp_path / "model"))

@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 import tf_slim
 from support import sample_net
 from support.checkpoints import QUICK, save
-from support.helpers import built, keys, names, undecorated
+from support.helpers import built, keys, load, names, undecorated
 from support.processes import ROOT, python
 
 import visualizable as vz
@@ -35,6 +35,10 @@ def in_list(prefix):
     return {name for name, _ in tf.train.list_variables(prefix)}.__contains__
 
 
+def in_debug_string(prefix):
+    return tf.train.NewCheckpointReader(prefix).debug_string().decode().split().__contains__
+
+
 def by_saver(session, prefix, variables):
     tf.train.Saver(variables).restore(session, prefix)
 
@@ -61,7 +65,7 @@ def resumed(build, prefix, is_stored, load):
 
 
 LOADERS = pytest.mark.parametrize("load", [by_saver, by_hand, by_warm_start])
-MATCHERS = pytest.mark.parametrize("matcher", [has_tensor, in_shape_map, in_list])
+MATCHERS = pytest.mark.parametrize("matcher", [has_tensor, in_shape_map, in_list, in_debug_string])
 WHOLE = [1, 2, 3, 4, -1]
 
 
@@ -93,10 +97,11 @@ def test_keys_that_were_listed_for_another_graph_give_an_error(plain, load):
             resumed(network(vz.vfun), plain, lambda: matches, load)
 
 
-def test_keys_that_a_script_lists_first_of_all(plain):
+def test_keys_of_an_earlier_run_that_are_listed_for_any_graph(plain):
     script = f"""
 import tensorflow.compat.v1 as tf
 from visualizable import vfun
+tf.Session(graph=tf.Graph()).close()
 reader = tf.train.load_checkpoint({plain!r})
 values = {{key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map()}}
 @vfun
@@ -179,3 +184,72 @@ def test_slim_ignores_only_what_is_missing(graph, plain):
 
     assert resumed(network(vz.vfun), plain, lambda: bool, by_slim) == WHOLE
     assert names(tf.global_variables())[0] == "net/w"
+
+
+@pytest.mark.parametrize("matcher", [has_tensor, in_list])
+@pytest.mark.parametrize("is_early", [False, True])
+def test_names_from_which_a_scope_is_stripped(graph, plain, matcher, is_early):
+    matches = is_early and matcher(plain)
+    with tf.variable_scope("teacher"):
+        network(vz.vfun)()
+    matches = matches or matcher(plain)
+    named = {variable.op.name[len("teacher/") :]: variable for variable in tf.trainable_variables()}
+    assert all(map(matches, named))
+    assert [tf.train.load_variable(plain, name) for name in named] == [1, 2, 3]
+    with tf.Session(config=QUICK) as session:
+        by_saver(session, plain, named)
+        assert session.run(tf.trainable_variables()) == [1, 2, 3]
+
+
+def test_a_name_with_the_suffix_of_a_slot_that_the_graph_lacks(graph, plain):
+    @vz.vfun
+    def net():
+        w = tf.Variable(0.0)
+
+    net()
+    assert in_list(plain)("net/w/Momentum") and tf.train.load_variable(plain, "net/w/Momentum") == 4
+
+
+def test_a_list_from_which_nothing_is_loaded_stops_the_first_step(graph, tmp_path):
+    prefix = save(network(vz.vfun), tmp_path / "model")
+    in_list(prefix)
+    network(vz.vfun(scope="renamed"))()
+    with tf.Session(config=QUICK) as session:
+        session.run([tf.global_variables_initializer(), tf.constant(1.0)])
+        with pytest.raises(tf.errors.NotFoundError, match="renamed/w is left out"):
+            session.run(tf.global_variables()[0] + 1)
+        tf.train.Saver().restore(session, prefix)
+        assert session.run(tf.global_variables()[0] + 1) == 2
+
+
+def test_a_new_layer_in_front_does_not_match_by_the_name_of_an_old_one(graph, tmp_path):
+    def net(has_front):
+        if has_front:
+            sample_net.head(1.0)
+        sample_net.head(1.0)
+
+    prefix = save(lambda: vz.vfun(net)(False), tmp_path / "model")
+    found = resumed(lambda: vz.vfun(net)(True), prefix, lambda: in_list(prefix), by_saver)
+    assert found == [1, 0, 1, 2, -1]
+
+
+@pytest.mark.parametrize("old, new", [("net", "model"), ("w1", "w0")])
+def test_a_rename_without_the_side_file_is_not_taken_for_a_new_variable(graph, tmp_path, old, new):
+    text = "@vfun\ndef net():\n    w1 = tf.Variable(0.0)\nbuild = net"
+    prefix = save(load(tmp_path, text).build, tmp_path / "model")
+    (tmp_path / "model.visualizable.json").unlink()
+    renamed = load(tmp_path, text.replace(old, new)).build
+    with pytest.raises(tf.errors.NotFoundError, match="might be net/w1"):
+        resumed(renamed, prefix, lambda: in_list(prefix), by_saver)
+
+
+def test_a_decorated_checkpoint_that_is_listed_early_keeps_our_names(graph, tmp_path):
+    @vz.vfun
+    def net():
+        w = tf.Variable(0.0)
+        tf.Variable(0.0)
+
+    prefix = save(net, tmp_path / "model")
+    matches = in_list(prefix)
+    assert resumed(net, prefix, lambda: matches, by_hand) == [1, 2, -1]
+    assert keys(graph)[:2] == ["net/w", "net/Variable"]

@@ -28,6 +28,7 @@ def _function(step: Step) -> tuple[str, str]:
 _FUNCTIONS: Labels = ([lambda step: (step.owner, _function(step))], [_function])
 _STATEMENTS: Labels = (
     [
+        lambda step: step.skeleton and (step.skeleton, step.offset),
         lambda step: step.line_print and (step.line_print, step.target),
         lambda step: (step.fingerprint, step.offset),
         lambda step: step.target and (_function(step), step.target),

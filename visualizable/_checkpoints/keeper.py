@@ -8,9 +8,10 @@ from typing import Any, Hashable, Mapping
 
 from .._errors import VisualizableError, VisualizableWarning, own_fault
 from .._naming.faults import Warner
-from .._tensorflow import checkpoint_files, reader_hooks, saver_hooks
+from .._tensorflow import checkpoint_files, key_lists, saver_hooks
 from .._terminal import say
 from . import side_file
+from .aliases import aliases
 from .lookup import Lookup
 from .variables import Variables
 
@@ -53,7 +54,9 @@ class CheckpointKeeper(saver_hooks.Keeper):
         lookup = self._lookup(prefix, holders)
         if lookup is None:
             return {}
-        reader_hooks.check_listing(prefix, self, holders.values())
+        fault = key_lists.fault_of_load(prefix, self, holders.values())
+        if fault:
+            raise saver_hooks.KeysNotFound(fault)
         return lookup.keys_to_read()
 
     def found_keys(self, prefix: str, holders: Mapping[str, str]) -> dict[str, str | None]:
@@ -62,8 +65,9 @@ class CheckpointKeeper(saver_hooks.Keeper):
 
     def aliases(self, prefix: str, stamp: Hashable) -> dict[str, saver_hooks.Alias]:
         if stamp not in self._aliases:
-            lookup = self._lookup(prefix, {key: key for key in self._variables.keys})
-            self._aliases = {stamp: dict(lookup.aliases()) if lookup else {}}
+            stored = checkpoint_files.read_keys(prefix)
+            found = aliases(self._variables, stored, self._side_file(prefix)) if stored else {}
+            self._aliases[stamp] = found
         return self._aliases[stamp]
 
     def _lookup(self, prefix: str, holders: Mapping[str, str]) -> Lookup | None:

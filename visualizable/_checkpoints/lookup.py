@@ -8,7 +8,7 @@ from typing import Iterator, Mapping, Sequence
 
 from .._naming.slots import with_primary
 from .._tensorflow import checkpoint_files
-from .._tensorflow.saver_hooks import Alias, KeysNotFound
+from .._tensorflow.saver_hooks import KeysNotFound
 from .keys import by_keys_alone
 from .matching import Matching
 from .origins import Origin
@@ -31,11 +31,12 @@ class Lookup:
         self._variables, self._holders, self._stored, self._side = variables, holders, stored, side
         self._spellings = {key: variables.spellings(key, holders[key]) for key in holders}
         plain_keys = side.plain_keys if side else {}
-        self._by_plain = {plain_keys.get(name, name): name for name in stored.keys}
+        self.by_plain = {plain_keys.get(name, name): name for name in stored.keys}
         others = (variables.spellings(key, key) for key in variables.keys)
         #: The stored name of each key, or None if it is missing or in doubt.
-        self.found = by_keys_alone(self._spellings, others, self._by_plain)
+        self.found = by_keys_alone(self._spellings, others, self.by_plain)
         self._matching: Matching | None = None
+        self._spare: dict[object, str] | None = None
         if side is None:
             self._check_order()
         else:
@@ -45,32 +46,38 @@ class Lookup:
         """Return the stored key of each key, or nothing if TensorFlow needs no help."""
         missing = [key for key, name in self.found.items() if name is None]
         if missing and (self._side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
-            raise KeysNotFound(self._explain(missing))
+            raise KeysNotFound(self.explain(missing))
         is_changed = any(name not in (key, None) for key, name in self.found.items())
         keys = self._stored.keys
         return {key: keys[name] for key, name in self.found.items() if name and is_changed}
 
-    def aliases(self) -> Iterator[tuple[str, Alias]]:
-        """Yield what a reader must give for each key that it would miss, or read wrongly."""
-        for key, name in self.found.items():
-            nearest, is_stored = self._nearest(key), key in self._stored.keys
-            if nearest is None or nearest not in self._stored.shapes or name == key:
-                continue  # A reader does not know the names in a checkpoint of objects.
-            if is_stored and key == self._spellings[key].plain:
-                continue  # For a plain key, a reader answers as it does in plain code.
-            # A stored key that stands for another is read by those who go through all keys, too.
-            yield key, Alias(nearest, "" if name and not is_stored else self._explain([key]))
+    def plain_key(self, key: str) -> str:
+        """Return the key that plain code would ask for."""
+        return self._spellings[key].plain
 
-    def _nearest(self, key: str) -> str | None:
-        """Return a key's stored name, or else one that some spelling of it has."""
-        ways = self._spellings[key]
+    def is_new(self, key: str) -> bool:
+        """Say whether nothing saved is like a variable, and its plain key is now another's."""
+        origin = self._variables.origin_of(self._holders[key])
+        return bool(origin and self._matching and self._matching.is_new(origin))
+
+    def nearest(self, key: str) -> str | None:
+        """Return a key's stored name, or else one that it might have."""
+        ways, origin = self._spellings[key], self._variables.origins.get(key)
         spelled = (name for name in ways if name in self._stored.keys)
-        return self.found[key] or self._by_plain.get(ways.plain) or next(spelled, None)
+        nearest = self.found[key] or self.by_plain.get(ways.plain) or next(spelled, None)
+        if nearest or self._side or not origin or origin.key == origin.plain:
+            return nearest
+        # Without a side file, a key that nothing asks for may be this one's before a rename.
+        if self._spare is None:
+            spare = sorted(self._stored.shapes.keys() - self.found.values())
+            shapes = self._stored.shapes
+            self._spare = {(shapes[name], half): name for name in spare for half in _halves(name)}
+        return next(filter(None, (self._spare.get((origin.shape, h)) for h in _halves(key))), None)
 
     def _follow_origins(self, side: SideFile) -> None:
         shapes = self._stored.shapes
         saved = [
-            replace(origin, shape=shapes.get(self._by_plain.get(origin.plain, "")))
+            replace(origin, shape=shapes.get(self.by_plain.get(origin.plain, "")))
             for origin in side.origins
         ]
         matching = self._matching = Matching(self._variables.origins.values(), saved)
@@ -84,8 +91,8 @@ class Lookup:
                 source = matching.source(owner)
                 wanted = source and with_primary(plain, owner.plain, source)
                 # The program that saved it may have imported it, under our name and with no origin.
-                is_imported = by_key not in described and by_key != self._by_plain.get(plain)
-                self.found[key] = self._by_plain.get(wanted or "", by_key if is_imported else None)
+                is_imported = by_key not in described and by_key != self.by_plain.get(plain)
+                self.found[key] = self.by_plain.get(wanted or "", by_key if is_imported else None)
             elif self._variables.original(holder) in matching.taken and by_key != key:
                 self.found[key] = None
 
@@ -102,12 +109,15 @@ class Lookup:
             as_saved = sorted(known, key=lambda key: order[self.found[key] or ""])
             self.found.update((key, None) for key, other in zip(known, as_saved) if key != other)
 
-    def _explain(self, missing: Sequence[str]) -> str:
+    def explain(self, missing: Sequence[str]) -> str:
         """Say which keys were not found, with the lines that made them and their candidates."""
         counts = f"{len(missing)} of {len(self.found)}"
         lines = [f"{counts} keys are missing or in doubt in checkpoint {self._stored.prefix}:"]
         for key in missing[:_MOST_KEYS]:
-            lines += self._describe(key)
+            origin, plain = self._variables.origin_of(self._holders[key]), self.plain_key(key)
+            also = f" ({plain} without the decorators)" if plain != key else ""
+            lines.append(f"  {key}{also}" + (f", made at {_cited(origin)}" if origin else ""))
+            lines += (f"    {reason}" for reason in self._reasons(key, origin))
         if len(missing) > _MOST_KEYS:
             lines.append(f"  and {len(missing) - _MOST_KEYS} more")
         if self._side is None:
@@ -118,20 +128,33 @@ class Lookup:
             )
         else:
             lines.append(
-                "Leave new variables out of the Saver. To pair the others by plain key, as "
-                "undecorated code would, restore a copy made by `visualizable rekey`."
+                "To pair the variables by plain key, as undecorated code would, restore a copy "
+                "made by `visualizable rekey`."
             )
         return "\n".join(lines)
 
-    def _describe(self, key: str) -> list[str]:
-        origin, plain = self._variables.origin_of(self._holders[key]), self._spellings[key].plain
-        also = f" ({plain} without the decorators)" if plain != key else ""
-        lines = [f"  {key}{also}" + (f", made at {_cited(origin)}" if origin else "")]
+    def _reasons(self, key: str, origin: Origin | None) -> Iterator[str]:
         if origin is None or self._matching is None:
-            nearest = self._nearest(key)
-            return [*lines, f"    might be {nearest}"] if nearest else lines
-        alike = self._matching.candidates(origin, _MOST_CANDIDATES)
-        return lines + [f"    might be {saved.key}, made at {_cited(saved)}" for saved in alike]
+            nearest = self.nearest(key)
+            if nearest == key:
+                yield "is there, but the checkpoint's variables are numbered or ordered otherwise"
+            elif nearest:
+                yield f"might be {nearest}"
+        elif self.is_new(key):
+            yield "is new, so leave it out of the Saver: its plain key belongs to a later variable"
+        else:
+            candidates = self._matching.candidates(origin, _MOST_CANDIDATES)
+            for saved in candidates:
+                why = "plain key" if saved.plain == origin.plain else "statement or Python name"
+                yield f"might be {saved.key}, made at {_cited(saved)}, by its {why}"
+                arm = self._matching.other_arm(origin, saved)
+                if arm is not None and len(candidates) == 1:
+                    yield f"  but {arm.function} made that in another statement, at {arm.line}"
+
+
+def _halves(key: str) -> tuple[str, str]:
+    scope, _, name = key.rpartition("/")
+    return f"{scope}/", name
 
 
 def _cited(origin: Origin) -> str:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from types import CodeType
 from typing import Iterable, Iterator
 
+from .._source.arms import are_arms
 from .._source.cache import per_code
 from .._source.fingerprints import line_prints
 from .._tensorflow.graph_variables import DEFAULT_NAME
@@ -36,11 +37,15 @@ class Matching:
     def source(self, live: Origin) -> str | None:
         """Return the plain key that holds a variable's value, or None if that is in doubt."""
         saved = self._answers.get(live, self._saved.get(live.plain))
-        if live not in self._answers and live.plain in self.taken:
+        if self.is_new(live):
             return None
         if saved is None:
             return None if live in self._answers else live.plain
-        return None if self._is_other_arm(live, saved) else saved.plain
+        return None if self.other_arm(live, saved) else saved.plain
+
+    def is_new(self, live: Origin) -> bool:
+        """Say whether no saved variable is like a live one, whose plain key is now another's."""
+        return live not in self._answers and live.plain in self.taken
 
     def candidates(self, live: Origin, most: int) -> list[Origin]:
         """List some saved variables that a live one might be: by plain key, and by statement."""
@@ -62,27 +67,35 @@ class Matching:
                 if group.is_sure and len(group.live) == len(group.saved):
                     own = zip(group.live, group.saved)
                     pairs.update(pair for pair in own if _has_same_statements(*pair))
-        order = [_numbers(pairs[origin]) for origin in live if origin in pairs]
-        is_shift = order == sorted(order)
+        # Where the order has changed, shapes may still tell the variables apart.
+        orders = defaultdict(list)
+        for ours in filter(pairs.__contains__, live):
+            for among in ("all", ours.shape):
+                orders[among].append(_numbers(pairs[ours]))
+        in_order = {among for among, order in orders.items() if order == sorted(order)}
         for ours, theirs in pairs.items():
-            by_key = self._saved.get(ours.plain, theirs)
-            is_settled = ours.shape == theirs.shape and by_key.shape not in (ours.shape, None)
-            if is_shift or is_settled or ours.plain == theirs.plain:
+            is_settled = ours.shape is not None and ours.shape == theirs.shape in in_order
+            if "all" in in_order or is_settled or ours.plain == theirs.plain:
                 self._answers[ours] = theirs
                 self.taken.add(theirs.plain)
 
-    def _is_other_arm(self, live: Origin, saved: Origin) -> bool:
-        """Say whether a decorated function made the two in different statements of its own."""
+    def other_arm(self, live: Origin, saved: Origin) -> Step | None:
+        """Return the saved step, if a decorated function made the two in different statements."""
         if not live.stem.endswith(DEFAULT_NAME):
-            return False  # The user's name says that they are one.
-        # A function that only chooses how to call the whole model is no part of it.
-        is_one_model = _is_same(live.step, saved.step)
-        return any(
-            ours.is_decorated
-            and _has_both(ours, theirs)
-            and (ours.function in self._in_both or not is_one_model)
-            for ours, theirs in _parted(live, saved)
-        )
+            return None  # The user's name says that they are one.
+        is_one_helper = _is_same(live.step, saved.step)
+        for ours, theirs in _parted(live, saved):
+            # A function may choose how to call the whole model, or one layer for one result.
+            is_caller = ours.function not in self._in_both or _is_either_call(ours, theirs)
+            if ours.is_decorated and _has_both(ours, theirs) and not (is_one_helper and is_caller):
+                return theirs
+        return None
+
+
+def _is_either_call(live: Step, saved: Step) -> bool:
+    """Say whether these are like `if training: y = dense(dropout(h))`, `else: y = dense(h)`."""
+    is_alike = (live.fingerprint, live.target) == (saved.fingerprint, saved.target)
+    return is_alike and live.code is not None and are_arms(live.code, live.offset, saved.offset)
 
 
 def _families(origins: Iterable[Origin]) -> dict[str, list[Origin]]:
@@ -140,8 +153,14 @@ def _has_both(live: Step, saved: Step) -> bool:
     """Say whether the live function still has the saved statement, and is running another."""
     if live.fingerprint == saved.fingerprint and live.offset != saved.offset:
         return True
+    if live.target and (live.target, _words(live)) == (saved.target, _words(saved)):
+        return False  # It has only changed places with a line like it.
     lines = _lines(live.code) if live.code else ()
     return live.line_print != saved.line_print and saved.line_print in lines
+
+
+def _words(step: Step) -> str:
+    return step.line_print.partition(".")[0]
 
 
 @per_code

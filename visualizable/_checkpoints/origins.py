@@ -14,7 +14,7 @@ from typing import Any, Hashable, Iterator
 from .._naming.notable_code import is_dispatch
 from .._source.assignments import joined
 from .._source.bytecode import Instruction
-from .._source.fingerprints import fingerprint, line_prints
+from .._source.fingerprints import fingerprint, line_prints, skeleton
 from .._source.frame_locals import with_callers
 from .._source.sites import site_of
 from .._tensorflow import frames
@@ -34,8 +34,9 @@ class Step:
     target: str  # the Python variable that the statement assigns, or ""
     fingerprint: str  # of the function
     offset: int  # in the function's bytecode, which means something only beside the fingerprint
-    line_print: str  # or "" if it is not known
     turn: int  # how often this call of the function had run the statement before
+    skeleton: str = ""  # of the function. The first format has neither this nor the next.
+    line_print: str = ""
     code: CodeType | None = None
     is_decorated: bool = False
 
@@ -116,6 +117,7 @@ def _step(
         offset=instruction.offset,
         line_print=line_prints(code).get(frame.f_lineno, ""),
         turn=turn,
+        skeleton=skeleton(code),
         code=code,
         is_decorated=dispatch is not None,
     )

@@ -16,7 +16,7 @@ from .origins import Origin, Step
 FORMAT = 2
 _STEP = {
     **dict.fromkeys(("function", "owner", "line", "target", "fingerprint"), str),
-    **{"offset": int, "line_print": str, "turn": int},
+    **{"offset": int, "turn": int, "skeleton": str, "line_print": str},
 }
 
 
@@ -85,7 +85,7 @@ def _first_origins(document: dict[str, Any]) -> Iterator[Origin]:
         caller, function, owner, fingerprint = calls[call]
         turn, name = turns[call, offset], function.rpartition(".")[2]
         turns[call, offset] += 1
-        return Step(caller, name, owner, str(line), str(target), fingerprint, int(offset), "", turn)
+        return Step(caller, name, owner, str(line), str(target), fingerprint, int(offset), turn)
 
     for number, row in enumerate(document["calls"], 1):
         caller, offset, target, line, _, function, owner, _, fingerprint = row

@@ -168,8 +168,8 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             and variable_keys.is_direct(expression)
         ):
             path = self._table.path(request.scope)
-            if variable_keys.is_ours_to_name(name, original, expression):
-                key = fixed(variable_keys.unnamed_key(path, request, outer, self.names))
+            new = variable_keys.new_key(name, path, request, outer, self.names)
+            key = key if new is None else fixed(new)
             # Only the place is reserved. The key must not change the number of a later scope.
             key.path = key.original
         opened = self._open_variable(original, key, expression)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from .._naming.calls import Expression
 from .._naming.open_scopes import OpenScope
 from .._naming.scopes import join, last_part
-from .._tensorflow import reader_hooks, thread_stack_hooks
+from .._tensorflow import key_lists, thread_stack_hooks
 from .._tensorflow.graph_variables import DEFAULT_NAME
 from .name_map import NameMap
 
@@ -23,13 +23,17 @@ def is_direct(expression: Expression) -> bool:
     )
 
 
-def is_ours_to_name(name: str, original: str, expression: Expression) -> bool:
-    """Say whether the user neither named a variable nor may be about to look for its plain key."""
-    is_named = name != DEFAULT_NAME or expression.callee.is_named
-    return not is_named and not reader_hooks.was_listed(original)
+def new_key(
+    name: str, path: str, request: OpenScope, outer: OpenScope, names: NameMap
+) -> str | None:
+    """Return the key of a variable that asks for `name` at `path`, or None if its key stays."""
+    if name != DEFAULT_NAME or (request.expression and request.expression.callee.is_named):
+        return None
+    key = _unnamed_key(path, request, outer, names)
+    return None if key_lists.needs_plain_name(key, request.original) else key
 
 
-def unnamed_key(path: str, request: OpenScope, outer: OpenScope, names: NameMap) -> str:
+def _unnamed_key(path: str, request: OpenScope, outer: OpenScope, names: NameMap) -> str:
     """Return `target/dense/w` for the place `f/target/dense/w`, where `target` is the user's."""
     if not outer.original:
         return path

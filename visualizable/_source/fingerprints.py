@@ -7,6 +7,7 @@ import hashlib
 from collections import defaultdict
 from types import CodeType
 
+from .bytecode import loaded_names
 from .cache import nested_code, per_code
 
 _LOADS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD"}
@@ -19,6 +20,20 @@ def fingerprint(code: CodeType) -> str:
     keys = [value for value in code.co_consts if isinstance(value, tuple)]
     strings += [key for group in keys for key in group if isinstance(key, str)]
     return _digest((code.co_code, code.co_names, code.co_varnames, code.co_cellvars, strings))
+
+
+@per_code
+def skeleton(code: CodeType) -> str:
+    """Return a text that stays only if a function's local variables are merely renamed.
+
+    The name of one that is never read counts, since nothing else says which one it is.
+    """
+    unread = sorted(set(code.co_varnames) - loaded_names(code))
+    parts = [
+        (part.co_code, part.co_names, [c for c in part.co_consts if not isinstance(c, CodeType)])
+        for part in (code, *nested_code(code))
+    ]
+    return _digest((parts, [(code.co_varnames.index(name), name) for name in unread]))
 
 
 @per_code

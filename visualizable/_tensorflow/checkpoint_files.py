@@ -85,7 +85,9 @@ def checksum(prefix: str, by_keys: bool = False) -> str:
 
 def stamp(prefix: str) -> tuple[str, str, bool]:
     """Return something that changes when a checkpoint's keys or its side file do."""
-    return prefix, checksum(prefix, by_keys=True), tf.io.gfile.exists(side_path(prefix))
+    with contextlib.suppress(OSError, tf.errors.OpError):
+        return prefix, checksum(prefix, by_keys=True), tf.io.gfile.exists(side_path(prefix))
+    return prefix, "", False
 
 
 class Stored(NamedTuple):

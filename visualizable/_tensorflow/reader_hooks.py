@@ -7,30 +7,20 @@ stored keys, so that code which goes by `original_name` or by a literal key find
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import weakref
 from collections import ChainMap
 from types import FrameType
-from typing import Any, Callable, ClassVar, Collection, Hashable, Mapping
+from typing import Any, Callable, Mapping
 
 import tensorflow.compat.v1 as tf
 
-from . import checkpoint_files, frames, private
+from . import checkpoint_files, frames, key_lists, private, saver_hooks
 from .interception import Arguments, intercept
-from .saver_hooks import Alias, Keeper, KeysNotFound, keeper_of
+from .saver_hooks import Alias, Keeper, keeper_of
 
 _ON_BEHALF = ("load_checkpoint", "list_variables", "load_variable", "_handle", "_forward")
 _sessions: weakref.WeakSet[Any] = weakref.WeakSet()
-_listings: dict[str, set[str]] = {}  # the names that the program last got, by checkpoint
-
-
-class _Listed:
-    """The keys that were listed for each graph. Those before the first session are for all."""
-
-    for_all: ClassVar[set[str]] = set()
-    by_graph: ClassVar[weakref.WeakKeyDictionary[Any, set[str]]] = weakref.WeakKeyDictionary()
-    has_had_session = False
 
 
 @functools.lru_cache(maxsize=None)
@@ -38,38 +28,15 @@ def install() -> None:
     """Patch once. A program may read a checkpoint before it builds, so this precedes any graph."""
     for path in private.NEW_READERS:
         intercept(f"tensorflow.python.{path}", _new_reader)
+    saver_hooks.patch_once()
     start = private.BaseSession.__init__
 
     @functools.wraps(start)
     def start_and_note(session: Any, *args: Any, **kwargs: Any) -> None:
         start(session, *args, **kwargs)
         _sessions.add(session)
-        _Listed.has_had_session = True
 
     private.BaseSession.__init__ = start_and_note
-
-
-def was_listed(key: str) -> bool:
-    """Tell whether the program holds a list of keys with this one, to match names against later."""
-    return key in _Listed.for_all or key in _Listed.by_graph.get(tf.get_default_graph(), ())
-
-
-def check_listing(
-    prefix: str, keeper: Keeper, asked: Collection[str], stamp: Hashable = None
-) -> None:
-    """Refuse to load some variables, if others are left out for a list that lacked their names."""
-    listed = _listings.get(os.path.abspath(prefix))
-    if listed is None:
-        return
-    unlisted = keeper.aliases(prefix, stamp or checkpoint_files.stamp(prefix)).keys() - listed
-    if not unlisted.isdisjoint(asked):
-        del _listings[os.path.abspath(prefix)]  # The program does not choose by that list.
-    elif unlisted:
-        raise KeysNotFound(
-            f"{min(unlisted)} is left out, though checkpoint {prefix} holds it under another key. "
-            "The keys were listed before that variable was made, or outside its graph, so its name "
-            "could not match. List them after building the graph, in `with graph.as_default():`."
-        )
 
 
 def _new_reader(real: Callable[..., Any], arguments: Arguments) -> Any:
@@ -107,21 +74,22 @@ class _Reader:
         return getattr(self._reader, name)
 
     def has_tensor(self, tensor_str: Any) -> bool:
-        is_alias = tf.compat.as_str(tensor_str) in self._aliases(_keepers())
-        return is_alias or self._reader.has_tensor(tensor_str)
+        alias = self._aliases(_keepers()).get(tf.compat.as_str(tensor_str))
+        return bool(alias.key if alias else self._reader.has_tensor(tensor_str))
 
     def get_tensor(self, tensor_str: Any) -> Any:
         name = tf.compat.as_str(tensor_str)
         key, doubt = self._aliases(_keepers()).get(name, (name, ""))
-        try:
-            for keeper in self._loaders():
-                if keeper.has_variable(name):
-                    check_listing(self._prefix, keeper, [name], self._stamp())
-        except KeysNotFound as error:
-            doubt = str(error)
+        for keeper in self._loaders():
+            doubt = doubt or key_lists.fault_of_load(self._prefix, keeper, [name], self._stamp())
         if doubt:
             raise tf.errors.NotFoundError(None, None, doubt)
         return self._reader.get_tensor(key)
+
+    def debug_string(self) -> bytes:
+        lines = (line.partition(" ") for line in self._reader.debug_string().decode().splitlines())
+        listed = self._listed({name: rest for name, _, rest in lines})
+        return "".join(f"{name} {rest}\n" for name, rest in listed.items()).encode()
 
     def get_variable_to_shape_map(self) -> dict[str, Any]:
         return self._listed(self._reader.get_variable_to_shape_map())
@@ -130,11 +98,12 @@ class _Reader:
         return self._listed(self._reader.get_variable_to_dtype_map())
 
     def _listed(self, stored: dict[str, Any]) -> dict[str, Any]:
-        for_graph = _Listed.by_graph.setdefault(tf.get_default_graph(), set())
-        (for_graph if _Listed.has_had_session else _Listed.for_all).update(stored)
-        aliases = self._aliases(self._loaders()).items()
-        listed = {**stored, **{name: stored[key] for name, (key, _) in aliases if key in stored}}
-        _listings[os.path.abspath(self._prefix)] = set(listed)
+        listed = dict(stored)
+        for name, (key, _) in self._aliases(self._loaders()).items():
+            listed.pop(name, None)
+            if key in stored:
+                listed[name] = stored[key]
+        key_lists.note_list(self._prefix, listed)
         return listed
 
     def _loaders(self) -> list[Keeper]:

@@ -19,6 +19,7 @@ import tensorflow.compat.v1 as tf
 from . import (
     checkpoint_files,
     frames,
+    key_lists,
     name_request_hooks,
     objects,
     private,
@@ -35,7 +36,7 @@ class KeysNotFound(Exception):
 class Alias(NamedTuple):
     """The stored key that a variable's live name stands for."""
 
-    key: str
+    key: str  # or "" for a new variable, whose name the checkpoint has for another
     doubt: str  # why its value must not be read, or ""
 
 
@@ -77,7 +78,7 @@ class Keeper(abc.ABC):
 
 def install(graph: Any, keeper: Keeper) -> None:
     """Give a graph its keeper."""
-    _patch_once()
+    patch_once()
     add_to_collections = graph.add_to_collections
 
     def add_and_note(names: Any, value: Any) -> None:
@@ -88,12 +89,15 @@ def install(graph: Any, keeper: Keeper) -> None:
 
     setattr(graph, _MARK, keeper)
     graph.add_to_collections = add_and_note
+    key_lists.guard(graph, keeper)
 
 
 @functools.lru_cache(maxsize=None)
-def _patch_once() -> None:
+def patch_once() -> None:
+    """Patch the savers of all graphs."""
     for owner, name, patch in (
         (tf.train.Saver, "save", _save),
+        (tf.train.Saver, "save", _note_save),
         (tf.train.Saver, "restore", _restore),
         (private.checkpoint_management, "_delete_file_if_exists", _delete_file),
         (private.checkpoint_utils, "_init_from_checkpoint", _init_from_checkpoint),
@@ -158,6 +162,13 @@ def _save(own: Callable[..., Any], saver: Any, sess: Any, *args: Any, **kwargs: 
         return result
 
     return own(saver, _Session(sess.graph, run), *args, **kwargs)
+
+
+def _note_save(own: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    prefix = own(*args, **kwargs)
+    if prefix:
+        key_lists.note_save(prefix)
+    return prefix
 
 
 def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> Any:
