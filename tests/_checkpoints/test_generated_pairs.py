@@ -84,7 +84,7 @@ def text_of(model, side):
         opening = f"with tf.name_scope('{scope}'): " if scope else ""
         if part != side["left_out"]:
             lines += [f"    {opening}part_{part}(skipped, turns, has_extra_ops)"]
-    text = "\n".join([*lines, "    tf.constant(0.0)", ""])
+    text = "\n".join([*lines, "    tf.abs(0.0)", ""])
     return re.sub(side["renamed"], r"\g<0>_new", text) if side["renamed"] else text
 
 

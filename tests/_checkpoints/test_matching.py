@@ -328,7 +328,9 @@ def test_a_key_that_the_user_chooses_is_taken_as_it_is(tmp_path, key, expected):
     ],
 )
 def test_without_the_side_file(tmp_path, saved, wanted, expected):
-    saving, restoring = (load(tmp_path, function("net", text)).net for text in (saved, wanted))
+    saving, restoring = (
+        load(tmp_path, function("net", text + "; tf.abs(0.0)")).net for text in (saved, wanted)
+    )
     prefix = save(saving, tmp_path / "model", with_graph=True)
     (tmp_path / "model.visualizable.json").unlink()
     assert attempt(restoring, prefix) == expected
@@ -414,3 +416,13 @@ def test_the_error_says_why(tmp_path, body, said):
     module = load(tmp_path, function("main", body))
     with pytest.raises(tf.errors.NotFoundError, match=said):
         restore(module.main, save(lambda: module.main("a"), tmp_path / "model"))
+
+
+def test_a_copy_that_another_script_made_in_the_order_of_the_keys(tmp_path):
+    net = load(tmp_path, function("net", "w = tf.Variable(0.0); b = tf.Variable(0.0)")).net
+
+    def averaged():
+        for key in ("net/b", "net/w"):
+            tf.get_variable(key, [])
+
+    assert restore(net, save(averaged, tmp_path / "model", with_graph=True)) == [2, 1]

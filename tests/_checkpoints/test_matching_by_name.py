@@ -151,6 +151,13 @@ def test_a_decorated_function_that_is_named_like_one_of_tensorflows(graph, plain
     assert resumed(network(vz.vfun), plain, load_checkpoint, by_saver) == WHOLE
 
 
+def test_a_reader_finds_the_plain_keys_in_a_decorated_checkpoint(graph, tmp_path):
+    prefix = save(network(vz.vfun), tmp_path / "model")
+    network(vz.vfun)()
+    assert has_tensor(prefix)("top/Variable") and not in_list(prefix)("top/Variable")
+    assert tf.train.load_variable(prefix, "top/Variable") == 3
+
+
 def test_original_names_still_match(graph, plain):
     network(vz.vfun)()
     assert all(in_list(plain)(vz.original_name(v.op)) for v in tf.global_variables())

@@ -105,6 +105,35 @@ def test_averages_are_restored_into_a_graph_that_has_none(tmp_path, writer):
     assert restore(vz.vfun(model), save(train, tmp_path / "model"), averages) == [3, 4]
 
 
+@WRITERS
+def test_averages_that_are_saved_under_the_names_of_their_variables(tmp_path, writer):
+    def model():
+        w = tf.Variable(0.0)
+
+    def train():
+        writer(model)()
+        tf.train.ExponentialMovingAverage(0.9).apply(tf.trainable_variables())
+
+    def exporter():
+        variable, average = tf.global_variables()
+        return tf.train.Saver({variable.op.name: average})
+
+    assert restore(vz.vfun(model), save(train, tmp_path / "model", exporter)) == [2]
+
+
+def test_a_decorated_object_based_checkpoint(tmp_path):
+    @vz.vfun
+    def weight(value=0.0):
+        w = tf.Variable(value, use_resource=True)
+        return w
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        checkpoint = tf.train.Checkpoint(first=weight(1.0), second=weight(2.0))
+        session.run(tf.global_variables_initializer())
+        prefix = checkpoint.write(str(tmp_path / "model"))
+    assert restore(lambda: (weight(), weight()), prefix) == [1, 2]
+
+
 def test_a_plain_object_based_checkpoint(tmp_path):
     def model():
         w = tf.Variable(7.0, use_resource=True)

@@ -26,7 +26,9 @@ def aliases(variables: Variables, stored: Stored, side: SideFile | None) -> dict
         key = edited.found[name] if len(keys) == 1 else None
         found[name] = Alias(key or min(keys), "" if key else edited.explain([name]))
     for name, key in own.found.items():
-        nearest = own.nearest(name)
+        nearest, plain = own.nearest(name), own.plain_key(name)
+        if key in stored.shapes and plain not in stored.keys and plain not in variables.keys:
+            found[plain] = Alias(key, "", is_listed=False)  # `original_name` gives this.
         # A reader does not know the names in a checkpoint of objects.
         if nearest in stored.shapes and key != name:
             # A stored key that stands for another may also be read by code that means the file's.

@@ -41,8 +41,11 @@ class CheckpointKeeper(saver_hooks.Keeper):
     def saved(self, prefix: str, holders: Mapping[str, str]) -> None:
         try:
             variables = self._variables
-            own = (key for key in holders if variables.is_own(key, holders[key]))
-            plain = {key: variables.spellings(key, holders[key]).plain for key in own}
+            # A key may be another variable's name, as in `{v.op.name: ema.average(v)}`.
+            named = {
+                key: held if variables.is_own(key, held) else key for key, held in holders.items()
+            }
+            plain = {key: variables.spellings(key, named[key]).plain for key in named}
             renamed = {key: plain[key] for key in plain if key != plain[key]}
             if renamed or any(map(variables.is_direct, holders.values())):
                 side_file.write(prefix, side_file.SideFile([*variables.origins.values()], renamed))

@@ -68,7 +68,8 @@ def by_keys_alone(
 def _in_doubt(live: set[str], stored: set[str]) -> set[str]:
     """Return the keys whose numbers may have shifted. Ours shift where TensorFlow's do not."""
     # Slots and the likes of `beta1_power` say nothing of the model.
-    extra = (key for key in stored - live if "/" in key or key.startswith(DEFAULT_NAME))
+    names = {key for key in stored if "/.ATTRIBUTES/" not in key}  # Objects have both.
+    extra = (key for key in names - live if "/" in key or key.startswith(DEFAULT_NAME))
     is_same_model = all(primary_of(key, stored) for key in extra)
     siblings = defaultdict(set)
     for key in live | stored:

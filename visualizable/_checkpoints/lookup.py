@@ -47,9 +47,8 @@ class Lookup:
         missing = [key for key, name in self.found.items() if name is None]
         if missing and (self._side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
             raise KeysNotFound(self.explain(missing))
-        is_changed = any(name not in (key, None) for key, name in self.found.items())
-        keys = self._stored.keys
-        return {key: keys[name] for key, name in self.found.items() if name and is_changed}
+        keys = {key: self._stored.keys[name] for key, name in self.found.items() if name}
+        return keys if not missing and any(key != keys[key] for key in keys) else {}
 
     def plain_key(self, key: str) -> str:
         """Return the key that plain code would ask for."""

@@ -18,6 +18,8 @@ from . import private
 _SIDE_SUFFIX = ".visualizable.json"
 OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
 _SHARDS = re.compile(r"-[\d?]+-of-\d+$")  # The first format has these in its prefix.
+_STORING_OP = re.compile("Const|Placeholder|NoOp|Identity|Assign|Var|ReadVariable")
+_STORING_SCOPE = re.compile(r"/Initializer/|^save(_\d+)?/")
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 UNREADABLE = (tf.errors.OpError, ValueError, RuntimeError)
 
@@ -116,12 +118,17 @@ def stored_names(prefix: str) -> dict[str, str] | None:
 
 
 def order_of_ops(prefix: str) -> dict[str, int]:
-    """Number the ops of the `.meta` file beside a checkpoint. There are none if it is not there."""
+    """Number the ops of the model in the `.meta` file beside a checkpoint, if there is one."""
     try:
         meta_graph = tf.MetaGraphDef.FromString(_read(_SHARDS.sub("", prefix) + ".meta"))
     except (tf.errors.OpError, DecodeError):
         return {}
-    return {node.name: position for position, node in enumerate(meta_graph.graph_def.node)}
+    nodes = meta_graph.graph_def.node
+    # A script that averages or renames checkpoints makes variables in an order of its own.
+    computing = (node for node in nodes if not _STORING_OP.match(node.op))
+    if all(_STORING_SCOPE.search(node.name) for node in computing):
+        return {}
+    return {node.name: position for position, node in enumerate(nodes)}
 
 
 def latest_prefix(path: Any) -> str:

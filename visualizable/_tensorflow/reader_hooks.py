@@ -79,7 +79,7 @@ class _Reader:
 
     def get_tensor(self, tensor_str: Any) -> Any:
         name = tf.compat.as_str(tensor_str)
-        key, doubt = self._aliases(_keepers()).get(name, (name, ""))
+        key, doubt, _ = self._aliases(_keepers()).get(name, Alias(name, ""))
         for keeper in self._loaders():
             doubt = doubt or key_lists.fault_of_load(self._prefix, keeper, [name], self._stamp())
         if doubt:
@@ -99,9 +99,9 @@ class _Reader:
 
     def _listed(self, stored: dict[str, Any]) -> dict[str, Any]:
         listed = dict(stored)
-        for name, (key, _) in self._aliases(self._loaders()).items():
+        for name, (key, _, is_listed) in self._aliases(self._loaders()).items():
             listed.pop(name, None)
-            if key in stored:
+            if is_listed and key in stored:
                 listed[name] = stored[key]
         key_lists.note_list(self._prefix, listed)
         return listed

@@ -38,6 +38,7 @@ class Alias(NamedTuple):
 
     key: str  # or "" for a new variable, whose name the checkpoint has for another
     doubt: str  # why its value must not be read, or ""
+    is_listed: bool = True
 
 
 class Keeper(abc.ABC):
