@@ -426,3 +426,13 @@ def test_a_copy_that_another_script_made_in_the_order_of_the_keys(tmp_path):
             tf.get_variable(key, [])
 
     assert restore(net, save(averaged, tmp_path / "model", with_graph=True)) == [2, 1]
+
+
+def test_a_saver_of_some_layers_reads_its_own_checkpoint_without_the_side_file(tmp_path):
+    def first_two():
+        return tf.train.Saver(tf.global_variables()[:2])
+
+    net = load(tmp_path, function("net", "for _ in range(3): dense()")).net
+    prefix = save(net, tmp_path / "model", first_two)
+    (tmp_path / "model.visualizable.json").unlink()
+    assert restore(net, prefix, first_two) == [1, 2]

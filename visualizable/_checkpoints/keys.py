@@ -52,7 +52,10 @@ def by_keys_alone(
     ]
     whole = [kind for kind, names in enumerate(found) if all(names.values())] or range(len(found))
     graph = [*asked.values(), *others]
-    in_doubt = [_in_doubt({ways[kind] for ways in graph}, keys) for kind in range(len(found))]
+    in_doubt = [
+        set() if set(names.values()) == keys else _in_doubt({ways[kind] for ways in graph}, keys)
+        for kind, names in enumerate(found)
+    ]
 
     def answer(key: str) -> str | None:
         options = {found[kind][key]: kind for kind in reversed(whole) if found[kind][key]}
