@@ -47,6 +47,7 @@ benchmark: $(VENV)/.tests browser
 	$(PIP) --editable ".[benchmark]"
 	$(BIN)/python benchmarks/naming.py
 	$(BIN)/python benchmarks/viewing.py
+	$(BIN)/python benchmarks/restoring.py
 	$(BIN)/python benchmarks/names.py
 	$(BIN)/python benchmarks/keras_names.py
 	$(BIN)/python benchmarks/table.py

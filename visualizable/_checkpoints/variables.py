@@ -17,24 +17,20 @@ class Variables:
     def __init__(self, graph: Any) -> None:
         self._graph, self._names, self._steps = graph, graph_names.of_graph(graph), Steps()
         ops = (op for op in graph.get_operations() if op.type in graph_variables.VARIABLE_OPS)
-        self.keys = dict.fromkeys(op.name for op in ops)
+        self.keys = {op.name: False for op in ops}  # True for those known to be trainable
         self.origins: dict[str, Origin] = {}
-        self._primaries: dict[str, str] = {}  # by the key of each slot or moving average
 
     def note(self, builder: FrameType) -> None:
         """Add the variable that this frame of TensorFlow's has just built."""
         key, shape, is_trainable = graph_variables.being_built(builder.f_locals)
         if graph_variables.is_replica(key):
             return
-        primary, maker = primary_of(key, self.keys), frames.variable_maker(builder)
-        if primary and (key.startswith(primary + "/") or not is_trainable):
-            self._primaries[key] = self._primaries.get(primary, primary)
-        self.keys[key] = None
+        self.keys[key], maker = is_trainable, frames.variable_maker(builder)
         step = self._steps.running(maker) if maker else None
         if step is not None:
             plain = self.original(key)
             stem = graphs.without_numbers(self._graph, plain)
-            self.origins[key] = Origin(step, key, plain, stem, shape)
+            self.origins[key] = Origin(step, key, plain, stem, graph_variables.known_sizes(shape))
 
     def original(self, name: str) -> str:
         """Return the name that an op or a tensor has without the decorators."""
@@ -61,4 +57,8 @@ class Variables:
         return Spellings(plain, key, with_primary(key, owner, former) if is_own else key)
 
     def _owner(self, key: str) -> str:
-        return self._primaries.get(key, key)
+        """Return the variable whose slot or moving average this is, or else the key itself."""
+        primary = primary_of(key, self.keys)
+        if primary and (key.startswith(primary + "/") or not self.keys.get(key, True)):
+            return self._owner(primary)
+        return key

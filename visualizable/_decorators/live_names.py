@@ -20,7 +20,7 @@ from .._tensorflow import frames, graphs, name_request_hooks, old_name_hooks
 from . import thread_state, variable_keys
 from .derived_names import find_embedded, put_back
 from .name_map import NameMap
-from .weight_places import GetVariableCall
+from .weight_places import GetVariable
 
 # This does what TensorFlow would do with a request, and returns the path that it gives.
 Namer = Callable[..., str]
@@ -40,6 +40,10 @@ def begin_function(graph: Any) -> None:
         names.begin_function(sys._getframe(1))
 
 
+class _Latest(threading.local):
+    call = GetVariable("", None)  # the thread's latest, which is making any variable that is sealed
+
+
 class LiveNames(ScopeListener, name_request_hooks.Renamer):
     """Answers the name requests of one graph. `Renamer` describes the public methods."""
 
@@ -49,7 +53,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         self.names: NameMap = NameMap(ops, graphs.names_in_use(graph, ops), self._warner)
         self._table = self.names.table
         self._variables: set[str] = set()  # These are the new names of renamed variables.
-        self._getter = GetVariableCall()
+        self._latest = _Latest()
 
     def open_scope(self, name: str | None, inside: str, frame: FrameType, enter: Namer) -> str:
         current = self.innermost.current
@@ -100,8 +104,8 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         embedded = current.embedded + self._find_embedded(key or "", frame)
         expression = self._locate(frame)[0]
         if key is not None and not current.state.is_sealed:
-            self._getter.name = key
-            self._getter.inside = self._inside(expression, current) if expression else None
+            inside = self._inside(expression, current) if expression else None
+            self._latest.call = GetVariable(key, inside)
         return OpenScope("", self.root, expression, state, embedded)
 
     def _inside(self, expression: Expression, outer: OpenScope) -> Scope | None:
@@ -120,7 +124,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
             key = path if self._variables.intersection(embedded) else original
             opened = self._open_variable(original, fixed(key), self._locate(frame)[0])
             if outer.state.is_sealed:
-                self._getter.note(opened.given, self.names.places)
+                self.names.places.calls[opened.given] = self._latest.call
             return opened
         if not embedded:
             return self._reopen(original, outer, frame)
@@ -176,7 +180,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         if path is not None:
             self.names.former[opened.given] = path
         if outer.state.is_sealed:
-            self._getter.note(opened.given, self.names.places)
+            self.names.places.calls[opened.given] = self._latest.call
         elif expression is not None:
             self.names.places.planned[opened.given] = request.scope
         return opened

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import copy
-import threading
-from typing import Iterable, Mapping
+from typing import Iterable, Mapping, NamedTuple
 
 from .._naming.scopes import Kind, NameTable, Scope, last_part, nearest_path
 from .._naming.slots import primary_of
 from .._naming.spelling import stem
+
+
+class GetVariable(NamedTuple):
+    """A call of `get_variable`, which leaves all scopes before it makes the variable."""
+
+    name: str  # A slot passes none: its key is the variable scope.
+    inside: Scope | None  # the place of its caller's ops, if that is decorated code
 
 
 class WeightPlaces:
@@ -19,7 +25,7 @@ class WeightPlaces:
 
     def __init__(self, table: NameTable) -> None:
         self.planned: dict[str, Scope] = {}  # by key
-        self.slots: set[str] = set()  # the keys that TensorFlow built from another name
+        self.calls: dict[str, GetVariable] = {}  # by key, for those that have no plan yet
         self._table = table
 
     def moves(self, variables: Iterable[str], originals: Mapping[str, str]) -> dict[str, str]:
@@ -33,12 +39,12 @@ class WeightPlaces:
         copies: dict[Scope | None, Scope | None] = {None: None}
         shown: dict[str, str] = {}
         for key in variables:
-            primary = primary_of(key, shown)
-            if primary and (key in self.slots or key.startswith(primary + "/")):
+            primary, call = primary_of(key, shown), self.calls.get(key)
+            if primary and ((call and not call.name) or key.startswith(primary + "/")):
                 is_moved = shown[primary] != primary
                 shown[key] = shown[primary] + key.rpartition(primary)[2] if is_moved else key
             else:
-                place = self.planned.get(key)
+                place = _place_of(key, call) if call else self.planned.get(key)
                 shown[key] = table.path(_copied(place, copies)) if place else key
         moves: dict[str, str] = {}
         taken = set(originals)
@@ -53,25 +59,16 @@ class WeightPlaces:
         return moves
 
 
-class GetVariableCall(threading.local):
-    """This thread's latest `get_variable`, which leaves all scopes before it makes the variable."""
-
-    name = ""  # A slot passes none: its key is the variable scope.
-    inside: Scope | None = None  # the place of its caller's ops, if that is decorated code
-
-    def note(self, key: str, places: WeightPlaces) -> None:
-        """Plan the place of a variable that the call has made. A partitioned one makes several."""
-        inside = self.inside
-        if not self.name:
-            places.slots.add(key)
-        if inside is None:
-            return
-        if inside.path is None and stem(inside.name) == stem(last_part(inside.asked_in)):
-            inside = inside.parent or inside  # slim enters its scope again, and makes no op there.
-        start = f"/{key}/".rfind(f"/{self.name}/")
-        name = key[start:] if start >= 0 else last_part(key)
-        place = Scope(inside, name, Kind.REQUESTED, key, key[: -len(name)].rstrip("/"))
-        places.planned[key] = place if self.name else inside
+def _place_of(key: str, call: GetVariable) -> Scope | None:
+    """Plan the place of a variable that `get_variable` made. A partitioned one is several."""
+    name, inside = call
+    if inside and inside.path is None and stem(inside.name) == stem(last_part(inside.asked_in)):
+        inside = inside.parent or inside  # slim enters its scope again, and makes no op there.
+    if inside is None or not name:
+        return inside
+    start = f"/{key}/".rfind(f"/{name}/")
+    name = key[start:] if start >= 0 else last_part(key)
+    return Scope(inside, name, Kind.REQUESTED, key, key[: -len(name)].rstrip("/"))
 
 
 def _copied(scope: Scope, copies: dict[Scope | None, Scope | None]) -> Scope:

@@ -97,9 +97,9 @@ def builds_variable(code: CodeType) -> bool:
 
 def is_variable_call(code: CodeType) -> bool:
     """Tell whether `code` is what `tf.Variable(...)` runs first."""
-    return is_op_library(code) and (
-        code.co_name in _VARIABLE_CALLS or (code.co_name == "__init__" and builds_variable(code))
-    )
+    if code.co_name == "__init__":
+        return builds_variable(code)
+    return code.co_name in _VARIABLE_CALLS and is_op_library(code)
 
 
 def is_framework(frame: FrameType) -> bool:
@@ -111,12 +111,15 @@ def is_framework(frame: FrameType) -> bool:
 def variable_maker(frame: FrameType | None) -> FrameType | None:
     """Return the user's frame whose own `tf.Variable(...)` is waiting for `frame`, if any is."""
     is_called = False
-    while frame is not None and get_variable_argument(frame) is None:
+    while frame is not None:
+        code = frame.f_code
+        if code.co_name == "_get_single_variable":  # `get_variable` is at work.
+            break
         if is_called and not is_framework(frame):
             return frame
-        code = frame.f_code
-        forwards = code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
-        is_called = is_variable_call(code) or (is_called and forwards)
+        is_called = is_variable_call(code) or (
+            is_called and code.co_flags & _SPREAD == _SPREAD and code.co_argcount <= 1
+        )
         frame = frame.f_back
     return None
 

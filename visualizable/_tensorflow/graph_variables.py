@@ -106,14 +106,18 @@ def plain(variable: Any) -> Any:
     return getattr(variable, "_primary", variable)
 
 
-def being_built(local: Mapping[str, Any]) -> tuple[str, tuple[int, ...] | None, bool]:
+def being_built(local: Mapping[str, Any]) -> tuple[str, Any, bool]:
     """Return a variable's key, shape and trainability from the locals of its builder.
 
     A resource variable has none of them yet when it joins the collections.
     """
-    name, shape = local.get("handle_name") or local["self"].name, tf.TensorShape(local["shape"])
-    sizes = tuple(shape.as_list()) if shape.is_fully_defined() else None
-    return name.partition(":")[0], sizes, bool(local["trainable"])
+    name = local.get("handle_name") or local["self"].name
+    return name.partition(":")[0], local["shape"], bool(local["trainable"])
+
+
+def known_sizes(shape: Any) -> tuple[int, ...] | None:
+    shape = tf.TensorShape(shape)
+    return tuple(shape.as_list()) if shape.is_fully_defined() else None
 
 
 def describe(variable: Any) -> Described:

@@ -24,6 +24,7 @@ MARK = "_visualizable_renamer"
 _is_valid_anywhere = private.VALID_OP_NAME.match
 # This is where `name` stands among the arguments of `_create_op_internal` after the op type.
 _NAME_POSITION = 3
+_ROOT: list[Any] = []  # The empty name stack, once seen. It is None or "", by version.
 
 
 class Renamer(abc.ABC):
@@ -196,7 +197,13 @@ class _NameScope(contextlib.ContextDecorator):
         if type(name) is str and _is_valid_anywhere(name):
             path = self._thread._name_stack = name[:-1] if name[-1] == "/" else self._reserve(name)
             return path + "/"
+        leaves_all = name is None or (type(name) is str and not name)
+        if leaves_all and _ROOT:  # Each variable does this six times.
+            self._thread._name_stack = _ROOT[0]
+            return ""
         real = type(self._graph).name_scope(self._graph, name)
         scope: str = real.__enter__()
         self._real = real
+        if leaves_all:
+            _ROOT.append(self._thread._name_stack)
         return scope
