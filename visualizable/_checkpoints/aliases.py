@@ -15,16 +15,7 @@ from .variables import Variables
 def aliases(variables: Variables, stored: Stored, side: SideFile | None) -> dict[str, Alias]:
     """Return what a reader must give for each name that it would miss, or read wrongly."""
     own = Lookup(variables, {key: key for key in variables.keys}, stored, side)
-    holders: dict[str, str] = {}
-    meanings = defaultdict(set)
-    for name, holder, plain in _edited_names(variables, stored, own):
-        if name not in variables.keys and name not in stored.keys:
-            holders[name] = holder
-            meanings[name].add(own.by_plain[plain])
-    edited, found = Lookup(variables, holders, stored, side), {}
-    for name, keys in meanings.items():
-        key = edited.found[name] if len(keys) == 1 else None
-        found[name] = Alias(key or min(keys), "" if key else edited.explain([name]))
+    found = _edited_aliases(variables, stored, side, own)
     for name, key in own.found.items():
         nearest, plain = own.nearest(name), own.plain_key(name)
         if key in stored.shapes and plain not in stored.keys and plain not in variables.keys:
@@ -35,6 +26,25 @@ def aliases(variables: Variables, stored: Stored, side: SideFile | None) -> dict
             is_sure = key is not None and name not in stored.keys
             doubt = "" if is_sure else own.explain([name])
             found[name] = Alias("" if own.is_new(name) else nearest, doubt)
+    return found
+
+
+def _edited_aliases(
+    variables: Variables, stored: Stored, side: SideFile | None, own: Lookup
+) -> dict[str, Alias]:
+    """Return the aliases for names that a program makes by editing those of its variables."""
+    holders: dict[str, str] = {}
+    meanings = defaultdict(set)
+    for name, holder, plain in _edited_names(variables, stored, own):
+        if name not in variables.keys and name not in stored.keys:
+            holders[name] = holder
+            meanings[name].add(own.by_plain[plain])
+    if not holders:
+        return {}
+    edited, found = Lookup(variables, holders, stored, side), {}
+    for name, keys in meanings.items():
+        key = edited.found[name] if len(keys) == 1 else None
+        found[name] = Alias(key or min(keys), "" if key else edited.explain([name]))
     return found
 
 

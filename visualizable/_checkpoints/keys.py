@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -41,7 +42,7 @@ def by_keys_alone(
 
     Args:
         asked: The keys to find.
-        others: The keys of the graph's variables.
+        others: The keys of the graph's other variables.
         stored: The checkpoint's keys, by their plain spelling where a side file gives that.
     """
     keys = set(stored.values())
@@ -52,10 +53,11 @@ def by_keys_alone(
     ]
     whole = [kind for kind, names in enumerate(found) if all(names.values())] or range(len(found))
     graph = [*asked.values(), *others]
-    in_doubt = [
-        set() if set(names.values()) == keys else _in_doubt({ways[kind] for ways in graph}, keys)
-        for kind, names in enumerate(found)
-    ]
+
+    @functools.lru_cache(maxsize=None)
+    def in_doubt(kind: int) -> set[str]:
+        is_all = set(found[kind].values()) == keys
+        return set() if is_all else _in_doubt({ways[kind] for ways in graph}, keys)
 
     def answer(key: str) -> str | None:
         options = {found[kind][key]: kind for kind in reversed(whole) if found[kind][key]}
@@ -63,7 +65,7 @@ def by_keys_alone(
             return None
         ((name, kind),) = options.items()
         is_plain = name == found[0][key] or asked[key][kind] == asked[key].plain
-        return name if is_plain or name not in in_doubt[kind] else None
+        return name if is_plain or name not in in_doubt(kind) else None
 
     return {key: answer(key) for key in asked}
 

@@ -32,7 +32,9 @@ class Lookup:
         self._spellings = {key: variables.spellings(key, holders[key]) for key in holders}
         plain_keys = side.plain_keys if side else {}
         self.by_plain = {plain_keys.get(name, name): name for name in stored.keys}
-        others = (variables.spellings(key, key) for key in variables.keys)
+        others = (
+            variables.spellings(key, key) for key in variables.keys if holders.get(key) != key
+        )
         #: The stored name of each key, or None if it is missing or in doubt.
         self.found = by_keys_alone(self._spellings, others, self.by_plain)
         self._matching: Matching | None = None

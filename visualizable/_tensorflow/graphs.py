@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable
+from typing import Any, Container, Iterable, Iterator
 
 # The names of these ops are checkpoint keys.
 STATE_OPS = {
@@ -41,6 +41,18 @@ def without_numbers(graph: Any, path: str) -> str:
         return "" if int(number.group(1)) < requests else str(number.group())
 
     return re.sub(r"_([1-9]\d*)(?=/|$)", dropped, path)
+
+
+def upstream(op: Any, ends: Container[str] = ()) -> Iterator[Any]:
+    """Yield an op and each that it needs, but none that lies only behind the types in `ends`."""
+    waiting, seen = [op], {op}
+    while waiting:
+        op = waiting.pop()
+        yield op
+        if op.type not in ends:
+            earlier = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
+            seen |= earlier
+            waiting += earlier
 
 
 def enclosing_graph(graph: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Collection, Container, Hashable
 
 import tensorflow.compat.v1 as tf
 
-from . import checkpoint_files
+from . import checkpoint_files, graphs
 
 if TYPE_CHECKING:
     from .saver_hooks import Keeper
@@ -98,16 +98,8 @@ def _missed(prefix: str, keys: _KeyList, keeper: Keeper, stamp: Hashable = None)
 
 
 def _first_used(op: Any, variables: Container[str]) -> str | None:
-    waiting, seen = [op] if variables else [], {op}
-    while waiting:
-        op = waiting.pop()
-        if op.name in variables:
-            return str(op.name)
-        if op.type not in _ONLY_SET_UP:
-            earlier = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
-            seen |= earlier
-            waiting += earlier
-    return None
+    needed = graphs.upstream(op, ends=_ONLY_SET_UP) if variables else ()
+    return next((each.name for each in needed if each.name in variables), None)
 
 
 def _message(variable: str, prefix: str) -> str:

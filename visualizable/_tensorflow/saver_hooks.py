@@ -19,6 +19,7 @@ import tensorflow.compat.v1 as tf
 from . import (
     checkpoint_files,
     frames,
+    graphs,
     key_lists,
     name_request_hooks,
     objects,
@@ -98,7 +99,6 @@ def patch_once() -> None:
     """Patch the savers of all graphs."""
     for owner, name, patch in (
         (tf.train.Saver, "save", _save),
-        (tf.train.Saver, "save", _note_save),
         (tf.train.Saver, "restore", _restore),
         (private.checkpoint_management, "_delete_file_if_exists", _delete_file),
         (private.checkpoint_utils, "_init_from_checkpoint", _init_from_checkpoint),
@@ -136,24 +136,26 @@ def _keeper_of(saver: Any, session: Any) -> Keeper | None:
 
 def _key_tensors(saver: Any, graph: Any) -> dict[Any, list[str]]:
     """Find the constants from which a saver's restore ops take their keys."""
-    found, waiting = {}, [graph.as_graph_element(saver.saver_def.restore_op_name)]
-    seen = set(waiting)
-    while waiting:
-        op = waiting.pop()
-        op = getattr(op, "op", op)
+    found, restore = {}, graph.as_graph_element(saver.saver_def.restore_op_name)
+    for op in graphs.upstream(getattr(restore, "op", restore)):
         if op.type == "RestoreV2" and op.inputs[1].op.type == "Const":
             keys = tf.make_ndarray(op.inputs[1].op.get_attr("value"))
             found[op.inputs[1].name] = [key.decode() for key in keys]
-        earlier = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
-        seen |= earlier
-        waiting += earlier
     return found
 
 
 def _save(own: Callable[..., Any], saver: Any, sess: Any, *args: Any, **kwargs: Any) -> Any:
+    prefix = own(saver, _telling_keeper(saver, sess), *args, **kwargs)
+    if prefix:
+        key_lists.note_save(prefix)
+    return prefix
+
+
+def _telling_keeper(saver: Any, sess: Any) -> Any:
+    """Return a session that tells its graph's keeper as soon as the checkpoint is written."""
     keeper = _keeper_of(saver, sess)
     if keeper is None or not isinstance(sess, private.SessionInterface):
-        return own(saver, sess, *args, **kwargs)
+        return sess
 
     def run(fetches: Any, *feeds: Any) -> Any:
         result = sess.run(fetches, *feeds)
@@ -162,14 +164,7 @@ def _save(own: Callable[..., Any], saver: Any, sess: Any, *args: Any, **kwargs: 
             keeper.saved(keeper.last_saved, _holders(saver, _key_tensors(saver, sess.graph)))
         return result
 
-    return own(saver, _Session(sess.graph, run), *args, **kwargs)
-
-
-def _note_save(own: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    prefix = own(*args, **kwargs)
-    if prefix:
-        key_lists.note_save(prefix)
-    return prefix
+    return _Session(sess.graph, run)
 
 
 def _restore(own: Callable[..., Any], saver: Any, sess: Any, save_path: Any) -> Any:
