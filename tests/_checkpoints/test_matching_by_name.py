@@ -1,5 +1,6 @@
 """Code that loads the variables whose names a checkpoint has gets its weights, or an error."""
 
+import cloudpickle
 import pytest
 import tensorflow.compat.v1 as tf
 import tf_slim
@@ -260,3 +261,20 @@ def test_a_decorated_checkpoint_that_is_listed_early_keeps_our_names(graph, tmp_
     matches = in_list(prefix)
     assert resumed(net, prefix, lambda: matches, by_hand) == [1, 2, -1]
     assert keys(graph)[:2] == ["net/w", "net/Variable"]
+
+
+def test_a_process_that_only_unpickles_decorated_code(plain, tmp_path):
+    @vz.vfun
+    def net(tf):
+        w = tf.Variable(0.0)
+        return w
+
+    (tmp_path / "net.pickle").write_bytes(cloudpickle.dumps(net))
+    script = f"""
+import pathlib, pickle, tensorflow.compat.v1 as tf
+net = pickle.loads(pathlib.Path({str(tmp_path / "net.pickle")!r}).read_bytes())
+with tf.Graph().as_default():
+    name = net(tf).op.name
+    print(name, tf.train.NewCheckpointReader({plain!r}).has_tensor(name))
+"""
+    assert python("-c", script).stdout.split() == ["net/w", "True"]

@@ -14,7 +14,7 @@ from typing import Any, Callable, TypeVar, overload
 
 from .._naming.decoration import Decoration
 from .._naming.faults import can_name
-from .._tensorflow import objects, private, reader_hooks
+from .._tensorflow import objects
 from .thread_state import note_wiring
 from .wrappers import decoration_of, wrap
 
@@ -30,9 +30,6 @@ _SPECIAL = {
     *"init post_init call enter exit iter next getitem neg abs invert".split(),
     *(side + operator for operator in _OPERATORS for side in ("", "r", "i")),
 }
-
-if not private.MISSING:
-    reader_hooks.install()
 
 
 @overload

@@ -11,7 +11,7 @@ from .._naming.calls import Invocation
 from .._naming.decoration import Decoration
 from .._naming.faults import can_name
 from .._naming.notable_code import runs_decorated
-from .._tensorflow import autograph, name_request_hooks, thread_stack_hooks
+from .._tensorflow import autograph, name_request_hooks, reader_hooks, thread_stack_hooks
 from .._tensorflow.private import MISSING
 from . import live_names, thread_state
 
@@ -32,6 +32,9 @@ _stop_watching = thread_stack_hooks.stop_watching
 _AUTOGRAPH = frozenset(map(id, autograph.UNCONVERTED_CALLERS))
 _THREAD = thread_state.THREAD
 _getframe = sys._getframe
+
+if not MISSING:  # A wrapper from a pickle imports this module, and no decorator.
+    reader_hooks.install()
 
 
 def run(
