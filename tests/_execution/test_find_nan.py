@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import control_flow_v2, needs_tf2
+from support.helpers import TF2, control_flow_v2, needs_tf2
 from support.page_values import Page
 
 import visualizable as vz
@@ -356,3 +356,45 @@ def test_a_whole_graph_with_a_branch(control_flow):
 def test_a_variable_alone(graph):
     w = tf.Variable([1.0, np.nan], name="w")
     assert search(w).index == (1,) and Page(w, feed_dict={}).invalid() == ("w", "NaN")
+
+
+@pytest.mark.parametrize("mask", ["constant", "fed", "positive"])
+def test_any_number_of_masked_infinities_hide_no_real_one(graph, mask):
+    closed = np.triu(np.full([40, 40], -np.inf, "f"), 1)
+    with vz.record():
+        x, fed = tf.placeholder(tf.float32, [40, 40]), tf.placeholder(tf.float32, [40, 40])
+        logs = tf.log(x) * (-1 if mask == "positive" else 1)
+        masked = tf.transpose(logs + {"constant": closed, "fed": fed, "positive": -closed}[mask])
+    values = np.ones([40, 40])
+    assert search(masked, {x: values, fed: closed}) is None
+    values[23, 7] = 0
+    assert search(masked, {x: values, fed: closed}).index == (23, 7)
+
+
+@pytest.mark.parametrize("how", ["where", "product", "a fed mask"])
+def test_labels_that_are_nan_on_purpose_lead_to_the_leak(graph, how):
+    with vz.record():
+        labels, is_known = tf.placeholder(tf.float32, [2]), tf.placeholder(tf.bool, [2])
+        known = is_known if how == "a fed mask" else ~tf.is_nan(labels)
+        error = labels - tf.Variable([1.0, 2.0])
+        square = tf.square(error)
+        if how == "product":
+            kept = square * tf.cast(known, tf.float32)
+        else:
+            kept = tf.where(known, square, tf.zeros([2]))
+        train = minimize(tf.reduce_sum(kept))
+    found = search(train, {labels: [1, np.nan], is_known: [True, False]})
+    assert (found.origin.variable, found.is_gradient) == ("square", True)
+    assert "The program masks the feed labels where it is NaN" in str(found)
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "bfloat16"])
+def test_small_floats_have_nans(graph, dtype):
+    small = getattr(tf.dtypes.experimental, dtype, None) if TF2 and "8" in dtype else tf.bfloat16
+    with vz.record():
+        x = tf.placeholder(tf.float32, [2])
+        root = tf.sqrt(x)
+        packed = tf.cast(root, small)
+    assert search(packed, {x: [1, 4]}) is None
+    assert blamed(search(packed, {x: [1, -4]})) == ("root", "NaN", False)
+    assert blamed(search(tf.cast(packed, tf.float32), {x: [1, -4]})) == ("root", "NaN", False)

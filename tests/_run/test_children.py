@@ -109,4 +109,4 @@ def test_steps_ends_the_run_too(tmp_path):
 def test_the_all_clear_waits_for_the_children_and_counts_their_steps(tmp_path):
     result = run(tmp_path, "not joined", ["--nan"], rate=0.001, idle=0)
     assert result.returncode == 0
-    assert result.stderr.endswith("no NaN or Inf in 3 steps of child processes\n")
+    assert "no NaN or Inf in 3 steps of child processes." in result.stderr.splitlines()[-1]

@@ -20,6 +20,13 @@ with tf.Session() as session:
         except BaseException:
             pass
 """
+EAGER = """import tensorflow as tf
+w, halve = tf.Variable(1.0), tf.function(lambda x: x / 2, autograph=False)
+for _ in range(4):
+    with tf.GradientTape() as tape:
+        loss = tf.sqrt(w * halve(tf.ones([])))
+    w.assign_sub(9 * tape.gradient(loss, w))
+"""
 MIRRORED = """
 import sys
 import numpy as np, tensorflow as tf
@@ -94,6 +101,30 @@ def test_a_healthy_script_ends_as_usual(tmp_path):
     result = run(tmp_path, "--nan", "train.py")
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert "no NaN or Inf in 8 steps" in result.stderr
+
+
+def test_a_bad_metric_is_reported_once_and_gets_no_all_clear(tmp_path):
+    text = faults.HEALTHY.text.replace("logits, best]", "unused]")
+    (tmp_path / "train.py").write_text(text)
+    result = run(tmp_path, "--nan", "train.py")
+    assert result.returncode == 0 and result.stderr.count("unused = ") == 1
+    assert "no NaN" not in result.stderr and "the model stayed finite in 8 steps" in result.stderr
+
+
+@pytest.mark.parametrize("ending, code", [("", 2), ("exit(0)", 2), ("exit(5)", 5)])
+def test_a_script_of_which_nothing_was_checked_does_not_pass(tmp_path, ending, code):
+    (tmp_path / "train.py").write_text(f"import tensorflow\n{ending}\n")
+    result = run(tmp_path, "--nan", "train.py")
+    assert result.returncode == code and "no verdict on NaNs, as no step" in result.stderr
+
+
+@needs_tf2
+@pytest.mark.parametrize("flags", [[], ["--steps", "3"]])
+def test_eager_training_beside_a_function_does_not_pass(tmp_path, flags):
+    (tmp_path / "train.py").write_text(EAGER)
+    result = run(tmp_path, "--nan", *flags, "train.py")
+    assert result.returncode == 2 and "no NaN" not in result.stderr
+    assert "the program trains in eager code, at train.py:6" in result.stderr
 
 
 def test_steps_takes_a_count(capsys):

@@ -10,9 +10,10 @@ Index = Tuple[int, ...]
 
 
 def as_numbers(array: Any) -> Any:
-    """Return an array that NumPy can compute with, which it cannot with every bfloat16."""
+    """Return an array that NumPy can compute with, which it cannot with a bfloat16 or a float8."""
     array = np.asarray(array)
-    return array.astype(np.float32) if "bfloat" in array.dtype.name else array
+    is_extension = array.dtype.isbuiltin != 1 and "float" in array.dtype.name
+    return array.astype(np.float32) if is_extension else array
 
 
 def is_bad(array: Any) -> Any:
@@ -23,7 +24,17 @@ def is_bad(array: Any) -> Any:
 
 def has_bad(array: Any) -> bool:
     """Say whether there is an array, with an element that is NaN or infinite."""
-    return array is not None and bool(is_bad(array).any())
+    array = as_numbers(array)
+    return array.dtype.kind in "fc" and not np.isfinite(array).all()
+
+
+def is_mask(array: Any) -> bool:
+    """Say whether an array is an additive mask: one of zeros and -Inf, with some of each."""
+    array = as_numbers(array)
+    if array.dtype.kind != "f":
+        return False
+    is_open, is_closed = array == 0, array == -np.inf
+    return bool(is_open.any() and is_closed.any() and (is_open | is_closed).all())
 
 
 def kind_of(element: Any) -> str:

@@ -13,15 +13,20 @@ from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._analysis.running_order import handed_on, next_values
 from .._source.blanking import without_comments
-from .._tensorflow import copies, effects, structures
+from .._tensorflow import call_parts, copies, effects, structures
 from .._terminal import fits_stdout
 from .._view.facts import Origin, origin_at
-from . import bad_elements
+from . import bad_elements, feed_names
+from .blame import Chain
 from .culprits import same_element
 from .probing import Event
 from .provenance import Element
 
 _MOST_INPUTS = 12
+_LEAKED = (
+    "  The program masks {0} where it is {1}, but only afterwards, and 0 times {1} is NaN.\n"
+    "  Replace those elements by a number before they are used."
+)
 
 
 @fits_stdout
@@ -37,7 +42,8 @@ class BadValue:
         kind: Either "NaN" or "Inf".
         index: The first bad element of the op's output.
         step: The step of a watched run, counted from 1. It is None outside a watch.
-            If the report gives a range of steps, it is the last of them.
+            If the report gives a range of steps, it is the last of them. For an evaluation or
+            another call between two steps, it is the earlier step, or 1 before the first.
     """
 
     name: str
@@ -47,7 +53,7 @@ class BadValue:
     index: tuple[int, ...]
     step: int | None = None
     _account: str = field(default="", repr=False, compare=False)
-    _is_step_known: bool = field(default=True, repr=False, compare=False)
+    _when: str = field(default="at", repr=False, compare=False)
 
     def __str__(self) -> str:
         return report_of(self)
@@ -55,8 +61,7 @@ class BadValue:
 
 def report_of(found: BadValue) -> str:
     """Return a finding's text as it is stored, whatever the encoding of stdout."""
-    word = "at" if found._is_step_known else "by"
-    when = "" if found.step is None else f" {word} step {found.step}"
+    when = "" if found.step is None else f" {found._when} step {found.step}"
     return f"{found.kind}{when}: {found._account}"
 
 
@@ -65,15 +70,22 @@ def noted(found: BadValue, note: str) -> BadValue:
     return replace(found, _account=f"{found._account}\n  {note}")
 
 
-def describe(analysis: Analysis, element: Element) -> BadValue:
-    """Return the `BadValue` for the element that began a chain."""
+def after(found: BadValue, step: int, call: str = "") -> BadValue:
+    """Return a finding as one that came after a step, such as "in an evaluation". 0 is no step."""
+    when = f"{call} {'after' if step else 'before'}".lstrip()
+    return replace(found, step=max(step, 1), _when=when)
+
+
+def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadValue:
+    """Return the `BadValue` for the element that began a chain, or else for its leak."""
+    element = chain.leak or chain.links[0]
     event, port, _ = element
     op, array = event.op, event.outputs[port]
     if event.time >= 0 and not any(map(bad_elements.has_bad, event.inputs)):
         element = element._replace(at=bad_elements.first(bad_elements.is_bad(array)))
     origin = _origin(analysis, op)
     is_gradient = op in analysis.roles.gradients and event.time >= 0
-    lines = [_headline(analysis, element, is_gradient)]
+    lines = [_headline(analysis, chain, is_gradient)]
     if origin is not None:
         lines.append(_statement(origin))
         callers = [f"{_path(frame.file)}:{frame.line}" for frame in origin.stack[-2:-5:-1]]
@@ -83,6 +95,10 @@ def describe(analysis: Analysis, element: Element) -> BadValue:
     lines += ["  Its inputs:"] * bool(inputs)
     lines += [f"    {_input(analysis, element, at)}" for at in inputs[:_MOST_INPUTS]]
     lines += [f"    and {len(inputs) - _MOST_INPUTS} more"] * (len(inputs) > _MOST_INPUTS)
+    if chain.leak is not None:
+        lines.append(_LEAKED.format(_given(analysis, chain.links[0]), chain.links[0].kind))
+    if names_end and len(chain.links) > 1:
+        lines.append(f"  It reaches only {_end(analysis, chain)}.")
     kind = element.kind.lstrip("-")
     return BadValue(op.name, origin, is_gradient, kind, element.at, None, "\n".join(lines))
 
@@ -91,33 +107,69 @@ def unexplained(
     analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], steps: range, why: str
 ) -> BadValue:
     """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
+    which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
+    which = "The step" if len(steps) == 1 else which
+    last = f"{which} cannot be replayed to find the cause, since {why.rstrip('.')}."
+    found = _holder(analysis, op, kind, index, "the first bad {} is {}{}.", last)
+    return replace(found, step=steps[-1], _when="at" if len(steps) == 1 else "by")
+
+
+def came_bad(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], place: tuple[str, int] | None
+) -> BadValue:
+    """Return the `BadValue` for a variable that no step spoiled, and that `place` assigned."""
+    last = "No step did that: it was initialised, restored or assigned so."
+    last = f"No step did that: it was last assigned at {cited(*place)}." if place else last
+    return _holder(analysis, op, kind, index, "the {} {} is bad{}.", last)
+
+
+def _holder(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], first: str, last: str
+) -> BadValue:
+    """Describe a variable or a result. `first` takes what it is, its name and its element."""
     placed = next((placed for placed in analysis.variables if placed.op is op), None)
     name, what = (placed.path, "variable") if placed else (op.name, "result")
     name = placed.variable.key if placed and "/" not in name else name  # `kernel` alone is vague.
     # A function's handle of a variable has only the line that traced it.
     known = placed.first_user if placed and flow.is_captured_handle(op) else op
     origin = _origin(analysis, known) if known else None
-    lines = [f"the first bad {what} is {name}" + (f", at {list(index)}." if index else ".")]
-    if origin is not None:
-        lines.append(_statement(origin))
-    which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
-    which = "The step" if len(steps) == 1 else which
-    lines.append(f"  {which} cannot be replayed to find the cause, since {why.rstrip('.')}.")
-    return BadValue(name, origin, False, kind, index, steps[-1], "\n".join(lines), len(steps) == 1)
+    lines = [first.format(what, name, f", at {list(index)}" if index else "")]
+    lines += [_statement(origin)] if origin else []
+    return BadValue(
+        name, origin, False, kind.lstrip("-"), index, None, "\n".join([*lines, f"  {last}"])
+    )
 
 
-def _headline(analysis: Analysis, element: Element, is_gradient: bool) -> str:
+def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
     """Return the sentence that names what is to blame."""
+    element = chain.leak or chain.links[0]
     event, op = element.event, element.event.op
-    if event.time < 0:
-        return f"the {_given_as(analysis, op)} {op.name} was bad before anything was computed."
+    if chain.is_given and chain.leak is None:
+        return f"{_given(analysis, element)} was bad before anything was computed."
     subject = f"{op.name} ({op.type})"
     if state.changed_inputs(op):
         changed = (variable.name for variable in state.variables_behind(op.inputs[element.port]))
         subject += f", the update of {' or '.join(sorted(changed))}"
     elif is_gradient:
         subject += ", the gradient of this statement"
-    return f"it began in {subject}{_turns(analysis, event)}."
+    verb = "began in" if chain.leak is None else "leaked through"
+    return f"it {verb} {subject}{_turns(analysis, event)}."
+
+
+def _given(analysis: Analysis, element: Element) -> str:
+    """Name a value that a step was given, as in "the feed labels"."""
+    op, what = element.event.op, _given_as(analysis, element.event.op)
+    is_fed = what in ("feed", "batch")
+    return f"the {what} {feed_names.name_of(analysis, op, element.port) if is_fed else op.name}"
+
+
+def _end(analysis: Analysis, chain: Chain) -> str:
+    """Name the result or the variable that a chain spoils, with the line that computed it."""
+    key = call_parts.result_keys(analysis.contents.live_graph).get(chain.end[0].node.live)
+    op = chain.links[-1].event.op
+    origin = _origin(analysis, op)
+    name = op.name if key is None else f"the result [{key!r}]"
+    return name + (f" ({_place(origin)})" if origin else "")
 
 
 def _given_as(analysis: Analysis, op: Op) -> str:
@@ -197,7 +249,12 @@ def _statement(origin: Origin) -> str:
 
 
 def _place(origin: Origin) -> str:
-    return f"{_path(origin.file)}:{origin.line}"
+    return cited(origin.file, origin.line)
+
+
+def cited(file: str, line: int) -> str:
+    """Return `file:line` as a report gives it."""
+    return f"{_path(file)}:{line}"
 
 
 def _path(file: str) -> str:

@@ -6,9 +6,11 @@ from typing import Any, Iterable, NamedTuple, Tuple
 
 import numpy as np
 
+from .._analysis import flow
 from .._analysis.analysis import Analysis
 from .._analysis.control import Key
 from .._analysis.program import Op, Port
+from .._tensorflow.effects import FINITE_TESTS, is_drawn
 from .._tensorflow.probes import SingleOps
 from . import bad_elements
 from .culprits import culprits, is_elementwise
@@ -26,6 +28,25 @@ class End(NamedTuple):
     flags: Any
 
 
+class Chain(NamedTuple):
+    """The bad elements that lead to an end, from the one that began them."""
+
+    links: list[Element]
+    end: Port
+    leak: Element | None = None  # This link lets out a bad value that the program meant to hide.
+
+    @property
+    def is_given(self) -> bool:
+        """Say whether the chain began before the step, as in a feed or a variable."""
+        event = self.links[0].event
+        return event.time < 0 and not float_inputs(event.op)
+
+    @property
+    def ops(self) -> set[Op]:
+        """Return the ops that the chain passes through."""
+        return {link.event.op for link in self.links}
+
+
 class Chains:
     """This follows bad elements back from the ends of a step to where they began."""
 
@@ -37,27 +58,35 @@ class Chains:
             for key, _ in regions:
                 self._loop_starts[key] = min(op.position, self._loop_starts.get(key, op.position))
 
-    def blame(self, ends: Iterable[End]) -> Element | None:
-        """Return the element that began the chain which matters most, or None if all are masks."""
-        last: list[tuple[Op, Element]] = []
+    def follow(self, ends: Iterable[End]) -> list[Chain]:
+        """List the chains that no mask explains. Those of training, and early ones, come first."""
+        last: list[tuple[Port, Element]] = []
         for tensor, array, flags in ends:
             nans, highs, lows = (flags & kind for kind in bad_elements.by_kind(array))
             followed = bad_elements.spread(nans, 1) + bad_elements.spread(highs, 1)
             for index in followed + bad_elements.spread(lows, _MOST_LOWS):
                 made = self._provenance.maker(tensor, array, index, np.inf)
-                last += [(tensor[0], made)] if made else []
-        starts = self._starts([element for _, element in last])
-        differentiated = {op.forward for op in self._analysis.roles.gradients}
-        found = []
+                last += [(tensor, made)] if made else []
+        causes = self._first_causes([element for _, element in last])
+        chains = []
         for end, element in last:
-            start = starts[_link(element)]
-            if start is not None:
-                is_trained = end in self._trainable or start.event.op in differentiated
-                found.append((not is_trained, self._order(start), start))
-        return min(found, key=lambda ranked: ranked[:2])[2] if found else None
+            if _link(element) in causes:
+                links, cause = [element], causes[_link(element)]
+                while cause is not None:
+                    links.append(cause)
+                    cause = causes[_link(cause)]
+                chains.append(Chain(links[::-1], end))
+        differentiated = {op.forward for op in self._analysis.roles.gradients}
 
-    def _starts(self, last: list[Element]) -> dict[_Link, Element | None]:
-        """Map each link of the chains to the element that began it, or to None for a mask's."""
+        def rank(chain: Chain) -> tuple[Any, ...]:
+            start = chain.links[0]
+            is_trained = chain.end[0] in self._trainable or start.event.op in differentiated
+            return not is_trained, self._order(start)
+
+        return sorted(chains, key=rank)
+
+    def _first_causes(self, last: list[Element]) -> dict[_Link, Element | None]:
+        """Map each link to the cause that began earliest, or to None. Leave out those of masks."""
         links: dict[_Link, tuple[Element, list[Element]]] = {}
         waiting = last[::-1]
         while waiting:
@@ -65,15 +94,17 @@ class Chains:
             if _link(element) not in links:
                 links[_link(element)] = element, self._causes(element)
                 waiting += links[_link(element)][1]
-        starts: dict[_Link, Element | None] = {}
+        first: dict[_Link, Element | None] = {}
+        began: dict[_Link, tuple[Any, ...]] = {}
         for link in sorted(links, key=lambda link: link[0]):
             element, causes = links[link]
-            earlier = list(filter(None, (starts[_link(cause)] for cause in causes)))
-            if earlier:
-                starts[link] = min(earlier, key=self._order)
-            else:
-                starts[link] = None if self._is_mask(element, causes) else element
-        return starts
+            real = [cause for cause in causes if _link(cause) in first]
+            if real:
+                first[link] = cause = min(real, key=lambda cause: began[_link(cause)])
+                began[link] = began[_link(cause)]
+            elif not self._is_mask(element, causes):
+                first[link], began[link] = None, self._order(element)
+        return first
 
     def _causes(self, element: Element) -> list[Element]:
         event = element.event
@@ -83,7 +114,7 @@ class Chains:
         )
         causes = list(filter(None, makers))
         test = event.op.inputs[0][0] if event.op.type.startswith("Select") else None
-        if test is None or test.type not in ("IsFinite", "IsNan", "IsInf"):
+        if test is None or test.type not in FINITE_TESTS:
             return causes
         # Code such as `clip_by_global_norm` answers a bad value with a constant NaN.
         is_constant = [cause.event.op.type for cause in causes] == ["Const"]
@@ -97,16 +128,20 @@ class Chains:
             return element.kind in ("-Inf", *(cause.kind for cause in causes))
         if event.op.type == "Const":
             return element.kind != "NaN"
-        if event.time >= 0 or event.op in self._trainable:
-            return False
-        array = bad_elements.as_numbers(event.outputs[port])
-        return bool((array == 0).any() and ((array == 0) | (array == -np.inf)).all())
+        is_given = event.time < 0 and event.op not in self._trainable
+        return is_given and bad_elements.is_mask(event.outputs[port])
 
     def _order(self, element: Element) -> tuple[Any, ...]:
         """Rank what was given first, and then the ops as they were written, turn by turn."""
         event = element.event
         loops = [(self._loop_starts[loop.key], turn) for loop, turn in event.turns]
         return (event.time >= 0, *loops, (event.op.position, 0))
+
+
+def float_inputs(op: Op) -> list[Port]:
+    """List the inputs of floating point of an op whose outputs are kept from the real step."""
+    inputs = op.inputs if is_drawn(op.type) else []
+    return [(source, port) for source, port in inputs if flow.is_float(source.output(port).dtype)]
 
 
 def _trainable_ops(analysis: Analysis) -> list[Op]:

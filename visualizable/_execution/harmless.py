@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .._analysis.program import LOOP_VARIABLE, Op
-from .._tensorflow import nodes
+from .._tensorflow import effects, nodes
 
 _NEVER_RUN = {
     r"Iterator.*|OneShotIterator|MultiDeviceIterator.*|.*Queue.*|Reader.*|.*Dataset.*|.*Stage.*"
@@ -14,7 +14,7 @@ _NEVER_RUN = {
     r"PyFunc|EagerPyFunc": "calls Python code that may change something; feed it",
     r"Save(V2|Slices)?|Restore.*|MergeV2Checkpoints|WriteFile|Write.*Summary|.*SummaryWriter"
     r"|Create.*Writer|Debug(Identity|Nan|Numeric).*|FileSystem.*": "works on files",
-    r"Mutable.*Table.*|Collective.*|_?Send|_?Recv|Abort": "has state that cannot be copied",
+    r".*Mutable.*Table.*|Collective.*|_?Send|_?Recv|Abort": "has state that cannot be copied",
 }
 # These only read, so the user's own program may have them. A file could name anything with them.
 _READING_OUTSIDE = re.compile(
@@ -25,11 +25,11 @@ _READING_OUTSIDE = re.compile(
 _OWN_STATE = re.compile(
     r"Variable(V2|Shape)?|VarHandleOp|VarIsInitializedOp|IsVariableInitialized|_?ReadVariables?Op"
     r"|(Destroy)?TemporaryVariable|Assign.*|Resource(Gather|Scatter|Apply|SparseApply|Strided).*"
-    r"|ResourceCountUpTo|DisableCopyOnRead|Mutex(V2|Lock)|ConsumeMutexLock|.*Random.*|Rng.*"
-    r"|.*TruncatedNormal|Stateful(Uniform|Standard).*|Multinomial|.*CandidateSampler|NonDet.*"
-    r"|SampleDistortedBoundingBox.*|Stack(Push|Pop|Close)?(V2)?|TensorArray.*|CudnnRNN.*"
+    r"|ResourceCountUpTo|DisableCopyOnRead|Mutex(V2|Lock)|ConsumeMutexLock|Rng(ReadAnd)?Skip"
+    r"|Stateful(Random|Standard|Truncated|Uniform).*|StatelessRandomGet.*|Empty|DeepCopy"
+    r"|Stack(Push|Pop|Close)?(V2)?|Tensor(Array|List).*|CudnnRNN.*|DeviceIndex|SyncDevice"
     r"|(Anonymous)?HashTable.*|LookupTable.*|InitializeTable(V2)?|Assert|CheckNumerics.*"
-    r"|Timestamp|GuaranteeConst|_Arg|_Retval"
+    rf"|Timestamp|GuaranteeConst|_Arg|_Retval|{effects.RANDOM.pattern}"
 )
 # A copy leaves these out where it can, since no value depends on what they do.
 _REPORTS = re.compile(

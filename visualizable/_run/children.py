@@ -44,21 +44,21 @@ class Family:
         """Tell whether this process is not the main one."""
         return os.getpid() != self.main
 
-    def note_step(self) -> None:
-        """Count one step of a child."""
-        self._append("steps", ".")
+    def note(self, what: str, text: str = "") -> None:
+        """Tell the main process of one of a child's "steps", "metrics" or "gaps"."""
+        self._append(what, f"{text}\n")
 
-    def steps(self) -> int:
-        """Return the number of all children's steps."""
-        return len(self._read("steps"))
+    def notes(self, what: str) -> list[str]:
+        """List what all children have noted of one kind."""
+        return self._read(what).split("\n")[:-1]
 
     def end(self, code: int) -> None:
         """Ask for the run to end with an exit code."""
-        self._append("endings", f"{code} {os.getpid()}\n")
+        self.note("endings", f"{code} {os.getpid()}")
 
     def endings(self) -> dict[int, int]:
         """Return the exit code of each process that has asked for the end, by its id."""
-        lines = map(str.split, self._read("endings").split("\n")[:-1])
+        lines = map(str.split, self.notes("endings"))
         return {int(process): int(code) for code, process in lines}
 
     def close(self) -> None:
@@ -69,13 +69,13 @@ class Family:
 
     def _append(self, name: str, text: str) -> None:
         if self.folder:
-            with contextlib.suppress(OSError), open(os.path.join(self.folder, name), "a") as file:
-                file.write(text)
+            with contextlib.suppress(OSError), open(os.path.join(self.folder, name), "ab") as file:
+                file.write(os.fsencode(text))
 
     def _read(self, name: str) -> str:
         if self.folder:
-            with contextlib.suppress(OSError), open(os.path.join(self.folder, name)) as file:
-                self._last_read[name] = file.read()
+            with contextlib.suppress(OSError), open(os.path.join(self.folder, name), "rb") as file:
+                self._last_read[name] = os.fsdecode(file.read())
         return self._last_read.get(name, "")
 
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from .._terminal import say_beside_script
+from .._watch.coverage import NO_STEP, Coverage, steps_in_words
 from .children import Family, Parent
 
 if TYPE_CHECKING:
-    from .._watch.keeper import Ending, StepKeeper
+    from .._watch.judge import Ending
+    from .._watch.keeper import StepKeeper
 
 FOUND_NAN = 3  # This is the exit code after a NaN or an Inf.
+NO_VERDICT = 2  # This one replaces 0 if the training could not be checked for those.
 _UNTRAINED = "No training step has run, so if the script trains later, give --steps more."
 _IN_CHILD = "That was in a child process, and ends the whole run."
 
@@ -42,22 +46,25 @@ class ScriptWatch:
         if any(self._flags):
             from .._watch.watch import Watch, watching_steps
 
-            watching = watching_steps(Watch(), *self._flags, self._stop, _report)
+            watching = watching_steps(Watch(), *self._flags, self._stop, _report, _report)
             self._keeper = self._hooks.enter_context(watching)
             self._keeper.main_process = self._family.main
-            self._keeper.child_stepped = self._family.note_step
+            self._keeper.tell_parent = self._family.note
 
     def around(self, start: Callable[[], None], parent: Parent) -> None:
         """Run the script. If the watch has stopped it, exit as that says, whatever it did then."""
+        has_succeeded = False
         try:
             try:
                 start()
-            except SystemExit:
+            except SystemExit as error:
+                has_succeeded = error.code in (0, None)
                 self._wait(parent)
                 raise
+            has_succeeded = True
             self._wait(parent)
         finally:
-            self._finish(parent)
+            self._finish(parent, has_succeeded)
             if self.exit_code is not None:
                 raise SystemExit(self.exit_code)
 
@@ -72,40 +79,45 @@ class ScriptWatch:
             with contextlib.suppress(SystemExit):
                 self._hooks.close()
 
-    def _finish(self, parent: Parent) -> None:
+    def _finish(self, parent: Parent, has_succeeded: bool) -> None:
         """Take the exit code that a child asks for, or else say what was watched."""
         self._check_last_steps()
-        asked, keeper, others = parent.close(), self._keeper, self._family.steps()
+        asked, coverage = parent.close(), self._coverage()
         self._family.close()
         self.exit_code = self.exit_code if asked is None else asked
-        if self.exit_code is not None or self._family.is_child or not (keeper or others):
+        if self.exit_code == FOUND_NAN or self._family.is_child:
             return
-        own = keeper.counter if keeper else None
-        seen = [_steps(own.count, own.trains)] if own and own.count else []
-        seen += [f"{_steps(others, True)} of child processes"] if others else []
-        if not seen:
-            from .._watch.watch import NO_STEP
-
+        is_stopped, has_steps = self.exit_code == 0, coverage.steps or coverage.child_steps
+        if self._flags.nan:
+            if self._keeper or has_steps or has_succeeded:
+                _report(coverage.verdict())
+            if (has_succeeded or is_stopped) and not coverage.has_verdict:
+                self.exit_code = NO_VERDICT
+        elif self._keeper and not (has_steps or is_stopped):
             _report(NO_STEP)
-        elif self._flags.nan and not (keeper and keeper.has_failed):
-            _report(f"no NaN or Inf in {' and '.join(seen)}")
-        if self._flags.profile and others:
+        if self._flags.profile and coverage.child_steps and not is_stopped:
             _report("a child process gives a profile only once it has run 10 steps")
+
+    def _coverage(self) -> Coverage:
+        """Return what this process and its children have checked."""
+        own, notes = self._keeper.coverage if self._keeper else Coverage(), self._family.notes
+        return replace(
+            own,
+            child_steps=len(notes("steps")),
+            calls=own.calls + len(notes("calls")),
+            metrics=own.metrics + len(notes("metrics")),
+            gaps=own.gaps + notes("gaps"),
+        )
 
     def _stop(self, ending: Ending) -> None:
         if self.exit_code is None:
             self.exit_code = 0 if ending.found is None else FOUND_NAN
             trains = self._keeper is None or self._keeper.counter.trains
-            report = str(ending.found or f"stopped after {_steps(ending.number, trains)}")
+            report = str(ending.found or f"stopped after {steps_in_words(ending.number, trains)}")
             report += "" if trains or ending.found else f". {_UNTRAINED}"
             _report(f"{report}\n  {_IN_CHILD}" if self._family.is_child else report)
             self._family.end(self.exit_code)
         raise SystemExit(self.exit_code)
-
-
-def _steps(count: int, trains: bool) -> str:
-    what = "step" if trains else "run"
-    return f"{count:,} {what}{'s' * (count != 1)}{'' if trains else ' of its most frequent call'}"
 
 
 def _report(text: object) -> None:

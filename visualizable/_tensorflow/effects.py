@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any, Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -12,12 +12,17 @@ from . import nodes, values
 from .executions import Effects
 from .graph_variables import VARIABLE_OPS
 
-WRITES = re.compile(r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd$).*|CountUpTo")
-# These change a variable too, but only a part of it or the state of a random generator.
-_ALSO_WRITES = re.compile(r"(Resource)?StridedSliceAssign|ResourceCountUpTo|Rng(ReadAnd)?Skip")
+WRITES = re.compile(
+    r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd(NonAliasingAdd)?$).*|CountUpTo"
+)
+# These change a variable too: a part of it, the state of a random generator, or a fused model's.
+_ALSO_WRITES = re.compile(
+    r"(Resource)?StridedSliceAssign|ResourceCountUpTo|Rng(ReadAnd)?Skip"
+    r"|Stateful(Random|Standard|Truncated|Uniform).*|NegTrain|SdcaShrinkL1"
+)
 RANDOM = re.compile(
-    r"Random(?!ShuffleQueue|Dataset|Index).*|.*TruncatedNormal|Multinomial"
-    r"|.*CandidateSampler|SampleDistortedBoundingBox.*"
+    r"Random(?!ShuffleQueue|Dataset|Index|GammaGrad).*|(Parameterized)?TruncatedNormal|Multinomial"
+    r"|.*CandidateSampler|SampleDistortedBoundingBox.*|NonDeterministicInts|Fractional(Avg|Max)Pool"
 )
 _INPUTS = re.compile(
     r"IteratorGetNext(Sync|AsOptional)?|MultiDeviceIteratorGetNextFromShard|QueueDequeue.*"
@@ -25,7 +30,8 @@ _INPUTS = re.compile(
 )
 _BATCHES = re.compile(_INPUTS.pattern + r"|(Eager)?PyFunc|ReadFile|Timestamp")
 # A private copy cannot have what these ops depend on.
-_NOT_COPIED = re.compile(r"Collective.*|Nccl.*|Mutable.*Table.*|Accumulator.*|_?Recv")
+_NOT_COPIED = re.compile(r"Collective.*|Nccl.*|.*Mutable.*Table.*|.*Accumulator.*|_?Recv")
+FINITE_TESTS = ("IsFinite", "IsNan", "IsInf")
 SETS = ("Assign", "AssignVariableOp")
 _HANDS_ON = ("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter", "Cast")
 GIVEN = ("Placeholder", "Restore", "Const")
@@ -41,17 +47,17 @@ def takes_input(op_type: str) -> bool:
 
 def is_drawn(op_type: str) -> bool:
     """Tell whether a second run of an op of this type gives other values than the first."""
-    is_stateless = op_type.startswith("Stateless")
-    return not is_stateless and bool(RANDOM.fullmatch(op_type) or _BATCHES.fullmatch(op_type))
+    return bool(RANDOM.fullmatch(op_type) or _BATCHES.fullmatch(op_type))
 
 
-def _writes(op_type: str) -> bool:
+def is_write(op_type: str) -> bool:
+    """Tell whether an op of this type changes the variable that is its first input."""
     return bool(WRITES.fullmatch(op_type) or _ALSO_WRITES.fullmatch(op_type))
 
 
 @functools.lru_cache(maxsize=None)
 def _is_notable(op_type: str) -> bool:
-    return _writes(op_type) or bool(_NOT_COPIED.fullmatch(op_type)) or is_drawn(op_type)
+    return is_write(op_type) or bool(_NOT_COPIED.fullmatch(op_type)) or is_drawn(op_type)
 
 
 class _Body(NamedTuple):
@@ -60,14 +66,22 @@ class _Body(NamedTuple):
     written: set[int]  # These are the positions of the arguments whose variables it changes.
     drawn: list[str]
     unfetchable: list[str]
+    op_types: set[str]
 
 
-def of_function(function: Any, library: Library, trainable: Container[int]) -> Effects:
-    """Describe a FunctionDef, given the positions of its arguments that are trainable variables."""
+def _may_skip(op_types: set[str]) -> bool:
+    """Tell whether some ops may choose by a test for NaN or Inf, as a loss scaler's do."""
+    chooses = not op_types.isdisjoint((*nodes.CHOICES, "Switch"))
+    return chooses and not op_types.isdisjoint(FINITE_TESTS)
+
+
+def of_function(function: Any, library: Library, trainable: Mapping[int, str]) -> Effects:
+    """Describe a FunctionDef, given the ops of its trainable arguments by their positions."""
     body = _Bodies(library).of(function)
-    trains = any(position in trainable for position in body.written)
+    trained = tuple(name for position, name in trainable.items() if position in body.written)
     unfetchable = next(iter(body.unfetchable), None)
-    return Effects(trains, bool(body.written), tuple(body.drawn), unfetchable, False)
+    writes, may_skip = bool(body.written), _may_skip(body.op_types)
+    return Effects(trained, writes, writes, may_skip, tuple(body.drawn), unfetchable, False)
 
 
 class _Bodies:
@@ -84,7 +98,7 @@ class _Bodies:
         """Describe a FunctionDef, with all that it calls."""
         name = function.signature.name
         if name not in self._known:
-            body = self._known[name] = _Body(set(), [], [])  # A function may call itself.
+            body = self._known[name] = _Body(set(), [], [], set())  # A function may call itself.
             by_name = {node.name: node for node in function.node_def}
             arguments = {arg.name: at for at, arg in enumerate(function.signature.input_arg)}
             for node in function.node_def:
@@ -93,11 +107,12 @@ class _Bodies:
                 body.written.update(arguments[name] for name in handles if name in arguments)
                 body.drawn.extend(inner.drawn)
                 body.unfetchable.extend(inner.unfetchable)
+                body.op_types.update(inner.op_types)
         return self._known[name]
 
     def of_node(self, node: Any) -> _Body:
         """Describe a NodeDef as if it were a function of its inputs."""
-        found = _Body({0} if _writes(node.op) and node.input else set(), [], [])
+        found = _Body({0} if is_write(node.op) and node.input else set(), [], [], {node.op})
         if _NOT_COPIED.fullmatch(node.op):
             found.unfetchable.append(node.name)
         elif is_drawn(node.op):
@@ -108,7 +123,8 @@ class _Bodies:
                 found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))
         for _, name in nodes.called_functions(node, self) if "Dataset" not in node.op else ():
             function = self._library(name)
-            inner = self.of(function) if function else _Body(set(), [], [])
+            inner = self.of(function) if function else _Body(set(), [], [], set())
+            found.op_types.update(inner.op_types)
             found.written.update(at + (node.op in nodes.CHOICES) for at in inner.written)
             is_open = node.op in nodes.CALLS and not is_compiled(function)
             listed = found.drawn if is_open else found.unfetchable
@@ -143,25 +159,33 @@ def of_fetches(
     """Describe a run of a live graph's tensors and ops. `flags` are the truth values fed to it."""
     bodies = _Bodies(lambda name: _function_in(graph, name))
     trainable = trainable_ops(graph)
-    trains = writes = fills_queue = False
+    writes = updates = fills_queue = False
+    trained: list[str] = []
+    op_types: set[str] = set()
     drawn: list[str] = []
     unfetchable: list[str] = []
     for op in needed_ops(graph, fetches, feeds):
+        op_types.add(op.type)
         fills_queue |= op.type.startswith("QueueEnqueue")
         is_plain = op.type not in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS)
         if is_plain and not (_is_notable(op.type) or op.type in bodies):
             continue
         found = bodies.of_node(op.node_def)
         variables = [source_op(op.inputs[position]) for position in found.written]
-        writes |= any(variable.type in VARIABLE_OPS for variable in variables)
-        trains |= not trainable.isdisjoint(variables) and not _only_sets(op)
+        op_types |= found.op_types
+        changes = any(variable.type in VARIABLE_OPS for variable in variables)
+        writes |= changes
+        if changes and not _only_sets(op):
+            updates = True
+            trained += [variable.name for variable in variables if variable in trainable]
         runs = _runs_once(op, flags) if is_plain and op.type not in bodies else None
         (drawn if runs else unfetchable).extend(() if runs is False else found.drawn)
         unfetchable += found.unfetchable
     fed = set(feeds)
     drawn = [name for name in drawn if name not in fed]
     first = next((name.partition(":")[0] for name in unfetchable), None)
-    return Effects(trains, writes, tuple(drawn), first, fills_queue)
+    may_skip = _may_skip(op_types)
+    return Effects(tuple(trained), writes, updates, may_skip, tuple(drawn), first, fills_queue)
 
 
 def _runs_once(op: Any, flags: Mapping[str, bool]) -> bool | None:

@@ -23,14 +23,22 @@ PRIVATE = "_visualizable_private"  # A session with this attribute is our own, a
 class Effects(NamedTuple):
     """Says what running one signature does. All names are the live graph's."""
 
-    trains: bool  # It updates a trainable variable, and does not only set one up or restore it.
+    # It updates the trainable variables of these ops, and does not only set or restore them.
+    trained: tuple[str, ...]
     writes: bool  # It changes some variable.
+    updates: bool  # It computes some variable's value, and does not only set up or restore it.
+    may_skip: bool  # It tests for NaN or Inf and has a branch, as a loss scaler's step does.
     # These tensors are random draws and batches, which a second run would not give again.
     # The name of one in a called function starts with that of the call.
     drawn: tuple[str, ...]
     # This op is like those, but cannot be fetched, such as one inside a loop.
     unfetchable: str | None
     fills_queue: bool  # It is the work of a queue runner.
+
+    @property
+    def trains(self) -> bool:
+        """Say whether it updates a trainable variable."""
+        return bool(self.trained)
 
 
 class Signature:
@@ -50,7 +58,7 @@ class Signature:
         self._graph = weakref.ref(graph)
         # Keras 2 marks the state of metrics and of RNNs as trainable, though nothing trains it.
         if effects.trains and purposes.only_infers(sys._getframe()):
-            effects = effects._replace(trains=False)
+            effects = effects._replace(trained=())
         self.fetches, self.feeds, self.effects = tuple(fetches), tuple(feeds), effects
 
     def owner(self) -> Any:
@@ -96,6 +104,9 @@ class Listener:
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
         """Call `run` once. It fills in the execution's results, or raises the program's error."""
         run()
+
+    def unseen_training(self, how: str) -> None:
+        """Note that the program trains in a way that is not reported."""
 
     def closing(self, session: Any) -> None:
         """Note that a session is about to be closed."""

@@ -108,6 +108,13 @@ def is_framework(frame: FrameType) -> bool:
     return is_library(frame.f_code) or package in _FRAMEWORKS
 
 
+def users_line(frame: FrameType | None) -> tuple[str, int] | None:
+    """Return the file and line of the innermost frame that is no framework's."""
+    while frame is not None and is_framework(frame):
+        frame = frame.f_back
+    return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
+
+
 def variable_maker(frame: FrameType | None) -> FrameType | None:
     """Return the user's frame whose own `tf.Variable(...)` is waiting for `frame`, if any is."""
     is_called = False

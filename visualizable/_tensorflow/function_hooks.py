@@ -12,7 +12,7 @@ from typing import Any, Sequence
 import tensorflow.compat.v1 as tf
 
 from .._source.frame_locals import read_locals, with_callers
-from . import effects, executions, frames, graph_variables, private, twins
+from . import call_parts, effects, executions, frames, graph_variables, private, twins
 from .executions import Execution, Signature
 
 _SEARCH = 12  # The concrete function is looked for in this many frames around its execution.
@@ -43,13 +43,17 @@ class FunctionSignature(Signature):
         # Keras 2 counts its evaluation steps in an integer that is marked as trainable.
         weights = (variable for variable in variables if not variable.dtype.is_integer)
         handles = {id(getattr(variable, "_handle", None)) for variable in weights}
-        trainable = {position for position, value in enumerate(inputs) if id(value) in handles}
+        trainable = {
+            at: graph.inputs[at].op.name for at, value in enumerate(inputs) if id(value) in handles
+        }
         function = twins.definition(name)
         found = effects.of_function(function, twins.definition, trainable)
         if found.drawn and effects.is_compiled(function):
             found = found._replace(drawn=(), unfetchable=found.drawn[0].partition(":")[0])
-        found = found._replace(trains=found.trains and graph.name != _INITIALISING)
-        fetches = [thing.name for thing in (*graph.outputs, *graph.control_outputs)]
+        if graph.name == _INITIALISING:
+            found = found._replace(trained=(), updates=False)
+        results = call_parts.own_results(graph)
+        fetches = [thing.name for thing in (*results, *graph.control_outputs)]
         super().__init__(graph, fetches, [tensor.name for tensor in graph.inputs], found)
         self.name = name
         self.twin: twins.Twin | None = None

@@ -86,6 +86,7 @@ def reported() -> Iterator[None]:
         for owner, name, hook in (
             (session, "_do_run", _do_run),
             (session, "make_callable", _make_callable),
+            (session, "partial_run_setup", _partial_run_setup),
             (session, "close", _close),
             (callable_, "__init__", _initialise_callable),
             (callable_, "__call__", _call),
@@ -178,6 +179,17 @@ def _make_callable(
 
 def _run_callable(session: Any, fetches: Any, options: Any = None, run_metadata: Any = None) -> Any:
     return session.run(fetches, options=options, run_metadata=run_metadata)
+
+
+def _partial_run_setup(
+    real: Callable[..., Any], session: Any, fetches: Any, feeds: Any = None
+) -> Any:
+    handle = real(session, fetches, feeds)
+    if executions.is_heard(session):
+        signature = _signature(session.graph, tf.nest.flatten(fetches), (), (), {})
+        for listener in executions.LISTENERS if signature and signature.effects.trains else ():
+            listener.unseen_training("in partial_run")
+    return handle
 
 
 def _close(real: Callable[..., Any], session: Any) -> None:

@@ -37,6 +37,12 @@ class StepState(abc.ABC):
         """Return the key of each of a signature's variables, by the live name of its op."""
         return self._keys[signature]
 
+    def holders(self, key: Hashable) -> Iterator[tuple[Any, str]]:
+        """Yield each graph that uses a variable, with the live name of its op there."""
+        for signature, keys in list(self._keys.items()):
+            graph = signature.graph
+            yield from ((graph, name) for name in keys if keys[name] == key and graph is not None)
+
     @abc.abstractmethod
     def add(self, execution: Execution) -> None:
         """Have `read` cover the variables that an execution uses, in place of its signature's."""
@@ -95,10 +101,10 @@ class EagerState(StepState):
         self._variables[signature] = {key: by_handle[key] for key in keys.values()}
         self._keys[signature] = dict(keys.items())
 
-    def holds(self, variable: Any) -> bool:
-        """Say whether `read` covers a variable."""
+    def key_of(self, variable: Any) -> int | None:
+        """Return a variable's key, or None if `read` does not cover it."""
         key = id(getattr(variable, "_handle", None))
-        return any(key in variables for variables in self._variables.values())
+        return key if any(key in variables for variables in self._variables.values()) else None
 
     def read(self) -> Values:
         return {
@@ -126,6 +132,12 @@ def kept(value: Any) -> Any:
 def as_array(value: Any) -> Any:
     """Return a value of an execution as an array, without a copy where that is possible."""
     return np.asarray(value._numpy() if isinstance(value, private.EagerTensor) else value)
+
+
+def has_floats(value: Any) -> bool:
+    """Say whether a result is of a type that has NaNs."""
+    name = getattr(getattr(value, "dtype", None), "name", "")
+    return "float" in name or "complex" in name
 
 
 def size_of(value: Any) -> int:

@@ -19,6 +19,9 @@ _LEFT_OUT = "left out"
 _BRINGS_DATA = re.compile(r"Placeholder.*|Iterator.*|Queue.*|Read.*|Variable.*|Lookup.*|.*PyFunc.*")
 # In our messages, TensorFlow's own words follow these. They may quote a string that an op took.
 _QUOTE = re.compile(r"\b(failed|stopped|cannot be run)([^:\n]*: | to find the cause, since ).*")
+_KEY = re.compile(
+    r"""\[(['"]).*?\1\]"""
+)  # A report names a part of a batch or a result by its key.
 
 
 def checked(source: Source) -> Source:
@@ -89,7 +92,7 @@ class Shared:
         for code in sorted(quoted, key=len, reverse=True):
             for line in (f": {code}\n", f": {without_comments(code)}\n"):
                 text = text.replace(line, f": {self.code(code) or ''}\n") if line in text else text
-        return self.message(text)
+        return self.message(_KEY.sub(lambda key: self.code(key[0]) or "", text))
 
     def values(self, packed: dict[str, Any]) -> dict[str, Any]:
         """Return the previews of a step's tensors, in which only the full source has strings."""

@@ -1,4 +1,4 @@
-"""This module replays a journal on private copies, to find the step and the op that went bad."""
+"""Replays a journal on private copies, to find the step and the op that went bad."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any, Generator, Hashable, NamedTuple
 
 from .._analysis.analysis import Analysis, analysis_of
-from .._execution import bad_value, nan_search
-from .._execution.bad_value import BadValue
+from .._analysis.program import Op
+from .._execution import nan_search
 from .._execution.given import LiveOps
+from .._execution.nan_search import Searched
 from .._execution.replay import Replay
 from .._execution.start import CannotRun, Start
 from .._tensorflow import runtime_errors
@@ -17,7 +18,7 @@ from .._tensorflow.step_state import Values
 from .._view.building import view_of_graph
 from .._view.view import View
 from .journal import Entry, Journal
-from .spoiled import Spoiled, bad_results, differing, first_spoiled
+from .spoiled import Spoiled, bad_results, differing, newly_bad
 
 _ASTRAY = "a copy gives other values, as if something had changed a variable between the steps"
 
@@ -26,7 +27,7 @@ class Verdict(NamedTuple):
     """Holds what a replay found."""
 
     entry: Entry  # This is the step that went bad, or else the last.
-    found: BadValue | None
+    searched: Searched
     start: Start | None  # That step started from this.
     why_not: str | None = None  # This kept the steps from being replayed.
 
@@ -52,19 +53,13 @@ class Replayer:
         try:
             bad_step = self._first_bad_step(journal, now)
             if bad_step is None and last.signature.effects.writes:
-                return Verdict(last, None, None, _ASTRAY)
+                return Verdict(last, Searched([], set()), None, _ASTRAY)
             entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
             start = journal.start_of(entry, values)
-            found = nan_search.search(self.analysis(entry.graph), start)
+            searched = nan_search.search(self.analysis(entry.graph), start)
         except (CannotRun, runtime_errors.OpError) as error:
-            return Verdict(last, None, None, runtime_errors.cause_of(error))
-        return Verdict(entry, found and replace(found, step=entry.number), start)
-
-    def is_set_on_purpose(self, verdict: Verdict) -> bool:
-        """Say whether an Inf is only the value of an untrained variable, such as a best loss."""
-        found, variables = verdict.found, self.analysis(verdict.entry.graph).facts.variables
-        untrained = {variable.name for variable in variables if variable.trainable is False}
-        return found is not None and found.kind == "Inf" and found.name in untrained
+            return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
+        return Verdict(entry, searched, start)
 
     def _first_bad_step(self, journal: Journal, now: Values) -> tuple[Entry, Values] | None:
         """Return that step with the variables before it, or None if the replay goes astray."""
@@ -78,7 +73,8 @@ class Replayer:
             for entry, is_astray, after in steps:
                 if is_astray:
                     return None
-                if found is None and (entry is last or first_spoiled(values, after)):
+                spoiled = {variable.key for variable in newly_bad(values, after)} - journal.excused
+                if found is None and (entry is last or spoiled):
                     found = entry, values
                 changed.update(differing(values, after))
                 values = {**values, **after}
@@ -106,23 +102,17 @@ class Replayer:
                 values.update(after)
                 yield entry, bool(extra), after
 
-    def unexplained(self, journal: Journal, spoiled: Spoiled, why: str) -> BadValue:
-        """Describe a variable or a result that went bad, in steps that could not be replayed."""
-        last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]
-        holders = (
-            (entry.graph, name)
-            for entry in reversed(journal.entries)
-            for name, key in journal.state.keys_of(entry.signature).items()
-            if key == spoiled.key
-        )
-        graph, live = next(holders, (last.graph, str(spoiled.key)))
+    def op_of(self, journal: Journal, spoiled: Spoiled) -> tuple[Any, Analysis, Op]:
+        """Return a graph that has a bad variable or result, its analysis, and the op there."""
+        graphs = [entry.graph for entry in journal.entries[-1:]]
+        holders = sorted(journal.state.holders(spoiled.key), key=lambda at: at[0] not in graphs)
+        graph, live = holders[0] if holders else (graphs[0], str(spoiled.key))
         analysis = self.analysis(graph)
-        op, _ = LiveOps(analysis).port(live)
-        steps = range(min(numbers), max(numbers) + 1)
-        return bad_value.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
+        return graph, analysis, LiveOps(analysis).port(live)[0]
 
 
 def _bad_in_replay_only(entry: Entry, start: Start, results: list[Any]) -> list[str]:
     """Return the names of a replay's bad results that the program's own step did not have."""
-    spoiled = bad_results(start.fetches, results)
-    return [str(result.key) for result in spoiled if result not in entry.bad_results]
+    own = {result[:2] for result in entry.bad_results}
+    spoiled = bad_results([name for name in start.fetches if ":" in name], results)
+    return [str(result.key) for result in spoiled if result[:2] not in own]

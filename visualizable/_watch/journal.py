@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
+import weakref
 from typing import Any, Hashable, NamedTuple
 
+from .._execution.bad_elements import has_bad
 from .._execution.start import Start
 from .._tensorflow import step_state
 from .._tensorflow.executions import Execution, Signature
 from .._tensorflow.step_state import StepState, Values
-from .spoiled import Spoiled
+from .spoiled import Spoiled, bad_results, newly_bad
 
 _MOST_STEPS = 200
 _MOST_BYTES = 256 * 2**20
@@ -17,9 +19,10 @@ _CHECKING_SHARE = 0.03  # Copying and checking the variables may take this share
 
 
 class Entry(NamedTuple):
-    """Holds what one step was given."""
+    """What one step, or another call that is checked, was given."""
 
-    number: int
+    number: int  # For a call that is no step, this is the number of the step before it, or 0.
+    call: str | None  # This is None for a step, and else such as "in an evaluation".
     signature: Signature
     graph: Any  # The signature does not keep it alive.
     feeds: dict[str, Any]  # These are by live name, and include the batches and the random draws.
@@ -33,7 +36,11 @@ class Journal:
         state: Reads the variables.
         before: Their values before the first entry, or None if those are not known.
         entries: The steps since then.
-        is_exact: Whether a replay must give what the program got. If not, each step is checked.
+        is_exact: Whether only the entries change the variables. If not, each step is checked.
+        excused: The variables that may be bad, such as a metric's once that has been reported.
+        overflowing: The calls whose bad gradients have been left to a loss scaler.
+        assigned_at: The file and line at which eager code last assigned each variable.
+        last_number: The number of the last entry, also once that is dropped.
     """
 
     def __init__(self, state: StepState, session: Any) -> None:
@@ -41,15 +48,36 @@ class Journal:
         self.before: Values | None = None
         self.entries: list[Entry] = []
         self.is_exact = not step_state.is_remote(session)
+        self.excused: set[Hashable] = set()
+        self.overflowing: weakref.WeakSet[Signature] = weakref.WeakSet()
+        self.assigned_at: dict[Hashable, tuple[str, int] | None] = {}
+        self.last_number = 0
+        self._bad: Values = {}  # These variables had bad elements when they were last checked.
+        self._graph = None  # The last entry's graph keeps its variables alive for the last check.
         self._bytes = 0
         self._checking = self._stepping = 0.0
 
-    @property
-    def is_due(self) -> bool:
-        """Say whether the variables are to be checked and copied before the next step."""
+    def is_due(self, signature: Signature, call: str | None) -> bool:
+        """Say whether the variables are to be checked and copied before the next entry."""
+        if self.before is None or not self.is_exact:
+            return True
+        if not self.entries:
+            return False
+        last = self.entries[-1]
+        # What cannot be replayed must not keep other entries from it, and an evaluation may not be.
+        is_apart = (call is None) != (last.call is None)
+        if is_apart or signature.effects.unfetchable or last.signature.effects.unfetchable:
+            return True
         is_full = len(self.entries) >= _MOST_STEPS or self._bytes > _MOST_BYTES
-        is_cheap = self._checking <= _CHECKING_SHARE * self._stepping
-        return self.before is None or is_full or is_cheap or not self.is_exact
+        return is_full or self._checking <= _CHECKING_SHARE * self._stepping
+
+    def newly_bad(self, values: Values) -> list[Spoiled]:
+        """List the variables that have gone bad since the last call, but for those excused."""
+        bad = {key: array for key, array in values.items() if has_bad(array)}
+        self.excused &= values.keys()  # A new variable may get the key of one that is gone.
+        spoiled = [each for each in newly_bad(self._bad, bad) if each.key not in self.excused]
+        self._bad = bad
+        return spoiled
 
     def restart(self, values: Values | None, since: float | None = None) -> None:
         """Drop the entries, and go on from these values, whose check began at the time `since`."""
@@ -57,19 +85,20 @@ class Journal:
         if since is not None:
             self._checking = time.perf_counter() - since
 
-    def add(self, number: int, execution: Execution) -> Entry:
-        """Note a step that is about to run."""
+    def add(self, number: int, call: str | None, execution: Execution) -> Entry:
+        """Note a step, or another call, that is about to run."""
         signature = execution.signature
         feeds = dict(zip(signature.feeds, map(step_state.kept, execution.values)))
-        self.entries.append(Entry(number, signature, signature.graph, feeds, []))
-        self.is_exact &= signature.effects.unfetchable is None
+        self.last_number, self._graph = number, signature.graph
+        self.entries.append(Entry(number, call, signature, self._graph, feeds, []))
         return self.entries[-1]
 
     def complete(self, entry: Entry, execution: Execution, seconds: float) -> None:
-        """Add what a step drew, and how long it took."""
+        """Add what a step drew, which of its results are bad, and how long it took."""
         entry.feeds.update(
             (name, step_state.kept(value)) for name, value in execution.drawn.items()
         )
+        entry.bad_results.extend(bad_results(entry.signature.fetches, execution.results))
         self._bytes += sum(map(step_state.size_of, entry.feeds.values()))
         self._stepping += seconds
 

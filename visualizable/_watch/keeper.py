@@ -1,100 +1,107 @@
-"""This listener keeps journals of the steps, checks them for NaN and Inf, and stops at a limit."""
+"""The listener that keeps journals of a program's calls, has them checked, and stops at a limit."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import sys
 import threading
 import time
-import weakref
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, Sequence
 
 from .._errors import own_fault
-from .._execution.bad_value import BadValue, noted
-from .._execution.start import Start
+from .._execution.bad_value import BadValue, cited
 from .._naming.faults import Warner
-from .._tensorflow import executions, runtime_errors, step_state
-from .._tensorflow.executions import Execution, Listener, Signature
-from .._tensorflow.step_state import EagerState, SessionState
-from .blame import Replayer, Verdict
+from .._tensorflow import executions, frames, runtime_errors
+from .._tensorflow.eager_training import EagerTraining
+from .._tensorflow.executions import Execution, Listener
+from .._tensorflow.step_state import EagerState, SessionState, Values, has_floats
+from .coverage import Coverage
 from .journal import Entry, Journal
-from .spoiled import Spoiled, bad_results, first_spoiled
-from .steps import STAND_IN, StepCounter, precedes_training
+from .judge import Ending, Judge
+from .spoiled import Spoiled
+from .steps import StepCounter, call_in_words, precedes_training
 
 _MOST_SESSIONS = 4  # A journal keeps its session alive, and a script may never close one.
 _ABOUT_NAN = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
 _INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
 
 
-class Ending(NamedTuple):
-    """Says at which step a watch ends, and why."""
-
-    graph: Any
-    number: int
-    start: Start | None  # The step started from this, if that is known.
-    found: BadValue | None  # This is None if the last step that was asked for has run.
-
-
 class StepKeeper(Listener):
-    """Watches the steps of a program.
+    """Watches the steps of a program, and its evaluations and other calls.
 
     Args:
         checks: Whether to look for NaN and Inf.
         limit: The number of the step after which to stop, if any.
         stop: This is called with the ending, and again at each later step. It raises an error.
+        on_metric: This is called with each bad value that trains nothing.
 
     Attributes:
-        ending: Why the watch has ended, once it has.
-        has_failed: Whether a fault of ours has put an end to the checks.
         main_process: The id of the process that will call `finish`. Any other is a child.
-        child_stepped: This is called in a child after each training step that it has checked.
+        tell_parent: A child calls this with "steps", "calls", "metrics" or "gaps", and any text.
     """
 
-    def __init__(self, checks: bool, limit: int | None, stop: Callable[[Ending], None]) -> None:
-        self.ending: Ending | None = None
+    def __init__(
+        self,
+        checks: bool,
+        limit: int | None,
+        stop: Callable[[Ending], None],
+        on_metric: Callable[[BadValue], None],
+    ) -> None:
         self.main_process = os.getpid()
-        self.child_stepped: Callable[[], None] = lambda: None
-        self._checks, self._limit, self._stop = checks, limit, stop
-        self._innocent: weakref.WeakKeyDictionary[Signature, set[Spoiled]]
-        self._innocent = weakref.WeakKeyDictionary()
-        self._warner = Warner()
-        self.has_failed = False
+        self.tell_parent: Callable[[str, str], None] = lambda what, text: None
+        self.eager_training = EagerTraining(self._trained_eagerly)
+        self._checks, self._limit, self._stop, self._on_metric = checks, limit, stop, on_metric
+        self._warner, self._has_failed = Warner(), False
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         """Count and keep only this process's steps. A fork cannot use its parent's sessions."""
         self._process = os.getpid()
-        self.counter = StepCounter()
-        self._eager = Journal(EagerState(), None)
+        self.counter, self._coverage = StepCounter(), Coverage()
+        self._judge = Judge(self.counter, self._coverage)
+        self._eager_state = EagerState()
+        self._eager = Journal(self._eager_state, None)
         self._sessions: dict[Any, Journal] = {}
         self._lock = threading.RLock()
         self._running = 0  # So many steps are under way, in several threads.
 
     def _notice_fork(self) -> None:
         if os.getpid() != self._process:
-            _INHERITED.append((self._eager, self._sessions))
+            _INHERITED.append((self._eager, self._sessions, self._judge))
             self._start_afresh()
+
+    @property
+    def ending(self) -> Ending | None:
+        """Return why the watch has ended, once it has."""
+        return self._judge.ending
+
+    @property
+    def coverage(self) -> Coverage:
+        """Return what has been checked."""
+        self._coverage.steps, self._coverage.trains = self.counter.count, self.counter.trains
+        return self._coverage
 
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
         self._notice_fork()
+        signature = execution.signature
         with self._lock:
-            number = self.counter.number(execution.signature)
-        if not self._checks and self._limit is None:
-            return run()
+            number = self.counter.number(signature)
         is_step = number is not None
-        if self._checks and not is_step:
-            number = self.counter.prepared_by(execution.signature)
-        if number is None:
-            if execution.signature.effects.writes:  # No replay would see what it changes.
-                self._settle(self._journal(execution.session))
+        if not self._checks and (self._limit is None or not is_step):
             return run()
-        if self.ending is not None:
+        journal, entry, call = self._journal(execution.session), None, None
+        number = number or self.counter.prepared_by(signature)
+        if number is None:
+            if not (signature.effects.updates or signature in journal.overflowing):
+                return self._beside(journal, execution, run)
+            number, call = self.counter.count * self.counter.trains, call_in_words()
+        if self.ending is not None and not signature.effects.fills_queue:
             self._stop(self.ending)
-        journal, entry = self._journal(execution.session), None
         with self._guarded():
-            entry = self._begin(journal, number, execution)
-        started = time.perf_counter()
+            entry = self._begin(journal, number, call, execution)
+        started, self._running = time.perf_counter(), self._running + 1
         try:
             run()
         except runtime_errors.OpError as error:
@@ -105,24 +112,52 @@ class StepKeeper(Listener):
         with self._guarded():
             self._end(journal, entry, execution, time.perf_counter() - started)
 
+    def _beside(self, journal: Journal, execution: Execution, run: Callable[[], None]) -> None:
+        """Run a call that updates nothing. It needs no entry unless its results are bad."""
+        effects = execution.signature.effects
+        if effects.writes:  # It sets variables up or restores them, which no replay would see.
+            self._settle(journal)
+        if effects.writes or effects.fills_queue or self._has_failed or self.ending is not None:
+            return run()
+        execution.wants_drawn = True
+        run()
+        with self._guarded():
+            suspects = self._judge.suspects(execution)
+            # Eager code may go on to train a function's variables, so the last check covers them.
+            if suspects or execution.session is None:
+                self._cover(journal, execution)
+            if suspects:
+                journal.restart(self._checked(journal))
+                journal.is_exact &= not self._running
+                number = self.counter.count * self.counter.trains
+                journal.complete(journal.add(number, call_in_words(), execution), execution, 0)
+                self._checked(journal, suspects)
+            if any(map(has_floats, execution.results)):
+                self._count("calls")
+
+    def unseen_training(self, how: str) -> None:
+        self._add_gap(f"the program trains {how}, which is not watched")
+
     def closing(self, session: Any) -> None:
         self._notice_fork()
         if session in self._sessions:
-            self._settle(self._sessions.pop(session))
+            self._settle(self._sessions.pop(session), is_last=True)
 
     def writing(self, variable: Any) -> None:
         """Note that eager code is about to assign a variable, which no replay would see."""
         self._notice_fork()
-        state = self._eager.state
-        if self._eager.before is not None and not executions.THREAD.is_busy:
-            if isinstance(state, EagerState) and state.holds(variable):
-                self._settle(self._eager)
+        key = None if executions.THREAD.is_busy else self._eager_state.key_of(variable)
+        if key is not None:
+            self._settle(self._eager)
+            self._eager.assigned_at[key] = frames.users_line(sys._getframe())
 
     def finish(self) -> None:
-        """Check the steps that have not been checked yet."""
+        """Check the steps that have not been checked yet, and the variables as they are left."""
         self._notice_fork()
+        with self._guarded():
+            self.eager_training.compare()
         for journal in (self._eager, *self._sessions.values()):
-            self._settle(journal)
+            self._settle(journal, is_last=True)
 
     def _journal(self, session: Any) -> Journal:
         if session is not None and session not in self._sessions:
@@ -139,45 +174,61 @@ class StepKeeper(Listener):
             try:
                 yield
             except Exception as error:
-                self.has_failed = True
+                self._has_failed = True
+                self._add_gap("the checks have failed")
                 self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
+            metrics, self._judge.metrics = self._judge.metrics, []
         executions.THREAD.checking += time.perf_counter() - started
+        for found in metrics:
+            self._count("metrics")
+            self._on_metric(found)
         if self.ending is not None and not had_ended:
             self._stop(self.ending)
 
-    def _begin(self, journal: Journal, number: int, execution: Execution) -> Entry | None:
+    def _begin(
+        self, journal: Journal, number: int, call: str | None, execution: Execution
+    ) -> Entry | None:
         """Check and copy the variables if that is due, and note what a step is given."""
-        execution.wants_drawn, self._running = True, self._running + 1
-        if self.has_failed or not (self._checks or number == self._limit):
+        execution.wants_drawn = True
+        if self._has_failed or not (self._checks or number == self._limit):
             return None
-        journal.is_exact &= self._running == 1
+        if execution.signature.effects.trains:
+            self.eager_training.compare()
+        journal.is_exact &= not self._running
+        self._cover(journal, execution)
+        if journal.is_due(execution.signature, call) or (number == self._limit and not call):
+            started = time.perf_counter()
+            journal.restart(self._checked(journal), since=started)
+        return journal.add(number, call, execution)
+
+    def _cover(self, journal: Journal, execution: Execution) -> None:
+        """Have the journal read an execution's variables too, from its next start on."""
         if not journal.state.knows(execution):
             self._restart(journal)
             journal.state.add(execution)
-        if journal.is_due or number == self._limit:
-            started = time.perf_counter()
-            journal.restart(self._checked(journal), since=started)
-        return journal.add(number, execution)
 
     def _end(
         self, journal: Journal, entry: Entry | None, execution: Execution, took: float
     ) -> None:
         """Check a step's results, and end the watch if it is the last step."""
         is_child = self._process != self.main_process
+        is_last = self.counter.count == self._limit and not (entry and entry.call)
+        if is_last and not self.counter.trains:
+            # A child that does not train may only prepare the parent's data.
+            is_last = not (is_child or precedes_training(execution.signature))
         if entry is not None:
             journal.complete(entry, execution, took)
-            spoiled = self._suspect_result(entry, execution) if self._checks else None
+            suspects = self._judge.suspects(execution) if self._checks and entry.bad_results else []
             # A child may be ended at any moment, as a pool's workers are, so any step is its last.
-            if spoiled is not None or (self._checks and (is_child or entry.number == self._limit)):
-                self._checked(journal, spoiled)
-        if is_child and execution.signature.effects.trains and not self.has_failed:
-            self.child_stepped()
-        if self.ending is None and self.counter.count == self._limit:
-            # A child that does not train may only prepare the parent's data.
-            if not self.counter.trains and (is_child or precedes_training(execution.signature)):
-                return
+            if suspects or (self._checks and (is_child or is_last)):
+                self._checked(journal, suspects, is_last)
+        if execution.signature.effects.trains:
+            self._count("steps")
+        elif is_child or (entry and entry.call):
+            self._count("calls")
+        if self.ending is None and is_last:
             start = entry and journal.start_of(entry, journal.before or {})
-            self.ending = Ending(execution.signature.graph, self.counter.count, start, None)
+            self._judge.ending = Ending(execution.signature.graph, self.counter.count, start, None)
 
     def _failed(
         self, journal: Journal, entry: Entry | None, error: Exception, is_step: bool
@@ -186,62 +237,41 @@ class StepKeeper(Listener):
         is_about_nan = bool(self._checks and _ABOUT_NAN.search(runtime_errors.cause_of(error)))
         with self._guarded():
             self.counter.count -= is_step
-            if entry is not None and not is_about_nan:
-                journal.entries = [other for other in journal.entries if other is not entry]
-            self._checked(journal, is_suspect=is_about_nan)
-            journal.restart(None)
+            if entry is not None and is_about_nan:
+                self._judge.check_failure(journal)
+            journal.entries = [other for other in journal.entries if other is not entry]
+            self._restart(journal)
 
-    def _settle(self, journal: Journal) -> None:
+    def _settle(self, journal: Journal, is_last: bool = False) -> None:
         """Check a journal, and start it afresh at the next step."""
-        if journal.before is not None:
+        if is_last or journal.before is not None:
             with self._guarded():
-                self._restart(journal)
+                self._restart(journal, is_last)
 
-    def _restart(self, journal: Journal) -> None:
-        if journal.entries:
-            self._checked(journal)
+    def _restart(self, journal: Journal, is_last: bool = False) -> None:
+        if self._checks and not self._has_failed and (journal.entries or is_last):
+            self._checked(journal, is_last=is_last)
         journal.restart(None)
 
-    def _suspect_result(self, entry: Entry, execution: Execution) -> Spoiled | None:
-        """Note a step's bad results, and return the first that has not been found innocent."""
-        entry.bad_results.extend(bad_results(entry.signature.fetches, execution.results))
-        innocent = self._innocent.get(entry.signature, ()) if entry.bad_results else ()
-        return next((result for result in entry.bad_results if result not in innocent), None)
-
     def _checked(
-        self, journal: Journal, result: Spoiled | None = None, is_suspect: bool = False
-    ) -> step_state.Values:
-        """Return the variables' values. If they or a `result` went bad, end the watch first."""
-        values = journal.state.read()
-        if not (self._checks and journal.entries) or self.ending is not None:
-            return values
-        variable = first_spoiled(journal.before or {}, values)
-        if variable or result or is_suspect:
-            replayer = Replayer()
-            verdict = replayer.judge(journal, values)
-            found, why = verdict.found, _why_not(journal, verdict)
-            if variable is None and replayer.is_set_on_purpose(verdict):
-                found = None
-            # Without a replay, an Inf in a result cannot be told from a mask.
-            spoiled = variable or (result if result and why and result.kind == "NaN" else None)
-            if found is None and spoiled is not None:
-                found = replayer.unexplained(journal, spoiled, why or "a copy gives other values")
-            if found is not None:
-                found = found if self.counter.trains else noted(found, STAND_IN)
-                graph = verdict.entry.graph
-                self.ending = Ending(graph, verdict.entry.number, verdict.start, found)
-            elif result is not None:
-                self._innocent.setdefault(verdict.entry.signature, set()).add(result)
-        return values
+        self, journal: Journal, results: Sequence[Spoiled] = (), is_last: bool = False
+    ) -> Values:
+        """Return the variables' values. If they or some `results` went bad, judge that first."""
+        if self._checks and self.ending is None:
+            return self._judge.check(journal, list(results), is_last)
+        return journal.state.read()
 
+    def _count(self, what: str) -> None:
+        if self._process != self.main_process:
+            self.tell_parent(what, "")
+        self._coverage.calls += what == "calls"
 
-def _why_not(journal: Journal, verdict: Verdict) -> str | None:
-    """Return why a replay may differ from the program's own steps, or None if it cannot."""
-    unfetchable = verdict.entry.signature.effects.unfetchable
-    if unfetchable is not None:
-        is_batch = "IteratorGetNext" in unfetchable
-        hint = " (Keras reads its batches there if steps_per_execution is above 1)" * is_batch
-        return f"the values of {unfetchable} cannot be kept{hint}"
-    if verdict.why_not or journal.is_exact:
-        return verdict.why_not
-    return "other workers or threads change the same variables"
+    def _trained_eagerly(self, place: tuple[str, int] | None) -> None:
+        self.unseen_training(f"in eager code, at {cited(*place)}" if place else "in eager code")
+
+    def _add_gap(self, gap: str) -> None:
+        self._notice_fork()
+        if gap not in self._coverage.gaps:
+            self._coverage.gaps.append(gap)
+            if self._process != self.main_process:
+                self.tell_parent("gaps", gap)

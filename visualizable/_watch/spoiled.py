@@ -1,7 +1,8 @@
-"""This module tells which arrays hold a NaN or an Inf that they did not hold before."""
+"""Which arrays hold a NaN or an Inf that they did not hold before."""
 
 from __future__ import annotations
 
+import zlib
 from typing import Any, Hashable, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -12,43 +13,41 @@ from .._tensorflow.step_state import Values
 
 
 class Spoiled(NamedTuple):
-    """Says which array went bad, and where."""
+    """An array that went bad: a variable by its key, or a result by its live name."""
 
     key: Hashable
-    kind: str  # This is "NaN" or "Inf".
-    element: tuple[int, ...]
-
-
-def bad_kind(array: Any) -> str | None:
-    """Return "NaN" or "Inf" if an array holds one, and None if it holds neither."""
-    is_float = array.dtype.kind in "fc" or "float" in array.dtype.name
-    if not is_float or np.isfinite(array).all():
-        return None
-    return "NaN" if np.isnan(array).any() else "Inf"
+    kind: str  # This is "NaN", "Inf" or "-Inf".
+    element: tuple[int, ...]  # This is the worst one.
 
 
 def bad_results(names: Sequence[str], results: Sequence[Any]) -> Iterator[Spoiled]:
-    """Yield the results of a step that hold a NaN or an Inf."""
+    """Yield the results of a call that hold a NaN or an Inf."""
     for name, value in zip(names, results):
-        kind = None if step_state.is_resource(value) else bad_kind(step_state.as_array(value))
-        if kind is not None:
-            yield Spoiled(name, kind, ())
+        array = None if step_state.is_resource(value) else step_state.as_array(value)
+        if ":" in name and bad_elements.has_bad(array):
+            yield _worst(name, bad_elements.as_numbers(array))
 
 
-def first_spoiled(before: Values, after: Values) -> Spoiled | None:
-    """Return the first variable with a new bad element. One that starts at Inf is no fault."""
+def pattern_of(value: Any) -> int:
+    """Return a checksum of which elements of a result are not finite."""
+    return zlib.crc32(np.packbits(bad_elements.is_bad(step_state.as_array(value))).tobytes())
+
+
+def newly_bad(before: Values, after: Values) -> Iterator[Spoiled]:
+    """Yield each variable with a new bad element. One that `before` lacks had none."""
     for key, array in after.items():
-        array = np.asarray(array)
-        if key not in before or bad_kind(array) is None:
-            continue
-        earlier = np.asarray(before[key])
-        is_bad = ~np.isfinite(array)
-        if earlier.shape == array.shape:
-            is_bad &= np.isfinite(earlier) | (np.isnan(array) & ~np.isnan(earlier))
-        if is_bad.any():
-            element = bad_elements.first(is_bad)
-            return Spoiled(key, "NaN" if np.isnan(array[element]) else "Inf", element)
-    return None
+        if bad_elements.has_bad(array):
+            array, earlier = map(bad_elements.as_numbers, (array, before.get(key, 0.0)))
+            if earlier.shape == array.shape:
+                is_old = ~np.isfinite(earlier) & (np.isnan(earlier) | ~np.isnan(array))
+                array = np.where(is_old, 0, array)
+            if bad_elements.has_bad(array):
+                yield _worst(key, array)
+
+
+def _worst(key: Hashable, array: Any) -> Spoiled:
+    element = bad_elements.worst(array)
+    return Spoiled(key, bad_elements.kind_of(array[element]), element)
 
 
 def differing(before: Values, after: Values) -> Iterator[Hashable]:

@@ -54,6 +54,14 @@ def precedes_training(signature: Signature) -> bool:
     )
 
 
+def call_in_words() -> str:
+    """Say what the running call is for, given that it is no step."""
+    purposes_in_words = {"evaluation": "in an evaluation", "prediction": "in a prediction"}
+    frame = sys._getframe()
+    purpose = purposes.of_callers(frame) or ("evaluation" if purposes.only_infers(frame) else None)
+    return purposes_in_words.get(purpose or "", "in a call that updates no weight,")
+
+
 class StepCounter:
     """Numbers a program's steps from 1.
 

@@ -22,16 +22,13 @@ from .._view.log_directory import LogDirectory
 from . import seen
 from .blame import Replayer
 from .graph_log import GraphLog
-from .keeper import Ending, StepKeeper
+from .judge import Ending
+from .keeper import StepKeeper
 from .profile import Profile
 from .profiler import Profiler
 from .step_notes import StepNotes
 from .steps import listening
 
-NO_STEP = (
-    "no step was seen. Only sessions and tf.functions are watched, and no eager code, "
-    "partial_run, remote worker or other program"
-)
 _PROCESS = uuid.uuid4().hex[:8]
 
 
@@ -60,8 +57,9 @@ def watch(
     """Record the graphs that a block builds, as `record` does, and watch the steps that it runs.
 
     Args:
-        nan: Whether to raise a `VisualizableError` soon after a step makes a NaN or an Inf that
-            reaches a result or a variable. It names that step and the statement.
+        nan: Whether to raise a `VisualizableError` soon after a call makes a NaN or an Inf that
+            reaches the model or its loss. It names that step and the statement. A bad metric,
+            and training that could not be watched, give a `VisualizableWarning`.
         profile: Whether to trace a few steps, for the watch's `profile`.
         logdir: A log directory for the graphs that ran steps, with what was seen of them.
         source: How much of the source that log holds, as for `View.write`.
@@ -77,6 +75,9 @@ def _watching(
     def stop(ending: Ending) -> None:
         raise VisualizableError(str(ending.found))
 
+    def warn(found: BadValue) -> None:
+        warnings.warn(str(found), VisualizableWarning, stacklevel=1)
+
     result = Watch()
     block = RecordBlock(current_include() or Include(own_code=True))
     with contextlib.ExitStack() as stack:
@@ -88,10 +89,11 @@ def _watching(
         if logdir is not None:
             directory = LogDirectory(logdir, _main_script(), labels.findings_of(nan, profile))
             stack.enter_context(_writing(directory, logdir, block.include, source))
-        with watching_steps(result, nan, profile, None, stop) as keeper:
+        with watching_steps(result, nan, profile, None, stop, warn) as keeper:
             yield result
-    if nan and not keeper.counter.count:
-        warnings.warn(f"Nothing was checked, as {NO_STEP}.", VisualizableWarning, stacklevel=3)
+    if nan and not keeper.coverage.has_verdict:
+        verdict = keeper.coverage.verdict()
+        warnings.warn(verdict[0].upper() + verdict[1:], VisualizableWarning, stacklevel=3)
 
 
 def _main_script() -> str:
@@ -130,6 +132,7 @@ def watching_steps(
     profile: bool,
     limit: int | None,
     stop: Callable[[Ending], None],
+    on_metric: Callable[[BadValue], None],
     on_profile: Callable[[Profile], None] | None = None,
 ) -> Iterator[StepKeeper]:
     """Fill in `result` while the context is open.
@@ -140,6 +143,7 @@ def watching_steps(
         profile: Whether to trace a few steps.
         limit: The number of steps after which to stop, if any.
         stop: This raises the error that stops the program, at that step and at each later one.
+        on_metric: This is called with each bad value that trains nothing.
         on_profile: This is called as soon as there is a profile.
     """
     noted: list[Ending] = []
@@ -152,11 +156,13 @@ def watching_steps(
                 _note(ending)
         stop(ending)
 
-    keeper, profiler = StepKeeper(nan, limit, end), Profiler(on_profile) if profile else None
+    keeper = StepKeeper(nan, limit, end, on_metric)
+    profiler = Profiler(on_profile) if profile else None
     with contextlib.ExitStack() as stack:
         stack.enter_context(listening(keeper))
         if nan:
             stack.enter_context(step_state.eager_writes(keeper.writing))
+            stack.enter_context(keeper.eager_training.hooked())
         if profiler is not None:
             stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
             stack.enter_context(listening(profiler))

@@ -1,0 +1,114 @@
+"""What a chain of bad values spoils: the model, gradients that may be skipped, or only a metric."""
+
+from __future__ import annotations
+
+import enum
+from typing import Iterable
+
+from .._analysis import flow, state
+from .._analysis.analysis import Analysis
+from .._analysis.program import Op, Port
+from .._analysis.variable_kinds import BATCH_STAT, PARAM
+from .._tensorflow import call_parts
+from . import loss_scaling
+from .blame import Chain
+from .probing import only_passes
+
+_SUMS = ("Add", "AddV2", "AddN", "Sub", "Identity")  # A tape makes no gradient op for these.
+_HANDLES = ("resource", "variant")
+_STEPWISE = ("Round", "Rint", "Floor", "Ceil", "Sign", "OnesLike", "ZerosLike")
+
+
+class Stake(enum.IntEnum):
+    """What is spoiled, from the gravest to the least."""
+
+    MODEL = 1  # A weight, the optimizer's state, a loss or a prediction.
+    DATA = 2  # The result of a call that uses no weight.
+    GRADIENT = 3  # Gradients that a loss scaler may skip.
+    METRIC = 4  # A value that trains nothing.
+    NOTHING = 5  # The call only hands on what it was given, such as a batch or a best loss of Inf.
+
+
+def weights_of(analysis: Analysis) -> set[Op]:
+    """Return the ops of the variables that make up the model: its parameters and statistics."""
+    return {
+        placed.op
+        for placed in analysis.variables
+        if placed.op is not None and placed.kind in (PARAM, BATCH_STAT)
+    }
+
+
+def trainable_of(analysis: Analysis) -> set[Op]:
+    """Return the ops of the trainable variables, but for Keras 2's metrics, which are marked so."""
+    roles, placed = analysis.roles, analysis.variables
+    found = {
+        at.op for at in placed if at.op and at.variable.trainable and not at.variable.of_optimizer
+    }
+    return found.intersection(state.writes_by_variable(roles.updates)) if roles.trains else found
+
+
+def is_loss_finite(analysis: Analysis, bad: Iterable[str]) -> bool | None:
+    """Say whether the result that a function calls "loss" is not among some live tensors or ops.
+
+    Return None if it has no such result.
+    """
+    keys = call_parts.result_keys(analysis.contents.live_graph)
+    if "loss" not in keys.values():
+        return None
+    return all(keys.get(name.partition(":")[0]) != "loss" for name in bad)
+
+
+class Stakes:
+    """Judges the chains of one step, given the ops that it `needed` and its `bad` ends."""
+
+    def __init__(self, analysis: Analysis, needed: set[Op], bad: set[Port]) -> None:
+        self._analysis, self._needed, self._bad = analysis, needed, bad
+        roles = analysis.roles
+        self._written = set(state.writes_by_variable(needed))
+        self._trained = trainable_of(analysis) & self._written
+        self._weights = weights_of(analysis)
+        forward = (op.forward for op in roles.gradients if op.forward is not None)
+        differentiated = {op for op in forward if op in needed and not only_passes(op)}
+        self._loss = flow.reach(differentiated, _sums_of) - roles.gradients
+
+    def of(self, chain: Chain) -> Stake:
+        """Return what a chain spoils. Without evidence that it is less, that is the model."""
+        end, start, roles = chain.end[0], chain.links[0], self._analysis.roles
+        if end in self._weights or end in self._trained or not chain.ops.isdisjoint(self._loss):
+            return Stake.MODEL
+        is_meant = start.kind != "NaN" or start.event.op not in roles.variables
+        if chain.is_given and is_meant and len(chain.links) == 1:
+            return Stake.NOTHING
+        if not chain.ops.isdisjoint(roles.gradients) and loss_scaling.expects_overflow(
+            self._analysis
+        ):
+            return Stake.GRADIENT
+        if not (chain.ops.isdisjoint(roles.gradients) and chain.ops.isdisjoint(roles.updates)):
+            # Beside an update that stayed finite, a result such as the gradient's norm is a metric.
+            is_applied = state.is_variable(end) or self._weights.isdisjoint(self._written)
+            return Stake.MODEL if is_applied else Stake.METRIC
+        return Stake.METRIC if self._loss else self._without_gradients(chain)
+
+    def _without_gradients(self, chain: Chain) -> Stake:
+        """Judge a chain of a call that shares no op with training, such as Keras's evaluation."""
+        is_finite = is_loss_finite(self._analysis, (op.node.live for op, _ in self._bad))
+        if is_finite is not None:
+            return Stake.METRIC if is_finite else Stake.MODEL
+        used = self._weights & self._needed
+        if not used:
+            return Stake.DATA
+        return (
+            Stake.METRIC if chain.ops.isdisjoint(flow.reach(used, _smooth_users)) else Stake.MODEL
+        )
+
+
+def _sums_of(op: Op) -> Iterable[Op]:
+    return (user for user in op.consumers if user.type in _SUMS)
+
+
+def _smooth_users(op: Op) -> Iterable[Op]:
+    """Yield the ops that a gradient could pass back through, as it cannot through a count."""
+    for user in op.consumers:
+        has_floats = any(flow.is_float(dtype) or dtype in _HANDLES for dtype, _ in user.outputs)
+        if (has_floats or flow.is_write(user)) and user.type not in _STEPWISE:
+            yield user

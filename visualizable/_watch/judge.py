@@ -1,0 +1,251 @@
+"""Decides what a bad value in a journal means: the end of the run, a report, or nothing."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import replace
+from typing import Any, Hashable, NamedTuple
+
+from .._execution import bad_value, stakes
+from .._execution.bad_value import BadValue, noted
+from .._execution.stakes import Stake
+from .._execution.start import Start
+from .._tensorflow.executions import Execution, Signature
+from .._tensorflow.graph_names import op_of
+from .._tensorflow.step_state import Values
+from .blame import Replayer, Verdict
+from .coverage import Coverage
+from .journal import Entry, Journal
+from .spoiled import Spoiled, bad_results, pattern_of
+from .stalls import Stall, Stalls
+from .steps import STAND_IN, StepCounter
+
+_MOST_MASKS = 8  # A result is searched for so many patterns of Inf, since each search takes long.
+_GOES_ON = "That trains nothing, so the run goes on, and it is not reported again."
+_OVERFLOWED = "some gradients overflowed, and those did not reach the weights"
+_NEVER_UPDATED = "every update was skipped, so the weights are still the first ones"
+_MASKED = "a result holds a mask's Inf in ever new places, and only the first few were searched"
+
+
+class Ending(NamedTuple):
+    """Says at which step a watch ends, and why."""
+
+    graph: Any
+    number: int
+    start: Start | None  # The step started from this, if that is known.
+    found: BadValue | None  # This is None if the last step that was asked for has run.
+
+
+class Judge:
+    """Checks journals, and remembers which bad values have been explained.
+
+    Args:
+        counter: It numbers the program's steps.
+        coverage: It gets what the all-clear must mention.
+
+    Attributes:
+        ending: Why the watch has ended, once it has.
+        metrics: The bad values that train nothing, and that are still to be reported.
+    """
+
+    def __init__(self, counter: StepCounter, coverage: Coverage) -> None:
+        self.ending: Ending | None = None
+        self.metrics: list[BadValue] = []
+        self._counter, self._coverage = counter, coverage
+        # Each result has its kinds that are explained, and the patterns that were a mask's.
+        self._explained: weakref.WeakKeyDictionary[Signature, dict[Hashable, set[str | int]]]
+        self._explained = weakref.WeakKeyDictionary()
+        self._stalls: weakref.WeakKeyDictionary[Journal, Stalls] = weakref.WeakKeyDictionary()
+        self._reported: set[object] = set()
+        self._overflow: Ending | None = None
+
+    def suspects(self, execution: Execution) -> list[Spoiled]:
+        """List the bad results of a call that have not been explained."""
+        signature, found = execution.signature, []
+        for result in bad_results(signature.fetches, execution.results):
+            known = self._explained.setdefault(signature, {}).setdefault(result.key, set())
+            if result.kind in known:
+                continue
+            if result.kind != "NaN":
+                value = execution.results[signature.fetches.index(result.key)]
+                pattern = hash((result.kind, pattern_of(value)))
+                if pattern in known:
+                    continue
+                if sum(isinstance(each, int) for each in known) >= _MOST_MASKS:
+                    self._remark(_MASKED)
+                    continue
+                known.add(pattern)
+            found.append(result)
+        return found
+
+    def check(self, journal: Journal, results: list[Spoiled], is_last: bool) -> Values:
+        """Return the variables' values. If they or some `results` went bad, find out why first."""
+        values, replayer = journal.state.read(), Replayer()
+        before = (journal.before or {}) if journal.entries else {}
+        spoiled = journal.newly_bad(values)
+        for variable in spoiled:
+            if self.ending is None and variable.key not in before:
+                self._came_bad(journal, variable, replayer)
+        spoiled = [variable for variable in spoiled if variable.key in before]
+        masks: set[Hashable] = set()  # These are excused only while the others are searched.
+        while self.ending is None and (spoiled or results):
+            spoiled, results = self._explain(journal, values, spoiled, results, masks, replayer)
+        journal.excused -= masks
+        stalls = self._stalls.setdefault(journal, Stalls())
+        stalls.observe(journal, values)
+        if self.ending is None and (is_last or stalls.is_due):
+            self._weigh(stalls.judge(journal, values, replayer))
+        return values
+
+    def check_failure(self, journal: Journal) -> None:
+        """Search a step that raised an error about a NaN, as a histogram does."""
+        verdict = Replayer().judge(journal, journal.state.read())
+        for finding in verdict.searched.findings[:1]:
+            self._end(verdict, finding.value)
+
+    def _came_bad(self, journal: Journal, variable: Spoiled, replayer: Replayer) -> None:
+        """Judge a variable that no watched call has spoiled: it was made, loaded or assigned so."""
+        graph, analysis, op = replayer.op_of(journal, variable)
+        is_weight = op in stakes.weights_of(analysis)
+        if variable.kind == "NaN" or (is_weight and variable.kind == "Inf"):
+            number = self._counter.count * self._counter.trains
+            place = journal.assigned_at.get(variable.key)
+            found = bad_value.came_bad(analysis, op, variable.kind, variable.element, place)
+            found = bad_value.after(found, journal.last_number if number else 0)
+            if is_weight or op in stakes.trainable_of(analysis):
+                self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
+            else:
+                self._report_metric(found)
+        elif is_weight:
+            self._remark("a weight has held -Inf from the start, as a mask does")
+
+    def _explain(
+        self,
+        journal: Journal,
+        values: Values,
+        variables: list[Spoiled],
+        results: list[Spoiled],
+        masks: set[Hashable],
+        replayer: Replayer,
+    ) -> tuple[list[Spoiled], list[Spoiled]]:
+        """Judge the first bad step, and return the variables and results that it leaves open."""
+        verdict = replayer.judge(journal, values)
+        entry, (findings, bad) = verdict.entry, verdict.searched
+        keys = journal.state.keys_of(entry.signature)
+        for finding in findings:
+            if (
+                finding.stake is not Stake.MODEL
+                and keys.get(finding.given or "") in journal.excused
+            ):
+                continue
+            is_program = finding.stake is Stake.DATA and not self._counter.trains
+            if finding.stake is Stake.MODEL or is_program:
+                self._end(verdict, finding.value, finding.given is not None)
+                return [], []
+            if finding.stake is Stake.GRADIENT:
+                journal.overflowing.add(entry.signature)
+                self._overflow = self._ending(verdict, finding.value)
+                self._remark(_OVERFLOWED)
+            elif finding.stake is not Stake.NOTHING:
+                self._report_metric(self._placed(entry, finding.value))
+        excused = {keys[name] for name in bad if name in keys} - journal.excused
+        is_mask = not any(finding.stake is not Stake.NOTHING for finding in findings)
+        journal.excused |= excused
+        masks.update(excused if is_mask else ())
+        open_variables = [variable for variable in variables if variable.key not in excused]
+        open_results = results
+        if entry is journal.entries[-1]:
+            open_results = [result for result in results if op_of(str(result.key)) not in bad]
+            for result in results:
+                if result not in open_results and (result.kind == "NaN" or not is_mask):
+                    self._explained[entry.signature][result.key].add(result.kind)
+        if excused:
+            return open_variables, open_results
+        if open_variables or open_results:
+            self._unexplained(journal, verdict, open_variables, open_results, replayer)
+        return [], []
+
+    def _unexplained(
+        self,
+        journal: Journal,
+        verdict: Verdict,
+        variables: list[Spoiled],
+        results: list[Spoiled],
+        replayer: Replayer,
+    ) -> None:
+        """Judge bad values that a replay does not give. In doubt, a NaN is the model's."""
+        placed = [(spoiled, *replayer.op_of(journal, spoiled)) for spoiled in variables + results]
+        weights = [
+            at for at in placed if at[3] in stakes.weights_of(at[2]) | stakes.trainable_of(at[2])
+        ]
+        spoiled, _, analysis, op = (weights or placed)[0]
+        last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]
+        steps = range(min(numbers), max(numbers) + 1)
+        why = _why_not(journal, verdict) or "a copy gives other values"
+        found = bad_value.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
+        bad = [str(result.key) for result in last.bad_results]
+        is_finite = stakes.is_loss_finite(replayer.analysis(last.graph), bad)
+        # Without a replay, an Inf in a result cannot be told from a mask.
+        may_be_mask = is_finite is None and not variables and spoiled.kind == "-Inf"
+        if weights or not (is_finite or may_be_mask):
+            self._end(verdict._replace(entry=last) if last.call else verdict, found)
+            return
+        self._report_metric(self._placed(last, found))
+        journal.excused.update(variable.key for variable in variables)
+        for result in results:
+            self._explained[last.signature][result.key].add(result.kind)
+
+    def _weigh(self, stall: Stall) -> None:
+        if stall.found is not None and stall.entry is not None:
+            self.ending = Ending(stall.entry.graph, stall.entry.number, stall.start, stall.found)
+        elif stall.why_not is not None:
+            cause = (
+                f"the weights stopped changing, and the step cannot be searched: {stall.why_not}"
+            )
+            self._coverage.gaps.append(cause.rstrip("."))
+        elif stall.never_updated:
+            self._remark(_NEVER_UPDATED)
+
+    def _placed(self, entry: Entry, found: BadValue) -> BadValue:
+        """Return a finding that says in which step or call it happened."""
+        if entry.call is not None:
+            return bad_value.after(found, entry.number, entry.call)
+        found = found if found.step is not None else replace(found, step=entry.number)
+        return found if self._counter.trains else noted(found, STAND_IN)
+
+    def _ending(self, verdict: Verdict, found: BadValue) -> Ending:
+        entry = verdict.entry
+        return Ending(entry.graph, max(entry.number, 1), verdict.start, self._placed(entry, found))
+
+    def _end(self, verdict: Verdict, found: BadValue, is_given: bool = False) -> None:
+        ending = self._ending(verdict, found)
+        self.ending = self._first_cause(ending) if is_given else ending
+
+    def _first_cause(self, ending: Ending) -> Ending:
+        """Return the overflow just before a step that was given bad values, if there was one."""
+        overflow = self._overflow
+        return overflow if overflow and 0 <= ending.number - overflow.number <= 1 else ending
+
+    def _report_metric(self, found: BadValue) -> None:
+        origin = found.origin
+        key = (origin.file, origin.line) if origin else found.name
+        if key not in self._reported:
+            self._reported.add(key)
+            self._coverage.metrics += 1
+            self.metrics.append(noted(found, _GOES_ON))
+
+    def _remark(self, remark: str) -> None:
+        if remark not in self._coverage.remarks:
+            self._coverage.remarks.append(remark)
+
+
+def _why_not(journal: Journal, verdict: Verdict) -> str | None:
+    """Return why a replay may differ from the program's own steps, or None if it cannot."""
+    unfetchable = verdict.entry.signature.effects.unfetchable
+    if unfetchable is not None:
+        is_batch = "IteratorGetNext" in unfetchable
+        hint = " (Keras reads its batches there if steps_per_execution is above 1)" * is_batch
+        return f"the values of {unfetchable} cannot be kept{hint}"
+    if verdict.why_not or journal.is_exact:
+        return verdict.why_not
+    return "other workers or threads change the same variables"

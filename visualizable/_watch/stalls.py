@@ -1,0 +1,130 @@
+"""Tells a loss scaler that skips a few updates from one that no scale can help."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Hashable, NamedTuple
+
+import numpy as np
+
+from .._analysis.analysis import Analysis
+from .._execution import bad_elements, loss_scaling, nan_search
+from .._execution.bad_value import BadValue, noted
+from .._execution.stakes import Stake, weights_of
+from .._execution.start import CannotRun, Start
+from .._tensorflow.executions import Signature
+from .._tensorflow.step_state import Values
+from .blame import Replayer
+from .journal import Entry, Journal
+from .spoiled import differing
+
+_PATIENCE = 50  # The gradients are searched once a weight has not changed in so many steps.
+_IN_A_ROW = 3  # So many batches must have bad gradients. One bad batch is what skipping is for.
+_KEPT = 4 * _IN_A_ROW  # Several kinds of step may take turns.
+_LEAST_SCALE = 2.0**-14  # Below this, float16 rounds most gradients to 0.
+_STALLED = "Its last {} updates were skipped, and no loss scale helps: the gradients are bad {}."
+
+
+class Stall(NamedTuple):
+    """What the last steps of a program that may skip updates showed."""
+
+    found: BadValue | None = None
+    entry: Entry | None = None
+    start: Start | None = None
+    never_updated: bool = False
+    why_not: str | None = None  # The weights have stopped changing, and this prevents a search.
+
+
+class Stalls:
+    """Follows the weights of one journal's steps that may skip their updates."""
+
+    def __init__(self) -> None:
+        self._patience = _PATIENCE
+        self._observed: Entry | None = None  # This is the last entry that has been counted.
+        self._recent: deque[Entry] = deque(maxlen=_KEPT)
+        self._unchanged: Counter[Hashable] = Counter()  # steps since each weight last changed
+        self._changed: set[Hashable] = set()
+        self._scalars: Values = {}
+
+    @property
+    def is_due(self) -> bool:
+        """Say whether some weight has stood still for long enough to ask why."""
+        return max(self._unchanged.values(), default=0) >= self._patience
+
+    def observe(self, journal: Journal, values: Values) -> None:
+        """Note which weights the journal's new entries changed, given the variables after them."""
+        new = takewhile(lambda entry: entry is not self._observed, reversed(journal.entries))
+        fresh = [entry for entry in new if _may_be_skipped(journal, entry.signature)][::-1]
+        self._observed = fresh[-1] if fresh else self._observed
+        if not (fresh or self._recent):
+            return
+        self._recent.extend(fresh)
+        scalars = {key: value for key, value in values.items() if np.ndim(value) == 0}
+        self._changed.update(differing({**(journal.before or {}), **self._scalars}, scalars))
+        self._scalars = scalars
+        for signature, count in Counter(entry.signature for entry in fresh).items():
+            keys = map(journal.state.keys_of(signature).get, signature.effects.trained)
+            weights = {key: values[key] for key in keys if key in values}
+            changed = set(differing(journal.before or {}, weights))
+            self._changed |= changed
+            for key in weights:
+                self._unchanged[key] = 0 if key in changed else self._unchanged[key] + count
+
+    def judge(self, journal: Journal, values: Values, replayer: Replayer) -> Stall:
+        """Search the gradients of the last batches, at the weights that the program has now."""
+        is_long, stall = self.is_due, Stall()
+        while self.is_due:  # A weight whose gradient is 0 stands still for good.
+            self._patience *= 4
+        for signature in dict.fromkeys(entry.signature for entry in self._recent):
+            entries = [entry for entry in self._recent if entry.signature is signature]
+            if len(entries) >= _IN_A_ROW or len(entries) == len(self._recent):
+                analysis = replayer.analysis(entries[0].graph)
+                own = self._judge(journal, analysis, entries[-_IN_A_ROW:], values, is_long)
+                if own.found is not None:
+                    return own
+                stall = own if own != Stall() else stall
+        return stall
+
+    def _judge(
+        self, journal: Journal, analysis: Analysis, last: list[Entry], values: Values, is_long: bool
+    ) -> Stall:
+        signature = last[0].signature
+        keys = journal.state.keys_of(signature)
+        names = {op.node.live for op in weights_of(analysis)}.intersection(
+            signature.effects.trained
+        )
+        weights = [keys[name] for name in names if name in keys]
+        never_updated = bool(weights) and self._changed.isdisjoint(weights)
+        skipped = min((self._unchanged[key] for key in weights), default=0)
+        scales = (keys.get(op.node.live) for op in loss_scaling.scales(analysis))
+        reset = {
+            key: np.ones_like(values[key])
+            for key in self._changed.intersection(scales, values)
+            if is_long or never_updated or not _LEAST_SCALE <= values[key] <= 1
+        }
+        # An accumulator may hold an overflow of the old scale, and a metric a NaN of its own.
+        cleared = {key: _without_bad(values[key]) for key in journal.excused & values.keys()}
+        for entry in reversed(last):
+            start = journal.start_of(entry, {**values, **cleared, **reset})
+            try:
+                findings = nan_search.search(analysis, start, with_tests=True).findings
+            except CannotRun as error:
+                is_still = never_updated or skipped >= _IN_A_ROW
+                return Stall(why_not=str(error) if is_still else None)
+            found = [each.value for each in findings if each.stake <= Stake.GRADIENT]
+            if not found:
+                return Stall(never_updated=never_updated)
+        when = "even at a scale of 1" if reset else "at each of them"
+        report = noted(found[0], _STALLED.format(max(skipped, len(last)), when))
+        return Stall(replace(report, step=entry.number), entry, start)
+
+
+def _may_be_skipped(journal: Journal, signature: Signature) -> bool:
+    effects = signature.effects
+    return (effects.may_skip and effects.trains) or signature in journal.overflowing
+
+
+def _without_bad(array: Any) -> Any:
+    return np.where(bad_elements.is_bad(array), np.zeros_like(array), array)
