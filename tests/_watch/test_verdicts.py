@@ -187,6 +187,28 @@ def test_a_bad_metric_in_fit_is_reported_once_and_hides_nothing(keras, then_spoi
     assert (found and found.step) == (5 if then_spoiled else None)
 
 
+@needs_tf2
+def test_a_bad_metric_of_a_step_that_cannot_be_replayed_ends_nothing(keras):
+    def undefined(truth, guess):
+        return guess * np.nan
+
+    options = {"metrics": [undefined], "steps_per_execution": 2}
+    found, said = watched(lambda: linear(keras, **options).fit(X, Y, 2, verbose=0))
+    assert found is None and len(said) == 1, found
+
+
+def test_a_metric_of_labels_that_are_nan_on_purpose_ends_nothing(keras):
+    def known_only(truth, guess):
+        known = tf.where(tf.is_nan(truth), guess, truth)
+        return tf.reduce_mean(tf.square(known - guess))
+
+    def program():
+        linear(keras, known_only, metrics=["mae"]).fit(X, Y * np.nan, 4, verbose=0)
+
+    found, said = watched(program)
+    assert found is None and len(said) == 1, found
+
+
 def test_a_batch_with_unknown_labels_may_be_fetched(graph):
     def program():
         batch = tf.data.make_one_shot_iterator(tf.data.Dataset.from_tensors(np.nan)).get_next()
@@ -208,8 +230,9 @@ def test_a_new_infinity_in_a_masked_prediction_is_found(graph):
     assert (found.step, found.origin.variable) == (3, "logs")
 
 
-def test_a_call_that_is_fed_its_weights_is_checked_after_other_training(graph):
-    """This is how SciPy's L-BFGS is driven."""
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_call_that_is_fed_its_weights_is_checked_from_the_start(graph, is_first):
+    """This is how SciPy's L-BFGS is driven, often after some steps of another optimizer."""
 
     def program():
         w = tf.Variable(1.0, use_resource=False)
@@ -217,11 +240,12 @@ def test_a_call_that_is_fed_its_weights_is_checked_after_other_training(graph):
         train, (gradient,) = minimize(root), tf.gradients(root, w)
         with tf.Session() as session:
             session.run(w.initializer)
-            session.run(train)
+            session.run(w if is_first else train)
             session.run([root, gradient], {w: 0.0})
 
     found = finding(program)
     assert (found.origin.variable, found.is_gradient) == ("root", True)
+    assert f" {'at' if is_first else 'after'} step 1: " in str(found)
 
 
 def scaled_program(kind, factor, steps):
@@ -272,7 +296,7 @@ def test_an_overflow_that_a_scaler_skips_is_innocent(kind, steps):
 def test_a_scaler_that_never_recovers_is_a_finding(kind, factor, steps):
     found = finding(scaled_program, kind, factor, steps)
     assert found.origin.variable == ("scaled" if factor else "length") and found.is_gradient
-    assert "updates were skipped" in str(found) and found.step < 300
+    assert "updates were skipped" in str(found) and found.step == 1 + 6 * (kind == "accumulated")
 
 
 @pytest.mark.parametrize("part", ["inputs", "labels"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 from typing import Iterable
 
 from .._analysis import flow, state
@@ -15,6 +16,7 @@ from .blame import Chain
 from .probing import only_passes
 
 _SUMS = ("Add", "AddV2", "AddN", "Sub", "Identity")  # A tape makes no gradient op for these.
+_TOTAL = re.compile(r"(?!loss/).+/total(:0)?")
 _HANDLES = ("resource", "variant")
 _STEPWISE = ("Round", "Rint", "Floor", "Ceil", "Sign", "OnesLike", "ZerosLike")
 
@@ -56,6 +58,11 @@ def is_loss_finite(analysis: Analysis, bad: Iterable[str]) -> bool | None:
     if "loss" not in keys.values():
         return None
     return all(keys.get(name.partition(":")[0]) != "loss" for name in bad)
+
+
+def is_metric(analysis: Analysis, op: Op) -> bool:
+    """Say whether an op is the running total of a Keras 3 metric, other than that of the loss."""
+    return any(_TOTAL.fullmatch(at.variable.key) for at in analysis.variables if at.op is op)
 
 
 class Stakes:
@@ -103,7 +110,7 @@ class Stakes:
 
 
 def _sums_of(op: Op) -> Iterable[Op]:
-    return (user for user in op.consumers if user.type in _SUMS)
+    return (user for user in op.consumers if user.type in _SUMS and user.output(0).shape == ())
 
 
 def _smooth_users(op: Op) -> Iterable[Op]:

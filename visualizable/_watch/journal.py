@@ -16,6 +16,7 @@ from .spoiled import Spoiled, bad_results, newly_bad
 _MOST_STEPS = 200
 _MOST_BYTES = 256 * 2**20
 _CHECKING_SHARE = 0.03  # Copying and checking the variables may take this share of the steps' time.
+_BATCHES_IN_LOOP = " (Keras reads its batches there if steps_per_execution is above 1)"
 
 
 class Entry(NamedTuple):
@@ -70,6 +71,14 @@ class Journal:
             return True
         is_full = len(self.entries) >= _MOST_STEPS or self._bytes > _MOST_BYTES
         return is_full or self._checking <= _CHECKING_SHARE * self._stepping
+
+    def why_inexact(self, entry: Entry) -> str | None:
+        """Return why a replay may differ from the program's own step, or None if it cannot."""
+        unfetchable = entry.signature.effects.unfetchable
+        if unfetchable is not None:
+            hint = _BATCHES_IN_LOOP if "IteratorGetNext" in unfetchable else ""
+            return f"the values of {unfetchable} cannot be kept{hint}"
+        return None if self.is_exact else "other workers or threads change the same variables"
 
     def newly_bad(self, values: Values) -> list[Spoiled]:
         """List the variables that have gone bad since the last call, but for those excused."""

@@ -181,10 +181,12 @@ class Judge:
         spoiled, _, analysis, op = (weights or placed)[0]
         last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]
         steps = range(min(numbers), max(numbers) + 1)
-        why = _why_not(journal, verdict) or "a copy gives other values"
+        why = journal.why_inexact(verdict.entry) or verdict.why_not or "a copy gives other values"
         found = bad_value.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
         bad = [str(result.key) for result in last.bad_results]
         is_finite = stakes.is_loss_finite(replayer.analysis(last.graph), bad)
+        if is_finite is None and not results:
+            is_finite = all(stakes.is_metric(*at[2:]) for at in placed) or None
         # Without a replay, an Inf in a result cannot be told from a mask.
         may_be_mask = is_finite is None and not variables and spoiled.kind == "-Inf"
         if weights or not (is_finite or may_be_mask):
@@ -237,15 +239,3 @@ class Judge:
     def _remark(self, remark: str) -> None:
         if remark not in self._coverage.remarks:
             self._coverage.remarks.append(remark)
-
-
-def _why_not(journal: Journal, verdict: Verdict) -> str | None:
-    """Return why a replay may differ from the program's own steps, or None if it cannot."""
-    unfetchable = verdict.entry.signature.effects.unfetchable
-    if unfetchable is not None:
-        is_batch = "IteratorGetNext" in unfetchable
-        hint = " (Keras reads its batches there if steps_per_execution is above 1)" * is_batch
-        return f"the values of {unfetchable} cannot be kept{hint}"
-    if verdict.why_not or journal.is_exact:
-        return verdict.why_not
-    return "other workers or threads change the same variables"

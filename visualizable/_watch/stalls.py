@@ -9,7 +9,6 @@ from typing import Any, Hashable, NamedTuple
 
 import numpy as np
 
-from .._analysis.analysis import Analysis
 from .._execution import bad_elements, loss_scaling, nan_search
 from .._execution.bad_value import BadValue, noted
 from .._execution.stakes import Stake, weights_of
@@ -45,6 +44,7 @@ class Stalls:
         self._observed: Entry | None = None  # This is the last entry that has been counted.
         self._recent: deque[Entry] = deque(maxlen=_KEPT)
         self._unchanged: Counter[Hashable] = Counter()  # steps since each weight last changed
+        self._first: dict[Hashable, Entry] = {}  # the first of those steps
         self._changed: set[Hashable] = set()
         self._scalars: Values = {}
 
@@ -69,7 +69,12 @@ class Stalls:
             weights = {key: values[key] for key in keys if key in values}
             changed = set(differing(journal.before or {}, weights))
             self._changed |= changed
+            first = next(entry for entry in fresh if entry.signature is signature)
             for key in weights:
+                if key in changed:
+                    self._first.pop(key, None)
+                else:
+                    self._first.setdefault(key, first)
                 self._unchanged[key] = 0 if key in changed else self._unchanged[key] + count
 
     def judge(self, journal: Journal, values: Values, replayer: Replayer) -> Stall:
@@ -80,17 +85,16 @@ class Stalls:
         for signature in dict.fromkeys(entry.signature for entry in self._recent):
             entries = [entry for entry in self._recent if entry.signature is signature]
             if len(entries) >= _IN_A_ROW or len(entries) == len(self._recent):
-                analysis = replayer.analysis(entries[0].graph)
-                own = self._judge(journal, analysis, entries[-_IN_A_ROW:], values, is_long)
+                own = self._judge(journal, replayer, entries[-_IN_A_ROW:], values, is_long)
                 if own.found is not None:
                     return own
                 stall = own if own != Stall() else stall
         return stall
 
     def _judge(
-        self, journal: Journal, analysis: Analysis, last: list[Entry], values: Values, is_long: bool
+        self, journal: Journal, replayer: Replayer, last: list[Entry], values: Values, is_long: bool
     ) -> Stall:
-        signature = last[0].signature
+        signature, analysis = last[0].signature, replayer.analysis(last[0].graph)
         keys = journal.state.keys_of(signature)
         names = {op.node.live for op in weights_of(analysis)}.intersection(
             signature.effects.trained
@@ -106,19 +110,30 @@ class Stalls:
         }
         # An accumulator may hold an overflow of the old scale, and a metric a NaN of its own.
         cleared = {key: _without_bad(values[key]) for key in journal.excused & values.keys()}
-        for entry in reversed(last):
+        # The weights have not changed since the first skipped step, so it is searched as it ran.
+        firsts = (self._first[key] for key in weights if skipped)
+        first = max(firsts, key=lambda entry: entry.number, default=last[0])
+        earlier = [first] if first.number < last[0].number else []
+        stall = Stall(never_updated=never_updated)
+        for entry in (*reversed(last), *earlier):
             start = journal.start_of(entry, {**values, **cleared, **reset})
             try:
-                findings = nan_search.search(analysis, start, with_tests=True).findings
+                findings = nan_search.search(
+                    replayer.analysis(entry.graph), start, with_tests=True
+                ).findings
             except CannotRun as error:
                 is_still = never_updated or skipped >= _IN_A_ROW
-                return Stall(why_not=str(error) if is_still else None)
-            found = [each.value for each in findings if each.stake <= Stake.GRADIENT]
-            if not found:
-                return Stall(never_updated=never_updated)
-        when = "even at a scale of 1" if reset else "at each of them"
-        report = noted(found[0], _STALLED.format(max(skipped, len(last)), when))
-        return Stall(replace(report, step=entry.number), entry, start)
+                why = journal.why_inexact(entry) or str(error)
+                return Stall(why_not=why if is_still else None)
+            found = next((each.value for each in findings if each.stake <= Stake.GRADIENT), None)
+            if found is None:
+                return (
+                    stall if entry.number < last[0].number else Stall(never_updated=never_updated)
+                )
+            when = "even at a scale of 1" if reset else "at each of them"
+            found = noted(found, _STALLED.format(max(skipped, len(last)), when))
+            stall = Stall(replace(found, step=entry.number), entry, start)
+        return stall
 
 
 def _may_be_skipped(journal: Journal, signature: Signature) -> bool:

@@ -66,7 +66,8 @@ class StepCounter:
     """Numbers a program's steps from 1.
 
     A step is an execution that updates a trainable variable. Until the program has run one, its
-    most frequent execution stands in, and the count starts again at the first real step.
+    most frequent execution stands in, and the count starts again at the first real step. So it
+    does at the first execution that computes gradients, as one for SciPy's optimizers does.
 
     Attributes:
         count: The number of the last step.
@@ -76,7 +77,8 @@ class StepCounter:
     def __init__(self) -> None:
         self.count, self.trains = 0, False
         self._calls: Counter[Signature] = Counter()
-        self._accumulating: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
+        self._has_gradients = False
+        self._gradients: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
 
     def number(self, signature: Signature) -> int | None:
         """Count an execution that is about to run, and return its number if it is a step."""
@@ -86,6 +88,10 @@ class StepCounter:
             return self.count
         if self.trains or signature.effects.fills_queue or not signature.returns_tensor:
             return None
+        if self._differentiates(signature) != self._has_gradients:
+            if self._has_gradients:
+                return None
+            self.count, self._has_gradients, self._calls = 0, True, Counter()
         if len(self._calls) > _MOST_COUNTED:
             self._calls = Counter(dict(self._calls.most_common(_MOST_COUNTED // 2)))
         self._calls[signature] += 1
@@ -97,7 +103,10 @@ class StepCounter:
         """Return the number of the step to come, if an execution only adds up its gradients."""
         if signature.effects.trains or not signature.effects.writes:
             return None
-        if signature not in self._accumulating:
+        return self.count * self.trains + 1 if self._differentiates(signature) else None
+
+    def _differentiates(self, signature: Signature) -> bool:
+        if signature not in self._gradients:
             ops = effects.needed_ops(signature.graph, signature.fetches, signature.feeds)
-            self._accumulating[signature] = any(gradient_scopes(op.name) for op in ops)
-        return self.count * self.trains + 1 if self._accumulating[signature] else None
+            self._gradients[signature] = any(gradient_scopes(op.name) for op in ops)
+        return self._gradients[signature]
