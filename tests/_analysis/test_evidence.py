@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import needs_tf2
+from support.helpers import TF2, needs_tf2
 from support.processes import ROOT
 
 import visualizable as vz
@@ -66,6 +66,37 @@ def test_a_hand_written_optimizer_with_trainable_state(x, either_variable):
     for target in (x.graph, loss, x.graph.as_graph_def()):
         assert counts(target) == {"Param": 12, "OptState": 14}
         assert root(target).flops == 48 + 5
+
+
+@pytest.mark.skipif(TF2, reason="standalone Keras 2 needs TensorFlow 1")
+@pytest.mark.parametrize("trains", [True, False])
+@pytest.mark.parametrize("name", "SGD RMSprop Adagrad Adadelta Adam Adamax Nadam".split())
+def test_the_variables_of_standalone_keras_s_optimizers(graph, name, trains, tmp_path):
+    keras = pytest.importorskip("keras")
+    model = keras.Sequential([keras.layers.Dense(1, input_shape=(8,))])
+    optimizer = getattr(keras.optimizers, name)()
+    if trains:
+        optimizer.get_updates(tf.reduce_sum(model.output), model.trainable_weights)
+    tf.summary.FileWriter(str(tmp_path), graph).close()
+    for target in (graph, graph.as_graph_def(), tmp_path):
+        assert {**counts(target), "OptState": 0} == {"Param": 9, "OptState": 0}
+
+
+def test_what_nothing_uses_is_an_optimizer_s_only_beside_its_state(x, tmp_path):
+    """Standalone Keras's Adam has such a `decay`, and a `vhat` of one number for each weight."""
+    w = weight(4, 3)
+    slope = tf.gradients(tf.reduce_sum(tf.matmul(x, w)), w)[0]
+    with tf.name_scope("training"):
+        velocity = tf.Variable(tf.zeros([4, 3]))
+        w.assign_sub(velocity.assign(velocity + slope))
+        tf.Variable([0.0]), tf.Variable(0.0, name="weight_decay")
+    with tf.name_scope("only_compiled"):
+        tf.Variable(0, name="iterations"), tf.Variable(0.0, name="clip")
+    with tf.name_scope("spare_head"):
+        weight(3, 1), weight(1), tf.Variable(1.0, name="temperature")
+    tf.train.export_meta_graph(str(tmp_path / "model.meta"))
+    for target in (x.graph, tmp_path / "model.meta"):
+        assert counts(target) == {"Param": 12 + 5, "OptState": 12 + 2 + 2}
 
 
 def test_a_graph_file_tells_frozen_weights_from_trained_ones(x, either_variable):

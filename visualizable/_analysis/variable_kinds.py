@@ -24,7 +24,10 @@ PARAM, BATCH_STAT, OPTIMIZER, RNG, CARRIED, OTHER = KINDS
 NOT_WEIGHTS = (OPTIMIZER, RNG, CARRIED)  # Keras's `count_params()` leaves these out too.
 _NAMES = {
     RNG: re.compile(r".*(seed_generator|statevar|(^|_)rng(_|$)).*"),
-    OPTIMIZER: re.compile(r"(global_step|iter(ations?)?|learning_rate|beta_?[12]_power)(_\d+)?"),
+    OPTIMIZER: re.compile(
+        r"(global_step|iter(ations?)?|learning_rate|lr|decay|momentum|rho|m_schedule"
+        r"|beta_?[12](_power)?)(_\d+)?"
+    ),
     BATCH_STAT: re.compile(r"((moving|running|pop(ulation)?)_?)?(mean|var(iance)?|std)(_\d+)?"),
 }
 _PLAIN_WRITES = ("Assign", "AssignVariableOp")
@@ -41,27 +44,28 @@ class Judged(NamedTuple):
     by_name: bool = False
 
 
-_UNUSED = Judged(OTHER)
+# Nothing speaks for a kind of these, so the variables around them may.
+_UNUSED, _UNUSED_TRAINABLE = Judged(OTHER), Judged(PARAM)
 
 
 def judge(weights: Sequence[Weight], roles: Roles) -> list[Judged]:
     """Return the kind of each weight."""
     by_key = {weight.variable.key: weight.variable for weight in weights}
     judged = [_kind_of(weight.variable, weight.op, roles, by_key) for weight in weights]
-    # An optimizer may have a setting that nothing reads, in the scope that has all its state.
+    # An optimizer may have variables that nothing reads, in the scope that has all its state.
+    are_open = [verdict is _UNUSED or verdict is _UNUSED_TRAINABLE for verdict in judged]
     kinds: dict[str, set[str]] = defaultdict(set)
-    for weight, verdict in zip(weights, judged):
-        for scope in _scopes(weight) if verdict is not _UNUSED else ():
+    for weight, verdict, is_open in zip(weights, judged, are_open):
+        for scope in () if is_open else _scopes(weight):
             kinds[scope].add(verdict.kind)
 
-    def is_setting(weight: Weight) -> bool:
-        nearest = next((scope for scope in _scopes(weight) if scope in kinds), "")
-        return kinds.get(nearest) == {OPTIMIZER}
-
-    return [
-        Judged(OPTIMIZER, True) if verdict is _UNUSED and is_setting(weight) else verdict
-        for weight, verdict in zip(weights, judged)
-    ]
+    for at, weight in enumerate(weights):
+        around = next((kinds[scope] for scope in _scopes(weight) if scope in kinds), set())
+        if not around and at and weight.variable.shape == (1,):
+            around = {judged[at - 1].kind}  # Keras's Adam makes these right after its slots.
+        if are_open[at] and around == {OPTIMIZER}:
+            judged[at] = Judged(OPTIMIZER, by_name=True)
+    return judged
 
 
 def _scopes(weight: Weight) -> list[str]:
@@ -87,7 +91,8 @@ def _kind_of(
     if op is not None and (model_users or roles.forward.intersection(reads - {op})):
         return Judged(_kind_in_model(variable, op, model_users, changes, roles))
     if variable.trainable and not changes and roles.stepping.isdisjoint(users):
-        return Judged(PARAM)  # The model does not use it, but nothing else does either.
+        # The model does not use it, but nothing else does either.
+        return _kind_of_unused(variable, {}) if _may_be_setting(variable) else Judged(PARAM)
     if variable.shape != () and _keeps_moments(changes, roles):
         # With a correction for bias, the moments reach the statistic through another variable.
         written = {user.inputs[0][0] for user in _near_after(users) if flow.is_write(user)}
@@ -139,10 +144,17 @@ def _kind_of_unused(variable: Variable, others: Mapping[str, Variable]) -> Judge
         if pattern.fullmatch(last_part(name).lower()) and _fits(variable, kind):
             return Judged(kind, by_name=True)
     # A file that does not say what is trainable may hold a layer that is not in use.
-    is_weight = (
+    is_weight = variable.trainable or (
         variable.trainable is None and flow.is_float(variable.dtype) and variable.shape != ()
     )
-    return Judged(PARAM) if is_weight else _UNUSED
+    if not is_weight:
+        return _UNUSED
+    return _UNUSED_TRAINABLE if _may_be_setting(variable) else Judged(PARAM)
+
+
+def _may_be_setting(variable: Variable) -> bool:
+    """Standalone Keras calls a rate trainable too, and the single number in place of a slot."""
+    return variable.node is not None and variable.shape in ((), (1,))
 
 
 def _fits(variable: Variable, kind: str) -> bool:
