@@ -16,6 +16,7 @@ from support.helpers import TF2, needs_tf2, op_names
 from support.refusals import refusal
 
 import visualizable as vz
+from visualizable._cli import main
 from visualizable._tensorflow import keras_building
 from visualizable._view.loading import load_run
 from visualizable._view.view import contents_of
@@ -123,6 +124,7 @@ def test_a_lambda_is_refused_and_not_run(keras, tmp_path, suffix, capsys):
     path = saved(small(keras, layer), tmp_path / f"model{suffix}")
     capsys.readouterr()
     assert "a Lambda layer" in refusal(path) and "view(model, example_input)" in refusal(path)
+    assert params(path) == 10 and "a Lambda layer" in vz.tabulate(path).replace("\n", " ")
     assert "it ran" not in capsys.readouterr().out
 
 
@@ -132,6 +134,67 @@ def test_a_custom_class_is_refused(keras, tmp_path):
             return x * 2
 
     assert "'Doubler'" in refusal(saved(small(keras, Doubler()), tmp_path / "model.h5"))
+
+
+def counts(target):
+    return {kind: size.count for kind, size in vz.summarize(target).rows[0].state.items()}
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".weights.h5"])
+def test_a_file_that_is_not_built_has_its_parameters(keras, tmp_path, suffix, capsys):
+    layers, path = keras.layers, str(tmp_path / f"model{suffix}")
+    frozen = keras.Sequential([layers.Dense(3, input_shape=(2,))], name="frozen")
+    frozen.trainable = False
+    more = layers.BatchNormalization(), layers.Lambda(lambda x: x), frozen, layers.Dense(1)
+    model = small(keras, *more)
+    model.compile("adam", "mse", metrics=["mae"])
+    if TF2:
+        model.optimizer.build(model.trainable_weights)
+    if suffix == ".weights.h5":
+        model.save_weights(path)
+        assert counts(path) == {"Param": 27, "BatchStat": 4}
+    else:
+        assert counts(saved(model, path)) == {"Param": 18, "BatchStat": 4, "Other": 9}
+        rows = {row.path: row.type for row in vz.summarize(path).rows}
+        assert rows["frozen"] == "Sequential"
+    assert vz.summarize(path, compute_flops=True).rows[0].flops is None
+    assert main(["table", path, "--flops"]) == 0
+    assert f"Total Parameters: {model.count_params()} " in capsys.readouterr().out
+    with pytest.raises(vz.VisualizableError, match="list its weights"):
+        vz.find_nan(path)
+
+
+@needs_tf2
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_layers_of_keras_applications_are_its_own(keras, tmp_path, suffix):
+    package = f"{keras.__name__}.src.applications"
+    convnext = importlib.import_module(f"{package}.convnext")
+    inception = importlib.import_module(f"{package}.inception_resnet_v2")
+    given = keras.Input((4,))
+    scaled = convnext.StochasticDepth(0.1)(convnext.LayerScale(0.1, 4)(given))
+    model = keras.Model(given, inception.CustomScaleLayer(0.1)([scaled, given]))
+    assert params(vz.view(saved(model, tmp_path / f"model{suffix}"))) == 4
+
+
+@needs_tf2
+def test_a_class_of_the_user_s_is_not_taken_for_an_application_s(keras, tmp_path):
+    class LayerScale(keras.layers.Layer):
+        def call(self, x):
+            return x * 2
+
+    assert "'LayerScale'" in refusal(saved(small(keras, LayerScale()), tmp_path / "model.keras"))
+
+
+@pytest.mark.parametrize("is_keyed", [False, True])
+def test_the_inputs_are_listed_and_keep_their_names(keras, tmp_path, is_keyed):
+    left, right = keras.Input((4,), name="Left"), keras.Input((2,), name="b-side")
+    inputs = {"Left": left, "b-side": right} if is_keyed else [left, right]
+    joined = keras.layers.Dense(1)(keras.layers.concatenate([left, right]))
+    path = saved(keras.Model(inputs, joined), tmp_path / ("model.keras" if TF2 else "model.h5"))
+    listed = "Inputs: Left float32[3,4], b-side float32[?,2]"
+    assert listed in vz.tabulate(path, inputs={"Left": [3, 4]})
+    with pytest.raises(vz.VisualizableError, match=r"are Left \S+, b-side \S+$"):
+        vz.view(path, inputs={"x": [1, 4]})
 
 
 @pytest.mark.parametrize(
@@ -215,6 +278,10 @@ def test_weights_that_may_lie_in_another_file_are_refused(keras, tmp_path, make,
     model = small(keras)
     replace_kernel(saved(model, tmp_path / "model.h5"), make, tmp_path / "other.h5")
     assert cause in refusal(tmp_path / "model.h5")
+    model.save_weights(str(tmp_path / "model.weights.h5"))
+    replace_kernel(tmp_path / "model.weights.h5", make, tmp_path / "other.h5")
+    with pytest.raises(vz.VisualizableError, match=cause):
+        params(tmp_path / "model.weights.h5")
     if TF2:
         folder = unzipped(model, tmp_path)
         replace_kernel(folder / "model.weights.h5", make, tmp_path / "other.h5")

@@ -209,3 +209,52 @@ def test_examples_take_the_names_of_their_inputs(keras):  # noqa: F811
     nodes = vz.view(model, [np.ones((2, 4), "f")] * 3).graph_def.node
     left, unnamed, right = (node.name for node in nodes if node.op == "Placeholder")
     assert (left, right) == ("left", "right") and unnamed in ("input", "inputs")
+
+
+def op_types(*args, **kwargs):
+    graph_def = vz.view(*args, **kwargs).graph_def
+    bodies = (node for body in graph_def.library.function for node in body.node_def)
+    return " ".join(node.op for node in (*graph_def.node, *bodies))
+
+
+def test_a_model_is_viewed_as_at_inference_whatever_its_default(keras):
+    class Noise(keras.layers.Layer):
+        def call(self, x, training=True):
+            return x + tf.random.normal([1]) if training else x
+
+    class Plain(keras.layers.Layer):
+        def __call__(self, x):
+            return -x
+
+    layer, x = Noise(), tf.TensorSpec([2, 4])
+    assert "Random" not in op_types(layer, x) + op_types(layer.call, x) + op_types(Plain(), x)
+    assert "Random" in op_types(layer, x, training=True)
+    assert "Random" in op_types(layer.call, x, True)
+
+
+@needs_tf2
+def test_augmentation_is_off_in_a_model_and_in_its_file(keras, tmp_path):
+    class Outer(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.flip = keras.layers.RandomFlip()
+
+        def call(self, x):
+            return self.flip(x)
+
+    model = keras.Sequential([keras.Input((2, 2, 1)), keras.layers.RandomFlip()])
+    model.save(str(tmp_path / "model.keras"))
+    for call in ([model], [tmp_path / "model.keras"], [Outer(), tf.ones([1, 2, 2, 1])]):
+        assert "Random" not in op_types(*call)
+    assert "Random" in op_types(model, training=True)
+
+
+def test_a_model_on_another_backend_gets_one_line(monkeypatch, tmp_path):
+    keras = pytest.importorskip("keras", "3")
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
+    model.save(str(tmp_path / "model.keras"))
+    # No other backend is installed, so only Keras's setting is changed.
+    monkeypatch.setattr(keras.src.backend.config, "_BACKEND", "jax")
+    for call in ([model], [tmp_path / "model.keras"], [lambda x: model(x), tf.TensorSpec([1, 3])]):
+        with pytest.raises(vz.VisualizableError, match=r"^.*: Keras runs on jax.*=tensorflow.*$"):
+            vz.tabulate(*call)

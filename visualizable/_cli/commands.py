@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from typing import Callable
 
 from .._checkpoints import rekey as rekeying
 from .._diff import diff as comparing
@@ -15,7 +16,7 @@ from .._schedule.schedule import report_of, schedule_stored
 from .._summary import formats
 from .._summary.summary import summarize
 from .._terminal import say, write
-from .._view.targets import view
+from .._view.targets import view, view_or_weights
 from .._view.view import View, contents_of
 from . import graph_options
 
@@ -23,7 +24,7 @@ from . import graph_options
 def table(options: argparse.Namespace) -> None:
     """Print a model's summary table."""
     summary = summarize(
-        _view(options),
+        _view(options, view_or_weights),
         depth=options.depth,
         compute_flops=options.flops,
         compute_vjp_flops=options.vjp_flops,
@@ -65,8 +66,8 @@ def rekey(options: argparse.Namespace) -> None:
     say(f"visualizable: wrote {prefix}, with {changed:,} of its keys changed", sys.stderr)
 
 
-def _view(options: argparse.Namespace) -> View:
-    chosen = view(options.path, **graph_options.chosen(options))
+def _view(options: argparse.Namespace, read: Callable[..., View] = view) -> View:
+    chosen = read(options.path, **graph_options.chosen(options))
     if contents_of(chosen).choice:
         say(f"visualizable: {contents_of(chosen).choice}", sys.stderr)
     return chosen

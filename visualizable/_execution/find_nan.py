@@ -6,13 +6,14 @@ from typing import Any, Mapping
 
 from .._analysis.analysis import analysis_of
 from .._errors import VisualizableError
-from .._view.targets import view
+from .._view.targets import takes_callables, view
 from . import nan_search
 from .bad_value import BadValue
 from .given import by_user
 from .start import CannotRun
 
 
+@takes_callables
 def find_nan(
     target: Any,
     *args: Any,

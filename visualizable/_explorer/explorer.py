@@ -11,7 +11,7 @@ from .._page import graph_data, run_data, source_data
 from .._page.page import Page
 from .._view.facts import Facts
 from .._view.sharing import Shared
-from .._view.targets import view
+from .._view.targets import takes_callables, view
 
 
 class Explorer(Page):
@@ -27,6 +27,7 @@ class Explorer(Page):
         return f"<Explorer of {self._ops:,} ops: call .show() or .save(path)>"
 
 
+@takes_callables
 def explore(
     target: Any,
     *args: Any,

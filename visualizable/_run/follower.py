@@ -12,6 +12,7 @@ from .._errors import VisualizableError
 from .._source.include import Include
 from .._tensorflow.import_hook import after_import
 from .._tensorflow.installation import require_supported
+from .._tensorflow.keras_backend import other_backend
 from .._terminal import say
 from .._view.log_directory import LogDirectory
 from .children import Family, Parent
@@ -100,5 +101,5 @@ class Follower:
         self.flush()
         has_graph = self._writer is not None and self._writer.has_seen_a_graph
         if not (has_graph or family.folder):  # A child may have built one.
-            hint = "In eager mode only a tf.function makes one."
-            say(f"visualizable: the script built no graph. {hint}", sys.stderr)
+            hint = other_backend() or "In eager mode only a tf.function makes one"
+            say(f"visualizable: the script built no graph. {hint}.", sys.stderr)

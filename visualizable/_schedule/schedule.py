@@ -10,7 +10,7 @@ from .._page.page import Page
 from .._terminal import fits_stdout
 from .._view.contents import Contents
 from .._view.sharing import Shared, Source
-from .._view.targets import view
+from .._view.targets import takes_callables, view
 from .._view.view import View
 from . import schedule_data, text
 from .job_setup import Request
@@ -51,6 +51,7 @@ def report_of(schedule: Schedule) -> Report:
     return schedule._report
 
 
+@takes_callables
 def schedule(
     target: Any,
     *args: Any,

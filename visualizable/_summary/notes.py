@@ -13,6 +13,8 @@ _MOST_NAMED = 5
 
 def notes_for(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> list[str]:
     """Return the notes for a table whose first row is `root`."""
+    if analysis.contents.has_only_weights:
+        return list(analysis.contents.assumptions)
     notes = [*_inputs(analysis), *_about_signatures(analysis)]
     notes += _about_flops(analysis, root, flops, vjp_flops)
     notes += [*analysis.contents.assumptions, *analysis.contents.source_notes]
@@ -27,7 +29,11 @@ def _some(names: Iterable[str]) -> str:
 
 def _inputs(analysis: Analysis) -> Iterator[str]:
     """Name a graph's inputs as `inputs=` takes them. A call's are its parameters."""
-    if "" not in analysis.program.boxes and analysis.layers.inputs:
+    if analysis.facts.inputs and "" in analysis.program.boxes:  # It is of a Keras file.
+        ops = analysis.program.by_name
+        ports = ((key, ops[name.partition(":")[0]]) for key, name in analysis.facts.inputs.items())
+        yield f"Inputs: {_some(f'{key} {structures.spell(*op.output(0))}' for key, op in ports)}"
+    elif "" not in analysis.program.boxes and analysis.layers.inputs:
         keys = {name: key for key, name in analysis.facts.inputs.items()}
         named = (
             keys.get(f"{op.name}:{port}", op.node.live + f":{port}" * bool(port))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 from .._analysis.analysis import analysis_of
-from .._errors import VisualizableError
-from .._view.targets import view
+from .._view.targets import method_of, takes_callables, view_or_weights
 from . import folding
 from .notes import notes_for
 from .rows import Row, make_rows
@@ -52,6 +51,7 @@ class Summary:
         return table.draw(*self._listing(fold), *rich_options)
 
 
+@takes_callables
 def summarize(
     target: Any,
     *args: Any,
@@ -65,7 +65,7 @@ def summarize(
     """Return the rows of a model's table, as data.
 
     Args:
-        target: Anything that `view` takes.
+        target: Anything that `view` takes, or a Keras file of which only the weights can be read.
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
         depth: How many levels of rows to keep below the first. By default, all.
         method: The method of a module to call.
@@ -76,7 +76,9 @@ def summarize(
     """
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
-    analysis = analysis_of(view(_method(target, method), *args, **kwargs))
+    analysis = analysis_of(view_or_weights(method_of(target, method), *args, **kwargs))
+    if analysis.contents.has_only_weights:
+        compute_flops = compute_vjp_flops = False
     first, *rest = make_rows(analysis, depth, compute_flops, compute_vjp_flops)
     notes = notes_for(analysis, first, compute_flops, compute_vjp_flops)
     summary = Summary([first, *filter(row_filter, rest)], notes)
@@ -85,6 +87,7 @@ def summarize(
     return summary
 
 
+@takes_callables
 def tabulate(
     target: Any,
     *args: Any,
@@ -108,21 +111,10 @@ def tabulate(
         console_kwargs: For `rich.console.Console`, such as `{"width": 160}`.
     """
     summary = summarize(
-        target,
-        *args,
+        view_or_weights(method_of(target, method), *args, **kwargs),
         depth=depth,
-        method=method,
         row_filter=row_filter,
         compute_flops=compute_flops,
         compute_vjp_flops=compute_vjp_flops,
-        **kwargs,
     )
     return summary._draw(fold, table_kwargs, column_kwargs, console_kwargs)
-
-
-def _method(target: Any, method: str) -> Any:
-    if method == "__call__":
-        return target
-    if not callable(getattr(target, method, None)):
-        raise VisualizableError(f"{type(target).__name__} has no method {method!r}")
-    return getattr(target, method)

@@ -18,10 +18,26 @@ import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError, VisualizableWarning
 from . import hdf5_links, keras_safety, private
-from .keras_files import CONFIG, WEIGHTS, KerasFile
+from .keras_backend import other_backend
+from .keras_files import CONFIG, KerasFile
 
 _Result = TypeVar("_Result")
 _PASS_THE_MODEL = "load it yourself and pass the model: view(model, example_input)"
+
+
+class NotBuilt(VisualizableError):
+    """The model of a Keras file is not built. Its weights can still be listed."""
+
+    file: KerasFile
+    cause: str  # It goes on from the file's name, as in "is a Keras model with a Lambda layer".
+
+
+def not_built(file: KerasFile, cause: str, advice: str) -> NotBuilt:
+    """Return the error for a file that is not built. `advice` goes on from the cause."""
+    hint = ". `tabulate` and `visualizable table` list its weights" if file.weights else ""
+    refusal = NotBuilt(f"{file.path}: {cause}{advice}{hint}")
+    refusal.file, refusal.cause = file, cause
+    return refusal
 
 
 def apart(work: Callable[[], _Result]) -> _Result:
@@ -45,6 +61,32 @@ def apart(work: Callable[[], _Result]) -> _Result:
 
 def build(file: KerasFile) -> Any:
     """Return a file's model, with its stored weights if they load. Call this under `apart`."""
+    keras, config = _checked(file)
+    # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
+    package = keras.layers.Layer.__module__.partition(".")[0]
+    text = re.sub(
+        r'"module": "(tf_)?keras\.src\.', f'"module": "{package}.src.', json.dumps(config)
+    )
+    # Keras 2 counts the names of layers for each default graph.
+    with tf.Graph().as_default(), private.context.eager_mode():
+        with keras.utils.custom_object_scope(keras_safety.application_layers(keras)):
+            return _model(file, text, keras)
+
+
+def refusal_of(file: KerasFile) -> NotBuilt | None:
+    """Return why a file will not be built, or None if its configuration allows that."""
+    try:
+        _checked(file)
+    except NotBuilt as refusal:
+        return refusal
+    return None
+
+
+def _checked(file: KerasFile) -> tuple[Any, dict[str, Any]]:
+    """Return the Keras that is to build a file, and the configuration that it may be given."""
+    if file.hdf5 and not file.config:
+        advice = "; build the model in Python and pass that, or save it with `model.save`"
+        raise not_built(file, "holds only the weights of a Keras model, and not its layers", advice)
     keras = _keras_for(file)
     try:
         # An `.h5` file is loaded as it is, so all of its configuration has to pass.
@@ -53,18 +95,10 @@ def build(file: KerasFile) -> Any:
     except RecursionError:
         raise VisualizableError(f"{file.path}: is a Keras model that is nested too deep") from None
     if foreign:
-        raise VisualizableError(
-            f"{file.path}: is a Keras model with {'; '.join(foreign[:3])}. Building it could run "
-            f"code from outside Keras, so if you trust it, {_PASS_THE_MODEL}"
-        )
-    # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
-    package = keras.layers.Layer.__module__.partition(".")[0]
-    text = re.sub(
-        r'"module": "(tf_)?keras\.src\.', f'"module": "{package}.src.', json.dumps(config)
-    )
-    # Keras 2 counts the names of layers for each default graph.
-    with tf.Graph().as_default(), private.context.eager_mode():
-        return _model(file, text, keras)
+        risk = "Building it could run code from outside Keras"
+        cause = f"is a Keras model with {'; '.join(foreign[:3])}"
+        raise not_built(file, cause, f". {risk}, so if you trust it, {_PASS_THE_MODEL}")
+    return keras, config
 
 
 def _keras_for(file: KerasFile) -> Any:
@@ -75,13 +109,12 @@ def _keras_for(file: KerasFile) -> Any:
             return importlib.import_module("tf_keras")
     except ImportError as error:
         cause = f"is a Keras model, and Keras cannot be imported ({_first_line(error)})"
-        raise VisualizableError(f"{file.path}: {cause}") from None
+        raise not_built(file, cause, "") from None
     if file.is_keras_3 and not hasattr(keras, "ops"):
-        cause = "was saved by Keras 3, which is not installed; it comes with TensorFlow 2.16 and up"
-        raise VisualizableError(f"{file.path}: {cause}")
+        cause = "was saved by Keras 3, which is not installed"
+        raise not_built(file, cause, "; it comes with TensorFlow 2.16 and up")
     if keras.backend.backend() != "tensorflow":
-        cause = f"is a Keras model, and Keras runs on {keras.backend.backend()} here"
-        raise VisualizableError(f"{file.path}: {cause}; set KERAS_BACKEND=tensorflow")
+        raise VisualizableError(f"{file.path}: {other_backend()}")
     return keras
 
 
@@ -101,10 +134,8 @@ def _model(file: KerasFile, config: str, keras: Any) -> Any:
     except Exception as error:
         needs_keras_2 = not file.is_keras_3 and hasattr(keras, "ops")
         advice = "install tf-keras, or " if needs_keras_2 else ""
-        raise VisualizableError(
-            f"{file.path}: is a Keras model that this Keras cannot build "
-            f"({_first_line(failure or error)}); {advice}{_PASS_THE_MODEL}"
-        ) from None
+        cause = f"is a Keras model that this Keras cannot build ({_first_line(failure or error)})"
+        raise not_built(file, cause, f"; {advice}{_PASS_THE_MODEL}") from None
     if failure is not None:
         warnings.warn(
             f"{file.path}: its weights did not load ({_first_line(failure)}), "
@@ -116,8 +147,7 @@ def _model(file: KerasFile, config: str, keras: Any) -> Any:
 
 
 def _refuse_other_files(file: KerasFile) -> None:
-    weights = file.hdf5 or (file.members or {}).get(WEIGHTS)
-    found = weights and hdf5_links.way_out(weights)
+    found = file.weights and hdf5_links.way_out(file.weights)
     if found:
         raise VisualizableError(
             f"{file.path}: is a Keras model with {found}. Loading it could read another file, "

@@ -11,13 +11,15 @@ import zlib
 from typing import Any, NamedTuple
 
 from .._errors import VisualizableError
-from .._files import files_at, has_scheme
+from .._files import describe, files_at, has_scheme
 
 CONFIG, _METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+HEAD_BYTES = 2**16  # So much of a file tells its kind.
 # Any other member is left out. Keras would unpickle weights that are in NumPy's format.
 _MEMBERS = (CONFIG, _METADATA, WEIGHTS, "assets")
 _HDF5, _ZIP = b"\x89HDF\r\n\x1a\n", b"PK\x03\x04"
 _MODEL_JSON = re.compile(rb'\s*\{\s*"(module|class_name|backend|keras_version|config)"\s*:')
+BAD_HDF5 = (KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -25,10 +27,26 @@ class KerasFile(NamedTuple):
     """This is a Keras model as it was saved."""
 
     path: str
-    config: dict[str, Any]
+    config: dict[str, Any]  # It is empty if the file has only weights.
     is_keras_3: bool
     hdf5: bytes = b""  # the whole of an `.h5` file
     members: dict[str, bytes] | None = None  # the files inside a `.keras` file, by name
+
+    @property
+    def weights(self) -> bytes:
+        """Return the HDF5 file that has the weights, which is empty if there is none."""
+        return self.hdf5 or (self.members or {}).get(WEIGHTS, b"")
+
+
+def read_path(path: str) -> KerasFile | None:
+    """Read the Keras file or unzipped model at a path, or return None if there is none."""
+    files = files_at(path)
+    try:
+        if files.is_folder(path):
+            return read_folder(path) if is_model_folder(files.names(path)) else None
+        return read_file(path, files.read(path, HEAD_BYTES)) if files.is_file(path) else None
+    except OSError as error:
+        raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
 
 
 def read_file(path: str, head: bytes) -> KerasFile | None:
@@ -111,15 +129,12 @@ def _read_hdf5(path: str) -> KerasFile:
     try:
         with h5py.File(_openable(path), "r") as file:
             config, version = file.attrs.get("model_config"), file.attrs.get("keras_version", "2.")
-            has_weights = "layer_names" in file.attrs or "vars" in file or "layers" in file
-    except (KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+            has_weights = {"layer_names", "layer_names0", "vars", "layers"} & {*file.attrs, *file}
+    except BAD_HDF5 as error:
         cause = "is cut off" if "truncated file" in str(error) else "is damaged"
         raise VisualizableError(f"{path}: is an HDF5 file that {cause}") from None
     if config is None and has_weights:
-        raise VisualizableError(
-            f"{path}: holds only the weights of a Keras model, and not its layers; "
-            "build the model in Python and pass that, or save it with `model.save`"
-        )
+        return KerasFile(path, {}, False, files_at(path).read(path))
     if config is None:
         raise VisualizableError(f"{path}: is an HDF5 file that holds no Keras model")
     version = version.decode(errors="replace") if isinstance(version, bytes) else version

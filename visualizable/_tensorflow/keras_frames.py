@@ -59,6 +59,12 @@ def is_layer(thing: Any) -> bool:
     return _is_a(thing, "Layer") and not hasattr(type(thing), "_set_scope")
 
 
+def package_of(layer: Any) -> str:
+    """Return the name of the package that a layer's Keras is in."""
+    modules = (base.__module__ for base in type(layer).__mro__)
+    return next(name for name in modules if name.startswith(_PACKAGES)).partition(".")[0]
+
+
 def has_automatic_name(layer: Any) -> bool:
     """Tell whether a layer's name is one that Keras would make up, such as `conv2d_3`."""
     name = re.sub(r"_\d+$", "", objects.own_scope_name(layer) or "").replace("_", "").lower()

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from . import private
+from . import keras_frames, private
 
 # This matches a name that an op may have, unless Keras made it up.
 _CHOSEN = re.compile(r"(?!(keras_tensor|input_layer|input)(_\d+)?$)[A-Za-z][A-Za-z0-9_.\-]*")
@@ -30,6 +30,31 @@ def missing_parameters(model: Any, kwargs: Mapping[str, Any]) -> list[str]:
         and parameter.default is parameter.empty
         and name not in (*kwargs, "self", "training", "mask")
     ]
+
+
+def at_inference(target: Any, count: int, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Add `training=False` to a call of a Keras layer, whose default may be to train.
+
+    `count` is the number of the call's positional arguments.
+    """
+    is_method = getattr(target, "__name__", None) in ("call", "__call__")
+    layer = getattr(target, "__self__", None) if is_method else target
+    if "training" in kwargs or not keras_frames.is_layer(layer):
+        return kwargs
+    assert layer is not None
+    if getattr(layer.call, "input_signature", None):  # It takes nothing but those tensors.
+        return kwargs
+    outer, inner = inspect.getfullargspec(target), list(inspect.signature(layer.call).parameters)
+    # `__call__` hands it on to the layers inside, except in standalone Keras 2.
+    is_handed_on = outer.varkw and ("training" in inner or not is_standalone(layer))
+    is_taken = is_handed_on or "training" in (*outer.args, *outer.kwonlyargs)
+    is_given = "training" in (*inner[:count], *outer.args[1 : count + 1])
+    return {**kwargs, "training": False} if is_taken and not is_given else kwargs
+
+
+def is_standalone(layer: Any) -> bool:
+    """Tell whether a layer is of Keras 2.3 or earlier, and not of TensorFlow's own Keras."""
+    return not hasattr(type(layer), "variables")
 
 
 def are_own_inputs(model: Any, args: tuple[Any, ...]) -> bool:
@@ -76,6 +101,18 @@ def stated_inputs(model: Any) -> StatedInputs | None:
     if stated is None or _is_stateful(model):
         return stated
     return stated._replace(args=tf.nest.map_structure(_with_open_batch, stated.args))
+
+
+def names_of(stated: StatedInputs) -> list[str | None]:
+    """List the key or name of each tensor in some arguments. A sparse one has several, unnamed."""
+    names: list[str | None] = []
+    for path, spec in private.nest.flatten_with_tuple_paths(stated.args):
+        keys = "/".join(step for step in path if isinstance(step, str))
+        if isinstance(spec, tf.TensorSpec):
+            names.append(keys or spec.name)
+        elif spec is not None:
+            names += [None] * len(tf.nest.flatten(spec, expand_composites=True))
+    return names
 
 
 def default_dtype(model: Any) -> str:
@@ -138,7 +175,9 @@ def _spec(tensor: Any, is_named: bool = False) -> Any:
 
 
 def _name_of(tensor: Any) -> str | None:
-    name: str | None = getattr(tensor, "name", None)
+    # On TensorFlow 1, the tensor is numbered if a graph has had one of its name. Its layer is not.
+    layer = getattr(tensor, "_keras_history", None) and tensor._keras_history[0]
+    name: str | None = getattr(layer if hasattr(layer, "sparse") else tensor, "name", None)
     return name and name.split(":")[0].split("/")[-1]
 
 

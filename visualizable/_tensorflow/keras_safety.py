@@ -51,21 +51,38 @@ def without_training(config: Any) -> Any:
 
 def foreign_parts(config: Any, keras: Any) -> list[str]:
     """Describe each part of a configuration that would make `keras` run code or open a file."""
-    classes = _own_classes(keras)
-    found = (_foreign(entry, classes, keras) for entry in _entries(config))
+    classes, applied = set(_classes_in(keras, _MODELLING)), application_layers(keras)
+    entries = (entry for entry in _entries(config) if not _is_among(entry, applied))
+    found = (_foreign(entry, classes, keras) for entry in entries)
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _own_classes(keras: Any) -> set[str]:
-    """Return the names of the classes that this Keras builds models from."""
+def application_layers(keras: Any) -> dict[str, type]:
+    """Return the layers that `keras.applications` defines, by the names that files give them."""
+    found = _classes_in(keras, {"applications"}).items()
+    layers = {name: kind for name, kind in found if ".applications." in kind.__module__}
+    return {prefix + name: kind for name, kind in layers.items() for prefix in ("", "Custom>")}
+
+
+def _is_among(entry: dict[str, Any], layers: dict[str, type]) -> bool:
+    """Tell whether an object is one of these layers, and not a user's class of the same name."""
+    kind = layers.get(str(entry.get("class_name")))
+    if kind is None or layers.get(str(entry.get("registered_name", kind.__name__))) is not kind:
+        return False
+    module = str(entry.get("module", kind.__module__))  # An `.h5` file states none.
+    return re.sub("^tf_", "", module) == re.sub("^tf_", "", kind.__module__)
+
+
+def _classes_in(keras: Any, folders: set[str]) -> dict[str, type]:
+    """Return the classes in some parts of this Keras that a configuration can name."""
     package = re.split(r"\.(?:src|engine|layers)\.", keras.layers.Layer.__module__)[0]
     modules = [
         module
         for name, module in list(sys.modules.items())
-        if name.startswith(package + ".") and _MODELLING.intersection(name.split("."))
+        if name.startswith(package + ".") and folders.intersection(name.split("."))
     ]
     return {
-        name
+        name: member
         for module in filter(None, modules)
         for name, member in list(vars(module).items())
         if issubclass(type(member), type) and hasattr(member, "get_config")

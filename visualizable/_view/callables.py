@@ -21,15 +21,17 @@ from .._tensorflow import (
     tracing,
     values,
 )
+from .._tensorflow.keras_backend import other_backend
 from .building import view_of_graph
 from .contents import Contents
 from .facts import Box
-from .failures import explain
+from .failures import explain, modules_behind
 
 
 def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
     """Trace a callable on its example arguments in a private graph, and make that graph's view."""
     args, kwargs = keras_inputs.without_symbols((args, kwargs))
+    kwargs = keras_inputs.at_inference(target, len(args), kwargs)
     own_file = [file for file in tracing.own_file(target) if os.path.exists(file)]
     include = Include(own_file, own_code=True, also=record.current_include())
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
@@ -39,6 +41,8 @@ def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
                 traced = tracing.trace(target, args, kwargs)._replace(twins=twins)
     except tracing.CallFailed as failure:
         cause = failure.__cause__ or failure
+        if any(module.startswith("keras.") for module in modules_behind(cause)):
+            refuse_other_backend(name)
         raise VisualizableError(explain(cause, name, given, include)) from cause
     except Exception as error:
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
@@ -47,6 +51,13 @@ def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     made = view_of_graph(traced.graph, results_of(traced.returned, traced.graph), traced, call)
     made.traced, made.facts = traced, replace(made.facts, name=_given_name(target))
     return made
+
+
+def refuse_other_backend(name: str) -> None:
+    """Raise an error about something that uses Keras, unless that runs on TensorFlow."""
+    cause = other_backend()
+    if cause is not None:
+        raise VisualizableError(f"{name}: {cause}") from None
 
 
 def _given_name(target: Any) -> str | None:

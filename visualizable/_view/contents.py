@@ -35,6 +35,7 @@ class Contents:
     weights: str | None = None  # the prefix of the checkpoint with a file's weights
     arrays: Mapping[str, Any] = field(default_factory=dict)  # given as `inputs`, by tensor
     assumptions: tuple[str, ...] = ()  # sentences on what had to be assumed to trace a model
+    has_only_weights: bool = False  # It is of a Keras file that was not built.
     choice: str | None = None  # a sentence on why it was chosen among a log's runs
     _index: OpIndex | None = field(default=None, init=False)
 

@@ -29,6 +29,12 @@ def explain(error: BaseException, name: str, given: Mapping[str, Any], include: 
     return f"{text}: {type(cause).__name__}: {cause}"
 
 
+def modules_behind(error: BaseException) -> set[str]:
+    """Name the modules whose code was running when a call failed."""
+    steps = (step for link in _chain(error) for step in traceback.walk_tb(link.__traceback__))
+    return {str(frame.f_globals.get("__name__")) for frame, _ in steps}
+
+
 def _chain(error: BaseException) -> list[BaseException]:
     """List an error and those that were being handled when it was raised.
 

@@ -9,9 +9,9 @@ import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
 from .._naming.spelling import spell
-from .._tensorflow import keras_building, keras_inputs, old_keras, structures
+from .._tensorflow import keras_building, keras_frames, keras_inputs, old_keras, structures
 from .._tensorflow.keras_files import KerasFile
-from .callables import view_of_call
+from .callables import refuse_other_backend, view_of_call
 from .contents import Contents
 from .facts import Output
 
@@ -26,6 +26,8 @@ class NoInputShapes(VisualizableError):
 
 def view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
     """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
+    if keras_frames.package_of(model) == "keras":
+        refuse_other_backend(type(model).__name__)
     with old_keras.calls_forgotten(model):
         return _view_of_model(model, args, kwargs)
 
@@ -61,15 +63,19 @@ def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = Non
             refusal.file = file
             raise refusal
         try:
-            return _view_on(model, stated, {})
+            contents = _view_on(model, stated, {})
         except VisualizableError as error:
             raise VisualizableError(f"{file.path}: {error}") from None
+        assert contents.traced is not None
+        # An input's name need not be a legal one, and so may differ from its op's.
+        names = sorted(given) if given else keras_inputs.names_of(stated)
+        tensors = zip(names, map(contents.name_of, contents.traced.graph.inputs))
+        facts = replace(
+            contents.facts, inputs={name or at.split(":")[0]: at for name, at in tensors}
+        )
+        return replace(contents, facts=facts, path=file.path)
 
-    contents = replace(keras_building.apart(trace), path=file.path)
-    if given and contents.traced:  # A key need not be a legal name, and so may differ from its op.
-        tensors = map(contents.name_of, contents.traced.graph.inputs)
-        contents.facts = replace(contents.facts, inputs=dict(zip(sorted(given), tensors)))
-    return contents
+    return keras_building.apart(trace)
 
 
 def _view_on(model: Any, stated: keras_inputs.StatedInputs, kwargs: dict[str, Any]) -> Contents:

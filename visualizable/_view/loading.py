@@ -29,7 +29,6 @@ _KINDS = (
 )
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".keras", ".h5", ".hdf5", ".tflite", ".onnx")
 _TEXT_NODE = re.compile(r"^[ \t]*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
-_HEAD_BYTES = 2**16
 
 
 def load(path: str) -> Contents:
@@ -148,7 +147,7 @@ def last_logged(
 
 def _read_events(path: str) -> event_files.Logged:
     with _reading(path):
-        head = files_at(path).read(path, _HEAD_BYTES)
+        head = files_at(path).read(path, keras_files.HEAD_BYTES)
         if not event_files.starts_like_events(head):
             _refuse_other_format(head, path)
         return event_files.read_logged(path)
@@ -176,7 +175,7 @@ def _load_file(path: str) -> Contents:
         raise VisualizableError(f"{path}: is not {_KINDS}")
     if size == 0:
         raise VisualizableError(f"{path}: is empty")
-    head = files.read(path, _HEAD_BYTES)
+    head = files.read(path, keras_files.HEAD_BYTES)
     if name == checkpoint_graphs.STATE_FILE and head.startswith(b"model_checkpoint_path"):
         return _load_folder(folder or ".")
     if event_files.is_event_file(name) or event_files.starts_like_events(head):

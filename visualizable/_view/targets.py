@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from typing import Any
+from typing import Any, Callable, TypeVar, cast
 
 import tensorflow.compat.v1 as tf
 
 from .._errors import VisualizableError
 from .._tensorflow import graph_files, keras_frames, values
+from .._tensorflow.keras_building import NotBuilt
+from . import keywords
 from .building import view_of_graph, view_of_saved
 from .callables import results_of, view_of_call
 from .choices import OPTIONS, choose, given_inputs
 from .contents import Contents
 from .keras_models import NoInputShapes, view_of_keras_file, view_of_model
+from .keras_weights import view_of_weights
 from .loading import load
 from .view import View, contents_of
 
@@ -21,8 +25,40 @@ _KINDS = (
     "a tf.Graph, a graph tensor or op or a list of them, a View, a function, module or model "
     "with example arguments, or a path"
 )
+_Public = TypeVar("_Public", bound=Callable[..., Any])
 
 
+def takes_callables(function: _Public) -> _Public:
+    """Keep a public function's `target` and options from taking a callable's own arguments."""
+    options = function.__kwdefaults__ or {}
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if not args:
+            return function(**kwargs)
+        target, examples, name = args[0], args[1:], function.__name__
+        claimed = keywords.claimed_by(target, len(examples), kwargs, {"method"} & {*options}, name)
+        if "method" in options and "method" not in claimed:
+            target = method_of(target, kwargs.pop("method", "__call__"))
+        claimed = keywords.claimed_by(target, len(examples), kwargs, options, name)
+        if not claimed and "target" not in kwargs:
+            return function(target, *examples, **kwargs)
+        ours = {key: kwargs.pop(key) for key in options if key in kwargs and key not in claimed}
+        return function(_view(target, examples, kwargs), **ours)
+
+    return cast(_Public, public)
+
+
+def method_of(target: Any, method: str) -> Any:
+    """Return what the option `method` chooses to call."""
+    if method == "__call__":
+        return target
+    if not callable(getattr(target, method, None)):
+        raise VisualizableError(f"{type(target).__name__} has no method {method!r}")
+    return getattr(target, method)
+
+
+@takes_callables
 def view(target: Any, *args: Any, **kwargs: Any) -> View:
     """Return a copy of a graph in which every op is named after the code that made it.
 
@@ -32,11 +68,23 @@ def view(target: Any, *args: Any, **kwargs: Any) -> View:
             SavedModel, checkpoint or Keras model. A live graph must have been built under
             `record` to be renamed.
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s. A Keras model
-            that knows the shapes of its inputs needs none.
+            that knows the shapes of its inputs needs none, and gets `training=False` by default.
         kwargs: The same, by keyword. Any other target takes these three instead:
             `inputs` maps a signature's key, or an op's or tensor's name, to a shape or an array;
             `signature` names the signature to view; and `tags` picks a SavedModel's graph.
     """
+    return _view(target, args, kwargs)
+
+
+def view_or_weights(target: Any, *args: Any, **kwargs: Any) -> View:
+    """Return a target's view, or for a Keras file that is not built, one with its weights alone."""
+    try:
+        return view(target, *args, **kwargs)
+    except NotBuilt as refusal:
+        return View(view_of_weights(refusal))
+
+
+def _view(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> View:
     if keras_frames.is_layer(target):
         return View(view_of_model(target, args, kwargs))
     is_traced = hasattr(target, "structured_outputs") and not (args or kwargs)
