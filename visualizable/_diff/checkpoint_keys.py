@@ -14,6 +14,7 @@ from .._tensorflow.checkpoint_index import Index, read_index
 from .._view.targets import view
 from .checkpoint_entries import Matched, stored_keys
 from .checkpoint_graph_side import GraphSide
+from .checkpoint_keras import compare_weights
 from .checkpoint_object_side import match_objects
 from .checkpoint_paths import checkpoint_prefix
 from .checkpoint_report import report_on
@@ -24,6 +25,9 @@ _ONLY_KEYS = "Only the keys were compared, with their shapes and dtypes."
 
 def compare_checkpoints(before: object, after: object) -> Report | None:
     """Compare the keys of two targets, or return None if neither is a checkpoint."""
+    report = compare_weights(before, after)
+    if report is not None:
+        return replace(report, notes=(*report.notes, _ONLY_KEYS))
     first, second = prefixes = checkpoint_prefix(before), checkpoint_prefix(after)
     if first is not None and second is not None:
         report = _between_checkpoints(read_index(first), read_index(second))

@@ -83,16 +83,17 @@ def shared_names(index: Index) -> VisualizableError:
 
 def _entries(reached: Sequence[Reached]) -> list[Entry]:
     described = (graph_variables.describe(found.variable) for found in reached)
+    origins = origins_of([found.holders[-1] if found.holders else None for found in reached])
     return [
         Entry(found.key, TensorType(variable.dtype, variable.shape), origin)
-        for found, variable, origin in zip(reached, described, _origins(reached))
+        for found, variable, origin in zip(reached, described, origins)
     ]
 
 
-def _origins(reached: Sequence[Reached]) -> list[Origin | None]:
-    """Return the statement that made each variable's Keras layer, where a record noted that."""
+def origins_of(layers: Sequence[Any]) -> list[Origin | None]:
+    """Return the statement that made each Keras layer, where a record noted that."""
     table = StackTable()
-    makings = (wiring.making_of(found.holders[-1]) if found.holders else None for found in reached)
+    makings = (None if layer is None else wiring.making_of(layer) for layer in layers)
     rows = [making and table.add_expression(making.wiring.expression) for making in makings]
     facts = Facts((), {}, tuple(table.frames), tuple(table.rows))
     return [origin_at(facts.stack(row)) for row in rows]

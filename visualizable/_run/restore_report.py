@@ -7,15 +7,22 @@ import traceback
 from .._analysis.analysis import Analysis
 from .._diff.checkpoint_entries import Matched
 from .._diff.checkpoint_graph_side import GraphSide
+from .._diff.checkpoint_keras import against_model, misleading_name
 from .._diff.checkpoint_keys import report_on_restore
 from .._diff.checkpoint_object_side import match_objects
 from .._diff.formats import as_message
 from .._diff.report import REMOVED
 from .._errors import VisualizableError
 from .._source.include import Include
-from .._tensorflow import failed_runs
+from .._tensorflow import failed_runs, keras_files, keras_weights
 from .._tensorflow.checkpoint_index import Index, read_index
-from .._tensorflow.failed_restores import FailedRestore, ObjectRestore, WarmStart, restore_behind
+from .._tensorflow.failed_restores import (
+    FailedRestore,
+    ObjectRestore,
+    WarmStart,
+    load_behind,
+    restore_behind,
+)
 from .._tensorflow.frames import is_library_file
 from .._view.building import view_of_graph
 from .citations import Citations, shortened
@@ -25,21 +32,38 @@ _LONGEST_CAUSE = 200
 
 def comparison(error: BaseException, include: Include, citations: Citations) -> list[str]:
     """Return the lines on a failed restore, or none unless the keys are why the error arose."""
-    restore = restore_behind(error)
-    if restore is None:
-        return []
     try:
-        index = read_index(restore.prefix)
-        report = report_on_restore(index, _matched(restore, index))
+        explained = _failed_restore(error) or _failed_load(error)
     except VisualizableError:  # The checkpoint cannot be read, which TensorFlow's error says.
         return []
-    needs_all_keys = isinstance(restore, ObjectRestore) and restore.needs_all_keys
-    if not any(needs_all_keys or change.kind != REMOVED for change in report.changes):
+    if explained is None:
         return []
+    path, lines = explained
     frames = _users_frames(error, include)[-1:]
     places = (f", at {citations.place(frame.filename, frame.lineno or 0)}" for frame in frames)
-    heading = f"the checkpoint {restore.prefix} could not be restored{''.join(places)}."
-    return [heading, *as_message(report)]
+    return [f"the checkpoint {path} could not be restored{''.join(places)}.", *lines]
+
+
+def _failed_restore(error: BaseException) -> tuple[str, list[str]] | None:
+    restore = restore_behind(error)
+    if restore is None:
+        return None
+    index = read_index(restore.prefix)
+    report = report_on_restore(index, _matched(restore, index))
+    needs_all_keys = isinstance(restore, ObjectRestore) and restore.needs_all_keys
+    is_why = any(needs_all_keys or change.kind != REMOVED for change in report.changes)
+    return (restore.prefix, as_message(report)) if is_why else None
+
+
+def _failed_load(error: BaseException) -> tuple[str, list[str]] | None:
+    load = load_behind(error)
+    file = keras_files.read_path(load.path) if load else None
+    if load is None or file is None:
+        return None
+    stored = keras_weights.read(file)
+    report = against_model(stored, load.model, by_name=load.by_name)
+    lines = as_message(report) if report.changes else [*misleading_name(stored, load.model)]
+    return (load.path, lines) if lines else None
 
 
 def comparison_behind(error: BaseException, include: Include, citations: Citations) -> list[str]:

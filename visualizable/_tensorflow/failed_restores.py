@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+import traceback
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence, Union
 
 import tensorflow.compat.v1 as tf
 
-from . import checkpoint_files, failed_runs, saver_keys, values
+from . import checkpoint_files, failed_runs, keras_frames, saver_keys, values
 from .saver_keys import Asked
 
 
@@ -34,6 +37,14 @@ class ObjectRestore(NamedTuple):
     needs_all_keys: bool = False
 
 
+class WeightsLoad(NamedTuple):
+    """This is a call of Keras's `load_weights` on a file of its own, rather than a checkpoint."""
+
+    path: str
+    model: Any
+    by_name: bool
+
+
 FailedRestore = Union[SaverRestore, WarmStart, ObjectRestore]
 
 
@@ -57,6 +68,24 @@ def restore_behind(error: BaseException) -> FailedRestore | None:
             prefix = _text(owner._checkpoint.save_path_string)
             return ObjectRestore(prefix, objects.root, name == "assert_consumed")
     return _initializer(getattr(error, "op", None))
+
+
+def load_behind(error: BaseException) -> WeightsLoad | None:
+    """Return the `load_weights` within which this very error was raised, or else None."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    for frame in filter(keras_frames.is_keras, frames):
+        name, local = frame.f_code.co_name, frame.f_locals
+        # Keras drops its frames from a traceback, apart from that of the wrapper which does so.
+        if name == "error_handler" and getattr(local.get("fn"), "__name__", "") == "load_weights":
+            name = "load_weights"
+            parameters = inspect.signature(local["fn"]).parameters
+            local = {**dict(zip(parameters, local["args"])), **local["kwargs"]}
+        model, path = local.get("self", local.get("model")), local.get("filepath")
+        if name == "load_weights" and keras_frames.is_layer(model):
+            by_name = local.get("by_name") or local.get("kwargs", {}).get("by_name")
+            is_path = isinstance(path, (str, os.PathLike))
+            return WeightsLoad(_text(path), model, bool(by_name)) if is_path else None
+    return None
 
 
 def _text(path: Any) -> str:
