@@ -158,6 +158,14 @@ def test_a_model_that_is_not_built_has_only_its_weights_compared(keras, tmp_path
         vz.diff(path, other)
 
 
+def test_so_has_one_that_keras_fails_to_build(keras, tmp_path):
+    net(keras).save(str(tmp_path / "model.h5"))
+    with h5py.File(str(tmp_path / "model.h5"), "r+") as file:
+        config = tf.compat.as_str(file.attrs["model_config"])
+        file.attrs["model_config"] = config.replace('"units"', '"output_dim"')  # as in Keras 1
+    assert len(vz.diff(tmp_path / "model.h5", net(keras, 5)).changes) == 2
+
+
 def test_a_load_by_name_is_paired_by_name(keras, tmp_path, ended):
     net(keras).save(str(tmp_path / "model.h5"))
     model = net(keras, between=[keras.layers.Dense(8, name="new")], use_bias=False)

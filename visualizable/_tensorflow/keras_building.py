@@ -74,10 +74,13 @@ def build(file: KerasFile) -> Any:
 
 
 def refusal_of(file: KerasFile) -> NotBuilt | None:
-    """Return why a file will not be built, or None if its configuration allows that."""
+    """Return why a file will not be built, or None if nothing speaks against that."""
     try:
         _checked(file)
+        if file.hdf5:  # Keras cannot read back every `.h5` file, not even of its own version.
+            apart(lambda: build(file._replace(hdf5=b"")))
     except NotBuilt as refusal:
+        refusal.file = file
         return refusal
     return None
 

@@ -80,6 +80,8 @@ def weight_name(layer: str, variable: str) -> str:
     *scopes, last = variable.partition(":")[0].split("/")
     if layer == TOP_LEVEL:
         return last
+    if not scopes and last.startswith(f"{layer}_"):  # Keras 1 has `dense_1_W`.
+        return f"{layer}/{last[len(layer) + 1 :]}"
     # TensorFlow 1 numbers a layer's scope if the graph has had one of that name.
     own = (at for at, scope in enumerate(scopes) if layer in (scope, re.sub(r"_\d+$", "", scope)))
     return "/".join([layer, *scopes[next(own, -1) + 1 :], last])
