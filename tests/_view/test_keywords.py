@@ -37,6 +37,14 @@ def test_an_argument_that_the_call_needs_is_passed_on(wrap):
     assert flops(wrap(loss), logits=PAIR, target=PAIR) == 4
 
 
+def test_a_tensor_is_never_an_option():
+    def fuse(rgb, depth=None):
+        return rgb + depth
+
+    assert flops(fuse, PAIR, depth=PAIR) == 2
+    assert flops(lambda **named: fuse(**named), rgb=PAIR, depth=np.ones(2, "f")) == 2
+
+
 def test_every_function_passes_on_a_target():
     arrays = dict(logits=np.zeros(2, "f"), target=np.ones(2, "f"))
     assert "Sub" in {node.op for node in vz.view(loss, **arrays).graph_def.node}

@@ -16,6 +16,7 @@ from typing import Any, Callable, TypeVar
 
 import tensorflow.compat.v1 as tf
 
+from .. import _quiet
 from .._errors import VisualizableError, VisualizableWarning
 from . import hdf5_links, keras_safety, private
 from .keras_backend import other_backend
@@ -78,9 +79,9 @@ def refusal_of(file: KerasFile) -> NotBuilt | None:
     try:
         _checked(file)
         if file.hdf5:  # Keras cannot read back every `.h5` file, not even of its own version.
-            apart(lambda: build(file._replace(hdf5=b"")))
+            with _quiet.filtered():  # The view that follows gives the warnings.
+                apart(lambda: build(file))
     except NotBuilt as refusal:
-        refusal.file = file
         return refusal
     return None
 

@@ -125,6 +125,6 @@ def _text(stored: object) -> str:
 
 
 def _type_of(array: h5py.Dataset) -> TensorType:
-    # HDF5 has no bfloat16, so Keras 3 stores raw bytes and names the dtype beside them.
-    dtype = "string" if array.dtype.kind in "OS" else array.attrs.get("dtype", array.dtype.name)
-    return TensorType(_text(dtype), tuple(map(int, array.shape)))
+    # HDF5 has no bfloat16, so Keras stores raw bytes. Keras 3 names the dtype beside them.
+    plain = "string" if array.dtype.kind in "OS" else array.dtype.name.replace("void", "bfloat")
+    return TensorType(_text(array.attrs.get("dtype", plain)), tuple(map(int, array.shape)))

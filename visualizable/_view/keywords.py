@@ -6,33 +6,39 @@ import functools
 import inspect
 from typing import Any, Container, Mapping
 
+import numpy as np
+import tensorflow.compat.v1 as tf
+
 from .._errors import VisualizableError
 from .._tensorflow import tracing, values
 
+_EXAMPLES = (np.ndarray, tf.Tensor, tf.TensorSpec)  # No option takes one of these.
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def claimed_by(
     target: Any, count: int, kwargs: Mapping[str, Any], options: Container[str], caller: str
 ) -> list[str]:
-    """List the keywords that are named like options, but that a call of `target` cannot do without.
+    """List the keywords that are named like options, but that can only be meant for `target`.
 
     `count` is the number of its positional arguments, and `caller` the name of our function.
 
     Raises:
         VisualizableError: A keyword may be meant for either, since the target has a default for it.
     """
-    shared = [name for name in kwargs if name in options]
-    unfilled = _unfilled(target, count) if shared and callable(target) else {}
-    for name in shared:
-        if name in unfilled and unfilled[name].default is not inspect.Parameter.empty:
+    shared = [name for name in kwargs if name in options and callable(target)]
+    tensors = [name for name in shared if isinstance(kwargs[name], _EXAMPLES)]
+    unfilled = _unfilled(target, count) if shared else {}
+    named = [name for name in shared if name in unfilled and name not in tensors]
+    for name in named:
+        if unfilled[name].default is not inspect.Parameter.empty:
             own = tracing.name_of(target)
             raise VisualizableError(
                 f"{name} is both an argument of {own} and an option of {caller}; write "
                 f"{caller}(view({own}, ..., {name}=...)) for the argument, or "
                 f"{caller}(view({own}, ...), {name}=...) for the option"
             )
-    return [name for name in shared if name in unfilled]
+    return tensors + named
 
 
 def _unfilled(target: Any, count: int) -> dict[str, inspect.Parameter]:
