@@ -70,6 +70,10 @@ def test_a_weight_that_is_bad_from_the_start_though_nothing_reads_that_row(value
     assert " before step 1: " in str(found)
 
 
+def test_a_constant_inf_that_reaches_a_weight_is_no_mask():
+    assert finding(in_session, lambda: tf.Variable(1.0).assign_add(-np.inf)).kind == "Inf"
+
+
 def test_an_untrained_inf_and_a_trained_mask_are_no_fault():
     def build():
         best, allowed = tf.Variable(np.inf), tf.Variable([0.0, 1.0, -np.inf])

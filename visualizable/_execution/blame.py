@@ -6,7 +6,7 @@ from typing import Any, Iterable, NamedTuple, Tuple
 
 import numpy as np
 
-from .._analysis import flow
+from .._analysis import flow, state
 from .._analysis.analysis import Analysis
 from .._analysis.control import Key
 from .._analysis.program import Op, Port
@@ -124,6 +124,11 @@ class Chains:
     def _is_mask(self, element: Element, causes: list[Element]) -> bool:
         """Say whether an element is an infinity that was meant, given that its causes are."""
         event, port, _ = element
+        written = (
+            state.variables_behind(event.op.inputs[port]) if state.changed_inputs(event.op) else []
+        )
+        if not self._trainable.isdisjoint(written):
+            return False
         if causes:
             return element.kind in ("-Inf", *(cause.kind for cause in causes))
         if event.op.type == "Const":

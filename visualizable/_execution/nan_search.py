@@ -20,7 +20,7 @@ from .._tensorflow.probes import SingleOps
 from . import leaks, loss_scaling, masks, snapshots
 from .bad_elements import as_numbers, has_bad, is_bad
 from .bad_value import BadValue as BadValue
-from .bad_value import describe
+from .bad_value_text import describe
 from .blame import Chain, Chains, End, float_inputs
 from .given import Given, LiveOps
 from .probing import Probes

@@ -45,7 +45,7 @@ class Family:
         return os.getpid() != self.main
 
     def note(self, what: str, text: str = "") -> None:
-        """Tell the main process of one of a child's "steps", "metrics" or "gaps"."""
+        """Tell the main process of something that a child did, such as one of its "steps"."""
         self._append(what, f"{text}\n")
 
     def notes(self, what: str) -> list[str]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from .._terminal import say_beside_script
-from .._watch.coverage import NO_STEP, Coverage, steps_in_words
+from .._watch.coverage import NO_STEP, NOTES, Coverage, steps_in_words
 from .children import Family, Parent
 
 if TYPE_CHECKING:
@@ -87,7 +88,8 @@ class ScriptWatch:
         self.exit_code = self.exit_code if asked is None else asked
         if self.exit_code == FOUND_NAN or self._family.is_child:
             return
-        is_stopped, has_steps = self.exit_code == 0, coverage.steps or coverage.child_steps
+        is_stopped, child_steps = self.exit_code == 0, coverage.notes["steps", ""]
+        has_steps = coverage.steps or child_steps
         if self._flags.nan:
             if self._keeper or has_steps or has_succeeded:
                 _report(coverage.verdict())
@@ -95,19 +97,14 @@ class ScriptWatch:
                 self.exit_code = NO_VERDICT
         elif self._keeper and not (has_steps or is_stopped):
             _report(NO_STEP)
-        if self._flags.profile and coverage.child_steps and not is_stopped:
+        if self._flags.profile and child_steps and not is_stopped:
             _report("a child process gives a profile only once it has run 10 steps")
 
     def _coverage(self) -> Coverage:
         """Return what this process and its children have checked."""
-        own, notes = self._keeper.coverage if self._keeper else Coverage(), self._family.notes
-        return replace(
-            own,
-            child_steps=len(notes("steps")),
-            calls=own.calls + len(notes("calls")),
-            metrics=own.metrics + len(notes("metrics")),
-            gaps=own.gaps + notes("gaps"),
-        )
+        own = self._keeper.coverage if self._keeper else Coverage()
+        told = Counter((kind, text) for kind in NOTES for text in self._family.notes(kind))
+        return replace(own, notes=own.notes + told)
 
     def _stop(self, ending: Ending) -> None:
         if self.exit_code is None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import Callable
 
 NO_STEP = (
     "no step was seen. Only sessions and tf.functions are watched, and no eager code, "
     "partial_run, remote worker or other program"
 )
+NOTES = ("steps", "calls", "metrics", "gaps")
 
 
 @dataclass
@@ -17,20 +20,34 @@ class Coverage:
     Attributes:
         steps: The number of steps, or of the runs of the call that stands in for them.
         trains: Whether the steps are real ones.
-        calls: The number of other calls that were checked, such as evaluations.
-        child_steps: The number of steps of child processes.
-        metrics: The number of bad values that were reported, and that train nothing.
-        remarks: Sentences about bad values that are no fault.
-        gaps: Sentences about training that was not checked. With any, there is no verdict.
+        notes: What the "calls" that are no steps, the "metrics" that were reported, the "gaps"
+            and the "steps" of child processes amount to. A gap is a clause about training that was
+            not checked, and with any there is no verdict.
+        remarks: Clauses about bad values that are no fault.
+        tell_parent: A child process hands each note on to this.
     """
 
     steps: int = 0
     trains: bool = False
-    calls: int = 0
-    child_steps: int = 0
-    metrics: int = 0
+    notes: Counter[tuple[str, str]] = field(default_factory=Counter)
     remarks: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
+    tell_parent: Callable[[str, str], None] | None = None
+
+    def note(self, kind: str, text: str = "") -> None:
+        """Count one thing of a kind in `NOTES`."""
+        self.notes[kind, text] += 1
+        if self.tell_parent is not None:
+            self.tell_parent(kind, text)
+
+    def remark(self, clause: str) -> None:
+        """Have the verdict mention something."""
+        if clause not in self.remarks:
+            self.remarks.append(clause)
+
+    @property
+    def gaps(self) -> list[str]:
+        """List the clauses that say which training was not checked."""
+        return [text for kind, text in self.notes if kind == "gaps"]
 
     @property
     def has_verdict(self) -> bool:
@@ -46,18 +63,19 @@ class Coverage:
             return "\n  ".join(
                 [f"there is no verdict on NaNs, as {gaps[0]}.", *_said(gaps[1:] + checked)]
             )
-        if self.metrics:
-            values = _count(self.metrics, "value")
+        if self.notes["metrics", ""]:
+            values = _count(self.notes["metrics", ""], "value")
             first = f"the model stayed finite in {seen}, unlike {values} that it does not train on"
         else:
             first = f"no NaN or Inf in {seen}. That covers what they return, and their variables"
         return "\n  ".join([f"{first}.", *_said(self.remarks)])
 
     def _seen(self) -> list[str]:
+        calls, child_steps = self.notes["calls", ""], self.notes["steps", ""]
         seen = [steps_in_words(self.steps, self.trains)] if self.steps else []
-        seen += [_count(self.calls, "other call" if seen else "call")] if self.calls else []
-        children = f"{_count(self.child_steps, 'step')} of child processes"
-        return seen + [children] if self.child_steps else seen
+        seen += [_count(calls, "other call" if seen else "call")] if calls else []
+        children = f"{_count(child_steps, 'step')} of child processes"
+        return seen + [children] if child_steps else seen
 
 
 def steps_in_words(count: int, trains: bool) -> str:

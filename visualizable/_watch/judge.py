@@ -6,25 +6,25 @@ import weakref
 from dataclasses import replace
 from typing import Any, Hashable, NamedTuple
 
-from .._execution import bad_value, stakes
+from .._execution import bad_value, bad_value_text, stakes
 from .._execution.bad_value import BadValue, noted
+from .._execution.nan_search import Finding
 from .._execution.stakes import Stake
 from .._execution.start import Start
-from .._tensorflow.executions import Execution, Signature
 from .._tensorflow.graph_names import op_of
 from .._tensorflow.step_state import Values
 from .blame import Replayer, Verdict
 from .coverage import Coverage
 from .journal import Entry, Journal
-from .spoiled import Spoiled, bad_results, pattern_of
+from .result_filter import ResultFilter
+from .spoiled import Spoiled
 from .stalls import Stall, Stalls
 from .steps import STAND_IN, StepCounter
 
-_MOST_MASKS = 8  # A result is searched for so many patterns of Inf, since each search takes long.
 _GOES_ON = "That trains nothing, so the run goes on, and it is not reported again."
 _OVERFLOWED = "some gradients overflowed, and those did not reach the weights"
+_STILL = "the weights stopped changing, and the step cannot be searched: "
 _NEVER_UPDATED = "every update was skipped, so the weights are still the first ones"
-_MASKED = "a result holds a mask's Inf in ever new places, and only the first few were searched"
 
 
 class Ending(NamedTuple):
@@ -46,37 +46,17 @@ class Judge:
     Attributes:
         ending: Why the watch has ended, once it has.
         metrics: The bad values that train nothing, and that are still to be reported.
+        results: It knows which bad results have been explained.
     """
 
     def __init__(self, counter: StepCounter, coverage: Coverage) -> None:
         self.ending: Ending | None = None
         self.metrics: list[BadValue] = []
         self._counter, self._coverage = counter, coverage
-        # Each result has its kinds that are explained, and the patterns that were a mask's.
-        self._explained: weakref.WeakKeyDictionary[Signature, dict[Hashable, set[str | int]]]
-        self._explained = weakref.WeakKeyDictionary()
+        self.results = ResultFilter(coverage)
         self._stalls: weakref.WeakKeyDictionary[Journal, Stalls] = weakref.WeakKeyDictionary()
         self._reported: set[object] = set()
         self._overflow: Ending | None = None
-
-    def suspects(self, execution: Execution) -> list[Spoiled]:
-        """List the bad results of a call that have not been explained."""
-        signature, found = execution.signature, []
-        for result in bad_results(signature.fetches, execution.results):
-            known = self._explained.setdefault(signature, {}).setdefault(result.key, set())
-            if result.kind in known:
-                continue
-            if result.kind != "NaN":
-                value = execution.results[signature.fetches.index(result.key)]
-                pattern = hash((result.kind, pattern_of(value)))
-                if pattern in known:
-                    continue
-                if sum(isinstance(each, int) for each in known) >= _MOST_MASKS:
-                    self._remark(_MASKED)
-                    continue
-                known.add(pattern)
-            found.append(result)
-        return found
 
     def check(self, journal: Journal, results: list[Spoiled], is_last: bool) -> Values:
         """Return the variables' values. If they or some `results` went bad, find out why first."""
@@ -101,7 +81,7 @@ class Judge:
         """Search a step that raised an error about a NaN, as a histogram does."""
         verdict = Replayer().judge(journal, journal.state.read())
         for finding in verdict.searched.findings[:1]:
-            self._end(verdict, finding.value)
+            self.ending = self._ending(verdict, finding.value)
 
     def _came_bad(self, journal: Journal, variable: Spoiled, replayer: Replayer) -> None:
         """Judge a variable that no watched call has spoiled: it was made, loaded or assigned so."""
@@ -110,14 +90,14 @@ class Judge:
         if variable.kind == "NaN" or (is_weight and variable.kind == "Inf"):
             number = self._counter.count * self._counter.trains
             place = journal.assigned_at.get(variable.key)
-            found = bad_value.came_bad(analysis, op, variable.kind, variable.element, place)
+            found = bad_value_text.came_bad(analysis, op, variable.kind, variable.element, place)
             found = bad_value.after(found, journal.last_number if number else 0)
             if is_weight or op in stakes.trainable_of(analysis):
                 self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
             else:
                 self._report_metric(found)
         elif is_weight:
-            self._remark("a weight has held -Inf from the start, as a mask does")
+            self._coverage.remark("a weight has held -Inf from the start, as a mask does")
 
     def _explain(
         self,
@@ -133,37 +113,41 @@ class Judge:
         entry, (findings, bad) = verdict.entry, verdict.searched
         keys = journal.state.keys_of(entry.signature)
         for finding in findings:
-            if (
-                finding.stake is not Stake.MODEL
-                and keys.get(finding.given or "") in journal.excused
-            ):
-                continue
-            is_program = finding.stake is Stake.DATA and not self._counter.trains
-            if finding.stake is Stake.MODEL or is_program:
-                self._end(verdict, finding.value, finding.given is not None)
+            if finding.stake is Stake.MODEL or keys.get(finding.given or "") not in journal.excused:
+                self._act_on(finding, journal, verdict)
+            if self.ending is not None:
                 return [], []
-            if finding.stake is Stake.GRADIENT:
-                journal.overflowing.add(entry.signature)
-                self._overflow = self._ending(verdict, finding.value)
-                self._remark(_OVERFLOWED)
-            elif finding.stake is not Stake.NOTHING:
-                self._report_metric(self._placed(entry, finding.value))
+        if not findings:  # Only a mask has no cause, and a NaN is none.
+            nans = {each.key for each in (*variables, *results) if each.kind == "NaN"}
+            nans.update([op_of(key) for key in nans if isinstance(key, str)])
+            bad = {name for name in bad if keys.get(name, name) not in nans}
         excused = {keys[name] for name in bad if name in keys} - journal.excused
-        is_mask = not any(finding.stake is not Stake.NOTHING for finding in findings)
+        is_mask = all(finding.stake is Stake.NOTHING for finding in findings)
         journal.excused |= excused
         masks.update(excused if is_mask else ())
-        open_variables = [variable for variable in variables if variable.key not in excused]
-        open_results = results
+        variables = [variable for variable in variables if variable.key not in excused]
         if entry is journal.entries[-1]:
-            open_results = [result for result in results if op_of(str(result.key)) not in bad]
-            for result in results:
-                if result not in open_results and (result.kind == "NaN" or not is_mask):
-                    self._explained[entry.signature][result.key].add(result.kind)
+            found = [result for result in results if op_of(str(result.key)) in bad]
+            results = [result for result in results if result not in found]
+            self.results.pass_on(
+                entry.signature, [at for at in found if at.kind == "NaN" or not is_mask]
+            )
         if excused:
-            return open_variables, open_results
-        if open_variables or open_results:
-            self._unexplained(journal, verdict, open_variables, open_results, replayer)
+            return variables, results
+        if variables or results:
+            self._unexplained(journal, verdict, variables, results, replayer)
         return [], []
+
+    def _act_on(self, finding: Finding, journal: Journal, verdict: Verdict) -> None:
+        stake, ending = finding.stake, self._ending(verdict, finding.value)
+        if stake is Stake.MODEL or (stake is Stake.DATA and not self._counter.trains):
+            self.ending = ending if finding.given is None else self._first_cause(ending)
+        elif stake is Stake.GRADIENT:
+            journal.overflowing.add(verdict.entry.signature)
+            self._overflow = ending
+            self._coverage.remark(_OVERFLOWED)
+        elif stake is not Stake.NOTHING:
+            self._report_metric(self._placed(verdict.entry, finding.value))
 
     def _unexplained(
         self,
@@ -182,7 +166,7 @@ class Judge:
         last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]
         steps = range(min(numbers), max(numbers) + 1)
         why = journal.why_inexact(verdict.entry) or verdict.why_not or "a copy gives other values"
-        found = bad_value.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
+        found = bad_value_text.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
         bad = [str(result.key) for result in last.bad_results]
         is_finite = stakes.is_loss_finite(replayer.analysis(last.graph), bad)
         if is_finite is None and not results:
@@ -190,23 +174,21 @@ class Judge:
         # Without a replay, an Inf in a result cannot be told from a mask.
         may_be_mask = is_finite is None and not variables and spoiled.kind == "-Inf"
         if weights or not (is_finite or may_be_mask):
-            self._end(verdict._replace(entry=last) if last.call else verdict, found)
+            self.ending = self._ending(
+                verdict._replace(entry=last) if last.call else verdict, found
+            )
             return
         self._report_metric(self._placed(last, found))
         journal.excused.update(variable.key for variable in variables)
-        for result in results:
-            self._explained[last.signature][result.key].add(result.kind)
+        self.results.pass_on(last.signature, results)
 
     def _weigh(self, stall: Stall) -> None:
         if stall.found is not None and stall.entry is not None:
             self.ending = Ending(stall.entry.graph, stall.entry.number, stall.start, stall.found)
         elif stall.why_not is not None:
-            cause = (
-                f"the weights stopped changing, and the step cannot be searched: {stall.why_not}"
-            )
-            self._coverage.gaps.append(cause.rstrip("."))
+            self._coverage.note("gaps", _STILL + stall.why_not.rstrip("."))
         elif stall.never_updated:
-            self._remark(_NEVER_UPDATED)
+            self._coverage.remark(_NEVER_UPDATED)
 
     def _placed(self, entry: Entry, found: BadValue) -> BadValue:
         """Return a finding that says in which step or call it happened."""
@@ -219,10 +201,6 @@ class Judge:
         entry = verdict.entry
         return Ending(entry.graph, max(entry.number, 1), verdict.start, self._placed(entry, found))
 
-    def _end(self, verdict: Verdict, found: BadValue, is_given: bool = False) -> None:
-        ending = self._ending(verdict, found)
-        self.ending = self._first_cause(ending) if is_given else ending
-
     def _first_cause(self, ending: Ending) -> Ending:
         """Return the overflow just before a step that was given bad values, if there was one."""
         overflow = self._overflow
@@ -233,9 +211,5 @@ class Judge:
         key = (origin.file, origin.line) if origin else found.name
         if key not in self._reported:
             self._reported.add(key)
-            self._coverage.metrics += 1
+            self._coverage.note("metrics")
             self.metrics.append(noted(found, _GOES_ON))
-
-    def _remark(self, remark: str) -> None:
-        if remark not in self._coverage.remarks:
-            self._coverage.remarks.append(remark)

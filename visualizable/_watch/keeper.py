@@ -11,7 +11,8 @@ import time
 from typing import Any, Callable, Iterator, Sequence
 
 from .._errors import own_fault
-from .._execution.bad_value import BadValue, cited
+from .._execution.bad_value import BadValue
+from .._execution.bad_value_text import cited
 from .._naming.faults import Warner
 from .._tensorflow import executions, frames, runtime_errors
 from .._tensorflow.eager_training import EagerTraining
@@ -39,7 +40,7 @@ class StepKeeper(Listener):
 
     Attributes:
         main_process: The id of the process that will call `finish`. Any other is a child.
-        tell_parent: A child calls this with "steps", "calls", "metrics" or "gaps", and any text.
+        tell_parent: A child calls this with each note of its coverage.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class StepKeeper(Listener):
     def _start_afresh(self) -> None:
         """Count and keep only this process's steps. A fork cannot use its parent's sessions."""
         self._process = os.getpid()
-        self.counter, self._coverage = StepCounter(), Coverage()
+        self.counter, self._coverage = StepCounter(), Coverage(tell_parent=self._tell)
         self._judge = Judge(self.counter, self._coverage)
         self._eager_state = EagerState()
         self._eager = Journal(self._eager_state, None)
@@ -72,6 +73,10 @@ class StepKeeper(Listener):
             _INHERITED.append((self._eager, self._sessions, self._judge))
             self._start_afresh()
 
+    def _tell(self, kind: str, text: str) -> None:
+        if self._process != self.main_process:
+            self.tell_parent(kind, text)
+
     @property
     def ending(self) -> Ending | None:
         """Return why the watch has ended, once it has."""
@@ -80,6 +85,7 @@ class StepKeeper(Listener):
     @property
     def coverage(self) -> Coverage:
         """Return what has been checked."""
+        self._notice_fork()
         self._coverage.steps, self._coverage.trains = self.counter.count, self.counter.trains
         return self._coverage
 
@@ -122,7 +128,7 @@ class StepKeeper(Listener):
         execution.wants_drawn = True
         run()
         with self._guarded():
-            suspects = self._judge.suspects(execution)
+            suspects = self._judge.results.suspects(execution)
             # Eager code may go on to train a function's variables, so the last check covers them.
             if suspects or execution.session is None:
                 self._cover(journal, execution)
@@ -133,10 +139,10 @@ class StepKeeper(Listener):
                 journal.complete(journal.add(number, call_in_words(), execution), execution, 0)
                 self._checked(journal, suspects)
             if any(map(has_floats, execution.results)):
-                self._count("calls")
+                self.coverage.note("calls")
 
     def unseen_training(self, how: str) -> None:
-        self._add_gap(f"the program trains {how}, which is not watched")
+        self.coverage.note("gaps", f"the program trains {how}, which is not watched")
 
     def closing(self, session: Any) -> None:
         self._notice_fork()
@@ -175,12 +181,11 @@ class StepKeeper(Listener):
                 yield
             except Exception as error:
                 self._has_failed = True
-                self._add_gap("the checks have failed")
+                self.coverage.note("gaps", "the checks have failed")
                 self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
             metrics, self._judge.metrics = self._judge.metrics, []
         executions.THREAD.checking += time.perf_counter() - started
         for found in metrics:
-            self._count("metrics")
             self._on_metric(found)
         if self.ending is not None and not had_ended:
             self._stop(self.ending)
@@ -218,14 +223,16 @@ class StepKeeper(Listener):
             is_last = not (is_child or precedes_training(execution.signature))
         if entry is not None:
             journal.complete(entry, execution, took)
-            suspects = self._judge.suspects(execution) if self._checks and entry.bad_results else []
+            suspects = (
+                self._judge.results.suspects(execution)
+                if self._checks and entry.bad_results
+                else []
+            )
             # A child may be ended at any moment, as a pool's workers are, so any step is its last.
             if suspects or (self._checks and (is_child or is_last)):
                 self._checked(journal, suspects, is_last)
-        if execution.signature.effects.trains:
-            self._count("steps")
-        elif is_child or (entry and entry.call):
-            self._count("calls")
+        if is_child or (entry and entry.call):
+            self.coverage.note("steps" if execution.signature.effects.trains else "calls")
         if self.ending is None and is_last:
             start = entry and journal.start_of(entry, journal.before or {})
             self._judge.ending = Ending(execution.signature.graph, self.counter.count, start, None)
@@ -261,17 +268,5 @@ class StepKeeper(Listener):
             return self._judge.check(journal, list(results), is_last)
         return journal.state.read()
 
-    def _count(self, what: str) -> None:
-        if self._process != self.main_process:
-            self.tell_parent(what, "")
-        self._coverage.calls += what == "calls"
-
     def _trained_eagerly(self, place: tuple[str, int] | None) -> None:
         self.unseen_training(f"in eager code, at {cited(*place)}" if place else "in eager code")
-
-    def _add_gap(self, gap: str) -> None:
-        self._notice_fork()
-        if gap not in self._coverage.gaps:
-            self._coverage.gaps.append(gap)
-            if self._process != self.main_process:
-                self.tell_parent("gaps", gap)

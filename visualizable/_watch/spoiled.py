@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from typing import Any, Hashable, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -26,11 +25,6 @@ def bad_results(names: Sequence[str], results: Sequence[Any]) -> Iterator[Spoile
         array = None if step_state.is_resource(value) else step_state.as_array(value)
         if ":" in name and bad_elements.has_bad(array):
             yield _worst(name, bad_elements.as_numbers(array))
-
-
-def pattern_of(value: Any) -> int:
-    """Return a checksum of which elements of a result are not finite."""
-    return zlib.crc32(np.packbits(bad_elements.is_bad(step_state.as_array(value))).tobytes())
 
 
 def newly_bad(before: Values, after: Values) -> Iterator[Spoiled]:
