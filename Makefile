@@ -50,6 +50,7 @@ benchmark: $(VENV)/.tests browser
 	$(BIN)/python benchmarks/restoring.py
 	$(BIN)/python benchmarks/names.py
 	$(BIN)/python benchmarks/keras_names.py
+	$(BIN)/python benchmarks/open_batch.py
 	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/explorer.py
 	$(BIN)/python benchmarks/values.py

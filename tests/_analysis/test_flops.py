@@ -179,6 +179,9 @@ BY_HAND = [
     ("Cumsum Cumprod", lambda op: op(x=of(4, 5), axis=0), 20),
     ("SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd", lambda op: op(data=of(4, 5), segment_ids=ids(4)), 20),
     ("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd", lambda op: op(data=of(4, 5), segment_ids=ids(4), num_segments=2), 20),
+    ("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", lambda op: op(data=of(4, 5), indices=ids(7), segment_ids=ids(7), num_segments=2), 7 * 5),
+    ("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", lambda op: op(grad=of(4, 5), indices=ids(7), segment_ids=ids(7), output_dim0=9), 7 * 5),
+    ("SparseSegmentSumGradV2 SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2", lambda op: op(grad=of(4, 5), indices=ids(7), segment_ids=ids(7), dense_output_dim0=9), 7 * 5),
     ("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", lambda op: op(data=of(4, 5), indices=ids(7), segment_ids=ids(7)), 7 * 5),
     ("InTopK InTopKV2", lambda op: op(predictions=of(4, 5), targets=ids(4), k=2), 20),
     ("Softmax LogSoftmax", lambda op: op(logits=of(4, 5)), 20 * 5),
@@ -194,11 +197,13 @@ BY_HAND = [
     ("ResizeBilinear", lambda op: op(images=small(), size=[6, 6]), 216 * 3 * 3),  # three lerps
     ("ResizeBilinearGrad", lambda op: op(grads=image(), original_image=small()), 216 * (6 + 4)),
     ("ResizeNearestNeighborGrad", lambda op: op(grads=image(), size=[3, 3]), 216),
-    ("TensorScatterAdd TensorScatterSub", lambda op: op(tensor=of(4, 5), indices=[[0]], updates=of(1, 5)), 5),
+    ("TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", lambda op: op(tensor=of(4, 5), indices=[[0]], updates=of(1, 5)), 5),
     ("AssignAdd AssignSub", lambda op: written(op.__name__, ref=None, value=of(4, 5)), 20),
     ("AssignAddVariableOp AssignSubVariableOp", lambda op: written(op.__name__, resource=None, value=of(4, 5)), 20),
-    ("ScatterAdd ScatterSub", lambda op: written(op.__name__, ref=None, indices=ids(2), updates=of(2, 5)), 10),
-    ("ResourceScatterAdd ResourceScatterSub", lambda op: written(op.__name__, resource=None, indices=ids(2), updates=of(2, 5)), 10),
+    ("ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax", lambda op: written(op.__name__, ref=None, indices=ids(2), updates=of(2, 5)), 10),
+    ("ScatterNdNonAliasingAdd", lambda op: op(input=of(4, 5), indices=[[0]], updates=of(1, 5)), 5),
+    ("ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdMin ResourceScatterNdMax", lambda op: written(op.__name__, ref=None, indices=[[0]], updates=of(1, 5)), 5),
+    ("ResourceScatterAdd ResourceScatterSub ResourceScatterMul ResourceScatterDiv ResourceScatterMin ResourceScatterMax", lambda op: written(op.__name__, resource=None, indices=ids(2), updates=of(2, 5)), 10),
     ("ApplyGradientDescent ResourceApplyGradientDescent", lambda op: written(op.__name__, var=None, alpha=0.1, delta=of(4, 5)), 20 * 2),
     ("ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum", lambda op: written(op.__name__, var=None, accum=None, lr=0.1, grad=of(4, 5), momentum=0.9), 20 * 4),
     ("ApplyAdagrad ResourceApplyAdagrad", lambda op: written(op.__name__, var=None, accum=None, lr=0.1, grad=of(4, 5)), 20 * (2 + 4)),
@@ -225,7 +230,8 @@ def test_counts_worked_out_by_hand(graph, kind, build, expected):
 @pytest.mark.slow
 def test_every_other_formula_is_one_for_each_element(graph):
     tested = {kind for kinds, *_ in BY_HAND for kind in kinds.split()}
-    others = [k for k in FORMULAS if k not in tested and not re.search("MatMul|Conv|Einsum", k)]
+    elsewhere = re.compile("MatMul|Conv|Einsum|Apply|LSTM|GRU|RNN|FFT")
+    others = [kind for kind in FORMULAS if kind not in tested and not elsewhere.search(kind)]
     for kind in filter(nodes.definition, others):
         dtype = tf.complex64 if kind in ("Angle", "ComplexAbs") else tf.float32
         operands = {one.name: of(4, 5, dtype=dtype) for one in nodes.definition(kind).input_arg}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._view.contents import Contents
 from .._view.facts import Frame
 from .._view.view import View, contents_of
-from . import backward, flops, flow, outputs, placement, shapes
+from . import backward, flow, one_example, outputs, placement, shapes
 from .control import Control
 from .flops import Counted
 from .layers import Layer, find_layers
@@ -81,14 +81,17 @@ class Analysis:
     def flops(self) -> Counted:
         """Count what the results cost. These are the FLOPs of the table and of the page."""
         wanted = self.needed.union(*self.other_signatures.values())
-        counted = flops.count(self.control, [op for op in self.program.ops if op in wanted])
+        counted = self._count([op for op in self.program.ops if op in wanted])
         return counted._replace(doubts=outputs.doubts(self))
 
     @cached_property
     def spare_flops(self) -> Counted:
         """Count what the results do not need, such as the gradients beside a model."""
         counted = self.needed.union(self.roles.upkeep, *self.other_signatures.values())
-        return flops.count(self.control, [op for op in self.program.ops if op not in counted])
+        return self._count([op for op in self.program.ops if op not in counted])
+
+    def _count(self, ops: list[Op]) -> Counted:
+        return one_example.count(self.program, self.contents.graph_def, self.control, ops)
 
     @cached_property
     def backward_flops(self) -> Counted:

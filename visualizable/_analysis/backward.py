@@ -10,7 +10,7 @@ from .._naming.gradient_paths import forward_name
 from .._tensorflow import gradients, nodes
 from .._tensorflow.nodes import CALLS
 from .._view.building import facts_as_named
-from . import flops, flow, inlining
+from . import flow, inlining, one_example
 from .control import Control
 from .flops import Cost, Counted, add_costs
 from .program import Op, Port, Program
@@ -61,11 +61,13 @@ def _count(analysis: Analysis, results: list[Port], sources: list[Op], feeding: 
         found = gradients.differentiate(graph, tensors, with_respect_to)
     except Exception as error:  # A gradient function may raise anything.
         raise _NoGradient(error) from error
-    whole = Program(*facts_as_named(graph, found))
+    graph_def, facts = facts_as_named(graph, found)
+    whole = Program(graph_def, facts)
     forward = {path(op): op for op in analysis.program.ops}
     names = {name for spelled in forward for name in spelled}
     backward = [op for op in flow.feeding(whole.results) if gradients.SCOPE in op.top().name]
-    counted = flops.count(Control(whole), sorted(backward, key=lambda op: op.position))
+    backward.sort(key=lambda op: op.position)
+    counted = one_example.count(whole, graph_def, Control(whole), backward)
     costs: dict[Op, Cost] = {}
     for op, cost in counted.costs.items():
         charged = _forward_op(op, forward, names) or results[0][0]

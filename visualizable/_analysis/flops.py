@@ -6,7 +6,8 @@ from collections import Counter
 from typing import Iterable, Mapping, NamedTuple
 
 from .control import Control, Region
-from .formulas import FORMULAS, Operands, UnknownRank, is_free
+from .formulas import FORMULAS, is_free
+from .operands import Operands, UnknownRank
 from .program import Op
 
 UNKNOWN_SIZE = "an unknown size, counted as 1"

@@ -3,64 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Iterable, Sequence
 
 from .._tensorflow import nodes
+from . import fused_formulas
 from .flow import is_float
+from .operands import Formula, Operands
 from .program import LOOP_VARIABLE, Op
-
-
-class UnknownRank(Exception):
-    """A formula needs a shape of which not even the rank is known."""
-
-
-class Operands:
-    """This gives a formula an op's shapes. An unknown size reads as 1, and is remembered."""
-
-    def __init__(self, op: Op) -> None:
-        self.op = op
-        self.has_unknown_size = False
-
-    def input(self, position: int, rank: int | None = None) -> Sequence[int | None]:
-        """Return the shape of an input. One that is unknown has at least the `rank` of the op."""
-        source, port = self.op.inputs[position]
-        shape = source.output(port).shape
-        return (None,) * rank if shape is None and rank else _ranked(shape)
-
-    def output(self) -> Sequence[int | None]:
-        """Return the shape of the first output."""
-        return _ranked(self.op.output(0).shape)
-
-    def product(self, sizes: Iterable[int | None]) -> int:
-        """Multiply sizes, taking an unknown one as 1."""
-        sizes = list(sizes)
-        self.has_unknown_size |= None in sizes
-        return nodes.element_count(sizes)
-
-    def read(self, position: int = 0) -> int:
-        """Count the elements of an input."""
-        return self.product(self.input(position))
-
-    def written(self) -> int:
-        """Count the elements of the first output."""
-        return self.product(self.output())
-
-    def elements(self, position: int | None) -> int:
-        """Count the elements of an input, or of the first output if `position` is None."""
-        return self.written() if position is None else self.read(position)
-
-    def attribute(self, name: str) -> Any:
-        """Return one of the op's attributes, or its default."""
-        return nodes.attribute(self.op.proto, name)
-
-
-def _ranked(shape: Sequence[int | None] | None) -> Sequence[int | None]:
-    if shape is None:
-        raise UnknownRank
-    return shape
-
-
-Formula = Callable[[Operands], int]
 
 
 def _matmul(operands: Operands) -> int:
@@ -138,7 +86,10 @@ def _each(cost: int, position: int | None = None) -> Formula:
 
 def _reduction(operands: Operands) -> int:
     """Charge one operation for each element that a reduction does away with."""
-    return max(operands.read() - operands.written(), 0)
+    read, written = operands.read(), operands.written()
+    if operands.output().count(None) > operands.input(0).count(None):
+        return 0  # Its axes are unknown, and it may have none.
+    return max(read - written, 0)
 
 
 def _channels(operands: Operands) -> int:
@@ -160,6 +111,15 @@ _ELEMENTWISE = """
     Round Rsqrt Selu SeluGrad Sigmoid Sign Sin Sinh Softplus SoftplusGrad Softsign SoftsignGrad Sqrt
     Square Sub Tan Tanh TruncateDiv TruncateMod Xdivy Xlog1py Xlogy Zeta Cumsum Cumprod
 """
+_SCATTERS = [
+    "ScatterNdNonAliasingAdd ScatterMul ScatterDiv ResourceScatterMul ResourceScatterDiv",
+    *(
+        f"{target}{operation}"
+        for target in "Scatter ScatterNd ResourceScatter ResourceScatterNd TensorScatter".split()
+        for operation in ("Add", "Sub", "Min", "Max")
+    ),
+]
+_SPARSE_SEGMENTS = "SparseSegmentSum{0} SparseSegmentMean{0} SparseSegmentSqrtN{0} "
 _BY_TYPES: dict[str, Formula] = {
     "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3": _matmul,
     "QuantizedMatMul": _matmul,
@@ -186,9 +146,9 @@ _BY_TYPES: dict[str, Formula] = {
     "Mean SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd": _each(1, 0),
     "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd": _each(1, 0),
     "InTopK InTopKV2": _each(1, 0),
-    "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN": lambda operands: (
-        operands.read(1) * operands.product(operands.input(0)[1:])
-    ),
+    "".join(
+        map(_SPARSE_SEGMENTS.format, ["", "WithNumSegments", "Grad", "GradV2"])
+    ): lambda operands: operands.read(1) * operands.product(operands.input(0)[1:]),
     "L2Loss EuclideanNorm": _each(2, 0),
     "Softmax LogSoftmax": _each(5, 0),
     "SparseSoftmaxCrossEntropyWithLogits": _each(6, 0),
@@ -202,13 +162,8 @@ _BY_TYPES: dict[str, Formula] = {
     "ResizeBilinearGrad": _each(10, 0),
     "ResizeNearestNeighborGrad": _each(1, 0),
     "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp": _each(1, 1),
-    "ScatterAdd ScatterSub ResourceScatterAdd ResourceScatterSub": _each(1, 2),
-    "TensorScatterAdd TensorScatterSub": _each(1, 2),
-    "ApplyGradientDescent ResourceApplyGradientDescent": _each(2, 2),
-    "ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum": _each(4, 3),
-    "ApplyAdagrad ResourceApplyAdagrad": _each(6, 3),
-    "ApplyRMSProp ResourceApplyRMSProp": _each(11, 7),
-    "ApplyAdam ResourceApplyAdam": _each(12, 9),
+    " ".join(_SCATTERS): _each(1, 2),
+    **fused_formulas.BY_TYPES,
 }
 FORMULAS: dict[str, Formula] = {
     kind: formula for kinds, formula in _BY_TYPES.items() for kind in kinds.split()
@@ -228,11 +183,12 @@ _FREE = re.compile(
         Placeholder.* PreventGradient Print(V2)? Queue.* (Stateless|Stateful)?Random.* Range Rank
         (Stateless|Stateful)?TruncatedNormal(V2)? StatefulUniform StatefulStandardNormal(V2)?
         ReadVariableOp Real Reshape ResizeNearestNeighbor ResourceGather(Nd)? Restore.* Roll Save.*
-        Reverse(Sequence|V2)? ScatterNd ScatterUpdate ResourceScatterUpdate Select(V2)? Shape ShapeN
+        Reverse(Sequence|V2)? ScatterNd (Resource)?Scatter(Nd)?Update Select(V2)? Shape ShapeN
         Size Slice Snapshot SpaceTo(Batch(ND)?|Depth) SparseToDense Split SplitV Squeeze Stack.*
         StopGradient StridedSlice(Grad)? .*Summary.* Tensor(Array|List).* TensorScatterUpdate Tile
         Transpose Unpack Variable(V2)? IsVariableInitialized Where ZerosLike Decode.*
         Dequantize QuantizeV2 Requantize RequantizationRange _Arg _Retval
+        CudnnRNN(CanonicalToParams|ParamsToCanonical)(V2)?
         """.split()
         + [LOOP_VARIABLE]
     )

@@ -7,13 +7,14 @@ function into the next. An op that cannot be made keeps the shapes that it state
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, Mapping
 
 from .._errors import VisualizableError
 from .._tensorflow import nodes, structures
 from .._tensorflow.nodes import CALLS
 from .._tensorflow.shape_graph import ShapeGraph, fits, shape_of
 from .._view.facts import Output, Shape
+from . import flow
 from .program import Op, Port, Program
 from .running_order import handed_on, in_running_order, is_in_branch, next_values, varies
 from .tensor_lists import TensorLists
@@ -38,17 +39,37 @@ def infer_with_misfits(program: Program, graph_def: Any) -> list[Op]:
     return found.misfits()
 
 
-def _last_pass(program: Program, graph_def: Any) -> _Pass:
-    order = in_running_order(program.ops)
+def narrow(program: Program, graph_def: Any, inputs: Mapping[Port, Shape], ops: list[Op]) -> bool:
+    """Fill in the sizes of some ops that follow from narrower `inputs`, and say whether those fit.
+
+    A size that is known already stays as it is.
+    """
+    found = _last_pass(program, graph_def, ops, inputs)
+    found.apply()
+    return not found.contradicts and not found.misfits()
+
+
+def _last_pass(
+    program: Program,
+    graph_def: Any,
+    ops: list[Op] | None = None,
+    narrowed: Mapping[Port, Shape] | None = None,
+) -> _Pass:
+    order = in_running_order(program.ops if ops is None else _with_loop_bodies(ops))
     widened: dict[Op, Shape] = {}
     # A loop's variable is first taken to keep its shape. If it does not, all is worked out again.
     for passes_left in reversed(range(_MOST_PASSES)):
-        found = _Pass(program, graph_def, order, widened)
+        found = _Pass(program, graph_def, order, widened, narrowed or {})
         changing = found.changing_variables()
         if not changing:
             break
         widened.update(changing if passes_left > 1 else dict.fromkeys(filter(next_values, order)))
     return found
+
+
+def _with_loop_bodies(ops: list[Op]) -> list[Op]:
+    """List some ops and all that they are computed from, in any turn of a loop."""
+    return sorted(flow.reach(ops, flow.producers), key=lambda op: op.position)
 
 
 def _can_learn(program: Program, graph_def: Any) -> bool:
@@ -74,7 +95,16 @@ def _is_whole(shape: Shape) -> bool:
 class _Pass:
     """This goes through the ops once. `widened` has the shapes of loop variables that change."""
 
-    def __init__(self, program: Program, graph_def: Any, order: list[Op], widened: dict[Op, Shape]):
+    def __init__(
+        self,
+        program: Program,
+        graph_def: Any,
+        order: list[Op],
+        widened: dict[Op, Shape],
+        narrowed: Mapping[Port, Shape],
+    ) -> None:
+        self.contradicts = False  # The `narrowed` inputs gave an op another size than it has.
+        self._order, self._narrowed = order, narrowed
         self.shapes: dict[Port, Shape] = {}
         self._program, self._graph_def, self._widened = program, graph_def, widened
         self._graph = ShapeGraph()
@@ -91,7 +121,7 @@ class _Pass:
 
     def apply(self) -> None:
         """Give each op the shapes that this pass has found."""
-        for op in self._program.ops:
+        for op in self._order:
             op.outputs = [Output(old.dtype, self.shapes[op, i]) for i, old in enumerate(op.outputs)]
 
     def misfits(self) -> list[Op]:
@@ -154,9 +184,12 @@ class _Pass:
                 takes, given = (structures.spell("", sizes) for sizes in (shape, self._chosen[at]))
                 raise VisualizableError(f"the input {op.name} is {takes}, and cannot be {given}")
             tensor, shape = None, nodes.merged(shape, self._chosen[at])
-        stated = op.output(at[1]).shape
+        stated = self._narrowed.get(at, op.output(at[1]).shape)
         if not nodes.are_compatible(shape, stated):
-            self._stale.add(op)
+            if self._narrowed:
+                self.contradicts, tensor, shape = True, None, stated
+            else:
+                self._stale.add(op)
         if op not in self._stale:
             shape = nodes.merged(shape, stated)
         if (
@@ -170,7 +203,7 @@ class _Pass:
     def changing_variables(self) -> dict[Op, Shape]:
         """Return a wider shape for each loop variable whose next value does not fit its own."""
         changing = {}
-        for op in self._program.ops:
+        for op in self._order:
             for following in next_values(op):
                 shape = self.shapes.get((op, 0))
                 wider = nodes.common(shape, self.shapes.get(following))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterable, Iterator
 
 from .._analysis.analysis import Analysis
+from .._analysis.one_example import OPEN_BATCH
 from .._tensorflow import structures
 from .rows import UNKNOWN_WEIGHTS, Row
 
@@ -54,7 +55,9 @@ def _about_signatures(analysis: Analysis) -> Iterator[str]:
 
 def _about_flops(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> Iterator[str]:
     for why in root.unknown:
-        if why != UNKNOWN_WEIGHTS:
+        if why == OPEN_BATCH:
+            yield "The batch has an unknown size, so the FLOPs are those of one example."
+        elif why != UNKNOWN_WEIGHTS:
             yield f"FLOPs leave out what is unknown: some ops have {why}."
     if flops and not analysis.roles.gradients.isdisjoint(analysis.needed):
         yield "This computes gradients, as a training step does: its FLOPs include all that work."
