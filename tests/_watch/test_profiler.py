@@ -157,8 +157,9 @@ def test_a_function_behind_a_dataset(takes_inside):
         profile
     )
     assert "PyFunc" not in {step.type for step in profile.steps}
-    assert profile.memory_by_line[line_of(network, "relu")] >= HIDDEN_BYTES
-    assert "inferred from shapes" in str(profile)
+    assert (profile.peak_bytes, profile.memory_by_line) == (None, {})
+    assert {step.bytes for step in profile.steps} == {None}
+    assert "Peak memory: unknown" in str(profile) and "Memory by line" not in str(profile)
 
 
 @needs_tf2
@@ -199,7 +200,7 @@ def test_keras_fit(keras):  # noqa: F811
 
     profile, _ = profiled(fit)
     assert profile.is_warm and 0 < profile.input_wait < profile.time
-    assert profile.peak_bytes >= HIDDEN_BYTES
+    assert profile.peak_bytes is None if TF2 else profile.peak_bytes >= HIDDEN_BYTES
     if keras.__name__ == "tf_keras" and tf.__version__.startswith("2.15."):
         pytest.xfail("a view gives all the layers of this Keras the line of `fit`")
     assert profile.time_by_line[line_of(test_keras_fit, "Dense(512, " + "act")] > 0

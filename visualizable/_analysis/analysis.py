@@ -17,6 +17,7 @@ from .program import Op, Program
 from .repeats import Run, find_repeats
 from .roles import Roles, label_ops
 from .scope_tree import ScopeTree
+from .updates import Updated, find_updated
 from .weights import find_weights
 
 if TYPE_CHECKING:
@@ -71,6 +72,11 @@ class Analysis:
     def variables(self) -> list[placement.PlacedVariable]:
         """List each variable once, with its kind and its place in the tree."""
         return placement.place_variables(self)
+
+    @cached_property
+    def updated(self) -> dict[Op, Updated]:
+        """Tell which weight each op of an optimizer works on, if it is only one."""
+        return find_updated(self)
 
     @cached_property
     def labels(self) -> dict[Op, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from dataclasses import replace
 
 from .._analysis.analysis import Analysis
 from .._analysis.program import Program
@@ -29,10 +30,12 @@ def observed_times(program: Program) -> Times | None:
 
 def steps_of(times: Times, program: Program) -> list[Step]:
     """Return the nodes of a profile as steps, in the view's names."""
-    return [
+    steps = [
         Step(node.type, tuple(program.ops[source].name for source in node.sources), *node[2:])
         for node in times.nodes
     ]
+    is_measured = any(step.bytes for step in steps)  # A function's profile has no bytes.
+    return steps if is_measured else [replace(step, bytes=None) for step in steps]
 
 
 def holding_lines(times: Times, analysis: Analysis) -> list[Total]:

@@ -22,7 +22,7 @@ class Step:
     type: str
     sources: tuple[str, ...]
     time: float  # This is in seconds.
-    bytes: int  # This counts its outputs and its scratch space.
+    bytes: int | None  # This counts its outputs and its scratch space, if they were measured.
     name: str
     calls: int
 
@@ -65,17 +65,22 @@ def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
 
 
 def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Total]]:
-    """Return the totals by line and by function, slowest first. A function includes its callees."""
+    """Return the totals by line and by function, slowest first. A function includes its callees.
+
+    A gradient goes with its forward op, and a weight's update with the op that applies the weight.
+    """
     seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
     slowest: dict[tuple[str, str, str], Op] = {}
     names = {frame: analysis.facts.qualified_name(frame) for frame in analysis.facts.frames}
     for op in sorted(times, key=times.__getitem__):
-        stack = analysis.stack_of(op)
+        user = analysis.updated[op].user if op in analysis.updated else op
+        shown = user if analysis.stack_of(user) else op
+        stack = analysis.stack_of(shown)
         lines = {(frame.file, place(frame), code_on_one_line(frame.code)) for frame in stack[-1:]}
         functions = {(frame.file, names[frame], os.path.basename(frame.file)) for frame in stack}
         for counter, keys in zip(seconds, (lines, functions)):
             counter.update(dict.fromkeys(sorted(keys), times[op]))
-            slowest.update(dict.fromkeys(keys, op))
+            slowest.update(dict.fromkeys(keys, shown))
     return [
         [Total(key[1], key[2], total, slowest[key]) for key, total in counter.most_common()]
         for counter in seconds

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from .._analysis.analysis import Analysis
 from .._execution import observed_ops, totals
@@ -22,13 +22,23 @@ def pack_times(analysis: Analysis, steps: Sequence[Step], watched: Times | None)
             {**vars(step), "sources": [program.by_name[name].position for name in step.sources]}
             for step in steps
         ],
-        "times": {op.position: seconds for op, seconds in times.items()},
+        "times": _with_weights(analysis, {op.position: took for op, took in times.items()}),
         "lines": lines,
         "functions": functions,
-        "held": watched.held if watched else {},
+        "held": _with_weights(analysis, watched.held if watched else {}),
         "holders": _pack_totals(observed_ops.holding_lines(watched, analysis)) if watched else [],
         "watched": list(watched.notes) if watched else [],
     }
+
+
+def _with_weights(analysis: Analysis, amounts: Mapping[int, float]) -> dict[int, float]:
+    """Move the amounts of each weight's update to that weight, which is drawn in its layer."""
+    moved: dict[int, float] = {}
+    for position, amount in amounts.items():
+        updated = analysis.updated.get(analysis.program.ops[position])
+        holder = updated.weight.position if updated else position
+        moved[holder] = moved.get(holder, 0) + amount
+    return moved
 
 
 def _pack_totals(found: Sequence[Total]) -> list[dict[str, Any]]:

@@ -112,7 +112,8 @@ class _Writer:
         for step in shown:
             kind = step.type + f" x{step.calls}" * (step.calls > 1)
             names = self._named(step.sources) or step.name
-            yield f"  {duration(step.time):>10} {step.bytes:>13,} B  {kind}: {names}"
+            size = "" if step.bytes is None else f" {step.bytes:>13,} B"
+            yield f"  {duration(step.time):>10}{size}  {kind}: {names}"
         times = totals.by_op(self._program, steps)
         lineless = [time for op, time in times.items() if not self._analysis.stack_of(op)]
         unknown = [totals.total_line("unknown", "(ops with no source line)", sum(lineless), whole)]

@@ -1,4 +1,4 @@
-"""This module carries the user's device settings over to the worker, which is another process."""
+"""The user's devices: their settings for the worker, which is another process, and their queues."""
 
 from __future__ import annotations
 
@@ -60,3 +60,15 @@ def within_environment(config: Any) -> Any:
     """Return a configuration for a process whose `environment` has already chosen its GPUs."""
     config.gpu_options.ClearField("visible_device_list")
     return config
+
+
+def wait() -> None:
+    """Return once the eager work that has been started is done, as a session's run does itself.
+
+    A GPU and an asynchronous executor both keep the order of ops, so reading one more result waits
+    for all before it. `async_wait` knows no GPU, and on 1.15 it deadlocks with a `py_func`.
+    """
+    gpus = tf.config.experimental.list_logical_devices("GPU")
+    for device in ("/device:CPU:0", *(gpu.name for gpu in gpus)):
+        with tf.device(device):
+            tf.raw_ops.Neg(x=1.0).numpy()

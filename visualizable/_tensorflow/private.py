@@ -117,7 +117,9 @@ session_api = _need(
 execute = _need("eager.execute", "execute quick_execute")
 error_interpolation = _need("framework.error_interpolation", "parse_message")
 dataset_ops = _need(
-    "ops.gen_dataset_ops", "iterator_get_next iterator_get_next_sync iterator_get_next_as_optional"
+    "ops.gen_dataset_ops",
+    "iterator_get_next iterator_get_next_sync iterator_get_next_as_optional "
+    "make_iterator multi_device_iterator_init",
 )
 profiler = _need("profiler.internal._pywrap_profiler|eager.profiler", "ProfilerSession|start")
 autograph_config = _need("autograph.core.config", "CONVERSION_RULES DoNotConvert")
@@ -166,7 +168,10 @@ _need(
     "ops.resource_variable_ops:ResourceVariable", "self._handle self._dtype self._save_slice_info"
 )
 _need("ops.resource_variable_ops:ResourceVariable:_init_from_args")
-_need("eager.context:Context", "ensure_initialized has_function add_function_def remove_function")
+_need(
+    "eager.context:Context",
+    "ensure_initialized has_function add_function_def remove_function",
+)
 
 
 def _in_contrib(*paths: str) -> list[str]:

@@ -103,11 +103,11 @@ def _held_at_peak(metadata: Any) -> dict[str, int] | None:
                     (record.alloc_micros, record.alloc_bytes, call.node_name)
                     for record in memory.allocation_records
                 )
-    peaks = map(held_at_peak, changes.values())
+    peaks = map(_holders_at_peak, changes.values())
     return max(peaks, key=lambda held: sum(held.values()), default=None)
 
 
-def held_at_peak(changes: list[tuple[int, int, str]]) -> dict[str, int]:
+def _holders_at_peak(changes: list[tuple[int, int, str]]) -> dict[str, int]:
     """Return the bytes that each holder has at the peak, given each change's time, size and holder.
 
     Changes at the same time stay in their order.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import threading
 import time
 import warnings
@@ -12,24 +13,25 @@ from typing import Callable
 
 from .._errors import VisualizableWarning, own_fault
 from .._source.frame_locals import with_callers
-from .._tensorflow import batch_hooks, effects, executions, frames, function_traces
+from .._tensorflow import (
+    batch_hooks,
+    devices,
+    effects,
+    epochs,
+    executions,
+    frames,
+    function_traces,
+    purposes,
+)
 from .._tensorflow.executions import Execution, Listener, Signature
 from .profile import Profile
+from .profiler_pauses import PauseClock
 from .profiler_report import make_profile
-from .profiler_samples import Pause, Sample, Series
+from .profiler_samples import Sample, Series
 from .steps import StepCounter
 
 _MOST_SERIES = 8  # A script that makes a new op for each step has no end of kinds of step.
 _PATIENCE = 60  # A rare kind of step is waited for only this many steps.
-
-
-class _Thread(threading.local):
-    """This holds what one thread has done since its last step."""
-
-    ended: float | None = None
-    was_traced = False
-    waited = 0.0
-    place = ""
 
 
 class Profiler(Listener):
@@ -42,7 +44,7 @@ class Profiler(Listener):
 
     def __init__(self, on_done: Callable[[Profile], None] | None = None) -> None:
         self._on_done, self._counter = on_done, StepCounter()
-        self._lock, self._thread = threading.Lock(), _Thread()
+        self._lock, self._clock = threading.Lock(), PauseClock()
         self._series: dict[Signature, Series] = {}
         self._hooks: contextlib.ExitStack | None = None
         self._is_done = False
@@ -53,17 +55,19 @@ class Profiler(Listener):
             return run()
         with self._lock:
             number, series = self._count(execution)
-        started = time.perf_counter()
-        if series is not None and number is not None:
-            self._measure(execution, run, series, number)
-        else:
+        clock = self._clock
+        if execution.session is None:
+            run = _waiting_for_devices(run)
+        if number is None:
+            return self._between_steps(execution, run)
+        pause = clock.stop(epochs.of_callers(sys._getframe()))
+        if series is None:
             run()
-        if number is None and _only_takes_input(execution):
-            self._thread.waited += time.perf_counter() - started
-        elif number is not None:
-            if self._has_enough():
-                self.finish()
-            self._thread.ended, self._thread.waited = _program_time(), 0.0
+        else:
+            self._measure(execution, run, series, Sample(number, 0.0, pause, None))
+        if self._has_enough():
+            self.finish()
+        clock.start()
 
     def finish(self) -> Profile | None:
         """Stop tracing, and return the profile, or None if the program ran no step."""
@@ -71,7 +75,7 @@ class Profiler(Listener):
             if self._is_done:
                 return self._profile
             self._is_done = True
-            measured = [series for series in self._series.values() if series.samples]
+            measured = [series for series in self._whole_steps() if series.samples]
             self._series = {}
             if self._hooks is not None:
                 self._hooks.close()
@@ -93,23 +97,32 @@ class Profiler(Listener):
         if number is None or self._is_done:
             return None, None
         if self._counter.trains != trained:  # The calls that stood in for steps are dropped.
-            self._series, self._thread.ended = {}, None
+            self._series, self._clock.ended = {}, None
         if self._hooks is None:
             self._hooks = contextlib.ExitStack()
-            self._hooks.enter_context(batch_hooks.timed(self._waited))
+            self._hooks.enter_context(batch_hooks.timed(self._waited, self._clock.rewind))
         if signature not in self._series and len(self._series) < _MOST_SERIES:
             self._series[signature] = Series(execution)
         series = self._series.get(signature)
         return number, None if series is None or series.is_complete else series
 
+    def _between_steps(self, execution: Execution, run: Callable[[], None]) -> None:
+        """Run what is no step, and add its time to the pause."""
+        clock, started = self._clock, time.perf_counter()
+        run()
+        seconds = time.perf_counter() - started
+        if _only_takes_input(execution):
+            clock.waited += seconds
+            return
+        clock.calls, clock.in_calls = clock.calls + 1, clock.in_calls + seconds
+        if execution.session is not None and epochs.rewinds(execution.signature):
+            clock.rewind()
+
     def _measure(
-        self, execution: Execution, run: Callable[[], None], series: Series, number: int
+        self, execution: Execution, run: Callable[[], None], series: Series, sample: Sample
     ) -> None:
         """Run a step, with a trace if one is due, and add what it showed to its series."""
-        thread, pause, trace, seconds = self._thread, None, None, 0.0
-        if thread.ended is not None:
-            away = _program_time() - thread.ended
-            pause = Pause(away, thread.waited, thread.place, thread.was_traced)
+        trace, seconds = None, 0.0
 
         def timed_run() -> None:
             nonlocal seconds
@@ -117,7 +130,9 @@ class Profiler(Listener):
             run()
             seconds = time.perf_counter() - started
 
-        if execution.session is not None:
+        if series.is_boundary(execution, sample.pause):
+            timed_run()
+        elif execution.session is not None:
             execution.wants_trace = True
             timed_run()
             trace = execution.metadata
@@ -125,14 +140,18 @@ class Profiler(Listener):
             trace = function_traces.record(timed_run)
         else:
             timed_run()
-        thread.was_traced = isinstance(trace, bytes)
+        self._clock.was_traced = isinstance(trace, bytes)
         with self._lock:
-            series.add(Sample(number, seconds, pause, trace))
+            series.add(sample._replace(seconds=seconds, trace=trace))
+
+    def _whole_steps(self) -> list[Series]:
+        kinds = self._series.values()
+        return [series for series in kinds if not any(map(series.is_rest_of, kinds))]
 
     def _has_enough(self) -> bool:
         """Say whether the profile is due. Calls that stand in for steps wait for the end."""
         with self._lock:
-            regular = [series for series in self._series.values() if series.count > 1]
+            regular = [series for series in self._whole_steps() if series.count > 1]
         if not self._counter.trains:
             return False
         if self._counter.count >= _PATIENCE:  # The user's profiler may have kept ours waiting.
@@ -140,18 +159,29 @@ class Profiler(Listener):
         return bool(regular) and all(series.is_complete for series in regular)
 
     def _waited(self, seconds: float, frame: FrameType) -> None:
-        self._thread.waited += seconds
+        if self._counter.trains and purposes.only_infers(frame):
+            return  # The batch is for validation.
+        self._clock.waited += seconds
         for caller in with_callers(frame):
             package = caller.f_globals.get("__name__", "").partition(".")[0]
             if not frames.is_library(caller.f_code) and package not in ("keras", "tf_keras"):
                 file = os.path.basename(caller.f_code.co_filename)
-                self._thread.place = f"{file}:{caller.f_lineno}"
+                self._clock.place = f"{file}:{caller.f_lineno}"
                 break
 
 
-def _program_time() -> float:
-    """Read a clock that stands still while a watch checks or copies the variables."""
-    return time.perf_counter() - executions.THREAD.checking
+def _waiting_for_devices(run: Callable[[], None]) -> Callable[[], None]:
+    """Wait for earlier work now, and return a `run` that waits for its own.
+
+    A function's call may return as soon as its ops are launched.
+    """
+    devices.wait()
+
+    def run_to_the_end() -> None:
+        run()
+        devices.wait()
+
+    return run_to_the_end
 
 
 def _only_takes_input(execution: Execution) -> bool:

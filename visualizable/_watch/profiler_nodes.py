@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from statistics import median
 from typing import Iterator, Sequence
 
 from .._analysis import flow
@@ -38,8 +39,8 @@ class NodeIndex:
         best = max(traces, key=matches, default=None)
         return best if best is not None and matches(best) else None
 
-    def mean_nodes(self, traces: Sequence[Trace]) -> list[TimedNode]:
-        """Return each node with its mean time over some steps, in the order of the last step."""
+    def median_nodes(self, traces: Sequence[Trace]) -> list[TimedNode]:
+        """Return each node with its median time over some steps, in the order of the last step."""
         types = {node: kind for trace in reversed(traces) for node, kind in trace.types.items()}
         order = dict.fromkeys(node for trace in reversed(traces) for node in trace.timings)
         ops = {node: self.op_of(node) for node in order}
@@ -51,7 +52,8 @@ class NodeIndex:
             found = [trace.timings[node] for trace in traces if node in trace.timings]
             sources = [] if op is None else _fused_into(op, kind, ran)
             positions = tuple(sorted(source.position for source in sources))
-            seconds = sum(timing.seconds for timing in found) / len(traces)
+            skipped = [0.0] * (len(traces) - len(found))
+            seconds = median([timing.seconds for timing in found] + skipped)
             size, calls = found[-1].bytes, found[-1].calls
             nodes.append(TimedNode(kind, positions, seconds, size, node, calls))
         return nodes

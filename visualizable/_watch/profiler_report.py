@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from statistics import mean
+from statistics import median
 from typing import Iterator, Sequence
 
 from .._analysis.analysis import Analysis
@@ -15,9 +15,10 @@ from .._tensorflow.step_stats import Trace
 from .._terminal import in_bytes, printable
 from .._view.building import view_of_graph
 from .._view.observations import Times
-from . import profiler_memory, seen
+from . import seen
 from .profile import Profile
 from .profiler_nodes import NodeIndex
+from .profiler_pauses import usual_pause
 from .profiler_samples import Series
 from .steps import STAND_IN
 
@@ -29,7 +30,7 @@ def make_profile(measured: Sequence[Series], trains: bool) -> Profile:
     """Return the profile of the kind of step that took longest, with those of the other kinds."""
 
     def weight(series: Series) -> tuple[bool, int, float]:
-        seconds = mean(sample.seconds for sample in series.samples)
+        seconds = median(sample.seconds for sample in series.samples)
         # Of steps that are all still warming up, the latest is the most like those to come.
         return series.is_warm, 0 if series.is_warm else series.samples[-1].number, seconds
 
@@ -56,16 +57,15 @@ class _Report:
         self._notes = [] if trains else [STAND_IN]
         self._only_accumulates = trains and not series.signature.effects.trains
         traces = self._traces()
-        self._nodes = self._index.mean_nodes(traces)
+        self._nodes = self._index.median_nodes(traces)
         self._unplaced = 0  # These bytes were held by nodes that the runtime added.
         self._held = self._memory(traces)
         self._samples = series.traced or list(series.samples)
         pauses = [sample.pause for sample in series.samples if sample.pause is not None]
-        self._pauses = [pause for pause in pauses if not pause.follows_profiler] or pauses
-        self._running = mean(sample.seconds for sample in self._samples)
-        self._between = mean([pause.seconds for pause in self._pauses] or [0.0])
-        self._waited_between = mean([pause.waited for pause in self._pauses] or [0.0])
-        self._time = self._running + self._between
+        self._pause = pause = usual_pause(pauses)
+        self._running = median(sample.seconds for sample in self._samples)
+        self._waited_between = pause.waited if pause else 0.0
+        self._time = self._running + (pause.seconds if pause else 0.0)
         # Several replicas wait for their batches at the same time.
         takers = [node for node in self._nodes if effects.takes_input(node.type)]
         self._taker = max(takers, key=lambda node: node.time, default=None)
@@ -97,16 +97,10 @@ class _Report:
 
     def _memory(self, traces: Sequence[Trace]) -> dict[int, int] | None:
         """Return the bytes that each op held at the peak, by position, or None if unknown."""
-        if not traces:
-            return None
-        if self._series.is_function:
-            shapes = self._series.fed_shapes
-            self._nodes, held, unknown = profiler_memory.infer(self._analysis, self._nodes, shapes)
+        if traces and self._series.is_function:
             self._notes.append(
-                "Memory is inferred from shapes: TensorFlow's profiler does not measure it here."
-                + f" The outputs of {unknown:,} op(s) have no known size." * bool(unknown)
+                "TensorFlow measures the memory of a session's ops, and not of a function's."
             )
-            return held
         peaks = (trace.held for trace in traces if trace.held is not None)
         fullest = max(peaks, key=lambda held: sum(held.values()), default=None)
         if fullest is None:
@@ -151,9 +145,12 @@ class _Report:
             yield f"Waiting for input: unknown, since {why}"
         else:
             yield f"Waiting for input: {self._share(self._wait)}{self._place_of_wait()}"
-        if self._pauses:
-            other = max(self._between - self._waited_between, 0)
-            yield f"Other work between steps: {self._share(other)}"
+        pause = self._pause
+        if pause is not None and not pause.starts_epoch:
+            yield f"Other work between steps: {self._share(max(pause.seconds - pause.waited, 0))}"
+        if pause is not None and pause.left_out:
+            what = "ending an epoch" if pause.starts_epoch else "other calls, such as validation"
+            yield f"Left out: {duration(pause.left_out)} between steps, for {what}"
         variables = sum(placed.size.bytes for placed in self._analysis.variables)
         peak = "unknown" if self._peak is None else in_bytes(self._peak)
         yield f"Peak memory: {peak}, besides {in_bytes(variables)} of variables"
@@ -162,7 +159,7 @@ class _Report:
     def _place_of_wait(self) -> str:
         taker = self._taker
         if taker is None or taker.time < self._waited_between:
-            place = self._pauses[-1].place
+            place = self._pause.place if self._pause else ""
             return ", between steps" + f", at {place}" * bool(place)
         ops = (self._analysis.program.ops[source] for source in taker.sources)
         stacks = filter(None, map(self._analysis.stack_of, ops))

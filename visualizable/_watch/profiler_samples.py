@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from typing import Any, NamedTuple
 
 from .._execution.jobs import WARM_UPS
 from .._tensorflow.executions import Execution
+from .profiler_pauses import Pause
 
 _SAMPLES = 7  # So many steps are measured after the warm-up.
 # Stopping TensorFlow's profiler takes time, in which a slow pipeline gets ahead and so hides the
 # wait for it. So only every third call of a function is traced.
 _SPACING = 3
 _FUNCTION_TRACES = 3
-
-
-class Pause(NamedTuple):
-    """A pause is the time between the end of one step and the start of the next."""
-
-    seconds: float
-    waited: float  # This is the part of it that went into taking a batch.
-    place: str  # This is the file and line that took the batch, or "".
-    follows_profiler: bool
 
 
 class Sample(NamedTuple):
@@ -39,7 +31,6 @@ class Series:
     Attributes:
         count: How many such steps have run.
         traced: The samples that have a trace. Until the warm-up is over, it is the last one only.
-        fed_shapes: The shapes of a function's arguments at its first call, by their live names.
     """
 
     def __init__(self, execution: Execution) -> None:
@@ -47,11 +38,22 @@ class Series:
         # The profile may be made after the program has let go of these.
         self.graph, self._owner = signature.graph, signature.owner()
         self.is_function = execution.session is None
-        arguments = zip(signature.feeds, execution.values) if self.is_function else ()
-        self.fed_shapes = {name: tuple(value.shape) for name, value in arguments}
+        self._batches: Counter[int] = Counter()
+        self._has_middle = False  # Some step was neither the first nor the short last of an epoch.
         self.count, self._traced_at = 0, 0
         self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
         self.traced: list[Sample] = []
+
+    @property
+    def batch(self) -> int:
+        """Return the first size of what half of the steps or more are given, or else 0."""
+        sizes = (size for size, count in self._batches.items() if 2 * count >= self.count)
+        return max(sizes, default=0)
+
+    def is_rest_of(self, other: Series) -> bool:
+        """Say whether these steps are a function's trace for the short last batch of each epoch."""
+        is_same = self.is_function and other.is_function and self.graph.name == other.graph.name
+        return is_same and 0 < self.batch < other.batch and self.count <= other.count
 
     @property
     def is_warm(self) -> bool:
@@ -69,6 +71,18 @@ class Series:
         if self.count < WARM_UPS:
             return self.count < 2
         return self._traced_at <= WARM_UPS or self.count + 1 - self._traced_at >= _SPACING
+
+    def is_boundary(self, execution: Execution, pause: Pause | None) -> bool:
+        """Note a step that is about to run, and say whether to pass it over as an epoch's end.
+
+        The first step of an epoch waits for buffers to fill, and the last may have a short batch.
+        """
+        shapes = (tuple(getattr(value, "shape", ())) for value in execution.values)
+        batch = int(next(filter(None, shapes), (0,))[0])
+        self._batches[batch] += 1
+        is_short, is_first = batch < self.batch, pause is not None and pause.starts_epoch
+        self._has_middle |= pause is not None and not (is_short or is_first)
+        return self.count >= WARM_UPS and (is_short or (is_first and self._has_middle))
 
     def add(self, sample: Sample) -> None:
         """Keep a sample, and drop those of the warm-up that it makes needless."""

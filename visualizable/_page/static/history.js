@@ -32,7 +32,7 @@ export function historyOf(viewer, unit) {
     return html(
       "div",
       {},
-      `${steps.indexOf(ran) + 1} of ${steps.length}: ${ran.type}, ${duration(ran.time)}${shared}, ${whole(ran.bytes)} B`,
+      `${steps.indexOf(ran) + 1} of ${steps.length}: ${ran.type}, ${duration(ran.time)}${shared}${ran.bytes === null ? "" : `, ${whole(ran.bytes)} B`}`,
     );
   };
   const loops = (fusion) => [

@@ -123,7 +123,8 @@ export class Steps {
         { class: "change" },
         html("b", {}, type),
         calls > 1 && ` ×${calls}`,
-        ` ${duration(time)}, ${bytes.toLocaleString("en-US")} B`,
+        ` ${duration(time)}`,
+        bytes !== null && `, ${bytes.toLocaleString("en-US")} B`,
         sourceLinks(viewer, sources),
       );
     return [
