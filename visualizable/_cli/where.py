@@ -11,6 +11,7 @@ from .._source.one_line import code_on_one_line
 from .._tensorflow import error_text
 from .._terminal import say
 from .._view import stored_graphs
+from .._view.facts import Frame
 from .._view.search import Candidate, Searched, search
 from .quiet_import import import_tensorflow
 
@@ -67,7 +68,15 @@ def _lines(candidate: Candidate) -> Iterator[str]:
     if not stack:
         yield "  has no source line, since no recorded code made it"
     elif found.node.forward is not None:
+        if name.rpartition("/")[2] == found.node.variable:  # as in `u_x = tape.gradient(u, x)`
+            yield from _frames(
+                candidate, candidate.graph.contents.facts.stack(found.node.stack)[-1:]
+            )
         yield f"is part of the gradient of {found.among[found.node.forward].name}, made at"
+    yield from _frames(candidate, stack)
+
+
+def _frames(candidate: Candidate, stack: Sequence[Frame]) -> Iterator[str]:
     for frame in stack:
         function = candidate.graph.contents.facts.qualified_name(frame)
         yield f'  File "{frame.file}", line {frame.line}, in {function}'

@@ -62,6 +62,25 @@ class OpIndex:
         found = next(self._along(name, kind, ()), None)
         return iter([found] if found else self._at_calls(self._named(kind).get(name, {})))
 
+    def ending_in(self, end: str) -> list[Found]:
+        """List the ops whose names end in some parts, as `step/residual/u_xx` does in `u_xx`.
+
+        Where a name is in use, the next value of its Python variable is `u_xx_1`, and counts too.
+        If no name ends so, each statement that assigns such a variable gives its last op.
+        """
+        pattern, variable = re.compile(rf"/{re.escape(end)}(_\d+)?$"), end.rpartition("/")[2]
+        named: list[tuple[str, Node]] = []
+        assigned: dict[tuple[str, int | None], tuple[str, Node]] = {}
+        for function in ("", *self._facts.functions):
+            for node in self._facts.nodes_of(function):
+                match = pattern.search(node.name)
+                if match and (not match.group(1) or node.variable == variable):
+                    named.append((function, node))
+                if node.variable == end:
+                    assigned[function, node.stack] = function, node
+        pairs = named or assigned.values()
+        return [found for function, node in pairs for found in self._at_calls({function: node})]
+
     def in_functions(self, name: str, kind: str) -> list[Found]:
         """List each function's op of a name, also where the graph itself has an op of that name."""
         nodes = self._named(kind).get(name, {})

@@ -88,8 +88,15 @@ def _candidates(
             candidates += [Candidate(graph, found) for found in unique.values()]
         if candidates:
             return candidates
-    return [
+    candidates = [
         Candidate(graph, found) for graph in graphs for found in graph.contents.matches(name, order)
+    ]
+    if candidates or is_from_error:
+        return candidates
+    return [
+        Candidate(graph, found)
+        for graph in graphs
+        for found in graph.contents.index.ending_in(name)
     ]
 
 

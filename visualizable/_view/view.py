@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from .._errors import VisualizableError
 from .._tensorflow import error_text
 from . import sharing, storage
-from .contents import Contents
+from .contents import Contents, bare_name
 from .facts import Origin
 from .op_index import KINDS
 from .search import Searched, search
@@ -32,14 +33,21 @@ class View:
     def where(self, op_or_tensor_or_name: Any) -> Origin:
         """Return the statement that made an op, or for a gradient op the forward statement.
 
-        A name may be the view's, the live graph's or the undecorated one, in that order. The text
-        of an error stands for the op that failed.
+        A name may be the view's, the live graph's or the undecorated one, in that order, or else
+        the end of just one op's name. The text of an error stands for the op that failed.
         """
         thing, contents = op_or_tensor_or_name, self._contents
         if isinstance(thing, str) and error_text.nodes_in(thing):
             answer = search([Searched(contents)], thing, KINDS, contents.path)
             if answer.missing is None:
                 return contents.origin(answer.candidates[0].found)
+        elif isinstance(thing, str) and not contents.matches(bare_name(thing), KINDS):
+            ends = contents.index.ending_in(bare_name(thing))
+            if len(ends) > 1:
+                some = ", ".join(found.path() for found in ends[:3])
+                raise VisualizableError(f"{thing!r} may be any of {len(ends)} ops, such as {some}")
+            if ends:
+                return contents.origin(ends[0])
         found = contents.find_name(thing)[0] if isinstance(thing, str) else contents.find_op(thing)
         return contents.origin(found)
 
