@@ -9,6 +9,9 @@ import tensorflow.compat.v1 as v1
 from support.messages import listening, said
 from support.processes import python
 
+from visualizable._run.messages import Messages
+from visualizable._source.include import Include
+
 eager = pytest.mark.skipif(not tf.executing_eagerly(), reason="needs eager execution")
 
 
@@ -274,3 +277,42 @@ def test_the_command_says_it_after_the_traceback(tmp_path):
         "  at train.py:7: y = tf.reshape(x, [2, 2])  (called from train.py:11)",
         "  input 0, float32[3], from train.py:6: x = tf.placeholder(tf.float32, [None])",
     ]
+
+
+@pytest.mark.parametrize("is_fed", [True, False])
+def test_a_broadcast_that_fails_in_its_gradient_shows_its_operands(explained, graph, is_fed):
+    x, y = (v1.placeholder_with_default(tf.ones([size, 1]), [None, 1]) for size in (12, 16))
+    predictions = tf.exp(x)
+    labels = tf.tanh(y)
+    error = predictions - labels
+    back = tf.gradients(error, predictions, tf.ones_like(predictions))
+    feeds = {x: np.ones([12, 1]), y: np.ones([16, 1])} if is_fed else {}
+    heading, *rest = explained(run, back, feeds)
+    assert heading.startswith("visualizable: Sub") and "Incompatible shapes" in heading
+    assert rest == [
+        "  at HERE: error = predictions - labels",
+        "  input 0, float32[12,1], from HERE: predictions = tf.exp(x)",
+        "  input 1, float32[16,1], from HERE: labels = tf.tanh(y)",
+    ]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda x: tf.debugging.check_numerics(x, "loss"),
+        lambda x: tf.debugging.check_numerics(tf.where(tf.math.is_nan(x), np.inf, x), "loss"),
+        lambda x: v1.summary.histogram("loss", x),
+    ],
+)
+def test_an_error_about_a_nan_suggests_the_flag(explained, graph, check):
+    x = v1.placeholder(tf.float32, [])
+    assert "`visualizable run --nan`" in explained(run, check(x), {x: np.nan})[-1]
+    assert "--nan" not in "".join(explained(run, check(x)))
+
+
+def test_the_flag_is_not_suggested_if_it_was_given(graph, capsys):
+    with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+        run(tf.debugging.check_numerics(np.nan, "loss"))
+    Messages(Include(own_code=True), "", seeks_nan=True).explain(caught.value)
+    text = capsys.readouterr().err
+    assert "CheckNumerics failed" in text and "--nan" not in text

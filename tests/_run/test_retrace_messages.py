@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from support.helpers import needs_tf2
 from support.messages import listening, said
 
 
@@ -97,3 +98,57 @@ def test_the_smaller_last_batch_of_keras_raises_no_alarm(changes):
     for size in (1, 3):
         model.predict_on_batch(np.ones([size, 2]))
     assert changes() == []
+
+
+@needs_tf2
+def test_a_function_that_is_made_for_each_call(changes):
+    def double(x):
+        return x * 2
+
+    for _ in range(6):
+        function = tf.function(double)
+        function(tf.ones([]))
+    assert changes() == [
+        "it is a new function each time, made at HERE: function = tf.function(double)"
+    ]
+
+
+@needs_tf2
+def test_a_model_that_is_loaded_for_each_call(changes, tmp_path):
+    path = str(tmp_path / "model.keras")
+    tf.keras.Sequential([tf.keras.Input([2]), tf.keras.layers.ReLU()]).save(path)
+    for _ in range(6):
+        model = tf.keras.models.load_model(path)
+        model.predict_on_batch(np.ones([1, 2]))
+    made = "made at HERE: model = tf.keras.models.load_model(path)"
+    assert changes() == [f"it belongs to a new Sequential each time, {made}"]
+
+
+def test_new_functions_that_are_each_called_often_raise_no_alarm(changes):
+    for _ in range(5):
+        function = tf.function(lambda x: x + 1)
+        for _ in range(10):
+            function(tf.ones([]))
+    assert changes() == []
+
+
+def test_many_traces_of_one_function_are_blamed_only_on_its_argument(changes):
+    function = tf.function(lambda number: tf.constant(number))
+    for number in range(6):
+        function(number)
+    assert changes() == ["number was 0 and is now 1"]
+
+
+@needs_tf2
+def test_a_saved_model_that_is_loaded_for_each_call(changes, tmp_path):
+    module = tf.Module()
+    module.steps = [tf.function(lambda: tf.ones([]), input_signature=[]) for _ in range(5)]
+    tf.saved_model.save(module, str(tmp_path))
+    for step in tf.saved_model.load(str(tmp_path)).steps:
+        step()
+    assert changes() == []
+    for _ in range(5):
+        loaded = tf.saved_model.load(str(tmp_path))
+        loaded.steps[0]()
+    made = "made at HERE: loaded = tf.saved_model.load(str(tmp_path))"
+    assert changes() == [f"it is a new function each time, {made}"]

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Any, Hashable, NamedTuple, Optional, Sequence
 
+from .._analysis.formulas import is_product
 from .._analysis.program import Op, Port, Program
 from .._analysis.running_order import handed_on, varies
 from .._naming.gradient_paths import forward_name
-from .._tensorflow import error_text, failed_runs, node_edits, structures
+from .._tensorflow import error_text, failed_runs, node_edits, nodes, structures
 from .._tensorflow.failed_runs import FailedRun, RefusedFeed, RefusedOp
 from .._view.building import view_of_graph
 from .._view.contents import Contents
-from .._view.facts import Facts, Output, Variable
+from .._view.facts import Facts, Output, Shape, Variable
 from .._view.stacks import StackTable
 from .citations import Citations, Stack, shortened
-from .suspects import Suspect, find_suspects, program_of
+from .suspects import BROADCAST, Suspect, find_suspects, program_of
 
 Ports = Sequence[Optional[Port]]
 _MOST_INPUTS = 4
@@ -54,7 +55,7 @@ class ErrorReport:
         if run.lacks_feed and len(suspects) == 1:
             return self._missing_feed(suspects[0])
         forward = failed_runs.forward_graph(run.graph)
-        accounts = _distinct([self._account(suspect, forward) for suspect in suspects])
+        accounts = _distinct([self._account(suspect, forward, run) for suspect in suspects])
         if len(accounts) == 1:
             what, stack, inputs = accounts[0]
             return [f"{what} failed: {cause}", f"  at {self._cite.with_callers(stack)}", *inputs]
@@ -66,8 +67,17 @@ class ErrorReport:
         places = dict.fromkeys(self._cite.place(frame.file, frame.line) for frame in rest)
         return lines + [f"  or one at {', '.join(places)}"] * bool(places)
 
-    def _account(self, suspect: Suspect, forward_graph: Any) -> _Account:
+    def _account(self, suspect: Suspect, forward_graph: Any, run: FailedRun) -> _Account:
         op, stack = suspect.op, suspect.stack
+        if suspect.in_gradient or op.type == BROADCAST:
+            ports = _ports_into(op) if suspect.in_gradient else list(map(_measured, op.inputs))
+            _fill_in_shapes(ports, [] if is_product(op.type) else run.clashing_shapes)
+            what = (
+                f"{op.type}, in its gradient,"
+                if suspect.in_gradient
+                else "a broadcast, in its gradient,"
+            )
+            return _Account(what, stack, self._inputs(ports, suspect.program, stack))
         forward, inputs = suspect.forward, self._inputs(_ports_into(op), suspect.program, stack)
         if forward_graph is not None:  # The gradient of a whole function is a graph of its own.
             program = program_of(view_of_graph(forward_graph))[0]
@@ -158,6 +168,20 @@ def _ports_into(op: Op) -> Ports:
     # In a function, only the reference to an argument has no colon.
     made = (port for port in op.inputs if op.body and port[0].body == op.body)
     return [next(made, None) if ":" in reference else None for reference in references]
+
+
+def _measured(port: Port) -> Port:
+    """Return the tensor whose shape a port holds, or else the port itself."""
+    maker = _maker(port)
+    return maker.inputs[0] if maker.type == "Shape" and maker.inputs else port
+
+
+def _fill_in_shapes(ports: Ports, shapes: Sequence[Shape]) -> None:
+    """Give two operands the shapes that the error states, which an iterator may have left open."""
+    pairs = [(port, shape) for port, shape in zip(ports, shapes) if port is not None]
+    fit = (nodes.are_compatible(op.output(at).shape, shape) for (op, at), shape in pairs)
+    for (op, at), shape in pairs if len(ports) == len(pairs) and all(fit) else ():
+        op.outputs = [*op.outputs[:at], Output(op.output(at).dtype, shape), *op.outputs[at + 1 :]]
 
 
 def _distinct(accounts: Sequence[_Account]) -> list[_Account]:

@@ -85,11 +85,11 @@ class Follower:
         from .messages import Messages
         from .writer import Writer
 
-        directory, shown_as, include, _, source, family = self._settings
+        directory, shown_as, include, flags, source, family = self._settings
         process = family.main if self._is_spawned else os.getpid()
         self._writer = Writer(directory, shown_as, include, source, process)
         if not self._is_spawned:
-            self._messages = Messages(include, self._started_in).start()
+            self._messages = Messages(include, self._started_in, flags.nan).start()
         self._watch.begin()
 
     def _finish(self) -> None:

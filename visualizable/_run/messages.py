@@ -11,7 +11,14 @@ from .._errors import VisualizableWarning, own_fault
 from .._quiet import filtered
 from .._record.record import notes_of, traces_reported
 from .._source.include import Include
-from .._tensorflow import export, failed_runs, name_properties, run_hooks, traced_calls
+from .._tensorflow import (
+    export,
+    failed_runs,
+    name_properties,
+    new_functions,
+    run_hooks,
+    traced_calls,
+)
 from .._tensorflow.import_hook import after_import
 from .._terminal import say_beside_script
 from .._view.building import view_of_graph
@@ -19,9 +26,11 @@ from .._view.contents import Contents
 from .citations import Citations
 from .leaks import Leaks
 from .name_reads import NameReads
+from .renewals import Renewals
 from .retraces import Retraces
 
 _DECORATORS = "visualizable._decorators.dispatch"
+_TRY_NAN = "to find the op that first made a NaN or an Inf, use `visualizable run --nan`."
 
 
 class Messages:
@@ -30,12 +39,14 @@ class Messages:
     Args:
         include: The files that are the user's.
         folder: The folder from which the paths of files are given.
+        seeks_nan: Whether `--nan` was given.
     """
 
-    def __init__(self, include: Include, folder: str) -> None:
+    def __init__(self, include: Include, folder: str, seeks_nan: bool = False) -> None:
         self._include, self._citations = include, Citations(folder)
         self._leaks, self._retraces = Leaks(self._citations), Retraces(include, self._citations)
         self._name_reads = NameReads(include, self._citations)
+        self._renewals, self._seeks_nan = Renewals(include, self._citations), seeks_nan
         self._datasets: dict[Hashable, tuple[str, Contents]] = {}
         self._has_warned = False
         self._hooks = contextlib.ExitStack()
@@ -44,6 +55,9 @@ class Messages:
         """Hear of runs and traces from now on, and return this object."""
         self._hooks.enter_context(run_hooks.runs_announced(self._about_to_run))
         self._hooks.enter_context(traces_reported(self._traced))
+        self._hooks.enter_context(
+            new_functions.reported(self._include, self._made, self._traced_often)
+        )
         self._hooks.enter_context(failed_runs.whole_texts_kept())
         # Only a program that has the decorators pays for a hook on every name.
         after_import(_DECORATORS, lambda: name_properties.on_read(self._name_read))
@@ -71,6 +85,8 @@ class Messages:
             self._say(
                 lines or ErrorReport(self._citations, [*self._datasets.values()]).lines(error)
             )
+            if not self._seeks_nan and failed_runs.is_about_nan(error):
+                self._say([_TRY_NAN])
 
     def replace_traceback(self, error: BaseException) -> bool:
         """If a restore raised the error, print why in place of its traceback, and return True."""
@@ -106,8 +122,17 @@ class Messages:
             if traced_calls.is_for_dataset(self._include):
                 self._keep_dataset_function(graph)
             else:
+                self._renewals.traced(graph)
                 for line in self._retraces.traced(graph):
                     self._say([line])
+
+    def _made(self, function: Any, maker: FrameType) -> None:
+        with self._guarded():
+            self._renewals.made(function, maker)
+
+    def _traced_often(self) -> None:
+        with self._guarded():
+            self._say(list(self._renewals.traced_often()))
 
     def _keep_dataset_function(self, graph: Any) -> None:
         """Keep a view of a dataset's function, which an eager iterator runs outside any graph."""

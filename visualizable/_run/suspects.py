@@ -22,6 +22,7 @@ from .._view.rewriting import renamed
 
 _RUN_NUMBER = re.compile(r"/_\d+(?=/|$)")  # The runtime numbers a branch, as in `cond/then/_0/`.
 _LONGEST_FUSION = 8
+BROADCAST = "BroadcastGradientArgs"  # It takes the shapes of a forward op's two operands.
 
 
 class Suspect(NamedTuple):
@@ -29,6 +30,7 @@ class Suspect(NamedTuple):
 
     op: Op
     program: Program
+    in_gradient: bool = False  # Its inputs do not fit, and its gradient was the first to notice.
 
     @property
     def forward(self) -> Op:
@@ -86,8 +88,19 @@ def find_suspects(run: FailedRun, datasets: Sequence[tuple[str, Contents]]) -> l
         for suspect in (*in_datasets, *own)
         for part in _fused_into(suspect.op, run.cause)
     ]
+    parts = [_at_cause(part, misfits) for part in parts]
     certain = [part for part in parts if part.op in misfits and not _may_be_skipped(part.op)]
     return certain if certain and not in_datasets else parts
+
+
+def _at_cause(suspect: Suspect, misfits: list[Op]) -> Suspect:
+    """Lead from a gradient that failed to its forward op, if that op's inputs are what clashes.
+
+    The gradient of a broadcast needs only its operands' shapes, so it may run before the op does.
+    """
+    op, forward = suspect.op, suspect.forward
+    is_cause = forward is not op and (op.type == BROADCAST or forward in misfits)
+    return Suspect(forward, suspect.program, in_gradient=True) if is_cause else suspect
 
 
 def _matches(program: Program, name: str) -> Iterator[tuple[Op, str]]:

@@ -26,6 +26,13 @@ _PREAMBLE = re.compile(
     | Error\ in\ user-defined\ function\ passed\ to\ .*?\ iterator:\ \S+""",
     re.VERBOSE,
 )
+_CLASH = re.compile(r"Incompatible shapes: \[([\d,]*)\] vs\. \[([\d,]*)\]")
+# These are from `check_numerics`, `enable_check_numerics`, a histogram's summary, an Estimator's
+# hook and Keras's `TerminateOnNaN`.
+_ABOUT_NAN = re.compile(
+    r"Tensor had [-+,\w ]*(NaN|Inf)[-+,\w ]* values|Detected Infinity or NaN"
+    r"|(Nan|Infinity) in summary histogram|NaN loss during training|NaN or Inf loss encountered"
+)
 
 
 class FailedRun(NamedTuple):
@@ -39,6 +46,13 @@ class FailedRun(NamedTuple):
     def cause(self) -> str:
         """Return the first line of the failing op's own words."""
         return _PREAMBLE.sub("", self.text).strip().partition("\n")[0].strip()
+
+    @property
+    def clashing_shapes(self) -> list[Sizes]:
+        """Return the two shapes that could not be broadcast, or none if that is not the cause."""
+        found = _CLASH.search(self.cause)
+        texts = found.groups() if found else ()
+        return [tuple(int(size) for size in text.split(",") if size) for text in texts]
 
     @property
     def is_in_dataset_function(self) -> bool:
@@ -98,6 +112,14 @@ def failure_behind(error: BaseException) -> FailedRun | RefusedOp | RefusedFeed 
         if found is not None:
             return found
     return None
+
+
+def is_about_nan(error: BaseException) -> bool:
+    """Say whether an error, or one behind it, is TensorFlow's or Keras's report of a NaN."""
+    links = (
+        link for link, _ in chain_of(error) if isinstance(link, (tf.errors.OpError, RuntimeError))
+    )
+    return any(_ABOUT_NAN.search(str(link)) for link in links)
 
 
 def forward_graph(graph: Any) -> Any:

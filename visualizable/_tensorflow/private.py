@@ -4,8 +4,9 @@ A name that this TensorFlow lacks is listed in `MISSING` and gets a stand-in, so
 can still be imported. The decorators and `record` then leave TensorFlow alone.
 
 Names that only some versions have, and that the package does without elsewhere, are left out:
-`_primary`, `_gather_saveables_for_checkpoint`, `_cached_graph`, `_forward_graph`, and the function
-and file names by which `frames` recognises a frame. Tests of behaviour cover those.
+`_primary`, `_gather_saveables_for_checkpoint`, `_cached_graph`, `_forward_graph`,
+`_FrequentTracingDetector`, and the function and file names by which `frames` recognises a frame.
+Tests of behaviour cover those.
 """
 
 from __future__ import annotations

@@ -58,11 +58,11 @@ def _twin_of(function: Any) -> Any:
         return function
     twins = blocks[-1]
     if id(function) not in twins:
-        twins[id(function)] = function, objects.holding(function, _python_of(function))
+        twins[id(function)] = function, objects.holding(function, python_of(function))
     return twins[id(function)][1]
 
 
-def _python_of(function: Any) -> Any:
+def python_of(function: Any) -> Any:
     """Return what a `tf.function` runs. A method's stub is passed over, as tracing rewires it."""
     inner = function.python_function
     method = getattr(inner, "__original_wrapped__", None)

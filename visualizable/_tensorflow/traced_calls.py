@@ -14,7 +14,7 @@ import tensorflow.compat.v2 as tf
 
 from .._source.frame_locals import read_locals, with_callers
 from .._source.include import Include
-from . import frames, private, structures
+from . import frames, keras_frames, private, structures
 from .shape_graph import shape_of
 
 _DATASETS = os.path.join("python", "data", "")
@@ -42,7 +42,7 @@ class TracedCall(NamedTuple):
 
 def is_for_dataset(own_code: Include) -> bool:
     """Say whether the graph that has just been traced is a function of a dataset."""
-    return any(_DATASETS in frame.f_code.co_filename for frame in _library_frames(own_code))
+    return any(_DATASETS in frame.f_code.co_filename for frame in library_frames(own_code))
 
 
 def traced_call(graph: Any, own_code: Include) -> TracedCall | None:
@@ -50,13 +50,13 @@ def traced_call(graph: Any, own_code: Include) -> TracedCall | None:
     trace = sys.exc_info()[2]
     if trace is not None and frames.is_ours(trace.tb_frame.f_code):
         return None  # The trace is ending in an error.
-    callers = _library_frames(own_code)
+    callers = library_frames(own_code)
     innermost = {frame.f_code.co_name: frame for frame in reversed(callers)}
     tracer, lookup = innermost.get(frames.TRACER), innermost.get("_maybe_define_function")
     if not (tracer and lookup and tracer.f_back and tracer.f_back.f_code.co_name in _MAKERS):
         return None
-    methods = [frame for frame in callers if isinstance(_self(frame), private.Function)]
-    function = _self(methods[0]) if methods else None
+    methods = [frame for frame in callers if isinstance(self_of(frame), private.Function)]
+    function = self_of(methods[0]) if methods else None
     if function is None or function.input_signature is not None or graph.name != function._name:
         return None
     given, names = read_locals(lookup), read_locals(tracer).get("arg_names") or ()
@@ -74,7 +74,7 @@ def traced_call(graph: Any, own_code: Include) -> TracedCall | None:
     return TracedCall(function, arguments, None if is_routine else callers[-1].f_back)
 
 
-def _library_frames(own_code: Include) -> list[FrameType]:
+def library_frames(own_code: Include) -> list[FrameType]:
     """List the frames between here and the user's code, innermost first."""
 
     def is_library(frame: FrameType) -> bool:
@@ -83,8 +83,10 @@ def _library_frames(own_code: Include) -> list[FrameType]:
     return list(takewhile(is_library, with_callers(sys._getframe(2))))
 
 
-def _self(frame: FrameType) -> Any:
-    is_method = frames.is_library(frame.f_code) and frame.f_code.co_varnames[:1] == ("self",)
+def self_of(frame: FrameType) -> Any:
+    """Return the object whose method a frame runs, or None if it runs no method."""
+    is_known = frames.is_library(frame.f_code) or keras_frames.is_keras(frame)
+    is_method = is_known and frame.f_code.co_varnames[:1] == ("self",)
     return read_locals(frame).get("self") if is_method else None
 
 
