@@ -143,3 +143,23 @@ def test_fit_with_short_epochs(keras):  # noqa: F811
     ]
     assert len(updates) >= 6
     assert watch.profile.time_by_line[layer.split()[3]] >= sum(step.time for step in updates)
+
+
+@needs_tf2
+def test_an_update_that_xla_compiles_goes_with_its_layer():
+    with vz.record():
+        weights = [tf.Variable(tf.ones([2, 2])) for _ in range(2)]
+        update = tf.function(lambda w, gradient: w.assign_sub(gradient), jit_compile=True)
+
+        @tf.function
+        def step(x):
+            hidden = tf.matmul(x, weights[0])
+            logits = tf.matmul(hidden, weights[1])
+            for weight, gradient in zip(weights, tf.gradients(logits, weights)):
+                update(weight, gradient)
+
+        traced = step.get_concrete_function(tf.ones([1, 2]))
+    analysis = analysis_of(vz.view(traced.graph))
+    calls = {op: 1.0 for op in analysis.program.ops if "Call" in op.type}
+    lines = totals.by_line_and_function(analysis, calls)[0]
+    assert sorted(line.code.split()[0] for line in lines) == ["hidden", "logits"]
