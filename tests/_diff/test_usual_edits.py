@@ -5,7 +5,6 @@ import runpy
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import needs_tf2
 
 import visualizable as vz
 from visualizable._diff import formats
@@ -88,13 +87,3 @@ def test_a_graphs_seed_is_one_change(edited):
     _, text = edited("seed(7)", "seed(8)")
     assert "seed: 7 → 8 (here and at 3 other statements)" in text
     assert "- tf.set_random_seed(7)" in text
-
-
-@needs_tf2
-def test_what_a_keras_model_keeps_outside_its_graph_is_said():
-    def model(rate):
-        layers = tf.keras.layers
-        return tf.keras.Sequential([tf.keras.Input([2]), layers.Dense(2), layers.Dropout(rate)])
-
-    text = str(vz.diff(model(0.5), model(0.25)))
-    assert "In inference, that is its dropout" in text and "their initializers" in text

@@ -141,6 +141,7 @@ def _parser() -> argparse.ArgumentParser:
     diff = add("diff", "print what differs between two graphs or checkpoints, by source line")
     diff.add_argument("before", metavar="BEFORE", help=_ANY_PATH)
     diff.add_argument("after", metavar="AFTER", help="the same, for the later version")
+    graph_options.add_shapes_to(diff)
     diff.add_argument("--format", choices=["text", "json", "markdown"], default="text")
     _add_saving_options(diff, "also save a page with the changes marked")
 

@@ -52,7 +52,12 @@ def schedule(options: argparse.Namespace) -> None:
 
 def diff(options: argparse.Namespace) -> int:
     """Print what differs between two graphs or checkpoints, and return 1 if anything does."""
-    found = comparing.diff(options.before, options.after)
+    found = comparing.diff(
+        options.before,
+        options.after,
+        inputs=dict(options.input) or None,
+        signature=options.signature,
+    )
     if options.output is not None:
         _save(found, options)
     reports = comparing.reports_of(found)

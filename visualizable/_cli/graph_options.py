@@ -11,14 +11,7 @@ from .._errors import VisualizableError
 
 def add_to(command: argparse.ArgumentParser) -> None:
     """Add the options to one command."""
-    command.add_argument(
-        "--input",
-        metavar="NAME=SIZES",
-        type=_named_shape,
-        action="append",
-        default=[],
-        help="an input's shape, such as image=1,224,224,3; may be repeated",
-    )
+    add_shapes_to(command)
     command.add_argument(
         "--feed",
         metavar="NAME=VALUE",
@@ -27,8 +20,20 @@ def add_to(command: argparse.ArgumentParser) -> None:
         default=[],
         help="an input's value, such as rate=0.5 or image=batch.npy; may be repeated",
     )
-    command.add_argument("--signature", metavar="KEY", help="the signature of a SavedModel to use")
     command.add_argument("--tags", metavar="TAG,TAG", help="the graph of a SavedModel to use")
+
+
+def add_shapes_to(command: argparse.ArgumentParser) -> None:
+    """Add `--input` and `--signature` alone, to a command that computes no values."""
+    command.add_argument(
+        "--input",
+        metavar="NAME=SIZES",
+        type=_named_shape,
+        action="append",
+        default=[],
+        help="an input's shape, such as image=1,224,224,3; may be repeated",
+    )
+    command.add_argument("--signature", metavar="KEY", help="the signature of a SavedModel to use")
 
 
 def chosen(options: argparse.Namespace) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from .report import ADDED, CHANGED, REMOVED, REWIRED
 from .seeds import Seeds
 from .sides import CONTROL, Link, Side, Vertex
 
+_OF_EAGER_VARIABLES = "/job:localhost/replica:0/task:0/device:CPU:0"  # TensorFlow 1 writes this.
 _MOST_SEARCHED = 2000  # ops, for the source that an added or removed op stands in front of
 
 
@@ -55,11 +56,12 @@ def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
                 name
                 for name in sorted(old.settings.keys() | new.settings.keys())
                 if old.settings.get(name) != new.settings.get(name)
+                and not (name == "value" and name not in old.settings.keys() & new.settings.keys())
                 and not seeds.is_automatic(old, new, name)
             ]
-        _compare_definitions(old, new, delta)
+        _compare_definitions(old, new, delta, with_devices=not after.is_bare)
         _compare_wiring(old, new, delta, (before, after))
-        _compare_outputs(old, new, delta)
+        _compare_outputs(old, new, delta, is_bare=after.is_bare)
         if delta.details:
             found.append(delta)
     return found + list(_retrained(before, after))
@@ -74,11 +76,10 @@ def _summary(vertex: Vertex) -> str:
     return f"{vertex.type} {spelled_outputs(vertex)}" if vertex.outputs else vertex.type
 
 
-def _compare_definitions(old: Vertex, new: Vertex, delta: Delta) -> None:
-    changes = [
-        ("type", old.type, new.type),
-        ("device", old.op.proto.device or "any", new.op.proto.device or "any"),
-    ]
+def _compare_definitions(old: Vertex, new: Vertex, delta: Delta, with_devices: bool) -> None:
+    changes = [("type", old.type, new.type)]
+    if with_devices:
+        changes.append(("device", _device(old), _device(new)))
     if old.variable and new.variable:
         stated = old.variable.trainable, new.variable.trainable
         changes += [("trainable", str(stated[0]), str(stated[1]))] * (None not in stated)
@@ -89,21 +90,27 @@ def _compare_definitions(old: Vertex, new: Vertex, delta: Delta) -> None:
         delta.details.append(f"{name}: {was} → {now}" if was != now else f"{name}: other elements")
 
 
+def _device(vertex: Vertex) -> str:
+    device = str(vertex.op.proto.device)
+    return "any" if device in ("", _OF_EAGER_VARIABLES) else device
+
+
 def _in_words(vertex: Vertex, name: str) -> str:
-    if vertex.variable is not None and name in ("dtype", "shape"):
-        variable = vertex.variable
-        return variable.dtype if name == "dtype" else structures.spell("", variable.shape)
+    is_source = vertex.variable is not None or vertex.type in ("Const", *nodes.PLACEHOLDERS)
+    if is_source and vertex.outputs and name in ("dtype", "shape"):
+        dtype, shape = vertex.outputs[0]
+        return dtype if name == "dtype" else structures.spell("", shape)
     declared = getattr(nodes.definition(vertex.op.type), "attr", ())
     if name in vertex.op.proto.attr or any(attr.name == name for attr in declared):
         return attributes.in_words(vertex.op.proto, name)
     return str(vertex.settings.get(name, "none"))
 
 
-def _compare_outputs(old: Vertex, new: Vertex, delta: Delta) -> None:
+def _compare_outputs(old: Vertex, new: Vertex, delta: Delta, is_bare: bool) -> None:
     if old.outputs == new.outputs:
         return
     # What is inferred from a file may be less than the live graph knew.
-    is_stated = old.op.node.outputs is not None and new.op.node.outputs is not None
+    is_stated = not is_bare and None not in (old.op.node.outputs, new.op.node.outputs)
     for was, now in zip(old.outputs, new.outputs):
         is_other_type = was.dtype != now.dtype and "?" not in (was.dtype, now.dtype)
         is_other_shape = not nodes.are_compatible(was.shape, now.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Container, Hashable, Sequence
+from typing import Callable, Container, Hashable, Sequence
 
 from .sides import Link, Vertex
 
@@ -34,6 +34,8 @@ def rank(
     `shared_sites` holds each site or statement, with a type, that both sides have.
     """
     if old.written and new.written and old.written.partner not in (None, new.written):
+        return None
+    if old.use and new.use and old.use != new.use:
         return None
     if old.type != new.type:
         is_in_place = same_inputs(old, new) and (same_users(old, new) or _has_same_use(old, new))
@@ -101,6 +103,25 @@ def _is_used_elsewhere(old: Vertex, new: Vertex) -> bool:
     news = {link.vertex for link in new.users[:_MOST_USERS] if link.vertex.partner}
     is_whole = max(len(old.users), len(new.users)) <= _MOST_USERS
     return is_whole and bool(olds and news) and olds.isdisjoint(news)
+
+
+def is_used_apart(old: Vertex, new: Vertex) -> bool:
+    """Say whether one of two forward ops has matched users, and the other has none of those."""
+    olds = {user.partner for _, _, user in old.users if user.is_forward} - {None}
+    news = {user for _, _, user in new.users if user.is_forward and user.partner}
+    return old.is_forward and bool(olds or news) and olds.isdisjoint(news)
+
+
+def by_surroundings(vertices: Sequence[Vertex]) -> Callable[[Vertex, bool], Hashable]:
+    """Return a key that two vertices share if the ops around them are alike, and wired alike."""
+    looks = {vertex: vertex.label for vertex in vertices}
+
+    def around(links: Sequence[Link]) -> Hashable:
+        return tuple(sorted((slot, port, looks[end]) for slot, port, end in links))
+
+    for _ in range(_LOOK_AHEAD):
+        looks = {one: hash((looks[one], around(one.inputs), around(one.users))) for one in vertices}
+    return lambda vertex, is_before: looks[vertex]
 
 
 def ends(links: Sequence[Link], is_before: bool) -> list[tuple[int, int, int]]:

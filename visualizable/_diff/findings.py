@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from functools import partial
 from itertools import takewhile
 from typing import Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
 
@@ -16,6 +17,7 @@ from .consequences import GRADIENTS, INITIALIZERS, SHAPES, UPDATES
 from .deltas import Delta, spelled_outputs
 from .many_ops import summed_up
 from .repeated_names import pattern, said_once, some, starred
+from .replacements import adopt_sums, replaced, replacements
 from .report import ADDED, CHANGED, REMOVED, REWIRED, Difference, Finding, Item, line_of
 from .sides import Side, Vertex
 from .statements import Statements
@@ -35,6 +37,7 @@ _SORTS = {
 class _Unit(NamedTuple):
     """A unit is a whole call that is added or removed, or else one op with its helpers."""
 
+    kind: str
     name: str
     what: str
     deltas: list[Delta]
@@ -55,18 +58,38 @@ class Findings:
 
     def causes(self, deltas: Sequence[Delta]) -> Iterator[Finding]:
         """Yield a finding for each statement with causes, those of the model first."""
+        for side in (self._before, self._after):
+            adopt_sums(deltas, side, partial(self._is_edited, side))
+        groups = filter(self._is_one_change, replacements(deltas, self._before, self._after))
+        replacing = {delta: tuple(group) for group in groups for delta in group}
         units: dict[Hashable, list[Delta]] = defaultdict(list)
         for delta in sorted(deltas, key=self._order):
             if delta.follows is None:
-                units[self._unit_of(delta) or delta].append(delta)
+                units[replacing.get(delta) or self._unit_of(delta) or delta].append(delta)
         places: dict[Place, list[_Unit]] = defaultdict(list)
         for key, members in units.items():
-            place, unit = self._placed(key if isinstance(key, Part) else None, members)
+            if isinstance(key, tuple):
+                place, unit = self._placed(None, list(key))
+                name, what = replaced(key, self._before, self._after)
+                unit = unit._replace(kind=CHANGED, name=name, what=what, is_loose=False)
+            else:
+                place, unit = self._placed(key if isinstance(key, Part) else None, members)
             places[place].append(unit)
         for (before, after, _), listed in self._joined(places).items():
             frame, side = (after, self._after) if after else (before, self._before)
             title = self._title(frame, side) if frame else _scope_title(listed)
             yield Finding(title, before, after, tuple(self._items(listed)))
+
+    def _is_edited(self, side: Side, vertex: Vertex) -> bool:
+        others = self._earlier if side is self._after else self._later
+        own = side.analysis.stack_of(vertex.op)[-1:]
+        return any(self._statements.is_edited(at, others.get(at)) for at in own)
+
+    def _is_one_change(self, deltas: list[Delta]) -> bool:
+        """A call that gives way to something of another name is listed by its own name."""
+        parts = (self._unit_of(delta) for delta in (deltas[0], deltas[-1]))
+        first, second = (pattern(part.path) if part and part.is_call else None for part in parts)
+        return first == second
 
     def _joined(self, places: dict[Place, list[_Unit]]) -> dict[Place, list[_Unit]]:
         """A graph's seed, for one, changes alike at many statements, none of which was edited."""
@@ -133,29 +156,32 @@ class Findings:
         delta = next((delta for delta in deltas if part and delta.vertex.op is part.op), deltas[-1])
         side, subject = self._side_of(delta), delta.trainer or delta.vertex
         side = self._before if subject.op not in side.by_op else side
-        stack = side.analysis.stack_of(subject.op)
+        stack = side.analysis.stack_of(subject.owner)
         name = self._side_of(delta).without_ranges(part.path if part else delta.vertex.op.name)
         what = self._contents(part, deltas, side) if part else "; ".join(delta.details)
         is_call = part is not None and part.is_call
         is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
-        if side.is_backward(subject) and subject.op.node.stack is not None:
+        is_own = subject.owner is subject.op
+        if is_own and side.is_backward(subject) and subject.op.node.stack is not None:
             stack = side.analysis.facts.stack(subject.op.node.stack)  # It asked for the gradient.
-        elif part and part.box and part.box.kind != "scope" and part.box.stack is not None:
+        elif (
+            is_own and part and part.box and part.box.kind != "scope" and part.box.stack is not None
+        ):
             stack = side.analysis.facts.stack(part.box.stack)
         if not stack:
-            scope = side.analysis.tree.homes[subject.op] if part is None else part
+            scope = part if part and is_own else side.analysis.tree.homes[subject.owner]
             scope = scope.parent or scope
             while scope.parent and scope.op:
                 scope = scope.parent
             return (None, None, pattern(side.without_ranges(f"/{scope.path}"))), _Unit(
-                name, what, deltas
+                deltas[0].kind, name, what, deltas
             )
         others = self._earlier if side is self._after else self._later
         edited = (at for at in reversed(stack) if self._statements.is_edited(at, others.get(at)))
         frame = next(edited, stack[-1])
         made_at = f" ({self._title(stack[-1], side)})" * (frame != stack[-1])
         old, new = (others.get(frame), frame) if side is self._after else (frame, others.get(frame))
-        return (old, new, ""), _Unit(name, what, deltas, made_at, is_loose)
+        return (old, new, ""), _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
 
     def _contents(self, part: Part, deltas: list[Delta], side: Side) -> str:
         """Say what an added or removed part holds."""
@@ -173,12 +199,12 @@ class Findings:
 
     def _items(self, units: list[_Unit]) -> Iterator[Item]:
         groups: dict[tuple[str, str], list[_Unit]] = defaultdict(list)
-        for unit in sorted(units, key=lambda unit: unit.deltas[0].kind != REMOVED):
+        for unit in sorted(units, key=lambda unit: unit.kind != REMOVED):
             # The names that a rewired op reads are numbered with its own.
             is_naming = bool(unit.deltas[0].links)
-            groups[
-                unit.deltas[0].kind, _SCOPE_NUMBER.sub("", unit.what) if is_naming else unit.what
-            ].append(unit)
+            groups[unit.kind, _SCOPE_NUMBER.sub("", unit.what) if is_naming else unit.what].append(
+                unit
+            )
         loose = [key for key, alike in groups.items() if all(unit.is_loose for unit in alike)]
         for kind in (REMOVED, ADDED, REWIRED) if len(loose) > _MOST_LINES else ():
             alike = [unit for key in loose if key[0] == kind for unit in groups.pop(key)]
@@ -200,7 +226,7 @@ class Findings:
         return f"{function}, {line_of(frame)}"
 
     def _difference(self, delta: Delta) -> Difference:
-        side, subject = self._side_of(delta), (delta.trainer or delta.vertex).op
+        side, subject = self._side_of(delta), (delta.trainer or delta.vertex).owner
         side = self._before if subject not in side.by_op else side
         row, variable = side.analysis.source_of(subject), subject.leading_back().node.variable
         if row is not None and (side, row, variable) not in self._origins:
@@ -231,7 +257,8 @@ def _unmatched_parts(side: Side) -> set[Part]:
     tree = side.analysis.tree
     matched: set[Part] = set()
     for op, home in tree.homes.items():
-        part: Part | None = home if op not in side.by_op or side.by_op[op].partner else None
+        is_matched = side.by_op[op].partner if op in side.by_op else not side.is_bare
+        part: Part | None = home if is_matched else None
         while part is not None and part not in matched:
             matched.add(part)
             part = part.parent

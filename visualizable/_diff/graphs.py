@@ -5,45 +5,55 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator
 
-from .._analysis import flow
 from .._analysis.analysis import Analysis
-from .._analysis.program import Op
 from .._collector import collector_paused
 from .._tensorflow.structures import spell
 from . import totals
 from .consequences import mark_consequences
-from .deltas import find_deltas
+from .deltas import Delta, find_deltas
+from .extents import extents
 from .findings import Findings
 from .matching import match
-from .report import ADDED, REMOVED, Difference, Finding, Item, Report, count_of_ops
+from .report import ADDED, REMOVED, Difference, Finding, Item, Report, count_of_ops, line_of
+from .script_runs import ScriptRuns
 from .seeds import Seeds
-from .sides import Side
+from .sides import Side, Vertex
 from .source_edits import other_edits, unseen_edits
 from .statements import Statements
+from .training import Training
+
+ONLY_THIS_CALL = (
+    "Not compared: what this call of the model does not run. In inference, that is its dropout."
+)
 
 
 @collector_paused()
-def compare_graphs(before: Analysis, after: Analysis) -> Report:
-    """Return all that differs between two graphs, apart from names."""
-    are_calls = all("" in analysis.program.boxes for analysis in (before, after))
-    old = Side(before, _compared_ops(before, after), are_calls)
-    new = Side(after, _compared_ops(after, before), are_calls)
+def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False) -> Report:
+    """Return all that differs between two graphs, apart from names.
+
+    With `of_signature`, only what their results are computed from is compared.
+    """
+    old, new = map(Side, (before, after), extents(before, after, of_signature))
     statements, seeds = Statements(old, new), Seeds(old, new)
     match(old, new)
     deltas = find_deltas(old, new, seeds)
     findings: tuple[Finding, ...] = ()
     consequences: tuple[Item, ...] = ()
+    training, runs = Training(old, new, bool(deltas)), ScriptRuns(old, new)
     if deltas:
         mark_consequences(deltas, old, new)
+    deltas = _merged([*deltas, *training.deltas, *runs.deltas])
+    if deltas:
         found = Findings(old, new, statements)
         findings, consequences = tuple(found.causes(deltas)), tuple(found.consequences(deltas))
-    idle = tuple(_idle_variables(before, after))
+    findings = _with_training(findings, training, after)
+    idle = () if new.is_bare else tuple(_idle_variables(before, after))
     findings += (Finding("Variables that no op uses", None, None, idle),) * bool(idle)
     figures = list(totals.totals(old, new)) if findings else []
     keys = totals.key_total(old, new)
     if keys and (findings or keys.text != totals.AS_BEFORE):
         figures.append(keys)
-    unseen = tuple(_beyond_the_graph(before, after))
+    unseen = (*_beyond_the_call(before, after), *training.notes(), *runs.notes)
     unseen += tuple(unseen_edits(before.facts, after.facts)) if unseen else ()
     edits = other_edits(before.facts, after.facts, findings) if findings or unseen else ()
     return Report(
@@ -58,14 +68,31 @@ def compare_graphs(before: Analysis, after: Analysis) -> Report:
     )
 
 
-def _compared_ops(analysis: Analysis, other: Analysis) -> list[Op]:
-    """Return all ops. Two tensors of one graph are compared by what each needs, though."""
-    program, graph = analysis.program, analysis.contents.live_graph
-    are_apart = program.results and other.program.results
-    if graph is None or graph is not other.contents.live_graph or not are_apart:
-        return program.ops
-    needed = flow.reach((op for op, _ in program.results), flow.needs)
-    return [op for op in program.ops if op in needed]
+def _merged(deltas: list[Delta]) -> list[Delta]:
+    """Make one of the causes that are about the same op."""
+    merged: list[Delta] = []
+    causes: dict[Vertex, Delta] = {}
+    for delta in deltas:
+        is_cause = delta.follows is None and delta.trainer is None
+        first = causes.setdefault(delta.vertex, delta) if is_cause else delta
+        if first is delta:
+            merged.append(delta)
+        else:
+            first.details += delta.details
+    return merged
+
+
+def _with_training(
+    findings: tuple[Finding, ...], training: Training, after: Analysis
+) -> tuple[Finding, ...]:
+    """Put the settings of the whole first under the statement that trains."""
+    if not training.items:
+        return findings
+    old, new = training.statements
+    title = f"{after.facts.qualified_name(new)}, {line_of(new)}" if new else "Training"
+    there = [found for found in findings if new and found.after == new]
+    items = (*training.items, *(item for found in there for item in found.items))
+    return (*(found for found in findings if found not in there), Finding(title, old, new, items))
 
 
 def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
@@ -74,7 +101,7 @@ def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
         {
             placed.path: spell(placed.variable.dtype, placed.variable.shape)
             for placed in analysis.variables
-            if placed.op is None
+            if placed.op is None and not placed.variable.of_optimizer
         }
         for analysis in (before, after)
     )
@@ -88,23 +115,21 @@ def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
                 yield Item(kind, f"{path}: variable {shape}", (change,))
 
 
-def _beyond_the_graph(*sides: Analysis) -> Iterator[str]:
-    """Say what a user may have changed in a model, and which its graph does not hold."""
+def _beyond_the_call(*sides: Analysis) -> Iterator[str]:
     calls = [side.program.boxes for side in sides if "" in side.program.boxes]
     has_module = any(box.kind == "module" for boxes in calls for box in boxes.values())
     if has_module and not all(side.roles.trains for side in sides):
-        yield (
-            "Not compared: what this call of the model does not run. "
-            "In inference, that is its dropout, its regularizers and its optimizer."
-        )
-    if any(op and flow.needs_feeding(op) for side in sides for _, op, _ in side.weights):
-        yield (
-            "Not compared: the values of variables that are made outside the graph, "
-            "and so neither their initializers nor a Keras optimizer's learning rate."
-        )
+        yield ONLY_THIS_CALL
 
 
 def _notes(before: Side, after: Side, seeds: Seeds, differs: bool) -> Iterator[str]:
+    if after.is_bare:
+        yield (
+            "Not compared: devices, control inputs, the order of the outputs, "
+            "and the ops that the saved outputs do not need."
+        )
+    if after.is_beside_frozen:
+        yield "Not compared: the values of the frozen weights."
     if seeds.count:
         yield (
             f"Not counted: the seed of {count_of_ops(seeds.count)} differs, but seems to be one "

@@ -13,11 +13,16 @@ from .report import count_of_ops
 from .sides import Side, Vertex
 
 
-def summed_up(vertices: Sequence[Vertex], side: Side) -> str:
-    """Name the scope of some ops and their main types, which begin with those that write."""
+def common_scope(vertices: Sequence[Vertex], side: Side) -> str:
+    """Return the innermost scope that holds some ops."""
     scopes = (side.without_ranges(vertex.op.name).split("/")[:-1] for vertex in vertices)
     shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes))
-    scope = "/".join(parts[0] for parts in shared)
+    return "/".join(parts[0] for parts in shared)
+
+
+def summed_up(vertices: Sequence[Vertex], side: Side) -> str:
+    """Name the scope of some ops and their main types, which begin with those that write."""
+    scope = common_scope(vertices, side)
     shown = [vertex for vertex in vertices if side.analysis.labels[vertex.op] not in HIDDEN]
     counts = Counter((flow.is_write(vertex.op), vertex.type) for vertex in shown or vertices)
     ranked = sorted(counts, key=lambda key: (not key[0], -counts[key]))

@@ -9,14 +9,15 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from typing import Callable, Hashable, Iterator, List, Sequence, Tuple
+from typing import Hashable, Iterator, List, Sequence, Tuple
 
-from .._analysis import flow
-from .evidence import Rank, ends, likeness, rank, same_inputs
+from . import keys
+from .evidence import Rank, by_surroundings, is_used_apart, likeness, rank, same_inputs
+from .keys import Key
+from .layer_order import Layers
 from .repeated_names import path_stem
 from .sides import Link, Side, Vertex
 
-Key = Callable[[Vertex, bool], Hashable]  # It takes a vertex, and whether that is the first side's.
 Group = Tuple[List[Vertex], List[Vertex]]
 _MOST_COMBINATIONS = 36
 _MANY_LINKS = 32
@@ -33,30 +34,35 @@ def match(before: Side, after: Side) -> None:
             vertex.name = side.without_ranges(vertex.op.name)
             vertex.stem = path_stem(vertex.name)
     # The model comes first, since it tells which gradient and which update is which.
-    _match_models(before.vertices, after.vertices)
+    _match_models(before.vertices, after.vertices, after.is_bare)
     for side in (before, after):
         for vertex in side.vertices:
             subject = side.by_op.get(vertex.op.forward) if vertex.op.forward else vertex.written
             if subject is not None and subject.is_forward and vertex.partner is None:
                 subject = subject.partner or subject if side is before else subject
                 vertex.site = (None if vertex.op.forward else vertex.site, subject)
-    _Matcher(before.vertices, after.vertices, only_forward=False).run()
+    _Matcher(before.vertices, after.vertices, only_forward=False).run(keys.ANCHORS)
+    _part_lookalikes(before.vertices)
 
 
-def _match_models(olds: list[Vertex], news: list[Vertex]) -> None:
+def _match_models(olds: list[Vertex], news: list[Vertex], is_copy: bool) -> None:
     """Trust the names' numbers. If that misfits, try from the inputs on, and from the results back.
 
     Each way may run past an edit into a layer that only looks like the one it expects. The one
     that leaves the least to report is kept.
     """
-    attempts = []
-    for anchors, from_inputs in (((_by_name,), True), ((), True), ((), False)):
+    attempts, layers = [], Layers(olds, news)
+    ways = [((key, *keys.ANCHORS), True) for key in layers.alignments()]
+    if is_copy:  # Its names may be quite others.
+        ways.append(((by_surroundings([*olds, *news]),), True))
+    ways += [((*keys.ANCHORS, keys.by_name), True), (keys.ANCHORS, True), (keys.ANCHORS, False)]
+    for anchors, from_inputs in ways:
         for vertex in (*olds, *news):
             vertex.partner = None
         _Matcher(olds, news, only_forward=True, from_inputs=from_inputs).run(anchors)
         pairs = [(old, old.partner) for old in olds if old.partner is not None]
         rewired = sum(not same_inputs(old, new) for old, new in pairs)
-        changed = sum(old.label != new.label for old, new in pairs)
+        changed = sum(old.label != new.label for old, new in pairs) + 2 * layers.splits()
         # A pair that two statements made is worth no more than no pair.
         sound = sum(old.statement == new.statement or old.type != new.type for old, new in pairs)
         attempts.append((rewired + changed - 2 * sound, pairs))
@@ -66,6 +72,14 @@ def _match_models(olds: list[Vertex], news: list[Vertex]) -> None:
         vertex.partner = None
     for old, new in min(attempts, key=lambda attempt: attempt[0])[1]:
         old.partner, new.partner = new, old
+
+
+def _part_lookalikes(olds: list[Vertex]) -> None:
+    """An op of another type is not in an op's place if its result goes elsewhere."""
+    for old in olds:
+        new = old.partner
+        if new is not None and old.type != new.type and is_used_apart(old, new):
+            old.partner = new.partner = None
 
 
 def _in_order(side: Side) -> list[Hashable]:
@@ -91,8 +105,8 @@ class _Matcher:
         self._numbers = itertools.count()
         self._times_offered: Counter[tuple[Vertex, Vertex]] = Counter()
 
-    def run(self, anchors: Sequence[Key] = ()) -> None:
-        for key in (_by_site, _by_input_name, _by_stem, *anchors):
+    def run(self, anchors: Sequence[Key]) -> None:
+        for key in anchors:
             for olds, news in self._groups(key, with_matched=True):
                 if len(olds) == len(news) == 1 and self._may_anchor(olds[0], news[0]):
                     olds[0].partner, news[0].partner = news[0], olds[0]
@@ -100,11 +114,13 @@ class _Matcher:
             if old.partner is not None:
                 self._offer_neighbours(old, old.partner)
         self._grow(Rank.ONE_OF_SEVERAL)
-        self._take_in_order(_by_site_and_inputs)
+        if len({sum("FusedBatchNorm" in op.type for op in side) for side in self._all}) > 1:
+            self._take_in_order(keys.by_use, only_equal_counts=True)
+        self._take_in_order(keys.by_site_and_inputs)
         self._take_in_order(self._by_inputs)
         self._grow(max(Rank))
-        for key in (_by_site, _by_inputs_alone):
-            self._take_in_order(key, only_equal_counts=key is _by_site)
+        for key in (keys.by_site, keys.by_inputs_alone):
+            self._take_in_order(key, only_equal_counts=key is keys.by_site)
             self._grow(max(Rank))
 
     def _is_open(self, vertex: Vertex) -> bool:
@@ -120,7 +136,7 @@ class _Matcher:
 
     def _by_inputs(self, vertex: Vertex, is_before: bool) -> Hashable:
         is_expected = (vertex.site, vertex.type) in self._shared_sites
-        return None if is_expected else _by_inputs_alone(vertex, is_before)
+        return None if is_expected else keys.by_inputs_alone(vertex, is_before)
 
     def _groups(self, key: Key, with_matched: bool = False) -> Iterator[Group]:
         """Group the vertices of both sides by a key. Those whose key is None are left out."""
@@ -214,37 +230,3 @@ class _Matcher:
             if times & (times - 1):
                 return None
         return rank(old, new, self._shared_sites, self._from_inputs)
-
-
-def _is_known_by_use(vertex: Vertex) -> bool:
-    """A constant is known by what it feeds, since one statement makes many for many ends."""
-    return vertex.type == "Const" and vertex.variable is None and bool(vertex.users)
-
-
-def _by_site(vertex: Vertex, is_before: bool) -> Hashable:
-    return None if _is_known_by_use(vertex) else (vertex.site, vertex.type)
-
-
-def _by_input_name(vertex: Vertex, is_before: bool) -> Hashable:
-    """Without source, only its name says what is fed to an input."""
-    is_fed = flow.needs_feeding(vertex.op) and vertex.variable is None
-    return (vertex.op.name, vertex.label) if is_fed and isinstance(vertex.site, str) else None
-
-
-def _by_stem(vertex: Vertex, is_before: bool) -> Hashable:
-    return None if _is_known_by_use(vertex) else (vertex.stem, vertex.type)
-
-
-def _by_name(vertex: Vertex, is_before: bool) -> Hashable:
-    return None if _is_known_by_use(vertex) else (vertex.name, vertex.type)
-
-
-def _by_inputs_alone(vertex: Vertex, is_before: bool) -> Hashable:
-    if vertex.users and not vertex.inputs:
-        return None
-    return (vertex.label, *ends(vertex.inputs, is_before))
-
-
-def _by_site_and_inputs(vertex: Vertex, is_before: bool) -> Hashable:
-    inputs = _by_inputs_alone(vertex, is_before)
-    return None if inputs is None else (vertex.site, inputs)

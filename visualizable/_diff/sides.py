@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Collection, Hashable, Iterator, NamedTuple
+from typing import Any, Hashable, Iterator, NamedTuple
 
 from .._analysis import flow
 from .._analysis.analysis import Analysis, cached_property
-from .._analysis.program import Body, Op, Port
+from .._analysis.program import LOOP_VARIABLE, Body, Op
 from .._analysis.variable_kinds import OPTIMIZER
 from .._hindsight.grouping import may_be_range
 from .._naming.gradient_paths import gradient_scopes
 from .._tensorflow import nodes, settings
 from .._tensorflow.node_edits import data_inputs
 from .._view.facts import Output, Variable
+from . import owners
+from .extents import Extent, behind_calls, is_lookup
 from .name_texts import NameTexts
+from .normalization import uses_of_weights
 
 #: These are the slots of inputs whose position says nothing.
 ANYWHERE, CONTROL, AXIS = -1, -2, -3
@@ -44,6 +47,7 @@ class Vertex:
     __slots__ = (
         *("op", "type", "settings", "outputs", "label", "history", "site", "is_forward"),
         *("inputs", "users", "variable", "written", "partner", "name", "stem", "statement"),
+        *("owner", "use"),
     )
 
     def __init__(self, op: Op, op_type: str, is_forward: bool) -> None:
@@ -58,6 +62,8 @@ class Vertex:
         self.inputs: list[Link] = []
         self.users: list[Link] = []
         self.variable: Variable | None = None  # the variable that it stands for
+        self.owner = op  # the op whose statement it is listed under
+        self.use: str | None = None  # which of batch norm's weights it is
         self.written: Vertex | None = None  # the variable that it writes
         self.partner: Vertex | None = None  # the vertex that it is on the other side
 
@@ -65,9 +71,9 @@ class Vertex:
 class Side:
     """This holds the vertices of one graph, in the order in which they were made."""
 
-    def __init__(self, analysis: Analysis, ops: Collection[Op], numbers_results: bool) -> None:
-        """Take the ops to compare. With `numbers_results`, the order of a call's results counts."""
+    def __init__(self, analysis: Analysis, extent: Extent) -> None:
         self.analysis = analysis
+        ops, numbers_results, self.is_bare, self.is_beside_frozen = extent
         self._library = {
             body.signature.name: body for body in analysis.contents.graph_def.library.function
         }
@@ -79,16 +85,25 @@ class Side:
         self.vertices = list(self.by_op.values())
         #: These are the optimizers' own variables.
         self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
-        texts = NameTexts(analysis)
+        self._unnamed_gradients = owners.unnamed_gradients(analysis)
+        owned = {**self._unnamed_gradients, **owners.penalties(analysis)}
+        texts, uses = NameTexts(analysis), uses_of_weights(analysis)
         for vertex in self.vertices:
             vertex.settings = texts.blanked(vertex.op) or settings.settings(vertex.op.proto)
+            vertex.owner, vertex.use = owned.get(vertex.op, vertex.op), uses.get(vertex.op)
             self._link(vertex)
         self._add_functions()
+        for vertex in self.vertices:  # The user may have chosen another shape than it states.
+            if vertex.type in nodes.PLACEHOLDERS and vertex.outputs:
+                vertex.settings["shape"] = vertex.outputs[0].shape
         self._add_variables()
+        for vertex in self.vertices if self.is_bare else ():
+            self._make_bare(vertex)
         for number, (op, _) in enumerate(analysis.program.results if numbers_results else ()):
             self.by_op[op].settings["result"] = number + 1
         for vertex in self.vertices:
-            kept = frozenset(item for item in vertex.settings.items() if item[0] not in _SEEDS)
+            skipped = ("value",) if vertex.variable and self.is_beside_frozen else _SEEDS
+            kept = frozenset(item for item in vertex.settings.items() if item[0] not in skipped)
             vertex.label = hash((vertex.type, kept))
         _add_histories(self.vertices)
 
@@ -101,7 +116,7 @@ class Side:
     def is_backward(self, vertex: Vertex) -> bool:
         """Say whether an op is a gradient, a sum of them, or something that they left unused."""
         op, gradients = vertex.op, self.analysis.roles.gradients
-        if op in gradients:
+        if op in gradients or op in self._unnamed_gradients:
             return True
         if op.type == "AddN" and not vertex.is_forward:  # A tape adds outside its own scope.
             return gradients.issuperset(flow.producers(op))
@@ -130,13 +145,28 @@ class Side:
 
     def _link(self, vertex: Vertex) -> None:
         op = vertex.op
-        for slot, read in zip(_slots(vertex), op.sources()):
-            source, port = _behind_calls(*read)
+        sources = op.inputs[:2] if self.is_bare and is_lookup(op) else op.sources()
+        for slot, read in zip(_slots(vertex), sources):
+            source, port = behind_calls(*read, self.is_bare)
             self._join(source, 0 if source.type == "RestoreV2" else port, vertex, slot)
-        for source in op.controls:
+        for source in () if self.is_bare else op.controls:
             self._join(source, 0, vertex, CONTROL)
         if op.type in ("RestoreV2", "IdentityN"):  # These list tensors, which others have too.
             vertex.outputs = ()
+
+    def _make_bare(self, vertex: Vertex) -> None:
+        """Take off a vertex what saving or freezing changes."""
+        own = vertex.settings
+        own.pop("part", None)
+        if vertex.variable is not None or vertex.type == "Const":
+            dtype, shape = vertex.outputs[0] if vertex.outputs else ("?", None)
+            value = {"value": own.get("value")} if vertex.type == "Const" else {}
+            vertex.type = "Const" if value or self.is_beside_frozen else "Variable"
+            vertex.settings = {"dtype": dtype, "shape": shape, **value}
+        elif is_lookup(vertex.op):
+            vertex.type, vertex.settings = "Gather", {"batch_dims": own.get("batch_dims")}
+        elif vertex.type in ("Merge", LOOP_VARIABLE):
+            vertex.type, vertex.outputs = "Merge", ()
 
     def _join(self, source: Op, port: int, user: Vertex, slot: int) -> None:
         if source in self.by_op:
@@ -187,14 +217,6 @@ class Side:
             if flow.is_write(vertex.op):
                 before = flow.reach([vertex.op.inputs[0][0]], _handing_on)
                 vertex.written = next((self.by_op.get(op) for op in before if op in held), None)
-
-
-def _behind_calls(op: Op, port: int) -> Port:
-    """A call, a loop or a list only hands a value on, at a port that any new one may shift."""
-    if op.type == "IdentityN" and port < len(op.inputs):
-        return _behind_calls(*op.inputs[port])
-    handed = [] if op.type in nodes.CHOICES else (op.returns or [])[port : port + 1]
-    return _behind_calls(*handed[0][0]) if any(handed) else (op, port)
 
 
 def _handing_on(op: Op) -> list[Op]:

@@ -60,8 +60,9 @@ def fits_its_data(delta: Delta, after: Side) -> bool:
 
         met |= _input_changes(after.by_op[host], is_earlier_data)
         joined: Counter[Hashable] = Counter()  # A skip connection dictates the size of a result.
+        joining = ("Add",) if met else ("Add", "Mul")  # A norm's scale first meets a statistic.
         for op in flow.within([host], onward, _NEAR) - {host}:
-            if op.type.startswith("Add") and op in after.by_op:
+            if op.type.startswith(joining) and op in after.by_op:
                 joined |= _input_changes(after.by_op[op], is_earlier_data)
         met += joined
     is_shape = vertex.variable is None  # A constant may spell one size several times.

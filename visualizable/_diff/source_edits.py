@@ -15,7 +15,7 @@ from .._view.facts import Facts, Frame
 from .._view.paths import digest_of
 from .page_lines import paired_files
 from .report import Finding, line_of
-from .statements import differ, without_local_names
+from .statement_keys import differ, without_local_names
 
 
 class _Statement(NamedTuple):

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import re
 from collections import Counter, defaultdict
 from typing import Hashable
 
-from .._source.blanking import equally_blanked
-from .._source.one_line import code_on_one_line
+from .._analysis import flow
 from .._view.facts import Facts, Frame
 from .repeated_names import path_stem
 from .sides import Side, Vertex
-
-_TARGET = re.compile(r"[\w.,\[\]() ]+?(?==[^=])|return")
-_LAYOUT = re.compile(r"\s+|,(?=\s*[)\]}])")
-_LOCAL_NAME = re.compile(r"(?<![\w.'])(?!(?:True|False|None)\b)[^\W\d]\w*(?![\w(.'])")
+from .statement_keys import differ, target_of, without_layout
 
 
 class Statements:
@@ -33,23 +27,22 @@ class Statements:
             identities = list(map(self._identity, facts.frames))
             sites = _sites(facts, identities)
             for vertex in side.vertices:
-                row = side.analysis.source_of(vertex.op) if all(frames) else None
+                row = side.analysis.source_of(vertex.owner) if all(frames) else None
                 if row is not None:
                     vertex.site = sites[row], None if self._has_code else vertex.op.node.variable
                     vertex.statement = identities[facts.stacks[row][1]]
                 else:  # Its scopes are then all that tells of the code that made it.
-                    vertex.site = path_stem(vertex.op.node.original)
+                    vertex.site = path_stem(_scoped_name(vertex))
 
     def _text(self, frame: Frame) -> tuple[str, str]:
-        return frame.function, _without_layout(frame.code) if self._has_code else ""
+        return frame.function, without_layout(frame.code) if self._has_code else ""
 
     def _identity(self, frame: Frame) -> Hashable:
         """A statement is known by its text, and once that is edited by what it assigns."""
         function, text = self._text(frame)
         if (function, text) in self._kept:
             return function, text
-        target = _TARGET.match(text)
-        return function, None, target and target.group()
+        return function, None, target_of(frame.code) if self._has_code else None
 
     def counterparts(self) -> dict[Frame, Frame]:
         """Map the first side's statements to the second's. Call this once the ops are matched."""
@@ -86,17 +79,10 @@ class Statements:
         return differ(frame.code, counterpart.code)
 
 
-def differ(old: str | None, new: str | None) -> bool:
-    """Say whether two statements are known to differ in more than layout and local names."""
-    first, second = equally_blanked(
-        *(code_on_one_line(code and code + "\n") for code in (old, new))
-    )
-    return without_local_names(first) != without_local_names(second)
-
-
-def without_local_names(code: str | None) -> str:
-    """Return what a statement keeps however it is formatted and its variables are renamed."""
-    return _LOCAL_NAME.sub("", _without_layout(code))
+def _scoped_name(vertex: Vertex) -> str:
+    """TensorFlow 1 puts a captured variable's key in its op's name, with numbers of its own."""
+    is_captured = vertex.variable is not None and flow.needs_feeding(vertex.op)
+    return vertex.op.name if is_captured else vertex.op.node.original
 
 
 def _sites(facts: Facts, identities: list[Hashable]) -> list[int]:
@@ -107,10 +93,4 @@ def _sites(facts: Facts, identities: list[Hashable]) -> list[int]:
 
 
 def _is_own_work(vertex: Vertex) -> bool:
-    return vertex.op.forward is None
-
-
-@functools.lru_cache(maxsize=4096)
-def _without_layout(code: str | None) -> str:
-    """Return a statement as every way to format it gives it."""
-    return _LAYOUT.sub("", code_on_one_line(code and code + "\n")).replace('"', "'")
+    return vertex.op.forward is None and vertex.owner is vertex.op

@@ -23,10 +23,13 @@ class Instance:
         self._type = id(type(thing))
         self._reference: weakref.ref[Any] | None = None
 
+    def thing(self) -> Any:
+        """Return the object, or None if it is gone or allows no weak reference."""
+        return self._reference() if self._reference else None
+
     def own_scope_name(self) -> str | None:
         """Return the name of the scope that the object opens by itself, if it opens one."""
-        thing = self._reference() if self.opens_own_scope and self._reference else None
-        return objects.own_scope_name(thing)
+        return objects.own_scope_name(self.thing() if self.opens_own_scope else None)
 
 
 # An object that allows no weak reference is known by its address until its `__init__` runs again.

@@ -12,14 +12,15 @@ import weakref
 from dataclasses import replace
 from itertools import takewhile
 from types import FrameType
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from .._source import entries
 from .._source.bytecode import Instruction
 from .._source.frame_locals import read_locals
 from .._source.one_line import node_on_one_line
 from .._source.sites import Site
-from .._tensorflow import autograph, keras_frames, keras_hooks, objects
+from .._tensorflow import autograph, keras_frames, keras_hooks, keras_training, objects
+from .._tensorflow.keras_settings import Settings
 from .callees import takes_anything
 from .calls import Call, Expression, Statement, stack_of
 from .faults import Warner
@@ -63,6 +64,7 @@ class Source(NamedTuple):
 _makings: weakref.WeakKeyDictionary[Instance, Making] = weakref.WeakKeyDictionary()
 _nodes: weakref.WeakKeyDictionary[Any, Wiring] = weakref.WeakKeyDictionary()
 _entries: weakref.WeakKeyDictionary[Instance, dict[Instance, Wiring]] = weakref.WeakKeyDictionary()
+_weights: weakref.WeakKeyDictionary[Instance, Settings] = weakref.WeakKeyDictionary()
 _sources: list[Source] = []
 _warner = Warner()
 
@@ -85,6 +87,11 @@ def wiring_of(layer: Any, runner: keras_frames.Runner) -> Wiring | None:
     if runner.sequential is not None:
         return _entries.get(instance_of(runner.sequential), {}).get(instance_of(layer))
     return None if runner.node is None else _nodes.get(runner.node)
+
+
+def settings_of(weight: Any) -> Settings | None:
+    """Return what a layer of the user's added a weight with, or None if nothing noted that."""
+    return _weights.get(instance_of(weight))
 
 
 class _Located(NamedTuple):
@@ -126,6 +133,12 @@ class _Listener(keras_hooks.Listener):
             if found is not None:
                 listed = _entries.setdefault(instance_of(model), {})
                 listed[instance_of(layer)] = _describe_entry(model, layer, found)
+
+    def added(self, layer: Any, weight: Any, given: Mapping[str, Any], frame: FrameType) -> None:
+        if keras_frames.is_layer(layer) and not keras_frames.is_keras(frame):
+            with _located(frame) as found:
+                if found is not None:
+                    _weights[instance_of(weight)] = keras_training.of_added_weight(layer, given)
 
 
 @contextlib.contextmanager

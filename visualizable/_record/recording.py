@@ -13,7 +13,16 @@ from .._naming.scope_listener import ScopeListener
 from .._naming.scopes import Kind, Scope, fixed, last_part
 from .._naming.spelling import stem
 from .._naming.tracker import Tracker
-from .._tensorflow import autograph, frames, graphs, name_request_hooks, objects, tape
+from .._tensorflow import (
+    autograph,
+    frames,
+    graphs,
+    keras_training,
+    name_request_hooks,
+    objects,
+    tape,
+)
+from .._tensorflow.keras_settings import Settings
 from .._tensorflow.op_creation_hooks import Observer
 from .layer_calls import LayerFollower, LayerNotes
 from .openers import PlannedBox, describe_opener, owner_of
@@ -43,6 +52,8 @@ class GraphNotes:
         traced_by: For a function's graph, the expression that had it traced.
         has_own_expressions: Whether recorded code made any of the ops.
         keras: The calls of Keras layers.
+        trainings: For each Keras optimizer, by its id, the expression that first applied it and
+            the settings that held then. A callback may change them later.
     """
 
     def __init__(self, graph: Any, planner_id: int) -> None:
@@ -59,6 +70,7 @@ class GraphNotes:
         self.traced_by: Expression | None = None
         self.has_own_expressions = False
         self.keras = LayerNotes()
+        self.trainings: dict[int, tuple[Expression | None, Settings]] = {}
 
 
 class Recording(ScopeListener, Observer):
@@ -204,11 +216,19 @@ class Recording(ScopeListener, Observer):
     def made_op(self, op: Any, frame: FrameType) -> None:
         try:
             self._note_op(op.name, frame)
+            if op.type.startswith("Assign"):  # Every optimizer counts its steps.
+                self._note_training(self.notes.ops[op.name].expression, frame)
         except Exception as error:
             self._warner.fault(error)
         if self.changed is not None:
             changed, self.changed = self.changed, None
             changed(self._graph)
+
+    def _note_training(self, expression: Expression | None, frame: FrameType) -> None:
+        optimizer = keras_training.updating_optimizer(frame)
+        if optimizer is not None and id(optimizer) not in self.notes.trainings:
+            settings = keras_training.of_update(optimizer, self._graph, frame)
+            self.notes.trainings[id(optimizer)] = expression, settings
 
     def _note_op(self, name: str, frame: FrameType) -> None:
         """Note the planned scope and the expression of the op that has this live name."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Container, Iterable, Iterator
 
+from .private import Function
+
 # The names of these ops are checkpoint keys.
 STATE_OPS = {
     *("Variable", "VariableV2", "VarHandleOp"),
@@ -66,3 +68,11 @@ def graph_of(thing: Any) -> Any:
         return thing.graph
     except (AttributeError, ValueError):
         return None
+
+
+def is_compiled(graph: Any, function: Any = None) -> bool:
+    """Tell whether a graph was traced under `jit_compile`, or stands for a `function` with that."""
+    if isinstance(function, Function) and getattr(function, "_jit_compile", False):
+        return True
+    contexts = {op._get_control_flow_context() for op in graph.get_operations()} - {None}
+    return any(context.IsXLAContext() for context in contexts)

@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 from types import FrameType
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from .import_hook import after_import
 
@@ -44,6 +44,10 @@ class Listener(abc.ABC):
     def listed(self, model: Any, layer: Any, frame: FrameType) -> None:
         """Note that a layer is about to be added to a Sequential model."""
 
+    @abc.abstractmethod
+    def added(self, layer: Any, weight: Any, given: Mapping[str, Any], frame: FrameType) -> None:
+        """Note the arguments with which `add_weight` has made a weight, which Keras forgets."""
+
 
 def install(listener: Listener) -> None:
     """Hook each Keras, now or once it is imported. The hooks stay, so call this only once."""
@@ -72,6 +76,24 @@ def _hook(listener: Listener, sequential: str, others: tuple[str, ...]) -> None:
             owner = vars(module).get(name)
             if owner is not None and owner.__module__ == module.__name__ and method in vars(owner):
                 setattr(owner, method, _after_notice(notice, vars(owner)[method]))
+                if name == "Layer":
+                    owner.add_weight = _reporting_weights(listener, owner.add_weight)
+
+
+def _reporting_weights(listener: Listener, method: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def add_weight(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        weight = method(layer, *args, **kwargs)
+        given = signature.bind(layer, *args, **kwargs).arguments
+        # Keras 3 gathers the positional ones, of which the second is the initializer.
+        listed = dict(zip(("shape", "initializer"), given.get("args", ())))
+        listener.added(layer, weight, {**listed, **given}, sys._getframe(1))
+        return weight
+
+    add_weight.__signature__ = signature  # type: ignore[attr-defined]
+    return add_weight
 
 
 def _after_notice(notice: Callable[..., None], method: Callable[..., Any]) -> Callable[..., Any]:

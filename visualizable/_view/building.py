@@ -15,7 +15,7 @@ from .._record.record import notes_of
 from .._tensorflow import export, graph_files, graph_variables, name_request_hooks, saved_models
 from .._tensorflow.graph_variables import StatedVariables
 from .._tensorflow.tracing import Traced
-from . import observations, rewriting, run_names, signatures, variables
+from . import observations, rewriting, run_names, signatures, training_settings, variables
 from .contents import Contents
 from .facts import Box, Facts, Node
 from .functions import Functions
@@ -115,6 +115,8 @@ def _rename_copy(
     functions = Functions(graph_def, stacks, graph)
     modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
     found += variables.placed(outside, nodes, modules, boxes)
+    recorded = [*functions.nodes], traced and traced.target, outside, nodes, stacks
+    settings = training_settings.gathered(graph, *recorded) if graph else None
     step_done()
     facts = Facts(
         nodes,
@@ -126,6 +128,7 @@ def _rename_copy(
         boxes={"": boxes, **functions.boxes},
         sources=stacks.sources(),
         traced_at=functions.traced_at,
+        settings=settings,
     )
     facts = run_names.with_run_strings(
         facts, from_run | functions.from_run, traced.keyed if traced else ()

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Sequence
 from .._errors import VisualizableError
 from .._files import files_at
 from . import observations, script_steps
-from .facts import Box, Facts, Frame, Node, Output, Variable
+from .facts import Box, Configured, Facts, Frame, Node, Output, Variable
 from .labels import FACTS_FILE, Label
 from .paths import found_paths, relative_paths
 
@@ -43,9 +43,11 @@ def document(facts: Facts) -> dict[str, Any]:
         "name": facts.name,
         "results": facts.results,
         "script_steps": facts.script_steps,
+        "script_updates": facts.script_updates,
         "emptied": facts.emptied,
         "missing": facts.missing,
         "variables": facts.variables,
+        "settings": facts.settings,
         "boxes": facts.boxes,
         "signatures": facts.signatures,
         "signature_inputs": facts.signature_inputs,
@@ -142,7 +144,7 @@ def facts(document: dict[str, Any], folder: str) -> Facts:
     ]
     found, former = found_paths(frames, folder), document.get("former_names", {})
     frames = [frame._replace(file=found[frame.file]) for frame in frames]
-    classes = zip(frames, document.get("classes", ()))
+    classes, updates = zip(frames, document.get("classes", ())), document.get("script_updates")
     # Each row may point only backwards, so that following them always ends.
     stacks = tuple(
         (_position(caller, row), _position(int(frame), len(frames)) or 0)
@@ -162,9 +164,11 @@ def facts(document: dict[str, Any], folder: str) -> Facts:
         from_run=tuple(map(str, document.get("from_run", ()))),
         code_keys=tuple(map(str, document.get("code_keys", ()))),
         script_steps=script_steps.parse(document.get("script_steps", ())),
+        script_updates=None if updates is None else tuple(map(str, updates)),
         emptied=tuple(map(str, document["emptied"])),
         missing=tuple(map(str, document.get("missing", ()))),
         variables=tuple(_variable(row, len(document["nodes"])) for row in document["variables"]),
+        settings=_settings(document.get("settings"), len(document["nodes"]), len(stacks)),
         boxes={
             function: {path: _box(row, len(stacks)) for path, row in rows.items()}
             for function, rows in document["boxes"].items()
@@ -199,6 +203,14 @@ def _variable(row: Any, nodes: int) -> Variable:
     return Variable(
         str(name), str(key), _position(node, nodes), *described, trainable, of_optimizer
     )
+
+
+def _settings(rows: Any, nodes: int, stacks: int) -> tuple[Configured, ...] | None:
+    found = (
+        Configured(_position(op, nodes), _position(row, stacks), {k: _text(v[k]) for k in v.keys()})
+        for op, row, v in rows or ()
+    )
+    return tuple(found) or None
 
 
 def _box(row: Any, stacks: int) -> Box:

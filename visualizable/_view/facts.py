@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # `where` reads facts without importing TensorFlow.
 Shape = Optional[Tuple[Optional[int], ...]]
 StackRow = Tuple[Optional[int], int]
 SIGNATURE = "signature"  # This is the type of the box around the call of a signature.
+DIGEST = "#"  # A setting that begins with this is only the digest of its value.
 
 
 @fits_stdout
@@ -92,6 +93,14 @@ class Variable(NamedTuple):
     of_optimizer: bool  # An optimizer or a metric keeps it, or it counts the steps.
 
 
+class Configured(NamedTuple):
+    """The settings that no op holds, of one variable or of the training as a whole."""
+
+    node: int | None  # the position of the variable's op; None for the whole
+    stack: int | None  # for the whole, the row of the statement that trains
+    values: dict[str, str | None]  # such as `optimizer.momentum`; None where it is not known
+
+
 @dataclass(frozen=True)
 class Facts:
     """This holds everything that a view knows besides its GraphDef."""
@@ -115,12 +124,14 @@ class Facts:
     code_keys: tuple[str, ...] = ()  # the boxes' keys that are names of parameters or fields
     classes: dict[Frame, str | None] = field(default_factory=dict)  # known without the sources
     script_steps: tuple[ScriptStep, ...] = ()  # what `run` saw the script run, the likeliest first
+    script_updates: tuple[str, ...] | None = None  # the live fetches of its runs that wrote
     # The rest name tensors as the view does. Of a saved model's signatures, the default is first.
     signatures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's outputs
     signature_inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # each one's, by key
     inputs: dict[str, str] = field(default_factory=dict)  # the default or chosen one's, by key
     input_shapes: dict[str, Shape] = field(default_factory=dict)  # those that the user chose
     name: str | None = None  # the name that the user gave the model that was traced
+    settings: tuple[Configured, ...] | None = None  # the whole's first; None if not recorded
     observed: Observations = field(default_factory=Observations)  # what a watched run showed
 
     @property

@@ -11,6 +11,7 @@ from .._errors import VisualizableError
 from .._naming.spelling import spell
 from .._tensorflow import keras_building, keras_frames, keras_inputs, old_keras, structures
 from .._tensorflow.keras_files import KerasFile
+from . import training_settings
 from .callables import refuse_other_backend, view_of_call
 from .contents import Contents
 from .facts import Output
@@ -63,7 +64,7 @@ def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = Non
             refusal.file = file
             raise refusal
         try:
-            contents = _view_on(model, stated, {})
+            contents = training_settings.with_file(_view_on(model, stated, {}), file)
         except VisualizableError as error:
             raise VisualizableError(f"{file.path}: {error}") from None
         assert contents.traced is not None

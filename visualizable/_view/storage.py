@@ -56,11 +56,16 @@ def write(
         return events
 
 
-def write_steps(folder: str, steps: Sequence[script_steps.ScriptStep], source: Source) -> None:
+def write_steps(
+    folder: str,
+    steps: Sequence[script_steps.ScriptStep],
+    source: Source,
+    updates: Sequence[str] = (),
+) -> None:
     """Replace the script's steps in a stored view, which is far quicker than storing it again."""
     path = os.path.join(folder, FACTS_FILE)
     stored = steps if source else list(map(script_steps.without_numbers, steps))
-    document = {**documents.load(path), "script_steps": stored}
+    document = {**documents.load(path), "script_steps": stored, "script_updates": updates}
     write_text(path, json.dumps(document, separators=(",", ":")))
 
 

@@ -25,7 +25,7 @@ from .._view.contents import Contents
 from .._view.log_directory import LogDirectory, datasets_file
 from .._view.paths import relative_paths
 from .._view.sharing import Shared, Source
-from .step_notes import steps_of
+from .step_notes import steps_of, updates_of
 
 _RUN = "_visualizable_runs"
 _MOST_LISTED = 8
@@ -95,7 +95,9 @@ class GraphLog:
             if run.events and self._directory.was_taken(os.path.dirname(run.events)):
                 run.name = run.label = None
             function = graph.name if graph.building_function else None
-            facts = replace(view.facts, script_steps=steps_of(graph))
+            facts = replace(
+                view.facts, script_steps=steps_of(graph), script_updates=updates_of(graph)
+            )
             self._store(replace(view, facts=facts), run, function)
 
     def write_steps(self, graph: Any) -> None:
@@ -104,7 +106,7 @@ class GraphLog:
         folder = run and run.events and os.path.dirname(run.events)
         if folder and not self._directory.was_taken(folder):
             with contextlib.suppress(OSError, VisualizableError):  # The graph's write says why.
-                storage.write_steps(folder, steps_of(graph), self._source)
+                storage.write_steps(folder, steps_of(graph), self._source, updates_of(graph))
 
     def keep_dataset_function(self, graph: Any) -> None:
         """Store the function of an eager dataset for `where`, unless its like is stored already."""

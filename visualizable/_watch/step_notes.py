@@ -14,6 +14,7 @@ from .._tensorflow.executions import Execution, Listener, Signature
 from .._view.script_steps import ScriptStep, SeenTensor
 
 _NOTES = "_visualizable_step_notes"
+_UPDATES = "_visualizable_updates"
 _MOST_KEPT = 32  # A script that makes a new op for each run has no end of signatures.
 _MOST_STORED = 4
 
@@ -36,6 +37,11 @@ def steps_of(graph: Any) -> tuple[ScriptStep, ...]:
     """Return a graph's training steps, the most frequent first, or else its most frequent run."""
     ranked = [counted.step for counted in sorted(getattr(graph, _NOTES, ()), key=_Counted.rank)]
     return tuple([step for step in ranked if step.trains][:_MOST_STORED] or ranked[:1])
+
+
+def updates_of(graph: Any) -> tuple[str, ...]:
+    """Return what a graph's sessions fetched in the runs that wrote a variable."""
+    return tuple(getattr(graph, _UPDATES, ()))
 
 
 class StepNotes(Listener):
@@ -78,11 +84,24 @@ class StepNotes(Listener):
     def _prepare(self, execution: Execution) -> None:
         """Pass over a run that is no step, and ask for a step's batch if its shape is open."""
         signature = execution.signature
+        if execution.session is not None and signature.effects.writes:
+            self._note_update(signature)
         if not _may_be_step(execution):
             self._known[signature] = None
         elif execution.session is not None:
             tensors = map(signature.graph.get_tensor_by_name, _batches(signature))
             execution.wants_drawn |= not all(tensor.shape.is_fully_defined() for tensor in tensors)
+
+    def _note_update(self, signature: Signature) -> None:
+        """A script may load its weights in hundreds of runs, which must not each be written."""
+        graph = signature.graph
+        known = getattr(graph, _UPDATES, {})
+        new = [name for name in signature.fetches if name not in known]
+        setattr(graph, _UPDATES, {**known, **dict.fromkeys(new)})
+        if any(step.trains for step in steps_of(graph)):
+            variables = graph.get_collection("variables")
+            if set(new) - {variable.initializer.name for variable in variables}:
+                self._changed(graph)
 
     def _describe(self, execution: Execution) -> None:
         signature, graph = execution.signature, execution.signature.graph
