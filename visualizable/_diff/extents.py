@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .._analysis import flow
 from .._analysis.analysis import Analysis
 from .._analysis.program import LOOP_VARIABLE, Op, Port
-from .._tensorflow import nodes, settings
+from .._tensorflow import nodes, purposes, settings
 
 #: These hand on their first input. The last five are what is left of a loop that was lowered.
 _HANDING_ON = (
@@ -40,6 +40,10 @@ def extents(before: Analysis, after: Analysis, of_signature: bool) -> tuple[Exte
         return Extent(old, False, True, is_beside_frozen), Extent(
             new, False, True, is_beside_frozen
         )
+    files = {side.contents.path is None for side in (before, after) if side.contents.traced}
+    if len(files) > 1 and not purposes.builds_eagerly():  # A Keras file is always built eagerly.
+        old, new = (_without_hand_overs(side.program.ops) for side in (before, after))
+        return Extent(old, is_bare=True), Extent(new, is_bare=True)
     are_calls = all("" in side.program.boxes for side in (before, after))
     return Extent(_whole(before, after), are_calls), Extent(_whole(after, before), are_calls)
 
@@ -101,8 +105,11 @@ def _computing(analysis: Analysis, other: Analysis, trains: bool) -> list[Op]:
         return op.inputs[:2] if is_lookup(op) else op.sources(port if port >= 0 else None)
 
     needed = {op for op, _ in flow.reach([*results, *writes], earlier)}
-    kept = (op for op in program.ops if op in needed and op.type != "NoOp")
-    return [op for op in kept if behind_calls(op, 0, is_bare=True)[0] is op]
+    return _without_hand_overs([op for op in program.ops if op in needed])
+
+
+def _without_hand_overs(ops: list[Op]) -> list[Op]:
+    return [op for op in ops if op.type != "NoOp" and behind_calls(op, 0, is_bare=True)[0] is op]
 
 
 def _results(analysis: Analysis, other: Analysis) -> list[Port]:

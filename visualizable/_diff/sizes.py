@@ -53,17 +53,21 @@ def fits_its_data(delta: Delta, after: Side) -> bool:
         met |= _input_changes(link.vertex, lambda source: source is not vertex)
     # Only its first use counts, since a later one may see data that it has shaped itself.
     hosts = [op for op in flow.within([vertex.op], to_data, _NEAR) & dependent if op in after.by_op]
-    for host in sorted(hosts, key=lambda op: op.position)[:1]:
+    hosts.sort(key=lambda op: op.position)
+    for host in hosts[:1]:
 
         def is_earlier_data(source: Vertex, first_use: int = host.position) -> bool:
             return source.op in dependent and source.op.position < first_use
 
         met |= _input_changes(after.by_op[host], is_earlier_data)
         joined: Counter[Hashable] = Counter()  # A skip connection dictates the size of a result.
-        joining = ("Add",) if met else ("Add", "Mul")  # A norm's scale first meets a statistic.
         for op in flow.within([host], onward, _NEAR) - {host}:
-            if op.type.startswith(joining) and op in after.by_op:
+            if op.type.startswith("Add") and op in after.by_op:
                 joined |= _input_changes(after.by_op[op], is_earlier_data)
+        # A norm's scale first meets a statistic, and only their product meets the data.
+        for op in onward(host) if host.type == "Mul" and not met else ():
+            if op.type == "Mul" and op in after.by_op:
+                joined |= _input_changes(after.by_op[op], lambda end: end.op not in hosts[:1])
         met += joined
     is_shape = vertex.variable is None  # A constant may spell one size several times.
     return bool(met) and all(

@@ -81,8 +81,11 @@ def of_file(file: KerasFile, model: Any) -> Settings:
         optimizer = compiled and compiled.get("optimizer", compiled.get("optimizer_config"))
         if not (compiled and optimizer):
             return {}
-        optimizer = _looked_up("optimizer", optimizer, model)
-        return {**of_optimizer(optimizer), **_of_compile(compiled, model)}
+        found = of_optimizer(_looked_up("optimizer", optimizer, model))
+        is_half = any(getattr(one, "compute_dtype", None) == "float16" for one in model.layers)
+        if is_half and found["loss_scale"] == "off":  # It may be saved without its scaler.
+            found["loss_scale"] = None
+        return {**found, **_of_compile(compiled, model)}
     except (AttributeError, KeyError, OSError, RecursionError, TypeError, ValueError):
         return {"optimizer": None, "loss": None}  # The model is whole without them.
 
