@@ -98,9 +98,12 @@ class StepNotes(Listener):
         known = getattr(graph, _UPDATES, {})
         new = [name for name in signature.fetches if name not in known]
         setattr(graph, _UPDATES, {**known, **dict.fromkeys(new)})
-        if any(step.trains for step in steps_of(graph)):
-            variables = graph.get_collection("variables")
-            if set(new) - {variable.initializer.name for variable in variables}:
+        steps = [step for step in steps_of(graph) if step.trains]
+        is_written_as_step = signature.effects.trains and len(steps) < _MOST_STORED
+        if steps and not is_written_as_step:
+            ops = (graph.get_operation_by_name(name.partition(":")[0]) for name in new)
+            grouped = {inner for op in ops for inner in op.control_inputs or [op]}
+            if grouped - {variable.initializer for variable in graph.get_collection("variables")}:
                 self._changed(graph)
 
     def _describe(self, execution: Execution) -> None:
