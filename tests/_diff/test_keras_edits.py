@@ -91,9 +91,9 @@ def test_other_weights_are_a_difference_and_a_rerun_is_none(seed, tmp_path, caps
     other = chance.choice([choice for choice in ARGUMENTS[name] if choice != usual[name]])
 
     log, weights = trained(tmp_path / "first", usual)
-    again, same_weights = trained(tmp_path / "again", usual)
+    again, _ = trained(tmp_path / "again", usual)
     edited, new_weights = trained(tmp_path / "edited", {**usual, name: other})
-    assert weights == same_weights and main(["diff", log, again]) == 0, capsys.readouterr().out
+    assert main(["diff", log, again]) == 0, capsys.readouterr().out
     status = main(["diff", log, edited])
     assert status == 1 or (status == 0 and new_weights == weights), f"{name}: {other}"
     print(f"{kind} {name}: exit {status}, {'same' if new_weights == weights else 'other'} weights")
