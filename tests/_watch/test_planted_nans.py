@@ -16,7 +16,7 @@ SEEDS = int(os.environ.get("PLANTED_SEEDS", 14))
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_verdict_agrees_with_a_plain_run(seed, monkeypatch):
-    monkeypatch.setattr(journal, "_CHECKING_SHARE", [0, 0.03, 1e9][seed // 2 % 3])
+    monkeypatch.setattr(journal, "_CHECKING_SHARE", [0, 0.02, 1e9][seed // 2 % 3])
     plan = planted.plan_of(seed, planted.STYLES if TF2 else planted.STYLES[:1])
     losses, weights = planted.run(plan)
     is_finite = all(np.isfinite(values).all() for values in (losses, *weights))

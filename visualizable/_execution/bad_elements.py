@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 from typing import Any, Tuple
 
 import numpy as np
@@ -25,7 +26,10 @@ def is_bad(array: Any) -> Any:
 def has_bad(array: Any) -> bool:
     """Say whether there is an array, with an element that is NaN or infinite."""
     array = as_numbers(array)
-    return array.dtype.kind in "fc" and not np.isfinite(array).all()
+    if array.dtype.kind not in "fc":
+        return False
+    # A loss is tested after each step, and for one number NumPy takes many times as long.
+    return not (np.isfinite(array).all() if array.ndim else cmath.isfinite(array.item()))
 
 
 def is_mask(array: Any) -> bool:

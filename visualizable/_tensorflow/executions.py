@@ -85,7 +85,8 @@ class Execution:
         wants_drawn: Whether to fetch `effects.drawn` too, which changes no result.
         wants_trace: Whether to time each op. Only a session does that.
         results: The values of the fetched tensors, once it has run.
-        drawn: The values of `effects.drawn` by name, if they were wanted and could be had.
+        drawn: The values of `effects.drawn` by name, if they were wanted and could be had. The
+            program does not hold these arrays, so they need no copy.
         metadata: The `RunMetadata` with the times and the allocations, if those were wanted.
     """
 

@@ -134,7 +134,7 @@ def _do_run(
 
 def _keep(execution: Execution, found: Sequence[Any], asked: int) -> None:
     execution.results = list(found[:asked])
-    execution.drawn = dict(zip(execution.signature.effects.drawn, found[asked:]))
+    execution.drawn = dict(zip(execution.signature.effects.drawn, map(np.asarray, found[asked:])))
 
 
 def _traced_options(given: Any, session: Any) -> Any:
@@ -174,7 +174,9 @@ def _make_callable(
 ) -> Any:
     """Have a callable without feeds go through `run`, as one with feeds does by itself."""
     made = real(session, fetches, feed_list, accept_options)
-    return made if feed_list else functools.partial(_run_callable, session, fetches)
+    if feed_list or not executions.is_heard(session):
+        return made
+    return functools.partial(_run_callable, session, fetches)
 
 
 def _run_callable(session: Any, fetches: Any, options: Any = None, run_metadata: Any = None) -> Any:

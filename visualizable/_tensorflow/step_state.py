@@ -19,6 +19,7 @@ from .global_stack_hooks import patched
 from .graph_names import op_of
 
 Values = Dict[Hashable, Any]  # These are the variables' arrays, by the keys of a `StepState`.
+_HANDLES = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
 _WRITING = re.compile(r"(_strided_slice_)?assign(_add|_sub)?|(batch_)?scatter_\w+")
 
 
@@ -59,6 +60,7 @@ class SessionState(StepState):
         super().__init__()
         self._session = session
         self._reads: dict[str, Any] = {}
+        self._reader: Callable[[], dict[str, Any]] = dict
 
     def add(self, execution: Execution) -> None:
         signature = execution.signature
@@ -67,9 +69,10 @@ class SessionState(StepState):
         variables.sort(key=lambda op: op._id)
         self._reads.update({op.name: user_state.existing_read(op) for op in variables})
         self._keys[signature] = {op.name: op.name for op in variables}
+        self._reader = user_state.reader(self._session, self._reads)
 
     def read(self) -> Values:
-        return dict(user_state.read(self._session, self._reads).items()) if self._reads else {}
+        return dict(self._reader().items())
 
 
 class EagerState(StepState):
@@ -121,7 +124,7 @@ class _Readable(NamedTuple):
 
 def is_resource(value: Any) -> bool:
     """Say whether a value of an execution is a handle, such as a variable's, and holds no data."""
-    return isinstance(value, private.EagerTensor) and value.dtype in (tf.resource, tf.variant)
+    return isinstance(value, private.EagerTensor) and value._datatype_enum() in _HANDLES
 
 
 def kept(value: Any) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from typing import Any, Mapping, NamedTuple
+import functools
+from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -62,14 +63,27 @@ def _plain_users(op: Any, op_type: str) -> list[Any]:
     return [user for user in users if not user.control_inputs and op.graph.is_fetchable(user)]
 
 
-@refusals()
 def read(session: Any, tensors: Mapping[str, Any]) -> dict[str, Any]:
     """Read variables by name, but for those that are not initialised or have no tensor to read."""
     tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+    return _read(session, tensors, lambda: session.run(tensors))
+
+
+def reader(session: Any, tensors: Mapping[str, Any]) -> Callable[[], dict[str, Any]]:
+    """Return a function that does what `read` does, in half the time for small variables."""
+    tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+    if not tensors:
+        return dict
+    with executions.unheard():
+        return functools.partial(_read, session, tensors, session.make_callable(tensors))
+
+
+@refusals()
+def _read(session: Any, tensors: Mapping[str, Any], read_all: Callable[[], Any]) -> dict[str, Any]:
     found = {}
     with executions.unheard():
         try:
-            found = session.run(tensors)
+            found = read_all()
         except UNINITIALISED:
             for name, tensor in tensors.items():
                 with contextlib.suppress(*UNINITIALISED):

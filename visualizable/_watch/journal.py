@@ -15,7 +15,7 @@ from .spoiled import Spoiled, bad_results, newly_bad
 
 _MOST_STEPS = 200
 _MOST_BYTES = 256 * 2**20
-_CHECKING_SHARE = 0.03  # Copying and checking the variables may take this share of the steps' time.
+_CHECKING_SHARE = 0.02  # Copying and checking the variables may take this share of the steps' time.
 _BATCHES_IN_LOOP = " (Keras reads its batches there if steps_per_execution is above 1)"
 
 
@@ -56,7 +56,9 @@ class Journal:
         self._bad: Values = {}  # These variables had bad elements when they were last checked.
         self._graph = None  # The last entry's graph keeps its variables alive for the last check.
         self._bytes = 0
-        self._checking = self._stepping = 0.0
+        self._stepping = 0.0
+        # The shorter of the last two checks counts: the first also sets a session up to read.
+        self._checking = (0.0, 0.0)
 
     def is_due(self, signature: Signature, call: str | None) -> bool:
         """Say whether the variables are to be checked and copied before the next entry."""
@@ -70,7 +72,7 @@ class Journal:
         if is_apart or signature.effects.unfetchable or last.signature.effects.unfetchable:
             return True
         is_full = len(self.entries) >= _MOST_STEPS or self._bytes > _MOST_BYTES
-        return is_full or self._checking <= _CHECKING_SHARE * self._stepping
+        return is_full or min(self._checking) < _CHECKING_SHARE * self._stepping
 
     def why_inexact(self, entry: Entry) -> str | None:
         """Return why a replay may differ from the program's own step, or None if it cannot."""
@@ -92,7 +94,7 @@ class Journal:
         """Drop the entries, and go on from these values, whose check began at the time `since`."""
         self.before, self.entries, self._bytes, self._stepping = values, [], 0, 0.0
         if since is not None:
-            self._checking = time.perf_counter() - since
+            self._checking = (self._checking[1], time.perf_counter() - since)
 
     def add(self, number: int, call: str | None, execution: Execution) -> Entry:
         """Note a step, or another call, that is about to run."""
@@ -104,9 +106,7 @@ class Journal:
 
     def complete(self, entry: Entry, execution: Execution, seconds: float) -> None:
         """Add what a step drew, which of its results are bad, and how long it took."""
-        entry.feeds.update(
-            (name, step_state.kept(value)) for name, value in execution.drawn.items()
-        )
+        entry.feeds.update(execution.drawn)
         entry.bad_results.extend(bad_results(entry.signature.fetches, execution.results))
         self._bytes += sum(map(step_state.size_of, entry.feeds.values()))
         self._stepping += seconds
