@@ -1,6 +1,7 @@
 """What watching costs a training step, beside TensorFlow's own checks.
 
 Each way runs in a process of its own, and the processes take turns, so that all see the same load.
+Two processes of the same way differ by several percent, so all are started anew many times.
 """
 
 from __future__ import annotations
@@ -11,16 +12,21 @@ import sys
 import tempfile
 import time
 from functools import partial
-from statistics import median
-from typing import Any, Callable
+from statistics import median, quantiles
+from typing import Any, Callable, Dict
 
-STEPS, ROUNDS = 25, 41
+STARTS = 15
+# The first step is a turn of its own, since it traces, optimizes and writes the log.
+TURNS = [1] + [11] * 18
+SPANS = {"steps 1 to 100": slice(10), "steps 2 to 100": slice(1, 10), "later": slice(10, None)}
 WAYS = {
     "plain": [],
     "run": ["-m", "visualizable", "run"],
     "run --nan": ["-m", "visualizable", "run", "--nan"],
     "TensorFlow's check": [],
 }
+Train = Callable[[int], object]  # It runs so many steps.
+Times = Dict[str, float]  # These are the seconds of each way's turn.
 
 
 def batches(tf: Any) -> Any:
@@ -44,7 +50,7 @@ def dense_loss(tf: Any) -> Any:
     return tf.reduce_mean(tf.square(tf.nn.relu(tf.ones([32, 64]) @ first) @ second))
 
 
-def in_session(loss_of: Callable[[Any], Any], is_checked: bool) -> Callable[[], None]:
+def in_session(loss_of: Callable[[Any], Any], is_checked: bool) -> Train:
     import tensorflow.compat.v1 as tf
 
     tf.disable_v2_behavior()
@@ -54,14 +60,14 @@ def in_session(loss_of: Callable[[Any], Any], is_checked: bool) -> Callable[[], 
     session = tf.Session()
     session.run(tf.global_variables_initializer())
 
-    def train() -> None:
-        for _ in range(STEPS):
+    def train(steps: int) -> None:
+        for _ in range(steps):
             session.run(fetches)
 
     return train
 
 
-def in_fit(is_checked: bool) -> Callable[[], None]:
+def in_fit(is_checked: bool) -> Train:
     import tensorflow as tf
     from tensorflow.keras import Input, Sequential, layers, losses, optimizers
 
@@ -75,10 +81,10 @@ def in_fit(is_checked: bool) -> Callable[[], None]:
         model.add(layer)
     model.compile(optimizers.Adam(1e-6), losses.SparseCategoricalCrossentropy(from_logits=True))
     data = batches(tf)
-    return lambda: model.fit(data, steps_per_epoch=STEPS, verbose=0)
+    return lambda steps: model.fit(data, steps_per_epoch=steps, verbose=0)
 
 
-KINDS: dict[str, Callable[[bool], Callable[[], None]]] = {
+KINDS: dict[str, Callable[[bool], Train]] = {
     "session": partial(in_session, cnn_loss),
     "fit": in_fit,
     "short": partial(in_session, dense_loss),
@@ -86,37 +92,53 @@ KINDS: dict[str, Callable[[bool], Callable[[], None]]] = {
 
 
 def serve(kind: str, way: str) -> None:
-    """Run some steps for each line that comes in, and answer with their seconds and CPU seconds."""
+    """Run as many steps as each line asks for, and answer with their seconds."""
     train = KINDS[kind](way == "TensorFlow's check")
-    train()
-    for _ in sys.stdin:
-        wall, cpu = time.perf_counter(), time.process_time()
-        train()
-        print(time.perf_counter() - wall, time.process_time() - cpu, flush=True)
+    print(flush=True)
+    for line in sys.stdin:
+        started = time.perf_counter()
+        train(int(line))
+        print(time.perf_counter() - started, flush=True)
 
 
-def measure(kind: str, folder: str) -> None:
+def take_turns(kind: str, folder: str) -> list[Times]:
+    """Start a process for each way, and time each one's turns."""
     root = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     pipes.update(stderr=subprocess.DEVNULL, cwd=folder, env={**os.environ, "PYTHONPATH": root})
-    servers = {
-        way: subprocess.Popen([sys.executable, *how, os.path.abspath(__file__), kind, way], **pipes)
-        for way, how in WAYS.items()
+    script = [os.path.abspath(__file__), kind]
+    servers: dict[str, Any] = {
+        way: subprocess.Popen([sys.executable, *WAYS[way], *script, way], **pipes) for way in WAYS
     }
+    for server in servers.values():
+        server.stdout.readline()
 
-    def ask(way: str) -> list[float]:
-        server: Any = servers[way]
-        print(file=server.stdin, flush=True)
-        return [float(seconds) for seconds in server.stdout.readline().split()]
+    def ask(way: str, steps: int) -> float:
+        print(steps, file=servers[way].stdin, flush=True)
+        return float(servers[way].stdout.readline())
 
-    orders = [list(WAYS)[:: -1 if turn % 2 else 1] for turn in range(ROUNDS + 1)]
-    rounds = [{way: ask(way) for way in order} for order in orders][1:]
+    times = [
+        {way: ask(way, steps) for way in list(WAYS)[:: -1 if turn % 2 else 1]}
+        for turn, steps in enumerate(TURNS)
+    ]
     for server in servers.values():
         server.communicate()
-    print(f"{kind}: a plain step takes {median(r['plain'][0] for r in rounds) / STEPS:.5f} s")
+    return times
+
+
+def measure(kind: str, folder: str) -> None:
+    starts = [take_turns(kind, folder) for _ in range(STARTS)]
+
+    def seconds(times: list[Times], way: str, span: str) -> float:
+        return sum(turn[way] for turn in times[SPANS[span]])
+
+    later = median(seconds(times, "plain", "later") for times in starts)
+    print(f"{kind}: a plain step takes {later / sum(TURNS[SPANS['later']]):.5f} s")
     for way in list(WAYS)[1:]:
-        wall, cpu = (median(r[way][clock] / r["plain"][clock] for r in rounds) for clock in (0, 1))
-        print(f"  {way}: {wall:.3f}x the time, {cpu:.3f}x the CPU time")
+        for span in SPANS:
+            ratios = [seconds(times, way, span) / seconds(times, "plain", span) for times in starts]
+            low, middle, high = quantiles(ratios)
+            print(f"  {way}, {span}: {middle:.3f}x, with quartiles of {low:.3f} and {high:.3f}")
 
 
 if __name__ == "__main__":
