@@ -87,3 +87,19 @@ def test_a_block_of_convnext(keras):  # noqa: F811
         return root(keras.Model(images, x))
 
     assert flops(None).flops_at_least == flops(1).flops > 25 * 2 * 2 * 4 * 16
+
+
+def test_what_gives_only_a_shape_is_not_counted(graph):
+    x = tf.placeholder(tf.float32, [None, 4])
+    y = tf.tanh(x)
+    assert root(y + tf.zeros_like(tf.exp(x))).flops_at_least == 8
+    assert root([y, tf.zeros_like(y)]).flops_at_least == 4
+
+
+@needs_tf2
+def test_a_masked_rnn(keras):  # noqa: F811
+    def flops(batch):
+        x = keras.Input((5, 4), batch_size=batch)
+        return root(keras.Model(x, keras.layers.LSTM(2)(keras.layers.Masking()(x))))
+
+    assert flops(None).flops_at_least == flops(1).flops_at_least > 5 * 2 * 6 * 8

@@ -34,6 +34,7 @@ def test_a_model_its_export_and_its_frozen_copy(keras, tmp_path):  # noqa: F811
     frozen = convert_variables_to_constants_v2(traced).graph.as_graph_def()
     for copy in (vz.view(saved), vz.view(frozen)):
         assert not vz.diff(own, copy), str(vz.diff(own, copy))
+        assert "renamed" not in str(vz.diff(own, copy))
         (line,) = lines(vz.diff(copy, other))
         assert "Tanh → Relu" in line
 
@@ -109,3 +110,18 @@ def test_batch_norms_weights_are_paired_by_their_use():
     pairs = [[name.split("/")[-1] for name in pair] for pair in reports_of(found)[0].pairs.items()]
     names = ["beta", "gamma", "moving_mean", "moving_variance"]
     assert sorted(pair for pair in pairs if pair[0] in names) == sorted([n, n] for n in names * 2)
+
+
+@needs_tf2
+@pytest.mark.parametrize("pack", [list, lambda pair: dict(zip("ba", pair))])
+def test_outputs_that_change_their_keys_are_a_difference(pack, tmp_path):
+    def saved(name, order):
+        module = tf.Module()
+        specs = [tf.TensorSpec([2], name="x")]
+        module.call = tf.function(lambda x: pack([tf.tanh(x), tf.exp(x)][::order]), specs)
+        tf.compat.v2.saved_model.save(module, str(tmp_path / name), module.call)
+        return vz.view(module.call, *specs), tmp_path / name
+
+    (live, good), (_, bad) = saved("good", 1), saved("bad", -1)
+    assert not vz.diff(live, good) and vz.diff(live, bad)
+    assert vz.diff(good, bad, signature="serving_default")

@@ -71,6 +71,18 @@ def test_a_function_of_the_users_is_known_by_its_code(keras):  # noqa: F811
 
 
 @needs_tf2
+def test_the_weights_that_are_spared_their_decay(keras):  # noqa: F811
+    def sparing(*names):
+        model = compiled(keras)
+        model.compile(keras.optimizers.AdamW(), "mse")
+        model.optimizer.exclude_from_weight_decay(var_names=list(names))
+        return model
+
+    found = vz.diff(sparing(), sparing("bias"))
+    assert details(found) == ["optimizer.exclude_from_weight_decay: None → [1]"]
+
+
+@needs_tf2
 def test_a_step_of_ones_own_has_its_optimizer_and_jit_compile(keras):  # noqa: F811
     def logged(rate, **options):
         weight, optimizer = tf.Variable(1.0), keras.optimizers.SGD(rate)
@@ -141,6 +153,15 @@ def test_an_update_that_no_longer_runs_and_a_fed_rate(tmp_path):
     file.write_text(json.dumps({**json.loads(file.read_text()), "script_updates": None}))
     found = vz.diff(tmp_path / "a", tmp_path / "b")
     assert details(found) == ["is fed 0.1 → 0.2"] and "Not compared: which updates" in str(found)
+
+
+def test_a_script_that_is_ended_at_its_first_step(tmp_path):
+    for name, rate in {"a": 0.1, "b": 0.2}.items():
+        (tmp_path / "train.py").write_text(SESSION.format(rate, "session.run(follow)"))
+        python("-m", "visualizable", "run", "--logdir", name, "--steps=1", "train.py", cwd=tmp_path)
+    found = vz.diff(tmp_path / "a", tmp_path / "b")
+    assert details(found) == ["is fed 0.1 → 0.2"]
+    assert "which updates the script runs, if they come after step 1" in str(found)
 
 
 def fitted(keras, **dense):  # noqa: F811

@@ -35,9 +35,9 @@ def test_steps_of_a_session_with_batches_and_random_draws(graph):
             found = replay.step(start)
             np.testing.assert_equal(list(found), expected)
             start.variables = found[1]
-    assert search(analysis, start) is None
+    assert not search(analysis, start).findings
     start.feeds[drawn.name] = np.float32([1, 0, 1])
-    found = search(analysis, start)
+    found = search(analysis, start).findings[0].value
     assert (found.origin.variable, found.index) == ("logs", (1,))
     values = TensorValues.at(analysis, start).pack()
     assert analysis.program.ops[values["firstInvalid"]["op"]].name == found.name
@@ -63,6 +63,6 @@ def test_a_function_is_fed_inside_its_calls_and_leaves_its_iterator_alone():
     with Replay(analysis, start) as replay:
         assert replay.step(start) == ([1.5], {handle: 7.5})
     start.feeds = {batch: np.float32(0)}
-    assert search(analysis, start).origin.variable == "share"
+    assert search(analysis, start).findings[0].value.origin.variable == "share"
     assert TensorValues.at(analysis, start).pack()["firstInvalid"]["kind"] == "Inf"
     assert next(batches) == 1 and w.numpy() == 2

@@ -97,7 +97,8 @@ class Analysis:
         return self._count([op for op in self.program.ops if op not in counted])
 
     def _count(self, ops: list[Op]) -> Counted:
-        return one_example.count(self.program, self.contents.graph_def, self.control, ops)
+        graph_def, results = self.contents.graph_def, self.roles.results
+        return one_example.count(self.program, graph_def, self.control, ops, results)
 
     @cached_property
     def backward_flops(self) -> Counted:

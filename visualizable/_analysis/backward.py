@@ -67,7 +67,7 @@ def _count(analysis: Analysis, results: list[Port], sources: list[Op], feeding: 
     names = {name for spelled in forward for name in spelled}
     backward = [op for op in flow.feeding(whole.results) if gradients.SCOPE in op.top().name]
     backward.sort(key=lambda op: op.position)
-    counted = one_example.count(whole, graph_def, Control(whole), backward)
+    counted = one_example.count(whole, graph_def, Control(whole), backward, whole.results)
     costs: dict[Op, Cost] = {}
     for op, cost in counted.costs.items():
         charged = _forward_op(op, forward, names) or results[0][0]

@@ -15,11 +15,16 @@ from .flops import Cost, Counted
 from .program import Op, Port, Program
 
 OPEN_BATCH = "a batch of unknown size, counted as one example"
+_READS_SHAPE = (*flow.SHAPE_OPS, "ZerosLike", "OnesLike")
 
 
-def count(program: Program, graph_def: Any, control: Control, ops: list[Op]) -> Counted:
+def count(
+    program: Program, graph_def: Any, control: Control, ops: list[Op], results: list[Port]
+) -> Counted:
     """Count some of a program's ops, for one example if the size of its batch is open."""
-    stated = flops.count(control, ops)
+    wanted = [op for op, _ in results]
+    unneeded = _only_for_shapes(ops, wanted)
+    stated = flops.count(control, [op for op in ops if op not in unneeded])
     is_vague = any(cost.unknown for cost in stated.costs.values())
     batches = _open_batches(program) if is_vague else {}
     if not batches:
@@ -32,9 +37,12 @@ def count(program: Program, graph_def: Any, control: Control, ops: list[Op]) -> 
     deciding = [op for op in program.ops if op.guards or op.type == "LoopCond"]
     fits = shapes.narrow(example, graph_def, inputs, _same(example, [*stated.costs, *deciding]))
     leads = all((op.output(port).shape or ())[0] is None for op, port in batches)
+    unneeded = _only_for_shapes(_same(example, ops), _same(example, wanted)) if fits else set()
     counted = flops.count(Control(example), _same(example, list(stated.costs)))
     costs = {}
     for op, before in stated.costs.items():
+        if example.ops[op.position] in unneeded:
+            continue
         after = counted.costs[example.ops[op.position]]
         if before.unknown - after.unknown or (before.unknown and before.flops != after.flops):
             after = Cost(after.flops, after.unknown | {OPEN_BATCH})
@@ -43,6 +51,22 @@ def count(program: Program, graph_def: Any, control: Control, ops: list[Op]) -> 
         costs[op] = after
     skipped = {program.ops[op.position]: why for op, why in counted.skipped.items()}
     return Counted(costs, counted.chose_branch or stated.chose_branch, skipped=skipped)
+
+
+def _only_for_shapes(ops: list[Op], results: list[Op]) -> set[Op]:
+    """Return the ops that give nothing but a shape which is known, and so need not run.
+
+    With a mask, Keras calls an RNN's cell once more, for zeros that are shaped like its output.
+    """
+    known = {op for op in ops if op.type in _READS_SHAPE and all(map(_is_sized, op.inputs))}
+    behind = flow.reach((source for op in known for source, _ in op.inputs), flow.producers)
+    others = [*results, *(op for op in ops if op not in behind)] if behind else []
+    return behind - flow.reach(others, lambda op: () if op in known else flow.producers(op))
+
+
+def _is_sized(at: Port) -> bool:
+    shape = at[0].output(at[1]).shape
+    return shape is not None and None not in shape
 
 
 def _open_batches(program: Program) -> dict[Port, Shape]:

@@ -6,7 +6,8 @@ constants and cuts off the rest. Such a copy is compared *bare*: by the ops that
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Hashable, Mapping, NamedTuple, Sequence
 
 from .._analysis import flow
 from .._analysis.analysis import Analysis
@@ -24,7 +25,7 @@ class Extent(NamedTuple):
     """The ops of one side that are compared, and how."""
 
     ops: list[Op]
-    numbers_results: bool = False  # The order of a call's results counts.
+    results: Mapping[Op, Hashable] = {}  # These are results, with their positions or keys.
     is_bare: bool = False
     is_beside_frozen: bool = False  # One side's weights are constants, and the other's are not.
 
@@ -36,16 +37,18 @@ def extents(before: Analysis, after: Analysis, of_signature: bool) -> tuple[Exte
     is_bare = is_beside_frozen or bool(before.facts.signatures) != bool(after.facts.signatures)
     if is_bare or of_signature:
         trains = before.roles.trains and after.roles.trains and not of_signature
-        old, new = _computing(before, after, trains), _computing(after, before, trains)
-        return Extent(old, False, True, is_beside_frozen), Extent(
-            new, False, True, is_beside_frozen
+        first, second = (
+            Extent(_computing(one, other, trains), _by_key(one, other), True, is_beside_frozen)
+            for one, other in ((before, after), (after, before))
         )
+        return first, second
     files = {side.contents.path is None for side in (before, after) if side.contents.traced}
     if len(files) > 1 and not purposes.builds_eagerly():  # A Keras file is always built eagerly.
         old, new = (_without_hand_overs(side.program.ops) for side in (before, after))
         return Extent(old, is_bare=True), Extent(new, is_bare=True)
     are_calls = all("" in side.program.boxes for side in (before, after))
-    return Extent(_whole(before, after), are_calls), Extent(_whole(after, before), are_calls)
+    olds, news = (_by_position(side) if are_calls else {} for side in (before, after))
+    return Extent(_whole(before, after), olds), Extent(_whole(after, before), news)
 
 
 def behind_calls(op: Op, port: int, is_bare: bool = False) -> Port:
@@ -77,6 +80,33 @@ def is_lookup(op: Op) -> bool:
     if op.type == "GatherV2" and len(op.inputs) == 3:
         return settings.whole_numbers(op.inputs[2][0].proto, "value") == (0,)
     return op.type == "ResourceGather"
+
+
+def _by_position(analysis: Analysis) -> dict[Op, Hashable]:
+    return {op: number for number, (op, _) in enumerate(analysis.program.results, 1)}
+
+
+def _by_key(analysis: Analysis, other: Analysis) -> dict[Op, Hashable]:
+    """Say which outputs each op gives. Saving reorders them, so only equal keys can tell."""
+    keys, found = _output_keys(analysis), defaultdict(list)
+    if len(keys) > 1 and set(keys) == set(_output_keys(other)):
+        for key, result in sorted(zip(keys, analysis.program.results), key=lambda pair: pair[0]):
+            op, port = behind_calls(*result, is_bare=True)
+            found[op].append(f"{key} at output {port}" if port else key)
+    return {op: ", ".join(texts) for op, texts in found.items()}
+
+
+def _output_keys(analysis: Analysis) -> Sequence[str]:
+    """Return the key of each result: a signature's own, or the one that an export would give."""
+    call, count = analysis.program.boxes.get(""), len(analysis.program.results)
+    keys: Sequence[str] = ()
+    if analysis.facts.signatures:
+        keys = analysis.contents.output_keys.get(next(iter(analysis.facts.signatures)), ())
+    elif call is not None and isinstance(call.outputs, dict):
+        keys = sorted(call.outputs)
+    elif call is not None and isinstance(call.outputs, list):
+        keys = [f"output_{number}" for number in range(len(call.outputs))]
+    return keys if len(keys) == count else ()
 
 
 def _is_frozen(analysis: Analysis) -> bool:

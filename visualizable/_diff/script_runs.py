@@ -44,7 +44,10 @@ class ScriptRuns:
                 if new.partner is not None and (new.partner in olds) != (new in news):
                     detail = "now runs" if new in news else "no longer runs"
                     self.deltas.append(Delta(CHANGED, new.partner, new, [detail]))
-            return
+            (end,) = ends
+            if end is None or _all_updates(self._sides[1]) <= news:
+                return
+            lack = f"if they come after step {end}, at which the scripts were ended"
         self.notes.append(f"Not compared: which updates the script runs, {lack}.")
 
     def _compare_feeds(self) -> None:
@@ -77,8 +80,11 @@ def _updates_run(side: Side) -> set[Vertex]:
     live = {op.node.live: op for op in side.analysis.program.top}
     names = (name.partition(":")[0] for name in side.analysis.facts.script_updates or ())
     ran = flow.reach((live[name] for name in names if name in live), flow.needs)
-    writes = (side.by_op[op] for op in ran if op in side.by_op and flow.is_write(op))
-    return {write for write in writes if not _sets_up(write)}
+    return {write for write in _all_updates(side) if write.op in ran}
+
+
+def _all_updates(side: Side) -> set[Vertex]:
+    return {write for write in side.vertices if flow.is_write(write.op) and not _sets_up(write)}
 
 
 def _sets_up(write: Vertex) -> bool:

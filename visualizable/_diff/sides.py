@@ -73,7 +73,7 @@ class Side:
 
     def __init__(self, analysis: Analysis, extent: Extent) -> None:
         self.analysis = analysis
-        ops, numbers_results, self.is_bare, self.is_beside_frozen = extent
+        ops, results, self.is_bare, self.is_beside_frozen = extent
         self._library = {
             body.signature.name: body for body in analysis.contents.graph_def.library.function
         }
@@ -99,8 +99,8 @@ class Side:
         self._add_variables()
         for vertex in self.vertices if self.is_bare else ():
             self._make_bare(vertex)
-        for number, (op, _) in enumerate(analysis.program.results if numbers_results else ()):
-            self.by_op[op].settings["result"] = number + 1
+        for op in results.keys() & self.by_op.keys():
+            self.by_op[op].settings["result"] = results[op]
         for vertex in self.vertices:
             skipped = ("value",) if vertex.variable and self.is_beside_frozen else _SEEDS
             kept = frozenset(item for item in vertex.settings.items() if item[0] not in skipped)

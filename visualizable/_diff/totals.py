@@ -60,7 +60,7 @@ def key_total(before: Side, after: Side) -> Total | None:
         {
             vertex.op.node.live: vertex
             for vertex in side.vertices
-            if vertex.variable is not None and vertex.type in VARIABLE_OPS and not vertex.op.body
+            if vertex.variable is not None and vertex.op.type in VARIABLE_OPS and not vertex.op.body
         }
         for side in (before, after)
     )

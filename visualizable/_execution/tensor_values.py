@@ -61,7 +61,7 @@ class TensorValues:
             raise
         except Exception as error:
             message = f"No values were computed: {own_fault(error)}."
-            warnings.warn(message, VisualizableWarning, stacklevel=4)
+            warnings.warn(message, VisualizableWarning, stacklevel=5)
             self._previews = {}
             self._give_up(wanted, message)
 

@@ -84,13 +84,14 @@ class Execution:
         values: A value for each of the signature's feeds. A function's are eager tensors.
         wants_drawn: Whether to fetch `effects.drawn` too, which changes no result.
         wants_trace: Whether to time each op. Only a session does that.
+        has_run: Whether it has run without an error.
         results: The values of the fetched tensors, once it has run.
         drawn: The values of `effects.drawn` by name, if they were wanted and could be had. The
             program does not hold these arrays, so they need no copy.
         metadata: The `RunMetadata` with the times and the allocations, if those were wanted.
     """
 
-    wants_drawn = wants_trace = False
+    wants_drawn = wants_trace = has_run = False
     results: Sequence[Any] = ()
     drawn: Mapping[str, Any] = {}
     metadata: Any = None

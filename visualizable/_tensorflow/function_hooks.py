@@ -113,7 +113,7 @@ def _hook(real: Any) -> Any:
             twin = signature.twin
             called, more = (twin.name, len(drawn)) if twin else (op_name, 0)
             found = real(called, num_outputs + more, inputs, attrs, ctx, name)
-            execution.results = found[:num_outputs]
+            execution.has_run, execution.results = True, found[:num_outputs]
             execution.drawn = dict(zip(drawn, found[num_outputs:]))
 
         executions.report(execution, run) if is_heard else run()

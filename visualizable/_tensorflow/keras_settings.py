@@ -17,9 +17,9 @@ from typing import Any, Dict, Iterator, Optional, Tuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .._source.fingerprints import skeleton
 from . import graph_variables, private, values
 from .held_state import PACKAGES
+from .own_code import TOO_LARGE, OwnCode
 
 Settings = Dict[str, Optional[str]]  # A value that is not known is None.
 _Entries = Iterator[Tuple[str, Optional[str]]]
@@ -63,9 +63,11 @@ def class_and_arguments(thing: Any) -> tuple[str, dict[str, Any]]:
         return kind.__name__, arguments_of(thing)
     state = getattr(thing, "__dict__", {})
     numbers = {name: own for name, own in state.items() if name[0] != "_" and _is_number(own)}
-    methods = (vars(kind).get(name) for name in _METHODS)
-    code = [skeleton(method.__code__) for method in methods if inspect.isfunction(method)]
-    return kind.__name__, {**numbers, **arguments_of(thing), _OWN_CODE: " ".join(code)}
+    methods = (
+        vars(own).get(name) for own in kind.__mro__ if not _is_theirs(own) for name in _METHODS
+    )
+    code = OwnCode(list(filter(inspect.isfunction, methods)), thing)
+    return kind.__name__, {**code.data, **numbers, **arguments_of(thing), _OWN_CODE: code.digest}
 
 
 def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
@@ -78,7 +80,7 @@ def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
 
 
 def _entries(name: str, value: Any) -> _Entries:
-    if name.count(".") > _DEEPEST:
+    if name.count(".") > _DEEPEST or value is TOO_LARGE:
         yield name, None
     elif value is None or isinstance(value, (bool, np.bool_)):
         yield name, str(value)
@@ -99,6 +101,8 @@ def _entries(name: str, value: Any) -> _Entries:
         yield name, Private(sorted(map(str, value)))
         for number, key in enumerate(sorted(value, key=str)):
             yield from _entries(f"{name}.{number}", value[key])
+    elif isinstance(value, private.Function):
+        yield from _entries(name, value.python_function)
     elif isinstance(value, functools.partial):
         yield from _entries(name, value.func)
         yield from parts(name, {"args": value.args, **value.keywords}).items()
@@ -126,7 +130,8 @@ def _plain_data(name: str, entry: Mapping[str, Any]) -> _Entries:
 
 
 def _function_parts(function: Any) -> dict[str, Any]:
-    """Return a function's defaults, and of a user's also its code and the numbers that it reads."""
+    """Return a function's defaults, and of a user's also its code and the data that it reads."""
+    instance = getattr(function, "__self__", None)
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
         return {}
@@ -134,15 +139,8 @@ def _function_parts(function: Any) -> dict[str, Any]:
     found = {one.name: one.default for one in parameters if one.default is not one.empty}
     if _is_theirs(function):
         return found
-    code = function.__code__
-    around = {name: function.__globals__.get(name) for name in code.co_names}
-    for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-        try:
-            around[name] = cell.cell_contents
-        except ValueError:  # It is not filled yet.
-            continue
-    read = {name: value for name, value in around.items() if _is_number(value)}
-    return {**read, **found, _OWN_CODE: skeleton(code)}
+    code = OwnCode([function], instance)
+    return {**code.data, **found, _OWN_CODE: code.digest}
 
 
 def _parameters(kind: type) -> Iterator[str]:

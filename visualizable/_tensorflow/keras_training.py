@@ -20,6 +20,7 @@ _OF_A_WEIGHT = ("initializer", "regularizer", "constraint")
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")  # Keras 2 keeps these only once set.
 _OF_FIT = ("epochs", "initial_epoch", "steps_per_epoch", "shuffle", "validation_split")
 _STEERING = ("LearningRateScheduler", "ReduceLROnPlateau", "EarlyStopping")
+_EXCLUDED = "_exclude_from_weight_decay"
 _USUAL_BATCH = 32
 _USUAL_REDUCTION = "sum_over_batch_size"
 _PACKAGE = re.compile(r".*?keras(\.src)?(?=\.)")
@@ -66,7 +67,23 @@ def of_model(model: Any) -> Settings:
         "loss_weights": getattr(loss, "_user_loss_weights", state.get("loss_weights")),
         "jit_compile": state.get("_jit_compile"),
     }
-    return {**of_optimizer(optimizer), **_of_compile(compiled, model)}
+    undecayed = described("optimizer.exclude_from_weight_decay", _undecayed(optimizer, model))
+    return {**of_optimizer(optimizer), **undecayed, **_of_compile(compiled, model)}
+
+
+def _undecayed(optimizer: Any, model: Any) -> list[int] | None:
+    """List the positions of the trainable weights that an optimizer's weight decay spares."""
+    optimizer = getattr(optimizer, "inner_optimizer", optimizer)
+    state = getattr(optimizer, "__dict__", {})
+    if _EXCLUDED not in state:
+        return None
+    patterns = [*state.get(f"{_EXCLUDED}_names", ()), state.get(f"{_EXCLUDED}_pattern")]
+    return [
+        position
+        for position, weight in enumerate(model.trainable_weights)
+        if optimizer._var_key(weight) in state[_EXCLUDED]
+        or any(pattern and re.search(pattern, weight.name) for pattern in patterns)
+    ] or None
 
 
 def of_file(file: KerasFile, model: Any) -> Settings:

@@ -19,6 +19,7 @@ class Signature(NamedTuple):
 
     inputs: dict[str, str]  # by key
     outputs: tuple[str, ...]
+    output_keys: tuple[str, ...] = ()
 
 
 def tags_of(meta_graph: Any) -> list[str]:
@@ -42,7 +43,7 @@ def signatures(meta_graph: Any) -> dict[str, Signature]:
     If it has none, a call of each function that was saved with the model is added to its graph.
     """
     found = {
-        key: Signature(dict(_tensors(signature.inputs)), _names(signature.outputs))
+        key: _stated(signature)
         for key, signature in meta_graph.signature_def.items()
         if not key.startswith("__saved_model")
     }
@@ -50,8 +51,9 @@ def signatures(meta_graph: Any) -> dict[str, Signature]:
     return {key: found[key] for key in sorted(found, key=lambda key: (key not in _DEFAULTS, key))}
 
 
-def _names(infos: Any) -> tuple[str, ...]:
-    return tuple(name for _, name in _tensors(infos))
+def _stated(signature: Any) -> Signature:
+    outputs = dict(_tensors(signature.outputs))
+    return Signature(dict(_tensors(signature.inputs)), tuple(outputs.values()), tuple(outputs))
 
 
 def _tensors(infos: Any) -> Iterator[tuple[str, str]]:

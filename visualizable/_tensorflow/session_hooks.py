@@ -133,7 +133,7 @@ def _do_run(
 
 
 def _keep(execution: Execution, found: Sequence[Any], asked: int) -> None:
-    execution.results = list(found[:asked])
+    execution.has_run, execution.results = True, list(found[:asked])
     execution.drawn = dict(zip(execution.signature.effects.drawn, map(np.asarray, found[asked:])))
 
 

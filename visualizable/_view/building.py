@@ -58,7 +58,7 @@ def view_of_graph(
             f"The graph is over protobuf's limit of 2 GB, so its view is without the values of "
             f"{len(emptied)} large constant(s), such as {contents.facts.emptied[0]}.",
             VisualizableWarning,
-            stacklevel=3,
+            stacklevel=5,
         )
     facts = replace(contents.facts, results=wanted, observed=observations.kept_on(graph))
     return replace(contents, facts=facts, graph=weakref.ref(graph))
@@ -75,6 +75,7 @@ def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
     with collector_paused(), progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
         contents = _rename_copy(saved.graph_def, stated, calls, step_done)
     facts = signatures.with_signatures(contents.facts, served, calls) if served else contents.facts
+    contents = replace(contents, output_keys={key: own.output_keys for key, own in served.items()})
     return replace(
         contents, facts=facts, path=path, meta_graphs=saved.meta_graphs, weights=saved.weights
     )

@@ -32,6 +32,7 @@ class Contents:
     bodies: Mapping[int, Sequence[str]] = field(default_factory=dict)  # functions, by graph id
     traced: Traced | None = None  # the private graph of a callable
     meta_graphs: Sequence[Any] = ()  # those of a file, of which the first is the one in view
+    output_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by signature
     weights: str | None = None  # the prefix of the checkpoint with a file's weights
     arrays: Mapping[str, Any] = field(default_factory=dict)  # given as `inputs`, by tensor
     assumptions: tuple[str, ...] = ()  # sentences on what had to be assumed to trace a model

@@ -61,9 +61,11 @@ class StepNotes(Listener):
         signature = execution.signature
         if signature not in self._known:
             self._guarded(self._prepare, execution)
-            run()
-            if signature not in self._known:
-                self._guarded(self._describe, execution)
+            try:
+                run()
+            finally:  # A watch may end the program once this very step has run.
+                if execution.has_run and signature not in self._known:
+                    self._guarded(self._describe, execution)
             return
         run()
         counted = self._known[signature]
