@@ -1,5 +1,6 @@
 """An all-clear covers only what was checked, and only a bad model ends a run."""
 
+import gc
 import importlib
 import warnings
 
@@ -10,6 +11,7 @@ from support.helpers import TF2, needs_tf2
 from support.keras_kinds import IS_2_15, KINDS
 
 import visualizable as vz
+from visualizable._watch import journal
 
 KERAS = [kind.replace("tf.keras", "tensorflow.keras") for kind in KINDS][: 1 if IS_2_15 else None]
 X, Y = np.ones([8, 2], "f"), np.ones([8, 1], "f")
@@ -358,3 +360,123 @@ def test_a_step_with_a_ctc_loss_is_replayed():
         return minimize(tf.nn.ctc_loss_v2(tf.constant([[1]]), logs, [1], [5], False))
 
     assert finding(in_session, build).origin.variable == "logs"
+
+
+def descending(w, scale=None):
+    """Return a step whose gradient is NaN if it is given 0. With a `scale` it then skips."""
+
+    def step(factor):
+        with tf.GradientTape() as tape:
+            length = tf.sqrt(tf.reduce_sum(tf.square(w * factor)))
+        gradient = tape.gradient(length, w)
+        is_finite = tf.reduce_all(tf.is_finite(gradient)) if scale is not None else True
+        tf.cond(
+            tf.convert_to_tensor(is_finite),
+            lambda: w.assign_sub(0.001 * gradient)[0],
+            lambda: 0.0 if scale is None else scale.assign(scale / 2),
+        )
+
+    return step
+
+
+@needs_tf2
+def test_a_weight_that_is_assigned_a_negative_infinity_is_no_mask():
+    def program():
+        w = tf.Variable([1.0, 2.0])
+        tf.function(descending(w))(tf.ones([]))
+        w.assign([0.0, -np.inf])
+
+    assert "Inf after step 1: " in str(finding(program))
+
+
+@needs_tf2
+def test_a_restore_hides_no_nan(monkeypatch, tmp_path):
+    def program():
+        w = tf.Variable([1.0, 2.0])
+        checkpoint, step = tf.compat.v2.train.Checkpoint(w=w), tf.function(descending(w))
+        best = checkpoint.save(str(tmp_path / "best"))
+        for factor in tf.constant([1.0, 1.0, 0.0]):
+            step(factor)
+        checkpoint.restore(best)
+
+    monkeypatch.setattr(journal, "_CHECKING_SHARE", 0)
+    found = finding(program)
+    assert (found.step, found.origin.variable) == (3, "length")
+
+
+@needs_tf2
+@pytest.mark.parametrize("first_bad, steps", [(7, 12), (7, 300), (150, 300)])
+def test_a_scaler_that_stalls_later_is_blamed_at_its_first_skip(first_bad, steps, monkeypatch):
+    def program():
+        step = tf.function(descending(tf.Variable([1.0, 2.0]), tf.Variable(8.0, trainable=False)))
+        for number in range(1, steps + 1):
+            step(tf.constant(float(number < first_bad)))
+
+    monkeypatch.setattr(journal, "_CHECKING_SHARE", 0)
+    found = finding(program)
+    assert found.step == first_bad and f"last {steps - first_bad + 1} updates" in str(found)
+
+
+@needs_tf2
+def test_a_loop_over_a_dataset_is_a_step():
+    def program(factors):
+        step = descending(tf.Variable([1.0, 2.0]))
+
+        @tf.function
+        def epoch(dataset):
+            for factor in dataset:
+                step(factor)
+
+        for factor in factors:
+            epoch(tf.data.Dataset.from_tensor_slices([1.0, factor]))
+
+    assert watched(program, [1.0, 1.0]) == (None, [])
+    found = finding(program, [1.0, 0.0, 1.0])
+    assert "NaN at step 2: " in str(found) and "feed it" not in str(found)
+
+
+@needs_tf2
+def test_a_metric_beside_the_finite_loss_of_a_test_function_ends_nothing():
+    def program():
+        w, total = tf.Variable([1.0, 2.0]), tf.Variable(0.0, trainable=False)
+        tf.function(descending(w))(tf.ones([]))
+        tf.function(lambda x: [tf.norm(w), total.assign_add(w[0] / x)][0])(tf.zeros([]))
+
+    found, (said,) = watched(program)
+    assert found is None and "That trains nothing" in said
+
+
+@pytest.mark.parametrize("reduce", [tf.identity, tf.reduce_sum])
+def test_the_log_of_zeros_and_ones_masks_logits_but_no_loss(reduce):
+    def build():
+        logits = tf.Variable([1.0, 2.0]) + tf.log(tf.constant([1.0, 0.0]))
+        return reduce(logits), tf.nn.softmax(logits)
+
+    found, said = watched(in_session, build)
+    assert (found is None) == (reduce is tf.identity) and not said
+
+
+def test_a_call_that_fails_on_a_nan_is_searched(graph):
+    def program():
+        x, w = tf.placeholder(tf.float32, []), tf.Variable(1.0)
+        logs = tf.log(w * x)
+        train, summary = minimize(logs), tf.summary.histogram("logs", logs)
+        with tf.Session() as session:
+            session.run(w.initializer)
+            for value in (1, 1, -1):
+                session.run(summary, {x: value})
+                session.run(train, {x: value})
+
+    found = finding(program)
+    assert found.origin.variable == "logs" and "after step 2" in str(found)
+
+
+@needs_tf2
+def test_a_signature_that_outlives_its_model(tmp_path):
+    module = tf.Module()
+    module.w = tf.Variable(1.0)
+    module.call = tf.function(lambda x: tf.log(x * module.w), [tf.TensorSpec([])])
+    tf.compat.v2.saved_model.save(module, str(tmp_path), module.call)
+    signature = tf.compat.v2.saved_model.load(str(tmp_path)).signatures["serving_default"]
+    gc.collect()
+    assert finding(lambda: signature(x=-tf.ones([]))).kind == "NaN"

@@ -60,9 +60,10 @@ def unexplained(
     analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], steps: range, why: str
 ) -> BadValue:
     """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
+    why = why.rstrip(".").replace("; feed it", "")  # The feeds of a watched step are the program's.
     which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
     which = "The step" if len(steps) == 1 else which
-    last = f"{which} cannot be replayed to find the cause, since {why.rstrip('.')}."
+    last = f"{which} cannot be replayed to find the cause, since {why}."
     found = _holder(analysis, op, kind, index, "the first bad {} is {}{}.", last)
     return replace(found, step=steps[-1], _when="at" if len(steps) == 1 else "by")
 

@@ -67,7 +67,8 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
             graph, [*results, *(at for at in outside if graph.holder(at[0]) is at[0])], given
         )
     real, chains = _chains(step)
-    stakes = Stakes(analysis, step.needed, set(real))
+    returned = (name for name in start.fetches if ":" in name)
+    stakes = Stakes(analysis, step.needed, map(live.port, returned), set(real))
     first: dict[Stake, Chain] = {}
     for chain in chains:
         first.setdefault(stakes.of(chain), chain)

@@ -11,12 +11,14 @@ from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._analysis.variable_kinds import BATCH_STAT, PARAM
 from .._tensorflow import call_parts
-from . import loss_scaling
+from . import bad_elements, loss_scaling
 from .blame import Chain
 from .probing import only_passes
 
 _SUMS = ("Add", "AddV2", "AddN", "Sub", "Identity")  # A tape makes no gradient op for these.
 _TOTAL = re.compile(r"(?!loss/).+/total(:0)?")
+_CHOOSES = re.compile("Softmax|Multinomial|ArgMax")
+_NEAR = 4  # A masked choice lies within so many ops of its mask.
 _HANDLES = ("resource", "variant")
 _STEPWISE = ("Round", "Rint", "Floor", "Ceil", "Sign", "OnesLike", "ZerosLike")
 
@@ -66,10 +68,13 @@ def is_metric(analysis: Analysis, op: Op) -> bool:
 
 
 class Stakes:
-    """Judges the chains of one step, given the ops that it `needed` and its `bad` ends."""
+    """Judges the chains of one step, given its `needed` ops, `results` and `bad` ends."""
 
-    def __init__(self, analysis: Analysis, needed: set[Op], bad: set[Port]) -> None:
+    def __init__(
+        self, analysis: Analysis, needed: set[Op], results: Iterable[Port], bad: set[Port]
+    ) -> None:
         self._analysis, self._needed, self._bad = analysis, needed, bad
+        self._scalars = [at for at in results if at[1] >= 0 and at[0].output(at[1]).shape == ()]
         roles = analysis.roles
         self._written = set(state.writes_by_variable(needed))
         self._trained = trainable_of(analysis) & self._written
@@ -81,6 +86,8 @@ class Stakes:
     def of(self, chain: Chain) -> Stake:
         """Return what a chain spoils. Without evidence that it is less, that is the model."""
         end, start, roles = chain.end[0], chain.links[0], self._analysis.roles
+        if self._is_masked_by_log(chain):
+            return Stake.NOTHING
         if end in self._weights or end in self._trained or not chain.ops.isdisjoint(self._loss):
             return Stake.MODEL
         is_meant = start.kind != "NaN" or start.event.op not in roles.variables
@@ -96,6 +103,24 @@ class Stakes:
             return Stake.MODEL if is_applied else Stake.METRIC
         return Stake.METRIC if self._loss else self._without_gradients(chain)
 
+    def _is_masked_by_log(self, chain: Chain) -> bool:
+        """Tell `logits + log(legal)` by its truth values or the choice that it is used for."""
+        start, end = chain.links[0], chain.end[0]
+        log = start.event.op
+        if log.type != "Log" or not bad_elements.is_mask(start.event.outputs[0]):
+            return False
+        near = flow.within([log], lambda op: op.consumers, _NEAR)
+        source = log.inputs[0][0]
+        is_of_flags = source.type == "Cast" and source.inputs[0][0].output(0).dtype == "bool"
+        return (
+            (is_of_flags or any(_CHOOSES.search(op.type) for op in near))
+            and all(link.kind == "-Inf" for link in chain.links)
+            and all(user.type in ("Add", "AddV2", *flow.SHAPE_OPS) for user in log.consumers)
+            and self._bad.isdisjoint(self._scalars)
+            and not state.is_variable(end)
+            and log not in flow.fed_by(self._weights)
+        )
+
     def _without_gradients(self, chain: Chain) -> Stake:
         """Judge a chain of a call that shares no op with training, such as Keras's evaluation."""
         is_finite = is_loss_finite(self._analysis, (op.node.live for op, _ in self._bad))
@@ -104,9 +129,11 @@ class Stakes:
         used = self._weights & self._needed
         if not used:
             return Stake.DATA
-        return (
-            Stake.METRIC if chain.ops.isdisjoint(flow.reach(used, _smooth_users)) else Stake.MODEL
-        )
+        smooth = flow.reach(used, _smooth_users)
+        # A test step that returns a finite loss keeps its metrics in variables.
+        has_loss = any(op in smooth for op, _ in self._scalars)
+        is_beside = has_loss and all(state.is_variable(op) for op, _ in self._bad)
+        return Stake.METRIC if is_beside or chain.ops.isdisjoint(smooth) else Stake.MODEL
 
 
 def _sums_of(op: Op) -> Iterable[Op]:

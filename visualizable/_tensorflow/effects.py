@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 from . import nodes, values
 from .executions import Effects
 from .graph_variables import VARIABLE_OPS
+from .node_edits import data_inputs
 
 WRITES = re.compile(
     r"Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd(NonAliasingAdd)?$).*|CountUpTo"
@@ -31,6 +32,8 @@ _INPUTS = re.compile(
 _BATCHES = re.compile(_INPUTS.pattern + r"|(Eager)?PyFunc|ReadFile|Timestamp")
 # A private copy cannot have what these ops depend on.
 _NOT_COPIED = re.compile(r"Collective.*|Nccl.*|.*Mutable.*Table.*|.*Accumulator.*|_?Recv")
+# AutoGraph makes these of `for batch in dataset`, with the loop's body as their function.
+_DATASET_LOOPS = ("ReduceDataset", "ScanDataset", "ExperimentalScanDataset")
 FINITE_TESTS = ("IsFinite", "IsNan", "IsInf")
 SETS = ("Assign", "AssignVariableOp")
 _HANDS_ON = ("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter", "Cast")
@@ -121,6 +124,8 @@ class _Bodies:
                 found.unfetchable.append(node.name)
             else:
                 found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))
+        if node.op in _DATASET_LOOPS:
+            self._add_dataset_loop(node, found)
         for _, name in nodes.called_functions(node, self) if "Dataset" not in node.op else ():
             function = self._library(name)
             inner = self.of(function) if function else _Body(set(), [], [], set())
@@ -131,6 +136,14 @@ class _Bodies:
             listed.extend(f"{node.name}/{tensor}" for tensor in inner.drawn)
             found.unfetchable.extend(f"{node.name}/{op}" for op in inner.unfetchable)
         return found
+
+    def _add_dataset_loop(self, node: Any, found: _Body) -> None:
+        """The last inputs of such an op are the last arguments of its function."""
+        function = self._library(node.attr["f"].func.name)
+        if function and self.of(function).written:
+            shift = len(data_inputs(node)) - len(function.signature.input_arg)
+            found.written.update(at + shift for at in self.of(function).written)
+            found.unfetchable.append(node.name)
 
 
 def is_compiled(function: Any) -> bool:
@@ -167,7 +180,7 @@ def of_fetches(
     for op in needed_ops(graph, fetches, feeds):
         op_types.add(op.type)
         fills_queue |= op.type.startswith("QueueEnqueue")
-        is_plain = op.type not in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS)
+        is_plain = op.type not in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS, *_DATASET_LOOPS)
         if is_plain and not (_is_notable(op.type) or op.type in bodies):
             continue
         found = bodies.of_node(op.node_def)

@@ -37,9 +37,8 @@ class FunctionSignature(Signature):
         dtypes = {id(variable._handle): variable.dtype for variable in passed}
         self.passed = {at: dtypes[id(fed)] for at, fed in enumerate(inputs) if id(fed) in dtypes}
         # TensorFlow 1.15's function graphs have no `trainable_variables`.
-        variables = (
-            graph_variables.plain(used) for used in (*graph.variables, *passed) if used.trainable
-        )
+        used = (*graph_variables.used_by(graph), *passed)
+        variables = (graph_variables.plain(variable) for variable in used if variable.trainable)
         # Keras 2 counts its evaluation steps in an integer that is marked as trainable.
         weights = (variable for variable in variables if not variable.dtype.is_integer)
         handles = {id(getattr(variable, "_handle", None)) for variable in weights}
@@ -69,7 +68,7 @@ class FunctionSignature(Signature):
 
     def owner(self) -> Any:
         """Return the concrete function and its variables, which the graph holds only weakly."""
-        return self._concrete(), list(self.graph.variables)
+        return self._concrete(), graph_variables.used_by(self.graph)
 
 
 def install() -> None:

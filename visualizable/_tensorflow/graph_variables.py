@@ -77,11 +77,17 @@ def _is_of_old_optimizer(op: Any) -> bool:
     return any(line[0].endswith(os.path.join("keras", "optimizers.py")) for line in op.traceback)
 
 
+def used_by(graph: Any) -> list[Any]:
+    """List the variables of a function's graph. A loaded signature may outlive those objects."""
+    held = (reference() for reference in getattr(graph, "_weak_variables", ()))
+    return [variable for variable in held if variable is not None]
+
+
 def captured(graph: Any, also: list[Any]) -> Iterator[tuple[Any, Any]]:
     """Yield each variable that a function's graph captures, with the op that stands for it."""
     if not graph.building_function:
         return
-    known = [*getattr(graph, "variables", ()), *also]
+    known = [*used_by(graph), *also]
     known += getattr(getattr(graph, "outer_graph", None), "_collections", {}).get("variables", [])
     by_identity = {identity(variable): variable for variable in reversed(known)}
     for outside, inside in getattr(graph, "captures", ()):

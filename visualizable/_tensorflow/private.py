@@ -86,6 +86,7 @@ Variable = _need("ops.variables:Variable")
 BaseResourceVariable = _need(
     "ops.resource_variable_ops:BaseResourceVariable", "assign assign_add assign_sub"
 )
+io_ops = _need("ops.io_ops", "restore_v2")
 Template = _need("ops.template:Template", "self._func")
 BaseSession = _need(
     "client.session:BaseSession",

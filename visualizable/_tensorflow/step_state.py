@@ -92,7 +92,8 @@ class EagerState(StepState):
 
     def add(self, execution: Execution) -> None:
         signature, values = execution.signature, execution.values
-        parts = (part for held in signature.graph.variables for part in effects.components(held))
+        used = graph_variables.used_by(signature.graph)
+        parts = (part for variable in used for part in effects.components(variable))
         known = [_Readable(values[at], dtype, None) for at, dtype in signature.passed.items()] + [
             _Readable(part._handle, getattr(part, "true_dtype", part._dtype), part)
             for part in parts
@@ -157,14 +158,14 @@ def is_remote(session: Any) -> bool:
 
 @contextlib.contextmanager
 def eager_writes(about_to_write: Callable[[Any], None]) -> Iterator[None]:
-    """Report each variable that eager code is about to assign, as a schedule does a rate."""
+    """Report each variable that eager code is about to assign, or None before it restores some."""
 
-    def noticing(method: Callable[..., Any]) -> Callable[..., Any]:
+    def noticing(method: Callable[..., Any], is_method: bool = True) -> Callable[..., Any]:
         @functools.wraps(method)
-        def write(variable: Any, *args: Any, **kwargs: Any) -> Any:
+        def write(*args: Any, **kwargs: Any) -> Any:
             if private.context.executing_eagerly():
-                about_to_write(variable)
-            return method(variable, *args, **kwargs)
+                about_to_write(args[0] if is_method else None)
+            return method(*args, **kwargs)
 
         return write
 
@@ -172,6 +173,8 @@ def eager_writes(about_to_write: Callable[[Any], None]) -> Iterator[None]:
         for owner in _with_subclasses(private.BaseResourceVariable):  # Some have their own methods.
             for name in list(filter(_WRITING.fullmatch, vars(owner))):
                 hooks.enter_context(patched(owner, name, noticing(vars(owner)[name])))
+        restore = noticing(private.io_ops.restore_v2, is_method=False)
+        hooks.enter_context(patched(private.io_ops, "restore_v2", restore))
         yield
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from typing import Any, Generator, Hashable, NamedTuple
+from typing import Any, Generator, Hashable, Iterable, NamedTuple, Sequence
 
 from .._analysis.analysis import Analysis, analysis_of
 from .._analysis.program import Op
@@ -14,6 +14,7 @@ from .._execution.nan_search import Searched
 from .._execution.replay import Replay
 from .._execution.start import CannotRun, Start
 from .._tensorflow import runtime_errors
+from .._tensorflow.executions import Signature
 from .._tensorflow.step_state import Values
 from .._view.building import view_of_graph
 from .._view.view import View
@@ -44,10 +45,11 @@ class Replayer:
             self._views[id(graph)] = View(view_of_graph(graph))
         return analysis_of(self._views[id(graph)])
 
-    def judge(self, journal: Journal, now: Values) -> Verdict:
+    def judge(self, journal: Journal, now: Values, also: Sequence[str] = ()) -> Verdict:
         """Find the first step of a journal that spoils a variable, or else search its last.
 
         `now` has the program's own variables, which tell whether the replay went as it did.
+        `also` names more tensors of the last step to search.
         """
         last = journal.entries[-1]
         try:
@@ -56,6 +58,7 @@ class Replayer:
                 return Verdict(last, Searched([], set()), None, _ASTRAY)
             entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
             start = journal.start_of(entry, values)
+            start = replace(start, fetches=[*start.fetches, *(also if entry is last else ())])
             searched = nan_search.search(self.analysis(entry.graph), start)
         except (CannotRun, runtime_errors.OpError) as error:
             return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
@@ -80,6 +83,23 @@ class Replayer:
                 values = {**values, **after}
                 used.update(after)
         return found if changed >= used.intersection(differing(first_values, now)) else None
+
+    def after_last_change(
+        self, journal: Journal, signature: Signature, keys: Iterable[Hashable]
+    ) -> list[Entry]:
+        """List the steps of a signature that came after the last change to some variables."""
+        before = journal.before or {}
+        values = {key: before[key] for key in keys if key in before}
+        still: list[Entry] | None = None
+        with contextlib.suppress(CannotRun, runtime_errors.OpError):
+            for entry, _, after in self._replayed(journal) if len(journal.entries) > 1 else ():
+                if any(True for _ in differing(values, after)):
+                    still = []
+                elif still is not None and entry.signature is signature:
+                    still.append(entry)
+                values = {key: after.get(key, values[key]) for key in values}
+            return still or []
+        return []
 
     def _replayed(self, journal: Journal) -> Generator[tuple[Entry, bool, Values], None, None]:
         """Yield each step, whether its results went astray, and the variables that it leaves."""

@@ -59,7 +59,7 @@ class Coverage:
         seen = " and ".join(self._seen())
         if not self.has_verdict:
             gaps = self.gaps or [NO_STEP]
-            checked = [f"Only {seen} were checked"] if seen else []
+            checked = [f"Nothing was checked but {seen}"] if seen else []
             return "\n  ".join(
                 [f"there is no verdict on NaNs, as {gaps[0]}.", *_said(gaps[1:] + checked)]
             )

@@ -41,6 +41,7 @@ class Journal:
         excused: The variables that may be bad, such as a metric's once that has been reported.
         overflowing: The calls whose bad gradients have been left to a loss scaler.
         assigned_at: The file and line at which eager code last assigned each variable.
+        checked: The variables that have been checked before.
         last_number: The number of the last entry, also once that is dropped.
     """
 
@@ -52,6 +53,7 @@ class Journal:
         self.excused: set[Hashable] = set()
         self.overflowing: weakref.WeakSet[Signature] = weakref.WeakSet()
         self.assigned_at: dict[Hashable, tuple[str, int] | None] = {}
+        self.checked: set[Hashable] = set()
         self.last_number = 0
         self._bad: Values = {}  # These variables had bad elements when they were last checked.
         self._graph = None  # The last entry's graph keeps its variables alive for the last check.

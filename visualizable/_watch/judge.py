@@ -66,6 +66,7 @@ class Judge:
         for variable in spoiled:
             if self.ending is None and variable.key not in before:
                 self._came_bad(journal, variable, replayer)
+        journal.checked = set(values)
         spoiled = [variable for variable in spoiled if variable.key in before]
         masks: set[Hashable] = set()  # These are excused only while the others are searched.
         while self.ending is None and (spoiled or results):
@@ -77,21 +78,27 @@ class Judge:
             self._weigh(stalls.judge(journal, values, replayer))
         return values
 
-    def check_failure(self, journal: Journal) -> None:
-        """Search a step that raised an error about a NaN, as a histogram does."""
-        verdict = Replayer().judge(journal, journal.state.read())
+    def check_failure(self, journal: Journal, error: Any) -> None:
+        """Search a call that raised an error about a NaN, as a histogram does."""
+        is_own = error.op is not None and error.op.graph is journal.entries[-1].graph
+        is_outside = is_own and error.op.graph.is_fetchable(error.op)
+        refused = [tensor.name for tensor in error.op.inputs] if is_outside else []
+        verdict = Replayer().judge(journal, journal.state.read(), refused)
         for finding in verdict.searched.findings[:1]:
-            self.ending = self._ending(verdict, finding.value)
+            self.ending = self.ending or self._ending(verdict, finding.value)
 
     def _came_bad(self, journal: Journal, variable: Spoiled, replayer: Replayer) -> None:
         """Judge a variable that no watched call has spoiled: it was made, loaded or assigned so."""
         graph, analysis, op = replayer.op_of(journal, variable)
         is_weight = op in stakes.weights_of(analysis)
-        if variable.kind == "NaN" or (is_weight and variable.kind == "Inf"):
-            number = self._counter.count * self._counter.trains
+        was_good = variable.key in journal.checked
+        if variable.kind == "NaN" or (is_weight and (variable.kind == "Inf" or was_good)):
+            stands_in = was_good and not self._counter.trains and self._counter.count > 0
             place = journal.assigned_at.get(variable.key)
             found = bad_value_text.came_bad(analysis, op, variable.kind, variable.element, place)
-            found = bad_value.after(found, journal.last_number if number else 0)
+            found = bad_value.after(found, journal.last_number if self._counter.trains else 0)
+            if stands_in:
+                found = noted(bad_value.after(found, self._counter.count), STAND_IN)
             if is_weight or op in stakes.trainable_of(analysis):
                 self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
             else:

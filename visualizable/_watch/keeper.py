@@ -29,6 +29,10 @@ _ABOUT_NAN = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
 _INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
 
 
+def _is_about_nan(error: Exception) -> bool:
+    return _ABOUT_NAN.search(runtime_errors.cause_of(error)) is not None
+
+
 class StepKeeper(Listener):
     """Watches the steps of a program, and its evaluations and other calls.
 
@@ -126,20 +130,32 @@ class StepKeeper(Listener):
         if effects.writes or effects.fills_queue or self._has_failed or self.ending is not None:
             return run()
         execution.wants_drawn = True
-        run()
+        try:
+            run()
+        except runtime_errors.OpError as error:
+            if _is_about_nan(error):
+                with self._guarded():
+                    self._entry_apart(journal, execution)
+                    self._judge.check_failure(journal, error)
+                    journal.restart(None)
+            raise
         with self._guarded():
             suspects = self._judge.results.suspects(execution)
             # Eager code may go on to train a function's variables, so the last check covers them.
-            if suspects or execution.session is None:
+            if execution.session is None:
                 self._cover(journal, execution)
             if suspects:
-                journal.restart(self._checked(journal))
-                journal.is_exact &= not self._running
-                number = self.counter.count * self.counter.trains
-                journal.complete(journal.add(number, call_in_words(), execution), execution, 0)
+                journal.complete(self._entry_apart(journal, execution), execution, 0)
                 self._checked(journal, suspects)
             if any(map(has_floats, execution.results)):
                 self.coverage.note("calls")
+
+    def _entry_apart(self, journal: Journal, execution: Execution) -> Entry:
+        """Check the steps so far, and start the journal anew with a call that has just run."""
+        self._cover(journal, execution)
+        journal.restart(self._checked(journal))
+        journal.is_exact &= not self._running
+        return journal.add(self.counter.count * self.counter.trains, call_in_words(), execution)
 
     def unseen_training(self, how: str) -> None:
         self.coverage.note("gaps", f"the program trains {how}, which is not watched")
@@ -150,12 +166,15 @@ class StepKeeper(Listener):
             self._settle(self._sessions.pop(session), is_last=True)
 
     def writing(self, variable: Any) -> None:
-        """Note that eager code is about to assign a variable, which no replay would see."""
+        """Note that eager code is about to assign a variable, or for None to restore some."""
         self._notice_fork()
-        key = None if executions.THREAD.is_busy else self._eager_state.key_of(variable)
-        if key is not None:
-            self._settle(self._eager)
-            self._eager.assigned_at[key] = frames.users_line(sys._getframe())
+        key = self._eager_state.key_of(variable)
+        if not executions.THREAD.is_busy and (key is not None or variable is None):
+            self._settle(self._eager)  # No replay would see the change, which may also hide a NaN.
+            if variable is None:
+                self._eager.assigned_at.clear()
+            else:
+                self._eager.assigned_at[key] = frames.users_line(sys._getframe())
 
     def finish(self) -> None:
         """Check the steps that have not been checked yet, and the variables as they are left."""
@@ -241,11 +260,10 @@ class StepKeeper(Listener):
         self, journal: Journal, entry: Entry | None, error: Exception, is_step: bool
     ) -> None:
         """Deal with a step that raised an error, as a histogram of NaNs does."""
-        is_about_nan = bool(self._checks and _ABOUT_NAN.search(runtime_errors.cause_of(error)))
         with self._guarded():
             self.counter.count -= is_step
-            if entry is not None and is_about_nan:
-                self._judge.check_failure(journal)
+            if entry is not None and self._checks and _is_about_nan(error):
+                self._judge.check_failure(journal, error)
             journal.entries = [other for other in journal.entries if other is not entry]
             self._restart(journal)
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, deque
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, Hashable, NamedTuple
+from typing import Any, Hashable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,7 @@ class Stalls:
         self._unchanged: Counter[Hashable] = Counter()  # steps since each weight last changed
         self._first: dict[Hashable, Entry] = {}  # the first of those steps
         self._changed: set[Hashable] = set()
+        self._changing: dict[Signature, Journal] = {}  # the last steps in which a weight changed
         self._scalars: Values = {}
 
     @property
@@ -69,6 +71,8 @@ class Stalls:
             weights = {key: values[key] for key in keys if key in values}
             changed = set(differing(journal.before or {}, weights))
             self._changed |= changed
+            if changed:
+                self._changing[signature] = copy.copy(journal)
             first = next(entry for entry in fresh if entry.signature is signature)
             for key in weights:
                 if key in changed:
@@ -113,9 +117,17 @@ class Stalls:
         # The weights have not changed since the first skipped step, so it is searched as it ran.
         firsts = (self._first[key] for key in weights if skipped)
         first = max(firsts, key=lambda entry: entry.number, default=last[0])
-        earlier = [first] if first.number < last[0].number else []
+
+        def searched() -> Iterator[Entry]:
+            nonlocal skipped
+            yield from reversed(last)
+            before = self._changing.get(signature)
+            still = replayer.after_last_change(before, signature, weights) if before else []
+            skipped += len(still)
+            yield from (entry for entry in (*still, first)[:1] if entry.number < last[0].number)
+
         stall = Stall(never_updated=never_updated)
-        for entry in (*reversed(last), *earlier):
+        for entry in searched():
             start = journal.start_of(entry, {**values, **cleared, **reset})
             try:
                 findings = nan_search.search(
