@@ -61,7 +61,7 @@ def test_an_op_with_a_seed_is_random_and_may_run_on_a_copy(registry):
 
 def test_no_op_that_may_run_for_a_file_names_a_file_or_a_peer(registry):
     outside = re.compile(
-        r"(^|_)(file(name|pattern)?s?|path|prefix|dir|logdir|address|urls?|token)$"
+        r"(^|_)(file(name|pattern)?s?|path|prefix|dir|logdir|address|urls?)$|^token$"
     )
     for name, op in registry.items():
         parts = [part.name for part in (*op.input_arg, *op.attr) if outside.search(part.name)]

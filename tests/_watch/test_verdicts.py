@@ -181,7 +181,7 @@ def test_a_bad_metric_in_a_session_is_reported_once():
 @pytest.mark.parametrize("then_spoiled", [False, True])
 def test_a_bad_metric_in_fit_is_reported_once_and_hides_nothing(keras, then_spoiled):
     def share(truth, guess):
-        return guess / tf.reduce_sum(truth - 1) * 0
+        return guess / tf.reduce_sum(truth - 1) * (truth - 1)
 
     def program():
         model = linear(keras, metrics=[share])
@@ -258,10 +258,11 @@ def scaled_program(kind, factor, steps):
     """Train in float16 with a gradient that overflows at first. With `factor` 0 it is always NaN."""
     w, scale = tf.Variable([1.0, 2.0]), tf.Variable(2.0**19, trainable=False)
     total = tf.Variable([0.0, 0.0], trainable=False)
+    fed = tf.Variable(np.float16(factor), trainable=False)  # Grappler may fold a constant 0 away.
 
     def gradient():
         with tf.GradientTape() as tape:
-            length = tf.sqrt(tf.reduce_sum(tf.square(tf.cast(w, tf.float16))) * factor)
+            length = tf.sqrt(tf.reduce_sum(tf.square(tf.cast(w, tf.float16))) * fed)
             scaled = tf.cast(length, tf.float32) * scale
         return tape.gradient(scaled, w)
 
