@@ -16,6 +16,8 @@ import weakref
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from support.helpers import needs_tf2
+from support.keras_kinds import keras  # noqa: F401
 from support.recorded import all_names
 
 import visualizable as vz
@@ -456,3 +458,17 @@ def test_the_trace_function_outlives_being_switched_off(x):
 
     with vz.record():
         assert build()
+
+
+@needs_tf2
+def test_the_loop_of_keras_is_not_traced(keras):  # noqa: F811
+    def train():
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        hook = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(sys.gettrace()))
+        model.fit(np.ones([2, 1]), np.ones([2, 1]), epochs=2, verbose=0, callbacks=[hook])
+
+    seen, outer = [], sys.gettrace()
+    with vz.record():
+        train()
+    assert seen == [outer] * 2

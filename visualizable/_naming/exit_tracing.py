@@ -106,7 +106,8 @@ def _takes_mark(code: CodeType) -> bool:
     is_function = bool(code.co_flags & inspect.CO_OPTIMIZED) and not code.co_flags & RESUMABLE
     # One that only reads the frames that it is given, as in `traceback`, never sees its own.
     is_given_frames = takes_snapshots(code) and _FRAME_GETTERS.isdisjoint(code.co_names)
-    return is_function and (frames.is_library(code) or is_given_frames) and not uses_snapshot(code)
+    is_library = frames.is_library(code) or frames.is_keras_loop(code)
+    return is_function and (is_library or is_given_frames) and not uses_snapshot(code)
 
 
 def _shows_snapshot(frame: FrameType) -> bool:

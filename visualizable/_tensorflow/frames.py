@@ -64,6 +64,12 @@ def is_library(code: CodeType) -> bool:
     return code.co_filename.startswith(_TENSORFLOW) or is_ours(code) or is_plumbing(code)
 
 
+def is_keras_loop(code: CodeType) -> bool:
+    """Tell whether `code` is a loop in which Keras runs steps, such as that of `fit`."""
+    is_keras = not {"keras", "tf_keras"}.isdisjoint(code.co_filename.split(os.sep))
+    return is_keras and code.co_name in ("fit", "evaluate", "predict")
+
+
 @per_code
 def is_plumbing(code: CodeType) -> bool:
     """Tell whether `code` only carries a name request from whoever made it to the graph."""
