@@ -1,12 +1,14 @@
 """What watching costs a training step, beside TensorFlow's own checks.
 
 Each way runs in a process of its own, and the processes take turns, so that all see the same load.
+The order is shuffled, since a process that runs twice in a row finds the caches warm.
 Two processes of the same way differ by several percent, so all are started anew many times.
 """
 
 from __future__ import annotations
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -17,10 +19,11 @@ from typing import Any, Callable, Dict
 
 STARTS = 15
 # The first step is a turn of its own, since it traces, optimizes and writes the log.
-TURNS = [1] + [11] * 18
-SPANS = {"steps 1 to 100": slice(10), "steps 2 to 100": slice(1, 10), "later": slice(10, None)}
+TURNS = [1] + [33] * 6
+SPANS = {"steps 1 to 100": slice(4), "steps 2 to 100": slice(1, 4), "later": slice(4, None)}
 WAYS = {
     "plain": [],
+    "plain again": [],  # This shows how far the method itself is off.
     "run": ["-m", "visualizable", "run"],
     "run --nan": ["-m", "visualizable", "run", "--nan"],
     "TensorFlow's check": [],
@@ -118,8 +121,7 @@ def take_turns(kind: str, folder: str) -> list[Times]:
         return float(servers[way].stdout.readline())
 
     times = [
-        {way: ask(way, steps) for way in list(WAYS)[:: -1 if turn % 2 else 1]}
-        for turn, steps in enumerate(TURNS)
+        {way: ask(way, steps) for way in random.sample(list(WAYS), len(WAYS))} for steps in TURNS
     ]
     for server in servers.values():
         server.communicate()
@@ -145,6 +147,7 @@ if __name__ == "__main__":
     if sys.argv[-1] in WAYS:
         serve(*sys.argv[1:])
     else:
+        random.seed(0)
         with tempfile.TemporaryDirectory() as folder:
             for kind in sys.argv[1:] or KINDS:
                 measure(kind, folder)
