@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterator, NamedTuple
 
+from .._tensorflow.effects import SETS
 from . import flow
 from .program import Op
 from .variable_kinds import PARAM
@@ -56,9 +57,7 @@ def _steps(variable: Op, analysis: Analysis) -> Iterator[Op]:
     """Yield the writes with which training changes a variable, unlike an initializer's."""
     reads = flow.with_reads([variable])
     for write in filter(flow.is_write, flow.readers(variable)):
-        is_setting = (
-            write.type in ("Assign", "AssignVariableOp") and write not in analysis.roles.updates
-        )
+        is_setting = write.type in SETS and write not in analysis.roles.updates
         if write.inputs[0][0] in reads and (not is_setting or _reads_any(write, reads)):
             yield write
 

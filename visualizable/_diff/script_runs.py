@@ -7,6 +7,7 @@ from typing import Iterator
 from .._analysis import flow
 from .._analysis.program import Op
 from .._tensorflow.effects import SETS
+from .._tensorflow.graph_names import op_of
 from .._view.script_steps import ScriptStep, SeenTensor
 from .deltas import Delta
 from .report import CHANGED
@@ -51,9 +52,9 @@ class ScriptRuns:
         self.notes.append(f"Not compared: which updates the script runs, {lack}.")
 
     def _compare_feeds(self) -> None:
-        olds, news = map(_fed, self._sides)
         if not all(map(_takes_data, self._sides)):  # Then the scalars are the data.
             return
+        olds, news = map(_fed, self._sides)
         is_unknown = False
         for new in self._sides[1].vertices:
             seen = [olds.get(new.partner) if new.partner else None, news.get(new)]
@@ -78,7 +79,7 @@ def _is_function(side: Side) -> bool:
 
 def _updates_run(side: Side) -> set[Vertex]:
     live = {op.node.live: op for op in side.analysis.program.top}
-    names = (name.partition(":")[0] for name in side.analysis.facts.script_updates or ())
+    names = map(op_of, side.analysis.facts.script_updates or ())
     ran = flow.reach((live[name] for name in names if name in live), flow.needs)
     return {write for write in _all_updates(side) if write.op in ran}
 
@@ -110,10 +111,10 @@ def _fed(side: Side) -> dict[Vertex, SeenTensor]:
     """Return the scalars of the first training steps, such as a rate. A whole number may count."""
     live = {vertex.op.node.live: vertex for vertex in side.vertices if vertex.op.body is None}
     return {
-        live[name.partition(":")[0]]: seen
+        live[op_of(name)]: seen
         for step in reversed(_steps(side))
         for name, seen in step.feeds.items()
-        if step.trains and name.partition(":")[0] in live
+        if step.trains and op_of(name) in live
         if not seen.shape and (seen.dtype == "bool" or flow.is_float(seen.dtype))
     }
 

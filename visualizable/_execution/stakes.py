@@ -11,6 +11,7 @@ from .._analysis.analysis import Analysis
 from .._analysis.program import Op, Port
 from .._analysis.variable_kinds import BATCH_STAT, PARAM
 from .._tensorflow import call_parts
+from .._tensorflow.graph_names import op_of
 from . import bad_elements, loss_scaling
 from .blame import Chain
 from .probing import only_passes
@@ -59,7 +60,7 @@ def is_loss_finite(analysis: Analysis, bad: Iterable[str]) -> bool | None:
     keys = call_parts.result_keys(analysis.contents.live_graph)
     if "loss" not in keys.values():
         return None
-    return all(keys.get(name.partition(":")[0]) != "loss" for name in bad)
+    return all(keys.get(op_of(name)) != "loss" for name in bad)
 
 
 def is_metric(analysis: Analysis, op: Op) -> bool:

@@ -7,6 +7,7 @@ from typing import Iterable, Iterator
 from .._analysis.analysis import Analysis
 from .._analysis.one_example import OPEN_BATCH
 from .._tensorflow import structures
+from .._tensorflow.graph_names import op_of
 from .rows import UNKNOWN_WEIGHTS, Row
 
 _MOST_NAMED = 5
@@ -32,7 +33,7 @@ def _inputs(analysis: Analysis) -> Iterator[str]:
     """Name a graph's inputs as `inputs=` takes them. A call's are its parameters."""
     if analysis.facts.inputs and "" in analysis.program.boxes:  # It is of a Keras file.
         ops = analysis.program.by_name
-        ports = ((key, ops[name.partition(":")[0]]) for key, name in analysis.facts.inputs.items())
+        ports = ((key, ops[op_of(name)]) for key, name in analysis.facts.inputs.items())
         yield f"Inputs: {_some(f'{key} {structures.spell(*op.output(0))}' for key, op in ports)}"
     elif "" not in analysis.program.boxes and analysis.layers.inputs:
         keys = {name: key for key, name in analysis.facts.inputs.items()}

@@ -38,7 +38,7 @@ FINITE_TESTS = ("IsFinite", "IsNan", "IsInf")
 SETS = ("Assign", "AssignVariableOp")
 _HANDS_ON = ("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter", "Cast")
 GIVEN = ("Placeholder", "Restore", "Const")
-_NO_VALUE = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
+NO_VALUE = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
 
 Library = Callable[[str], Any]  # It returns the FunctionDef of a name, or None.
 
@@ -120,7 +120,7 @@ class _Bodies:
             found.unfetchable.append(node.name)
         elif is_drawn(node.op):
             types = [dtype for _, dtype in nodes.output_types(node)]
-            if any(dtype in _NO_VALUE for dtype in types):
+            if any(dtype in NO_VALUE for dtype in types):
                 found.unfetchable.append(node.name)
             else:
                 found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))

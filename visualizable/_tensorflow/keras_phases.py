@@ -8,13 +8,15 @@ from typing import Any, Iterator
 
 import tensorflow.compat.v1 as tf
 
+from .keras_inputs import is_standalone
+
 _GENERATOR = "_random_generator"
 
 
 @contextlib.contextmanager
 def phase(model: Any, training: bool) -> Iterator[dict[str, bool]]:
     """Yield the keywords for a call of a model in the block, in which it trains or does not."""
-    if hasattr(type(model), "variables"):
+    if not is_standalone(model):
         with _first_seeds(model):
             yield {"training": training}
     else:  # The models of standalone Keras 2 take no such keyword.

@@ -19,7 +19,6 @@ from .global_stack_hooks import patched
 from .graph_names import op_of
 
 Values = Dict[Hashable, Any]  # These are the variables' arrays, by the keys of a `StepState`.
-_HANDLES = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
 _WRITING = re.compile(r"(_strided_slice_)?assign(_add|_sub)?|(batch_)?scatter_\w+")
 
 
@@ -125,7 +124,7 @@ class _Readable(NamedTuple):
 
 def is_resource(value: Any) -> bool:
     """Say whether a value of an execution is a handle, such as a variable's, and holds no data."""
-    return isinstance(value, private.EagerTensor) and value._datatype_enum() in _HANDLES
+    return isinstance(value, private.EagerTensor) and value._datatype_enum() in effects.NO_VALUE
 
 
 def kept(value: Any) -> Any:

@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from .._errors import VisualizableError
 from .._naming.spelling import spell
 from .._tensorflow import keras_building, keras_frames, keras_inputs, old_keras, structures
+from .._tensorflow.graph_names import op_of
 from .._tensorflow.keras_files import KerasFile
 from . import training_settings
 from .callables import refuse_other_backend, view_of_call
@@ -71,9 +72,7 @@ def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = Non
         # An input's name need not be a legal one, and so may differ from its op's.
         names = sorted(given) if given else keras_inputs.names_of(stated)
         tensors = zip(names, map(contents.name_of, contents.traced.graph.inputs))
-        facts = replace(
-            contents.facts, inputs={name or at.split(":")[0]: at for name, at in tensors}
-        )
+        facts = replace(contents.facts, inputs={name or op_of(at): at for name, at in tensors})
         return replace(contents, facts=facts, path=file.path)
 
     return keras_building.apart(trace)

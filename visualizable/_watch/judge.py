@@ -93,12 +93,14 @@ class Judge:
         is_weight = op in stakes.weights_of(analysis)
         was_good = variable.key in journal.checked
         if variable.kind == "NaN" or (is_weight and (variable.kind == "Inf" or was_good)):
-            stands_in = was_good and not self._counter.trains and self._counter.count > 0
             place = journal.assigned_at.get(variable.key)
             found = bad_value_text.came_bad(analysis, op, variable.kind, variable.element, place)
-            found = bad_value.after(found, journal.last_number if self._counter.trains else 0)
-            if stands_in:
+            if self._counter.trains:
+                found = bad_value.after(found, journal.last_number)
+            elif was_good and self._counter.count:
                 found = noted(bad_value.after(found, self._counter.count), STAND_IN)
+            else:
+                found = bad_value.after(found, 0)
             if is_weight or op in stakes.trainable_of(analysis):
                 self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
             else:

@@ -11,6 +11,7 @@ from .._errors import own_fault
 from .._naming.faults import Warner
 from .._tensorflow import effects, fed_values
 from .._tensorflow.executions import Execution, Listener, Signature
+from .._tensorflow.graph_names import op_of
 from .._view.script_steps import ScriptStep, SeenTensor
 
 _NOTES = "_visualizable_step_notes"
@@ -103,7 +104,7 @@ class StepNotes(Listener):
         steps = [step for step in steps_of(graph) if step.trains]
         is_written_as_step = signature.effects.trains and len(steps) < _MOST_STORED
         if steps and not is_written_as_step:
-            ops = (graph.get_operation_by_name(name.partition(":")[0]) for name in new)
+            ops = (graph.get_operation_by_name(op_of(name)) for name in new)
             grouped = {inner for op in ops for inner in op.control_inputs or [op]}
             if grouped - {variable.initializer for variable in graph.get_collection("variables")}:
                 self._changed(graph)
@@ -155,7 +156,7 @@ def _batches(signature: Signature) -> list[str]:
     found = []
     for name in signature.effects.drawn:
         try:
-            op = signature.graph.get_operation_by_name(name.partition(":")[0])
+            op = signature.graph.get_operation_by_name(op_of(name))
         except KeyError:  # The op lies in a function that the graph calls.
             continue
         found += [name] * (not effects.RANDOM.fullmatch(op.type))
