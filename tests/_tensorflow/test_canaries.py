@@ -107,8 +107,12 @@ def test_each_private_name_exists(paths):
 
 
 def test_instances_have_the_attributes_that_their_classes_promise(graph):
+    seeded = type(private.context.context())()
+    seeded._set_global_seed(1)
     with tf.Session() as session:
         instances = {
+            "eager.context:Context": seeded,
+            "framework.func_graph:FuncGraph": private.FuncGraph("f"),
             "framework.ops:Graph": graph,
             "client.session:BaseSession": session,
             "eager.def_function:Function": tf.function(lambda: None),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Mapping
 
 from .._analysis import flow
+from .._tensorflow.first_values import DRAWN
 from .._tensorflow.keras_settings import CODE
 from .._view.facts import DIGEST, Configured, Frame, origin_at
 from .deltas import Delta
@@ -102,6 +103,7 @@ class Training:
 
 
 def _in_words(name: str) -> str:
+    name = name.partition(f".{DRAWN}")[0]
     owner, is_code, _ = name.partition(f".{CODE}")
     return f"the code of {owner}" if is_code else name
 

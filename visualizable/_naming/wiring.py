@@ -90,8 +90,16 @@ def wiring_of(layer: Any, runner: keras_frames.Runner) -> Wiring | None:
 
 
 def settings_of(weight: Any) -> Settings | None:
-    """Return what a layer of the user's added a weight with, or None if nothing noted that."""
+    """Return what the user's code made a weight with, or None if nothing noted that."""
     return _weights.get(instance_of(weight))
+
+
+def note_settings(weight: Any, describe: Callable[[], Settings]) -> None:
+    """Keep what a weight was made with. No fault of ours stops the build."""
+    try:
+        _weights[instance_of(weight)] = describe()
+    except Exception as error:
+        _warner.fault(error)
 
 
 class _Located(NamedTuple):

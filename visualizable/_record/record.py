@@ -15,7 +15,13 @@ from .._naming.faults import can_name
 from .._naming.recording_tracker import RecordingTracker
 from .._source.frame_locals import with_callers
 from .._source.include import Include
-from .._tensorflow import executions, function_bodies, global_stack_hooks, op_creation_hooks
+from .._tensorflow import (
+    executions,
+    first_values,
+    function_bodies,
+    global_stack_hooks,
+    op_creation_hooks,
+)
 from .recording import MARK, GraphNotes, Recording
 
 
@@ -117,6 +123,7 @@ def _begin(block: RecordBlock) -> None:
         if len(_active) == 1 and can_name():
             wiring.follow(wiring.Source(_tracker, _op_maker, is_preferred=True))
             _hooks.enter_context(frame_exits.reported())
+            _hooks.enter_context(first_values.reported(wiring.note_settings))
             _hooks.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
 
 

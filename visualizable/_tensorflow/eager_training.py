@@ -34,7 +34,7 @@ class EagerTraining:
         def gradient(tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
             if not self._has_noticed and private.context.executing_eagerly():
                 self.compare()
-                variables = [(variable, _value(variable)) for variable in _variables(sources)]
+                variables = [(variable, value_of(variable)) for variable in _variables(sources)]
                 self._last = frames.users_line(sys._getframe()), variables
             return real(tape, target, sources, *args, **kwargs)
 
@@ -46,7 +46,7 @@ class EagerTraining:
         last, self._last = self._last, None
         if last is not None and not self._has_noticed:
             place, variables = last
-            if any(_value(variable).tobytes() != old.tobytes() for variable, old in variables):
+            if any(value_of(variable).tobytes() != old.tobytes() for variable, old in variables):
                 self._has_noticed = True
                 self._noticed(place)
 
@@ -58,7 +58,8 @@ def _variables(sources: Any) -> list[Any]:
     return [part for part in parts if isinstance(part, private.BaseResourceVariable)]
 
 
-def _value(variable: Any) -> Any:
+def value_of(variable: Any) -> Any:
+    """Read an eager variable, unseen by any tape or trace."""
     with private.context.eager_mode():
         read = tf.raw_ops.ReadVariableOp(resource=variable._handle, dtype=variable._dtype)
         return np.asarray(read.numpy())

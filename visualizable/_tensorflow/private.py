@@ -84,7 +84,7 @@ Defun = _need("framework.function:_DefinedFunction", "_create_definition_if_need
 DefunGraph = _need("framework.function:_FuncGraph")
 Variable = _need("ops.variables:Variable")
 BaseResourceVariable = _need(
-    "ops.resource_variable_ops:BaseResourceVariable", "assign assign_add assign_sub"
+    "ops.resource_variable_ops:BaseResourceVariable", "__init__ assign assign_add assign_sub"
 )
 io_ops = _need("ops.io_ops", "restore_v2")
 Template = _need("ops.template:Template", "self._func")
@@ -130,7 +130,7 @@ read_gradient_source = _need("ops.tensor_array_grad:_GetGradSource")
 tensor_array_grad = _need("ops.tensor_array_grad")
 make_decorator = _need("util.tf_decorator:make_decorator")
 nest = _need("util.nest", "map_structure_with_tuple_paths flatten_with_tuple_paths")
-context = _need("eager.context", "context eager_mode executing_eagerly")
+context = _need("eager.context", "context eager_mode executing_eagerly global_seed")
 executing_eagerly_outside_functions = _need("framework.ops:executing_eagerly_outside_functions")
 meta_graph = _need("framework.meta_graph", "add_collection_def import_scoped_meta_graph")
 collection_proto_type = _need("framework.ops:get_collection_proto_type")
@@ -172,7 +172,7 @@ _need(
 _need("ops.resource_variable_ops:ResourceVariable:_init_from_args")
 _need(
     "eager.context:Context",
-    "ensure_initialized has_function add_function_def remove_function",
+    "ensure_initialized has_function add_function_def remove_function self._rng",
 )
 
 

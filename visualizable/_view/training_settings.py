@@ -9,8 +9,9 @@ from .._naming import wiring
 from .._record.record import notes_of, notes_of_function
 from .._record.recording import GraphNotes
 from .._tensorflow import graph_variables, graphs, keras_frames, keras_training
+from .._tensorflow.first_values import DRAWN
 from .._tensorflow.keras_files import KerasFile
-from .._tensorflow.keras_settings import Private, Settings
+from .._tensorflow.keras_settings import Private, Settings, described
 from .._tensorflow.module_variables import holdings
 from .contents import Contents
 from .facts import DIGEST, Configured, Node
@@ -52,9 +53,12 @@ def gathered(
         is_compiled = graphs.is_compiled(graph, target)
         if is_compiled or found or not keras_frames.is_layer(target):
             found["jit_compile"] = str(is_compiled)
+    weights = list(_of_weights(outside, notes, nodes))
+    if any(DRAWN in name for weight in weights for name in weight.values):
+        found = {**described("seed", graph.seed), **found}
     line = next((expression for expression, _ in trainings.values() if expression), None)
     whole = Configured(None, stacks.add_expression(line) if line else None, _stored(found))
-    return (whole, *_of_weights(outside, notes, nodes))
+    return (whole, *weights)
 
 
 def with_file(contents: Contents, file: KerasFile) -> Contents:
@@ -76,11 +80,12 @@ def _of_weights(
     for _, held, placeholder in outside:
         held = held if held.owners else in_models.get(graph_variables.identity(held.variable), held)
         layer = held.owners[-1].thing if held.owners and not held.of_optimizer else None
-        if placeholder in positions and keras_frames.is_layer(layer):
-            found = wiring.settings_of(held.variable) or keras_training.of_weight(
-                layer, held.variable
-            )
-            yield Configured(positions[placeholder or ""], None, _stored(found))
+        if placeholder in positions:
+            found = wiring.settings_of(held.variable)
+            if not found and keras_frames.is_layer(layer):
+                found = keras_training.of_weight(layer, held.variable)
+            if found:
+                yield Configured(positions[placeholder or ""], None, _stored(found))
 
 
 def _stored(settings: Settings) -> Settings:
