@@ -58,7 +58,9 @@ class Replayer:
                 return Verdict(last, Searched([], set()), None, _ASTRAY)
             entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
             start = journal.start_of(entry, values)
-            start = replace(start, fetches=[*start.fetches, *(also if entry is last else ())])
+            bad = (str(result.key) for result in entry.bad_results)  # A summary may hold some.
+            fetches = dict.fromkeys([*start.fetches, *bad, *(also if entry is last else ())])
+            start = replace(start, fetches=list(fetches))
             searched = nan_search.search(self.analysis(entry.graph), start)
         except (CannotRun, runtime_errors.OpError) as error:
             return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
@@ -134,5 +136,5 @@ class Replayer:
 def _bad_in_replay_only(entry: Entry, start: Start, results: list[Any]) -> list[str]:
     """Return the names of a replay's bad results that the program's own step did not have."""
     own = {result[:2] for result in entry.bad_results}
-    spoiled = bad_results([name for name in start.fetches if ":" in name], results)
+    spoiled = bad_results(dict(zip((name for name in start.fetches if ":" in name), results)))
     return [str(result.key) for result in spoiled if result[:2] not in own]

@@ -11,7 +11,7 @@ from .._execution.start import Start
 from .._tensorflow import step_state
 from .._tensorflow.executions import Execution, Signature
 from .._tensorflow.step_state import StepState, Values
-from .spoiled import Spoiled, bad_results, newly_bad
+from .spoiled import Spoiled, bad_results, newly_bad, results_of
 
 _MOST_STEPS = 200
 _MOST_BYTES = 256 * 2**20
@@ -109,7 +109,7 @@ class Journal:
     def complete(self, entry: Entry, execution: Execution, seconds: float) -> None:
         """Add what a step drew, which of its results are bad, and how long it took."""
         entry.feeds.update(execution.drawn)
-        entry.bad_results.extend(bad_results(entry.signature.fetches, execution.results))
+        entry.bad_results.extend(bad_results(results_of(execution)))
         self._bytes += sum(map(step_state.size_of, entry.feeds.values()))
         self._stepping += seconds
 

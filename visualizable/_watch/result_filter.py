@@ -13,7 +13,7 @@ from .._execution import bad_elements
 from .._tensorflow import step_state
 from .._tensorflow.executions import Execution, Signature
 from .coverage import Coverage
-from .spoiled import Spoiled, bad_results
+from .spoiled import Spoiled, bad_results, results_of
 
 _MOST_MASKS = 8  # A result is searched for so many patterns of Inf, since each search takes long.
 _MASKED = "a result holds a mask's Inf in ever new places, and only the first few were searched"
@@ -36,12 +36,12 @@ class ResultFilter:
 
     def suspects(self, execution: Execution) -> list[Spoiled]:
         """List a call's bad results, but for those passed on, and for Infs in the usual places."""
-        signature, found = execution.signature, []
-        for result in bad_results(signature.fetches, execution.results):
+        signature, results, found = execution.signature, results_of(execution), []
+        for result in bad_results(results):
             known = self._known.setdefault(signature, _Known())
             if result[:2] in known.passed:
                 continue
-            value = execution.results[signature.fetches.index(result.key)]
+            value = results[str(result.key)]
             pattern = zlib.crc32(np.packbits(bad_elements.is_bad(step_state.as_array(value))).data)
             patterns = known.patterns[result[:2]]
             if pattern not in patterns and len(patterns) >= _MOST_MASKS:

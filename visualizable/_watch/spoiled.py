@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, Iterator, NamedTuple, Sequence
+from typing import Any, Hashable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
 from .._execution import bad_elements
-from .._tensorflow import step_state
+from .._tensorflow import step_state, summaries
+from .._tensorflow.executions import Execution
 from .._tensorflow.step_state import Values
 
 
@@ -19,9 +20,18 @@ class Spoiled(NamedTuple):
     element: tuple[int, ...]  # This is the worst one.
 
 
-def bad_results(names: Sequence[str], results: Sequence[Any]) -> Iterator[Spoiled]:
+def results_of(execution: Execution) -> dict[str, Any]:
+    """Return a call's results by their live names, with the bad scalars of its summaries."""
+    results = dict(zip(execution.signature.fetches, execution.results))
+    for name, value in list(results.items()):
+        if isinstance(value, bytes):
+            results.update(summaries.bad_scalars(execution.signature.graph, name, value))
+    return results
+
+
+def bad_results(results: Mapping[str, Any]) -> Iterator[Spoiled]:
     """Yield the results of a call that hold a NaN or an Inf."""
-    for name, value in zip(names, results):
+    for name, value in results.items():
         array = None if step_state.is_resource(value) else step_state.as_array(value)
         if ":" in name and bad_elements.has_bad(array):
             yield _worst(name, bad_elements.as_numbers(array))
