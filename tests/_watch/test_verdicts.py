@@ -481,3 +481,96 @@ def test_a_signature_that_outlives_its_model(tmp_path):
     signature = tf.compat.v2.saved_model.load(str(tmp_path)).signatures["serving_default"]
     gc.collect()
     assert finding(lambda: signature(x=-tf.ones([]))).kind == "NaN"
+
+
+@pytest.mark.parametrize("with_step", [True, False])
+@pytest.mark.parametrize("is_loss", [True, False])
+def test_a_scalar_that_is_only_returned_in_a_summary(graph, with_step, is_loss):
+    def program():
+        x, w = tf.placeholder(tf.float32, []), tf.Variable(1.0)
+        logs = tf.log(x)
+        loss = tf.abs(w - (logs if is_loss else x))
+        train = minimize(loss)
+        summary = tf.summary.merge([tf.summary.scalar("a", loss), tf.summary.scalar("b", logs)])
+        with tf.Session() as session:
+            session.run(w.initializer)
+            session.run(train, {x: 1})
+            for value in (1, 1, 0, 0):
+                session.run([train, summary] if with_step else summary, {x: value})
+
+    found, said = watched(program)
+    if is_loss:
+        assert found.origin.variable == "logs" and not said
+    else:
+        assert found is None and len(said) == 1 and "That trains nothing" in said[0]
+
+
+@pytest.mark.parametrize("use_resource", [True, False])
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_weight_that_masks_from_the_start_may_be_fetched(graph, use_resource, label):
+    def program():
+        prior = tf.Variable([0.0, -np.inf, 1.0], use_resource=use_resource)
+        logits = tf.ones([1, 3]) + prior
+        loss = tf.losses.sparse_softmax_cross_entropy([label], logits)
+        train = minimize(loss)
+        with tf.Session() as session:
+            session.run(prior.initializer)
+            for fetches in ([train, loss], prior, [train, loss, prior], logits):
+                session.run(fetches)
+
+    found, said = watched(program)
+    assert (found is None) == (label == 0) and not said
+
+
+@needs_tf2
+@pytest.mark.parametrize("trains", [True, False])
+@pytest.mark.parametrize("is_returned", [True, False])
+@pytest.mark.parametrize("is_loss", [True, False])
+def test_a_loop_over_a_dataset_tells_its_loss_from_a_count(trains, is_returned, is_loss):
+    def program():
+        w, kept = tf.Variable([1.0, 2.0]), tf.Variable(0.0, trainable=False)
+
+        @tf.function
+        def epoch(dataset):
+            total = 0.0
+            for x in dataset:
+                with tf.GradientTape() as tape:
+                    loss = tf.reduce_sum(tf.abs(w - tf.log(x)))
+                if trains:
+                    w.assign_sub(0.01 * tape.gradient(loss, w))
+                value = loss if is_loss else 1 / tf.cast(w[0] > 9, tf.float32)
+                if is_returned:
+                    total += value
+                else:
+                    kept.assign_add(value)
+            return total
+
+        tf.function(descending(w))(tf.ones([]))
+        epoch(tf.data.Dataset.from_tensor_slices([1.0, float(not is_loss)]))
+
+    found, said = watched(program)
+    assert (found is not None, len(said)) == (is_loss, not is_loss)
+
+
+@needs_tf2
+@pytest.mark.parametrize("epochs", [([1.0] * 3, [0.0] * 3), ([1.0] + [0.0] * 20,)])
+def test_a_scaler_that_stalls_inside_a_loop_gets_no_all_clear(epochs):
+    def program():
+        w, scale = tf.Variable([1.0, 2.0]), tf.Variable(8.0, trainable=False)
+
+        @tf.function
+        def epoch(dataset):
+            for factor in dataset:
+                with tf.GradientTape() as tape:
+                    scaled = tf.sqrt(tf.reduce_sum(tf.square(w * factor))) * scale
+                gradient = tape.gradient(scaled, w)
+                if tf.reduce_all(tf.is_finite(gradient)):
+                    w.assign_sub(0.001 * gradient)
+                else:
+                    scale.assign(scale / 2)
+
+        for factors in epochs:
+            epoch(tf.data.Dataset.from_tensor_slices(factors))
+
+    found, (said,) = watched(program)
+    assert found is None and "no verdict" in said and "the weights stopped changing" in said

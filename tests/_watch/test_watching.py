@@ -124,18 +124,18 @@ RAW = "tf.raw_ops.AssignVariableOp(resource={}.handle, value=value)"
 
 @needs_tf2
 @pytest.mark.parametrize(
-    "fault",
+    "fault, report",
     [
-        faults.slowed(RAW.format("rate"), result="tf.sqrt(x)"),
-        faults.slowed(RAW.format("w")),
+        # No weight goes into this result, so it is a metric.
+        (faults.slowed(RAW.format("rate"), result="tf.sqrt(x)"), vz.VisualizableWarning),
+        (faults.slowed(RAW.format("w")), vz.VisualizableError),
     ],
     ids=["a rate that it does not change", "a loss that stayed finite"],
 )
-def test_a_replay_that_goes_astray_blames_nothing(fault, monkeypatch, tmp_path):
+def test_a_replay_that_goes_astray_blames_nothing(fault, report, monkeypatch, tmp_path):
     monkeypatch.setattr(journal, "_CHECKING_SHARE", 0)
-    with pytest.raises(vz.VisualizableError) as raised, vz.watch(nan=True) as watch:
+    with pytest.raises(report) as raised, vz.watch(nan=True):
         run(fault.text, tmp_path)
-    assert (watch.nan.kind, watch.nan.step) == ("NaN", fault.step)
     assert str(raised.value).startswith(f"NaN by step {fault.step}: ")
     assert "changed a variable between the steps" in str(raised.value)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Sequence, Tuple
 from .._errors import VisualizableError
 from .._naming.scopes import join
 from .._tensorflow import nodes
+from .._tensorflow.effects import DATASET_LOOPS
 from .._tensorflow.nodes import CALLS, CHOICES, LOOPS
 from .._view.callers import CalledStacks, is_call
 from .._view.facts import SIGNATURE, Box, Facts, Node, Output
@@ -31,7 +32,7 @@ class Op:
 
     __slots__ = (
         *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
-        *("returns", "guards", "forward", "consumers", "position", "is_missing"),
+        *("returns", "turn_results", "guards", "forward", "consumers", "position", "is_missing"),
     )
 
     def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
@@ -44,6 +45,7 @@ class Op:
         self.inputs: list[Port] = []
         self.controls: list[Op] = []
         self.returns: list[list[Port]] | None = None  # a caller's sources for each output
+        self.turn_results: Sequence[list[Port]] = ()  # the same for one turn of a dataset's loop
         self.guards: list[Port] = []  # what decides whether a caller's bodies run
         self.forward: Op | None = None
         self.consumers: list[Op] = []
@@ -181,6 +183,13 @@ class Program:
             op.returns, op.guards = [sum(sources, []) for sources in zip(*returned)], op.inputs[:1]
         elif op.type in CALLS or op.type in self._library:
             op.returns = self._body(op, "", parts[0][1], op.inputs)
+        elif op.type in DATASET_LOOPS:  # Only what its function captures comes from an op.
+            part, function = parts[0]
+            captured = op.inputs[
+                len(op.inputs) - len(nodes.attribute(op.proto, "Targuments").list.type) :
+            ]
+            others = len(self._library[function].signature.input_arg) - len(captured)
+            op.turn_results = self._body(op, part, function, [*[None] * others, *captured])
         else:  # The op is a dataset, and its function's arguments come from no op.
             for part, function in parts:
                 self._body(op, part, function, [])
@@ -215,10 +224,14 @@ class Program:
             self._wrappers[caller] = wrapped or caller.name
         return wrapped or caller.name
 
-    def _body(self, caller: Op, part: str, name: str, given: Sequence[Port]) -> list[list[Port]]:
+    def _body(
+        self, caller: Op, part: str, name: str, given: Sequence[Port | None]
+    ) -> list[list[Port]]:
         """Add the ops of one function under its caller, and return the sources of each result."""
         function, prefix = self._library[name], self._scope_of(caller, part, name)
-        arguments = {arg.name: port for arg, port in zip(function.signature.input_arg, given)}
+        arguments = {
+            arg.name: port for arg, port in zip(function.signature.input_arg, given) if port
+        }
         outer = self._relocate
         if is_call(caller.proto, name):
             self._relocate = self._stacks.entering(name, caller.leading_back().node.stack)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from typing import Iterable
+from typing import Callable, Iterable
 
 from .._analysis import flow, state
 from .._analysis.analysis import Analysis
@@ -17,7 +17,6 @@ from .blame import Chain
 from .probing import only_passes
 
 _SUMS = ("Add", "AddV2", "AddN", "Sub", "Identity")  # A tape makes no gradient op for these.
-_TOTAL = re.compile(r"(?!loss/).+/total(:0)?")
 _CHOOSES = re.compile("Softmax|Multinomial|ArgMax")
 _NEAR = 4  # A masked choice lies within so many ops of its mask.
 _HANDLES = ("resource", "variant")
@@ -63,9 +62,36 @@ def is_loss_finite(analysis: Analysis, bad: Iterable[str]) -> bool | None:
     return all(keys.get(op_of(name)) != "loss" for name in bad)
 
 
-def is_metric(analysis: Analysis, op: Op) -> bool:
-    """Say whether an op is the running total of a Keras 3 metric, other than that of the loss."""
-    return any(_TOTAL.fullmatch(at.variable.key) for at in analysis.variables if at.op is op)
+def is_metric(analysis: Analysis, end: Op) -> bool:
+    """Say whether the dataflow alone shows that a result or a variable is no part of the model."""
+    roles, weights = analysis.roles, weights_of(analysis)
+    writes = state.writes_by_variable(analysis.program.ops)
+
+    def behind(passes: Callable[[Op], bool]) -> set[Op]:
+        def earlier(at: Port) -> list[Port]:
+            stores = () if at[0] in weights else writes.get(at[0], ())
+            stored = [value for write, _ in stores for value in write.inputs[1:]]
+            return _sources(at) + stored if passes(at[0]) else []
+
+        return {op for op, _ in flow.reach(((end, at) for at in range(len(end.outputs))), earlier)}
+
+    if not weights or (state.is_variable(end) and end not in writes):
+        return False
+    differentiated = {op.forward for op in roles.gradients if op.forward is not None}
+    if not (differentiated and state.is_variable(end)):
+        return behind(_is_smooth).isdisjoint(weights)
+    # The total of a metric may come smoothly from the predictions, so long as not from the loss.
+    losses = differentiated - flow.feeding(at for op in differentiated for at in op.sources())
+    return bool(losses) and behind(lambda op: True).isdisjoint(losses | roles.gradients)
+
+
+def _sources(at: Port) -> list[Port]:
+    """List what a tensor is computed from. AutoGraph's `for` reduces what a scan gives."""
+    op, port = at
+    if op.type != "ReduceDataset":
+        return op.sources(port)
+    loops = flow.reach([op], lambda dataset: [source for source, _ in dataset.inputs[:1]])
+    return [last for loop in loops for turn in loop.turn_results[port : port + 1] for last in turn]
 
 
 class Stakes:
@@ -87,7 +113,7 @@ class Stakes:
     def of(self, chain: Chain) -> Stake:
         """Return what a chain spoils. Without evidence that it is less, that is the model."""
         end, start, roles = chain.end[0], chain.links[0], self._analysis.roles
-        if self._is_masked_by_log(chain):
+        if self._is_masked_by_log(chain) or self._is_masked_by_weight(chain):
             return Stake.NOTHING
         if end in self._weights or end in self._trained or not chain.ops.isdisjoint(self._loss):
             return Stake.MODEL
@@ -122,6 +148,17 @@ class Stakes:
             and log not in flow.fed_by(self._weights)
         )
 
+    def _is_masked_by_weight(self, chain: Chain) -> bool:
+        """Tell a -Inf that a weight held before the step, and that spoils nothing else."""
+        start, end = chain.links[0].event.op, chain.end[0]
+        return (
+            chain.is_given
+            and start in self._weights
+            and all(link.kind == "-Inf" for link in chain.links)
+            and self._bad.isdisjoint(self._scalars)
+            and (end is start or not state.is_variable(end))
+        )
+
     def _without_gradients(self, chain: Chain) -> Stake:
         """Judge a chain of a call that shares no op with training, such as Keras's evaluation."""
         is_finite = is_loss_finite(self._analysis, (op.node.live for op, _ in self._bad))
@@ -143,7 +180,9 @@ def _sums_of(op: Op) -> Iterable[Op]:
 
 def _smooth_users(op: Op) -> Iterable[Op]:
     """Yield the ops that a gradient could pass back through, as it cannot through a count."""
-    for user in op.consumers:
-        has_floats = any(flow.is_float(dtype) or dtype in _HANDLES for dtype, _ in user.outputs)
-        if (has_floats or flow.is_write(user)) and user.type not in _STEPWISE:
-            yield user
+    return filter(_is_smooth, op.consumers)
+
+
+def _is_smooth(op: Op) -> bool:
+    has_floats = any(flow.is_float(dtype) or dtype in _HANDLES for dtype, _ in op.outputs)
+    return (has_floats or flow.is_write(op)) and op.type not in _STEPWISE

@@ -33,7 +33,7 @@ _BATCHES = re.compile(_INPUTS.pattern + r"|(Eager)?PyFunc|ReadFile|Timestamp")
 # A private copy cannot have what these ops depend on.
 _NOT_COPIED = re.compile(r"Collective.*|Nccl.*|.*Mutable.*Table.*|.*Accumulator.*|_?Recv")
 # AutoGraph makes these of `for batch in dataset`, with the loop's body as their function.
-_DATASET_LOOPS = ("ReduceDataset", "ScanDataset", "ExperimentalScanDataset")
+DATASET_LOOPS = ("ReduceDataset", "ScanDataset", "ExperimentalScanDataset")
 FINITE_TESTS = ("IsFinite", "IsNan", "IsInf")
 SETS = ("Assign", "AssignVariableOp")
 _HANDS_ON = ("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter", "Cast")
@@ -124,7 +124,7 @@ class _Bodies:
                 found.unfetchable.append(node.name)
             else:
                 found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))
-        if node.op in _DATASET_LOOPS:
+        if node.op in DATASET_LOOPS:
             self._add_dataset_loop(node, found)
         for _, name in nodes.called_functions(node, self) if "Dataset" not in node.op else ():
             function = self._library(name)
@@ -144,6 +144,7 @@ class _Bodies:
             shift = len(data_inputs(node)) - len(function.signature.input_arg)
             found.written.update(at + shift for at in self.of(function).written)
             found.unfetchable.append(node.name)
+            found.op_types.update(self.of(function).op_types)
 
 
 def is_compiled(function: Any) -> bool:
@@ -180,7 +181,7 @@ def of_fetches(
     for op in needed_ops(graph, fetches, feeds):
         op_types.add(op.type)
         fills_queue |= op.type.startswith("QueueEnqueue")
-        is_plain = op.type not in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS, *_DATASET_LOOPS)
+        is_plain = op.type not in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS, *DATASET_LOOPS)
         if is_plain and not (_is_notable(op.type) or op.type in bodies):
             continue
         found = bodies.of_node(op.node_def)

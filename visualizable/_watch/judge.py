@@ -178,7 +178,7 @@ class Judge:
         found = bad_value_text.unexplained(analysis, op, spoiled.kind, spoiled.element, steps, why)
         bad = [str(result.key) for result in last.bad_results]
         is_finite = stakes.is_loss_finite(replayer.analysis(last.graph), bad)
-        if is_finite is None and not results:
+        if is_finite is None:
             is_finite = all(stakes.is_metric(*at[2:]) for at in placed) or None
         # Without a replay, an Inf in a result cannot be told from a mask.
         may_be_mask = is_finite is None and not variables and spoiled.kind == "-Inf"

@@ -134,7 +134,11 @@ class Stalls:
                     replayer.analysis(entry.graph), start, with_tests=True
                 ).findings
             except CannotRun as error:
-                is_still = never_updated or skipped >= _IN_A_ROW
+                # Such a step may be a loop over many batches, in whose course the scale ran down.
+                is_still = never_updated or skipped >= (
+                    1 if signature.effects.unfetchable else _IN_A_ROW
+                )
+                is_still |= any(values[key] < _LEAST_SCALE for key in reset)
                 why = journal.why_inexact(entry) or str(error)
                 return Stall(why_not=why if is_still else None)
             found = next((each.value for each in findings if each.stake <= Stake.GRADIENT), None)
