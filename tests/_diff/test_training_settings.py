@@ -1,6 +1,7 @@
 """What changes training is a difference, also where no op holds it."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -71,6 +72,36 @@ def test_a_function_of_the_users_is_known_by_its_code(keras):  # noqa: F811
 
 
 @needs_tf2
+def test_a_model_that_computes_its_own_loss(keras):  # noqa: F811
+    def scaled(factor):
+        class Scaled(keras.Sequential):
+            def compute_loss(self, *args, **kwargs):
+                return self.factor * super().compute_loss(*args, **kwargs)
+
+        model = Scaled([keras.Input((2,)), keras.layers.Dense(2)])
+        model.factor = factor
+        model.compile("sgd", "mse")
+        return model
+
+    assert not vz.diff(scaled(1), scaled(1))
+    assert details(vz.diff(scaled(1), scaled(2))) == ["model.compute_loss.factor: 1 → 2"]
+
+
+@needs_tf2
+def test_what_a_loss_reads_unseen_or_in_an_earlier_log_is_not_compared(keras, tmp_path):  # noqa: F811
+    scale = 2
+    model = compiled(keras, loss=lambda labels, y: (labels - y) * scale * len(os.environ))
+    vz.view(model).write(tmp_path)
+    assert "Not compared: loss.os," in str(vz.diff(tmp_path, model))
+    file = tmp_path / "visualizable.json"
+    earlier = file.read_text().replace("<code>2_", "<code>").replace("loss.os", "loss.scale")
+    file.write_text(earlier)
+    scale = 3
+    found = vz.diff(tmp_path, model)
+    assert not found and "Not compared: loss," in str(found)
+
+
+@needs_tf2
 def test_the_weights_that_are_spared_their_decay(keras):  # noqa: F811
     def sparing(*names):
         model = compiled(keras)
@@ -104,7 +135,7 @@ def test_strings_and_arrays_are_stored_as_digests(keras, tmp_path):  # noqa: F81
             self.token = token
 
         def __call__(self, shape, dtype=None):
-            return tf.ones(shape)
+            return tf.ones(shape) * len(self.token[:1])
 
     for token in ("ZQone", "ZQtwo"):
         dense = {"kernel_initializer": Download(token)}

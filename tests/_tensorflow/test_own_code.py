@@ -1,10 +1,11 @@
 """A function of the user's is known by what it computes with, and not by its spelling."""
 
+import numpy as np
 import pytest
 
 from visualizable._tensorflow.keras_settings import described
 
-HEAD = "import argparse, collections, numpy as np, tensorflow as tf\n"
+HEAD = "import argparse, collections, enum, functools, os, numpy as np, tensorflow as tf\n"
 READS = "\ndef loss(y): return y * {}"
 EDITS = {
     "a list": "w = [1, {}]" + READS.format("w"),
@@ -24,6 +25,69 @@ EDITS = {
     "\nloss = L()",
     "a bound method": "class L:\n def f(self, y): return y * self._w\nl = L(); l._w = [{}]\nloss = l.f",
     "a Keras loss": "h = tf.keras.losses.Huber({})" + READS.format("h(y, y)"),
+    "a dict of attributes": "class D(dict): __getattr__ = dict.__getitem__\nc = D(w={})"
+    + READS.format("c.w"),
+    "a wrapped dict": "class D:\n def __init__(s, **d): s._d = d\n"
+    " def __getattr__(s, key): return s._d[key]\nc = D(w={})" + READS.format("c.w"),
+    "an own get": "class D:\n def get(s, key): return {}\nc = D()" + READS.format("c.get('w')"),
+    "a bound get": "get = dict(w={}).get" + READS.format("get('w')"),
+    "a passed object": "c = argparse.Namespace(w={})\ndef f(cfg): return cfg.w"
+    + READS.format("f(c)"),
+    "a passed dict": "c = dict(w={}, z=1)\ndef f(cfg): return cfg['w']"
+    + READS.format("c['z'] * f(c)"),
+    "a computed key": "c = {{0: 1, 5: {}}}" + READS.format("c[y]"),
+    "a key that is added": "c = {{'w{}': 1}}" + READS.format("c.get('w2', 0)"),
+    "either object": "a, b = argparse.Namespace(w={}), argparse.Namespace(w=1)"
+    + READS.format("(a if y else b).w"),
+    "a callable": "class H:\n def __call__(s): return s.w\nh = H(); h.w = {}" + READS.format("h()"),
+    "a new object": "class H:\n def __init__(s): s.w = {}\n def f(s): return s.w"
+    + READS.format("H().f()"),
+    "a static method": "class U:\n @staticmethod\n def f(): return {}" + READS.format("U.f()"),
+    "a class method": "class U:\n w = {}\n @classmethod\n def f(c): return c.w"
+    + READS.format("U.f()"),
+    "a traced method": "class U:\n @tf.function\n def f(s): return s.w\nu = U(); u.w = {}"
+    + READS.format("u.f()"),
+    "a property": "class U:\n @property\n def w(s): return s._w\nu = U(); u._w = {}"
+    + READS.format("u.w"),
+    "a base": "class B:\n def f(s): return {}\nclass U(B):\n def f(s): return super().f()\nu = U()"
+    + READS.format("u.f()"),
+    "a slot": "class C: __slots__ = ['w']\nc = C(); c.w = {}" + READS.format("c.w"),
+    "a cache": "@functools.lru_cache(1)\ndef f(): return {}" + READS.format("f()"),
+    "a gradient": "@tf.custom_gradient\ndef f(y): return y, lambda g: g * {}"
+    + READS.format("f(y)"),
+    "a decorator": "def by(w): return lambda f: functools.wraps(f)(lambda y: w * f(y))\n"
+    "loss = by({})(tf.square)",
+    "a partial": "def f(y, c): return c.w\nloss = functools.partial(f, c=argparse.Namespace(w={}))",
+    "an enum": "k = enum.Enum('K', 'A B C')({})" + READS.format("(k.name == 'B')"),
+    "a slice": "s = slice({})" + READS.format("y[s]"),
+    "a set": "s = {{'a', {}}}" + READS.format("(y in s)"),
+    "an alias": "f = [0, 0, tf.square, tf.abs][{}]" + READS.format("f(y)"),
+    "a list of functions": "fs = [abs, lambda y: {}]" + READS.format("sum(f(y) for f in fs)"),
+    "getattr": "class C: w = {}" + READS.format("getattr(C, 'w')"),
+    "a module's dict": "class L(tf.Module):\n def __call__(s, y): return s.c['w']\n"
+    "loss = L(); loss.c = dict(w={})",
+    "a layer": "class H(tf.keras.layers.Layer):\n def call(s, y): return y * {}\nh = H()"
+    + READS.format("h(y)"),
+    "a model": "h = tf.keras.Sequential([tf.keras.layers.ReLU({})])" + READS.format("h(y)"),
+}
+UNREAD = {
+    "a key": "class L:\n def __init__(s, c): s.c = c\n def __call__(s, y): return s.c['w']\n"
+    "loss = L(dict(w=1, run={}))",
+    "a key to get": "c = dict(w=1, run={})" + READS.format("c.get('w') * c.get('warm', 0)"),
+    "an attribute": "c = argparse.Namespace(w=1, mean={})" + READS.format("np.mean(c.w)"),
+    "of a passed object": "c = argparse.Namespace(w=1, run={})\ndef f(cfg): return cfg.w"
+    + READS.format("f(c)"),
+    "a method": "class L:\n def __call__(s, y): return y\n def plot(s): return {}\nloss = L()",
+}
+UNSEEN = {
+    "loss.w": "w = ['a'] * 100" + READS.format("w"),
+    "loss.os": READS.format("float(os.environ['W'])"),
+    "loss.open": READS.format("float(open('w').read())"),
+    "loss.later": READS.format("later"),
+    "loss.r.*": "r = np.random.RandomState()" + READS.format("r.rand()"),
+    "loss.c.*": "c = argparse.Namespace(w=1)" + READS.format("getattr(c, y)"),
+    "loss.c[other keys]": "c = dict(a=1, b=2)" + READS.format("c['a'] * max(**c, key='a')"),
+    "loss.v": "v = tf.Variable([1.0, 2.0])" + READS.format("v"),
 }
 
 
@@ -46,5 +110,42 @@ def test_its_spelling_does_not():
     assert settings(plain) == settings(edited.replace("): return", "): 'Docs.'; return"))
 
 
-def test_what_is_too_large_to_look_through_is_unknown():
-    assert settings("w = ['a'] * 100" + READS.format("w"))["loss.w"] is None
+@pytest.mark.parametrize("name", UNREAD)
+def test_nor_does_what_it_leaves_unread(name):
+    first, other = (settings(UNREAD[name].format(number)) for number in (2, 3))
+    assert first == other and None not in first.values()
+
+
+@pytest.mark.parametrize("name", UNSEEN)
+def test_what_cannot_be_described_is_unknown(name):
+    assert [key for key, value in settings(UNSEEN[name]).items() if value is None] == [name]
+
+
+def test_nothing_of_the_users_runs():
+    ran = []
+
+    class Config:
+        __slots__ = ()
+
+        def __getattribute__(self, name):
+            ran.append(name)
+
+        rate = property(ran.append)
+        __call__ = __getitem__ = __iter__ = __len__ = __repr__ = lambda *_: ran.append("method")
+
+    class Table(dict):
+        __getattr__ = __getitem__ = __iter__ = keys = items = lambda *_: ran.append("table")
+
+    config, table = Config(), Table(rate=1)
+    for thing in (config, table, [config], lambda: (config.rate, table.rate, config, table)):
+        assert described("loss", thing)["loss"] is not None
+    assert not ran
+
+
+def test_a_setting_that_fails_is_unknown_alone():
+    found = described("losses", [np.ones(2, [("a", int), ("b", int)]), 2, "a"])
+    assert found["losses.0"] is None and found["losses.1"] == "2"
+
+
+def test_a_key_is_not_kept_in_clear():
+    assert "ZQ" not in str(settings("c = dict(ZQ=2)" + READS.format("c['ZQ']")))

@@ -87,10 +87,13 @@ class Training:
             if (is_in_ops and not self._ops_differ) or name.startswith(tuple(settled)):
                 continue
             was, now = old.get(name), new.get(name)
-            if was is None or now is None:
+            codes = _code_names(name, old), _code_names(name, new)
+            is_other_digest = all(codes) and codes[0] != codes[1]  # Its data has other names too.
+            if was is None or now is None or is_other_digest:
                 settled.append(f"{name}.")
                 # Each release of Keras has a few arguments that another lacks.
-                is_of_release = (name in old) != (name in new) and "." in name and CODE not in name
+                is_of_release = (name in old) != (name in new) and "." in name and bool(was or now)
+                is_of_release &= CODE not in name and not any(codes)
                 if not (is_in_ops or is_of_release):
                     self._unknown[subject.format(_in_words(name))] = None
             elif was != now and not _have_same_code(name, old, new):
@@ -110,7 +113,11 @@ def _in_words(name: str) -> str:
 
 def _have_same_code(name: str, old: _Values, new: _Values) -> bool:
     """Say whether a function or a class of the user's was only renamed."""
-    return any(key.startswith(f"{name}.{CODE}") and old[key] == new.get(key) for key in old)
+    return any(old[key] and old[key] == new.get(key) for key in _code_names(name, old))
+
+
+def _code_names(name: str, values: _Values) -> list[str]:
+    return [key for key in values if key.startswith(f"{name}.{CODE}")]
 
 
 def _by_vertex(side: Side) -> dict[Vertex | None, Configured]:

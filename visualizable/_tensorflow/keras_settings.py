@@ -11,25 +11,25 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Mapping
-from typing import Any, Dict, Iterator, Optional, Tuple
+from types import FunctionType, MethodType
+from typing import Any, Callable, Dict, Iterator, Mapping, Optional, Tuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from . import graph_variables, private, values
-from .held_state import PACKAGES
-from .own_code import TOO_LARGE, OwnCode
+from .._source.passive import entries_of, is_a, items_of, state_of
+from . import authors, graph_variables, plain_data, private, values
+from .own_code import OwnCode
+from .plain_data import UNKNOWN, is_number, is_tensor
 
 Settings = Dict[str, Optional[str]]  # A value that is not known is None.
 _Entries = Iterator[Tuple[str, Optional[str]]]
 
-CODE = "<code>"  # Bytecode compares only within one version of Python, which follows this.
-_OWN_CODE = "{}python{}_{}".format(CODE, *sys.version_info)
-_NO_SETTINGS = ("self", "name", "dtype", "fn", "verbose", "inner_optimizer", "is_legacy_optimizer")
+CODE = "<code>"  # Digests compare only within one edition of them and one version of Python.
+_OWN_CODE = "{}2_python{}_{}".format(CODE, *sys.version_info)
+_NO_SETTINGS = ("self", "name", "dtype", "verbose", "inner_optimizer", "is_legacy_optimizer")
 _KEYWORDS = ("mode", "distribution", "reduction")  # Keras has a fixed choice of words for these.
-_METHODS = ("__init__", "__call__", "call", "update_step")
-_DEEPEST = 5
+_DEEPEST = 8
 _MOST_LISTED = 32
 
 
@@ -39,18 +39,28 @@ class Private(str):
 
 def described(name: str, value: Any) -> Settings:
     """Return a value under a name, and its parts under that name with theirs after a dot."""
-    return dict(_entries(name, value))
+    return guarded(name, lambda: dict(_entries(name, value)))
+
+
+def guarded(name: str, describe: Callable[[], Settings]) -> Settings:
+    """Describe one setting. If that fails, it alone is unknown, and `diff` says so."""
+    try:
+        return describe()
+    except Exception:
+        return {name: None}
 
 
 def arguments_of(thing: Any, more: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Return what an object keeps of its constructor's arguments, and of `more` such names."""
-    state = getattr(thing, "__dict__", {})
+    """Return what an object keeps of the arguments of Keras's constructors, and of `more` names."""
+    state = state_of(thing)
     kept = {**state.get("_fn_kwargs", {}), **state.get("_hyper", {})}
     for name in (*_parameters(type(thing)), *more):
         # Keras 3 keeps the seed that it was given apart from the one that it drew.
         for attribute in (f"_init_{name}", f"_{name}", name):
             if attribute in state:
                 kept.setdefault(name, state[attribute])
+    if authors.is_theirs(plain_data.unwrapped(kept.get("fn"))):  # The class says which it is.
+        del kept["fn"]
     return kept
 
 
@@ -58,57 +68,61 @@ def class_and_arguments(thing: Any) -> tuple[str, dict[str, Any]]:
     """Return what makes up an object, which is live or serialized."""
     if _is_serialized(thing):
         return str(thing["class_name"]).rpartition(">")[2], dict(thing["config"])
-    kind = type(thing)
-    if _is_theirs(kind):
-        return kind.__name__, arguments_of(thing)
-    state = getattr(thing, "__dict__", {})
-    numbers = {name: own for name, own in state.items() if name[0] != "_" and _is_number(own)}
-    methods = (
-        vars(own).get(name) for own in kind.__mro__ if not _is_theirs(own) for name in _METHODS
-    )
-    code = OwnCode(list(filter(inspect.isfunction, methods)), thing)
-    return kind.__name__, {**code.data, **numbers, **arguments_of(thing), _OWN_CODE: code.digest}
+    own = {} if authors.is_theirs(thing) else {_OWN_CODE: thing}
+    return type(thing).__name__, {**own, **arguments_of(thing)}
 
 
 def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
     """Describe each of an object's arguments under the object's name."""
     found: Settings = {}
     for key, value in arguments.items():
-        if key not in _NO_SETTINGS and str(key).replace(CODE, "").isidentifier():
-            found.update(_entries(f"{name}.{key}", value))
+        if key is _OWN_CODE:
+            found.update(guarded(f"{name}.{key}", functools.partial(_of_own_code, name, value)))
+        elif key not in _NO_SETTINGS and str(key).isidentifier():
+            found.update(described(f"{name}.{key}", value))
     return found
 
 
+def _of_own_code(name: str, thing: Any) -> Settings:
+    code = OwnCode(thing)
+    found: Settings = {}
+    for key, value in code.data.items():
+        if authors.derives_from_theirs(value) and not is_tensor(value):
+            base = next(filter(authors.is_theirs, type(value).__mro__))  # `code` has the rest.
+            found[f"{name}.{key}"] = base.__name__
+            inner = {"layers": base.layers.fget(value)} if hasattr(base, "layers") else {}
+            found.update(parts(f"{name}.{key}", {**arguments_of(value), **inner}))
+        else:
+            found.update(described(f"{name}.{key}", value))
+    return {**found, **described(f"{name}.{_OWN_CODE}", code.digest)}
+
+
 def _entries(name: str, value: Any) -> _Entries:
-    if name.count(".") > _DEEPEST or value is TOO_LARGE:
+    value = plain_data.unproxied(value)
+    items, entries = items_of(value), entries_of(value)
+    if name.count(".") > _DEEPEST or value is UNKNOWN:
         yield name, None
-    elif value is None or isinstance(value, (bool, np.bool_)):
+    elif value is None or is_a(value, bool, np.bool_):
         yield name, str(value)
-    elif isinstance(value, str):
+    elif is_a(value, str):
         is_keyword = name.rpartition(".")[2] in _KEYWORDS and value.isidentifier()
         yield name, value if is_keyword and value.islower() else Private(value)
-    elif _is_number(value) or isinstance(value, np.ndarray) or _is_tensor(value):
+    elif is_number(value) or is_a(value, np.ndarray) or is_tensor(value):
         yield name, _in_digits(_array(value))
-    elif isinstance(value, Mapping) and "class_name" in value and not _is_serialized(value):
-        yield from _plain_data(name, value)
-    elif isinstance(value, (list, tuple)) and value and all(map(_is_number, value)):
-        yield name, _in_digits(np.array(list(value)))
-    elif isinstance(value, (list, tuple)):
-        yield name, f"a list of {len(value)}"
-        for number, item in enumerate(value):
-            yield from _entries(f"{name}.{number}", item)
-    elif isinstance(value, Mapping) and not _is_serialized(value):
-        yield name, Private(sorted(map(str, value)))
-        for number, key in enumerate(sorted(value, key=str)):
-            yield from _entries(f"{name}.{number}", value[key])
-    elif isinstance(value, private.Function):
-        yield from _entries(name, value.python_function)
-    elif isinstance(value, functools.partial):
-        yield from _entries(name, value.func)
-        yield from parts(name, {"args": value.args, **value.keywords}).items()
-    elif inspect.isroutine(value) or inspect.isclass(value):
-        yield name, value.__name__
-        yield from parts(name, _function_parts(inspect.unwrap(value))).items()
+    elif entries and "class_name" in entries and not _is_serialized(value):
+        yield from _plain_data(name, entries)
+    elif items and all(map(is_number, items)):
+        yield name, _in_digits(np.array(items))
+    elif items is not None:
+        yield name, f"a list of {len(items)}"
+        for number, item in enumerate(items):
+            yield from described(f"{name}.{number}", item).items()
+    elif entries is not None and not callable(value) and not _is_serialized(value):
+        yield name, Private(sorted(map(str, entries)))
+        for number, key in enumerate(sorted(entries, key=str)):
+            yield from described(f"{name}.{number}", entries[key]).items()
+    elif plain_data.is_named(plain_data.unwrapped(value)) or is_a(value, functools.partial):
+        yield from _of_function(name, value)
     else:
         kind, arguments = class_and_arguments(value)
         yield name, kind
@@ -116,8 +130,9 @@ def _entries(name: str, value: Any) -> _Entries:
 
 
 def _is_serialized(value: Any) -> bool:
-    is_entry = isinstance(value, Mapping) and isinstance(value.get("config"), Mapping)
-    return is_entry and not str(value.get("class_name", "__")).startswith("__")
+    entries = (entries_of(value) if is_a(value, dict) else None) or {}
+    is_entry = is_a(entries.get("config"), dict)
+    return is_entry and not str(entries.get("class_name", "__")).startswith("__")
 
 
 def _plain_data(name: str, entry: Mapping[str, Any]) -> _Entries:
@@ -126,26 +141,27 @@ def _plain_data(name: str, entry: Mapping[str, Any]) -> _Entries:
     if entry["class_name"] == "function":
         yield name, str(content).rpartition(">")[2]
     else:
-        yield from _entries(name, content.get("value") if isinstance(content, Mapping) else content)
+        yield from _entries(name, content.get("value") if is_a(content, dict) else content)
 
 
-def _function_parts(function: Any) -> dict[str, Any]:
-    """Return a function's defaults, and of a user's also its code and the data that it reads."""
-    instance = getattr(function, "__self__", None)
-    function = getattr(function, "__func__", function)
-    if not inspect.isfunction(function):
-        return {}
-    parameters = inspect.signature(function).parameters.values()
-    found = {one.name: one.default for one in parameters if one.default is not one.empty}
-    if _is_theirs(function):
-        return found
-    code = OwnCode([function], instance)
-    return {**code.data, **found, _OWN_CODE: code.digest}
+def _of_function(name: str, value: Any) -> _Entries:
+    """Yield a library's function with its arguments, or the user's with its code and data."""
+    inner = plain_data.unwrapped(value)
+    yield name, plain_data.name_of(inner if plain_data.is_named(inner) else type(inner))
+    if not authors.is_known_by_name(inner) or is_a(value, MethodType):
+        yield from parts(name, {_OWN_CODE: value}).items()
+        return
+    if is_a(inner, FunctionType):
+        parameters = inspect.signature(inner).parameters.values()
+        given = {one.name: one.default for one in parameters if one.default is not one.empty}
+        yield from parts(name, given).items()
+    if is_a(value, functools.partial):
+        yield from parts(name, {"args": value.args, **value.keywords}).items()
 
 
 def _parameters(kind: type) -> Iterator[str]:
-    """Yield the parameters of a constructor, and of those to which it passes its keywords."""
-    for base in kind.__mro__:
+    """Yield the parameters of Keras's constructor, and of those to which it passes its keywords."""
+    for base in filter(authors.is_theirs, kind.__mro__):
         constructor = vars(base).get("__init__")
         if inspect.isfunction(constructor):
             parameters = inspect.signature(constructor).parameters.values()
@@ -154,21 +170,9 @@ def _parameters(kind: type) -> Iterator[str]:
                 return
 
 
-def _is_theirs(thing: Any) -> bool:
-    return str(thing.__module__).startswith(PACKAGES)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float, np.number))
-
-
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, tf.Tensor) or values.is_variable(graph_variables.plain(value))
-
-
 def _array(value: Any) -> Any:
     """Return a value as an array without running a session, or None if that takes one."""
-    if not _is_tensor(value):
+    if not is_tensor(value):
         return np.asarray(value)
     value = graph_variables.plain(value)
     if values.op_of(value) is None:

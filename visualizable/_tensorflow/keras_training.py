@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import io
 import json
 import re
 from collections.abc import Mapping
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 from .._source.frame_locals import read_locals, with_callers
-from . import graph_variables, keras_frames
+from .._source.passive import attribute, definitions, state_of
+from . import authors, graph_variables, keras_frames
 from .keras_files import KerasFile
-from .keras_settings import Settings, arguments_of, class_and_arguments, described, parts
+from .keras_settings import Settings, arguments_of, class_and_arguments, described, guarded, parts
+from .plain_data import unwrapped
 
 _OF_A_WEIGHT = ("initializer", "regularizer", "constraint")
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")  # Keras 2 keeps these only once set.
 _OF_FIT = ("epochs", "initial_epoch", "steps_per_epoch", "shuffle", "validation_split")
 _STEERING = ("LearningRateScheduler", "ReduceLROnPlateau", "EarlyStopping")
+_STEPS = ("compute_loss", "train_step")
 _EXCLUDED = "_exclude_from_weight_decay"
 _USUAL_BATCH = 32
 _USUAL_REDUCTION = "sum_over_batch_size"
@@ -67,14 +71,34 @@ def of_model(model: Any) -> Settings:
         "loss_weights": getattr(loss, "_user_loss_weights", state.get("loss_weights")),
         "jit_compile": state.get("_jit_compile"),
     }
-    undecayed = described("optimizer.exclude_from_weight_decay", _undecayed(optimizer, model))
-    return {**of_optimizer(optimizer), **undecayed, **_of_compile(compiled, model)}
+    spared = "optimizer.exclude_from_weight_decay"
+    return {
+        **guarded("optimizer", lambda: of_optimizer(optimizer)),
+        **guarded(spared, lambda: described(spared, _undecayed(optimizer, model))),
+        **guarded("loss", lambda: _of_compile(compiled, model)),
+    }
+
+
+def of_own_steps(model: Any) -> Settings:
+    """Return the methods by which a compiled model's class takes over a part of training."""
+    found: Settings = {}
+    for name in _STEPS if attribute(model, "optimizer") is not None else ():
+        methods = (method for _, method in definitions(model, name)[:1] if callable(method))
+        own = (MethodType(one, model) for one in methods if not authors.is_theirs(unwrapped(one)))
+        found.update(described(f"model.{name}", next(own, None)))
+    return found
+
+
+def _inner(optimizer: Any) -> Any:
+    """Return the optimizer inside a loss scaler, or None."""
+    is_scaler = bool(definitions(optimizer, "inner_optimizer"))
+    return optimizer.inner_optimizer if is_scaler else None
 
 
 def _undecayed(optimizer: Any, model: Any) -> list[int] | None:
     """List the positions of the trainable weights that an optimizer's weight decay spares."""
-    optimizer = getattr(optimizer, "inner_optimizer", optimizer)
-    state = getattr(optimizer, "__dict__", {})
+    optimizer = _inner(optimizer) or optimizer
+    state = state_of(optimizer)
     if _EXCLUDED not in state:
         return None
     patterns = [*state.get(f"{_EXCLUDED}_names", ()), state.get(f"{_EXCLUDED}_pattern")]
@@ -110,7 +134,7 @@ def of_file(file: KerasFile, model: Any) -> Settings:
 def of_optimizer(optimizer: Any) -> Settings:
     """Return the settings of an optimizer, live or serialized, and of a loss scaler around it."""
     kind, arguments = class_and_arguments(optimizer)
-    inner = arguments.get("inner_optimizer", getattr(optimizer, "inner_optimizer", None))
+    inner = arguments.get("inner_optimizer", _inner(optimizer))
     if inner is not None:
         return {**of_optimizer(inner), "loss_scale": "on", **parts("loss_scale", arguments)}
     kept = arguments_of(optimizer, (*_CLIPPING, "decay", "epsilon"))
@@ -138,8 +162,11 @@ def of_update(optimizer: Any, graph: Any, frame: FrameType) -> Settings:
         if function in ("fit", "train_on_batch") and keras_frames.is_keras(caller):
             local = read_locals(caller)
             if keras_frames.is_layer(local.get("self")):
-                found = {**of_model(local["self"]), **(_of_fit(local) if function == "fit" else {})}
-    return {**found, **of_optimizer(optimizer), **described("seed", graph.seed)}
+                found = of_model(local["self"])
+                if function == "fit":
+                    found.update(guarded("fit", functools.partial(_of_fit, local)))
+    found.update(guarded("optimizer", lambda: of_optimizer(optimizer)))
+    return {**found, **described("seed", graph.seed)}
 
 
 def _of_fit(local: Mapping[str, Any]) -> Settings:
@@ -158,7 +185,7 @@ def _of_fit(local: Mapping[str, Any]) -> Settings:
 
 def _of_compile(compiled: Mapping[str, Any], model: Any) -> Settings:
     """Describe the losses and their weights in the order of the outputs, whatever their names."""
-    outputs = list(getattr(model, "output_names", None) or ())
+    outputs = list(attribute(model, "output_names") or ())
 
     def by_output(given: Any) -> list[Any]:
         if isinstance(given, Mapping) and "class_name" not in given:

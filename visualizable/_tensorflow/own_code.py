@@ -1,127 +1,262 @@
 """What a loss, a schedule or an initializer of the user's is made of: code, and the data it reads.
 
-Nothing of the user's runs for this, so a value behind a property or a call is not seen.
+A read such as `cfg.rate` is followed to its end. An object that the code hands on may turn up as
+any argument or local, so each read from those is tried on it. Nothing of the user's runs for this.
 """
 
 from __future__ import annotations
 
+import argparse
+import builtins
 import contextlib
-import dis
+import enum
+import functools
 import hashlib
-import inspect
-from collections import ChainMap
-from types import CodeType
-from typing import Any, Iterator, Mapping, Sequence
+import sys
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, Iterator, Sequence
 
-import numpy as np
-import tensorflow.compat.v1 as tf
+from .._source import reads
+from .._source.passive import attribute, definitions, entries_of, is_a, items_of
+from .._source.reads import Read, Step
+from . import authors, plain_data, values
+from .plain_data import UNKNOWN
 
-from .._source.cache import nested_code
-from .._source.include import Include
-from . import graph_variables, private, values
-
-TOO_LARGE = object()  # This stands for data that is not looked through.
-_MOST_ITEMS = 32
-_DEEPEST = 4
-_OUTER_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-_CONFIGURED = {"Loss", "LearningRateSchedule", "Regularizer", "Initializer", "Constraint"}
-_PLAIN = (int, float, np.number, np.ndarray, str, type(None), tf.Tensor)
-_OWN_FILES = Include(own_code=True)
+_MOST_WORDS = 50_000
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+# Python or Keras calls these, but not to compute anything.
+_IDLE = frozenset(
+    "__repr__ __str__ __eq__ __hash__ __lt__ __le__ __gt__ __ge__ __setattr__ __delattr__ "
+    "__getstate__ __setstate__ __getnewargs__ __replace__ __annotate_func__ "
+    "__dict__ __weakref__ get_config from_config compute_output_shape".split()
+)
+_KEPT_BY_KERAS = ("name", "built")
+_READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
+_READS_ANYTHING = {"open", "input", "eval", "exec", "globals", "load", "loadtxt", "read_file"}
 
 
 class OwnCode:
-    """Some functions, with the helpers of the user's that they call.
-
-    Args:
-        instance: The object whose methods they are, if any.
+    """A function or an object, with all the code of the user's that it can reach.
 
     Attributes:
-        digest: This stays if locals or helpers are renamed, or a docstring is edited.
-        data: The globals, closure variables and attributes that they read, by name.
+        digest: This stays if locals or functions are renamed, or a docstring is edited.
+        data: What the code reads, by name: plain data, objects of Keras's classes, or `UNKNOWN`.
     """
 
-    def __init__(self, functions: Sequence[Any], instance: Any = None) -> None:
+    def __init__(self, root: Any) -> None:
         self.data: dict[str, Any] = {}
-        self._functions = list(functions)
-        self._of_instance = _attributes(instance)
-        words = [word for function in self._functions for word in self._words(function)]
+        self._package = authors.package_of(plain_data.unwrapped(root))
+        self._noted: dict[str, Any] = {}
+        self._words: list[object] = []
+        self._met: dict[int, tuple[int, Any]] = {}  # The object is kept, so that its id stays.
+        self._functions: list[FunctionType] = []
+        self._handed_on: list[tuple[str, Any]] = []
+        self._loose: dict[tuple[Step, ...], None] = {}  # the reads from arguments and locals
+        self._tried: set[tuple[int, tuple[Step, ...]]] = set()
+        self._methods: dict[str, int] = {}
+        self._names: set[str] = set()
+        self._words.append(self._use("", root))
+        self._follow()
+        words = [
+            self._methods.get(one.name, one) if type(one) is Step else one for one in self._words
+        ]
         self.digest = hashlib.sha256(ascii(words).encode()).hexdigest()[:12]
 
-    def _words(self, function: Any) -> Iterator[object]:
-        """Yield a function's instructions, and add its helpers to the functions to come."""
-        around = ChainMap(dict(_closure(function)), function.__globals__)
-        for code in (function.__code__, *nested_code(function.__code__)):
-            holder: Mapping[str, Any] = {}  # These are the attributes of what was read last.
-            for instruction in dis.get_instructions(code):
-                kind, name, word = instruction.opname, instruction.argval, instruction.arg
-                if instruction.opcode in dis.hasconst:
-                    yield _constant(code.co_consts[word or 0])
-                elif kind in _OUTER_LOADS and name in around:
-                    yield self._read(name, around[name], code)
-                    holder = _attributes(around[name])
-                elif instruction.opcode in dis.hasname:
-                    yield kind, self._read(name, holder[name], code) if name in holder else name
-                    holder = _attributes(holder.get(name))
-                else:
-                    yield kind, word
-                    is_self = name == "self" or (type(name) is tuple and name[-1:] == ("self",))
-                    holder = self._of_instance if is_self else {}
-        if function is not self._functions[0]:
-            for name, parameter in inspect.signature(function).parameters.items():
-                self._read(name, parameter.default, function.__code__)
+    def _follow(self) -> None:
+        closed = 0
+        while len(self._words) < _MOST_WORDS:
+            if self._functions:
+                self._scan(self._functions.pop(0))
+            elif not self._try_loose_reads():
+                if closed == len(self._handed_on):
+                    break
+                self._close(*self._handed_on[closed])
+                closed += 1
+        else:
+            raise OverflowError("the code reaches too much")
+        if self._names & _READS_ANY_ATTRIBUTE:
+            for name, _ in self._handed_on:
+                self.data.setdefault(_joined(name, "*"), UNKNOWN)
+        self.data.update(dict.fromkeys(sorted(self._names & _READS_ANYTHING), UNKNOWN))
 
-    def _read(self, name: str, value: Any, code: CodeType) -> object:
-        """Note something that the code reads, and return what stands for it in the digest."""
-        function = value.python_function if isinstance(value, private.Function) else value
-        if inspect.isfunction(function) and function.__code__.co_filename in _OWN_FILES:
-            self._functions += [function] * (function not in self._functions)
-            return self._functions.index(function)
-        if isinstance(value, dict) and any(key in value for key in _keys(code)):
-            for key in filter(value.__contains__, _keys(code)):  # The rest may be a run's name.
-                self._read(name, value[key], code)
-        elif _is_data(value):
-            is_large = isinstance(value, (list, tuple, dict)) and len(value) > _MOST_ITEMS
-            is_numbers = is_large and all(isinstance(item, (int, float)) for item in value)
-            key = name.lstrip("_")
-            kept = TOO_LARGE if is_large and (isinstance(value, dict) or not is_numbers) else value
-            while self.data.setdefault(key, kept) is not kept:
-                key += "_"
-        return name
+    def _scan(self, function: FunctionType) -> None:
+        code = function.__code__
+        scopes: dict[str, Any] = {
+            reads.GLOBAL: {**vars(builtins), **function.__globals__},
+            reads.CLOSURE: dict(_closure(function)),
+            reads.IMPORT: sys.modules,
+        }
+        for word in reads.words_of(code):
+            if isinstance(word, Read):
+                self._names.update(step.name for step in word.steps if not step.is_key)
+                self._words += word.steps
+                if word.scope is None:
+                    self._loose[word.steps] = None
+                    continue
+                value = scopes[word.scope].get(word.name, UNKNOWN)
+                word = self._read(_joined("", word.name), value, word.steps)
+            self._words.append(word)
+        names = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(names, reversed(function.__defaults__ or ())))
+        for name, value in {**defaults, **(function.__kwdefaults__ or {})}.items():
+            self._words.append(self._use(name, value))
+
+    def _try_loose_reads(self) -> bool:
+        """Try each read from an argument or a local on each object, and say whether any was new."""
+        count = len(self._tried)
+        for number, (name, holder) in enumerate(list(self._handed_on)):
+            for turn, steps in enumerate(list(self._loose)):
+                if (number, steps) not in self._tried:
+                    self._tried.add((number, steps))
+                    found = self._members(holder, steps[0]) and self._read(name, holder, steps)
+                    if found:  # What is unknown, such as an optimizer's slots, may come later.
+                        self._words.append((number, turn, found))
+        return len(self._tried) > count
+
+    def _read(self, name: str, value: Any, steps: Sequence[Step]) -> object:
+        """Follow some steps from a value, and return what stands for their end in the digest."""
+        value = plain_data.unproxied(value)
+        is_library = is_a(value, ModuleType, type) and not self._is_own(value)
+        if not steps or is_library or plain_data.is_simple(value):
+            return self._use(name, value)
+        step, members = steps[0], self._members(value, steps[0])
+        if not members:
+            if step.is_key and type(value) is dict:
+                return "absent"
+            self._loose[tuple(steps)] = None
+            return self._use(name, value)
+        if step.is_key and entries_of(value) is None:  # Its `__getitem__` has a say.
+            self._use(name, value)
+        if not _is_code(members[0]):
+            inner = f"{name}[key]" if step.is_key else _joined(name, step.name)
+            return self._read(inner, members[0], steps[1:])
+        if not step.is_key:
+            self._methods.setdefault(step.name, len(self._methods))
+        if steps[1:]:  # They start from what a property returns.
+            self._loose[tuple(steps[1:])] = None
+        found = [self._use(name, member) for member in members]
+        return found, not (step.is_key or is_a(value, ModuleType)) and self._hand_on(name, value)
+
+    def _members(self, holder: Any, step: Step) -> list[Any]:
+        """List what a step leads to: a value, or a method and those that it overrides."""
+        entries = entries_of(holder) or {}
+        if step.name in entries and (step.is_key or type(holder) is not dict):
+            return [entries[step.name]]
+        if step.name in _KEPT_BY_KERAS and authors.derives_from_theirs(holder):
+            return []
+        found = definitions(holder, step.name)
+        members = [member for base, member in found if base is None or self._is_own(base)]
+        return members if members and _is_code(members[0]) else members[:1]
+
+    def _use(self, name: str, value: Any) -> object:
+        """Note a value that the code uses as a whole, and return what stands for it."""
+        value = plain_data.unproxied(value)
+        if value is UNKNOWN or plain_data.is_simple(value):
+            return self._note(name, value)
+        if is_a(value, functools.partial):
+            given = {**{f"args.{n}": one for n, one in enumerate(value.args)}, **value.keywords}
+            arguments = [self._use(_joined(name, key), one) for key, one in given.items()]
+            return self._use(name, value.func), arguments
+        if is_a(value, MethodType):
+            is_model = not name and values.is_layer(value.__self__)  # Its call is compared as ops.
+            owner = (self._hand_on if is_model else self._use)(name, value.__self__)
+            return owner, self._use(name, value.__func__)
+        if is_a(value, BuiltinMethodType) and not is_a(value.__self__, ModuleType, type(None)):
+            return self._use(name, value.__self__), value.__name__
+        if is_a(value, staticmethod, classmethod, property):
+            return self._use(name, value.fget if is_a(value, property) else value.__func__)
+        if is_a(value, FunctionType) and self._is_own(value):
+            if id(value) not in self._met:
+                self._functions.append(value)
+            return self._number(value)
+        inner = plain_data.unwrapped(value)
+        if inner is not value and not self._is_own(value) and self._is_own(inner):
+            return type(value).__name__, self._use(name, plain_data.wrapped(value))
+        if plain_data.is_named(value) and not self._is_own(value):
+            if not authors.is_known_by_name(value):
+                self.data.setdefault(name or plain_data.name_of(value), UNKNOWN)
+            self._names.add(plain_data.name_of(value))
+            return authors.package_of(value), plain_data.name_of(value)
+        return self._use_object(name, value)
+
+    def _use_object(self, name: str, value: Any) -> object:
+        items = items_of(value) if entries_of(value) is None else None
+        if items is not None and id(value) not in self._met:
+            self._number(value)
+            return self._use_all(name, items)
+        if is_a(value, enum.Enum):
+            self._note(name, attribute(value, "_name_"))
+            self._use(_joined(name, "value"), attribute(value, "_value_"))
+        elif name and authors.derives_from_theirs(value) and id(value) not in self._met:
+            self._note(name, value)
+            if values.is_layer(value):
+                self.data[_joined(name, "weights")] = UNKNOWN
+        number = self._hand_on(name, value)
+        bases = (value if is_a(value, type) else type(value)).__mro__
+        inherited = {key for base in bases if not self._is_own(base) for key in vars(base)}
+        idle = _IDLE if is_a(value, type) else _IDLE.union(_CONSTRUCTORS)
+        return number, [
+            (key, self._use(name, method))
+            for base in filter(self._is_own, bases)
+            for key, method in sorted(vars(base).items())
+            if _is_code(method) and key not in idle and (key[:2] == "__" or key in inherited)
+        ]
+
+    def _use_all(self, name: str, items: Sequence[Any]) -> object:
+        if len(items) > plain_data.MOST_ITEMS:
+            return self._note(name, UNKNOWN)
+        return [self._use(_joined(name, str(number)), one) for number, one in enumerate(items)]
+
+    def _close(self, name: str, holder: Any) -> None:
+        """Account for what else the code may take from an object that it hands on."""
+        entries = entries_of(holder)
+        if entries is not None:
+            named = {steps[0].name for steps in self._loose if self._members(holder, steps[0])}
+            if named.isdisjoint(entries):  # Then the keys are computed, or it is used whole.
+                self._note(name, frozenset(entries))
+                ordered = [entries[key] for key in sorted(entries, key=plain_data.spelled)]
+                self._words.append(self._use(f"{name}[keys]", ordered))
+            elif not named.issuperset(entries):
+                self.data[f"{name}[other keys]"] = UNKNOWN
+        elif not is_a(holder, type, ModuleType, enum.Enum, list, tuple):
+            bases = [base for base in type(holder).__mro__[:-1] if not self._is_own(base)]
+            is_open = all(authors.package_of(base) in ("abc", "typing") for base in bases)
+            is_namespace = is_a(holder, argparse.Namespace, SimpleNamespace)
+            if not (is_open or is_namespace or authors.derives_from_theirs(holder)):
+                self.data[_joined(name, "*")] = UNKNOWN
+
+    def _hand_on(self, name: str, value: Any) -> int:
+        if id(value) not in self._met:
+            self._handed_on.append((name, value))
+        return self._number(value)
+
+    def _number(self, value: Any) -> int:
+        return self._met.setdefault(id(value), (len(self._met), value))[0]
+
+    def _note(self, name: str, value: Any) -> str | None:
+        key, count = name or "*", 1
+        while self._noted.setdefault(key, value) is not value:
+            count += 1
+            key = f"{name} {count}"
+        self.data[key] = plain_data.simplified(value)
+        return None if self.data[key] is UNKNOWN else key
+
+    def _is_own(self, thing: Any) -> bool:
+        """Code counts as the user's also if it is installed, in the same package as the root."""
+        is_beside = authors.package_of(thing) == self._package
+        return authors.is_users(thing) or (is_beside and not authors.is_known_by_name(thing))
 
 
-def _closure(function: Any) -> Iterator[tuple[str, Any]]:
+def _joined(name: str, part: str) -> str:
+    return f"{name}.{part.lstrip('_')}".lstrip(".")
+
+
+def _is_code(member: Any) -> bool:
+    """Say whether something is a function, a property or the like, which may take its holder."""
+    return any("__get__" in vars(base) for base in type(member).__mro__)
+
+
+def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # It is not filled yet.
             yield name, cell.cell_contents
-
-
-def _attributes(holder: Any) -> Mapping[str, Any]:
-    """Return what a module, an object or a class holds, as `args` and `config` hold a rate."""
-    classes = (holder if isinstance(holder, type) else type(holder)).__mro__
-    own: Any = {}
-    with contextlib.suppress(AttributeError):
-        own = object.__getattribute__(holder, "__dict__")
-    fields = zip(getattr(type(holder), "_fields", ()), holder) if isinstance(holder, tuple) else ()
-    return ChainMap(dict(fields), own, *(dict(vars(base)) for base in classes))
-
-
-def _constant(value: Any) -> object:
-    if isinstance(value, frozenset):  # Its order changes from process to process.
-        return sorted(map(ascii, value))
-    return "code" if isinstance(value, CodeType) else ascii(value)
-
-
-def _keys(code: CodeType) -> list[str]:
-    return [value for value in code.co_consts if isinstance(value, str)]
-
-
-def _is_data(value: Any, depth: int = 0) -> bool:
-    """Tell a setting from a weight, a module or any other object."""
-    if isinstance(value, (list, tuple, dict)):
-        items = list(value.values() if isinstance(value, dict) else value)[:_MOST_ITEMS]
-        return depth < _DEEPEST and all(_is_data(item, depth + 1) for item in items)
-    if values.is_variable(graph_variables.plain(value)):
-        return bool(value.shape == ())
-    return isinstance(value, _PLAIN) or any(
-        base.__name__ in _CONFIGURED for base in type(value).__mro__
-    )

@@ -43,7 +43,9 @@ def gathered(
     recorded = [notes_of(graph), *(notes_of_function(graph, name) for name in functions)]
     notes = list(filter(None, recorded))
     trainings = {key: one for own in notes for key, one in own.trainings.items()}
-    found = keras_training.of_model(target) if keras_frames.is_layer(target) else {}
+    found: Settings = {}
+    if keras_frames.is_layer(target):
+        found = {**keras_training.of_model(target), **keras_training.of_own_steps(target)}
     for number, (_, settings) in enumerate(trainings.values(), 1):
         for name, value in settings.items():
             head, dot, rest = name.partition(".")
