@@ -114,6 +114,7 @@ def test_instances_have_the_attributes_that_their_classes_promise(graph):
             "eager.context:Context": seeded,
             "framework.func_graph:FuncGraph": private.FuncGraph("f"),
             "framework.ops:Graph": graph,
+            "data.ops.dataset_ops:DatasetV1Adapter": tf.data.Dataset.range(1),
             "client.session:BaseSession": session,
             "eager.def_function:Function": tf.function(lambda: None),
             "ops.template:Template": tf.make_template("t", lambda: None),

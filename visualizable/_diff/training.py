@@ -7,6 +7,7 @@ from typing import Iterator, Mapping
 from .._analysis import flow
 from .._tensorflow.first_values import DRAWN
 from .._tensorflow.keras_settings import CODE
+from .._tensorflow.pipelines import PIPELINE
 from .._view.facts import DIGEST, Configured, Frame, origin_at
 from .deltas import Delta
 from .report import CHANGED, Difference, Item
@@ -55,6 +56,11 @@ class Training:
             )
         if self._unknown:
             yield f"Not compared: {', '.join(self._unknown)}, which a side does not state."
+        names = {name for settings in stated for one in settings or () for name in one.values}
+        if any(name.startswith(f"{PIPELINE}.") for name in names):
+            yield "Not compared: the input pipeline's seeds, and the data that it reads or holds."
+        elif is_outside and self._are_steps and PIPELINE not in names:
+            yield "Not compared: an input pipeline outside the graph, if there is one."
         if is_outside:
             yield "Not compared: the values of variables that are made outside the graph."
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from .._source.frame_locals import read_locals, with_callers
 from .._source.passive import attribute, definitions, state_of
-from . import authors, graph_variables, keras_frames
+from . import authors, graph_variables, keras_frames, pipelines
 from .keras_files import KerasFile
 from .keras_settings import Settings, arguments_of, class_and_arguments, described, guarded, parts
 from .plain_data import unwrapped
@@ -180,7 +180,8 @@ def _of_fit(local: Mapping[str, Any]) -> Settings:
     callbacks = getattr(local.get("callbacks"), "callbacks", local.get("callbacks")) or ()
     by_class = {base.__name__: one for one in callbacks for base in type(one).__mro__}
     given.update((name, by_class.get(name)) for name in _STEERING)
-    return {"fit": "fit", **parts("fit", given)}
+    pipeline = guarded(pipelines.PIPELINE, lambda: pipelines.of_input(local.get("x")))
+    return {"fit": "fit", **parts("fit", given), **pipeline}
 
 
 def _of_compile(compiled: Mapping[str, Any], model: Any) -> Settings:

@@ -123,6 +123,8 @@ dataset_ops = _need(
     "iterator_get_next iterator_get_next_sync iterator_get_next_as_optional "
     "make_iterator multi_device_iterator_init",
 )
+Dataset = _need("data.ops.dataset_ops:DatasetV2", "_inputs _functions _variant_tensor")
+DatasetAdapter = _need("data.ops.dataset_ops:DatasetV1Adapter", "self._dataset")
 profiler = _need("profiler.internal._pywrap_profiler|eager.profiler", "ProfilerSession|start")
 autograph_config = _need("autograph.core.config", "CONVERSION_RULES DoNotConvert")
 gradient_function = _need("eager.backprop:_gradient_function")
