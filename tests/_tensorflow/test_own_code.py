@@ -25,6 +25,7 @@ EDITS = {
     "\nloss = L()",
     "a bound method": "class L:\n def f(self, y): return y * self._w\nl = L(); l._w = [{}]\nloss = l.f",
     "a Keras loss": "h = tf.keras.losses.Huber({})" + READS.format("h(y, y)"),
+    "a Keras loss's method": "loss = tf.keras.losses.Huber({}.0).call",
     "a dict of attributes": "class D(dict): __getattr__ = dict.__getitem__\nc = D(w={})"
     + READS.format("c.w"),
     "a wrapped dict": "class D:\n def __init__(s, **d): s._d = d\n"
@@ -73,6 +74,8 @@ EDITS = {
 UNREAD = {
     "a key": "class L:\n def __init__(s, c): s.c = c\n def __call__(s, y): return s.c['w']\n"
     "loss = L(dict(w=1, run={}))",
+    "a schedule's name": "s = tf.keras.optimizers.schedules.ExponentialDecay(1, 1, 1, name='{}')"
+    + READS.format("s(y)"),
     "a key to get": "c = dict(w=1, run={})" + READS.format("c.get('w') * c.get('warm', 0)"),
     "an attribute": "c = argparse.Namespace(w=1, mean={})" + READS.format("np.mean(c.w)"),
     "of a passed object": "c = argparse.Namespace(w=1, run={})\ndef f(cfg): return cfg.w"
@@ -84,6 +87,7 @@ UNSEEN = {
     "loss.os": READS.format("float(os.environ['W'])"),
     "loss.open": READS.format("float(open('w').read())"),
     "loss.later": READS.format("later"),
+    "loss.c.later": "c = argparse.Namespace()" + READS.format("c.later"),
     "loss.r.*": "r = np.random.RandomState()" + READS.format("r.rand()"),
     "loss.c.*": "c = argparse.Namespace(w=1)" + READS.format("getattr(c, y)"),
     "loss.c[other keys]": "c = dict(a=1, b=2)" + READS.format("c['a'] * max(**c, key='a')"),

@@ -19,7 +19,7 @@ from typing import Any, Iterator, Sequence
 from .._source import reads
 from .._source.passive import attribute, definitions, entries_of, is_a, items_of
 from .._source.reads import Read, Step
-from . import authors, plain_data, values
+from . import authors, keras_frames, plain_data
 from .plain_data import UNKNOWN
 
 _MOST_WORDS = 50_000
@@ -123,6 +123,9 @@ class OwnCode:
         if not members:
             if step.is_key and type(value) is dict:
                 return "absent"
+            is_served = definitions(value, step.name) or definitions(value, "__getattr__")
+            if not (is_served or step.is_key or step.name.startswith("__")):
+                self.data.setdefault(_joined(name, step.name), UNKNOWN)  # It may be set later.
             self._loose[tuple(steps)] = None
             return self._use(name, value)
         if step.is_key and entries_of(value) is None:  # Its `__getitem__` has a say.
@@ -158,9 +161,11 @@ class OwnCode:
             arguments = [self._use(_joined(name, key), one) for key, one in given.items()]
             return self._use(name, value.func), arguments
         if is_a(value, MethodType):
-            is_model = not name and values.is_layer(value.__self__)  # Its call is compared as ops.
-            owner = (self._hand_on if is_model else self._use)(name, value.__self__)
-            return owner, self._use(name, value.__func__)
+            owner = value.__self__
+            if not name and keras_frames.is_layer(owner):  # Its call is compared as ops.
+                return self._hand_on(name, owner), self._use(name, value.__func__)
+            name = name or ("self" if authors.derives_from_theirs(owner) else "")
+            return self._use(name, owner), self._use(name, value.__func__)
         if is_a(value, BuiltinMethodType) and not is_a(value.__self__, ModuleType, type(None)):
             return self._use(name, value.__self__), value.__name__
         if is_a(value, staticmethod, classmethod, property):
@@ -189,8 +194,9 @@ class OwnCode:
             self._use(_joined(name, "value"), attribute(value, "_value_"))
         elif name and authors.derives_from_theirs(value) and id(value) not in self._met:
             self._note(name, value)
-            if values.is_layer(value):
-                self.data[_joined(name, "weights")] = UNKNOWN
+            if keras_frames.is_layer(value):
+                unseen = "weights and wiring" if definitions(value, "layers") else "weights"
+                self.data[_joined(name, unseen)] = UNKNOWN
         number = self._hand_on(name, value)
         bases = (value if is_a(value, type) else type(value)).__mro__
         inherited = {key for base in bases if not self._is_own(base) for key in vars(base)}
