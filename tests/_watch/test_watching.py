@@ -134,8 +134,12 @@ RAW = "tf.raw_ops.AssignVariableOp(resource={}.handle, value=value)"
 )
 def test_a_replay_that_goes_astray_blames_nothing(fault, report, monkeypatch, tmp_path):
     monkeypatch.setattr(journal, "_CHECKING_SHARE", 0)
-    with pytest.raises(report) as raised, vz.watch(nan=True):
+    with pytest.raises(report) as raised, vz.watch(nan=True) as watch:
         run(fault.text, tmp_path)
+    if report is vz.VisualizableError:
+        assert (watch.nan.kind, watch.nan.step) == ("NaN", fault.step)
+    else:
+        assert watch.nan is None
     assert str(raised.value).startswith(f"NaN by step {fault.step}: ")
     assert "changed a variable between the steps" in str(raised.value)
 
