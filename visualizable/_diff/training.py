@@ -102,7 +102,7 @@ class Training:
                 is_of_release &= CODE not in name and not any(codes)
                 if not (is_in_ops or is_of_release):
                     self._unknown[subject.format(_in_words(name))] = None
-            elif was != now and not _have_same_code(name, old, new):
+            elif was != now and not _have_same_code(codes[0], old, new):
                 settled.append(f"{name}.")
                 is_digest = was.startswith(DIGEST) and now.startswith(DIGEST)
                 texts = (
@@ -117,9 +117,9 @@ def _in_words(name: str) -> str:
     return f"the code of {owner}" if is_code else name
 
 
-def _have_same_code(name: str, old: _Values, new: _Values) -> bool:
+def _have_same_code(code_names: list[str], old: _Values, new: _Values) -> bool:
     """Say whether a function or a class of the user's was only renamed."""
-    return any(old[key] and old[key] == new.get(key) for key in _code_names(name, old))
+    return any(old[key] and old[key] == new.get(key) for key in code_names)
 
 
 def _code_names(name: str, values: _Values) -> list[str]:
