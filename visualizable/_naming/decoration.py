@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Callable
+
+from .._source.passive import closure_of
 
 ATTRIBUTE = "_visualizable"
 SETUP_METHODS = {"__init__", "__post_init__", "build"}
@@ -42,12 +43,11 @@ def _method_within(function: Any, name: str, depth: int) -> Any:
     function = inspect.unwrap(function)
     if getattr(function, "__name__", None) == name:
         return function
-    for cell in (getattr(function, "__closure__", None) or ()) if depth else ():
-        with contextlib.suppress(ValueError):  # An empty cell raises this.
-            if inspect.isfunction(cell.cell_contents):
-                found = _method_within(cell.cell_contents, name, depth - 1)
-                if found is not None:
-                    return found
+    if depth and getattr(function, "__closure__", None):
+        for inner in filter(inspect.isfunction, closure_of(function).values()):
+            found = _method_within(inner, name, depth - 1)
+            if found is not None:
+                return found
     return None
 
 

@@ -48,6 +48,15 @@ def attribute(value: Any, name: str) -> Any:
     return next((found for base, found in definitions(value, name) if base is None), None)
 
 
+def closure_of(function: Any) -> dict[str, Any]:
+    """Return the variables that a function closes over, but for those that are not set yet."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        with contextlib.suppress(ValueError):
+            found[name] = cell.cell_contents
+    return found
+
+
 def entries_of(value: Any) -> dict[Any, Any] | None:
     """Return what a dict or a named tuple holds, or None for anything else."""
     if is_a(value, dict):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 from typing import Any, Iterable, Iterator
@@ -10,6 +9,7 @@ from typing import Any, Iterable, Iterator
 import tensorflow.compat.v1 as tf
 
 from .._source.cache import nested_code
+from .._source.passive import closure_of
 from . import values
 from .private import Variable
 
@@ -54,9 +54,7 @@ def _used_by(function: Any) -> list[Any]:
     names = {name for code in codes for name in code.co_names}
     used = [function.__globals__[name] for name in names & function.__globals__.keys()]
     used += [*(function.__defaults__ or ()), getattr(function, "__wrapped__", None)]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # The cell may not be filled yet.
-            used.append(cell.cell_contents)
+    used += closure_of(function).values()
     return [*used, *_attributes(used, names)]
 
 

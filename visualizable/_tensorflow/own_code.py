@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import argparse
 import builtins
-import contextlib
 import enum
 import functools
 import hashlib
 import sys
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
 from .._source import reads
-from .._source.passive import attribute, definitions, entries_of, is_a, items_of
+from .._source.passive import attribute, closure_of, definitions, entries_of, is_a, items_of
 from .._source.reads import Read, Step
 from . import authors, keras_frames, plain_data
 from .plain_data import UNKNOWN
@@ -83,7 +82,7 @@ class OwnCode:
         code = function.__code__
         scopes: dict[str, Any] = {
             reads.GLOBAL: {**vars(builtins), **function.__globals__},
-            reads.CLOSURE: dict(_closure(function)),
+            reads.CLOSURE: closure_of(function),
             reads.IMPORT: sys.modules,
         }
         for word in reads.words_of(code):
@@ -260,9 +259,3 @@ def _joined(name: str, part: str) -> str:
 def _is_code(member: Any) -> bool:
     """Say whether something is a function, a property or the like, which may take its holder."""
     return any("__get__" in vars(base) for base in type(member).__mro__)
-
-
-def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        with contextlib.suppress(ValueError):  # It is not filled yet.
-            yield name, cell.cell_contents

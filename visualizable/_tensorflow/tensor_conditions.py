@@ -6,13 +6,13 @@ Only AutoGraph can build such a branch, and it cannot take over a call that has 
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 import inspect
 from types import CodeType, MethodType
 from typing import Any, Container, Sequence
 
 from .._source.assignments import singles
+from .._source.passive import closure_of
 from .._source.places import peek
 from .._source.source_text import text_that_ran
 from .._source.syntax import FUNCTIONS
@@ -78,9 +78,7 @@ class _Body:
         code = function.__code__
         self._calls, self._tensors, self._globals = calls, tensors, function.__globals__
         self._locals: dict[str, Any] = dict.fromkeys(code.co_varnames + code.co_cellvars)
-        for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # The cell may not be filled yet.
-                self._locals[name] = cell.cell_contents
+        self._locals.update(closure_of(function))
         self._locals.update(dict.fromkeys(code.co_varnames[: owner is not None], owner))
         self._returns: list[bool] = []
 
