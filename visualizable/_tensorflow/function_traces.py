@@ -6,6 +6,7 @@ A process can run only one profiler, so ours runs for one call at a time, and wa
 from __future__ import annotations
 
 import importlib
+import itertools
 import re
 import sys
 import threading
@@ -31,7 +32,8 @@ class _Call(NamedTuple):
     end: int
     node: str
     type: str
-    run: str  # This tells the function's ops from those of a dataset's function, or of a thread.
+    run: str  # This tells the function's ops from those of a dataset's function. "" is unknown.
+    thread: int
 
 
 def record(run: Callable[[], None]) -> bytes | None:
@@ -64,8 +66,13 @@ def _start() -> Callable[[], bytes] | None:
     return session.stop  # type: ignore[no-any-return]
 
 
-def traces_in(recorded: bytes) -> list[Trace]:
-    """Return a trace for each function that ran while the events were recorded."""
+def trace_in(recorded: bytes, type_of: Callable[[str], str | None]) -> Trace | None:
+    """Return the trace of one function, of all that ran meanwhile, or None if it has none.
+
+    Args:
+        recorded: What `record` returned.
+        type_of: Gives the type of the function's op behind a node, or None if it has no such op.
+    """
     parsed = _message_type().FromString(recorded)
     gpus = {number for number, device in parsed.devices.items() if "/device:GPU" in device.name}
     kernels: dict[str, float] = {}
@@ -75,12 +82,36 @@ def traces_in(recorded: bytes) -> list[Trace]:
             kernels[node] = kernels.get(node, 0.0) + event.duration_ps / _PICOSECONDS
     on_host = (event for event in parsed.trace_events if event.device_id not in gpus)
     events = sorted(on_host, key=lambda event: (event.timestamp_ps, -event.duration_ps))
-    runs: dict[str, tuple[dict[str, Timing], dict[str, str]]] = {}
-    for call in sorted(_calls(events)):
-        timings, types = runs.setdefault(call.run, ({}, {}))
+    calls = _own_calls(list(_calls(events)), type_of)
+    timings: dict[str, Timing] = {}
+    for call in sorted(calls):
         add_call(timings, call.node, (call.end - call.start) / _PICOSECONDS)
-        types[call.node] = call.type
-    return [Trace(with_kernel_times(timings, kernels), types) for timings, types in runs.values()]
+    types = {call.node: call.type for call in calls}
+    return Trace(with_kernel_times(timings, kernels), types) if calls else None
+
+
+def _own_calls(calls: list[_Call], type_of: Callable[[str], str | None]) -> list[_Call]:
+    """Return the calls of the run that is most like the function, with those cut off from it.
+
+    The executor's event, which names the run, is recorded when it ends. A function can return, and
+    the profiler stop, before then. The last calls of such a thread are told by their names.
+    """
+    runs: dict[str, list[_Call]] = {}
+    cut_off: dict[int, list[_Call]] = {}
+    for call in calls:
+        if call.run:
+            runs.setdefault(call.run, []).append(call)
+        else:
+            cut_off.setdefault(call.thread, []).append(call)
+
+    def matches(run: list[_Call]) -> int:
+        return len({call.node for call in run if type_of(call.node) == call.type})
+
+    own = max(filter(matches, runs.values()), key=matches, default=[])
+    for last in cut_off.values():
+        if 2 * sum(type_of(call.node) is not None for call in last) > len(last):
+            own += last
+    return own
 
 
 def _message_type() -> Any:
@@ -96,33 +127,44 @@ def _message_type() -> Any:
 
 def _calls(events: list[Any]) -> Iterator[_Call]:
     """Yield the calls of nodes among the host's events, which are in the order of their starts."""
-    running: dict[int, str] = {}  # This has the run that each thread last worked for.
-    begun: dict[tuple[str, str], list[int]] = {}  # These are the starts of asynchronous nodes.
+    running: dict[int, list[tuple[int, str]]] = {}  # Each thread's runs, with when it leaves them.
+    begun: dict[tuple[str, str], list[int]] = {}  # Where each asynchronous node's starts stand.
     reports_ends = any(event.name == f"{_EXECUTOR}Async::Done" for event in events)
     for position, event in enumerate(events):
-        args, start = event.args, event.timestamp_ps
+        args, start, thread = event.args, event.timestamp_ps, event.resource_id
+        end = start + event.duration_ps
+        around = running[thread] = [run for run in running.get(thread, ()) if run[0] >= start]
         if event.name == _EXECUTOR:
-            running[event.resource_id] = args.get("id", "")
+            around.append((end, args.get("id", "")))
         elif event.name == f"{_EXECUTOR}Async::Start":
-            begun.setdefault((args["step_id"], args["name"]), []).append(start)
+            begun.setdefault((args["step_id"], args["name"]), []).append(position)
         elif event.name == f"{_EXECUTOR}Async::Done":
             starts = begun.get((args["step_id"], args["name"]))
             if starts:
-                yield _Call(
-                    starts.pop(0), start, args["name"], args["kernel_type"], args["step_id"]
-                )
+                yield _begun_by(events[starts.pop(0)], start)
         else:
             op = _OP.fullmatch(_long_name(event))
             if op is None or op.group(2) != event.name:
                 continue
             # TensorFlow 1.15 puts the run in a label, as in "id=0,device=...".
-            run = args.get("label", "").partition(",")[0] or running.get(event.resource_id, "")
+            run = args.get("label", "").partition(",")[0] or (around[-1][1] if around else "")
             if reports_ends and (run, op.group(1)) in begun:
                 continue
-            end = start + event.duration_ps
+            begun.pop((run, op.group(1)), None)
             if effects.takes_input(event.name):
                 end = max(end, _end_of_batch(events[position:]))
-            yield _Call(start, end, op.group(1), event.name, run)
+            yield _Call(start, end, op.group(1), event.name, run, thread)
+    # The profiler may stop before a node's end is recorded. That of its batch comes earlier.
+    for position in itertools.chain.from_iterable(begun.values()):
+        call = _begun_by(events[position], _end_of_batch(events[position:]))
+        if effects.takes_input(call.type) and call.end:
+            yield call
+
+
+def _begun_by(event: Any, end: int) -> _Call:
+    """Return the call of an asynchronous node, given the event of its start."""
+    node, kind, run = (event.args[key] for key in ("name", "kernel_type", "step_id"))
+    return _Call(event.timestamp_ps, end, node, kind, run, event.resource_id)
 
 
 def _long_name(event: Any) -> str:

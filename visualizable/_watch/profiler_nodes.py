@@ -29,15 +29,10 @@ class NodeIndex:
                 return self._ops[name]
         return self._ops.get(nearest_path(plain, self._ops))
 
-    def own_trace(self, traces: Sequence[Trace]) -> Trace | None:
-        """Pick the program's trace from among those of all the functions that ran meanwhile."""
-
-        def matches(trace: Trace) -> int:
-            ops = ((self._ops.get(node), kind) for node, kind in trace.types.items())
-            return sum(op is not None and op.type == kind for op, kind in ops)
-
-        best = max(traces, key=matches, default=None)
-        return best if best is not None and matches(best) else None
+    def type_of(self, node: str) -> str | None:
+        """Return the type of a node's op, or None if the program has no op behind it."""
+        op = self.op_of(node)
+        return None if op is None else op.type
 
     def median_nodes(self, traces: Sequence[Trace]) -> list[TimedNode]:
         """Return each node with its median time over some steps, in the order of the last step."""

@@ -80,7 +80,7 @@ class _Report:
         """Read the traces of the steps, and note why there are none if that is so."""
         recorded = [sample.trace for sample in self._series.traced]
         if self._series.is_function:
-            found = (self._index.own_trace(function_traces.traces_in(data)) for data in recorded)
+            found = (function_traces.trace_in(data, self._index.type_of) for data in recorded)
             traces = [trace for trace in found if trace is not None]
         else:
             traces = [trace for trace in map(step_stats.trace_of, recorded) if trace.timings]
