@@ -82,3 +82,9 @@ def test_acting(text):
 
 def test_another_module_may_act_on_a_global():
     assert acts("name = v.name\nprint(name)", {"__name__": "model"})
+
+
+@pytest.mark.parametrize("module", ["tensorflow.compat.v1", "tensorflow_utils", "tf_slim_helpers"])
+def test_a_module_is_tensorflows_only_by_its_whole_name(module):
+    global_ = {**GLOBALS, "helpers": types.ModuleType(module)}
+    assert acts("helpers.pick(v.name)", global_) == (module != "tensorflow.compat.v1")

@@ -12,7 +12,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from rich.cells import cell_len
 from support import four_styles, models
-from support.helpers import TF2, needs_tf2
+from support.helpers import TF2, load, needs_tf2
 from support.processes import cold_python
 
 import visualizable as vz
@@ -335,3 +335,19 @@ def test_the_command_in_a_pipe_that_knows_only_ascii(tmp_path):
     assert "5,790 (23.2 KB)" in run.stdout and "\\" not in run.stdout and run.stderr == ""
     missing = cold_python("-m", "visualizable", "table", tmp_path / "none.pb", check=False)
     assert missing.returncode == 1 and len(missing.stderr.splitlines()) == 1
+
+
+@needs_tf2
+@pytest.mark.parametrize("stem", ["keras_utils", "tensorflow_model", "sonnet_net"])
+def test_a_users_file_that_is_named_after_a_framework_is_the_users(tmp_path, stem):
+    text = """
+        class Net:
+            def __init__(self):
+                self.w = tf.Variable(tf.ones([32, 3]))
+                self.unused = tf.Variable(tf.ones([5]))
+
+            def __call__(self, x):
+                return tf.matmul(x, self.w)
+        """
+    table = vz.tabulate(load(tmp_path, text, stem).Net(), SPEC, **WIDE)
+    assert "w: float32[32,3]" in table and "Total Parameters: 101 " in table

@@ -77,9 +77,9 @@ def both_ways(build):
 HEADER = "import tensorflow.compat.v1 as tf\nfrom visualizable import vclass, vfun\n"
 
 
-def load(folder, text):
+def load(folder, text, stem="user_code"):
     """Import text, or bytes as they are, as a new module."""
-    path = Path(folder) / f"user_code_{next(_numbers)}.py"
+    path = Path(folder) / f"{stem}_{next(_numbers)}.py"
     path.write_bytes(text if isinstance(text, bytes) else (HEADER + textwrap.dedent(text)).encode())
     spec = importlib.util.spec_from_file_location(path.stem, str(path))
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)

@@ -94,7 +94,8 @@ def _is_tensorflows(call: ast.Call, global_: Mapping[str, Any]) -> bool:
     name = last_name(root)
     found = global_.get(name)
     if issubclass(type(found), type(ast)):
-        return str(vars(found).get("__name__")).startswith(("tensorflow", "tf_slim"))
+        package = str(vars(found).get("__name__")).partition(".")[0]
+        return package in ("tensorflow", "tensorflow_core", "tensorflow_estimator", "tf_slim")
     is_method = isinstance(call.func, ast.Attribute)
     return name == "tf" or (is_method and bool(_LOOKS_UP.fullmatch(last_name(call.func))))
 

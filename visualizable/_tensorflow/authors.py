@@ -8,8 +8,8 @@ from typing import Any
 
 from .._source.include import Include
 from .._source.passive import attribute, is_a
-from .held_state import PACKAGES
 
+_PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 # What these compute depends on their arguments alone, so that a name says what a function does.
 _BY_NAME = frozenset(
     "abc bisect builtins collections contextlib copy dataclasses enum functools itertools logging "
@@ -35,7 +35,15 @@ def package_of(thing: Any) -> str:
 
 def is_theirs(thing: Any) -> bool:
     """Say whether something is TensorFlow's or Keras's."""
-    return module_of(thing).startswith(PACKAGES) and not is_users(thing)
+    return module_of(thing).startswith(_PACKAGES) and not is_users(thing)
+
+
+def is_their_module(name: str | None) -> bool:
+    """Say whether a module is TensorFlow's or Keras's, as a user's `keras_utils` is not."""
+    if not name or not name.startswith(_PACKAGES):
+        return False
+    module = sys.modules.get(name)
+    return name.partition(".")[0] in _PACKAGES or (module is not None and not is_users(module))
 
 
 def derives_from_theirs(thing: Any) -> bool:
@@ -54,5 +62,5 @@ def is_users(thing: Any) -> bool:
     module = thing if is_a(thing, ModuleType) else sys.modules.get(name)
     file = attribute(module, "__file__") or next(iter(attribute(module, "__path__") or ()), None)
     if file is None:
-        return not name.startswith(PACKAGES) and name not in sys.builtin_module_names
+        return not name.startswith(_PACKAGES) and name not in sys.builtin_module_names
     return file in _OWN_FILES

@@ -11,9 +11,9 @@ import tensorflow.compat.v1 as tf
 from .._source.cache import nested_code
 from .._source.passive import closure_of
 from . import values
+from .authors import is_their_module
 from .private import Variable
 
-PACKAGES = ("tensorflow", "keras", "tf_keras", "sonnet")
 _SEARCH_DEPTH = 8
 _MOST_ITEMS = 100  # No more items of one container are looked at.
 
@@ -36,7 +36,7 @@ def holds_state(target: Any) -> bool:
 
 def _reachable(thing: Any) -> Iterator[Any]:
     if inspect.isfunction(thing):
-        yield from () if (thing.__module__ or "").startswith(PACKAGES) else _used_by(thing)
+        yield from () if is_their_module(thing.__module__) else _used_by(thing)
     elif inspect.ismethod(thing):
         yield from (thing.__self__, thing.__func__)
     elif isinstance(thing, functools.partial):
@@ -62,5 +62,5 @@ def _attributes(things: Iterable[Any], names: set[str]) -> Iterator[Any]:
     for thing in things:
         if inspect.ismodule(thing) or inspect.isclass(thing):
             members = vars(thing)
-            if not str(members.get("__module__") or members.get("__name__")).startswith(PACKAGES):
+            if not is_their_module(str(members.get("__module__") or members.get("__name__"))):
                 yield from (members[name] for name in names & members.keys())

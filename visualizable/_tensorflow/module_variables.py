@@ -7,7 +7,7 @@ from typing import Any, Iterable, Iterator, NamedTuple
 
 from .._source.run_strings import RunString
 from . import graph_variables, objects, values
-from .held_state import PACKAGES
+from .authors import is_their_module
 from .tracing import python_function
 
 _DEEPEST = 12
@@ -83,7 +83,7 @@ def _may_hold(thing: Any) -> bool:
         return True
     if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
         return False
-    is_theirs = any((base.__module__ or "").startswith(PACKAGES) for base in type(thing).__mro__)
+    is_theirs = any(is_their_module(base.__module__) for base in type(thing).__mro__)
     return not is_theirs and isinstance(getattr(thing, "__dict__", None), dict)
 
 

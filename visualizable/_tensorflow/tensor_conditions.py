@@ -16,6 +16,7 @@ from .._source.passive import closure_of
 from .._source.places import peek
 from .._source.source_text import text_that_ran
 from .._source.syntax import FUNCTIONS
+from .authors import is_their_module
 
 # These take a name as op functions do, but their result may be a list or an object.
 _NO_TENSOR = {"split", "unstack", "gradients", "dynamic_partition", "cond", "case", "while_loop"}
@@ -54,7 +55,7 @@ class _Calls:
         if code is None:
             return False
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        if module.startswith("tensorflow"):
+        if module.startswith("tensorflow") and is_their_module(module):
             return ".ops." in module and "name" in names and code.co_name not in _NO_TENSOR
         given = zip(names[owner is not None : code.co_argcount], args)
         tensors = {name for name, is_tensor in given if is_tensor}

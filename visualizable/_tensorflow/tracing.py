@@ -13,8 +13,9 @@ import tensorflow.compat.v1 as tf
 
 from .._source.run_strings import RunString
 from . import input_names, keras_inputs, values
+from .authors import is_their_module
 from .autograph import keras_unconverted
-from .held_state import PACKAGES, holds_state
+from .held_state import holds_state
 from .nodes import ASKED_NAME
 from .private import EagerTensor, Function
 from .single_trace import trace_once
@@ -73,7 +74,7 @@ def own_file(target: Any) -> list[str]:
     function = python_function(target)
     function = function.func if isinstance(function, functools.partial) else function
     thing = inspect.unwrap(function) if inspect.isroutine(function) else type(function)
-    if (getattr(thing, "__module__", None) or "").startswith(PACKAGES):
+    if is_their_module(getattr(thing, "__module__", None)):
         return []
     try:
         return [inspect.getfile(thing)]
