@@ -103,13 +103,15 @@ def _own_calls(calls: list[_Call], type_of: Callable[[str], str | None]) -> list
             runs.setdefault(call.run, []).append(call)
         else:
             cut_off.setdefault(call.thread, []).append(call)
+    types = {node: type_of(node) for node in {call.node for call in calls}}
 
     def matches(run: list[_Call]) -> int:
-        return len({call.node for call in run if type_of(call.node) == call.type})
+        return len({call.node for call in run if types[call.node] == call.type})
 
-    own = max(filter(matches, runs.values()), key=matches, default=[])
+    best = max(runs.values(), key=matches, default=[])
+    own = best if matches(best) else []
     for last in cut_off.values():
-        if 2 * sum(type_of(call.node) is not None for call in last) > len(last):
+        if 2 * sum(types[call.node] is not None for call in last) > len(last):
             own += last
     return own
 
@@ -156,9 +158,10 @@ def _calls(events: list[Any]) -> Iterator[_Call]:
             yield _Call(start, end, op.group(1), event.name, run, thread)
     # The profiler may stop before a node's end is recorded. That of its batch comes earlier.
     for position in itertools.chain.from_iterable(begun.values()):
-        call = _begun_by(events[position], _end_of_batch(events[position:]))
-        if effects.takes_input(call.type) and call.end:
-            yield call
+        if effects.takes_input(events[position].args["kernel_type"]):
+            end = _end_of_batch(events[position:])
+            if end:
+                yield _begun_by(events[position], end)
 
 
 def _begun_by(event: Any, end: int) -> _Call:
