@@ -11,6 +11,12 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # on by default on some processors, and it renames ops
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rewrite-golden", action="store_true", help="renew the files of tests/test_golden.py"
+    )
+
+
 def pytest_configure(config):
     """Make the library's warnings errors, in tests and in fixtures of every scope."""
     config.addinivalue_line("filterwarnings", "error::visualizable.VisualizableWarning")
