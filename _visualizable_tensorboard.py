@@ -17,7 +17,7 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
     def load(self, context: Any) -> Any:
         """Return the plugin. If anything goes wrong, say so in one line and return None."""
         try:
-            from visualizable._board.plugin import Plugin
+            from visualizable._commands.tab.plugin import Plugin
 
             return Plugin(context)
         except Exception as error:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from common import announce, compare, in_new_graph, models, tf
 
 import visualizable as vz
-from visualizable._view.view import contents_of
+from visualizable._graph.view.view import contents_of
 
 
 def recorded(build: Callable[[], Any], include: list[Any]) -> vz.View:

@@ -9,7 +9,7 @@ from tensorflow.python.grappler import tf_optimizer
 from viewing import recorded
 
 import visualizable as vz
-from visualizable._execution import process
+from visualizable._graph.execution.worker import process
 
 
 def measure(title: str, with_gradients: bool) -> None:

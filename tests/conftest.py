@@ -58,7 +58,7 @@ def trace_function():
 def no_listed_keys():
     """Forget the checkpoints that a test listed, as each stands for a program of its own."""
     yield
-    key_lists = sys.modules.get("visualizable._tensorflow.key_lists")
+    key_lists = sys.modules.get("visualizable._naming.checkpoints.key_lists")
     if key_lists is not None:
         key_lists._lists.clear()
 

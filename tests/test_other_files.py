@@ -7,7 +7,7 @@ import webbrowser
 import tensorflow.compat.v1 as tf
 from support.processes import python
 
-from visualizable._cli import arguments, main
+from visualizable._commands.cli import arguments, main
 
 SCRIPT = """\
 import tensorflow.compat.v1 as tf

@@ -7,7 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import visualizable as vz
-from visualizable._cli import main
+from visualizable._commands.cli import main
 
 
 def 模型(x, width):

@@ -8,7 +8,7 @@ import pytest
 from support.helpers import TF2
 from support.processes import python
 
-from visualizable._cli import main
+from visualizable._commands.cli import main
 
 SEEDS = range(int(os.environ.get("SECRET_SEEDS", 2)))
 SPELLINGS = [

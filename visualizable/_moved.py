@@ -10,12 +10,26 @@ from typing import Any
 
 # A pickle names the module of each function and class that it refers to.
 MOVED = {
-    "visualizable._naming.decorators": "._decorators.decorators",
-    "visualizable._naming.options": "._naming.decoration",
-    "visualizable._naming.originals": "._decorators.original_names",
-    "visualizable._naming.running": "._decorators.dispatch",
-    "visualizable._naming.sessions": "._record.record",
-    "visualizable._naming.wrappers": "._decorators.wrappers",
+    "visualizable._errors": "._base.errors",
+    "visualizable._explorer.explorer": "._tools.explore.explorer",
+    "visualizable._naming.calls": "._naming.core.tracking.calls",
+    "visualizable._schedule.lineage": "._tools.schedule.lineage",
+    "visualizable._schedule.records": "._tools.schedule.records",
+    "visualizable._schedule.schedule": "._tools.schedule.schedule",
+    "visualizable._summary.rows": "._tools.table.rows",
+    "visualizable._summary.summary": "._tools.table.summary",
+    "visualizable._view.facts": "._graph.view.facts",
+    "visualizable._view.targets": "._graph.view.targets",
+    "visualizable._view.view": "._graph.view.view",
+    "visualizable._explorer": "._tools.explore",
+    "visualizable._schedule": "._tools.schedule",
+    "visualizable._summary": "._tools.table",
+    "visualizable._view": "._graph.view",
+    "visualizable._naming.options": "._naming.core.tracking.decoration",
+    "visualizable._naming.originals": "._naming.decorators.old_names.original_names",
+    "visualizable._naming.running": "._naming.decorators.dispatch",
+    "visualizable._naming.sessions": "._naming.record.record",
+    "visualizable._naming.wrappers": "._naming.decorators.wrappers",
 }
 
 
@@ -32,4 +46,4 @@ class _MovedModules:
         sys.modules[module.__name__] = importlib.import_module(MOVED[module.__name__], __package__)
 
 
-sys.meta_path.append(_MovedModules())
+sys.meta_path.insert(0, _MovedModules())

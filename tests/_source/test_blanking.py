@@ -9,7 +9,7 @@ import tokenize
 import pytest
 from support.helpers import needs_python
 
-from visualizable._source.blanking import blanked, equally_blanked, literals_in
+from visualizable._source.display.blanking import blanked, equally_blanked, literals_in
 
 
 def blank(code):

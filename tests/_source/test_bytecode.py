@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from visualizable._source.bytecode import Instruction, assigned_locals, loaded_names
+from visualizable._source.compiled.bytecode import Instruction, assigned_locals, loaded_names
 
 
 def instruction_in(statement):

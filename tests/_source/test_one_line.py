@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from visualizable._source.one_line import code_on_one_line, node_on_one_line
+from visualizable._source.display.one_line import code_on_one_line, node_on_one_line
 
 LONG = ", ".join(f"argument_{number}" for number in range(30))
 

@@ -10,16 +10,10 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import control_flow_util
 
-from visualizable._tensorflow import (
-    autograph,
-    export,
-    frames,
-    graphs,
-    name_request_hooks,
-    objects,
-    private,
-    tape,
-)
+from visualizable._naming.record import tape
+from visualizable._tensorflow import private
+from visualizable._tensorflow.hooks import name_request_hooks
+from visualizable._tensorflow.live import autograph, export, frames, graph_state, objects
 
 
 def requests(graph, build):
@@ -46,9 +40,9 @@ def test_the_default_graph_stack_is_thread_local_and_asked_on_the_instance():
 
 def test_the_name_stack_is_kept_for_each_thread(graph):
     with tf.name_scope("A"):
-        assert graph._thread_local._name_stack == graphs.scope_path(graph) == "A"
+        assert graph._thread_local._name_stack == graph_state.scope_path(graph) == "A"
         tf.no_op("b")
-    assert graphs.names_in_use(graph, ["A/b"]) == {"a": 1, "a/b": 1}
+    assert graph_state.names_in_use(graph, ["A/b"]) == {"a": 1, "a/b": 1}
 
 
 def test_where_an_ops_name_is_passed():
@@ -65,7 +59,7 @@ def test_variables_are_recognised(graph):
     for use_resource in (False, True):
         asked = requests(graph, lambda: tf.Variable(1.0, use_resource=use_resource))
         assert any(map(frames.builds_variable, asked))
-    assert {op.type for op in graph.get_operations()} & graphs.STATE_OPS == {
+    assert {op.type for op in graph.get_operations()} & graph_state.STATE_OPS == {
         "VariableV2",
         "VarHandleOp",
     }

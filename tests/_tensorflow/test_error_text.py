@@ -2,7 +2,7 @@
 
 import pytest
 
-from visualizable._tensorflow.error_text import functions_in, nodes_in
+from visualizable._tensorflow.formats.error_text import functions_in, nodes_in
 
 IN_MAP = "{{function_node __inference_Dataset_map_parse_9}}\n\t [[{{node Reshape}}]]\n\t [[Next]]"
 

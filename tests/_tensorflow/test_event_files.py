@@ -6,7 +6,7 @@ from support.board import runs_under
 from support.processes import cold_python
 
 import visualizable as vz
-from visualizable._tensorflow import event_files, graph_files
+from visualizable._tensorflow.formats import event_files, graph_files
 
 
 @pytest.fixture
@@ -39,5 +39,5 @@ def test_a_meta_graph_alone(x, tmp_path):
 
 
 def test_importing_the_list_of_runs_imports_no_tensorflow():
-    script = "import sys, visualizable._board.runs; print('tensorflow' in sys.modules)"
+    script = "import sys, visualizable._commands.tab.runs; print('tensorflow' in sys.modules)"
     assert cold_python("-c", script).stdout.split() == ["False"]

@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
-from visualizable._tensorflow import export
+from visualizable._tensorflow.live import export
 
 
 def failing_graph(error):

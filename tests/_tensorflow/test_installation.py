@@ -103,7 +103,9 @@ def test_what_needs_no_tensorflow_works_without_it(tmp_path):
     assert "batch = tf.fill(" in result.stdout
 
 
-OLD = "import tensorflow; tensorflow.__version__ = '1.14.0'; import sys, visualizable._cli\n"
+OLD = (
+    "import tensorflow; tensorflow.__version__ = '1.14.0'; import sys, visualizable._commands.cli\n"
+)
 LINE = "TensorFlow 1.15 or 2.x is needed, but 1.14.0 is installed."
 
 
@@ -116,7 +118,7 @@ def test_an_old_tensorflow_is_named_at_the_first_use():
 @pytest.mark.parametrize("command", ["table", "run"])
 def test_an_old_tensorflow_is_named_on_the_command_line(tmp_path, command):
     (tmp_path / "file").write_text("import tensorflow")
-    script = OLD + f"sys.exit(visualizable._cli.main([{command!r}, 'file']))"
+    script = OLD + f"sys.exit(visualizable._commands.cli.main([{command!r}, 'file']))"
     result = python("-c", script, check=False, cwd=tmp_path)
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert result.stderr.splitlines()[-1] == f"visualizable: {LINE}"

@@ -106,9 +106,9 @@ def test_a_stored_wrapper_and_the_run_command(tmp_path):
     driver = """
 from tensorflow.python.ops import tensor_array_grad
 del tensor_array_grad._GetGradSource
-import sys, visualizable._cli
+import sys, visualizable._commands.cli
 sys.argv[1:] = ["run", "script.py"]
-sys.exit(visualizable._cli.main())
+sys.exit(visualizable._commands.cli.main())
 """
     result = python("-c", driver, cwd=tmp_path)
     assert result.stdout.split() == ["Abs"]
@@ -126,7 +126,9 @@ print(ops.uid() - before)
     assert python("-c", script).stdout.split() == ["1"]
 
 
-@pytest.mark.parametrize("folder", ["_source", "_naming", "_decorators", "_record", "_run"])
+@pytest.mark.parametrize("folder", ["_source", "_naming", "_commands"])
 def test_naming_reaches_private_modules_only_through_the_table(folder):
-    for file in (ROOT / "visualizable" / folder).glob("*.py"):
+    files = list((ROOT / "visualizable" / folder).rglob("*.py"))
+    assert files
+    for file in files:
         assert "tensorflow.python" not in file.read_text(encoding="utf-8"), file

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from visualizable._tensorflow.keras_settings import described
+from visualizable._tensorflow.keras.keras_settings import described
 
 HEAD = "import argparse, collections, enum, functools, os, numpy as np, tensorflow as tf\n"
 READS = "\ndef loss(y): return y * {}"

@@ -3,7 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 
-from visualizable._tensorflow import step_stats
+from visualizable._tensorflow.formats import step_stats
 
 GPU = "/job:localhost/replica:0/task:0/device:GPU:0"
 

@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from visualizable._board.roots import roots_of
-from visualizable._board.runs import Runs
+from visualizable._commands.tab.roots import roots_of
+from visualizable._commands.tab.runs import Runs
 
 
 def runs_under(logdir):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support.processes import ROOT
 
-from visualizable._page import chromium as _page
+from visualizable._tools.page import chromium as _page
 
 
 def tensorboard(logdir):

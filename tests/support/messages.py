@@ -6,7 +6,7 @@ import os
 import re
 
 import visualizable as vz
-from visualizable._run.messages import Messages
+from visualizable._commands.run.explain.messages import Messages
 from visualizable._source.include import Include
 
 _PLACE = re.compile(r"(test_\w+\.py):(\d+)")
@@ -15,7 +15,9 @@ _PLACE = re.compile(r"(test_\w+\.py):(\d+)")
 @contextlib.contextmanager
 def listening():
     """Give the messages while the context is open, with paths from the tests of `_run`."""
-    folder = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_run")
+    folder = os.path.join(
+        os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_commands", "run"
+    )
     with vz.record():
         messages = Messages(Include(own_code=True), folder)
         with contextlib.closing(messages.start()):

@@ -1,11 +1,11 @@
 """Builds by hand what the tracker and the record would find, so that no graph is needed."""
 
-from visualizable._hindsight.renaming import allocate_names
-from visualizable._hindsight.tree import Tree, TreeOp
-from visualizable._naming.callees import Callee, Role
-from visualizable._naming.calls import Call, Expression, Statement
-from visualizable._naming.scopes import Kind, Scope, fixed
-from visualizable._record.recording import GraphNotes, RecordedOp
+from visualizable._naming.core.scopes import Kind, Scope, fixed
+from visualizable._naming.core.tracking.callees import Callee, Role
+from visualizable._naming.core.tracking.calls import Call, Expression, Statement
+from visualizable._naming.hindsight.renaming import allocate_names
+from visualizable._naming.hindsight.tree import Tree, TreeOp
+from visualizable._naming.record.recording import GraphNotes, RecordedOp
 from visualizable._source.places import Place
 from visualizable._source.sites import Site
 

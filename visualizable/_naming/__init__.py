@@ -1,1 +1,1 @@
-"""The decorators and `record` share this core, which finds the running code and plans names."""
+"""Names for ops and variables, taken from the code that makes them."""

@@ -1,1 +1,1 @@
-"""This package finds what a frame's statement assigns. It knows Python, and not TensorFlow."""
+"""From a running frame to its statement and its targets. Knows no TensorFlow."""

@@ -10,7 +10,7 @@ import sysconfig
 from types import ModuleType
 from typing import Any, Iterable
 
-from .._errors import VisualizableError
+from visualizable._base.errors import VisualizableError
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 

@@ -10,7 +10,8 @@ import ast
 import re
 from typing import Any, Mapping
 
-from .one_line import node_on_one_line
+from visualizable._source.display.one_line import node_on_one_line
+
 from .syntax import FUNCTIONS, ancestors, last_name, own_expressions, parent_of, string_value
 
 _PRINTS = re.compile(

@@ -14,8 +14,9 @@ from typing import Iterable
 
 import executing
 
+from visualizable._source.compiled.frame_locals import with_callers
+
 from .cache import nested_code
-from .frame_locals import with_callers
 from .source_text import current_text, text_that_ran, texts_that_ran
 
 _IMPORTED_AT = time.time()

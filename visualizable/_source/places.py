@@ -13,8 +13,9 @@ from typing import Any, Callable, Mapping
 
 import executing
 
+from visualizable._source.compiled.bytecode import Instruction
+
 from .assignments import Dialect, receivers, singles, target_name
-from .bytecode import Instruction
 from .cache import per_code, per_instruction
 from .source_text import running_node, source_of, statements_at, text_that_ran
 from .syntax import FUNCTIONS, ancestors, subscript_key

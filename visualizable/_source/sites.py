@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Dict, Tuple
 
+from visualizable._source.compiled.bytecode import Instruction
+
 from . import lookahead
 from .assignments import Dialect, assigned_expressions, collections, joined, rebinds, target_name
-from .bytecode import Instruction
 from .cache import per_instruction
 from .source_text import running_node, source_of, statements_at
 from .syntax import WITHS, ancestors, last_name

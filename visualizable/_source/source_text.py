@@ -11,8 +11,9 @@ from typing import Any, Callable, Dict, List, cast
 import executing
 from executing.executing import Executing
 
-from .._quiet import filtered
-from .bytecode import spelling_by_line, wording_by_line
+from visualizable._base.quiet import filtered
+from visualizable._source.compiled.bytecode import spelling_by_line, wording_by_line
+
 from .cache import CodeTable, nested_code, per_code
 
 _NOTEBOOK_FLAGS = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)

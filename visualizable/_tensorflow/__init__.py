@@ -1,1 +1,1 @@
-"""This package holds every hook, private name and version difference of TensorFlow."""
+"""What the rest needs of TensorFlow: hooks, live objects, Keras, file formats and protos."""

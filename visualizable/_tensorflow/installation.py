@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 
-from .._errors import VisualizableError
+from visualizable._base.errors import VisualizableError
 
 _OLDEST = (1, 15)
 _WORKING_NUMPY = '"numpy<2.6"'  # The extra [tensorflow] in setup.cfg has the same bound.

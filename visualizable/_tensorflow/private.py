@@ -19,7 +19,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from .._errors import VisualizableError
+from visualizable._base.errors import VisualizableError
+
 from .installation import require_supported
 
 require_supported()
@@ -226,6 +227,6 @@ NAME_TAKERS = {
     "serialize_graph": ["tensorflow.python.ops.summary_ops_v2:_serialize_graph"],
 }
 NEW_READERS = [
-    "training.py_checkpoint_reader:NewCheckpointReader",
-    "pywrap_tensorflow_internal:NewCheckpointReader",
+    "tensorflow.python.training.py_checkpoint_reader:NewCheckpointReader",
+    "tensorflow.python.pywrap_tensorflow_internal:NewCheckpointReader",
 ]

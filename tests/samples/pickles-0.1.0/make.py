@@ -5,11 +5,11 @@ import pickle
 import sys
 
 import cloudpickle
-
-import visualizable as vz
 from visualizable._schedule import lineage, records
 from visualizable._summary import rows
 from visualizable._view import facts
+
+import visualizable as vz
 
 assert vz.vfun.__module__ == "visualizable._naming.decorators", "This is not version 0.1.0."
 

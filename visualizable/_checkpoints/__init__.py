@@ -1,1 +1,0 @@
-"""A restore finds each variable's value, whatever names the checkpoint was written under."""

@@ -1,0 +1,5 @@
+"""The `visualizable` command."""
+
+from .arguments import main
+
+__all__ = ["main"]

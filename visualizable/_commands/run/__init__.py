@@ -1,0 +1,1 @@
+"""`visualizable run`: runs an unedited script, and writes its graphs."""

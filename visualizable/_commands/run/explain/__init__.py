@@ -1,0 +1,1 @@
+"""What `run` says about errors, changed names, growing graphs and retraces."""

@@ -1,0 +1,72 @@
+"""This module tells which argument had a `tf.function` traced again."""
+
+from __future__ import annotations
+
+import re
+import weakref
+from collections import deque
+from typing import Any, Iterator, Mapping
+
+from visualizable._source.include import Include
+
+from . import traced_calls
+from .citations import Citations, shortened
+from .traced_calls import Argument
+
+_MOST_KEPT = 32  # A call is compared with this many of its function's latest traces.
+_LONGEST_VALUE = 80
+_PARAMETER = re.compile(r"[^.\[]*")
+
+
+class _History:
+    """Holds the arguments of one function's traces, and the parameters that were reported."""
+
+    def __init__(self) -> None:
+        self.traces: deque[Mapping[str, Argument]] = deque(maxlen=_MOST_KEPT)
+        self.reported: set[str] = set()
+
+
+class Retraces:
+    """Compares each trace of a `tf.function` with the earlier one that is most like it."""
+
+    def __init__(self, own_code: Include, citations: Citations) -> None:
+        self._own_code, self._citations = own_code, citations
+        self._histories: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+
+    def traced(self, graph: Any) -> Iterator[str]:
+        """Note a trace, and yield a message for each argument that is found to cause one."""
+        call = traced_calls.traced_call(graph, self._own_code)
+        if call is None:
+            return
+        history, now = self._histories.setdefault(call.function, _History()), call.arguments
+        before = min(history.traces, key=lambda old: len(_changes(old, now)), default=now)
+        history.traces.appendleft(now)
+        if call.caller is None:
+            return
+        place = self._citations.place(call.caller.f_code.co_filename, call.caller.f_lineno)
+        for path in _causes(before, now):
+            parameter = _PARAMETER.findall(path)[0]
+            if parameter not in history.reported:
+                history.reported.add(parameter)
+                was, became = _spell(before.get(path)), _spell(now.get(path))
+                change = f"{path} was {was} and is now {became}"
+                yield f"{place}: {graph.name} was traced again, since {change}"
+
+
+def _changes(before: Mapping[str, Argument], now: Mapping[str, Argument]) -> list[str]:
+    """List the paths at which two calls differ, with each container before its parts."""
+    return [path for path in {**now, **before} if before.get(path) != now.get(path)]
+
+
+def _causes(before: Mapping[str, Argument], now: Mapping[str, Argument]) -> list[str]:
+    """List the changes to blame. Two objects may be equal, so they are only blamed last."""
+    changes = _changes(before, now)
+
+    def is_certain(path: str) -> bool:
+        return not all(path in call and call[path].kind == "object" for call in (before, now))
+
+    return list(filter(is_certain, changes)) or changes
+
+
+def _spell(argument: Argument | None) -> str:
+    return "left out" if argument is None else shortened(argument.text, _LONGEST_VALUE)

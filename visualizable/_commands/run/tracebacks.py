@@ -1,0 +1,31 @@
+"""This module takes our hooks out of a script's traceback, so that it reads as under `python`."""
+
+from __future__ import annotations
+
+import os
+from types import TracebackType
+
+from visualizable._base import PACKAGE_FOLDER
+
+_OURS = PACKAGE_FOLDER + os.sep
+
+
+def drop_our_frames(error: BaseException) -> None:
+    """Unlink the frames of ours that an error, or one chained to it, has only passed through."""
+    chained = [error]
+    for link in chained:
+        link.__traceback__ = _without_ours(link.__traceback__)
+        for earlier in (link.__cause__, link.__context__):
+            if earlier is not None and not any(earlier is known for known in chained):
+                chained.append(earlier)
+
+
+def _without_ours(trace: TracebackType | None) -> TracebackType | None:
+    """Return a traceback without our frames, except for those that lie below all the others."""
+    entries = []
+    while trace is not None:
+        entries += [] if trace.tb_frame.f_code.co_filename.startswith(_OURS) else [trace]
+        trace = trace.tb_next
+    for outer, inner in zip(entries, entries[1:]):
+        outer.tb_next = inner
+    return entries[0] if entries else None

@@ -1,0 +1,136 @@
+"""This module writes each graph of a running script as a TensorBoard run, as early as is useful."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import threading
+import time
+import weakref
+from typing import Any, Iterator
+
+from visualizable._base.terminal import say_beside_script
+from visualizable._graph.view import observations
+from visualizable._graph.view.log.log_directory import LogDirectory
+from visualizable._graph.view.sharing.sharing import Source
+from visualizable._naming.record.record import RecordBlock, traces_reported
+from visualizable._naming.record.recording import MARK, Recording
+from visualizable._source.include import Include
+from visualizable._tensorflow.hooks import global_stack_hooks
+from visualizable._tensorflow.live import purposes
+from visualizable._tools.watch.graph_log import GraphLog, Run
+from visualizable._tools.watch.step_notes import StepNotes
+from visualizable._tools.watch.steps import listening
+
+from .termination import Termination
+
+_MOST_HELD = 4  # Only so many unwritten graphs are kept alive, as a script may build thousands.
+_PATIENCE = 10  # A growing graph is written again after this many times what the last write took.
+# Keras traces these around a model that may hold none of the user's code.
+_KERAS_STEP = re.compile(r"(train|test|predict)_(function|step)|step_on_(data|iterator)")
+
+
+class Writer:
+    """This follows the graphs of a script, and decides when each is written.
+
+    Any other process than `process` writes only the graphs of which a watch has seen something.
+    """
+
+    def __init__(
+        self, directory: LogDirectory, shown_as: str, include: Include, source: Source, process: int
+    ) -> None:
+        self.has_seen_a_graph = False
+        self._log = GraphLog(directory, shown_as, include, source, self._say)
+        self._process = process
+        self._lock = threading.RLock()
+        self._unwritten: dict[int, Any] = {}  # The key is the graph's id.
+        self._not_before: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
+        self._provisional: dict[str, Run] = {}
+        self._termination = Termination(self.flush)
+        if process == os.getpid():
+            self._termination.install()
+        session = RecordBlock(include)
+        session.on_new_graph = self._found
+        self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
+        self._hooks.enter_context(traces_reported(self._traced))
+        self._hooks.enter_context(session.active(None))
+        self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
+        self._hooks.enter_context(listening(StepNotes(self._stepped)))
+
+    def flush(self) -> bool:
+        """Write every graph that has changed, and return whether every write so far succeeded."""
+        with self._writing():
+            for graph in list(self._unwritten.values()):
+                self._write(graph)
+        return not self._log.has_failed
+
+    def _found(self, graph: Any, recording: Recording) -> None:
+        recording.observed = self._write  # A function's variables may be gone by the end.
+        if not graph.building_function:
+            if not purposes.is_global_default(graph):  # That one's line is its first op's.
+                self._log.run_of(graph)
+            recording.changed = self._changed
+            while len(self._unwritten) > _MOST_HELD:
+                self._write(next(iter(self._unwritten.values())))
+
+    def _changed(self, graph: Any) -> None:
+        self._log.run_of(graph)
+        self._unwritten[id(graph)] = graph
+
+    def _about_to_run(self, graph: Any) -> None:
+        if id(graph) in self._unwritten:
+            run = self._log.run_of(graph)
+            if not run.is_exported and purposes.of_callers(sys._getframe()) == "export":
+                run.is_exported, self._not_before[graph] = True, 0.0
+            if time.monotonic() >= self._not_before.get(graph, 0.0):
+                self._write(graph)
+
+    def _stepped(self, graph: Any) -> None:
+        if os.getpid() == self._process:
+            with self._writing():
+                self._log.write_steps(graph)
+
+    def _traced(self, graph: Any) -> None:
+        notes = getattr(graph, MARK).notes
+        if not (notes.has_own_expressions or _KERAS_STEP.search(graph.name)):
+            return
+        if purposes.traces_for_dataset(sys._getframe()):
+            return self._keep_dataset_function(graph)
+        # A function that makes variables is traced twice, and the second trace is the one run.
+        run = self._log.run_of(graph, self._provisional.pop(graph.name, None))
+        if purposes.will_trace_again(sys._getframe()):
+            self._provisional[graph.name] = run
+        self._write(graph)
+
+    def _keep_dataset_function(self, graph: Any) -> None:
+        """Store a dataset's function, unless it joins the library of the graph being built."""
+        if purposes.builds_eagerly() and os.getpid() == self._process:
+            with self._writing():
+                self.has_seen_a_graph = True
+                self._log.keep_dataset_function(graph)
+
+    def _write(self, graph: Any) -> None:
+        with self._writing():
+            self._unwritten.pop(id(graph), None)
+            if os.getpid() != self._process and not any(observations.kept_on(graph)):
+                return
+            # TensorFlow 1.15 dismantles the graph in which it made an eager variable.
+            if not hasattr(graph, "building_function"):
+                return
+            self.has_seen_a_graph = True
+            if not graph.building_function and hasattr(graph, MARK):
+                getattr(graph, MARK).changed = self._changed
+            started = time.monotonic()
+            self._log.write(graph)
+            self._not_before[graph] = time.monotonic() + _PATIENCE * (time.monotonic() - started)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Keep other threads, and the write at SIGTERM, out of the log for a while."""
+        with self._termination.delayed(), self._lock:
+            yield
+
+    def _say(self, text: str) -> None:
+        say_beside_script(f"visualizable: {text}")

@@ -1,0 +1,1 @@
+"""The explorer as a tab in TensorBoard."""

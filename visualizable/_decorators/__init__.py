@@ -1,1 +1,0 @@
-"""`vfun` and `vclass` give each op of the live graph its name as the op is made."""

@@ -1,1 +1,0 @@
-"""Whatever must run is run here, on a private copy of the graph."""

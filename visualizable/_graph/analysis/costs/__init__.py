@@ -1,0 +1,1 @@
+"""FLOPs, forward and backward."""

@@ -1,0 +1,1 @@
+"""A view as linked ops, with their shapes, branches and loops."""

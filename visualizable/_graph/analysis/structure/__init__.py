@@ -1,0 +1,1 @@
+"""The tree of scopes, with its layers and repeats."""

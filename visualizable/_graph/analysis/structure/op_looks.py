@@ -1,0 +1,78 @@
+"""Two ops look alike if they have the same type, attributes and constants, whatever their names."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Hashable
+
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.analysis.roles import HIDDEN
+from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos.settings import settings
+
+if TYPE_CHECKING:
+    from visualizable._graph.analysis.analysis import Analysis
+
+_SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers draw different random numbers.
+
+
+class OpLooks:
+    """This numbers ops so that those which look alike have the same number.
+
+    An op's look includes the hidden ops that feed it, such as the constant of a dropout rate. It
+    ends at a variable, so the weights and their initializers are no part of it.
+    """
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._labels = analysis.labels
+        self._emptied = set(analysis.facts.emptied)
+        self._of_ops: dict[Op, int] = {}
+        self._numbers: dict[Hashable, int] = {}
+
+    def __getitem__(self, op: Op) -> int:
+        if op not in self._of_ops:
+            self._add(op)
+        return self._of_ops[op]
+
+    def _add(self, first: Op) -> None:
+        """Number an op after its helpers, which may form a long chain, or a loop."""
+        waiting, entered = [(first, self._helpers(first))], {first}
+        while waiting:
+            op, helpers = waiting[-1]
+            for helper, _ in helpers.values():
+                if helper not in self._of_ops and helper not in entered:
+                    entered.add(helper)
+                    waiting.append((helper, self._helpers(helper)))
+                    break
+            else:
+                fed = [
+                    (at, self._of_ops.get(helper), port) for at, (helper, port) in helpers.items()
+                ]
+                look = (op.type, self._labels[op], op.proto.device, self._settings(op), *fed)
+                self._of_ops[op] = self._numbers.setdefault(look, len(self._numbers))
+                waiting.pop()
+
+    def _helpers(self, op: Op) -> dict[int, Port]:
+        """Return the inputs that come from hidden ops, by their positions."""
+        seeds = _seed_inputs(op.type)
+        return {
+            position: port
+            for position, port in enumerate(op.sources())
+            if self._labels[port[0]] in HIDDEN and position not in seeds
+        }
+
+    def _settings(self, op: Op) -> Hashable:
+        if self._labels[op] == "variable":  # In a frozen graph, its attribute is its weights.
+            return None
+        if op.name in self._emptied:  # Its value is not known to equal any other.
+            return op.name
+        return frozenset(item for item in settings(op.proto).items() if item[0] not in _SEEDS)
+
+
+@functools.lru_cache(maxsize=None)
+def _seed_inputs(op_type: str) -> list[int]:
+    """List the positions at which a stateless random op takes its seed."""
+    arguments = (
+        getattr(nodes.definition(op_type), "input_arg", ()) if "Stateless" in op_type else ()
+    )
+    return [position for position, argument in enumerate(arguments) if argument.name in _SEEDS]

@@ -1,0 +1,123 @@
+"""Each variable and each op gets its place in the scope tree here.
+
+A place is nearly always the name in the view. Hindsight could not put a variable with its layer in
+an unrecorded graph, or where the layer lies inside a function.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Iterable, NamedTuple
+
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS, judge
+from visualizable._graph.view.facts import Variable
+from visualizable._naming.core.scopes import join, last_part, nearest_path
+from visualizable._naming.core.spelling import stem
+from visualizable._tensorflow.protos import nodes
+
+if TYPE_CHECKING:
+    from visualizable._graph.analysis.analysis import Analysis
+
+
+class Size(NamedTuple):
+    """How many numbers some variables hold, and how many bytes those take."""
+
+    count: int  # type: ignore[assignment]
+    bytes: int
+
+
+def add_sizes(sizes: Iterable[Size]) -> Size:
+    """Add up counts and bytes."""
+    return Size(*map(sum, zip((0, 0), *sizes)))
+
+
+def total_parameters(state: Iterable[tuple[str, Size]]) -> Size:
+    """Add up the weights among some sizes by kind, whether they are trainable or not."""
+    return add_sizes(size for kind, size in state if kind not in NOT_WEIGHTS)
+
+
+class PlacedVariable(NamedTuple):
+    """A variable with its path in the tree, its kind of state, its op and its first user."""
+
+    path: str
+    variable: Variable
+    kind: str
+    op: Op | None
+    first_user: Op | None
+    inferred_from: str | None  # It is "name" or "use" where there was nothing better.
+
+    @property
+    def has_known_size(self) -> bool:
+        """Say whether every length of its shape is known, or it holds no numbers anyway."""
+        shape = self.variable.shape
+        return not flow.is_numeric(self.variable.dtype) or (shape is not None and None not in shape)
+
+    @property
+    def size(self) -> Size:
+        """Return its size, in which a length that is not known counts as 1. Text has none."""
+        is_numeric = flow.is_numeric(self.variable.dtype)
+        count = nodes.element_count(self.variable.shape or ()) if is_numeric else 0
+        return Size(count, count * nodes.bytes_of(self.variable.dtype))
+
+
+def place_variables(analysis: Analysis) -> list[PlacedVariable]:
+    """Put each variable in the first layer that uses it, and each slot under its variable."""
+    program, roles = analysis.program, analysis.roles
+    paths_by_key: dict[str, str] = {}
+    placed = []
+    for (variable, op, is_inferred), (kind, by_name) in zip(
+        analysis.weights, judge(analysis.weights, roles)
+    ):
+        scope, _, label = variable.name.rpartition("/")
+        home = nearest_path(scope, program.boxes)
+        readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
+        users = [user for user in readers if user in roles.forward]
+        users = [user for user in users if user in analysis.needed] or users
+        paths = [_path_of(program, user) + "/" for user in users]
+        is_at_home = any(path.startswith(home + "/") for path in paths)
+        primary = paths_by_key.get(variable.key.rpartition("/")[0])
+        if primary is not None and not users:
+            scope = primary
+        elif op and op.type == "Placeholder" and users and all(user.body for user in users):
+            # Hindsight saw only the call that this captured variable goes into.
+            scope = nearest_path(paths[0].strip("/"), program.boxes)
+            plain = last_part(variable.key)
+            if stem(label) == plain and join(scope, plain) not in paths_by_key.values():
+                label = plain
+        elif users and not is_at_home and (home or all(user.body for user in users)):
+            # The key `dense/kernel` belongs in `block/dense`, even if `block/dense/inner` reads it.
+            before, found, _ = f"/{paths[0]}".rpartition(f"/{last_part(scope)}/")
+            scope = nearest_path((before + found if found else paths[0]).strip("/"), program.boxes)
+        paths_by_key[variable.key] = join(scope, label)
+        how = "name" if by_name else "use" if is_inferred else None
+        placed.append(
+            PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0], how)
+        )
+    return placed
+
+
+def place_ops(analysis: Analysis) -> dict[Op, str]:
+    """Give each op its path in the tree. A variable takes its initializer along when it moves."""
+    program = analysis.program
+    moved = {placed.op.name: placed.path for placed in analysis.variables if placed.op}
+    paths, taken = {}, set(program.by_name)
+    for op in program.ops:
+        owner = nearest_path(op.name, moved)
+        path = moved[owner] + op.name[len(owner) :] if owner else _path_of(program, op)
+        while path != op.name and path in taken:
+            path += "_"
+        paths[op] = path
+        taken.add(path)
+    return paths
+
+
+def _path_of(program: Program, op: Op) -> str:
+    """In `h = dense(x)`, the layer's last op is named `h`. Its place is `h/dense/(h)`."""
+    made_in = stem(last_part(op.node.original.rpartition("/")[0]))
+    for source, _ in op.inputs if made_in else ():
+        if source.name.startswith(op.name + "/"):
+            box = nearest_path(source.name, program.boxes)
+            if len(box) > len(op.name) and stem(last_part(box)) == made_in:
+                return f"{box}/({last_part(op.name)})"
+    return op.name

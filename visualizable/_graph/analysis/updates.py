@@ -1,0 +1,72 @@
+"""The weight that each op of an optimizer works on, so that its cost can go with that layer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Iterator, NamedTuple
+
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._tensorflow.protos.effects import SETS
+
+from .variable_kinds import PARAM
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
+
+
+class Updated(NamedTuple):
+    """A weight, and the op of its layer that first applies it."""
+
+    weight: Op
+    user: Op
+
+
+def find_updated(analysis: Analysis) -> dict[Op, Updated]:
+    """Map each op that serves the update of just one weight, or of its slots, to that weight.
+
+    What several weights share, such as a decaying rate or a global norm, is left out.
+    """
+    roles = analysis.roles
+    model = roles.forward | roles.gradients
+    around_model = flow.reach(model, _caller)
+    waiting: list[tuple[Op, Updated | None]] = []
+    for placed in analysis.variables if roles.trains else ():
+        if placed.kind == PARAM and placed.op and placed.first_user:
+            # A weight's penalty may be made before its layer reads it, and meets no data.
+            users = [
+                op
+                for op in flow.readers(placed.op)
+                if op in roles.dependent and op in roles.forward
+            ]
+            user = min(users, key=lambda op: op.position, default=placed.first_user)
+            waiting += [(write, Updated(placed.op, user)) for write in _steps(placed.op, analysis)]
+    served: dict[Op, Updated | None] = {}  # None stands for several weights.
+    while waiting:
+        op, updated = waiting.pop()
+        if op in around_model or (op in served and served[op] in (updated, None)):
+            continue
+        served[op] = updated = None if op in served else updated
+        slot_writes = _steps(op, analysis) if op in roles.variables else ()
+        # XLA runs a function that updates one weight as a single node, which is its call.
+        calls = _caller(op) if op.returns is not None or flow.is_write(op) else ()
+        earlier = flow.producers(op) if op.returns is None or op.consumers else ()
+        waiting += [(other, updated) for other in (*earlier, *slot_writes, *calls)]
+    return {op: updated for op, updated in served.items() if updated is not None}
+
+
+def _steps(variable: Op, analysis: Analysis) -> Iterator[Op]:
+    """Yield the writes with which training changes a variable, unlike an initializer's."""
+    reads = flow.with_reads([variable])
+    for write in filter(flow.is_write, flow.readers(variable)):
+        is_setting = write.type in SETS and write not in analysis.roles.updates
+        if write.inputs[0][0] in reads and (not is_setting or _reads_any(write, reads)):
+            yield write
+
+
+def _reads_any(write: Op, reads: set[Op]) -> bool:
+    """Say whether an assignment's value is made of the variable's own, as a decayed slot is."""
+    return not reads.isdisjoint(flow.within([write.inputs[-1][0]], flow.producers, 2))
+
+
+def _caller(op: Op) -> list[Op]:
+    return [op.body.caller] if op.body else []

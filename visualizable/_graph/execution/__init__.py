@@ -1,0 +1,1 @@
+"""Runs of private copies of a graph, for values, times and the search for a NaN."""

@@ -1,0 +1,1 @@
+"""A private copy that is safe to run, and what it runs with."""

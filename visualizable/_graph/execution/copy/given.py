@@ -1,0 +1,104 @@
+"""This module gathers what a user or a watched step gives a copy to run with."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple
+
+import numpy as np
+
+from visualizable._base.errors import VisualizableError
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.dataflow.inlining import is_inlined
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.view.tracing.module_variables import holdings
+from visualizable._tensorflow.live import copies, user_state
+
+from .start import CannotRun, Start
+
+
+class Given(NamedTuple):
+    """This is what there is to run a copy with, in the view's names."""
+
+    feeds: dict[str, Any]  # The keys are tensors.
+    held: dict[str, Any]  # These are the values of variables and tables, by op.
+    resources: dict[str, Any]  # These are the eager handles that a function takes, by op.
+    session: Any  # This is the session itself, without whatever runs its hooks.
+    is_complete: bool  # No other variable's value is to be looked for.
+    has_inputs: bool = True
+
+
+def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
+    """Say whether the user gave anything to compute with."""
+    traced = analysis.contents.traced
+    has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
+    is_fed = feed_dict is not None or bool(analysis.contents.arrays)
+    return session is not None or is_fed or has_examples
+
+
+def by_user(analysis: Analysis, session: Any, feed_dict: Any) -> Given:
+    """Gather the feeds, the example arguments, and what a traced function takes from outside."""
+    traced, graph = analysis.contents.traced, analysis.contents.live_graph
+    session = user_state.bare_session(session)
+    feeds = _feeds(analysis, feed_dict or {})
+    given = Given(feeds, {}, {}, session, False, has_inputs(analysis, session, feed_dict))
+    if graph is None or not graph.building_function:
+        return given
+    known = [held.variable for held in holdings(traced and traced.target).values()]
+    ops = {op.node.live: op for op in analysis.program.top}
+    for live, value in user_state.captured_values(graph, known, session).items():
+        if ops[live].output(0).dtype == "resource":
+            given.held[ops[live].name] = value
+        else:
+            feeds.setdefault(ops[live].name + ":0", value)
+    handles = user_state.captured_handles(graph)
+    given.resources.update({ops[live].name: handles[live] for live in handles.keys() & ops.keys()})
+    return given
+
+
+def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return the example arguments and the user's feeds, by the view's names of their tensors."""
+    contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
+    for live, value in (contents.traced.examples if contents.traced else {}).items():
+        feeds[contents.find_name(live, ["live"])[0].node.name + ":0"] = value
+    for key, value in copies.flat_feeds(feed_dict):
+        if isinstance(key, str):
+            found = contents.find_name(key, ("live", "original", "name"))[0]
+            name = f"{found.node.name}:{key.partition(':')[2] or 0}"
+        else:
+            name = contents.name_of(key)
+        op, port = program.port(name)
+        shape, given = op.output(port).shape, np.shape(value)
+        differs = any(size not in (None, fed) for size, fed in zip(shape or (), given))
+        if shape is not None and (len(given) != len(shape) or differs):
+            raise VisualizableError(f"{name}: has shape {shape}, and was fed one of {given}")
+        feeds[name] = value
+    return feeds
+
+
+class LiveOps:
+    """This finds a view's ops by the names that a `Start` has for them."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._ops = {_live_path(op): op for op in analysis.program.ops if is_inlined(op)}
+
+    def port(self, live: str) -> Port:
+        """Look up a live tensor. The name of an op alone gives the port -1."""
+        name, _, port = live.partition(":")
+        if name not in self._ops:
+            raise CannotRun(f"{name} is not in the copy of the graph")
+        return self._ops[name], int(port or -1)
+
+    def by_op(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return values by the view's names of their ops, but for those of no op in the view."""
+        return {self._ops[live].name: values[live] for live in values if live in self._ops}
+
+    def given(self, start: Start) -> Given:
+        """Return what a step started from, in the view's names."""
+        ports = {self.port(live): value for live, value in start.feeds.items()}
+        feeds = {f"{op.name}:{max(port, 0)}": value for (op, port), value in ports.items()}
+        held, resources = self.by_op(start.variables), self.by_op(start.resources)
+        return Given(feeds, held, resources, start.session, is_complete=True)
+
+
+def _live_path(op: Op) -> str:
+    return f"{_live_path(op.body.caller)}/{op.node.live}" if op.body else op.node.live

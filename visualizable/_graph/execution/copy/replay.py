@@ -1,0 +1,56 @@
+"""A replay repeats the user's steps on a private copy, with the user's own optimisations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._tensorflow.live import copies
+
+from .given import LiveOps
+from .start import Start
+from .step import Step, failures, with_effects
+from .step_graph import StepGraph
+
+
+class Replay:
+    """This runs steps of one graph from the values that each started with. It is a context."""
+
+    def __init__(self, analysis: Analysis, start: Start) -> None:
+        self._analysis, self._live = analysis, LiveOps(analysis)
+        self._config = copies.config_of(start.session, analysis.contents.is_function)
+        # Each choice of fetches and feeds has its own part of the graph.
+        self._opened: dict[tuple[Any, ...], tuple[Step, copies.Copy]] = {}
+
+    def __enter__(self) -> Replay:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for _, copy in self._opened.values():
+            copy.session.close()
+        self._opened.clear()
+
+    @failures()
+    def step(self, start: Start) -> tuple[list[Any], dict[str, Any]]:
+        """Run a step, and return its tensors' values and then all its variables by live name.
+
+        A summary comes back empty, and a handle as None.
+
+        Raises:
+            CannotRun: The step needs something that must not or cannot run on a copy.
+        """
+        given, results = self._live.given(start), list(map(self._live.port, start.fetches))
+        key = (tuple(start.fetches), frozenset(start.feeds))
+        if key not in self._opened:
+            graph = StepGraph(self._analysis, given)
+            step = Step(graph, with_effects(self._analysis, results), given)
+            step.require_all()
+            self._opened[key] = step, step.open(step.graph_def(step.fetches.values()), self._config)
+        step, copy = self._opened[key]
+        loaded = step.load(copy, given.held)
+        found = dict(
+            zip(step.fetches, copy.run([*step.fetches.values()], step.feeds(copy, given.feeds)))
+        )
+        ops, after = self._analysis.program.by_name, copy.read(loaded)
+        variables = {**start.variables, **{ops[name].node.live: after[name] for name in after}}
+        return [found[op, port] for op, port in results if port >= 0], variables

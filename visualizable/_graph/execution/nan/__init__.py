@@ -1,0 +1,1 @@
+"""`find_nan`: the op at which a NaN or an Inf began."""

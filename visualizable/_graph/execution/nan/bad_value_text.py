@@ -1,0 +1,221 @@
+"""The words for where a NaN or an Inf began."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.dataflow import flow, state
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.analysis.dataflow.running_order import handed_on, next_values
+from visualizable._graph.execution.copy import feed_names
+from visualizable._graph.view.facts import Origin, origin_at
+from visualizable._source.display.blanking import without_comments
+from visualizable._tensorflow.hooks import call_parts
+from visualizable._tensorflow.live import copies, structures
+from visualizable._tensorflow.protos import effects
+
+from . import bad_elements
+from .bad_value import BadValue
+from .blame import Chain
+from .culprits import same_element
+from .probing import Event
+from .provenance import Element
+
+_MOST_INPUTS = 12
+_LEAKED = (
+    "  The program masks {0} where it is {1}, but only afterwards, and 0 times {1} is NaN.\n"
+    "  Replace those elements by a number before they are used."
+)
+
+
+def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadValue:
+    """Return the `BadValue` for the element that began a chain, or else for its leak."""
+    element = chain.leak or chain.links[0]
+    event, port, _ = element
+    op, array = event.op, event.outputs[port]
+    if event.time >= 0 and not any(map(bad_elements.has_bad, event.inputs)):
+        element = element._replace(at=bad_elements.first(bad_elements.is_bad(array)))
+    origin = _origin(analysis, op)
+    is_gradient = op in analysis.roles.gradients and event.time >= 0
+    lines = [_headline(analysis, chain, is_gradient)]
+    if origin is not None:
+        lines.append(_statement(origin))
+        callers = [f"{_path(frame.file)}:{frame.line}" for frame in origin.stack[-2:-5:-1]]
+        lines += [f"  called from {', '.join(callers)}"] * bool(callers)
+    lines.append(f"  It is {_spell(array)}, and {_value(array, element.at)}{_share(array)}.")
+    inputs = [at for at, given in enumerate(event.inputs) if given is not None]
+    lines += ["  Its inputs:"] * bool(inputs)
+    lines += [f"    {_input(analysis, element, at)}" for at in inputs[:_MOST_INPUTS]]
+    lines += [f"    and {len(inputs) - _MOST_INPUTS} more"] * (len(inputs) > _MOST_INPUTS)
+    if chain.leak is not None:
+        lines.append(_LEAKED.format(_given(analysis, chain.links[0]), chain.links[0].kind))
+    if names_end and len(chain.links) > 1:
+        lines.append(f"  It reaches only {_end(analysis, chain)}.")
+    kind = element.kind.lstrip("-")
+    return BadValue(op.name, origin, is_gradient, kind, element.at, None, "\n".join(lines))
+
+
+def unexplained(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], steps: range, why: str
+) -> BadValue:
+    """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
+    why = why.rstrip(".").replace("; feed it", "")  # The feeds of a watched step are the program's.
+    which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
+    which = "The step" if len(steps) == 1 else which
+    last = f"{which} cannot be replayed to find the cause, since {why}."
+    found = _holder(analysis, op, kind, index, "the first bad {} is {}{}.", last)
+    return replace(found, step=steps[-1], _when="at" if len(steps) == 1 else "by")
+
+
+def came_bad(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], place: tuple[str, int] | None
+) -> BadValue:
+    """Return the `BadValue` for a variable that no step spoiled, and that `place` assigned."""
+    last = "No step did that: it was initialised, restored or assigned so."
+    last = f"No step did that: it was last assigned at {cited(*place)}." if place else last
+    return _holder(analysis, op, kind, index, "the {} {} is bad{}.", last)
+
+
+def _holder(
+    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], first: str, last: str
+) -> BadValue:
+    """Describe a variable or a result. `first` takes what it is, its name and its element."""
+    placed = next((placed for placed in analysis.variables if placed.op is op), None)
+    name, what = (placed.path, "variable") if placed else (op.name, "result")
+    name = placed.variable.key if placed and "/" not in name else name  # `kernel` alone is vague.
+    # A function's handle of a variable has only the line that traced it.
+    known = placed.first_user if placed and flow.is_captured_handle(op) else op
+    origin = _origin(analysis, known) if known else None
+    lines = [first.format(what, name, f", at {list(index)}" if index else "")]
+    lines += [_statement(origin)] if origin else []
+    return BadValue(
+        name, origin, False, kind.lstrip("-"), index, None, "\n".join([*lines, f"  {last}"])
+    )
+
+
+def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
+    """Return the sentence that names what is to blame."""
+    element = chain.leak or chain.links[0]
+    event, op = element.event, element.event.op
+    if chain.is_given and chain.leak is None:
+        return f"{_given(analysis, element)} was bad before anything was computed."
+    subject = f"{op.name} ({op.type})"
+    if state.changed_inputs(op):
+        changed = (variable.name for variable in state.variables_behind(op.inputs[element.port]))
+        subject += f", the update of {' or '.join(sorted(changed))}"
+    elif is_gradient:
+        subject += ", the gradient of this statement"
+    verb = "began in" if chain.leak is None else "leaked through"
+    return f"it {verb} {subject}{_turns(analysis, event)}."
+
+
+def _given(analysis: Analysis, element: Element) -> str:
+    """Name a value that a step was given, as in "the feed labels"."""
+    op, what = element.event.op, _given_as(analysis, element.event.op)
+    is_fed = what in ("feed", "batch")
+    return f"the {what} {feed_names.name_of(analysis, op, element.port) if is_fed else op.name}"
+
+
+def _end(analysis: Analysis, chain: Chain) -> str:
+    """Name the result or the variable that a chain spoils, with the line that computed it."""
+    key = call_parts.result_keys(analysis.contents.live_graph).get(chain.end[0].node.live)
+    op = chain.links[-1].event.op
+    origin = _origin(analysis, op)
+    name = op.name if key is None else f"the result [{key!r}]"
+    return name + (f" ({_place(origin)})" if origin else "")
+
+
+def _given_as(analysis: Analysis, op: Op) -> str:
+    if op in analysis.roles.variables or state.is_variable(op):
+        return "weight"
+    if op.type == "Const":
+        return "constant"
+    return "batch" if effects.is_drawn(op.type) else "feed"
+
+
+def _turns(analysis: Analysis, event: Event) -> str:
+    """Name the turn of each loop around an event. A gradient's loop undoes the last turn first."""
+    forward = event.op.forward
+    around = {region.key for region in analysis.control.regions.get(forward or event.op, ())}
+    said = [
+        f"turn {turn if loop.key in around else loop.turns + 1 - turn} of {loop.turns}"
+        for loop, turn in reversed(event.turns)
+    ]
+    return f", in {', within '.join(said)}" if said else ""
+
+
+def _origin(analysis: Analysis, op: Op) -> Origin | None:
+    is_own = op.node.forward is None and op.node.stack == analysis.source_of(op)
+    return origin_at(analysis.stack_of(op), (op if is_own else op.leading_back()).node.variable)
+
+
+def _input(analysis: Analysis, element: Element, position: int) -> str:
+    """Describe one input: its name, its shape, its value at the bad element, and its line."""
+    op, port = _named(element.event.op.inputs[position])
+    array, index = element.event.inputs[position], same_element(element, position)
+    index = () if array.ndim == 0 else index
+    said = _range(array) if index is None else _value(array, index)
+    origin = _origin(analysis, op)
+    place = f" ({_place(origin)})" if origin else ""
+    return f"{op.name}{f':{port}' if port else ''}{place} is {_spell(array)}, and {said}"
+
+
+def _named(tensor: Port) -> Port:
+    """Return the tensor that the user knows, past reads and the entries of loops and branches."""
+    op, port = tensor
+    is_entry = op.type in flow.READS and (op.type != "Identity" or op.node.variable is None)
+    is_read = op.type == "Identity" and state.is_variable(op.inputs[0][0])
+    sources = (handed_on(op) or [op.inputs[:1]] * (port + 1))[port] if is_entry or is_read else []
+    return _named(sources[0]) if len(sources) == 1 and not next_values(op) else tensor
+
+
+def _spell(array: Any) -> str:
+    return structures.spell(copies.dtype_of(array), array.shape)
+
+
+def _value(array: Any, index: tuple[int, ...]) -> str:
+    return f"holds {_number(array[index])}" + (f" at {list(index)}" if index else "")
+
+
+def _share(array: Any) -> str:
+    count = np.count_nonzero(bad_elements.is_bad(array))
+    return f" ({count:,} of {array.size:,} are not finite)" if array.size > 1 else ""
+
+
+def _range(array: Any) -> str:
+    if not array.size:
+        return "is empty"
+    array = bad_elements.as_numbers(array)
+    return f"ranges from {_number(array.min())} to {_number(array.max())}"
+
+
+def _number(element: Any) -> str:
+    value = bad_elements.as_numbers(element).item()
+    return bad_elements.kind_of(element) or (
+        str(value) if isinstance(value, int) else f"{value:.6g}"
+    )
+
+
+def _statement(origin: Origin) -> str:
+    code = without_comments(origin.code) if origin.code else f"in {origin.function}"
+    return f"  {_place(origin)}: {code}"
+
+
+def _place(origin: Origin) -> str:
+    return cited(origin.file, origin.line)
+
+
+def cited(file: str, line: int) -> str:
+    """Return `file:line` as a report gives it."""
+    return f"{_path(file)}:{line}"
+
+
+def _path(file: str) -> str:
+    """Return a file's path, from the working directory if it lies below that."""
+    here = os.path.join(os.getcwd(), "")
+    return file[len(here) :] if file.startswith(here) else file

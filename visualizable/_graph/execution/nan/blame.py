@@ -1,0 +1,163 @@
+"""The op to blame starts the unbroken chain of bad values that reaches a result or a variable."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, NamedTuple, Tuple
+
+import numpy as np
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.dataflow import flow, state
+from visualizable._graph.analysis.dataflow.control import Key
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._tensorflow.protos.effects import FINITE_TESTS, is_drawn
+
+from . import bad_elements
+from .culprits import culprits, is_elementwise
+from .probes import SingleOps
+from .provenance import Element, Provenance
+
+_MOST_LOWS = 16  # A -Inf may be a mask's, so more than one of them is followed from each end.
+_Link = Tuple[int, Op, int, Any]
+
+
+class End(NamedTuple):
+    """An end is a result, or a variable after the step, with the flags of its bad elements."""
+
+    tensor: Port
+    array: Any
+    flags: Any
+
+
+class Chain(NamedTuple):
+    """The bad elements that lead to an end, from the one that began them."""
+
+    links: list[Element]
+    end: Port
+    leak: Element | None = None  # This link lets out a bad value that the program meant to hide.
+
+    @property
+    def is_given(self) -> bool:
+        """Say whether the chain began before the step, as in a feed or a variable."""
+        event = self.links[0].event
+        return event.time < 0 and not float_inputs(event.op)
+
+    @property
+    def ops(self) -> set[Op]:
+        """Return the ops that the chain passes through."""
+        return {link.event.op for link in self.links}
+
+
+class Chains:
+    """This follows bad elements back from the ends of a step to where they began."""
+
+    def __init__(self, analysis: Analysis, provenance: Provenance, single_ops: SingleOps) -> None:
+        self._analysis, self._provenance, self._single_ops = analysis, provenance, single_ops
+        self._trainable = set(_trainable_ops(analysis))
+        self._loop_starts: dict[Key, int] = {}
+        for op, regions in analysis.control.regions.items():
+            for key, _ in regions:
+                self._loop_starts[key] = min(op.position, self._loop_starts.get(key, op.position))
+
+    def follow(self, ends: Iterable[End]) -> list[Chain]:
+        """List the chains that no mask explains. Those of training, and early ones, come first."""
+        last: list[tuple[Port, Element]] = []
+        for tensor, array, flags in ends:
+            nans, highs, lows = (flags & kind for kind in bad_elements.by_kind(array))
+            followed = bad_elements.spread(nans, 1) + bad_elements.spread(highs, 1)
+            for index in followed + bad_elements.spread(lows, _MOST_LOWS):
+                made = self._provenance.maker(tensor, array, index, np.inf)
+                last += [(tensor, made)] if made else []
+        causes = self._first_causes([element for _, element in last])
+        chains = []
+        for end, element in last:
+            if _link(element) in causes:
+                links, cause = [element], causes[_link(element)]
+                while cause is not None:
+                    links.append(cause)
+                    cause = causes[_link(cause)]
+                chains.append(Chain(links[::-1], end))
+        differentiated = {op.forward for op in self._analysis.roles.gradients}
+
+        def rank(chain: Chain) -> tuple[Any, ...]:
+            start = chain.links[0]
+            is_trained = chain.end[0] in self._trainable or start.event.op in differentiated
+            return not is_trained, self._order(start)
+
+        return sorted(chains, key=rank)
+
+    def _first_causes(self, last: list[Element]) -> dict[_Link, Element | None]:
+        """Map each link to the cause that began earliest, or to None. Leave out those of masks."""
+        links: dict[_Link, tuple[Element, list[Element]]] = {}
+        waiting = last[::-1]
+        while waiting:
+            element = waiting.pop()
+            if _link(element) not in links:
+                links[_link(element)] = element, self._causes(element)
+                waiting += links[_link(element)][1]
+        first: dict[_Link, Element | None] = {}
+        began: dict[_Link, tuple[Any, ...]] = {}
+        for link in sorted(links, key=lambda link: link[0]):
+            element, causes = links[link]
+            real = [cause for cause in causes if _link(cause) in first]
+            if real:
+                first[link] = cause = min(real, key=lambda cause: began[_link(cause)])
+                began[link] = began[_link(cause)]
+            elif not self._is_mask(element, causes):
+                first[link], began[link] = None, self._order(element)
+        return first
+
+    def _causes(self, element: Element) -> list[Element]:
+        event = element.event
+        makers = (
+            self._provenance.maker(event.op.inputs[at], event.inputs[at], index, event.time)
+            for at, index in culprits(element, self._single_ops).items()
+        )
+        causes = list(filter(None, makers))
+        test = event.op.inputs[0][0] if event.op.type.startswith("Select") else None
+        if test is None or test.type not in FINITE_TESTS:
+            return causes
+        # Code such as `clip_by_global_norm` answers a bad value with a constant NaN.
+        is_constant = [cause.event.op.type for cause in causes] == ["Const"]
+        tested = self._provenance.last_bad(test.inputs[0], event.time) if is_constant else None
+        return [tested] if tested else causes
+
+    def _is_mask(self, element: Element, causes: list[Element]) -> bool:
+        """Say whether an element is an infinity that was meant, given that its causes are."""
+        event, port, _ = element
+        written = (
+            state.variables_behind(event.op.inputs[port]) if state.changed_inputs(event.op) else []
+        )
+        if not self._trainable.isdisjoint(written):
+            return False
+        if causes:
+            return element.kind in ("-Inf", *(cause.kind for cause in causes))
+        if event.op.type == "Const":
+            return element.kind != "NaN"
+        is_given = event.time < 0 and event.op not in self._trainable
+        return is_given and bad_elements.is_mask(event.outputs[port])
+
+    def _order(self, element: Element) -> tuple[Any, ...]:
+        """Rank what was given first, and then the ops as they were written, turn by turn."""
+        event = element.event
+        loops = [(self._loop_starts[loop.key], turn) for loop, turn in event.turns]
+        return (event.time >= 0, *loops, (event.op.position, 0))
+
+
+def float_inputs(op: Op) -> list[Port]:
+    """List the inputs of floating point of an op whose outputs are kept from the real step."""
+    inputs = op.inputs if is_drawn(op.type) else []
+    return [(source, port) for source, port in inputs if flow.is_float(source.output(port).dtype)]
+
+
+def _trainable_ops(analysis: Analysis) -> list[Op]:
+    """List the ops of the variables that are trained."""
+    variables, top = analysis.facts.variables, analysis.program.top
+    return [top[held.node] for held in variables if held.trainable and held.node is not None]
+
+
+def _link(element: Element) -> _Link:
+    """Return what stands for an element in a chain. Those of one kind mostly share one link."""
+    event, port, index = element
+    is_own = element.kind == "-Inf" and is_elementwise(event)
+    return event.time, event.op, port, index if is_own else element.kind

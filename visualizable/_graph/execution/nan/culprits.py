@@ -1,0 +1,114 @@
+"""This module tells which bad elements of an op's inputs made one element of its output bad."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from visualizable._graph.analysis.dataflow import state
+from visualizable._tensorflow.formats import runtime_errors
+from visualizable._tensorflow.protos import nodes
+
+from . import bad_elements
+from .bad_elements import Index
+from .probes import SingleOps
+from .probing import Event
+from .provenance import Element
+
+_ELEMENTWISE = re.compile(
+    r"Add(V2|N)?|Sub|Mul(NoNan)?|(Real|Floor|Truncate)?(Div|Mod)|DivNoNan|Pow|M(ax|in)imum|Neg|Abs"
+    r"|Square(dDifference)?|X(logy|log1py|divy)|Exp(m1)?|Log(1p)?|Cast|Sign|Floor|Ceil|Round|Erfc?"
+    r"|(R?[sS]qrt|Reciprocal|Inv|Tanh|Sigmoid|Softplus|Softsign|(Leaky)?Relu6?|Elu|Selu)(Grad)?"
+    r"|A?([sS]in|[cC]os|[tT]an)h?|Atan2|Lgamma|Digamma|ClipByValue|Select(V2)?"
+)
+_MOST_RERUN = 2**18  # An op with more elements than this is not run again and again.
+
+
+def is_elementwise(event: Event) -> bool:
+    """Say whether each element of an op's output comes from the same element of its inputs."""
+    return bool(_ELEMENTWISE.fullmatch(event.op.type) or state.changed_inputs(event.op))
+
+
+def same_element(element: Element, position: int) -> Index | None:
+    """Return the element of an input that an elementwise op used, or None if that is unknown."""
+    event, port, index = element
+    array = event.inputs[position]
+    if array is None or not is_elementwise(event):
+        return None
+    if event.op.type == "Select":  # Its condition may pick whole rows.
+        return index[: array.ndim]
+    is_sparse = re.search("Scatter|Sparse|Slice", event.op.type) is not None
+    if is_sparse and array.ndim and position not in state.changed_inputs(event.op):
+        return None
+    return bad_elements.broadcast_from(index, array.shape, event.outputs[port].shape)
+
+
+def culprits(element: Element, single_ops: SingleOps) -> dict[int, Index]:
+    """Return a bad element for each input that made this one bad. There is none if its op did."""
+    event = element.event
+    bad = [position for position, array in enumerate(event.inputs) if bad_elements.has_bad(array)]
+    if event.op.type in ("Select", "SelectV2"):
+        taken = 1 if event.inputs[0][same_element(element, 0)] else 2
+        bad = [taken] if taken in bad else []
+    if bad and not is_elementwise(event) and _can_rerun(event):
+        try:
+            return _Trials(element, bad, single_ops).culprits()
+        except runtime_errors.OpError:
+            pass  # The op refuses other values, so each bad input counts.
+    found = {position: same_element(element, position) for position in bad}
+    return {
+        position: bad_elements.worst(event.inputs[position]) if index is None else index
+        for position, index in found.items()
+        if index is None or bad_elements.kind_of(event.inputs[position][index])
+    }
+
+
+def _can_rerun(event: Event) -> bool:
+    if any(array is None for array in event.inputs) or nodes.definition(event.op.type).is_stateful:
+        return False
+    return sum(array.size for array in event.inputs) <= _MOST_RERUN
+
+
+class _Trials:
+    """This runs an op again with ones for most of its bad elements, to see which of them count."""
+
+    def __init__(self, element: Element, bad: list[int], single_ops: SingleOps) -> None:
+        self._element, self._single_ops = element, single_ops
+        self._inputs = element.event.inputs
+        self._suspects = {position: _worst_first(self._inputs[position]) for position in bad}
+
+    def culprits(self) -> dict[int, Index]:
+        """Return the first element of each input that is enough to make the output's bad."""
+        harmless = self._outcome({})
+        if harmless == self._element.kind:
+            return {}
+        found = {}
+        for position, suspects in self._suspects.items():
+            few, enough = 0, len(suspects)
+            if self._outcome({position: enough}) in ("", harmless):
+                continue
+            while enough - few > 1:
+                middle = (few + enough) // 2
+                is_bad = self._outcome({position: middle}) not in ("", harmless)
+                few, enough = (few, middle) if is_bad else (middle, enough)
+            found[position] = suspects[enough - 1]
+        # If no input is enough alone, then all count.
+        found = found or {position: suspects[0] for position, suspects in self._suspects.items()}
+        return {at: bad_elements.index_at(found[at], self._inputs[at].shape) for at in found}
+
+    def _outcome(self, kept: dict[int, int]) -> str:
+        """Return the kind of the output's element if each input keeps so many of its suspects."""
+        event, port, index = self._element
+        inputs = list(self._inputs)
+        for position, suspects in self._suspects.items():
+            inputs[position] = inputs[position].copy()
+            inputs[position].reshape(-1)[suspects[kept.get(position, 0) :]] = 1
+        output = np.asarray(self._single_ops.run(event.op.proto, inputs, port))
+        is_alike = output.shape == event.outputs[port].shape
+        return bad_elements.kind_of(output[index]) if is_alike else ""
+
+
+def _worst_first(array: Any) -> Any:
+    return np.concatenate([np.flatnonzero(flags) for flags in bad_elements.by_kind(array)])

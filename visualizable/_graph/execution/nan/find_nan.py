@@ -1,0 +1,45 @@
+"""This module holds `find_nan`."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from visualizable._base.errors import VisualizableError
+from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.execution.copy.given import by_user
+from visualizable._graph.execution.copy.start import CannotRun
+from visualizable._graph.view.targets import takes_callables, view
+
+from . import nan_search
+from .bad_value import BadValue
+
+
+@takes_callables
+def find_nan(
+    target: Any,
+    *args: Any,
+    session: Any = None,
+    feed_dict: Mapping[Any, Any] | None = None,
+    **kwargs: Any,
+) -> BadValue | None:
+    """Return where a NaN or an Inf begins, or None if the results and the variables have none.
+
+    The target runs on a private copy of its graph, so no variable, pipeline or file changes.
+    The op to blame starts the unbroken chain of bad values that reaches a result or a variable.
+
+    Args:
+        target: Anything that `view` takes, such as a loss, a training op or a function.
+        args: For a callable, its arguments as arrays or tensors.
+        session: The session whose variables to start from. Its hooks are not run.
+        feed_dict: What to feed, as for `Session.run`.
+        kwargs: Arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
+
+    Raises:
+        VisualizableError: The target needs something that was not given, or that must not run.
+    """
+    analysis = analysis_of(view(target, *args, **kwargs))
+    given, results = by_user(analysis, session, feed_dict), nan_search.results_of(analysis)
+    try:
+        return nan_search.search_results(analysis, results, given)
+    except CannotRun as error:
+        raise VisualizableError(f"cannot look for a NaN: {error}") from None

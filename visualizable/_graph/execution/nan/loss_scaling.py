@@ -1,0 +1,51 @@
+"""The parts of a loss scaler in a graph: its scale, and its tests of whether to skip an update."""
+
+from __future__ import annotations
+
+from typing import Iterable
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._tensorflow.protos.effects import FINITE_TESTS
+
+
+def tested_tensors(analysis: Analysis) -> list[Port]:
+    """List the tensors on whose being finite a branch depends."""
+
+    def earlier(at: Port) -> Iterable[Port]:
+        op, port = at
+        dtype, shape = op.output(port)
+        is_verdict = op.type not in FINITE_TESTS and (not flow.is_float(dtype) or shape == ())
+        return op.sources(port) if is_verdict and op.type not in flow.SHAPE_OPS else ()
+
+    ops = analysis.program.ops
+    predicates = [at for op in ops for at in (op.inputs[1:] if op.type == "Switch" else op.guards)]
+    tests = {op for op, _ in flow.reach(predicates, earlier) if op.type in FINITE_TESTS}
+    return [test.inputs[0] for test in sorted(tests, key=lambda op: op.position)]
+
+
+def scales(analysis: Analysis) -> list[Op]:
+    """List the untrained scalar variables that multiply the first gradient."""
+
+    def earlier(op: Op) -> Iterable[Op]:
+        return (source for source, port in op.sources() if _may_be_scalar(source, port))
+
+    products = (op for op in analysis.roles.gradients if op.type == "Mul")
+    factors = flow.reach((op for op in products if op.output(0).shape == ()), earlier)
+    return [
+        op
+        for _, variable, _, op, *_ in analysis.variables
+        if op in factors and op is not None
+        if variable.shape == () and flow.is_float(variable.dtype) and not variable.trainable
+    ]
+
+
+def _may_be_scalar(op: Op, port: int) -> bool:
+    return op.output(port).shape in ((), None)
+
+
+def expects_overflow(analysis: Analysis) -> bool:
+    """Say whether a graph's gradients may be meant to overflow, for a loss scaler to skip."""
+    is_half = any(op.output(0).dtype == "float16" for op in analysis.roles.gradients)
+    return is_half or bool(scales(analysis) or tested_tensors(analysis))

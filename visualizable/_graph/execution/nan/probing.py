@@ -1,0 +1,179 @@
+"""This module runs a step with a probe on every op, and keeps each run of one that went bad."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from visualizable._graph.analysis.dataflow import flow, state
+from visualizable._graph.analysis.dataflow.control import Key
+from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._graph.analysis.dataflow.running_order import handed_on
+from visualizable._graph.execution.copy.step import Step
+from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.protos.graph_variables import dtype_name
+
+from . import probes
+from .bad_elements import has_bad
+
+# These ops keep values or fetch what was kept, and compute nothing.
+STORES = re.compile(
+    r"Tensor(Array|List).*|EmptyTensorList|Stack(Push|Pop)?(V2)?|Optional.*|ResourceGather(Nd)?"
+)
+_READS = re.compile(
+    r"Ref(Identity|Switch|Enter|Exit|Merge|NextIteration)|ReadVariableOp"
+    r"|PlaceholderWithDefault|DestroyTemporaryVariable|_Retval|Print|CheckNumerics(V2)?"
+)
+_NO_NUMBERS = ("resource", "variant", "string", "?")
+
+
+class Loop:
+    """This is one run of a loop, which counts its turns."""
+
+    def __init__(self, key: Key) -> None:
+        self.key, self.turns, self.is_over = key, 0, False
+
+
+class Event(NamedTuple):
+    """An event is one run of an op that gave a NaN or an Inf, or such a value that was given."""
+
+    op: Op
+    time: int  # Events are numbered as they happen. What was given has -1.
+    inputs: Sequence[Any]  # An input that holds no numbers is None.
+    outputs: dict[int, Any]  # The variables that an op changed are listed by their input.
+    turns: tuple[tuple[Loop, int], ...] = ()  # The outermost loop is first.
+
+
+def only_passes(op: Op) -> bool:
+    """Say whether an op gives only values that another op computed."""
+    is_store = STORES.fullmatch(op.type) is not None
+    return is_store or handed_on(op) is not None or _READS.fullmatch(op.type) is not None
+
+
+class _Probe(NamedTuple):
+    op: Op
+    inputs: list[bool]  # This says of each input whether its value is reported.
+    outputs: list[int]
+    loop: Key | None = None  # If this is set, the one value says whether that loop goes on.
+
+
+class Probes:
+    """This adds probes to a step's GraphDef, and gathers the events while that runs."""
+
+    def __init__(self, step: Step, graph_def: Any) -> None:
+        self.events: dict[Op, list[Event]] = {}
+        self._step, self._library = step, graph_def.library
+        self._functions = {body.signature.name: body for body in graph_def.library.function}
+        self._regions = step.graph.analysis.control.regions
+        self._probes: list[_Probe] = []
+        self._loops: dict[Key, Loop] = {}
+        self._time = 0
+        self._receiver = probes.Receiver(self._receive)
+        self._bodies: dict[Any, dict[str, Op]] = {}
+        for op in step.needed:
+            self._bodies.setdefault(op.body, {})[op.proto.name] = op
+        top = {op.name: op for op in step.needed if step.graph.holder(op) is op}
+        added = self._add(graph_def.node, top, is_top=True)
+        results = map(op_of, step.fetches.values())
+        #: A run must fetch these probes. Each of the others is waited for by what follows its op.
+        self.targets = [added[name] for name in results if name in added]
+
+    def _add(self, protos: Any, ops: dict[str, Op], is_top: bool) -> dict[str, str]:
+        """Probe the nodes of a graph or a function, and return each probe's name by its node's."""
+        own, added = list(protos), {}
+        names = {node.name for node in own}
+        new: list[Any] = []
+        for node in own:
+            probes.run_in_order(node)
+            if node.name in ops:
+                made = self._probe(node, ops[node.name], names, is_top)
+                added.update({node.name: made[-1].name} if made else {})
+                new += made
+        for node in own:
+            earlier = dict.fromkeys(map(op_of, node.input))
+            node.input.extend(f"^{added[name]}" for name in earlier if name in added)
+        protos.extend(new)
+        return added
+
+    def _probe(self, node: Any, op: Op, names: set[str], is_top: bool) -> list[Any]:
+        """Return the nodes that report on one op, of which the last is the probe."""
+        if op.returns is not None:
+            for part, name in list(nodes.called_functions(node, self._functions)):
+                self._probe_function(node, op, part, name)
+            return []
+        if op.type == "LoopCond":
+            probe = _Probe(op, [], [], self._regions[op][-1].key)
+            return self._report(node, probe, probes.outputs(node, is_top), is_top)
+        changed = state.changed_inputs(op)
+        if changed and flow.is_float(probes.written_dtype(node)):
+            return self._probe_write(node, op, names, is_top)
+        if changed or only_passes(op) or not op.inputs:
+            return []
+        outputs = dict(enumerate(probes.outputs(node, is_top)))
+        ports = [port for port in outputs if flow.is_float(dtype_name(outputs[port][1]))]
+        inputs = _numeric_inputs(node)
+        probe = _Probe(op, [tensor is not None for tensor in inputs], ports)
+        tensors = [*filter(None, inputs), *(outputs[port] for port in ports)]
+        return self._report(node, probe, tensors, is_top) if ports else []
+
+    def _probe_write(self, node: Any, op: Op, names: set[str], is_top: bool) -> list[Any]:
+        """Report an op's variables from just before it and just after it, with its other inputs."""
+        changed, inputs = state.changed_inputs(op), _numeric_inputs(node)
+        waits = [f"^{name}" for name in dict.fromkeys(map(op_of, node.input)) if name in names]
+        copied = []
+        for position in changed:
+            inputs[position] = None
+            if op.type not in ("Assign", "AssignVariableOp"):
+                copied.append(probes.variable_copy(node, position, "before", waits))
+                inputs[position] = probes.outputs(copied[-1], is_top)[0]
+        node.input.extend(f"^{before.name}" for before in copied)
+        after = [probes.variable_copy(node, at, "after", [f"^{node.name}"]) for at in changed]
+        tensors = [*filter(None, inputs), *(probes.outputs(read, is_top)[0] for read in after)]
+        probe = _Probe(op, [tensor is not None for tensor in inputs], changed)
+        return [*copied, *after, *self._report(node, probe, tensors, is_top)]
+
+    def _probe_function(self, node: Any, caller: Op, part: str, name: str) -> None:
+        """Give a call its own copy of a function, since each call's ops are told apart."""
+        function = probes.own_function(node, part, self._functions[name], self._library)
+        added = self._add(function.node_def, self._bodies.get((caller, part), {}), is_top=False)
+        if part == "cond":
+            (result,) = function.signature.output_arg
+            goes_on = [(function.ret[result.name], result.type)]
+            start = node_edits.new("_turn", "NoOp", [])
+            made = self._report(start, _Probe(caller, [], [], caller), goes_on, is_top=False)
+            function.node_def.extend([start, *made])
+            added[start.name] = made[-1].name
+        for probe in added.values():
+            probes.always_run(function, probe)
+
+    def _report(self, node: Any, probe: _Probe, tensors: list[Any], is_top: bool) -> list[Any]:
+        self._probes.append(probe)
+        return self._receiver.probe(node, len(self._probes) - 1, tensors, is_top)
+
+    def _receive(self, number: Any, *arrays: Any) -> None:
+        probe = self._probes[int(number)]
+        if probe.loop is not None:
+            if probe.loop not in self._loops or self._loops[probe.loop].is_over:
+                self._loops[probe.loop] = Loop(probe.loop)
+            loop = self._loops[probe.loop]
+            loop.is_over = not np.all(arrays[0])
+            loop.turns += not loop.is_over
+        elif any(map(has_bad, arrays[sum(probe.inputs) :])):
+            kept = map(np.array, arrays)  # TensorFlow may use their memory again.
+            inputs = [next(kept) if is_reported else None for is_reported in probe.inputs]
+            keys = (region.key for region in self._regions.get(probe.op, ()))
+            turns = tuple(
+                (self._loops[key], self._loops[key].turns) for key in keys if key in self._loops
+            )
+            self._time += 1
+            event = Event(probe.op, self._time, inputs, dict(zip(probe.outputs, kept)), turns)
+            self.events.setdefault(probe.op, []).append(event)
+
+
+def _numeric_inputs(node: Any) -> list[tuple[str, int] | None]:
+    """List the name and the dtype of each input of a node, or None for one without numbers."""
+    typed = zip(node_edits.data_inputs(node), nodes.input_types(node))
+    return [None if dtype_name(dtype) in _NO_NUMBERS else (name, dtype) for name, dtype in typed]

@@ -1,0 +1,87 @@
+"""This module leads a run's time back to ops, lines and functions."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from typing import Iterable, NamedTuple, Sequence
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.costs.flops import cost_of
+from visualizable._graph.analysis.costs.formulas import is_free
+from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.view.facts import Frame
+from visualizable._source.display.one_line import code_on_one_line
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step is one op of the run. A step in a loop stands for all its turns."""
+
+    type: str
+    sources: tuple[str, ...]
+    time: float  # This is in seconds.
+    bytes: int | None  # This counts its outputs and its scratch space, if they were measured.
+    name: str
+    calls: int
+
+
+class Total(NamedTuple):
+    """A total is the time that one line or one function took."""
+
+    label: str
+    code: str
+    seconds: float
+    op: Op  # This is its slowest op.
+
+
+def duration(seconds: float) -> str:
+    """Write a time in milliseconds, or in microseconds if it is shorter than one."""
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
+def total_line(label: str, code: str, seconds: float, whole: float) -> str:
+    """Write one row of "Time by line", with its share of the `whole` time."""
+    return f"{duration(seconds):>10} {seconds / (whole or 1):6.1%}  {label}  {code}"
+
+
+def place(frame: Frame) -> str:
+    """Return a frame's file name and line, as in "model.py:12"."""
+    return f"{os.path.basename(frame.file)}:{frame.line}"
+
+
+def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
+    """Return each op's time. A fusion's is shared out by FLOPs, or else evenly."""
+    times: dict[Op, float] = {}
+    for step in steps:
+        ops = [program.by_name[name] for name in step.sources]
+        weights = [0 if len(ops) == 1 or is_free(op) else cost_of(op).flops for op in ops]
+        weights = weights if any(weights) else [1] * len(ops)
+        total = sum(weights)
+        for op, weight in zip(ops, weights):
+            times[op] = times.get(op, 0) + step.time * weight / total
+    return times
+
+
+def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Total]]:
+    """Return the totals by line and by function, slowest first. A function includes its callees.
+
+    A gradient goes with its forward op, and a weight's update with the op that applies the weight.
+    """
+    seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
+    slowest: dict[tuple[str, str, str], Op] = {}
+    names = {frame: analysis.facts.qualified_name(frame) for frame in analysis.facts.frames}
+    for op in sorted(times, key=times.__getitem__):
+        user = analysis.updated[op].user if op in analysis.updated else op
+        shown = user if analysis.stack_of(user) else op
+        stack = analysis.stack_of(shown)
+        lines = {(frame.file, place(frame), code_on_one_line(frame.code)) for frame in stack[-1:]}
+        functions = {(frame.file, names[frame], os.path.basename(frame.file)) for frame in stack}
+        for counter, keys in zip(seconds, (lines, functions)):
+            counter.update(dict.fromkeys(sorted(keys), times[op]))
+            slowest.update(dict.fromkeys(keys, shown))
+    return [
+        [Total(key[1], key[2], total, slowest[key]) for key, total in counter.most_common()]
+        for counter in seconds
+    ]

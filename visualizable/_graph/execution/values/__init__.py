@@ -1,0 +1,1 @@
+"""The values of tensors, and their previews."""

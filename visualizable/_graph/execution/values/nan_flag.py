@@ -1,0 +1,56 @@
+"""This module finds the op that the explorer flags, by the same search as `find_nan`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Mapping, Sequence
+
+from visualizable._graph.analysis.dataflow import flow, state
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.copy.start import CannotRun
+from visualizable._graph.execution.copy.step import Step, with_effects
+from visualizable._graph.execution.nan import nan_search, probes
+
+from . import previews
+
+# In 32 bits, these updates cannot overflow while no number exceeds `_SAFE`.
+_LINEAR = re.compile(
+    r"Assign(Add|Sub)?(VariableOp)?|(Resource)?(Scatter(Add|Sub|Update)|ApplyGradientDescent)"
+)
+_SAFE = 1e12
+
+Shown = Mapping[Op, Sequence[Any]]
+
+
+def flag(step: Step, results: Sequence[Port], shown: Shown, notes: list[str]) -> Any:
+    """Return the op to blame as the page reads it, or None. A search that fails adds a note."""
+    analysis, plan = step.graph.analysis, step.plan
+    sizes = [previews.largest(output) for outputs in shown.values() for output in outputs if output]
+    if max(sizes, default=0) < _SAFE and not _has_unseen_work(step, results, shown):
+        return None
+    held = {**step.given.held, **plan.variables}
+    given = step.given._replace(feeds=plan.feeds, held=held)
+    try:
+        found = nan_search.search_results(analysis, results, given, may_skip=True)
+    except CannotRun as error:
+        if max(sizes, default=0) == float("inf"):
+            notes.append(f"Some values are not finite, but no op can be blamed: {error}.")
+        return None
+    return found and {"op": analysis.program.by_name[found.name].position, "kind": found.kind}
+
+
+def _has_unseen_work(step: Step, results: Sequence[Port], shown: Shown) -> bool:
+    """Say whether a result or a variable could be bad although every preview is finite."""
+    analysis = step.graph.analysis
+    tensors = ((op, op.output(port).dtype) for op, port in results if port >= 0)
+    if any(flow.is_float(dtype) and op not in shown for op, dtype in tensors):
+        return True
+    needed = flow.reach((op for op, _ in with_effects(analysis, results)), flow.needs)
+    writes = (op for op in analysis.program.ops if state.changed_inputs(op))
+    return any(op.top() in needed and not _is_safe(op, shown) for op in writes)
+
+
+def _is_safe(write: Op, shown: Shown) -> bool:
+    dtype = probes.written_dtype(write.proto)
+    is_linear = dtype in ("float32", "float64") and _LINEAR.fullmatch(write.type) is not None
+    return not flow.is_float(dtype) or (is_linear and all(op in shown for op, _ in write.inputs))

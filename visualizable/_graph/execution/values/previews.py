@@ -1,0 +1,143 @@
+"""A preview shows an array in little space: its statistics, and a little of a few planes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from visualizable._graph.execution.nan import bad_elements
+from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.protos import attributes
+
+from .bad_spots import Spot
+from .planes import Planes, heat_map, real, spell
+
+_CHUNK = 2**20  # Statistics take this many elements at a time, and so need little memory.
+_WINDOW = (5, 3)  # Of a further plane, and around a spot, these many rows and columns are kept.
+
+
+class Budget(NamedTuple):
+    """A budget says how much of each array a preview may show."""
+
+    rows: int
+    columns: int
+    heat: int  # The planes share the cells of one heat map with this many along each side.
+    planes: int  # Those that hold a spot come on top of these.
+
+
+def budget_for(tensors: int) -> Budget:
+    """Return a budget that keeps a page with this many tensors small."""
+    if tensors <= 500:
+        return Budget(8, 8, 64, 4)
+    return Budget(4, 6, 32, 1) if tensors <= 2500 else Budget(2, 4, 12, 1)
+
+
+def preview(
+    array: Any, dtype: str, budget: Budget, spots: Sequence[Spot], has_channels_last: bool
+) -> dict[str, Any]:
+    """Return the preview of an array, as the page reads it."""
+    planes, origin = Planes(array, has_channels_last), (0,) * array.ndim
+    found = {
+        "shape": structures.spell(dtype, array.shape),
+        "size": array.size,
+        "slice": planes.name(origin),
+        "numbers": _texts(_corner(array, planes.at(origin), budget)),
+        "statistics": {},
+    }
+    # Text has no further planes, so `source=False` finds all of it under "numbers".
+    if array.size and dtype != "string" and array.dtype.names is None:
+        found["statistics"] = _statistics(array)
+        if array.size > 1:
+            _add_planes(found, planes, budget, spots)
+            kind = spots and bad_elements.kind_of(array[spots[0].own_index])
+            if kind:
+                found["bad"] = {"index": spell(spots[0].own_index), "kind": kind}
+    return found
+
+
+def largest(shown: dict[str, Any]) -> float:
+    """Return the largest magnitude in a preview's array, which is infinite if any is not finite."""
+    figures = shown["statistics"]
+    if "NaN" in figures or "Inf" in figures:
+        return np.inf
+    return max(abs(float(figures.get(name, 0))) for name in ("min", "max"))
+
+
+def _corner(array: Any, plane: Any, budget: Budget) -> Any:
+    """Return a small array whole, and else the first rows and columns of its first plane."""
+    most = budget.rows * budget.columns
+    if 0 < array.size <= most:
+        return array.reshape(-1, array.shape[-1] if array.ndim else 1)
+    if 1 in plane.shape:
+        return plane[:most, :most]
+    return plane[: budget.rows, : budget.columns]
+
+
+def _texts(matrix: Any) -> list[list[str]]:
+    return [[attributes.text(value) for value in row] for row in matrix]
+
+
+def _add_planes(
+    found: dict[str, Any], planes: Planes, budget: Budget, spots: Sequence[Spot]
+) -> None:
+    """Give a preview its further planes and its spots, and one heat map for each plane."""
+    first = planes.first(budget.planes)
+    indices = [*first, *(spot.own_index for spot in spots)]
+    further = [_window(planes, index, budget) for index in indices[1:]]
+    for window, spot in zip(further[len(first) - 1 :], spots):
+        cell = list(planes.cell(spot.own_index))
+        window["spot"] = {
+            "index": spell(spot.own_index),
+            "for": spell(spot.bad_index),
+            "cell": cell,
+        }
+    undrawn = set(map(planes.name, indices))
+    side, may_be_bad = int(budget.heat / math.sqrt(len(undrawn))), largest(found) == np.inf
+    for shown, index in zip([found, *further], indices):
+        if shown["slice"] in undrawn:
+            undrawn.remove(shown["slice"])
+            shown["heat"] = heat_map(planes.at(index), side, may_be_bad)
+    if further:
+        found["planes"] = further
+
+
+def _window(planes: Planes, index: bad_elements.Index, budget: Budget) -> dict[str, Any]:
+    """Return the numbers around an element, with the row and column at which they start."""
+    plane, sizes = planes.at(index), (min(_WINDOW[0], budget.rows + 1), _WINDOW[1])
+    top, left = (
+        max(0, min(at - size // 2, length - size))
+        for at, size, length in zip(planes.cell(index), sizes, plane.shape)
+    )
+    numbers = _texts(plane[top : top + sizes[0], left : left + sizes[1]])
+    return {"slice": planes.name(index), "start": [top, left], "numbers": numbers}
+
+
+def _statistics(array: Any) -> dict[str, str]:
+    flat, counts = array.reshape(-1), {"zeros": 0, "NaN": 0, "Inf": 0}
+    parts = []
+    with np.errstate(all="ignore"):
+        for start in range(0, flat.size, _CHUNK):
+            chunk = real(flat[start : start + _CHUNK])
+            is_finite = np.isfinite(chunk)
+            finite = chunk if is_finite.all() else chunk[is_finite]
+            nans = int(np.isnan(chunk).sum()) if finite.size < chunk.size else 0
+            counts["zeros"] += chunk.size - np.count_nonzero(chunk)
+            counts["NaN"] += nans
+            counts["Inf"] += chunk.size - finite.size - nans
+            if finite.size:
+                moments = finite.mean(dtype=np.float64), finite.var(dtype=np.float64)
+                parts.append((finite.size, finite.min(), finite.max(), *moments))
+        figures = _combined(*np.array(parts, np.float64).T) if parts else {}
+    found = {name: f"{value:.6g}" for name, value in figures.items()}
+    found.update({name: f"{count:,}" for name, count in counts.items() if count})
+    return found
+
+
+def _combined(sizes: Any, least: Any, greatest: Any, means: Any, variances: Any) -> dict[str, Any]:
+    """Return the statistics of a whole array from those of its chunks."""
+    shares = sizes / sizes.sum()
+    mean = (shares * means).sum()
+    deviation = np.sqrt((shares * (variances + (means - mean) ** 2)).sum())
+    return {"min": least.min(), "max": greatest.max(), "mean": mean, "std": deviation}

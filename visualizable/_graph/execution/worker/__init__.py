@@ -1,0 +1,1 @@
+"""The process in which Grappler and XLA run."""

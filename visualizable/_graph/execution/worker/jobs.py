@@ -1,0 +1,79 @@
+"""These are the tasks that the worker does, with what it is given and what it answers."""
+
+from __future__ import annotations
+
+import time
+from statistics import median
+from typing import Any, Callable, NamedTuple
+
+from visualizable._tensorflow.formats import grappler_dumps, step_stats
+from visualizable._tensorflow.live import copies
+
+from . import devices, xla
+
+WARM_UPS, MOST_RUNS = 3, 9
+_FEWEST_RUNS = 3
+_ENOUGH_SECONDS = 5.0
+
+
+class Job(NamedTuple):
+    """A job is a graph with all that one run of it needs, as plain data in the view's names."""
+
+    graph: bytes  # This is a GraphDef.
+    config: bytes  # This is a ConfigProto.
+    fetches: list[str]  # These are tensors.
+    targets: list[str]  # These are ops.
+    inputs: list[str]  # These are the tensors that a run feeds.
+    feeds: dict[str, Any] | None  # This is None if the graph cannot be run.
+    variables: dict[str, Any]
+    setup: list[str]
+
+
+class Measured(NamedTuple):
+    """This is what the runs of a job showed. Each time is the median over the runs."""
+
+    partitions: list[bytes]  # These are the GraphDefs that ran.
+    timings: list[step_stats.Timing]
+    runs: int
+
+
+def measure(job: Job, step_done: Callable[[], None]) -> Measured:
+    """Have a session optimise the graph, and time its runs if it can be run."""
+    graph_def = copies.parse_graph(job.graph)
+    config = devices.within_environment(copies.one_op_at_a_time(job.config))
+    if job.feeds is None:
+        with grappler_dumps.marked():
+            copies.optimise(graph_def, config, job.inputs, job.fetches, job.targets)
+        return Measured([], [], 0)
+    copy = copies.Copy(graph_def, config)
+
+    def run(with_partitions: bool = False) -> Any:
+        metadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
+        step_done()
+        return metadata
+
+    with copy.session:
+        copy.load(job.variables)
+        copy.initialise(job.setup)
+        with grappler_dumps.marked():
+            partitions = [graph.SerializeToString() for graph in run(True).partition_graphs]
+        for _ in range(WARM_UPS - 1):
+            run()
+        runs: list[dict[str, step_stats.Timing]] = []
+        deadline = time.monotonic() + _ENOUGH_SECONDS
+        while len(runs) < _FEWEST_RUNS or (len(runs) < MOST_RUNS and time.monotonic() < deadline):
+            runs.append(step_stats.timings(run()))
+    timings = [
+        last._replace(seconds=median(timed[name].seconds for timed in runs if name in timed))
+        for name, last in runs[-1].items()
+    ]
+    return Measured(partitions, timings, len(runs))
+
+
+def compile_with_xla(job: Job, step_done: Callable[[], None]) -> tuple[str, str]:
+    """Return the graph's HLO from before and after XLA optimises it. Nothing is run."""
+    inputs = {name: (job.feeds or {}).get(name) for name in job.inputs}
+    graph_def = copies.parse_graph(job.graph)
+    for node in graph_def.node:
+        node.device = ""  # XLA compiles the whole graph for one device.
+    return xla.compile_graph(graph_def, inputs, job.fetches, job.targets)

@@ -1,0 +1,166 @@
+"""This module makes a view of a live graph, or of a GraphDef that nothing else is known of."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from dataclasses import replace
+from typing import Any, Callable, Mapping, Sequence
+
+from visualizable._base.collector import collector_paused
+from visualizable._base.errors import VisualizableError, VisualizableWarning
+from visualizable._base.progress import progress
+from visualizable._graph.view import observations, rewriting
+from visualizable._graph.view.contents import Contents
+from visualizable._graph.view.facts import Box, Facts, Node
+from visualizable._graph.view.sharing import run_names
+from visualizable._graph.view.tracing.tracing import Traced
+from visualizable._naming.hindsight.renaming import NamedOp, rename
+from visualizable._naming.record.record import notes_of
+from visualizable._tensorflow.formats import graph_files, saved_models
+from visualizable._tensorflow.hooks import name_request_hooks
+from visualizable._tensorflow.live import export
+from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.protos.graph_variables import StatedVariables
+
+from . import signatures, training_settings, variables
+from .functions import Functions
+from .gathering import boxes_of, modules_of, node_of
+from .stacks import StackTable
+
+MOST_OPS = 1_000_000
+
+
+def check_size(ops: int, what: object) -> None:
+    """Refuse a graph with too many ops. `what` names the graph in the error."""
+    if ops > MOST_OPS:
+        raise VisualizableError(f"{what}: has {ops:,} ops, and the limit is {MOST_OPS:,}")
+
+
+def view_of_graph(
+    graph: Any, results: Sequence[Any] = (), traced: Traced | None = None, call: Box | None = None
+) -> Contents:
+    """Make a renamed copy of a live graph.
+
+    Args:
+        graph: The `tf.Graph`, which is left as it is.
+        results: The tensors or ops that the view is asked for.
+        traced: The call of a function or module that made the graph, if any.
+        call: The arguments and results of that call.
+    """
+    check_size(graph.version - 1, "the graph")
+    with collector_paused(), progress("Naming", graph.version, steps=4) as step_done:
+        graph_def, emptied = export.graph_def(graph)
+        if traced is not None and traced.setup:
+            rewriting.remove_nodes(graph_def.node, traced.setup)
+            emptied = [name for name in emptied if name not in traced.setup]
+        stated = graph_variables.stated_in(graph)
+        step_done()
+        contents = _rename_copy(graph_def, stated, {}, step_done, graph, traced, call, emptied)
+    names = {node.live: node.name for node in contents.facts.nodes}
+    wanted = tuple(rewriting.renamed(result.name, names) for result in results)
+    if emptied:
+        warnings.warn(
+            f"The graph is over protobuf's limit of 2 GB, so its view is without the values of "
+            f"{len(emptied)} large constant(s), such as {contents.facts.emptied[0]}.",
+            VisualizableWarning,
+            stacklevel=5,
+        )
+    facts = replace(contents.facts, results=wanted, observed=observations.kept_on(graph))
+    return replace(contents, facts=facts, graph=weakref.ref(graph))
+
+
+def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
+    """Make a view of a graph that was not recorded. Its GraphDef is renamed in place."""
+    check_size(len(saved.graph_def.node), path)
+    stated, served = StatedVariables(), {}
+    for meta_graph in saved.meta_graphs[:1]:
+        stated = saved_models.stated_variables(meta_graph)
+        served = saved_models.signatures(meta_graph)
+    calls = signatures.call_names(saved.graph_def.node, served)
+    with collector_paused(), progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
+        contents = _rename_copy(saved.graph_def, stated, calls, step_done)
+    facts = signatures.with_signatures(contents.facts, served, calls) if served else contents.facts
+    contents = replace(contents, output_keys={key: own.output_keys for key, own in served.items()})
+    return replace(
+        contents, facts=facts, path=path, meta_graphs=saved.meta_graphs, weights=saved.weights
+    )
+
+
+def _rename_copy(
+    graph_def: Any,
+    stated: StatedVariables,
+    given_names: Mapping[str, str],
+    step_done: Callable[[], None],
+    graph: Any = None,
+    traced: Traced | None = None,
+    call: Box | None = None,
+    emptied: Sequence[str] = (),
+) -> Contents:
+    """Rename a GraphDef in place, and gather its facts. A live `graph` adds what was recorded."""
+    protos, stacks = graph_def.node, StackTable()
+    notes = notes_of(graph) if graph else None
+    renamer = name_request_hooks.renamer_of(graph) if graph else None
+    original = renamer.names.original if renamer else str
+    live = {op.name: op for op in graph.get_operations()} if graph else {}
+    outside = variables.outside(graph, traced and traced.target) if graph else []
+    captured = {placeholder: label for label, _, placeholder in outside if placeholder}
+    from_run = set(variables.run_strings(outside))
+    ops = rewriting.ops_of(protos)
+    ops = [op._replace(name=given_names[op.name]) if op.name in given_names else op for op in ops]
+    named_ops, planned = rename(ops, notes, captured=captured, from_run=from_run)
+    step_done()
+    nodes = tuple(
+        node_of(named, proto.name, original(proto.name), _stack_of(named, op, stacks), op)
+        for named, proto, op in zip(named_ops, protos, (live.get(proto.name) for proto in protos))
+    )
+    boxes = {**({"": call} if call else {}), **boxes_of(planned, stacks)}
+    found = [*variables.declared(protos, nodes, stated)]
+    step_done()
+    new_names = {node.live: node.name for node in nodes}
+    rewriting.rename_nodes(protos, new_names)
+    functions = Functions(graph_def, stacks, graph)
+    modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
+    found += variables.placed(outside, nodes, modules, boxes)
+    recorded = [*functions.nodes], traced and traced.target, outside, nodes, stacks
+    settings = training_settings.gathered(graph, *recorded) if graph else None
+    step_done()
+    facts = Facts(
+        nodes,
+        functions.nodes,
+        tuple(stacks.frames),
+        tuple(stacks.rows),
+        emptied=tuple(new_names[name] for name in emptied),
+        variables=tuple(found),
+        boxes={"": boxes, **functions.boxes},
+        sources=stacks.sources(),
+        traced_at=functions.traced_at,
+        settings=settings,
+    )
+    facts = run_names.with_run_strings(
+        facts, from_run | functions.from_run, traced.keyed if traced else ()
+    )
+    return Contents(graph_def, facts, bodies=functions.bodies)
+
+
+def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
+    """Return a graph's GraphDef and shapes under the live names, with no hindsight or source."""
+
+    def plain(protos: Sequence[Any], ops: dict[str, Any]) -> tuple[Node, ...]:
+        named_ops = (NamedOp(proto.name, None, None, None) for proto in protos)
+        return tuple(node_of(op, op.name, op.name, None, ops.get(op.name)) for op in named_ops)
+
+    graph_def, _ = export.graph_def(graph)
+    nodes = plain(graph_def.node, {op.name: op for op in graph.get_operations()})
+    functions = {
+        body.signature.name: plain(body.node_def, export.function_ops(graph, body.signature.name))
+        for body in graph_def.library.function
+    }
+    return graph_def, Facts(nodes, functions, (), (), tuple(result.name for result in results))
+
+
+def _stack_of(named: NamedOp, op: Any, stacks: StackTable) -> int | None:
+    """Add an op's recorded stack, or else the traceback of the live `op`, and return its row."""
+    if named.expression is not None:
+        return stacks.add_expression(named.expression)
+    return None if op is None or named.is_lineless else stacks.add_traceback(export.traceback(op))

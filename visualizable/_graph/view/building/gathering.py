@@ -1,0 +1,38 @@
+"""This module turns what hindsight found into facts, for a graph and for its functions alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from visualizable._graph.view.facts import Box, Node, Output
+from visualizable._naming.hindsight.renaming import NamedOp
+from visualizable._naming.record.openers import PlannedBox
+from visualizable._tensorflow.live import export
+
+from .stacks import StackTable
+
+
+def boxes_of(planned: dict[str, PlannedBox], stacks: StackTable) -> dict[str, Box]:
+    """Gather the facts of each box, by its path."""
+    return {
+        path: Box(
+            box.kind,
+            box.type,
+            stacks.add_expression(box.expression) if box.expression else None,
+            box.call.arguments if box.call else None,
+            box.call.returned if box.call else None,
+        )
+        for path, box in planned.items()
+    }
+
+
+def modules_of(planned: dict[str, PlannedBox]) -> dict[int, str]:
+    """Return the path of each module's first box, by the module's id."""
+    return {box.module: path for path, box in reversed([*planned.items()]) if box.module}
+
+
+def node_of(named: NamedOp, live: str, original: str, stack: int | None, op: Any) -> Node:
+    """Gather the facts of one op. `op` is the live op, or None where there is none."""
+    outputs = None if op is None else tuple(Output(*output) for output in export.outputs(op))
+    former = None if named.former in (named.name, live) else named.former
+    return Node(named.name, live, original, named.variable, stack, named.forward, outputs, former)

@@ -1,0 +1,92 @@
+"""This module lists a view's variables: the graph's own, captured ones, and a module's unused."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+
+from visualizable._graph.view.facts import Box, Node, Variable
+from visualizable._graph.view.tracing.module_variables import Held, Owner, holdings, names_around
+from visualizable._naming.core.scopes import join, last_part
+from visualizable._naming.core.spelling import spell, stem
+from visualizable._source.run_strings import RunString
+from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.protos.graph_variables import StatedVariables
+
+
+def declared(
+    protos: Sequence[Any], nodes: Sequence[Node], stated: StatedVariables
+) -> Iterator[Variable]:
+    """Yield the variables that a graph makes. `protos` and `stated` hold live names."""
+    for position, (proto, node) in enumerate(zip(protos, nodes)):
+        found = graph_variables.declared(proto)
+        if found is not None and node.live not in stated.repeated:
+            trainable = None if stated.trainable is None else node.live in stated.trainable
+            is_kept = node.live in stated.of_optimizer
+            yield Variable(node.name, node.original, position, *found, trainable, is_kept)
+
+
+class Outside(NamedTuple):
+    """This describes a variable that the graph did not make."""
+
+    label: str
+    held: Held
+    placeholder: str | None  # the live op that stands for it, if the graph uses it
+
+
+def outside(graph: Any, target: Any) -> list[Outside]:
+    """List the variables that a graph captures, and those that the traced target holds."""
+    by_identity, names = holdings(target), names_around(target)
+    used = {}
+    known = [held.variable for held in by_identity.values()]
+    for variable, op in graph_variables.captured(graph, known):
+        identity = graph_variables.identity(variable)
+        by_identity.setdefault(identity, Held(variable, attribute=names.get(identity)))
+        used[identity] = op.name
+    found = []
+    for identity, held in by_identity.items():
+        label = last_part(graph_variables.describe(held.variable).key)
+        label = (held.attribute or label) if stem(label).lower() == "variable" else label
+        found.append(Outside(spell(label), held, used.get(identity)))
+    return found
+
+
+def placed(
+    found: Sequence[Outside],
+    nodes: Sequence[Node],
+    modules: Mapping[int, str],
+    boxes: dict[str, Box],
+) -> Iterator[Variable]:
+    """Yield each outside variable under its name in the view.
+
+    `modules` gives each module's box by the module's id. A module that made no op has no box yet,
+    so one is added to `boxes`.
+    """
+    positions = {node.live: position for position, node in enumerate(nodes)}
+    for label, held, placeholder in found:
+        key, dtype, shape, trainable = graph_variables.describe(held.variable)
+        position = positions.get(placeholder or "")
+        if position is None:
+            name = join(_home(held.owners, modules, boxes), label)
+        else:
+            name = nodes[position].name
+        trainable = trainable and not held.is_frozen
+        yield Variable(name, key, position, dtype, shape, trainable, held.of_optimizer)
+
+
+def run_strings(found: Sequence[Outside]) -> Iterator[str]:
+    """Yield the parts of these variables' names that are a dictionary's keys."""
+    for label, held, _ in found:
+        names = (label, *(owner.name for owner in held.owners))
+        yield from (spell(name) for name in names if isinstance(name, RunString))
+
+
+def _home(owners: Sequence[Owner], modules: Mapping[int, str], boxes: dict[str, Box]) -> str:
+    """Return the path of the innermost module that holds a variable, adding boxes on the way."""
+    path = ""
+    for thing, name in owners:
+        if id(thing) in modules:
+            path = modules[id(thing)]
+        elif name:
+            path = join(path, spell(name))
+            boxes.setdefault(path, Box("module", type(thing).__name__, None, None, None))
+    return path

@@ -1,0 +1,163 @@
+"""The facts are what a view knows besides its GraphDef. They are plain data, also on disk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import TYPE_CHECKING, Iterator, NamedTuple, Optional, Sequence, Tuple
+
+from visualizable._base.terminal import fits_stdout
+from visualizable._source.methods import class_at
+
+from .observations import Observations
+from .script_steps import ScriptStep
+
+if TYPE_CHECKING:  # `where` reads facts without importing TensorFlow.
+    from visualizable._tensorflow.live.structures import Structure
+
+Shape = Optional[Tuple[Optional[int], ...]]
+StackRow = Tuple[Optional[int], int]
+SIGNATURE = "signature"  # This is the type of the box around the call of a signature.
+DIGEST = "#"  # A setting that begins with this is only the digest of its value.
+
+
+@fits_stdout
+class Frame(NamedTuple):
+    """A frame is one statement on a call stack."""
+
+    file: str
+    line: int
+    function: str
+    code: str | None  # None where there is no source
+
+
+@fits_stdout
+@dataclass(frozen=True)
+class Origin:
+    """An origin is the statement that made an op, with the calls that led to it."""
+
+    file: str
+    line: int
+    function: str
+    variable: str | None  # the Python variable that the op, or its statement, is assigned to
+    code: str | None
+    stack: tuple[Frame, ...]  # outermost first, and ending with this statement
+
+
+def origin_at(stack: tuple[Frame, ...], variable: str | None = None) -> Origin | None:
+    """Return the origin that a stack ends in, or None if it is empty."""
+    if not stack:
+        return None
+    last = stack[-1]
+    return Origin(last.file, last.line, last.function, variable, last.code, stack)
+
+
+class Output(NamedTuple):
+    """This is the dtype and static shape of one output of an op."""
+
+    dtype: str
+    shape: Shape
+
+
+class Node(NamedTuple):
+    """A node holds the facts of one op, of the graph or of a function in its library."""
+
+    name: str  # in the view
+    live: str  # in the user's graph
+    original: str  # without the decorators
+    variable: str | None
+    stack: int | None  # a row of `Facts.stacks`
+    forward: int | None  # for a gradient op, the position of the op that it is the gradient of
+    outputs: tuple[Output, ...] | None  # None where the graph did not say
+    former: str | None = None  # its name in the views of earlier releases, if that was another
+
+
+class Box(NamedTuple):
+    """A box is a scope that holds more than the parts of one op."""
+
+    kind: str  # "call", "module", "scope" if the user opened it, or else "inferred"
+    type: str  # the function's or class's name
+    stack: int | None
+    inputs: Structure  # None where they were not seen
+    outputs: Structure
+
+
+class Variable(NamedTuple):
+    """This describes a variable that the graph makes or captures, or that a module holds."""
+
+    name: str  # in the view
+    key: str  # TensorFlow's name for it
+    node: int | None  # the position of the op that stands for it; None if the graph has none
+    dtype: str
+    shape: Shape
+    trainable: bool | None  # None where a saved graph does not say
+    of_optimizer: bool  # An optimizer or a metric keeps it, or it counts the steps.
+
+
+class Configured(NamedTuple):
+    """The settings that no op holds, of one variable or of the training as a whole."""
+
+    node: int | None  # the position of the variable's op; None for the whole
+    stack: int | None  # for the whole, the row of the statement that trains
+    values: dict[str, str | None]  # such as `optimizer.momentum`; None where it is not known
+
+
+@dataclass(frozen=True)
+class Facts:
+    """This holds everything that a view knows besides its GraphDef."""
+
+    nodes: tuple[Node, ...]  # in the GraphDef's order
+    functions: dict[str, tuple[Node, ...]]
+    frames: tuple[Frame, ...]
+    stacks: tuple[StackRow, ...]  # the caller's row, and a position in `frames`
+    results: tuple[str, ...] = ()  # the tensors or ops that the view was asked for, by view name
+    emptied: tuple[str, ...] = ()  # the constants whose values were left out
+    missing: tuple[str, ...] = ()  # the placeholders that stand for ops which a file leaves out
+    variables: tuple[Variable, ...] = ()
+    # Boxes are kept by function, which is "" for the graph itself, and then by path.
+    # The box with the path "" is the call that was traced.
+    boxes: dict[str, dict[str, Box]] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # the text of each frame's file
+    digests: dict[str, str] = field(default_factory=dict)  # of the files whose text is blanked
+    # Each function has the row of `stacks` at which it was traced. Its ops' stacks go on from that.
+    traced_at: dict[str, int | None] = field(default_factory=dict)
+    from_run: tuple[str, ...] = ()  # the parts of names that are made of the program's data
+    code_keys: tuple[str, ...] = ()  # the boxes' keys that are names of parameters or fields
+    classes: dict[Frame, str | None] = field(default_factory=dict)  # known without the sources
+    script_steps: tuple[ScriptStep, ...] = ()  # what `run` saw the script run, the likeliest first
+    script_updates: tuple[str, ...] | None = None  # the live fetches of its runs that wrote
+    # The rest name tensors as the view does. Of a saved model's signatures, the default is first.
+    signatures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's outputs
+    signature_inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # each one's, by key
+    inputs: dict[str, str] = field(default_factory=dict)  # the default or chosen one's, by key
+    input_shapes: dict[str, Shape] = field(default_factory=dict)  # those that the user chose
+    name: str | None = None  # the name that the user gave the model that was traced
+    settings: tuple[Configured, ...] | None = None  # the whole's first; None if not recorded
+    observed: Observations = field(default_factory=Observations)  # what a watched run showed
+
+    @property
+    def all_nodes(self) -> Iterator[Node]:
+        """Yield the nodes of the graph, and then those of its functions."""
+        return chain(self.nodes, *self.functions.values())
+
+    def class_of(self, frame: Frame) -> str | None:
+        """Return the class that defines a frame's function, or None if none is known to."""
+        text = self.sources.get(frame.file, "")
+        return self.classes.get(frame) or class_at(text, frame.line, frame.function)
+
+    def qualified_name(self, frame: Frame) -> str:
+        """Return the name of a frame's function, with its class if it is a method."""
+        owner = self.class_of(frame)
+        return f"{owner}.{frame.function}" if owner else frame.function
+
+    def nodes_of(self, function: str) -> tuple[Node, ...]:
+        """Return the nodes of a function, or of the graph itself for ""."""
+        return self.functions[function] if function else self.nodes
+
+    def stack(self, row: int | None, rows: Sequence[StackRow] = ()) -> tuple[Frame, ...]:
+        """Return the frames of a row of `stacks`, or of the table `rows`, outermost first."""
+        frames = []
+        while row is not None:
+            row, position = (rows or self.stacks)[row]
+            frames.append(self.frames[position])
+        return tuple(reversed(frames))

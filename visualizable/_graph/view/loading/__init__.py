@@ -1,0 +1,1 @@
+"""Views of files: logs, graph files, SavedModels and Keras models."""

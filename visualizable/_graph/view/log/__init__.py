@@ -1,0 +1,1 @@
+"""Our log format, and the runs of a log directory."""

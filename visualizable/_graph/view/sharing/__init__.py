@@ -1,0 +1,1 @@
+"""How much of a program's source and data is stored."""

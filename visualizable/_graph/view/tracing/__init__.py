@@ -1,0 +1,1 @@
+"""Views of functions, modules and models, made by tracing one call."""

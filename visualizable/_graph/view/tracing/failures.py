@@ -1,0 +1,52 @@
+"""This module says where a call failed on its example arguments, and on what shapes."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any, Mapping
+
+from visualizable._source import returns
+from visualizable._source.include import Include
+from visualizable._tensorflow.live import autograph, frames, structures
+
+_NAMED_IN_MESSAGE = ("in user code", "in converted code")
+
+
+def explain(error: BaseException, name: str, given: Mapping[str, Any], include: Include) -> str:
+    """Return the message for a failed call: its shapes, the user's innermost line and the cause."""
+    text = f"{name} failed on the example arguments ({_shapes(given)})"
+    chain = _chain(error)
+    steps = [step for link in chain for step in traceback.walk_tb(link.__traceback__)]
+    for frame, line in reversed(steps):
+        conversion = autograph.conversion_of(frame.f_code)
+        where = conversion.origin(frame.f_code.co_filename, line) if conversion else None
+        file, line, function = where or (frame.f_code.co_filename, line, frame.f_code.co_name)
+        if file in include and not frames.is_library(frame.f_code):
+            held = _shapes(returns.arguments(frame.f_code, frame.f_locals))
+            text += f", in {function} ({held}) at {file}:{line}"
+            break
+    cause = next((link for link in chain if not str(link).startswith(_NAMED_IN_MESSAGE)), error)
+    return f"{text}: {type(cause).__name__}: {cause}"
+
+
+def modules_behind(error: BaseException) -> set[str]:
+    """Name the modules whose code was running when a call failed."""
+    steps = (step for link in _chain(error) for step in traceback.walk_tb(link.__traceback__))
+    return {str(frame.f_globals.get("__name__")) for frame, _ in steps}
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """List an error and those that were being handled when it was raised.
+
+    AutoGraph raises its own copy of an error, and only the one that it caught has the frames.
+    """
+    chain = [error]
+    while chain[-1].__context__ is not None and len(chain) < 10:
+        chain.append(chain[-1].__context__)
+    return chain
+
+
+def _shapes(arguments: Mapping[str, Any]) -> str:
+    described = structures.describe(dict(arguments)) or {}
+    parts = [f"{name}: {' '.join(structures.leaves(held))}" for name, held in described.items()]
+    return ", ".join(parts) or "no tensors"

@@ -1,0 +1,102 @@
+"""This module makes the view of a Keras model, live or in a file, by tracing one call."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Mapping
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._base.errors import VisualizableError
+from visualizable._graph.view.building import training_settings
+from visualizable._graph.view.contents import Contents
+from visualizable._graph.view.facts import Output
+from visualizable._naming.core.spelling import spell
+from visualizable._tensorflow.keras import keras_building, keras_frames
+from visualizable._tensorflow.keras.keras_files import KerasFile
+from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.live.graph_names import op_of
+
+from . import keras_inputs, old_keras
+from .callables import refuse_other_backend, view_of_call
+
+_PASS_EXAMPLES = "pass example arguments, as in view(model, tf.TensorSpec([None, 4]))"
+
+
+class NoInputShapes(VisualizableError):
+    """A Keras file states no input shapes. It can still be viewed on those that the user gives."""
+
+    file: KerasFile
+
+
+def view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+    """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
+    if keras_frames.package_of(model) == "keras":
+        refuse_other_backend(type(model).__name__)
+    with old_keras.calls_forgotten(model):
+        return _view_of_model(model, args, kwargs)
+
+
+def _view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+    missing = keras_inputs.missing_parameters(model, kwargs)
+    lacks_examples = not args and missing and structures.describe(kwargs) is None
+    if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
+        return view_of_call(model, args, kwargs)
+    name, stated = type(model).__name__, keras_inputs.stated_inputs(model)
+    if stated is None or len(stated.args) < len(missing):
+        unknown = ", ".join(missing[len(stated.args) if stated else 0 :])
+        cause = f"does not know the shape of its argument `{unknown}`"
+        raise VisualizableError(f"{name} {cause}; {_PASS_EXAMPLES}")
+    try:
+        return _view_on(model, stated, kwargs)
+    except VisualizableError as error:
+        advice = f"Those arguments are the model's own, with an open batch size; {_PASS_EXAMPLES}"
+        raise VisualizableError(f"{error}\n{advice}") from error.__cause__
+
+
+def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = None) -> Contents:
+    """Return the view of one call of a file's model, on the inputs that it states or is `given`."""
+
+    def trace() -> Contents:
+        model = keras_building.build(file)
+        stated = _given_inputs(model, given) if given else keras_inputs.stated_inputs(model)
+        if stated is None:
+            refusal = NoInputShapes(
+                f"{file.path}: is a Keras model that does not state the shapes of its inputs; "
+                'give one, as in inputs={"x": [None, 4]} or --input x=?,4'
+            )
+            refusal.file = file
+            raise refusal
+        try:
+            contents = training_settings.with_file(_view_on(model, stated, {}), file)
+        except VisualizableError as error:
+            raise VisualizableError(f"{file.path}: {error}") from None
+        assert contents.traced is not None
+        # An input's name need not be a legal one, and so may differ from its op's.
+        names = sorted(given) if given else keras_inputs.names_of(stated)
+        tensors = zip(names, map(contents.name_of, contents.traced.graph.inputs))
+        facts = replace(contents.facts, inputs={name or op_of(at): at for name, at in tensors})
+        return replace(contents, facts=facts, path=file.path)
+
+    return keras_building.apart(trace)
+
+
+def _view_on(model: Any, stated: keras_inputs.StatedInputs, kwargs: dict[str, Any]) -> Contents:
+    contents = view_of_call(model, stated.args, kwargs)
+    if stated.assumed_dtype:
+        contents.assumptions = (
+            f"The dtype of the inputs is not stated, and was taken to be {stated.assumed_dtype}.",
+        )
+    return contents
+
+
+def _given_inputs(model: Any, given: Mapping[str, Output]) -> keras_inputs.StatedInputs:
+    """Return one input as a tensor, and several as a dictionary. An unknown dtype is "?"."""
+    default = keras_inputs.default_dtype(model)
+    specs = {
+        key: tf.TensorSpec(shape, default if dtype == "?" else dtype, spell(key))
+        for key, (dtype, shape) in given.items()
+    }
+    is_assumed = any(dtype == "?" for dtype, _ in given.values())
+    argument = specs if len(specs) > 1 else next(iter(specs.values()))
+    return keras_inputs.StatedInputs((argument,), default if is_assumed else None)

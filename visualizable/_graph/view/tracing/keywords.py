@@ -1,0 +1,62 @@
+"""Tells a callable's own keyword arguments from our options of the same names."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Container, Mapping
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from visualizable._base.errors import VisualizableError
+from visualizable._tensorflow.live import live_values
+
+from . import tracing
+
+_EXAMPLES = (np.ndarray, tf.Tensor, tf.TensorSpec)  # No option takes one of these.
+_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def claimed_by(
+    target: Any, count: int, kwargs: Mapping[str, Any], options: Container[str], caller: str
+) -> list[str]:
+    """List the keywords that are named like options, but that can only be meant for `target`.
+
+    `count` is the number of its positional arguments, and `caller` the name of our function.
+
+    Raises:
+        VisualizableError: A keyword may be meant for either, since the target has a default for it.
+    """
+    shared = [name for name in kwargs if name in options and callable(target)]
+    tensors = [name for name in shared if isinstance(kwargs[name], _EXAMPLES)]
+    unfilled = _unfilled(target, count) if shared else {}
+    named = [name for name in shared if name in unfilled and name not in tensors]
+    for name in named:
+        if unfilled[name].default is not inspect.Parameter.empty:
+            own = tracing.name_of(target)
+            raise VisualizableError(
+                f"{name} is both an argument of {own} and an option of {caller}; write "
+                f"{caller}(view({own}, ..., {name}=...)) for the argument, or "
+                f"{caller}(view({own}, ...), {name}=...) for the option"
+            )
+    return tensors + named
+
+
+def _unfilled(target: Any, count: int) -> dict[str, inspect.Parameter]:
+    """Return the parameters that a keyword could still fill, after some positional arguments."""
+    function = tracing.python_function(target)
+    given = function.keywords if isinstance(function, functools.partial) else {}
+    # Keras and Sonnet 1 hand the arguments of `__call__` on to one of these.
+    inner = (getattr(function, name, None) for name in ("call", "_build"))
+    found = {}
+    for method in (function, *filter(callable, inner if live_values.is_layer(function) else ())):
+        try:
+            signature = inspect.signature(tracing.python_function(method))
+            filled = signature.bind_partial(*[None] * count).arguments
+        except (TypeError, ValueError):  # It has no signature, or the call is going to fail.
+            continue
+        for name, parameter in signature.parameters.items():
+            if parameter.kind in _BY_KEYWORD and name not in (*filled, *given):
+                found[name] = parameter
+    return found

@@ -1,1 +1,0 @@
-"""These rules rename a copy of a graph, once the whole program is known."""

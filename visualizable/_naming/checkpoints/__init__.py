@@ -1,0 +1,1 @@
+"""Saves and restores that stay right when variables are renamed."""

@@ -1,0 +1,169 @@
+"""Decides which saved variable each live one gets, where a side file tells their origins.
+
+Plain code's answer is the variable with the same plain key. It holds unless the statements say
+otherwise. Then it gives way if only TensorFlow's numbers have shifted, and else there is no answer.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from types import CodeType
+from typing import Iterable, Iterator
+
+from visualizable._source.cache import per_code
+from visualizable._source.compiled.arms import are_arms
+from visualizable._source.compiled.fingerprints import line_prints
+from visualizable._tensorflow.protos.graph_variables import DEFAULT_NAME
+
+from .groups import Group, groups
+from .origins import Origin, Step
+
+
+class Matching:
+    """The pairs between the variables of a live graph and those of a checkpoint."""
+
+    def __init__(self, live: Iterable[Origin], saved: Iterable[Origin]) -> None:
+        self._saved = {origin.plain: origin for origin in saved}
+        self._answers: dict[Origin, Origin | None] = {}
+        self._candidates: dict[Origin, list[Origin]] = {}
+        self.taken: set[str] = set()  # the plain keys of saved variables that are spoken for
+        theirs = _families(self._saved.values())
+        ours = _families(live)
+        common = _statements(ours.values()) & _statements(theirs.values())
+        self._in_both = {function for function, _ in common}  # These ran a statement both times.
+        for stem in ours.keys() & theirs.keys():
+            self._match(ours[stem], theirs[stem])
+
+    def source(self, live: Origin) -> str | None:
+        """Return the plain key that holds a variable's value, or None if that is in doubt."""
+        saved = self._answers.get(live, self._saved.get(live.plain))
+        if self.is_new(live):
+            return None
+        if saved is None:
+            return None if live in self._answers else live.plain
+        return None if self.other_arm(live, saved) else saved.plain
+
+    def is_new(self, live: Origin) -> bool:
+        """Say whether no saved variable is like a live one, whose plain key is now another's."""
+        return live not in self._answers and live.plain in self.taken
+
+    def candidates(self, live: Origin, most: int) -> list[Origin]:
+        """List some saved variables that a live one might be: by plain key, and by statement."""
+        by_key = [self._saved[live.plain]] if live.plain in self._saved else []
+        return list(dict.fromkeys([*by_key, *self._candidates.get(live, [])[:most]]))[:most]
+
+    def _match(self, live: list[Origin], saved: list[Origin]) -> None:
+        """Answer for the variables whose plain keys are equal apart from TensorFlow's numbers."""
+        pairs: dict[Origin, Origin] = {}
+        for group in groups(live, saved):
+            keys = {origin.plain for origin in group.saved}
+            agreeing = [origin for origin in group.live if origin.plain in keys]
+            if len(agreeing) == min(len(group.live), len(group.saved)):
+                pairs.update((origin, self._saved[origin.plain]) for origin in agreeing)
+            elif not (len(live) == len(saved) and _differ_in_shape(group)):
+                self.taken |= keys
+                self._answers.update(dict.fromkeys(group.live))
+                self._candidates.update(dict.fromkeys(group.live, group.saved))
+                if group.is_sure and len(group.live) == len(group.saved):
+                    own = zip(group.live, group.saved)
+                    pairs.update(pair for pair in own if _has_same_statements(*pair))
+        # Where the order has changed, shapes may still tell the variables apart.
+        orders = defaultdict(list)
+        for ours in filter(pairs.__contains__, live):
+            for among in ("all", ours.shape):
+                orders[among].append(_numbers(pairs[ours]))
+        in_order = {among for among, order in orders.items() if order == sorted(order)}
+        for ours, theirs in pairs.items():
+            is_settled = ours.shape is not None and ours.shape == theirs.shape in in_order
+            if "all" in in_order or is_settled or ours.plain == theirs.plain:
+                self._answers[ours] = theirs
+                self.taken.add(theirs.plain)
+
+    def other_arm(self, live: Origin, saved: Origin) -> Step | None:
+        """Return the saved step, if a decorated function made the two in different statements."""
+        if not live.stem.endswith(DEFAULT_NAME):
+            return None  # The user's name says that they are one.
+        is_one_helper = _is_same(live.step, saved.step)
+        for ours, theirs in _parted(live, saved):
+            # A function may choose how to call the whole model, or one layer for one result.
+            is_caller = ours.function not in self._in_both or _is_either_call(ours, theirs)
+            if ours.is_decorated and _has_both(ours, theirs) and not (is_one_helper and is_caller):
+                return theirs
+        return None
+
+
+def _is_either_call(live: Step, saved: Step) -> bool:
+    """Say whether these are like `if training: y = dense(dropout(h))`, `else: y = dense(h)`."""
+    is_alike = (live.fingerprint, live.target) == (saved.fingerprint, saved.target)
+    return is_alike and live.code is not None and are_arms(live.code, live.offset, saved.offset)
+
+
+def _families(origins: Iterable[Origin]) -> dict[str, list[Origin]]:
+    families = defaultdict(list)
+    for origin in sorted(origins, key=_numbers):
+        families[origin.stem].append(origin)
+    return families
+
+
+def _numbers(origin: Origin) -> list[int]:
+    return [int(number or 0) for number in re.findall(r"(?:_(\d+))?/", origin.plain + "/")]
+
+
+def _statements(families: Iterable[list[Origin]]) -> set[tuple[str, object]]:
+    steps = [step for family in families for origin in family for step in origin.trail()]
+    by_line = {(step.function, (step.line_print, step.target)) for step in steps}
+    return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
+
+
+def _differ_in_shape(group: Group) -> bool:
+    """Say whether the shapes rule out every pair, so that the names agree only by a rename."""
+    ours, theirs = ({origin.shape for origin in side} for side in (group.live, group.saved))
+    return None not in ours | theirs and ours.isdisjoint(theirs)
+
+
+def _has_same_statements(live: Origin, saved: Origin) -> bool:
+    """Say whether the two trails differ only in callers that are not part of the model."""
+    return not any(
+        ours.is_decorated or (ours.fingerprint != theirs.fingerprint and _has_both(ours, theirs))
+        for ours, theirs in _parted(live, saved)
+    )
+
+
+def _parted(live: Origin, saved: Origin) -> Iterator[tuple[Step, Step]]:
+    """Yield the steps at which both trails are in one function, but not at the same statement."""
+    in_function = defaultdict(list)
+    for step in saved.trail():
+        in_function[step.owner, step.function].append(step)
+    for ours in live.trail():
+        steps = in_function[ours.owner, ours.function]
+        if not any(_is_same(ours, theirs) for theirs in steps):
+            yield from ((ours, theirs) for theirs in steps)
+
+
+def _is_same(live: Step, saved: Step) -> bool:
+    is_alike = (
+        live.fingerprint == saved.fingerprint
+        or live.line_print == saved.line_print
+        or live.target == saved.target
+    )
+    return is_alike and live.function == saved.function and not _has_both(live, saved)
+
+
+def _has_both(live: Step, saved: Step) -> bool:
+    """Say whether the live function still has the saved statement, and is running another."""
+    if live.fingerprint == saved.fingerprint and live.offset != saved.offset:
+        return True
+    if live.target and (live.target, _words(live)) == (saved.target, _words(saved)):
+        return False  # It has only changed places with a line like it.
+    lines = _lines(live.code) if live.code else ()
+    return live.line_print != saved.line_print and saved.line_print in lines
+
+
+def _words(step: Step) -> str:
+    return step.line_print.partition(".")[0]
+
+
+@per_code
+def _lines(code: CodeType) -> frozenset[str]:
+    return frozenset(line_prints(code).values())

@@ -1,0 +1,167 @@
+"""One look into one checkpoint: under which stored key each variable of a graph has its value."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Iterator, Mapping, Sequence
+
+from visualizable._naming.core.slots import with_primary
+from visualizable._tensorflow.formats import checkpoint_files
+
+from .checkpoint_matching import Matching
+from .key_spellings import by_keys_alone
+from .live_variables import Variables
+from .origins import Origin
+from .saver_hooks import KeysNotFound
+from .side_file import SideFile
+
+_MOST_KEYS, _MOST_CANDIDATES = 8, 4
+
+
+class Lookup:
+    """The answers for some keys. `holders` names the variable that receives each one's value."""
+
+    def __init__(
+        self,
+        variables: Variables,
+        holders: Mapping[str, str],
+        stored: checkpoint_files.Stored,
+        side: SideFile | None,
+    ) -> None:
+        self._variables, self._holders, self._stored, self._side = variables, holders, stored, side
+        self._spellings = {key: variables.spellings(key, holders[key]) for key in holders}
+        plain_keys = side.plain_keys if side else {}
+        self.by_plain = {plain_keys.get(name, name): name for name in stored.keys}
+        others = (
+            variables.spellings(key, key) for key in variables.keys if holders.get(key) != key
+        )
+        #: The stored name of each key, or None if it is missing or in doubt.
+        self.found = by_keys_alone(self._spellings, others, self.by_plain)
+        self._matching: Matching | None = None
+        self._spare: dict[object, str] | None = None
+        if side is None:
+            self._check_order()
+        else:
+            self._follow_origins(side)
+
+    def keys_to_read(self) -> dict[str, str]:
+        """Return the stored key of each key, or nothing if TensorFlow needs no help."""
+        missing = [key for key, name in self.found.items() if name is None]
+        if missing and (self._side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
+            raise KeysNotFound(self.explain(missing))
+        keys = {key: self._stored.keys[name] for key, name in self.found.items() if name}
+        return keys if not missing and any(key != keys[key] for key in keys) else {}
+
+    def plain_key(self, key: str) -> str:
+        """Return the key that plain code would ask for."""
+        return self._spellings[key].plain
+
+    def is_new(self, key: str) -> bool:
+        """Say whether nothing saved is like a variable, and its plain key is now another's."""
+        origin = self._variables.origin_of(self._holders[key])
+        return bool(origin and self._matching and self._matching.is_new(origin))
+
+    def nearest(self, key: str) -> str | None:
+        """Return a key's stored name, or else one that it might have."""
+        ways, origin = self._spellings[key], self._variables.origins.get(key)
+        spelled = (name for name in ways if name in self._stored.keys)
+        nearest = self.found[key] or self.by_plain.get(ways.plain) or next(spelled, None)
+        if nearest or self._side or not origin or origin.key == origin.plain:
+            return nearest
+        # Without a side file, a key that nothing asks for may be this one's before a rename.
+        if self._spare is None:
+            spare = sorted(self._stored.shapes.keys() - self.found.values())
+            shapes = self._stored.shapes
+            self._spare = {(shapes[name], half): name for name in spare for half in _halves(name)}
+        return next(filter(None, (self._spare.get((origin.shape, h)) for h in _halves(key))), None)
+
+    def _follow_origins(self, side: SideFile) -> None:
+        shapes = self._stored.shapes
+        saved = [
+            replace(origin, shape=shapes.get(self.by_plain.get(origin.plain, "")))
+            for origin in side.origins
+        ]
+        matching = self._matching = Matching(self._variables.origins.values(), saved)
+        described = {*side.plain_keys, *(origin.key for origin in saved)}
+        for key, holder in self._holders.items():
+            if not self._variables.is_own(key, holder):
+                continue  # The user chose this key.
+            plain, by_key = self._spellings[key].plain, self.found[key]
+            owner = self._variables.origin_of(holder)
+            if owner is not None:
+                source = matching.source(owner)
+                wanted = source and with_primary(plain, owner.plain, source)
+                # The program that saved it may have imported it, under our name and with no origin.
+                is_imported = by_key not in described and by_key != self.by_plain.get(plain)
+                self.found[key] = self.by_plain.get(wanted or "", by_key if is_imported else None)
+            elif self._variables.original(holder) in matching.taken and by_key != key:
+                self.found[key] = None
+
+    def _check_order(self) -> None:
+        """Our keys follow Python's names. If those were exchanged, the stored graph shows it."""
+        families = defaultdict(list)
+        for key, origin in self._variables.origins.items():
+            if self.found.get(key) not in (None, origin.plain):
+                families[origin.stem].append(key)
+        is_needed = any(len(keys) > 1 for keys in families.values())
+        order = checkpoint_files.order_of_ops(self._stored.prefix) if is_needed else {}
+        for keys in families.values():
+            known = [key for key in keys if self.found[key] in order]
+            as_saved = sorted(known, key=lambda key: order[self.found[key] or ""])
+            self.found.update((key, None) for key, other in zip(known, as_saved) if key != other)
+
+    def explain(self, missing: Sequence[str]) -> str:
+        """Say which keys were not found, with the lines that made them and their candidates."""
+        counts = f"{len(missing)} of {len(self.found)}"
+        lines = [f"{counts} keys are missing or in doubt in checkpoint {self._stored.prefix}:"]
+        for key in missing[:_MOST_KEYS]:
+            origin, plain = self._variables.origin_of(self._holders[key]), self.plain_key(key)
+            also = f" ({plain} without the decorators)" if plain != key else ""
+            lines.append(f"  {key}{also}" + (f", made at {_cited(origin)}" if origin else ""))
+            lines += (f"    {reason}" for reason in self._reasons(key, origin))
+        if len(missing) > _MOST_KEYS:
+            lines.append(f"  and {len(missing) - _MOST_KEYS} more")
+        if self._side is None:
+            lines.append(
+                "The checkpoint has no side file, so only its keys could be compared. If it has "
+                "one elsewhere, copy that beside it. Or restore it in the program that wrote it, "
+                "and save it again."
+            )
+        else:
+            lines.append(
+                "To pair the variables by plain key, as undecorated code would, restore a copy "
+                "made by `visualizable rekey`."
+            )
+        return "\n".join(lines)
+
+    def _reasons(self, key: str, origin: Origin | None) -> Iterator[str]:
+        if origin is None or self._matching is None:
+            nearest = self.nearest(key)
+            if nearest == key:
+                yield "is there, but the checkpoint's variables are numbered or ordered otherwise"
+            elif nearest:
+                yield f"might be {nearest}"
+        elif self.is_new(key):
+            yield "is new, so leave it out of the Saver: its plain key belongs to a later variable"
+        else:
+            candidates = self._matching.candidates(origin, _MOST_CANDIDATES)
+            for saved in candidates:
+                why = "plain key" if saved.plain == origin.plain else "statement or Python name"
+                yield f"might be {saved.key}, made at {_cited(saved)}, by its {why}"
+                arm = self._matching.other_arm(origin, saved)
+                if arm is not None and len(candidates) == 1:
+                    yield f"  but {arm.function} made that in another statement, at {arm.line}"
+
+
+def _halves(key: str) -> tuple[str, str]:
+    scope, _, name = key.rpartition("/")
+    return f"{scope}/", name
+
+
+def _cited(origin: Origin) -> str:
+    """Return a variable's line, and that of the call that made it."""
+    step = origin.step
+    return f"{step.line} in {step.function}" + (
+        f", called at {step.caller.line}" if step.caller else ""
+    )

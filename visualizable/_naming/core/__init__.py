@@ -1,0 +1,1 @@
+"""What the decorators and `record` share: the planner, scopes and spelling."""

@@ -1,0 +1,1 @@
+"""Which calls are running, and which expression in each."""

@@ -1,0 +1,1 @@
+"""Keeps the names of undecorated code working in a renamed graph."""

@@ -1,0 +1,1 @@
+"""The rules that rename a copy of a graph, once the program has run."""

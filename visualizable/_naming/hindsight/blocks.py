@@ -1,0 +1,110 @@
+"""Groups the layers of a crowded scope into blocks, by their prefixes or else by the dataflow."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from visualizable._naming.core.scopes import join
+from visualizable._naming.core.spelling import stem
+from visualizable._naming.record.openers import PlannedBox
+
+from .cuts import cut_into_ranges
+from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, range_name
+from .prefixes import group_by_prefix
+from .siblings import Siblings, find_siblings
+from .tree import TreeOp
+
+_INPUT_TYPES = ("Placeholder", "PlaceholderWithDefault")
+
+
+class Grouping(NamedTuple):
+    """Holds the new path of all that moves, and the paths of the blocks that prefixes spell."""
+
+    moved: dict[str, str]
+    blocks: list[str]
+
+    def with_blocks(self, boxes: Mapping[str, PlannedBox]) -> dict[str, PlannedBox]:
+        """Add a box for each block that holds one. A block of a gradient holds none."""
+        around = {path[:at] for path in boxes for at in range(len(path)) if path[at] == "/"}
+        inferred = {path: PlannedBox("inferred", "scope") for path in self.blocks if path in around}
+        return {**boxes, **inferred}
+
+
+def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
+    """Group the ops with these names, so that no scope is crowded."""
+    moved: dict[str, str] = {}
+    blocks: list[str] = []
+    waiting: list[tuple[str, str, Iterable[int]]] = [("", "", range(len(names)))]
+    while waiting:
+        old, new, indexes = waiting.pop()
+        children, start = defaultdict(list), len(old) + bool(old)
+        for index in indexes:
+            if len(names[index]) > start:
+                children[names[index][start:].partition("/")[0]].append(index)
+        inner = Grouping({}, [])
+        if len(children) > MOST_CHILDREN:
+            inner = _arrange(find_siblings(children, ops), _inputs(children, ops))
+        blocks += [join(new, block) for block in inner.blocks]
+        for child, members in children.items():
+            before, after = join(old, child), join(new, inner.moved.get(child, child))
+            if before != after:
+                moved[before] = after
+            if before != after or len(members) > MOST_CHILDREN:
+                waiting.append((before, after, members))
+    ranged = limit_children([moved.get(name, name) for name in names])
+    moved = {**ranged, **{before: ranged.get(after, after) for before, after in moved.items()}}
+    return Grouping(moved, [ranged.get(block, block) for block in blocks])
+
+
+def _inputs(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> set[str]:
+    """Return the children that are placeholders, if they are few enough to stay out of ranges."""
+    inputs = {child for child, own in children.items() if ops[own[-1]].type in _INPUT_TYPES}
+    return inputs if len(inputs) < SHORTEST_SERIES else set()
+
+
+def _arrange(siblings: Siblings, inputs: set[str]) -> Grouping:
+    """Group the children of one scope. The paths that are returned start inside that scope."""
+    if len(siblings.readers) <= MOST_CHILDREN:
+        return Grouping({}, [])
+    by_prefix = group_by_prefix(siblings)
+    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
+    if not groups:
+        return Grouping({}, [])
+    members = defaultdict(list)
+    for child, group in groups.items():
+        members[group].append(child)
+    outer = _arrange(siblings.merged(groups), inputs)
+    moved, blocks = dict(outer.moved), list(outer.blocks)
+    for group, children in members.items():
+        path, inner = outer.moved.get(group, group), Grouping({}, [])
+        if len(children) > MOST_CHILDREN:
+            inner = _arrange(siblings.among(children), inputs)
+        moved.update((child, join(path, inner.moved.get(child, child))) for child in children)
+        blocks += [path] * bool(by_prefix) + [join(path, block) for block in inner.blocks]
+    return Grouping(moved, blocks)
+
+
+def _series_will_do(siblings: Siblings) -> bool:
+    """Say whether ranges of numbered children, such as `block_0-49`, would mislead nobody."""
+    if not any(siblings.readers.values()):
+        return True
+    counts = Counter(map(stem, siblings.readers))
+    series = {
+        child: stem(child) + "/"
+        for child in siblings.readers
+        if counts[stem(child)] >= SHORTEST_SERIES
+    }
+    units = siblings.merged(series).units()
+    is_tangled = any(len(unit) > 1 and any(name.endswith("/") for name in unit) for unit in units)
+    return not is_tangled and sum(map(len, units)) <= MOST_CHILDREN
+
+
+def _ranges(siblings: Siblings, inputs: set[str]) -> dict[str, str]:
+    """Return the range of each child that gets one, named after its first and last child."""
+    taken, groups = {child.lower() for child in siblings.readers}, {}
+    for cut in cut_into_ranges(siblings):
+        run = [child for child in cut if child not in inputs]
+        if 1 < len(run) < len(siblings.readers):
+            groups.update(dict.fromkeys(run, range_name(run, taken)))
+    return groups

@@ -1,0 +1,144 @@
+"""Groups ops so that no scope has more children than TensorBoard can draw legibly."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Dict, Iterator, Sequence
+
+from visualizable._naming.core.scopes import Kind, Scope, join
+from visualizable._naming.core.spelling import stem
+from visualizable._naming.core.tracking.calls import Turn
+
+from .tree import DerivedName, Tree
+
+MOST_CHILDREN = 60
+SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
+
+Children = Dict[str, "Children"]
+
+
+def group_loop_turns(tree: Tree) -> None:
+    """Give each turn of a loop that crowds its scope a scope of its own."""
+    children: dict[Scope, list[Scope]] = defaultdict(list)
+    turns: dict[Scope, Sequence[Turn]] = {}  # A scope has the turns of its first op.
+    for scope, expression in zip(tree.scopes, tree.wired):
+        while scope not in turns and scope.parent is not None:
+            turns[scope] = expression.statement.turns if expression else ()
+            children[scope.parent].append(scope)
+            scope = scope.parent
+    waiting = [(scope, members, 0) for scope, members in children.items()]
+    while waiting:
+        parent, members, level = waiting.pop()
+        if len(members) <= MOST_CHILDREN:
+            continue
+        groups = defaultdict(list)
+        for member in members:
+            if len(turns[member]) > level:
+                groups[turns[member][level].id].append(member)
+        if groups and max(map(len, groups.values())) > 0.9 * len(members):
+            waiting.append((parent, members, level + 1))  # That loop is around the scope.
+            continue
+        for group in groups.values():
+            if len(group) > 1 or not tree.is_layer(group[0]):
+                box = _turn_scope(tree, parent, turns[group[0]][level])
+                for member in group:
+                    member.parent = box
+                waiting.append((box, group, level + 1))
+
+
+def _turn_scope(tree: Tree, parent: Scope, turn: Turn) -> Scope:
+    """Make the scope of one turn. A turn that works on a variable is named after that."""
+    scope, variable = Scope(parent, turn.label, Kind.CALL), tree.index_of(turn.variable)
+    if variable is not None:
+        tree.derived[scope] = DerivedName("", variable, "")
+    return scope
+
+
+def limit_children(names: Sequence[str]) -> dict[str, str]:
+    """Return the new path of all that moves from a full scope into a range like `block_0-49`."""
+    root: Children = {}
+    for name in names:
+        node = root
+        for part in name.split("/"):
+            node = node.setdefault(part, {})
+    moved: dict[str, str] = {}
+    waiting = [(root, "", "")]
+    while waiting:
+        node, old, new = waiting.pop()
+        ranges = _ranges(node) if len(node) > MOST_CHILDREN else {}
+        for part, inner in node.items():
+            before, after = join(old, part), join(join(new, ranges.get(part, "")), part)
+            if before != after:
+                moved[before] = after
+            if inner:
+                waiting.append((inner, before, after))
+    return moved
+
+
+def _ranges(parts: Children) -> dict[str, str]:
+    """Return, for each child of a full scope that moves, the path of the ranges around it."""
+    series = defaultdict(list)
+    for part in parts:
+        series[stem(part)].append(part)
+    taken = {part.lower() for part in parts}
+    ranges: dict[str, str] = {}
+    count = len(parts)
+    for name, members in sorted(series.items(), key=lambda item: -len(item[1])):
+        if count <= MOST_CHILDREN or len(members) < SHORTEST_SERIES:
+            break
+        for chunk in _chunks(members):
+            first, last = (part[len(name) + 1 :] or "0" for part in (chunk[0], chunk[-1]))
+            ranges.update(dict.fromkeys(chunk, _unused_name(f"{name}_{first}-{last}", taken)))
+            count -= len(chunk) - 1
+    staying = _bulk(parts) - ranges.keys() if count > MOST_CHILDREN else set()
+    moving = [part for part in parts if part not in staying]
+    level = list(dict.fromkeys(ranges.get(part, part) for part in moving))
+    while len(level) + len(staying) > MOST_CHILDREN:
+        around = {}
+        for chunk in _chunks(level):
+            around.update(dict.fromkeys(chunk, range_name(chunk, taken)))
+        for part in moving:
+            inner = ranges.get(part, "")
+            ranges[part] = join(around[inner.partition("/")[0] or part], inner)
+        level = list(dict.fromkeys(around.values()))
+    return ranges
+
+
+def _bulk(parts: Children) -> set[str]:
+    """Return the child that holds most of a scope, if one does. A range would only hide it."""
+    sizes = dict.fromkeys(parts, 0)
+    for part in parts:
+        level = [parts[part]]
+        while level:
+            sizes[part] += len(level)
+            level = [inner for children in level for inner in children.values()]
+    total = sum(sizes.values())
+    return {part for part in parts if 2 * sizes[part] > total}
+
+
+def range_name(members: list[str], taken: set[str]) -> str:
+    """Name a range after its first and last members, which may be ranges themselves."""
+    return _unused_name(f"{members[0].partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
+
+
+def may_be_range(scope: str, member: str) -> bool:
+    """Say whether a scope is spelled as a range that begins with this member of it."""
+    start, dash, _ = scope.partition("-")
+    first = member.lstrip("_.-").partition("-")[0]
+    return bool(dash) and start in (first, f"{first}_0")
+
+
+def _chunks(parts: list[str]) -> Iterator[list[str]]:
+    """Split the children evenly into runs of at most 50."""
+    size = math.ceil(len(parts) / math.ceil(len(parts) / 50))
+    return (parts[start : start + size] for start in range(0, len(parts), size))
+
+
+def _unused_name(name: str, taken: set[str]) -> str:
+    """Take a legal name for a range that no child has, ignoring case as TensorFlow does."""
+    name = name.lstrip("_.-") or "ops"
+    while name.lower() in taken:
+        name += "_"
+    taken.add(name.lower())
+    return name

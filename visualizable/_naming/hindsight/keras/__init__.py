@@ -1,0 +1,1 @@
+"""Hindsight rules for Keras layers and optimizers."""

@@ -1,0 +1,189 @@
+"""Names the box of each Keras layer after the user's variable, inside the helpers that wired it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Hashable, NamedTuple
+
+from visualizable._naming.core.scopes import Kind, NameTable, Scope
+from visualizable._naming.core.spelling import spell, stem
+from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
+from visualizable._naming.core.wiring import Step
+from visualizable._naming.hindsight.tree import Tree, nearest
+from visualizable._naming.record.layer_calls import LayerCall
+
+
+class Helper(NamedTuple):
+    """Says that a scope stands for a function or a name scope that wired a layer."""
+
+    step: Step
+    first: LayerCall  # This is the first layer inside it.
+
+
+class KerasScopes(NamedTuple):
+    """Holds the scopes of the layers' calls, and those of the helpers around them."""
+
+    layers: dict[Scope, LayerCall]
+    helpers: dict[Scope, Helper]
+
+    def calls_around(self, tree: Tree) -> list[LayerCall | None]:
+        """For each op, return the innermost call of a layer during which it was made."""
+        around = tree.notes.keras.around
+        return [self.layers[at] if at else around for at in nearest(tree.scopes, self.layers)]
+
+
+def place_layers(tree: Tree) -> KerasScopes:
+    """Give each call of a layer a scope with its best name, in the scopes of its helpers."""
+    placed = KerasScopes(_layer_scopes(tree), {})
+    made: dict[Hashable, Scope] = {}
+    for scope, call in placed.layers.items():
+        assert scope.parent is not None
+        scope.parent = _outside_target(tree, scope.parent, call)
+        for step in _own_steps(call):
+            key = (scope.parent, step)
+            if key not in made:
+                made[key] = Scope(scope.parent, step.scope or _name_of(step.call), Kind.CALL)
+                placed.helpers[made[key]] = Helper(step, call)
+            scope.parent = made[key]
+        if call.is_metric:
+            group = Scope(scope.parent, "metrics", Kind.CALL)
+            scope.parent = made.setdefault(scope.parent, group)
+    _merge_own_scopes(placed)
+    _drop_own_scope(tree)
+    _name_layers(placed.layers)
+    _keep_types_of_results(tree, placed.layers)
+    tree.layers.update(placed.layers)
+    tree.chosen.update(placed.layers)  # No statement takes a layer for a part of its result.
+    return placed
+
+
+def _layer_scopes(tree: Tree) -> dict[Scope, LayerCall]:
+    """Return the scope of each call, and make one for each call that Keras gave none."""
+    notes, scopes = tree.notes.keras, {}
+    boxes: dict[LayerCall, Scope] = {}
+    members = {tree.copy(scope): call for scope, call in notes.members.items()}
+    for scope, call in members.items():
+        if scope.parent is not None and members.get(scope.parent) is not call:
+            parent = _outside_target(tree, scope.parent, call)
+            scope.parent = boxes.setdefault(call, Scope(parent, call.name, Kind.REQUESTED))
+            scope.original = None
+    for call, planned in notes.scopes.items():
+        scopes[tree.copy(planned) if planned else boxes[call]] = call
+    return scopes
+
+
+def _outside_target(tree: Tree, parent: Scope, call: LayerCall) -> Scope:
+    """Leave the scope that the planner named after a layer's result, as the box says as much."""
+    is_called = call.expression is not None and not call.is_run_by_model
+    if is_called and call.expression and parent is tree.target_scope(call.expression):
+        return parent.parent or parent
+    # The planner puts `conv2d_1` beside a function `conv2d`, which would lose its first layer.
+    planned = call.expression and call.expression.call.scopes.get(tree.notes.planner_id)
+    helper = tree.copy(planned) if planned and is_called else None
+    is_beside = helper and helper.parent is parent and helper.kind is Kind.CALL
+    return helper if helper and is_beside and stem(helper.name) == stem(call.name) else parent
+
+
+def _own_steps(call: LayerCall) -> list[Step]:
+    """List the helpers of a layer's wiring, without those that the whole model was made in."""
+    steps = call.wiring.steps if call.wiring else ()
+    around_model = call.model_made.steps if call.model_made else ()
+    return [step for step in steps if step not in around_model and (step.scope or step.call.name)]
+
+
+def _name_of(helper: Call) -> str:
+    if helper.is_direct and helper.instance is not None:
+        return helper.instance_name or spell(helper.instance.class_name)
+    return str(helper.name)
+
+
+def _merge_own_scopes(placed: KerasScopes) -> None:
+    """Give no box to a helper that opens a name scope around all of its layers."""
+    inside = defaultdict(list)
+    for scope in (*placed.layers, *placed.helpers):
+        inside[scope.parent].append(scope)
+    for scope, helper in list(placed.helpers.items()):
+        only, *others = inside[scope]
+        opened = placed.helpers.get(only)
+        if opened and not (others or helper.step.scope) and opened.step.call is helper.step.call:
+            only.parent, placed.helpers[only] = scope.parent, placed.helpers.pop(scope)
+
+
+def _drop_own_scope(tree: Tree) -> None:
+    """Where a layer's `call` is a `tf.function`, do not name the layer again inside that."""
+    around, planner_id = tree.notes.keras.around, tree.notes.planner_id
+    stacks = map(stack_of, dict.fromkeys(tree.expressions)) if around else ()
+    for call in {outer.call for stack in stacks for outer in stack}:
+        if around and call.is_direct and call.instance is around.layer:
+            scope = tree.copy(call.scopes[planner_id]) if planner_id in call.scopes else None
+            if scope is not None and scope.parent is tree.root:
+                scope.interior = ""
+
+
+def _name_layers(layers: dict[Scope, LayerCall]) -> None:
+    """Name each layer as the user did, or else after its holder or its result, or as Keras did."""
+    shares = Counter((scope.parent, _written(call)) for scope, call in layers.items())
+    siblings: dict[Scope | None, dict[Scope, str | None]] = defaultdict(dict)
+    for scope, call in layers.items():
+        result = _result(call) if shares[scope.parent, _written(call)] == 1 else None
+        keeps_name = call.is_named or call.is_metric
+        siblings[scope.parent][scope] = None if keeps_name else call.holder or result
+    for variables in siblings.values():
+        holding = defaultdict(list)
+        for scope, variable in variables.items():
+            holding[variable].append(layers[scope])
+        vague = {
+            name for name in holding if name and _is_vague(name, holding[name], len(variables))
+        }
+        for scope, variable in variables.items():
+            scope.name = variable if variable and variable not in vague else layers[scope].name
+            scope.original, scope.kind = None, Kind.LAYER
+        _number_repeats(sorted(variables, key=lambda scope: not layers[scope].is_named))
+
+
+def _number_repeats(siblings: list[Scope]) -> None:
+    """Number each name that an earlier layer has, without taking the name of another layer."""
+    table = NameTable({}, off_limits={scope.name for scope in siblings})
+    for scope in siblings:
+        scope.name = type(scope.name)(table.unique(scope.name))  # A `RunString` stays one.
+
+
+def _written(call: LayerCall) -> Expression | None:
+    """Return the expression in which the user calls a layer, or wires it."""
+    if call.is_run_by_model:
+        return call.wiring.expression if call.wiring else None
+    is_inner = call.parent is not None and call.parent.expression is call.expression
+    return None if is_inner else call.expression
+
+
+def _result(call: LayerCall) -> str | None:
+    """Return the variable that receives a layer's result, and not a model or what `fit` returns."""
+    expression = _written(call)
+    if expression is None or not (call.is_run_by_model or call.is_own):
+        return None
+    makes_model = call.model_made is not None and expression is call.model_made.expression
+    return spell(expression.site.target) if expression.site.target and not makes_model else None
+
+
+def _is_vague(variable: str, calls: list[LayerCall], siblings: int) -> bool:
+    """Say whether a variable only carries a value along, as `x` does in `x = layer(x)`."""
+    layers = {call.layer for call in calls}
+    if len(layers) == 1:
+        written = _written(calls[0])
+        return not calls[0].holder and written is not None and written.site.rebinds
+    is_mixed = len({layer.class_name for layer in layers}) > 1
+    return len(variable) == 1 or (is_mixed and 2 * len(calls) > siblings)
+
+
+def _keep_types_of_results(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
+    """Keep the ops of Keras's own layers from taking a variable's name, which their box has."""
+    for index, scope in enumerate(nearest(tree.scopes, layers)):
+        if scope is not None and tree.expressions[index] is layers[scope].expression:
+            tree.chosen.add(tree.scopes[index])
+
+
+def as_keras_named(tree: Tree) -> None:
+    """Let the calls of one layer share its scope, as they do in Keras 2's graph."""
+    for later, first in tree.notes.keras.reopened.items():
+        for scope in map(tree.copy, (later, first)):
+            scope.kind, scope.original = Kind.SHARED, None

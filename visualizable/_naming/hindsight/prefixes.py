@@ -1,0 +1,104 @@
+"""Finds the blocks that siblings' own names spell, as `conv3_block1_2_bn` does `conv3_block1`."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Iterable
+
+from visualizable._naming.core.spelling import stem
+
+from .siblings import Siblings
+
+# A block's name ends in a numbered word. The first may have a number more, as `block35_1` has.
+_WORD = r"(?:[A-Za-z]+_)*?[A-Za-z]+(?:\d+[a-z]?{}|_\d+)(?=_|$)"
+_FIRST_WORD, _NEXT_WORD = re.compile(_WORD.format(r"(?:_\d+(?=_))?")), re.compile(_WORD.format(""))
+_LARGEST_BLOCK = 16  # A prefix that more children share is split, if their names go on to do so.
+
+
+def group_by_prefix(siblings: Siblings) -> dict[str, str]:
+    """Return the block of each child that has one, unless less than half of them have."""
+    children = siblings.readers.keys()
+    blocks: dict[str, list[str]] = {}
+    for prefix, members in _by_numbered_word(children, "").items():
+        blocks.update(_split(prefix, members))
+    groups = _members(blocks, fewest_roles=2)
+    unnumbered = _by_first_word(child for child in children if child not in groups)
+    groups = {**_members(unnumbered, fewest_roles=3), **groups}
+    # A block may have the name of a child only if that child is inside it.
+    groups = {
+        child: block
+        for child, block in groups.items()
+        if block not in children or groups.get(block) == block
+    }
+    groups = _without_cycles(siblings, groups)
+    is_useful = len(groups) * 2 >= len(children) and len(set(groups.values())) > 1
+    return _with_own_constants(siblings, groups) if is_useful else {}
+
+
+def _by_numbered_word(children: Iterable[str], prefix: str) -> dict[str, list[str]]:
+    """Sort children by their names up to the first numbered word after `prefix`."""
+    blocks = defaultdict(list)
+    for child in children:
+        word = _NEXT_WORD.match(child, len(prefix) + 1) if prefix else _FIRST_WORD.match(child)
+        if word:
+            blocks[child[: word.end()]].append(child)
+    return blocks
+
+
+def _split(prefix: str, members: list[str]) -> dict[str, list[str]]:
+    """Split a large stage, such as `conv3`, into its blocks."""
+    inner = _by_numbered_word(members, prefix) if len(members) > _LARGEST_BLOCK else {}
+    if len(_members(inner, fewest_roles=2)) * 4 < len(members) * 3:
+        return {prefix: members}
+    return {name: part for block in inner.items() for name, part in _split(*block).items()}
+
+
+def _by_first_word(children: Iterable[str]) -> dict[str, list[str]]:
+    """Sort children by their first word, and name each set after all the words that it shares."""
+    alike = defaultdict(list)
+    for child in children:
+        first = child.partition("_")[0]
+        if first.isalpha():
+            alike[first].append(child)
+    blocks = {}
+    for members in alike.values():
+        columns = list(zip(*(stem(member).split("_") for member in members)))
+        count = next((at for at, words in enumerate(columns) if len(set(words)) > 1), len(columns))
+        blocks["_".join(words[0] for words in columns[:count])] = members
+    return blocks
+
+
+def _members(blocks: dict[str, list[str]], fewest_roles: int) -> dict[str, str]:
+    """Map each member to its block. A mere series, such as `dense_1` and `dense_2`, is none."""
+    groups = {}
+    for prefix, members in blocks.items():
+        roles = {stem(member[len(prefix) :]) for member in members} - {""}
+        if len(roles) >= fewest_roles:
+            groups.update(dict.fromkeys(members, prefix))
+    return groups
+
+
+def _without_cycles(siblings: Siblings, groups: dict[str, str]) -> dict[str, str]:
+    """Have a block take in the few children that lie between its members, or else give it up."""
+    blocks = defaultdict(list)
+    for child, block in groups.items():
+        blocks[block].append(child)
+    kept = {}
+    for unit in siblings.merged(groups).units():
+        tangled = [name for name in unit if name in blocks]
+        if len(tangled) == 1 and len(unit) - 1 <= 2 * len(blocks[tangled[0]]):
+            between = [name for name in unit if name not in blocks]
+            kept.update(dict.fromkeys(blocks[tangled[0]] + between, tangled[0]))
+    return kept
+
+
+def _with_own_constants(siblings: Siblings, groups: dict[str, str]) -> dict[str, str]:
+    """Move into a block each constant, such as `Const_3`, that only this block reads."""
+    moved = dict(groups)
+    computed = set().union(*siblings.readers.values())
+    for child, reading in siblings.readers.items():
+        homes = {groups.get(reader, "") for reader in reading}
+        if stem(child) == "Const" and child not in computed and len(homes) == 1 and all(homes):
+            (moved[child],) = homes
+    return moved

@@ -1,0 +1,142 @@
+"""Runs the hindsight rules on one graph or function body."""
+
+from __future__ import annotations
+
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from visualizable._naming.core.scopes import NameTable, Scope, last_part
+from visualizable._naming.core.tracking.calls import Expression
+from visualizable._naming.hindsight.keras.keras_boxes import (
+    name_idle_layers,
+    place_idle_boxes,
+    with_keras_boxes,
+)
+from visualizable._naming.hindsight.keras.keras_layers import as_keras_named, place_layers
+from visualizable._naming.hindsight.keras.keras_updates import group_updates
+from visualizable._naming.hindsight.keras.wired_stacks import WiredStacks
+from visualizable._naming.record.openers import PlannedBox
+from visualizable._naming.record.recording import GraphNotes
+from visualizable._source.run_strings import RunString
+
+from .blocks import group_crowded
+from .boxes import drop_repeated_instances, find_boxes
+from .gradient_names import find_derived_names, forward_ops
+from .grouping import group_loop_turns, limit_children
+from .results import name_results
+from .tree import Tree, TreeOp, outwards, outwards_until
+from .unrolled_steps import group_steps
+from .variable_homes import place_captured, place_variables
+
+
+class NamedOp(NamedTuple):
+    """Holds what hindsight found for one op."""
+
+    name: str
+    expression: Expression | None
+    variable: str | None  # The op, or its statement, is assigned to this Python variable.
+    forward: int | None  # A gradient op is the gradient of the op at this index.
+    former: str | None = None  # Earlier releases, which knew no Keras, gave it this name.
+    is_lineless: bool = False  # A Keras layer made it, and no line is known to have made that.
+
+
+def rename(
+    ops: Sequence[TreeOp],
+    notes: GraphNotes | None,
+    reserved: Iterable[str] = (),
+    captured: Mapping[str, str] | None = None,
+    from_run: set[str] | None = None,
+) -> tuple[list[NamedOp], dict[str, PlannedBox]]:
+    """Return each op's name in the view, and what each scope there stands for, by its path.
+
+    Args:
+        ops: The ops, in the graph's order.
+        notes: What was recorded of the graph. Without that, only crowded scopes change.
+        reserved: The names that no op may take.
+        captured: A label for each placeholder that stands for a captured variable, by its name.
+        from_run: This set receives the parts of the names that were made of a `RunString`.
+    """
+    tree = Tree(ops, notes or GraphNotes(None, planner_id=-1))
+    keras, stacks = place_layers(tree), WiredStacks()
+    calls = keras.calls_around(tree)
+    tree.wired = list(map(stacks.inside, calls, tree.expressions))
+    group_updates(tree, calls)
+    forward = _arrange(tree, notes is not None, captured or {})
+    names = allocate_names(tree, reserved, merges=notes is None)
+    idle = name_idle_layers(tree, keras)
+    if from_run is not None:
+        from_run.update(_parts_from_run([*tree.scopes, *keras.layers]))
+    grouping = group_crowded(names, ops)
+    moved = grouping.moved
+    final = [moved.get(name, name) for name in names]
+    former = _former_names(tree, reserved, captured or {}) if keras.layers else final
+    named = []
+    for index, (name, wired) in enumerate(zip(final, tree.wired)):
+        variable, is_lineless = _variable_of(tree, index), bool(calls[index]) and wired is None
+        named.append(NamedOp(name, wired, variable, forward[index], former[index], is_lineless))
+    boxes = with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
+    return named, grouping.with_blocks(place_idle_boxes(boxes, idle, names, moved))
+
+
+def _arrange(tree: Tree, is_recorded: bool, captured: Mapping[str, str]) -> list[int | None]:
+    """Move the ops by each rule in turn, and return each gradient op's forward op."""
+    if is_recorded:
+        find_derived_names(tree)
+    forward = forward_ops(tree)
+    if is_recorded:
+        drop_repeated_instances(tree)
+        name_results(tree)
+        place_variables(tree)
+        place_captured(tree, captured)
+    group_loop_turns(tree)
+    group_steps(tree)
+    return forward
+
+
+def _former_names(tree: Tree, reserved: Iterable[str], captured: Mapping[str, str]) -> list[str]:
+    """Return the names that the ops have without the rules for Keras, which users may have kept."""
+    plain = Tree(tree.ops, tree.notes)
+    as_keras_named(plain)
+    _arrange(plain, True, captured)
+    names = allocate_names(plain, reserved)
+    moved = limit_children(names)
+    return [moved.get(name, name) for name in names]
+
+
+def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = False) -> list[str]:
+    """Turn each op's place in the tree into a name that no other op has."""
+    used = set(reserved)
+    table = tree.table = NameTable({name.lower(): 1 for name in used}, merges=merges)
+    for name in tree.notes.imported.intersection(tree.index):
+        for outer in outwards(tree.scopes[tree.index[name]]):
+            if outer.original is not None and outer.interior is None:
+                outer.path = outer.interior = table.reserve(outer.original)
+    names: list[str] = []
+    for scope in tree.scopes:
+        for outer in outwards(scope):
+            if outer.interior is not None:
+                break
+            derived = tree.derived.get(outer)
+            if derived is not None and derived.op < len(names):
+                outer.name = derived.prefix + names[derived.op] + derived.suffix
+        name = table.path(scope)
+        names.append(table.unique(name, taken=True) if name in used else name)
+        used.add(names[-1])
+    return names
+
+
+def _parts_from_run(scopes: Iterable[Scope]) -> list[str]:
+    """List the numbered names of the scopes that are named after the program's data."""
+    seen: set[Scope] = set()
+    for innermost in scopes:
+        seen.update(outwards_until(innermost, seen))
+    marked = (scope for scope in seen if isinstance(scope.name, RunString))
+    return [last_part(scope.path) for scope in marked if scope.path]
+
+
+def _variable_of(tree: Tree, index: int) -> str | None:
+    """Return the Python variable that received an op, or else the one its statement assigns."""
+    expression = tree.wired[index]
+    if expression is None or index in tree.received:
+        return tree.received.get(index)
+    receivers = expression.statement.place.receivers
+    return expression.site.target or (receivers[0].name if receivers else None)

@@ -1,0 +1,1 @@
+"""`record`, which notes where each op comes from and renames nothing."""

@@ -1,0 +1,180 @@
+"""Records each call of a Keras layer, operation or metric that runs while a graph is built."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Callable, Sequence
+
+from visualizable._naming.core import wiring
+from visualizable._naming.core.faults import Warner
+from visualizable._naming.core.holders import attribute_holding, holder_in
+from visualizable._naming.core.open_scopes import OpenScope
+from visualizable._naming.core.scopes import Kind, Scope, last_part
+from visualizable._naming.core.spelling import spell, stem
+from visualizable._naming.core.tracking.calls import Expression
+from visualizable._naming.core.tracking.instances import Instance, instance_of
+from visualizable._naming.core.wiring import Wiring
+from visualizable._tensorflow.keras import keras_frames
+from visualizable._tensorflow.keras.keras_frames import Runner
+from visualizable._tensorflow.live import frames, objects
+from visualizable._tensorflow.live.structures import Structure
+
+
+@dataclass(eq=False)
+class LayerCall:
+    """Stands for one call of a layer. An operation or a metric is like a layer without a scope."""
+
+    layer: Instance
+    name: str  # This is Keras's own name for the layer.
+    is_named: bool  # Somebody chose that name.
+    parent: LayerCall | None  # This call was running, perhaps in another graph.
+    expression: Expression | None  # This is the user's expression that waited for the call.
+    is_own: bool  # That expression runs in the graph, and does not only trace it as `fit` does.
+    is_run_by_model: bool = False  # No line of the user's calls it, as it was wired earlier.
+    wiring: Wiring | None = None
+    model_made: Wiring | None = None  # The model that runs it was made here.
+    holder: str | None = None
+    is_metric: bool = False
+    after: str | None = None  # This op was the last that was made before the call.
+    inputs: Structure = None
+    outputs: Structure = None
+
+
+class LayerNotes:
+    """Holds the Keras calls of one graph, in the order in which they began.
+
+    Attributes:
+        around: The call that the whole graph is traced for, as the loop of an RNN is.
+        scopes: The scope that Keras opened for each call, or None if it opened none.
+        members: For a call without a scope, the scopes that were asked for during it.
+        updates: For each scope that an optimizer asked for, the id of the weight that it updated.
+        reopened: Keras 2 opens one scope for all the calls of a layer, and each later call gets a
+            copy of it. This maps each copy to the first.
+    """
+
+    def __init__(self) -> None:
+        self.around = _RUNNING.call
+        self.scopes: dict[LayerCall, Scope | None] = {}
+        self.members: dict[Scope, LayerCall] = {}
+        self.updates: dict[Scope, int] = {}
+        self.reopened: dict[Scope, Scope] = {}
+
+
+class _Running(threading.local):
+    call: LayerCall | None = None
+    layer: Any = None
+
+
+_RUNNING = _Running()
+
+
+class LayerFollower:
+    """Fills in the `LayerNotes` of one graph.
+
+    Args:
+        notes: The notes to fill in.
+        locate: Returns the user's expression that waits for a frame, and the frames below it.
+        is_own: Says whether an expression runs in the graph, and does not only have it traced.
+        warner: Reports our own faults.
+    """
+
+    def __init__(
+        self,
+        notes: LayerNotes,
+        locate: Callable[[FrameType], tuple[Expression | None, Sequence[FrameType]]],
+        is_own: Callable[[Expression | None], bool],
+        warner: Warner,
+    ) -> None:
+        self._notes, self._locate, self._is_own, self._warner = notes, locate, is_own, warner
+        self._opened: set[Scope] = set()
+        self._without_scope: dict[object, LayerCall] = {}
+
+    def opened(
+        self, opened: OpenScope, outer: OpenScope, frame: FrameType, after: str | None
+    ) -> Callable[[], None] | None:
+        """Note a call if `frame` has opened a layer's scope, and return what ends that call."""
+        running = keras_frames.running_layer(frames.requester(frame))
+        if running is None:
+            return None
+        layer, outer_call, outer_layer = running.layer, _RUNNING.call, _RUNNING.layer
+        expression, below = self._locate(frame)
+        runner = keras_frames.runner_of(running, below)
+        call = _describe(layer, runner, expression, self._is_own(expression))
+        call.after, call.inputs = after, running.inputs()
+        if not call.is_run_by_model:
+            call.holder = attribute_holding(outer_layer, layer) or _holder(layer, expression, below)
+        making = wiring.making_of(layer)
+        call.holder = call.holder or (making.wiring.holder if making else None)
+        is_inner = expression is None or outer.opened_by(expression)
+        parent = outer.scope if is_inner else opened.scope.parent
+        opened.scope = self._notes.scopes[call] = self._own_scope(opened.scope, parent)
+        _RUNNING.call, _RUNNING.layer = call, layer
+
+        def end() -> None:
+            _RUNNING.call, _RUNNING.layer = outer_call, outer_layer
+            try:
+                call.outputs = running.outputs()
+            except Exception as error:
+                self._warner.fault(error)
+
+        return end
+
+    def _own_scope(self, planned: Scope, parent: Scope | None) -> Scope:
+        """Return a scope that no other call has, given the one that was planned for a call."""
+        if planned in self._opened:
+            first, name = planned, last_part(planned.name)
+            planned = Scope(parent, name, Kind.REQUESTED, first.original, first.asked_in)
+            self._notes.reopened[planned] = first
+        self._opened.add(planned)
+        return planned
+
+    def requested(
+        self, scope: Scope, expression: Expression | None, below: Sequence[FrameType]
+    ) -> None:
+        """Note whether a name is asked for by an operation like `a + b`, a metric or an update."""
+        if not self._opened:
+            return
+        node = keras_frames.running_node(reversed(below)) if _RUNNING.call else None
+        operation = node and keras_frames.layer_of(node)
+        thing = operation if _RUNNING.call else keras_frames.running_metric(below)
+        weight = None if _RUNNING.call else keras_frames.updated_weight(below)
+        if weight is not None:
+            self._notes.updates[scope] = id(weight)
+        if thing is None or keras_frames.is_layer(operation):
+            return
+        if expression is not None and expression.call.instance is instance_of(thing):
+            return  # The user wrote this metric, so its methods have scopes already.
+        if not node and objects.own_scope_name(thing) in [*map(stem, scope.asked_in.split("/"))]:
+            return  # TensorFlow 1.15 opens a scope for each metric.
+        key = (_RUNNING.call, id(node)) if node else (instance_of(thing), expression)
+        if key not in self._without_scope:
+            call = _describe(thing, Runner(None, node), expression, self._is_own(expression))
+            call.is_metric = node is None
+            self._without_scope[key], self._notes.scopes[call] = call, None
+        self._notes.members[scope] = self._without_scope[key]
+
+
+def _describe(layer: Any, runner: Runner, expression: Expression | None, is_own: bool) -> LayerCall:
+    making, wired = wiring.making_of(layer), wiring.wiring_of(layer, runner)
+    model = runner.sequential if runner.sequential is not None else _RUNNING.layer
+    model_making = None if model is None else wiring.making_of(model)
+    return LayerCall(
+        layer=instance_of(layer),
+        name=spell(objects.own_scope_name(layer) or type(layer).__name__),
+        is_named=bool(making and making.is_named) or not keras_frames.has_automatic_name(layer),
+        parent=_RUNNING.call,
+        expression=expression,
+        is_own=is_own,
+        is_run_by_model=runner.sequential is not None or runner.node is not None,
+        wiring=wired,
+        model_made=model_making.wiring if model_making else None,
+        holder=wired.holder if wired else None,
+    )
+
+
+def _holder(layer: Any, expression: Expression | None, below: Sequence[FrameType]) -> str | None:
+    """Return what the user's function that waits for a layer calls it."""
+    frame = below[0].f_back if below else None
+    return holder_in(frame, expression.statement.place, layer) if frame and expression else None

@@ -1,0 +1,1 @@
+"""What bytecode and frames tell without the source."""

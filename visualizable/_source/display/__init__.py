@@ -1,0 +1,1 @@
+"""Source code as it is shown and stored."""

@@ -1,1 +1,0 @@
-"""The summary table: rows, FLOPs, and their text."""

@@ -1,0 +1,1 @@
+"""Readers of what TensorFlow writes: graphs, logs, checkpoints, traces and errors."""

@@ -1,0 +1,56 @@
+"""This module reads the cause, and the node to blame, out of the wording of TensorFlow's errors."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import Iterable, Iterator
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._base.errors import VisualizableError
+
+from . import error_text
+
+OpError = tf.errors.OpError
+_DEAD_FETCH = re.compile(r"Retval\[(\d+)\] does not have value")
+
+
+@contextlib.contextmanager
+def refusals() -> Iterator[None]:
+    """Turn TensorFlow's refusal of a graph or a feed into a `VisualizableError`.
+
+    Only calls of TensorFlow belong inside, so that any other error is known to be our own.
+    """
+    try:
+        yield
+    except OpError:
+        raise
+    except Exception as error:
+        raise VisualizableError(cause_of(error)) from error
+
+
+def cause_of(error: Exception) -> str:
+    """Return an error's cause in one line. An op's own words stand just before its name."""
+    if isinstance(error, OpError):
+        line = error.message.partition("[[")[0].strip().rpartition("\n")[2].strip()
+    else:
+        line = str(error).strip().partition("\n")[0][:400]
+    return line or type(error).__name__
+
+
+def failed_nodes(error: tf.errors.OpError, fetches: Iterable[str]) -> list[str]:
+    """List the nodes that an error names, with the one that failed first."""
+    dead = _DEAD_FETCH.search(error.message)
+    if dead:  # A session numbers its fetches in the order of their names.
+        return [sorted(fetches)[int(dead.group(1))].partition(":")[0]]
+    named = [node.name for node in error_text.nodes_in(error.message)]
+    return [error.node_def.name, *named] if error.node_def else named
+
+
+def last_words(log: str) -> str:
+    """Return the line of a crashed process's log that best says why it crashed."""
+    lines = log.splitlines()
+    fatal = [line for line in lines if "Check failed" in line or line[:2] in ("F0", "F1")]
+    said = (fatal or [line for line in lines if "Dumped" not in line][-1:] or [""])[0]
+    return said.rpartition("] ")[2][:300]

@@ -1,0 +1,1 @@
+"""Patches that report what TensorFlow builds and runs."""

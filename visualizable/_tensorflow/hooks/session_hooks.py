@@ -1,0 +1,250 @@
+"""These hooks report each run of a session, and fetch more in it if a listener wants that."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from visualizable._tensorflow import private
+from visualizable._tensorflow.protos import effects
+
+from . import executions
+from .executions import Execution, Signature
+from .global_stack_hooks import patched
+
+_SIGNATURES = "_visualizable_signatures"
+_OPTIONS = "_visualizable_options"
+_MOST_SIGNATURES = 256  # A script that makes a new op for each run has no end of them.
+
+
+class SessionSignature(Signature):
+    """Stands for the runs of one graph with the same fetches and feeds.
+
+    Attributes:
+        connections: A callable may feed a tensor from another. This maps the first to the second.
+    """
+
+    def __init__(
+        self,
+        graph: Any,
+        fetches: Sequence[str],
+        feeds: Sequence[str],
+        flags: dict[str, bool],
+        connections: dict[str, str],
+    ) -> None:
+        found = effects.of_fetches(graph, fetches, [*feeds, *connections], flags)
+        super().__init__(graph, fetches, feeds, found._replace(drawn=(*found.drawn, *connections)))
+        self.connections = connections
+
+    def to_fetch(self) -> list[str]:
+        """List the tensors that give the values of `effects.drawn`."""
+        return [self.connections.get(name, name) for name in self.effects.drawn]
+
+
+def _signature(
+    graph: Any,
+    fetches: Sequence[Any],
+    feeds: Sequence[Any],
+    values: Sequence[Any],
+    connections: dict[str, str],
+) -> SessionSignature | None:
+    """Return the signature of a run of some tensors and ops, or of their names.
+
+    A flag such as `is_training` decides which ops draw numbers, so it is part of the signature.
+    """
+    known = getattr(graph, _SIGNATURES, None)
+    if known is None or len(known) > _MOST_SIGNATURES:
+        known = {}
+        setattr(graph, _SIGNATURES, known)
+    truths = [bool(value) if _is_flag(value) else None for value in values]
+    # Reading a tensor's name is slow, so an entry keeps the objects whose ids are its key.
+    things = (*fetches, *feeds)
+    key = (*[thing if type(thing) is str else id(thing) for thing in things], *truths, *connections)
+    if key not in known:
+        known[key] = None, things
+        try:
+            names = [getattr(thing, "name", thing) for thing in things]
+            fetched, fed = names[: len(fetches)], names[len(fetches) :]
+            flags = {name: truth for name, truth in zip(fed, truths) if truth is not None}
+            known[key] = SessionSignature(graph, fetched, fed, flags, connections), things
+        except Exception as error:
+            executions.warn_unseen(error)
+    signature: SessionSignature | None = known[key][0]
+    return signature
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "b" and value.shape == ()
+
+
+@contextlib.contextmanager
+def reported() -> Iterator[None]:
+    """Report the executions of every session while the context is open."""
+    session, callable_ = private.BaseSession, private.BaseSession._Callable
+    with contextlib.ExitStack() as hooks:
+        for owner, name, hook in (
+            (session, "_do_run", _do_run),
+            (session, "make_callable", _make_callable),
+            (session, "partial_run_setup", _partial_run_setup),
+            (session, "close", _close),
+            (callable_, "__init__", _initialise_callable),
+            (callable_, "__call__", _call),
+        ):
+            real = vars(owner)[name]
+            hooks.enter_context(patched(owner, name, functools.wraps(real)(_method(hook, real))))
+        yield
+
+
+def _method(hook: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: hook(real, *args, **kwargs)
+
+
+def _do_run(
+    real: Callable[..., Any],
+    session: Any,
+    handle: Any,
+    targets: list[Any],
+    fetches: list[Any],
+    feeds: dict[Any, Any],
+    options: Any,
+    metadata: Any,
+) -> Any:
+    signature, values = None, list(feeds.values())
+    if handle is None and executions.is_heard(session):
+        fed = [key.deref() if hasattr(key, "deref") else key for key in feeds]
+        signature = _signature(session.graph, [*fetches, *targets], fed, values, {})
+    if signature is None:
+        return real(session, handle, targets, fetches, feeds, options, metadata)
+    execution = Execution(signature, session, values)
+
+    def run() -> None:
+        names = signature.to_fetch() if execution.wants_drawn else []
+        wanted = [*fetches, *map(session.graph.get_tensor_by_name, names)]
+        if execution.wants_trace:
+            with _tracing(execution, options, metadata) as buffers:
+                found = real(session, None, targets, wanted, feeds, *buffers)
+        else:
+            found = real(session, None, targets, wanted, feeds, options, metadata)
+        _keep(execution, found, len(fetches))
+
+    executions.report(execution, run)
+    return execution.results
+
+
+def _keep(execution: Execution, found: Sequence[Any], asked: int) -> None:
+    execution.has_run, execution.results = True, list(found[:asked])
+    execution.drawn = dict(zip(execution.signature.effects.drawn, map(np.asarray, found[asked:])))
+
+
+def _traced_options(given: Any, session: Any) -> Any:
+    """Return run options that ask for a trace."""
+    # A full trace starts TensorFlow's profiler, so it is kept for a server or a GPU, which need it.
+    is_full = session.sess_str or "GPU" in {device.device_type for device in session.list_devices()}
+    needed = tf.RunOptions.FULL_TRACE if is_full else tf.RunOptions.SOFTWARE_TRACE
+    options = tf.RunOptions()
+    options.MergeFrom(given)
+    options.trace_level = max(given.trace_level, needed)
+    return options
+
+
+@contextlib.contextmanager
+def _tracing(execution: Execution, options: Any, metadata: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the C buffers for a traced run. The program's own `metadata` gets the trace too."""
+    api = private.session_api
+    given = tf.RunOptions.FromString(api.TF_GetBuffer(options) if options else b"")
+    wanted = _traced_options(given, execution.session)
+    traced = api.TF_NewBufferFromString(wanted.SerializeToString())
+    filled = metadata or api.TF_NewBuffer()
+    try:
+        yield traced, filled
+        execution.metadata = tf.RunMetadata.FromString(api.TF_GetBuffer(filled))
+    finally:
+        api.TF_DeleteBuffer(traced)
+        if not metadata:
+            api.TF_DeleteBuffer(filled)
+
+
+def _make_callable(
+    real: Callable[..., Any],
+    session: Any,
+    fetches: Any,
+    feed_list: Any = None,
+    accept_options: bool = False,
+) -> Any:
+    """Have a callable without feeds go through `run`, as one with feeds does by itself."""
+    made = real(session, fetches, feed_list, accept_options)
+    if feed_list or not executions.is_heard(session):
+        return made
+    return functools.partial(_run_callable, session, fetches)
+
+
+def _run_callable(session: Any, fetches: Any, options: Any = None, run_metadata: Any = None) -> Any:
+    return session.run(fetches, options=options, run_metadata=run_metadata)
+
+
+def _partial_run_setup(
+    real: Callable[..., Any], session: Any, fetches: Any, feeds: Any = None
+) -> Any:
+    handle = real(session, fetches, feeds)
+    if executions.is_heard(session):
+        signature = _signature(session.graph, tf.nest.flatten(fetches), (), (), {})
+        for listener in executions.LISTENERS if signature and signature.effects.trains else ():
+            listener.unseen_training("in partial_run")
+    return handle
+
+
+def _close(real: Callable[..., Any], session: Any) -> None:
+    try:
+        if executions.is_heard(session):
+            with executions.unheard():
+                for listener in list(executions.LISTENERS):
+                    listener.closing(session)
+    finally:
+        real(session)
+
+
+def _initialise_callable(real: Callable[..., Any], made: Any, session: Any, options: Any) -> None:
+    real(made, session, options)
+    setattr(made, _OPTIONS, (type(options).FromString(options.SerializeToString()), {}))
+
+
+def _call(real: Callable[..., Any], made: Any, *values: Any, **kwargs: Any) -> Any:
+    """Report a call of what `_make_callable_from_options` made, which is how Keras runs a step."""
+    session = made._session
+    if not (hasattr(made, _OPTIONS) and executions.is_heard(session)):
+        return real(made, *values, **kwargs)
+    options, variants = getattr(made, _OPTIONS)
+    connections = {pair.to_tensor: pair.from_tensor for pair in options.tensor_connection}
+    fetches = [*options.fetch, *options.target]
+    signature = _signature(session.graph, fetches, options.feed, values, connections)
+    if signature is None:
+        return real(made, *values, **kwargs)
+    execution = Execution(signature, session, values)
+
+    def run() -> None:
+        more = signature.to_fetch() if execution.wants_drawn else []
+        kind = (bool(more), execution.wants_trace)
+        if any(kind) and kind not in variants:
+            varied = _varied(options, more, kind[1], session)
+            variants[kind] = session._make_callable_from_options(varied)
+        if execution.wants_trace:
+            execution.metadata = kwargs["run_metadata"] = (
+                kwargs.get("run_metadata") or tf.RunMetadata()
+            )
+        _keep(execution, real(variants.get(kind, made), *values, **kwargs), len(options.fetch))
+
+    executions.report(execution, run)
+    return execution.results
+
+
+def _varied(options: Any, more: list[str], is_traced: bool, session: Any) -> Any:
+    """Return a callable's options, with more fetches or with a trace."""
+    varied = type(options).FromString(options.SerializeToString())
+    varied.fetch.extend(more)
+    if is_traced:
+        varied.run_options.CopyFrom(_traced_options(options.run_options, session))
+    return varied

@@ -1,0 +1,181 @@
+"""This module builds the model of a Keras file, apart from the user's graphs and models."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import random
+import re
+import tempfile
+import warnings
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, TypeVar
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._base import quiet
+from visualizable._base.errors import VisualizableError, VisualizableWarning
+from visualizable._tensorflow import private
+
+from . import hdf5_links, keras_safety
+from .keras_backend import other_backend
+from .keras_files import CONFIG, KerasFile
+
+_Result = TypeVar("_Result")
+_PASS_THE_MODEL = "load it yourself and pass the model: view(model, example_input)"
+
+
+class NotBuilt(VisualizableError):
+    """The model of a Keras file is not built. Its weights can still be listed."""
+
+    file: KerasFile
+    cause: str  # It goes on from the file's name, as in "is a Keras model with a Lambda layer".
+
+
+def not_built(file: KerasFile, cause: str, advice: str) -> NotBuilt:
+    """Return the error for a file that is not built. `advice` goes on from the cause."""
+    hint = ". `tabulate` and `visualizable table` list its weights" if file.weights else ""
+    refusal = NotBuilt(f"{file.path}: {cause}{advice}{hint}")
+    refusal.file, refusal.cause = file, cause
+    return refusal
+
+
+def apart(work: Callable[[], _Result]) -> _Result:
+    """Do some work eagerly, and leave the caller's graph, layer names and random numbers alone.
+
+    TensorFlow keeps its default graph for each thread, and Keras 3 its counters of names. Keras
+    draws the seeds of new weights from Python's generator.
+    """
+
+    def eagerly() -> _Result:
+        with private.context.eager_mode():
+            return work()
+
+    state = random.getstate()
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(eagerly).result()
+    finally:
+        random.setstate(state)
+
+
+def build(file: KerasFile) -> Any:
+    """Return a file's model, with its stored weights if they load. Call this under `apart`."""
+    keras, config = _checked(file)
+    # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
+    package = keras.layers.Layer.__module__.partition(".")[0]
+    text = re.sub(
+        r'"module": "(tf_)?keras\.src\.', f'"module": "{package}.src.', json.dumps(config)
+    )
+    # Keras 2 counts the names of layers for each default graph.
+    with tf.Graph().as_default(), private.context.eager_mode():
+        with keras.utils.custom_object_scope(keras_safety.application_layers(keras)):
+            return _model(file, text, keras)
+
+
+def refusal_of(file: KerasFile) -> NotBuilt | None:
+    """Return why a file will not be built, or None if nothing speaks against that."""
+    try:
+        _checked(file)
+        if file.hdf5:  # Keras cannot read back every `.h5` file, not even of its own version.
+            with quiet.filtered():  # The view that follows gives the warnings.
+                apart(lambda: build(file))
+    except NotBuilt as refusal:
+        return refusal
+    return None
+
+
+def _checked(file: KerasFile) -> tuple[Any, dict[str, Any]]:
+    """Return the Keras that is to build a file, and the configuration that it may be given."""
+    if file.hdf5 and not file.config:
+        advice = "; build the model in Python and pass that, or save it with `model.save`"
+        raise not_built(file, "holds only the weights of a Keras model, and not its layers", advice)
+    keras = _keras_for(file)
+    try:
+        # An `.h5` file is loaded as it is, so all of its configuration has to pass.
+        config = file.config if file.hdf5 else keras_safety.without_training(file.config)
+        foreign = keras_safety.foreign_parts(config, keras)
+    except RecursionError:
+        raise VisualizableError(f"{file.path}: is a Keras model that is nested too deep") from None
+    if foreign:
+        risk = "Building it could run code from outside Keras"
+        cause = f"is a Keras model with {'; '.join(foreign[:3])}"
+        raise not_built(file, cause, f". {risk}, so if you trust it, {_PASS_THE_MODEL}")
+    return keras, config
+
+
+def _keras_for(file: KerasFile) -> Any:
+    """Return the installed Keras that is nearest to the one that wrote a file."""
+    try:
+        keras = tf.keras if tf.__version__.startswith("1.") else importlib.import_module("keras")
+        if not file.is_keras_3 and hasattr(keras, "ops") and importlib.util.find_spec("tf_keras"):
+            return importlib.import_module("tf_keras")
+    except ImportError as error:
+        cause = f"is a Keras model, and Keras cannot be imported ({_first_line(error)})"
+        raise not_built(file, cause, "") from None
+    if file.is_keras_3 and not hasattr(keras, "ops"):
+        cause = "was saved by Keras 3, which is not installed"
+        raise not_built(file, cause, "; it comes with TensorFlow 2.16 and up")
+    if keras.backend.backend() != "tensorflow":
+        raise VisualizableError(f"{file.path}: {other_backend()}")
+    return keras
+
+
+def _model(file: KerasFile, config: str, keras: Any) -> Any:
+    failure = None
+    if file.hdf5 or file.members:
+        try:
+            _refuse_other_files(file)  # Weights that are too damaged to check are not loaded.
+            with tempfile.TemporaryDirectory() as folder:
+                return keras.models.load_model(_checked_copy(file, config, folder), compile=False)
+        except VisualizableError:
+            raise
+        except Exception as error:  # Keras raises errors of any type for a file that it dislikes.
+            failure = error
+    try:
+        model = keras.models.model_from_json(config)
+    except Exception as error:
+        needs_keras_2 = not file.is_keras_3 and hasattr(keras, "ops")
+        advice = "install tf-keras, or " if needs_keras_2 else ""
+        cause = f"is a Keras model that this Keras cannot build ({_first_line(failure or error)})"
+        raise not_built(file, cause, f"; {advice}{_PASS_THE_MODEL}") from None
+    if failure is not None:
+        warnings.warn(
+            f"{file.path}: its weights did not load ({_first_line(failure)}), "
+            "so any values come from new weights.",
+            VisualizableWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def _refuse_other_files(file: KerasFile) -> None:
+    found = file.weights and hdf5_links.way_out(file.weights)
+    if found:
+        raise VisualizableError(
+            f"{file.path}: is a Keras model with {found}. Loading it could read another file, "
+            f"so if you trust it, {_PASS_THE_MODEL}"
+        )
+
+
+def _checked_copy(file: KerasFile, config: str, folder: str) -> str:
+    """Write what was checked to a local file with the suffix that Keras needs, and name it."""
+    path = os.path.join(folder, "model.h5" if file.hdf5 else "model.keras")
+    if file.members is None:
+        with open(path, "wb") as copy:
+            copy.write(file.hdf5)
+        return path
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in {**file.members, CONFIG: config.encode()}.items():
+            archive.writestr(name, data)
+    return path
+
+
+def _first_line(error: BaseException) -> str:
+    """Return the start of an error's innermost cause, which Keras wraps in a long one."""
+    while error.__context__ is not None and not error.__suppress_context__:
+        error = error.__context__
+    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200]

@@ -1,0 +1,220 @@
+"""This module reads what a frame of Keras is doing, alike for Keras 2 and Keras 3."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+from itertools import islice
+from types import FrameType
+from typing import Any, Iterable, NamedTuple, Sequence
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._source.compiled.frame_locals import read_locals, with_callers
+from visualizable._tensorflow import private
+from visualizable._tensorflow.live import graph_state, objects, structures
+
+_PACKAGES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
+_APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
+# These functions go through a model's nodes, and have the present one in their variable `node`.
+_NODE_WALKERS = {"_run_through_graph", "_run_internal_graph", "run_internal_graph"}
+_NODE_COPIER = "clone_graph_nodes"
+_METRIC_METHODS = {
+    "update_state",
+    "result",
+    "__call__",
+    "decorated",
+    "update_state_fn",
+    "result_fn",
+}
+_METRIC_LISTS = {"CompileMetrics", "MetricsList"}
+_NOT_DATA = ("mask", "training")
+
+
+def is_keras(frame: FrameType) -> bool:
+    """Tell whether a frame runs Keras's own code."""
+    return str(frame.f_globals.get("__name__")).startswith(_PACKAGES)
+
+
+def is_application(file: str) -> bool:
+    """Tell whether a file holds one of `keras.applications`, which wire layers as users do."""
+    return _APPLICATIONS.search(file) is not None and os.path.basename(file) != "__init__.py"
+
+
+def is_built_in(thing: Any) -> bool:
+    """Tell whether an object's class is one of Keras's own."""
+    return type(thing).__module__.startswith(_PACKAGES)
+
+
+def _is_a(thing: Any, class_name: str) -> bool:
+    """Tell whether an object is an instance of the class of this name in any Keras."""
+    return any(
+        base.__name__ == class_name and base.__module__.startswith(_PACKAGES)
+        for base in type(thing).__mro__
+    )
+
+
+def is_layer(thing: Any) -> bool:
+    """Tell whether an object is a Keras layer. One of `tf.layers` is not taken for one."""
+    return _is_a(thing, "Layer") and not hasattr(type(thing), "_set_scope")
+
+
+def package_of(layer: Any) -> str:
+    """Return the name of the package that a layer's Keras is in."""
+    modules = (base.__module__ for base in type(layer).__mro__)
+    return next(name for name in modules if name.startswith(_PACKAGES)).partition(".")[0]
+
+
+def has_automatic_name(layer: Any) -> bool:
+    """Tell whether a layer's name is one that Keras would make up, such as `conv2d_3`."""
+    name = re.sub(r"_\d+$", "", objects.own_scope_name(layer) or "").replace("_", "").lower()
+    classes = {base.__name__.replace("_", "").lower() for base in type(layer).__mro__}
+    return name in classes or type(layer).__name__.endswith(("OpLambda", "OpLayer"))
+
+
+def layer_of(node: Any) -> Any:
+    """Return the layer or operation that a node stands for a call of."""
+    state = vars(node)
+    return state.get("operation") or state.get("layer") or state.get("outbound_layer")
+
+
+def open_name_scopes() -> list[str]:
+    """List the name scopes that are open, also those that were opened with eager execution on."""
+    is_eager = private.executing_eagerly_outside_functions()
+    path = (
+        private.context.context().scope_name
+        if is_eager
+        else graph_state.scope_path(tf.get_default_graph())
+    )
+    return [part for part in (path or "").split("/") if part]
+
+
+class RunningLayer(NamedTuple):
+    """Pairs a layer with the frame of Keras that calls it, in the layer's name scope."""
+
+    layer: Any
+    frame: FrameType
+
+    def inputs(self) -> Any:
+        """Describe the tensors that the layer was given, without the masks that Keras adds."""
+        local = read_locals(self.frame)
+        if self.frame.f_code.co_name != "__call__":
+            tensors = [tensor for tensor, _ in local.get("computed_data", ())]
+            return structures.describe(tensors[0] if len(tensors) == 1 else tensors)
+        given = [*([local["inputs"]] if "inputs" in local else ()), *local.get("args", ())]
+        code = getattr(inspect.unwrap(self.layer.call), "__code__", None)
+        parameters = code.co_varnames[: code.co_argcount] if code else ()
+        names = [name for name in parameters if name != "self"]
+        names += [f"input_{number}" for number in range(len(names), len(given))]
+        named = {**dict(zip(names, given)), **local.get("kwargs", {})}
+        data = {name: value for name, value in named.items() if not _is_added(name, local)}
+        return structures.describe_arguments(data)
+
+    def outputs(self) -> Any:
+        """Describe what the layer returned. Ask as its name scope closes."""
+        local = read_locals(self.frame)
+        if self.frame.f_code.co_name != "__call__":
+            tensors = local.get("output_tensors", ())
+            return structures.describe(tensors[0] if len(tensors) == 1 else tensors)
+        return structures.describe(local.get("outputs", local.get("output")))
+
+
+def _is_added(parameter: str, local: Any) -> bool:
+    """Tell whether an argument is one that Keras passes by itself."""
+    is_given = parameter in local.get("original_kwargs", ()) and parameter != "training"
+    return parameter in _NOT_DATA or (parameter.endswith("_mask") and not is_given)
+
+
+def running_layer(asker: FrameType) -> RunningLayer | None:
+    """Return the layer for whose call `asker` opens a name scope, or None if it opens another."""
+    for frame in islice(with_callers(asker), 3):
+        function = frame.f_code.co_name
+        if function in ("__call__", "run_internal_graph") and is_keras(frame):
+            local = read_locals(frame)
+            if "call_spec" in local and "call_context" not in local:
+                return None  # Keras 3.12 opens the scope once before the call too, for the build.
+            layer = local.get("self" if function == "__call__" else "layer")
+            return RunningLayer(layer, frame) if is_layer(layer) else None
+        if function not in ("__enter__", "enter_context"):
+            break
+    return None
+
+
+class Runner(NamedTuple):
+    """Says what makes a layer run: a Sequential model, a node of a Functional one, or neither."""
+
+    sequential: Any = None
+    node: Any = None
+
+
+def runner_of(running: RunningLayer, frames: Sequence[FrameType]) -> Runner:
+    """Find what runs a layer, in the frames from the user's code down to the layer's own."""
+    node = None
+    own = frames.index(running.frame) if running.frame in frames else 0
+    for frame in reversed(frames[: own + (running.frame.f_code.co_name in _NODE_WALKERS)]):
+        function = frame.f_code.co_name
+        if not is_keras(frame):
+            continue
+        if function in _NODE_WALKERS and node is not None:
+            break
+        if function in (*_NODE_WALKERS, "call", "add", "build", "__call__", "_build_input_shape"):
+            local = read_locals(frame)
+            if local.get("self") is running.layer:
+                continue  # A model's or an RNN's own `__call__` comes before that of its base.
+            node = local.get("node") if function in _NODE_WALKERS else node
+            if _is_a(local.get("self"), "Sequential"):
+                return Runner(local["self"], node)
+            if function == "__call__" and is_layer(local.get("self")):
+                break
+    return Runner(None, node)
+
+
+def running_node(frames: Iterable[FrameType]) -> Any:
+    """Return the innermost node that a model is running in some frames, innermost first."""
+    walkers = (frame for frame in frames if frame.f_code.co_name in _NODE_WALKERS)
+    return next((read_locals(frame).get("node") for frame in walkers if is_keras(frame)), None)
+
+
+def copied_node(frame: FrameType) -> Any:
+    """Return the node that `frame` is copying, for a model that starts within another, or None."""
+    is_copying = frame.f_code.co_name == _NODE_COPIER and is_keras(frame)
+    return read_locals(frame).get("node") if is_copying else None
+
+
+def wrapped_op(frame: FrameType) -> Any:
+    """Return the op for which `frame` makes a layer's node, long after the op was made, or None.
+
+    TensorFlow 1.15 does that for each plain op, such as `a + b`, once a layer reads its result.
+    """
+    for caller in islice(with_callers(frame), 2):
+        if caller.f_code.co_name == "_create_keras_history_helper" and is_keras(caller):
+            return read_locals(caller).get("op")
+    return None
+
+
+def running_metric(frames: Iterable[FrameType]) -> Any:
+    """Return the outermost metric at work in some frames, outermost first, or None."""
+    for frame in frames:
+        if frame.f_code.co_name in _METRIC_METHODS and is_keras(frame):
+            local = read_locals(frame)
+            metric = local.get("metric_obj", local.get("self"))
+            if _is_a(metric, "Metric") and type(metric).__name__ not in _METRIC_LISTS:
+                return metric
+    return None
+
+
+def updated_weight(frames: Iterable[FrameType]) -> Any:
+    """Return the weight that an optimizer is updating in some frames, or None."""
+    steps = (frame for frame in frames if frame.f_code.co_name == "update_step" and is_keras(frame))
+    return next((read_locals(frame).get("variable") for frame in steps), None)
+
+
+def listed_layers(frames: Iterable[FrameType], model: Any) -> list[Any] | None:
+    """Return the list with which a Sequential model is being made, or None once it is made."""
+    for frame in frames:
+        if frame.f_code.co_name == "__init__" and is_keras(frame):
+            local = read_locals(frame)
+            if local.get("self") is model and isinstance(local.get("layers"), (list, tuple)):
+                return list(local["layers"])
+    return None

@@ -1,0 +1,108 @@
+"""These hooks report where the layers of any Keras are made, wired and listed in a Sequential."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import inspect
+import sys
+from types import FrameType
+from typing import Any, Callable, Mapping
+
+from visualizable._tensorflow.hooks.import_hook import after_import
+
+# Each Keras defines its nodes and layers before its Sequential, so that module is waited for.
+_KERAS_2_ENGINES = (
+    "tf_keras.src.engine",
+    "keras.src.engine",
+    "keras.engine",
+    "tensorflow.python.keras.engine",
+)
+_CLASSES = {
+    "keras.src.models.sequential": ("keras.src.ops.node", "keras.src.layers.layer"),
+    **{
+        f"{engine}.sequential": tuple(
+            f"{engine}.{module}" for module in ("node", "base_layer", "base_layer_v1", "network")
+        )
+        for engine in _KERAS_2_ENGINES
+    },
+}
+
+
+class Listener(abc.ABC):
+    """Hears of each step in the making of a model. `frame` is the caller of Keras's method."""
+
+    @abc.abstractmethod
+    def made(self, layer: Any, is_named: bool, frame: FrameType) -> None:
+        """Note that a layer is initialised, with a name of its caller's choice or without."""
+
+    @abc.abstractmethod
+    def wired(self, node: Any, frame: FrameType) -> None:
+        """Note that a layer was called on symbolic tensors, which Keras keeps as `node`."""
+
+    @abc.abstractmethod
+    def listed(self, model: Any, layer: Any, frame: FrameType) -> None:
+        """Note that a layer is about to be added to a Sequential model."""
+
+    @abc.abstractmethod
+    def added(self, layer: Any, weight: Any, given: Mapping[str, Any], frame: FrameType) -> None:
+        """Note the arguments with which `add_weight` has made a weight, which Keras forgets."""
+
+
+def install(listener: Listener) -> None:
+    """Hook each Keras, now or once it is imported. The hooks stay, so call this only once."""
+    for sequential, others in _CLASSES.items():
+        after_import(sequential, functools.partial(_hook, listener, sequential, others))
+
+
+def _hook(listener: Listener, sequential: str, others: tuple[str, ...]) -> None:
+    def initialising_layer(layer: Any, *args: Any, **kwargs: Any) -> None:
+        listener.made(layer, bool(kwargs.get("name")), sys._getframe(2))
+
+    def initialising_node(node: Any, *args: Any, **kwargs: Any) -> None:
+        listener.wired(node, sys._getframe(2))
+
+    def adding(model: Any, layer: Any = None, *args: Any, **kwargs: Any) -> None:
+        listener.listed(model, layer, sys._getframe(2))
+
+    hooks: dict[str, tuple[str, Callable[..., None]]] = {
+        "Layer": ("__init__", initialising_layer),
+        "Network": ("__init__", initialising_layer),  # An old model does not run `Layer.__init__`.
+        "Node": ("__init__", initialising_node),
+        "Sequential": ("add", adding),
+    }
+    for module in filter(None, map(sys.modules.get, (sequential, *others))):
+        for name, (method, notice) in hooks.items():
+            owner = vars(module).get(name)
+            if owner is not None and owner.__module__ == module.__name__ and method in vars(owner):
+                setattr(owner, method, _after_notice(notice, vars(owner)[method]))
+                if name == "Layer":
+                    owner.add_weight = _reporting_weights(listener, owner.add_weight)
+
+
+def _reporting_weights(listener: Listener, method: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def add_weight(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        weight = method(layer, *args, **kwargs)
+        given = signature.bind(layer, *args, **kwargs).arguments
+        # Keras 3 gathers the positional ones, of which the second is the initializer.
+        listed = dict(zip(("shape", "initializer"), given.get("args", ())))
+        listener.added(layer, weight, {**listed, **given}, sys._getframe(1))
+        return weight
+
+    add_weight.__signature__ = signature  # type: ignore[attr-defined]
+    return add_weight
+
+
+def _after_notice(notice: Callable[..., None], method: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a method that first calls `notice`, and that Keras cannot tell from `method`."""
+
+    @functools.wraps(method)
+    def noticed(*args: Any, **kwargs: Any) -> Any:
+        notice(*args, **kwargs)
+        return method(*args, **kwargs)
+
+    noticed.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+    return noticed

@@ -1,0 +1,199 @@
+"""Keras's initializers, losses and optimizers as flat settings, alike when live and when saved.
+
+`Adam(0.1)` under the name `optimizer` is `optimizer: Adam`, `optimizer.learning_rate: 0.1` and so
+on. A live object is read by its attributes: `get_config` runs a session on TensorFlow 1, and
+spells out a whole matrix of initial values.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import sys
+from types import FunctionType, MethodType
+from typing import Any, Callable, Dict, Iterator, Mapping, Optional, Tuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from visualizable._source.passive import entries_of, is_a, items_of, state_of
+from visualizable._tensorflow import private
+from visualizable._tensorflow.live import authors, live_values
+from visualizable._tensorflow.protos import graph_variables
+
+from . import plain_data
+from .own_code import OwnCode
+from .plain_data import UNKNOWN, is_number, is_tensor
+
+Settings = Dict[str, Optional[str]]  # A value that is not known is None.
+_Entries = Iterator[Tuple[str, Optional[str]]]
+
+CODE = "<code>"  # Digests compare only within one edition of them and one version of Python.
+_OWN_CODE = "{}2_python{}_{}".format(CODE, *sys.version_info)
+_NO_SETTINGS = ("self", "name", "dtype", "verbose", "inner_optimizer", "is_legacy_optimizer")
+_KEYWORDS = ("mode", "distribution", "reduction")  # Keras has a fixed choice of words for these.
+_DEEPEST = 8
+_MOST_LISTED = 32
+
+
+class Private(str):
+    """A value that may be a secret or data, of which only a digest may be stored."""
+
+
+def described(name: str, value: Any) -> Settings:
+    """Return a value under a name, and its parts under that name with theirs after a dot."""
+    return guarded(name, lambda: dict(_entries(name, value)))
+
+
+def guarded(name: str, describe: Callable[[], Settings]) -> Settings:
+    """Describe one setting. If that fails, it alone is unknown, and `diff` says so."""
+    try:
+        return describe()
+    except Exception:
+        return {name: None}
+
+
+def arguments_of(thing: Any, more: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Return what an object keeps of the arguments of Keras's constructors, and of `more` names."""
+    state = state_of(thing)
+    kept = {**state.get("_fn_kwargs", {}), **state.get("_hyper", {})}
+    for name in (*_parameters(type(thing)), *more):
+        # Keras 3 keeps the seed that it was given apart from the one that it drew.
+        for attribute in (f"_init_{name}", f"_{name}", name):
+            if attribute in state:
+                kept.setdefault(name, state[attribute])
+    if authors.is_theirs(plain_data.unwrapped(kept.get("fn"))):  # The class says which it is.
+        del kept["fn"]
+    return kept
+
+
+def class_and_arguments(thing: Any) -> tuple[str, dict[str, Any]]:
+    """Return what makes up an object, which is live or serialized."""
+    if _is_serialized(thing):
+        return str(thing["class_name"]).rpartition(">")[2], dict(thing["config"])
+    own = {} if authors.is_theirs(thing) else {_OWN_CODE: thing}
+    return type(thing).__name__, {**own, **arguments_of(thing)}
+
+
+def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
+    """Describe each of an object's arguments under the object's name."""
+    found: Settings = {}
+    for key, value in arguments.items():
+        if key is _OWN_CODE:
+            found.update(guarded(f"{name}.{key}", functools.partial(_of_own_code, name, value)))
+        elif key not in _NO_SETTINGS and str(key).isidentifier():
+            found.update(described(f"{name}.{key}", value))
+    return found
+
+
+def _of_own_code(name: str, thing: Any) -> Settings:
+    code = OwnCode(thing)
+    found: Settings = {}
+    for key, value in code.data.items():
+        if authors.derives_from_theirs(value) and not is_tensor(value):
+            base = next(filter(authors.is_theirs, type(value).__mro__))  # `code` has the rest.
+            found[f"{name}.{key}"] = base.__name__
+            inner = {"layers": base.layers.fget(value)} if hasattr(base, "layers") else {}
+            found.update(parts(f"{name}.{key}", {**arguments_of(value), **inner}))
+        else:
+            found.update(described(f"{name}.{key}", value))
+    return {**found, **described(f"{name}.{_OWN_CODE}", code.digest)}
+
+
+def _entries(name: str, value: Any) -> _Entries:
+    value = plain_data.unproxied(value)
+    items, entries = items_of(value), entries_of(value)
+    if name.count(".") > _DEEPEST or value is UNKNOWN:
+        yield name, None
+    elif value is None or is_a(value, bool, np.bool_):
+        yield name, str(value)
+    elif is_a(value, str):
+        is_keyword = name.rpartition(".")[2] in _KEYWORDS and value.isidentifier()
+        yield name, value if is_keyword and value.islower() else Private(value)
+    elif is_number(value) or is_a(value, np.ndarray) or is_tensor(value):
+        yield name, _in_digits(_array(value))
+    elif entries and "class_name" in entries and not _is_serialized(value):
+        yield from _plain_data(name, entries)
+    elif items and all(map(is_number, items)):
+        yield name, _in_digits(np.array(items))
+    elif items is not None:
+        yield name, f"a list of {len(items)}"
+        for number, item in enumerate(items):
+            yield from described(f"{name}.{number}", item).items()
+    elif entries is not None and not callable(value) and not _is_serialized(value):
+        yield name, Private(sorted(map(str, entries)))
+        for number, key in enumerate(sorted(entries, key=str)):
+            yield from described(f"{name}.{number}", entries[key]).items()
+    elif plain_data.is_named(plain_data.unwrapped(value)) or is_a(value, functools.partial):
+        yield from _of_function(name, value)
+    else:
+        kind, arguments = class_and_arguments(value)
+        yield name, kind
+        yield from parts(name, arguments).items()
+
+
+def _is_serialized(value: Any) -> bool:
+    entries = (entries_of(value) if is_a(value, dict) else None) or {}
+    is_entry = is_a(entries.get("config"), dict)
+    return is_entry and not str(entries.get("class_name", "__")).startswith("__")
+
+
+def _plain_data(name: str, entry: Mapping[str, Any]) -> _Entries:
+    """Keras saves a function by its name, and wraps a tuple or an array as it does an object."""
+    content = entry.get("config", entry.get("items"))
+    if entry["class_name"] == "function":
+        yield name, str(content).rpartition(">")[2]
+    else:
+        yield from _entries(name, content.get("value") if is_a(content, dict) else content)
+
+
+def _of_function(name: str, value: Any) -> _Entries:
+    """Yield a library's function with its arguments, or the user's with its code and data."""
+    inner = plain_data.unwrapped(value)
+    yield name, plain_data.name_of(inner if plain_data.is_named(inner) else type(inner))
+    if not authors.is_known_by_name(inner) or is_a(value, MethodType):
+        yield from parts(name, {_OWN_CODE: value}).items()
+        return
+    if is_a(inner, FunctionType):
+        parameters = inspect.signature(inner).parameters.values()
+        given = {one.name: one.default for one in parameters if one.default is not one.empty}
+        yield from parts(name, given).items()
+    if is_a(value, functools.partial):
+        yield from parts(name, {"args": value.args, **value.keywords}).items()
+
+
+def _parameters(kind: type) -> Iterator[str]:
+    """Yield the parameters of Keras's constructor, and of those to which it passes its keywords."""
+    for base in filter(authors.is_theirs, kind.__mro__):
+        constructor = vars(base).get("__init__")
+        if inspect.isfunction(constructor):
+            parameters = inspect.signature(constructor).parameters.values()
+            yield from (one.name for one in parameters if one.kind is not one.VAR_KEYWORD)
+            if not any(one.kind is one.VAR_KEYWORD for one in parameters):
+                return
+
+
+def _array(value: Any) -> Any:
+    """Return a value as an array without running a session, or None if that takes one."""
+    if not is_tensor(value):
+        return np.asarray(value)
+    value = graph_variables.plain(value)
+    if live_values.op_of(value) is None:
+        with private.context.eager_mode():
+            return np.asarray(value.numpy())
+    if hasattr(value, "_assign_placeholder"):  # Keras's `set_value` has changed it since.
+        return None
+    op = live_values.op_of(getattr(value, "initial_value", value))
+    return tf.make_ndarray(op.get_attr("value")) if op and op.type == "Const" else None
+
+
+def _in_digits(array: Any) -> str | None:
+    """Spell numbers as float32 holds them, since Keras keeps some so and others as given."""
+    if array is None:
+        return None
+    if array.size > _MOST_LISTED or array.dtype.kind not in "biuf":
+        plain = array.astype("float32" if array.dtype.kind in "biuf" else str)
+        return Private(hashlib.sha256(plain.tobytes()).hexdigest())
+    texts = [str(int(n)) if float(n).is_integer() else str(np.float32(n)) for n in array.flat]
+    return f"[{', '.join(texts)}]" if array.ndim else texts[0]

@@ -1,0 +1,270 @@
+"""What a loss, a schedule or an initializer of the user's is made of: code, and the data it reads.
+
+A read such as `cfg.rate` is followed to its end. An object that the code hands on may turn up as
+any argument or local, so each read from those is tried on it. Nothing of the user's runs for this.
+"""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import enum
+import functools
+import hashlib
+import sys
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, Sequence
+
+from visualizable._source.compiled import reads
+from visualizable._source.compiled.reads import Read, Step
+from visualizable._source.passive import (
+    attribute,
+    closure_of,
+    definitions,
+    entries_of,
+    is_a,
+    items_of,
+)
+from visualizable._tensorflow.live import authors
+
+from . import keras_frames, plain_data
+from .plain_data import UNKNOWN
+
+_MOST_WORDS = 50_000
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+# Python or Keras calls these, but not to compute anything.
+_IDLE = frozenset(
+    "__repr__ __str__ __eq__ __hash__ __lt__ __le__ __gt__ __ge__ __setattr__ __delattr__ "
+    "__getstate__ __setstate__ __getnewargs__ __replace__ __annotate_func__ "
+    "__dict__ __weakref__ get_config from_config compute_output_shape".split()
+)
+_KEPT_BY_KERAS = ("name", "built")
+_READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
+_READS_ANYTHING = {"open", "input", "eval", "exec", "globals", "load", "loadtxt", "read_file"}
+
+
+class OwnCode:
+    """A function or an object, with all the code of the user's that it can reach.
+
+    Attributes:
+        digest: This stays if locals or functions are renamed, or a docstring is edited.
+        data: What the code reads, by name: plain data, objects of Keras's classes, or `UNKNOWN`.
+    """
+
+    def __init__(self, root: Any) -> None:
+        self.data: dict[str, Any] = {}
+        self._package = authors.package_of(plain_data.unwrapped(root))
+        self._noted: dict[str, Any] = {}
+        self._words: list[object] = []
+        self._met: dict[int, tuple[int, Any]] = {}  # The object is kept, so that its id stays.
+        self._functions: list[FunctionType] = []
+        self._handed_on: list[tuple[str, Any]] = []
+        self._loose: dict[tuple[Step, ...], None] = {}  # the reads from arguments and locals
+        self._tried: set[tuple[int, tuple[Step, ...]]] = set()
+        self._methods: dict[str, int] = {}
+        self._names: set[str] = set()
+        self._words.append(self._use("", root))
+        self._follow()
+        words = [
+            self._methods.get(one.name, one) if type(one) is Step else one for one in self._words
+        ]
+        self.digest = hashlib.sha256(ascii(words).encode()).hexdigest()[:12]
+
+    def _follow(self) -> None:
+        closed = 0
+        while len(self._words) < _MOST_WORDS:
+            if self._functions:
+                self._scan(self._functions.pop(0))
+            elif not self._try_loose_reads():
+                if closed == len(self._handed_on):
+                    break
+                self._close(*self._handed_on[closed])
+                closed += 1
+        else:
+            raise OverflowError("the code reaches too much")
+        if self._names & _READS_ANY_ATTRIBUTE:
+            for name, _ in self._handed_on:
+                self.data.setdefault(_joined(name, "*"), UNKNOWN)
+        self.data.update(dict.fromkeys(sorted(self._names & _READS_ANYTHING), UNKNOWN))
+
+    def _scan(self, function: FunctionType) -> None:
+        code = function.__code__
+        scopes: dict[str, Any] = {
+            reads.GLOBAL: {**vars(builtins), **function.__globals__},
+            reads.CLOSURE: closure_of(function),
+            reads.IMPORT: sys.modules,
+        }
+        for word in reads.words_of(code):
+            if isinstance(word, Read):
+                self._names.update(step.name for step in word.steps if not step.is_key)
+                self._words += word.steps
+                if word.scope is None:
+                    self._loose[word.steps] = None
+                    continue
+                value = scopes[word.scope].get(word.name, UNKNOWN)
+                word = self._read(_joined("", word.name), value, word.steps)
+            self._words.append(word)
+        names = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(names, reversed(function.__defaults__ or ())))
+        for name, value in {**defaults, **(function.__kwdefaults__ or {})}.items():
+            self._words.append(self._use(name, value))
+
+    def _try_loose_reads(self) -> bool:
+        """Try each read from an argument or a local on each object, and say whether any was new."""
+        count = len(self._tried)
+        for number, (name, holder) in enumerate(list(self._handed_on)):
+            for turn, steps in enumerate(list(self._loose)):
+                if (number, steps) not in self._tried:
+                    self._tried.add((number, steps))
+                    found = self._members(holder, steps[0]) and self._read(name, holder, steps)
+                    if found:  # What is unknown, such as an optimizer's slots, may come later.
+                        self._words.append((number, turn, found))
+        return len(self._tried) > count
+
+    def _read(self, name: str, value: Any, steps: Sequence[Step]) -> object:
+        """Follow some steps from a value, and return what stands for their end in the digest."""
+        value = plain_data.unproxied(value)
+        is_library = is_a(value, ModuleType, type) and not self._is_own(value)
+        if not steps or is_library or plain_data.is_simple(value):
+            return self._use(name, value)
+        step, members = steps[0], self._members(value, steps[0])
+        if not members:
+            if step.is_key and type(value) is dict:
+                return "absent"
+            is_served = definitions(value, step.name) or definitions(value, "__getattr__")
+            if not (is_served or step.is_key or step.name.startswith("__")):
+                self.data.setdefault(_joined(name, step.name), UNKNOWN)  # It may be set later.
+            self._loose[tuple(steps)] = None
+            return self._use(name, value)
+        if step.is_key and entries_of(value) is None:  # Its `__getitem__` has a say.
+            self._use(name, value)
+        if not _is_code(members[0]):
+            inner = f"{name}[key]" if step.is_key else _joined(name, step.name)
+            return self._read(inner, members[0], steps[1:])
+        if not step.is_key:
+            self._methods.setdefault(step.name, len(self._methods))
+        if steps[1:]:  # They start from what a property returns.
+            self._loose[tuple(steps[1:])] = None
+        found = [self._use(name, member) for member in members]
+        return found, not (step.is_key or is_a(value, ModuleType)) and self._hand_on(name, value)
+
+    def _members(self, holder: Any, step: Step) -> list[Any]:
+        """List what a step leads to: a value, or a method and those that it overrides."""
+        entries = entries_of(holder) or {}
+        if step.name in entries and (step.is_key or type(holder) is not dict):
+            return [entries[step.name]]
+        if step.name in _KEPT_BY_KERAS and authors.derives_from_theirs(holder):
+            return []
+        found = definitions(holder, step.name)
+        members = [member for base, member in found if base is None or self._is_own(base)]
+        return members if members and _is_code(members[0]) else members[:1]
+
+    def _use(self, name: str, value: Any) -> object:
+        """Note a value that the code uses as a whole, and return what stands for it."""
+        value = plain_data.unproxied(value)
+        if value is UNKNOWN or plain_data.is_simple(value):
+            return self._note(name, value)
+        if is_a(value, functools.partial):
+            given = {**{f"args.{n}": one for n, one in enumerate(value.args)}, **value.keywords}
+            arguments = [self._use(_joined(name, key), one) for key, one in given.items()]
+            return self._use(name, value.func), arguments
+        if is_a(value, MethodType):
+            owner = value.__self__
+            if not name and keras_frames.is_layer(owner):  # Its call is compared as ops.
+                return self._hand_on(name, owner), self._use(name, value.__func__)
+            name = name or ("self" if authors.derives_from_theirs(owner) else "")
+            return self._use(name, owner), self._use(name, value.__func__)
+        if is_a(value, BuiltinMethodType) and not is_a(value.__self__, ModuleType, type(None)):
+            return self._use(name, value.__self__), value.__name__
+        if is_a(value, staticmethod, classmethod, property):
+            return self._use(name, value.fget if is_a(value, property) else value.__func__)
+        if is_a(value, FunctionType) and self._is_own(value):
+            if id(value) not in self._met:
+                self._functions.append(value)
+            return self._number(value)
+        inner = plain_data.unwrapped(value)
+        if inner is not value and not self._is_own(value) and self._is_own(inner):
+            return type(value).__name__, self._use(name, plain_data.wrapped(value))
+        if plain_data.is_named(value) and not self._is_own(value):
+            if not authors.is_known_by_name(value):
+                self.data.setdefault(name or plain_data.name_of(value), UNKNOWN)
+            self._names.add(plain_data.name_of(value))
+            return authors.package_of(value), plain_data.name_of(value)
+        return self._use_object(name, value)
+
+    def _use_object(self, name: str, value: Any) -> object:
+        items = items_of(value) if entries_of(value) is None else None
+        if items is not None and id(value) not in self._met:
+            self._number(value)
+            return self._use_all(name, items)
+        if is_a(value, enum.Enum):
+            self._note(name, attribute(value, "_name_"))
+            self._use(_joined(name, "value"), attribute(value, "_value_"))
+        elif name and authors.derives_from_theirs(value) and id(value) not in self._met:
+            self._note(name, value)
+            if keras_frames.is_layer(value):
+                unseen = "weights and wiring" if definitions(value, "layers") else "weights"
+                self.data[_joined(name, unseen)] = UNKNOWN
+        number = self._hand_on(name, value)
+        bases = (value if is_a(value, type) else type(value)).__mro__
+        inherited = {key for base in bases if not self._is_own(base) for key in vars(base)}
+        idle = _IDLE if is_a(value, type) else _IDLE.union(_CONSTRUCTORS)
+        return number, [
+            (key, self._use(name, method))
+            for base in filter(self._is_own, bases)
+            for key, method in sorted(vars(base).items())
+            if _is_code(method) and key not in idle and (key[:2] == "__" or key in inherited)
+        ]
+
+    def _use_all(self, name: str, items: Sequence[Any]) -> object:
+        if len(items) > plain_data.MOST_ITEMS:
+            return self._note(name, UNKNOWN)
+        return [self._use(_joined(name, str(number)), one) for number, one in enumerate(items)]
+
+    def _close(self, name: str, holder: Any) -> None:
+        """Account for what else the code may take from an object that it hands on."""
+        entries = entries_of(holder)
+        if entries is not None:
+            named = {steps[0].name for steps in self._loose if self._members(holder, steps[0])}
+            if named.isdisjoint(entries):  # Then the keys are computed, or it is used whole.
+                self._note(name, frozenset(entries))
+                ordered = [entries[key] for key in sorted(entries, key=plain_data.spelled)]
+                self._words.append(self._use(f"{name}[keys]", ordered))
+            elif not named.issuperset(entries):
+                self.data[f"{name}[other keys]"] = UNKNOWN
+        elif not is_a(holder, type, ModuleType, enum.Enum, list, tuple):
+            bases = [base for base in type(holder).__mro__[:-1] if not self._is_own(base)]
+            is_open = all(authors.package_of(base) in ("abc", "typing") for base in bases)
+            is_namespace = is_a(holder, argparse.Namespace, SimpleNamespace)
+            if not (is_open or is_namespace or authors.derives_from_theirs(holder)):
+                self.data[_joined(name, "*")] = UNKNOWN
+
+    def _hand_on(self, name: str, value: Any) -> int:
+        if id(value) not in self._met:
+            self._handed_on.append((name, value))
+        return self._number(value)
+
+    def _number(self, value: Any) -> int:
+        return self._met.setdefault(id(value), (len(self._met), value))[0]
+
+    def _note(self, name: str, value: Any) -> str | None:
+        key, count = name or "*", 1
+        while self._noted.setdefault(key, value) is not value:
+            count += 1
+            key = f"{name} {count}"
+        self.data[key] = plain_data.simplified(value)
+        return None if self.data[key] is UNKNOWN else key
+
+    def _is_own(self, thing: Any) -> bool:
+        """Code counts as the user's also if it is installed, in the same package as the root."""
+        is_beside = authors.package_of(thing) == self._package
+        return authors.is_users(thing) or (is_beside and not authors.is_known_by_name(thing))
+
+
+def _joined(name: str, part: str) -> str:
+    return f"{name}.{part.lstrip('_')}".lstrip(".")
+
+
+def _is_code(member: Any) -> bool:
+    """Say whether something is a function, a property or the like, which may take its holder."""
+    return any("__get__" in vars(base) for base in type(member).__mro__)

@@ -1,0 +1,1 @@
+"""Live graphs, frames and values, which are read without changing them."""

@@ -1,0 +1,84 @@
+"""Describes the first value of each eager variable of the user's, which no graph holds.
+
+A value that may have been drawn at random compares only with one that was made from the same states
+of the global generators. So its setting is named after those states.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import random
+import sys
+import zlib
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from visualizable._source.compiled.frame_locals import read_locals
+from visualizable._tensorflow import private
+from visualizable._tensorflow.hooks.eager_training import value_of
+from visualizable._tensorflow.hooks.global_stack_hooks import patched
+from visualizable._tensorflow.keras.keras_settings import Private, Settings, described
+
+from . import frames
+
+DRAWN = "<drawn>"  # The states of the generators follow this.
+_NAME = "first value"
+_MOST_READ = 2**24  # elements
+
+
+@contextlib.contextmanager
+def reported(made: Callable[[Any, Callable[[], Settings]], None]) -> Iterator[None]:
+    """Call `made` with each new eager variable of the user's, and a function that describes it."""
+    real = vars(private.BaseResourceVariable)["__init__"]
+
+    @functools.wraps(real)
+    def initialise(variable: Any, *args: Any, **kwargs: Any) -> None:
+        real(variable, *args, **kwargs)
+        builder = sys._getframe(1)
+        if builder.f_code.co_name == "_init_from_args" and builder.f_back:
+            if isinstance(variable._handle, private.EagerTensor) and frames.variable_maker(builder):
+                given = read_locals(builder.f_back).get("initial_value")
+                made(variable, functools.partial(_settings, variable, given))
+
+    with patched(private.BaseResourceVariable, "__init__", initialise):
+        yield
+
+
+def _settings(variable: Any, given: Any) -> Settings:
+    dtype, size = variable.dtype, variable.shape.num_elements() or 0
+    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool) or not 0 < size <= _MOST_READ:
+        return {_NAME: None}
+    is_data = isinstance(given, (int, float, list, tuple, np.ndarray, np.generic))
+    array = value_of(variable)
+    array = array.astype("float32") if dtype.is_floating else array
+    first = array.flat[0]
+    if np.all(array == first) and (array.size > 1 or _is_round(given if is_data else array)):
+        return described(_NAME, first)
+    # A generator that nothing has used is left out, since its state is new in each process.
+    states = [now for now, then in zip(_global_states(), _AT_START) if now != then]
+    if not is_data:
+        if private.context.global_seed() is None:
+            return {_NAME: "other values"}
+        states.append(pickle.dumps(private.context.context()._rng.getstate()))
+    drawn = f"{_NAME}.{DRAWN}{zlib.crc32(b''.join(states)):x}"
+    return {_NAME: "other values", drawn: Private(hashlib.sha256(array.tobytes()).hexdigest())}
+
+
+def _is_round(number: Any) -> bool:
+    """Say whether a number has at most half the digits of its type, and so was not drawn."""
+    (number,) = np.ravel(number)
+    if not isinstance(number, np.floating):
+        return True
+    digits = np.finfo(type(number)).precision // 2
+    return bool(type(number)(f"{float(number):.{digits}g}") == number)
+
+
+def _global_states() -> list[bytes]:
+    return [pickle.dumps(np.random.get_state()), pickle.dumps(random.getstate())]
+
+
+_AT_START = _global_states()

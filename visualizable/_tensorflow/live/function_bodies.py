@@ -1,0 +1,53 @@
+"""This module leads from a function in a graph's library to the graph in which it was traced."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from visualizable._source.compiled.frame_locals import with_callers
+from visualizable._tensorflow import private
+
+_REWRITTEN = "_rewritten"
+_FORWARD = "forward_function_name"
+
+
+def holder(body: Any, frame: FrameType) -> Any:
+    """Return what the library's function will keep of the graph that `frame` begins to trace.
+
+    That is the graph itself. A `Defun` throws its graph away, and so has to stand for it.
+    """
+    if isinstance(body, private.DefunGraph):
+        for caller in with_callers(frame):
+            if caller.f_code is private.Defun._create_definition_if_needed_impl.__code__:
+                return caller.f_locals["self"]
+    return body
+
+
+def holder_in(graph: Any, name: str) -> Any:
+    """Return the `holder` of a function in a graph's library, or None if it has none."""
+    name = as_first_traced(graph, name)
+    function = graph._functions.get(name)
+    return function if isinstance(function, private.Defun) else body_of(graph, name)
+
+
+def as_first_traced(graph: Any, name: str) -> str:
+    """Return the name that a branch or loop body had before a gradient added outputs to it."""
+    while name.endswith(_REWRITTEN) and name[: -len(_REWRITTEN)] in graph._functions:
+        name = name[: -len(_REWRITTEN)]
+    return name
+
+
+def body_of(graph: Any, name: str) -> Any:
+    """Return the graph that a function of the library keeps, or None if it keeps none."""
+    function = graph._functions.get(name)
+    state = getattr(function, "__dict__", {})  # The `graph` property would import a new graph.
+    return getattr(function, "_cached_graph", None) or state.get("graph")
+
+
+def forward_function(graph: Any, function: Any) -> str | None:
+    """Return the name of the function that a FunctionDef is the gradient of, if it is one."""
+    if _FORWARD in function.attr:
+        return str(function.attr[_FORWARD].s.decode())
+    forward = getattr(body_of(graph, function.signature.name), "_forward_graph", None)
+    return getattr(forward, "name", None)

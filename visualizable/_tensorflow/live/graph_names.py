@@ -1,0 +1,123 @@
+"""This module finds the old and new names of a graph's ops, and swaps them in its protos."""
+
+from __future__ import annotations
+
+import abc
+import collections
+import contextlib
+from typing import Any, Iterable, Mapping, cast
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._tensorflow.hooks.name_request_hooks import Names, renamer_of
+
+_COLOCATION = b"loc:@"
+
+
+class GraphNames(Names):
+    """These are the names of the ops of one graph. They do not keep the graph alive.
+
+    Attributes:
+        ops: The present names of all ops.
+        originals: The original name of each renamed op, by its present name.
+        renamed: The present name of each renamed op, by its original name.
+        loops: The original name of each v1 loop, by its present name.
+        former: The key that release 0.1.0 gave to each variable that it renamed, by present key.
+    """
+
+    ops: set[str]
+    originals: dict[str, str]
+    renamed: dict[str, str]
+    loops: dict[str, str]
+    former: dict[str, str]
+
+    @abc.abstractmethod
+    def moves(self, variables: list[str]) -> dict[str, str]:
+        """Return the names under which TensorBoard shows some variables and their own ops."""
+
+    @abc.abstractmethod
+    def warn(self, message: str) -> None:
+        """Warn at the user's line, once for each message."""
+
+
+# A GraphDef does not say where it is from, and often outlives its graph.
+_serialized: collections.deque[GraphNames] = collections.deque(maxlen=16)
+
+
+def keep(graph: Any, names: GraphNames) -> None:
+    """Let `names` be found from the GraphDefs that are taken from a graph."""
+    serialize = graph.as_graph_def
+
+    def as_graph_def(*args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(ValueError):
+            _serialized.remove(names)
+        _serialized.append(names)
+        return serialize(*args, **kwargs)
+
+    graph.as_graph_def = as_graph_def
+
+
+def of_graph(graph: Any) -> GraphNames | None:
+    """Return the names of a graph, or None if no decorated code has run in it."""
+    renamer = renamer_of(graph)
+    return None if renamer is None else cast(GraphNames, renamer.names)
+
+
+def of_graph_def(graph_def: Any) -> list[GraphNames]:
+    """Return the names of each decorated graph that a GraphDef may be from, the latest last."""
+    if not _serialized or not isinstance(graph_def, tf.GraphDef):
+        return []
+    nodes = [node.name for node in graph_def.node]
+    return [names for names in list(_serialized) if _holds(names, nodes)]
+
+
+def _holds(names: GraphNames, nodes: list[str]) -> bool:
+    """Tell whether all nodes are ops of a graph, or constants that freezing puts under those."""
+    return all(
+        any(name in names.ops or name in names.renamed for name in (node, node.rpartition("/")[0]))
+        for node in nodes
+    )
+
+
+def op_of(name: str) -> str:
+    """Return the op in the name of an op, a tensor or a control input."""
+    return name.lstrip("^").partition(":")[0]
+
+
+def swapped(name: str, swaps: Mapping[str, str]) -> str:
+    """Return the name of an op, a tensor or a control input, with its op as `swaps` calls it."""
+    op = op_of(name)
+    return name.replace(op, swaps[op], 1) if op in swaps else name
+
+
+def original_of(thing: Any, graph: Any) -> str:
+    """Return the original name of an op, tensor or variable of `graph`."""
+    names = of_graph(graph)
+    return swapped(thing.name, names.originals if names else {})
+
+
+def with_original_names(graph_def: Any, names: GraphNames) -> Any:
+    """Return a copy of a GraphDef in which each op has its original name."""
+    return with_names(graph_def, names.originals, names.loops)
+
+
+def with_names(graph_def: Any, ops: Mapping[str, str], loops: Mapping[str, str]) -> Any:
+    """Return a copy of a GraphDef in which some ops and v1 loops have other names."""
+    copy = tf.GraphDef()
+    copy.CopyFrom(graph_def)
+    for node in copy.node:
+        node.name = swapped(node.name, ops)
+        node.input[:] = [swapped(source, ops) for source in node.input]
+        if "_class" in node.attr:
+            groups = node.attr["_class"].list.s
+            groups[:] = list(_swapped_groups(groups, ops))
+        if "frame_name" in node.attr:
+            frame = node.attr["frame_name"]
+            frame.s = swapped(frame.s.decode(), loops).encode()
+    return copy
+
+
+def _swapped_groups(groups: Iterable[bytes], swaps: Mapping[str, str]) -> Iterable[bytes]:
+    for group in groups:
+        _, mark, op = group.partition(_COLOCATION)
+        yield mark + swapped(op.decode(), swaps).encode() if mark else group

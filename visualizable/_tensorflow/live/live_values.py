@@ -1,0 +1,53 @@
+"""This module tells TensorFlow's values apart, without running user code or making an op."""
+
+from __future__ import annotations
+
+from typing import Any, Tuple
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._tensorflow.private import EagerTensor, Variable
+
+from . import objects
+
+OpKey = Tuple[int, str]  # A key is the id of a graph, and the name of an op in it.
+
+
+def is_variable(value: Any) -> bool:
+    return issubclass(type(value), Variable)
+
+
+def is_layer(value: Any) -> bool:
+    return issubclass(type(value), tf.Module) or objects.opens_own_scope(type(value))
+
+
+def op_of(value: Any) -> Any:
+    """Return the op behind an op, a graph tensor or a graph variable, or None for anything else."""
+    kind = type(value)
+    if issubclass(kind, tf.Operation):
+        return value
+    if issubclass(kind, EagerTensor) or not issubclass(kind, (tf.Tensor, Variable)):
+        return None
+    try:
+        op = value.op
+    except AttributeError:  # An eager variable has no op.
+        return None
+    return op if isinstance(op, tf.Operation) else op_of(getattr(value, "_primary", None))
+
+
+def op_key(value: Any) -> OpKey | None:
+    op = op_of(value)
+    return None if op is None else (id(op.graph), op.name)
+
+
+def label(value: Any) -> str | None:
+    """Return the short name that a string or a layer goes by, or None if it has none."""
+    if type(value) is str:
+        return value if len(value) <= 40 else None
+    return objects.own_scope_name(value) if is_layer(value) else None
+
+
+def is_summary(value: Any) -> bool:
+    """Say whether a value is a tensor that holds a summary for TensorBoard."""
+    op = op_of(value) if issubclass(type(value), tf.Tensor) and value.dtype is tf.string else None
+    return op is not None and "Summary" in op.type

@@ -1,0 +1,1 @@
+"""What GraphDefs and NodeDefs mean."""

@@ -1,0 +1,1 @@
+"""A checkpoint compared with a graph, a model or another checkpoint."""

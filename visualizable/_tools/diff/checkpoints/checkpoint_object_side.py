@@ -1,0 +1,101 @@
+"""This module works out which keys of a checkpoint a live module or model would restore from."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from visualizable._base.errors import VisualizableError
+from visualizable._graph.view.building.stacks import StackTable
+from visualizable._graph.view.facts import Facts, Origin, origin_at
+from visualizable._naming.core import wiring
+from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
+from visualizable._tensorflow.protos import graph_variables
+
+from . import live_objects
+from .checkpoint_entries import Entry, Keys, Matched, with_object_slot
+from .live_objects import VALUE, Reached
+
+_SAVE_COUNTER = "save_counter" + VALUE  # A `tf.train.Checkpoint` makes this when it needs it.
+_NOUN = "the model"
+
+
+def match_objects(root: Any, index: Index, is_restored_so: bool = False) -> Matched:
+    """Match the variables of an object, by their paths or else by their names.
+
+    Unless `is_restored_so`, the checkpoint may also have the object as one of its attributes.
+    """
+    reached = [found for found in live_objects.variables_in(root) if found.key != _SAVE_COUNTER]
+    if not reached and not is_restored_so:
+        raise VisualizableError(
+            f"{type(root).__name__}: has no variables to compare with {index.prefix}; "
+            "if it makes them at its first call, call or build it first"
+        )
+    entries = _entries(reached)
+    if index.objects is None:
+        return _by_name(reached, entries, index)
+    starts = {"": 0}
+    if not is_restored_so:
+        starts.update((child.local_name, child.node_id) for child in index.objects[0].children)
+    matches = {name: _by_path(root, reached, entries, index, starts[name]) for name in starts}
+    name = max(matches, key=lambda name: len(matches[name].stored_as))
+    notes = []
+    if name:
+        notes.append(f"The model was compared as it is in tf.train.Checkpoint({name}=model).")
+    if index.types.keys() - matches[name].stored_as.values():
+        notes.append("A layer or optimizer that is built later still gets its keys then.")
+    return matches[name]._replace(notes=tuple(notes))
+
+
+def _by_path(
+    root: Any, reached: Sequence[Reached], entries: Sequence[Entry], index: Index, start: int
+) -> Matched:
+    by_identity = {id(found.variable): found.key for found in reached}
+    keys = {entry.key: with_object_slot(entry) for entry in entries}
+    stored_as, others = {}, [_SAVE_COUNTER]
+    for number, thing in live_objects.bound_objects(root, index.objects, start).items():
+        for key in (attribute.checkpoint_key for attribute in index.objects[number].attributes):
+            if id(thing) in by_identity and key.endswith(VALUE):
+                stored_as[by_identity[id(thing)]] = key
+            elif thing is None or not key.endswith(VALUE):
+                others.append(key)
+    # An iterator, a table or a slot that is yet to be made takes whatever the checkpoint has.
+    for key in (key for key in others if key in index.types and key not in keys):
+        keys[key], stored_as[key] = with_object_slot(Entry(key, index.types[key])), key
+    return Matched(Keys(keys, _NOUN), stored_as)
+
+
+def _by_name(reached: Sequence[Reached], entries: Sequence[Entry], index: Index) -> Matched:
+    """Match as a restore does that finds a `Saver`'s checkpoint."""
+    names = [
+        graph_variables.describe(graph_variables.plain(found.variable)).key for found in reached
+    ]
+    if len(set(names)) < len(names):
+        raise shared_names(index)
+    keys = {name: entry._replace(key=name) for name, entry in zip(names, entries)}
+    return Matched(Keys(keys, _NOUN), {name: name for name in names if name in index.types})
+
+
+def shared_names(index: Index) -> VisualizableError:
+    """Return the error for a model whose variables cannot be told apart by their names."""
+    return VisualizableError(
+        f"{index.prefix}: is keyed by the names of variables, and several variables of the model "
+        "share a name, so the two cannot be compared"
+    )
+
+
+def _entries(reached: Sequence[Reached]) -> list[Entry]:
+    described = (graph_variables.describe(found.variable) for found in reached)
+    origins = origins_of([found.holders[-1] if found.holders else None for found in reached])
+    return [
+        Entry(found.key, TensorType(variable.dtype, variable.shape), origin)
+        for found, variable, origin in zip(reached, described, origins)
+    ]
+
+
+def origins_of(layers: Sequence[Any]) -> list[Origin | None]:
+    """Return the statement that made each Keras layer, where a record noted that."""
+    table = StackTable()
+    makings = (None if layer is None else wiring.making_of(layer) for layer in layers)
+    rows = [making and table.add_expression(making.wiring.expression) for making in makings]
+    facts = Facts((), {}, tuple(table.frames), tuple(table.rows))
+    return [origin_at(facts.stack(row)) for row in rows]

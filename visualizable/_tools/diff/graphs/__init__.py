@@ -1,0 +1,1 @@
+"""Two graphs compared, from their paired ops to the findings."""

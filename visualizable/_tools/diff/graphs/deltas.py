@@ -1,0 +1,202 @@
+"""A delta says how one op differs between the sides, once they are matched."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Hashable, Iterator
+
+from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.protos import attributes, nodes
+from visualizable._tools.diff.graphs.pairing.sides import CONTROL, Link, Side, Vertex
+from visualizable._tools.diff.report.repeated_names import some
+from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED
+
+from .seeds import Seeds
+
+_OF_EAGER_VARIABLES = "/job:localhost/replica:0/task:0/device:CPU:0"  # TensorFlow 1 writes this.
+_MOST_SEARCHED = 2000  # ops, for the source that an added or removed op stands in front of
+
+
+@dataclass(eq=False)
+class Delta:
+    """This is one op that is added, removed, changed or rewired."""
+
+    kind: str
+    old: Vertex | None
+    new: Vertex | None
+    details: list[str]
+    settings: list[str] = field(default_factory=list)  # the names of the attributes that differ
+    is_reshaped: bool = False  # The shape or dtype of an output differs.
+    is_redefined: bool = False  # Its type, its device or whether it is trained differs.
+    links: list[Link] = field(default_factory=list)  # the inputs that it lost and gained
+    trainer: Vertex | None = None  # the update that begins or ceases to train this variable
+    follows: str | None = None
+
+    @property
+    def vertex(self) -> Vertex:
+        """Return the op on the second side, or on the first if it was removed."""
+        vertex = self.new or self.old
+        assert vertex is not None
+        return vertex
+
+
+def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
+    """List the removed ops, and then the others, as they were made."""
+    removed = (old for old in before.vertices if old.partner is None)
+    found = [Delta(REMOVED, old, None, [_summary(old)]) for old in removed]
+    old_emptied, new_emptied = (set(side.analysis.facts.emptied) for side in (before, after))
+    for new in after.vertices:
+        old = new.partner
+        if old is None:
+            found.append(Delta(ADDED, None, new, [_summary(new)]))
+            continue
+        delta = Delta(CHANGED, old, new, [])
+        is_known = old.op.name not in old_emptied and new.op.name not in new_emptied
+        if old.settings != new.settings and old.type == new.type and is_known:
+            delta.settings = [
+                name
+                for name in sorted(old.settings.keys() | new.settings.keys())
+                if old.settings.get(name) != new.settings.get(name)
+                and not (name == "value" and name not in old.settings.keys() & new.settings.keys())
+                and not seeds.is_automatic(old, new, name)
+            ]
+        _compare_definitions(old, new, delta, with_devices=not after.is_bare)
+        _compare_wiring(old, new, delta, (before, after))
+        _compare_outputs(old, new, delta, is_bare=after.is_bare)
+        if delta.details:
+            found.append(delta)
+    return found + list(_retrained(before, after))
+
+
+def spelled_outputs(vertex: Vertex) -> str:
+    """Spell the dtypes and shapes of an op's outputs."""
+    return ", ".join(structures.spell(*output) for output in vertex.outputs) or "none"
+
+
+def _summary(vertex: Vertex) -> str:
+    return f"{vertex.type} {spelled_outputs(vertex)}" if vertex.outputs else vertex.type
+
+
+def _compare_definitions(old: Vertex, new: Vertex, delta: Delta, with_devices: bool) -> None:
+    changes = [("type", old.type, new.type)]
+    if with_devices:
+        changes.append(("device", _device(old), _device(new)))
+    if old.variable and new.variable:
+        stated = old.variable.trainable, new.variable.trainable
+        changes += [("trainable", str(stated[0]), str(stated[1]))] * (None not in stated)
+    delta.details += [f"{what}: {was} → {now}" for what, was, now in changes if was != now]
+    delta.is_redefined = bool(delta.details)
+    for name in delta.settings:
+        was, now = _in_words(old, name), _in_words(new, name)
+        delta.details.append(f"{name}: {was} → {now}" if was != now else f"{name}: other elements")
+
+
+def _device(vertex: Vertex) -> str:
+    device = str(vertex.op.proto.device)
+    return "any" if device in ("", _OF_EAGER_VARIABLES) else device
+
+
+def _in_words(vertex: Vertex, name: str) -> str:
+    is_source = vertex.variable is not None or vertex.type in ("Const", *nodes.PLACEHOLDERS)
+    if is_source and vertex.outputs and name in ("dtype", "shape"):
+        dtype, shape = vertex.outputs[0]
+        return dtype if name == "dtype" else structures.spell("", shape)
+    declared = getattr(nodes.definition(vertex.op.type), "attr", ())
+    if name in vertex.op.proto.attr or any(attr.name == name for attr in declared):
+        return attributes.in_words(vertex.op.proto, name)
+    return str(vertex.settings.get(name, "none"))
+
+
+def _compare_outputs(old: Vertex, new: Vertex, delta: Delta, is_bare: bool) -> None:
+    if old.outputs == new.outputs:
+        return
+    # What is inferred from a file may be less than the live graph knew.
+    is_stated = not is_bare and None not in (old.op.node.outputs, new.op.node.outputs)
+    for was, now in zip(old.outputs, new.outputs):
+        is_other_type = was.dtype != now.dtype and "?" not in (was.dtype, now.dtype)
+        is_other_shape = not nodes.are_compatible(was.shape, now.shape)
+        delta.is_reshaped |= is_other_type or is_other_shape or (is_stated and was != now)
+    if delta.is_reshaped and not {"shape", "dtype", "value"}.intersection(delta.settings):
+        delta.details.append(f"output: {spelled_outputs(old)} → {spelled_outputs(new)}")
+
+
+def _compare_wiring(old: Vertex, new: Vertex, delta: Delta, sides: tuple[Side, Side]) -> None:
+    olds = [(slot, port, source.partner) for slot, port, source in old.inputs]
+    if olds == new.inputs:
+        return
+    # An input that joins a list shifts the others, which is no change of theirs.
+    is_longer = _data_count(old) != _data_count(new)
+
+    def key(link: Link, is_before: bool) -> Hashable:
+        source = link.vertex.partner or link.vertex if is_before else link.vertex
+        return link.slot == CONTROL if is_longer else link.slot, link.port, source
+
+    had = Counter(key(link, True) for link in old.inputs)
+    has = Counter(key(link, False) for link in new.inputs)
+    lost = [link for link in old.inputs if had[key(link, True)] > has[key(link, True)]]
+    gained = [link for link in new.inputs if has[key(link, False)] > had[key(link, False)]]
+    if _is_implied(lost, gained) and _is_implied(gained, lost):
+        return
+    delta.kind, delta.links = REWIRED if not delta.details else CHANGED, lost + gained
+    for verb, is_control in (("reads", False), ("waits for", True)):
+        was, now = (
+            _named([link for link in links if (link.slot == CONTROL) == is_control], side)
+            for links, side in zip((lost, gained), sides)
+        )
+        if was and now:
+            delta.details.append(f"{verb} {now} in place of {was}")
+        elif was or now:
+            delta.details.append(f"now {verb} {now}" if now else f"no longer {verb} {was}")
+
+
+def _data_count(vertex: Vertex) -> int:
+    return sum(link.slot != CONTROL for link in vertex.inputs)
+
+
+def _is_implied(links: list[Link], others: list[Link]) -> bool:
+    """Say whether only ops that one side lacks, and that are reported anyway, explain some links.
+
+    That holds if such an op is the link's source, or stands between that source and the reader.
+    """
+    wanted = {link.vertex.partner for link in links if link.vertex.partner}
+    waiting = [link.vertex for link in others if link.vertex.partner is None]
+    seen = set(waiting)
+    while wanted and waiting and len(seen) < _MOST_SEARCHED:
+        for _, _, source in waiting.pop().inputs:
+            wanted.discard(source)
+            if source.partner is None and source not in seen:
+                seen.add(source)
+                waiting.append(source)
+    return not wanted
+
+
+def _named(links: list[Link], side: Side) -> str:
+    return some(
+        [side.without_ranges(end.op.name) + f":{port}" * bool(port) for _, port, end in links]
+    )
+
+
+def _retrained(before: Side, after: Side) -> Iterator[Delta]:
+    """Yield the variables that a further optimizer trains, or one fewer."""
+    olds, news = _updates(before), _updates(after)
+    for new in after.vertices:
+        old = new.partner
+        if old is None or new.variable is None or new.op in after.slots:
+            continue
+        lost = [update for update in olds.get(old, ()) if update.partner is None]
+        gained = [update for update in news.get(new, ()) if update.partner is None]
+        if gained and not lost:
+            detail = "is now also trained here" if old in olds else "is now trained"
+            yield Delta(CHANGED, old, new, [detail], is_redefined=True, trainer=gained[0])
+        elif lost and not gained:
+            detail = "is no longer trained here" if new in news else "is no longer trained"
+            yield Delta(CHANGED, old, new, [detail], is_redefined=True, trainer=lost[0])
+
+
+def _updates(side: Side) -> dict[Vertex, list[Vertex]]:
+    found = defaultdict(list)
+    for vertex in side.vertices:
+        if vertex.written is not None and vertex.op in side.analysis.roles.updates:
+            found[vertex.written].append(vertex)
+    return dict(found)

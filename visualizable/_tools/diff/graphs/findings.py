@@ -1,0 +1,275 @@
+"""This module gathers deltas by statement, and says each repeated one once."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import takewhile
+from typing import Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
+
+from visualizable._graph.analysis.roles import HIDDEN
+from visualizable._graph.analysis.structure.placement import total_parameters
+from visualizable._graph.analysis.structure.scope_tree import Part
+from visualizable._graph.view.facts import Frame, Origin, origin_at
+from visualizable._naming.core.scopes import last_part
+from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._tools.diff.graphs.pairing.statements import Statements
+from visualizable._tools.diff.report.repeated_names import pattern, said_once, some, starred
+from visualizable._tools.diff.report.report import (
+    ADDED,
+    CHANGED,
+    REMOVED,
+    REWIRED,
+    Difference,
+    Finding,
+    Item,
+    line_of,
+)
+
+from .consequences import GRADIENTS, INITIALIZERS, SHAPES, UPDATES
+from .deltas import Delta, spelled_outputs
+from .many_ops import summed_up
+from .replacements import adopt_sums, replaced, replacements
+
+Place = Tuple[Optional[Frame], Optional[Frame], str]  # the statement on each side, or else a scope
+_SCOPE_NUMBER = re.compile(r"_?\d+(?=[^\s,]*/)")
+_MOST_LINES = 5  # of single ops at one statement. More are summed up.
+_MOST_PLACES = 3  # with one and the same change. More are listed under the first.
+_SORTS = {
+    SHAPES: "Shapes",
+    GRADIENTS: "Gradients",
+    UPDATES: "Optimizer",
+    INITIALIZERS: "Initializers and savers",
+}
+
+
+class _Unit(NamedTuple):
+    """A unit is a whole call that is added or removed, or else one op with its helpers."""
+
+    kind: str
+    name: str
+    what: str
+    deltas: list[Delta]
+    made_at: str = ""  # its own statement, if it is listed under one that led to it
+    is_loose: bool = False  # It is an op that came, went or was rewired, and no variable or call.
+
+
+class Findings:
+    """This turns the deltas of two matched sides into the lines of a report."""
+
+    def __init__(self, before: Side, after: Side, statements: Statements) -> None:
+        self._before, self._after, self._statements = before, after, statements
+        self._later = statements.counterparts()
+        self._earlier = {new: old for old, new in self._later.items()}
+        self._whole = {side: _unmatched_parts(side) for side in (before, after)}
+        self._origins: dict[Hashable, Origin | None] = {}
+        self._alike = {side: _count_scopes(side) for side in (before, after)}
+
+    def causes(self, deltas: Sequence[Delta]) -> Iterator[Finding]:
+        """Yield a finding for each statement with causes, those of the model first."""
+        for side in (self._before, self._after):
+            adopt_sums(deltas, side, partial(self._is_edited, side))
+        groups = filter(self._is_one_change, replacements(deltas, self._before, self._after))
+        replacing = {delta: tuple(group) for group in groups for delta in group}
+        units: dict[Hashable, list[Delta]] = defaultdict(list)
+        for delta in sorted(deltas, key=self._order):
+            if delta.follows is None:
+                units[replacing.get(delta) or self._unit_of(delta) or delta].append(delta)
+        places: dict[Place, list[_Unit]] = defaultdict(list)
+        for key, members in units.items():
+            if isinstance(key, tuple):
+                place, unit = self._placed(None, list(key))
+                name, what = replaced(key, self._before, self._after)
+                unit = unit._replace(kind=CHANGED, name=name, what=what, is_loose=False)
+            else:
+                place, unit = self._placed(key if isinstance(key, Part) else None, members)
+            places[place].append(unit)
+        for (before, after, _), listed in self._joined(places).items():
+            frame, side = (after, self._after) if after else (before, self._before)
+            title = self._title(frame, side) if frame else _scope_title(listed)
+            yield Finding(title, before, after, tuple(self._items(listed)))
+
+    def _is_edited(self, side: Side, vertex: Vertex) -> bool:
+        others = self._earlier if side is self._after else self._later
+        own = side.analysis.stack_of(vertex.op)[-1:]
+        return any(self._statements.is_edited(at, others.get(at)) for at in own)
+
+    def _is_one_change(self, deltas: list[Delta]) -> bool:
+        """A call that gives way to something of another name is listed by its own name."""
+        parts = (self._unit_of(delta) for delta in (deltas[0], deltas[-1]))
+        first, second = (pattern(part.path) if part and part.is_call else None for part in parts)
+        return first == second
+
+    def _joined(self, places: dict[Place, list[_Unit]]) -> dict[Place, list[_Unit]]:
+        """A graph's seed, for one, changes alike at many statements, none of which was edited."""
+        alike: dict[str, list[Place]] = defaultdict(list)
+        for (before, after, scope), (first, *rest) in places.items():
+            is_uniform = first.deltas[0].settings and all(unit.what == first.what for unit in rest)
+            if is_uniform and after and not self._statements.is_edited(after, before):
+                alike[first.what].append((before, after, scope))
+        for leading, *others in (same for same in alike.values() if len(same) > _MOST_PLACES):
+            units = places[leading] + [unit for place in others for unit in places.pop(place)]
+            where = f" (here and at {len(others):,} other statements)"
+            places[leading] = [unit._replace(made_at=where) for unit in units]
+        return places
+
+    def consequences(self, deltas: Sequence[Delta]) -> Iterator[Item]:
+        """Yield one item for each sort of consequence."""
+        for sort, title in _SORTS.items():
+            members = [delta for delta in deltas if delta.follows == sort]
+            if not members:
+                continue
+            counts = Counter(delta.kind for delta in members)
+            text = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+            noun = " op " if counts[min(counts)] == 1 else " ops "
+            text = f"{title}: {text.replace(' ', noun, 1)}"
+            if sort == SHAPES:
+                shown = [delta for delta in members if delta.is_reshaped and delta.old] or members
+                last = max(shown, key=lambda delta: self._lateness(delta.vertex))
+                if last.old and last.new and last.is_reshaped:
+                    was, now = spelled_outputs(last.old), spelled_outputs(last.new)
+                    text += f", up to {self._after.without_ranges(last.new.op.name)}: {was} → {now}"
+            kind = next(iter(counts)) if len(counts) == 1 else CHANGED
+            yield Item(kind, text, tuple(map(self._difference, members)))
+
+    def _side_of(self, delta: Delta) -> Side:
+        return self._after if delta.new else self._before
+
+    def _lateness(self, vertex: Vertex) -> tuple[bool, bool, int]:
+        return (
+            vertex.is_forward,
+            vertex.op in self._after.analysis.roles.dependent,
+            vertex.op.position,
+        )
+
+    def _order(self, delta: Delta) -> tuple[bool, int]:
+        """A removed op comes where the nearest op before it now is."""
+        vertex = delta.vertex
+        known = [link.vertex.partner for link in vertex.inputs] if delta.new is None else [vertex]
+        return not vertex.is_forward, max(
+            (near.op.position for near in known if near), default=vertex.op.position
+        )
+
+    def _unit_of(self, delta: Delta) -> Part | None:
+        side, found = self._side_of(delta), None
+        part: Part | None = side.analysis.tree.homes[delta.vertex.op]
+        has_source = side.analysis.source_of(delta.vertex.op) is not None
+        while part is not None and part.path and part in self._whole[side]:
+            is_range = not side.without_ranges(last_part(part.path))
+            if part.op or part.is_call or not (has_source or is_range):
+                found = part
+            part = part.parent
+        return found
+
+    def _placed(self, part: Part | None, deltas: list[Delta]) -> tuple[Place, _Unit]:
+        delta = next((delta for delta in deltas if part and delta.vertex.op is part.op), deltas[-1])
+        side, subject = self._side_of(delta), delta.trainer or delta.vertex
+        side = self._before if subject.op not in side.by_op else side
+        stack = side.analysis.stack_of(subject.owner)
+        name = self._side_of(delta).without_ranges(part.path if part else delta.vertex.op.name)
+        what = self._contents(part, deltas, side) if part else "; ".join(delta.details)
+        is_call = part is not None and part.is_call
+        is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
+        is_own = subject.owner is subject.op
+        if is_own and side.is_backward(subject) and subject.op.node.stack is not None:
+            stack = side.analysis.facts.stack(subject.op.node.stack)  # It asked for the gradient.
+        elif (
+            is_own and part and part.box and part.box.kind != "scope" and part.box.stack is not None
+        ):
+            stack = side.analysis.facts.stack(part.box.stack)
+        if not stack:
+            scope = part if part and is_own else side.analysis.tree.homes[subject.owner]
+            scope = scope.parent or scope
+            while scope.parent and scope.op:
+                scope = scope.parent
+            return (None, None, pattern(side.without_ranges(f"/{scope.path}"))), _Unit(
+                deltas[0].kind, name, what, deltas
+            )
+        others = self._earlier if side is self._after else self._later
+        edited = (at for at in reversed(stack) if self._statements.is_edited(at, others.get(at)))
+        frame = next(edited, stack[-1])
+        made_at = f" ({self._title(stack[-1], side)})" * (frame != stack[-1])
+        old, new = (others.get(frame), frame) if side is self._after else (frame, others.get(frame))
+        return (old, new, ""), _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
+
+    def _contents(self, part: Part, deltas: list[Delta], side: Side) -> str:
+        """Say what an added or removed part holds."""
+        ops = [delta.vertex.op for delta in deltas]
+        shown = [op for op in ops if side.analysis.labels[op] not in HIDDEN] or ops
+        variable = deltas[-1].vertex.variable or deltas[0].vertex.variable
+        if len(shown) == 1 and variable is not None:
+            return f"variable {spelled_outputs(side.by_op[shown[0]])}"
+        computing = (op.type for op in shown if op not in side.analysis.roles.variables)
+        types = some(list(dict.fromkeys(computing)))
+        if part.box and part.is_call:
+            types = f"{part.box.type} ({types})" if types else part.box.type
+        count = 0 if part.has_unknown_weights else total_parameters(part.state.items()).count
+        return types + f", {count:,} parameters" * bool(count)
+
+    def _items(self, units: list[_Unit]) -> Iterator[Item]:
+        groups: dict[tuple[str, str], list[_Unit]] = defaultdict(list)
+        for unit in sorted(units, key=lambda unit: unit.kind != REMOVED):
+            # The names that a rewired op reads are numbered with its own.
+            is_naming = bool(unit.deltas[0].links)
+            groups[unit.kind, _SCOPE_NUMBER.sub("", unit.what) if is_naming else unit.what].append(
+                unit
+            )
+        loose = [key for key, alike in groups.items() if all(unit.is_loose for unit in alike)]
+        for kind in (REMOVED, ADDED, REWIRED) if len(loose) > _MOST_LINES else ():
+            alike = [unit for key in loose if key[0] == kind for unit in groups.pop(key)]
+            deltas = [delta for unit in alike for delta in unit.deltas]
+            if deltas:
+                text = summed_up([delta.vertex for delta in deltas], self._side_of(deltas[0]))
+                yield Item(kind, text, tuple(map(self._difference, deltas)))
+        for (kind, _), alike in groups.items():
+            names = [unit.name for unit in alike]
+            side = self._before if kind == REMOVED else self._after
+            subject, repeats = said_once(names, self._alike[side])
+            what = alike[0].what if kind in (ADDED, REMOVED) else _shared_text(alike)
+            made_at = alike[0].made_at * all(unit.made_at == alike[0].made_at for unit in alike)
+            differences = (self._difference(delta) for unit in alike for delta in unit.deltas)
+            yield Item(kind, f"{subject}: {what}{repeats}{made_at}", tuple(differences))
+
+    def _title(self, frame: Frame, side: Side) -> str:
+        function = side.analysis.facts.qualified_name(frame)
+        return f"{function}, {line_of(frame)}"
+
+    def _difference(self, delta: Delta) -> Difference:
+        side, subject = self._side_of(delta), (delta.trainer or delta.vertex).owner
+        side = self._before if subject not in side.by_op else side
+        row, variable = side.analysis.source_of(subject), subject.leading_back().node.variable
+        if row is not None and (side, row, variable) not in self._origins:
+            self._origins[side, row, variable] = origin_at(side.analysis.facts.stack(row), variable)
+        old, new = (vertex.op.name if vertex else None for vertex in (delta.old, delta.new))
+        origin = self._origins.get((side, row, variable))
+        return Difference(delta.kind, old, new, origin, tuple(delta.details), delta.follows)
+
+
+def _count_scopes(side: Side) -> Counter[str]:
+    scopes = (part.path for part in side.analysis.tree.by_path.values() if part.op is None)
+    return Counter(map(pattern, set(map(side.without_ranges, scopes))))
+
+
+def _scope_title(units: list[_Unit]) -> str:
+    """Name the scope that holds some units, which may lie in its repeats too."""
+    scopes = [unit.name.split("/")[:-1] for unit in units]
+    shared = takewhile(lambda parts: len(set(map(pattern, parts))) == 1, zip(*scopes))
+    return "/".join(map(starred, shared)) or "(top level)"
+
+
+def _shared_text(alike: list[_Unit]) -> str:
+    return " ".join(map(starred, zip(*(unit.what.split(" ") for unit in alike))))
+
+
+def _unmatched_parts(side: Side) -> set[Part]:
+    """Return the parts of the scope tree that hold no matched op."""
+    tree = side.analysis.tree
+    matched: set[Part] = set()
+    for op, home in tree.homes.items():
+        is_matched = side.by_op[op].partner if op in side.by_op else not side.is_bare
+        part: Part | None = home if is_matched else None
+        while part is not None and part not in matched:
+            matched.add(part)
+            part = part.parent
+    return set(tree.by_path.values()) - matched

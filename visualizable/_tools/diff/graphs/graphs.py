@@ -1,0 +1,158 @@
+"""This module compares two analysed graphs, from matching their ops to the report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterator
+
+from visualizable._base.collector import collector_paused
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._tensorflow.live.structures import spell
+from visualizable._tools.diff.graphs.pairing.extents import extents
+from visualizable._tools.diff.graphs.pairing.matching import match
+from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._tools.diff.graphs.pairing.statements import Statements
+from visualizable._tools.diff.report.report import (
+    ADDED,
+    REMOVED,
+    Difference,
+    Finding,
+    Item,
+    Report,
+    count_of_ops,
+    line_of,
+)
+
+from . import totals
+from .consequences import mark_consequences
+from .deltas import Delta, find_deltas
+from .findings import Findings
+from .script_runs import ScriptRuns
+from .seeds import Seeds
+from .source_edits import other_edits, unseen_edits
+from .training import Training
+
+ONLY_THIS_CALL = (
+    "Not compared: what this call of the model does not run. In inference, that is its dropout."
+)
+
+
+@collector_paused()
+def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False) -> Report:
+    """Return all that differs between two graphs, apart from names.
+
+    With `of_signature`, only what their results are computed from is compared.
+    """
+    old, new = map(Side, (before, after), extents(before, after, of_signature))
+    statements, seeds = Statements(old, new), Seeds(old, new)
+    match(old, new)
+    deltas = find_deltas(old, new, seeds)
+    findings: tuple[Finding, ...] = ()
+    consequences: tuple[Item, ...] = ()
+    training, runs = Training(old, new, bool(deltas)), ScriptRuns(old, new)
+    if deltas:
+        mark_consequences(deltas, old, new)
+    deltas = _merged([*deltas, *training.deltas, *runs.deltas])
+    if deltas:
+        found = Findings(old, new, statements)
+        findings, consequences = tuple(found.causes(deltas)), tuple(found.consequences(deltas))
+    findings = _with_training(findings, training, after)
+    idle = () if new.is_bare else tuple(_idle_variables(before, after))
+    findings += (Finding("Variables that no op uses", None, None, idle),) * bool(idle)
+    figures = list(totals.totals(old, new)) if findings else []
+    keys = totals.key_total(old, new)
+    if keys and (findings or keys.text != totals.AS_BEFORE):
+        figures.append(keys)
+    unseen = (*_beyond_the_call(before, after), *training.notes(), *runs.notes)
+    unseen += tuple(unseen_edits(before.facts, after.facts)) if unseen else ()
+    edits = other_edits(before.facts, after.facts, findings) if findings or unseen else ()
+    return Report(
+        findings,
+        consequences,
+        totals=tuple(figures),
+        notes=(*unseen, *_notes(old, new, seeds, bool(findings))),
+        edits=tuple(edits),
+        before=before,
+        after=after,
+        pairs={vertex.op.name: vertex.partner.op.name for vertex in old.vertices if vertex.partner},
+    )
+
+
+def _merged(deltas: list[Delta]) -> list[Delta]:
+    """Make one of the causes that are about the same op."""
+    merged: list[Delta] = []
+    causes: dict[Vertex, Delta] = {}
+    for delta in deltas:
+        is_cause = delta.follows is None and delta.trainer is None
+        first = causes.setdefault(delta.vertex, delta) if is_cause else delta
+        if first is delta:
+            merged.append(delta)
+        else:
+            first.details += delta.details
+    return merged
+
+
+def _with_training(
+    findings: tuple[Finding, ...], training: Training, after: Analysis
+) -> tuple[Finding, ...]:
+    """Put the settings of the whole first under the statement that trains."""
+    if not training.items:
+        return findings
+    old, new = training.statements
+    title = f"{after.facts.qualified_name(new)}, {line_of(new)}" if new else "Training"
+    there = [found for found in findings if new and found.after == new]
+    items = (*training.items, *(item for found in there for item in found.items))
+    return (*(found for found in findings if found not in there), Finding(title, old, new, items))
+
+
+def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
+    """Compare, by their shapes, the variables that a module holds and does not use."""
+    olds, news = (
+        {
+            placed.path: spell(placed.variable.dtype, placed.variable.shape)
+            for placed in analysis.variables
+            if placed.op is None and not placed.variable.of_optimizer
+        }
+        for analysis in (before, after)
+    )
+    for kind, own, others in ((REMOVED, olds, news), (ADDED, news, olds)):
+        extra = Counter(own.values()) - Counter(others.values())
+        for path, shape in sorted(own.items(), key=lambda item: others.get(item[0]) == item[1]):
+            if extra[shape]:
+                extra[shape] -= 1
+                old, new = (None, path) if kind == ADDED else (path, None)
+                change = Difference(kind, old, new, None, (f"variable {shape}",))
+                yield Item(kind, f"{path}: variable {shape}", (change,))
+
+
+def _beyond_the_call(*sides: Analysis) -> Iterator[str]:
+    calls = [side.program.boxes for side in sides if "" in side.program.boxes]
+    has_module = any(box.kind == "module" for boxes in calls for box in boxes.values())
+    if has_module and not all(side.roles.trains for side in sides):
+        yield ONLY_THIS_CALL
+
+
+def _notes(before: Side, after: Side, seeds: Seeds, differs: bool) -> Iterator[str]:
+    if after.is_bare:
+        yield (
+            "Not compared: devices, control inputs, the order of the outputs, "
+            "and the ops that the saved outputs do not need."
+        )
+    if after.is_beside_frozen:
+        yield "Not compared: the values of the frozen weights."
+    if seeds.count:
+        yield (
+            f"Not counted: the seed of {count_of_ops(seeds.count)} differs, but seems to be one "
+            "that TensorFlow takes from an op's place in the graph, or that Keras draws."
+        )
+    emptied = max(len(side.analysis.facts.emptied) for side in (before, after))
+    if emptied:
+        yield f"Not compared: the values of {count_of_ops(emptied)}, which a side leaves out."
+    weights = [*before.analysis.weights, *after.analysis.weights]
+    if any(op and op.type != "Const" and held.trainable is None for held, op, _ in weights):
+        yield "Not compared: which variables are marked as trainable, which a side does not say."
+    calling = sum("PyFunc" in vertex.type for vertex in after.vertices)
+    if calling:
+        yield f"Not compared: the Python code that is called by {count_of_ops(calling)}."
+    if differs and not (before.analysis.facts.frames or after.analysis.facts.frames):
+        yield " ".join(after.analysis.contents.source_notes)

@@ -1,0 +1,1 @@
+"""Which op of one graph is which op of the other."""

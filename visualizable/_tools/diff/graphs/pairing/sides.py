@@ -1,0 +1,253 @@
+"""A side is one of the two compared graphs, as vertices that hold no names."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any, Hashable, Iterator, NamedTuple
+
+from visualizable._graph.analysis.analysis import Analysis, cached_property
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Body, Op
+from visualizable._graph.analysis.variable_kinds import OPTIMIZER
+from visualizable._graph.view.facts import Output, Variable
+from visualizable._naming.core.gradient_paths import gradient_scopes
+from visualizable._naming.hindsight.grouping import may_be_range
+from visualizable._tensorflow.protos import nodes, settings
+from visualizable._tensorflow.protos.node_edits import data_inputs
+
+from . import owners
+from .extents import Extent, behind_calls, is_lookup
+from .name_texts import NameTexts
+from .normalization import uses_of_weights
+
+#: These are the slots of inputs whose position says nothing.
+ANYWHERE, CONTROL, AXIS = -1, -2, -3
+_IN_ANY_ORDER = (
+    "AddN",
+    "MergeSummary",
+    "SaveV2",
+    "SaveSlices",
+    "IdentityN",
+    *nodes.CALLS,
+    *nodes.LOOPS,
+)
+_SEEDS = ("seed", "seed2")
+
+
+class Link(NamedTuple):
+    """A link is one end of an edge: the vertex at the other end, and where the edge attaches."""
+
+    slot: int  # which input of the reading op
+    port: int  # which output of the op that is read
+    vertex: Vertex
+
+
+class Vertex:
+    """A vertex is one op as it is compared."""
+
+    __slots__ = (
+        *("op", "type", "settings", "outputs", "label", "history", "site", "is_forward"),
+        *("inputs", "users", "variable", "written", "partner", "name", "stem", "statement"),
+        *("owner", "use"),
+    )
+
+    def __init__(self, op: Op, op_type: str, is_forward: bool) -> None:
+        self.op, self.type, self.is_forward = op, op_type, is_forward
+        self.settings: dict[str, Hashable] = {}
+        self.outputs = tuple(op.outputs)
+        self.label = 0  # a hash of the type and the settings
+        self.history = 0  # a hash of its label and the labels of all that it is computed from
+        self.site: Hashable = None  # what ops that the same code made share
+        self.statement: Hashable = None  # the same, whoever called that code
+        self.name = self.stem = ""  # without ranges; the stem also lacks TensorFlow's numbers
+        self.inputs: list[Link] = []
+        self.users: list[Link] = []
+        self.variable: Variable | None = None  # the variable that it stands for
+        self.owner = op  # the op whose statement it is listed under
+        self.use: str | None = None  # which of batch norm's weights it is
+        self.written: Vertex | None = None  # the variable that it writes
+        self.partner: Vertex | None = None  # the vertex that it is on the other side
+
+
+class Side:
+    """This holds the vertices of one graph, in the order in which they were made."""
+
+    def __init__(self, analysis: Analysis, extent: Extent) -> None:
+        self.analysis = analysis
+        ops, results, self.is_bare, self.is_beside_frozen = extent
+        self._library = {
+            body.signature.name: body for body in analysis.contents.graph_def.library.function
+        }
+        forward = analysis.roles.forward
+        self.by_op = {
+            op: Vertex(op, "Call" if op.type in self._library else op.type, op in forward)
+            for op in ops
+        }
+        self.vertices = list(self.by_op.values())
+        #: These are the optimizers' own variables.
+        self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
+        self._unnamed_gradients = owners.unnamed_gradients(analysis)
+        owned = {**self._unnamed_gradients, **owners.penalties(analysis)}
+        texts, uses = NameTexts(analysis), uses_of_weights(analysis)
+        for vertex in self.vertices:
+            vertex.settings = texts.blanked(vertex.op) or settings.settings(vertex.op.proto)
+            vertex.owner, vertex.use = owned.get(vertex.op, vertex.op), uses.get(vertex.op)
+            self._link(vertex)
+        self._add_functions()
+        for vertex in self.vertices:  # The user may have chosen another shape than it states.
+            if vertex.type in nodes.PLACEHOLDERS and vertex.outputs:
+                vertex.settings["shape"] = vertex.outputs[0].shape
+        self._add_variables()
+        for vertex in self.vertices if self.is_bare else ():
+            self._make_bare(vertex)
+        for op in results.keys() & self.by_op.keys():
+            self.by_op[op].settings["result"] = results[op]
+        for vertex in self.vertices:
+            skipped = ("value",) if vertex.variable and self.is_beside_frozen else _SEEDS
+            kept = frozenset(item for item in vertex.settings.items() if item[0] not in skipped)
+            vertex.label = hash((vertex.type, kept))
+        _add_histories(self.vertices)
+
+    def without_ranges(self, path: str) -> str:
+        """Return a path without the ranges that group siblings, which any edit may regroup."""
+        if "-" not in path:
+            return path
+        return "/".join(part for part in path.split("/") if part not in self._ranges)
+
+    def is_backward(self, vertex: Vertex) -> bool:
+        """Say whether an op is a gradient, a sum of them, or something that they left unused."""
+        op, gradients = vertex.op, self.analysis.roles.gradients
+        if op in gradients or op in self._unnamed_gradients:
+            return True
+        if op.type == "AddN" and not vertex.is_forward:  # A tape adds outside its own scope.
+            return gradients.issuperset(flow.producers(op))
+        return not self._backward_scopes.isdisjoint(gradient_scopes(op.node.original))
+
+    def has_other_optimizer(self, vertex: Vertex) -> bool:
+        """Say whether a slot is matched, though no update that it serves is."""
+        if vertex.op not in self.slots or vertex.partner is None:
+            return False
+        updating = self.analysis.roles.updates
+        updates = [user for _, _, user in vertex.users if user.op in updating]
+        return bool(updates) and not any(op.partner for op in updates)
+
+    @cached_property
+    def _backward_scopes(self) -> set[str]:
+        names = (op.node.original for op in self.analysis.roles.gradients)
+        return {scopes[-1] for scopes in map(gradient_scopes, names) if scopes}
+
+    @cached_property
+    def _ranges(self) -> set[str]:
+        """A range is named after its first and last member, and is not in the live graph."""
+        ops = self.analysis.program.ops
+        paths = (op.name.split("/") for op in ops if "-" in op.name)
+        spelled = {pair[0] for path in paths for pair in zip(path, path[1:]) if may_be_range(*pair)}
+        return spelled.difference(*(op.node.live.split("/") for op in ops if "-" in op.node.live))
+
+    def _link(self, vertex: Vertex) -> None:
+        op = vertex.op
+        sources = op.inputs[:2] if self.is_bare and is_lookup(op) else op.sources()
+        for slot, read in zip(_slots(vertex), sources):
+            source, port = behind_calls(*read, self.is_bare)
+            self._join(source, 0 if source.type == "RestoreV2" else port, vertex, slot)
+        for source in () if self.is_bare else op.controls:
+            self._join(source, 0, vertex, CONTROL)
+        if op.type in ("RestoreV2", "IdentityN"):  # These list tensors, which others have too.
+            vertex.outputs = ()
+
+    def _make_bare(self, vertex: Vertex) -> None:
+        """Take off a vertex what saving or freezing changes."""
+        own = vertex.settings
+        own.pop("part", None)
+        if vertex.variable is not None or vertex.type == "Const":
+            dtype, shape = vertex.outputs[0] if vertex.outputs else ("?", None)
+            value = {"value": own.get("value")} if vertex.type == "Const" else {}
+            vertex.type = "Const" if value or self.is_beside_frozen else "Variable"
+            vertex.settings = {"dtype": dtype, "shape": shape, **value}
+        elif is_lookup(vertex.op):
+            vertex.type, vertex.settings = "Gather", {"batch_dims": own.get("batch_dims")}
+        elif vertex.type in ("Merge", LOOP_VARIABLE):
+            vertex.type, vertex.outputs = "Merge", ()
+
+    def _join(self, source: Op, port: int, user: Vertex, slot: int) -> None:
+        if source in self.by_op:
+            user.inputs.append(Link(slot, port, self.by_op[source]))
+            self.by_op[source].users.append(Link(slot, port, user))
+
+    def _add_functions(self) -> None:
+        """Say where each op of a function lies, and digest the functions that are not laid out."""
+        bodies: dict[Body, list[Vertex]] = defaultdict(list)
+        for vertex in self.vertices if self._library else ():
+            body = vertex.op.body
+            if body is not None:
+                bodies[body].append(vertex)
+                vertex.settings.update({"part": body.part} if body.part else {})
+        for vertex in self.vertices if self._library else ():
+            op = vertex.op
+            called = dict(nodes.called_functions(op.proto, self._library))
+            if op.returns is not None:
+                vertex.outputs = ()  # The ops that it hands on have them.
+            elif called and all(name in self._library for name in called.values()):
+                for part, name in called.items():
+                    self._attach(bodies[Body(op, part)], self._library[name], vertex)
+            elif nodes.functions_of(op.proto):
+                names = sorted(nodes.functions_of(op.proto))
+                digests = sorted(settings.function_digest(name, self._library) for name in names)
+                vertex.settings["function"] = " ".join(digests)
+
+    def _attach(self, body: list[Vertex], function: Any, dataset: Vertex) -> None:
+        """Tie a dataset's function to it. No op stands for the function's arguments or results."""
+        arguments = {arg.name: number for number, arg in enumerate(function.signature.input_arg)}
+        by_name = {vertex.op.proto.name: vertex for vertex in body}
+        for vertex in body:
+            read = [arguments.get(text) for text in data_inputs(vertex.op.proto)]
+            if any(number is not None for number in read):
+                vertex.settings["arguments"] = str(read).replace("None", "-")
+        for slot, arg in enumerate(function.signature.output_arg, len(dataset.inputs)):
+            returned = by_name.get(function.ret.get(arg.name, "").partition(":")[0])
+            if returned is not None:
+                self._join(returned.op, 0, dataset, slot)
+
+    def _add_variables(self) -> None:
+        held = {weight.op: weight.variable for weight in self.analysis.weights}
+        for vertex in self.vertices:
+            variable = vertex.variable = held.get(vertex.op)
+            if variable is not None and vertex.type != "Const":  # A handle's own shape is empty.
+                vertex.outputs = (Output(variable.dtype, variable.shape),)
+                vertex.settings.update(dtype=variable.dtype, shape=variable.shape)
+            if flow.is_write(vertex.op):
+                before = flow.reach([vertex.op.inputs[0][0]], _handing_on)
+                vertex.written = next((self.by_op.get(op) for op in before if op in held), None)
+
+
+def _handing_on(op: Op) -> list[Op]:
+    return [op.inputs[0][0]] if op.type in flow.READS and op.inputs else []
+
+
+def _slots(vertex: Vertex) -> Iterator[int]:
+    """Yield the slot of each of an op's inputs."""
+    op = vertex.op
+    # An optimizer stacks its variables' norms, and a check their states, as they were made.
+    is_list = op.type == "Pack" and not vertex.is_forward and "int" not in op.output(0).dtype
+    count = len(op.sources())
+    for slot in range(count):
+        if is_list or op.type in _IN_ANY_ORDER or vertex.type == "Call":
+            yield ANYWHERE
+        else:
+            yield AXIS if op.type == "ConcatV2" and slot == count - 1 else slot
+
+
+def _add_histories(vertices: list[Vertex]) -> None:
+    """Hash each vertex after its inputs. A file may list ops in any order, and a loop is cut."""
+    entered: set[Vertex] = set()
+    waiting = vertices[::-1]
+    while waiting:
+        vertex = waiting[-1]
+        if vertex not in entered:
+            entered.add(vertex)
+            waiting += [link.vertex for link in vertex.inputs if link.vertex not in entered]
+            continue
+        waiting.pop()
+        if not vertex.history:
+            inputs = sorted((slot, port, source.history) for slot, port, source in vertex.inputs)
+            vertex.history = hash((vertex.label, *inputs))

@@ -1,0 +1,78 @@
+"""This module compares two log directories run by run."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Callable, Hashable
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.view.loading.loading import load_run, runs_in
+from visualizable._graph.view.log import labels
+from visualizable._tools.diff.report.report import ADDED, REMOVED, Difference, Finding, Item, Report
+
+from .graphs import compare_graphs
+
+
+def latest_runs(path: str) -> tuple[dict[str, str], str | None]:
+    """Return the folders of a log's latest program by name, and a note if it has earlier ones."""
+    labelled = {folder: labels.of_run(folder) for folder in runs_in(path)}
+    folders = {os.path.relpath(folder, path): folder for folder in labels.of_latest(labelled)}
+    return folders, labels.latest_note(path, labelled)
+
+
+def compare_runs(olds: dict[str, str], news: dict[str, str]) -> list[Report]:
+    """Return a report for each run of either side."""
+    pairs = _pair(olds, news)
+    reports = [
+        _alone(REMOVED, run, Analysis(load_run(olds[run])))
+        for run in olds
+        if run not in pairs.values()
+    ]
+    for run, folder in news.items():
+        new = Analysis(load_run(folder))
+        if run not in pairs:
+            reports.append(_alone(ADDED, run, new))
+            continue
+        report = compare_graphs(Analysis(load_run(olds[pairs[run]])), new)
+        listed = {edit for earlier in reports for edit in earlier.edits}
+        edits = tuple(edit for edit in report.edits if edit not in listed)
+        title = run if pairs[run] == run else f"{pairs[run]} → {run}"
+        reports.append(replace(report, run=title, edits=edits))
+    return reports
+
+
+def _pair(olds: dict[str, str], news: dict[str, str]) -> dict[str, str]:
+    """Map runs of the second directory to those of the first.
+
+    A run's name may be numbered, or renamed with its function. So its purpose counts before its
+    name alone, and the last run that is left on each side is one that was renamed.
+    """
+    kinds = {
+        folder: getattr(labels.of_run(folder), "kind", None)
+        for folder in (*olds.values(), *news.values())
+    }
+    keys: list[Callable[[str, str], Hashable]] = [
+        lambda run, folder: (run, kinds[folder]),
+        lambda run, folder: kinds[folder] or run,
+        lambda run, folder: run,
+        lambda run, folder: None,
+    ]
+    pairs: dict[str, str] = {}
+    for key in keys:
+        earlier = [(key(run, at), run) for run, at in olds.items() if run not in pairs.values()]
+        later = [(key(run, at), run) for run, at in news.items() if run not in pairs]
+        for shared, run in later:
+            found = [old for its, old in earlier if its == shared]
+            if len(found) == 1 and sum(its == shared for its, _ in later) == 1:
+                pairs[run] = found[0]
+    return pairs
+
+
+def _alone(kind: str, run: str, analysis: Analysis) -> Report:
+    text = f"a graph of {len(analysis.program.top):,} ops"
+    old, new = (None, run) if kind == ADDED else (run, None)
+    item = Item(kind, f"{run}: {text}", (Difference(kind, old, new, None, (text,)),))
+    before, after = (None, analysis) if kind == ADDED else (analysis, None)
+    finding = Finding("The whole run", None, None, (item,))
+    return Report((finding,), run=run, before=before, after=after)

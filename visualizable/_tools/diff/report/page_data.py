@@ -1,0 +1,99 @@
+"""Reports are packed for the page here, and `static/comparison.js` shows them."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.view.facts import Frame
+from visualizable._graph.view.log.paths import relative_paths
+from visualizable._graph.view.sharing.sharing import Source
+from visualizable._tools.page import graph_data, source_data
+
+from .hiding import ReportHider
+from .page_lines import EditedLines, edited_lines
+from .report import Item, Report
+from .report_formats import headline
+
+
+def pack(reports: Sequence[Report], source: Source) -> dict[str, Any]:
+    """Return a page's whole data, with as much of the code and of the runs as `source` says."""
+    return {"title": "Comparison", "reports": [_pack_report(report, source) for report in reports]}
+
+
+class _Side:
+    """This packs what belongs to one side of a report, which may have no graph."""
+
+    def __init__(self, analysis: Analysis | None, hider: ReportHider) -> None:
+        self._analysis, self._hider = analysis, hider
+        frames = analysis.facts.frames if analysis else ()
+        self._stored = relative_paths({frame.file for frame in frames})
+        sources = hider.sides[analysis].sources()[0] if analysis else {}
+        self.sources = {self._stored[file]: text for file, text in sources.items()}
+        self._ops = dict(analysis.program.by_name) if analysis else {}
+        for placed in analysis.variables if analysis else ():
+            if placed.op is not None:
+                self._ops.setdefault(placed.path, placed.op)
+
+    def graph(self, edited: EditedLines) -> dict[str, Any] | None:
+        """Pack the graph and its source as the explorer does."""
+        if self._analysis is None:
+            return None
+        packed = {**graph_data.pack(self._analysis), "editedLines": edited}
+        return source_data.added_to(packed, self._analysis.facts, self._hider.sides[self._analysis])
+
+    def reference(self, name: str | None) -> int | str | None:
+        """Return an op's position. What is no op, such as a checkpoint's key, keeps its name."""
+        if name in self._ops:
+            return self._ops[name].position
+        return name and self._hider.text(name)
+
+    def frame(self, frame: Frame | None) -> dict[str, Any] | None:
+        """Pack a statement with its own text, since a checkpoint has no whole files."""
+        if frame is None:
+            return None
+        return {
+            "file": self._stored.get(frame.file) or relative_paths([frame.file])[frame.file],
+            "line": frame.line,
+            "lines": source_data.line_count(frame),
+            "code": self._hider.frame(frame).code,
+        }
+
+
+def _pack_report(report: Report, source: Source) -> dict[str, Any]:
+    hider = ReportHider(report, source)
+    before, after = _Side(report.before, hider), _Side(report.after, hider)
+
+    def pack_item(item: Item) -> dict[str, Any]:
+        differences = [
+            {
+                "kind": change.kind,
+                "before": before.reference(change.before),
+                "after": after.reference(change.after),
+                "details": list(map(hider.text, change.details)),
+            }
+            for change in item.differences
+        ]
+        return {"kind": item.kind, "text": hider.text(item.text), "differences": differences}
+
+    removed_lines, added_lines = edited_lines(before.sources, after.sources)
+    pairs = ((before.reference(old), after.reference(new)) for old, new in report.pairs.items())
+    return {
+        "run": report.run,
+        "headline": headline(report),
+        "before": before.graph(removed_lines),
+        "after": after.graph(added_lines),
+        "pairs": [pair for pair in pairs if all(isinstance(end, int) for end in pair)],
+        "findings": [
+            {
+                "title": hider.text(finding.title),
+                "before": before.frame(finding.before),
+                "after": after.frame(finding.after),
+                "items": list(map(pack_item, finding.items)),
+            }
+            for finding in report.findings
+        ],
+        "consequences": list(map(pack_item, report.consequences)),
+        "totals": [(total.name, hider.text(total.text)) for total in report.totals],
+        "notes": list(map(hider.text, report.notes)),
+    }

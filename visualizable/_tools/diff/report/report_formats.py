@@ -1,0 +1,155 @@
+"""This module writes reports as text, as JSON, or as Markdown for a pull request."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Iterator, Sequence
+
+from visualizable._base.terminal import printable
+from visualizable._graph.view.facts import Frame
+from visualizable._graph.view.sharing.sharing import FULL, Source
+from visualizable._source.display.one_line import code_on_one_line
+
+from .hiding import ReportHider
+from .report import Difference, Finding, Item, Report
+
+_JSON_FORMAT = 1
+_MOST_ITEMS = 12  # at one statement
+_MOST_FINDINGS = 60
+_MOST_EDITS = 8
+_EDITS = "Other edits to the source"
+_REST = "--format json lists all"
+
+
+def render(reports: Sequence[Report], format: str, source: Source = True) -> str:
+    """Write reports as "text", "json" or "markdown", with a line break at the end."""
+    reports = [ReportHider(report, source).report() for report in reports]
+    if format == "json":
+        runs = list(map(_report_json, reports))
+        whole = {"format": _JSON_FORMAT, "same": all(run["same"] for run in runs), "runs": runs}
+        return json.dumps(whole, indent=1) + "\n"
+    lines = _markdown if format == "markdown" else _text
+    return "\n".join("\n".join(map(printable, lines(report))) + "\n" for report in reports)
+
+
+def as_message(report: Report) -> list[str]:
+    """Return the lines of a report for a command that has no `--format` to point to."""
+    return render([report], "text", FULL).replace(f"; {_REST}", "").splitlines()
+
+
+def headline(report: Report) -> str:
+    """Say in one line how much differs."""
+    places = len(report.findings)
+    same = "No difference in the keys." if report.is_of_keys else "No difference, apart from names."
+    found = f"Different in {places:,} place{'s' * (places != 1)}." if report.items else same
+    return found if report.run is None else f"{report.run}: {found}"
+
+
+def _text(report: Report) -> Iterator[str]:
+    yield headline(report)
+    for finding in report.findings[:_MOST_FINDINGS]:
+        yield from ("", finding.title)
+        yield from (f"  {line}" for line in _code(finding))
+        yield from (f"    {kind:8}{text}" for kind, text in _listed(finding.items))
+    yield from _more_places(report)
+    if report.edits:
+        yield from ("", _EDITS, *(f"  {line}" for line in _edits(report)))
+    if report.consequences:
+        yield from ("", "As a consequence")
+        yield from (f"    {item.text}" for item in report.consequences)
+    if report.totals or (report.edits and report.notes):
+        yield ""
+    yield from (f"{total.name}: {total.text}" for total in report.totals)
+    yield from report.notes
+
+
+def _markdown(report: Report) -> Iterator[str]:
+    yield f"### {_escaped(headline(report))}"
+    for finding in report.findings[:_MOST_FINDINGS]:
+        yield from ("", f"**{_escaped(finding.title)}**", "")
+        yield from _fenced(_code(finding))
+        yield from (f"- {kind} {_escaped(text)}" for kind, text in _listed(finding.items))
+    yield from _more_places(report)
+    if report.edits:
+        yield from ("", f"**{_EDITS}**", "", *_fenced(list(_edits(report)))[:-1])
+    if report.consequences:
+        yield from ("", "**As a consequence**", "")
+        yield from (f"- {_escaped(item.text)}" for item in report.consequences)
+    if report.totals:
+        yield from ("", "| Total | Change |", "|---|---|")
+        yield from (f"| {total.name} | {_escaped(total.text)} |" for total in report.totals)
+    for note in report.notes:
+        yield from ("", _escaped(note))
+
+
+def _code(finding: Finding) -> list[str]:
+    """Return a statement as a patch shows it: once if it is the same, and else in each version."""
+    sides = (finding.before, finding.after)
+    before, after = (code_on_one_line(frame.code) if frame else "" for frame in sides)
+    if before == after:
+        return [f"  {after}"] * bool(after)
+    return [f"{sign} {code}" for sign, code in (("-", before), ("+", after)) if code]
+
+
+def _edits(report: Report) -> Iterator[str]:
+    for edit in report.edits[:_MOST_EDITS]:
+        yield from (edit.title, *_code(edit))
+    if len(report.edits) > _MOST_EDITS:
+        yield f"and {len(report.edits) - _MOST_EDITS:,} more; {_REST}"
+
+
+def _fenced(patch: list[str]) -> list[str]:
+    """Return the lines of a patch as a block of Markdown, with an empty line after it."""
+    fence = "`" * max([2, *map(len, re.findall("`+", "".join(patch)))]) + "`"
+    return [f"{fence}diff", *patch, fence, ""] if patch else []
+
+
+def _listed(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
+    yield from ((item.kind, item.text) for item in items[:_MOST_ITEMS])
+    if len(items) > _MOST_ITEMS:
+        yield "and", f"{len(items) - _MOST_ITEMS:,} more; {_REST}"
+
+
+def _more_places(report: Report) -> tuple[str, ...]:
+    more = len(report.findings) - _MOST_FINDINGS
+    return ("", f"And {more:,} more places; {_REST}.") if more > 0 else ()
+
+
+def _escaped(text: str) -> str:
+    """Keep names from being read as Markdown, HTML, a mention or a formula."""
+    return re.sub(r"[\\`*\[\]<>|&@#$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def _report_json(report: Report) -> dict[str, Any]:
+    return {
+        "run": report.run,
+        "same": not report.items,
+        "findings": [
+            {
+                "title": finding.title,
+                "before": _frame_json(finding.before),
+                "after": _frame_json(finding.after),
+                "items": [{"kind": item.kind, "text": item.text} for item in finding.items],
+            }
+            for finding in report.findings
+        ],
+        "edits": [
+            {"before": _frame_json(edit.before), "after": _frame_json(edit.after)}
+            for edit in report.edits
+        ],
+        "consequences": [item.text for item in report.consequences],
+        "totals": [total._asdict() for total in report.totals],
+        "notes": report.notes,
+        "changes": list(map(_difference_json, report.changes)),
+    }
+
+
+def _difference_json(change: Difference) -> dict[str, Any]:
+    origin = change.origin
+    stated = origin and {**vars(origin), "stack": list(map(_frame_json, origin.stack))}
+    return {**vars(change), "origin": stated}
+
+
+def _frame_json(frame: Frame | None) -> dict[str, Any] | None:
+    return frame._asdict() if frame else None

@@ -1,0 +1,1 @@
+"""`explore`: a graph beside its source, in a browser."""

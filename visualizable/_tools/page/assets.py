@@ -1,0 +1,83 @@
+"""The viewer's scripts and styles. Imports no TensorFlow, so that TensorBoard starts without it."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Callable
+
+from visualizable._base.errors import VisualizableError
+
+STATIC = Path(__file__).parent / "static"
+_IMPORT = re.compile(r'^import \{(?:\s*\w+\s*(?:,|(?=\})))+\s*\} from "\./(\w+\.js)";\n', re.M)
+_DECLARATION = r"(?:async function|function|class|const|let) "
+_EXPORT = re.compile(rf"^export (?={_DECLARATION})", re.M)
+_DECLARED = re.compile(rf"^(?:export )?{_DECLARATION}(\w+)", re.M)
+_UNJOINABLE = re.compile(
+    r"^(?:import\b|export\b|var |(?:const|let) [\[{]).*|^(?! */?\*).*\bimport\(|</script|<!--",
+    re.M | re.I,
+)
+_NOTICE = re.compile(r"^/\*(?:(?!\*/).)*?Copyright.*?\*/\n", re.DOTALL | re.MULTILINE)
+
+
+def static(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")
+
+
+def graph_styles() -> str:
+    """Return the colours, and the styles of the picture."""
+    return static("colours.css") + static("graph.css")
+
+
+def page_styles() -> str:
+    """Return the styles of all that is around the picture."""
+    return "".join(map(static, ("page.css", "panes.css", "steps.css", "values.css")))
+
+
+@functools.lru_cache(maxsize=None)
+def script(entry: str) -> str:
+    """Return one of the viewer's modules with all that it imports, in one text."""
+    return join_modules(entry, static)
+
+
+def join_modules(entry: str, read: Callable[[str], str]) -> str:
+    """Join ES modules, since a saved file cannot import its neighbours.
+
+    They then share one scope, and only plain named imports and exported declarations can be
+    taken out. Anything else raises a `ValueError`, rather than making a page that fails to start.
+    """
+    texts: dict[str, str] = {}
+
+    def add(name: str, importers: tuple[str, ...]) -> None:
+        if name in importers:
+            raise ValueError(f"{name} cannot be joined: it imports itself through {importers[-1]}")
+        if name not in texts:
+            text = read(name)
+            for imported in _IMPORT.findall(text):
+                add(imported, (*importers, name))
+            bare = _EXPORT.sub("", _IMPORT.sub("", text))
+            for unjoinable in _UNJOINABLE.findall(bare):
+                raise ValueError(f"{name} cannot be joined: it holds {unjoinable!r}")
+            texts[name] = _IMPORT.sub("", text) if name == entry else bare
+
+    add(entry, ())
+    joined = "\n".join(texts.values())
+    for name, count in Counter(_DECLARED.findall(joined)).items():
+        if count > 1:
+            raise ValueError(f"{entry} cannot be joined: two modules declare {name}")
+    return joined
+
+
+@functools.lru_cache(maxsize=None)
+def dagre() -> str:
+    """The layout engine, after the licence notices that its minified file lacks."""
+    spec = importlib.util.find_spec("xstatic")
+    for package in (spec and spec.submodule_search_locations) or ():
+        folder = Path(package, "pkg", "dagre", "data")
+        if folder.is_dir():
+            full, short = ((folder / n).read_text("utf-8") for n in ("dagre.js", "dagre.min.js"))
+            return "".join(_NOTICE.findall(full)) + short
+    raise VisualizableError("the explorer needs its layout engine: pip install XStatic-Dagre")

@@ -1,0 +1,50 @@
+"""This module has the viewer draw a page's graph as SVG, with no window open."""
+
+from __future__ import annotations
+
+import difflib
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Iterable, NamedTuple
+
+from visualizable._base.errors import VisualizableError
+
+from .chromium import chromium
+
+
+class Choice(NamedTuple):
+    """This says which boxes a picture opens and hides, for `static/picture_choice.js`."""
+
+    depth: int | None
+    open: list[str]
+    hide: list[str]
+
+    @classmethod
+    def of(cls, depth: int | None, open: str | Iterable[str], hide: str | Iterable[str]) -> Choice:
+        """Check the arguments of `save`, in which one name may stand for a list."""
+        if depth is not None and (not isinstance(depth, int) or depth < 1):
+            raise VisualizableError(f"depth is a whole number from 1 up, not {depth!r}")
+        opened, hidden = ([names] if isinstance(names, str) else names for names in (open, hide))
+        return cls(depth, list(map(str, opened)), list(map(str, hidden)))
+
+
+def drawn(document: str, choice: Choice) -> str:
+    """Return the SVG of the graph in a page's HTML."""
+    with ThreadPoolExecutor(1) as thread:  # Playwright cannot run inside a notebook's event loop.
+        answer = thread.submit(_ask_viewer, document, choice).result()
+    if answer is None:
+        raise VisualizableError("this page has no graph to draw")
+    if "unknown" in answer:
+        unknown, names = answer["unknown"], answer["names"]
+        nearest = [name for name in names if name.endswith(f"/{unknown}")][:3]
+        nearest = nearest or difflib.get_close_matches(unknown, names, cutoff=0.3)
+        hint = f"; the nearest are {', '.join(nearest)}" if nearest else ""
+        raise VisualizableError(f"no box is named {unknown!r}{hint}")
+    return str(answer["text"])
+
+
+def _ask_viewer(document: str, choice: Choice) -> Any:
+    with chromium() as browser:
+        page = browser.new_page(color_scheme="light")
+        page.set_content(document, timeout=0)
+        ask = "(choice) => document.querySelector('.viewer')?.drawPicture(choice)"
+        return page.evaluate(ask, choice._asdict())

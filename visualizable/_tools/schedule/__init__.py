@@ -1,0 +1,1 @@
+"""`schedule`: what Grappler, XLA and the runtime do to a graph."""

@@ -1,0 +1,1 @@
+"""`summarize` and `tabulate`: a model's layers as a table."""

@@ -1,0 +1,126 @@
+"""Rows that the analysis found to repeat each other share one line of the table.
+
+A prefix that all the rows share is left out here too.
+"""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Iterator, NamedTuple, Sequence
+
+from visualizable._base.terminal import prefix_to_drop
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._naming.core.scopes import join
+
+from .rows import Row
+
+
+class RepeatedRows(NamedTuple):
+    """This is a run of repeats as plain data. Each repeat lists the paths of all its rows."""
+
+    repeats: list[list[str]]
+    is_chain: bool
+
+
+class Fold(NamedTuple):
+    """A fold is a run of repeats, of which the table lists the first."""
+
+    members: list[Shown]  # the outermost rows of the first repeat
+    times: int
+    is_chain: bool
+
+
+class Shown:
+    """A row as the table lists it. It may stand for several."""
+
+    def __init__(self, row: Row, scope: str, label: str) -> None:
+        self.row, self.label, self.path = row, label, join(scope, label)
+        self.type = row.type
+        self.last = label  # of the last row that it stands for
+        self.folds: list[Fold] = []  # those that it is a member of, outermost first
+        self.sources = [row.source]  # of all the rows that it stands for
+
+
+def repeated_rows(analysis: Analysis) -> list[RepeatedRows]:
+    """List the analysis's runs that have rows, outer ones first."""
+    layers = {layer.part for layer in analysis.layers.walk()}
+    found = []
+    for run in analysis.repeats:
+        repeats = [
+            [inner.path for part in repeat for inner in part.walk() if inner in layers]
+            for repeat in run.repeats
+        ]
+        found += [RepeatedRows(repeats, run.is_chain)] * any(repeats)
+    return found
+
+
+def fold(rows: Sequence[Row], runs: Sequence[RepeatedRows]) -> list[Shown]:
+    """List the rows in their order, without later repeats."""
+    first, *rest = _each_row(rows)
+    listed = {shown.row.path: shown for shown in rest}
+    for run in runs:
+        repeats = [[listed[path] for path in paths if path in listed] for paths in run.repeats]
+        for _, alike in groupby(repeats, key=_look):
+            kept, *folded = alike
+            if kept and folded:
+                _fold_into(kept, folded, run.is_chain)
+            for repeat in folded:
+                for shown in repeat:
+                    del listed[shown.row.path]
+    return [first, *listed.values()]
+
+
+def _each_row(rows: Sequence[Row]) -> Iterator[Shown]:
+    around = [Shown(rows[0], "", rows[0].path)]
+    yield around[0]
+    for row in rows[1:]:
+        while around[-1].row.depth >= row.depth:
+            around.pop()
+        outer = around[-1]
+        around.append(Shown(row, outer.path if outer.row.depth else "", _label(row, outer.row)))
+        yield around[-1]
+
+
+def _look(repeat: list[Shown]) -> list[object]:
+    """A first layer's backward pass may cost less, and a filter may keep other rows of it."""
+    rows = (shown.row for shown in repeat)
+    return [(row.depth, row.type, row.params, row.vjp_flops_at_least, row.unknown) for row in rows]
+
+
+def _fold_into(kept: list[Shown], folded: list[list[Shown]], is_chain: bool) -> None:
+    """Let the rows of one repeat stand for those of the others."""
+    made = Fold([], len(folded) + 1, is_chain)
+    for shown, *twins in zip(kept, *folded):
+        shown.sources += [source for twin in twins for source in twin.sources]
+        if not made.members or not shown.row.path.startswith(made.members[-1].row.path + "/"):
+            made.members.append(shown)
+            shown.last = shown.last if shown.folds else twins[-1].label
+            shown.folds.append(made)
+
+
+def drop_prefix(shown: Sequence[Shown]) -> str:
+    """Take the scope that the rows share off their paths, and return it, or "" if there is none.
+
+    The rows for that scope and those around it keep only what they add to the row above.
+    """
+    innermost = (
+        listed.path
+        for listed, following in zip(shown, [*shown[1:], None])
+        if listed.folds or following is None or following.row.depth <= listed.row.depth
+    )
+    prefix = prefix_to_drop(list(innermost))
+    if not prefix or sum(listed.path.startswith(prefix) for listed in shown) < 2:
+        return ""
+    above = ""
+    for listed in shown:
+        if listed.path.startswith(prefix):
+            listed.path = listed.path[len(prefix) :]
+        else:
+            listed.path, above = "…" * bool(above) + listed.path[len(above) :], listed.path
+    return prefix
+
+
+def _label(row: Row, outer: Row) -> str:
+    """Name a row from the one around it, without the ranges that only keep a scope small."""
+    *between, name = row.path[len(outer.path) :].lstrip("/").split("/")
+    return "/".join([*(scope for scope in between if "-" not in scope), name])

@@ -1,0 +1,121 @@
+"""This module holds `summarize` and `tabulate`, which give a model's table as data and as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+
+from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.view.targets import method_of, takes_callables, view_or_weights
+
+from . import folding
+from .notes import notes_for
+from .rows import Row, make_rows
+
+if TYPE_CHECKING:
+    from .table import Drawing
+
+
+class Summary:
+    """A summary lists a model's calls, scopes and modules. It prints as `tabulate` draws it."""
+
+    _runs: Sequence[folding.RepeatedRows] = ()
+    _types: Mapping[str, str] = {}  # These are the types as the text shows them, by path.
+
+    def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
+        #: The whole model comes first, and each row before those inside it. None is folded.
+        self.rows = list(rows)
+        self._notes = list(notes)
+
+    def __repr__(self) -> str:
+        return self._draw()
+
+    def _repr_html_(self) -> str:
+        return self._draw()._repr_html_()
+
+    def _listing(self, fold: bool) -> tuple[list[folding.Shown], list[str]]:
+        """Return the rows as a table lists them, and the notes that go below it."""
+        shown = folding.fold(self.rows, self._runs if fold else ())
+        for listed in shown:
+            listed.type = self._types.get(listed.row.path, listed.type)
+        prefix = folding.drop_prefix(shown[1:])
+        notes = [f"Paths inside {prefix} leave that prefix out."] if prefix else []
+        sizes = [len(made.members) for listed in shown for made in listed.folds]
+        if sizes:
+            notes += ["A row marked × stands for that many alike, and gives the figures of one."]
+        if any(size > 1 for size in sizes):
+            notes += ["Rows that are named in brackets repeat together, as a group."]
+        return shown, notes + self._notes
+
+    def _draw(self, fold: bool = True, *rich_options: Mapping[str, Any] | None) -> Drawing:
+        from . import table  # Importing rich is slow, and the rows do not need it.
+
+        return table.draw(*self._listing(fold), *rich_options)
+
+
+@takes_callables
+def summarize(
+    target: Any,
+    *args: Any,
+    depth: int | None = None,
+    method: str = "__call__",
+    row_filter: Callable[[Row], bool] | None = None,
+    compute_flops: bool = False,
+    compute_vjp_flops: bool = False,
+    **kwargs: Any,
+) -> Summary:
+    """Return the rows of a model's table, as data.
+
+    Args:
+        target: Anything that `view` takes, or a Keras file of which only the weights can be read.
+        args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
+        depth: How many levels of rows to keep below the first. By default, all.
+        method: The method of a module to call.
+        row_filter: Given each row but the first, says whether to keep it. Totals do not change.
+        compute_flops: Count the floating-point operations that the outputs need.
+        compute_vjp_flops: Count those of the backward pass, to the parameters and the inputs.
+        kwargs: Example arguments by keyword.
+    """
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
+    analysis = analysis_of(view_or_weights(method_of(target, method), *args, **kwargs))
+    if analysis.contents.has_only_weights:
+        compute_flops = compute_vjp_flops = False
+    first, *rest = make_rows(analysis, depth, compute_flops, compute_vjp_flops)
+    notes = notes_for(analysis, first, compute_flops, compute_vjp_flops)
+    summary = Summary([first, *filter(row_filter, rest)], notes)
+    summary._runs = folding.repeated_rows(analysis)
+    summary._types = analysis.shown_types
+    return summary
+
+
+@takes_callables
+def tabulate(
+    target: Any,
+    *args: Any,
+    depth: int | None = None,
+    method: str = "__call__",
+    row_filter: Callable[[Row], bool] | None = None,
+    compute_flops: bool = False,
+    compute_vjp_flops: bool = False,
+    fold: bool = True,
+    table_kwargs: Mapping[str, Any] | None = None,
+    column_kwargs: Mapping[str, Any] | None = None,
+    console_kwargs: Mapping[str, Any] | None = None,
+    **kwargs: Any,
+) -> str:
+    """Return a model's table, ready to print. It takes the arguments of `summarize`, and these.
+
+    Args:
+        fold: Whether identical repeats share one row.
+        table_kwargs: For `rich.table.Table`.
+        column_kwargs: For each `Table.add_column`.
+        console_kwargs: For `rich.console.Console`, such as `{"width": 160}`.
+    """
+    summary = summarize(
+        view_or_weights(method_of(target, method), *args, **kwargs),
+        depth=depth,
+        row_filter=row_filter,
+        compute_flops=compute_flops,
+        compute_vjp_flops=compute_vjp_flops,
+    )
+    return summary._draw(fold, table_kwargs, column_kwargs, console_kwargs)

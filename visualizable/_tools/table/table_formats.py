@@ -1,0 +1,108 @@
+"""This module writes the rows as JSON, CSV and Markdown. A name stays plain text in each."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from typing import Any, Sequence
+
+from visualizable._base.terminal import printable
+from visualizable._graph.view.log.paths import relative_paths
+from visualizable._tensorflow.live.structures import Structure
+
+from . import cells
+from .folding import Shown
+from .rows import Row
+from .summary import Summary
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_MARKUP = re.compile(r"[\\|`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+
+
+def render(summary: Summary, form: str, fold: bool) -> str:
+    """Write a summary in one of the formats. JSON and CSV are data, and so are never folded."""
+    if form == "json":
+        return _json(summary.rows, summary._notes)
+    if form == "csv":
+        return _csv(summary.rows)
+    if form == "markdown":
+        return _markdown(*summary._listing(fold))
+    return summary._draw(fold)
+
+
+def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
+    def plain(row: Row) -> dict[str, Any]:
+        state = {kind: size._asdict() for kind, size in row.state.items()}
+        variables = [entry._asdict() for entry in row.variables]
+        return {**vars(row), "variables": variables, "state": state}
+
+    return json.dumps({"rows": [plain(row) for row in rows], "notes": notes}, indent=1) + "\n"
+
+
+def _csv(rows: Sequence[Row]) -> str:
+    files = relative_paths({row.source.rpartition(":")[0] for row in rows if row.source})
+    records = []
+    for row in rows:
+        record: dict[str, Any] = {"path": row.path, "depth": row.depth, "type": row.type}
+        record.update(inputs=_inline(row.inputs), outputs=_inline(row.outputs), params=row.params)
+        for kind in rows[0].state:
+            record[kind], record[f"{kind}_bytes"] = row.state.get(kind, (0, 0))
+        for field in ("flops", "flops_at_least", "vjp_flops", "vjp_flops_at_least"):
+            record[field] = getattr(row, field)
+        file, _, line = (row.source or "").rpartition(":")
+        record["source"] = row.source and f"{files[file]}:{line}"
+        record["unknown"] = "; ".join(row.unknown)
+        records.append({key: _not_a_formula(value) for key, value in record.items()})
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
+
+
+def _not_a_formula(value: Any) -> Any:
+    """Quote any text that a spreadsheet would run as a formula."""
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_FORMULA.match(value)) + printable(value)
+
+
+def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
+    root = shown[0].row
+    counts = cells.flop_fields(root)
+    header = ["path", "type", "inputs", "outputs", *root.state, *counts, "source"]
+    lines = [header, ["---"] * len(header)]
+    for listed in shown:
+        row = listed.row
+        texts = [
+            _joined(cells.path(listed)),
+            listed.type,
+            _inline(row.inputs),
+            _inline(row.outputs),
+        ]
+        texts += [_joined(cells.state(row, kind)) for kind in root.state]
+        texts += [_joined(cells.flops(row, field)) for field in counts]
+        lines.append([_escaped(text) for text in (*texts, _joined(cells.source(listed)))])
+    table = "".join(f"| {' | '.join(texts)} |\n" for texts in lines)
+    closing = ["".join(line.pieces) for line in cells.closing(root)] + list(notes)
+    return table + "".join(f"\n{_escaped(text)}\n" for text in closing)
+
+
+def _escaped(text: str) -> str:
+    """Escape whatever Markdown would take for markup."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def _joined(cell: cells.Cell) -> str:
+    return "; ".join("".join(line.pieces) for line in cell)
+
+
+def _inline(structure: Structure) -> str:
+    """Spell nested tensors on one line."""
+    if isinstance(structure, dict):
+        return "{" + ", ".join(f"{key}: {_inline(inner)}" for key, inner in structure.items()) + "}"
+    if isinstance(structure, list):
+        return "(" + ", ".join(map(_inline, structure)) + ")"
+    return structure or ""

@@ -1,0 +1,1 @@
+"""`watch`: finds NaNs and profiles during real training steps."""

@@ -1,0 +1,203 @@
+"""This module writes live graphs as the labelled runs of a log directory."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import sys
+from dataclasses import dataclass, replace
+from typing import Any, Callable, Iterator
+
+from visualizable._base.errors import VisualizableError, VisualizableWarning
+from visualizable._base.files import files_at
+from visualizable._base.quiet import collected
+from visualizable._base.terminal import first_few
+from visualizable._graph.analysis.purpose import purpose_of
+from visualizable._graph.view.building.building import view_of_graph
+from visualizable._graph.view.contents import Contents
+from visualizable._graph.view.log import dataset_files, labels, storage
+from visualizable._graph.view.log.log_directory import LogDirectory, datasets_file
+from visualizable._graph.view.log.paths import relative_paths
+from visualizable._graph.view.sharing.sharing import Shared, Source
+from visualizable._naming.core.spelling import spell
+from visualizable._naming.record.record import notes_of
+from visualizable._source.compiled.frame_locals import with_callers
+from visualizable._source.include import Include
+from visualizable._tensorflow.live import autograph, frames, purposes
+
+from .step_notes import steps_of, updates_of
+
+_RUN = "_visualizable_runs"
+_MOST_LISTED = 8
+
+
+@dataclass
+class Run:
+    """A run is the folder that one graph is written to, and what is known of that graph."""
+
+    line: tuple[str, int] | None  # These are the file and the line that made the graph.
+    asked_for: str | None  # This is the purpose of the library call that built the graph.
+    is_exported: bool = False
+    label: labels.Label | None = None  # This is the label that it was last written with.
+    name: str | None = None
+    events: str | None = None
+
+
+class GraphLog:
+    """This writes graphs to a log directory. It tells of each write or failure, and never raises.
+
+    Args:
+        directory: The log directory.
+        shown_as: The directory's path as the user gave it.
+        include: The files in which the line that made a graph may be.
+        source: How much of the source and of the data to store.
+        say: The function that tells the user one line.
+    """
+
+    def __init__(
+        self,
+        directory: LogDirectory,
+        shown_as: str,
+        include: Include,
+        source: Source,
+        say: Callable[[str], None],
+    ) -> None:
+        self.has_failed = False
+        self._directory, self._shown_as, self._include = directory, shown_as, include
+        self._source, self._say = source, say
+        self._said: set[str] = set()
+        self._datasets: dict[object, dict[str, Any]] = {}
+
+    def run_of(self, graph: Any, continued: Run | None = None) -> Run:
+        """Return a graph's run. The first call for a graph takes its origin from the stack.
+
+        Args:
+            graph: The live graph.
+            continued: The run of an earlier graph that this one is to replace.
+        """
+        runs: dict[tuple[int, int], Run] = getattr(graph, _RUN, {})
+        setattr(graph, _RUN, runs)
+        if self._key not in runs:
+            run = continued or Run(self._user_line(), purposes.of_callers(sys._getframe()))
+            runs[self._key] = run
+        return runs[self._key]
+
+    @property
+    def _key(self) -> tuple[int, int]:
+        """A fork has its parent's graphs, and must not write over its runs."""
+        return self._directory.writer, os.getpid()
+
+    def write(self, graph: Any) -> None:
+        """Write a graph as it is now, in place of what was written of it before."""
+        run = self.run_of(graph)
+        with self._failure_told(run.name or "a graph"):
+            view = self._view(graph)
+            if run.events and self._directory.was_taken(os.path.dirname(run.events)):
+                run.name = run.label = None
+            function = graph.name if graph.building_function else None
+            facts = replace(
+                view.facts, script_steps=steps_of(graph), script_updates=updates_of(graph)
+            )
+            self._store(replace(view, facts=facts), run, function)
+
+    def write_steps(self, graph: Any) -> None:
+        """Bring the steps in a graph's run up to date, if the graph has been written."""
+        run = getattr(graph, _RUN, {}).get(self._key)
+        folder = run and run.events and os.path.dirname(run.events)
+        if folder and not self._directory.was_taken(folder):
+            with contextlib.suppress(OSError, VisualizableError):  # The graph's write says why.
+                storage.write_steps(folder, steps_of(graph), self._source, updates_of(graph))
+
+    def keep_dataset_function(self, graph: Any) -> None:
+        """Store the function of an eager dataset for `where`, unless its like is stored already."""
+        with self._failure_told(graph.name):
+            notes = notes_of(graph)
+            makers = [(name, op.expression) for name, op in notes.ops.items()] if notes else []
+            lines = tuple((name, maker and maker.statement.place) for name, maker in makers)
+            if (graph.name, lines) in self._datasets:
+                return
+            view = self._view(graph)
+            facts = Shared(view.graph_def, view.facts, self._source).facts()
+            self._datasets[graph.name, lines] = dataset_files.entry(graph.name, facts)
+            self._directory.prepare()
+            path = datasets_file(self._directory.path, self._directory.writer)
+            label = self._directory.label(os.path.basename(path))
+            dataset_files.write(path, label, list(self._datasets.values()))
+            self._say_replaced()
+            self._say_once(f"kept the lines of the datasets' functions in {self._shown_as}")
+
+    def _store(self, view: Contents, run: Run, function: str | None) -> None:
+        kind = _kind(view, run)
+        name = run.name = run.name or self._directory.claim(spell(function or "graph"))
+        place = run.line and f"{relative_paths([run.line[0]])[run.line[0]]}:{run.line[1]}"
+        ops = sum(map(len, (view.facts.nodes, *view.facts.functions.values())))
+        times, _, blame = observed = view.facts.observed
+        label = self._directory.label(name, kind=kind, place=place, function=function, ops=ops)
+        label = label._replace(is_observed=any(observed), findings=labels.findings_of(blame, times))
+        self._say_replaced()
+        folder = os.path.join(self._directory.path, name)
+        try:
+            events = storage.write(view.graph_def, view.facts, folder, self._source, label)
+        except VisualizableError:
+            self._directory.give_up(name)
+            raise
+        if run.events is not None:
+            with contextlib.suppress(OSError):
+                files_at(run.events).remove(run.events)
+        if run.label is None:
+            self._say(f"wrote a graph to {os.path.join(self._shown_as, name)}")
+        if str(label) and str(label) != str(run.label):
+            self._say(f"  {name}: {label}")
+        run.events, run.label = events, label
+        self._say_once(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
+
+    def _say_replaced(self) -> None:
+        replaced = self._directory.take_replaced()
+        if replaced:
+            runs = first_few(replaced, _MOST_LISTED)
+            self._say(f"replaced what {self._directory.script} wrote in {self._shown_as}: {runs}")
+
+    def _view(self, graph: Any) -> Contents:
+        with collected(VisualizableWarning) as messages:
+            view = view_of_graph(graph)
+        for message in messages:
+            self._say_once(message)
+        return view
+
+    def _user_line(self) -> tuple[str, int] | None:
+        """Return the file and line of the user's innermost statement that is running."""
+        for frame in with_callers(sys._getframe()):
+            if not frames.is_library(frame.f_code):
+                running = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
+                file, line, _ = autograph.written_line(running)
+                if file in self._include:
+                    return file, line
+        return None
+
+    @contextlib.contextmanager
+    def _failure_told(self, what: str) -> Iterator[None]:
+        """Let the program go on whatever goes wrong. A full disk is told of only once."""
+        try:
+            yield
+        except VisualizableError as error:
+            self.has_failed = True
+            _, is_unwritable, _ = str(error).partition(": cannot write there: ")
+            self._say_once(str(error), is_unwritable)
+        except Exception as error:
+            self.has_failed = True
+            self._say_once(f"{what}: not written: {error!r}")
+
+    def _say_once(self, text: str, topic: str = "") -> None:
+        if (topic or text) not in self._said:
+            self._said.add(topic or text)
+            self._say(text)
+
+
+def _kind(view: Contents, run: Run) -> str | None:
+    """Say what a graph is for. A model function may build a training step in every mode."""
+    if run.asked_for is not None:
+        return run.asked_for
+    is_training = run.label is not None and run.label.kind == labels.TRAINING
+    kind = labels.TRAINING if is_training else purpose_of(view)
+    return "export" if run.is_exported and kind != labels.TRAINING else kind

@@ -1,0 +1,1 @@
+"""The watch for NaNs: a journal of steps, and its replay."""

@@ -1,0 +1,141 @@
+"""Replays a journal on private copies, to find the step and the op that went bad."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+from typing import Any, Generator, Hashable, Iterable, NamedTuple, Sequence
+
+from visualizable._graph.analysis.analysis import Analysis, analysis_of
+from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._graph.execution.copy.given import LiveOps
+from visualizable._graph.execution.copy.replay import Replay
+from visualizable._graph.execution.copy.start import CannotRun, Start
+from visualizable._graph.execution.nan import nan_search
+from visualizable._graph.execution.nan.nan_search import Searched
+from visualizable._graph.view.building.building import view_of_graph
+from visualizable._graph.view.view import View
+from visualizable._tensorflow.formats import runtime_errors
+from visualizable._tensorflow.hooks.executions import Signature
+
+from .journal import Entry, Journal
+from .spoiled import Spoiled, bad_results, differing, newly_bad
+from .step_state import Values
+
+_ASTRAY = "a copy gives other values, as if something had changed a variable between the steps"
+
+
+class Verdict(NamedTuple):
+    """Holds what a replay found."""
+
+    entry: Entry  # This is the step that went bad, or else the last.
+    searched: Searched
+    start: Start | None  # That step started from this.
+    why_not: str | None = None  # This kept the steps from being replayed.
+
+
+class Replayer:
+    """Runs the steps of journals again. It keeps each graph's analysis while it lives."""
+
+    def __init__(self) -> None:
+        self._views: dict[int, View] = {}
+
+    def analysis(self, graph: Any) -> Analysis:
+        """Return the analysis of a live graph."""
+        if id(graph) not in self._views:
+            self._views[id(graph)] = View(view_of_graph(graph))
+        return analysis_of(self._views[id(graph)])
+
+    def judge(self, journal: Journal, now: Values, also: Sequence[str] = ()) -> Verdict:
+        """Find the first step of a journal that spoils a variable, or else search its last.
+
+        `now` has the program's own variables, which tell whether the replay went as it did.
+        `also` names more tensors of the last step to search.
+        """
+        last = journal.entries[-1]
+        try:
+            bad_step = self._first_bad_step(journal, now)
+            if bad_step is None and last.signature.effects.writes:
+                return Verdict(last, Searched([], set()), None, _ASTRAY)
+            entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
+            start = journal.start_of(entry, values)
+            bad = (str(result.key) for result in entry.bad_results)  # A summary may hold some.
+            fetches = dict.fromkeys([*start.fetches, *bad, *(also if entry is last else ())])
+            start = replace(start, fetches=list(fetches))
+            searched = nan_search.search(self.analysis(entry.graph), start)
+        except (CannotRun, runtime_errors.OpError) as error:
+            return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
+        return Verdict(entry, searched, start)
+
+    def _first_bad_step(self, journal: Journal, now: Values) -> tuple[Entry, Values] | None:
+        """Return that step with the variables before it, or None if the replay goes astray."""
+        last, first_values = journal.entries[-1], journal.before or {}
+        if len(journal.entries) == 1:
+            return last, first_values
+        found, values = None, first_values
+        used: set[Hashable] = set()
+        changed: set[Hashable] = set()
+        with contextlib.closing(self._replayed(journal)) as steps:
+            for entry, is_astray, after in steps:
+                if is_astray:
+                    return None
+                spoiled = {variable.key for variable in newly_bad(values, after)} - journal.excused
+                if found is None and (entry is last or spoiled):
+                    found = entry, values
+                changed.update(differing(values, after))
+                values = {**values, **after}
+                used.update(after)
+        return found if changed >= used.intersection(differing(first_values, now)) else None
+
+    def after_last_change(
+        self, journal: Journal, signature: Signature, keys: Iterable[Hashable]
+    ) -> list[Entry]:
+        """List the steps of a signature that came after the last change to some variables."""
+        before = journal.before or {}
+        values = {key: before[key] for key in keys if key in before}
+        still: list[Entry] | None = None
+        with contextlib.suppress(CannotRun, runtime_errors.OpError):
+            for entry, _, after in self._replayed(journal) if len(journal.entries) > 1 else ():
+                if any(True for _ in differing(values, after)):
+                    still = []
+                elif still is not None and entry.signature is signature:
+                    still.append(entry)
+                values = {key: after.get(key, values[key]) for key in values}
+            return still or []
+        return []
+
+    def _replayed(self, journal: Journal) -> Generator[tuple[Entry, bool, Values], None, None]:
+        """Yield each step, whether its results went astray, and the variables that it leaves."""
+        values = dict(journal.before or {})
+        with contextlib.ExitStack() as copies:
+            replays: dict[object, Replay] = {}
+            for entry in journal.entries:
+                signature, start = entry.signature, journal.start_of(entry, values)
+                if signature not in replays:
+                    replay = Replay(self.analysis(entry.graph), start)
+                    replays[signature] = copies.enter_context(replay)
+                keys = journal.state.keys_of(signature)
+                results, written = replays[signature].step(start)
+                is_last = entry is journal.entries[-1]
+                extra = [] if is_last else _bad_in_replay_only(entry, start, results)
+                if extra:  # A result may race with the step's own update, so it is run without.
+                    alone = replace(start, fetches=extra)
+                    extra = _bad_in_replay_only(entry, alone, replays[signature].step(alone)[0])
+                after = {keys[name]: value for name, value in written.items() if name in keys}
+                values.update(after)
+                yield entry, bool(extra), after
+
+    def op_of(self, journal: Journal, spoiled: Spoiled) -> tuple[Any, Analysis, Op]:
+        """Return a graph that has a bad variable or result, its analysis, and the op there."""
+        graphs = [entry.graph for entry in journal.entries[-1:]]
+        holders = sorted(journal.state.holders(spoiled.key), key=lambda at: at[0] not in graphs)
+        graph, live = holders[0] if holders else (graphs[0], str(spoiled.key))
+        analysis = self.analysis(graph)
+        return graph, analysis, LiveOps(analysis).port(live)[0]
+
+
+def _bad_in_replay_only(entry: Entry, start: Start, results: list[Any]) -> list[str]:
+    """Return the names of a replay's bad results that the program's own step did not have."""
+    own = {result[:2] for result in entry.bad_results}
+    spoiled = bad_results(dict(zip((name for name in start.fetches if ":" in name), results)))
+    return [str(result.key) for result in spoiled if result[:2] not in own]

@@ -1,0 +1,63 @@
+"""Which arrays hold a NaN or an Inf that they did not hold before."""
+
+from __future__ import annotations
+
+from typing import Any, Hashable, Iterator, Mapping, NamedTuple
+
+import numpy as np
+
+from visualizable._graph.execution.nan import bad_elements
+from visualizable._tensorflow.hooks.executions import Execution
+
+from . import step_state, summaries
+from .step_state import Values
+
+
+class Spoiled(NamedTuple):
+    """An array that went bad: a variable by its key, or a result by its live name."""
+
+    key: Hashable
+    kind: str  # This is "NaN", "Inf" or "-Inf".
+    element: tuple[int, ...]  # This is the worst one.
+
+
+def results_of(execution: Execution) -> dict[str, Any]:
+    """Return a call's results by their live names, with the bad scalars of its summaries."""
+    results = dict(zip(execution.signature.fetches, execution.results))
+    for name, value in list(results.items()):
+        if isinstance(value, bytes):
+            results.update(summaries.bad_scalars(execution.signature.graph, name, value))
+    return results
+
+
+def bad_results(results: Mapping[str, Any]) -> Iterator[Spoiled]:
+    """Yield the results of a call that hold a NaN or an Inf."""
+    for name, value in results.items():
+        array = None if step_state.is_resource(value) else step_state.as_array(value)
+        if ":" in name and bad_elements.has_bad(array):
+            yield _worst(name, bad_elements.as_numbers(array))
+
+
+def newly_bad(before: Values, after: Values) -> Iterator[Spoiled]:
+    """Yield each variable with a new bad element. One that `before` lacks had none."""
+    for key, array in after.items():
+        if bad_elements.has_bad(array):
+            array, earlier = map(bad_elements.as_numbers, (array, before.get(key, 0.0)))
+            if earlier.shape == array.shape:
+                is_old = ~np.isfinite(earlier) & (np.isnan(earlier) | ~np.isnan(array))
+                array = np.where(is_old, 0, array)
+            if bad_elements.has_bad(array):
+                yield _worst(key, array)
+
+
+def _worst(key: Hashable, array: Any) -> Spoiled:
+    element = bad_elements.worst(array)
+    return Spoiled(key, bad_elements.kind_of(array[element]), element)
+
+
+def differing(before: Values, after: Values) -> Iterator[Hashable]:
+    """Yield the keys of the variables of numbers that have changed, by as little as one bit."""
+    for key in before.keys() & after.keys():
+        old, new = np.asarray(before[key]), np.asarray(after[key])
+        if not old.dtype.hasobject and old.tobytes() != new.tobytes():
+            yield key

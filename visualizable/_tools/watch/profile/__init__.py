@@ -1,0 +1,1 @@
+"""The profiler of real training steps."""

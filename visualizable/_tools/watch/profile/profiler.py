@@ -1,0 +1,190 @@
+"""This module traces a few of a program's own steps."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+import warnings
+from types import FrameType
+from typing import Callable
+
+from visualizable._base.errors import VisualizableWarning, own_fault
+from visualizable._graph.execution.worker import devices
+from visualizable._source.compiled.frame_locals import with_callers
+from visualizable._tensorflow.hooks import batch_hooks, executions
+from visualizable._tensorflow.hooks.executions import Execution, Listener, Signature
+from visualizable._tensorflow.live import frames, purposes
+from visualizable._tensorflow.protos import effects
+from visualizable._tools.watch.nan import epochs
+from visualizable._tools.watch.steps import StepCounter
+
+from . import function_traces
+from .profile import Profile
+from .profiler_pauses import PauseClock
+from .profiler_report import make_profile
+from .profiler_samples import Sample, Series
+
+_MOST_SERIES = 8  # A script that makes a new op for each step has no end of kinds of step.
+_PATIENCE = 60  # A rare kind of step is waited for only this many steps.
+
+
+class Profiler(Listener):
+    """A profiler traces a program's first steps, and makes a profile of them.
+
+    Args:
+        on_done: This is called once with the profile: as soon as its steps are traced, or else
+            from `finish`. It is not called if there is no profile.
+    """
+
+    def __init__(self, on_done: Callable[[Profile], None] | None = None) -> None:
+        self._on_done, self._counter = on_done, StepCounter()
+        self._lock, self._clock = threading.Lock(), PauseClock()
+        self._series: dict[Signature, Series] = {}
+        self._hooks: contextlib.ExitStack | None = None
+        self._is_done = False
+        self._profile: Profile | None = None
+
+    def around(self, execution: Execution, run: Callable[[], None]) -> None:
+        if self._is_done or execution.signature.effects.fills_queue:
+            return run()
+        with self._lock:
+            number, series = self._count(execution)
+        clock = self._clock
+        if execution.session is None:
+            run = _waiting_for_devices(run)
+        if number is None:
+            return self._between_steps(execution, run)
+        pause = clock.stop(epochs.of_callers(sys._getframe()))
+        if series is None:
+            run()
+        else:
+            self._measure(execution, run, series, Sample(number, 0.0, pause, None))
+        if self._has_enough():
+            self.finish()
+        clock.start()
+
+    def finish(self) -> Profile | None:
+        """Stop tracing, and return the profile, or None if the program ran no step."""
+        with self._lock:
+            if self._is_done:
+                return self._profile
+            self._is_done = True
+            measured = [series for series in self._whole_steps() if series.samples]
+            self._series = {}
+            if self._hooks is not None:
+                self._hooks.close()
+        if measured:
+            try:
+                with executions.unheard():
+                    self._profile = make_profile(measured, self._counter.trains)
+            except Exception as error:  # A fault of ours must not stop the program.
+                message = f"There is no profile: {own_fault(error)}."
+                warnings.warn(message, VisualizableWarning, stacklevel=2)
+        if self._profile is not None and self._on_done is not None:
+            self._on_done(self._profile)
+        return self._profile
+
+    def _count(self, execution: Execution) -> tuple[int | None, Series | None]:
+        """Return the number of a step, and its series if that wants more of them."""
+        signature, trained = execution.signature, self._counter.trains
+        number = self._counter.number(signature) or self._counter.prepared_by(signature)
+        if number is None or self._is_done:
+            return None, None
+        if self._counter.trains != trained:  # The calls that stood in for steps are dropped.
+            self._series, self._clock.ended = {}, None
+        if self._hooks is None:
+            self._hooks = contextlib.ExitStack()
+            self._hooks.enter_context(batch_hooks.timed(self._waited, self._clock.rewind))
+        if signature not in self._series and len(self._series) < _MOST_SERIES:
+            self._series[signature] = Series(execution)
+        series = self._series.get(signature)
+        return number, None if series is None or series.is_complete else series
+
+    def _between_steps(self, execution: Execution, run: Callable[[], None]) -> None:
+        """Run what is no step, and add its time to the pause."""
+        clock, started = self._clock, time.perf_counter()
+        run()
+        seconds = time.perf_counter() - started
+        if _only_takes_input(execution):
+            clock.waited += seconds
+            return
+        clock.calls, clock.in_calls = clock.calls + 1, clock.in_calls + seconds
+        if execution.session is not None and epochs.rewinds(execution.signature):
+            clock.rewind()
+
+    def _measure(
+        self, execution: Execution, run: Callable[[], None], series: Series, sample: Sample
+    ) -> None:
+        """Run a step, with a trace if one is due, and add what it showed to its series."""
+        trace, seconds = None, 0.0
+
+        def timed_run() -> None:
+            nonlocal seconds
+            started = time.perf_counter()
+            run()
+            seconds = time.perf_counter() - started
+
+        if series.is_boundary(execution, sample.pause):
+            timed_run()
+        elif execution.session is not None:
+            execution.wants_trace = True
+            timed_run()
+            trace = execution.metadata
+        elif series.wants_trace:
+            trace = function_traces.record(timed_run)
+        else:
+            timed_run()
+        self._clock.was_traced = isinstance(trace, bytes)
+        with self._lock:
+            series.add(sample._replace(seconds=seconds, trace=trace))
+
+    def _whole_steps(self) -> list[Series]:
+        kinds = self._series.values()
+        return [series for series in kinds if not any(map(series.is_rest_of, kinds))]
+
+    def _has_enough(self) -> bool:
+        """Say whether the profile is due. Calls that stand in for steps wait for the end."""
+        with self._lock:
+            regular = [series for series in self._whole_steps() if series.count > 1]
+        if not self._counter.trains:
+            return False
+        if self._counter.count >= _PATIENCE:  # The user's profiler may have kept ours waiting.
+            return not regular or any(series.is_complete for series in regular)
+        return bool(regular) and all(series.is_complete for series in regular)
+
+    def _waited(self, seconds: float, frame: FrameType) -> None:
+        if self._counter.trains and purposes.only_infers(frame):
+            return  # The batch is for validation.
+        self._clock.waited += seconds
+        for caller in with_callers(frame):
+            package = caller.f_globals.get("__name__", "").partition(".")[0]
+            if not frames.is_library(caller.f_code) and package not in ("keras", "tf_keras"):
+                file = os.path.basename(caller.f_code.co_filename)
+                self._clock.place = f"{file}:{caller.f_lineno}"
+                break
+
+
+def _waiting_for_devices(run: Callable[[], None]) -> Callable[[], None]:
+    """Wait for earlier work now, and return a `run` that waits for its own.
+
+    A function's call may return as soon as its ops are launched.
+    """
+    devices.wait()
+
+    def run_to_the_end() -> None:
+        run()
+        devices.wait()
+
+    return run_to_the_end
+
+
+def _only_takes_input(execution: Execution) -> bool:
+    """Say whether a session's run only fetches a batch, for the program to feed to its step."""
+    signature = execution.signature
+    if execution.session is None or not signature.effects.drawn:
+        return False
+    ops = (signature.graph.get_operation_by_name(name.split(":")[0]) for name in signature.fetches)
+    return all(effects.takes_input(op.type) for op in ops)

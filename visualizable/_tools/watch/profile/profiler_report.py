@@ -1,0 +1,217 @@
+"""This module makes a profile of the steps that were measured, and keeps it for the log."""
+
+from __future__ import annotations
+
+from collections import Counter
+from statistics import median
+from typing import Iterator, Sequence
+
+from visualizable._base.terminal import in_bytes, printable
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.execution import observed_ops, step_times
+from visualizable._graph.execution.step_times import Total, duration
+from visualizable._graph.execution.worker.jobs import WARM_UPS
+from visualizable._graph.view.building.building import view_of_graph
+from visualizable._graph.view.observations import Times
+from visualizable._tensorflow.formats import step_stats
+from visualizable._tensorflow.formats.step_stats import Trace
+from visualizable._tensorflow.protos import effects
+from visualizable._tools.watch import seen
+from visualizable._tools.watch.steps import STAND_IN
+
+from . import function_traces
+from .profile import Profile
+from .profiler_nodes import NodeIndex
+from .profiler_pauses import usual_pause
+from .profiler_samples import Series
+
+_MOST_LINES = 10
+_MOST_HOLDERS = 5
+
+
+def make_profile(measured: Sequence[Series], trains: bool) -> Profile:
+    """Return the profile of the kind of step that took longest, with those of the other kinds."""
+
+    def weight(series: Series) -> tuple[bool, int, float]:
+        seconds = median(sample.seconds for sample in series.samples)
+        # Of steps that are all still warming up, the latest is the most like those to come.
+        return series.is_warm, 0 if series.is_warm else series.samples[-1].number, seconds
+
+    main, *rest = sorted(measured, key=weight, reverse=True)
+    analyses: dict[int, Analysis] = {}
+    profiles = []
+    for series in (main, *(series for series in rest if series.is_warm and trains)):
+        is_new = id(series.graph) not in analyses
+        if is_new:
+            analyses[id(series.graph)] = Analysis(view_of_graph(series.graph))
+        report = _Report(series, analyses[id(series.graph)], trains)
+        if is_new:
+            seen.note(series.graph, times=report.times)
+        profiles.append(report.profile())
+    profiles[0].others.extend(profiles[1:])
+    return profiles[0]
+
+
+class _Report:
+    """This works out the figures of one kind of step, and writes them as text."""
+
+    def __init__(self, series: Series, analysis: Analysis, trains: bool) -> None:
+        self._series, self._analysis, self._index = series, analysis, NodeIndex(analysis.program)
+        self._notes = [] if trains else [STAND_IN]
+        self._only_accumulates = trains and not series.signature.effects.trains
+        traces = self._traces()
+        self._nodes = self._index.median_nodes(traces)
+        self._unplaced = 0  # These bytes were held by nodes that the runtime added.
+        self._held = self._memory(traces)
+        self._samples = series.traced or list(series.samples)
+        pauses = [sample.pause for sample in series.samples if sample.pause is not None]
+        self._pause = pause = usual_pause(pauses)
+        self._running = median(sample.seconds for sample in self._samples)
+        self._waited_between = pause.waited if pause else 0.0
+        self._time = self._running + (pause.seconds if pause else 0.0)
+        # Several replicas wait for their batches at the same time.
+        takers = [node for node in self._nodes if effects.takes_input(node.type)]
+        self._taker = max(takers, key=lambda node: node.time, default=None)
+        self._wait = self._input_wait()
+        sentences = (f"{line.rstrip('.')}." for line in (self._title(), *self._figures()))
+        notes = (*sentences, *self._notes)
+        numbering = observed_ops.numbering_of(analysis.program)
+        #: This is what the log stores.
+        self.times = Times(numbering, tuple(self._nodes), self._held or {}, notes)
+
+    def _traces(self) -> list[Trace]:
+        """Read the traces of the steps, and note why there are none if that is so."""
+        recorded = [sample.trace for sample in self._series.traced]
+        if self._series.is_function:
+            found = (function_traces.trace_in(data, self._index.type_of) for data in recorded)
+            traces = [trace for trace in found if trace is not None]
+        else:
+            traces = [trace for trace in map(step_stats.trace_of, recorded) if trace.timings]
+        if not recorded:
+            self._notes.append("There are no times by line: another profiler was running.")
+        elif not traces:
+            self._notes.append(
+                "There are no times by line: TensorFlow timed none of the step's ops, "
+                "as happens when XLA compiles it. Try jit_compile=False."
+            )
+        if any(trace.lacks_kernels for trace in traces):
+            self._notes.append("The GPU's kernels were not traced, so its times are of launches.")
+        return traces
+
+    def _memory(self, traces: Sequence[Trace]) -> dict[int, int] | None:
+        """Return the bytes that each op held at the peak, by position, or None if unknown."""
+        if traces and self._series.is_function:
+            self._notes.append(
+                "TensorFlow measures the memory of a session's ops, and not of a function's."
+            )
+        peaks = (trace.held for trace in traces if trace.held is not None)
+        fullest = max(peaks, key=lambda held: sum(held.values()), default=None)
+        if fullest is None:
+            return None
+        by_op: Counter[int] = Counter()
+        for node, size in fullest.items():
+            op = self._index.op_of(node)
+            by_op[-1 if op is None else op.position] += size
+        self._unplaced = by_op.pop(-1, 0)
+        return dict(by_op)
+
+    @property
+    def _peak(self) -> int | None:
+        return None if self._held is None else sum(self._held.values()) + self._unplaced
+
+    def _input_wait(self) -> float | None:
+        if self._taker is not None:
+            return min(self._taker.time, self._running) + self._waited_between
+        ops = () if self._nodes else self._analysis.program.ops
+        is_hidden = any(effects.takes_input(op.type) for op in ops)
+        return None if is_hidden or not self._waited_between else self._waited_between
+
+    def _title(self) -> str:
+        first, last = self._samples[0].number, self._samples[-1].number
+        count = len(self._samples)
+        which = f"step {last}" if count == 1 else f"{count} steps from {first} to {last}"
+        unit = "call" if self._only_accumulates else "step"
+        if self._only_accumulates:
+            which = f"{count} call{'s' * (count != 1)} adding up gradients, up to step {last}"
+        if not self._series.is_warm:
+            which += f", not warmed up (that takes {WARM_UPS} {unit}s)"
+        name = f" of {self._series.graph.name}" if self._series.is_function else ""
+        return f"Profile{name}, {which}: {duration(self._time)} a {unit}"
+
+    def _share(self, seconds: float) -> str:
+        return f"{duration(seconds)} ({seconds / (self._time or 1):.0%})"
+
+    def _figures(self) -> Iterator[str]:
+        """Yield the lines on the wait for input, the time between steps and the peak of memory."""
+        if self._wait is None:
+            why = "no wait for tf.data or a queue was seen; making a feed counts as between steps"
+            yield f"Waiting for input: unknown, since {why}"
+        else:
+            yield f"Waiting for input: {self._share(self._wait)}{self._place_of_wait()}"
+        pause = self._pause
+        if pause is not None and not pause.starts_epoch:
+            yield f"Other work between steps: {self._share(max(pause.seconds - pause.waited, 0))}"
+        if pause is not None and pause.left_out:
+            what = "ending an epoch" if pause.starts_epoch else "other calls, such as validation"
+            yield f"Left out: {duration(pause.left_out)} between steps, for {what}"
+        variables = sum(placed.size.bytes for placed in self._analysis.variables)
+        peak = "unknown" if self._peak is None else in_bytes(self._peak)
+        yield f"Peak memory: {peak}, besides {in_bytes(variables)} of variables"
+        yield "These times include tracing, which can make a step of small ops many times slower."
+
+    def _place_of_wait(self) -> str:
+        taker = self._taker
+        if taker is None or taker.time < self._waited_between:
+            place = self._pause.place if self._pause else ""
+            return ", between steps" + f", at {place}" * bool(place)
+        ops = (self._analysis.program.ops[source] for source in taker.sources)
+        stacks = filter(None, map(self._analysis.stack_of, ops))
+        return "".join(f", at {step_times.place(stack[-1])}" for stack in stacks)
+
+    def profile(self) -> Profile:
+        """Return the profile, with its text."""
+        analysis, program = self._analysis, self._analysis.program
+        steps = observed_ops.steps_of(self.times, program)
+        lines, functions = step_times.by_line_and_function(
+            analysis, step_times.by_op(program, steps)
+        )
+        holders = observed_ops.holding_lines(self.times, analysis)
+        whole, peak = sum(step.time for step in steps), self._peak or 0
+        rows = [total[:3] for total in lines]
+        rest = whole - sum(total.seconds for total in lines)
+        rows += [("unknown", "(ops with no source line)", rest)] * (rest > whole / 100)
+        rows.sort(key=lambda row: -row[2])
+        text = [self._title(), *(f"  {line}" for line in self._figures())]
+        timed = [step_times.total_line(*row, whole) for row in rows]
+        text += _section(f"Time by line, of {duration(whole)} in all ops", timed, _MOST_LINES)
+        holding = [
+            f"{in_bytes(int(size)):>10} {size / peak:6.1%}  {label}  {code}"
+            for label, code, size, _ in holders
+        ]
+        text += _section("Memory by line, at the peak", holding, _MOST_HOLDERS)
+        notes = [*self._notes, *analysis.contents.source_notes]
+        return Profile(
+            steps,
+            tuple(sample.number for sample in self._series.traced),
+            self._series.is_warm,
+            self._time,
+            self._wait,
+            self._peak,
+            _by_label(lines),
+            _by_label(functions),
+            {label: int(size) for label, size in _by_label(holders).items()},
+            "\n".join(printable(line).rstrip() for line in [*text, *[""] * bool(notes), *notes]),
+        )
+
+
+def _section(title: str, rows: list[str], most: int) -> list[str]:
+    more = [f"  ... and {len(rows) - most:,} more"] * (len(rows) > most)
+    return ["", title, *(f"  {row}" for row in rows[:most]), *more] if rows else []
+
+
+def _by_label(found: Sequence[Total]) -> dict[str, float]:
+    """Add up the totals that have one label, as lines of two files of one name do."""
+    sums: dict[str, float] = {}
+    for total in found:
+        sums[total.label] = sums.get(total.label, 0) + total.seconds
+    return sums

@@ -1,0 +1,45 @@
+"""This module keeps what a watch saw with the graph, so that it reaches the views and the log."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from visualizable._graph.analysis.dataflow.program import Program
+from visualizable._graph.execution.nan.bad_value import report_of
+from visualizable._graph.execution.observed_ops import numbering_of
+from visualizable._graph.view import observations
+from visualizable._graph.view.building.building import facts_as_named
+from visualizable._graph.view.observations import Blame, Times, Values
+from visualizable._naming.record.recording import MARK
+
+
+def note(
+    graph: Any,
+    *,
+    times: Times | None = None,
+    values: dict[str, Any] | None = None,
+    bad_value: Any = None,
+    step: int | None = None,
+) -> None:
+    """Keep what was seen of a live graph, and have `run` write the graph again.
+
+    Args:
+        graph: The graph that ran. A function's is that of its trace.
+        times: The times and the memory of a profile.
+        values: What `TensorValues.pack` returned for a view of the whole graph as it is now.
+        bad_value: The `BadValue` that was found.
+        step: The number of the step that `values` and `bad_value` are of.
+    """
+    observed = observations.kept_on(graph)
+    if times is not None:
+        observed = observed._replace(times=times)
+    if values is not None:
+        numbering = numbering_of(Program(*facts_as_named(graph, ())))
+        observed = observed._replace(values=Values(numbering, step, values))
+    if bad_value is not None:
+        blame = Blame(bad_value.name, bad_value.kind, step, report_of(bad_value))
+        observed = observed._replace(blame=blame)
+    observations.keep_on(graph, observed)
+    recording = getattr(graph, MARK, None)
+    if recording is not None and recording.observed is not None:
+        recording.observed(graph)

@@ -1,0 +1,114 @@
+"""This module listens to a program's executions, and tells which of them are its steps."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import weakref
+from collections import Counter
+from typing import Iterator
+
+from visualizable._naming.core.gradient_paths import gradient_scopes
+from visualizable._tensorflow.hooks import executions, function_hooks, session_hooks
+from visualizable._tensorflow.hooks.executions import Listener, Signature
+from visualizable._tensorflow.live import purposes
+from visualizable._tensorflow.protos import effects
+
+STAND_IN = "No training was seen, so the most frequent call counts as the step."
+_MOST_COUNTED = 256  # A script that makes a new op for each run has no end of signatures.
+_lock = threading.Lock()
+_hooks = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Report every execution to `listener` while the context is open, inside earlier listeners."""
+    with _lock:
+        if not executions.LISTENERS:
+            function_hooks.install()
+            _hooks.enter_context(session_hooks.reported())
+        executions.LISTENERS.append(listener)
+    try:
+        yield
+    finally:
+        with _lock:
+            executions.LISTENERS.remove(listener)
+            if not executions.LISTENERS:
+                _hooks.close()
+
+
+def precedes_training(signature: Signature) -> bool:
+    """Tell whether a running call that does not train is likely to be followed by one that does.
+
+    That is an evaluation, or a run in a graph that has gradients for other runs.
+    """
+    if purposes.of_callers(sys._getframe()) == "evaluation":
+        return True
+    graph = signature.graph
+    gradients = (
+        set()
+        if graph.building_function
+        else {op for op in graph.get_operations() if gradient_scopes(op.name)}
+    )
+    return bool(gradients) and gradients.isdisjoint(
+        effects.needed_ops(graph, signature.fetches, signature.feeds)
+    )
+
+
+def call_in_words() -> str:
+    """Say what the running call is for, given that it is no step."""
+    purposes_in_words = {"evaluation": "in an evaluation", "prediction": "in a prediction"}
+    frame = sys._getframe()
+    purpose = purposes.of_callers(frame) or ("evaluation" if purposes.only_infers(frame) else None)
+    return purposes_in_words.get(purpose or "", "in a call that updates no weight,")
+
+
+class StepCounter:
+    """Numbers a program's steps from 1.
+
+    A step is an execution that updates a trainable variable. Until the program has run one, its
+    most frequent execution stands in, and the count starts again at the first real step. So it
+    does at the first execution that computes gradients, as one for SciPy's optimizers does.
+
+    Attributes:
+        count: The number of the last step.
+        trains: Whether the steps are real ones.
+    """
+
+    def __init__(self) -> None:
+        self.count, self.trains = 0, False
+        self._calls: Counter[Signature] = Counter()
+        self._has_gradients = False
+        self._gradients: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
+
+    def number(self, signature: Signature) -> int | None:
+        """Count an execution that is about to run, and return its number if it is a step."""
+        if signature.effects.trains:
+            self.count, self.trains = self.count * self.trains + 1, True
+            self._calls.clear()
+            return self.count
+        if self.trains or signature.effects.fills_queue or not signature.returns_tensor:
+            return None
+        if self._differentiates(signature) != self._has_gradients:
+            if self._has_gradients:
+                return None
+            self.count, self._has_gradients, self._calls = 0, True, Counter()
+        if len(self._calls) > _MOST_COUNTED:
+            self._calls = Counter(dict(self._calls.most_common(_MOST_COUNTED // 2)))
+        self._calls[signature] += 1
+        is_step = self._calls[signature] > self.count
+        self.count += is_step
+        return self.count if is_step else None
+
+    def prepared_by(self, signature: Signature) -> int | None:
+        """Return the number of the step to come, if an execution only adds up its gradients."""
+        if signature.effects.trains or not signature.effects.writes:
+            return None
+        return self.count * self.trains + 1 if self._differentiates(signature) else None
+
+    def _differentiates(self, signature: Signature) -> bool:
+        if signature not in self._gradients:
+            ops = effects.needed_ops(signature.graph, signature.fetches, signature.feeds)
+            self._gradients[signature] = any(gradient_scopes(op.name) for op in ops)
+        return self._gradients[signature]

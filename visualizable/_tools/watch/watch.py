@@ -1,0 +1,191 @@
+"""This module holds `watch`, and the `Watch` that says what it saw."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import uuid
+import warnings
+from types import FrameType
+from typing import Any, Callable, ContextManager, Iterator
+
+from visualizable._base.errors import VisualizableError, VisualizableWarning, own_fault
+from visualizable._graph.execution.nan.bad_value import BadValue
+from visualizable._graph.execution.values.tensor_values import TensorValues
+from visualizable._graph.view.log import labels
+from visualizable._graph.view.log.log_directory import LogDirectory
+from visualizable._graph.view.sharing import sharing
+from visualizable._naming.core.faults import can_name
+from visualizable._naming.record.record import RecordBlock, current_include
+from visualizable._source.include import Include
+from visualizable._tensorflow.hooks import executions
+from visualizable._tools.watch.nan import step_state
+from visualizable._tools.watch.nan.journal_keeper import StepKeeper
+from visualizable._tools.watch.nan.judge import Ending
+from visualizable._tools.watch.nan.replays import Replayer
+from visualizable._tools.watch.profile.profile import Profile
+from visualizable._tools.watch.profile.profiler import Profiler
+
+from . import seen
+from .graph_log import GraphLog
+from .step_notes import StepNotes
+from .steps import listening
+
+_PROCESS = uuid.uuid4().hex[:8]
+
+
+class Watch:
+    """A watch says what was seen of a program's steps. `watch` makes one.
+
+    Attributes:
+        nan: The first NaN or Inf that mattered, or None.
+        profile: The times and the memory of a few steps, or None if there were none.
+    """
+
+    def __init__(self) -> None:
+        self.nan: BadValue | None = None
+        self.profile: Profile | None = None
+
+    def __repr__(self) -> str:
+        return f"<Watch: nan={self.nan and self.nan.name}, profile={self.profile is not None}>"
+
+
+def watch(
+    nan: bool = False,
+    profile: bool = False,
+    logdir: str | os.PathLike[str] | None = None,
+    source: bool | str = True,
+) -> ContextManager[Watch]:
+    """Record the graphs that a block builds, as `record` does, and watch the steps that it runs.
+
+    Args:
+        nan: Whether to raise a `VisualizableError` soon after a call makes a NaN or an Inf that
+            reaches the model or its loss. It names that step and the statement. A bad metric,
+            and training that could not be watched, give a `VisualizableWarning`.
+        profile: Whether to trace a few steps, for the watch's `profile`.
+        logdir: A log directory for the graphs that ran steps, with what was seen of them.
+        source: How much of the source that log holds, as for `View.write`.
+    """
+    path = None if logdir is None else os.fspath(logdir)
+    return _watching(nan, profile, path, sharing.checked(source), sys._getframe(1))
+
+
+@contextlib.contextmanager
+def _watching(
+    nan: bool, profile: bool, logdir: str | None, source: sharing.Source, frame: FrameType
+) -> Iterator[Watch]:
+    def stop(ending: Ending) -> None:
+        raise VisualizableError(str(ending.found))
+
+    def warn(found: BadValue) -> None:
+        warnings.warn(str(found), VisualizableWarning, stacklevel=1)
+
+    result = Watch()
+    block = RecordBlock(current_include() or Include(own_code=True))
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(block.active(frame))
+        del frame
+        if not can_name():
+            yield result
+            return
+        if logdir is not None:
+            directory = LogDirectory(logdir, _main_script(), labels.findings_of(nan, profile))
+            stack.enter_context(_writing(directory, logdir, block.include, source))
+        with watching_steps(result, nan, profile, None, stop, warn) as keeper:
+            yield result
+    if nan and not keeper.coverage.has_verdict:
+        verdict = keeper.coverage.verdict()
+        warnings.warn(verdict[0].upper() + verdict[1:], VisualizableWarning, stacklevel=3)
+
+
+def _main_script() -> str:
+    """Return the running script. In a notebook, which has none, the process stands for it."""
+    return getattr(sys.modules["__main__"], "__file__", None) or f"process {_PROCESS}"
+
+
+@contextlib.contextmanager
+def _writing(
+    directory: LogDirectory, logdir: str, include: Include, source: sharing.Source
+) -> Iterator[None]:
+    """Write each graph that runs a step while the context is open, once it closes."""
+    said: list[str] = []
+    stepped = {}
+    log = GraphLog(directory, logdir, include, source, said.append)
+
+    def note(graph: Any) -> None:
+        stepped[id(graph)] = graph
+        log.run_of(graph)
+
+    try:
+        with listening(StepNotes(note)):
+            yield
+    finally:
+        for graph in stepped.values():
+            log.write(graph)
+        directory.close()
+        if log.has_failed:
+            warnings.warn(said[-1], VisualizableWarning, stacklevel=5)
+
+
+@contextlib.contextmanager
+def watching_steps(
+    result: Watch,
+    nan: bool,
+    profile: bool,
+    limit: int | None,
+    stop: Callable[[Ending], None],
+    on_metric: Callable[[BadValue], None],
+    on_profile: Callable[[Profile], None] | None = None,
+) -> Iterator[StepKeeper]:
+    """Fill in `result` while the context is open.
+
+    Args:
+        result: The watch that gets what is seen.
+        nan: Whether to look for NaN and Inf.
+        profile: Whether to trace a few steps.
+        limit: The number of steps after which to stop, if any.
+        stop: This raises the error that stops the program, at that step and at each later one.
+        on_metric: This is called with each bad value that trains nothing.
+        on_profile: This is called as soon as there is a profile.
+    """
+    noted: list[Ending] = []
+
+    def end(ending: Ending) -> None:
+        if not noted:
+            noted.append(ending)
+            result.nan = ending.found
+            with executions.unheard():
+                _note(ending)
+        stop(ending)
+
+    keeper = StepKeeper(nan, limit, end, on_metric)
+    profiler = Profiler(on_profile) if profile else None
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(listening(keeper))
+        if nan:
+            stack.enter_context(step_state.eager_writes(keeper.writing))
+            stack.enter_context(keeper.eager_training.hooked())
+        if profiler is not None:
+            stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
+            stack.enter_context(listening(profiler))
+        try:
+            yield keeper
+        finally:
+            keeper.finish()
+        if keeper.ending is not None:  # The program has swallowed the error, as some sessions do.
+            stop(keeper.ending)
+
+
+def _note(ending: Ending) -> None:
+    """Keep the values of the last step with its graph, for the log."""
+    values = None
+    try:
+        if ending.start is not None:
+            values = TensorValues.at(Replayer().analysis(ending.graph), ending.start).pack()
+    except Exception as error:
+        cause = str(error) if isinstance(error, VisualizableError) else own_fault(error)
+        warnings.warn(
+            f"The step's values are not kept: {cause}.", VisualizableWarning, stacklevel=1
+        )
+    seen.note(ending.graph, values=values, bad_value=ending.found, step=ending.number)

@@ -1,1 +1,0 @@
-"""This folder watches the steps that a program really runs."""
