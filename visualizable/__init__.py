@@ -1,4 +1,4 @@
-"""This library makes TensorFlow graphs read like the code that built them."""
+"""TensorFlow graphs that read like the code that built them."""
 
 from __future__ import annotations
 

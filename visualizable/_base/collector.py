@@ -1,4 +1,4 @@
-"""This module pauses Python's garbage collector around work that makes many lasting objects."""
+"""A pause of Python's garbage collector, around work that makes many lasting objects."""
 
 from __future__ import annotations
 

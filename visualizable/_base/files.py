@@ -1,4 +1,4 @@
-"""These functions reach local and remote files, and write a whole file or nothing."""
+"""Local and remote files, and writes that leave a whole file or nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9.]+://")
 
 
 class LocalFiles:
-    """These are the files that the operating system reaches. Each failure is an `OSError`."""
+    """The files that the operating system reaches. Each failure is an `OSError`."""
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
@@ -76,7 +76,7 @@ def _gfile(path: str) -> Iterator[Any]:
 
 
 class RemoteFiles(LocalFiles):
-    """These are the files that `tf.io.gfile` reaches by a scheme, such as `gs://`."""
+    """The files that `tf.io.gfile` reaches by a scheme, such as `gs://`."""
 
     def exists(self, path: str) -> bool:
         with _gfile(path) as gfile:

@@ -1,4 +1,4 @@
-"""This module shows the progress of long work, but only on a terminal."""
+"""A progress bar for long work, shown only on a terminal."""
 
 from __future__ import annotations
 

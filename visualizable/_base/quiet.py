@@ -28,7 +28,7 @@ def collected(category: type[Warning]) -> Iterator[list[str]]:
     """Collect the messages of one category inside the block, and ignore all other warnings."""
     messages: list[str] = []
 
-    def collect(message: Warning | str, *place: Any, **more: Any) -> None:
+    def collect(message: Warning | str, *place: object, **more: object) -> None:
         messages.append(str(message))
 
     show, warnings.showwarning = warnings.showwarning, collect
