@@ -351,3 +351,17 @@ def test_a_users_file_that_is_named_after_a_framework_is_the_users(tmp_path, ste
         """
     table = vz.tabulate(load(tmp_path, text, stem).Net(), SPEC, **WIDE)
     assert "w: float32[32,3]" in table and "Total Parameters: 101 " in table
+
+
+@pytest.mark.parametrize("form", ["json", "csv", "markdown"])
+def test_a_summary_gives_each_format_as_the_command_prints_it(form, capsys, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.matmul(tf.placeholder(tf.float32, [1, 2]), tf.get_variable("w", [2, 3]))
+    vz.view(graph).save(tmp_path)
+    written = getattr(vz.summarize(tmp_path, compute_flops=True), f"to_{form}")()
+    assert written == table(capsys, tmp_path, "--flops", "--format", form)
+
+
+def test_a_negative_depth_is_a_bad_argument():
+    with pytest.raises(vz.ArgumentError, match="depth must be"):
+        vz.summarize(tf.Graph(), depth=-1)

@@ -1,13 +1,14 @@
-"""This module holds `summarize` and `tabulate`, which give a model's table as data and as text."""
+"""`summarize` and `tabulate`: a model's table as data and as text."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
+from visualizable._base.errors import ArgumentError
 from visualizable._graph.analysis.analysis import analysis_of
 from visualizable._graph.view.targets import method_of, takes_callables, view_or_weights
 
-from . import folding
+from . import folding, table_formats
 from .notes import notes_for
 from .rows import Row, make_rows
 
@@ -16,13 +17,16 @@ if TYPE_CHECKING:
 
 
 class Summary:
-    """A summary lists a model's calls, scopes and modules. It prints as `tabulate` draws it."""
+    """A model's calls, scopes and modules, as `summarize` returns them. It prints as a table.
+
+    Attributes:
+        rows: The whole model first, and each row before those inside it. None is folded.
+    """
 
     _runs: Sequence[folding.RepeatedRows] = ()
-    _types: Mapping[str, str] = {}  # These are the types as the text shows them, by path.
+    _types: Mapping[str, str] = {}  # the types as the text shows them, by path.
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
-        #: The whole model comes first, and each row before those inside it. None is folded.
         self.rows = list(rows)
         self._notes = list(notes)
 
@@ -31,6 +35,22 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return self._draw()._repr_html_()
+
+    def to_json(self) -> str:
+        """Return the rows and notes, as `visualizable table --format json` prints them."""
+        return table_formats.as_json(self.rows, self._notes)
+
+    def to_csv(self) -> str:
+        """Return the rows, as `visualizable table --format csv` prints them."""
+        return table_formats.as_csv(self.rows)
+
+    def to_markdown(self, fold: bool = True) -> str:
+        """Return the table, as `visualizable table --format markdown` prints it.
+
+        Args:
+            fold: Whether identical repeats share one row.
+        """
+        return table_formats.as_markdown(*self._listing(fold))
 
     def _listing(self, fold: bool) -> tuple[list[folding.Shown], list[str]]:
         """Return the rows as a table lists them, and the notes that go below it."""
@@ -50,6 +70,11 @@ class Summary:
         from . import table  # Importing rich is slow, and the rows do not need it.
 
         return table.draw(*self._listing(fold), *rich_options)
+
+
+def text_of(summary: Summary, fold: bool) -> str:
+    """Draw a summary's table, with or without its repeats folded."""
+    return summary._draw(fold)
 
 
 @takes_callables
@@ -76,7 +101,7 @@ def summarize(
         kwargs: Example arguments by keyword.
     """
     if depth is not None and (not isinstance(depth, int) or depth < 0):
-        raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
+        raise ArgumentError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
     analysis = analysis_of(view_or_weights(method_of(target, method), *args, **kwargs))
     if analysis.contents.has_only_weights:
         compute_flops = compute_vjp_flops = False

@@ -1,4 +1,4 @@
-"""This module writes the rows as JSON, CSV and Markdown. A name stays plain text in each."""
+"""The table as JSON, CSV and Markdown. A name stays plain text in each."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from visualizable._base.terminal import printable
 from visualizable._graph.view.log.paths import relative_paths
@@ -15,7 +15,9 @@ from visualizable._tensorflow.live.structures import Structure
 from . import cells
 from .folding import Shown
 from .rows import Row
-from .summary import Summary
+
+if TYPE_CHECKING:
+    from .summary import Summary
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _MARKUP = re.compile(r"[\\|`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
@@ -23,17 +25,15 @@ _MARKUP = re.compile(r"[\\|`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 def render(summary: Summary, form: str, fold: bool) -> str:
     """Write a summary in one of the formats. JSON and CSV are data, and so are never folded."""
-    if form == "json":
-        return _json(summary.rows, summary._notes)
-    if form == "csv":
-        return _csv(summary.rows)
     if form == "markdown":
-        return _markdown(*summary._listing(fold))
-    return summary._draw(fold)
+        return summary.to_markdown(fold)
+    return {"json": summary.to_json, "csv": summary.to_csv}.get(form, lambda: summary._draw(fold))()
 
 
-def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
-    def plain(row: Row) -> dict[str, Any]:
+def as_json(rows: Sequence[Row], notes: Sequence[str]) -> str:
+    """Write every field of every row, and the notes."""
+
+    def plain(row: Row) -> dict[str, object]:
         state = {kind: size._asdict() for kind, size in row.state.items()}
         variables = [entry._asdict() for entry in row.variables]
         return {**vars(row), "variables": variables, "state": state}
@@ -41,11 +41,12 @@ def _json(rows: Sequence[Row], notes: Sequence[str]) -> str:
     return json.dumps({"rows": [plain(row) for row in rows], "notes": notes}, indent=1) + "\n"
 
 
-def _csv(rows: Sequence[Row]) -> str:
+def as_csv(rows: Sequence[Row]) -> str:
+    """Write a record for each row, with two columns for each kind of variable."""
     files = relative_paths({row.source.rpartition(":")[0] for row in rows if row.source})
     records = []
     for row in rows:
-        record: dict[str, Any] = {"path": row.path, "depth": row.depth, "type": row.type}
+        record: dict[str, object] = {"path": row.path, "depth": row.depth, "type": row.type}
         record.update(inputs=_inline(row.inputs), outputs=_inline(row.outputs), params=row.params)
         for kind in rows[0].state:
             record[kind], record[f"{kind}_bytes"] = row.state.get(kind, (0, 0))
@@ -62,14 +63,15 @@ def _csv(rows: Sequence[Row]) -> str:
     return text.getvalue()
 
 
-def _not_a_formula(value: Any) -> Any:
+def _not_a_formula(value: object) -> object:
     """Quote any text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * bool(_FORMULA.match(value)) + printable(value)
+    return f"'{printable(value)}" if _FORMULA.match(value) else printable(value)
 
 
-def _markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
+def as_markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
+    """Write the table with its totals and notes below it."""
     root = shown[0].row
     counts = cells.flop_fields(root)
     header = ["path", "type", "inputs", "outputs", *root.state, *counts, "source"]
