@@ -9,7 +9,7 @@ import re
 import uuid
 from typing import Any, Callable, Iterator
 
-from .errors import VisualizableError
+from .errors import ArgumentError, VisualizableError
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9.]+://")
 
@@ -131,6 +131,13 @@ class RemoteFiles(LocalFiles):
                 gfile.remove(path)
             elif not gfile.listdir(path):
                 gfile.rmtree(path)
+
+
+def path_argument(name: str, given: object) -> str:
+    """Return the path that a public function was given as its argument `name`."""
+    if not isinstance(given, (str, bytes, os.PathLike)):
+        raise ArgumentError(f"{name} must be a path, not {given!r:.60}.")
+    return os.fsdecode(given)
 
 
 def has_scheme(path: str) -> bool:
