@@ -357,7 +357,7 @@ def test_a_users_file_that_is_named_after_a_framework_is_the_users(tmp_path, ste
 def test_a_summary_gives_each_format_as_the_command_prints_it(form, capsys, tmp_path):
     with tf.Graph().as_default() as graph:
         tf.matmul(tf.placeholder(tf.float32, [1, 2]), tf.get_variable("w", [2, 3]))
-    vz.view(graph).save(tmp_path)
+    vz.view(graph).write(tmp_path)
     written = getattr(vz.summarize(tmp_path, compute_flops=True), f"to_{form}")()
     assert written == table(capsys, tmp_path, "--flops", "--format", form)
 
