@@ -279,16 +279,6 @@ def test_a_subclass_has_its_attribute_names_without_a_record(build):
 
 
 @needs_tf2
-def test_former_view_names_still_resolve_also_in_a_log(build, keras, tmp_path):  # noqa: F811
-    # An early Keras 3 has used up the name "net" by the time of the call.
-    net = "net_1" if IS_EARLY_KERAS_3 and keras.__name__ == "keras" else "net"
-    view = vz.view(build(SUBCLASS, recorded=False), ROW)
-    view.write(tmp_path / "log")
-    for each in (view, vz.view(tmp_path / "log")):
-        assert each.where(f"{net}/hidden/dense/MatMul").code == "hidden = self.up(x)"
-
-
-@needs_tf2
 def test_a_traced_call_gives_each_layer_one_row(build):
     text = SUBCLASS.replace("def call", "@tf.function\n            def call")
     inner = ["up", "drop", "blocks_0", "chosen", "age"]

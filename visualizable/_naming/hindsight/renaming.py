@@ -11,7 +11,7 @@ from visualizable._naming.hindsight.keras.keras_boxes import (
     place_idle_boxes,
     with_keras_boxes,
 )
-from visualizable._naming.hindsight.keras.keras_layers import as_keras_named, place_layers
+from visualizable._naming.hindsight.keras.keras_layers import place_layers
 from visualizable._naming.hindsight.keras.keras_updates import group_updates
 from visualizable._naming.hindsight.keras.wired_stacks import WiredStacks
 from visualizable._naming.record.openers import PlannedBox
@@ -21,7 +21,7 @@ from visualizable._source.run_strings import RunString
 from .blocks import group_crowded
 from .boxes import drop_repeated_instances, find_boxes
 from .gradient_names import find_derived_names, forward_ops
-from .grouping import group_loop_turns, limit_children
+from .grouping import group_loop_turns
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, outwards_until
 from .unrolled_steps import group_steps
@@ -35,7 +35,6 @@ class NamedOp(NamedTuple):
     expression: Expression | None
     variable: str | None  # The op, or its statement, is assigned to this Python variable.
     forward: int | None  # A gradient op is the gradient of the op at this index.
-    former: str | None = None  # Earlier releases, which knew no Keras, gave it this name.
     is_lineless: bool = False  # A Keras layer made it, and no line is known to have made that.
 
 
@@ -68,11 +67,10 @@ def rename(
     grouping = group_crowded(names, ops)
     moved = grouping.moved
     final = [moved.get(name, name) for name in names]
-    former = _former_names(tree, reserved, captured or {}) if keras.layers else final
     named = []
     for index, (name, wired) in enumerate(zip(final, tree.wired)):
         variable, is_lineless = _variable_of(tree, index), bool(calls[index]) and wired is None
-        named.append(NamedOp(name, wired, variable, forward[index], former[index], is_lineless))
+        named.append(NamedOp(name, wired, variable, forward[index], is_lineless))
     boxes = with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
     return named, grouping.with_blocks(place_idle_boxes(boxes, idle, names, moved))
 
@@ -90,16 +88,6 @@ def _arrange(tree: Tree, is_recorded: bool, captured: Mapping[str, str]) -> list
     group_loop_turns(tree)
     group_steps(tree)
     return forward
-
-
-def _former_names(tree: Tree, reserved: Iterable[str], captured: Mapping[str, str]) -> list[str]:
-    """Return the names that the ops have without the rules for Keras, which users may have kept."""
-    plain = Tree(tree.ops, tree.notes)
-    as_keras_named(plain)
-    _arrange(plain, True, captured)
-    names = allocate_names(plain, reserved)
-    moved = limit_children(names)
-    return [moved.get(name, name) for name in names]
 
 
 def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = False) -> list[str]:

@@ -14,8 +14,8 @@ import tensorflow.compat.v1 as tf
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import graph_state, objects, structures
+from visualizable._tensorflow.live.authors import KERAS_MODULES
 
-_PACKAGES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 _APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
 # These functions go through a model's nodes, and have the present one in their variable `node`.
 _NODE_WALKERS = {"_run_through_graph", "_run_internal_graph", "run_internal_graph"}
@@ -34,7 +34,7 @@ _NOT_DATA = ("mask", "training")
 
 def is_keras(frame: FrameType) -> bool:
     """Tell whether a frame runs Keras's own code."""
-    return str(frame.f_globals.get("__name__")).startswith(_PACKAGES)
+    return str(frame.f_globals.get("__name__")).startswith(KERAS_MODULES)
 
 
 def is_application(file: str) -> bool:
@@ -44,13 +44,13 @@ def is_application(file: str) -> bool:
 
 def is_built_in(thing: Any) -> bool:
     """Tell whether an object's class is one of Keras's own."""
-    return type(thing).__module__.startswith(_PACKAGES)
+    return type(thing).__module__.startswith(KERAS_MODULES)
 
 
 def _is_a(thing: Any, class_name: str) -> bool:
     """Tell whether an object is an instance of the class of this name in any Keras."""
     return any(
-        base.__name__ == class_name and base.__module__.startswith(_PACKAGES)
+        base.__name__ == class_name and base.__module__.startswith(KERAS_MODULES)
         for base in type(thing).__mro__
     )
 
@@ -63,7 +63,7 @@ def is_layer(thing: Any) -> bool:
 def package_of(layer: Any) -> str:
     """Return the name of the package that a layer's Keras is in."""
     modules = (base.__module__ for base in type(layer).__mro__)
-    return next(name for name in modules if name.startswith(_PACKAGES)).partition(".")[0]
+    return next(name for name in modules if name.startswith(KERAS_MODULES)).partition(".")[0]
 
 
 def has_automatic_name(layer: Any) -> bool:

@@ -34,5 +34,4 @@ def modules_of(planned: dict[str, PlannedBox]) -> dict[int, str]:
 def node_of(named: NamedOp, live: str, original: str, stack: int | None, op: Any) -> Node:
     """Gather the facts of one op. `op` is the live op, or None where there is none."""
     outputs = None if op is None else tuple(Output(*output) for output in export.outputs(op))
-    former = None if named.former in (named.name, live) else named.former
-    return Node(named.name, live, original, named.variable, stack, named.forward, outputs, former)
+    return Node(named.name, live, original, named.variable, stack, named.forward, outputs)

@@ -10,9 +10,9 @@ from visualizable._graph.view.facts import Frame
 from visualizable._naming.core.tracking.calls import Expression, stack_until
 from visualizable._source.display.blanking import starts_in_string
 from visualizable._source.display.notebook_cells import CellNames
-from visualizable._source.include import Include
 from visualizable._source.past_lines import PastLines
 from visualizable._source.places import Place, place_at
+from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.live.export import Line
 
 
@@ -28,7 +28,6 @@ class StackTable:
         self._places: dict[Place, Frame] = {}
         self._past = PastLines()
         self._cells = CellNames()
-        self._own_code = Include(own_code=True)
 
     def add_expression(self, expression: Expression) -> int | None:
         """Add the stack of a recorded expression, and return its row."""
@@ -42,7 +41,7 @@ class StackTable:
     def add_traceback(self, traceback: Iterable[Line], row: int | None = None) -> int | None:
         """Add the user's lines from an unrecorded op's traceback to `row`, and return their row."""
         for line in traceback:
-            if line[0] in self._own_code:
+            if line[0] in OWN_CODE:
                 if line not in self._lines:
                     self._lines[line] = place_at(*line, self._past.source(*line))
                 row = self._row(row, self._lines[line])

@@ -7,7 +7,7 @@ from typing import Any, Iterable, Iterator, NamedTuple
 
 from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import live_values, objects
-from visualizable._tensorflow.live.authors import is_their_module
+from visualizable._tensorflow.live.authors import derives_from_theirs
 from visualizable._tensorflow.protos import graph_variables
 
 from .tracing import python_function
@@ -85,8 +85,7 @@ def _may_hold(thing: Any) -> bool:
         return True
     if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
         return False
-    is_theirs = any(is_their_module(base.__module__) for base in type(thing).__mro__)
-    return not is_theirs and isinstance(getattr(thing, "__dict__", None), dict)
+    return not derives_from_theirs(thing) and isinstance(getattr(thing, "__dict__", None), dict)
 
 
 def _own_name(thing: Any) -> str | None:

@@ -180,10 +180,3 @@ def _keep_types_of_results(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
     for index, scope in enumerate(nearest(tree.scopes, layers)):
         if scope is not None and tree.expressions[index] is layers[scope].expression:
             tree.chosen.add(tree.scopes[index])
-
-
-def as_keras_named(tree: Tree) -> None:
-    """Let the calls of one layer share its scope, as they do in Keras 2's graph."""
-    for later, first in tree.notes.keras.reopened.items():
-        for scope in map(tree.copy, (later, first)):
-            scope.kind, scope.original = Kind.SHARED, None
