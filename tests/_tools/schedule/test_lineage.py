@@ -5,8 +5,9 @@ import tensorflow.compat.v1 as tf
 
 import visualizable as vz
 from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._tensorflow.formats.grappler_dumps import DumpReader
-from visualizable._tools.schedule.lineage import Change, Lineage, view_name
+from visualizable._tools.schedule.lineage import Change, Lineage
 
 
 class Stages:
@@ -18,7 +19,8 @@ class Stages:
             for node in start.node:  # The rules ask the view only for its ops' names and order.
                 tf.no_op(name=node.name)
         self.program = analysis_of(vz.view(graph)).program
-        self.lineage = Lineage(self.program, self.stage(text), [start.node[-1].name], fed)
+        self.names = ProgramNames(self.program, live=False)
+        self.lineage = Lineage(self.names, self.stage(text), [start.node[-1].name], fed)
 
     def graph_def(self, text):
         graph_def = tf.GraphDef()
@@ -120,8 +122,8 @@ def test_what_lies_before_a_fed_node_is_not_needed():
 
 def test_what_lowering_adds_serves_the_call_and_goes_without_a_word():
     stages = Stages(X + "call = PartitionedCall x; y = Exp call")
-    assert view_name(stages.program, "Func/call/input/_0") == "call"
-    assert view_name(stages.program, "elsewhere/_0") == ""
+    assert stages.names.served_by("Func/call/input/_0").name == "call"
+    assert stages.names.served_by("elsewhere/_0") is None
     stages.then(X + "Func/call/input/_0 = Identity x; call = Abs Func/call/input/_0; y = Exp call")
     assert stages.lineage.sources_of("Func/call/input/_0") == ("call",)
     assert stages.then(X + "call = Abs x; y = Exp call") == []

@@ -11,6 +11,8 @@ from typing import Any, Dict, Iterable, Iterator, NamedTuple
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 
+from visualizable._tensorflow.protos.lowering import is_carrier
+
 _BEGIN, _END = "visualizable: passes begin", "visualizable: passes end"
 _READ_AT_STARTUP = ("TF_", "XLA_", "CUDA_", "OMP_", "KMP_", "MKL_", "ONEDNN_", "DNNL_")
 # Only the file's name is taken from the log, since its folder's may hold any byte.
@@ -134,3 +136,31 @@ class DumpReader:
                 self._known[text] = StageNode(name, op_type, inputs, text)
             graph[self._known[text].name] = self._known[text]
         return graph
+
+
+def before_partitioning(partitions: StageGraph, last: StageGraph, feeds: list[str]) -> StageGraph:
+    """Return the graph that ran, without the nodes that carry feeds, fetches and transfers.
+
+    The nodes that were fed are put back from `last`, which is Grappler's last stage.
+    """
+    sent = {
+        node.node.attr["tensor_name"].s: node.inputs[0]
+        for node in partitions.values()
+        if node.type.endswith("Send") and node.inputs
+    }
+    graph, carried = {}, {}
+    for name, node in partitions.items():
+        if node.type.endswith("Recv") and node.node.attr["tensor_name"].s in sent:
+            carried[name] = sent[node.node.attr["tensor_name"].s]
+    for tensor in feeds:
+        op, _, port = tensor.partition(":")
+        prefix = f"_arg_{op}_{port}_"
+        carried.update({name: (op, int(port)) for name in partitions if name.startswith(prefix)})
+        if op in last:
+            graph[op] = last[op]
+    for name, node in partitions.items():
+        if not is_carrier(node.type) and name not in graph:
+            inputs = ["{}:{}".format(*carried.get(port[0], port)) for port in node.inputs]
+            controls = [f"^{control}" for control in node.controls]
+            graph[name] = StageNode(name, node.type, inputs + controls, node.node)
+    return graph

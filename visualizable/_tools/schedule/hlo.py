@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple
 
-from visualizable._graph.analysis.dataflow.program import Program
+from visualizable._graph.execution.program_names import ProgramNames
 
 from . import hlo_text
 from .hlo_text import HloInstruction, without_notes
-from .lineage import FUSED, REMOVED, REWRITTEN, Change, view_names
+from .lineage import FUSED, REMOVED, REWRITTEN, Change
 from .records import Fusion, Pass
 
 
@@ -25,9 +24,9 @@ class XlaReport(NamedTuple):
     after: str
 
 
-def read(before: str, after: str, dumps: Path, program: Program) -> XlaReport:
+def read(before: str, after: str, dumps: Path, names: ProgramNames) -> XlaReport:
     """Make a report from the HLO before and after optimising, and from the folder of dumps."""
-    files, find_sources = sorted(dumps.iterdir()), partial(view_names, program)
+    files, find_sources = sorted(dumps.iterdir()), names.sources
     order, outermost = hlo_text.parse(after, find_sources)
     fused = [step for step in outermost.values() if step.fusion_kind is not None]
     fusions = []

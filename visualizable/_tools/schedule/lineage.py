@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Container, Iterable, Iterator, List, Sequence, Tuple
 
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import Program
-from visualizable._naming.core.scopes import nearest_path
+from visualizable._graph.execution.program_names import ProgramNames
+from visualizable._graph.view.runtime_names import plain_name
 from visualizable._tensorflow.formats.grappler_dumps import StageGraph, StageNode
 from visualizable._tensorflow.protos import lowering, nodes
 from visualizable._tensorflow.protos.lowering import CONSTANT_TYPES, FUSED_TYPES
@@ -38,32 +38,19 @@ class Change:
     type: str = ""
 
 
-def view_name(program: Program, node: str) -> str:
-    """Return the name of a node's op, or of the call, branch or loop that it serves, or ""."""
-    plain = lowering.plain_name(node, program.by_name)
-    wrapped = nearest_path(plain, program.by_run_name)
-    return program.by_run_name[wrapped].name if wrapped else nearest_path(plain, program.by_name)
-
-
-def view_names(program: Program, nodes: Iterable[str]) -> tuple[str, ...]:
-    """Return the names of the ops behind some nodes, each once and in the program's order."""
-    names = {view_name(program, node) for node in nodes} - {""}
-    return tuple(sorted(names, key=lambda name: program.by_name[name].position))
-
-
 class Lineage:
     """A lineage knows which of the view's ops each node of the latest stage comes from."""
 
     def __init__(
-        self, program: Program, start: StageGraph, roots: Sequence[str], fed: Container[str]
+        self, names: ProgramNames, start: StageGraph, roots: Sequence[str], fed: Container[str]
     ):
-        self._program, self._ops = program, {**program.by_name, **program.by_run_name}
+        self._names = names
         self._roots, self._fed = roots, fed
         self._replaced: set[str] = set()
         #: These are the nodes that the results need now.
         self.alive = self._needed(start, {})
         #: This maps each node to the ops that it does the work of, as the view names them.
-        self.sources = {name: view_names(program, [name]) for name in self.alive}
+        self.sources = {name: names.sources([name]) for name in self.alive}
         #: This maps each node to the op whose value it gives.
         self.stands_for = {name: sources[0] for name, sources in self.sources.items() if sources}
         self.fused: set[str] = set()
@@ -75,10 +62,15 @@ class Lineage:
 
     def sources_of(self, node: str) -> tuple[str, ...]:
         """Return the ops that a node does the work of."""
-        return self.sources.get(node) or view_names(self._program, [node])
+        return self.sources.get(node) or self._names.sources([node])
 
     def _is_op(self, node: str) -> bool:
-        return lowering.plain_name(node, self._ops) in self._ops
+        return self._names.op_of(node) is not None
+
+    def _is_plumbing(self, node: StageNode) -> bool:
+        """Say whether lowering made a node only to hand on a value or the signal to run."""
+        is_added = plain_name(node.name) != node.name and not self._is_op(node.name)
+        return is_added and node.type in ("Identity", *lowering.CONTROL_TYPES)
 
     def _needed(self, graph: StageGraph, before: StageGraph) -> StageGraph:
         """Return the nodes of `graph` that the results need.
@@ -113,20 +105,20 @@ class Lineage:
         changes = []
         for kind, olds, results in _PassDifference(before, after).groups(is_remapping):
             inherited = (source for old in olds for source in self.sources[old])
-            gathered = view_names(self._program, inherited) or view_names(self._program, results)
+            gathered = self._names.sources(inherited) or self._names.sources(results)
             for result in results:
                 is_inlined = result not in before and self._is_op(result)
-                sources[result] = view_names(self._program, [result]) if is_inlined else gathered
+                sources[result] = self._names.sources([result]) if is_inlined else gathered
             if gathered and results and results[-1] not in before and not self._is_op(results[-1]):
                 self.stands_for[results[-1]] = gathered[-1]
             if kind == FUSED:
                 self.fused.add(results[-1])
-            if gathered and not all(lowering.is_plumbing(before[old], self._ops) for old in olds):
+            if gathered and not all(self._is_plumbing(before[old]) for old in olds):
                 made = after[results[-1]].type if results else ""
                 changes.append(Change(kind, gathered, tuple(results), made))
         self.alive, self.sources, self._graph = after, sources, graph
         self.fused &= after.keys()
-        changes.sort(key=lambda change: self._ops[change.sources[-1]].position)
+        changes.sort(key=lambda change: self._names.program.by_name[change.sources[-1]].position)
         return sorted(changes, key=lambda change: KINDS.index(change.kind))
 
 

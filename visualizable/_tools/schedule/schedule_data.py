@@ -10,7 +10,6 @@ from visualizable._tensorflow.protos import attributes
 from visualizable._tools.page import run_data
 
 from . import schedule_text
-from .lineage import view_name
 from .records import Pass
 from .schedule_report import Report, StagePicture
 
@@ -73,7 +72,7 @@ def _pack_stages(report: Report) -> Iterator[dict[str, Any]]:
 def _pack_node(report: Report, node: StageNode, sources: Sequence[str]) -> dict[str, Any]:
     """Pack a node with the op that it is like, from which the page takes what it lacks."""
     program = report.program
-    like = program.by_name.get(report.stands_for.get(node.name) or view_name(program, node.name))
+    like = report.names.served_by(report.stands_for.get(node.name, node.name))
     packed = _pack_record(program, sources, type=node.type, inputs=node.inputs)
     packed.update(like=like and like.position, controls=[] if node.inputs else node.controls)
     if like is None or like.type != node.type:

@@ -11,13 +11,17 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.formulas import is_free
 from visualizable._graph.analysis.dataflow.program import Program
 from visualizable._graph.execution import observed_ops
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.execution.step_times import Step
 from visualizable._graph.execution.worker import jobs, process, xla
 from visualizable._graph.execution.worker.jobs import MOST_RUNS, WARM_UPS, Job, Measured
 from visualizable._graph.execution.worker.worker import Failed
 from visualizable._graph.view.observations import Times
-from visualizable._tensorflow.formats.grappler_dumps import DumpReader, StageGraph
-from visualizable._tensorflow.protos import lowering
+from visualizable._tensorflow.formats.grappler_dumps import (
+    DumpReader,
+    StageGraph,
+    before_partitioning,
+)
 
 from . import hlo
 from .job_setup import Request, make_job, watched_times
@@ -40,6 +44,7 @@ class Report:
     """A report holds all that was learned, for the text and the page to show."""
 
     analysis: Analysis
+    names: ProgramNames
     passes: list[Pass] = field(default_factory=list)  # These are Grappler's.
     pictures: list[StagePicture] = field(default_factory=list)  # Each pass has one.
     stands_for: dict[str, str] = field(default_factory=dict)
@@ -56,7 +61,7 @@ class Report:
 
 def make_report(analysis: Analysis, request: Request, with_xla: bool) -> Report:
     """Have the worker optimise, run and perhaps compile a view, and report what happened."""
-    report = Report(analysis)
+    report = Report(analysis, ProgramNames(analysis.program, live=False))
     report.notes += [*analysis.contents.assumptions, *analysis.contents.source_notes]
     job = make_job(analysis, request, report.notes)
     steps = 2 + with_xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
@@ -81,7 +86,7 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
     start = stages[0].graph if stages else reader.binary([job.graph])
     fed = {name.partition(":")[0] for name in job.inputs}
     roots = [name.partition(":")[0] for name in job.fetches + job.targets]
-    lineage = Lineage(report.program, start, roots, fed)
+    lineage = Lineage(report.names, start, roots, fed)
 
     def add_pass(name: str, number: int, graph: StageGraph, *earlier: Change) -> None:
         changes = lineage.advance(graph, is_remapping=name == "remap")
@@ -98,7 +103,7 @@ def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured
         report.notes.append("This session does not run Grappler on this graph.")
     if isinstance(answer, Measured) and answer.runs:
         partitions = reader.binary(answer.partitions)
-        real = lowering.before_partitioning(partitions, lineage.alive, job.inputs)
+        real = before_partitioning(partitions, lineage.alive, job.inputs)
         different = _differences(lineage.reachable(), real)
         if different:
             add_pass("runtime", 1, real)
@@ -153,7 +158,7 @@ def _compile(report: Report, job: Job) -> None:
             what = "There is no loop view" if answer.is_ours else "XLA cannot compile this graph"
             report.notes.append(f"{what}: {answer.cause}")
             return
-        report.xla = hlo.read(answer[0], answer[1], worker.dumps, report.program)
+        report.xla = hlo.read(answer[0], answer[1], worker.dumps, report.names)
     if not any(fusion.loops for fusion in report.xla.fusions):
         why = "matmuls and convolutions are library calls, and nothing else was fused"
         if any("loop" in fusion.type for fusion in report.xla.fusions):

@@ -7,22 +7,21 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from visualizable._graph.analysis.dataflow import shapes
-from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.dataflow.program import Body, Op, Program
 from visualizable._graph.analysis.dataflow.running_order import is_in_branch
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame, Shape
 from visualizable._graph.view.rewriting import renamed
-from visualizable._naming.core.scopes import join
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.protos import fused_ops, nodes
 
 from .failed_runs import FailedRun
 
-_RUN_NUMBER = re.compile(r"/_\d+(?=/|$)")  # The runtime numbers a branch, as in `cond/then/_0/`.
 _LONGEST_FUSION = 8
 BROADCAST = "BroadcastGradientArgs"  # It takes the shapes of a forward op's two operands.
 
@@ -59,14 +58,14 @@ def program_of(
 def find_suspects(run: FailedRun, datasets: Sequence[tuple[str, Contents]]) -> list[Suspect]:
     """List each op that may have failed. `datasets` are the datasets' functions, by name."""
     failed, *around = error_text.nodes_in(run.text)
-    name, function = _RUN_NUMBER.sub("", failed.name), failed.function
+    name, function = failed
     own: list[Suspect] = []
     in_datasets: list[Suspect] = []
     misfits: list[Op] = []
     if run.graph is not None:
         contents = view_of_graph(run.graph)
         program, misfits = program_of(contents, run.fed)
-        matches = list(_matches(program, name))
+        matches = _matches(program, name)
         holder = function if function in contents.facts.functions else ""
         exact = [op for op, within in matches if within == holder]
         callers = {node.name for node in around}
@@ -105,28 +104,20 @@ def _at_cause(suspect: Suspect, misfits: list[Op]) -> Suspect:
     return Suspect(forward, suspect.program, in_gradient=True) if is_cause else suspect
 
 
-def _matches(program: Program, name: str) -> Iterator[tuple[Op, str]]:
-    """Yield each op that has a name in some function around it, with that function's name.
-
-    TensorFlow writes a call out in its caller, and the ops then have the call's name in front.
-    """
-    for op in program.ops:
-        path, inner = op.node.live if op.proto.name else "", op
-        while path and name.endswith(path):
-            if path == name:
-                yield op, _function_of(inner, program)
-            if inner.body is None:
-                break
-            path = join(join(inner.body.caller.node.live, inner.body.part), path)
-            inner = inner.body.caller
+def _matches(program: Program, name: str) -> list[tuple[Op, str]]:
+    """List each op that has a name in some function around it, with that function's name."""
+    names = ProgramNames(program, live=True)
+    found = ((names.op_of(name, body), body) for body in names.bodies)
+    matches = [(op, _function_of(body, program)) for op, body in found if op]
+    return sorted(matches, key=lambda match: match[0].position)
 
 
-def _function_of(op: Op, program: Program) -> str:
-    """Return the name of the function that holds an op, which is "" for the graph itself."""
-    if op.body is None:
+def _function_of(body: Body | None, program: Program) -> str:
+    """Return the name of a body's function, which is "" for the graph itself."""
+    if body is None:
         return ""
-    called = dict(nodes.called_functions(op.body.caller.proto, program.facts.functions))
-    return called.get(op.body.part) or next(iter(called.values()))
+    called = dict(nodes.called_functions(body.caller.proto, program.facts.functions))
+    return called.get(body.part) or next(iter(called.values()))
 
 
 def _is_in_dataset(op: Op) -> bool:

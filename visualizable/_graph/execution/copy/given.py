@@ -10,6 +10,7 @@ from visualizable._base.errors import VisualizableError
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.live import copies, user_state
 
@@ -79,18 +80,23 @@ class LiveOps:
     """This finds a view's ops by the names that a `Start` has for them."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._ops = {_live_path(op): op for op in analysis.program.ops if is_inlined(op)}
+        self._names = ProgramNames(analysis.program, live=True)
+
+    def _op(self, live: str) -> Op | None:
+        op = self._names.at_path(live)
+        return op if op is not None and is_inlined(op) else None
 
     def port(self, live: str) -> Port:
         """Look up a live tensor. The name of an op alone gives the port -1."""
         name, _, port = live.partition(":")
-        if name not in self._ops:
+        op = self._op(name)
+        if op is None:
             raise CannotRun(f"{name} is not in the copy of the graph")
-        return self._ops[name], int(port or -1)
+        return op, int(port or -1)
 
     def by_op(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return values by the view's names of their ops, but for those of no op in the view."""
-        return {self._ops[live].name: values[live] for live in values if live in self._ops}
+        return {op.name: values[live] for live, op in zip(values, map(self._op, values)) if op}
 
     def given(self, start: Start) -> Given:
         """Return what a step started from, in the view's names."""
@@ -98,7 +104,3 @@ class LiveOps:
         feeds = {f"{op.name}:{max(port, 0)}": value for (op, port), value in ports.items()}
         held, resources = self.by_op(start.variables), self.by_op(start.resources)
         return Given(feeds, held, resources, start.session, is_complete=True)
-
-
-def _live_path(op: Op) -> str:
-    return f"{_live_path(op.body.caller)}/{op.node.live}" if op.body else op.node.live

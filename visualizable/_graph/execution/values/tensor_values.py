@@ -19,7 +19,7 @@ from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.copy.step import Step
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.execution.nan import nan_search
-from visualizable._naming.core.scopes import nearest_path
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.live.graph_names import op_of
@@ -163,9 +163,9 @@ class TensorValues:
 
     def _failed_op(self, error: Exception) -> Op | None:
         """Return the op that failed, or the branch or loop that holds it, if the error says."""
-        ops, failed = self._program.by_name, runtime_errors.failed_nodes(error, self._asked)
-        names = (nearest_path(node, ops) for node in failed)
-        return next((self._step.graph.holder(ops[name]) for name in names if name), None)
+        names = ProgramNames(self._program, live=False)
+        failed = map(names.served_by, runtime_errors.failed_nodes(error, self._asked))
+        return next((self._step.graph.holder(op) for op in failed if op), None)
 
     def _held(self, tensor: str, before: Mapping[str, Any]) -> Any:
         """Return a variable's value for it and its plain reads, which so need no second copy."""

@@ -9,6 +9,7 @@ from typing import Iterator, Sequence
 from visualizable._base.terminal import in_bytes, printable
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.execution import observed_ops, step_times
+from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.execution.step_times import Total, duration
 from visualizable._graph.execution.worker.jobs import WARM_UPS
 from visualizable._graph.view.building.building import view_of_graph
@@ -21,7 +22,7 @@ from visualizable._tools.watch.steps import STAND_IN
 
 from . import function_traces
 from .profile import Profile
-from .profiler_nodes import NodeIndex
+from .profiler_nodes import median_nodes
 from .profiler_pauses import usual_pause
 from .profiler_samples import Series
 
@@ -56,11 +57,12 @@ class _Report:
     """This works out the figures of one kind of step, and writes them as text."""
 
     def __init__(self, series: Series, analysis: Analysis, trains: bool) -> None:
-        self._series, self._analysis, self._index = series, analysis, NodeIndex(analysis.program)
+        self._series, self._analysis = series, analysis
+        self._names = ProgramNames(analysis.program, live=True)
         self._notes = [] if trains else [STAND_IN]
         self._only_accumulates = trains and not series.signature.effects.trains
         traces = self._traces()
-        self._nodes = self._index.median_nodes(traces)
+        self._nodes = median_nodes(self._names, traces)
         self._unplaced = 0  # These bytes were held by nodes that the runtime added.
         self._held = self._memory(traces)
         self._samples = series.traced or list(series.samples)
@@ -83,7 +85,7 @@ class _Report:
         """Read the traces of the steps, and note why there are none if that is so."""
         recorded = [sample.trace for sample in self._series.traced]
         if self._series.is_function:
-            found = (function_traces.trace_in(data, self._index.type_of) for data in recorded)
+            found = (function_traces.trace_in(data, self._type_of) for data in recorded)
             traces = [trace for trace in found if trace is not None]
         else:
             traces = [trace for trace in map(step_stats.trace_of, recorded) if trace.timings]
@@ -98,6 +100,10 @@ class _Report:
             self._notes.append("The GPU's kernels were not traced, so its times are of launches.")
         return traces
 
+    def _type_of(self, node: str) -> str | None:
+        op = self._names.behind(node)
+        return None if op is None else op.type
+
     def _memory(self, traces: Sequence[Trace]) -> dict[int, int] | None:
         """Return the bytes that each op held at the peak, by position, or None if unknown."""
         if traces and self._series.is_function:
@@ -110,7 +116,7 @@ class _Report:
             return None
         by_op: Counter[int] = Counter()
         for node, size in fullest.items():
-            op = self._index.op_of(node)
+            op = self._names.behind(node)
             by_op[-1 if op is None else op.position] += size
         self._unplaced = by_op.pop(-1, 0)
         return dict(by_op)
