@@ -20,8 +20,8 @@ from types import FrameType
 from typing import Any, Callable
 
 from visualizable._base import PACKAGE_FOLDER
+from visualizable._base.patches import after_import
 from visualizable._base.terminal import say_beside_script
-from visualizable._tensorflow.hooks.import_hook import after_import
 
 _POLL = 0.05  # seconds between two looks at the folder
 _PATIENCE = 5  # seconds that a stopped script may wait for its children, as in a `finally` block

@@ -9,10 +9,10 @@ import sys
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.patches import after_import
 from visualizable._base.terminal import say
 from visualizable._graph.view.log.log_directory import LogDirectory
 from visualizable._source.include import Include
-from visualizable._tensorflow.hooks.import_hook import after_import
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.keras.keras_backend import other_backend
 

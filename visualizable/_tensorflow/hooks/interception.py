@@ -12,7 +12,7 @@ import sys
 from types import FunctionType
 from typing import Any, Callable, Dict
 
-from .import_hook import after_import
+from visualizable._base.patches import after_import
 
 Arguments = Dict[str, Any]
 # A handler gets the real function, and the call's arguments by name and in order, with defaults.

@@ -9,7 +9,7 @@ import sys
 from types import FrameType
 from typing import Any, Callable, Mapping
 
-from visualizable._tensorflow.hooks.import_hook import after_import
+from visualizable._base.patches import after_import
 
 # Each Keras defines its nodes and layers before its Sequential, so that module is waited for.
 _KERAS_2_ENGINES = (

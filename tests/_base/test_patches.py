@@ -1,0 +1,153 @@
+import contextlib
+import functools
+import itertools
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from visualizable._base import patches
+from visualizable._base.patches import Patch, Reach
+
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(patches, "DECLARED", [])
+
+
+@pytest.fixture
+def library():
+    return SimpleNamespace(call=lambda: [], rules=("first",))
+
+
+def noting(library):
+    """Return a patch whose users are added to the result of each call."""
+
+    @patches.declare("`call`", "It lasts for a test.")
+    def patch(edits):
+        edits.wrap(library, "call", lambda real: lambda: [*real(), *edits.users])
+
+    return patch
+
+
+def opened(patch, user):
+    stack = contextlib.ExitStack()
+    stack.enter_context(patch.applied(user))
+    return stack
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations("abc")))
+def test_users_and_patches_of_one_attribute_leave_in_any_order(library, order):
+    real, first, second = library.call, noting(library), noting(library)
+    users = {"a": opened(first, "a"), "b": opened(second, "b"), "c": opened(first, "c")}
+    assert patches.active() == [first, second]
+    for user in order:
+        assert sorted(library.call()) == sorted(users)
+        users.pop(user).close()
+    assert library.call is real
+    assert patches.active() == []
+
+
+def test_a_third_partys_patch_on_top_stays_and_nothing_is_heard_twice(library):
+    real, patch = library.call, noting(library)
+    with patch.applied("a"):
+        ours = library.call
+        theirs = library.call = functools.wraps(ours)(lambda: [*ours(), "theirs"])
+    assert library.call() == ["theirs"]
+    with patch.applied("b"):
+        assert library.call() == ["theirs", "b"]
+    assert library.call is theirs
+    library.call = ours  # They put back what they found.
+    with patch.applied("c"):
+        assert library.call() == ["c"]
+    assert library.call is real
+
+
+def test_a_patch_that_a_third_party_took_along_is_applied_anew(library):
+    real, patch = library.call, noting(library)
+    library.call = lambda: ["theirs"]
+    with patch.applied("a"):
+        library.call = real
+    with patch.applied("b"):
+        assert library.call() == ["b"]
+    assert library.call is real
+
+
+def test_a_failed_application_leaves_nothing(library):
+    before = dict(vars(library))
+
+    @patches.declare("`call`", "It fails.")
+    def patch(edits):
+        edits.set(library, "call", None)
+        edits.wrap(library, "absent", lambda real: real)
+
+    with pytest.raises(AttributeError), patch.applied(None):
+        pass
+    assert vars(library) == before
+    assert patches.active() == []
+
+
+def test_a_kept_patch_is_applied_once_and_outlasts_its_users(library):
+    patch = noting(library)
+    patch.keep("a")
+    patch.keep("a")
+    with patch.applied("b"):
+        assert library.call() == ["a", "b"]
+    assert library.call() == ["a"]
+    assert patches.active() == [patch]
+
+
+def test_an_instance_gets_its_classs_method_back():
+    class Graph:
+        def scope(self):
+            return "real"
+
+    graph, patch = Graph(), Patch(Reach.GRAPH, "`scope`", "It lasts for a test.")
+    edits = patch.put_on(graph, scope=lambda: "patched")
+    assert (graph.scope(), Graph().scope(), patches.active()) == ("patched", "real", [patch])
+    edits.undo()
+    assert (vars(graph), patches.active()) == ({}, [])
+
+
+def test_what_others_add_to_a_list_stays(library):
+    before = library.rules
+    patch = Patch(Reach.PROCESS, "", "", lambda edits: edits.extend(library, "rules", ["ours"]))
+    with patch.applied(None):
+        assert library.rules == ("first", "ours")
+    assert library.rules is before
+    with patch.applied(None):
+        library.rules += ("theirs",)
+    assert library.rules == ("first", "theirs")
+
+
+def test_a_functions_code_and_a_context_are_undone():
+    def function():
+        return "real"
+
+    inner = Patch(Reach.PROCESS, "", "")
+
+    @patches.declare("", "")
+    def patch(edits):
+        edits.set(function, "__code__", (lambda: "patched").__code__)
+        edits.enter(inner.applied(None))
+
+    with patch.applied(None):
+        assert (function(), inner.is_active) == ("patched", True)
+    assert (function(), inner.is_active) == ("real", False)
+
+
+def test_threads_share_one_application(library):
+    real, patch, heard = library.call, noting(library), []
+
+    def work(user):
+        for _ in range(2000):
+            with patch.applied(user):
+                heard.append(library.call().count(user))
+
+    threads = [threading.Thread(target=work, args=(user,)) for user in "abc"]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert heard == [1] * 6000
+    assert library.call is real
