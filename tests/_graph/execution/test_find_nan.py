@@ -1,6 +1,7 @@
 """`find_nan` blames the op that starts the chain of bad values, and no innocent one."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -398,3 +399,13 @@ def test_small_floats_have_nans(graph, dtype):
     assert search(packed, {x: [1, 4]}) is None
     assert blamed(search(packed, {x: [1, -4]})) == ("root", "NaN", False)
     assert blamed(search(tf.cast(packed, tf.float32), {x: [1, -4]})) == ("root", "NaN", False)
+
+
+def test_json_and_markdown(x):
+    with vz.record():
+        root = tf.sqrt(x)
+    found = vz.find_nan(root, feed_dict={x: -np.ones([2, 4])})
+    stored = json.loads(found.to_json())
+    assert (stored["name"], stored["index"], stored["report"]) == ("root", [0, 0], str(found))
+    assert stored["origin"]["code"] == stored["origin"]["stack"][-1]["code"] == "root = tf.sqrt(x)"
+    assert found.to_markdown() == f"```text\n{found}\n```\n"

@@ -1,5 +1,6 @@
 """`schedule`, against the user's own session."""
 
+import json
 import os
 import signal
 import sys
@@ -336,3 +337,22 @@ print(os.read(ours, 10000))
         in python("-c", script, env={"TMPDIR": str(tmp_path), "TERM": "xterm"}).stdout
     )
     assert not list(tmp_path.glob("visualizable-*"))
+
+
+def test_json_has_the_attributes(small):
+    found = json.loads(small.to_json())
+    assert list(found) == ["passes", "fusions", "steps", "notes"]
+    assert [one["name"] for one in found["passes"]] == [one.name for one in small.passes]
+    assert list(FUSED) in [one["sources"] for one in found["fusions"]]
+    assert [one["time"] for one in found["steps"]] == [one.time for one in small.steps]
+
+
+def test_markdown_has_the_text_and_keeps_code_as_text(x):
+    with vz.record():
+        y = tf.exp(x) + len("``` <b>")
+    found = vz.schedule(y, feed_dict={x: np.ones([2, 4])})
+    block = (
+        found.to_markdown().partition("### Time by line\n\n````text\n")[2].partition("\n````")[0]
+    )
+    assert 'len("``` <b>")' in block
+    assert all(line in str(found) for line in block.splitlines())

@@ -2,6 +2,8 @@
 
 import gc
 import inspect
+import json
+import runpy
 import time
 
 import numpy as np
@@ -308,3 +310,23 @@ def test_a_session_on_a_server(graph):
     profile, _ = profiled(train)
     assert profile.traced == (4, 5) and profile.peak_bytes >= HIDDEN_BYTES
     assert_lines_are_timed(profile)
+
+
+def test_files_of_one_name_stay_apart(graph, tmp_path):
+    with vz.watch(profile=True) as watch:
+        y = x = tf.placeholder(tf.float32, [64, 64])
+        for folder, op in ("encoder", "tanh"), ("decoder", "sin"):
+            file = tmp_path / folder / "model.py"
+            file.parent.mkdir()
+            file.write_text(f"def build(tf, x):\n    return tf.{op}(x)\n")
+            y = runpy.run_path(str(file))["build"](tf, y)
+        with tf.Session() as session:
+            for _ in range(12):
+                session.run(y, {x: np.ones([64, 64])})
+    profile = watch.profile
+    assert set(profile.time_by_line) == {"encoder/model.py:2", "decoder/model.py:2"}
+    assert {"build (encoder/model.py)", "build (decoder/model.py)"} < set(profile.time_by_function)
+    assert "decoder/model.py:2  return tf.sin(x)" in str(profile)
+    assert profile.to_markdown() == f"```text\n{profile}\n```\n"
+    stored = json.loads(profile.to_json())
+    assert stored["time_by_line"] == profile.time_by_line and "_text" not in stored

@@ -1,4 +1,4 @@
-"""This module joins what a watched run showed to the ops of a program."""
+"""What a watched run showed, joined to the ops of a program."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Program
 from visualizable._graph.view.observations import Numbering, Times
 
-from .step_times import Step, Total, by_line_and_function
+from .step_times import Step, Subtotal, by_line_and_function
 
 
 def numbering_of(program: Program, ops: int | None = None) -> Numbering:
@@ -39,7 +39,7 @@ def steps_of(times: Times, program: Program) -> list[Step]:
     return steps if is_measured else [replace(step, bytes=None) for step in steps]
 
 
-def holding_lines(times: Times, analysis: Analysis) -> list[Total]:
+def holding_lines(times: Times, analysis: Analysis) -> list[Subtotal]:
     """Return the lines that held memory at a profile's peak. Each total counts bytes."""
     held = {analysis.program.ops[op]: float(size) for op, size in times.held.items()}
     return by_line_and_function(analysis, held)[0]

@@ -1,4 +1,4 @@
-"""This module leads a run's time back to ops, lines and functions."""
+"""The time of a run by op, by line and by function."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Iterable, NamedTuple, Sequence
 
+from visualizable._base.text import cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.flops import cost_of
 from visualizable._graph.analysis.costs.formulas import is_free
@@ -17,21 +18,30 @@ from visualizable._source.display.one_line import code_on_one_line
 
 @dataclass(frozen=True)
 class Step:
-    """A step is one op of the run. A step in a loop stands for all its turns."""
+    """One node of a run. In a loop, it stands for all its iterations.
+
+    Attributes:
+        type: The node's op type.
+        sources: The ops that it does the work of, in the view's names.
+        time: Its time in seconds, over all its calls.
+        bytes: The size of its outputs and its scratch space, or None if that was not measured.
+        name: The runtime's name for it.
+        calls: How often it ran.
+    """
 
     type: str
     sources: tuple[str, ...]
-    time: float  # This is in seconds.
-    bytes: int | None  # This counts its outputs and its scratch space, if they were measured.
+    time: float
+    bytes: int | None
     name: str
     calls: int
 
 
-class Total(NamedTuple):
-    """A total is the time that one line or one function took."""
+class Subtotal(NamedTuple):
+    """The time that one line or one function took."""
 
     label: str
-    code: str
+    code: str  # For a function, this is its file.
     seconds: float
     op: Op  # This is its slowest op.
 
@@ -46,9 +56,22 @@ def total_line(label: str, code: str, seconds: float, whole: float) -> str:
     return f"{duration(seconds):>10} {seconds / (whole or 1):6.1%}  {label}  {code}"
 
 
-def place(frame: Frame) -> str:
-    """Return a frame's file name and line, as in "model.py:12"."""
-    return f"{os.path.basename(frame.file)}:{frame.line}"
+class Citer:
+    """Cites the lines of some frames. Files of one name keep the folders that tell them apart."""
+
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        namesakes: dict[str, set[str]] = {}
+        for frame in frames:
+            namesakes.setdefault(os.path.basename(frame.file), set()).add(frame.file)
+        self.files: dict[str, str] = {}
+        for files in namesakes.values():
+            shared = os.path.commonprefix(list(files))
+            start = len(shared) - len(os.path.basename(shared))
+            self.files.update({file: file[start:] for file in files})
+
+    def line(self, frame: Frame) -> str:
+        """Return "model.py:12", or "encoder/model.py:12" if there is another `model.py`."""
+        return cite(self.files[frame.file], frame.line, folder="")
 
 
 def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
@@ -64,24 +87,28 @@ def by_op(program: Program, steps: Iterable[Step]) -> dict[Op, float]:
     return times
 
 
-def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Total]]:
+def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence[list[Subtotal]]:
     """Return the totals by line and by function, slowest first. A function includes its callees.
 
     A gradient goes with its forward op, and a weight's update with the op that applies the weight.
     """
-    seconds: Sequence[Counter[tuple[str, str, str]]] = (Counter(), Counter())
-    slowest: dict[tuple[str, str, str], Op] = {}
+    seconds: Sequence[Counter[tuple[str, str]]] = (Counter(), Counter())
+    slowest: dict[tuple[str, str], Op] = {}
+    citer = Citer(analysis.facts.frames)
     names = {frame: analysis.facts.qualified_name(frame) for frame in analysis.facts.frames}
     for op in sorted(times, key=times.__getitem__):
         user = analysis.updated[op].user if op in analysis.updated else op
         shown = user if analysis.stack_of(user) else op
         stack = analysis.stack_of(shown)
-        lines = {(frame.file, place(frame), code_on_one_line(frame.code)) for frame in stack[-1:]}
-        functions = {(frame.file, names[frame], os.path.basename(frame.file)) for frame in stack}
+        lines = {(citer.line(frame), code_on_one_line(frame.code)) for frame in stack[-1:]}
+        functions = {(names[frame], citer.files[frame.file]) for frame in stack}
         for counter, keys in zip(seconds, (lines, functions)):
-            counter.update(dict.fromkeys(sorted(keys), times[op]))
+            counter.update(dict.fromkeys(sorted(keys, key=lambda key: key[::-1]), times[op]))
             slowest.update(dict.fromkeys(keys, shown))
     return [
-        [Total(key[1], key[2], total, slowest[key]) for key, total in counter.most_common()]
+        [Subtotal(*key, total, slowest[key]) for key, total in counter.most_common()]
         for counter in seconds
     ]
+
+
+Total = Subtotal

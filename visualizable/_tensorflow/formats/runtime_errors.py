@@ -1,4 +1,4 @@
-"""This module reads the cause, and the node to blame, out of the wording of TensorFlow's errors."""
+"""The cause, and the node to blame, in the wording of TensorFlow's errors."""
 
 from __future__ import annotations
 
@@ -14,6 +14,14 @@ from . import error_text
 
 OpError = tf.errors.OpError
 _DEAD_FETCH = re.compile(r"Retval\[(\d+)\] does not have value")
+# These are from `check_numerics`, `enable_check_numerics`, a histogram's summary, an Estimator's
+# hook and Keras's `TerminateOnNaN`.
+_REPORTS_NAN = re.compile(
+    r"Tensor had [-+,\w ]*(NaN|Inf)[-+,\w ]* values|Detected Infinity or NaN"
+    r"|(Nan|Infinity) in summary histogram|NaN loss during training|NaN or Inf loss encountered"
+)
+# Any other op's own words may show one too, as an assertion's do. A name or a path is none.
+_SHOWS_NAN = re.compile(r"(?<![\w/'])(nan|inf|infinity)(?![\w/']|\.\w)", re.IGNORECASE)
 
 
 @contextlib.contextmanager
@@ -37,6 +45,13 @@ def cause_of(error: Exception) -> str:
     else:
         line = str(error).strip().partition("\n")[0][:400]
     return line or type(error).__name__
+
+
+def is_about_nan(error: BaseException) -> bool:
+    """Say whether an error is an op's, TensorFlow's or Keras's report of a NaN or an Inf."""
+    if isinstance(error, OpError) and _SHOWS_NAN.search(cause_of(error)):
+        return True
+    return isinstance(error, (OpError, RuntimeError)) and bool(_REPORTS_NAN.search(str(error)))
 
 
 def failed_nodes(error: tf.errors.OpError, fetches: Iterable[str]) -> list[str]:

@@ -1,31 +1,44 @@
-"""These are the records that a schedule holds. Their sources are ops, in the view's names."""
+"""`Pass` and `Fusion`, which a schedule holds."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from visualizable._base.terminal import fits_stdout
-from visualizable._graph.execution.step_times import Step as Step
 
 from .lineage import Change
 
 
 @dataclass(frozen=True)
 class Pass:
-    """A pass is one step of Grappler or XLA, with what it changed."""
+    """One pass of Grappler or XLA, with what it changed.
+
+    Attributes:
+        name: The name of the pass, such as "remap" or "xla: fusion".
+        round: 1 or 2, since Grappler goes through its passes twice.
+        changes: What it did to the view's ops.
+    """
 
     name: str
-    round: int  # Grappler goes through its passes twice.
+    round: int
     changes: tuple[Change, ...]
 
 
 @fits_stdout
 @dataclass(frozen=True)
 class Fusion:
-    """A fusion is one node or XLA instruction that does the work of several ops."""
+    """One node or XLA instruction that does the work of several ops.
+
+    Attributes:
+        type: The node's op type, or the kind of XLA's fusion.
+        sources: The ops that it does the work of, in the view's names.
+        name: The name of the node or the instruction.
+        loops: The loops of a fusion of XLA's that is no library call, if XLA wrote them out.
+        instructions: The HLO inside a fusion of XLA's.
+    """
 
     type: str
     sources: tuple[str, ...]
-    name: str  # This names the node or the instruction.
-    loops: str | None = None  # Only a fusion of XLA's that is no library call has loops.
+    name: str
+    loops: str | None = None
     instructions: str | None = None

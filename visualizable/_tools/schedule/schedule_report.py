@@ -58,6 +58,18 @@ class Report:
     def program(self) -> Program:
         return self.analysis.program
 
+    @property
+    def all_passes(self) -> list[Pass]:
+        return [*self.passes, *(self.xla.passes if self.xla else ())]
+
+    @property
+    def all_fusions(self) -> list[Fusion]:
+        return [*self.fusions, *(self.xla.fusions if self.xla else ())]
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*(self.watched.notes if self.watched else ()), *self.notes]
+
 
 def make_report(analysis: Analysis, request: Request, with_xla: bool) -> Report:
     """Have the worker optimise, run and perhaps compile a view, and report what happened."""

@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow import private
-from visualizable._tensorflow.formats import error_text
+from visualizable._tensorflow.formats import error_text, runtime_errors
 from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.live import autograph, frames
 from visualizable._tensorflow.live.export import Line
@@ -29,12 +29,6 @@ _PREAMBLE = re.compile(
     re.VERBOSE,
 )
 _CLASH = re.compile(r"Incompatible shapes: \[([\d,]*)\] vs\. \[([\d,]*)\]")
-# These are from `check_numerics`, `enable_check_numerics`, a histogram's summary, an Estimator's
-# hook and Keras's `TerminateOnNaN`.
-_ABOUT_NAN = re.compile(
-    r"Tensor had [-+,\w ]*(NaN|Inf)[-+,\w ]* values|Detected Infinity or NaN"
-    r"|(Nan|Infinity) in summary histogram|NaN loss during training|NaN or Inf loss encountered"
-)
 
 
 class FailedRun(NamedTuple):
@@ -118,10 +112,7 @@ def failure_behind(error: BaseException) -> FailedRun | RefusedOp | RefusedFeed 
 
 def is_about_nan(error: BaseException) -> bool:
     """Say whether an error, or one behind it, is TensorFlow's or Keras's report of a NaN."""
-    links = (
-        link for link, _ in chain_of(error) if isinstance(link, (tf.errors.OpError, RuntimeError))
-    )
-    return any(_ABOUT_NAN.search(str(link)) for link in links)
+    return any(runtime_errors.is_about_nan(link) for link, _ in chain_of(error))
 
 
 def forward_graph(graph: Any) -> Any:

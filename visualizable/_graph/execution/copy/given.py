@@ -6,7 +6,7 @@ from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
@@ -40,6 +40,8 @@ def by_user(analysis: Analysis, session: Any, feed_dict: Any) -> Given:
     """Gather the feeds, the example arguments, and what a traced function takes from outside."""
     traced, graph = analysis.contents.traced, analysis.contents.live_graph
     session = user_state.bare_session(session)
+    if feed_dict is not None and not hasattr(feed_dict, "items"):
+        raise ArgumentError(f"feed_dict maps tensors to values, and cannot be {feed_dict!r:.60}.")
     feeds = _feeds(analysis, feed_dict or {})
     given = Given(feeds, {}, {}, session, False, has_inputs(analysis, session, feed_dict))
     if graph is None or not graph.building_function:
@@ -71,7 +73,7 @@ def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
         shape, given = op.output(port).shape, np.shape(value)
         differs = any(size not in (None, fed) for size, fed in zip(shape or (), given))
         if shape is not None and (len(given) != len(shape) or differs):
-            raise VisualizableError(f"{name}: has shape {shape}, and was fed one of {given}")
+            raise ArgumentError(f"{name}: has shape {shape}, and was fed one of {given}")
         feeds[name] = value
     return feeds
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op
@@ -131,7 +131,7 @@ def _read_table(op: Op, given: Given, contents: Contents) -> user_state.Table | 
 
 def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
     if contents.graph is not None and contents.live_graph is not session.graph:
-        raise VisualizableError("the session runs another graph than the one to look at")
+        raise ArgumentError("the session runs another graph than the one to look at")
     try:
         ops = {op.name: session.graph.get_operation_by_name(op.node.live) for op in variables}
     except KeyError as error:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, replace
 
 from visualizable._base.terminal import fits_stdout
+from visualizable._base.text import fenced, printable
 from visualizable._graph.view.facts import Origin
 
 
 @fits_stdout
 @dataclass(frozen=True)
 class BadValue:
-    """This says where a NaN or an Inf began. Print it for the statement and its inputs.
+    """Where a NaN or an Inf began. Print it for the statement and its inputs.
 
     Attributes:
         name: The op to blame, in the view's names. It may also be a feed or a variable.
@@ -36,6 +38,19 @@ class BadValue:
 
     def __str__(self) -> str:
         return report_of(self)
+
+    def to_json(self) -> str:
+        """Return the attributes as JSON, with the report's text under "report"."""
+        fields = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        if self.origin is not None:
+            stack = [frame._asdict() for frame in self.origin.stack]
+            fields["origin"] = {**vars(self.origin), "stack": stack}
+        return json.dumps({**fields, "report": report_of(self)}, indent=1) + "\n"
+
+    def to_markdown(self) -> str:
+        """Return the report as a block of text in Markdown."""
+        lines = [printable(line) for line in report_of(self).split("\n")]
+        return "\n".join(fenced(lines, "text")) + "\n"
 
 
 def report_of(found: BadValue) -> str:

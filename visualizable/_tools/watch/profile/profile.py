@@ -1,17 +1,19 @@
-"""A `Profile` is what `watch(profile=True)` and `run --profile` found."""
+"""`Profile`: what `watch(profile=True)` and `run --profile` found."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 
 from visualizable._base.terminal import fits_stdout
+from visualizable._base.text import fenced
 from visualizable._graph.execution.step_times import Step
 
 
 @fits_stdout
 @dataclass(frozen=True)
 class Profile:
-    """A profile tells where the time and the memory of a program's step went. It prints itself.
+    """Where the time and the memory of a program's step went. Print it for a report.
 
     All times are in seconds, and are medians over the steps that were measured.
 
@@ -25,8 +27,9 @@ class Profile:
         peak_bytes: The most memory that a step held besides the variables, or None if unknown.
             It is measured only in a session.
         time_by_line: The time of each line's ops, their gradients and their weights' updates, by
-            "file:line".
-        time_by_function: The same for each function, with what it calls.
+            "file:line". Files of one name keep the folders that tell them apart.
+        time_by_function: The same for each function, with what it calls. Functions of one name
+            have their files after them, as in "build (model.py)".
         memory_by_line: The bytes that each line's ops held at the peak.
         others: The profiles of the program's other kinds of step, such as a GAN's second one.
     """
@@ -48,3 +51,13 @@ class Profile:
 
     def __repr__(self) -> str:
         return str(self)
+
+    def to_json(self) -> str:
+        """Return the attributes as JSON."""
+        fields = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "_text"})
+        return json.dumps(fields, indent=1) + "\n"
+
+    def to_markdown(self) -> str:
+        """Return the report as a block of text in Markdown."""
+        text = "\n\n".join(profile._text for profile in (self, *self.others))
+        return "\n".join(fenced(text.split("\n"), "text")) + "\n"

@@ -1,4 +1,4 @@
-"""This module makes a profile of the steps that were measured, and keeps it for the log."""
+"""The profile of the steps that were measured, and its times for the log."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections import Counter
 from statistics import median
 from typing import Iterator, Sequence
 
-from visualizable._base.terminal import in_bytes, printable
+from visualizable._base.text import capped, in_bytes, plural, printable
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.execution import observed_ops, step_times
 from visualizable._graph.execution.program_names import ProgramNames
-from visualizable._graph.execution.step_times import Total, duration
+from visualizable._graph.execution.step_times import Subtotal, duration
 from visualizable._graph.execution.worker.jobs import WARM_UPS
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.observations import Times
@@ -45,7 +45,7 @@ def make_profile(measured: Sequence[Series], trains: bool) -> Profile:
         is_new = id(series.graph) not in analyses
         if is_new:
             analyses[id(series.graph)] = Analysis(view_of_graph(series.graph))
-        report = _Report(series, analyses[id(series.graph)], trains)
+        report = _SeriesReport(series, analyses[id(series.graph)], trains)
         if is_new:
             seen.note(series.graph, times=report.times)
         profiles.append(report.profile())
@@ -53,8 +53,8 @@ def make_profile(measured: Sequence[Series], trains: bool) -> Profile:
     return profiles[0]
 
 
-class _Report:
-    """This works out the figures of one kind of step, and writes them as text."""
+class _SeriesReport:
+    """Works out the figures of one kind of step, and writes them as text."""
 
     def __init__(self, series: Series, analysis: Analysis, trains: bool) -> None:
         self._series, self._analysis = series, analysis
@@ -138,7 +138,7 @@ class _Report:
         which = f"step {last}" if count == 1 else f"{count} steps from {first} to {last}"
         unit = "call" if self._only_accumulates else "step"
         if self._only_accumulates:
-            which = f"{count} call{'s' * (count != 1)} adding up gradients, up to step {last}"
+            which = f"{plural(count, 'call')} adding up gradients, up to step {last}"
         if not self._series.is_warm:
             which += f", not warmed up (that takes {WARM_UPS} {unit}s)"
         name = f" of {self._series.graph.name}" if self._series.is_function else ""
@@ -169,10 +169,11 @@ class _Report:
         taker = self._taker
         if taker is None or taker.time < self._waited_between:
             place = self._pause.place if self._pause else ""
-            return ", between steps" + f", at {place}" * bool(place)
+            return f", between steps, at {place}" if place else ", between steps"
         ops = (self._analysis.program.ops[source] for source in taker.sources)
         stacks = filter(None, map(self._analysis.stack_of, ops))
-        return "".join(f", at {step_times.place(stack[-1])}" for stack in stacks)
+        citer = step_times.Citer(self._analysis.facts.frames)
+        return "".join(f", at {citer.line(stack[-1])}" for stack in stacks)
 
     def profile(self) -> Profile:
         """Return the profile, with its text."""
@@ -185,7 +186,8 @@ class _Report:
         whole, peak = sum(step.time for step in steps), self._peak or 0
         rows = [total[:3] for total in lines]
         rest = whole - sum(total.seconds for total in lines)
-        rows += [("unknown", "(ops with no source line)", rest)] * (rest > whole / 100)
+        if rest > whole / 100:
+            rows.append(("unknown", "(ops with no source line)", rest))
         rows.sort(key=lambda row: -row[2])
         text = [self._title(), *(f"  {line}" for line in self._figures())]
         timed = [step_times.total_line(*row, whole) for row in rows]
@@ -196,6 +198,8 @@ class _Report:
         ]
         text += _section("Memory by line, at the peak", holding, _MOST_HOLDERS)
         notes = [*self._notes, *analysis.contents.source_notes]
+        if notes:
+            text += ["", *notes]
         return Profile(
             steps,
             tuple(sample.number for sample in self._series.traced),
@@ -203,21 +207,29 @@ class _Report:
             self._time,
             self._wait,
             self._peak,
-            _by_label(lines),
-            _by_label(functions),
-            {label: int(size) for label, size in _by_label(holders).items()},
-            "\n".join(printable(line).rstrip() for line in [*text, *[""] * bool(notes), *notes]),
+            _by_line(lines),
+            _by_function(functions),
+            {label: int(size) for label, size in _by_line(holders).items()},
+            "\n".join(printable(line).rstrip() for line in text),
         )
 
 
 def _section(title: str, rows: list[str], most: int) -> list[str]:
-    more = [f"  ... and {len(rows) - most:,} more"] * (len(rows) > most)
-    return ["", title, *(f"  {row}" for row in rows[:most]), *more] if rows else []
+    shown = capped(rows, most, "... and {} more")
+    return ["", title, *(f"  {row}" for row in shown)] if rows else []
 
 
-def _by_label(found: Sequence[Total]) -> dict[str, float]:
-    """Add up the totals that have one label, as lines of two files of one name do."""
+def _by_line(found: Sequence[Subtotal]) -> dict[str, float]:
+    """Add up the statements that share a line."""
     sums: dict[str, float] = {}
     for total in found:
         sums[total.label] = sums.get(total.label, 0) + total.seconds
     return sums
+
+
+def _by_function(found: Sequence[Subtotal]) -> dict[str, float]:
+    """Key the totals by their functions' names, with the file where several have one name."""
+    counts = Counter(total.label for total in found)
+    return {
+        name if counts[name] == 1 else f"{name} ({file})": time for name, file, time, _ in found
+    }
