@@ -8,7 +8,6 @@ from support.keras_kinds import KINDS, keras  # noqa: F401
 
 import visualizable as vz
 from visualizable._commands.cli import main
-from visualizable._tools.diff.diff import reports_of
 
 
 def stacked(keras, *layers, shape=(4,)):  # noqa: F811
@@ -16,7 +15,7 @@ def stacked(keras, *layers, shape=(4,)):  # noqa: F811
 
 
 def lines(found):
-    findings = reports_of(found)[0].findings
+    findings = found._reports[0].findings
     return [f"{item.kind} {item.text}" for finding in findings for item in finding.items]
 
 
@@ -107,7 +106,7 @@ def test_batch_norms_weights_are_paired_by_their_use():
         return vz.view(stacked(module, *layers, shape=(2, 2, 3)))
 
     found = vz.diff(viewed("tf_keras"), viewed("keras"))
-    pairs = [[name.split("/")[-1] for name in pair] for pair in reports_of(found)[0].pairs.items()]
+    pairs = [[name.split("/")[-1] for name in pair] for pair in found._reports[0].pairs.items()]
     names = ["beta", "gamma", "moving_mean", "moving_variance"]
     assert sorted(pair for pair in pairs if pair[0] in names) == sorted([n, n] for n in names * 2)
 

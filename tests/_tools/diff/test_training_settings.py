@@ -11,7 +11,6 @@ from support.keras_kinds import keras  # noqa: F401
 from support.processes import ROOT, python
 
 import visualizable as vz
-from visualizable._tools.diff.diff import reports_of
 from visualizable._tools.diff.graphs.pairing.statement_keys import differ
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are saving your model as an HDF5")
@@ -211,7 +210,7 @@ def test_a_custom_gradient_and_a_regularizer_belong_to_their_layer(keras):  # no
     plain, *others = [fitted(keras, **{"activation": "relu", **edit}) for edit in edits]
     for other in others:
         found = vz.diff(plain, other)
-        (finding,) = reports_of(found)[0].findings
+        (finding,) = found._reports[0].findings
         assert "hidden" in finding.after.code
         moved = [change for change in found.changes if change.after and "igmoid" in change.after]
         assert {change.origin.line for change in moved} <= {finding.after.line}

@@ -7,7 +7,6 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import visualizable as vz
-from visualizable._tools.diff.diff import reports_of
 from visualizable._tools.diff.report import report_formats
 
 SCRIPT = """
@@ -46,7 +45,7 @@ def edited(tmp_path_factory):
     def edited(old, new):
         assert old in SCRIPT
         found = vz.diff(viewed(SCRIPT), viewed(SCRIPT.replace(old, new)))
-        (report,) = reports_of(found)
+        (report,) = found._reports
         assert len(report.findings) == 1, str(found)
         return report, str(found)
 

@@ -1,19 +1,14 @@
-"""This module parses the command line, and hands it to the right command."""
+"""The commands and their flags."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
-import traceback
-from typing import Any, Sequence
+from typing import Sequence
 
 from visualizable import __version__
-from visualizable._base.errors import VisualizableError
-from visualizable._base.terminal import say
 
 from . import graph_options
-from .quiet_import import import_tensorflow
 
 _RUN_USAGE = (
     "%(prog)s [--logdir DIR] [--include X] [--nan] [--profile] [--steps N] "
@@ -22,45 +17,37 @@ _RUN_USAGE = (
 _ANY_PATH = "a log directory, graph file, SavedModel, checkpoint or Keras model"
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the `visualizable` command, and return its exit status."""
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    ours, theirs = _split(arguments)
-    options = _parser().parse_args(ours)
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Return what a command line says, or exit with its usage."""
+    parser, run = _parsers()
+    if list(words[:1]) == ["run"]:
+        return _parse_run(run, words[1:])
+    options = parser.parse_args(words)
     if "hide" in options and not options.output and (options.depth or options.open or options.hide):
-        _parser().error("--depth, --open and --hide are for a picture: add -o FILE.svg")
-    trouble = 2 if options.command == "diff" else 1  # Its 1 means "different".
-    try:
-        if options.command == "where":
-            from .where import where
-
-            where(options.path, options.text)
-            return 0
-        if options.command != "run":
-            import_tensorflow()
-            from . import commands
-
-            return int(getattr(commands, options.command)(options) or 0)
-        from visualizable._commands.run.script import run
-        from visualizable._commands.run.watching import WatchFlags
-
-        flags = WatchFlags(options.nan, options.profile, options.steps)
-        program = options.script, options.module, theirs
-        return run(*program, options.logdir, options.include, flags, options.source)
-    except VisualizableError as error:
-        say(f"visualizable: {error}", sys.stderr)
-        return trouble
-    except BrokenPipeError:  # The reader has gone, as under `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return trouble
-    except Exception:
-        if trouble == 1:
-            raise
-        traceback.print_exc()
-        return trouble
+        parser.error("--depth, --open and --hide are for a picture: add -o FILE.svg")
+    return options
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse_run(run: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """All that follows the script or module is its own, even `--logdir` and `--`."""
+    # After `-mMODULE` in one word, argparse would go on looking for our flags.
+    joined = (at for at, word in enumerate(words, 1) if word.startswith("-m") and word != "-m")
+    end = next(joined, len(words))
+    options = run.parse_args(words[:end], argparse.Namespace(command="run"))
+    is_module, program = options.module is not None, [*options.script, *words[end:]]
+    if is_module:
+        program = options.module and [*options.module, *program]
+    elif program[:1] == ["--"]:
+        del program[0]
+    if not program:
+        run.error("one of the arguments SCRIPT -m MODULE is required")
+    name, *options.arguments = program
+    options.script, options.module = (None, name) if is_module else (name, None)
+    return options
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
+    """Return the parser of the whole command line, and that of `run`."""
     parser = argparse.ArgumentParser(
         prog="visualizable",
         description="TensorFlow graphs that read like the code that built them.",
@@ -68,11 +55,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def add(name: str, summary: str, **options: Any) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, **options)
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
 
     summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
-    run = add("run", summary, usage=_RUN_USAGE, allow_abbrev=False)
+    run = commands.add_parser(
+        "run", help=summary, description=summary, usage=_RUN_USAGE, allow_abbrev=False
+    )
     run.add_argument(
         "--logdir",
         metavar="DIR",
@@ -101,9 +90,9 @@ def _parser() -> argparse.ArgumentParser:
         help="end the script after N steps, and keep the last one's values in the log",
     )
     _add_source_options(run)
-    program = run.add_mutually_exclusive_group(required=True)
-    program.add_argument("script", metavar="SCRIPT", nargs="?", help="the script to run")
-    program.add_argument("-m", dest="module", metavar="MODULE", help="the module to run")
+    rest = argparse.REMAINDER
+    run.add_argument("script", metavar="SCRIPT", nargs=rest, help="the script to run")
+    run.add_argument("-m", dest="module", nargs=rest, help="the module to run")
 
     where = add("where", "show the line that made an op")
     where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
@@ -149,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
     rekey = add("rekey", "copy a checkpoint under the keys that undecorated code reads")
     rekey.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint's prefix or folder")
     rekey.add_argument("out", metavar="OUT", help="the copy's prefix, or a folder for it")
-    return parser
+    return parser, run
 
 
 def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
@@ -187,16 +176,3 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
     return int(text)
-
-
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Split off all that follows the script or module, even `--logdir` and `--`, as its own."""
-    position = 1
-    while arguments[:1] == ["run"] and position < len(arguments):
-        word = arguments[position]
-        if word in ("-m", "--"):
-            return arguments[: position + 2], arguments[position + 2 :]
-        if word.startswith("-m") or not word.startswith("-"):
-            return arguments[: position + 1], arguments[position + 1 :]
-        position += 2 if word in ("--logdir", "--include", "--steps") else 1
-    return arguments, []

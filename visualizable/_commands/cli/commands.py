@@ -1,78 +1,109 @@
-"""Each command that needs TensorFlow to read a file is the function of that name here."""
+"""One function for each command. Each imports its own tool, so that none pays for the others."""
 
 from __future__ import annotations
 
 import argparse
 import sys
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
 from visualizable._base.terminal import say, write
-from visualizable._graph.view.targets import view, view_or_weights
-from visualizable._graph.view.view import View, contents_of
-from visualizable._naming.checkpoints import rekey as rekeying
-from visualizable._tools.diff import diff as comparing
-from visualizable._tools.diff.report import report_formats as diff_formats
-from visualizable._tools.explore import explorer
-from visualizable._tools.page.page import Page
-from visualizable._tools.schedule import schedule_text as schedule_text
-from visualizable._tools.schedule.schedule import report_of, schedule_stored
-from visualizable._tools.table import table_formats
-from visualizable._tools.table.summary import summarize
 
 from . import graph_options
+
+if TYPE_CHECKING:
+    from visualizable._graph.view.view import View
+    from visualizable._tools.page.page import Page
+
+
+def run(options: argparse.Namespace) -> int:
+    """Run a script or a module, and return its exit status."""
+    from visualizable._commands.run.script import run
+    from visualizable._commands.run.watching import WatchFlags
+
+    flags = WatchFlags(options.nan, options.profile, options.steps)
+    program = options.script, options.module, options.arguments
+    return run(*program, options.logdir, options.include, flags, options.source)
+
+
+def where(options: argparse.Namespace) -> None:
+    """Print the call stack that made an op."""
+    from .where import where
+
+    where(options.path, options.text)
 
 
 def table(options: argparse.Namespace) -> None:
     """Print a model's summary table."""
+    from visualizable._graph.view.targets import view_or_weights
+    from visualizable._tools.table.summary import summarize, text_of
+
     summary = summarize(
         _view(options, view_or_weights),
         depth=options.depth,
         compute_flops=options.flops,
         compute_vjp_flops=options.vjp_flops,
     )
-    write(table_formats.render(summary, options.format, fold=not options.no_fold), sys.stdout)
+    formats: dict[str, Callable[[], str]] = {
+        "text": lambda: text_of(summary, fold=not options.no_fold),
+        "markdown": lambda: summary.to_markdown(fold=not options.no_fold),
+        "json": summary.to_json,
+        "csv": summary.to_csv,
+    }
+    write(formats[options.format](), sys.stdout)
 
 
 def explore(options: argparse.Namespace) -> None:
     """Open the explorer in the browser, or save it as a file."""
-    page = explorer.explore(_view(options))
+    from visualizable._graph.view.targets import view
+    from visualizable._tools.explore.explorer import explore
+
+    page = explore(_view(options, view))
     if options.output is None:
         page.show()
-    else:
-        _save(page, options)
+    _save(page, options)
 
 
 def schedule(options: argparse.Namespace) -> None:
     """Print what Grappler and XLA do to a graph, and save its page if that is asked for."""
-    contents, advice = contents_of(_view(options)), "--zeros feeds zeros, and --feed your values."
+    from visualizable._graph.view.targets import view
+    from visualizable._graph.view.view import contents_of
+    from visualizable._tools.schedule import schedule_text
+    from visualizable._tools.schedule.schedule import report_of, schedule_stored
+
+    contents = contents_of(_view(options, view))
+    advice = "--zeros feeds zeros, and --feed your values."
     found = schedule_stored(contents, options.fetch, options.zeros, options.xla, advice)
-    if options.output is not None:
-        _save(found, options)
+    _save(found, options)
     write(schedule_text.render(report_of(found), options.all) + "\n", sys.stdout)
 
 
 def diff(options: argparse.Namespace) -> int:
     """Print what differs between two graphs or checkpoints, and return 1 if anything does."""
-    found = comparing.diff(
-        options.before,
-        options.after,
-        inputs=dict(options.input) or None,
-        signature=options.signature,
-    )
-    if options.output is not None:
-        _save(found, options)
-    reports = comparing.reports_of(found)
-    write(diff_formats.render(reports, options.format, options.source), sys.stdout)
+    from visualizable._tools.diff.diff import diff, text_of
+
+    inputs = dict(options.input) or None
+    found = diff(options.before, options.after, inputs=inputs, signature=options.signature)
+    _save(found, options)
+    formats: dict[str, Callable[[bool | str], str]] = {
+        "text": lambda source: text_of(found, source),
+        "markdown": found.to_markdown,
+        "json": found.to_json,
+    }
+    write(formats[options.format](options.source), sys.stdout)
     return int(bool(found))
 
 
 def rekey(options: argparse.Namespace) -> None:
     """Copy a checkpoint under the plain keys."""
-    prefix, changed = rekeying.rekey(options.checkpoint, options.out)
+    from visualizable._naming.checkpoints.rekey import rekey
+
+    prefix, changed = rekey(options.checkpoint, options.out)
     say(f"visualizable: wrote {prefix}, with {changed:,} of its keys changed", sys.stderr)
 
 
-def _view(options: argparse.Namespace, read: Callable[..., View] = view) -> View:
+def _view(options: argparse.Namespace, read: Callable[..., View]) -> View:
+    from visualizable._graph.view.view import contents_of
+
     chosen = read(options.path, **graph_options.chosen(options))
     if contents_of(chosen).choice:
         say(f"visualizable: {contents_of(chosen).choice}", sys.stderr)
@@ -80,11 +111,8 @@ def _view(options: argparse.Namespace, read: Callable[..., View] = view) -> View
 
 
 def _save(page: Page, options: argparse.Namespace) -> None:
-    page.save(
-        options.output,
-        source=options.source,
-        depth=options.depth,
-        open=options.open,
-        hide=options.hide,
-    )
-    say(f"visualizable: wrote {options.output}", sys.stderr)
+    """Save a page, if `-o` asks for that."""
+    if options.output is not None:
+        picture = {"depth": options.depth, "open": options.open, "hide": options.hide}
+        page.save(options.output, source=options.source, **picture)
+        say(f"visualizable: wrote {options.output}", sys.stderr)

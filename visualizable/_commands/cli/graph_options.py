@@ -1,10 +1,9 @@
-"""This module holds the options that choose a saved graph's inputs, signature and tags."""
+"""The options that choose a saved graph's inputs, signature and tags."""
 
 from __future__ import annotations
 
 import argparse
 import ast
-from typing import Any
 
 from visualizable._base.errors import VisualizableError
 
@@ -36,7 +35,7 @@ def add_shapes_to(command: argparse.ArgumentParser) -> None:
     command.add_argument("--signature", metavar="KEY", help="the signature of a SavedModel to use")
 
 
-def chosen(options: argparse.Namespace) -> dict[str, Any]:
+def chosen(options: argparse.Namespace) -> dict[str, object]:
     """Return what the options say, as keyword arguments of `view`."""
     inputs = {**dict(options.input), **{name: _value(text) for name, text in options.feed}}
     return {"inputs": inputs or None, "signature": options.signature, "tags": options.tags}
@@ -57,7 +56,7 @@ def _named_shape(text: str) -> tuple[str, list[int | None]]:
     return name, [int(size) if size.isdecimal() else None for size in sizes]
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> object:
     """Return the array in a .npy file, or that of a Python literal. Anything else is a text."""
     import numpy as np  # Importing NumPy is slow, and `--help` does not need it.
 

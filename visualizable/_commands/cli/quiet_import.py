@@ -1,25 +1,47 @@
-"""This module imports TensorFlow for a command, without what that import prints."""
+"""A silent import of TensorFlow, at whatever point a command first needs it."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Iterator
 
 from visualizable._tensorflow.installation import require_supported
 
 
-def import_tensorflow() -> None:
-    """Import and check TensorFlow. Nothing reaches stderr, where an error should stand alone."""
+@contextlib.contextmanager
+def tensorflow_quieted() -> Iterator[None]:
+    """Keep an import of TensorFlow in the block off stderr, where an error should stand alone."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    saved = os.dup(2)
+    finder = _QuietFinder()
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            require_supported()
-            from . import commands  # noqa: F401  (TensorFlow loads some parts only at first use.)
-
-            sys.stderr.flush()
+        yield
     finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+        sys.meta_path.remove(finder)
+
+
+class _QuietFinder:
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "tensorflow" else None
+        if spec is not None and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _QuietLoader(name, spec.loader.path)
+        return spec
+
+
+class _QuietLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        sys.stderr.flush()
+        saved = os.dup(2)  # TensorFlow's libraries write past `sys.stderr`.
+        try:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            super().exec_module(module)
+            require_supported()
+        finally:
+            sys.stderr.flush()
+            os.dup2(saved, 2)
+            os.close(saved)

@@ -1,28 +1,25 @@
-"""This is the `where` command. On a log of ours it imports no TensorFlow."""
+"""The `where` command. On a log of ours it imports no TensorFlow."""
 
 from __future__ import annotations
 
 import sys
 from typing import Iterator, Sequence
 
-from visualizable._base.collector import collector_paused
 from visualizable._base.errors import VisualizableError
 from visualizable._base.terminal import say
+from visualizable._base.text import capped
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.log import stored_graphs
 from visualizable._graph.view.search import Candidate, Searched, search
 from visualizable._source.display.one_line import code_on_one_line
 from visualizable._tensorflow.formats import error_text
 
-from .quiet_import import import_tensorflow
-
 # A name from an error is a live one. It may also be another op's name in the view.
-_ORDER = ("live", "name", "original", "former")
+_ORDER = ("live", "name", "original")
 _MOST_CANDIDATES = 20
 _MOST_RUNS = 4
 
 
-@collector_paused()
 def where(path: str, words: Sequence[str]) -> None:
     """Print the call stack that made an op, for each op that a name or an error may mean."""
     graphs = stored_graphs.read_all(path, _note) or [_loaded(path)]
@@ -44,7 +41,7 @@ def where(path: str, words: Sequence[str]) -> None:
         _note(f"{answer.name!r} may be any of {len(runs)} ops")
     for position, ((heading, *lines), titles) in enumerate(list(runs.items())[:_MOST_CANDIDATES]):
         inside = _listed(titles) if len(graphs) > 1 else ""
-        for line in [f"{'or ' * bool(position)}{heading}{inside}", *lines]:
+        for line in [f"{'or ' if position else ''}{heading}{inside}", *lines]:
             say(line, sys.stdout)
     if len(runs) > _MOST_CANDIDATES:
         say(f"or one of {len(runs) - _MOST_CANDIDATES} more", sys.stdout)
@@ -52,7 +49,6 @@ def where(path: str, words: Sequence[str]) -> None:
 
 def _loaded(path: str) -> Searched:
     """Read a graph that we did not store, which takes TensorFlow."""
-    import_tensorflow()
     from visualizable._graph.view.loading.loading import load
 
     return Searched(load(path))
@@ -87,9 +83,8 @@ def _frames(candidate: Candidate, stack: Sequence[Frame]) -> Iterator[str]:
 
 def _listed(titles: list[str]) -> str:
     """Return the end of a heading, which names the runs that have the op."""
-    titles = list(filter(None, dict.fromkeys(titles)))
-    more = [f"{len(titles) - _MOST_RUNS} more"] * (len(titles) > _MOST_RUNS)
-    return ", in " + " and ".join(titles[:_MOST_RUNS] + more) if titles else ""
+    shown = capped(filter(None, dict.fromkeys(titles)), _MOST_RUNS, "{} more")
+    return ", in " + " and ".join(shown) if shown else ""
 
 
 def _note(text: str) -> None:

@@ -1,20 +1,22 @@
-"""This module holds `diff`, and the `Diff` that it returns."""
+"""`diff`, and the `Diff` that it returns."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import replace
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError
+from visualizable._base.files import files_at
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.view.log import storage
+from visualizable._graph.view.sharing import sharing
 from visualizable._graph.view.targets import view
 from visualizable._graph.view.view import View, contents_of
-from visualizable._tools.diff.checkpoints.checkpoint_keys import compare_checkpoints
 from visualizable._tools.diff.graphs.graphs import compare_graphs
 from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
-from visualizable._tools.diff.graphs.training_calls import in_inference, with_training_calls
 from visualizable._tools.diff.report import page_data, report_formats
 from visualizable._tools.diff.report.report import Difference, Report
 from visualizable._tools.page.page import Page
@@ -39,20 +41,55 @@ class Diff(Page):
         return bool(self.changes)
 
     def __str__(self) -> str:
-        return report_formats.render(self._reports, "text").rstrip("\n")
+        return text_of(self).rstrip("\n")
 
     def __repr__(self) -> str:
         return str(self)
 
+    def to_json(self, source: bool | str = True) -> str:
+        """Return all that differs as JSON, as `visualizable diff --format json` prints it.
+
+        Args:
+            source: How much of the code to quote, as for `save`. By default, comments and the
+                strings that make no op are left out.
+
+        Raises:
+            ArgumentError: If `source` is not True, False or "full".
+        """
+        return report_formats.render(self._reports, "json", sharing.checked(source))
+
+    def to_markdown(self, source: bool | str = True) -> str:
+        """Return the report for a pull request, as `visualizable diff --format markdown` prints it.
+
+        Args:
+            source: How much of the code to quote, as for `to_json`.
+
+        Raises:
+            ArgumentError: If `source` is not True, False or "full".
+        """
+        return report_formats.render(self._reports, "markdown", sharing.checked(source))
+
 
 def diff(
-    before: Any,
-    after: Any,
+    before: object,
+    after: object,
     *,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, object] | None = None,
     signature: str | None = None,
 ) -> Diff:
     """Return what differs between two graphs, apart from names, by the statements that made them.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> def build(activation):
+    ...     with tf.Graph().as_default() as graph:
+    ...         activation(tf.placeholder(tf.float32, [2], name="x"), name="y")
+    ...     return graph
+    >>> bool(vz.diff(build(tf.tanh), build(tf.tanh)))
+    False
+    >>> (change,) = vz.diff(build(tf.tanh), build(tf.sigmoid)).changes
+    >>> change.kind, change.after, change.details
+    ('changed', 'y', ('type: Tanh → Sigmoid',))
 
     Args:
         before: Anything that `view` takes without arguments, such as a graph, a Keras model, a
@@ -60,42 +97,81 @@ def diff(
         after: The same. Two log directories with several runs are compared run by run.
         inputs: The shapes of inputs on both sides, by name, as `view` takes them.
         signature: The one signature to compare, of each side that is a SavedModel.
+
+    Returns:
+        A `Diff`, which is true if anything but names differs.
+
+    Raises:
+        ArgumentError: If a side is nothing that can be compared, or if `inputs` or `signature` is
+            given with a checkpoint.
+        VisualizableError: If a file cannot be read.
     """
-    report = compare_checkpoints(before, after)
-    if report is not None and (inputs or signature):
-        raise VisualizableError(
-            "a checkpoint is compared by its keys: it has no input or signature"
-        )
-    if report is not None:
-        return Diff([report])
+    paths = [_path(before), _path(after)]
+    if not all(path is None or _is_log(path) for path in paths):  # This needs TensorFlow.
+        from .checkpoints.checkpoint_keys import compare_checkpoints
+
+        report = compare_checkpoints(before, after)
+        if report is not None:
+            if inputs or signature:
+                raise ArgumentError(
+                    "a checkpoint is compared by its keys: it has no input or signature"
+                )
+            return Diff([report])
     (olds, old_note), (news, new_note) = (
-        latest_runs(os.fspath(side)) if isinstance(side, (str, os.PathLike)) else ({}, None)
-        for side in (before, after)
+        ({}, None) if path is None else latest_runs(path) for path in paths
     )
     if olds and news and max(len(olds), len(news)) > 1 and not (inputs or signature):
         *reports, last = compare_runs(olds, news)
     else:
-        old, new = map(analysis_of, _views((before, after), inputs, signature))
-        *reports, last = with_training_calls(compare_graphs(old, new, bool(signature)), inputs)
+        *reports, last = _compare_targets((before, after), inputs, signature)
     notes = (f"This {note}." for note in dict.fromkeys((old_note, new_note)) if note)
     return Diff([*reports, replace(last, notes=(*last.notes, *notes))])
 
 
+def _path(side: object) -> str | None:
+    return os.fspath(side) if isinstance(side, (str, os.PathLike)) else None
+
+
+def _is_log(path: str) -> bool:
+    """Say whether a folder holds a stored view, and so stands for no checkpoint."""
+    files = files_at(path)
+    with contextlib.suppress(OSError):  # Whoever reads it next says what is wrong.
+        if files.is_folder(path):
+            return any(storage.FACTS_FILE in names for _, names in files.walk(path))
+    return False
+
+
+def _compare_targets(
+    sides: Sequence[object], inputs: Mapping[str, object] | None, signature: str | None
+) -> list[Report]:
+    old, new = map(analysis_of, _views(sides, inputs, signature))
+    report = compare_graphs(old, new, bool(signature))
+    if not (old.contents.traced and new.contents.traced):
+        return [report]
+    from .training_calls import with_training_calls
+
+    return with_training_calls(report, inputs)
+
+
 def _views(
-    sides: Sequence[Any], inputs: Mapping[str, Any] | None, signature: str | None
+    sides: Sequence[object], inputs: Mapping[str, object] | None, signature: str | None
 ) -> list[View]:
     """View both sides with the user's choices. A model is traced first, as it takes no option."""
-    traced = [in_inference(side) if callable(side) else side for side in sides]
+    traced = list(sides)
+    if any(map(callable, sides)):
+        from .training_calls import in_inference
+
+        traced = [in_inference(side) if callable(side) else side for side in sides]
     if signature is not None:
-        traced = list(map(view, traced))
-        is_saved = [bool(contents_of(side).facts.signatures) for side in traced]
+        views = list(map(view, traced))
+        is_saved = [bool(contents_of(side).facts.signatures) for side in views]
         traced = [
             view(side, signature=signature) if is_own or not any(is_saved) else side
-            for side, is_own in zip(traced, is_saved)
+            for side, is_own in zip(views, is_saved)
         ]
     return [view(side, inputs=inputs) for side in traced]
 
 
-def reports_of(found: Diff) -> Sequence[Report]:
-    """Return the reports of a diff, for the layers above this one."""
-    return found._reports
+def text_of(found: Diff, source: bool | str = True) -> str:
+    """Return a diff's report as the command prints it."""
+    return report_formats.render(found._reports, "text", sharing.checked(source))
