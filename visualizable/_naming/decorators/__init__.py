@@ -1,10 +1,5 @@
 """`@vfun` and `@vclass`, which rename ops in the live graph."""
 
-import sys
+from visualizable._moved import old_name
 
-
-def __getattr__(name: str) -> object:
-    """Find `vfun` and `vclass` for the pickles of version 0.1.0, which had them here."""
-    if name not in ("vfun", "vclass"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(sys.modules["visualizable"], name)
+__getattr__ = old_name  # The pickles of version 0.1.0 name a module that had this package's name.

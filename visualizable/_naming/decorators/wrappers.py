@@ -101,7 +101,7 @@ def _generator() -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         decoration = getattr(decorated, ATTRIBUTE)
         steps = decoration.function(*args, **kwargs)
-        return (yield from _resume(decoration, steps, Invocation(args, kwargs)))
+        return (yield from _resume(decoration, steps, _invocation(args, kwargs)))
 
     return decorated
 
@@ -110,7 +110,7 @@ def _coroutine() -> Callable[..., Any]:
     async def decorated(*args: Any, **kwargs: Any) -> Any:
         decoration = getattr(decorated, ATTRIBUTE)
         steps = decoration.function(*args, **kwargs)
-        return await _resume(decoration, steps, Invocation(args, kwargs))
+        return await _resume(decoration, steps, _invocation(args, kwargs))
 
     return decorated
 
@@ -118,7 +118,7 @@ def _coroutine() -> Callable[..., Any]:
 def _async_generator() -> Callable[..., Any]:
     async def decorated(*args: Any, **kwargs: Any) -> Any:
         decoration = getattr(decorated, ATTRIBUTE)
-        items, invocation = decoration.function(*args, **kwargs), Invocation(args, kwargs)
+        items, invocation = decoration.function(*args, **kwargs), _invocation(args, kwargs)
         step = items.asend(None)
         while True:
             try:
@@ -134,6 +134,11 @@ def _async_generator() -> Callable[..., Any]:
                 step = items.athrow(error)
 
     return decorated
+
+
+def _invocation(args: tuple[object, ...], kwargs: dict[str, object]) -> Invocation:
+    """Begin an `Invocation`. A pickled wrapper names this function, and so not the class."""
+    return Invocation(args, kwargs)
 
 
 @types.coroutine
