@@ -13,7 +13,17 @@ import sys
 import threading
 import weakref
 from types import FunctionType, ModuleType
-from typing import Any, Callable, ContextManager, Generic, Iterator, Sequence, TypeVar
+from typing import (
+    Any,
+    Callable,
+    ContextManager,
+    Generic,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    TypeVar,
+)
 
 User = TypeVar("User")
 
@@ -115,6 +125,7 @@ class Patch(Generic[User]):
         self.reach, self.what, self.lasts, self._apply = reach, what, lasts, apply
         self.stays = False  # It has been applied for good.
         self._shared: Edits[User] = Edits()
+        self._shadowed: set[int] = set()
         self._on_instances: weakref.WeakSet[Edits[User]] = weakref.WeakSet()
         DECLARED.append(self)
 
@@ -127,7 +138,7 @@ class Patch(Generic[User]):
     def is_active(self) -> bool:
         """Tell whether the patch is in place anywhere."""
         with _lock:
-            return self.stays or bool(self.users) or any(self._on_instances)
+            return self.stays or bool(self.users or self._shadowed) or any(self._on_instances)
 
     @contextlib.contextmanager
     def applied(self, user: User) -> Iterator[None]:
@@ -155,10 +166,24 @@ class Patch(Generic[User]):
         return edits
 
     def keep_on(self, owner: object, **replacements: object) -> None:
-        """Replace attributes of one instance for as long as it lives."""
+        """Replace attributes of one instance or class for as long as it lives."""
         self.stays = True
         for name, replacement in replacements.items():
             setattr(owner, name, replacement)
+
+    def shadow(self, own: dict[str, object], replacements: Mapping[str, object]) -> None:
+        """Hide methods of a thread-local object behind entries in its `own` dictionary.
+
+        No other thread can meet them, so this needs no lock, and is cheap enough for each call.
+        """
+        own.update(replacements)
+        self._shadowed.add(id(own))
+
+    def unshadow(self, own: dict[str, object], names: Iterable[str]) -> None:
+        """Take away what `shadow` has put in place."""
+        self._shadowed.discard(id(own))
+        for name in names:
+            del own[name]
 
     def leave(self, user: User) -> None:
         """Count one user out. The last one undoes the patch, unless it is to stay."""

@@ -1,4 +1,4 @@
-"""This module is the table of the private TensorFlow names that the package needs.
+"""The private TensorFlow names that the package needs.
 
 A name that this TensorFlow lacks is listed in `MISSING` and gets a stand-in, so that the package
 can still be imported. The decorators and `record` then leave TensorFlow alone.
@@ -15,7 +15,7 @@ import contextlib
 import functools
 import importlib
 import inspect
-from typing import Any
+from typing import Any, NoReturn
 
 import tensorflow.compat.v1 as tf
 
@@ -34,15 +34,15 @@ def describe_missing() -> str:
     return f"visualizable needs {', '.join(MISSING)}, which TensorFlow {tf.__version__} lacks."
 
 
-class _StandIn(type):
+class _Missing(type):
     """A stand-in is a class without instances. Each attribute is the class, and calling fails."""
 
-    def __getattr__(cls, name: str) -> Any:
+    def __getattr__(cls, name: str) -> type:
         if name == "__wrapped__":  # `inspect.unwrap` must come to an end.
             raise AttributeError(name)
         return cls
 
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
         raise VisualizableError(describe_missing())
 
 
@@ -63,7 +63,7 @@ def _need(paths: str, members: str = "") -> Any:
                     MISSING.append(f"{path}.{member}".replace(":", ".").replace("self.", ""))
             return found
     MISSING.append(paths.replace(":", ".").replace("|", " or "))
-    return _StandIn("Missing", (), {})
+    return _Missing("Missing", (), {})
 
 
 def _has(owner: Any, member: str) -> bool:

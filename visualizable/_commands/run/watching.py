@@ -13,8 +13,8 @@ from visualizable._tools.watch.nan.coverage import NO_STEP, NOTES, Coverage, ste
 from .children import Family, Parent
 
 if TYPE_CHECKING:
-    from visualizable._tools.watch.nan.journal_keeper import StepKeeper
     from visualizable._tools.watch.nan.judge import Ending
+    from visualizable._tools.watch.nan.step_keeper import StepKeeper
 
 FOUND_NAN = 3  # This is the exit code after a NaN or an Inf.
 NO_VERDICT = 2  # This one replaces 0 if the training could not be checked for those.

@@ -1,4 +1,4 @@
-"""This module writes each graph of a running script as a TensorBoard run, as early as is useful."""
+"""When each graph of a running script is written as a TensorBoard run: as early as is useful."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import weakref
-from typing import Any, Iterator
+from typing import Iterator
 
 from visualizable._base.terminal import say_beside_script
 from visualizable._graph.view import observations
@@ -18,11 +18,12 @@ from visualizable._graph.view.sharing.sharing import Source
 from visualizable._naming.record.record import RecordBlock, traces_reported
 from visualizable._naming.record.recording import MARK, Recording
 from visualizable._source.include import Include
-from visualizable._tensorflow.hooks import global_stack_hooks
+from visualizable._tensorflow.hooks.events import listening
+from visualizable._tensorflow.hooks.executions import Listener
 from visualizable._tensorflow.live import purposes
+from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.graph_log import GraphLog, Run
 from visualizable._tools.watch.step_notes import StepNotes
-from visualizable._tools.watch.steps import listening
 
 from .termination import Termination
 
@@ -32,8 +33,8 @@ _PATIENCE = 10  # A growing graph is written again after this many times what th
 _KERAS_STEP = re.compile(r"(train|test|predict)_(function|step)|step_on_(data|iterator)")
 
 
-class Writer:
-    """This follows the graphs of a script, and decides when each is written.
+class Writer(Listener):
+    """Follows the graphs of a script, and decides when each is written.
 
     Any other process than `process` writes only the graphs of which a watch has seen something.
     """
@@ -45,8 +46,8 @@ class Writer:
         self._log = GraphLog(directory, shown_as, include, source, self._say)
         self._process = process
         self._lock = threading.RLock()
-        self._unwritten: dict[int, Any] = {}  # The key is the graph's id.
-        self._not_before: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
+        self._unwritten: dict[int, Graph] = {}  # The key is the graph's id.
+        self._not_before: weakref.WeakKeyDictionary[Graph, float] = weakref.WeakKeyDictionary()
         self._provisional: dict[str, Run] = {}
         self._termination = Termination(self.flush)
         if process == os.getpid():
@@ -56,8 +57,8 @@ class Writer:
         self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
         self._hooks.enter_context(traces_reported(self._traced))
         self._hooks.enter_context(session.active(None))
-        self._hooks.enter_context(global_stack_hooks.sessions_running(self._about_to_run))
         self._hooks.enter_context(listening(StepNotes(self._stepped)))
+        self._hooks.enter_context(listening(self))
 
     def flush(self) -> bool:
         """Write every graph that has changed, and return whether every write so far succeeded."""
@@ -66,7 +67,7 @@ class Writer:
                 self._write(graph)
         return not self._log.has_failed
 
-    def _found(self, graph: Any, recording: Recording) -> None:
+    def _found(self, graph: Graph, recording: Recording) -> None:
         recording.observed = self._write  # A function's variables may be gone by the end.
         if not graph.building_function:
             if not purposes.is_global_default(graph):  # That one's line is its first op's.
@@ -75,11 +76,11 @@ class Writer:
             while len(self._unwritten) > _MOST_HELD:
                 self._write(next(iter(self._unwritten.values())))
 
-    def _changed(self, graph: Any) -> None:
+    def _changed(self, graph: Graph) -> None:
         self._log.run_of(graph)
         self._unwritten[id(graph)] = graph
 
-    def _about_to_run(self, graph: Any) -> None:
+    def about_to_run(self, graph: Graph) -> None:
         if id(graph) in self._unwritten:
             run = self._log.run_of(graph)
             if not run.is_exported and purposes.of_callers(sys._getframe()) == "export":
@@ -87,12 +88,12 @@ class Writer:
             if time.monotonic() >= self._not_before.get(graph, 0.0):
                 self._write(graph)
 
-    def _stepped(self, graph: Any) -> None:
+    def _stepped(self, graph: Graph) -> None:
         if os.getpid() == self._process:
             with self._writing():
                 self._log.write_steps(graph)
 
-    def _traced(self, graph: Any) -> None:
+    def _traced(self, graph: Graph) -> None:
         notes = getattr(graph, MARK).notes
         if not (notes.has_own_expressions or _KERAS_STEP.search(graph.name)):
             return
@@ -104,14 +105,14 @@ class Writer:
             self._provisional[graph.name] = run
         self._write(graph)
 
-    def _keep_dataset_function(self, graph: Any) -> None:
+    def _keep_dataset_function(self, graph: Graph) -> None:
         """Store a dataset's function, unless it joins the library of the graph being built."""
         if purposes.builds_eagerly() and os.getpid() == self._process:
             with self._writing():
                 self.has_seen_a_graph = True
                 self._log.keep_dataset_function(graph)
 
-    def _write(self, graph: Any) -> None:
+    def _write(self, graph: Graph) -> None:
         with self._writing():
             self._unwritten.pop(id(graph), None)
             if os.getpid() != self._process and not any(observations.kept_on(graph)):

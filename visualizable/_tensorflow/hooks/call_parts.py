@@ -8,12 +8,13 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.private import nest
 from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.types import Graph, Tensor
 
 # Keras passes its batch to the first of these, and the others take it from an iterator.
 _KERAS_STEPS = ("one_step_on_data", "train_function", "test_function", "predict_function")
 
 
-class Part(NamedTuple):
+class ArgumentPart(NamedTuple):
     """One tensor in a nested argument."""
 
     parameter: str
@@ -21,20 +22,20 @@ class Part(NamedTuple):
     is_keras_batch: bool
 
 
-def result_keys(graph: Any) -> dict[str, str]:
+def result_keys(graph: Graph) -> dict[str, str]:
     """Map the live op of each result to its key, if a function's graph returns a dictionary."""
     results = getattr(graph, "structured_outputs", None)
     pairs = results.items() if isinstance(results, dict) else ()
     return {value.op.name: str(key) for key, value in pairs if isinstance(value, tf.Tensor)}
 
 
-def own_results(graph: Any) -> list[Any]:
+def own_results(graph: Graph) -> list[Tensor]:
     """List what a function returns, without the inner tensors that a tape has asked for too."""
     leaves = nest.flatten(graph.structured_outputs, expand_composites=True)
     return list(graph.outputs[: sum(leaf is not None for leaf in leaves) or None])
 
 
-def part_at(graph: Any, live: str, port: int) -> Part | None:
+def part_at(graph: Graph, live: str, port: int) -> ArgumentPart | None:
     """Return which part of an argument an op's output is, or None if it is none."""
     arguments = getattr(graph, "structured_input_signature", None)
     if arguments is None:
@@ -42,13 +43,17 @@ def part_at(graph: Any, live: str, port: int) -> Part | None:
     op, is_keras = graph.get_operation_by_name(live), graph.name.startswith(_KERAS_STEPS)
     if is_keras and op.type == "IteratorGetNext":
         paths = _paths(getattr(arguments[0][0], "_element_spec", None))
-        return Part("data", paths[port], True) if len(paths) == len(op.outputs) else None
+        return ArgumentPart("data", paths[port], True) if len(paths) == len(op.outputs) else None
     parameter = nodes.attribute(op.node_def, nodes.ASKED_NAME).s.decode()
     places = dict(zip((tensor.op.name for tensor in graph.inputs), _paths(arguments)))
-    return Part(parameter, places[live][2:], is_keras) if parameter and live in places else None
+    return (
+        ArgumentPart(parameter, places[live][2:], is_keras)
+        if parameter and live in places
+        else None
+    )
 
 
-def _paths(specs: Any) -> list[tuple[Any, ...]]:
+def _paths(specs: object) -> list[tuple[object, ...]]:
     """List the path of each tensor in some nested specs. A sparse or ragged one has several."""
     return [
         path

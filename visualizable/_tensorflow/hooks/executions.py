@@ -1,7 +1,6 @@
-"""An execution is one `Session.run`, session callable or outermost `tf.function` call.
+"""What listeners see of a running program: above all each execution of a graph.
 
-This module holds what listeners see of one, and the listeners themselves. `session_hooks.py` and
-`function_hooks.py` report the executions.
+An execution is one `Session.run`, session callable or outermost `tf.function` call.
 """
 
 from __future__ import annotations
@@ -12,10 +11,12 @@ import sys
 import threading
 import warnings
 import weakref
+from types import FrameType
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableWarning, own_fault
 from visualizable._tensorflow.live import purposes
+from visualizable._tensorflow.types import DType, Graph, Session, Variable
 
 PRIVATE = "_visualizable_private"  # A session with this attribute is our own, and is not reported.
 
@@ -50,10 +51,10 @@ class Signature:
         passed: The dtype of each variable that is a function's argument, by its place in `feeds`.
     """
 
-    passed: Mapping[int, Any] = {}
+    passed: Mapping[int, DType] = {}
 
     def __init__(
-        self, graph: Any, fetches: Sequence[str], feeds: Sequence[str], effects: Effects
+        self, graph: Graph, fetches: Sequence[str], feeds: Sequence[str], effects: Effects
     ) -> None:
         self._graph = weakref.ref(graph)
         # Keras 2 marks the state of metrics and of RNNs as trainable, though nothing trains it.
@@ -61,7 +62,7 @@ class Signature:
             effects = effects._replace(trained=())
         self.fetches, self.feeds, self.effects = tuple(fetches), tuple(feeds), effects
 
-    def owner(self) -> Any:
+    def owner(self) -> object:
         """Return what must be kept alive for the graph to stay whole, if anything must."""
         return None
 
@@ -82,36 +83,59 @@ class Execution:
     Attributes:
         session: The session that runs it, or None for a function.
         values: A value for each of the signature's feeds. A function's are eager tensors.
-        wants_drawn: Whether to fetch `effects.drawn` too, which changes no result.
+        wants_unrepeatable: Whether to fetch `effects.drawn` too, which changes no result.
         wants_trace: Whether to time each op. Only a session does that.
         has_run: Whether it has run without an error.
         results: The values of the fetched tensors, once it has run.
-        drawn: The values of `effects.drawn` by name, if they were wanted and could be had. The
-            program does not hold these arrays, so they need no copy.
+        unrepeatable: The values of `effects.drawn` by name, if they were wanted and could be had.
+            The program does not hold these arrays, so they need no copy.
         metadata: The `RunMetadata` with the times and the allocations, if those were wanted.
     """
 
-    wants_drawn = wants_trace = has_run = False
+    wants_unrepeatable = wants_trace = has_run = False
     results: Sequence[Any] = ()
-    drawn: Mapping[str, Any] = {}
+    unrepeatable: Mapping[str, Any] = {}
     metadata: Any = None
 
-    def __init__(self, signature: Signature, session: Any, values: Sequence[Any]) -> None:
+    def __init__(
+        self, signature: Signature, session: Session | None, values: Sequence[Any]
+    ) -> None:
         self.signature, self.session, self.values = signature, session, values
 
 
 class Listener:
-    """Hears of each execution, in the thread that starts it, but not of what it runs itself."""
+    """Hears of what a program runs, in the thread that runs it, through `events.listening`.
+
+    Each method is one event. TensorFlow is patched only for those that a subclass overrides.
+    """
+
+    def about_to_run(self, graph: Graph) -> None:
+        """Note that a session is about to run. This is nearly free, and is in no traceback."""
 
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
-        """Call `run` once. It fills in the execution's results, or raises the program's error."""
+        """Call `run` once. It fills in the execution's results, or raises the program's error.
+
+        What a listener runs itself is not reported.
+        """
         run()
 
     def unseen_training(self, how: str) -> None:
-        """Note that the program trains in a way that is not reported."""
+        """Note that the program trains in a way that `around` does not hear of."""
 
-    def closing(self, session: Any) -> None:
+    def closing(self, session: Session) -> None:
         """Note that a session is about to be closed."""
+
+    def took_batch(self, seconds: float, frame: FrameType) -> None:
+        """Note that eager code, in `frame`, has waited so long for a batch from `tf.data`."""
+
+    def rewound(self) -> None:
+        """Note that eager code has started an iterator over."""
+
+    def taking_gradient(self, sources: object) -> None:
+        """Note that an eager tape is about to differentiate by some nested `sources`."""
+
+    def writing(self, variable: Variable | None) -> None:
+        """Note that eager code is about to assign a variable, or for None to restore some."""
 
 
 class _Thread(threading.local):
@@ -120,12 +144,11 @@ class _Thread(threading.local):
 
 
 THREAD = _Thread()
-LISTENERS: list[Listener] = []
 
 
-def is_heard(session: Any = None) -> bool:
+def is_heard(listeners: Sequence[Listener], session: Session | None = None) -> bool:
     """Tell whether an execution that starts now is to be reported."""
-    return bool(LISTENERS) and not THREAD.is_busy and not hasattr(session, PRIVATE)
+    return bool(listeners) and not THREAD.is_busy and not hasattr(session, PRIVATE)
 
 
 @contextlib.contextmanager
@@ -145,9 +168,9 @@ def warn_unseen(error: Exception) -> None:
     )
 
 
-def report(execution: Execution, run: Callable[[], None]) -> None:
+def report(listeners: Sequence[Listener], execution: Execution, run: Callable[[], None]) -> None:
     """Run an execution inside all the listeners, of which the first is outermost."""
-    for listener in reversed(LISTENERS):
+    for listener in reversed(listeners):
         run = functools.partial(listener.around, execution, run)
     THREAD.is_busy = True
     try:

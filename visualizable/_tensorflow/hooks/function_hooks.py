@@ -1,4 +1,4 @@
-"""These hooks report each eager call of a traced function."""
+"""Hooks that report each eager call of a traced function."""
 
 from __future__ import annotations
 
@@ -7,34 +7,37 @@ import sys
 import weakref
 from itertools import islice, takewhile
 from types import FrameType
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base import patches
+from visualizable._base.patches import Edits
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import frames
 from visualizable._tensorflow.protos import effects, graph_variables
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import ConcreteFunction
 
-from . import call_parts, executions, twins
-from .executions import Execution, Signature
+from . import call_parts, executions, function_copies
+from .executions import Execution, Listener, Signature
 
 _SEARCH = 12  # The concrete function is looked for in this many frames around its execution.
 _INITIALISING = "initialize_variables"  # `tf.function` sets up new variables in this function.
 _ARGUMENTS = ("args", "kwargs", "kwds")  # TensorFlow hands the arguments on under these names.
 _signatures: dict[str, FunctionSignature | None] = {}
-_is_installed = False
 
 
 class FunctionSignature(Signature):
     """Stands for the calls of one concrete function.
 
     Attributes:
-        twin: A copy of the function that also returns what it draws, once that has been wanted.
+        copy: A copy of the function that also returns its random values and batches, once wanted.
     """
 
     def __init__(
-        self, concrete: Any, name: str, inputs: Sequence[Any], passed: Sequence[Any]
+        self, concrete: ConcreteFunction, name: str, inputs: Sequence[object], passed: Sequence[Any]
     ) -> None:
         """Take the values of the first call's inputs, and the variables among its arguments."""
         graph, self._concrete = concrete.graph, weakref.ref(concrete)
@@ -49,55 +52,59 @@ class FunctionSignature(Signature):
         trainable = {
             at: graph.inputs[at].op.name for at, value in enumerate(inputs) if id(value) in handles
         }
-        function = twins.definition(name)
-        found = effects.of_function(function, twins.definition, trainable)
+        function = function_copies.definition(name)
+        found = effects.of_function(function, function_copies.definition, trainable)
         if found.drawn and effects.is_compiled(function):
-            found = found._replace(drawn=(), unfetchable=found.drawn[0].partition(":")[0])
+            found = found._replace(drawn=(), unfetchable=op_of(found.drawn[0]))
         if graph.name == _INITIALISING:
             found = found._replace(trained=(), updates=False)
         results = call_parts.own_results(graph)
         fetches = [thing.name for thing in (*results, *graph.control_outputs)]
         super().__init__(graph, fetches, [tensor.name for tensor in graph.inputs], found)
         self.name = name
-        self.twin: twins.Twin | None = None
+        self.copy: function_copies.FunctionCopy | None = None
 
-    def make_twin(self) -> None:
-        """Make the twin. If a fault of ours prevents that, the draws count as out of reach."""
+    def make_copy(self) -> None:
+        """Make the copy. If a fault of ours prevents that, its values count as out of reach."""
         try:
-            self.twin = twins.Twin(self.name, self.effects.drawn)
+            self.copy = function_copies.FunctionCopy(self.name, self.effects.drawn)
         except Exception as error:
-            first = self.effects.drawn[0].partition(":")[0]
-            self.effects = self.effects._replace(drawn=(), unfetchable=first)
+            self.effects = self.effects._replace(drawn=(), unfetchable=op_of(self.effects.drawn[0]))
             executions.warn_unseen(error)
 
-    def owner(self) -> Any:
+    def owner(self) -> object:
         """Return the concrete function and its variables, which the graph holds only weakly."""
         return self._concrete(), graph_variables.used_by(self.graph)
 
 
-def install() -> None:
-    """Report eager calls whenever something listens.
-
-    The hook stays, since a function that has run as its twin must go on with that twin's seeded
-    random numbers.
-    """
-    global _is_installed
-    if not _is_installed:
-        _is_installed = True
-        execute = private.execute
-        hook = functools.wraps(execute.quick_execute)(_hook(execute.quick_execute))
-        if execute.execute is execute.quick_execute:
-            execute.execute = hook
-        execute.quick_execute = hook  # With op callbacks, `execute` is a wrapper of this.
+@patches.declare(
+    "The eager execution of functions",
+    "It stays from the first watch or `run`, so that a function which has run as its copy keeps "
+    "that copy's seeded random values.",
+)
+def FUNCTIONS(edits: Edits[Listener]) -> None:
+    execute = private.execute
+    is_direct = execute.execute is execute.quick_execute  # With op callbacks it is a wrapper.
+    edits.wrap(execute, "quick_execute", functools.partial(_hook, edits))
+    if is_direct:
+        edits.set(execute, "execute", execute.quick_execute)
+    FUNCTIONS.stays = True
 
 
-def _hook(real: Any) -> Any:
+def _hook(edits: Edits[Listener], real: Callable[..., Sequence[object]]) -> object:
+    @functools.wraps(real)
     def quick_execute(
-        op_name: Any, num_outputs: int, inputs: Any, attrs: Any, ctx: Any, name: Any = None
-    ) -> Any:
+        op_name: str | bytes,
+        num_outputs: int,
+        inputs: Sequence[object],
+        attrs: object,
+        ctx: object,
+        name: str | None = None,
+    ) -> Sequence[object]:
         if type(op_name) is not str:  # The name of an op is bytes.
             return real(op_name, num_outputs, inputs, attrs, ctx, name)
-        is_heard = executions.is_heard()
+        listeners = edits.users
+        is_heard = executions.is_heard(listeners)
         if is_heard and op_name not in _signatures:
             try:
                 _signatures[op_name] = _find_signature(op_name, inputs)
@@ -110,30 +117,33 @@ def _hook(real: Any) -> Any:
         execution = Execution(signature, None, inputs)
 
         def run() -> None:
-            drawn = signature.effects.drawn
-            if execution.wants_drawn and drawn and signature.twin is None:
-                signature.make_twin()
-            twin = signature.twin
-            called, more = (twin.name, len(drawn)) if twin else (op_name, 0)
+            wanted = signature.effects.drawn
+            if execution.wants_unrepeatable and wanted and signature.copy is None:
+                signature.make_copy()
+            copy = signature.copy
+            called, more = (copy.name, len(wanted)) if copy else (op_name, 0)
             found = real(called, num_outputs + more, inputs, attrs, ctx, name)
             execution.has_run, execution.results = True, found[:num_outputs]
-            execution.drawn = dict(zip(drawn, found[num_outputs:]))
+            execution.unrepeatable = dict(zip(wanted, found[num_outputs:]))
 
-        executions.report(execution, run) if is_heard else run()
+        if is_heard:
+            executions.report(listeners, execution, run)
+        else:
+            run()
         return execution.results
 
     return quick_execute
 
 
-def _find_signature(name: str, inputs: Sequence[Any]) -> FunctionSignature | None:
+def _find_signature(name: str, inputs: Sequence[object]) -> FunctionSignature | None:
     """Describe the function that this thread is about to run, or return None if none is found."""
     for frame in islice(with_callers(sys._getframe(2)), _SEARCH):
         if frame.f_code.co_name == "call" and hasattr(read_locals(frame).get("self"), "graph"):
-            twins.introduce(read_locals(frame)["self"])
+            function_copies.introduce(read_locals(frame)["self"])
         if frame.f_code.co_name == "_call_flat":
             concrete = read_locals(frame).get("self")
             graph = getattr(concrete, "graph", None)
-            if graph is not None and len(graph.inputs) == len(inputs):
+            if concrete is not None and graph is not None and len(graph.inputs) == len(inputs):
                 weakref.finalize(graph, _signatures.pop, name, None)
                 return FunctionSignature(concrete, name, inputs, _passed_variables(frame))
     return None

@@ -1,4 +1,4 @@
-"""This module steps into calls of library functions, however they were imported.
+"""Interception of calls to library functions, however they were imported.
 
 Setting a module's attribute would miss each `from module import function` that has already run,
 and TensorFlow exports every function that way. So the function stays, and its code is replaced.
@@ -12,14 +12,19 @@ import sys
 from types import FunctionType
 from typing import Any, Callable, Dict
 
-from visualizable._base.patches import after_import
+from visualizable._base.patches import Edits, after_import
 
 Arguments = Dict[str, Any]
 # A handler gets the real function, and the call's arguments by name and in order, with defaults.
-Handler = Callable[[Callable[..., Any], Arguments], Any]
+Handler = Callable[[Callable[..., Any], Arguments], object]
 
 
 def intercept(path: str, handler: Handler) -> None:
+    """The former form of `swap_code`."""
+    swap_code(Edits(), path, handler)
+
+
+def swap_code(edits: Edits[None], path: str, handler: Handler) -> None:
     """Send calls of `module:function` or `module:class:method` to `handler`, if that exists."""
     module, *names = path.split(":")
 
@@ -29,32 +34,33 @@ def intercept(path: str, handler: Handler) -> None:
             found = getattr(found, name, None)
         function = inspect.unwrap(found)
         if isinstance(function, FunctionType) and function.__closure__ is None:
-            _replace_code(function, handler)
+            _replace_code(edits, function, handler)
 
     after_import(module, replace_if_present)
 
 
-def _replace_code(function: Any, handler: Handler) -> None:
+def _replace_code(edits: Edits[None], function: FunctionType, handler: Handler) -> None:
     signature = inspect.signature(function)
     real = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     real.__kwdefaults__ = function.__kwdefaults__
-    function.__signature__ = signature
-    function.__kwdefaults__ = {"_handle": functools.partial(_handle, real, signature, handler)}
-    function.__code__ = _forward.__code__
-    function.__defaults__ = None
+    handle = functools.partial(_handle, real, signature, handler)
+    edits.set(function, "__signature__", signature)
+    edits.set(function, "__kwdefaults__", {"_handle": handle})
+    edits.set(function, "__code__", _forward.__code__)
+    edits.set(function, "__defaults__", None)
 
 
-def _forward(*args: Any, _handle: Callable[..., Any], **kwargs: Any) -> Any:
+def _forward(*args: object, _handle: Callable[..., object], **kwargs: object) -> object:
     return _handle(args, kwargs)  # This runs among another module's globals, so it uses none.
 
 
 def _handle(
-    real: Callable[..., Any],
+    real: FunctionType,
     signature: inspect.Signature,
     handler: Handler,
-    args: tuple[Any, ...],
+    args: tuple[object, ...],
     kwargs: Arguments,
-) -> Any:
+) -> object:
     try:
         bound = signature.bind(*args, **kwargs)
     except TypeError:

@@ -1,18 +1,20 @@
-"""These hooks count a session's runs at almost no cost, and add no frame to a traceback."""
+"""Hooks that announce a session's runs at almost no cost, and add no frame to a traceback."""
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from itertools import islice
-from typing import Any, Callable, Iterator, Sized, Tuple, Union
+from typing import Any, Callable, Sized, Tuple, Union
 
+from visualizable._base import patches
+from visualizable._base.patches import Edits
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.types import Graph, Session
 
 from . import executions
-from .global_stack_hooks import patched
+from .executions import Listener
 
 Fetches = Union[Tuple[str, ...], int]
 _QUIET = "_visualizable_quiet"
@@ -22,43 +24,55 @@ _SEARCH = 12  # What a run fetches is looked for in this many frames around the 
 class _Announced:
     """Stands in for a session callable's `__call__`, and reports each look-up of it."""
 
-    def __init__(self, real: Any, about_to_run: Callable[[Any], None]) -> None:
-        self._real, self._about_to_run = real, about_to_run
+    def __init__(self, edits: Edits[Listener], real: Any) -> None:
+        self._edits, self._real = edits, real
 
-    def __get__(self, made: Any, owner: Any = None) -> Any:
+    def __get__(self, made: Any, owner: type | None = None) -> Any:
         if made is not None:
-            _announce(made._session, self._about_to_run)
+            _announce(self._edits, made._session)
         return self._real.__get__(made, owner)
 
-    def __call__(self, made: Any, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, made: object, *args: object, **kwargs: object) -> object:
         return self.__get__(made)(*args, **kwargs)
 
 
-@contextlib.contextmanager
-def runs_announced(about_to_run: Callable[[Any], None]) -> Iterator[None]:
-    """Report the graph before each `Session.run`, and before each call that Keras makes of it."""
-    callable_ = private.BaseSession._Callable
-    hook = _Announced(vars(callable_)["__call__"], about_to_run)
-    extend = private.BaseSession._extend_graph
+@patches.declare(
+    "`BaseSession._extend_graph` and the `__call__` of session callables, which announce each run",
+    "They are used only by `run`.",
+)
+def ANNOUNCEMENTS(edits: Edits[Listener]) -> None:
+    def announcing(extend: Callable[[Session], None]) -> Callable[[Session], None]:
+        def announced_extend(session: Session) -> None:
+            _announce(edits, session)
+            extend(session)
 
-    def announced_extend(session: Any) -> None:
-        _announce(session, about_to_run)
-        extend(session)
+        return announced_extend
 
-    with patched(private.BaseSession, "_extend_graph", announced_extend):
-        with patched(callable_, "__call__", hook):
-            yield
+    edits.wrap(private.BaseSession, "_extend_graph", announcing)
+    edits.wrap(private.BaseSession._Callable, "__call__", lambda real: _Announced(edits, real))
 
 
-def keep_quiet(graph: Any, ops: Sized) -> None:
+def _announce(edits: Edits[Listener], session: Session) -> None:
+    if not hasattr(session, executions.PRIVATE):
+        for listener in reversed(edits.users):  # What is said of a graph precedes its write.
+            listener.about_to_run(session._graph)
+
+
+def runs_announced(about_to_run: Callable[[Graph], None]) -> Any:
+    """The former way to hear of runs."""
+
+    class Runs(Listener):
+        def about_to_run(self, graph: Graph) -> None:
+            ops, count = getattr(graph, _QUIET, ((), -1))
+            if len(ops) != count:
+                about_to_run(graph)
+
+    return ANNOUNCEMENTS.applied(Runs())
+
+
+def keep_quiet(graph: Graph, ops: Sized) -> None:
     """Announce no run of a graph until the collection of its `ops` has grown."""
     setattr(graph, _QUIET, (ops, len(ops)))
-
-
-def _announce(session: Any, about_to_run: Callable[[Any], None]) -> None:
-    ops, count = getattr(session._graph, _QUIET, ((), -1))
-    if len(ops) != count and not hasattr(session, executions.PRIVATE):
-        about_to_run(session._graph)
 
 
 def current_fetches() -> Fetches:
@@ -72,6 +86,6 @@ def current_fetches() -> Fetches:
     return ()
 
 
-def trains(graph: Any, fetches: Fetches) -> bool:
+def trains(graph: Graph, fetches: Fetches) -> bool:
     """Say whether a run is a step. Keras makes a callable only for whole batches, so each is."""
     return isinstance(fetches, int) or effects.of_fetches(graph, fetches, [], {}).trains

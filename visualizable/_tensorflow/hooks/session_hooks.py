@@ -1,4 +1,4 @@
-"""These hooks report each run of a session, and fetch more in it if a listener wants that."""
+"""Hooks that report each run of a session, and fetch more in it if a listener wants that."""
 
 from __future__ import annotations
 
@@ -9,12 +9,17 @@ from typing import Any, Callable, Iterator, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from visualizable._base import patches
+from visualizable._base.patches import Edits
 from visualizable._tensorflow import private
 from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.types import Graph, RunMetadata, Session
 
 from . import executions
-from .executions import Execution, Signature
-from .global_stack_hooks import patched
+from .executions import Execution, Listener, Signature
+
+Method = Callable[..., Any]
+Listeners = Sequence[Listener]
 
 _SIGNATURES = "_visualizable_signatures"
 _OPTIONS = "_visualizable_options"
@@ -30,7 +35,7 @@ class SessionSignature(Signature):
 
     def __init__(
         self,
-        graph: Any,
+        graph: Graph,
         fetches: Sequence[str],
         feeds: Sequence[str],
         flags: dict[str, bool],
@@ -46,15 +51,15 @@ class SessionSignature(Signature):
 
 
 def _signature(
-    graph: Any,
-    fetches: Sequence[Any],
-    feeds: Sequence[Any],
-    values: Sequence[Any],
+    graph: Graph,
+    fetches: Sequence[object],
+    feeds: Sequence[object],
+    values: Sequence[object],
     connections: dict[str, str],
 ) -> SessionSignature | None:
     """Return the signature of a run of some tensors and ops, or of their names.
 
-    A flag such as `is_training` decides which ops draw numbers, so it is part of the signature.
+    A flag such as `is_training` decides which random ops run, so it is part of the signature.
     """
     known = getattr(graph, _SIGNATURES, None)
     if known is None or len(known) > _MOST_SIGNATURES:
@@ -67,7 +72,7 @@ def _signature(
     if key not in known:
         known[key] = None, things
         try:
-            names = [getattr(thing, "name", thing) for thing in things]
+            names = [str(getattr(thing, "name", thing)) for thing in things]
             fetched, fed = names[: len(fetches)], names[len(fetches) :]
             flags = {name: truth for name, truth in zip(fed, truths) if truth is not None}
             known[key] = SessionSignature(graph, fetched, fed, flags, connections), things
@@ -77,44 +82,43 @@ def _signature(
     return signature
 
 
-def _is_flag(value: Any) -> bool:
+def _is_flag(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "b" and value.shape == ()
 
 
-@contextlib.contextmanager
-def reported() -> Iterator[None]:
-    """Report the executions of every session while the context is open."""
+@patches.declare(
+    "A session's `_do_run`, `make_callable`, `partial_run_setup` and `close`, and its callables",
+    "They last for a watch, and for all of `run`.",
+)
+def SESSIONS(edits: Edits[Listener]) -> None:
+    def hooked(hook: Method, real: Method) -> Method:
+        return functools.wraps(real)(lambda *args, **kw: hook(edits.users, real, *args, **kw))
+
     session, callable_ = private.BaseSession, private.BaseSession._Callable
-    with contextlib.ExitStack() as hooks:
-        for owner, name, hook in (
-            (session, "_do_run", _do_run),
-            (session, "make_callable", _make_callable),
-            (session, "partial_run_setup", _partial_run_setup),
-            (session, "close", _close),
-            (callable_, "__init__", _initialise_callable),
-            (callable_, "__call__", _call),
-        ):
-            real = vars(owner)[name]
-            hooks.enter_context(patched(owner, name, functools.wraps(real)(_method(hook, real))))
-        yield
-
-
-def _method(hook: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **kwargs: hook(real, *args, **kwargs)
+    for owner, name, hook in (
+        (session, "_do_run", _do_run),
+        (session, "make_callable", _make_callable),
+        (session, "partial_run_setup", _partial_run_setup),
+        (session, "close", _close),
+        (callable_, "__init__", _initialise_callable),
+        (callable_, "__call__", _call),
+    ):
+        edits.wrap(owner, name, functools.partial(hooked, hook))
 
 
 def _do_run(
-    real: Callable[..., Any],
-    session: Any,
-    handle: Any,
-    targets: list[Any],
-    fetches: list[Any],
-    feeds: dict[Any, Any],
-    options: Any,
-    metadata: Any,
-) -> Any:
+    listeners: Listeners,
+    real: Method,
+    session: Session,
+    handle: object,
+    targets: list[object],
+    fetches: list[object],
+    feeds: dict[object, object],
+    options: object,
+    metadata: object,
+) -> object:
     signature, values = None, list(feeds.values())
-    if handle is None and executions.is_heard(session):
+    if handle is None and executions.is_heard(listeners, session):
         fed = [key.deref() if hasattr(key, "deref") else key for key in feeds]
         signature = _signature(session.graph, [*fetches, *targets], fed, values, {})
     if signature is None:
@@ -122,25 +126,27 @@ def _do_run(
     execution = Execution(signature, session, values)
 
     def run() -> None:
-        names = signature.to_fetch() if execution.wants_drawn else []
+        names = signature.to_fetch() if execution.wants_unrepeatable else []
         wanted = [*fetches, *map(session.graph.get_tensor_by_name, names)]
         if execution.wants_trace:
-            with _tracing(execution, options, metadata) as buffers:
+            with _tracing(execution, session, options, metadata) as buffers:
                 found = real(session, None, targets, wanted, feeds, *buffers)
         else:
             found = real(session, None, targets, wanted, feeds, options, metadata)
         _keep(execution, found, len(fetches))
 
-    executions.report(execution, run)
+    executions.report(listeners, execution, run)
     return execution.results
 
 
-def _keep(execution: Execution, found: Sequence[Any], asked: int) -> None:
+def _keep(execution: Execution, found: Sequence[object], asked: int) -> None:
     execution.has_run, execution.results = True, list(found[:asked])
-    execution.drawn = dict(zip(execution.signature.effects.drawn, map(np.asarray, found[asked:])))
+    execution.unrepeatable = dict(
+        zip(execution.signature.effects.drawn, map(np.asarray, found[asked:]))
+    )
 
 
-def _traced_options(given: Any, session: Any) -> Any:
+def _traced_options(given: Any, session: Session) -> Any:
     """Return run options that ask for a trace."""
     # A full trace starts TensorFlow's profiler, so it is kept for a server or a GPU, which need it.
     is_full = session.sess_str or "GPU" in {device.device_type for device in session.list_devices()}
@@ -152,11 +158,13 @@ def _traced_options(given: Any, session: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _tracing(execution: Execution, options: Any, metadata: Any) -> Iterator[tuple[Any, Any]]:
+def _tracing(
+    execution: Execution, session: Session, options: object, metadata: object
+) -> Iterator[tuple[object, object]]:
     """Yield the C buffers for a traced run. The program's own `metadata` gets the trace too."""
     api = private.session_api
     given = tf.RunOptions.FromString(api.TF_GetBuffer(options) if options else b"")
-    wanted = _traced_options(given, execution.session)
+    wanted = _traced_options(given, session)
     traced = api.TF_NewBufferFromString(wanted.SerializeToString())
     filled = metadata or api.TF_NewBuffer()
     try:
@@ -169,53 +177,61 @@ def _tracing(execution: Execution, options: Any, metadata: Any) -> Iterator[tupl
 
 
 def _make_callable(
-    real: Callable[..., Any],
-    session: Any,
-    fetches: Any,
-    feed_list: Any = None,
+    listeners: Listeners,
+    real: Method,
+    session: Session,
+    fetches: object,
+    feed_list: object = None,
     accept_options: bool = False,
-) -> Any:
+) -> object:
     """Have a callable without feeds go through `run`, as one with feeds does by itself."""
     made = real(session, fetches, feed_list, accept_options)
-    if feed_list or not executions.is_heard(session):
+    if feed_list or not executions.is_heard(listeners, session):
         return made
     return functools.partial(_run_callable, session, fetches)
 
 
-def _run_callable(session: Any, fetches: Any, options: Any = None, run_metadata: Any = None) -> Any:
+def _run_callable(
+    session: Session,
+    fetches: object,
+    options: object = None,
+    run_metadata: RunMetadata | None = None,
+) -> object:
     return session.run(fetches, options=options, run_metadata=run_metadata)
 
 
 def _partial_run_setup(
-    real: Callable[..., Any], session: Any, fetches: Any, feeds: Any = None
-) -> Any:
+    listeners: Listeners, real: Method, session: Session, fetches: object, feeds: object = None
+) -> object:
     handle = real(session, fetches, feeds)
-    if executions.is_heard(session):
+    if executions.is_heard(listeners, session):
         signature = _signature(session.graph, tf.nest.flatten(fetches), (), (), {})
-        for listener in executions.LISTENERS if signature and signature.effects.trains else ():
+        for listener in listeners if signature and signature.effects.trains else ():
             listener.unseen_training("in partial_run")
     return handle
 
 
-def _close(real: Callable[..., Any], session: Any) -> None:
+def _close(listeners: Listeners, real: Method, session: Session) -> None:
     try:
-        if executions.is_heard(session):
+        if executions.is_heard(listeners, session):
             with executions.unheard():
-                for listener in list(executions.LISTENERS):
+                for listener in listeners:
                     listener.closing(session)
     finally:
         real(session)
 
 
-def _initialise_callable(real: Callable[..., Any], made: Any, session: Any, options: Any) -> None:
+def _initialise_callable(
+    listeners: Listeners, real: Method, made: object, session: Session, options: Any
+) -> None:
     real(made, session, options)
     setattr(made, _OPTIONS, (type(options).FromString(options.SerializeToString()), {}))
 
 
-def _call(real: Callable[..., Any], made: Any, *values: Any, **kwargs: Any) -> Any:
+def _call(listeners: Listeners, real: Method, made: Any, *values: object, **kwargs: Any) -> object:
     """Report a call of what `_make_callable_from_options` made, which is how Keras runs a step."""
     session = made._session
-    if not (hasattr(made, _OPTIONS) and executions.is_heard(session)):
+    if not (hasattr(made, _OPTIONS) and executions.is_heard(listeners, session)):
         return real(made, *values, **kwargs)
     options, variants = getattr(made, _OPTIONS)
     connections = {pair.to_tensor: pair.from_tensor for pair in options.tensor_connection}
@@ -226,7 +242,7 @@ def _call(real: Callable[..., Any], made: Any, *values: Any, **kwargs: Any) -> A
     execution = Execution(signature, session, values)
 
     def run() -> None:
-        more = signature.to_fetch() if execution.wants_drawn else []
+        more = signature.to_fetch() if execution.wants_unrepeatable else []
         kind = (bool(more), execution.wants_trace)
         if any(kind) and kind not in variants:
             varied = _varied(options, more, kind[1], session)
@@ -237,11 +253,11 @@ def _call(real: Callable[..., Any], made: Any, *values: Any, **kwargs: Any) -> A
             )
         _keep(execution, real(variants.get(kind, made), *values, **kwargs), len(options.fetch))
 
-    executions.report(execution, run)
+    executions.report(listeners, execution, run)
     return execution.results
 
 
-def _varied(options: Any, more: list[str], is_traced: bool, session: Any) -> Any:
+def _varied(options: Any, more: list[str], is_traced: bool, session: Session) -> Any:
     """Return a callable's options, with more fetches or with a trace."""
     varied = type(options).FromString(options.SerializeToString())
     varied.fetch.extend(more)

@@ -1,4 +1,4 @@
-"""These hooks notice which graphs one thread builds in, for as long as they are asked to.
+"""Hooks that notice which graphs one thread builds in.
 
 TensorFlow's stack of default graphs is thread-local, so shadowing two of its methods on the
 instance affects one thread, costs two dictionary writes, and leaves nothing behind.
@@ -9,20 +9,28 @@ from __future__ import annotations
 import contextlib
 import sys
 from types import FrameType
-from typing import Any, Callable
+from typing import Callable
 
+from visualizable._base.patches import Patch, Reach
 from visualizable._tensorflow.live import frames
 from visualizable._tensorflow.private import STACK, context
+from visualizable._tensorflow.types import Graph
 
 _REPEATERS = set(
     map(id, (frames.APPLY_OP, frames.ENTER_SCOPE, frames.INIT_SCOPE, frames.ASK_IF_EAGER))
 )
 NOTHING = contextlib.nullcontext()
 _STACK_TYPE = type(STACK)
+_METHODS = ("get_default", "get_controller")
+_OWN_STACK: Patch[None] = Patch(
+    Reach.THREAD,
+    "`get_default` and `get_controller` of that thread's default-graph stack",
+    "They last for the outermost decorated call.",
+)
 
 
 def watcher(
-    mark: str, unmarked: Callable[[Any], None], entering: Callable[[Any], None]
+    mark: str, unmarked: Callable[[Graph], None], entering: Callable[[Graph], None]
 ) -> Callable[[], bool]:
     """Return a function that starts watching its thread, or returns False if that has begun.
 
@@ -30,14 +38,14 @@ def watcher(
     `entering` gets each function graph as it becomes the default.
     """
 
-    def get_default() -> Any:
+    def get_default() -> Graph:
         graphs = STACK.stack
-        graph = graphs[-1] if graphs else _STACK_TYPE.get_default(STACK)
+        graph: Graph = graphs[-1] if graphs else _STACK_TYPE.get_default(STACK)
         if not hasattr(graph, mark):
             unmarked(graph)
         return graph
 
-    def get_controller(default: Any) -> Any:
+    def get_controller(default: Graph) -> object:
         if not hasattr(default, mark):
             unmarked(default)
         graphs = STACK.stack
@@ -48,19 +56,20 @@ def watcher(
             entering(default)
         return _STACK_TYPE.get_controller(STACK, default)
 
+    replacements = dict(zip(_METHODS, (get_default, get_controller)))
+
     def start_watching() -> bool:
         shadows = STACK.__dict__
         if "get_default" in shadows:
             return False
-        shadows["get_default"], shadows["get_controller"] = get_default, get_controller
+        _OWN_STACK.shadow(shadows, replacements)
         return True
 
     return start_watching
 
 
 def stop_watching() -> None:
-    shadows = STACK.__dict__
-    del shadows["get_default"], shadows["get_controller"]
+    _OWN_STACK.unshadow(STACK.__dict__, _METHODS)
 
 
 def is_watching() -> bool:

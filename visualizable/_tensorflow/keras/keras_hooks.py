@@ -1,4 +1,4 @@
-"""These hooks report where the layers of any Keras are made, wired and listed in a Sequential."""
+"""Hooks that report where the layers of any Keras are made, wired and listed in a Sequential."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import sys
 from types import FrameType
 from typing import Any, Callable, Mapping
 
-from visualizable._base.patches import after_import
+from visualizable._base.patches import Patch, Reach, after_import
+from visualizable._tensorflow.types import KerasLayer, Variable
 
 # Each Keras defines its nodes and layers before its Sequential, so that module is waited for.
 _KERAS_2_ENGINES = (
@@ -27,42 +28,53 @@ _CLASSES = {
         for engine in _KERAS_2_ENGINES
     },
 }
+_KERAS: Patch[None] = Patch(
+    Reach.PROCESS,
+    "`__init__` of each Keras's `Layer`, `Network` and `Node`, `Sequential.add` and `add_weight`",
+    "They stay from the first record or decorator, and do nothing outside one.",
+)
+Method = Callable[..., Any]
 
 
-class Listener(abc.ABC):
+class ModelListener(abc.ABC):
     """Hears of each step in the making of a model. `frame` is the caller of Keras's method."""
 
     @abc.abstractmethod
-    def made(self, layer: Any, is_named: bool, frame: FrameType) -> None:
+    def made(self, layer: KerasLayer, is_named: bool, frame: FrameType) -> None:
         """Note that a layer is initialised, with a name of its caller's choice or without."""
 
     @abc.abstractmethod
-    def wired(self, node: Any, frame: FrameType) -> None:
+    def wired(self, node: object, frame: FrameType) -> None:
         """Note that a layer was called on symbolic tensors, which Keras keeps as `node`."""
 
     @abc.abstractmethod
-    def listed(self, model: Any, layer: Any, frame: FrameType) -> None:
+    def listed(self, model: KerasLayer, layer: KerasLayer, frame: FrameType) -> None:
         """Note that a layer is about to be added to a Sequential model."""
 
     @abc.abstractmethod
-    def added(self, layer: Any, weight: Any, given: Mapping[str, Any], frame: FrameType) -> None:
+    def added(
+        self, layer: KerasLayer, weight: Variable, given: Mapping[str, object], frame: FrameType
+    ) -> None:
         """Note the arguments with which `add_weight` has made a weight, which Keras forgets."""
 
 
-def install(listener: Listener) -> None:
+Listener = ModelListener  # its former name
+
+
+def install(listener: ModelListener) -> None:
     """Hook each Keras, now or once it is imported. The hooks stay, so call this only once."""
     for sequential, others in _CLASSES.items():
         after_import(sequential, functools.partial(_hook, listener, sequential, others))
 
 
-def _hook(listener: Listener, sequential: str, others: tuple[str, ...]) -> None:
-    def initialising_layer(layer: Any, *args: Any, **kwargs: Any) -> None:
+def _hook(listener: ModelListener, sequential: str, others: tuple[str, ...]) -> None:
+    def initialising_layer(layer: KerasLayer, *args: object, **kwargs: object) -> None:
         listener.made(layer, bool(kwargs.get("name")), sys._getframe(2))
 
-    def initialising_node(node: Any, *args: Any, **kwargs: Any) -> None:
+    def initialising_node(node: object, *args: object, **kwargs: object) -> None:
         listener.wired(node, sys._getframe(2))
 
-    def adding(model: Any, layer: Any = None, *args: Any, **kwargs: Any) -> None:
+    def adding(model: KerasLayer, layer: Any = None, *args: object, **kwargs: object) -> None:
         listener.listed(model, layer, sys._getframe(2))
 
     hooks: dict[str, tuple[str, Callable[..., None]]] = {
@@ -75,16 +87,16 @@ def _hook(listener: Listener, sequential: str, others: tuple[str, ...]) -> None:
         for name, (method, notice) in hooks.items():
             owner = vars(module).get(name)
             if owner is not None and owner.__module__ == module.__name__ and method in vars(owner):
-                setattr(owner, method, _after_notice(notice, vars(owner)[method]))
+                _KERAS.keep_on(owner, **{method: _after_notice(notice, vars(owner)[method])})
                 if name == "Layer":
-                    owner.add_weight = _reporting_weights(listener, owner.add_weight)
+                    _KERAS.keep_on(owner, add_weight=_reporting_weights(listener, owner.add_weight))
 
 
-def _reporting_weights(listener: Listener, method: Callable[..., Any]) -> Callable[..., Any]:
+def _reporting_weights(listener: ModelListener, method: Method) -> Method:
     signature = inspect.signature(method)
 
     @functools.wraps(method)
-    def add_weight(layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def add_weight(layer: KerasLayer, *args: object, **kwargs: object) -> object:
         weight = method(layer, *args, **kwargs)
         given = signature.bind(layer, *args, **kwargs).arguments
         # Keras 3 gathers the positional ones, of which the second is the initializer.
@@ -96,11 +108,11 @@ def _reporting_weights(listener: Listener, method: Callable[..., Any]) -> Callab
     return add_weight
 
 
-def _after_notice(notice: Callable[..., None], method: Callable[..., Any]) -> Callable[..., Any]:
+def _after_notice(notice: Callable[..., None], method: Method) -> Method:
     """Return a method that first calls `notice`, and that Keras cannot tell from `method`."""
 
     @functools.wraps(method)
-    def noticed(*args: Any, **kwargs: Any) -> Any:
+    def noticed(*args: object, **kwargs: object) -> object:
         notice(*args, **kwargs)
         return method(*args, **kwargs)
 

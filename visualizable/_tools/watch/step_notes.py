@@ -94,7 +94,9 @@ class StepNotes(Listener):
             self._known[signature] = None
         elif execution.session is not None:
             tensors = map(signature.graph.get_tensor_by_name, _batches(signature))
-            execution.wants_drawn |= not all(tensor.shape.is_fully_defined() for tensor in tensors)
+            execution.wants_unrepeatable |= not all(
+                tensor.shape.is_fully_defined() for tensor in tensors
+            )
 
     def _note_update(self, signature: Signature) -> None:
         """A script may load its weights in hundreds of runs, which must not each be written."""
@@ -112,7 +114,7 @@ class StepNotes(Listener):
 
     def _describe(self, execution: Execution) -> None:
         signature, graph = execution.signature, execution.signature.graph
-        drawn = ((name, execution.drawn.get(name)) for name in _batches(signature))
+        drawn = ((name, execution.unrepeatable.get(name)) for name in _batches(signature))
         step = ScriptStep(
             signature.fetches,
             signature.effects.trains,

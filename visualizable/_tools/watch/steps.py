@@ -1,41 +1,19 @@
-"""This module listens to a program's executions, and tells which of them are its steps."""
+"""Which of a program's executions are its steps."""
 
 from __future__ import annotations
 
-import contextlib
 import sys
-import threading
 import weakref
 from collections import Counter
-from typing import Iterator
 
 from visualizable._naming.core.gradient_paths import gradient_scopes
-from visualizable._tensorflow.hooks import executions, function_hooks, session_hooks
-from visualizable._tensorflow.hooks.executions import Listener, Signature
+from visualizable._tensorflow.hooks.events import listening as listening
+from visualizable._tensorflow.hooks.executions import Signature
 from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.protos import effects
 
 STAND_IN = "No training was seen, so the most frequent call counts as the step."
 _MOST_COUNTED = 256  # A script that makes a new op for each run has no end of signatures.
-_lock = threading.Lock()
-_hooks = contextlib.ExitStack()
-
-
-@contextlib.contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    """Report every execution to `listener` while the context is open, inside earlier listeners."""
-    with _lock:
-        if not executions.LISTENERS:
-            function_hooks.install()
-            _hooks.enter_context(session_hooks.reported())
-        executions.LISTENERS.append(listener)
-    try:
-        yield
-    finally:
-        with _lock:
-            executions.LISTENERS.remove(listener)
-            if not executions.LISTENERS:
-                _hooks.close()
 
 
 def precedes_training(signature: Signature) -> bool:
@@ -82,10 +60,15 @@ class StepCounter:
         self._has_gradients = False
         self._gradients: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
 
+    @property
+    def last_real(self) -> int:
+        """Return the number of the last real step, or 0."""
+        return self.count if self.trains else 0
+
     def number(self, signature: Signature) -> int | None:
         """Count an execution that is about to run, and return its number if it is a step."""
         if signature.effects.trains:
-            self.count, self.trains = self.count * self.trains + 1, True
+            self.count, self.trains = self.last_real + 1, True
             self._calls.clear()
             return self.count
         if self.trains or signature.effects.fills_queue or not signature.returns_tensor:
@@ -105,7 +88,7 @@ class StepCounter:
         """Return the number of the step to come, if an execution only adds up its gradients."""
         if signature.effects.trains or not signature.effects.writes:
             return None
-        return self.count * self.trains + 1 if self._differentiates(signature) else None
+        return self.last_real + 1 if self._differentiates(signature) else None
 
     def _differentiates(self, signature: Signature) -> bool:
         if signature not in self._gradients:

@@ -20,17 +20,16 @@ from visualizable._naming.core.faults import can_name
 from visualizable._naming.record.record import RecordBlock, current_include
 from visualizable._source.include import Include
 from visualizable._tensorflow.hooks import executions
-from visualizable._tools.watch.nan import step_state
-from visualizable._tools.watch.nan.journal_keeper import StepKeeper
+from visualizable._tensorflow.hooks.events import listening
 from visualizable._tools.watch.nan.judge import Ending
 from visualizable._tools.watch.nan.replays import Replayer
+from visualizable._tools.watch.nan.step_keeper import StepKeeper
 from visualizable._tools.watch.profile.profile import Profile
 from visualizable._tools.watch.profile.profiler import Profiler
 
 from . import seen
 from .graph_log import GraphLog
 from .step_notes import StepNotes
-from .steps import listening
 
 _PROCESS = uuid.uuid4().hex[:8]
 
@@ -164,8 +163,7 @@ def watching_steps(
     with contextlib.ExitStack() as stack:
         stack.enter_context(listening(keeper))
         if nan:
-            stack.enter_context(step_state.eager_writes(keeper.writing))
-            stack.enter_context(keeper.eager_training.hooked())
+            stack.enter_context(listening(keeper.eager_changes))
         if profiler is not None:
             stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
             stack.enter_context(listening(profiler))

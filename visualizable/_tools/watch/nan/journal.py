@@ -109,7 +109,7 @@ class Journal:
 
     def complete(self, entry: Entry, execution: Execution, seconds: float) -> None:
         """Add what a step drew, which of its results are bad, and how long it took."""
-        entry.feeds.update(execution.drawn)
+        entry.feeds.update(execution.unrepeatable)
         entry.bad_results.extend(bad_results(results_of(execution)))
         self._bytes += sum(map(step_state.size_of, entry.feeds.values()))
         self._stepping += seconds

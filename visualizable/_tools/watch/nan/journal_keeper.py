@@ -1,293 +1,82 @@
-"""The listener that keeps journals of a program's calls, has them checked, and stops at a limit."""
+"""The journals of one process's sessions and eager code, and when each is checked."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import re
-import sys
-import threading
 import time
-from typing import Any, Callable, Iterator, Sequence
+from typing import Sequence
 
-from visualizable._base.errors import own_fault
-from visualizable._graph.execution.nan.bad_value import BadValue
-from visualizable._graph.execution.nan.bad_value_text import cited
-from visualizable._naming.core.faults import Warner
-from visualizable._tensorflow.formats import runtime_errors
-from visualizable._tensorflow.hooks import executions
-from visualizable._tensorflow.hooks.eager_training import EagerTraining
-from visualizable._tensorflow.hooks.executions import Execution, Listener
-from visualizable._tensorflow.live import frames
-from visualizable._tools.watch.steps import StepCounter, call_in_words, precedes_training
+from visualizable._tensorflow.hooks.executions import Execution
+from visualizable._tensorflow.types import Session
+from visualizable._tools.watch.steps import StepCounter, call_in_words
 
 from .coverage import Coverage
 from .journal import Entry, Journal
-from .judge import Ending, Judge
+from .judge import Judge
 from .spoiled import Spoiled
-from .step_state import EagerState, SessionState, Values, has_floats
-
-_MOST_SESSIONS = 4  # A journal keeps its session alive, and a script may never close one.
-_ABOUT_NAN = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
-_INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
+from .step_state import EagerState, SessionState, Values
 
 
-def _is_about_nan(error: Exception) -> bool:
-    return _ABOUT_NAN.search(runtime_errors.cause_of(error)) is not None
-
-
-class StepKeeper(Listener):
-    """Watches the steps of a program, and its evaluations and other calls.
+class JournalKeeper:
+    """Adds calls to their journals, and has the judge check a journal before it starts anew.
 
     Args:
         checks: Whether to look for NaN and Inf.
-        limit: The number of the step after which to stop, if any.
-        stop: This is called with the ending, and again at each later step. It raises an error.
-        on_metric: This is called with each bad value that trains nothing.
+        counter: It numbers the program's steps.
+        coverage: It gets what the all-clear must mention.
 
     Attributes:
-        main_process: The id of the process that will call `finish`. Any other is a child.
-        tell_parent: A child calls this with each note of its coverage.
+        has_failed: Whether a fault of ours has ended the checks.
+        running: So many steps are under way, in several threads.
     """
 
-    def __init__(
-        self,
-        checks: bool,
-        limit: int | None,
-        stop: Callable[[Ending], None],
-        on_metric: Callable[[BadValue], None],
-    ) -> None:
-        self.main_process = os.getpid()
-        self.tell_parent: Callable[[str, str], None] = lambda what, text: None
-        self.eager_training = EagerTraining(self._trained_eagerly)
-        self._checks, self._limit, self._stop, self._on_metric = checks, limit, stop, on_metric
-        self._warner, self._has_failed = Warner(), False
-        self._start_afresh()
+    def __init__(self, checks: bool, counter: StepCounter, coverage: Coverage) -> None:
+        self._checks, self._counter = checks, counter
+        self.judge = Judge(counter, coverage)
+        self.eager_state = EagerState()
+        self.eager = Journal(self.eager_state, None)
+        self.sessions: dict[Session, Journal] = {}
+        self.has_failed, self.running = False, 0
 
-    def _start_afresh(self) -> None:
-        """Count and keep only this process's steps. A fork cannot use its parent's sessions."""
-        self._process = os.getpid()
-        self.counter, self._coverage = StepCounter(), Coverage(tell_parent=self._tell)
-        self._judge = Judge(self.counter, self._coverage)
-        self._eager_state = EagerState()
-        self._eager = Journal(self._eager_state, None)
-        self._sessions: dict[Any, Journal] = {}
-        self._lock = threading.RLock()
-        self._running = 0  # So many steps are under way, in several threads.
+    def journal_of(self, session: Session | None) -> Journal:
+        """Return the journal of a session, or for None that of eager code."""
+        if session is not None and session not in self.sessions:
+            self.sessions[session] = Journal(SessionState(session), session)
+        return self.eager if session is None else self.sessions[session]
 
-    def _notice_fork(self) -> None:
-        if os.getpid() != self._process:
-            _INHERITED.append((self._eager, self._sessions, self._judge))
-            self._start_afresh()
-
-    def _tell(self, kind: str, text: str) -> None:
-        if self._process != self.main_process:
-            self.tell_parent(kind, text)
-
-    @property
-    def ending(self) -> Ending | None:
-        """Return why the watch has ended, once it has."""
-        return self._judge.ending
-
-    @property
-    def coverage(self) -> Coverage:
-        """Return what has been checked."""
-        self._notice_fork()
-        self._coverage.steps, self._coverage.trains = self.counter.count, self.counter.trains
-        return self._coverage
-
-    def around(self, execution: Execution, run: Callable[[], None]) -> None:
-        self._notice_fork()
-        signature = execution.signature
-        with self._lock:
-            number = self.counter.number(signature)
-        is_step = number is not None
-        if not self._checks and (self._limit is None or not is_step):
-            return run()
-        journal, entry, call = self._journal(execution.session), None, None
-        number = number or self.counter.prepared_by(signature)
-        if number is None:
-            if not (signature.effects.updates or signature in journal.overflowing):
-                return self._beside(journal, execution, run)
-            number, call = self.counter.count * self.counter.trains, call_in_words()
-        if self.ending is not None and not signature.effects.fills_queue:
-            self._stop(self.ending)
-        with self._guarded():
-            entry = self._begin(journal, number, call, execution)
-        started, self._running = time.perf_counter(), self._running + 1
-        try:
-            run()
-        except runtime_errors.OpError as error:
-            self._failed(journal, entry, error, is_step)
-            raise
-        finally:
-            self._running -= 1
-        with self._guarded():
-            self._end(journal, entry, execution, time.perf_counter() - started)
-
-    def _beside(self, journal: Journal, execution: Execution, run: Callable[[], None]) -> None:
-        """Run a call that updates nothing. It needs no entry unless its results are bad."""
-        effects = execution.signature.effects
-        if effects.writes:  # It sets variables up or restores them, which no replay would see.
-            self._settle(journal)
-        if effects.writes or effects.fills_queue or self._has_failed or self.ending is not None:
-            return run()
-        execution.wants_drawn = True
-        try:
-            run()
-        except runtime_errors.OpError as error:
-            if _is_about_nan(error):
-                with self._guarded():
-                    self._entry_apart(journal, execution)
-                    self._judge.check_failure(journal, error)
-                    journal.restart(None)
-            raise
-        with self._guarded():
-            suspects = self._judge.results.suspects(execution)
-            # Eager code may go on to train a function's variables, so the last check covers them.
-            if execution.session is None:
-                self._cover(journal, execution)
-            if suspects:
-                journal.complete(self._entry_apart(journal, execution), execution, 0)
-                self._checked(journal, suspects)
-            if any(map(has_floats, execution.results)):
-                self.coverage.note("calls")
-
-    def _entry_apart(self, journal: Journal, execution: Execution) -> Entry:
-        """Check the steps so far, and start the journal anew with a call that has just run."""
-        self._cover(journal, execution)
-        journal.restart(self._checked(journal))
-        journal.is_exact &= not self._running
-        return journal.add(self.counter.count * self.counter.trains, call_in_words(), execution)
-
-    def unseen_training(self, how: str) -> None:
-        self.coverage.note("gaps", f"the program trains {how}, which is not watched")
-
-    def closing(self, session: Any) -> None:
-        self._notice_fork()
-        if session in self._sessions:
-            self._settle(self._sessions.pop(session), is_last=True)
-
-    def writing(self, variable: Any) -> None:
-        """Note that eager code is about to assign a variable, or for None to restore some."""
-        self._notice_fork()
-        key = self._eager_state.key_of(variable)
-        if not executions.THREAD.is_busy and (key is not None or variable is None):
-            self._settle(self._eager)  # No replay would see the change, which may also hide a NaN.
-            if variable is None:
-                self._eager.assigned_at.clear()
-            else:
-                self._eager.assigned_at[key] = frames.users_line(sys._getframe())
-
-    def finish(self) -> None:
-        """Check the steps that have not been checked yet, and the variables as they are left."""
-        self._notice_fork()
-        with self._guarded():
-            self.eager_training.compare()
-        for journal in (self._eager, *self._sessions.values()):
-            self._settle(journal, is_last=True)
-
-    def _journal(self, session: Any) -> Journal:
-        if session is not None and session not in self._sessions:
-            self._sessions[session] = Journal(SessionState(session), session)
-            for oldest in list(self._sessions)[:-_MOST_SESSIONS]:
-                self.closing(oldest)
-        return self._eager if session is None else self._sessions[session]
-
-    @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """Do some of our own work, and then stop the program if that work has ended the watch."""
-        had_ended, started = self.ending is not None, time.perf_counter()
-        with self._lock, executions.unheard():
-            try:
-                yield
-            except Exception as error:
-                self._has_failed = True
-                self.coverage.note("gaps", "the checks have failed")
-                self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
-            metrics, self._judge.metrics = self._judge.metrics, []
-        executions.THREAD.checking += time.perf_counter() - started
-        for found in metrics:
-            self._on_metric(found)
-        if self.ending is not None and not had_ended:
-            self._stop(self.ending)
-
-    def _begin(
-        self, journal: Journal, number: int, call: str | None, execution: Execution
-    ) -> Entry | None:
+    def add(
+        self, journal: Journal, number: int, call: str | None, execution: Execution, is_last: bool
+    ) -> Entry:
         """Check and copy the variables if that is due, and note what a step is given."""
-        execution.wants_drawn = True
-        if self._has_failed or not (self._checks or number == self._limit):
-            return None
-        if execution.signature.effects.trains:
-            self.eager_training.compare()
-        journal.is_exact &= not self._running
-        self._cover(journal, execution)
-        if journal.is_due(execution.signature, call) or (number == self._limit and not call):
+        journal.is_exact &= not self.running
+        self.cover(journal, execution)
+        if is_last or journal.is_due(execution.signature, call):
             started = time.perf_counter()
-            journal.restart(self._checked(journal), since=started)
+            journal.restart(self.checked(journal), since=started)
         return journal.add(number, call, execution)
 
-    def _cover(self, journal: Journal, execution: Execution) -> None:
+    def add_apart(self, journal: Journal, execution: Execution) -> Entry:
+        """Check the steps so far, and start the journal anew with a call that has just run."""
+        self.cover(journal, execution)
+        journal.restart(self.checked(journal))
+        journal.is_exact &= not self.running
+        return journal.add(self._counter.last_real, call_in_words(), execution)
+
+    def cover(self, journal: Journal, execution: Execution) -> None:
         """Have the journal read an execution's variables too, from its next start on."""
         if not journal.state.knows(execution):
-            self._restart(journal)
+            self.restart(journal)
             journal.state.add(execution)
 
-    def _end(
-        self, journal: Journal, entry: Entry | None, execution: Execution, took: float
-    ) -> None:
-        """Check a step's results, and end the watch if it is the last step."""
-        is_child = self._process != self.main_process
-        is_last = self.counter.count == self._limit and not (entry and entry.call)
-        if is_last and not self.counter.trains:
-            # A child that does not train may only prepare the parent's data.
-            is_last = not (is_child or precedes_training(execution.signature))
-        if entry is not None:
-            journal.complete(entry, execution, took)
-            suspects = (
-                self._judge.results.suspects(execution)
-                if self._checks and entry.bad_results
-                else []
-            )
-            # A child may be ended at any moment, as a pool's workers are, so any step is its last.
-            if suspects or (self._checks and (is_child or is_last)):
-                self._checked(journal, suspects, is_last)
-        if is_child or (entry and entry.call):
-            self.coverage.note("steps" if execution.signature.effects.trains else "calls")
-        if self.ending is None and is_last:
-            start = entry and journal.start_of(entry, journal.before or {})
-            self._judge.ending = Ending(execution.signature.graph, self.counter.count, start, None)
-
-    def _failed(
-        self, journal: Journal, entry: Entry | None, error: Exception, is_step: bool
-    ) -> None:
-        """Deal with a step that raised an error, as a histogram of NaNs does."""
-        with self._guarded():
-            self.counter.count -= is_step
-            if entry is not None and self._checks and _is_about_nan(error):
-                self._judge.check_failure(journal, error)
-            journal.entries = [other for other in journal.entries if other is not entry]
-            self._restart(journal)
-
-    def _settle(self, journal: Journal, is_last: bool = False) -> None:
+    def restart(self, journal: Journal, is_last: bool = False) -> None:
         """Check a journal, and start it afresh at the next step."""
-        if is_last or journal.before is not None:
-            with self._guarded():
-                self._restart(journal, is_last)
-
-    def _restart(self, journal: Journal, is_last: bool = False) -> None:
-        if self._checks and not self._has_failed and (journal.entries or is_last):
-            self._checked(journal, is_last=is_last)
+        if self._checks and not self.has_failed and (journal.entries or is_last):
+            self.checked(journal, is_last=is_last)
         journal.restart(None)
 
-    def _checked(
+    def checked(
         self, journal: Journal, results: Sequence[Spoiled] = (), is_last: bool = False
     ) -> Values:
         """Return the variables' values. If they or some `results` went bad, judge that first."""
-        if self._checks and self.ending is None:
-            return self._judge.check(journal, list(results), is_last)
+        if self._checks and self.judge.ending is None:
+            return self.judge.check(journal, list(results), is_last)
         return journal.state.read()
-
-    def _trained_eagerly(self, place: tuple[str, int] | None) -> None:
-        self.unseen_training(f"in eager code, at {cited(*place)}" if place else "in eager code")

@@ -1,11 +1,8 @@
-"""This module reads the variables that a program's steps use, and adds no op to do so."""
+"""The variables that a program's steps use, read without adding an op."""
 
 from __future__ import annotations
 
 import abc
-import contextlib
-import functools
-import re
 import weakref
 from collections import ChainMap
 from typing import Any, Callable, Dict, Hashable, Iterator, NamedTuple
@@ -15,13 +12,11 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks.executions import Execution, Signature
-from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.live import user_state
 from visualizable._tensorflow.live.graph_names import op_of
 from visualizable._tensorflow.protos import effects, graph_variables
 
 Values = Dict[Hashable, Any]  # These are the variables' arrays, by the keys of a `StepState`.
-_WRITING = re.compile(r"(_strided_slice_)?assign(_add|_sub)?|(batch_)?scatter_\w+")
 
 
 class StepState(abc.ABC):
@@ -155,29 +150,3 @@ def size_of(value: Any) -> int:
 def is_remote(session: Any) -> bool:
     """Say whether a session runs on a cluster, where other workers may write its variables."""
     return bool(session is not None and session.sess_str)
-
-
-@contextlib.contextmanager
-def eager_writes(about_to_write: Callable[[Any], None]) -> Iterator[None]:
-    """Report each variable that eager code is about to assign, or None before it restores some."""
-
-    def noticing(method: Callable[..., Any], is_method: bool = True) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def write(*args: Any, **kwargs: Any) -> Any:
-            if private.context.executing_eagerly():
-                about_to_write(args[0] if is_method else None)
-            return method(*args, **kwargs)
-
-        return write
-
-    with contextlib.ExitStack() as hooks:
-        for owner in _with_subclasses(private.BaseResourceVariable):  # Some have their own methods.
-            for name in list(filter(_WRITING.fullmatch, vars(owner))):
-                hooks.enter_context(patched(owner, name, noticing(vars(owner)[name])))
-        restore = noticing(private.io_ops.restore_v2, is_method=False)
-        hooks.enter_context(patched(private.io_ops, "restore_v2", restore))
-        yield
-
-
-def _with_subclasses(base: type) -> set[type]:
-    return {base}.union(*map(_with_subclasses, type.__subclasses__(base)))

@@ -1,19 +1,22 @@
-"""A twin is a copy of a function that also returns some of its inner tensors."""
+"""Copies of traced functions that also return some of their inner tensors."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import weakref
+from copy import deepcopy
 from typing import Any, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of, port_of
+from visualizable._tensorflow.types import FunctionDef, NodeDef
 
 _numbers = itertools.count()
-_introduced: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_introduced: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
 
 
 def definition(name: str) -> Any:
@@ -31,8 +34,8 @@ def introduce(function: Any) -> None:
             _introduced[known.definition.signature.name] = known
 
 
-class Twin:
-    """Registers a function's twin for eager calls, for as long as this object lives.
+class FunctionCopy:
+    """Registers a function's copy for eager calls, for as long as this object lives.
 
     Args:
         function: The name of the function.
@@ -45,11 +48,10 @@ class Twin:
         weakref.finalize(self, _remove, self._registered).atexit = False
         self.name: str = self._copy(function, tensors).signature.name
 
-    def _copy(self, name: str, tensors: Sequence[str]) -> Any:
-        original = definition(name)
-        twin = type(original).FromString(original.SerializeToString())
-        twin.signature.name = f"{name}_watched_{next(_numbers)}"
-        by_name = {node.name: node for node in twin.node_def}
+    def _copy(self, name: str, tensors: Sequence[str]) -> FunctionDef:
+        copy: FunctionDef = deepcopy(definition(name))
+        copy.signature.name = f"{name}_watched_{next(_numbers)}"
+        by_name = {node.name: node for node in copy.node_def}
         outputs = {}
         for call, inner in _by_call(tensors, by_name).items():
             node, callee = by_name[call], self._copy(by_name[call].attr["f"].func.name, inner)
@@ -62,31 +64,31 @@ class Twin:
                 outputs[f"{call}/{tensor}"] = f"{call}:output:{port}", dtype
         for number, tensor in enumerate(tensors):
             reference, dtype = outputs.get(tensor) or _own_output(tensor, by_name)
-            twin.signature.output_arg.add(name=f"watched_{number}", type=dtype)
-            twin.ret[f"watched_{number}"] = reference
-        private.context.context().add_function_def(twin)
-        self._registered.append(twin.signature.name)
-        return twin
+            copy.signature.output_arg.add(name=f"watched_{number}", type=dtype)
+            copy.ret[f"watched_{number}"] = reference
+        private.context.context().add_function_def(copy)
+        self._registered.append(copy.signature.name)
+        return copy
 
 
-def _by_call(tensors: Sequence[str], by_name: dict[str, Any]) -> dict[str, list[str]]:
+def _by_call(tensors: Sequence[str], by_name: dict[str, NodeDef]) -> dict[str, list[str]]:
     """Group the tensors that lie in called functions by their call, under their names in there."""
-    calls = [name for name, node in by_name.items() if node.op in nodes.CALLS]
+    calls = [name for name, node in by_name.items() if node.op in op_kinds.CALLS]
     grouped: dict[str, list[str]] = {}
     for tensor in tensors:
-        if tensor.partition(":")[0] not in by_name:
+        if op_of(tensor) not in by_name:
             call = max((name for name in calls if tensor.startswith(name + "/")), key=len)
             grouped.setdefault(call, []).append(tensor[len(call) + 1 :])
     return grouped
 
 
-def _own_output(tensor: str, by_name: dict[str, Any]) -> tuple[str, int]:
+def _own_output(tensor: str, by_name: dict[str, NodeDef]) -> tuple[str, int]:
     """Return how a FunctionDef refers to one of its tensors, with that tensor's dtype."""
-    name, _, port = tensor.partition(":")
+    name, port = op_of(tensor), port_of(tensor)
     outputs = nodes.output_types(by_name[name])
-    group, dtype = outputs[int(port)]
+    group, dtype = outputs[port]
     first = [each for each, _ in outputs].index(group)
-    return f"{name}:{group}:{int(port) - first}", dtype
+    return f"{name}:{group}:{port - first}", dtype
 
 
 def _remove(names: list[str]) -> None:

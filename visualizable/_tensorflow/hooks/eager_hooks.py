@@ -1,0 +1,85 @@
+"""Hooks on what eager code does beside its functions: batches, gradients and assignments."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+import time
+from typing import Any, Callable
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._base import patches
+from visualizable._base.patches import Edits
+from visualizable._base.walks import reach
+from visualizable._tensorflow import private
+
+from .executions import Listener
+
+Function = Callable[..., object]
+
+_TAKERS = ("iterator_get_next", "iterator_get_next_sync", "iterator_get_next_as_optional")
+_REWINDERS = ("make_iterator", "multi_device_iterator_init")
+_WRITING = re.compile(r"(_strided_slice_)?assign(_add|_sub)?|(batch_)?scatter_\w+")
+
+
+@patches.declare(
+    "The three `iterator_get_next` functions, which are timed, and those that start an iterator "
+    "over. TensorFlow's profiler runs for one call at a time.",
+    "They last from a profile's first step until it is made.",
+)
+def BATCHES(edits: Edits[Listener]) -> None:
+    def timing(is_taker: bool, real: Function) -> Function:
+        @functools.wraps(real)
+        def take(*args: object, **kwargs: object) -> object:
+            started = time.perf_counter()
+            batch = real(*args, **kwargs)
+            seconds = time.perf_counter() - started
+            for listener in edits.users if private.context.executing_eagerly() else ():
+                if is_taker:
+                    listener.took_batch(seconds, sys._getframe(1))
+                else:
+                    listener.rewound()
+            return batch
+
+        return take
+
+    for name in (*_TAKERS, *_REWINDERS):
+        edits.wrap(private.dataset_ops, name, functools.partial(timing, name in _TAKERS))
+
+
+@patches.declare(
+    "A resource variable's ways to assign, `io_ops.restore_v2` and `GradientTape.gradient`",
+    "They last while NaNs are looked for.",
+)
+def UPDATES(edits: Edits[Listener]) -> None:
+    def noticing(tell: Callable[..., None], real: Function) -> Function:
+        @functools.wraps(real)
+        def noticed(*args: object, **kwargs: object) -> object:
+            for listener in edits.users if private.context.executing_eagerly() else ():
+                tell(listener, args, kwargs)
+            return real(*args, **kwargs)
+
+        return noticed
+
+    # Some subclasses have methods of their own.
+    for owner in reach([private.BaseResourceVariable], type.__subclasses__):
+        for name in list(filter(_WRITING.fullmatch, vars(owner))):
+            edits.wrap(owner, name, functools.partial(noticing, _assigning))
+    edits.wrap(private.io_ops, "restore_v2", functools.partial(noticing, _restoring))
+    edits.wrap(tf.GradientTape, "gradient", functools.partial(noticing, _differentiating))
+
+
+def _assigning(listener: Listener, args: tuple[Any, ...], kwargs: object) -> None:
+    listener.writing(args[0])
+
+
+def _restoring(listener: Listener, args: object, kwargs: object) -> None:
+    listener.writing(None)
+
+
+def _differentiating(
+    listener: Listener, args: tuple[object, ...], kwargs: dict[str, object]
+) -> None:
+    listener.taking_gradient(args[2] if len(args) > 2 else kwargs.get("sources", ()))

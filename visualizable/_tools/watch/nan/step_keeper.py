@@ -1,0 +1,236 @@
+"""The listener that has a program's calls checked, and stops it at a bad value or at a limit."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import threading
+import time
+from typing import Callable, Iterator
+
+from visualizable._base.errors import own_fault
+from visualizable._graph.execution.nan.bad_value import BadValue
+from visualizable._naming.core.faults import Warner
+from visualizable._tensorflow.formats import runtime_errors
+from visualizable._tensorflow.hooks import executions
+from visualizable._tensorflow.hooks.executions import Execution, Listener
+from visualizable._tensorflow.live import frames
+from visualizable._tensorflow.types import Session, Variable
+from visualizable._tools.watch.steps import StepCounter, call_in_words, precedes_training
+
+from .coverage import Coverage
+from .eager_changes import EagerChanges
+from .journal import Entry, Journal
+from .journal_keeper import JournalKeeper
+from .judge import Ending
+from .step_state import has_floats
+
+_MOST_SESSIONS = 4  # A journal keeps its session alive, and a script may never close one.
+_ABOUT_NAN = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
+_INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
+
+
+class StepKeeper(Listener):
+    """Watches the steps of a program, and its evaluations and other calls.
+
+    Args:
+        checks: Whether to look for NaN and Inf.
+        limit: The number of the step after which to stop, if any.
+        stop: This is called with the ending, and again at each later step. It raises an error.
+        on_metric: This is called with each bad value that trains nothing.
+
+    Attributes:
+        main_process: The id of the process that will call `finish`. Any other is a child.
+        tell_parent: A child calls this with each note of its coverage.
+        eager_changes: A listener that the checks need beside this one.
+    """
+
+    def __init__(
+        self,
+        checks: bool,
+        limit: int | None,
+        stop: Callable[[Ending], None],
+        on_metric: Callable[[BadValue], None],
+    ) -> None:
+        self.main_process = os.getpid()
+        self.tell_parent: Callable[[str, str], None] = lambda what, text: None
+        self.eager_changes = EagerChanges(self._assigning, self.unseen_training)
+        self._checks, self._limit, self._stop, self._on_metric = checks, limit, stop, on_metric
+        self._warner = Warner()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """Count and keep only this process's steps. A fork cannot use its parent's sessions."""
+        self._process, self._lock = os.getpid(), threading.RLock()
+        self.counter, self._coverage = StepCounter(), Coverage(tell_parent=self._tell)
+        self._journals = JournalKeeper(self._checks, self.counter, self._coverage)
+        self._judge = self._journals.judge
+
+    def _notice_fork(self) -> None:
+        if os.getpid() != self._process:
+            parents = self._journals
+            _INHERITED.append(parents)
+            self._start_afresh()
+            self._journals.has_failed = parents.has_failed
+
+    def _tell(self, kind: str, text: str) -> None:
+        if self._process != self.main_process:
+            self.tell_parent(kind, text)
+
+    @property
+    def ending(self) -> Ending | None:
+        """Return why the watch has ended, once it has."""
+        return self._judge.ending
+
+    @property
+    def coverage(self) -> Coverage:
+        """Return what has been checked."""
+        self._notice_fork()
+        self._coverage.steps, self._coverage.trains = self.counter.count, self.counter.trains
+        return self._coverage
+
+    def around(self, execution: Execution, run: Callable[[], None]) -> None:
+        self._notice_fork()
+        signature, journals = execution.signature, self._journals
+        with self._lock:
+            number = self.counter.number(signature)
+        is_step = number is not None
+        if not self._checks and (self._limit is None or not is_step):
+            return run()
+        journal, entry, call = journals.journal_of(execution.session), None, None
+        for oldest in list(journals.sessions)[:-_MOST_SESSIONS]:
+            self.closing(oldest)
+        number = number or self.counter.prepared_by(signature)
+        if number is None:
+            if not (signature.effects.updates or signature in journal.overflowing):
+                return self._beside(journal, execution, run)
+            number, call = self.counter.last_real, call_in_words()
+        if self.ending is not None and not signature.effects.fills_queue:
+            self._stop(self.ending)
+        execution.wants_unrepeatable, is_limit = True, number == self._limit
+        with self._guarded():
+            if (self._checks or is_limit) and not journals.has_failed:
+                if signature.effects.trains:
+                    self.eager_changes.compare()
+                entry = journals.add(journal, number, call, execution, is_limit and not call)
+        started, journals.running = time.perf_counter(), journals.running + 1
+        try:
+            run()
+        except runtime_errors.OpError as error:  # A histogram of NaNs raises one.
+            with self._guarded():
+                self.counter.count -= is_step
+                if entry is not None and self._checks and _is_about_nan(error):
+                    self._judge.check_failure(journal, error)
+                journal.entries = [other for other in journal.entries if other is not entry]
+                journals.restart(journal)
+            raise
+        finally:
+            journals.running -= 1
+        with self._guarded():
+            self._end(journal, entry, execution, time.perf_counter() - started)
+
+    def unseen_training(self, how: str) -> None:
+        self.coverage.note("gaps", f"the program trains {how}, which is not watched")
+
+    def closing(self, session: Session) -> None:
+        self._notice_fork()
+        if session in self._journals.sessions:
+            self._settle(self._journals.sessions.pop(session), is_last=True)
+
+    def finish(self) -> None:
+        """Check the steps that have not been checked yet, and the variables as they are left."""
+        self._notice_fork()
+        with self._guarded():
+            self.eager_changes.compare()
+        for journal in (self._journals.eager, *self._journals.sessions.values()):
+            self._settle(journal, is_last=True)
+
+    def _beside(self, journal: Journal, execution: Execution, run: Callable[[], None]) -> None:
+        """Run a call that updates nothing. It needs no entry unless its results are bad."""
+        effects, journals = execution.signature.effects, self._journals
+        if effects.writes:  # It sets variables up or restores them, which no replay would see.
+            self._settle(journal)
+        if effects.writes or effects.fills_queue or journals.has_failed or self.ending is not None:
+            return run()
+        execution.wants_unrepeatable = True
+        try:
+            run()
+        except runtime_errors.OpError as error:
+            if _is_about_nan(error):
+                with self._guarded():
+                    journals.add_apart(journal, execution)
+                    self._judge.check_failure(journal, error)
+                    journal.restart(None)
+            raise
+        with self._guarded():
+            suspects = self._judge.results.suspects(execution)
+            # Eager code may go on to train a function's variables, so the last check covers them.
+            if execution.session is None:
+                journals.cover(journal, execution)
+            if suspects:
+                journal.complete(journals.add_apart(journal, execution), execution, 0)
+                journals.checked(journal, suspects)
+            if any(map(has_floats, execution.results)):
+                self.coverage.note("calls")
+
+    def _end(
+        self, journal: Journal, entry: Entry | None, execution: Execution, took: float
+    ) -> None:
+        """Check a step's results, and end the watch if it is the last step."""
+        is_child = self._process != self.main_process
+        is_last = self.counter.count == self._limit and not (entry and entry.call)
+        if is_last and not self.counter.trains:
+            # A child that does not train may only prepare the parent's data.
+            is_last = not (is_child or precedes_training(execution.signature))
+        if entry is not None:
+            journal.complete(entry, execution, took)
+        if entry is not None and self._checks:
+            suspects = self._judge.results.suspects(execution) if entry.bad_results else []
+            # A child may be ended at any moment, as a pool's workers are, so any step is its last.
+            if suspects or is_child or is_last:
+                self._journals.checked(journal, suspects, is_last)
+        if is_child or (entry and entry.call):
+            self.coverage.note("steps" if execution.signature.effects.trains else "calls")
+        if self.ending is None and is_last:
+            start = entry and journal.start_of(entry, journal.before or {})
+            self._judge.ending = Ending(execution.signature.graph, self.counter.count, start, None)
+
+    def _assigning(self, variable: Variable | None) -> None:
+        self._notice_fork()
+        journal, key = self._journals.eager, self._journals.eager_state.key_of(variable)
+        if not executions.THREAD.is_busy and (key is not None or variable is None):
+            self._settle(journal)  # No replay would see the change, which may also hide a NaN.
+            if variable is None:
+                journal.assigned_at.clear()
+            else:
+                journal.assigned_at[key] = frames.users_line(sys._getframe())
+
+    def _settle(self, journal: Journal, is_last: bool = False) -> None:
+        """Check a journal outside any step."""
+        if is_last or journal.before is not None:
+            with self._guarded():
+                self._journals.restart(journal, is_last)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Do some of our own work, and then stop the program if that work has ended the watch."""
+        had_ended, started = self.ending is not None, time.perf_counter()
+        with self._lock, executions.unheard():
+            try:
+                yield
+            except Exception as error:
+                self._journals.has_failed = True
+                self.coverage.note("gaps", "the checks have failed")
+                self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
+            metrics, self._judge.metrics = self._judge.metrics, []
+        executions.THREAD.checking += time.perf_counter() - started
+        for found in metrics:
+            self._on_metric(found)
+        if self.ending is not None and not had_ended:
+            self._stop(self.ending)
+
+
+def _is_about_nan(error: Exception) -> bool:
+    return _ABOUT_NAN.search(runtime_errors.cause_of(error)) is not None
