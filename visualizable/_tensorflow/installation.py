@@ -22,12 +22,21 @@ class TensorFlowImportError(VisualizableError, ImportError):
     """TensorFlow is missing, or its import fails."""
 
 
-def require_supported() -> None:
-    """Import TensorFlow, and raise an error if that fails or it is too old."""
+def is_imported() -> bool:
+    """Tell whether the process has imported TensorFlow."""
+    return sys.modules.get("tensorflow") is not None
+
+
+def require_supported(needed_for: str = "") -> None:
+    """Import TensorFlow, and raise an error if that fails or it is too old.
+
+    Args:
+        needed_for: What cannot be had without it, such as "values", for the error.
+    """
     try:
         import tensorflow
     except Exception as error:
-        raise TensorFlowImportError(_describe(error)) from error
+        raise TensorFlowImportError(_describe(error, needed_for)) from error
 
     version = getattr(tensorflow, "__version__", "")
     numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
@@ -49,14 +58,19 @@ def failed_import(error: BaseException) -> str | None:
 
 
 def _is_missing(error: BaseException) -> bool:
-    return isinstance(error, ModuleNotFoundError) and error.name == "tensorflow"
+    if not isinstance(error, ModuleNotFoundError):
+        return False
+    # If `sys.modules` blocks the package, the error names the module that was asked for in it.
+    is_blocked = sys.modules.get("tensorflow", "absent") is None
+    return error.name == "tensorflow" or (is_blocked and str(error.name).startswith("tensorflow."))
 
 
-def _describe(error: BaseException) -> str:
+def _describe(error: BaseException, needed_for: str = "") -> str:
     install = f"{sys.executable} -m pip install"
     if _is_missing(error):
+        purpose = f" for {needed_for}" if needed_for else ""
         return (
-            "TensorFlow 1.15 or 2.x is needed, and none is installed. "
+            f"TensorFlow 1.15 or 2.x is needed{purpose}, and none is installed. "
             f"Run: {install} tensorflow {_WORKING_NUMPY}"
         )
     # TensorFlow and NumPy wrap a failure to load their libraries in a page of advice.
