@@ -6,13 +6,12 @@ from support.keras_kinds import keras  # noqa: F401
 
 import visualizable as vz
 from visualizable._graph.analysis.analysis import analysis_of
-from visualizable._graph.analysis.structure.titles import title_of
 
 SPEC = tf.TensorSpec([2, 4])
 
 
 def title(*target):
-    return title_of(analysis_of(vz.view(*target)))
+    return analysis_of(vz.view(*target)).title
 
 
 def classifier(x):

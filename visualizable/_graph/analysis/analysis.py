@@ -1,27 +1,30 @@
-"""`Analysis` answers every question about a view, once, so that no two features can disagree."""
+"""`Analysis`: every answer about a view, worked out once, so that no two features disagree."""
 
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Iterable
 
 from visualizable._graph.analysis.costs import backward, one_example
 from visualizable._graph.analysis.costs.flops import Counted
-from visualizable._graph.analysis.dataflow import flow, shapes
+from visualizable._graph.analysis.dataflow import inlining, shapes
 from visualizable._graph.analysis.dataflow.control import Control
 from visualizable._graph.analysis.dataflow.program import Op, Program
-from visualizable._graph.analysis.structure import placement
+from visualizable._graph.analysis.structure import placement, titles
 from visualizable._graph.analysis.structure.layers import Layer, find_layers
 from visualizable._graph.analysis.structure.method_names import shown_types
-from visualizable._graph.analysis.structure.repeats import Run, find_repeats
+from visualizable._graph.analysis.structure.repeats import Repetition, find_repeats
 from visualizable._graph.analysis.structure.scope_tree import ScopeTree
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.view import View, contents_of
+from visualizable._tensorflow.types import GraphDef
 
 from . import outputs
-from .roles import Roles, label_ops
+from .op_labels import label_ops
+from .roles import Roles
 from .updates import Updated, find_updated
+from .variable_kinds import PARAM
 from .weights import find_weights
 
 if TYPE_CHECKING:
@@ -31,10 +34,10 @@ else:
     class cached_property:
         """Python 3.7 lacks the one in `functools`."""
 
-        def __init__(self, compute: Any) -> None:
+        def __init__(self, compute):
             self._compute = compute
 
-        def __get__(self, analysis: Any, owner: Any = None) -> Any:
+        def __get__(self, analysis, owner=None):
             return vars(analysis).setdefault(self._compute.__name__, self._compute(analysis))
 
 
@@ -57,15 +60,13 @@ class Analysis:
         self.program = Program(contents.graph_def, contents.facts)
         #: The view's facts, with the stacks that its functions' ops have at each call.
         self.facts = self.program.facts
-        shapes.infer(self.program, contents.graph_def)
+        shapes.infer(self.program)
         #: The variables, and what a function or a frozen graph has in their place.
         self.weights = find_weights(self.program, is_file=contents.is_saved_without_source)
-        #: Which ops are the model, its gradients, updates or upkeep, and which are its results.
+        #: What each op is for, and which are the results.
         self.roles = Roles(self.program, (weight.op for weight in self.weights))
-        #: The ops whose values go into the results, and into the writes of a training step.
-        self.needed = flow.feeding(self.roles.results + outputs.effects(self.program, self.roles))
-        #: Each of a saved model's other signatures has FLOPs of its own, outside the total.
-        self.other_signatures = outputs.other_signatures(self.program, self.needed)
+        self.needed, self.other_signatures = self.roles.needed, self.roles.other_signatures
+        self.source_of = self.program.source_of
 
     @cached_property
     def control(self) -> Control:
@@ -75,71 +76,70 @@ class Analysis:
     @cached_property
     def variables(self) -> list[placement.PlacedVariable]:
         """List each variable once, with its kind and its place in the tree."""
-        return placement.place_variables(self)
+        return placement.place_variables(self.program, self.roles, self.weights)
 
     @cached_property
     def updated(self) -> dict[Op, Updated]:
         """Tell which weight each op of an optimizer works on, if it is only one."""
-        return find_updated(self)
+        return find_updated(self.roles, self.variables)
 
     @cached_property
     def labels(self) -> dict[Op, str]:
         """Give each op's role in one word."""
-        return label_ops(self)
+        return label_ops(self.program, self.roles, self.variables)
 
     @cached_property
     def flops(self) -> Counted:
         """Count what the results cost. These are the FLOPs of the table and of the page."""
         wanted = self.needed.union(*self.other_signatures.values())
         counted = self._count([op for op in self.program.ops if op in wanted])
-        return counted._replace(doubts=outputs.doubts(self))
+        if self.roles.has_stated_results:
+            return counted
+        return counted._replace(doubts=outputs.doubts(self.program, self.roles, self.needed))
 
     @cached_property
     def spare_flops(self) -> Counted:
         """Count what the results do not need, such as the gradients beside a model."""
-        counted = self.needed.union(self.roles.upkeep, *self.other_signatures.values())
+        counted = self.needed.union(self.roles.housekeeping, *self.other_signatures.values())
         return self._count([op for op in self.program.ops if op not in counted])
 
     def _count(self, ops: list[Op]) -> Counted:
-        graph_def, results = self.contents.graph_def, self.roles.results
-        return one_example.count(self.program, graph_def, self.control, ops, results)
+        return one_example.count(self.program, self.control, ops, self.roles.results)
 
     @cached_property
     def backward_flops(self) -> Counted:
         """Count what differentiating the results would cost, by forward op."""
-        return backward.count(self)
+        weights = [placed.op for placed in self.variables if placed.op and placed.kind == PARAM]
+        return backward.count(self.contents, self.program, self.roles, weights, self.flops.doubts)
 
     @cached_property
     def tree(self) -> ScopeTree:
         """Arrange the ops and variables in scopes, with their totals."""
-        return ScopeTree(self)
+        return ScopeTree(self.program, self.roles, self.variables, self.labels, self.flops)
 
     @cached_property
-    def repeats(self) -> list[Run]:
+    def repeats(self) -> list[Repetition]:
         """List the runs of the tree's parts that repeat. Outer runs come first."""
-        return find_repeats(self, self.tree.inside_out, self.tree.flops)[::-1]
+        return find_repeats(self.tree, self.labels, self.facts.emptied)
 
     @cached_property
     def layers(self) -> Layer:
         """Pick the scopes that are steps of the model, and return the outermost."""
-        return find_layers(self)
+        return find_layers(self.tree, self.roles)
 
     @cached_property
     def shown_types(self) -> dict[str, str]:
         """Name the function, method or class of each box, by its path."""
-        return shown_types(self)
+        return shown_types(self.program, self.tree, self.layers)
 
-    def source_of(self, op: Op) -> int | None:
-        """Return the row of `facts.stacks` that an op leads back to.
+    @property
+    def title(self) -> str:
+        """Return the name of the model, or else of its code, its script or its file."""
+        return titles.title(self.contents, self.tree.root)
 
-        A gradient op leads to its forward op, and an op in an unrecorded function to the call.
-        """
-        # In a gradient's function, an op has its forward op's stack. Older logs lack that.
-        if op.node.forward is not None or op.node.stack is None or not self.facts.traced_at:
-            op = op.leading_back()
-        if op.node.stack is None and op.body is not None:
-            return self.source_of(op.body.caller)
-        return op.node.stack
+    def runnable_graph(self, only: Iterable[Op] | None = None) -> GraphDef:
+        """Copy the graph, or `only` some ops with all that they need, for TensorFlow to run."""
+        return inlining.runnable_copy(self.program, only)
 
     def stack_of(self, op: Op) -> tuple[Frame, ...]:
         """Return the statements that an op leads back to, outermost first."""

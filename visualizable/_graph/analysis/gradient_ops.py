@@ -1,10 +1,11 @@
-"""This module finds the ops of a backward pass. A name alone never makes an op one of them."""
+"""The ops of a backward pass. A name alone never makes an op one of them."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Body, Op, Program
 from visualizable._naming.core.gradient_paths import SEED, TAPE, forward_name, gradient_scopes
@@ -62,7 +63,7 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str], dependent: set[Op]) 
         for op in members
         if forward[op] or _is_seed(op) or _is_backward(op, members[op], by_name, dependent)
     )
-    found = flow.reach(sure, lambda op: members.keys() & op.consumers)
+    found = reach(sure, lambda op: members.keys() & op.consumers)
     # The rest are constants and shapes that only these use.
     helpers = set(members) - set(forward.values()) - found
     users = {op: set(op.consumers) for op in helpers}

@@ -1,18 +1,17 @@
-"""A whole graph does not say what its outputs are. This module finds them in the dataflow."""
+"""The outputs of a whole graph, which it does not state, as its dataflow shows them."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import FORMULAS, is_free, is_product
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE
 
-if TYPE_CHECKING:
-    from .analysis import Analysis
-    from .roles import Roles
+from .phases import Phases
 
 REPORTS = re.compile(r".*Summary.*|Print.*")
 NO_OUTPUT = "no known way to an output, and are not counted"
@@ -42,10 +41,10 @@ def other_signatures(program: Program, needed: set[Op]) -> dict[Op, set[Op]]:
     return found
 
 
-def last_ops(program: Program, roles: Roles) -> list[Op]:
+def last_ops(program: Program, phases: Phases) -> list[Op]:
     """List the ops of the model whose numbers no other op of the model goes on with."""
-    reads = flow.with_reads(roles.variables)
-    computing = {op for op in program.ops if roles.is_model(op) and not _is_aside(op)}
+    reads = flow.with_reads(phases.variables)
+    computing = {op for op in program.ops if phases.is_model(op) and not _is_aside(op)}
     # A class's name or an encoded picture is no number, so the op before it is the last.
     waiting = [op for op in computing if _gives_no_numbers(op)]
     while waiting:
@@ -68,51 +67,51 @@ def _gives_no_numbers(op: Op) -> bool:
     )
 
 
-def _working(ops: list[Op], roles: Roles) -> list[Op]:
+def _working(ops: list[Op], phases: Phases) -> list[Op]:
     """Keep the ops that work on data or are trained, unlike a learning rate or a metric's value.
 
     A generator's data is noise, so it is known by its products. If no op is left, all are kept.
     """
-    idle = [op for op in ops if op not in roles.dependent]
-    upstream = flow.feeding((op, 0) for op in idle) - roles.upkeep
-    differentiated = upstream.intersection(op.forward for op in roles.gradients)
+    idle = [op for op in ops if op not in phases.dependent]
+    upstream = flow.feeding((op, 0) for op in idle) - phases.housekeeping
+    differentiated = upstream.intersection(op.forward for op in phases.gradients)
     starts = [op for op in upstream if is_product(op.type) or op in differentiated]
-    trained = flow.reach(starts, lambda op: upstream.intersection(op.consumers))
-    return [op for op in ops if op in roles.dependent or op in trained] or ops
+    trained = reach(starts, lambda op: upstream.intersection(op.consumers))
+    return [op for op in ops if op in phases.dependent or op in trained] or ops
 
 
-def forward_ops(ends: list[Op], stated: list[Port], roles: Roles) -> set[Op]:
+def forward_ops(ends: list[Op], stated: list[Port], phases: Phases) -> set[Op]:
     """Return all that the model's last ops and the stated results are computed from."""
-    working = _working([*ends, *(op for op, _ in stated)], roles)
+    working = _working([*ends, *(op for op, _ in stated)], phases)
     return flow.feeding((op, port) for op in working for port in range(len(op.outputs) or 1))
 
 
-def choose(ends: list[Op], roles: Roles) -> list[Port]:
+def choose(ends: list[Op], phases: Phases) -> list[Port]:
     """Return the outputs among a model's last ops. A statistic for a summary is none."""
-    ends = _working(ends, roles)
-    differentiated = {op.forward for op in roles.gradients}
+    ends = _working(ends, phases)
+    differentiated = {op.forward for op in phases.gradients}
     reported = {
         op
         for op in ends
-        if op not in differentiated and roles.gradients.isdisjoint(op.consumers)
+        if op not in differentiated and phases.gradients.isdisjoint(op.consumers)
         if any(REPORTS.fullmatch(user.type) for user in op.consumers)
     }
     # A loss may feed nothing but a summary, and be the only way to a part of the model.
     covered = flow.feeding((op, 0) for op in ends if op not in reported)
-    beyond = flow.reach(roles.variables - covered, lambda op: op.consumers)
+    beyond = reach(phases.variables - covered, lambda op: op.consumers)
     kept = [op for op in ends if op not in reported or op in beyond] or ends
     return [(op, port) for op in kept for port in range(len(op.outputs) if op.returns else 1)]
 
 
-def effects(program: Program, roles: Roles) -> list[Port]:
+def effects(program: Program, phases: Phases, results: list[Port]) -> list[Port]:
     """List the writes that come with a training step, or else those that the results read back."""
     writes = [op for op in program.ops if flow.is_write(op)]
     # A function runs all its writes. Its graph is known by the variables that it captures.
-    if not any(flow.needs_feeding(op) for op in roles.variables):
-        run = flow.reach((op for op, _ in program.results), flow.needs)
+    if not any(flow.needs_feeding(op) for op in phases.variables):
+        run = reach((op for op, _ in program.results), flow.needs)
         writes = [op for op in writes if op.top() in run]
-    is_step = not roles.updates.isdisjoint(writes)
-    return [(op, -1) for op in (writes if is_step else _read_back(program, roles.results))]
+    is_step = not phases.updates.isdisjoint(writes)
+    return [(op, -1) for op in (writes if is_step else _read_back(program, results))]
 
 
 def _read_back(program: Program, results: list[Port]) -> set[Op]:
@@ -122,21 +121,22 @@ def _read_back(program: Program, results: list[Port]) -> set[Op]:
         writes = filter(flow.is_write, op.controls)
         return [write for write in writes if write.inputs[:1] == op.inputs[:1]]
 
-    reads = {op for op in program.ops if op.type in flow.READS and op.controls and awaited(op)}
+    reads = {
+        op for op in program.ops if op.type in HANDS_ON_VARIABLE and op.controls and awaited(op)
+    }
     if reads:  # Most graphs have none, and are spared a second walk from their results.
         reads &= flow.feeding(results)
-    return flow.reach(reads, awaited) - reads
+    return reach(reads, awaited) - reads
 
 
-def doubts(analysis: Analysis) -> frozenset[str]:
-    """Say why the results may not be all that the graph computes, unless they were stated."""
-    program, roles = analysis.program, analysis.roles
-    if roles.has_stated_results or not all(map(is_free, analysis.needed)):
+def doubts(program: Program, phases: Phases, needed: set[Op]) -> frozenset[str]:
+    """Say why results that were not stated may not be all that the graph computes."""
+    if not all(map(is_free, needed)):
         return frozenset()
-    loose = not all(map(is_free, roles.dependent - roles.gradients - roles.updates))
+    loose = not all(map(is_free, phases.dependent - phases.gradients - phases.updates))
     # Nothing was found to count. That is a true 0 only if there is nothing to find.
     laid_out = {op.proto.name for op in program.ops if op.body}
-    functions = analysis.contents.graph_def.library.function
+    functions = program.graph_def.library.function
     unseen = (node.op for body in functions for node in body.node_def if node.name not in laid_out)
     is_hiding = loose or any(kind in FORMULAS for kind in unseen)
     return frozenset([NO_OUTPUT] if is_hiding else [])

@@ -1,4 +1,4 @@
-"""This module tells from its ops alone what a graph is for."""
+"""What a graph is for, as its ops alone show it."""
 
 from __future__ import annotations
 

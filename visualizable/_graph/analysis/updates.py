@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._graph.analysis.structure.placement import PlacedVariable
 from visualizable._tensorflow.protos.effects import SETS
 
+from .roles import Roles
 from .variable_kinds import PARAM
-
-if TYPE_CHECKING:
-    from .analysis import Analysis
 
 
 class Updated(NamedTuple):
@@ -21,16 +21,15 @@ class Updated(NamedTuple):
     user: Op
 
 
-def find_updated(analysis: Analysis) -> dict[Op, Updated]:
+def find_updated(roles: Roles, variables: list[PlacedVariable]) -> dict[Op, Updated]:
     """Map each op that serves the update of just one weight, or of its slots, to that weight.
 
     What several weights share, such as a decaying rate or a global norm, is left out.
     """
-    roles = analysis.roles
     model = roles.forward | roles.gradients
-    around_model = flow.reach(model, _caller)
+    around_model = reach(model, _caller)
     waiting: list[tuple[Op, Updated | None]] = []
-    for placed in analysis.variables if roles.trains else ():
+    for placed in variables if roles.trains else ():
         if placed.kind == PARAM and placed.op and placed.first_user:
             # A weight's penalty may be made before its layer reads it, and meets no data.
             users = [
@@ -39,14 +38,14 @@ def find_updated(analysis: Analysis) -> dict[Op, Updated]:
                 if op in roles.dependent and op in roles.forward
             ]
             user = min(users, key=lambda op: op.position, default=placed.first_user)
-            waiting += [(write, Updated(placed.op, user)) for write in _steps(placed.op, analysis)]
+            waiting += [(write, Updated(placed.op, user)) for write in _steps(placed.op, roles)]
     served: dict[Op, Updated | None] = {}  # None stands for several weights.
     while waiting:
         op, updated = waiting.pop()
         if op in around_model or (op in served and served[op] in (updated, None)):
             continue
         served[op] = updated = None if op in served else updated
-        slot_writes = _steps(op, analysis) if op in roles.variables else ()
+        slot_writes = _steps(op, roles) if op in roles.variables else ()
         # XLA runs a function that updates one weight as a single node, which is its call.
         calls = _caller(op) if op.returns is not None or flow.is_write(op) else ()
         earlier = flow.producers(op) if op.returns is None or op.consumers else ()
@@ -54,11 +53,11 @@ def find_updated(analysis: Analysis) -> dict[Op, Updated]:
     return {op: updated for op, updated in served.items() if updated is not None}
 
 
-def _steps(variable: Op, analysis: Analysis) -> Iterator[Op]:
+def _steps(variable: Op, roles: Roles) -> Iterator[Op]:
     """Yield the writes with which training changes a variable, unlike an initializer's."""
     reads = flow.with_reads([variable])
     for write in filter(flow.is_write, flow.readers(variable)):
-        is_setting = write.type in SETS and write not in analysis.roles.updates
+        is_setting = write.type in SETS and write not in roles.updates
         if write.inputs[0][0] in reads and (not is_setting or _reads_any(write, reads)):
             yield write
 

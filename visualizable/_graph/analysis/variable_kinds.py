@@ -1,4 +1,4 @@
-"""This module tells which kind of state each variable is, from what is stated and from its use.
+"""The kind of state that each variable is, from what is stated and from its use.
 
 A name is read only for a variable that nothing uses, and the kind then counts as inferred.
 """
@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING, Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.view.facts import Variable
 from visualizable._naming.core.scopes import last_part
+from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS, HANDS_ON_STATISTIC
 
+from .roles import Roles
 from .weights import Weight
-
-if TYPE_CHECKING:
-    from .roles import Roles
 
 KINDS = ("Param", "BatchStat", "OptState", "RngState", "RnnState", "Other")
 PARAM, BATCH_STAT, OPTIMIZER, RNG, CARRIED, OTHER = KINDS
@@ -31,10 +31,8 @@ _NAMES = {
     ),
     BATCH_STAT: re.compile(r"((moving|running|pop(ulation)?)_?)?(mean|var(iance)?|std)(_\d+)?"),
 }
-_PLAIN_WRITES = ("Assign", "AssignVariableOp")
 _MOMENTS = re.compile(r"Mean|FusedBatchNorm(V\d)?")
 _ROOTS = ("Rsqrt", "Sqrt")
-_SHAPING = ("Cast", "Reshape", "ExpandDims", "Merge", "Identity")
 _NEAR = 8  # ops between a batch's mean and the assignment that keeps it
 
 
@@ -107,7 +105,7 @@ def _changes(user: Op, reads: set[Op], roles: Roles) -> bool:
     """Say whether an op writes to a variable in a run, rather than to set or restore it."""
     if not flow.is_write(user) or user.inputs[0][0] not in reads:
         return False
-    if user.type not in _PLAIN_WRITES or user in roles.updates:
+    if user.type not in ASSIGNMENTS or user in roles.updates:
         return True
     value = user.inputs[1][0]
     if flow.is_input(value) or any(op.type.startswith("Restore") for op in _near([value], 3)):
@@ -174,7 +172,7 @@ def _is_random_state(variable: Variable, users: list[Op], changes: list[Op]) -> 
 
 def _normalises(variable: Op, users: Iterable[Op]) -> bool:
     """Say whether a variable is used as a variance under a root, or as a mean that meets one."""
-    for user in flow.reach(users, lambda op: op.consumers if op.type in _SHAPING else ()):
+    for user in reach(users, lambda op: op.consumers if op.type in HANDS_ON_STATISTIC else ()):
         if user.type.startswith("FusedBatchNorm"):
             statistics = (source for source, _ in user.inputs[3:5])
             return variable in _near(statistics, 3)
@@ -206,7 +204,7 @@ def _keeps_a_loops_state(write: Op) -> bool:
         handed = [op.inputs] if op.type == "Cast" else handed_on(op) or []
         return handed[port] if port < len(handed) else []
 
-    origins = flow.reach(write.inputs[1:2] if write.type in _PLAIN_WRITES else [], before)
+    origins = reach(write.inputs[1:2] if write.type in ASSIGNMENTS else [], before)
     return any(op.type in (LOOP_VARIABLE, "Exit") for op, _ in origins)
 
 

@@ -1,15 +1,17 @@
-"""This module lists a graph's weights, each once: declared, captured by a function, or frozen."""
+"""A graph's weights, each once: declared, captured by a function, or frozen."""
 
 from __future__ import annotations
 
 import re
 from typing import Iterator, NamedTuple
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.view.facts import Output, Variable
 from visualizable._tensorflow.protos import nodes
 from visualizable._tensorflow.protos.graph_variables import is_replica
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE
 
 # These take a weight, at these positions, and apply it to data.
 _APPLYING = {
@@ -117,10 +119,10 @@ def _is_applied(constant: Op, with_arithmetic: bool) -> bool:
     def handing_on(op: Op) -> Iterator[Op]:
         for user in op.consumers:
             is_value = user.inputs[user.type == "Split"][0] is op if user.inputs else False
-            if is_value and (user.type in flow.READS or _HANDING_ON.fullmatch(user.type)):
+            if is_value and (user.type in HANDS_ON_VARIABLE or _HANDING_ON.fullmatch(user.type)):
                 yield user
 
-    carriers = flow.reach([constant], handing_on)
+    carriers = reach([constant], handing_on)
     for user in (user for carrier in carriers for user in carrier.consumers):
         taken = [at for at, (source, _) in enumerate(user.inputs) if source in carriers]
         places = next((at for kind, at in _APPLYING.items() if kind.fullmatch(user.type)), ())

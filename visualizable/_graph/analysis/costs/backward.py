@@ -1,26 +1,25 @@
-"""Backward FLOPs are those of the real gradient graph, each charged to its forward op."""
+"""Backward FLOPs: those of the real gradient graph, each charged to its forward op."""
 
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, Callable, Tuple
+from typing import Callable, Tuple
 
 from visualizable._base.errors import VisualizableWarning, own_fault
 from visualizable._graph.analysis.dataflow import flow, inlining
 from visualizable._graph.analysis.dataflow.control import Control
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
-from visualizable._graph.analysis.variable_kinds import PARAM
+from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.view.building.building import facts_as_named
+from visualizable._graph.view.contents import Contents
 from visualizable._naming.core.gradient_paths import forward_name
 from visualizable._tensorflow.live import gradients
 from visualizable._tensorflow.protos import nodes
-from visualizable._tensorflow.protos.nodes import CALLS
+from visualizable._tensorflow.protos.op_kinds import CALLS
+from visualizable._tensorflow.types import Graph
 
 from . import one_example
 from .flops import Cost, Counted, add_costs
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
 
 Spelling = Callable[[Op], Tuple[str, ...]]
 _FARTHEST = 8  # ops from a sum of gradients to one that names its forward op
@@ -30,23 +29,25 @@ class _NoGradient(Exception):
     """TensorFlow cannot differentiate this graph."""
 
 
-def count(analysis: Analysis) -> Counted:
-    """Count the gradients of the results, to the parameters and the floating-point inputs."""
-    program, roles = analysis.program, analysis.roles
+def count(
+    contents: Contents, program: Program, roles: Roles, weights: list[Op], doubts: frozenset[str]
+) -> Counted:
+    """Count the gradients of the results, to some weights and the floating-point inputs."""
     results = [(op, i) for op, i in roles.results if i >= 0 and flow.is_float(op.output(i).dtype)]
     feeding = flow.feeding(results)
-    params = [placed.op for placed in analysis.variables if placed.op and placed.kind == PARAM]
     params = [
         op
-        for op in params
+        for op in weights
         if op.body is None and flow.is_float(op.output(0).dtype.replace("resource", "?"))
     ]
     inputs = [op for op in program.top if op.type == "Placeholder" and op not in roles.variables]
     inputs = [op for op in inputs if flow.is_float(op.output(0).dtype)]
     sources = [op for op in (*params, *inputs) if op in feeding]
+    if not sources:
+        return Counted({}, False, doubts)
     try:
-        counted = _count(analysis, results, sources, feeding) if sources else Counted({}, False)
-        return counted._replace(doubts=analysis.flops.doubts)
+        graph, path = _private_graph(contents, program, feeding)
+        return _count(program, graph, path, results, sources)._replace(doubts=doubts)
     except _NoGradient as error:
         cause = str(error).strip().partition("\n")[0][:200]
         unknown = f"a gradient that could not be built ({cause})"
@@ -56,21 +57,21 @@ def count(analysis: Analysis) -> Counted:
     return Counted(dict.fromkeys(feeding, Cost(0, frozenset([unknown]))), False)
 
 
-def _count(analysis: Analysis, results: list[Port], sources: list[Op], feeding: set[Op]) -> Counted:
-    graph, path = _private_graph(analysis, feeding)
+def _count(
+    program: Program, graph: Graph, path: Spelling, results: list[Port], sources: list[Op]
+) -> Counted:
     tensors = [f"{path(op)[0]}:{port}" for op, port in results]
     with_respect_to = [f"{path(op)[0]}:0" for op in sources]
     try:
         found = gradients.differentiate(graph, tensors, with_respect_to)
     except Exception as error:  # A gradient function may raise anything.
         raise _NoGradient(error) from error
-    graph_def, facts = facts_as_named(graph, found)
-    whole = Program(graph_def, facts)
-    forward = {path(op): op for op in analysis.program.ops}
+    whole = Program(*facts_as_named(graph, found))
+    forward = {path(op): op for op in program.ops}
     names = {name for spelled in forward for name in spelled}
     backward = [op for op in flow.feeding(whole.results) if gradients.SCOPE in op.top().name]
     backward.sort(key=lambda op: op.position)
-    counted = one_example.count(whole, graph_def, Control(whole), backward, whole.results)
+    counted = one_example.count(whole, Control(whole), backward, whole.results)
     costs: dict[Op, Cost] = {}
     for op, cost in counted.costs.items():
         charged = _forward_op(op, forward, names) or results[0][0]
@@ -78,12 +79,13 @@ def _count(analysis: Analysis, results: list[Port], sources: list[Op], feeding: 
     return counted._replace(costs=costs)
 
 
-def _private_graph(analysis: Analysis, feeding: set[Op]) -> tuple[Any, Spelling]:
+def _private_graph(
+    contents: Contents, program: Program, feeding: set[Op]
+) -> tuple[Graph, Spelling]:
     """Return a graph to add gradients to, and how to spell an op's place in it.
 
     Differentiating a call changes the function that it calls, so calls are written out if possible.
     """
-    contents = analysis.contents
     custom = next((op for op in feeding if gradients.has_own_gradient(op.proto)), None)
     needs_contexts = any(op.type in ("Merge", "Enter") for op in feeding)
     has_calls = any(op.type in CALLS for op in feeding)
@@ -94,12 +96,12 @@ def _private_graph(analysis: Analysis, feeding: set[Op]) -> tuple[Any, Spelling]
     try:
         if needs_contexts and contents.live_graph is not None:
             return gradients.copy_of(contents.live_graph), _live_path
-        graph_def = inlining.runnable_graph(analysis)
-        inlining.inline_calls(graph_def, analysis.program)
-        inlining.state_shapes(graph_def, analysis.program)
+        graph_def = inlining.runnable_copy(program)
+        inlining.inline_calls(graph_def, program)
+        inlining.state_shapes(graph_def, program)
         return gradients.copy_of_graph_def(graph_def), _inlined_path
     except Exception as error:
-        if analysis.facts.emptied or nodes.imported(contents.graph_def) is None:
+        if program.facts.emptied or nodes.imported(contents.graph_def) is None:
             raise _NoGradient(error) from error  # Not even the graph as it is can be copied.
         raise
 

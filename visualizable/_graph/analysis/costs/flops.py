@@ -1,4 +1,4 @@
-"""This module counts the FLOPs of the ops that run, and says what could not be counted."""
+"""The FLOPs of the ops that run, and what could not be counted."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from visualizable._graph.analysis.dataflow.control import Control, Region
 from visualizable._graph.analysis.dataflow.program import Op
 
 from .formulas import FORMULAS, is_free
-from .operands import Operands, UnknownRank
+from .operands import NoFormula, Operands, UnknownRank
 
 UNKNOWN_SIZE = "an unknown size, counted as 1"
 UNKNOWN_RANK = "an unknown shape, not counted"
@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 class Counted(NamedTuple):
-    """This holds the cost of each op in one count."""
+    """The cost of each op in one count."""
 
     costs: dict[Op, Cost]  # only for the ops that do arithmetic
     chose_branch: bool  # Only the costlier branch of some choice was counted.
@@ -43,11 +43,13 @@ def add_costs(costs: Iterable[Cost | None]) -> Cost:
 
 def cost_of(op: Op) -> Cost:
     """Return the cost of one run of an op that is not free."""
-    if op.type not in FORMULAS:
-        return Cost(0, frozenset([f"no formula for {op.type}, not counted"]))
     operands = Operands(op)
     try:
+        if op.type not in FORMULAS:
+            raise NoFormula
         flops = FORMULAS[op.type](operands)
+    except NoFormula:
+        return Cost(0, frozenset([f"no formula for {op.type}, not counted"]))
     except (UnknownRank, IndexError):
         return Cost(0, frozenset([UNKNOWN_RANK]))
     return Cost(flops, frozenset([UNKNOWN_SIZE] if operands.has_unknown_size else []))

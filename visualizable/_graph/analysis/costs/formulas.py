@@ -1,4 +1,4 @@
-"""These formulas count one op's floating-point operations. docs/table.md has the conventions."""
+"""Formulas for one op's floating-point operations. docs/table.md has the conventions."""
 
 from __future__ import annotations
 

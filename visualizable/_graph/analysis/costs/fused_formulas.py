@@ -7,7 +7,7 @@ from typing import Sequence
 
 from visualizable._tensorflow.protos import nodes
 
-from .operands import Formula, Operands
+from .operands import Formula, NoFormula, Operands
 
 # These are for each unit: the biases, the activations and the arithmetic of the gates.
 _LSTM, _PEEPHOLES, _GRU = 14, 6, 10
@@ -113,7 +113,10 @@ def _optimizer(each: int) -> Formula:
     """Make a formula that charges for the gradient, which in a sparse step has only some rows."""
 
     def formula(operands: Operands) -> int:
-        names = [argument.name for argument in nodes.definition(operands.op.type).input_arg]
+        taken = getattr(nodes.definition(operands.op.type), "input_arg", None)
+        if taken is None:  # This TensorFlow lacks the op.
+            raise NoFormula
+        names = [argument.name for argument in taken]
         return each * operands.read(names.index("grad" if "grad" in names else "delta"))
 
     return formula
@@ -139,5 +142,4 @@ BY_TYPES.update(
     for names, each in _OPTIMIZERS.items()
     for name in names.split()
     for kind in ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply")
-    if nodes.definition(kind + name) is not None
 )

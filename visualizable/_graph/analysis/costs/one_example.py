@@ -6,8 +6,7 @@ of a dilated convolution, one unknown size stands for many rows of each example.
 
 from __future__ import annotations
 
-from typing import Any
-
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow, shapes
 from visualizable._graph.analysis.dataflow.control import Control
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
@@ -20,9 +19,7 @@ OPEN_BATCH = "a batch of unknown size, counted as one example"
 _READS_SHAPE = (*flow.SHAPE_OPS, "ZerosLike", "OnesLike")
 
 
-def count(
-    program: Program, graph_def: Any, control: Control, ops: list[Op], results: list[Port]
-) -> Counted:
+def count(program: Program, control: Control, ops: list[Op], results: list[Port]) -> Counted:
     """Count some of a program's ops, for one example if the size of its batch is open."""
     wanted = [op for op, _ in results]
     unneeded = _only_for_shapes(ops, wanted)
@@ -31,13 +28,13 @@ def count(
     batches = _open_batches(program) if is_vague else {}
     if not batches:
         return stated
-    example = Program(graph_def, program.facts)  # The view keeps its open sizes.
-    for twin, op in zip(example.ops, program.ops):
-        twin.outputs = op.outputs
+    example = Program(program.graph_def, program.facts)  # The view keeps its open sizes.
+    for copy, op in zip(example.ops, program.ops):
+        copy.outputs = op.outputs
     inputs = {(example.ops[op.position], port): shape for (op, port), shape in batches.items()}
     # A loop's trips and a choice's side may follow from the batch, and no counted op reads them.
     deciding = [op for op in program.ops if op.guards or op.type == "LoopCond"]
-    fits = shapes.narrow(example, graph_def, inputs, _same(example, [*stated.costs, *deciding]))
+    fits = shapes.narrow(example, inputs, _same(example, [*stated.costs, *deciding]))
     leads = all((op.output(port).shape or ())[0] is None for op, port in batches)
     unneeded = _only_for_shapes(_same(example, ops), _same(example, wanted)) if fits else set()
     counted = flops.count(Control(example), _same(example, list(stated.costs)))
@@ -61,14 +58,13 @@ def _only_for_shapes(ops: list[Op], results: list[Op]) -> set[Op]:
     With a mask, Keras calls an RNN's cell once more, for zeros that are shaped like its output.
     """
     known = {op for op in ops if op.type in _READS_SHAPE and all(map(_is_sized, op.inputs))}
-    behind = flow.reach((source for op in known for source, _ in op.inputs), flow.producers)
+    behind = reach((source for op in known for source, _ in op.inputs), flow.producers)
     others = [*results, *(op for op in ops if op not in behind)] if behind else []
-    return behind - flow.reach(others, lambda op: () if op in known else flow.producers(op))
+    return behind - reach(others, lambda op: () if op in known else flow.producers(op))
 
 
 def _is_sized(at: Port) -> bool:
-    shape = at[0].output(at[1]).shape
-    return shape is not None and None not in shape
+    return flow.is_whole(flow.shape_at(at))
 
 
 def _open_batches(program: Program) -> dict[Port, Shape]:

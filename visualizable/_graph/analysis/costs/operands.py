@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Sequence
+from typing import Callable, Iterable, Sequence
 
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.types import AttrValue
+
+
+class NoFormula(Exception):
+    """Nothing is known of what an op computes."""
 
 
 class UnknownRank(Exception):
@@ -13,7 +18,7 @@ class UnknownRank(Exception):
 
 
 class Operands:
-    """This gives a formula an op's shapes. An unknown size reads as 1, and is remembered."""
+    """An op's shapes, for a formula. An unknown size reads as 1, and is remembered."""
 
     def __init__(self, op: Op) -> None:
         self.op = op
@@ -47,9 +52,10 @@ class Operands:
         """Count the elements of an input, or of the first output if `position` is None."""
         return self.written() if position is None else self.read(position)
 
-    def attribute(self, name: str) -> Any:
+    def attribute(self, name: str) -> AttrValue:
         """Return one of the op's attributes, or its default."""
-        return nodes.attribute(self.op.proto, name)
+        value: AttrValue = nodes.attribute(self.op.proto, name)
+        return value
 
 
 def _ranked(shape: Sequence[int | None] | None) -> Sequence[int | None]:

@@ -1,22 +1,29 @@
-"""This module finds the branches and loops around each op, in both versions of control flow."""
+"""The branches and loops around each op, in both versions of control flow."""
 
 from __future__ import annotations
 
 import contextlib
 import operator
-from typing import Any, Callable, NamedTuple, Tuple, Union
+from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple, Union
 
+from visualizable._base.walks import postorder
 from visualizable._graph.view.facts import Shape
 from visualizable._tensorflow.protos import nodes
-from visualizable._tensorflow.protos.nodes import CHOICES, LOOPS
+from visualizable._tensorflow.protos.op_kinds import (
+    CHOICES,
+    ENTERS,
+    EXITS,
+    HANDS_ON_SCALAR,
+    LOOPS,
+    MERGES,
+    SWITCHES,
+)
 
+from .flow import shape_at
 from .program import LOOP_VARIABLE, Op, Port, Program
 
 _MOST_TRIPS = 100_000
-_SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
-_ENTERS, _EXITS = ("Enter", "RefEnter"), ("Exit", "RefExit")
-_PASSING_ON = ("Identity", "LoopCond", "NextIteration", "Squeeze", "Reshape", *_ENTERS, *_SWITCHES)
-_SCALAR: dict[str, Callable[..., Any]] = {
+_SCALAR: dict[str, Callable[..., object]] = {
     "Add": operator.add,
     "AddV2": operator.add,
     "Sub": operator.sub,
@@ -49,6 +56,7 @@ class Region(NamedTuple):
 
 
 Regions = Tuple[Region, ...]
+_State = Dict[Op, object]  # the values of a loop's variables
 
 
 class _NotConstant(Exception):
@@ -56,16 +64,17 @@ class _NotConstant(Exception):
 
 
 class Control:
-    """This knows the regions around each op, and how often each of those regions runs."""
+    """The regions around each op, and how often each of those regions runs."""
 
     def __init__(self, program: Program) -> None:
         self.regions: dict[Op, Regions] = {}  # outermost first
         self._conditions: dict[Key, Port] = {}
         self._variables: dict[Key, list[Op]] = {}
-        self._loops: dict[Key, tuple[int, dict[Op, Any]] | None] = {}
-        has_flow = any(op.type in _SWITCHES or op.body for op in program.ops)
-        for op in program.ops if has_flow else ():
-            self._place(op)
+        self._loops: dict[Key, tuple[int, _State] | None] = {}
+        has_flow = any(op.type in SWITCHES or op.body for op in program.ops)
+        # Saved ops come in any order, and an op's regions follow from those of all it needs.
+        for op in postorder(program.ops if has_flow else (), self._earlier):
+            self.regions[op] = self._regions(op)
 
     def trips(self, key: Key) -> int | None:
         """Return how often a loop runs, or None unless constants and static shapes decide it."""
@@ -78,20 +87,6 @@ class Control:
             return int(self._value(self._conditions[key], {}))
         except (_NotConstant, RecursionError):
             return None
-
-    def _place(self, start: Op) -> None:
-        """Find an op's regions after those of all it needs, since saved ops come in any order."""
-        waiting, started = [start], set()
-        while waiting:
-            op = waiting[-1]
-            needs = [earlier for earlier in self._earlier(op) if earlier not in self.regions]
-            if op not in started and needs:
-                started.add(op)
-                waiting += [earlier for earlier in needs if earlier not in started]
-                continue
-            waiting.pop()
-            if op not in self.regions:
-                self.regions[op] = self._regions(op)
 
     def _earlier(self, op: Op) -> list[Op]:
         before = [source for source, _ in op.inputs if "NextIteration" not in source.type]
@@ -106,14 +101,14 @@ class Control:
         if op.type == LOOP_VARIABLE and op.body:
             found = self._in_body(op)
             self._variables.setdefault(op.body.caller, []).append(op)
-        elif op.type in _ENTERS:
+        elif op.type in ENTERS:
             found += (Region(nodes.attribute(op.proto, "frame_name").s, None),)
-        elif op.type in _EXITS:
+        elif op.type in EXITS:
             found = found[:-1]
         elif op.type == "LoopCond" and found:
             self._conditions[found[-1].key] = op.inputs[0]
-        elif op.type in _MERGES and found:
-            if op.inputs[0][0].type in _ENTERS:
+        elif op.type in MERGES and found:
+            if op.inputs[0][0].type in ENTERS:
                 self._variables.setdefault(found[-1].key, []).append(op)
             elif found[-1].side is not None:
                 found = found[:-1]
@@ -135,17 +130,17 @@ class Control:
     def _after(self, source: Op, port: int) -> Regions:
         """Return the regions that a tensor is in. Each output of a Switch opens a branch."""
         regions = self.regions.get(source, ())
-        if source.type not in _SWITCHES or source.inputs[1][0].type == "LoopCond":
+        if source.type not in SWITCHES or source.inputs[1][0].type == "LoopCond":
             return regions
         predicate = _past_identities(source.inputs[1])
         self._conditions[predicate] = predicate
         return (*regions, Region(predicate, port))
 
-    def _run(self, key: Key) -> tuple[int, dict[Op, Any]] | None:
+    def _run(self, key: Key) -> tuple[int, _State] | None:
         """Step through a loop's counters, and return its trips and their last values, if known."""
         if key not in self._loops:
             self._loops[key] = None
-            state = self._step(dict.fromkeys(self._variables.get(key, ())), {}, 0)
+            state = self._step(self._variables.get(key, ()), {}, 0)
             with contextlib.suppress(_NotConstant, RecursionError):
                 for trips in range(_MOST_TRIPS if key in self._conditions else 0):
                     if not self._value(self._conditions[key], state):
@@ -154,7 +149,7 @@ class Control:
                     state = self._step(state, state, 1)
         return self._loops[key]
 
-    def _step(self, variables: dict[Op, Any], state: dict[Op, Any], position: int) -> dict[Op, Any]:
+    def _step(self, variables: Iterable[Op], state: _State, position: int) -> _State:
         """Evaluate one input of each loop variable: 0 is its first value, and 1 its next."""
         following = {}
         for variable in variables:
@@ -162,7 +157,7 @@ class Control:
                 following[variable] = self._value(variable.inputs[position], state)
         return following
 
-    def _value(self, at: Port, state: dict[Op, Any]) -> Any:
+    def _value(self, at: Port, state: _State) -> Any:
         """Evaluate a scalar, or a short vector as a list, given the loop variables' values."""
         op, port = at
         kind = op.type
@@ -170,7 +165,7 @@ class Control:
             return state[op]
         if kind == "Const" and _is_short(op.output(0).shape):
             return nodes.constant(op.proto).tolist()
-        if kind in _PASSING_ON:
+        if kind in HANDS_ON_SCALAR:
             return self._value(op.inputs[0], state)
         if kind == "Cast":
             value = self._value(op.inputs[0], state)
@@ -180,22 +175,26 @@ class Control:
             with contextlib.suppress(ArithmeticError, TypeError):  # as in a division by zero
                 return _SCALAR[kind](*operands)
             raise _NotConstant
-        if kind == "Shape" and _shape(op.inputs[0]) is not None:
-            return list(_shape(op.inputs[0]) or ())
-        if kind in ("Max", "Min") and _shape(op.inputs[0]) == ():
+        if kind == "Shape" and shape_at(op.inputs[0]) is not None:
+            return list(shape_at(op.inputs[0]) or ())
+        if kind in ("Max", "Min") and shape_at(op.inputs[0]) == ():
             return self._value(op.inputs[0], state)
-        if kind == "StridedSlice" and op.output(0).shape == () and _is_short(_shape(op.inputs[0])):
+        if (
+            kind == "StridedSlice"
+            and op.output(0).shape == ()
+            and _is_short(shape_at(op.inputs[0]))
+        ):
             sizes, (begin,) = (self._value(source, state) for source in op.inputs[:2])
             return _scalar(sizes[begin])
         if kind == LOOP_VARIABLE and _is_invariant(op):
             return self._value(op.inputs[0], state)
         return self._result_of_loop(op, port)
 
-    def _result_of_loop(self, op: Op, port: int) -> Any:
+    def _result_of_loop(self, op: Op, port: int) -> object:
         """Return a loop variable's last value, which tells a gradient's loop how often to run."""
         if op.type in LOOPS and op.returns:
             variable, found = op.returns[port][0][0], self._run(op)
-        elif op.type in _EXITS:
+        elif op.type in EXITS:
             variable = op.inputs[0][0].inputs[0][0]
             found = self._run(self.regions[variable][-1].key)
         else:
@@ -203,10 +202,6 @@ class Control:
         if found is None or variable not in found[1]:
             raise _NotConstant
         return found[1][variable]
-
-
-def _shape(at: Port) -> Shape:
-    return at[0].output(at[1]).shape
 
 
 def _is_short(shape: Shape) -> bool:
@@ -226,13 +221,13 @@ def _is_invariant(variable: Op) -> bool:
     return _past_identities(variable.inputs[-1])[0] is variable
 
 
-def _scalar(value: Any) -> Any:
+def _scalar(value: object) -> float:
     if not isinstance(value, (int, float)):
         raise _NotConstant
     return value
 
 
-def _whole(value: Any) -> Any:
+def _whole(value: Any) -> int | list[int]:
     """Cast a scalar or a short vector to integers."""
     try:
         return list(map(int, value)) if isinstance(value, list) else int(value)

@@ -1,17 +1,17 @@
-"""These functions follow the dataflow: what feeds what, and who reads a variable."""
+"""The dataflow between ops: what feeds what, and who reads a variable."""
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, Iterator, TypeVar
+from typing import Callable, Iterable, Iterator
 
-from visualizable._tensorflow.protos.effects import WRITES as WRITES
+from visualizable._base.walks import reach as reach
+from visualizable._graph.view.facts import Shape
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE, UPDATES
 
-from .program import LOOP_VARIABLE, Op, Port
-
-T = TypeVar("T")
+from .program import Op, Port
 
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
-READS = ("Identity", "ReadVariableOp", "Switch", "RefSwitch", "Enter", "RefEnter", LOOP_VARIABLE)
+READS, WRITES = HANDS_ON_VARIABLE, UPDATES
 
 
 def is_float(dtype: str) -> bool:
@@ -24,9 +24,19 @@ def is_numeric(dtype: str) -> bool:
     return dtype not in ("string", "variant")
 
 
+def shape_at(at: Port) -> Shape:
+    """Return the shape of a tensor."""
+    return at[0].output(at[1]).shape
+
+
+def is_whole(shape: Shape) -> bool:
+    """Say whether every size of a shape is known."""
+    return shape is not None and None not in shape
+
+
 def is_write(op: Op) -> bool:
     """Say whether an op changes the variable that is its first input."""
-    return bool(op.inputs) and WRITES.fullmatch(op.type) is not None
+    return bool(op.inputs) and UPDATES.fullmatch(op.type) is not None
 
 
 def is_input(op: Op) -> bool:
@@ -44,18 +54,6 @@ def needs_feeding(op: Op) -> bool:
 def is_captured_handle(op: Op) -> bool:
     """Say whether an op hands a function a resource from outside, such as a variable."""
     return needs_feeding(op) and op.output(0).dtype == "resource"
-
-
-def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
-    """Return the ops, ports or names in `start`, and all that `following` leads to from them."""
-    found = set(start)
-    waiting = list(found)
-    while waiting:
-        for reached in following(waiting.pop()):
-            if reached not in found:
-                found.add(reached)
-                waiting.append(reached)
-    return found
 
 
 def within(start: Iterable[Op], following: Callable[[Op], Iterable[Op]], steps: int) -> set[Op]:
@@ -92,7 +90,9 @@ def needs(op: Op) -> Iterable[Op]:
 
 def with_reads(variables: Iterable[Op]) -> set[Op]:
     """Return the variables, and the ops that only read them or hand them on."""
-    return reach(variables, lambda op: (user for user in op.consumers if user.type in READS))
+    return reach(
+        variables, lambda op: (user for user in op.consumers if user.type in HANDS_ON_VARIABLE)
+    )
 
 
 def readers(variable: Op) -> list[Op]:

@@ -1,32 +1,36 @@
-"""This module writes calls out in the graph, so that their ops can be fetched or differentiated."""
+"""Copies of a graph with its calls written out, whose ops can be fetched or differentiated."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Container, Iterable
+from typing import Any, Container, Iterable
 
 from visualizable._base.errors import VisualizableError
-from visualizable._tensorflow.live import copies
+from visualizable._base.walks import reach
 from visualizable._tensorflow.protos import nodes
-from visualizable._tensorflow.protos.nodes import CALLS
+from visualizable._tensorflow.protos.op_kinds import CALLS
+from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from . import flow, state
 from .program import Op, Port, Program
 
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
+
+def runnable_graph(analysis: Any, only: Iterable[Op] | None = None) -> Any:
+    return analysis.runnable_graph(only)
 
 
-def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
+def runnable_copy(program: Program, only: Iterable[Op] | None = None) -> GraphDef:
     """Copy the view's GraphDef, with a variable of its own for each that it captured.
 
     Given `only` some ops, it holds just those and what they need.
     """
-    program, whole = analysis.program, analysis.contents.graph_def
+    from visualizable._tensorflow.live import copies
+
+    whole = program.graph_def
     if nodes.is_recursive(whole.library):
         raise VisualizableError("a function of the graph calls itself, so it is not copied")
-    kept = set(program.top) if only is None else flow.reach(only, flow.needs)
+    kept = set(program.top) if only is None else reach(only, flow.needs)
     graph_def = type(whole)(versions=whole.versions, library=whole.library)
-    variables = analysis.facts.variables
+    variables = program.facts.variables
     captured = {program.top[held.node]: held for held in variables if held.node is not None}
     for op in (op for op in program.top if op in kept):
         if op.type == "Placeholder" and op in captured and op.output(0).dtype == "resource":
@@ -37,12 +41,14 @@ def runnable_graph(analysis: Analysis, only: Iterable[Op] | None = None) -> Any:
         node = graph_def.node[-1]
         node.device = ""
         node.attr.pop("_class", None)  # A colocation group may name an op that is left out.
-        _make_feedable(node, op, bool(analysis.facts.input_shapes))
+        _make_feedable(node, op, bool(program.facts.input_shapes))
     return graph_def
 
 
-def _make_feedable(node: Any, op: Op, has_chosen_shapes: bool) -> None:
+def _make_feedable(node: NodeDef, op: Op, has_chosen_shapes: bool) -> None:
     """Turn a function's argument or result into an op that a session knows, and set its shape."""
+    from visualizable._tensorflow.live import copies
+
     variable = nodes.handled(op.proto)
     if op.type == "_Retval":
         node.op = "Identity"
@@ -65,7 +71,7 @@ def is_inlined(op: Op, closed: Container[Op] = ()) -> bool:
     return caller.type in CALLS and caller not in closed and is_inlined(caller, closed)
 
 
-def inline_calls(graph_def: Any, program: Program, closed: Container[Op] = ()) -> None:
+def inline_calls(graph_def: GraphDef, program: Program, closed: Container[Op] = ()) -> None:
     """Add each called function's ops to a GraphDef, and make the call hand their results on."""
     by_name = {node.name: node for node in graph_def.node}
     library = {function.signature.name: function for function in graph_def.library.function}
@@ -89,7 +95,7 @@ def inline_calls(graph_def: Any, program: Program, closed: Container[Op] = ()) -
             node.input.extend([*_waits(op), *(f"^{bodies[op][name].name}" for name in effects)])
 
 
-def state_shapes(graph_def: Any, program: Program) -> None:
+def state_shapes(graph_def: GraphDef, program: Program) -> None:
     """Make each node state its known shapes, since importing infers less than building did."""
     for node in graph_def.node:
         outputs = program.by_name[node.name].outputs

@@ -1,19 +1,18 @@
-"""A program is a view as one list of linked ops, with each function laid out where it is called."""
+"""A view as one list of linked ops, with each function laid out where it is called."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence, Tuple
+from typing import NamedTuple, Sequence, Tuple
 
 from visualizable._base.errors import VisualizableError
 from visualizable._graph.view.callers import CalledStacks, is_call
 from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node, Output
 from visualizable._naming.core.scopes import join
-from visualizable._tensorflow.protos import nodes
-from visualizable._tensorflow.protos.effects import DATASET_LOOPS
-from visualizable._tensorflow.protos.nodes import CALLS, CHOICES, LOOPS
+from visualizable._tensorflow.protos import nodes, tensor_names
+from visualizable._tensorflow.protos.op_kinds import CALLS, CHOICES, DATASET_LOOPS, LOOPS
+from visualizable._tensorflow.protos.op_kinds import LOOP_VARIABLE as LOOP_VARIABLE
+from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
-# This op type is the library's own. Its inputs are a loop variable's first value and its next.
-LOOP_VARIABLE = "_LoopVariable"
 _MOST_LAID_OUT = 2_000_000
 _UNKNOWN = Output("?", None)
 
@@ -21,21 +20,29 @@ Port = Tuple["Op", int]
 
 
 class Body(NamedTuple):
-    """This says which call an op of a function belongs to, and in which part of that call."""
+    """The call that an op of a function belongs to, and the part of that call."""
 
     caller: Op
     part: str  # "", "then", "else", "branch0", "cond", "body", or a dataset's attribute
 
 
 class Op:
-    """This is one op of a program, linked to the ops that it reads and the ops that read it."""
+    """One op of a program, linked to the ops that it reads and the ops that read it."""
 
     __slots__ = (
         *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
-        *("returns", "turn_results", "guards", "forward", "consumers", "position", "is_missing"),
+        *(
+            "returns",
+            "iteration_results",
+            "guards",
+            "forward",
+            "consumers",
+            "position",
+            "is_missing",
+        ),
     )
 
-    def __init__(self, name: str, proto: Any, node: Node, body: Body | None) -> None:
+    def __init__(self, name: str, proto: NodeDef, node: Node, body: Body | None) -> None:
         self.name = name  # In a body, the name starts with that of the calling op.
         self.type: str = proto.op
         self.proto = proto
@@ -45,7 +52,7 @@ class Op:
         self.inputs: list[Port] = []
         self.controls: list[Op] = []
         self.returns: list[list[Port]] | None = None  # a caller's sources for each output
-        self.turn_results: Sequence[list[Port]] = ()  # the same for one turn of a dataset's loop
+        self.iteration_results: Sequence[list[Port]] = ()  # the same within a dataset's loop
         self.guards: list[Port] = []  # what decides whether a caller's bodies run
         self.forward: Op | None = None
         self.consumers: list[Op] = []
@@ -54,6 +61,10 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name}>"
+
+    @property
+    def turn_results(self) -> Sequence[list[Port]]:
+        return self.iteration_results
 
     def top(self) -> Op:
         """Return the op of the graph itself that this op is, or lies in."""
@@ -81,16 +92,14 @@ class Op:
 
 
 class Program:
-    """This holds all the ops of a view. A function that is called twice has its ops twice."""
+    """All the ops of a view. A function that is called twice has its ops twice."""
 
-    def __init__(self, graph_def: Any, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, graph_def: GraphDef, facts: Facts) -> None:
+        self.graph_def, self.facts = graph_def, facts
         self._stacks = CalledStacks(facts)
         self._relocate = self._stacks.unmoved  # This moves the stacks of the body being laid out.
         self.ops: list[Op] = []  # in the order made, with a body before its caller
         self.by_name: dict[str, Op] = {}
-        #: A signature's ops are named without the calls that wrap them. The runtime names those.
-        self.by_run_name: dict[str, Op] = {}
         self._wrappers: dict[Op, str] = {}  # the signature's name, for each call that wraps it
         self.boxes: dict[str, Box] = dict(facts.boxes.get("", {}))
         self._library = {body.signature.name: body for body in graph_def.library.function}
@@ -99,8 +108,6 @@ class Program:
         self.facts = self._stacks.facts()
         for position, op in enumerate(self.ops):
             op.position = position
-            if op.body and self._wrappers and op.top() in self._wrappers:
-                self.by_run_name[_run_name(op)] = op
             for producer in dict.fromkeys(source for source, _ in op.sources()):
                 producer.consumers.append(op)
         for name in self.by_name.keys() & facts.missing:
@@ -109,16 +116,28 @@ class Program:
 
     def has(self, name: str) -> bool:
         """Say whether the program has the op of this name, or of a tensor name such as `op:1`."""
-        return name.partition(":")[0] in self.by_name
+        return tensor_names.op_of(name) in self.by_name
 
     def port(self, name: str) -> Port:
         """Look up a tensor name such as `op:1`. The name of an op alone gives the port -1."""
-        op, _, port = name.partition(":")
-        return self.by_name[op], int(port or -1)
+        op, port, _, _ = tensor_names.parse(name)
+        return self.by_name[op], -1 if port is None else port
+
+    def source_of(self, op: Op) -> int | None:
+        """Return the row of `facts.stacks` that an op leads back to.
+
+        A gradient op leads to its forward op, and an op in an unrecorded function to the call.
+        """
+        # In a gradient's function, an op has its forward op's stack. Older logs lack that.
+        if op.node.forward is not None or op.node.stack is None or not self.facts.traced_at:
+            op = op.leading_back()
+        if op.node.stack is None and op.body is not None:
+            return self.source_of(op.body.caller)
+        return op.node.stack
 
     def _add(
         self,
-        protos: Sequence[Any],
+        protos: Sequence[NodeDef],
         facts: Sequence[Node],
         prefix: str,
         body: Body | None,
@@ -137,7 +156,7 @@ class Program:
             if op.node.forward is not None:
                 op.forward = ops[op.node.forward]
             for reference in op.proto.input:
-                if reference[0] != "^":
+                if not tensor_names.is_control(reference):
                     op.inputs += self._resolve(reference, local, arguments)
                 elif reference[1:] in local:
                     op.controls.append(local[reference[1:]])
@@ -147,7 +166,7 @@ class Program:
             self.ops.append(op)
         return ops, local
 
-    def _new(self, name: str, proto: Any, node: Node, body: Body | None) -> Op:
+    def _new(self, name: str, proto: NodeDef, node: Node, body: Body | None) -> Op:
         while name in self.by_name:
             name += "_"
         op = self.by_name[name] = Op(name, proto, node, body)
@@ -158,16 +177,16 @@ class Program:
 
         The forms are `op` and `op:1`, and in a function `argument` and `op:output:0`.
         """
-        name, *rest = text.split(":")
-        if name in arguments and not rest:
-            return [arguments[name]]
+        name, port, output, _ = tensor_names.parse(text)
+        if text in arguments:
+            return [arguments[text]]
         if name not in local:
             return []
-        op, port = local[name], int(rest[-1]) if rest else 0
-        if len(rest) == 2:
+        op, port = local[name], port or 0
+        if output:
             function = self._library.get(op.type)
             groups = [group for group, _ in nodes.output_types(op.proto, function)]
-            port += groups.index(rest[0]) if rest[0] in groups else 0
+            port += groups.index(output) if output in groups else 0
         return [(op, port)]
 
     def _lay_out_bodies(self, op: Op) -> None:
@@ -189,7 +208,7 @@ class Program:
                 len(op.inputs) - len(nodes.attribute(op.proto, "Targuments").list.type) :
             ]
             others = len(self._library[function].signature.input_arg) - len(captured)
-            op.turn_results = self._body(op, part, function, [*[None] * others, *captured])
+            op.iteration_results = self._body(op, part, function, [*[None] * others, *captured])
         else:  # The op is a dataset, and its function's arguments come from no op.
             for part, function in parts:
                 self._body(op, part, function, [])
@@ -249,15 +268,7 @@ class Program:
         return [self._resolve(text, local, arguments) for text in returned]
 
 
-def _run_name(op: Op) -> str:
-    """Return an op's name after those of all the calls around it, as the runtime spells it."""
-    if op.body is None:
-        return op.name
-    own = op.proto.name or op.name[len(op.body.caller.name) + 1 :]
-    return join(join(_run_name(op.body.caller), op.body.part), own)
-
-
-def _only_calls(function: Any) -> bool:
+def _only_calls(function: FunctionDef) -> bool:
     """Say whether a function does nothing but call one other."""
     kinds = [node.op for node in function.node_def if node.op not in ("Identity", "NoOp")]
     return len(kinds) == 1 and kinds[0] in CALLS

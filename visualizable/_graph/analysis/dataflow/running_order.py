@@ -1,22 +1,20 @@
-"""This module orders a program's ops for shape inference, and tells which only hand values on."""
+"""The order in which a program's ops run, and the ops that only hand values on."""
 
 from __future__ import annotations
 
 from typing import Iterator
 
-from visualizable._tensorflow.protos.nodes import LOOPS
+from visualizable._base.walks import postorder
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_NUMBERS, LOOPS, MERGES
 
 from .program import LOOP_VARIABLE, Op, Port
 
-_HANDING_ON = ("Identity", "Enter", "Exit", "Switch", "NextIteration", "StopGradient")
-
 
 def next_values(op: Op) -> list[Port]:
-    """List the inputs that a loop's variable takes from the turn before. Other ops have none."""
+    """List the inputs that a loop's variable takes from the iteration before."""
     if op.type == LOOP_VARIABLE:
         return op.inputs[1:]
-    is_merge = op.type in ("Merge", "RefMerge")
-    return [port for port in op.inputs if "NextIteration" in port[0].type] if is_merge else []
+    return [at for at in op.inputs if "NextIteration" in at[0].type] if op.type in MERGES else []
 
 
 def _before(op: Op) -> Iterator[Op]:
@@ -31,24 +29,14 @@ def _before(op: Op) -> Iterator[Op]:
 
 def in_running_order(ops: list[Op]) -> list[Op]:
     """List some ops and all that they need, each after its inputs."""
-    order, seen = [], set()
-    waiting: list[tuple[Op | None, Iterator[Op]]] = [(None, iter(ops))]
-    while waiting:
-        earlier = next((op for op in waiting[-1][1] if op not in seen), None)
-        if earlier is not None:
-            seen.add(earlier)
-            waiting.append((earlier, _before(earlier)))
-            continue
-        done = waiting.pop()[0]
-        order += [done] if done else []
-    return order
+    return list(postorder(ops, _before))
 
 
 def handed_on(op: Op) -> list[list[Port]] | None:
     """Return the possible sources of each output of an op that only hands values on, or None."""
     if op.returns is not None:
         return op.returns
-    if op.type in _HANDING_ON:
+    if op.type in HANDS_ON_NUMBERS:
         return [op.inputs[:1]] * len(op.outputs)
     if op.type == "IdentityN":
         return [[port] for port in op.inputs]

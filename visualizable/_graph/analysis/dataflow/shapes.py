@@ -10,6 +10,7 @@ import functools
 from typing import Any, Mapping
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.walks import reach
 from visualizable._graph.view.facts import Output, Shape
 from visualizable._tensorflow.live import structures
 from visualizable._tensorflow.live.shape_graph import ShapeGraph, fits, shape_of
@@ -24,8 +25,9 @@ from .tensor_lists import TensorLists
 _MOST_PASSES = 6
 
 
-def infer(program: Program, graph_def: Any) -> None:
+def infer(program: Program) -> None:
     """Give each op of a program the most exact shapes that follow from the graph's inputs."""
+    graph_def = program.graph_def
     if _can_learn(program, graph_def):
         found = _last_pass(program, graph_def)
         found.check_chosen_shapes()
@@ -41,12 +43,12 @@ def infer_with_misfits(program: Program, graph_def: Any) -> list[Op]:
     return found.misfits()
 
 
-def narrow(program: Program, graph_def: Any, inputs: Mapping[Port, Shape], ops: list[Op]) -> bool:
+def narrow(program: Program, inputs: Mapping[Port, Shape], ops: list[Op]) -> bool:
     """Fill in the sizes of some ops that follow from narrower `inputs`, and say whether those fit.
 
     A size that is known already stays as it is.
     """
-    found = _last_pass(program, graph_def, ops, inputs)
+    found = _last_pass(program, program.graph_def, ops, inputs)
     found.apply()
     return not found.contradicts and not found.misfits()
 
@@ -71,7 +73,7 @@ def _last_pass(
 
 def _with_loop_bodies(ops: list[Op]) -> list[Op]:
     """List some ops and all that they are computed from, in any turn of a loop."""
-    return sorted(flow.reach(ops, flow.producers), key=lambda op: op.position)
+    return sorted(reach(ops, flow.producers), key=lambda op: op.position)
 
 
 def _can_learn(program: Program, graph_def: Any) -> bool:

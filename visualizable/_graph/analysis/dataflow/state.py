@@ -1,11 +1,13 @@
-"""This module follows handles: which op uses a table, and which variable an op changes."""
+"""Where handles lead: which op uses a table, and which variable an op changes."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Iterable
 
-from visualizable._tensorflow.protos import node_edits, nodes
-from visualizable._tensorflow.protos.graph_variables import VARIABLE_OPS
+from visualizable._base.walks import reach
+from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_REFERENCE, VARIABLES
+from visualizable._tensorflow.types import NodeDef
 
 from . import flow
 from .program import Op, Port
@@ -13,12 +15,11 @@ from .running_order import handed_on
 
 _WITH_BOTH_DTYPES = ("LookupTableFindV2", "LookupTableInsertV2", "LookupTableImportV2")
 _TABLE_READS = ("LookupTableFindV2", "LookupTableSizeV2", "LookupTableExportV2")
-_HANDS_ON_REFERENCE = ("RefIdentity", "RefSwitch", "RefEnter", "RefExit", "RefMerge")
 
 
 def users(handle: Op) -> list[Op]:
     """List the ops that work on a resource, past those that only hand it on."""
-    passing = flow.reach([handle], lambda op: filter(_passes_handle, op.consumers))
+    passing = reach([handle], lambda op: filter(_passes_handle, op.consumers))
     found = {user for op in passing if op.returns is None for user in op.consumers} - passing
     return sorted(found, key=lambda op: op.position)
 
@@ -27,22 +28,25 @@ def _passes_handle(op: Op) -> bool:
     return handed_on(op) is not None
 
 
-def captured_table(op: Op) -> Any:
+def captured_table(op: Op) -> NodeDef | None:
     """Return the NodeDef of a table to stand for a placeholder, or None unless it takes a table."""
     using = users(op) if op.type == "Placeholder" and flow.is_captured_handle(op) else []
     typed = next((user for user in using if user.type in _WITH_BOTH_DTYPES), None)
     if typed is None:
         return None
+    from visualizable._tensorflow.protos import node_edits  # It makes TensorFlow's own messages.
+
     keys, values = (typed.proto.attr[name].type for name in ("Tin", "Tout"))
     defaults = (user.inputs[2] for user in using if user.type == "LookupTableFindV2")
     shape = next((source.output(port).shape for source, port in defaults), None) or ()
     is_written = any(user.type not in _TABLE_READS for user in using)
-    return node_edits.table(op.name, keys, values, shape, is_written)
+    table: NodeDef = node_edits.table(op.name, keys, values, shape, is_written)
+    return table
 
 
 def is_variable(op: Op) -> bool:
     """Say whether an op is a variable, or takes a handle that may be that of one."""
-    return op.type in (*VARIABLE_OPS, "TemporaryVariable") or flow.is_captured_handle(op)
+    return op.type in (*VARIABLES, "TemporaryVariable") or flow.is_captured_handle(op)
 
 
 def changed_inputs(op: Op) -> list[int]:
@@ -57,11 +61,11 @@ def variables_behind(at: Port) -> list[Op]:
 
     def earlier(at: Port) -> Iterable[Port]:
         op, port = at
-        if op.type in _HANDS_ON_REFERENCE or changed_inputs(op):
+        if op.type in HANDS_ON_REFERENCE or changed_inputs(op):
             return op.inputs if op.type == "RefMerge" else op.inputs[:1]
         return sum((handed_on(op) or [])[port : port + 1], [])
 
-    return [op for op, _ in flow.reach([at], earlier) if is_variable(op)]
+    return [op for op, _ in reach([at], earlier) if is_variable(op)]
 
 
 def writes_by_variable(ops: Iterable[Op]) -> dict[Op, list[Port]]:

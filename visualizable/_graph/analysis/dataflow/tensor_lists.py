@@ -1,4 +1,4 @@
-"""This module follows what tensor lists and arrays hold, such as a recurrent layer's steps.
+"""The shapes that tensor lists and arrays hold, such as a recurrent layer's steps.
 
 TensorFlow knows neither a list's length, nor the shape of what a loop writes to it.
 """
@@ -24,8 +24,8 @@ _READS = {"TensorListGetItem": 0, "TensorListPopBack": 1, "TensorArrayReadV3": 0
 
 
 @dataclass
-class _Held:
-    """This is what one list holds, through all the ops that hand it on."""
+class _Elements:
+    """What one list holds, through all the ops that hand it on."""
 
     length: int | None = None
     element: Shape = None
@@ -40,11 +40,11 @@ class _Held:
 
 
 class TensorLists:
-    """This knows the list behind each port. It must be shown the ops in the order that they run."""
+    """The list behind each port. It must be shown the ops in the order that they run."""
 
     def __init__(self, shape_at: Callable[[Port], Shape], size_at: Callable[[Port], int | None]):
         self._shape_at, self._size_at = shape_at, size_at
-        self._held: dict[Port, _Held] = {}
+        self._held: dict[Port, _Elements] = {}
 
     def hand_on(self, sources: list[Port], to: Port) -> None:
         """Note that a port gives one of some others. If those are different lists, forget them."""
@@ -84,13 +84,13 @@ class TensorLists:
         held = self._held.get(op.inputs[0]) if is_asking else None
         return held.length if held else None
 
-    def _made_by(self, op: Op) -> _Held | None:
+    def _made_by(self, op: Op) -> _Elements | None:
         if op.type == "TensorListFromTensor":
             shape = self._shape_at(op.inputs[0])
-            return _Held(shape[0], shape[1:], True) if shape else _Held(is_written=True)
+            return _Elements(shape[0], shape[1:], True) if shape else _Elements(is_written=True)
         if op.type == "TensorListReserve":
-            return _Held(self._size_at(op.inputs[-1]))
+            return _Elements(self._size_at(op.inputs[-1]))
         if op.type == "TensorArrayV3":
             may_grow = nodes.attribute(op.proto, "dynamic_size").b
-            return _Held(None if may_grow else self._size_at(op.inputs[0]))
-        return _Held() if op.type == "EmptyTensorList" else None
+            return _Elements(None if may_grow else self._size_at(op.inputs[0]))
+        return _Elements() if op.type == "EmptyTensorList" else None

@@ -1,20 +1,18 @@
-"""The layers are those parts of the scope tree that a reader would call steps of the model."""
+"""Layers: the parts of the scope tree that a reader would call steps of the model."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterator
+from typing import Iterator
 
 from visualizable._graph.analysis.costs.formulas import is_free
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.outputs import REPORTS
+from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.view.facts import Box
 
 from .placement import PlacedVariable
-from .scope_tree import Part
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
+from .scope_tree import Part, ScopeTree
 
 _GRAPH = Box("call", "Graph", None, None, None)
 
@@ -41,9 +39,8 @@ class Layer:
         return [self, *self.parent.outwards()] if self.parent else [self]
 
 
-def find_layers(analysis: Analysis) -> Layer:
+def find_layers(tree: ScopeTree, roles: Roles) -> Layer:
     """Return the outermost layer, which stands for the whole model."""
-    tree = analysis.tree
     root = Layer(tree.root, tree.root.box or _GRAPH, None)
     around = {None: root, tree.root: root}
     for part in tree.root.walk():
@@ -52,29 +49,29 @@ def find_layers(analysis: Analysis) -> Layer:
             layer.children.append(Layer(part, part.box, layer))
             layer = layer.children[-1]
         around[part] = layer
-    for placed in analysis.variables:
+    for placed in tree.variables:
         around[tree.by_path[placed.path.rpartition("/")[0]]].variables.append(placed)
     for op, part in tree.homes.items():
         around[part].ops.append(op)
     for layer in reversed(list(root.walk())):
-        if layer.parent and _is_no_step(layer, layer.parent, analysis):
+        if layer.parent and _is_no_step(layer, layer.parent, roles):
             position = layer.parent.children.index(layer)
             layer.parent.children[position : position + 1] = layer.children
             layer.parent.ops += layer.ops
             layer.parent.variables += layer.variables
             for child in layer.children:
                 child.parent = layer.parent
-    _connect(root, analysis)
-    return _traced_call(root, analysis)
+    _connect(root, roles)
+    return _traced_call(root, roles)
 
 
-def _is_no_step(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
+def _is_no_step(layer: Layer, parent: Layer, roles: Roles) -> bool:
     """Say whether a scope computes nothing, or is only a detail of the layer around it."""
-    is_trial = _is_trial(layer, parent, analysis)
+    is_trial = _is_trial(layer, parent, roles)
     if is_trial or layer.variables:
         return is_trial
-    roles, ops, is_inferred = analysis.roles, layer.ops, layer.box.kind == "inferred"
-    counts = any(op in analysis.needed or (roles.is_model(op) and not is_free(op)) for op in ops)
+    ops, is_inferred = layer.ops, layer.box.kind == "inferred"
+    counts = any(op in roles.needed or (roles.is_model(op) and not is_free(op)) for op in ops)
     if layer.children:  # A layer that opens a variable scope and then its own is listed once.
         return is_inferred and len(layer.children) == 1 and not counts
     if not ops and layer.box.outputs is not None:
@@ -88,19 +85,19 @@ def _is_no_step(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
     return (is_inferred and is_detail) or not counts
 
 
-def _is_trial(layer: Layer, parent: Layer, analysis: Analysis) -> bool:
+def _is_trial(layer: Layer, parent: Layer, roles: Roles) -> bool:
     """Say whether a call only finds the shapes for a loop, as an RNN's first of its cell does."""
     if layer.box.kind != "module" or not layer.ops:
         return False
-    if any(op in analysis.needed and op.inputs for op in layer.ops):
+    if any(op in roles.needed and op.inputs for op in layer.ops):
         return False
-    twins = (other for other in parent.walk() if other.box.type == layer.box.type)
-    return any(op in analysis.needed for twin in twins for op in twin.ops if op.body)
+    alike = (other for other in parent.walk() if other.box.type == layer.box.type)
+    return any(op in roles.needed for other in alike for op in other.ops if op.body)
 
 
-def _connect(root: Layer, analysis: Analysis) -> None:
+def _connect(root: Layer, roles: Roles) -> None:
     """Note the tensors that enter and leave each layer."""
-    roles, needed = analysis.roles, analysis.needed
+    needed = roles.needed
     homes = {op: layer for layer in root.walk() for op in layer.ops}
     around = {layer: set(layer.outwards()) for layer in root.walk()}
     weights = flow.with_reads(roles.variables)
@@ -122,7 +119,7 @@ def _connect(root: Layer, analysis: Analysis) -> None:
     for port in roles.results:
         for layer in around[homes[port[0]]] if port[1] >= 0 and port[0] not in weights else ():
             layer.outputs[port] = None
-    for call in analysis.other_signatures:
+    for call in roles.other_signatures:
         if homes[call] is not root:
             homes[call].outputs = dict.fromkeys((call, port) for port in range(len(call.outputs)))
     for op in homes:
@@ -132,17 +129,17 @@ def _connect(root: Layer, analysis: Analysis) -> None:
                 root.inputs.update(dict.fromkeys((op, port) for port in range(len(op.outputs))))
 
 
-def _traced_call(root: Layer, analysis: Analysis) -> Layer:
+def _traced_call(root: Layer, roles: Roles) -> Layer:
     """Return the call that was traced, rather than the graph around it."""
     if root.box is _GRAPH or len(root.children) != 1 or root.variables:
         return root
     (only,) = root.children
     is_the_call = only.box.type in root.box.type.split(".") or only.box.kind == "module"
-    if not is_the_call or not all(is_free(op) for op in root.ops if op in analysis.needed):
+    if not is_the_call or not all(is_free(op) for op in root.ops if op in roles.needed):
         return root
     only.parent = None
     only.box = only.box._replace(inputs=root.box.inputs, outputs=root.box.outputs)
     if "." in root.box.type and len(only.children) == 1 and not only.variables:
         only.box = only.box._replace(type=root.box.type)  # It is an instance around its method.
-        return _traced_call(only, analysis)
+        return _traced_call(only, roles)
     return only

@@ -1,24 +1,21 @@
-"""The table and the page name a method with its class, where a box has only the function's name."""
+"""The types of boxes as they are shown, with a method's class before its name."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from visualizable._graph.analysis.dataflow.program import Program
 from visualizable._graph.view.facts import Box, Facts
 
-from .scope_tree import Part
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
+from .layers import Layer
+from .scope_tree import Part, ScopeTree
 
 
-def shown_types(analysis: Analysis) -> dict[str, str]:
+def shown_types(program: Program, tree: ScopeTree, layers: Layer) -> dict[str, str]:
     """Give each box's type by its path as it is shown, such as `Encoder.forward` for `forward`."""
-    outermost, traced = analysis.layers.part, analysis.program.boxes.get("")
-    boxes = {part: part.box for part in analysis.tree.by_path.values() if part.box}
-    boxes.update((layer.part, layer.box) for layer in analysis.layers.walk())
+    outermost, traced = layers.part, program.boxes.get("")
+    boxes = {part: part.box for part in tree.by_path.values() if part.box}
+    boxes.update((layer.part, layer.box) for layer in layers.walk())
     return {
-        part.path: _shown_type(analysis.facts, part, box, traced if part is outermost else None)
+        part.path: _shown_type(program.facts, part, box, traced if part is outermost else None)
         for part, box in boxes.items()
     }
 

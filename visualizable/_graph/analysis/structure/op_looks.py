@@ -1,56 +1,43 @@
-"""Two ops look alike if they have the same type, attributes and constants, whatever their names."""
+"""The looks of ops: their types, attributes and constants, whatever their names."""
 
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Hashable
+from typing import Hashable, Iterable, Iterator, Mapping
 
+from visualizable._base.walks import postorder
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.roles import HIDDEN
 from visualizable._tensorflow.protos import nodes
 from visualizable._tensorflow.protos.settings import settings
 
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
-
-_SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers draw different random numbers.
+_SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers have different random values.
 
 
 class OpLooks:
-    """This numbers ops so that those which look alike have the same number.
+    """Numbers for ops, such that those which look alike have the same number.
 
     An op's look includes the hidden ops that feed it, such as the constant of a dropout rate. It
     ends at a variable, so the weights and their initializers are no part of it.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._labels = analysis.labels
-        self._emptied = set(analysis.facts.emptied)
+    def __init__(self, labels: Mapping[Op, str], emptied: Iterable[str]) -> None:
+        self._labels = labels
+        self._emptied = set(emptied)
         self._of_ops: dict[Op, int] = {}
         self._numbers: dict[Hashable, int] = {}
 
     def __getitem__(self, op: Op) -> int:
-        if op not in self._of_ops:
-            self._add(op)
+        # An op is numbered after its helpers, which may form a long chain, or a loop.
+        for new in () if op in self._of_ops else postorder([op], self._new_helpers):
+            helpers = self._helpers(new).items()
+            fed = [(at, self._of_ops.get(helper), port) for at, (helper, port) in helpers]
+            look = (new.type, self._labels[new], new.proto.device, self._settings(new), *fed)
+            self._of_ops[new] = self._numbers.setdefault(look, len(self._numbers))
         return self._of_ops[op]
 
-    def _add(self, first: Op) -> None:
-        """Number an op after its helpers, which may form a long chain, or a loop."""
-        waiting, entered = [(first, self._helpers(first))], {first}
-        while waiting:
-            op, helpers = waiting[-1]
-            for helper, _ in helpers.values():
-                if helper not in self._of_ops and helper not in entered:
-                    entered.add(helper)
-                    waiting.append((helper, self._helpers(helper)))
-                    break
-            else:
-                fed = [
-                    (at, self._of_ops.get(helper), port) for at, (helper, port) in helpers.items()
-                ]
-                look = (op.type, self._labels[op], op.proto.device, self._settings(op), *fed)
-                self._of_ops[op] = self._numbers.setdefault(look, len(self._numbers))
-                waiting.pop()
+    def _new_helpers(self, op: Op) -> Iterator[Op]:
+        return (helper for helper, _ in self._helpers(op).values() if helper not in self._of_ops)
 
     def _helpers(self, op: Op) -> dict[int, Port]:
         """Return the inputs that come from hidden ops, by their positions."""

@@ -1,4 +1,4 @@
-"""Each variable and each op gets its place in the scope tree here.
+"""The place of each variable and each op in the scope tree.
 
 A place is nearly always the name in the view. Hindsight could not put a variable with its layer in
 an unrecorded graph, or where the layer lies inside a function.
@@ -6,18 +6,17 @@ an unrecorded graph, or where the layer lies inside a function.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterable, NamedTuple
+from typing import Iterable, NamedTuple
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS, judge
+from visualizable._graph.analysis.weights import Weight
 from visualizable._graph.view.facts import Variable
 from visualizable._naming.core.scopes import join, last_part, nearest_path
 from visualizable._naming.core.spelling import stem
 from visualizable._tensorflow.protos import nodes
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
 
 
 class Size(NamedTuple):
@@ -50,8 +49,7 @@ class PlacedVariable(NamedTuple):
     @property
     def has_known_size(self) -> bool:
         """Say whether every length of its shape is known, or it holds no numbers anyway."""
-        shape = self.variable.shape
-        return not flow.is_numeric(self.variable.dtype) or (shape is not None and None not in shape)
+        return not flow.is_numeric(self.variable.dtype) or flow.is_whole(self.variable.shape)
 
     @property
     def size(self) -> Size:
@@ -61,19 +59,16 @@ class PlacedVariable(NamedTuple):
         return Size(count, count * nodes.bytes_of(self.variable.dtype))
 
 
-def place_variables(analysis: Analysis) -> list[PlacedVariable]:
+def place_variables(program: Program, roles: Roles, weights: list[Weight]) -> list[PlacedVariable]:
     """Put each variable in the first layer that uses it, and each slot under its variable."""
-    program, roles = analysis.program, analysis.roles
     paths_by_key: dict[str, str] = {}
     placed = []
-    for (variable, op, is_inferred), (kind, by_name) in zip(
-        analysis.weights, judge(analysis.weights, roles)
-    ):
+    for (variable, op, is_inferred), (kind, by_name) in zip(weights, judge(weights, roles)):
         scope, _, label = variable.name.rpartition("/")
         home = nearest_path(scope, program.boxes)
         readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
         users = [user for user in readers if user in roles.forward]
-        users = [user for user in users if user in analysis.needed] or users
+        users = [user for user in users if user in roles.needed] or users
         paths = [_path_of(program, user) + "/" for user in users]
         is_at_home = any(path.startswith(home + "/") for path in paths)
         primary = paths_by_key.get(variable.key.rpartition("/")[0])
@@ -97,10 +92,9 @@ def place_variables(analysis: Analysis) -> list[PlacedVariable]:
     return placed
 
 
-def place_ops(analysis: Analysis) -> dict[Op, str]:
+def place_ops(program: Program, variables: list[PlacedVariable]) -> dict[Op, str]:
     """Give each op its path in the tree. A variable takes its initializer along when it moves."""
-    program = analysis.program
-    moved = {placed.op.name: placed.path for placed in analysis.variables if placed.op}
+    moved = {placed.op.name: placed.path for placed in variables if placed.op}
     paths, taken = {}, set(program.by_name)
     for op in program.ops:
         owner = nearest_path(op.name, moved)

@@ -1,40 +1,37 @@
-"""Groups of ops repeat each other only if they are also wired alike, inside and to the rest."""
+"""The wiring of repeats. Groups of ops repeat only if they are wired alike, inside and out."""
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Hashable, Iterator, NamedTuple
+from typing import Hashable, Iterator, Mapping, NamedTuple
 
-from visualizable._graph.analysis.dataflow import flow
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import in_running_order
 from visualizable._graph.analysis.roles import HIDDEN, READ
 
 from .op_looks import OpLooks
 
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
-
 _INNER, _PREVIOUS, _OUTER = "inner", "previous", "outer"  # where an input of a repeat comes from
 
 
 class _Input(NamedTuple):
-    """This is where one input of a repeat comes from."""
+    """Where one input of a repeat comes from."""
 
     origin: str
     source: Op
     place: Hashable  # Unless it is from outside, the source's position in its repeat, and the port.
 
 
-class Wiring:
-    """This holds the links of one picture: the first, or the one that shows the hidden ops too.
+class PictureLinks:
+    """The links of one picture: the first, or the one that shows the hidden ops too.
 
     Nearly every op feeds a gradient, and every gradient an update, so those links are left out.
     """
 
-    def __init__(self, analysis: Analysis, looks: OpLooks, with_hidden: bool) -> None:
-        self._labels, self._looks = analysis.labels, looks
-        self._ops = analysis.program.ops
+    def __init__(self, labels: Mapping[Op, str], looks: OpLooks, with_hidden: bool) -> None:
+        self._labels, self._looks = labels, looks
+        self._ops = list(labels)  # in the program's order
         self._ranks: dict[Op, int] = {}
         self.sources: dict[Op, list[Port]] = {
             op: [] for op in self._ops if with_hidden or self._labels[op] not in HIDDEN
@@ -88,9 +85,8 @@ class Wiring:
 
     def _look_alike(self, first: list[Op], other: list[Op]) -> bool:
         return len(first) == len(other) and all(
-            self._looks[op] == self._looks[twin]
-            and len(self.sources[op]) == len(self.sources[twin])
-            for op, twin in zip(first, other)
+            self._looks[op] == self._looks[its] and len(self.sources[op]) == len(self.sources[its])
+            for op, its in zip(first, other)
         )
 
     def _inputs(self, repeat: list[Op], previous: list[Op]) -> list[_Input]:
@@ -146,7 +142,7 @@ class Wiring:
         def before(op: Op) -> Iterator[Op]:
             return (source for source, _ in self.sources[op] if ranks[source] >= lowest)
 
-        return not earlier.isdisjoint(flow.reach((op for op in ops if ranks[op] >= lowest), before))
+        return not earlier.isdisjoint(reach((op for op in ops if ranks[op] >= lowest), before))
 
 
 def _phase(label: str) -> int:

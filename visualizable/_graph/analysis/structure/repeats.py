@@ -1,52 +1,49 @@
-"""A run of members that repeat, such as a model's twelve blocks, is shown as its first repeat."""
+"""Runs of members that repeat, such as a model's twelve blocks, to be shown as the first."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from visualizable._graph.analysis.costs.flops import Cost
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._naming.core.scopes import last_part
 
 from .op_looks import OpLooks
-from .repeat_wiring import Wiring
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
-
-    from .scope_tree import Part
+from .repeat_wiring import PictureLinks
+from .scope_tree import Part, ScopeTree
 
 _LONGEST_PERIOD = 30  # members
 _MANY = 4  # Fewer repeats count only if each feeds a scope of the next.
 _DIGITS = re.compile(r"_?\d+")
 
 
-class Run(NamedTuple):
-    """A run is a row of repeats in one scope, which are alike in their ops and their wiring."""
+class Repetition(NamedTuple):
+    """A run of repeats in one scope, which are alike in their ops and their wiring."""
 
     repeats: list[list[Part]]  # Each lists its members.
     is_chain: bool  # Each feeds the next. Otherwise they lie side by side, and none feeds another.
 
 
 def find_repeats(
-    analysis: Analysis, inside_out: Sequence[Part], flops: Mapping[Part, Cost]
-) -> list[Run]:
-    """List the runs in every scope, inner ones first. Members must come before their scope."""
-    op_looks = OpLooks(analysis)
-    shown_wiring, whole_wiring = (Wiring(analysis, op_looks, hidden) for hidden in (False, True))
+    tree: ScopeTree, labels: Mapping[Op, str], emptied: Sequence[str]
+) -> list[Repetition]:
+    """List the runs in every scope, outer ones first."""
+    op_looks = OpLooks(labels, emptied)
+    shown_wiring, whole_wiring = (
+        PictureLinks(labels, op_looks, hidden) for hidden in (False, True)
+    )
     looks: dict[Part, int] = {}
     numbers: dict[object, int] = {}
-    runs: list[Run] = []
-    for part in inside_out:
+    runs: list[Repetition] = []
+    for part in tree.inside_out:
         shown = [member for member in part.members if _is_step(member)]
         hidden = [member for member in part.members if not _is_step(member)]
         inner = tuple(looks[member] for member in (hidden if part.is_hidden else shown))
-        looks[part] = numbers.setdefault((_look(part), flops[part], inner), len(numbers))
+        looks[part] = numbers.setdefault((_look(part), tree.flops[part], inner), len(numbers))
         for members, wiring in ((shown, shown_wiring), (hidden, whole_wiring)):
             if len(members) > 1:
                 runs += _Members(members, looks, wiring).runs()
-    return runs
+    return runs[::-1]
 
 
 def _is_step(part: Part) -> bool:
@@ -72,14 +69,16 @@ def _look(part: Part) -> object:
 
 
 class _Members:
-    """This finds the runs among the members of one scope."""
+    """The members of one scope, among which runs are looked for."""
 
-    def __init__(self, members: list[Part], looks: Mapping[Part, int], wiring: Wiring) -> None:
+    def __init__(
+        self, members: list[Part], looks: Mapping[Part, int], wiring: PictureLinks
+    ) -> None:
         self._members, self._wiring = members, wiring
         self._looks = [looks[member] for member in members]
         self._ops: dict[Part, list[Op]] = {}
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[Repetition]:
         """Yield the runs in their order. Each is the longest that starts at its first member."""
         start = 0
         while start < len(self._members):
@@ -88,7 +87,7 @@ class _Members:
                 yield best
             start += sum(map(len, best.repeats)) if best else 1
 
-    def _longest_run(self, start: int) -> Run | None:
+    def _longest_run(self, start: int) -> Repetition | None:
         best, covered = None, 0
         for period in range(1, min(_LONGEST_PERIOD, (len(self._members) - start) // 2) + 1):
             if not self._recurs(start, period, 2):
@@ -106,7 +105,7 @@ class _Members:
         looks = self._looks
         return looks[start : start + times * period] == looks[start : start + period] * times
 
-    def _run(self, start: int, period: int) -> Run | None:
+    def _run(self, start: int, period: int) -> Repetition | None:
         """Return the repeats of the `period` members at `start`, if they are enough to fold."""
         first, second = (self._members[at : at + period] for at in (start, start + period))
         fewest = 2 if self._feeds_a_scope(first, second) else _MANY
@@ -117,7 +116,7 @@ class _Members:
         count, is_chain = self._wiring.count_alike(self._candidates(start, period))
         starts = range(start, start + count * period, period)
         repeats = [self._members[at : at + period] for at in starts]
-        return Run(repeats, is_chain) if count >= fewest else None
+        return Repetition(repeats, is_chain) if count >= fewest else None
 
     def _feeds_a_scope(self, first: list[Part], second: list[Part]) -> bool:
         later = [op for part in second if _is_scope(part) for op in self._ops_in(part)]

@@ -1,21 +1,18 @@
-"""The table and the page both draw this tree of scopes, with these totals."""
+"""The tree of scopes that the table and the page both draw, with its totals."""
 
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import TYPE_CHECKING, Iterator
+from typing import Iterator, Mapping
 
 from visualizable._graph.analysis.costs.flops import Cost, Counted, add_costs
-from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._graph.analysis.roles import HIDDEN
+from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.roles import HIDDEN, Roles
 from visualizable._graph.analysis.variable_kinds import KINDS, PARAM
 from visualizable._graph.view.facts import Box
 from visualizable._naming.core.scopes import nearest_path
 
 from .placement import PlacedVariable, Size, add_sizes, place_ops
-
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
 
 
 class Part:
@@ -53,23 +50,30 @@ class Part:
 class ScopeTree:
     """Every op and variable of a view, each in one part."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._boxes = analysis.program.boxes
+    def __init__(
+        self,
+        program: Program,
+        roles: Roles,
+        variables: list[PlacedVariable],
+        labels: Mapping[Op, str],
+        flops: Counted,
+    ) -> None:
+        self.variables, self._boxes = variables, program.boxes
         self.root = Part("", None, self._boxes.get(""))
         self.by_path = {"": self.root}
         #: Each op has a part of its own. They are listed in the order in which they compute.
         self.homes: dict[Op, Part] = {}
-        self._add_ops(analysis)
+        self._add_ops(place_ops(program, variables), roles.dependent & roles.needed)
         self._add_idle_layers()
-        for placed in analysis.variables:
+        for placed in self.variables:
             self._part_at(placed.path.rpartition("/")[0]).variables.append(placed)
         #: These are the calls of other signatures. The total leaves their FLOPs out.
-        self.apart = {self.homes[call] for call in analysis.other_signatures}
+        self.apart = {self.homes[call] for call in roles.other_signatures}
         #: This lists every part, each after its members.
         self.inside_out = list(self.root.walk())[::-1]
         for part in self.inside_out:
-            _gather(part, analysis)
-        self.flops = self.totals(analysis.flops)
+            _gather(part, program, labels)
+        self.flops = self.totals(flops)
 
     def totals(self, counted: Counted) -> dict[Part, Cost]:
         """Add up, for each part, the costs of the ops inside it."""
@@ -81,11 +85,10 @@ class ScopeTree:
         totals[self.root] = add_costs([totals[self.root], Cost(0, counted.doubts)])
         return totals
 
-    def _add_ops(self, analysis: Analysis) -> None:
+    def _add_ops(self, paths: dict[Op, str], computing: set[Op]) -> None:
         """Scopes come in the order in which they compute, not that of their variables' making."""
-        paths, computing = place_ops(analysis), analysis.roles.dependent & analysis.needed
         weights: dict[Op, list[Op]] = {}  # by the first op that computes with them
-        for placed in analysis.variables:
+        for placed in self.variables:
             if placed.op is not None and placed.first_user is not None:
                 weights.setdefault(placed.first_user, []).append(placed.op)
         for op in sorted(paths, key=lambda op: op not in computing):
@@ -124,7 +127,7 @@ class ScopeTree:
         return part
 
 
-def _gather(part: Part, analysis: Analysis) -> None:
+def _gather(part: Part, program: Program, labels: Mapping[Op, str]) -> None:
     """Fill in what a part has from its op, its variables and its members."""
     sizes = [(placed.kind, placed.size) for placed in part.variables]
     sizes += [item for member in part.members for item in member.state.items()]
@@ -133,11 +136,11 @@ def _gather(part: Part, analysis: Analysis) -> None:
     part.has_unknown_weights = any(not placed.has_known_size for placed in part.variables) or any(
         member.has_unknown_weights for member in part.members
     )
-    is_shown = part.op is not None and analysis.labels[part.op] not in HIDDEN
+    is_shown = part.op is not None and labels[part.op] not in HIDDEN
     part.is_hidden = not is_shown and all(member.is_hidden for member in part.members)
     # In a traced call, the line of an op that was not recorded is the tracer's.
     is_module = part.box is not None and part.box.kind == "module"  # Its line is its own, or none.
-    if part.stack is None and not is_module and analysis.program.boxes.get("") is None:
-        stacks = [analysis.source_of(part.op)] if part.op else []
+    if part.stack is None and not is_module and program.boxes.get("") is None:
+        stacks = [program.source_of(part.op)] if part.op else []
         stacks += [member.stack for member in part.members]
         part.stack = next((stack for stack in stacks if stack is not None), None)

@@ -1,13 +1,15 @@
-"""This module finds what a whole view is best called, for the title of a page."""
+"""What a whole view is best called, for the title of a page."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.view.contents import Contents
+from visualizable._graph.view.facts import Facts
+
+from .scope_tree import Part
 
 # These say what kind of thing was viewed, and not which.
 _GENERIC = frozenset(
@@ -16,17 +18,21 @@ _GENERIC = frozenset(
 _CALLING = ("__call__", "call")
 
 
-def title_of(analysis: Analysis) -> str:
+def title_of(analysis: Any) -> str:
+    return str(analysis.title)
+
+
+def title(contents: Contents, root: Part) -> str:
     """Return the name of the model, or else of its code, its script or its file."""
-    call, path = analysis.program.boxes.get(""), analysis.contents.path
+    call, path, facts = root.box, contents.path, contents.facts
     called = _without_calling(call.type) if call else None
     file = _file_name(path) if path else None
     # A log has its stacks, and a folder's name such as `graph` that says less than they do.
-    if path and analysis.facts.frames and not analysis.contents.traced:
-        others = [_only_model(analysis), _script(analysis), file]
+    if path and facts.frames and not contents.traced:
+        others = [_only_model(root), _script(facts), file]
     else:
-        others = [file, _only_model(analysis), _script(analysis)]
-    names = (name for name in (analysis.facts.name, called, *others) if name not in _GENERIC)
+        others = [file, _only_model(root), _script(facts)]
+    names = (name for name in (facts.name, called, *others) if name not in _GENERIC)
     return next(filter(None, names), called or "Graph")
 
 
@@ -41,17 +47,15 @@ def _file_name(path: str) -> str:
     return os.path.basename(folder) if name.startswith("saved_model.pb") else name
 
 
-def _only_model(analysis: Analysis) -> str | None:
+def _only_model(root: Part) -> str | None:
     """Name the one outermost call or module, if it holds all the parameters."""
-    root = analysis.tree.root
     called = [part for part in root.members if part.is_call]
     holders = [part.box for part in called if part.params == root.params]
     return holders[0].type if len(holders) == 1 and holders[0] else None
 
 
-def _script(analysis: Analysis) -> str | None:
+def _script(facts: Facts) -> str | None:
     """Name the file in which most of the ops' stacks begin."""
-    facts = analysis.facts
     files: Counter[str] = Counter()
     for row, ops in Counter(node.stack for node in facts.nodes if node.stack is not None).items():
         files[facts.stack(row)[0].file] += ops

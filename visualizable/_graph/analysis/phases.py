@@ -1,0 +1,92 @@
+"""The phase of each op: the model, its gradients, an update, or housekeeping such as a saver."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable, Iterator
+
+from visualizable._base.walks import reach
+from visualizable._graph.analysis.costs.formulas import is_product
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE, VARIABLES
+
+from .gradient_ops import find_gradients
+
+_SAVES = re.compile(
+    r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|.*Initialized.*|Assert"
+)
+
+
+class Phases:
+    """A program's gradients, updates and housekeeping. All its other ops are the model."""
+
+    def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
+        ops = program.ops
+        self.variables = {*filter(None, weights), *(op for op in ops if op.type in VARIABLES)}
+        inputs = [op for op in ops if flow.is_input(op) and op not in self.variables]
+        #: These depend on an input's values, rather than on constants, shapes and variables alone.
+        self.dependent = reach(
+            inputs,
+            lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS),
+        )
+        self.gradients = find_gradients(program, self.dependent)
+        #: An optimizer's steps are computed from gradients.
+        self.updates = flow.fed_by(self.gradients)
+        self.updates |= self._through_slots(inputs)
+        #: Whether the graph has a training step.
+        self.trains = any(map(flow.is_write, self.updates))
+        for op in ops:  # An op that was only named like a gradient has no forward op.
+            op.forward = op.forward if op in self.gradients or op in self.updates else None
+        #: Housekeeping is initializers, savers, assignments, and all that feeds nothing else.
+        self.housekeeping = self._housekeeping(ops)
+
+    def _through_slots(self, inputs: list[Op]) -> set[Op]:
+        """Find the steps that a gradient reaches only by way of a slot, such as a momentum."""
+        written = (op.inputs[0][0] for op in self.updates if flow.is_write(op))
+        targets = reach(
+            written, lambda op: flow.producers(op) if op.type in HANDS_ON_VARIABLE else ()
+        )
+        slots = targets & self.variables
+        if slots:
+            slots -= reach(self.gradients, flow.producers)
+        if not slots:
+            return set()
+        reads = flow.with_reads(slots)
+        # A weight that no gradient reads looks like a slot, but it meets the data directly.
+        direct = reach(inputs, lambda op: set(op.consumers) - self.gradients)
+        after = flow.fed_by(slots) - reads - direct
+        writes = (op for op in after if flow.is_write(op) and op.inputs[0][0] not in reads)
+        return reach(writes, lambda op: after.intersection(flow.producers(op))) - self.gradients
+
+    def is_model(self, op: Op) -> bool:
+        """Say whether an op is part of the forward computation."""
+        return not (op in self.gradients or op in self.updates or op in self.housekeeping)
+
+    def is_step(self, op: Op) -> bool:
+        """Say whether an op groups updates, as the one does that a training loop runs."""
+        return any(write in self.updates for write in op.controls if flow.is_write(write))
+
+    def _housekeeping(self, ops: list[Op]) -> set[Op]:
+        found = reach(
+            (op for op in ops if flow.is_write(op) or _SAVES.fullmatch(op.type)), _reading
+        )
+        found |= {op for op in ops if any(save.type.startswith("Save") for save in op.controls)}
+        found |= self.updates
+        users_left = {op: len(op.consumers) for op in ops}
+        # A loss may feed nothing but a running total. What it is made of is still the model.
+        kept = {*self.gradients, *(op.forward for op in self.gradients)}
+        kept.update(op for op in self.dependent if is_product(op.type))
+        waiting = list(found)
+        while waiting:
+            for source in set(flow.producers(waiting.pop())):
+                users_left[source] -= 1
+                if not users_left[source] and source not in found and source not in kept:
+                    found.add(source)
+                    waiting.append(source)
+        return found - self.updates - self.variables
+
+
+def _reading(op: Op) -> Iterator[Op]:
+    """Housekeeping goes on past a restore or a test of initialization, but not an assignment."""
+    return iter(op.consumers if op.type.startswith("Restore") or "Initialized" in op.type else ())
