@@ -8,8 +8,8 @@ from support.helpers import needs_tf2
 import visualizable as vz
 from visualizable._graph.analysis.analysis import analysis_of
 from visualizable._graph.execution.copy.replay import Replay
-from visualizable._graph.execution.copy.start import Start
-from visualizable._graph.execution.nan.nan_search import CannotRun, search
+from visualizable._graph.execution.copy.start import CannotRun, Start
+from visualizable._graph.execution.nan.nan_search import search
 from visualizable._graph.execution.values.tensor_values import TensorValues
 
 

@@ -14,9 +14,9 @@ from visualizable._commands.cli import main
 from visualizable._graph.execution.worker import devices
 from visualizable._graph.view.log import storage
 from visualizable._graph.view.view import contents_of
+from visualizable._tensorflow.hooks.events import listening
 from visualizable._tools.schedule.schedule import schedule_stored
 from visualizable._tools.watch.step_notes import StepNotes, steps_of
-from visualizable._tools.watch.steps import listening
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from support.keras_kinds import keras  # noqa: F401
 from tensorflow.python.eager import context
 
 import visualizable as vz
+from visualizable._tensorflow.hooks.events import listening
 from visualizable._tools.watch.profile.profiler import Profiler
-from visualizable._tools.watch.steps import listening
 
 NAP = 0.02
 BATCH = np.ones((64, 32), np.float32)

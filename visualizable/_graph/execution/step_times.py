@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Iterable, NamedTuple, Sequence
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.text import cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.flops import cost_of
@@ -16,6 +17,7 @@ from visualizable._graph.view.facts import Frame
 from visualizable._source.display.one_line import code_on_one_line
 
 
+@pickled_as("Step")
 @dataclass(frozen=True)
 class Step:
     """One node of a run. In a loop, it stands for all its iterations.

@@ -1,4 +1,4 @@
-"""This module finds the ops that a name, or the text of an error, may mean in several graphs."""
+"""The ops that a name, or the text of an error, may mean in several graphs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _PLACE = re.compile(r"""([^\s/\\"'(]+?)(?:", line |:)(\d+)""")
 
 
 class Searched(NamedTuple):
-    """This is one graph to look in."""
+    """One graph to look in."""
 
     contents: Contents
     title: str = ""  # This names its run for a reader.
@@ -25,7 +25,7 @@ class Searched(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """This is an op that may be the one that is meant."""
+    """An op that may be the one that is meant."""
 
     graph: Searched
     found: Found
@@ -48,7 +48,7 @@ class Candidate(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """This is what a search found."""
+    """What a search found."""
 
     name: str
     candidates: list[Candidate]

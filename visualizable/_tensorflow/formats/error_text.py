@@ -1,4 +1,4 @@
-"""This module finds the nodes that a TensorFlow error's text names. It imports no TensorFlow."""
+"""The nodes and functions that the text of a TensorFlow error names."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _EAGER_OP = "__wrapped__"  # TensorFlow runs each eager op as a function whose n
 
 
 class NamedNode(NamedTuple):
-    """This is a node that an error names."""
+    """A node that an error names."""
 
     name: str  # The names of calls that TensorFlow inlined may stand before the node's own.
     function: str | None = None  # This is the library function that holds it, if the text says.

@@ -1,4 +1,4 @@
-"""This module has Grappler dump the graph after each of its passes, and reads the dumps."""
+"""Grappler's dumps of the graph after each of its passes: how to get and to read them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, NamedTuple
+from typing import Dict, Iterable, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 
+from visualizable._tensorflow.protos import tensor_names
 from visualizable._tensorflow.protos.lowering import is_carrier
+from visualizable._tensorflow.types import NodeDef
 
 _BEGIN, _END = "visualizable: passes begin", "visualizable: passes end"
 _READ_AT_STARTUP = ("TF_", "XLA_", "CUDA_", "OMP_", "KMP_", "MKL_", "ONEDNN_", "DNNL_")
@@ -54,26 +56,29 @@ def marked() -> Iterator[None]:
 
 
 class StageNode:
-    """This is a node at one stage. A node that a pass leaves alone stays the same object."""
+    """A node at one stage. A node that a pass leaves alone stays the same object."""
 
     __slots__ = ("name", "type", "inputs", "controls", "_node")
 
-    def __init__(self, name: str, op_type: str, references: Iterable[str], node: Any) -> None:
+    def __init__(
+        self, name: str, op_type: str, references: Iterable[str], node: NodeDef | str
+    ) -> None:
         self.name, self.type, self._node = name, op_type, node
         self.inputs: list[tuple[str, int]] = []
         self.controls: list[str] = []
         for text in references:
-            if text[0] == "^":
-                self.controls.append(text[1:])
+            source, port, _, is_control = tensor_names.parse(text)
+            if is_control:
+                self.controls.append(source)
             else:
-                source, _, port = text.partition(":")
-                self.inputs.append((source, int(port or 0)))
+                self.inputs.append((source, port or 0))
 
     @property
-    def node(self) -> Any:
+    def node(self) -> NodeDef:
         """Return the NodeDef. Text is slow to parse, so that waits until it is needed."""
         if isinstance(self._node, str):
-            self._node = text_format.Parse(self._node, tf.NodeDef())
+            parsed: NodeDef = text_format.Parse(self._node, tf.NodeDef())
+            self._node = parsed
         return self._node
 
     def has_attributes_of(self, other: StageNode) -> bool:
@@ -100,7 +105,7 @@ class DumpReader:
     """A reader makes one object of each node, however many dumps hold it unchanged."""
 
     def __init__(self) -> None:
-        self._known: dict[Any, StageNode] = {}
+        self._known: dict[str | bytes, StageNode] = {}
 
     def stages(self, log: Path, folder: Path) -> Iterator[Stage]:
         """Yield the stages of the graph itself, and not those of the functions in its library."""
@@ -153,9 +158,9 @@ def before_partitioning(partitions: StageGraph, last: StageGraph, feeds: list[st
         if node.type.endswith("Recv") and node.node.attr["tensor_name"].s in sent:
             carried[name] = sent[node.node.attr["tensor_name"].s]
     for tensor in feeds:
-        op, _, port = tensor.partition(":")
+        op, port = tensor_names.op_of(tensor), tensor_names.port_of(tensor)
         prefix = f"_arg_{op}_{port}_"
-        carried.update({name: (op, int(port)) for name in partitions if name.startswith(prefix)})
+        carried.update({name: (op, port) for name in partitions if name.startswith(prefix)})
         if op in last:
             graph[op] = last[op]
     for name, node in partitions.items():

@@ -9,6 +9,7 @@ from typing import Iterable, Iterator
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.errors import VisualizableError
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import error_text
 
@@ -58,7 +59,7 @@ def failed_nodes(error: tf.errors.OpError, fetches: Iterable[str]) -> list[str]:
     """List the nodes that an error names, with the one that failed first."""
     dead = _DEAD_FETCH.search(error.message)
     if dead:  # A session numbers its fetches in the order of their names.
-        return [sorted(fetches)[int(dead.group(1))].partition(":")[0]]
+        return [op_of(sorted(fetches)[int(dead.group(1))])]
     named = [node.name for node in error_text.nodes_in(error.message)]
     return [error.node_def.name, *named] if error.node_def else named
 

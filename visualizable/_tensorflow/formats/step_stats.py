@@ -1,10 +1,15 @@
-"""This module reads each node's time and memory from the statistics of a traced run."""
+"""Each node's time and memory in the statistics of a traced run."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import Any, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Iterator, NamedTuple
+
+from visualizable._tensorflow.types import RunMetadata
+
+if TYPE_CHECKING:
+    from tensorflow.core.framework.step_stats_pb2 import DeviceStepStats, NodeExecStats
 
 _KERNELS = "/stream:all"  # Each GPU lists its kernels here, and again under their own streams.
 _TYPE = re.compile(r" = (\w+)\(")
@@ -36,7 +41,7 @@ class Trace(NamedTuple):
     lacks_kernels: bool = False
 
 
-def trace_of(metadata: Any) -> Trace:
+def trace_of(metadata: RunMetadata) -> Trace:
     """Return the trace in a `RunMetadata`."""
     labels = ((call.node_name, _TYPE.search(call.timeline_label)) for call in _calls(metadata))
     types = {node: label.group(1) for node, label in labels if label}
@@ -45,7 +50,7 @@ def trace_of(metadata: Any) -> Trace:
     return Trace(timings(metadata), types, _held_at_peak(metadata), lacks_kernels)
 
 
-def timings(metadata: Any) -> dict[str, Timing]:
+def timings(metadata: RunMetadata) -> dict[str, Timing]:
     """Return the timings in a `RunMetadata` by node, in the order in which the nodes started."""
     found: dict[str, Timing] = {}
     for call in sorted(_calls(metadata), key=lambda call: call.all_start_nanos):
@@ -70,19 +75,19 @@ def with_kernel_times(found: dict[str, Timing], kernels: dict[str, float]) -> di
     }
 
 
-def _devices(metadata: Any) -> Iterator[Any]:
+def _devices(metadata: RunMetadata) -> Iterator[DeviceStepStats]:
     """Yield the statistics of each device. TensorFlow 1.15 lists each op again as `/host:CPU`."""
     for stats in metadata.step_stats.dev_stats:
         if stats.device.startswith("/job:") and not re.search("/(stream:|memcpy)", stats.device):
             yield stats
 
 
-def _calls(metadata: Any) -> Iterator[Any]:
+def _calls(metadata: RunMetadata) -> Iterator[NodeExecStats]:
     for stats in _devices(metadata):
         yield from (call for call in stats.node_stats if call.node_name != "_SOURCE")
 
 
-def _kernel_seconds(metadata: Any) -> dict[str, float]:
+def _kernel_seconds(metadata: RunMetadata) -> dict[str, float]:
     """Add up the GPU kernels of each node. TensorFlow gives their times in microseconds only."""
     seconds: dict[str, float] = {}
     for stats in metadata.step_stats.dev_stats:
@@ -92,7 +97,7 @@ def _kernel_seconds(metadata: Any) -> dict[str, float]:
     return seconds
 
 
-def _held_at_peak(metadata: Any) -> dict[str, int] | None:
+def _held_at_peak(metadata: RunMetadata) -> dict[str, int] | None:
     """Replay what was allocated and freed, and return who held what in the fullest memory."""
     changes: dict[tuple[str, str], list[tuple[int, int, str]]] = {}
     for stats in _devices(metadata):

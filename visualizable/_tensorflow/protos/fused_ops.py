@@ -1,6 +1,7 @@
-"""TensorFlow fuses a product with the bias and activation after it, under the last op's name.
+"""The ops that TensorFlow fuses, and the wording that tells their errors apart.
 
-So an error that names a `Relu` may be that of a `MatMul`. This module holds what tells them apart.
+A product runs with the bias and activation after it, under the last op's name. So an error that
+names a `Relu` may be that of a `MatMul`.
 """
 
 from __future__ import annotations

@@ -1,23 +1,25 @@
-"""This module chooses what a schedule of a stored graph fetches, and says so."""
+"""The choice of what a schedule of a stored graph fetches."""
 
 from __future__ import annotations
 
 from typing import Iterable, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
-from visualizable._base.terminal import first_few
+from visualizable._base.text import first_few
+from visualizable._base.walks import reach
 from visualizable._graph.analysis import outputs
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.view.script_steps import ScriptStep
+from visualizable._tensorflow.protos import tensor_names
 
 NO_VALUES = ("resource", "variant")
 _MOST_NAMED = 4
 
 
 class Fetched(NamedTuple):
-    """This is what one run fetches. The port -1 stands for an op that is only run."""
+    """What one run fetches. The port -1 stands for an op that is only run."""
 
     ports: list[Port]
     basis: str = ""  # This completes "It fetches ...", and is empty where the caller chose.
@@ -27,14 +29,14 @@ class Fetched(NamedTuple):
 
 def listed(names: Iterable[str]) -> str:
     """Join some names for a note, and count those that are too many to show."""
-    return first_few(list(dict.fromkeys(names)), _MOST_NAMED)
+    return first_few(dict.fromkeys(names), _MOST_NAMED)
 
 
 def spelled(ports: Iterable[Port]) -> str:
     """Name some tensors and ops for a note. A function's many writes and reads are only counted."""
     ports = list(ports)
     ops = [op.name for op, port in ports if port < 0]
-    tensors = [op.name + f":{port}" * (port > 0) for op, port in ports if port >= 0]
+    tensors = [f"{op.name}:{port}" if port else op.name for op, port in ports if port >= 0]
     if tensors and len(ops) > _MOST_NAMED // 2:
         return f"{listed(tensors)}, and runs {len(ops):,} ops for their effects"
     return listed(ops + tensors)
@@ -53,7 +55,7 @@ def of_stored(analysis: Analysis, names: Sequence[str]) -> Fetched:
     steps = [
         Fetched([_live_port(name, live) for name in step.fetches], "", step, is_default=True)
         for step in analysis.facts.script_steps
-        if step.fetches and all(name.partition(":")[0] in live for name in step.fetches)
+        if step.fetches and all(tensor_names.op_of(name) in live for name in step.fetches)
     ]
     if names or analysis.program.results:
         asked = Fetched([_named_port(analysis, name) for name in names], "as was asked")
@@ -64,7 +66,7 @@ def of_stored(analysis: Analysis, names: Sequence[str]) -> Fetched:
         kind = "training step" if first.step and first.step.trains else "most frequent run"
         others = [at for other in steps[1:] for at in _trainers(analysis, other.ports)]
         others = [at for at in others if at not in first.ports]
-        more = f"; the script also ran {spelled(others)}" * bool(others)
+        more = f"; the script also ran {spelled(others)}" if others else ""
         return first._replace(basis=f"the script's {kind}{more}")
     trainers = [(op, -1) for op in _training_ops(analysis)]
     if trainers:
@@ -80,8 +82,8 @@ def _port(op: Op, port: int) -> Port:
 
 
 def _live_port(name: str, live: dict[str, Op]) -> Port:
-    op, _, port = name.partition(":")
-    return _port(live[op], int(port) if port.isdecimal() else -1)
+    op, port, *_ = tensor_names.parse(name)
+    return _port(live[op], -1 if port is None else port)
 
 
 def _named_port(analysis: Analysis, name: str) -> Port:
@@ -90,20 +92,18 @@ def _named_port(analysis: Analysis, name: str) -> Port:
     if found.among is not analysis.contents.facts.nodes:
         call = f"; fetch its call, {found.calls[0].node.name}" if found.calls else ""
         raise VisualizableError(f"{name}: lies inside a function, and cannot be fetched{call}")
-    op, port = analysis.program.by_name[found.node.name], name.rpartition(":")[2]
-    if ":" not in name or not port.isdecimal():
-        return _port(op, 0)
-    if int(port) >= max(len(op.outputs), 1):
+    op, port = analysis.program.by_name[found.node.name], tensor_names.port_of(name)
+    if port >= max(len(op.outputs), 1):
         raise VisualizableError(f"{name}: {op.name} has only {len(op.outputs)} output(s)")
-    return _port(op, int(port))
+    return _port(op, port)
 
 
 def _nearest(ports: list[Port], steps: list[Fetched]) -> ScriptStep | None:
     """Return the step that ran most of what some tensors and ops need."""
-    needed = flow.reach((op for op, _ in ports), flow.needs)
+    needed = reach((op for op, _ in ports), flow.needs)
 
     def shared(fetched: Fetched) -> int:
-        return len(needed & flow.reach((op for op, _ in fetched.ports), flow.needs))
+        return len(needed & reach((op for op, _ in fetched.ports), flow.needs))
 
     return max(steps, key=shared).step if steps else None
 
@@ -116,7 +116,7 @@ def _updates(analysis: Analysis) -> set[Op]:
 def _trainers(analysis: Analysis, ports: list[Port]) -> list[Port]:
     """Keep the tensors and ops that wait for an update."""
     updates = _updates(analysis)
-    return [at for at in ports if not updates.isdisjoint(flow.reach([at[0]], flow.needs))]
+    return [at for at in ports if not updates.isdisjoint(reach([at[0]], flow.needs))]
 
 
 def _training_ops(analysis: Analysis) -> list[Op]:
@@ -124,8 +124,8 @@ def _training_ops(analysis: Analysis) -> list[Op]:
     top = analysis.program.top
     after: dict[Op, list[Op]] = {op: [] for op in top}
     for op in top:
-        is_upkeep = outputs.REPORTS.fullmatch(op.type) or op.type.startswith("Save")
-        for earlier in () if is_upkeep else (*(source for source, _ in op.inputs), *op.controls):
+        only_reports = outputs.REPORTS.fullmatch(op.type) or op.type.startswith("Save")
+        for earlier in () if only_reports else (*(source for source, _ in op.inputs), *op.controls):
             after[earlier].append(op)
-    waiting = flow.reach(_updates(analysis), after.__getitem__)
+    waiting = reach(_updates(analysis), after.__getitem__)
     return [op for op in top if op in waiting and not after[op]]

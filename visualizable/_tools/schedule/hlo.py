@@ -1,4 +1,4 @@
-"""This module tells what XLA did to a view's ops: its passes, its fusions and their order."""
+"""What XLA did to a view's ops: its passes, its fusions and their order."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .records import Fusion, Pass
 
 
 class XlaReport(NamedTuple):
-    """This is XLA's part of a report, with the HLO from before and after its passes."""
+    """XLA's part of a report, with the HLO from before and after its passes."""
 
     passes: list[Pass]
     fusions: list[Fusion]

@@ -1,4 +1,4 @@
-"""This module reads HLO, which is the text of an XLA program, and the files that XLA dumps."""
+"""A reader of HLO, which is the text of an XLA program, and of the files that XLA dumps."""
 
 from __future__ import annotations
 

@@ -1,21 +1,24 @@
-"""This module decides what the worker is to fetch, feed and load."""
+"""The choice of what a schedule's worker fetches, feeds and loads."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.text import capped
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.inlining import runnable_graph
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import advice, run_plan
+from visualizable._graph.execution.inputs import has_inputs
 from visualizable._graph.execution.observed_ops import observed_times
 from visualizable._graph.execution.worker import devices
 from visualizable._graph.execution.worker.jobs import Job
 from visualizable._graph.view.observations import Times
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.protos import graph_variables, nodes
+from visualizable._tensorflow.types import Session
 
 from . import fetches, stand_ins
 from .fetches import Fetched
@@ -24,17 +27,17 @@ _FEW_OPS = 100
 _MOST_REASONS = 4
 
 
-class Request(NamedTuple):
-    """This is what the caller of a schedule gave."""
+class ScheduleRequest(NamedTuple):
+    """What the caller of a schedule gave."""
 
-    session: Any = None
-    feed_dict: Any = None
+    session: Session | None = None
+    feed_dict: Mapping[Any, object] | None = None
     names: Sequence[str] = ()  # These name the tensors and ops to fetch from a stored graph.
     on_zeros: bool = False
     for_times: str | None = None  # This tells a caller outside Python how to give inputs.
 
 
-def make_job(analysis: Analysis, request: Request, notes: list[str]) -> Job:
+def make_job(analysis: Analysis, request: ScheduleRequest, notes: list[str]) -> Job:
     """Return the job for a view, and add to `notes` what the user should know about it."""
     contents, program, traced = analysis.contents, analysis.program, analysis.contents.traced
     fetched, plan, found = _choose(analysis, request, notes)
@@ -56,7 +59,7 @@ def make_job(analysis: Analysis, request: Request, notes: list[str]) -> Job:
     # Grappler's first pass would drop the rest. But it skips a graph of very few ops altogether.
     setup = plan.setup if is_timed else []
     only = [*(op for op, _ in results), *(program.port(name)[0] for name in (*setup, *inputs))]
-    graph_def = runnable_graph(analysis, only if len(program.ops) > _FEW_OPS else None)
+    graph_def = analysis.runnable_graph(only if len(program.ops) > _FEW_OPS else None)
     for node in graph_def.node:
         node.device = devices.local(program.by_name[node.name].proto.device)
     moved = stand_ins.put_placeholders(graph_def, program, inputs) if contents.path else {}
@@ -75,20 +78,20 @@ def make_job(analysis: Analysis, request: Request, notes: list[str]) -> Job:
     )
 
 
-def watched_times(analysis: Analysis, request: Request) -> Times | None:
+def watched_times(analysis: Analysis, request: ScheduleRequest) -> Times | None:
     """Return the profile of the program's own step, unless the caller asks about something else."""
     is_other = request.names or (analysis.program.results and not analysis.contents.path)
     times = None if is_other else observed_times(analysis.program)
     return times if times is not None and times.nodes else None
 
 
-def _is_given(analysis: Analysis, request: Request) -> bool:
+def _is_given(analysis: Analysis, request: ScheduleRequest) -> bool:
     """Say whether the caller gave anything to compute with, or asked for zeros."""
-    return request.on_zeros or run_plan.has_inputs(analysis, request.session, request.feed_dict)
+    return request.on_zeros or has_inputs(analysis, request.session, request.feed_dict)
 
 
 def _choose(
-    analysis: Analysis, request: Request, notes: list[str]
+    analysis: Analysis, request: ScheduleRequest, notes: list[str]
 ) -> tuple[Fetched, run_plan.RunPlan, dict[Port, stand_ins.StandIn]]:
     """Return what to fetch, less what cannot be run, with its plan and its stand-ins."""
     contents, traced = analysis.contents, analysis.contents.traced
@@ -134,11 +137,14 @@ def _blocked(analysis: Analysis, plan: run_plan.RunPlan) -> set[Op]:
     for op in after.keys() - fed:
         for earlier in flow.needs(op):
             after[earlier].append(op)
-    return flow.reach(plan.stopped, after.__getitem__)
+    return reach(plan.stopped, after.__getitem__)
 
 
 def _plan(
-    analysis: Analysis, request: Request, fetched: Fetched, found: dict[Port, stand_ins.StandIn]
+    analysis: Analysis,
+    request: ScheduleRequest,
+    fetched: Fetched,
+    found: dict[Port, stand_ins.StandIn],
 ) -> run_plan.RunPlan:
     """Plan a run for its times. Zeros will do where a file has no values for its variables."""
     feeds = request.feed_dict
@@ -164,11 +170,10 @@ def _plan(
 
 
 def _joined(reasons: list[str]) -> str:
-    more = len(reasons) - _MOST_REASONS
-    return "; ".join(reasons[:_MOST_REASONS]) + f"; and {more} more" * (more > 0)
+    return "; ".join(capped(reasons, _MOST_REASONS))
 
 
-def _why_untimed(analysis: Analysis, request: Request, reasons: list[str]) -> str:
+def _why_untimed(analysis: Analysis, request: ScheduleRequest, reasons: list[str]) -> str:
     """Say why there are no times, with the advice that this caller can follow."""
     contents = analysis.contents
     if request.for_times is not None:
@@ -176,8 +181,8 @@ def _why_untimed(analysis: Analysis, request: Request, reasons: list[str]) -> st
             return f"A stored graph is not run unasked. {request.for_times}"
         more = "" if request.on_zeros else f" {request.for_times}"
         return f"There are no times, since {_joined(reasons)}.{more}"
-    needs = "a session and a feed_dict" if advice.takes_session(contents) else "a feed_dict"
-    if contents.traced is not None:
-        needs = "example arrays" + ", and a session" * advice.takes_session(contents)
+    needs = "example arrays" if contents.traced else "a feed_dict"
+    if advice.takes_session(contents):
+        needs = f"{needs}, and a session" if contents.traced else f"a session and {needs}"
     reasons = reasons or ["a stored graph is run only when given one, even an empty one"]
     return f"For times it needs {needs}: {_joined(reasons)}."

@@ -1,4 +1,4 @@
-"""This module follows each op through the passes, by comparing the graph before and after each.
+"""Each op's way through Grappler's passes, from comparing the graph before and after each.
 
 Grappler's own `original_node_names` cannot be used, and marking nodes would change what it does.
 """
@@ -9,11 +9,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Container, Iterable, Iterator, List, Sequence, Tuple
 
-from visualizable._graph.analysis.dataflow import flow
+from visualizable._base.pickling import pickled_as
+from visualizable._base.walks import reach, walk
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.runtime_names import plain_name
 from visualizable._tensorflow.formats.grappler_dumps import StageGraph, StageNode
-from visualizable._tensorflow.protos import lowering, nodes
+from visualizable._tensorflow.protos import lowering, nodes, op_kinds
 from visualizable._tensorflow.protos.lowering import CONSTANT_TYPES, FUSED_TYPES
 
 KINDS = ("fused", "folded", "merged", "rewritten", "removed")
@@ -21,15 +22,16 @@ FUSED, FOLDED, MERGED, REWRITTEN, REMOVED = KINDS
 _Group = Tuple[str, List[str], List[str]]  # It holds a kind, the old nodes and their results.
 
 
+@pickled_as("Change")
 @dataclass(frozen=True)
 class Change:
-    """A change is one thing that a pass did to some of the view's ops.
+    """One thing that a pass did to some of the view's ops.
 
     Attributes:
-        kind: This is "fused", "folded", "merged", "rewritten" or "removed".
-        sources: These are the ops that were changed, in the view's names.
-        results: These are the nodes that do their work after the pass.
-        type: This is the op type of the last result.
+        kind: One of "fused", "folded", "merged", "rewritten" or "removed".
+        sources: The ops that were changed, in the view's names.
+        results: The nodes that do their work after the pass.
+        type: The op type of the last result.
     """
 
     kind: str
@@ -94,7 +96,7 @@ class Lineage:
             node = graph[name]
             return () if name in self._fed else graph.keys() & {*dict(node.inputs), *node.controls}
 
-        return flow.reach(graph.keys() & self._roots, needs)
+        return reach(graph.keys() & self._roots, needs)
 
     def advance(self, graph: StageGraph, is_remapping: bool = False) -> list[Change]:
         """Move on to the graph after a pass, and return what the pass did."""
@@ -127,7 +129,7 @@ def _is_pure(node: StageNode, graph: StageGraph) -> bool:
     if node.type == "Identity" and node.inputs and node.inputs[0][0] in graph:
         if "Switch" in graph[node.inputs[0][0]].type:
             return False  # It tells a branch to run.
-    if node.type in lowering.CONTROL_TYPES or flow.WRITES.fullmatch(node.type):
+    if node.type in lowering.CONTROL_TYPES or op_kinds.UPDATES.fullmatch(node.type):
         return False
     definition = nodes.definition(node.type)
     return definition is None or not definition.is_stateful or node.type == "ReadVariableOp"
@@ -138,7 +140,7 @@ def _are_alike(old: StageNode | None, new: StageNode | None) -> bool:
 
 
 class _PassDifference:
-    """This is the difference between two graphs, as groups of old nodes that became new ones."""
+    """The difference between two graphs, as groups of old nodes that became new ones."""
 
     def __init__(self, before: StageGraph, after: StageGraph) -> None:
         self._before, self._after = before, after
@@ -175,26 +177,26 @@ class _PassDifference:
             if name in self._new:
                 yield self._replacement(name, olds, is_remapping)
             elif name in self._after and name not in self._altered:
-                self._note_twins(name, olds, merged)
-        yield from ((MERGED, [kept, *twins], [kept]) for kept, twins in merged.items())
+                self._note_duplicates(name, olds, merged)
+        yield from ((MERGED, [kept, *duplicates], [kept]) for kept, duplicates in merged.items())
         for name in self._before:
             if name in self._gone and name not in self._explained:
                 yield REMOVED, [name], []
 
-    def _note_twins(self, kept: str, olds: list[str], merged: dict[str, list[str]]) -> None:
+    def _note_duplicates(self, kept: str, olds: list[str], merged: dict[str, list[str]]) -> None:
         """Note the old nodes that were merged into `kept`, and likewise for their inputs."""
-        twins = (old for old in olds if kept not in _upstream(self._before, [old], self._gone))
-        waiting = [(old, kept) for old in twins]
+        duplicates = (old for old in olds if kept not in _upstream(self._before, [old], self._gone))
+        waiting = [(old, kept) for old in duplicates]
         while waiting:
             old, kept = waiting.pop()
             if old not in self._gone or old in self._explained or kept not in self._after:
                 continue
-            twin, node = self._before[old], self._after[kept]
-            if twin.type == node.type and kept in self._before:
+            duplicate, node = self._before[old], self._after[kept]
+            if duplicate.type == node.type and kept in self._before:
                 self._explained.add(old)
                 merged.setdefault(kept, []).append(old)
                 # The inputs of a commutative op may have been sorted.
-                for source, _ in twin.inputs:
+                for source, _ in duplicate.inputs:
                     for candidate, _ in node.inputs:
                         if _are_alike(self._before.get(source), self._after.get(candidate)):
                             waiting.append((source, candidate))
@@ -216,12 +218,10 @@ class _PassDifference:
 
 
 def _upstream(graph: StageGraph, names: list[str], through: set[str]) -> list[str]:
-    """List `names` and then what they take, going on only through the nodes in `through`."""
-    found = dict.fromkeys(names)
-    waiting = [name for name in names if name in graph]
-    while waiting:
-        for source, _ in graph[waiting.pop()].inputs:
-            if source not in found:
-                found[source] = None
-                waiting += [source] if source in through and source in graph else []
-    return list(found)
+    """List `names` and what they take, going on only through the nodes in `through`."""
+
+    def inputs(name: str) -> Iterable[str]:
+        goes_on = name in graph and (name in through or name in names)
+        return dict(graph[name].inputs) if goes_on else ()
+
+    return list(walk(names, inputs))

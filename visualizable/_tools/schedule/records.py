@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 
 from .lineage import Change
 
 
+@pickled_as("Pass")
 @dataclass(frozen=True)
 class Pass:
     """One pass of Grappler or XLA, with what it changed.
@@ -24,6 +26,7 @@ class Pass:
     changes: tuple[Change, ...]
 
 
+@pickled_as("Fusion")
 @fits_stdout
 @dataclass(frozen=True)
 class Fusion:

@@ -15,8 +15,8 @@ from visualizable._tools.page import graph_data, run_data, source_data
 from visualizable._tools.page.page import Page
 
 from . import schedule_data, schedule_text
-from .job_setup import Request
-from .schedule_report import Report, make_report
+from .job_setup import ScheduleRequest
+from .schedule_report import ScheduleReport, make_report
 
 
 @fits_stdout
@@ -29,7 +29,7 @@ class Schedule(Page):
         steps: The nodes of the run in the order of execution, with their times and bytes.
     """
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: ScheduleReport) -> None:
         super().__init__(self._page_data)
         self._report = report
         self.passes = report.all_passes
@@ -62,7 +62,7 @@ class Schedule(Page):
         return source_data.added_to(data, analysis.facts, shared)
 
 
-def report_of(schedule: Schedule) -> Report:
+def report_of(schedule: Schedule) -> ScheduleReport:
     """Return the report behind a schedule, for the command line to print."""
     return schedule._report
 
@@ -72,7 +72,7 @@ def schedule(
     target: object,
     *args: object,
     session: Session | None = None,
-    feed_dict: Mapping[Any, Any] | None = None,
+    feed_dict: Mapping[Any, object] | None = None,
     xla: bool = False,
     **kwargs: object,
 ) -> Schedule:
@@ -108,7 +108,7 @@ def schedule(
         VisualizableError: The target cannot be viewed, or it computes nothing.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
-    return Schedule(make_report(analysis, Request(session, feed_dict), xla))
+    return Schedule(make_report(analysis, ScheduleRequest(session, feed_dict), xla))
 
 
 def schedule_stored(
@@ -118,5 +118,5 @@ def schedule_stored(
 
     `for_times` is the sentence that tells their user how to have the graph run.
     """
-    request = Request(names=fetches, on_zeros=on_zeros, for_times=for_times)
+    request = ScheduleRequest(names=fetches, on_zeros=on_zeros, for_times=for_times)
     return Schedule(make_report(analysis_of(View(seen)), request, xla))

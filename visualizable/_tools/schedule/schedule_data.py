@@ -1,8 +1,8 @@
-"""This module packs a schedule for the page, whose script rebuilds the graph at each stage."""
+"""A schedule packed for the page, whose script rebuilds the graph at each stage."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from visualizable._graph.analysis.dataflow.program import Program
 from visualizable._tensorflow.formats.grappler_dumps import StageNode
@@ -11,12 +11,12 @@ from visualizable._tools.page import run_data
 
 from . import schedule_text
 from .records import Pass
-from .schedule_report import Report, StagePicture
+from .schedule_report import ScheduleReport, StagePicture
 
 _MOST_HLO = 400_000  # This counts characters.
 
 
-def pack(report: Report) -> dict[str, Any]:
+def pack(report: ScheduleReport) -> dict[str, object]:
     """Return a report as the page reads it, with each op given by its position."""
     program = report.program
     xla = report.xla and {
@@ -40,7 +40,7 @@ def pack(report: Report) -> dict[str, Any]:
     }
 
 
-def _pack_record(program: Program, sources: Sequence[str], **fields: Any) -> dict[str, Any]:
+def _pack_record(program: Program, sources: Sequence[str], **fields: object) -> dict[str, object]:
     return {**fields, "sources": _positions(program, sources)}
 
 
@@ -48,13 +48,13 @@ def _positions(program: Program, names: Sequence[str]) -> list[int]:
     return [program.by_name[name].position for name in names]
 
 
-def _pack_pass(program: Program, done: Pass) -> dict[str, Any]:
+def _pack_pass(program: Program, done: Pass) -> dict[str, object]:
     ordered = schedule_text.notable_first(program, done.changes)
     changes = [_pack_record(program, **vars(change)) for change in ordered]
     return {**vars(done), "tally": schedule_text.tally(done.changes), "changes": changes}
 
 
-def _pack_stages(report: Report) -> Iterator[dict[str, Any]]:
+def _pack_stages(report: ScheduleReport) -> Iterator[dict[str, object]]:
     """Yield each of Grappler's passes, with only the nodes that differ from the stage before."""
     last = StagePicture({}, {}, frozenset())
     for done, picture in zip(report.passes, report.pictures):
@@ -69,7 +69,9 @@ def _pack_stages(report: Report) -> Iterator[dict[str, Any]]:
         last = picture
 
 
-def _pack_node(report: Report, node: StageNode, sources: Sequence[str]) -> dict[str, Any]:
+def _pack_node(
+    report: ScheduleReport, node: StageNode, sources: Sequence[str]
+) -> dict[str, object]:
     """Pack a node with the op that it is like, from which the page takes what it lacks."""
     program = report.program
     like = report.names.served_by(report.stands_for.get(node.name, node.name))

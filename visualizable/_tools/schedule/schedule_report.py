@@ -1,4 +1,4 @@
-"""This module asks the worker, and makes a report of what it dumped and measured."""
+"""The report of what the worker process dumped and measured for a schedule."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ from visualizable._tensorflow.formats.grappler_dumps import (
     StageGraph,
     before_partitioning,
 )
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import hlo
-from .job_setup import Request, make_job, watched_times
+from .job_setup import ScheduleRequest, make_job, watched_times
 from .lineage import REMOVED, Change, Lineage
 from .records import Fusion, Pass
 
@@ -32,7 +33,7 @@ _MANY_OPS = 1000  # A graph of this size gets a progress bar.
 
 
 class StagePicture(NamedTuple):
-    """This is what the page draws of one stage: the needed nodes, and where they come from."""
+    """What the page draws of one stage: the needed nodes, and where they come from."""
 
     nodes: StageGraph
     sources: dict[str, tuple[str, ...]]
@@ -40,7 +41,7 @@ class StagePicture(NamedTuple):
 
 
 @dataclass
-class Report:
+class ScheduleReport:
     """A report holds all that was learned, for the text and the page to show."""
 
     analysis: Analysis
@@ -71,9 +72,9 @@ class Report:
         return [*(self.watched.notes if self.watched else ()), *self.notes]
 
 
-def make_report(analysis: Analysis, request: Request, with_xla: bool) -> Report:
+def make_report(analysis: Analysis, request: ScheduleRequest, with_xla: bool) -> ScheduleReport:
     """Have the worker optimise, run and perhaps compile a view, and report what happened."""
-    report = Report(analysis, ProgramNames(analysis.program, live=False))
+    report = ScheduleReport(analysis, ProgramNames(analysis.program, live=False))
     report.notes += [*analysis.contents.assumptions, *analysis.contents.source_notes]
     job = make_job(analysis, request, report.notes)
     steps = 2 + with_xla + (0 if job.feeds is None else WARM_UPS + MOST_RUNS)
@@ -91,13 +92,15 @@ def make_report(analysis: Analysis, request: Request, with_xla: bool) -> Report:
     return report
 
 
-def _read_run(report: Report, job: Job, worker: process.Worker, answer: Measured | Failed) -> None:
+def _read_run(
+    report: ScheduleReport, job: Job, worker: process.Worker, answer: Measured | Failed
+) -> None:
     """Add Grappler's passes and the measured steps to the report."""
     reader = DumpReader()
     stages = list(reader.stages(worker.log, worker.dumps))
     start = stages[0].graph if stages else reader.binary([job.graph])
-    fed = {name.partition(":")[0] for name in job.inputs}
-    roots = [name.partition(":")[0] for name in job.fetches + job.targets]
+    fed = {op_of(name) for name in job.inputs}
+    roots = [op_of(name) for name in job.fetches + job.targets]
     lineage = Lineage(report.names, start, roots, fed)
 
     def add_pass(name: str, number: int, graph: StageGraph, *earlier: Change) -> None:
@@ -147,7 +150,8 @@ def _differences(last: StageGraph, real: StageGraph) -> str:
     parts = []
     for verb, nodes in (("came", new - old), ("went", old - new)):
         counts = Counter(kind for _, kind in nodes).most_common(4)
-        parts += [f"{', '.join(f'{count} {kind}' for kind, count in counts)} {verb}"] * bool(nodes)
+        if counts:
+            parts.append(f"{', '.join(f'{count} {kind}' for kind, count in counts)} {verb}")
     return ", and ".join(parts)
 
 
@@ -159,7 +163,7 @@ def _unneeded(analysis: Analysis, lineage: Lineage) -> tuple[Change, ...]:
     return tuple(Change(REMOVED, (op.name,), ()) for op in computed if not is_free(op))
 
 
-def _compile(report: Report, job: Job) -> None:
+def _compile(report: ScheduleReport, job: Job) -> None:
     """Add XLA's part to the report, or a note that says why it or its loops are missing."""
     if not xla.IS_AVAILABLE:
         report.notes.append("There is no loop view: it needs TensorFlow 2.")

@@ -15,7 +15,7 @@ from visualizable._graph.execution.step_times import Step, duration, total_line
 from .hlo import XlaReport
 from .lineage import Change
 from .records import Fusion, Pass
-from .schedule_report import Report
+from .schedule_report import ScheduleReport
 
 _FEW = 8
 _MOST_STEPS = 40
@@ -24,7 +24,7 @@ _QUIET = ("Const", "Identity", "NoOp", "ReadVariableOp")  # Changes to these alo
 _Section = Tuple[str, List[str]]  # It holds a title and its lines.
 
 
-def render(report: Report, is_whole: bool) -> str:
+def render(report: ScheduleReport, is_whole: bool) -> str:
     """Return a report as text. Unless `is_whole`, long lists are cut, and say so."""
     sections = _Sections(report, is_whole)
     blocks = [[title, *(f"  {line}" for line in lines)] for title, lines in sections]
@@ -32,7 +32,7 @@ def render(report: Report, is_whole: bool) -> str:
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
-def as_markdown(report: Report, is_whole: bool) -> str:
+def as_markdown(report: ScheduleReport, is_whole: bool) -> str:
     """Return what `render` does, with a heading and a block of text for each section."""
     sections = _Sections(report, is_whole)
     blocks = list(map(markdown, sections.preface))
@@ -41,13 +41,13 @@ def as_markdown(report: Report, is_whole: bool) -> str:
     return "\n\n".join([*blocks, *map(markdown, report.all_notes)]) + "\n"
 
 
-def as_json(report: Report) -> str:
+def as_json(report: ScheduleReport) -> str:
     """Return every field of every pass, fusion and step, and the notes."""
     lists = {"passes": report.all_passes, "fusions": report.all_fusions, "steps": report.steps}
     return json.dumps({**lists, "notes": report.all_notes}, default=asdict, indent=1) + "\n"
 
 
-def _shared_prefix(report: Report) -> str:
+def _shared_prefix(report: ScheduleReport) -> str:
     """Return the prefix that the text leaves out of all the op names of a report, or ""."""
     groups = [change.sources for done in report.all_passes for change in done.changes]
     groups += [fusion.sources for fusion in report.all_fusions]
@@ -75,7 +75,7 @@ def notable_first(program: Program, changes: Iterable[Change]) -> list[Change]:
 class _Sections:
     """Yields the sections of a report, which its text and its Markdown share."""
 
-    def __init__(self, report: Report, is_whole: bool) -> None:
+    def __init__(self, report: ScheduleReport, is_whole: bool) -> None:
         self._report, self._analysis, self._is_whole = report, report.analysis, is_whole
         self._prefix = _shared_prefix(report)
         self._citer = step_times.Citer(report.analysis.facts.frames)

@@ -1,16 +1,19 @@
-"""This module makes zeros for what a stored graph takes from outside, and says what they are."""
+"""Zeros for what a stored graph takes from outside, and the notes that say so."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
 from visualizable._tensorflow.live import copies, structures
-from visualizable._tensorflow.protos import effects, nodes
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import GraphDef
 
 from .fetches import NO_VALUES, Fetched, listed
 
@@ -18,14 +21,14 @@ _NO_STEP = ScriptStep((), False, {}, {}, None)
 
 
 class StandIn(NamedTuple):
-    """This says what one tensor is fed."""
+    """Says what one tensor is fed."""
 
     dtype: str
     shape: tuple[int, ...]
-    setting: Any  # This is the scalar or the shape that the script fed, or None for zeros.
+    setting: object  # This is the scalar or the shape that the script fed, or None for zeros.
     is_assumed: bool  # Neither the graph, nor the script's step, nor the user gave all its sizes.
 
-    def array(self) -> Any:
+    def array(self) -> object:
         """Return the value to feed."""
         try:
             if self.setting is None:
@@ -48,7 +51,7 @@ def find(analysis: Analysis, fetched: Fetched) -> dict[Port, StandIn]:
     def before(op: Op) -> Iterable[Op]:
         return () if op in fed or _gives_batches(op) else flow.needs(op)
 
-    needed = flow.reach((op for op, _ in fetched.ports), before)
+    needed = reach((op for op, _ in fetched.ports), before)
     ports = [
         (op, port)
         for op in program.top
@@ -67,12 +70,11 @@ def _ports_of(op: Op) -> list[int]:
 
 def _gives_batches(op: Op) -> bool:
     """Say whether an op takes plain values from an iterator, a queue, a file or Python code."""
-    is_drawn = effects.is_drawn(op.type) and not effects.RANDOM.fullmatch(op.type)
-    is_outside = (is_drawn and op.type != "Timestamp") or op.type == "PyFuncStateless"
+    is_outside = op_kinds.takes_batch(op.type) or op.type in (*op_kinds.PY_FUNCS, "ReadFile")
     return is_outside and op.body is None and 0 < len(_ports_of(op)) == len(op.outputs)
 
 
-def put_placeholders(graph_def: Any, program: Program, fed: Sequence[str]) -> dict[str, str]:
+def put_placeholders(graph_def: GraphDef, program: Program, fed: Sequence[str]) -> dict[str, str]:
     """Replace each op that gives batches and is fed whole, and return its tensors' new names.
 
     Feeding the op itself would not do. TensorFlow 1.15 then skips Grappler, and later versions make
@@ -89,7 +91,7 @@ def put_placeholders(graph_def: Any, program: Program, fed: Sequence[str]) -> di
                 copies.make_placeholder(made, *op.output(port))
                 moved[tensor] = f"{made.name}:0"
     # XLA cannot compile a placeholder that something waits for.
-    waits = {"^" + tensor.partition(":")[0] for tensor in moved}
+    waits = {"^" + op_of(tensor) for tensor in moved}
     for node in graph_def.node if moved else ():
         node.input[:] = [moved.get(name, name) for name in node.input if name not in waits]
     return moved
@@ -129,13 +131,14 @@ def notes(found: dict[Port, StandIn]) -> list[str]:
     """Say what stood in for each input, and which sizes had to be assumed."""
     zeros, settings, assumed = [], [], []
     for (op, port), stand_in in found.items():
-        name = op.name + f":{port}" * (len(op.outputs) > 1)
+        name = f"{op.name}:{port}" if len(op.outputs) > 1 else op.name
         if stand_in.setting is None:
             zeros.append(f"{name} {structures.spell(stand_in.dtype, stand_in.shape)}")
         else:
             value = stand_in.setting
             settings.append(f"{name}={value:g}" if type(value) is float else f"{name}={value}")
-        assumed += [name] * stand_in.is_assumed
+        if stand_in.is_assumed:
+            assumed.append(name)
     sentences = {
         f"Zeros stand in for {listed(zeros)}.": zeros,
         f"As in the script, it is fed {listed(settings)}.": settings,

@@ -1,9 +1,10 @@
-"""This module words what is known of an uncaught TensorFlow error, in a few lines."""
+"""A few lines on an uncaught TensorFlow error: the op, its statement and its inputs."""
 
 from __future__ import annotations
 
-from typing import Any, Hashable, NamedTuple, Optional, Sequence
+from typing import Hashable, NamedTuple, Optional, Sequence
 
+from visualizable._base.text import capped
 from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._graph.analysis.dataflow.running_order import handed_on, varies
@@ -15,6 +16,7 @@ from visualizable._naming.core.gradient_paths import forward_name
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.live import structures
 from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.types import Graph, Tensor
 
 from . import failed_runs
 from .citations import Citations, Stack, shortened
@@ -69,18 +71,14 @@ class ErrorReport:
             lines += [f"  {line}" for line in inputs]
         rest = (frame for account in accounts[_MOST_SUSPECTS:] for frame in account.stack[-1:])
         places = dict.fromkeys(self._cite.place(frame.file, frame.line) for frame in rest)
-        return lines + [f"  or one at {', '.join(places)}"] * bool(places)
+        return [*lines, f"  or one at {', '.join(places)}"] if places else lines
 
-    def _account(self, suspect: Suspect, forward_graph: Any, run: FailedRun) -> _Account:
+    def _account(self, suspect: Suspect, forward_graph: Graph | None, run: FailedRun) -> _Account:
         op, stack = suspect.op, suspect.stack
         if suspect.in_gradient or op.type == BROADCAST:
             ports = _ports_into(op) if suspect.in_gradient else list(map(_measured, op.inputs))
             _fill_in_shapes(ports, [] if is_product(op.type) else run.clashing_shapes)
-            what = (
-                f"{op.type}, in its gradient,"
-                if suspect.in_gradient
-                else "a broadcast, in its gradient,"
-            )
+            what = f"{op.type if suspect.in_gradient else 'a broadcast'}, in its gradient,"
             return _Account(what, stack, self._inputs(ports, suspect.program, stack))
         forward, inputs = suspect.forward, self._inputs(_ports_into(op), suspect.program, stack)
         if forward_graph is not None:  # The gradient of a whole function is a graph of its own.
@@ -109,12 +107,8 @@ class ErrorReport:
         row = table.add_traceback(refused.lines)
         stack = Facts((), {}, tuple(table.frames), tuple(table.rows)).stack(row)
         program, ports = _ports_of(refused.graph, refused.inputs)
-        heading = f"{refused.type} could not be made from its inputs"
-        return [
-            heading,
-            f"  at {self._cite.statement(stack)}",
-            *self._inputs(ports, program, stack),
-        ]
+        lines = [f"  at {self._cite.statement(stack)}", *self._inputs(ports, program, stack)]
+        return [f"{refused.type} could not be made from its inputs", *lines]
 
     def _inputs(self, ports: Ports, program: Program, stack: Stack | None) -> list[str]:
         """Return a line for each input of an op, and given the op's `stack`, with its source."""
@@ -125,8 +119,7 @@ class ErrorReport:
             elif not _is_label(port):
                 source = "" if stack is None else f", {self._source(port, program, stack)}"
                 lines.append(f"  input {position}, {_spell(port, program)}{source}")
-        rest = len(lines) - _MOST_INPUTS
-        return lines[:_MOST_INPUTS] + [f"  and {rest} more input(s)"] * (rest > 0)
+        return capped(lines, _MOST_INPUTS, "  and {} more input(s)")
 
     def _source(self, port: Port, program: Program, stack: Stack) -> str:
         """Say where an input comes from. One of the op's own statement is followed further back."""
@@ -154,10 +147,11 @@ class ErrorReport:
         made = Suspect(op, program).stack
         if made and stack and made[-1][:2] == stack[-1][:2]:
             return None
-        return "the gradient of " * (op.leading_back() is not op) + self._cite.statement(made)
+        statement = self._cite.statement(made)
+        return statement if op.leading_back() is op else f"the gradient of {statement}"
 
 
-def _ports_of(graph: Any, tensors: Sequence[Any]) -> tuple[Program, list[Port]]:
+def _ports_of(graph: Graph, tensors: Sequence[Tensor]) -> tuple[Program, list[Port]]:
     """Return the program of a live graph, and the ports that some of its tensors are."""
     contents = view_of_graph(graph)
     program = program_of(contents)[0]

@@ -1,4 +1,4 @@
-"""This module reads from an exception, and from its frames, what TensorFlow was doing."""
+"""What TensorFlow was doing when it raised an error, read from the error and its frames."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base import patches
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import error_text, runtime_errors
-from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.live import autograph, frames
 from visualizable._tensorflow.live.export import Line
 from visualizable._tensorflow.protos.nodes import ASKED_NAME, Sizes
+from visualizable._tensorflow.types import Graph, NodeDef, Tensor
 
 _WHOLE_TEXT = "_visualizable_whole_text"
 # An error says so in words, or lists the iterator right after the op that it was running.
@@ -32,10 +33,12 @@ _CLASH = re.compile(r"Incompatible shapes: \[([\d,]*)\] vs\. \[([\d,]*)\]")
 
 
 class FailedRun(NamedTuple):
-    """This is a run in which an op failed."""
+    """A run in which an op failed."""
 
     text: str  # This is the error as the runtime worded it, with the names of functions.
-    graph: Any  # This is the session's graph or the function's, or None for an eager iterator.
+    graph: (
+        Graph | None
+    )  # This is the session's graph or the function's, or None for an eager iterator.
     fed: Mapping[str, Sizes]  # These are the shapes that went in, by the tensors' live names.
 
     @property
@@ -67,32 +70,37 @@ class FailedRun(NamedTuple):
 
 
 class RefusedOp(NamedTuple):
-    """This is an op that could not be made, since its inputs do not fit."""
+    """An op that could not be made, since its inputs do not fit."""
 
     type: str
-    graph: Any
-    inputs: Sequence[Any]
+    graph: Graph
+    inputs: Sequence[Tensor]
     lines: Sequence[Line]  # These led to the op, outermost first.
 
 
 class RefusedFeed(NamedTuple):
-    """This is a value whose shape does not fit the tensor that it was fed to."""
+    """A value whose shape does not fit the tensor that it was fed to."""
 
-    tensor: Any
+    tensor: Tensor
     shape: Sizes
+
+
+@patches.declare("`error_interpolation.parse_message`", "It is used only by `run`.")
+def _WHOLE_TEXTS(edits: patches.Edits[None]) -> None:
+    parse = private.error_interpolation.parse_message
+
+    def parse_message(message: str) -> object:
+        error = sys.exc_info()[1]
+        if error is not None and edits.users:
+            vars(error).setdefault(_WHOLE_TEXT, message)
+        return parse(message)
+
+    edits.set(private.error_interpolation, "parse_message", parse_message)
 
 
 def whole_texts_kept() -> contextlib.AbstractContextManager[None]:
     """Keep each error's text on it, before TensorFlow takes the names of functions out."""
-    parse = private.error_interpolation.parse_message
-
-    def parse_message(message: str) -> Any:
-        error = sys.exc_info()[1]
-        if error is not None:
-            vars(error).setdefault(_WHOLE_TEXT, message)
-        return parse(message)
-
-    return patched(private.error_interpolation, "parse_message", parse_message)
+    return _WHOLE_TEXTS.applied(None)
 
 
 def failure_behind(error: BaseException) -> FailedRun | RefusedOp | RefusedFeed | None:
@@ -115,7 +123,7 @@ def is_about_nan(error: BaseException) -> bool:
     return any(runtime_errors.is_about_nan(link) for link, _ in chain_of(error))
 
 
-def forward_graph(graph: Any) -> Any:
+def forward_graph(graph: Any) -> Graph | None:
     """Return the graph of the function that `graph` is the gradient of, or None if it is none's."""
     if not getattr(graph, "name", "").startswith("__backward_"):
         return None
@@ -123,7 +131,7 @@ def forward_graph(graph: Any) -> Any:
     return next((tensor.graph for tensor in symbolic), None)
 
 
-def argument_name(placeholder: Any) -> str:
+def argument_name(placeholder: NodeDef) -> str:
     """Return the name of the function's argument that a NodeDef stands for, or else ""."""
     given = placeholder.attr.get(ASKED_NAME)
     return "" if given is None else str(given.s.decode())
@@ -147,7 +155,7 @@ def frames_of(error: BaseException) -> list[FrameType]:
     return [frame for frame in found if frames.is_library(frame.f_code)]
 
 
-def _failed_run(error: Any) -> FailedRun | None:
+def _failed_run(error: tf.errors.OpError) -> FailedRun | None:
     named = error_text.nodes_in(error.message)
     if not named:
         return None
@@ -160,11 +168,11 @@ def _failed_run(error: Any) -> FailedRun | None:
     return FailedRun(next(alike, error.message), graph, fed)
 
 
-def _what_ran(callers: Sequence[FrameType]) -> tuple[Any, dict[str, Sizes]]:
+def _what_ran(callers: Sequence[FrameType]) -> tuple[Graph | None, dict[str, Sizes]]:
     """Return the graph that the innermost of these frames ran, and the shapes that it was given."""
     graph = None
-    given: list[tuple[Any, Any]] = []
-    inputs: Sequence[Any] = ()
+    given: list[tuple[Tensor, Any]] = []
+    inputs: Sequence[Tensor] = ()
     for frame in callers:
         name, local = frame.f_code.co_name, frame.f_locals
         owner: Any = local.get("self")

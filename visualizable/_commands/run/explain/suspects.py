@@ -1,4 +1,4 @@
-"""This module finds the ops that a failed run's error may mean.
+"""The ops that a failed run's error may mean.
 
 A name alone does not tell: each function has names of its own, and a fused op has its last part's.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from visualizable._graph.analysis.dataflow import shapes
 from visualizable._graph.analysis.dataflow.program import Body, Op, Program
@@ -16,9 +16,10 @@ from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame, Shape
-from visualizable._graph.view.rewriting import renamed
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.protos import fused_ops, nodes
+from visualizable._tensorflow.protos.tensor_names import renamed
+from visualizable._tensorflow.types import Graph
 
 from .failed_runs import FailedRun
 
@@ -27,7 +28,7 @@ BROADCAST = "BroadcastGradientArgs"  # It takes the shapes of a forward op's two
 
 
 class Suspect(NamedTuple):
-    """This is an op of a program."""
+    """An op of a program."""
 
     op: Op
     program: Program
@@ -140,7 +141,9 @@ def _in_views(datasets: Sequence[tuple[str, Contents]], name: str) -> list[Suspe
     return [Suspect(op, program) for program in programs for op, _ in _matches(program, name)]
 
 
-def _with_shapes(in_library: list[Suspect], traced: list[Suspect], graph: Any) -> list[Suspect]:
+def _with_shapes(
+    in_library: list[Suspect], traced: list[Suspect], graph: Graph | None
+) -> list[Suspect]:
     """Join the ops in a graph's library with those that were seen as their functions were traced.
 
     Only the latter are sure to have shapes. A session runs no function from outside its library.

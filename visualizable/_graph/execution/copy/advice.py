@@ -1,4 +1,4 @@
-"""This module words what a run lacks, so that only a caller who has a session is asked for one."""
+"""Words for what a run lacks, in which only a caller who has a session is asked for one."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def missing_state(contents: Contents) -> str:
 
 def missing_initializer(contents: Contents) -> str:
     """Return the rest of a sentence about a variable that nothing can give a first value."""
-    return "has no initializer" + "; pass a session" * takes_session(contents)
+    return "has no initializer" + ("; pass a session" if takes_session(contents) else "")
 
 
 def fresh_variables(contents: Contents) -> str:

@@ -1,4 +1,4 @@
-"""This module gathers what a user or a watched step gives a copy to run with."""
+"""The feeds and variables that a user or a watched step gives a copy to run with."""
 
 from __future__ import annotations
 
@@ -10,40 +10,36 @@ from visualizable._base.errors import ArgumentError
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.inputs import has_inputs
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.live import copies, user_state
+from visualizable._tensorflow.protos import nodes, tensor_names
+from visualizable._tensorflow.types import Session
 
 from .start import CannotRun, Start
 
 
 class Given(NamedTuple):
-    """This is what there is to run a copy with, in the view's names."""
+    """What there is to run a copy with, in the view's names."""
 
-    feeds: dict[str, Any]  # The keys are tensors.
-    held: dict[str, Any]  # These are the values of variables and tables, by op.
-    resources: dict[str, Any]  # These are the eager handles that a function takes, by op.
-    session: Any  # This is the session itself, without whatever runs its hooks.
+    feeds: dict[str, object]  # The keys are tensors.
+    held: dict[str, object]  # These are the values of variables and tables, by op.
+    resources: dict[str, object]  # These are the eager handles that a function takes, by op.
+    session: Session | None  # This is the session itself, without whatever runs its hooks.
     is_complete: bool  # No other variable's value is to be looked for.
     has_inputs: bool = True
 
 
-def has_inputs(analysis: Analysis, session: Any, feed_dict: Any) -> bool:
-    """Say whether the user gave anything to compute with."""
-    traced = analysis.contents.traced
-    has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
-    is_fed = feed_dict is not None or bool(analysis.contents.arrays)
-    return session is not None or is_fed or has_examples
-
-
-def by_user(analysis: Analysis, session: Any, feed_dict: Any) -> Given:
+def by_user(
+    analysis: Analysis, session: Session | None, feed_dict: Mapping[Any, object] | None
+) -> Given:
     """Gather the feeds, the example arguments, and what a traced function takes from outside."""
     traced, graph = analysis.contents.traced, analysis.contents.live_graph
+    is_given = has_inputs(analysis, session, feed_dict)
     session = user_state.bare_session(session)
-    if feed_dict is not None and not hasattr(feed_dict, "items"):
-        raise ArgumentError(f"feed_dict maps tensors to values, and cannot be {feed_dict!r:.60}.")
     feeds = _feeds(analysis, feed_dict or {})
-    given = Given(feeds, {}, {}, session, False, has_inputs(analysis, session, feed_dict))
+    given = Given(feeds, {}, {}, session, False, is_given)
     if graph is None or not graph.building_function:
         return given
     known = [held.variable for held in holdings(traced and traced.target).values()]
@@ -58,7 +54,7 @@ def by_user(analysis: Analysis, session: Any, feed_dict: Any) -> Given:
     return given
 
 
-def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
+def _feeds(analysis: Analysis, feed_dict: Mapping[Any, object]) -> dict[str, object]:
     """Return the example arguments and the user's feeds, by the view's names of their tensors."""
     contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
     for live, value in (contents.traced.examples if contents.traced else {}).items():
@@ -66,20 +62,19 @@ def _feeds(analysis: Analysis, feed_dict: Mapping[Any, Any]) -> dict[str, Any]:
     for key, value in copies.flat_feeds(feed_dict):
         if isinstance(key, str):
             found = contents.find_name(key, ("live", "original", "name"))[0]
-            name = f"{found.node.name}:{key.partition(':')[2] or 0}"
+            name = f"{found.node.name}:{tensor_names.port_of(key)}"
         else:
             name = contents.name_of(key)
         op, port = program.port(name)
         shape, given = op.output(port).shape, np.shape(value)
-        differs = any(size not in (None, fed) for size, fed in zip(shape or (), given))
-        if shape is not None and (len(given) != len(shape) or differs):
+        if not nodes.are_compatible(shape, given):
             raise ArgumentError(f"{name}: has shape {shape}, and was fed one of {given}")
         feeds[name] = value
     return feeds
 
 
 class LiveOps:
-    """This finds a view's ops by the names that a `Start` has for them."""
+    """Finds a view's ops by the names that a `Start` has for them."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._names = ProgramNames(analysis.program, live=True)
@@ -90,13 +85,13 @@ class LiveOps:
 
     def port(self, live: str) -> Port:
         """Look up a live tensor. The name of an op alone gives the port -1."""
-        name, _, port = live.partition(":")
+        name, port, *_ = tensor_names.parse(live)
         op = self._op(name)
         if op is None:
             raise CannotRun(f"{name} is not in the copy of the graph")
-        return op, int(port or -1)
+        return op, -1 if port is None else port
 
-    def by_op(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def by_op(self, values: Mapping[str, object]) -> dict[str, object]:
         """Return values by the view's names of their ops, but for those of no op in the view."""
         return {op.name: values[live] for live, op in zip(values, map(self._op, values)) if op}
 

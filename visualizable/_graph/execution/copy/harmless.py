@@ -1,17 +1,17 @@
-"""This module tells which ops may run on a private copy. Only those known to be harmless do."""
+"""The ops that may run on a private copy, which are only those known to be harmless."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
 
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op
-from visualizable._tensorflow.protos import effects, nodes
+from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.types import NodeDef
 
 _NEVER_RUN = {
     r"Iterator.*|OneShotIterator|MultiDeviceIterator.*|.*Queue.*|Reader.*|.*Dataset.*|.*Stage.*"
     r"|Unstage|Barrier.*": "reads an input pipeline, which is not consumed; feed it",
-    r"PyFunc|EagerPyFunc": "calls Python code that may change something; feed it",
+    "|".join(op_kinds.STATEFUL_PY_FUNCS): "calls Python code that may change something; feed it",
     r"Save(V2|Slices)?|Restore.*|MergeV2Checkpoints|WriteFile|Write.*Summary|.*SummaryWriter"
     r"|Create.*Writer|Debug(Identity|Nan|Numeric).*|FileSystem.*": "works on files",
     r".*Mutable.*Table.*|Collective.*|_?Send|_?Recv|Abort": "has state that cannot be copied",
@@ -29,7 +29,7 @@ _OWN_STATE = re.compile(
     r"|Stateful(Random|Standard|Truncated|Uniform).*|StatelessRandomGet.*|Empty|DeepCopy"
     r"|Stack(Push|Pop|Close)?(V2)?|Tensor(Array|List).*|CudnnRNN.*|DeviceIndex|SyncDevice"
     r"|(Anonymous)?HashTable.*|LookupTable.*|InitializeTable(V2)?|Assert|CheckNumerics.*"
-    rf"|Timestamp|GuaranteeConst|_Arg|_Retval|{effects.RANDOM.pattern}"
+    rf"|Timestamp|GuaranteeConst|_Arg|_Retval|{op_kinds.RANDOM.pattern}"
 )
 # A copy leaves these out where it can, since no value depends on what they do.
 _REPORTS = re.compile(
@@ -45,7 +45,7 @@ def why_not_run(op: Op, is_from_file: bool) -> str | None:
     for kinds, why in _NEVER_RUN.items():
         if re.fullmatch(kinds, op.type):
             return why
-    if op.returns is not None or op.type == LOOP_VARIABLE:
+    if op.returns is not None or op.type == op_kinds.LOOP_VARIABLE:
         return None  # The ops of its functions are judged one by one.
     if _READING_OUTSIDE.fullmatch(op.type):
         return "reads from outside the graph, which a file may not" if is_from_file else None
@@ -59,8 +59,8 @@ def why_not_run(op: Op, is_from_file: bool) -> str | None:
     return f"is a {op.type} op, which is not known to be harmless; feed it"
 
 
-def is_silenced(node: Any, keeps_checks: bool) -> bool:
+def is_silenced(node: NodeDef, keeps_checks: bool) -> bool:
     """Say whether a NodeDef only reports, or only checks, so that a copy can do without it."""
-    if node.op in ("PyFunc", "EagerPyFunc"):
+    if node.op in op_kinds.STATEFUL_PY_FUNCS:
         return not nodes.output_types(node)
     return bool(_REPORTS.fullmatch(node.op) or (not keeps_checks and _CHECKS.fullmatch(node.op)))

@@ -1,26 +1,24 @@
-"""A replay repeats the user's steps on a private copy, with the user's own optimisations."""
+"""Replays of the user's steps on a private copy, with the user's own optimisations."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._tensorflow.live import copies
 
+from .copied_step import CopiedStep, failures, with_effects
 from .given import LiveOps
 from .start import Start
-from .step import Step, failures, with_effects
 from .step_graph import StepGraph
 
 
 class Replay:
-    """This runs steps of one graph from the values that each started with. It is a context."""
+    """Runs steps of one graph from the values that each started with. It is a context."""
 
     def __init__(self, analysis: Analysis, start: Start) -> None:
         self._analysis, self._live = analysis, LiveOps(analysis)
         self._config = copies.config_of(start.session, analysis.contents.is_function)
         # Each choice of fetches and feeds has its own part of the graph.
-        self._opened: dict[tuple[Any, ...], tuple[Step, copies.Copy]] = {}
+        self._opened: dict[tuple[object, ...], tuple[CopiedStep, copies.Copy]] = {}
 
     def __enter__(self) -> Replay:
         return self
@@ -31,7 +29,7 @@ class Replay:
         self._opened.clear()
 
     @failures()
-    def step(self, start: Start) -> tuple[list[Any], dict[str, Any]]:
+    def step(self, start: Start) -> tuple[list[object], dict[str, object]]:
         """Run a step, and return its tensors' values and then all its variables by live name.
 
         A summary comes back empty, and a handle as None.
@@ -43,7 +41,7 @@ class Replay:
         key = (tuple(start.fetches), frozenset(start.feeds))
         if key not in self._opened:
             graph = StepGraph(self._analysis, given)
-            step = Step(graph, with_effects(self._analysis, results), given)
+            step = CopiedStep(graph, with_effects(self._analysis, results), given)
             step.require_all()
             self._opened[key] = step, step.open(step.graph_def(step.fetches.values()), self._config)
         step, copy = self._opened[key]

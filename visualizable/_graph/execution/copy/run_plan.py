@@ -1,23 +1,25 @@
-"""This module works out what a private copy of a view needs to run, and which ops must not."""
+"""What a private copy of a view needs to run, and which of its ops must not."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Mapping
 
 from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.contents import Contents
 from visualizable._tensorflow.formats import object_graphs, runtime_errors
 from visualizable._tensorflow.live import user_state
-from visualizable._tensorflow.protos import effects, graph_variables, nodes, restores
+from visualizable._tensorflow.protos import nodes, op_kinds, restores
+from visualizable._tensorflow.types import Session
 
+from ..inputs import has_inputs as has_inputs  # noqa: TID252
 from . import advice
 from .given import Given, by_user
-from .given import has_inputs as has_inputs
 from .harmless import why_not_run
 
 NOT_COPIED = "is a resource that cannot be copied"
@@ -28,8 +30,8 @@ _TABLE_SETUP = re.compile(r"InitializeTable.*|LookupTableImport(V2)?")
 class RunPlan:
     """A plan holds the values and the setup for one run, all in the view's names."""
 
-    feeds: dict[str, Any] = field(default_factory=dict)  # The keys are tensors.
-    variables: dict[str, Any] = field(default_factory=dict)  # The keys are ops.
+    feeds: dict[str, object] = field(default_factory=dict)  # The keys are tensors.
+    variables: dict[str, object] = field(default_factory=dict)  # The keys are ops.
     setup: list[str] = field(default_factory=list)  # These initializers run in this order.
     stopped: dict[Op, str] = field(default_factory=dict)  # This says why each op cannot run.
     notes: list[str] = field(default_factory=list)
@@ -37,15 +39,20 @@ class RunPlan:
 
 
 def is_random(op: Op) -> bool:
-    """Say whether an op draws random numbers."""
-    return effects.RANDOM.fullmatch(op.type) is not None
+    """Say whether an op gives random values."""
+    return op_kinds.RANDOM.fullmatch(op.type) is not None
 
 
-def prepare(analysis: Analysis, wanted: Iterable[Op], session: Any, feed_dict: Any) -> RunPlan:
+def prepare(
+    analysis: Analysis,
+    wanted: Iterable[Op],
+    session: Session | None,
+    feed_dict: Mapping[Any, object] | None,
+) -> RunPlan:
     """Plan a run of `wanted`. This reads the session's variables, and changes nothing there."""
     program, given = analysis.program, by_user(analysis, session, feed_dict)
     fed = {program.port(name)[0] for name in given.feeds}
-    needed = flow.reach(wanted, lambda op: () if op in fed else flow.needs(op))
+    needed = reach(wanted, lambda op: () if op in fed else flow.needs(op))
     needed |= {op for op in program.ops if op.body and op.top() in needed}
     return plan_for(analysis, needed - fed, given, Op.top)
 
@@ -57,9 +64,9 @@ def plan_for(
     contents, plan, held = analysis.contents, RunPlan(dict(given.feeds)), dict(given.held)
     captured = {variable.name for variable in contents.facts.variables}
     has_session = given.is_complete or (given.session is not None and contents.traced is None)
-    variables = [op for op in needed if op.type in graph_variables.VARIABLE_OPS]
+    variables = [op for op in needed if op.type in op_kinds.VARIABLES]
     variables = [op for op in variables if op.name not in held]
-    if has_session and not given.is_complete:
+    if given.session is not None and has_session and not given.is_complete:
         held.update(_read_session(contents, given.session, variables))
     elif contents.weights is not None and given.has_inputs and not given.is_complete:
         held.update(_read_weights(contents, contents.weights, variables, plan))
@@ -70,7 +77,7 @@ def plan_for(
             plan.variables[op.name], why = value, None
         elif op.name in given.resources:
             why = NOT_COPIED
-        elif op.type in graph_variables.VARIABLE_OPS:
+        elif op.type in op_kinds.VARIABLES:
             why = _initialise(op, plan, has_session, analysis)
         elif flow.needs_feeding(op) and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
@@ -90,7 +97,7 @@ def plan_for(
 
 def _harm_in(setup: list[Op], analysis: Analysis) -> str | None:
     """Return why the ops that set up some state must not run, or None if they may."""
-    needed = flow.reach(setup, flow.needs)
+    needed = reach(setup, flow.needs)
     if any(op.returns is not None for op in needed):
         needed |= {op for op in analysis.program.ops if op.body and op.top() in needed}
     for op in sorted(needed, key=lambda op: op.position):
@@ -104,7 +111,7 @@ def _harm_in(setup: list[Op], analysis: Analysis) -> str | None:
 
 def _read_weights(
     contents: Contents, prefix: str, variables: list[Op], plan: RunPlan
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Return the values that a file's checkpoint has for some variables, by op."""
     entries = object_graphs.checkpoint_entries(contents.graph_def)
     wanted = {op.name: entries[op.name] for op in variables if op.name in entries}
@@ -113,7 +120,8 @@ def _read_weights(
     except (VisualizableError, runtime_errors.OpError) as error:
         cause = runtime_errors.cause_of(error)
         raise VisualizableError(f"{prefix}: the weights cannot be read: {cause}") from None
-    plan.notes += ["The variables hold the weights that are stored with the graph."] * bool(found)
+    if found:
+        plan.notes.append("The variables hold the weights that are stored with the graph.")
     return found
 
 
@@ -122,14 +130,14 @@ def _read_table(op: Op, given: Given, contents: Contents) -> user_state.Table | 
     if op.name in given.resources:
         table = state.captured_table(op)
         return table and user_state.exported(given.resources[op.name], table)
-    is_in_session = given.session is not None and given.session.graph is contents.live_graph
-    if not is_in_session or not op.type.startswith("Mutable") or op.body:
+    is_own_table = op.type.startswith("Mutable") and not op.body
+    if not is_own_table or given.session is None or given.session.graph is not contents.live_graph:
         return None
     export = user_state.existing_export(given.session.graph.get_operation_by_name(op.node.live))
     return user_state.read(given.session, {op.name: export}).get(op.name)
 
 
-def _read_session(contents: Contents, session: Any, variables: list[Op]) -> dict[str, Any]:
+def _read_session(contents: Contents, session: Session, variables: list[Op]) -> dict[str, object]:
     if contents.graph is not None and contents.live_graph is not session.graph:
         raise ArgumentError("the session runs another graph than the one to look at")
     try:
@@ -144,9 +152,9 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool, analysis: Analys
     """Add a variable's initializer to the plan, or return why that cannot be done."""
     if has_session:
         return "is not initialised in the session"
-    writes = [op for op in variable.consumers if op.type in ("Assign", "AssignVariableOp")]
+    writes = [op for op in variable.consumers if op.type in op_kinds.ASSIGNMENTS]
     for write in writes[:1]:
-        sources = flow.reach([write], flow.needs)
+        sources = reach([write], flow.needs)
         is_fed = any(flow.is_input(op) or op.type.startswith("Restore") for op in sources)
         if write.body is None and not is_fed and not _harm_in([write], analysis):
             note = advice.fresh_variables(analysis.contents)

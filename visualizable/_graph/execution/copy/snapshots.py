@@ -1,4 +1,4 @@
-"""This module makes a copy read its variables as they were before the step.
+"""Rewiring that makes a copy read its variables as they were before the step.
 
 A reference variable shares its memory with its reads and their reshapes, so an update would show
 in tensors that were computed before it. A read of any variable may also race with its update.
@@ -7,28 +7,30 @@ So each read that does not wait for an update takes a fed value, which nothing c
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.live.graph_names import op_of
 from visualizable._tensorflow.live.user_state import Table
 from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import NodeDef
 
-from .step import Step
+from .copied_step import CopiedStep
 
 
-def feed_reads(step: Step) -> dict[str, Any]:
+def feed_reads(step: CopiedStep) -> dict[str, object]:
     """Rewire a step's graph, and return the variables' values by the placeholders that it added."""
     graph, ops = step.graph, step.graph.analysis.program.by_name
     followers, writes = graph.followers(), state.writes_by_variable(step.needed)
     feeds = {}
     for name, value in step.plan.variables.items():
         if not isinstance(value, Table):
-            fed = graph.placeholder(f"{name}/_before", copies.dtype_of(value), np.shape(value))
+            fed = graph.placeholder(
+                f"{name}/_before", copies.dtype_of(value), np.asarray(value).shape
+            )
             later = _after_writes(step, writes.get(ops[name], []), followers)
             rewire = _rewire_handle if graph.nodes[name].op == "VarHandleOp" else _rewire_reference
             rewire(step, name, fed, followers, later)
@@ -36,17 +38,19 @@ def feed_reads(step: Step) -> dict[str, Any]:
     return feeds
 
 
-def _after_writes(step: Step, writes: list[Port], followers: dict[str, list[str]]) -> set[str]:
+def _after_writes(
+    step: CopiedStep, writes: list[Port], followers: dict[str, list[str]]
+) -> set[str]:
     """Return the names of the nodes that make some writes, or may see what those did."""
     holders = [step.graph.holder(write) for write, _ in writes]
-    later = flow.reach((op.name for op in holders), followers.__getitem__)
+    later = reach((op.name for op in holders), followers.__getitem__)
     if any(step.graph.analysis.control.regions.get(op) for op in holders):
         later.update(name for name, node in step.graph.nodes.items() if node.op == "Enter")
     return later
 
 
 def _rewire_handle(
-    step: Step, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
+    step: CopiedStep, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
 ) -> None:
     for name in set(followers[variable]) - later:
         node = step.graph.nodes[name]
@@ -55,7 +59,7 @@ def _rewire_handle(
 
 
 def _rewire_reference(
-    step: Step, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
+    step: CopiedStep, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
 ) -> None:
     """Give the fed value to the early readers. The others read the variable itself, as before."""
     graph = step.graph
@@ -69,11 +73,11 @@ def _rewire_reference(
             _replace_input(graph.nodes[user], variable, fed)
 
 
-def _replace_input(node: Any, old: str, new: str) -> None:
+def _replace_input(node: NodeDef, old: str, new: str) -> None:
     node.input[:] = [new if name in (old, f"{old}:0") else name for name in node.input]
 
 
-def skip_unread_writes(step: Step, wanted: list[Op]) -> None:
+def skip_unread_writes(step: CopiedStep, wanted: list[Op]) -> None:
     """Leave out each write whose outcome none of the `wanted` ops can see."""
     graph, ops = step.graph, step.graph.analysis.program.by_name
     followers, seen = graph.followers(), set(wanted)
@@ -81,9 +85,8 @@ def skip_unread_writes(step: Step, wanted: list[Op]) -> None:
         later = _after_writes(step, writes, followers) & ops.keys()
         reads = flow.with_reads([variable])
         users = {graph.holder(user).name for read in reads for user in read.consumers}
-        if users & later <= {write.name for write, _ in writes}:
-            continue
-        seen.update(write for write, _ in writes)
+        if not users & later <= {write.name for write, _ in writes}:
+            seen.update(write for write, _ in writes)
     for write in step.needed - seen:
         is_top = graph.holder(write) is write and not graph.analysis.control.regions.get(write)
         if is_top and state.changed_inputs(write) and not write.consumers:

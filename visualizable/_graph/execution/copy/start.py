@@ -1,11 +1,12 @@
-"""A start is the state from which one real step of the user's program set out."""
+"""The state before one step of the user's program."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from visualizable._base.errors import VisualizableError
+from visualizable._tensorflow.types import Session
 
 
 class CannotRun(VisualizableError):
@@ -14,11 +15,13 @@ class CannotRun(VisualizableError):
 
 @dataclass
 class Start:
-    """This holds all that a copy needs to repeat one step. The names are the live graph's.
+    """The variables and feeds before one training step, kept so that it can be replayed.
+
+    The names are the live graph's.
 
     Attributes:
         fetches: The tensors and ops that the step ran.
-        feeds: The value of each fed tensor, and of the step's batches and random draws.
+        feeds: The value of each fed tensor, and of the step's batches and random values.
             The name of a tensor in a called function starts with that of the call.
         variables: The value of each variable, by its op or by the placeholder for its handle.
         session: The session that ran the step, for its tables and its device settings.
@@ -26,7 +29,7 @@ class Start:
     """
 
     fetches: Sequence[str]
-    feeds: Mapping[str, Any]
-    variables: Mapping[str, Any]
-    session: Any = None
-    resources: Mapping[str, Any] = field(default_factory=dict)
+    feeds: Mapping[str, object]
+    variables: Mapping[str, object]
+    session: Session | None = None
+    resources: Mapping[str, object] = field(default_factory=dict)

@@ -1,23 +1,26 @@
-"""A step's graph is a copy that takes feeds anywhere, and in which no op prints or writes."""
+"""A copy of a graph that takes feeds anywhere, and in which no op prints or writes."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Iterable
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
-from visualizable._graph.analysis.dataflow import flow, state
-from visualizable._graph.analysis.dataflow.inlining import inline_calls, is_inlined, runnable_graph
+from visualizable._graph.analysis.dataflow import state
+from visualizable._graph.analysis.dataflow.inlining import inline_calls, is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.view.facts import Shape
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.protos import node_edits, op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import GraphDef
 
 from . import harmless
 from .given import Given
 
 
 class StepGraph:
-    """This holds the nodes of a copy with its calls written out, and tells what a run needs.
+    """Holds the nodes of a copy with its calls written out, and tells what a run needs.
 
     Args:
         analysis: The analysis of the view to copy.
@@ -28,8 +31,8 @@ class StepGraph:
     def __init__(self, analysis: Analysis, given: Given, keeps_checks: bool = False) -> None:
         self.analysis, self._keeps_checks = analysis, keeps_checks
         program, regions = analysis.program, analysis.control.regions
-        self._closed = {op for op in program.ops if op.type in nodes.CALLS and regions.get(op)}
-        self._whole = runnable_graph(analysis)
+        self._closed = {op for op in program.ops if op.type in op_kinds.CALLS and regions.get(op)}
+        self._whole = analysis.runnable_graph()
         inline_calls(self._whole, program, self._closed)
         self.nodes = {node.name: node for node in self._whole.node}
         self._placeholders: dict[str, str] = {}  # The keys are the tensors that are fed.
@@ -78,7 +81,7 @@ class StepGraph:
             inputs = (name for name in node.input if name not in replaced)
             node.input[:] = [self.tensor(name) for name in inputs]
 
-    def placeholder(self, name: str, dtype: str, shape: Any) -> str:
+    def placeholder(self, name: str, dtype: str, shape: Shape) -> str:
         """Add a placeholder, and return the name of its tensor."""
         self.nodes[name] = node_edits.new(name, "Placeholder", [])
         copies.make_placeholder(self.nodes[name], dtype, shape)
@@ -114,7 +117,7 @@ class StepGraph:
 
     def before(self, names: Iterable[str]) -> set[str]:
         """Return the names of the nodes that must run for some tensors or nodes."""
-        return flow.reach(map(op_of, names), lambda name: map(op_of, self.nodes[name].input))
+        return reach(map(op_of, names), lambda name: map(op_of, self.nodes[name].input))
 
     def followers(self) -> dict[str, list[str]]:
         """Map the name of each node to those of the nodes that read it or wait for it."""
@@ -130,10 +133,10 @@ class StepGraph:
         ops = (op for op in self.analysis.program.ops if self.holder(op).name in kept)
         return {op for op in ops if not self.is_silenced(op)} - self._unused
 
-    def graph_def(self, names: Iterable[str]) -> Any:
+    def graph_def(self, names: Iterable[str]) -> GraphDef:
         """Return a new GraphDef with just the nodes that some tensors or nodes need."""
         whole, kept = self._whole, self.before(names)
-        graph_def = type(whole)(versions=whole.versions, library=whole.library)
+        graph_def: GraphDef = type(whole)(versions=whole.versions, library=whole.library)
         graph_def.node.extend(node for name, node in self.nodes.items() if name in kept)
         if not kept:  # A session refuses even to do nothing with an empty graph.
             graph_def.node.add(name="nothing", op="NoOp")

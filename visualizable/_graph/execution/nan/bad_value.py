@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field, replace
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._base.text import fenced, printable
 from visualizable._graph.view.facts import Origin
 
 
+@pickled_as("BadValue")
 @fits_stdout
 @dataclass(frozen=True)
 class BadValue:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from visualizable._base.text import capped, cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
@@ -17,7 +17,7 @@ from visualizable._graph.view.facts import Origin, origin_at
 from visualizable._source.display.blanking import without_comments
 from visualizable._tensorflow.hooks import call_parts
 from visualizable._tensorflow.live import copies, structures
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
 
 from . import bad_elements
 from .bad_value import BadValue
@@ -45,13 +45,15 @@ def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadVa
     lines = [_headline(analysis, chain, is_gradient)]
     if origin is not None:
         lines.append(_statement(origin))
-        callers = [f"{_path(frame.file)}:{frame.line}" for frame in origin.stack[-2:-5:-1]]
-        lines += [f"  called from {', '.join(callers)}"] * bool(callers)
+        callers = [cited(frame.file, frame.line) for frame in origin.stack[-2:-5:-1]]
+        if callers:
+            lines.append(f"  called from {', '.join(callers)}")
     lines.append(f"  It is {_spell(array)}, and {_value(array, element.at)}{_share(array)}.")
-    inputs = [at for at, given in enumerate(event.inputs) if given is not None]
-    lines += ["  Its inputs:"] * bool(inputs)
-    lines += [f"    {_input(analysis, element, at)}" for at in inputs[:_MOST_INPUTS]]
-    lines += [f"    and {len(inputs) - _MOST_INPUTS} more"] * (len(inputs) > _MOST_INPUTS)
+    inputs = [
+        _input(analysis, element, at) for at, given in enumerate(event.inputs) if given is not None
+    ]
+    if inputs:
+        lines += ["  Its inputs:", *(f"    {line}" for line in capped(inputs, _MOST_INPUTS))]
     if chain.leak is not None:
         lines.append(_LEAKED.format(_given(analysis, chain.links[0]), chain.links[0].kind))
     if names_end and len(chain.links) > 1:
@@ -111,7 +113,7 @@ def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
     elif is_gradient:
         subject += ", the gradient of this statement"
     verb = "began in" if chain.leak is None else "leaked through"
-    return f"it {verb} {subject}{_turns(analysis, event)}."
+    return f"it {verb} {subject}{_iterations(analysis, event)}."
 
 
 def _given(analysis: Analysis, element: Element) -> str:
@@ -135,16 +137,16 @@ def _given_as(analysis: Analysis, op: Op) -> str:
         return "weight"
     if op.type == "Const":
         return "constant"
-    return "batch" if effects.is_drawn(op.type) else "feed"
+    return "batch" if op_kinds.is_unrepeatable(op.type) else "feed"
 
 
-def _turns(analysis: Analysis, event: Event) -> str:
-    """Name the turn of each loop around an event. A gradient's loop undoes the last turn first."""
+def _iterations(analysis: Analysis, event: Event) -> str:
+    """Name the iteration of each loop around an event. A gradient's loop undoes the last first."""
     forward = event.op.forward
     around = {region.key for region in analysis.control.regions.get(forward or event.op, ())}
     said = [
-        f"turn {turn if loop.key in around else loop.turns + 1 - turn} of {loop.turns}"
-        for loop, turn in reversed(event.turns)
+        f"turn {at if loop.key in around else loop.iterations + 1 - at} of {loop.iterations}"
+        for loop, at in reversed(event.iterations)
     ]
     return f", in {', within '.join(said)}" if said else ""
 
@@ -168,33 +170,38 @@ def _input(analysis: Analysis, element: Element, position: int) -> str:
 def _named(tensor: Port) -> Port:
     """Return the tensor that the user knows, past reads and the entries of loops and branches."""
     op, port = tensor
-    is_entry = op.type in flow.READS and (op.type != "Identity" or op.node.variable is None)
+    is_entry = op.type in op_kinds.HANDS_ON_VARIABLE and (
+        op.type != "Identity" or op.node.variable is None
+    )
     is_read = op.type == "Identity" and state.is_variable(op.inputs[0][0])
-    sources = (handed_on(op) or [op.inputs[:1]] * (port + 1))[port] if is_entry or is_read else []
+    if not (is_entry or is_read):
+        return tensor
+    handed = handed_on(op)
+    sources = handed[port] if handed else op.inputs[:1]
     return _named(sources[0]) if len(sources) == 1 and not next_values(op) else tensor
 
 
-def _spell(array: Any) -> str:
+def _spell(array: np.ndarray) -> str:
     return structures.spell(copies.dtype_of(array), array.shape)
 
 
-def _value(array: Any, index: tuple[int, ...]) -> str:
+def _value(array: np.ndarray, index: tuple[int, ...]) -> str:
     return f"holds {_number(array[index])}" + (f" at {list(index)}" if index else "")
 
 
-def _share(array: Any) -> str:
+def _share(array: np.ndarray) -> str:
     count = np.count_nonzero(bad_elements.is_bad(array))
     return f" ({count:,} of {array.size:,} are not finite)" if array.size > 1 else ""
 
 
-def _range(array: Any) -> str:
+def _range(array: np.ndarray) -> str:
     if not array.size:
         return "is empty"
     array = bad_elements.as_numbers(array)
     return f"ranges from {_number(array.min())} to {_number(array.max())}"
 
 
-def _number(element: Any) -> str:
+def _number(element: object) -> str:
     value = bad_elements.as_numbers(element).item()
     return bad_elements.kind_of(element) or (
         str(value) if isinstance(value, int) else f"{value:.6g}"
@@ -211,11 +218,5 @@ def _place(origin: Origin) -> str:
 
 
 def cited(file: str, line: int) -> str:
-    """Return `file:line` as a report gives it."""
-    return f"{_path(file)}:{line}"
-
-
-def _path(file: str) -> str:
-    """Return a file's path, from the working directory if it lies below that."""
-    here = os.path.join(os.getcwd(), "")
-    return file[len(here) :] if file.startswith(here) else file
+    """Return `file:line`, with the path from the working directory if it lies below that."""
+    return cite(file, line, os.getcwd())

@@ -1,16 +1,17 @@
-"""The op to blame starts the unbroken chain of bad values that reaches a result or a variable."""
+"""The unbroken chains of bad values that reach a result or a variable, and where they start."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable, NamedTuple, Tuple
+from typing import Hashable, Iterable, List, NamedTuple, Tuple
 
 import numpy as np
 
+from visualizable._base.walks import walk
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.control import Key
 from visualizable._graph.analysis.dataflow.program import Op, Port
-from visualizable._tensorflow.protos.effects import FINITE_TESTS, is_drawn
+from visualizable._tensorflow.protos import op_kinds
 
 from . import bad_elements
 from .culprits import culprits, is_elementwise
@@ -18,15 +19,16 @@ from .probes import SingleOps
 from .provenance import Element, Provenance
 
 _MOST_LOWS = 16  # A -Inf may be a mask's, so more than one of them is followed from each end.
-_Link = Tuple[int, Op, int, Any]
+_Link = Tuple[int, Op, int, Hashable]
+_Rank = Tuple[bool, List[Tuple[int, int]]]
 
 
 class End(NamedTuple):
     """An end is a result, or a variable after the step, with the flags of its bad elements."""
 
     tensor: Port
-    array: Any
-    flags: Any
+    array: np.ndarray
+    flags: np.ndarray
 
 
 class Chain(NamedTuple):
@@ -49,7 +51,7 @@ class Chain(NamedTuple):
 
 
 class Chains:
-    """This follows bad elements back from the ends of a step to where they began."""
+    """Follows bad elements back from the ends of a step to where they began."""
 
     def __init__(self, analysis: Analysis, provenance: Provenance, single_ops: SingleOps) -> None:
         self._analysis, self._provenance, self._single_ops = analysis, provenance, single_ops
@@ -79,7 +81,7 @@ class Chains:
                 chains.append(Chain(links[::-1], end))
         differentiated = {op.forward for op in self._analysis.roles.gradients}
 
-        def rank(chain: Chain) -> tuple[Any, ...]:
+        def rank(chain: Chain) -> tuple[bool, _Rank]:
             start = chain.links[0]
             is_trained = chain.end[0] in self._trainable or start.event.op in differentiated
             return not is_trained, self._order(start)
@@ -88,17 +90,16 @@ class Chains:
 
     def _first_causes(self, last: list[Element]) -> dict[_Link, Element | None]:
         """Map each link to the cause that began earliest, or to None. Leave out those of masks."""
-        links: dict[_Link, tuple[Element, list[Element]]] = {}
-        waiting = last[::-1]
-        while waiting:
-            element = waiting.pop()
-            if _link(element) not in links:
-                links[_link(element)] = element, self._causes(element)
-                waiting += links[_link(element)][1]
+        causes_of: dict[_Link, list[Element]] = {}
+
+        def causes_noted(element: Element) -> list[Element]:
+            return causes_of.setdefault(_link(element), self._causes(element))
+
         first: dict[_Link, Element | None] = {}
-        began: dict[_Link, tuple[Any, ...]] = {}
-        for link in sorted(links, key=lambda link: link[0]):
-            element, causes = links[link]
+        began: dict[_Link, _Rank] = {}
+        for element in sorted(walk(last, causes_noted, key=_link), key=lambda at: at.event.time):
+            link = _link(element)
+            causes = causes_of[link]
             real = [cause for cause in causes if _link(cause) in first]
             if real:
                 first[link] = cause = min(real, key=lambda cause: began[_link(cause)])
@@ -115,7 +116,7 @@ class Chains:
         )
         causes = list(filter(None, makers))
         test = event.op.inputs[0][0] if event.op.type.startswith("Select") else None
-        if test is None or test.type not in FINITE_TESTS:
+        if test is None or test.type not in op_kinds.FINITE_TESTS:
             return causes
         # Code such as `clip_by_global_norm` answers a bad value with a constant NaN.
         is_constant = [cause.event.op.type for cause in causes] == ["Const"]
@@ -137,16 +138,16 @@ class Chains:
         is_given = event.time < 0 and event.op not in self._trainable
         return is_given and bad_elements.is_mask(event.outputs[port])
 
-    def _order(self, element: Element) -> tuple[Any, ...]:
-        """Rank what was given first, and then the ops as they were written, turn by turn."""
+    def _order(self, element: Element) -> _Rank:
+        """Rank what was given first, and then the ops as they were written, by iteration."""
         event = element.event
-        loops = [(self._loop_starts[loop.key], turn) for loop, turn in event.turns]
-        return (event.time >= 0, *loops, (event.op.position, 0))
+        loops = [(self._loop_starts[loop.key], number) for loop, number in event.iterations]
+        return event.time >= 0, [*loops, (event.op.position, 0)]
 
 
 def float_inputs(op: Op) -> list[Port]:
     """List the inputs of floating point of an op whose outputs are kept from the real step."""
-    inputs = op.inputs if is_drawn(op.type) else []
+    inputs = op.inputs if op_kinds.is_unrepeatable(op.type) else []
     return [(source, port) for source, port in inputs if flow.is_float(source.output(port).dtype)]
 
 

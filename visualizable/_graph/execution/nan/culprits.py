@@ -1,9 +1,8 @@
-"""This module tells which bad elements of an op's inputs made one element of its output bad."""
+"""The bad elements of an op's inputs that made one element of its output bad."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ def _can_rerun(event: Event) -> bool:
 
 
 class _Trials:
-    """This runs an op again with ones for most of its bad elements, to see which of them count."""
+    """Runs an op again with ones for most of its bad elements, to see which of them count."""
 
     def __init__(self, element: Element, bad: list[int], single_ops: SingleOps) -> None:
         self._element, self._single_ops = element, single_ops
@@ -110,5 +109,5 @@ class _Trials:
         return bad_elements.kind_of(output[index]) if is_alike else ""
 
 
-def _worst_first(array: Any) -> Any:
+def _worst_first(array: np.ndarray) -> np.ndarray:
     return np.concatenate([np.flatnonzero(flags) for flags in bad_elements.by_kind(array)])

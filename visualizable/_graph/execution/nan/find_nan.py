@@ -20,7 +20,7 @@ def find_nan(
     target: object,
     *args: object,
     session: Session | None = None,
-    feed_dict: Mapping[Any, Any] | None = None,
+    feed_dict: Mapping[Any, object] | None = None,
     **kwargs: object,
 ) -> BadValue | None:
     """Return where a NaN or an Inf begins, or None if the results and the variables have none.
@@ -52,7 +52,7 @@ def find_nan(
         VisualizableError: The target needs something that was not given, or that must not run.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
-    given, results = by_user(analysis, session, feed_dict), nan_search.results_of(analysis)
+    given, results = by_user(analysis, session, feed_dict), nan_search.ports_to_search(analysis)
     try:
         return nan_search.search_results(analysis, results, given)
     except CannotRun as error:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Iterable
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
-from visualizable._tensorflow.protos.effects import FINITE_TESTS
+from visualizable._tensorflow.protos import op_kinds
 
 
 def tested_tensors(analysis: Analysis) -> list[Port]:
@@ -16,12 +17,14 @@ def tested_tensors(analysis: Analysis) -> list[Port]:
     def earlier(at: Port) -> Iterable[Port]:
         op, port = at
         dtype, shape = op.output(port)
-        is_verdict = op.type not in FINITE_TESTS and (not flow.is_float(dtype) or shape == ())
+        is_verdict = op.type not in op_kinds.FINITE_TESTS and (
+            not flow.is_float(dtype) or shape == ()
+        )
         return op.sources(port) if is_verdict and op.type not in flow.SHAPE_OPS else ()
 
     ops = analysis.program.ops
     predicates = [at for op in ops for at in (op.inputs[1:] if op.type == "Switch" else op.guards)]
-    tests = {op for op, _ in flow.reach(predicates, earlier) if op.type in FINITE_TESTS}
+    tests = {op for op, _ in reach(predicates, earlier) if op.type in op_kinds.FINITE_TESTS}
     return [test.inputs[0] for test in sorted(tests, key=lambda op: op.position)]
 
 
@@ -32,7 +35,7 @@ def scales(analysis: Analysis) -> list[Op]:
         return (source for source, port in op.sources() if _may_be_scalar(source, port))
 
     products = (op for op in analysis.roles.gradients if op.type == "Mul")
-    factors = flow.reach((op for op in products if op.output(0).shape == ()), earlier)
+    factors = reach((op for op in products if op.output(0).shape == ()), earlier)
     return [
         op
         for _, variable, _, op, *_ in analysis.variables

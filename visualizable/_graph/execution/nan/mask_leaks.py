@@ -6,14 +6,14 @@ import numpy as np
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
-from visualizable._graph.execution.copy.step import Step
-from visualizable._tensorflow.protos.effects import FINITE_TESTS
+from visualizable._graph.execution.copy.copied_step import CopiedStep
+from visualizable._tensorflow.protos import op_kinds
 
 from .blame import Chain
 from .provenance import Provenance
 
 
-def marked(step: Step, provenance: Provenance, chains: list[Chain]) -> list[Chain]:
+def marked(step: CopiedStep, provenance: Provenance, chains: list[Chain]) -> list[Chain]:
     """Return the chains, with the leak of each that begins in a feed which the program masks."""
     starts = {chain.links[0].event.op for chain in chains if chain.is_given}
     masked = {
@@ -28,7 +28,7 @@ def marked(step: Step, provenance: Provenance, chains: list[Chain]) -> list[Chai
     return list(map(with_leak, chains))
 
 
-def _conditions(step: Step, provenance: Provenance, given: Op) -> set[Op]:
+def _conditions(step: CopiedStep, provenance: Provenance, given: Op) -> set[Op]:
     """Return the forward ops that tell the program which elements of `given` to leave out."""
 
     def is_bad(tensor: Port) -> bool:
@@ -36,7 +36,7 @@ def _conditions(step: Step, provenance: Provenance, given: Op) -> set[Op]:
 
     derived, found = flow.fed_by({given}), set()
     for op in filter(step.graph.analysis.roles.is_model, derived):
-        if op.type in FINITE_TESTS and is_bad(op.inputs[0]):
+        if op.type in op_kinds.FINITE_TESTS and is_bad(op.inputs[0]):
             found.add(op)
         elif op.type.startswith("Select") and op.inputs[0][0] not in derived:
             # A step that fetches no loss may run only the gradient of a `where`.

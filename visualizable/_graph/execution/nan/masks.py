@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Mapping
 
 import numpy as np
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._tensorflow.protos import node_edits, nodes
 from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.types import GraphDef
 
 from . import bad_elements
 
 
-def made_finite(graph_def: Any, given: Mapping[str, Any]) -> dict[str, Any] | None:
+def made_finite(graph_def: GraphDef, given: Mapping[str, object]) -> dict[str, object] | None:
     """Change the infinite constants of a GraphDef, and return `given` with its masks changed too.
 
     Return None if neither has a mask.
@@ -32,7 +33,7 @@ def made_finite(graph_def: Any, given: Mapping[str, Any]) -> dict[str, Any] | No
     return {**given, **changed} if has_masks else None
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> np.ndarray:
     """Replace infinities by numbers that `exp` treats alike, and whose squares are finite."""
     array, numbers = np.asarray(value), bad_elements.as_numbers(value)
     large = 100 if array.dtype == np.float16 else 1e12

@@ -1,4 +1,4 @@
-"""This module finds where the NaNs and Infs of one step began.
+"""The search for where the NaNs and Infs of one step began.
 
 The step first runs as the user's would, with its optimisations. Only if a result or a variable
 is then bad does it run again, with a probe on every op.
@@ -15,14 +15,15 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import snapshots
+from visualizable._graph.execution.copy.copied_step import CopiedStep, failures, with_effects
 from visualizable._graph.execution.copy.given import Given, LiveOps
 from visualizable._graph.execution.copy.start import CannotRun as CannotRun
 from visualizable._graph.execution.copy.start import Start
-from visualizable._graph.execution.copy.step import Step, failures, with_effects
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.view.tracing import tracing
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import ConfigProto, GraphDef
 
 from . import loss_scaling, mask_leaks, masks
 from .bad_elements import as_numbers, has_bad, is_bad
@@ -35,7 +36,7 @@ from .provenance import Provenance
 from .stakes import Stake, Stakes
 
 
-class Finding(NamedTuple):
+class Cause(NamedTuple):
     """Where one chain of bad values began, and what it spoils."""
 
     value: BadValue
@@ -43,15 +44,15 @@ class Finding(NamedTuple):
     given: str | None  # It was in the feed or variable of this live op before the step.
 
 
-class Searched(NamedTuple):
+class SearchOutcome(NamedTuple):
     """What a search of one step found."""
 
-    findings: list[Finding]  # There is at most one of each stake, and the gravest is first.
+    findings: list[Cause]  # There is at most one of each stake, and the gravest is first.
     bad: set[str]  # The live names of the ops of the bad results and variables, masks' too.
 
 
 @failures()
-def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Searched:
+def search(analysis: Analysis, start: Start, with_tests: bool = False) -> SearchOutcome:
     """Find where the bad values of a real step's results and variables began.
 
     `with_tests` adds the tensors that make the step skip its update if they are not finite.
@@ -62,11 +63,11 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
     live = LiveOps(analysis)
     given, results = live.given(start), with_effects(analysis, list(map(live.port, start.fetches)))
     graph = StepGraph(analysis, given)
-    step = Step(graph, results, given)
+    step = CopiedStep(graph, results, given)
     if with_tests:
         tested = (at for at in loss_scaling.tested_tensors(analysis) if at[0] in step.needed)
         outside = (at for at in tested if not analysis.control.regions.get(at[0]))
-        step = Step(
+        step = CopiedStep(
             graph, [*results, *(at for at in outside if graph.holder(at[0]) is at[0])], given
         )
     real, chains = _chains(step)
@@ -79,11 +80,11 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
     for stake in sorted(first):
         chain = first[stake]
         source = chain.links[0].event.op.node.live if chain.is_given else None
-        findings.append(Finding(describe(analysis, chain, stake is Stake.METRIC), stake, source))
-    return Searched(findings, {op.node.live for op, _ in real})
+        findings.append(Cause(describe(analysis, chain, stake is Stake.METRIC), stake, source))
+    return SearchOutcome(findings, {op.node.live for op, _ in real})
 
 
-def results_of(analysis: Analysis) -> list[Port]:
+def ports_to_search(analysis: Analysis) -> list[Port]:
     """List what a view was asked for, or else its model's outputs and its training steps."""
     roles, regions = analysis.roles, analysis.control.regions
     if roles.has_stated_results:
@@ -101,20 +102,20 @@ def search_results(
 ) -> BadValue | None:
     """Search some results. With `may_skip`, those that cannot run are left out if others can."""
     graph = StepGraph(analysis, given)
-    step = Step(graph, with_effects(analysis, results), given)
+    step = CopiedStep(graph, with_effects(analysis, results), given)
     blocked = step.blocked() if may_skip else {}
     runnable = [at for at, name in step.fetches.items() if op_of(name) not in blocked]
     if blocked and runnable:
-        step = Step(graph, runnable, given)
+        step = CopiedStep(graph, runnable, given)
     chains = _chains(step)[1]
     return describe(analysis, chains[0]) if chains else None
 
 
-def _chains(step: Step) -> tuple[dict[Port, Any], list[Chain]]:
+def _chains(step: CopiedStep) -> tuple[dict[Port, np.ndarray], list[Chain]]:
     """Run a step, and return its bad results and variables, and the chains that lead to them."""
     analysis = step.graph.analysis
     step.require_all()
-    step.draw_initial_values()
+    step.fix_initial_values()
     config = _users_config(analysis, step.given)
     real = _bad_ends(step, step.graph_def(step.fetches.values()), config)
     chains = _trace_back(step, real) if real else []
@@ -125,7 +126,7 @@ def _chains(step: Step) -> tuple[dict[Port, Any], list[Chain]]:
             # What a `py_func` or a shuffle gave is fed to the copy, but may have begun before it.
             taken = float_inputs(op) if chain.links[0].event.time < 0 else []
             graph = StepGraph(analysis, step.given) if taken else None
-            earlier[op] = _chains(Step(graph, taken, step.given))[1] if graph else []
+            earlier[op] = _chains(CopiedStep(graph, taken, step.given))[1] if graph else []
         for before in earlier[op][:1]:
             chains[position] = before._replace(links=before.links + chain.links, end=chain.end)
     return real, chains
@@ -140,12 +141,12 @@ def _users_config(analysis: Analysis, given: Given) -> Any:
 
 
 def _bad_ends(
-    step: Step,
-    graph_def: Any,
-    config: Any,
-    more: Mapping[str, Any] = {},
+    step: CopiedStep,
+    graph_def: GraphDef,
+    config: ConfigProto,
+    more: Mapping[str, object] = {},
     probes: Sequence[str] = (),
-) -> dict[Port, Any]:
+) -> dict[Port, np.ndarray]:
     """Run a step with `more` feeds, and return the results and changed variables that are bad."""
     copy = step.open(graph_def, config)
     asked = [op for op, port in step.fetches if port >= 0 and state.is_variable(op)]
@@ -156,11 +157,12 @@ def _bad_ends(
         found, _ = copy.run([list(step.fetches.values()), list(probes)], feeds)
         ends = {at: np.asarray(value) for at, value in zip(step.fetches, found) if has_bad(value)}
         for name, value in copy.read_in_turn(filter(variables.get, loaded)):
-            ends.update({(variables[name], 0): np.asarray(value)} if has_bad(value) else {})
+            if has_bad(value):
+                ends[variables[name], 0] = np.asarray(value)
     return ends
 
 
-def _trace_back(step: Step, real: dict[Port, Any]) -> list[Chain]:
+def _trace_back(step: CopiedStep, real: dict[Port, np.ndarray]) -> list[Chain]:
     """Run a step with probes, and follow back the elements that the `real` run has bad too."""
     analysis, config = step.graph.analysis, copies.unoptimised(step.given.session)
     before = snapshots.feed_reads(step)
@@ -171,8 +173,8 @@ def _trace_back(step: Step, real: dict[Port, Any]) -> list[Chain]:
     for tensor, array in _bad_ends(step, graph_def, config, before, probes.targets).items():
         if tensor in real:
             flags = _shared(is_bad(array), real[tensor])
-            # Only a few elements are followed, so those that no mask explains have their own turn.
-            parts = _shared(flags, unmasked[tensor]) if tensor in unmasked else None, flags
+            # Only a few elements are followed, so those that no mask explains are followed apart.
+            parts = [_shared(flags, unmasked[tensor]), flags] if tensor in unmasked else [flags]
             ends += [End(tensor, array, part) for part in parts if np.any(part)]
     if not ends:
         name = next(iter(real))[0].name
@@ -186,17 +188,24 @@ def _trace_back(step: Step, real: dict[Port, Any]) -> list[Chain]:
     return mask_leaks.marked(step, provenance, chains)
 
 
-def _shared(flags: Any, other: Any) -> Any:
+def _shared(flags: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Keep the flags of those elements that are bad in another run's array too."""
     return flags & is_bad(other) if flags.shape == other.shape else flags
 
 
 def _bad_without_masks(
-    step: Step, real: dict[Port, Any], config: Any, before: Mapping[str, Any]
-) -> dict[Port, Any]:
+    step: CopiedStep,
+    real: dict[Port, np.ndarray],
+    config: ConfigProto,
+    before: Mapping[str, object],
+) -> dict[Port, np.ndarray]:
     """Return the ends that stay bad when large numbers stand for the infinities of masks."""
     if not any(np.isinf(as_numbers(array)).any() for array in real.values()):
         return {}
     graph_def = step.graph_def(step.fetches.values())
     given = masks.made_finite(graph_def, {**step.plan.feeds, **before})
     return {} if given is None else _bad_ends(step, graph_def, config, given)
+
+
+Finding = Cause
+Searched = SearchOutcome

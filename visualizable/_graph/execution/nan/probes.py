@@ -1,26 +1,29 @@
-"""A probe is a node that hands tensors to Python while a copy runs, also in loops and functions."""
+"""Probes: nodes that hand tensors to Python while a copy runs, also in loops and functions."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.protos import node_edits, nodes, op_kinds
 from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.types import ConfigProto, FunctionDef, GraphDef, NodeDef
 
 _COMPILING = ("_XlaMustCompile", "_XlaCompile", "_lower_using_switch_merge")
 
 
-class Receiver:
-    """A receiver calls a function with each probe's number and arrays, for as long as it lives."""
+class ProbeReceiver:
+    """Calls a function with each probe's number and arrays, for as long as it lives."""
 
     def __init__(self, receive: Callable[..., None]) -> None:
         with tf.Graph().as_default() as self._graph:
             self._token = tf.numpy_function(receive, [], []).get_attr("token")
 
-    def probe(self, node: Any, number: int, tensors: Sequence[Any], is_top: bool) -> list[Any]:
+    def probe(
+        self, node: NodeDef, number: int, tensors: Sequence[tuple[str, int]], is_top: bool
+    ) -> list[NodeDef]:
         """Return the nodes that report some tensors each time that `node` has run."""
         label = node_edits.constant(f"{node.name}/_number", number, "int32", [f"^{node.name}"])
         inputs = [outputs(label, is_top)[0][0], *(name for name, _ in tensors)]
@@ -30,7 +33,7 @@ class Receiver:
         return [label, probe]
 
 
-def outputs(node: Any, is_top: bool) -> list[tuple[str, int]]:
+def outputs(node: NodeDef, is_top: bool) -> list[tuple[str, int]]:
     """List each output's name and dtype. A function spells the name otherwise than a graph."""
     typed = nodes.output_types(node)
     groups = [group for group, _ in typed]
@@ -40,50 +43,54 @@ def outputs(node: Any, is_top: bool) -> list[tuple[str, int]]:
     ]
 
 
-def variable_copy(write: Any, position: int, label: str, waits: Sequence[str]) -> Any:
+def variable_copy(write: NodeDef, position: int, label: str, waits: Sequence[str]) -> NodeDef:
     """Return a node with the value of a variable that `write` takes, once `waits` have run."""
     name, inputs = f"{write.name}/_{label}_{position}", [write.input[position], *waits]
-    if nodes.takes_reference(write.op):
-        return node_edits.new(name, "DeepCopy", inputs, T=written_dtype(write))
-    return node_edits.new(name, "ReadVariableOp", inputs, dtype=written_dtype(write))
+    kind, key = (
+        ("DeepCopy", "T") if nodes.takes_reference(write.op) else ("ReadVariableOp", "dtype")
+    )
+    copied: NodeDef = node_edits.new(name, kind, inputs, **{key: written_dtype(write)})
+    return copied
 
 
-def written_dtype(write: Any) -> str:
+def written_dtype(write: NodeDef) -> str:
     """Return the dtype of the variables that a node changes."""
     return dtype_name(nodes.attribute(write, "T").type or nodes.attribute(write, "dtype").type)
 
 
-def run_in_order(node: Any) -> None:
-    """Make a loop finish each turn before the next, and keep functions as they are written."""
+def run_in_order(node: NodeDef) -> None:
+    """Make a loop finish each iteration before the next, and keep functions as they are written."""
     for key in _COMPILING:
         node.attr.pop(key, None)
-    if node.op in ("Enter", "RefEnter"):
+    if node.op in op_kinds.ENTERS:
         node.attr["parallel_iterations"].i = 1
-    elif node.op in nodes.CALLS:
+    elif node.op in op_kinds.CALLS:
         node.op = "StatefulPartitionedCall"
         node.attr["config_proto"].s = copies.unoptimised(None).SerializeToString()
-    elif node.op in (*nodes.LOOPS, *nodes.CHOICES):
+    elif node.op in op_kinds.LOOPS | op_kinds.CHOICES:
         node.op = node.op.replace("Stateless", "")
 
 
-def own_function(node: Any, part: str, function: Any, library: Any) -> Any:
-    """Add a copy of a function to a library, make `node` call it as `part`, and return it."""
-    own = library.function.add()
+def own_function(
+    node: NodeDef, part: str, function: FunctionDef, graph_def: GraphDef
+) -> FunctionDef:
+    """Add a copy of a function to a graph, make `node` call it as `part`, and return it."""
+    own: FunctionDef = graph_def.library.function.add()
     own.CopyFrom(function)
     own.ClearField("attr")
     own.signature.is_stateful = True
-    name = own.signature.name = f"probed_{len(library.function)}"
+    name = own.signature.name = f"probed_{len(graph_def.library.function)}"
     if node.op == function.signature.name:
         node.op = name
     elif part.startswith("branch"):
         node.attr["branches"].list.func[int(part[len("branch") :])].name = name
     else:
-        key = f"{part}_branch" if node.op in nodes.CHOICES else part or "f"
+        key = f"{part}_branch" if node.op in op_kinds.CHOICES else part or "f"
         node.attr[key].func.name = name
     return own
 
 
-def always_run(function: Any, name: str) -> None:
+def always_run(function: FunctionDef, name: str) -> None:
     """Make a function wait for one of its nodes before it returns."""
     label = f"probe_{len(function.control_ret)}"
     function.signature.control_output.append(label)
@@ -91,13 +98,13 @@ def always_run(function: Any, name: str) -> None:
 
 
 class SingleOps:
-    """This runs one op at a time on arrays, with a small copy for each kind of op."""
+    """Runs one op at a time on arrays, with a small copy for each kind of op."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ConfigProto) -> None:
         self._config = config
         self._copies: dict[bytes, copies.Copy] = {}
 
-    def run(self, proto: Any, inputs: Sequence[Any], port: int) -> Any:
+    def run(self, proto: NodeDef, inputs: Sequence[object], port: int) -> object:
         """Return one output of a NodeDef for these inputs."""
         names = [f"input_{position}" for position in range(len(inputs))]
         attributes = {key: value for key, value in proto.attr.items() if key[0] != "_"}

@@ -1,9 +1,9 @@
-"""This module runs a step with a probe on every op, and keeps each run of one that went bad."""
+"""A probe on every op of a step, and a record of each run of an op that went bad."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple, Sequence
+from typing import Any, MutableSequence, NamedTuple, Sequence
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.control import Key
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.dataflow.running_order import handed_on
-from visualizable._graph.execution.copy.step import Step
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._graph.execution.copy.copied_step import CopiedStep
+from visualizable._tensorflow.protos import node_edits, nodes, op_kinds
 from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from . import probes
 from .bad_elements import has_bad
@@ -30,11 +31,11 @@ _READS = re.compile(
 _NO_NUMBERS = ("resource", "variant", "string", "?")
 
 
-class Loop:
-    """This is one run of a loop, which counts its turns."""
+class LoopRun:
+    """One run of a loop, which counts its iterations."""
 
     def __init__(self, key: Key) -> None:
-        self.key, self.turns, self.is_over = key, 0, False
+        self.key, self.iterations, self.is_over = key, 0, False
 
 
 class Event(NamedTuple):
@@ -44,7 +45,7 @@ class Event(NamedTuple):
     time: int  # Events are numbered as they happen. What was given has -1.
     inputs: Sequence[Any]  # An input that holds no numbers is None.
     outputs: dict[int, Any]  # The variables that an op changed are listed by their input.
-    turns: tuple[tuple[Loop, int], ...] = ()  # The outermost loop is first.
+    iterations: tuple[tuple[LoopRun, int], ...] = ()  # The outermost loop is first.
 
 
 def only_passes(op: Op) -> bool:
@@ -61,18 +62,18 @@ class _Probe(NamedTuple):
 
 
 class Probes:
-    """This adds probes to a step's GraphDef, and gathers the events while that runs."""
+    """Adds probes to a step's GraphDef, and gathers the events while that runs."""
 
-    def __init__(self, step: Step, graph_def: Any) -> None:
+    def __init__(self, step: CopiedStep, graph_def: GraphDef) -> None:
         self.events: dict[Op, list[Event]] = {}
-        self._step, self._library = step, graph_def.library
+        self._step, self._graph_def = step, graph_def
         self._functions = {body.signature.name: body for body in graph_def.library.function}
         self._regions = step.graph.analysis.control.regions
         self._probes: list[_Probe] = []
-        self._loops: dict[Key, Loop] = {}
+        self._loops: dict[Key, LoopRun] = {}
         self._time = 0
-        self._receiver = probes.Receiver(self._receive)
-        self._bodies: dict[Any, dict[str, Op]] = {}
+        self._receiver = probes.ProbeReceiver(self._receive)
+        self._bodies: dict[tuple[Op, str] | None, dict[str, Op]] = {}
         for op in step.needed:
             self._bodies.setdefault(op.body, {})[op.proto.name] = op
         top = {op.name: op for op in step.needed if step.graph.holder(op) is op}
@@ -81,16 +82,19 @@ class Probes:
         #: A run must fetch these probes. Each of the others is waited for by what follows its op.
         self.targets = [added[name] for name in results if name in added]
 
-    def _add(self, protos: Any, ops: dict[str, Op], is_top: bool) -> dict[str, str]:
+    def _add(
+        self, protos: MutableSequence[NodeDef], ops: dict[str, Op], is_top: bool
+    ) -> dict[str, str]:
         """Probe the nodes of a graph or a function, and return each probe's name by its node's."""
         own, added = list(protos), {}
         names = {node.name for node in own}
-        new: list[Any] = []
+        new: list[NodeDef] = []
         for node in own:
             probes.run_in_order(node)
             if node.name in ops:
                 made = self._probe(node, ops[node.name], names, is_top)
-                added.update({node.name: made[-1].name} if made else {})
+                if made:
+                    added[node.name] = made[-1].name
                 new += made
         for node in own:
             earlier = dict.fromkeys(map(op_of, node.input))
@@ -98,7 +102,7 @@ class Probes:
         protos.extend(new)
         return added
 
-    def _probe(self, node: Any, op: Op, names: set[str], is_top: bool) -> list[Any]:
+    def _probe(self, node: NodeDef, op: Op, names: set[str], is_top: bool) -> list[NodeDef]:
         """Return the nodes that report on one op, of which the last is the probe."""
         if op.returns is not None:
             for part, name in list(nodes.called_functions(node, self._functions)):
@@ -119,14 +123,14 @@ class Probes:
         tensors = [*filter(None, inputs), *(outputs[port] for port in ports)]
         return self._report(node, probe, tensors, is_top) if ports else []
 
-    def _probe_write(self, node: Any, op: Op, names: set[str], is_top: bool) -> list[Any]:
+    def _probe_write(self, node: NodeDef, op: Op, names: set[str], is_top: bool) -> list[NodeDef]:
         """Report an op's variables from just before it and just after it, with its other inputs."""
         changed, inputs = state.changed_inputs(op), _numeric_inputs(node)
         waits = [f"^{name}" for name in dict.fromkeys(map(op_of, node.input)) if name in names]
         copied = []
         for position in changed:
             inputs[position] = None
-            if op.type not in ("Assign", "AssignVariableOp"):
+            if op.type not in op_kinds.ASSIGNMENTS:
                 copied.append(probes.variable_copy(node, position, "before", waits))
                 inputs[position] = probes.outputs(copied[-1], is_top)[0]
         node.input.extend(f"^{before.name}" for before in copied)
@@ -135,45 +139,49 @@ class Probes:
         probe = _Probe(op, [tensor is not None for tensor in inputs], changed)
         return [*copied, *after, *self._report(node, probe, tensors, is_top)]
 
-    def _probe_function(self, node: Any, caller: Op, part: str, name: str) -> None:
+    def _probe_function(self, node: NodeDef, caller: Op, part: str, name: str) -> None:
         """Give a call its own copy of a function, since each call's ops are told apart."""
-        function = probes.own_function(node, part, self._functions[name], self._library)
+        function = probes.own_function(node, part, self._functions[name], self._graph_def)
         added = self._add(function.node_def, self._bodies.get((caller, part), {}), is_top=False)
         if part == "cond":
             (result,) = function.signature.output_arg
             goes_on = [(function.ret[result.name], result.type)]
-            start = node_edits.new("_turn", "NoOp", [])
+            start = node_edits.new("_iteration", "NoOp", [])
             made = self._report(start, _Probe(caller, [], [], caller), goes_on, is_top=False)
             function.node_def.extend([start, *made])
             added[start.name] = made[-1].name
         for probe in added.values():
             probes.always_run(function, probe)
 
-    def _report(self, node: Any, probe: _Probe, tensors: list[Any], is_top: bool) -> list[Any]:
+    def _report(
+        self, node: NodeDef, probe: _Probe, tensors: list[tuple[str, int]], is_top: bool
+    ) -> list[NodeDef]:
         self._probes.append(probe)
         return self._receiver.probe(node, len(self._probes) - 1, tensors, is_top)
 
-    def _receive(self, number: Any, *arrays: Any) -> None:
+    def _receive(self, number: np.ndarray, *arrays: np.ndarray) -> None:
         probe = self._probes[int(number)]
         if probe.loop is not None:
             if probe.loop not in self._loops or self._loops[probe.loop].is_over:
-                self._loops[probe.loop] = Loop(probe.loop)
+                self._loops[probe.loop] = LoopRun(probe.loop)
             loop = self._loops[probe.loop]
             loop.is_over = not np.all(arrays[0])
-            loop.turns += not loop.is_over
+            loop.iterations += not loop.is_over
         elif any(map(has_bad, arrays[sum(probe.inputs) :])):
             kept = map(np.array, arrays)  # TensorFlow may use their memory again.
             inputs = [next(kept) if is_reported else None for is_reported in probe.inputs]
             keys = (region.key for region in self._regions.get(probe.op, ()))
-            turns = tuple(
-                (self._loops[key], self._loops[key].turns) for key in keys if key in self._loops
+            iterations = tuple(
+                (self._loops[key], self._loops[key].iterations)
+                for key in keys
+                if key in self._loops
             )
             self._time += 1
-            event = Event(probe.op, self._time, inputs, dict(zip(probe.outputs, kept)), turns)
+            event = Event(probe.op, self._time, inputs, dict(zip(probe.outputs, kept)), iterations)
             self.events.setdefault(probe.op, []).append(event)
 
 
-def _numeric_inputs(node: Any) -> list[tuple[str, int] | None]:
+def _numeric_inputs(node: NodeDef) -> list[tuple[str, int] | None]:
     """List the name and the dtype of each input of a node, or None for one without numbers."""
     typed = zip(node_edits.data_inputs(node), nodes.input_types(node))
     return [None if dtype_name(dtype) in _NO_NUMBERS else (name, dtype) for name, dtype in typed]

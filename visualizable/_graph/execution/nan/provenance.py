@@ -1,29 +1,30 @@
-"""This module finds the event that computed an element, past all that only handed it on."""
+"""The run of an op that computed a bad element, past all that only handed it on."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable, NamedTuple
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow, state
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
+from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
-from visualizable._graph.execution.copy.step import Step
+from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, op_kinds
 
 from . import bad_elements
 from .bad_elements import Index
 from .probing import STORES, Event, only_passes
 
-_MERGES = ("Merge", "RefMerge", LOOP_VARIABLE)
+_MERGES = op_kinds.MERGES | {op_kinds.LOOP_VARIABLE}
 _CONTAINERS = ("TensorArrayV3", "TensorArrayV2", "StackV2", "Stack")
 _FILLS = ("TensorArrayWrite", "TensorArrayScatter", "TensorArraySplit", "StackPush")
 
 
 class Element(NamedTuple):
-    """This is one bad element of one output of an event."""
+    """One bad element of one output of an event."""
 
     event: Event
     port: int
@@ -38,12 +39,12 @@ class Element(NamedTuple):
 class Provenance:
     """The graph says which ops a value may come from, and the values say from which run of them."""
 
-    def __init__(self, step: Step, events: dict[Op, list[Event]]) -> None:
+    def __init__(self, step: CopiedStep, events: dict[Op, list[Event]]) -> None:
         self._step, self._events = step, events
         self._writes = state.writes_by_variable(step.needed)
         self._makers: dict[Port, tuple[list[tuple[Event, int]], bool]] = {}
 
-    def maker(self, tensor: Port, array: Any, index: Index, time: float) -> Element | None:
+    def maker(self, tensor: Port, array: np.ndarray, index: Index, time: float) -> Element | None:
         """Return where an element came from, given the array that a tensor held at some time."""
         if tensor not in self._makers:
             self._makers[tensor] = self._candidates(tensor)
@@ -69,7 +70,7 @@ class Provenance:
 
     def _candidates(self, tensor: Port) -> tuple[list[tuple[Event, int]], bool]:
         """List the bad outputs that a tensor may hold, and say whether a container lies between."""
-        passed = flow.reach([tensor], self._handed_from)
+        passed = reach([tensor], self._handed_from)
         found = []
         for op, port in passed:
             is_given = self._step.graph.is_fed((op, port)) or not op.inputs
@@ -85,7 +86,7 @@ class Provenance:
         kinds = {op.type for op, _ in passed} - {"ResourceGather", "ResourceGatherNd"}
         return found, any(map(STORES.fullmatch, kinds))
 
-    def _given(self, op: Op, port: int) -> Any:
+    def _given(self, op: Op, port: int) -> object:
         """Return the array of a feed, a constant or a variable before the step, or else None."""
         plan, dtype = self._step.plan, op.output(port).dtype
         if f"{op.name}:{port}" in plan.feeds:
@@ -103,10 +104,11 @@ class Provenance:
         if op.type in _CONTAINERS:
             return _put_into(op)
         is_container = op.output(port).dtype == "variant" or STORES.fullmatch(op.type)
-        if op.type in _MERGES or (is_container and handed_on(op) is None):
+        handed = handed_on(op)
+        if op.type in _MERGES or (is_container and handed is None):
             return [at for at in op.inputs if _may_hold_floats(at)]
-        if handed_on(op) is not None:
-            return sum((handed_on(op) or [])[port : port + 1], [])
+        if handed is not None:
+            return sum(handed[port : port + 1], [])
         return op.inputs[:1] if only_passes(op) or state.changed_inputs(op) else []
 
 
@@ -121,6 +123,6 @@ def _put_into(container: Op) -> list[Port]:
     def holding(op: Op) -> Iterable[Op]:
         return (user for user in op.consumers if user.output(0).dtype == "resource")
 
-    users = {user for op in flow.reach([container], holding) for user in op.consumers}
+    users = {user for op in reach([container], holding) for user in op.consumers}
     fills = (user for user in users if user.type.startswith(_FILLS))
     return [tensor for fill in fills for tensor in fill.inputs[1:] if _may_hold_floats(tensor)]

@@ -6,12 +6,13 @@ import enum
 import re
 from typing import Callable, Iterable
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.variable_kinds import BATCH_STAT, PARAM
 from visualizable._tensorflow.hooks import call_parts
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import bad_elements, loss_scaling
 from .blame import Chain
@@ -74,7 +75,7 @@ def is_metric(analysis: Analysis, end: Op) -> bool:
             stored = [value for write, _ in stores for value in write.inputs[1:]]
             return _sources(at) + stored if passes(at[0]) else []
 
-        return {op for op, _ in flow.reach(((end, at) for at in range(len(end.outputs))), earlier)}
+        return {op for op, _ in reach(((end, at) for at in range(len(end.outputs))), earlier)}
 
     if not weights or (state.is_variable(end) and end not in writes):
         return False
@@ -91,8 +92,10 @@ def _sources(at: Port) -> list[Port]:
     op, port = at
     if op.type != "ReduceDataset":
         return op.sources(port)
-    loops = flow.reach([op], lambda dataset: [source for source, _ in dataset.inputs[:1]])
-    return [last for loop in loops for turn in loop.turn_results[port : port + 1] for last in turn]
+    loops = reach([op], lambda dataset: [source for source, _ in dataset.inputs[:1]])
+    return [
+        last for loop in loops for ends in loop.iteration_results[port : port + 1] for last in ends
+    ]
 
 
 class Stakes:
@@ -109,7 +112,7 @@ class Stakes:
         self._weights = weights_of(analysis)
         forward = (op.forward for op in roles.gradients if op.forward is not None)
         differentiated = {op for op in forward if op in needed and not only_passes(op)}
-        self._loss = flow.reach(differentiated, _sums_of) - roles.gradients
+        self._loss = reach(differentiated, _sums_of) - roles.gradients
 
     def of(self, chain: Chain) -> Stake:
         """Return what a chain spoils. Without evidence that it is less, that is the model."""
@@ -168,7 +171,7 @@ class Stakes:
         used = self._weights & self._needed
         if not used:
             return Stake.DATA
-        smooth = flow.reach(used, _smooth_users)
+        smooth = reach(used, _smooth_users)
         # A test step that returns a finite loss keeps its metrics in variables.
         has_loss = any(op in smooth for op, _ in self._scalars)
         is_beside = has_loss and all(state.is_variable(op) for op, _ in self._bad)

@@ -1,9 +1,9 @@
-"""This module picks the elements that previews keep so that a NaN or an Inf can be looked at."""
+"""The elements that previews keep so that a NaN or an Inf can be looked at."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Mapping, NamedTuple
+from typing import Mapping, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,13 @@ _MOST_SPOTS = 3  # A tensor keeps no more than this.
 
 
 class Spot(NamedTuple):
-    """This is an element that is kept because one at the same place, maybe itself, is bad."""
+    """An element that is kept because one at the same place, maybe itself, is bad."""
 
     own_index: Index
     bad_index: Index  # It differs from `own_index` only where this tensor is broadcast.
 
 
-def spots_of(arrays: Mapping[Port, Any]) -> dict[Port, list[Spot]]:
+def spots_of(arrays: Mapping[Port, np.ndarray]) -> dict[Port, list[Spot]]:
     """List the spots of each tensor, with its own worst element first.
 
     The others let a tensor be shown beside a bad one that is computed from it. They are the worst
@@ -45,7 +45,7 @@ def spots_of(arrays: Mapping[Port, Any]) -> dict[Port, list[Spot]]:
     return {port: list(dict.fromkeys(spots[port]))[:_MOST_SPOTS] for port in arrays}
 
 
-def _worst(array: Any) -> Index | None:
+def _worst(array: np.ndarray) -> Index | None:
     numbers = bad_elements.as_numbers(array)
     with np.errstate(all="ignore"):
         # A sum takes no memory, and is finite for nearly every array that is.

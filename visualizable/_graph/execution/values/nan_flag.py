@@ -1,14 +1,15 @@
-"""This module finds the op that the explorer flags, by the same search as `find_nan`."""
+"""The op that the explorer flags for a NaN, by the same search as `find_nan`."""
 
 from __future__ import annotations
 
 import re
 from typing import Any, Mapping, Sequence
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.copy.copied_step import CopiedStep, with_effects
 from visualizable._graph.execution.copy.start import CannotRun
-from visualizable._graph.execution.copy.step import Step, with_effects
 from visualizable._graph.execution.nan import nan_search, probes
 
 from . import previews
@@ -22,7 +23,9 @@ _SAFE = 1e12
 Shown = Mapping[Op, Sequence[Any]]
 
 
-def flag(step: Step, results: Sequence[Port], shown: Shown, notes: list[str]) -> Any:
+def flag(
+    step: CopiedStep, results: Sequence[Port], shown: Shown, notes: list[str]
+) -> dict[str, object] | None:
     """Return the op to blame as the page reads it, or None. A search that fails adds a note."""
     analysis, plan = step.graph.analysis, step.plan
     sizes = [previews.largest(output) for outputs in shown.values() for output in outputs if output]
@@ -36,16 +39,18 @@ def flag(step: Step, results: Sequence[Port], shown: Shown, notes: list[str]) ->
         if max(sizes, default=0) == float("inf"):
             notes.append(f"Some values are not finite, but no op can be blamed: {error}.")
         return None
-    return found and {"op": analysis.program.by_name[found.name].position, "kind": found.kind}
+    return (
+        {"op": analysis.program.by_name[found.name].position, "kind": found.kind} if found else None
+    )
 
 
-def _has_unseen_work(step: Step, results: Sequence[Port], shown: Shown) -> bool:
+def _has_unseen_work(step: CopiedStep, results: Sequence[Port], shown: Shown) -> bool:
     """Say whether a result or a variable could be bad although every preview is finite."""
     analysis = step.graph.analysis
     tensors = ((op, op.output(port).dtype) for op, port in results if port >= 0)
     if any(flow.is_float(dtype) and op not in shown for op, dtype in tensors):
         return True
-    needed = flow.reach((op for op, _ in with_effects(analysis, results)), flow.needs)
+    needed = reach((op for op, _ in with_effects(analysis, results)), flow.needs)
     writes = (op for op in analysis.program.ops if state.changed_inputs(op))
     return any(op.top() in needed and not _is_safe(op, shown) for op in writes)
 

@@ -1,4 +1,4 @@
-"""This module says which tensors are images with their channels last, for the previews' planes.
+"""Which tensors are images with their channels last, for the previews' planes.
 
 It is decided once for all the tensors that share their axes, and not by each one's own shape.
 So an op's input and its output are cut along the same axes, whatever their sizes.
@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from typing import Iterable, Iterator, Sequence
 
-from visualizable._graph.analysis.dataflow import flow
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow.program import Op, Port
 
 _IMAGE_RANK = 4
@@ -34,7 +34,7 @@ def channels_last(ops: Sequence[Op]) -> set[Port]:
                 neighbours[tensor].append(alike[0])
     images: set[Port] = set()
     while neighbours:
-        family = flow.reach([next(iter(neighbours))], neighbours.pop)
+        family = reach([next(iter(neighbours))], neighbours.pop)
         if _has_channels_last(family):
             images.update(family)
     return images

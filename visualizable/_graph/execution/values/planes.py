@@ -1,21 +1,22 @@
-"""A plane is a slice of an array along two axes. This module cuts planes, and draws heat maps."""
+"""Planes, which are slices of an array along two axes, and their heat maps."""
 
 from __future__ import annotations
 
 import base64
-from typing import Any, Sequence
+from typing import Sequence, TypeVar
 
 import numpy as np
 
 from visualizable._graph.execution.nan.bad_elements import Index
 
 _NOT_FINITE = 255
+_Whole = TypeVar("_Whole", slice, str)
 
 
 class Planes:
-    """These are the planes of one array. Each is known by the index of any element in it."""
+    """The planes of one array. Each is known by the index of any element in it."""
 
-    def __init__(self, array: Any, has_channels_last: bool) -> None:
+    def __init__(self, array: np.ndarray, has_channels_last: bool) -> None:
         self._array = array
         axes = list(range(array.ndim))
         self._axes = axes[-3:-1] if has_channels_last and array.ndim >= 4 else axes[-2:]
@@ -39,7 +40,7 @@ class Planes:
         )
         return [(0,) * len(shape), *further]
 
-    def at(self, index: Index) -> Any:
+    def at(self, index: Index) -> np.ndarray:
         """Return the plane that holds an element, as a matrix."""
         if not self._array.size:
             return self._array.reshape(0, 0)
@@ -53,23 +54,23 @@ class Planes:
         """Return the row and the column that an element has in its plane."""
         return (0, 0, *(index[axis] for axis in self._axes))[-2:]
 
-    def _cut(self, index: Index, whole: Any) -> list[Any]:
+    def _cut(self, index: Index, whole: _Whole) -> list[int | _Whole]:
         return [whole if axis in self._axes else at for axis, at in enumerate(index)]
 
 
-def spell(index: Sequence[Any]) -> str:
+def spell(index: Sequence[object]) -> str:
     """Spell an index as Python does, without spaces."""
     return f"[{','.join(map(str, index))}]"
 
 
-def real(array: Any) -> Any:
+def real(array: np.ndarray) -> np.ndarray:
     """Return an array as floats that NumPy computes with, and complex numbers as magnitudes."""
     if array.dtype.kind == "c":
-        return np.abs(array)
+        return np.asarray(np.abs(array))
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
 
 
-def heat_map(plane: Any, side: int, may_be_bad: bool) -> dict[str, Any]:
+def heat_map(plane: np.ndarray, side: int, may_be_bad: bool) -> dict[str, object]:
     """Return a heat map of a whole plane, in which each cell stands for a block of elements.
 
     A cell shows its block's first element, unless any in the block is not finite.

@@ -1,4 +1,4 @@
-"""A preview shows an array in little space: its statistics, and a little of a few planes."""
+"""Previews of arrays in little space: their statistics, and a little of a few planes."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def budget_for(tensors: int) -> Budget:
 
 
 def preview(
-    array: Any, dtype: str, budget: Budget, spots: Sequence[Spot], has_channels_last: bool
+    array: np.ndarray, dtype: str, budget: Budget, spots: Sequence[Spot], has_channels_last: bool
 ) -> dict[str, Any]:
     """Return the preview of an array, as the page reads it."""
     planes, origin = Planes(array, has_channels_last), (0,) * array.ndim
@@ -65,7 +65,7 @@ def largest(shown: dict[str, Any]) -> float:
     return max(abs(float(figures.get(name, 0))) for name in ("min", "max"))
 
 
-def _corner(array: Any, plane: Any, budget: Budget) -> Any:
+def _corner(array: np.ndarray, plane: np.ndarray, budget: Budget) -> np.ndarray:
     """Return a small array whole, and else the first rows and columns of its first plane."""
     most = budget.rows * budget.columns
     if 0 < array.size <= most:
@@ -75,7 +75,7 @@ def _corner(array: Any, plane: Any, budget: Budget) -> Any:
     return plane[: budget.rows, : budget.columns]
 
 
-def _texts(matrix: Any) -> list[list[str]]:
+def _texts(matrix: np.ndarray) -> list[list[str]]:
     return [[attributes.text(value) for value in row] for row in matrix]
 
 
@@ -114,7 +114,7 @@ def _window(planes: Planes, index: bad_elements.Index, budget: Budget) -> dict[s
     return {"slice": planes.name(index), "start": [top, left], "numbers": numbers}
 
 
-def _statistics(array: Any) -> dict[str, str]:
+def _statistics(array: np.ndarray) -> dict[str, str]:
     flat, counts = array.reshape(-1), {"zeros": 0, "NaN": 0, "Inf": 0}
     parts = []
     with np.errstate(all="ignore"):
@@ -123,7 +123,7 @@ def _statistics(array: Any) -> dict[str, str]:
             is_finite = np.isfinite(chunk)
             finite = chunk if is_finite.all() else chunk[is_finite]
             nans = int(np.isnan(chunk).sum()) if finite.size < chunk.size else 0
-            counts["zeros"] += chunk.size - np.count_nonzero(chunk)
+            counts["zeros"] += chunk.size - int(np.count_nonzero(chunk))
             counts["NaN"] += nans
             counts["Inf"] += chunk.size - finite.size - nans
             if finite.size:
@@ -135,7 +135,13 @@ def _statistics(array: Any) -> dict[str, str]:
     return found
 
 
-def _combined(sizes: Any, least: Any, greatest: Any, means: Any, variances: Any) -> dict[str, Any]:
+def _combined(
+    sizes: np.ndarray,
+    least: np.ndarray,
+    greatest: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+) -> dict[str, float]:
     """Return the statistics of a whole array from those of its chunks."""
     shares = sizes / sizes.sum()
     mean = (shares * means).sum()

@@ -1,4 +1,4 @@
-"""This module runs a private copy of a graph, and keeps a preview of every tensor that it can."""
+"""A preview of each tensor of a graph, from a run of a private copy."""
 
 from __future__ import annotations
 
@@ -9,21 +9,23 @@ import numpy as np
 
 from visualizable._base.errors import VisualizableError, VisualizableWarning, own_fault
 from visualizable._base.progress import progress
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import run_plan, snapshots
+from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._graph.execution.copy.given import Given, LiveOps, by_user
 from visualizable._graph.execution.copy.start import CannotRun, Start
-from visualizable._graph.execution.copy.step import Step
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.execution.nan import nan_search
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Session
 
 from . import bad_spots, nan_flag, plane_axes, previews
 
@@ -32,18 +34,22 @@ _MOST_FAILURES = 8
 _NO_NUMBERS = ("resource", "variant", "?")
 _IN_LOOP = "It is inside a loop, and has another value in each turn."
 _IN_BODY = "It is inside a branch or a function, whose values cannot be fetched."
-_UPKEEP = "It belongs to an initializer, a saver or an update, which is not run."
+_HOUSEKEEPING = "It belongs to an initializer, a saver or an update, which is not run."
 _WRITE = "It changes a variable; its inputs show the change."
 _SUMMARY = "It is a summary, which is not run."
 
 
 class TensorValues:
-    """This holds a preview of each op's outputs, or else the reason why it has none."""
+    """Holds a preview of each op's outputs, or else the reason why it has none."""
 
     @classmethod
-    def of(cls, analysis: Analysis, session: Any, feed_dict: Any) -> TensorValues:
+    def of(
+        cls, analysis: Analysis, session: Session | None, feed_dict: Mapping[Any, object] | None
+    ) -> TensorValues:
         """Compute the values from a session's variables, some feeds or a call's arguments."""
-        return cls(analysis, nan_search.results_of(analysis), by_user(analysis, session, feed_dict))
+        return cls(
+            analysis, nan_search.ports_to_search(analysis), by_user(analysis, session, feed_dict)
+        )
 
     @classmethod
     def at(cls, analysis: Analysis, start: Start) -> TensorValues:
@@ -56,9 +62,9 @@ class TensorValues:
         self._previews: dict[Op, list[dict[str, Any] | None]] = {}
         self._why: dict[Op, str] = {}
         self._notes: list[str] = []
-        self._flag: dict[str, Any] | None = None
+        self._flag: dict[str, object] | None = None
         self._asked: list[str] = []  # These are the fetches of the last run.
-        self._needed = flow.reach((op for op, _ in results), flow.needs)
+        self._needed = reach((op for op, _ in results), flow.needs)
         wanted = self._choose(analysis)
         try:
             self._compute(analysis, wanted, results, given)
@@ -78,12 +84,12 @@ class TensorValues:
             around = regions.get(op, ())
             if any(region.side is None for region in around):
                 self._why[op] = _IN_LOOP
-            elif around or not is_inlined(op) or op.type in ("Switch", "RefSwitch"):
+            elif around or not is_inlined(op) or op.type in op_kinds.SWITCHES:
                 self._why[op] = _IN_BODY
-            elif flow.WRITES.fullmatch(op.type) and not _has_lasting_value(op):
+            elif op_kinds.UPDATES.fullmatch(op.type) and not _has_lasting_value(op):
                 self._why[op] = _WRITE
-            elif op in roles.upkeep and op not in self._needed:
-                self._why[op] = _UPKEEP
+            elif op in roles.housekeeping and op not in self._needed:
+                self._why[op] = _HOUSEKEEPING
             elif op.type.endswith(("Summary", "SummaryV2")):
                 self._why[op] = _SUMMARY
             elif op.outputs:
@@ -102,13 +108,13 @@ class TensorValues:
         for op in wanted:
             if op.type == "Exit" and op not in self._needed and op in analysis.roles.gradients:
                 self._stop(op.name, f"nothing uses {op.name}")  # TensorFlow may leave it dead.
-        step = self._step = Step(graph, self._tensors(wanted).values(), given)
+        step = self._step = CopiedStep(graph, self._tensors(wanted).values(), given)
         self._note_missing(step.blocked())
         self._notes = step.plan.notes
         self._run(wanted)
         shown = {op: outputs for op, outputs in self._previews.items() if op not in self._why}
-        drawn = (op for op in shown if run_plan.is_random(op) and not graph.is_fed((op, -1)))
-        if any(drawn):
+        random = (op for op in shown if run_plan.is_random(op) and not graph.is_fed((op, -1)))
+        if any(random):
             self._notes.append("Random ops drew their own numbers, in a private copy of the graph.")
         self._flag = nan_flag.flag(step, results, shown, self._notes) if shown else None
 
@@ -123,7 +129,7 @@ class TensorValues:
 
     def _stop(self, start: str, why: str) -> None:
         """Note why a node has no value, and so neither has any that needs it."""
-        self._note_missing(dict.fromkeys(flow.reach([start], self._followers.__getitem__), why))
+        self._note_missing(dict.fromkeys(reach([start], self._followers.__getitem__), why))
 
     def _note_missing(self, reasons: Mapping[str, str]) -> None:
         for name in reasons.keys() & self._program.by_name.keys():
@@ -137,7 +143,7 @@ class TensorValues:
         """Fetch the values. After each op that fails, try again without it."""
         step = self._step
         try:
-            step.draw_initial_values()
+            step.fix_initial_values()
             snapshots.skip_unread_writes(step, wanted)
             before = snapshots.feed_reads(step)
             names = [name for name in self._tensors(wanted) if self._held(name, before) is None]
@@ -167,7 +173,7 @@ class TensorValues:
         failed = map(names.served_by, runtime_errors.failed_nodes(error, self._asked))
         return next((self._step.graph.holder(op) for op in failed if op), None)
 
-    def _held(self, tensor: str, before: Mapping[str, Any]) -> Any:
+    def _held(self, tensor: str, before: Mapping[str, object]) -> object:
         """Return a variable's value for it and its plain reads, which so need no second copy."""
         graph = self._step.graph
         node = graph.nodes[op_of(graph.tensor(tensor))]
@@ -176,7 +182,7 @@ class TensorValues:
         own = f"{op_of(tensor)}/_before:0"
         return before.get(own if own in before else f"{node.name}:0")
 
-    def _fetch(self, copy: copies.Copy, wanted: list[Op], before: dict[str, Any]) -> None:
+    def _fetch(self, copy: copies.Copy, wanted: list[Op], before: dict[str, object]) -> None:
         """Fetch in as few runs as memory allows, with the same variables and random numbers."""
         step, ops = self._step, [op for op in wanted if op not in self._why]
         self._previews = {op: [None] * len(op.outputs) for op in ops}
@@ -192,19 +198,19 @@ class TensorValues:
             elif op.output(port).dtype not in _NO_NUMBERS:
                 tensors[step.graph.tensor(name)] = op, port
         feeds = step.feeds(copy, {**step.given.feeds, **before})
-        drawn = [name for name in {*tensors} - {*feeds} if run_plan.is_random(tensors[name][0])]
+        random = [name for name in {*tensors} - {*feeds} if run_plan.is_random(tensors[name][0])]
         batches = list(_batches(tensors))
         with progress("Running", len(self._program.ops), len(batches)) as step_done:
             for batch in batches:
                 step.load(copy, step.plan.variables)
-                self._asked = list({*batch, *drawn} - feeds.keys())
+                self._asked = list({*batch, *random} - feeds.keys())
                 found = {**feeds, **copy.run(dict(zip(self._asked, self._asked)), feeds)}
-                feeds.update({name: found[name] for name in drawn})
+                feeds.update({name: found[name] for name in random})
                 self._keep({tensors[name]: found.pop(name) for name in batch}, budget, images)
                 step_done()
-        step.plan.feeds.update({name: feeds[name] for name in drawn})
+        step.plan.feeds.update({name: feeds[name] for name in random})
 
-    def _keep(self, values: dict[Port, Any], budget: previews.Budget, images: set[Port]) -> None:
+    def _keep(self, values: dict[Port, object], budget: previews.Budget, images: set[Port]) -> None:
         """Keep the previews of the tensors of one run, among which a feed may be a list."""
         dtypes = {(op, port): op.output(port).dtype for op, port in values}
         arrays = {at: copies.as_array(values[at], dtypes[at]) for at in values}
@@ -225,7 +231,7 @@ class TensorValues:
         }
 
 
-def _variable_preview(port: Port, value: Any, budget: previews.Budget) -> dict[str, Any]:
+def _variable_preview(port: Port, value: object, budget: previews.Budget) -> dict[str, Any]:
     """Return a variable's preview. Each read repeats it in the page, so it has few planes."""
     array = np.asarray(value)
     spots = bad_spots.spots_of({port: array})[port]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.private import context
+from visualizable._tensorflow.types import ConfigProto, Session
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
@@ -24,9 +24,9 @@ def local(device: str) -> str:
     return "/device:CPU:0" if spec.device_type == "CPU" else ""
 
 
-def config_for_worker(session: Any, function: Any) -> Any:
+def config_for_worker(session: Session | None, function: object) -> ConfigProto:
     """Return a copy of the user's configuration that takes GPU memory only as it is needed."""
-    config = tf.ConfigProto()
+    config: ConfigProto = tf.ConfigProto()
     config.CopyFrom(copies.config_of(session, function))
     if session is None and tf.config.experimental.list_physical_devices("GPU"):
         # A session with a configuration of its own ignores what `tf.config` has set.
@@ -56,7 +56,7 @@ def environment(serialised: bytes) -> dict[str, str]:
     return {**grows, _VISIBLE: ",".join(names)}
 
 
-def within_environment(config: Any) -> Any:
+def within_environment(config: ConfigProto) -> ConfigProto:
     """Return a configuration for a process whose `environment` has already chosen its GPUs."""
     config.gpu_options.ClearField("visible_device_list")
     return config

@@ -1,13 +1,14 @@
-"""These are the tasks that the worker does, with what it is given and what it answers."""
+"""The worker's tasks, with what it is given and what it answers."""
 
 from __future__ import annotations
 
 import time
 from statistics import median
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 from visualizable._tensorflow.formats import grappler_dumps, step_stats
 from visualizable._tensorflow.live import copies
+from visualizable._tensorflow.types import RunMetadata
 
 from . import devices, xla
 
@@ -24,13 +25,13 @@ class Job(NamedTuple):
     fetches: list[str]  # These are tensors.
     targets: list[str]  # These are ops.
     inputs: list[str]  # These are the tensors that a run feeds.
-    feeds: dict[str, Any] | None  # This is None if the graph cannot be run.
-    variables: dict[str, Any]
+    feeds: dict[str, object] | None  # This is None if the graph cannot be run.
+    variables: dict[str, object]
     setup: list[str]
 
 
 class Measured(NamedTuple):
-    """This is what the runs of a job showed. Each time is the median over the runs."""
+    """What the runs of a job showed. Each time is the median over the runs."""
 
     partitions: list[bytes]  # These are the GraphDefs that ran.
     timings: list[step_stats.Timing]
@@ -47,8 +48,8 @@ def measure(job: Job, step_done: Callable[[], None]) -> Measured:
         return Measured([], [], 0)
     copy = copies.Copy(graph_def, config)
 
-    def run(with_partitions: bool = False) -> Any:
-        metadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
+    def run(with_partitions: bool = False) -> RunMetadata:
+        metadata: RunMetadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
         step_done()
         return metadata
 

@@ -1,4 +1,4 @@
-"""Grappler and XLA run in another process: they can abort it, and read their flags only once."""
+"""The worker process for Grappler and XLA, which can abort it and read their flags once."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator, TypeVar
 
 from visualizable._base import PACKAGE_FOLDER
 from visualizable._tensorflow.formats import grappler_dumps, runtime_errors
 
 from . import devices, xla
+from .jobs import Job
 from .worker import Failed
 
 # Starting with `-m` would let a file in the working directory stand in for any module.
 _START = f"import sys; del sys.path[0]; from {__package__}.worker import main; main()"
+_Answer = TypeVar("_Answer")
+_Tick = Callable[[], None]
 _lock = threading.Lock()
 _worker: Worker | None = None
 
@@ -55,7 +58,9 @@ class Worker:
         """Say whether the worker is alive, and was started by this process as it is set now."""
         return self._process.poll() is None and self._started_with == _settings(config)
 
-    def ask(self, task: Callable[..., Any], job: Any, step_done: Callable[[], None]) -> Any:
+    def ask(
+        self, task: Callable[[Job, _Tick], _Answer], job: Job, step_done: _Tick
+    ) -> _Answer | Failed:
         """Return a task's answer, or `Failed`. Its dumps and log stay until the next task."""
         shutil.rmtree(self.dumps, ignore_errors=True)
         self.dumps.mkdir()
@@ -65,7 +70,7 @@ class Worker:
         try:
             pickle.dump((task, job), requests, protocol=4)
             requests.flush()
-            answer = pickle.load(answers)
+            answer: _Answer | Failed | None = pickle.load(answers)
             while answer is None:
                 step_done()
                 answer = pickle.load(answers)

@@ -1,4 +1,4 @@
-"""The worker process does each task that comes on its stdin, until that is closed or idle."""
+"""The main loop of the worker process, which does the tasks on its stdin until idle."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 from visualizable._base.errors import VisualizableError, own_fault
 
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.2
 
 
 class Failed(NamedTuple):
-    """This is the answer to a task that could not be done."""
+    """The answer to a task that could not be done."""
 
     cause: str
     is_ours: bool = False  # The worker ends after a fault of this library's own.
@@ -33,7 +33,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # An op may print, and that must not mix with the answers.
 
-    def send(answer: Any = None) -> None:
+    def send(answer: object = None) -> None:
         pickle.dump(answer, answers, protocol=4)
         answers.flush()
 

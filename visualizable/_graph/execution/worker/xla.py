@@ -1,4 +1,4 @@
-"""This module has XLA compile a graph and dump its passes. Nothing is run."""
+"""XLA's compilation of a graph, with dumps of its passes. Nothing is run."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.private import context
 from visualizable._tensorflow.protos import graph_variables, nodes
+from visualizable._tensorflow.protos.tensor_names import op_of, port_of
+from visualizable._tensorflow.types import GraphDef, Tensor, Variable
 
 VERSION = tf.__version__
 IS_AVAILABLE = not VERSION.startswith("1.")
@@ -58,11 +60,12 @@ def _on_one_core() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _functions_registered(library: Any) -> Iterator[None]:
+def _functions_registered(graph_def: GraphDef) -> Iterator[None]:
     """Make a graph's functions known to the eager runtime, which importing the graph does not."""
     runtime = context.context()
     runtime.ensure_initialized()
-    added = [body for body in library.function if not runtime.has_function(body.signature.name)]
+    functions = graph_def.library.function
+    added = [body for body in functions if not runtime.has_function(body.signature.name)]
     for function in added:
         runtime.add_function_def(function)
     try:
@@ -73,16 +76,18 @@ def _functions_registered(library: Any) -> Iterator[None]:
 
 
 @refusals()
-def _example(dtype: str, shape: Any, value: Any = None) -> Any:
+def _example(dtype: str, shape: Any, value: Any = None) -> Tensor:
     return tf.zeros(shape, dtype) if value is None else tf.constant(value, dtype)
 
 
-def _examples(graph_def: Any, feeds: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _examples(
+    graph_def: GraphDef, feeds: Mapping[str, object]
+) -> Iterator[tuple[str, Tensor | Variable]]:
     """Yield a value for each fed tensor and each variable. Only their shapes matter."""
     by_name = {node.name: node for node in graph_def.node}
-    for name in (name for name in feeds if name.partition(":")[0] in by_name):
-        node, value = by_name[name.partition(":")[0]], feeds[name]
-        dtype = nodes.stated_outputs(node)[int(name.partition(":")[2])][0]
+    for name in (name for name in feeds if op_of(name) in by_name):
+        node, value = by_name[op_of(name)], feeds[name]
+        dtype = nodes.stated_outputs(node)[port_of(name)][0]
         if dtype in ("resource", "variant"):
             raise VisualizableError(f"{node.name} {_NO_STAND_IN}")
         shape = graph_variables.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
@@ -96,7 +101,9 @@ def _examples(graph_def: Any, feeds: Mapping[str, Any]) -> Iterator[tuple[str, A
             yield node.name + ":0", tf.Variable(zeros) if node.op == "VarHandleOp" else zeros
 
 
-def _cut_at_inputs(whole: Any, feeds: Mapping[str, Any], roots: list[str]) -> tuple[Any, Any]:
+def _cut_at_inputs(
+    whole: GraphDef, feeds: Mapping[str, object], roots: list[str]
+) -> tuple[GraphDef, dict[str, Tensor | Variable]]:
     """Return the graph without its fed nodes and variables, and the values to put in for them."""
     prune = refusals()(tf.compat.v1.graph_util.extract_sub_graph)
     graph_def = prune(whole, roots)
@@ -117,10 +124,10 @@ def _cut_at_inputs(whole: Any, feeds: Mapping[str, Any], roots: list[str]) -> tu
 
 
 def compile_graph(
-    whole: Any, feeds: Mapping[str, Any], fetches: list[str], targets: list[str]
+    whole: GraphDef, feeds: Mapping[str, object], fetches: list[str], targets: list[str]
 ) -> tuple[str, str]:
     """Return the HLO from before and after XLA's passes. A feed with no value is None."""
-    roots = [name.partition(":")[0] for name in fetches + targets]
+    roots = [op_of(name) for name in fetches + targets]
     graph_def, inputs = _cut_at_inputs(whole, feeds, roots)
     if any(node.op == "Enter" for node in graph_def.node):
         raise VisualizableError(_V1_LOOP)
@@ -130,14 +137,14 @@ def compile_graph(
     given = {name: value for name, value in inputs.items() if name not in handles}
 
     @tf.function(jit_compile=True, autograph=False)  # type: ignore[untyped-decorator]
-    def graph(*values: Any) -> Any:
+    def graph(*values: Tensor) -> list[Tensor]:
         mapped = {name: tf.convert_to_tensor(variable.handle) for name, variable in handles.items()}
         mapped.update(zip(given, values))
         found = tf.graph_util.import_graph_def(graph_def, mapped, fetches + targets, "")
         with tf.control_dependencies(found[len(fetches) :]):
             return [tf.identity(tensor) for tensor in found[: len(fetches)]] or [tf.constant(0)]
 
-    with _functions_registered(graph_def.library), _on_one_core():
+    with _functions_registered(graph_def), _on_one_core():
         try:
             stage = graph.experimental_get_compiler_ir(*given.values())
             return stage("hlo"), stage("optimized_hlo")

@@ -1,4 +1,4 @@
-"""This module times the ops of a function's call, with TensorFlow's profiler.
+"""The times of the ops in a function's call, from TensorFlow's profiler.
 
 A process can run only one profiler, so ours runs for one call at a time, and waits for the user's.
 """
@@ -16,7 +16,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.formats.step_stats import Timing, Trace, add_call, with_kernel_times
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
 
 _USERS_PROFILERS = ("tensorflow.python.profiler.profiler_v2", "tensorflow.python.eager.profiler")
 _OP = re.compile(r"([^:\s]+):(\w+)")
@@ -26,8 +26,8 @@ _PICOSECONDS = 1e12
 _lock = threading.Lock()
 
 
-class _Call(NamedTuple):
-    """This is one call of a node, with its times in picoseconds."""
+class _NodeCall(NamedTuple):
+    """One call of a node, with its times in picoseconds."""
 
     start: int
     end: int
@@ -91,14 +91,14 @@ def trace_in(recorded: bytes, type_of: Callable[[str], str | None]) -> Trace | N
     return Trace(with_kernel_times(timings, kernels), types) if calls else None
 
 
-def _own_calls(calls: list[_Call], type_of: Callable[[str], str | None]) -> list[_Call]:
+def _own_calls(calls: list[_NodeCall], type_of: Callable[[str], str | None]) -> list[_NodeCall]:
     """Return the calls of the run that is most like the function, with those cut off from it.
 
     The executor's event, which names the run, is recorded when it ends. A function can return, and
     the profiler stop, before then. The last calls of such a thread are told by their names.
     """
-    runs: dict[str, list[_Call]] = {}
-    cut_off: dict[int, list[_Call]] = {}
+    runs: dict[str, list[_NodeCall]] = {}
+    cut_off: dict[int, list[_NodeCall]] = {}
     for call in calls:
         if call.run:
             runs.setdefault(call.run, []).append(call)
@@ -106,7 +106,7 @@ def _own_calls(calls: list[_Call], type_of: Callable[[str], str | None]) -> list
             cut_off.setdefault(call.thread, []).append(call)
     types = {node: type_of(node) for node in {call.node for call in calls}}
 
-    def matches(run: list[_Call]) -> int:
+    def matches(run: list[_NodeCall]) -> int:
         return len({call.node for call in run if types[call.node] == call.type})
 
     best = max(runs.values(), key=matches, default=[])
@@ -128,7 +128,7 @@ def _message_type() -> Any:
     raise ImportError(f"TensorFlow {tf.__version__} has no trace_events_pb2")
 
 
-def _calls(events: list[Any]) -> Iterator[_Call]:
+def _calls(events: list[Any]) -> Iterator[_NodeCall]:
     """Yield the calls of nodes among the host's events, which are in the order of their starts."""
     running: dict[int, list[tuple[int, str]]] = {}  # Each thread's runs, with when it leaves them.
     begun: dict[tuple[str, str], list[int]] = {}  # Where each asynchronous node's starts stand.
@@ -154,21 +154,21 @@ def _calls(events: list[Any]) -> Iterator[_Call]:
             if reports_ends and (run, op.group(1)) in begun:
                 continue
             begun.pop((run, op.group(1)), None)
-            if effects.takes_input(event.name):
+            if op_kinds.takes_batch(event.name):
                 end = max(end, _end_of_batch(events[position:]))
-            yield _Call(start, end, op.group(1), event.name, run, thread)
+            yield _NodeCall(start, end, op.group(1), event.name, run, thread)
     # The profiler may stop before a node's end is recorded. That of its batch comes earlier.
     for position in itertools.chain.from_iterable(begun.values()):
-        if effects.takes_input(events[position].args["kernel_type"]):
+        if op_kinds.takes_batch(events[position].args["kernel_type"]):
             end = _end_of_batch(events[position:])
             if end:
                 yield _begun_by(events[position], end)
 
 
-def _begun_by(event: Any, end: int) -> _Call:
+def _begun_by(event: Any, end: int) -> _NodeCall:
     """Return the call of an asynchronous node, given the event of its start."""
     node, kind, run = (event.args[key] for key in ("name", "kernel_type", "step_id"))
-    return _Call(event.timestamp_ps, end, node, kind, run, event.resource_id)
+    return _NodeCall(event.timestamp_ps, end, node, kind, run, event.resource_id)
 
 
 def _long_name(event: Any) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._base.text import fenced
 from visualizable._graph.execution.step_times import Step
 
 
+@pickled_as("Profile")
 @fits_stdout
 @dataclass(frozen=True)
 class Profile:

@@ -1,23 +1,20 @@
-"""This module traces a few of a program's own steps."""
+"""The listener that traces a few of a program's own steps."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 import threading
 import time
 import warnings
-from types import FrameType
 from typing import Callable
 
 from visualizable._base.errors import VisualizableWarning, own_fault
 from visualizable._graph.execution.worker import devices
-from visualizable._source.compiled.frame_locals import with_callers
-from visualizable._tensorflow.hooks import batch_hooks, executions
+from visualizable._tensorflow.hooks import events, executions
 from visualizable._tensorflow.hooks.executions import Execution, Listener, Signature
-from visualizable._tensorflow.live import frames, purposes
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tools.watch.nan import epochs
 from visualizable._tools.watch.steps import StepCounter
 
@@ -41,7 +38,7 @@ class Profiler(Listener):
 
     def __init__(self, on_done: Callable[[Profile], None] | None = None) -> None:
         self._on_done, self._counter = on_done, StepCounter()
-        self._lock, self._clock = threading.Lock(), PauseClock()
+        self._lock, self._clock = threading.Lock(), PauseClock(self._counter)
         self._series: dict[Signature, Series] = {}
         self._hooks: contextlib.ExitStack | None = None
         self._is_done = False
@@ -97,7 +94,7 @@ class Profiler(Listener):
             self._series, self._clock.ended = {}, None
         if self._hooks is None:
             self._hooks = contextlib.ExitStack()
-            self._hooks.enter_context(batch_hooks.timed(self._waited, self._clock.rewind))
+            self._hooks.enter_context(events.listening(self._clock))
         if signature not in self._series and len(self._series) < _MOST_SERIES:
             self._series[signature] = Series(execution)
         series = self._series.get(signature)
@@ -113,7 +110,7 @@ class Profiler(Listener):
             return
         clock.calls, clock.in_calls = clock.calls + 1, clock.in_calls + seconds
         if execution.session is not None and epochs.rewinds(execution.signature):
-            clock.rewind()
+            clock.rewound()
 
     def _measure(
         self, execution: Execution, run: Callable[[], None], series: Series, sample: Sample
@@ -155,17 +152,6 @@ class Profiler(Listener):
             return not regular or any(series.is_complete for series in regular)
         return bool(regular) and all(series.is_complete for series in regular)
 
-    def _waited(self, seconds: float, frame: FrameType) -> None:
-        if self._counter.trains and purposes.only_infers(frame):
-            return  # The batch is for validation.
-        self._clock.waited += seconds
-        for caller in with_callers(frame):
-            package = caller.f_globals.get("__name__", "").partition(".")[0]
-            if not frames.is_library(caller.f_code) and package not in ("keras", "tf_keras"):
-                file = os.path.basename(caller.f_code.co_filename)
-                self._clock.place = f"{file}:{caller.f_lineno}"
-                break
-
 
 def _waiting_for_devices(run: Callable[[], None]) -> Callable[[], None]:
     """Wait for earlier work now, and return a `run` that waits for its own.
@@ -186,5 +172,5 @@ def _only_takes_input(execution: Execution) -> bool:
     signature = execution.signature
     if execution.session is None or not signature.effects.drawn:
         return False
-    ops = (signature.graph.get_operation_by_name(name.split(":")[0]) for name in signature.fetches)
-    return all(effects.takes_input(op.type) for op in ops)
+    ops = (signature.graph.get_operation_by_name(op_of(name)) for name in signature.fetches)
+    return all(op_kinds.takes_batch(op.type) for op in ops)

@@ -6,6 +6,7 @@ import re
 from statistics import median
 from typing import Iterator, Sequence
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import is_free
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
@@ -47,4 +48,4 @@ def _fused_into(last: Op, kind: str, ran: set[Op | None]) -> set[Op]:
                 made for made in flow.producers(op) if made not in ran and not is_free(made)
             )
 
-    return set(flow.reach([last], before)) if lowering.FUSED_TYPES.fullmatch(kind) else {last}
+    return set(reach([last], before)) if lowering.FUSED_TYPES.fullmatch(kind) else {last}

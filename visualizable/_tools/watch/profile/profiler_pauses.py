@@ -5,9 +5,15 @@ from __future__ import annotations
 import threading
 import time
 from statistics import median
+from types import FrameType
 from typing import Hashable, NamedTuple, Sequence
 
+from visualizable._base.text import cite
+from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow.hooks import executions
+from visualizable._tensorflow.keras import keras_frames
+from visualizable._tensorflow.live import frames, purposes
+from visualizable._tools.watch.steps import StepCounter
 
 
 class Pause(NamedTuple):
@@ -27,7 +33,7 @@ class Pause(NamedTuple):
         return self.waited if self.starts_epoch else self.seconds - self.in_calls
 
 
-class PauseClock(threading.local):
+class PauseClock(threading.local, executions.Listener):
     """Adds up what one thread has done since its last step."""
 
     ended: float | None = None
@@ -37,12 +43,24 @@ class PauseClock(threading.local):
     calls = 0
     is_rewound = was_traced = False
 
+    def __init__(self, counter: StepCounter) -> None:
+        self._counter = counter
+
+    def took_batch(self, seconds: float, frame: FrameType) -> None:
+        if self._counter.trains and purposes.only_infers(frame):
+            return  # The batch is for validation.
+        self.waited += seconds
+        for caller in with_callers(frame):
+            if not frames.is_library(caller.f_code) and not keras_frames.is_keras(caller):
+                self.place = cite(caller.f_code.co_filename, caller.f_lineno)
+                break
+
     def start(self) -> None:
         """Note that a step has ended."""
         self.ended, self.is_rewound = _program_time(), False
         self.waited, self.in_calls, self.calls = 0.0, 0.0, 0
 
-    def rewind(self) -> None:
+    def rewound(self) -> None:
         """Note that an iterator starts over. Earlier batches were not for the step to come."""
         self.is_rewound, self.waited = True, 0.0
 

@@ -16,7 +16,7 @@ from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.observations import Times
 from visualizable._tensorflow.formats import step_stats
 from visualizable._tensorflow.formats.step_stats import Trace
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
 from visualizable._tools.watch import seen
 from visualizable._tools.watch.steps import STAND_IN
 
@@ -72,7 +72,7 @@ class _SeriesReport:
         self._waited_between = pause.waited if pause else 0.0
         self._time = self._running + (pause.seconds if pause else 0.0)
         # Several replicas wait for their batches at the same time.
-        takers = [node for node in self._nodes if effects.takes_input(node.type)]
+        takers = [node for node in self._nodes if op_kinds.takes_batch(node.type)]
         self._taker = max(takers, key=lambda node: node.time, default=None)
         self._wait = self._input_wait()
         sentences = (f"{line.rstrip('.')}." for line in (self._title(), *self._figures()))
@@ -83,12 +83,14 @@ class _SeriesReport:
 
     def _traces(self) -> list[Trace]:
         """Read the traces of the steps, and note why there are none if that is so."""
-        recorded = [sample.trace for sample in self._series.traced]
-        if self._series.is_function:
-            found = (function_traces.trace_in(data, self._type_of) for data in recorded)
-            traces = [trace for trace in found if trace is not None]
-        else:
-            traces = [trace for trace in map(step_stats.trace_of, recorded) if trace.timings]
+        recorded = [sample.trace for sample in self._series.traced if sample.trace is not None]
+        found = (
+            function_traces.trace_in(data, self._type_of)
+            if isinstance(data, bytes)
+            else step_stats.trace_of(data)
+            for data in recorded
+        )
+        traces = [trace for trace in found if trace is not None and trace.timings]
         if not recorded:
             self._notes.append("There are no times by line: another profiler was running.")
         elif not traces:
@@ -129,7 +131,7 @@ class _SeriesReport:
         if self._taker is not None:
             return min(self._taker.time, self._running) + self._waited_between
         ops = () if self._nodes else self._analysis.program.ops
-        is_hidden = any(effects.takes_input(op.type) for op in ops)
+        is_hidden = any(op_kinds.takes_batch(op.type) for op in ops)
         return None if is_hidden or not self._waited_between else self._waited_between
 
     def _title(self) -> str:

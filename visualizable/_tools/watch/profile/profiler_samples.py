@@ -1,12 +1,13 @@
-"""This module keeps what was measured of each kind of step, and says when to trace one."""
+"""The measurements of each kind of step, and the choice of which steps to trace."""
 
 from __future__ import annotations
 
 from collections import Counter, deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from visualizable._graph.execution.worker.jobs import WARM_UPS
 from visualizable._tensorflow.hooks.executions import Execution
+from visualizable._tensorflow.types import RunMetadata
 
 from .profiler_pauses import Pause
 
@@ -23,7 +24,7 @@ class Sample(NamedTuple):
     number: int
     seconds: float
     pause: Pause | None  # This came before the step.
-    trace: Any  # This is a session's `RunMetadata`, the events of a function's call, or None.
+    trace: RunMetadata | bytes | None  # The bytes are the events of a function's call.
 
 
 class Series:

@@ -1,18 +1,20 @@
-"""A step is one run of some results on a private copy, from the values that it was given."""
+"""One run of some results on a private copy, from the values that it was given."""
 
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import Iterable, Iterator, Mapping, Sequence
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.live.graph_names import op_of
 from visualizable._tensorflow.live.user_state import Table
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import ConfigProto, GraphDef
 
 from . import run_plan
 from .given import Given
@@ -37,8 +39,8 @@ def failures() -> Iterator[None]:
         raise CannotRun(str(error)) from None
 
 
-class Step:
-    """This holds the graph and the plan for some results, and opens copies that can run them."""
+class CopiedStep:
+    """Holds the graph and the plan for some results, and opens copies that can run them."""
 
     def __init__(self, graph: StepGraph, results: Iterable[Port], given: Given) -> None:
         self.graph, self.given = graph, given
@@ -52,7 +54,7 @@ class Step:
         found: dict[str, str] = {}
         followers = self.graph.followers() if self.plan.stopped else {}
         for op, why in self.plan.stopped.items():
-            after = flow.reach([op.name], lambda name: () if name in found else followers[name])
+            after = reach([op.name], lambda name: () if name in found else followers[name])
             found.update(dict.fromkeys(after - found.keys(), why))
         return found
 
@@ -64,7 +66,7 @@ class Step:
         if reasons:
             raise CannotRun("; ".join(reasons[:3]))
 
-    def draw_initial_values(self) -> None:
+    def fix_initial_values(self) -> None:
         """Run the variables' initializers once, so that every later run starts alike."""
         ops, plan = self.graph.analysis.program.by_name, self.plan
         writes = [name for name in plan.setup if flow.is_write(ops[name])]
@@ -75,11 +77,11 @@ class Step:
                 self.load(copy, plan.variables)
                 plan.variables.update(copy.initialise(writes))
 
-    def graph_def(self, fetches: Iterable[str]) -> Any:
+    def graph_def(self, fetches: Iterable[str]) -> GraphDef:
         """Return a GraphDef with all that some fetches need, and the ops that fill its tables."""
         return self.graph.graph_def([*fetches, *self.plan.setup])
 
-    def open(self, graph_def: Any, config: Any) -> copies.Copy:
+    def open(self, graph_def: GraphDef, config: ConfigProto) -> copies.Copy:
         """Return a copy whose tables are filled. Its caller closes its session."""
         copy = copies.Copy(graph_def, config)
         with contextlib.ExitStack() as stack:
@@ -91,13 +93,13 @@ class Step:
             stack.pop_all()
         return copy
 
-    def load(self, copy: copies.Copy, held: Mapping[str, Any]) -> list[str]:
+    def load(self, copy: copies.Copy, held: Mapping[str, object]) -> list[str]:
         """Set those of some variables that a copy has, and list their names."""
         names = [name for name in held if name in copy.names and not isinstance(held[name], Table)]
         copy.load({name: held[name] for name in names})
         return names
 
-    def feeds(self, copy: copies.Copy, values: Mapping[str, Any]) -> dict[str, Any]:
+    def feeds(self, copy: copies.Copy, values: Mapping[str, object]) -> dict[str, object]:
         """Return those of some values that a copy takes, by its names for the tensors."""
         renamed = {self.graph.tensor(name): value for name, value in values.items()}
         return {name: renamed[name] for name in renamed if op_of(name) in copy.names}
