@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 from visualizable._tensorflow.types import RunMetadata
@@ -89,11 +89,10 @@ def _calls(metadata: RunMetadata) -> Iterator[NodeExecStats]:
 
 def _kernel_seconds(metadata: RunMetadata) -> dict[str, float]:
     """Add up the GPU kernels of each node. TensorFlow gives their times in microseconds only."""
-    seconds: dict[str, float] = {}
+    seconds: dict[str, float] = defaultdict(float)
     for stats in metadata.step_stats.dev_stats:
         for kernel in stats.node_stats if stats.device.endswith(_KERNELS) else ():
-            node = _KERNEL_OF.findall(kernel.node_name)[0]
-            seconds[node] = seconds.get(node, 0.0) + kernel.all_end_rel_micros / 1e6
+            seconds[_KERNEL_OF.findall(kernel.node_name)[0]] += kernel.all_end_rel_micros / 1e6
     return seconds
 
 

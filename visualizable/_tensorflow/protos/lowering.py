@@ -8,8 +8,6 @@ from __future__ import annotations
 import re
 
 FUSED_TYPES = re.compile(r"_.*Fused.*|_UnaryOpsComposition")
-CONSTANT_TYPES = ("Const", "HostConst")
-CONTROL_TYPES = ("NoOp", "Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond")
 _CARRIER_TYPES = re.compile(r"_(Arg|Retval|Device(Arg|Retval)|(Host)?(Send|Recv))")
 
 

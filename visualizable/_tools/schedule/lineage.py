@@ -14,11 +14,13 @@ from visualizable._base.walks import reach, walk
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.runtime_names import plain_name
 from visualizable._tensorflow.formats.grappler_dumps import StageGraph, StageNode
-from visualizable._tensorflow.protos import lowering, nodes, op_kinds
-from visualizable._tensorflow.protos.lowering import CONSTANT_TYPES, FUSED_TYPES
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos.lowering import FUSED_TYPES
 
 KINDS = ("fused", "folded", "merged", "rewritten", "removed")
 FUSED, FOLDED, MERGED, REWRITTEN, REMOVED = KINDS
+_CONSTANTS = ("Const", "HostConst")
+_CONTROL = op_kinds.CONTROL_FLOW | {"NoOp"}
 _Group = Tuple[str, List[str], List[str]]  # It holds a kind, the old nodes and their results.
 
 
@@ -72,7 +74,7 @@ class Lineage:
     def _is_plumbing(self, node: StageNode) -> bool:
         """Say whether lowering made a node only to hand on a value or the signal to run."""
         is_added = plain_name(node.name) != node.name and not self._is_op(node.name)
-        return is_added and node.type in ("Identity", *lowering.CONTROL_TYPES)
+        return is_added and node.type in ("Identity", *_CONTROL)
 
     def _needed(self, graph: StageGraph, before: StageGraph) -> StageGraph:
         """Return the nodes of `graph` that the results need.
@@ -129,7 +131,7 @@ def _is_pure(node: StageNode, graph: StageGraph) -> bool:
     if node.type == "Identity" and node.inputs and node.inputs[0][0] in graph:
         if "Switch" in graph[node.inputs[0][0]].type:
             return False  # It tells a branch to run.
-    if node.type in lowering.CONTROL_TYPES or op_kinds.UPDATES.fullmatch(node.type):
+    if node.type in _CONTROL or op_kinds.UPDATES.fullmatch(node.type):
         return False
     definition = nodes.definition(node.type)
     return definition is None or not definition.is_stateful or node.type == "ReadVariableOp"
@@ -209,9 +211,9 @@ class _PassDifference:
         self._explained.update(absorbed)
         helpers = [new for new in _upstream(self._after, [name], self._new)[1:] if new in self._new]
         results, made = [*reversed(helpers), name], self._after[name].type
-        if made in CONSTANT_TYPES:
+        if made in _CONSTANTS:
             return FOLDED, absorbed, results
-        working = [old for old in absorbed if self._before[old].type not in CONSTANT_TYPES]
+        working = [old for old in absorbed if self._before[old].type not in _CONSTANTS]
         working = working or absorbed
         is_fusion = FUSED_TYPES.fullmatch(made) or (is_remapping and len(working) > len(results))
         return FUSED if is_fusion and len(working) > 1 else REWRITTEN, working, results

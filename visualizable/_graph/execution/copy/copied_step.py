@@ -17,7 +17,6 @@ from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import ConfigProto, GraphDef
 
 from . import run_plan
-from .given import Given
 from .start import CannotRun
 from .step_graph import StepGraph
 
@@ -42,12 +41,12 @@ def failures() -> Iterator[None]:
 class CopiedStep:
     """Holds the graph and the plan for some results, and opens copies that can run them."""
 
-    def __init__(self, graph: StepGraph, results: Iterable[Port], given: Given) -> None:
-        self.graph, self.given = graph, given
+    def __init__(self, graph: StepGraph, results: Iterable[Port]) -> None:
+        self.graph, self.analysis, self.given = graph, graph.analysis, graph.given
         #: The copy's name of each result, but for the ops that a feed replaces.
         self.fetches = {at: name for at in results for name in [graph.fetch(at)] if name}
         self.needed = graph.needed(self.fetches.values())
-        self.plan = run_plan.plan_for(graph.analysis, self.needed, given, graph.holder)
+        self.plan = run_plan.plan_for(graph.analysis, self.needed, self.given, graph.holder)
 
     def blocked(self) -> dict[str, str]:
         """Map the name of each node that cannot run to the reason."""
@@ -68,7 +67,7 @@ class CopiedStep:
 
     def fix_initial_values(self) -> None:
         """Run the variables' initializers once, so that every later run starts alike."""
-        ops, plan = self.graph.analysis.program.by_name, self.plan
+        ops, plan = self.analysis.program.by_name, self.plan
         writes = [name for name in plan.setup if flow.is_write(ops[name])]
         if writes:
             plan.setup = [name for name in plan.setup if name not in writes]
@@ -77,8 +76,9 @@ class CopiedStep:
                 self.load(copy, plan.variables)
                 plan.variables.update(copy.initialise(writes))
 
-    def graph_def(self, fetches: Iterable[str]) -> GraphDef:
-        """Return a GraphDef with all that some fetches need, and the ops that fill its tables."""
+    def graph_def(self, fetches: Iterable[str] | None = None) -> GraphDef:
+        """Return a GraphDef with all that the results or some `fetches` need, tables included."""
+        fetches = self.fetches.values() if fetches is None else fetches
         return self.graph.graph_def([*fetches, *self.plan.setup])
 
     def open(self, graph_def: GraphDef, config: ConfigProto) -> copies.Copy:

@@ -91,13 +91,14 @@ class LiveOps:
             raise CannotRun(f"{name} is not in the copy of the graph")
         return op, -1 if port is None else port
 
-    def by_op(self, values: Mapping[str, object]) -> dict[str, object]:
+    def _by_op(self, values: Mapping[str, object]) -> dict[str, object]:
         """Return values by the view's names of their ops, but for those of no op in the view."""
         return {op.name: values[live] for live, op in zip(values, map(self._op, values)) if op}
 
-    def given(self, start: Start) -> Given:
-        """Return what a step started from, in the view's names."""
+    def of_start(self, start: Start) -> tuple[list[Port], Given]:
+        """Return what a step fetched and what it started from, in the view's names."""
         ports = {self.port(live): value for live, value in start.feeds.items()}
         feeds = {f"{op.name}:{max(port, 0)}": value for (op, port), value in ports.items()}
-        held, resources = self.by_op(start.variables), self.by_op(start.resources)
-        return Given(feeds, held, resources, start.session, is_complete=True)
+        held, resources = self._by_op(start.variables), self._by_op(start.resources)
+        given = Given(feeds, held, resources, start.session, is_complete=True)
+        return list(map(self.port, start.fetches)), given

@@ -37,13 +37,13 @@ class Replay:
         Raises:
             CannotRun: The step needs something that must not or cannot run on a copy.
         """
-        given, results = self._live.given(start), list(map(self._live.port, start.fetches))
+        results, given = self._live.of_start(start)
         key = (tuple(start.fetches), frozenset(start.feeds))
         if key not in self._opened:
             graph = StepGraph(self._analysis, given)
-            step = CopiedStep(graph, with_effects(self._analysis, results), given)
+            step = CopiedStep(graph, with_effects(self._analysis, results))
             step.require_all()
-            self._opened[key] = step, step.open(step.graph_def(step.fetches.values()), self._config)
+            self._opened[key] = step, step.open(step.graph_def(), self._config)
         step, copy = self._opened[key]
         loaded = step.load(copy, given.held)
         found = dict(

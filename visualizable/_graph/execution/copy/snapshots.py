@@ -23,7 +23,7 @@ from .copied_step import CopiedStep
 
 def feed_reads(step: CopiedStep) -> dict[str, object]:
     """Rewire a step's graph, and return the variables' values by the placeholders that it added."""
-    graph, ops = step.graph, step.graph.analysis.program.by_name
+    graph, ops = step.graph, step.analysis.program.by_name
     followers, writes = graph.followers(), state.writes_by_variable(step.needed)
     feeds = {}
     for name, value in step.plan.variables.items():
@@ -44,7 +44,7 @@ def _after_writes(
     """Return the names of the nodes that make some writes, or may see what those did."""
     holders = [step.graph.holder(write) for write, _ in writes]
     later = reach((op.name for op in holders), followers.__getitem__)
-    if any(step.graph.analysis.control.regions.get(op) for op in holders):
+    if any(step.analysis.control.regions.get(op) for op in holders):
         later.update(name for name, node in step.graph.nodes.items() if node.op == "Enter")
     return later
 
@@ -79,7 +79,7 @@ def _replace_input(node: NodeDef, old: str, new: str) -> None:
 
 def skip_unread_writes(step: CopiedStep, wanted: list[Op]) -> None:
     """Leave out each write whose outcome none of the `wanted` ops can see."""
-    graph, ops = step.graph, step.graph.analysis.program.by_name
+    graph, ops = step.graph, step.analysis.program.by_name
     followers, seen = graph.followers(), set(wanted)
     for variable, writes in state.writes_by_variable(step.needed).items():
         later = _after_writes(step, writes, followers) & ops.keys()
@@ -88,7 +88,7 @@ def skip_unread_writes(step: CopiedStep, wanted: list[Op]) -> None:
         if not users & later <= {write.name for write, _ in writes}:
             seen.update(write for write, _ in writes)
     for write in step.needed - seen:
-        is_top = graph.holder(write) is write and not graph.analysis.control.regions.get(write)
+        is_top = graph.holder(write) is write and not step.analysis.control.regions.get(write)
         if is_top and state.changed_inputs(write) and not write.consumers:
             node = graph.nodes[write.name]
             changed = state.changed_inputs(write)

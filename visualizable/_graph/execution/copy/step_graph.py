@@ -29,7 +29,7 @@ class StepGraph:
     """
 
     def __init__(self, analysis: Analysis, given: Given, keeps_checks: bool = False) -> None:
-        self.analysis, self._keeps_checks = analysis, keeps_checks
+        self.analysis, self.given, self._keeps_checks = analysis, given, keeps_checks
         program, regions = analysis.program, analysis.control.regions
         self._closed = {op for op in program.ops if op.type in op_kinds.CALLS and regions.get(op)}
         self._whole = analysis.runnable_graph()

@@ -18,7 +18,7 @@ def marked(step: CopiedStep, provenance: Provenance, chains: list[Chain]) -> lis
     starts = {chain.links[0].event.op for chain in chains if chain.is_given}
     masked = {
         op: flow.fed_by(_conditions(step, provenance, op))
-        for op in starts - step.graph.analysis.roles.variables
+        for op in starts - step.analysis.roles.variables
     }
 
     def with_leak(chain: Chain) -> Chain:
@@ -35,7 +35,7 @@ def _conditions(step: CopiedStep, provenance: Provenance, given: Op) -> set[Op]:
         return provenance.last_bad(tensor, np.inf) is not None
 
     derived, found = flow.fed_by({given}), set()
-    for op in filter(step.graph.analysis.roles.is_model, derived):
+    for op in filter(step.analysis.roles.is_model, derived):
         if op.type in op_kinds.FINITE_TESTS and is_bad(op.inputs[0]):
             found.add(op)
         elif op.type.startswith("Select") and op.inputs[0][0] not in derived:

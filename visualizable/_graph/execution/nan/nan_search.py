@@ -60,19 +60,17 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
     Raises:
         CannotRun: The step needs something that must not or cannot run on a copy.
     """
-    live = LiveOps(analysis)
-    given, results = live.given(start), with_effects(analysis, list(map(live.port, start.fetches)))
-    graph = StepGraph(analysis, given)
-    step = CopiedStep(graph, results, given)
+    fetched, given = LiveOps(analysis).of_start(start)
+    graph, results = StepGraph(analysis, given), with_effects(analysis, fetched)
+    step = CopiedStep(graph, results)
     if with_tests:
         tested = (at for at in loss_scaling.tested_tensors(analysis) if at[0] in step.needed)
         outside = (at for at in tested if not analysis.control.regions.get(at[0]))
         step = CopiedStep(
-            graph, [*results, *(at for at in outside if graph.holder(at[0]) is at[0])], given
+            graph, [*results, *(at for at in outside if graph.holder(at[0]) is at[0])]
         )
     real, chains = _chains(step)
-    returned = (name for name in start.fetches if ":" in name)
-    stakes = Stakes(analysis, step.needed, map(live.port, returned), set(real))
+    stakes = Stakes(analysis, step.needed, fetched, set(real))
     first: dict[Stake, Chain] = {}
     for chain in chains:
         first.setdefault(stakes.of(chain), chain)
@@ -102,22 +100,22 @@ def search_results(
 ) -> BadValue | None:
     """Search some results. With `may_skip`, those that cannot run are left out if others can."""
     graph = StepGraph(analysis, given)
-    step = CopiedStep(graph, with_effects(analysis, results), given)
+    step = CopiedStep(graph, with_effects(analysis, results))
     blocked = step.blocked() if may_skip else {}
     runnable = [at for at, name in step.fetches.items() if op_of(name) not in blocked]
     if blocked and runnable:
-        step = CopiedStep(graph, runnable, given)
+        step = CopiedStep(graph, runnable)
     chains = _chains(step)[1]
     return describe(analysis, chains[0]) if chains else None
 
 
 def _chains(step: CopiedStep) -> tuple[dict[Port, np.ndarray], list[Chain]]:
     """Run a step, and return its bad results and variables, and the chains that lead to them."""
-    analysis = step.graph.analysis
+    analysis = step.analysis
     step.require_all()
     step.fix_initial_values()
     config = _users_config(analysis, step.given)
-    real = _bad_ends(step, step.graph_def(step.fetches.values()), config)
+    real = _bad_ends(step, step.graph_def(), config)
     chains = _trace_back(step, real) if real else []
     earlier: dict[Op, list[Chain]] = {}
     for position, chain in enumerate(chains):
@@ -126,7 +124,7 @@ def _chains(step: CopiedStep) -> tuple[dict[Port, np.ndarray], list[Chain]]:
             # What a `py_func` or a shuffle gave is fed to the copy, but may have begun before it.
             taken = float_inputs(op) if chain.links[0].event.time < 0 else []
             graph = StepGraph(analysis, step.given) if taken else None
-            earlier[op] = _chains(CopiedStep(graph, taken, step.given))[1] if graph else []
+            earlier[op] = _chains(CopiedStep(graph, taken))[1] if graph else []
         for before in earlier[op][:1]:
             chains[position] = before._replace(links=before.links + chain.links, end=chain.end)
     return real, chains
@@ -164,10 +162,10 @@ def _bad_ends(
 
 def _trace_back(step: CopiedStep, real: dict[Port, np.ndarray]) -> list[Chain]:
     """Run a step with probes, and follow back the elements that the `real` run has bad too."""
-    analysis, config = step.graph.analysis, copies.unoptimised(step.given.session)
+    analysis, config = step.analysis, copies.unoptimised(step.given.session)
     before = snapshots.feed_reads(step)
     unmasked = _bad_without_masks(step, real, config, before)
-    graph_def = step.graph_def(step.fetches.values())
+    graph_def = step.graph_def()
     probes = Probes(step, graph_def)
     ends = []
     for tensor, array in _bad_ends(step, graph_def, config, before, probes.targets).items():
@@ -202,7 +200,7 @@ def _bad_without_masks(
     """Return the ends that stay bad when large numbers stand for the infinities of masks."""
     if not any(np.isinf(as_numbers(array)).any() for array in real.values()):
         return {}
-    graph_def = step.graph_def(step.fetches.values())
+    graph_def = step.graph_def()
     given = masks.made_finite(graph_def, {**step.plan.feeds, **before})
     return {} if given is None else _bad_ends(step, graph_def, config, given)
 

@@ -68,7 +68,7 @@ class Probes:
         self.events: dict[Op, list[Event]] = {}
         self._step, self._graph_def = step, graph_def
         self._functions = {body.signature.name: body for body in graph_def.library.function}
-        self._regions = step.graph.analysis.control.regions
+        self._regions = step.analysis.control.regions
         self._probes: list[_Probe] = []
         self._loops: dict[Key, LoopRun] = {}
         self._time = 0

@@ -27,7 +27,7 @@ def flag(
     step: CopiedStep, results: Sequence[Port], shown: Shown, notes: list[str]
 ) -> dict[str, object] | None:
     """Return the op to blame as the page reads it, or None. A search that fails adds a note."""
-    analysis, plan = step.graph.analysis, step.plan
+    analysis, plan = step.analysis, step.plan
     sizes = [previews.largest(output) for outputs in shown.values() for output in outputs if output]
     if max(sizes, default=0) < _SAFE and not _has_unseen_work(step, results, shown):
         return None
@@ -46,7 +46,7 @@ def flag(
 
 def _has_unseen_work(step: CopiedStep, results: Sequence[Port], shown: Shown) -> bool:
     """Say whether a result or a variable could be bad although every preview is finite."""
-    analysis = step.graph.analysis
+    analysis = step.analysis
     tensors = ((op, op.output(port).dtype) for op, port in results if port >= 0)
     if any(flow.is_float(dtype) and op not in shown for op, dtype in tensors):
         return True

@@ -54,8 +54,7 @@ class TensorValues:
     @classmethod
     def at(cls, analysis: Analysis, start: Start) -> TensorValues:
         """Compute the values of one real step."""
-        live = LiveOps(analysis)
-        return cls(analysis, list(map(live.port, start.fetches)), live.given(start))
+        return cls(analysis, *LiveOps(analysis).of_start(start))
 
     def __init__(self, analysis: Analysis, results: Sequence[Port], given: Given) -> None:
         self._program = analysis.program
@@ -108,7 +107,7 @@ class TensorValues:
         for op in wanted:
             if op.type == "Exit" and op not in self._needed and op in analysis.roles.gradients:
                 self._stop(op.name, f"nothing uses {op.name}")  # TensorFlow may leave it dead.
-        step = self._step = CopiedStep(graph, self._tensors(wanted).values(), given)
+        step = self._step = CopiedStep(graph, self._tensors(wanted).values())
         self._note_missing(step.blocked())
         self._notes = step.plan.notes
         self._run(wanted)
