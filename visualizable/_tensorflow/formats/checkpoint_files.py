@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import uuid
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
@@ -15,6 +15,12 @@ from google.protobuf.message import DecodeError
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
 from visualizable._tensorflow import private
+from visualizable._tensorflow.protos.restores import StoredAt
+
+from .runtime_errors import refusals
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _SIDE_SUFFIX = ".visualizable.json"
 OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
@@ -116,7 +122,7 @@ def stamp(prefix: str) -> tuple[str, str, bool]:
     return prefix, "", False
 
 
-class Stored(NamedTuple):
+class StoredKeys(NamedTuple):
     """What a checkpoint holds, by each name that a `Saver` may ask for."""
 
     prefix: str
@@ -124,7 +130,7 @@ class Stored(NamedTuple):
     shapes: dict[str, tuple[int, ...]]
 
 
-def read_keys(prefix: str) -> Stored | None:
+def read_keys(prefix: str) -> StoredKeys | None:
     """Return what a checkpoint holds, or None if it cannot be read."""
     try:
         shapes = tf.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
@@ -132,13 +138,24 @@ def read_keys(prefix: str) -> Stored | None:
     except UNREADABLE:
         return None
     keys = {**named, **{key: key for key in shapes}}
-    return Stored(prefix, keys, {key: tuple(shape) for key, shape in shapes.items()})
+    return StoredKeys(prefix, keys, {key: tuple(shape) for key, shape in shapes.items()})
 
 
 def stored_names(prefix: str) -> dict[str, str] | None:
     """Map each name that a `Saver` may ask for to its key, or return None if that is unreadable."""
     stored = read_keys(prefix)
     return stored.keys if stored else None
+
+
+@refusals()
+def read_variables(prefix: str, wanted: Mapping[str, StoredAt]) -> dict[str, NDArray[Any]]:
+    """Return the values that a checkpoint has of some variables, under the same names."""
+    reader, found = tf.train.NewCheckpointReader(prefix), {}
+    for name, place in wanted.items():
+        if reader.has_tensor(place.key):
+            whole = reader.get_tensor(place.key)
+            found[name] = whole[place.slices] if place.part else whole
+    return found
 
 
 def order_of_ops(prefix: str) -> dict[str, int]:
@@ -213,3 +230,7 @@ def copy_renamed(prefix: str, out: str, new_keys: Mapping[str, str]) -> str:
 
 def _cpu_only() -> Any:
     return tf.ConfigProto(device_count={"GPU": 0})
+
+
+# OLD NAMES
+Stored = StoredKeys

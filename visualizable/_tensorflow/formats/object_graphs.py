@@ -6,8 +6,9 @@ import re
 from typing import Any, Container, Iterable, Iterator
 
 from visualizable._tensorflow.protos import restores
-from visualizable._tensorflow.protos.graph_variables import StatedVariables, sizes
-from visualizable._tensorflow.protos.restores import Stored
+from visualizable._tensorflow.protos.graph_variables import StatedVariables
+from visualizable._tensorflow.protos.restores import StoredAt
+from visualizable._tensorflow.protos.tensor_shapes import sizes
 
 _KEEPER_KINDS = ("optimizer", "tf_deprecated_optimizer", "_tf_keras_metric")
 _ESCAPES = {"..": ".", ".S": "/"}
@@ -41,7 +42,7 @@ def functions(meta_graph: Any) -> Iterator[tuple[str, str, list[str]]]:
                 yield attribute, name, captured
 
 
-def checkpoint_entries(graph_def: Any) -> dict[str, Stored]:
+def checkpoint_entries(graph_def: Any) -> dict[str, StoredAt]:
     """Return where each variable of a SavedModel is stored, by the op that the model reads.
 
     Keras 3 gives each variable a copy, and it is the copy that the saver restores.
@@ -85,7 +86,7 @@ class _SavedObjects:
         """Return the ops of those objects that are variables."""
         return frozenset(self.ops[number] for number in numbers if number in self.ops)
 
-    def _by_key(self, entries: dict[str, Stored]) -> Iterator[tuple[int, str]]:
+    def _by_key(self, entries: dict[str, StoredAt]) -> Iterator[tuple[int, str]]:
         """Pair objects with ops by their checkpoint keys, each of which is a path of attributes."""
         for op, stored in entries.items():
             path, _, slot = stored.key.partition("/.ATTRIBUTES/")[0].partition("/.OPTIMIZER_SLOT/")

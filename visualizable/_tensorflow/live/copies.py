@@ -11,6 +11,9 @@ from tensorflow.core.protobuf import config_pb2
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.private import context
+from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos.function_calls import is_recursive
+from visualizable._tensorflow.types import Graph, GraphDef
 
 from . import user_state
 from .user_state import Table
@@ -60,6 +63,19 @@ def dtype_of(value: Any) -> str:
 def zeros(shape: Sequence[Any], dtype: str) -> Any:
     """Return an array of zeros, or of empty strings."""
     return np.full(shape, b"" if dtype == "string" else 0, tf.as_dtype(dtype).as_numpy_dtype)
+
+
+def imported(graph_def: GraphDef) -> Graph | None:
+    """Import a GraphDef into a private graph. Return None if that fails."""
+    if is_recursive(graph_def.library):
+        return None
+    graph: Graph = tf.Graph()
+    with graph.as_default():
+        try:
+            tf.import_graph_def(messages.for_tensorflow(graph_def), name="")
+        except (ValueError, TypeError, tf.errors.OpError):
+            return None
+    return graph
 
 
 class Copy:

@@ -22,10 +22,11 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks.eager_training import value_of
 from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.keras.keras_settings import Private, Settings, described
+from visualizable._tensorflow.protos.settings import RANDOM_MARK
 
 from . import frames
 
-DRAWN = "<drawn>"  # The states of the generators follow this.
+DRAWN = RANDOM_MARK  # OLD NAMES
 _NAME = "first value"
 _MOST_READ = 2**24  # elements
 
@@ -64,7 +65,7 @@ def _settings(variable: Any, given: Any) -> Settings:
         if private.context.global_seed() is None:
             return {_NAME: "other values"}
         states.append(pickle.dumps(private.context.context()._rng.getstate()))
-    drawn = f"{_NAME}.{DRAWN}{zlib.crc32(b''.join(states)):x}"
+    drawn = f"{_NAME}.{RANDOM_MARK}{zlib.crc32(b''.join(states)):x}"
     return {_NAME: "other values", drawn: Private(hashlib.sha256(array.tobytes()).hexdigest())}
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import abc
 import collections
 import contextlib
-from typing import Any, Iterable, Mapping, cast
+from typing import Any, cast
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.hooks.name_request_hooks import Names, renamer_of
-
-_COLOCATION = b"loc:@"
+from visualizable._tensorflow.protos.renaming import renamed_graph
+from visualizable._tensorflow.protos.tensor_names import op_of as op_of
+from visualizable._tensorflow.protos.tensor_names import renamed
 
 
 class GraphNames(Names):
@@ -79,45 +80,16 @@ def _holds(names: GraphNames, nodes: list[str]) -> bool:
     )
 
 
-def op_of(name: str) -> str:
-    """Return the op in the name of an op, a tensor or a control input."""
-    return name.lstrip("^").partition(":")[0]
-
-
-def swapped(name: str, swaps: Mapping[str, str]) -> str:
-    """Return the name of an op, a tensor or a control input, with its op as `swaps` calls it."""
-    op = op_of(name)
-    return name.replace(op, swaps[op], 1) if op in swaps else name
-
-
 def original_of(thing: Any, graph: Any) -> str:
     """Return the original name of an op, tensor or variable of `graph`."""
     names = of_graph(graph)
-    return swapped(thing.name, names.originals if names else {})
+    return renamed(thing.name, names.originals if names else {})
 
 
 def with_original_names(graph_def: Any, names: GraphNames) -> Any:
     """Return a copy of a GraphDef in which each op has its original name."""
-    return with_names(graph_def, names.originals, names.loops)
+    return renamed_graph(graph_def, names.originals, names.loops)
 
 
-def with_names(graph_def: Any, ops: Mapping[str, str], loops: Mapping[str, str]) -> Any:
-    """Return a copy of a GraphDef in which some ops and v1 loops have other names."""
-    copy = tf.GraphDef()
-    copy.CopyFrom(graph_def)
-    for node in copy.node:
-        node.name = swapped(node.name, ops)
-        node.input[:] = [swapped(source, ops) for source in node.input]
-        if "_class" in node.attr:
-            groups = node.attr["_class"].list.s
-            groups[:] = list(_swapped_groups(groups, ops))
-        if "frame_name" in node.attr:
-            frame = node.attr["frame_name"]
-            frame.s = swapped(frame.s.decode(), loops).encode()
-    return copy
-
-
-def _swapped_groups(groups: Iterable[bytes], swaps: Mapping[str, str]) -> Iterable[bytes]:
-    for group in groups:
-        _, mark, op = group.partition(_COLOCATION)
-        yield mark + swapped(op.decode(), swaps).encode() if mark else group
+# OLD NAMES
+swapped, with_names = renamed, renamed_graph

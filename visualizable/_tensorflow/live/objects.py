@@ -10,7 +10,9 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 
-_LAYER_PACKAGES = ("keras.", "tf_keras.", "sonnet.", "tensorflow.python.keras.")
+from . import authors
+
+_LAYER_PACKAGES = (*authors.KERAS_MODULES, "sonnet.")
 
 
 def held_function(holder: Any) -> Any:

@@ -1,96 +1,16 @@
-"""This module turns nested tensors into lists and dictionaries with `float32[1,32]` leaves."""
+"""OLD NAMES: see `protos.structures` and `value_structures`."""
 
-from __future__ import annotations
+from visualizable._tensorflow.protos.structures import HOLE, UNREAD, Structure, leaves, spell
 
-from typing import Any, Dict, Iterable, Iterator, List, Mapping, Sequence, Union
+from .value_structures import _Walk, describe, describe_arguments
 
-import numpy as np
-import tensorflow.compat.v1 as tf
-
-from visualizable._source.run_strings import RunString
-
-from . import live_values
-
-# This is the type of what `describe` returns.
-Structure = Union[str, List["Structure"], Dict[str, "Structure"], None]
-HOLE = "?"  # This stands for a value that could not be read.
-UNREAD = "..."  # This stands for a part that was too large or too deep to look through.
-_DEEPEST = 6
-_WIDEST = 200
-_MOST_ITEMS = 2000  # One description looks at no more items than this, in all its containers.
-_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
-
-
-def spell(dtype: str, shape: Sequence[int | None] | None) -> str:
-    sizes = ["..."] if shape is None else ["?" if size is None else str(size) for size in shape]
-    return f"{dtype}[{','.join(sizes)}]"
-
-
-def describe(value: Any) -> Any:
-    """Describe the tensors in `value`, or return None. This runs no user code and makes no op."""
-    described = _Walk().describe(value, 0)
-    return None if described is UNREAD else described
-
-
-class _Walk:
-    """This class looks through one value, and stops when it has seen enough items."""
-
-    def __init__(self) -> None:
-        self._items_left = _MOST_ITEMS
-
-    def describe(self, value: Any, depth: int) -> Any:
-        kind = type(value)
-        if value is HOLE:
-            return HOLE
-        if type(kind) is type and kind in _PLAIN:
-            return None
-        if issubclass(kind, np.ndarray):
-            return spell(value.dtype.name, value.shape)
-        if live_values.is_variable(value) or live_values.is_summary(value):
-            return None  # A weight or a summary is no input or output of a layer.
-        if issubclass(kind, (tf.Tensor, tf.TensorSpec)):
-            shape = value.shape
-            sizes = None if shape.ndims is None else shape.as_list()
-            return spell(value.dtype.base_dtype.name, sizes)
-        base: Any = dict if issubclass(kind, dict) else list if issubclass(kind, list) else tuple
-        size = base.__len__(value) if issubclass(kind, base) else 0
-        if not size:
-            return None
-        if depth == _DEEPEST or size > min(_WIDEST, self._items_left):
-            return UNREAD
-        # All the items are paid for at once, so a large one cannot hide a tensor beside it.
-        self._items_left -= size
-        if base is dict:
-            return self._describe_items(dict.items(value), depth + 1, RunString)
-        if base is tuple and hasattr(kind, "_fields"):
-            return self._describe_items(zip(kind._fields, tuple.__iter__(value)), depth + 1, str)
-        parts = [self.describe(inner, depth + 1) for inner in base.__iter__(value)]
-        parts = [part for part in parts if part is not None]
-        return UNREAD if parts and all(part is UNREAD for part in parts) else parts or None
-
-    def _describe_items(self, items: Iterable[tuple[Any, Any]], depth: int, mark: type[str]) -> Any:
-        parts = {}
-        for key, inner in items:
-            part = self.describe(inner, depth)
-            if part is not None and type(key) in (str, int, RunString):
-                parts[mark(key)] = part
-            elif part is not None:  # Spelling any other key could run the user's code.
-                parts[UNREAD] = UNREAD
-        return UNREAD if parts and all(part is UNREAD for part in parts.values()) else parts or None
-
-
-def describe_arguments(arguments: Mapping[str, Any]) -> Any:
-    """Describe the only argument that holds tensors, or several such arguments by name."""
-    described = describe(dict(arguments))
-    if described and len(described) == 1:
-        return next(iter(described.values()))
-    # The keys are given back as they came, since a parameter's name is no `RunString`.
-    return described and {name: described[name] for name in arguments if name in described}
-
-
-def leaves(structure: Any) -> Iterator[str]:
-    if isinstance(structure, str):
-        yield structure
-    elif structure is not None:
-        for inner in structure.values() if isinstance(structure, dict) else structure:
-            yield from leaves(inner)
+__all__ = [
+    "HOLE",
+    "UNREAD",
+    "Structure",
+    "leaves",
+    "spell",
+    "describe",
+    "describe_arguments",
+    "_Walk",
+]

@@ -10,13 +10,12 @@ from typing import Any, Callable, Mapping, NamedTuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.private import EagerTensor, context
-from visualizable._tensorflow.protos import graph_variables
 
-from . import live_values
+from . import live_values, variable_objects
 
 UNINITIALISED = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError)
 _ALIGNMENT = 64  # A session copies each array that it is fed, unless it starts at such an address.
@@ -38,7 +37,7 @@ def bare_session(session: Any) -> Any:
         if inner is None:
             raise VisualizableError("the session is closed")
     if inner is not None and not (hasattr(inner, "run") and hasattr(inner, "graph")):
-        raise TypeError(f"session takes a TensorFlow session, not {session!r:.60}.")
+        raise ArgumentError(f"session takes a TensorFlow session, not {session!r:.60}.")
     return inner
 
 
@@ -112,11 +111,11 @@ def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]
     An array may share the memory of an eager variable, and must not be written to.
     """
     found, in_graph = {}, {}
-    for variable, op in graph_variables.captured(graph, also):
-        outer = live_values.op_of(graph_variables.plain(variable))
+    for variable, op in variable_objects.captured(graph, also):
+        outer = live_values.op_of(variable_objects.plain(variable))
         if outer is None:
             with context.eager_mode():
-                found[op.name] = graph_variables.plain(variable).read_value()._numpy()
+                found[op.name] = variable_objects.plain(variable).read_value()._numpy()
         elif session is not None and outer.graph is session.graph:
             in_graph[op.name] = existing_read(outer)
     for outside, inside in getattr(graph, "captures", ()):

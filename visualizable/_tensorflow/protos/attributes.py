@@ -1,17 +1,18 @@
-"""This module spells each attribute of a node as a text, or as a summary with its contents."""
+"""A node's attributes spelled for a reader, each as a text or as a summary with its contents."""
 
 from __future__ import annotations
 
-import functools
 import textwrap
-from typing import Any
+from typing import Any, Dict, Tuple, Union
 
-import tensorflow.compat.v1 as tf
+from visualizable._tensorflow.types import AttrValue, NodeDef, TensorProto
 
-from visualizable._tensorflow.live import structures
+from . import constants, dtypes
+from .nodes import SHAPES, attribute
+from .structures import spell
+from .tensor_shapes import element_count, sizes
 
-from .graph_variables import sizes
-from .nodes import SHAPES, attribute, element_count
+Spelled = Union[str, Tuple[str, Dict[str, "Spelled"]]]
 
 _MOST_ITEMS = 32
 _MOST_CHARACTERS = 400
@@ -19,11 +20,12 @@ _MOST_IN_WORDS = 48  # characters
 _MOST_BYTES = 2**20  # A larger constant is not worth unpacking for its first values.
 
 
-def readable(node: Any) -> dict[str, Any]:
+def readable(node: NodeDef) -> dict[str, Spelled]:
+    """Spell all the attributes that a node has, but for its stated shapes."""
     return {name: _value(node.attr[name]) for name in sorted(node.attr) if name != SHAPES}
 
 
-def in_words(node: Any, name: str) -> str:
+def in_words(node: NodeDef, name: str) -> str:
     """Spell one attribute, or its default, on one line. A constant gives its first values."""
     spelled = _value(attribute(node, name))
     if isinstance(spelled, str):
@@ -36,24 +38,24 @@ def in_words(node: Any, name: str) -> str:
     return f"[{shortened}]" if shortened == listed and listed else f"{summary} {shortened}".strip()
 
 
-def _value(value: Any) -> Any:
+def _value(value: AttrValue) -> Spelled:
     field = value.WhichOneof("value")
     if field != "list":
         return _item(field, getattr(value, field)) if field else ""
     items = [(kind.name, item) for kind, items in value.list.ListFields() for item in items]
     shown = [_item(*item) for item in items[:_MOST_ITEMS]]
     if len(items) <= 8 and all(isinstance(part, str) and len(part) < 16 for part in shown):
-        return f"[{', '.join(shown)}]"
+        return f"[{', '.join(map(str, shown))}]"
     return f"list of {len(items)}", {str(number): item for number, item in enumerate(shown)}
 
 
-def _item(field: str, item: Any) -> Any:
+def _item(field: str, item: Any) -> Spelled:
     if field == "s":
         return text(item)
     if field == "type":
-        return _dtype(item)
+        return dtypes.exact_name(item)
     if field == "shape":
-        return structures.spell("", sizes(item))
+        return spell("", sizes(item))
     if field == "func":
         return item.name, {name: _value(item.attr[name]) for name in sorted(item.attr)}
     if field == "tensor":
@@ -61,34 +63,25 @@ def _item(field: str, item: Any) -> Any:
     return f"{item:.7g}" if field == "f" else str(item)
 
 
-def _tensor(tensor: Any) -> Any:
+def _tensor(tensor: TensorProto) -> Spelled:
     shape = sizes(tensor.tensor_shape)
-    summary = structures.spell(_dtype(tensor.dtype), shape)
+    summary = spell(dtypes.exact_name(tensor.dtype), shape)
     count = element_count(size or 0 for size in shape or ())
-    if count * 4 > _MOST_BYTES or _dtype(tensor.dtype) in ("resource", "variant"):
+    if count * 4 > _MOST_BYTES or tensor.dtype in dtypes.NO_VALUE:
         return summary
-    if count > 1 and not any(_holds_values(field.name) for field, _ in tensor.ListFields()):
+    if count > 1 and not (tensor.tensor_content or constants.listed_count(tensor)):
         return summary, {"values": "none are stored"}  # They are zeros, or were stripped.
     try:
-        values = [text(element) for element in tf.make_ndarray(tensor).flat[:_MOST_ITEMS]]
+        values = constants.to_array(tensor).flat[:_MOST_ITEMS]
     except (KeyError, TypeError, ValueError):  # The values do not fit the dtype and shape.
         return summary
-    return summary, {"values": ", ".join(values) + (", …" if count > len(values) else "")}
+    # A bfloat16 must read the same whether or not it came as a float32.
+    is_short = dtypes.name_of(tensor.dtype) == "bfloat16"
+    spelled = [f"{float(value):g}" if is_short else text(value) for value in values]
+    return summary, {"values": ", ".join(spelled) + (", …" if count > len(values) else "")}
 
 
-def _holds_values(field: str) -> bool:
-    return field == "tensor_content" or field.endswith("_val")
-
-
-@functools.lru_cache(maxsize=None)
-def _dtype(number: int) -> str:
-    try:
-        return str(tf.as_dtype(number).name)
-    except (KeyError, TypeError):
-        return f"type {number}"
-
-
-def text(value: Any) -> str:
+def text(value: object) -> str:
     """Return one element of a tensor or attribute as text, shortened if it is long."""
     whole = value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
     return whole if len(whole) <= _MOST_CHARACTERS else whole[:_MOST_CHARACTERS] + "…"

@@ -1,25 +1,26 @@
-"""This module knows which ops run a function of the library. It imports no TensorFlow."""
+"""The functions of a graph's library that a node runs."""
 
 from __future__ import annotations
 
-from typing import Any, Container, Iterator
+from typing import TYPE_CHECKING, Container, Iterator
 
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-CHOICES = ("If", "StatelessIf", "Case", "StatelessCase")
-LOOPS = ("While", "StatelessWhile")
+from visualizable._tensorflow.types import FunctionDef, NodeDef
+
+from .op_kinds import CALLS as CALLS
+from .op_kinds import CHOICES, LOOPS
+from .op_kinds import is_dataset_op as is_dataset_op
+
+if TYPE_CHECKING:
+    from tensorflow.core.framework.function_pb2 import FunctionDefLibrary
 
 
-def is_dataset_op(op_type: str) -> bool:
-    """Tell whether ops of this type belong to `tf.data`, which runs their functions itself."""
-    return "Dataset" in op_type
-
-
-def called_functions(node: Any, library: Container[str]) -> Iterator[tuple[str, str]]:
+def called_functions(node: NodeDef, library: Container[str]) -> Iterator[tuple[str, str]]:
     """Yield the part that each of a NodeDef's functions plays, and that function's name."""
     if node.op in library:
         yield "", node.op
     elif node.op in CALLS:
-        yield from [("", node.attr["f"].func.name)] if "f" in node.attr else ()
+        if "f" in node.attr:
+            yield "", node.attr["f"].func.name
     elif node.op in CHOICES or node.op in LOOPS or is_dataset_op(node.op):
         for key in sorted(node.attr, reverse=True):  # then, else
             value = node.attr[key]
@@ -27,3 +28,26 @@ def called_functions(node: Any, library: Container[str]) -> Iterator[tuple[str, 
                 yield key.replace("_branch", ""), value.func.name
             for number, function in enumerate(value.list.func):
                 yield f"branch{number}", function.name
+
+
+def is_recursive(library: FunctionDefLibrary) -> bool:
+    """Say whether a function leads back to itself. Importing such a one may crash TensorFlow."""
+    calls = {function.signature.name: _called(function) for function in library.function}
+    while calls:
+        callers = {name: called for name, called in calls.items() if not called.isdisjoint(calls)}
+        if len(callers) == len(calls):
+            return True
+        calls = callers
+    return False
+
+
+def _called(function: FunctionDef) -> set[str]:
+    return {name for node in function.node_def for name in (node.op, *functions_of(node))}
+
+
+def functions_of(node: NodeDef) -> list[str]:
+    """List the functions that a node's attributes name."""
+    values = node.attr.values()
+    return [
+        named.name for value in values for named in (value.func, *value.list.func) if named.name
+    ]

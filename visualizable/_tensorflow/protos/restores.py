@@ -1,25 +1,88 @@
-"""This module finds the checkpoint key of each variable, by following a graph's own restore ops."""
+"""The reader of restore ops: which checkpoint key each variable of a graph is restored from."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from collections import defaultdict
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
-import tensorflow.compat.v1 as tf
+from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
-from visualizable._tensorflow.formats.runtime_errors import refusals
+from . import constants, dtypes, op_kinds
+from .tensor_names import op_of, port_of
 
-_HANDING_ON = ("Identity", "ReadVariableOp")
 _DEEPEST = 4  # A saver's functions call each other no deeper than this.
 
 
-class Stored(NamedTuple):
-    """This says where a checkpoint keeps one variable."""
+class StoredAt(NamedTuple):
+    """The place in a checkpoint of one variable."""
 
     key: str
-    part: str  # For a part of a partitioned variable, this is a text such as `4 3 0,2:-`.
+    part: str = ""  # For a part of a partitioned variable, this is a text such as `4 3 0,2:-`.
+
+    @property
+    def whole_shape(self) -> tuple[int, ...] | None:
+        """Return the shape of the variable that this is a part of, or None if it is no part."""
+        return tuple(map(int, self.part.split()[:-1])) if self.part else None
+
+    @property
+    def slices(self) -> tuple[slice, ...]:
+        """Return the index of this part in the whole."""
+        ranges = (text.partition(",") for text in self.part.split()[-1].split(":"))
+        return tuple(
+            slice(int(start), int(start) + int(length)) if length else slice(None)
+            for start, _, length in ranges
+        )
 
 
-def stored_variables(graph_def: Any) -> dict[str, Stored]:
+class RestoredTensor(NamedTuple):
+    """One output of a restore op."""
+
+    place: StoredAt  # Its key is "" unless a constant gives the keys.
+    dtype: str
+    variables: list[str]  # These ops are assigned the tensor. A table or an iterator has none.
+
+
+class RestoreOp(NamedTuple):
+    """What one `RestoreV2` reads."""
+
+    name: str
+    path_op: str  # This op gives the checkpoint's path.
+    path: str  # This is the value of that op, if it is a constant, and else "".
+    keys_tensor: str  # To feed this tensor is to make the op read other keys.
+    tensors: list[RestoredTensor]
+
+
+def restore_ops(nodes: Iterable[NodeDef]) -> list[RestoreOp]:
+    """Describe the restore ops among the nodes of one graph or function."""
+    by_name = {node.name: node for node in nodes}
+    assigned: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for variable, source in _assignments(by_name):
+        assigned[op_of(source), port_of(source)].append(variable)
+
+    def text(reference: str, position: int) -> str:
+        """A constant does not repeat its last text."""
+        node = by_name.get(op_of(_source(reference, by_name)))
+        texts = constants.texts_of(node) if node and node.op == "Const" else []
+        return texts[min(position, len(texts) - 1)].decode("utf-8", "replace") if texts else ""
+
+    found = []
+    for node in by_name.values():
+        if node.op == "RestoreV2" and len(node.input) > 2:
+            path, keys, parts = node.input[:3]
+            tensors = [
+                RestoredTensor(
+                    StoredAt(text(keys, port), text(parts, port)),
+                    dtypes.name_of(number),
+                    assigned[node.name, port],
+                )
+                for port, number in enumerate(node.attr["dtypes"].list.type)
+            ]
+            keys = f"{op_of(keys)}:{port_of(keys)}"
+            found.append(RestoreOp(node.name, op_of(path), text(path, 0), keys, tensors))
+    return found
+
+
+def stored_variables(graph_def: GraphDef) -> dict[str, StoredAt]:
     """Return where each variable is restored from, by the name of its op."""
     library = {function.signature.name: function for function in graph_def.library.function}
     own = {node.name: node.name for node in graph_def.node}
@@ -27,80 +90,49 @@ def stored_variables(graph_def: Any) -> dict[str, Stored]:
 
 
 def _restored(
-    nodes: Sequence[Any], outer: Mapping[str, str], library: Mapping[str, Any], depth: int
-) -> Iterator[tuple[str, Stored]]:
+    nodes: Iterable[NodeDef],
+    outer: Mapping[str, str],
+    library: Mapping[str, FunctionDef],
+    depth: int,
+) -> Iterator[tuple[str, StoredAt]]:
     """Search a graph or function. `outer` gives the op of the graph that a name stands for."""
-    by_name = {node.name: node for node in nodes}
+    for restore in restore_ops(nodes):
+        for place, _, variables in restore.tensors:
+            yield from ((outer[name], place) for name in variables if place.key and name in outer)
     for node in nodes:
-        if is_assignment(node) and _op(node.input[0]) in outer:
-            restore, port = source_of(node.input[1], by_name)
-            if restore is not None and restore.op == "RestoreV2":
-                keys, parts = (source_of(text, by_name)[0] for text in restore.input[1:3])
-                if text_at(keys, port):
-                    yield (
-                        outer[_op(node.input[0])],
-                        Stored(text_at(keys, port), text_at(parts, port)),
-                    )
-        elif depth and "f" in node.attr and node.attr["f"].func.name in library:
+        if depth and "f" in node.attr and node.attr["f"].func.name in library:
             function = library[node.attr["f"].func.name]
-            given = zip(function.signature.input_arg, map(_op, node.input))
+            given = zip(function.signature.input_arg, map(op_of, node.input))
             inner = {argument.name: outer[name] for argument, name in given if name in outer}
             yield from _restored(function.node_def, inner, library, depth - 1)
 
 
-def copied_variables(graph_def: Any) -> dict[str, str]:
+def copied_variables(graph_def: GraphDef) -> dict[str, str]:
     """Map each resource variable that starts as a copy of another to that other, by their ops."""
     by_name = {node.name: node for node in graph_def.node}
-    writes = (node for node in graph_def.node if is_assignment(node))
-    sources = ((_op(node.input[0]), source_of(node.input[1], by_name)[0]) for node in writes)
+    sources = ((name, by_name.get(op_of(source))) for name, source in _assignments(by_name))
     return {name: source.name for name, source in sources if source and source.op == "VarHandleOp"}
 
 
-def is_assignment(node: Any) -> bool:
-    """Say whether a node gives a variable a whole new value."""
-    return node.op in ("Assign", "AssignVariableOp") and len(node.input) > 1
+def _assignments(by_name: Mapping[str, NodeDef]) -> Iterator[tuple[str, str]]:
+    """Yield the op of each variable that gets a whole new value, with the source of that value."""
+    for node in by_name.values():
+        if node.op in op_kinds.ASSIGNMENTS and len(node.input) > 1:
+            yield op_of(node.input[0]), _source(node.input[1], by_name)
 
 
-def _op(reference: str) -> str:
-    return reference.partition(":")[0]
-
-
-def source_of(reference: str, by_name: Mapping[str, Any]) -> tuple[Any, int]:
-    """Return the node and port that a value comes from, past the ops that only hand it on."""
+def _source(reference: str, by_name: Mapping[str, NodeDef]) -> str:
+    """Return the tensor that a value comes from, past the ops that only read it."""
     for _ in by_name:  # This ends even if a damaged graph has a cycle.
-        node = by_name.get(_op(reference))
-        if node is None or node.op not in _HANDING_ON or not node.input:
-            port = reference.rpartition(":")[2] if ":" in reference else ""
-            return node, int(port) if port.isdecimal() else 0
+        node = by_name.get(op_of(reference))
+        if node is None or node.op not in op_kinds.READS or not node.input:
+            return reference
         reference = node.input[0]
-    return None, 0
+    return ""
 
 
-def text_at(constant: Any, position: int) -> str:
-    """Return one text of a constant, which does not repeat its last one, or else ""."""
-    is_constant = constant is not None and constant.op == "Const"
-    texts = constant.attr["value"].tensor.string_val if is_constant else ()
-    return texts[min(position, len(texts) - 1)].decode("utf-8", "replace") if texts else ""
+# OLD NAMES
+def read(prefix: str, wanted: Mapping[str, StoredAt]) -> dict[str, Any]:
+    from visualizable._tensorflow.formats import checkpoint_files
 
-
-@refusals()
-def read(prefix: str, wanted: Mapping[str, Stored]) -> dict[str, Any]:
-    """Return the values that a checkpoint has of some variables, under the same names."""
-    reader = tf.train.NewCheckpointReader(prefix)
-    return {
-        name: _part_of(reader.get_tensor(stored.key), stored.part)
-        for name, stored in wanted.items()
-        if reader.has_tensor(stored.key)
-    }
-
-
-def _part_of(whole: Any, part: str) -> Any:
-    if not part:
-        return whole
-    ranges = [text.partition(",") for text in part.split()[-1].split(":")]
-    return whole[
-        tuple(
-            slice(int(start), int(start) + int(length)) if length else slice(None)
-            for start, _, length in ranges
-        )
-    ]
+    return checkpoint_files.read_variables(prefix, wanted)

@@ -8,12 +8,15 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
-from typing import Any, Hashable, Mapping
+from typing import Hashable, Mapping
 
-import tensorflow.compat.v1 as tf
+from visualizable._tensorflow.types import AttrValue, FunctionDef, NodeDef, TensorProto
 
-from . import nodes
-from .graph_variables import sizes
+from . import constants, dtypes, messages, nodes, op_defs, op_kinds
+from .constants import texts_of as texts_of
+from .function_calls import functions_of
+from .tensor_names import op_of, renamed
+from .tensor_shapes import Sizes, element_count, sizes
 
 # These hold a name, a number that counts up in the process, or the machine's devices.
 _INCIDENTAL = {
@@ -22,18 +25,22 @@ _INCIDENTAL = {
 }
 _PRIVATE_SETTINGS = ("_XlaMustCompile", "_XlaCompile", "_kernel")
 _INCIDENTAL_TEXT = re.compile(rb"[\w.\-/]+:\d+|_temp_[0-9a-f]{32}")
+# In the name of a setting that is a random value, the states of the generators follow this.
+RANDOM_MARK = "<drawn>"
 _LONGEST_KEPT = 64  # bytes
 
 
-def settings(node: Any) -> dict[str, Hashable]:
+def settings(node: NodeDef) -> dict[str, Hashable]:
     """Return a node's settings by name, without those that name a function."""
     skipped, defaults = _declared(node.op)
-    found = {}
+    found: dict[str, Hashable] = {}
     for name in node.attr:
         if name not in skipped and (name[0] != "_" or name in _PRIVATE_SETTINGS):
             value = _comparable(node.attr[name])
             if value is not None and value != defaults.get(name):
-                found[name] = without_tensor_names(value[1]) if name == "message" else value
+                found[name] = (
+                    without_tensor_names(node.attr[name].s) if name == "message" else value
+                )
     return found
 
 
@@ -42,12 +49,7 @@ def without_tensor_names(text: bytes) -> bytes:
     return _INCIDENTAL_TEXT.sub(b"", text)
 
 
-def texts_of(node: Any) -> list[bytes]:
-    """List the strings that a constant holds."""
-    return list(nodes.attribute(node, "value").tensor.string_val)
-
-
-def whole_numbers(node: Any, name: str) -> tuple[int | None, ...] | None:
+def whole_numbers(node: NodeDef, name: str) -> Sizes:
     """Return the sizes or the few integers that an attribute holds, or None for anything else."""
     value = nodes.attribute(node, name)
     if value.HasField("shape"):
@@ -59,22 +61,27 @@ def whole_numbers(node: Any, name: str) -> tuple[int | None, ...] | None:
     if not value.HasField("tensor"):
         return None
     shape = sizes(value.tensor.tensor_shape) or ()
-    is_integer = value.tensor.dtype in (tf.int32.as_datatype_enum, tf.int64.as_datatype_enum)
-    if is_integer and len(shape) <= 1 and nodes.element_count(shape) <= 8:
-        return tuple(map(int, tf.make_ndarray(value.tensor).flat))
+    is_integer = dtypes.name_of(value.tensor.dtype) in ("int32", "int64")
+    if is_integer and len(shape) <= 1 and element_count(shape) <= 8:
+        return tuple(map(int, constants.to_array(value.tensor).flat))
     return None
 
 
-def function_digest(name: str, library: Mapping[str, Any], around: tuple[str, ...] = ()) -> str:
+def function_digest(
+    name: str, library: Mapping[str, FunctionDef], around: tuple[str, ...] = ()
+) -> str:
     """Return a short text that two functions share if they have the same ops in the same order."""
     if name not in library or name in around:
         return "unknown"
     function = library[name]
-    local = [*function.signature.input_arg, *function.node_def]
-    numbers = {thing.name: str(number) for number, thing in enumerate(local)}
+    local = [argument.name for argument in function.signature.input_arg]
+    local += [node.name for node in function.node_def]
+    numbers = {op: str(number) for number, op in enumerate(local)}
 
     def numbered(reference: str) -> str:
-        return re.sub(r"[^^:]+", lambda op: numbers.get(op.group(), ""), reference, count=1)
+        return renamed(
+            reference, numbers if op_of(reference) in numbers else {op_of(reference): ""}
+        )
 
     def digest(inner: str) -> str:
         return function_digest(inner, library, (*around, name))
@@ -83,7 +90,7 @@ def function_digest(name: str, library: Mapping[str, Any], around: tuple[str, ..
         (
             sorted(settings(node).items()),
             list(map(numbered, node.input)),
-            sorted(map(digest, nodes.functions_of(node))),
+            sorted(map(digest, functions_of(node))),
             digest(node.op) if node.op in library else node.op,
         )
         for node in function.node_def
@@ -92,22 +99,21 @@ def function_digest(name: str, library: Mapping[str, Any], around: tuple[str, ..
     return hashlib.sha256(repr((body, returned)).encode()).hexdigest()[:8]
 
 
-@functools.lru_cache(maxsize=None)
+@op_defs.cached_by_type
 def _declared(op_type: str) -> tuple[set[str], dict[str, Hashable]]:
     """Return the attributes of an op type that are no settings, and the defaults of the rest."""
-    definition = nodes.definition(op_type)
     skipped = set(_INCIDENTAL)
-    for argument in getattr(definition, "input_arg", ()):  # The inputs decide these.
+    for argument in nodes.input_arguments(op_type):  # The inputs decide these.
         skipped |= {argument.type_attr, argument.number_attr, argument.type_list_attr}
-    if op_type in (*nodes.CALLS, *nodes.CHOICES, *nodes.LOOPS, "RestoreV2"):
+    if op_type in op_kinds.CALLERS or op_type == "RestoreV2":
         skipped |= {"Tout", "output_shapes", "dtypes"}
-    declared = getattr(definition, "attr", ())
+    declared = nodes.declared_attributes(op_type)
     return skipped, {attr.name: _comparable(attr.default_value) for attr in declared}
 
 
-def _comparable(value: Any) -> Any:
+def _comparable(value: AttrValue) -> Hashable:
     field = value.WhichOneof("value")
-    if field in (None, "func") or (field == "list" and value.list.func):
+    if field is None or field == "func" or (field == "list" and value.list.func):
         return None
     if field == "tensor":
         return value.tensor.dtype, sizes(value.tensor.tensor_shape), _elements(value.tensor)
@@ -116,27 +122,25 @@ def _comparable(value: Any) -> Any:
     return field, getattr(value, field)
 
 
-def _elements(tensor: Any) -> bytes:
+def _elements(tensor: TensorProto) -> bytes:
     """Return the same bytes for the same elements, in whichever of its ways a proto holds them."""
-    content = tensor.tensor_content or _listed_elements(tensor.SerializeToString())
-    width = nodes.bytes_of(tensor.dtype)
+    content = tensor.tensor_content
+    if not content:
+        listed = tensor.SerializeToString()
+        content = _few_elements(listed) if len(listed) <= _LONGEST_KEPT else _unpacked(listed)
+    width = dtypes.bytes_of(tensor.dtype)
     if width and content == content[:width] * (len(content) // width):
         content = content[:width]
     return content if len(content) <= _LONGEST_KEPT else hashlib.sha256(content).digest()
 
 
-def _listed_elements(serialized: bytes) -> bytes:
-    return (_few_elements if len(serialized) <= _LONGEST_KEPT else _unpacked)(serialized)
-
-
 def _unpacked(serialized: bytes) -> bytes:
-    tensor = tf.AttrValue().tensor.FromString(serialized)
-    listed = [values for field, values in tensor.ListFields() if field.name.endswith("_val")]
-    if sum(map(len, listed)) <= 1:  # One value stands for all, which may be billions.
+    tensor = messages.class_of("TensorProto").FromString(serialized)
+    if constants.listed_count(tensor) <= 1:  # One value stands for all, which may be billions.
         tensor.ClearField("tensor_shape")
     try:
-        array = tf.make_ndarray(tensor)
-    except (KeyError, TypeError, ValueError):
+        array = constants.as_stored(tensor)
+    except (TypeError, ValueError):
         return serialized
     return serialized if array.dtype == object else bytes(array.tobytes())
 

@@ -1,4 +1,4 @@
-"""This module reads from an exception's frames which restore failed, and from which checkpoint."""
+"""Which restore failed, and from which checkpoint, as an exception's frames tell."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ import tensorflow.compat.v1 as tf
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import live_values
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.restores import restore_ops
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Graph, KerasLayer, Operation, Saver, Session, Variable
 from visualizable._tools.diff.checkpoints import saver_keys
 from visualizable._tools.diff.checkpoints.saver_keys import Asked
 
@@ -19,34 +23,34 @@ from . import failed_runs
 
 
 class SaverRestore(NamedTuple):
-    """This is a run of the restore ops that take their path from one op of a graph."""
+    """A run of the restore ops that take their path from one op of a graph."""
 
     prefix: str
-    graph: Any
+    graph: Graph
     path_op: str
 
 
 class WarmStart(NamedTuple):
-    """This is a call of `init_from_checkpoint`, which `warm_start` also makes."""
+    """A call of `init_from_checkpoint`, which `warm_start` also makes."""
 
     prefix: str
-    graph: Any
+    graph: Graph
     asked: Sequence[Asked]
 
 
 class ObjectRestore(NamedTuple):
-    """This is a restore of objects, or an assertion about one."""
+    """A restore of objects, or an assertion about one."""
 
     prefix: str
-    root: Any
+    root: object
     needs_all_keys: bool = False
 
 
 class WeightsLoad(NamedTuple):
-    """This is a call of Keras's `load_weights` on a file of its own, rather than a checkpoint."""
+    """A call of Keras's `load_weights` on a file of its own, rather than a checkpoint."""
 
     path: str
-    model: Any
+    model: KerasLayer
     by_name: bool
 
 
@@ -72,7 +76,8 @@ def restore_behind(error: BaseException) -> FailedRestore | None:
             objects = getattr(owner, "_object_graph_view", None) or owner._graph_view
             prefix = _text(owner._checkpoint.save_path_string)
             return ObjectRestore(prefix, objects.root, name == "assert_consumed")
-    return _initializer(getattr(error, "op", None))
+    op = getattr(error, "op", None)
+    return _initializer(op) if isinstance(op, tf.Operation) else None
 
 
 def load_behind(error: BaseException) -> WeightsLoad | None:
@@ -86,39 +91,37 @@ def load_behind(error: BaseException) -> WeightsLoad | None:
             parameters = inspect.signature(local["fn"]).parameters
             local = {**dict(zip(parameters, local["args"])), **local["kwargs"]}
         model, path = local.get("self", local.get("model")), local.get("filepath")
-        if name == "load_weights" and keras_frames.is_layer(model):
+        if name == "load_weights" and model is not None and keras_frames.is_layer(model):
             by_name = local.get("by_name") or local.get("kwargs", {}).get("by_name")
             is_path = isinstance(path, (str, os.PathLike))
             return WeightsLoad(_text(path), model, bool(by_name)) if is_path else None
     return None
 
 
-def _text(path: Any) -> str:
+def _text(path: object) -> str:
     return str(tf.compat.as_str(tf.compat.path_to_str(path)))
 
 
-def _saver_restore(saver: Any, session: Any, path: Any) -> SaverRestore | None:
+def _saver_restore(saver: Saver, session: Session | None, path: object) -> SaverRestore | None:
     if session is None or not path or not saver.saver_def:
         return None
-    path_op = saver.saver_def.filename_tensor_name.partition(":")[0]
-    return SaverRestore(_text(path), session.graph, path_op)
+    return SaverRestore(_text(path), session.graph, op_of(saver.saver_def.filename_tensor_name))
 
 
-def _initializer(op: Any) -> WarmStart | None:
+def _initializer(op: Operation) -> WarmStart | None:
     """A warm start finds out only when its initializers run that a dtype or shape does not fit."""
-    while getattr(op, "type", "") in ("Assign", "AssignVariableOp", "Identity"):
+    while op.type in op_kinds.ASSIGNMENTS or op.type == "Identity":
         op = op.inputs[-1].op
-    if getattr(op, "type", "") != "RestoreV2" or op.inputs[0].op.type != "Const":
+    if op.type != "RestoreV2" or op.inputs[0].op.type != "Const":
         return None
-    path = op.inputs[0].op.get_attr("value")
-    reads = saver_keys.keys_by_path(op.graph.as_graph_def())
-    paths = ((op.graph.get_operation_by_name(name), asked) for name, asked in reads.items())
-    alike = (asked for at, asked in paths if at.type == "Const" and at.get_attr("value") == path)
-    return WarmStart(_text(path.string_val[0]), op.graph, sum(alike, []))
+    restores = restore_ops(op.graph.as_graph_def().node)
+    path = next(restore.path for restore in restores if restore.name == op.name)
+    alike = (restore for restore in restores if restore.path == path)
+    return WarmStart(path, op.graph, [key for one in alike for key in saver_keys.keys_of_op(one)])
 
 
 def _warm_start(
-    checkpoint: Any, given: Any, stores: Sequence[Mapping[str, Any]]
+    checkpoint: str, given: Any, stores: Sequence[Mapping[str, Variable]]
 ) -> WarmStart | None:
     """`stores` has the variables of `get_variable`, if TensorFlow got as far as to need them."""
     pairs = list(given.items() if hasattr(given, "items") else given)
@@ -134,15 +137,15 @@ def _warm_start(
     return WarmStart(checkpoint_files.latest_prefix(checkpoint), op.graph, asked)
 
 
-def _assigned(key: str, target: Any, known: Sequence[Asked], graph: Any) -> Iterator[Asked]:
+def _assigned(key: str, target: object, known: Sequence[Asked], graph: Graph) -> Iterator[Asked]:
     """Yield what one pair of an assignment map asks for: a variable, its parts or a whole scope."""
     if not isinstance(target, str):
         named = saver_keys.keys_of_variables(tf.nest.flatten(target), graph)
     else:
         named = [variable for variable in known if variable.key == target]
     yield from (variable._replace(key=key) for variable in named)
-    if not named and key.endswith("/"):
+    if isinstance(target, str) and not named and key.endswith("/"):
         scope = target.rpartition("/")[0]
-        start, stored_start = scope + "/" * bool(scope), "" if key == "/" else key
+        start, stored_start = f"{scope}/" if scope else "", "" if key == "/" else key
         inside = (variable for variable in known if variable.key.startswith(start))
         yield from (found._replace(key=stored_start + found.key[len(start) :]) for found in inside)

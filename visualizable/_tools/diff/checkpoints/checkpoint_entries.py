@@ -6,8 +6,7 @@ from typing import Iterable, Mapping, NamedTuple
 
 from visualizable._graph.view.facts import Origin
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import structures, tensor_shapes
 
 from .live_objects import SLOT, VALUE
 
@@ -77,4 +76,4 @@ def with_slots(entries: Iterable[Entry], candidates: Iterable[str]) -> dict[str,
 
 def fits(first: TensorType, second: TensorType) -> bool:
     """Say whether nothing that is known of two types differs."""
-    return first.dtype == second.dtype and nodes.are_compatible(first.shape, second.shape)
+    return first.dtype == second.dtype and tensor_shapes.are_compatible(first.shape, second.shape)

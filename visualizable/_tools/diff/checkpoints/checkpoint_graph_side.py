@@ -13,7 +13,7 @@ from visualizable._graph.view.facts import Origin, origin_at
 from visualizable._naming.checkpoints import saver_hooks, side_file
 from visualizable._tensorflow.formats import checkpoint_files, object_graphs
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
-from visualizable._tensorflow.protos.graph_variables import VARIABLE_OPS
+from visualizable._tensorflow.protos.op_kinds import VARIABLES
 
 from . import saver_keys
 from .checkpoint_entries import Entry, Keys, Matched, with_object_slot, with_slots
@@ -28,7 +28,7 @@ _REKEY = (
 
 def _origin_of(analysis: Analysis, placed: PlacedVariable) -> Origin | None:
     """Return the statement that made a variable, or for a captured one the first that uses it."""
-    is_made_here = placed.op is not None and placed.op.type in VARIABLE_OPS
+    is_made_here = placed.op is not None and placed.op.type in VARIABLES
     return _origin_of_op(analysis, placed.op if is_made_here else placed.first_user)
 
 
@@ -136,7 +136,7 @@ class GraphSide:
     def _by_name(self) -> Matched:
         """Match a graph that does not say what would be saved, by its variables' names."""
         variables = self._analysis.variables
-        own = [placed for placed in variables if placed.op and placed.op.type in VARIABLE_OPS]
+        own = [placed for placed in variables if placed.op and placed.op.type in VARIABLES]
         live = {placed.variable.name: placed.op.node.live for placed in own if placed.op}
         names = [
             (live.get(name, self._variables[name].variable.key), name) for name in self._variables

@@ -9,7 +9,7 @@ from visualizable._graph.view.building.stacks import StackTable
 from visualizable._graph.view.facts import Facts, Origin, origin_at
 from visualizable._naming.core import wiring
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import variable_objects
 
 from . import live_objects
 from .checkpoint_entries import Entry, Keys, Matched, with_object_slot
@@ -67,7 +67,7 @@ def _by_path(
 def _by_name(reached: Sequence[Reached], entries: Sequence[Entry], index: Index) -> Matched:
     """Match as a restore does that finds a `Saver`'s checkpoint."""
     names = [
-        graph_variables.describe(graph_variables.plain(found.variable)).key for found in reached
+        variable_objects.describe(variable_objects.plain(found.variable)).key for found in reached
     ]
     if len(set(names)) < len(names):
         raise shared_names(index)
@@ -84,7 +84,7 @@ def shared_names(index: Index) -> VisualizableError:
 
 
 def _entries(reached: Sequence[Reached]) -> list[Entry]:
-    described = (graph_variables.describe(found.variable) for found in reached)
+    described = (variable_objects.describe(found.variable) for found in reached)
     origins = origins_of([found.holders[-1] if found.holders else None for found in reached])
     return [
         Entry(found.key, TensorType(variable.dtype, variable.shape), origin)

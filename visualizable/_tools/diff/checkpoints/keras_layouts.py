@@ -10,7 +10,7 @@ from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, Layer, Weight, weight_name
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import variable_objects
 
 
 def in_order(model: Any) -> list[Layer]:
@@ -20,7 +20,7 @@ def in_order(model: Any) -> list[Layer]:
 
     def weight(layer: str, variable: Any) -> Weight:
         name = weight_name(layer, getattr(variable, "path", variable.name))
-        return Weight(name, _type_of(variable), makers.get(graph_variables.identity(variable)))
+        return Weight(name, _type_of(variable), makers.get(variable_objects.identity(variable)))
 
     return [
         Layer(name, tuple(weight(name, variable) for variable in variables))

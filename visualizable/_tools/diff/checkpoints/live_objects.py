@@ -6,8 +6,7 @@ import contextlib
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import live_values
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import live_values, variable_objects
 
 VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 SLOT = "/.OPTIMIZER_SLOT/"
@@ -38,7 +37,7 @@ def variables_in(root: Any) -> list[Reached]:
     found = [
         Reached(path[1:] + VALUE, thing, holders)
         for thing, path, holders in paths
-        if live_values.is_variable(graph_variables.plain(thing))
+        if live_values.is_variable(variable_objects.plain(thing))
     ]
     optimizers = [(thing, path) for thing, path, _ in paths if hasattr(thing, "get_slot_names")]
     slots = [

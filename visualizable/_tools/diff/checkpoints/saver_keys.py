@@ -1,26 +1,28 @@
-"""This module finds the keys that a graph's savers ask a checkpoint for."""
+"""The keys that a graph's savers ask a checkpoint for."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Iterable, NamedTuple
+from typing import Iterable, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from tensorflow.core.framework.variable_pb2 import VariableDef
 
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
-from visualizable._tensorflow.protos import graph_variables, restores
+from visualizable._tensorflow.protos.restores import RestoreOp, restore_ops
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Graph, GraphDef, MetaGraphDef, Variable
 
 
 class Asked(NamedTuple):
-    """This is one key that a restore reads."""
+    """One key that a restore reads."""
 
     key: str
     op: str | None  # This names the op of its variable. A table or an iterator has none.
     type: TensorType | None  # This is None if it is that of the variable.
 
 
-def keys_of_savers(graph_def: Any) -> dict[str, list[Asked]]:
+def keys_of_savers(graph_def: GraphDef) -> dict[str, list[Asked]]:
     """List the keys of each `Saver`, under the name of the op that takes the checkpoint's path."""
     # A saver also writes to its path, which tells it from the initializer of a warm start.
     others = (node for node in graph_def.node if node.op != "RestoreV2")
@@ -28,29 +30,24 @@ def keys_of_savers(graph_def: Any) -> dict[str, list[Asked]]:
     return {path: asked for path, asked in keys_by_path(graph_def).items() if path in paths}
 
 
-def keys_by_path(graph_def: Any) -> dict[str, list[Asked]]:
+def keys_by_path(graph_def: GraphDef) -> dict[str, list[Asked]]:
     """List the keys of all restore ops, under the name of the op that gives them their path."""
-    by_name = {node.name: node for node in graph_def.node}
-    reads = [node for node in graph_def.node if node.op == "RestoreV2" and len(node.input) > 2]
-    variables = {
-        (source.name, port): node.input[0].partition(":")[0]
-        for node in filter(restores.is_assignment, graph_def.node)
-        for source, port in [restores.source_of(node.input[1], by_name)]
-        if source is not None
-    }
     savers: dict[str, list[Asked]] = defaultdict(list)
-    for read in reads:
-        keys, parts = (restores.source_of(name, by_name)[0] for name in read.input[1:3])
-        for port, number in enumerate(read.attr["dtypes"].list.type):
-            key, part = restores.text_at(keys, port), restores.text_at(parts, port)
-            op = variables.get((read.name, port))
-            whole = tuple(map(int, part.split()[:-1])) if part else None
-            stated = TensorType(graph_variables.dtype_name(number), whole)
-            savers[read.input[0]] += [Asked(key, op, stated)] * bool(key)
+    for restore in restore_ops(graph_def.node):
+        savers[restore.path_op] += keys_of_op(restore)
     return dict(savers)
 
 
-def default_keys(graph: Any, meta_graphs: Iterable[Any]) -> list[Asked] | None:
+def keys_of_op(restore: RestoreOp) -> list[Asked]:
+    """List the keys that one restore op reads."""
+    return [
+        Asked(place.key, variables[-1] if variables else None, TensorType(dtype, place.whole_shape))
+        for place, dtype, variables in restore.tensors
+        if place.key
+    ]
+
+
+def default_keys(graph: Graph | None, meta_graphs: Iterable[MetaGraphDef]) -> list[Asked] | None:
     """List the keys of a `Saver()` by the live names, or return None if no collection says them."""
     collection = tf.GraphKeys.GLOBAL_VARIABLES
     if graph is not None and not graph.building_function:
@@ -62,14 +59,14 @@ def default_keys(graph: Any, meta_graphs: Iterable[Any]) -> list[Asked] | None:
     return None
 
 
-def keys_of_variables(variables: Iterable[Any], graph: Any) -> list[Asked]:
+def keys_of_variables(variables: Iterable[Variable], graph: Graph) -> list[Asked]:
     """List the keys that a `Saver` gives to some variables of a live graph."""
     with graph.as_default():
         return [_asked_for(variable.to_proto()) for variable in variables]
 
 
-def _asked_for(variable: Any) -> Asked:
-    op, part = variable.variable_name.partition(":")[0], variable.save_slice_info_def
+def _asked_for(variable: VariableDef) -> Asked:
+    op, part = op_of(variable.variable_name), variable.save_slice_info_def
     if part.full_name:
         return Asked(part.full_name, op, TensorType("", tuple(part.full_shape)))
     return Asked(op, op, None)

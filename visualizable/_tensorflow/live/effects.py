@@ -1,0 +1,227 @@
+"""What one run of some fetches, or of a function, does: its writes, random values and batches."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Optional, Sequence
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._base.walks import walk
+from visualizable._tensorflow.hooks.executions import Effects
+from visualizable._tensorflow.protos import dtypes, nodes, op_defs, op_kinds
+from visualizable._tensorflow.protos.function_calls import called_functions
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import FunctionDef, Graph, NodeDef, Operation, Tensor, Variable
+
+from . import function_bodies, live_values
+
+# A private copy cannot have what these ops depend on.
+_NOT_COPIED = re.compile(r"Collective.*|Nccl.*|.*Mutable.*Table.*|.*Accumulator.*|_?Recv")
+_GIVEN = ("Placeholder", "Restore", "Const")  # The types of given values start with these.
+
+Library = Callable[[str], Optional[FunctionDef]]
+
+
+@functools.lru_cache(maxsize=None)
+def _is_notable(op_type: str) -> bool:
+    return (
+        op_kinds.is_write(op_type)
+        or bool(_NOT_COPIED.fullmatch(op_type))
+        or op_kinds.is_unrepeatable(op_type)
+    )
+
+
+class _Doings(NamedTuple):
+    """What a function or a node does."""
+
+    written: set[int]  # These are the positions of the arguments whose variables it changes.
+    drawn: list[str]
+    unfetchable: list[str]
+    op_types: set[str]
+
+    @staticmethod
+    def of_nothing() -> _Doings:
+        return _Doings(set(), [], [], set())
+
+
+def _may_skip(op_types: set[str]) -> bool:
+    """Tell whether some ops may choose by a test for NaN or Inf, as a loss scaler's do."""
+    chooses = not op_types.isdisjoint((*op_kinds.CHOICES, "Switch"))
+    return chooses and not op_types.isdisjoint(op_kinds.FINITE_TESTS)
+
+
+def of_function(function: FunctionDef, library: Library, trainable: Mapping[int, str]) -> Effects:
+    """Describe a FunctionDef, given the ops of its trainable arguments by their positions."""
+    body = _Bodies(library).of(function)
+    trained = tuple(name for position, name in trainable.items() if position in body.written)
+    unfetchable = next(iter(body.unfetchable), None)
+    writes, may_skip = bool(body.written), _may_skip(body.op_types)
+    return Effects(trained, writes, writes, may_skip, tuple(body.drawn), unfetchable, False)
+
+
+class _Bodies:
+    """Describes each function of a library once."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._known: dict[str, _Doings] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and not op_defs.definition(name) and bool(self._library(name))
+
+    def of(self, function: FunctionDef) -> _Doings:
+        """Describe a FunctionDef, with all that it calls."""
+        name = function.signature.name
+        if name not in self._known:
+            body = self._known[name] = _Doings.of_nothing()  # A function may call itself.
+            by_name = {node.name: node for node in function.node_def}
+            arguments = {arg.name: at for at, arg in enumerate(function.signature.input_arg)}
+            for node in function.node_def:
+                inner = self.of_node(node)
+                handles = (_origin(node.input[position], by_name) for position in inner.written)
+                body.written.update(arguments[name] for name in handles if name in arguments)
+                body.drawn.extend(inner.drawn)
+                body.unfetchable.extend(inner.unfetchable)
+                body.op_types.update(inner.op_types)
+        return self._known[name]
+
+    def of_node(self, node: NodeDef) -> _Doings:
+        """Describe a NodeDef as if it were a function of its inputs."""
+        found = _Doings(
+            {0} if op_kinds.is_write(node.op) and node.input else set(), [], [], {node.op}
+        )
+        if _NOT_COPIED.fullmatch(node.op):
+            found.unfetchable.append(node.name)
+        elif op_kinds.is_unrepeatable(node.op):
+            types = [dtype for _, dtype in nodes.output_types(node)]
+            if any(dtype in dtypes.NO_VALUE for dtype in types):
+                found.unfetchable.append(node.name)
+            else:
+                found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))
+        if node.op in op_kinds.DATASET_LOOPS:
+            self._add_dataset_loop(node, found)
+        for _, name in called_functions(node, self) if not op_kinds.is_dataset_op(node.op) else ():
+            function = self._library(name)
+            inner = self.of(function) if function else _Doings.of_nothing()
+            found.op_types.update(inner.op_types)
+            found.written.update(at + (node.op in op_kinds.CHOICES) for at in inner.written)
+            is_open = node.op in op_kinds.CALLS and not is_compiled(function)
+            listed = found.drawn if is_open else found.unfetchable
+            listed.extend(f"{node.name}/{tensor}" for tensor in inner.drawn)
+            found.unfetchable.extend(f"{node.name}/{op}" for op in inner.unfetchable)
+        return found
+
+    def _add_dataset_loop(self, node: NodeDef, found: _Doings) -> None:
+        """The last inputs of such an op are the last arguments of its function."""
+        function = self._library(node.attr["f"].func.name)
+        if function and self.of(function).written:
+            shift = len(nodes.data_inputs(node)) - len(function.signature.input_arg)
+            found.written.update(at + shift for at in self.of(function).written)
+            found.unfetchable.append(node.name)
+            found.op_types.update(self.of(function).op_types)
+
+
+def is_compiled(function: FunctionDef | None) -> bool:
+    """Tell whether XLA compiles a FunctionDef, so that one more result could change its sums."""
+    marks = ("_XlaMustCompile", "_XlaCompile")
+    return function is None or any(key in function.attr and function.attr[key].b for key in marks)
+
+
+def _origin(reference: str, by_name: dict[str, NodeDef]) -> str:
+    """Return the argument or op that an input of a FunctionDef's node is handed on from."""
+    name = op_of(reference)
+    while name in by_name and by_name[name].op in op_kinds.HANDS_ON_SOURCE:
+        name = op_of(by_name[name].input[0])
+    return name
+
+
+def trainable_ops(graph: Graph) -> set[Operation | None]:
+    """Return the ops of a graph's trainable variables."""
+    listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
+    return {live_values.op_of(part) for variable in listed for part in components(variable)}
+
+
+def of_fetches(
+    graph: Graph, fetches: Iterable[str], feeds: Sequence[str], flags: Mapping[str, bool]
+) -> Effects:
+    """Describe a run of a live graph's tensors and ops. `flags` are the truth values fed to it."""
+    bodies = _Bodies(lambda name: function_bodies.definition_in(graph, name))
+    trainable = trainable_ops(graph)
+    writes = updates = fills_queue = False
+    trained: list[str] = []
+    op_types: set[str] = set()
+    drawn: list[str] = []
+    unfetchable: list[str] = []
+    for op in needed_ops(graph, fetches, feeds):
+        op_types.add(op.type)
+        fills_queue |= op.type.startswith("QueueEnqueue")
+        is_plain = op.type not in op_kinds.CALLERS and op.type not in op_kinds.DATASET_LOOPS
+        if is_plain and not (_is_notable(op.type) or op.type in bodies):
+            continue
+        found = bodies.of_node(op.node_def)
+        variables = [source_op(op.inputs[position]) for position in found.written]
+        op_types |= found.op_types
+        changes = any(variable.type in op_kinds.VARIABLES for variable in variables)
+        writes |= changes
+        if changes and not _only_sets(op):
+            updates = True
+            trained += [variable.name for variable in variables if variable in trainable]
+        runs = _runs_once(op, flags) if is_plain and op.type not in bodies else None
+        (drawn if runs else unfetchable).extend(() if runs is False else found.drawn)
+        unfetchable += found.unfetchable
+    fed = set(feeds)
+    drawn = [name for name in drawn if name not in fed]
+    first = next(map(op_of, unfetchable), None)
+    may_skip = _may_skip(op_types)
+    return Effects(tuple(trained), writes, updates, may_skip, tuple(drawn), first, fills_queue)
+
+
+def _runs_once(op: Operation, flags: Mapping[str, bool]) -> bool | None:
+    """Say whether an op runs once or never, or return None if it may loop or flags do not tell."""
+    context = op._control_flow_context
+    while context is not None:
+        predicate = source_op(context.pred) if context.IsCondContext() else None
+        if predicate is not None and predicate.type == "Squeeze":
+            predicate = source_op(predicate.inputs[0])
+        value = None if predicate is None else flags.get(predicate.outputs[0].name)
+        if value is None and predicate is not None and predicate.type == "PlaceholderWithDefault":
+            value = tf.get_static_value(predicate.inputs[0])
+        if value is None or bool(value) != bool(context.branch):
+            return None if value is None else False
+        context = context.outer_context
+    return True
+
+
+def needed_ops(graph: Graph, fetches: Iterable[str], feeds: Iterable[str]) -> Iterator[Operation]:
+    """Yield the live ops that a run executes, but none that only fills an input pipeline."""
+    fed = set(feeds)
+
+    def earlier(op: Operation) -> list[Operation]:
+        inputs = [tensor.op for tensor in op.inputs if not fed or tensor.name not in fed]
+        return [*inputs, *op.control_inputs][::-1]
+
+    names = [op_of(name) for name in fetches if name not in fed]
+    return walk(map(graph.get_operation_by_name, reversed(names)), earlier)
+
+
+def components(variable: Variable) -> Iterable[Variable]:
+    """Return the variable of each device, for a mirrored one."""
+    return getattr(variable, "_values", None) or (variable,)
+
+
+def source_op(tensor: Tensor) -> Operation:
+    """Return the op that a tensor comes from, past those that only hand it on."""
+    op = tensor.op
+    while op.type in op_kinds.HANDS_ON_SOURCE:
+        op = op.inputs[0].op
+    return op
+
+
+def _only_sets(write: Operation) -> bool:
+    """Tell whether a write is an initializer, a restore, or the loading of a given value."""
+    if write.type not in op_kinds.ASSIGNMENTS:
+        return False
+    initializer = f"{source_op(write.inputs[0]).name}/Assign"
+    return bool(write.name == initializer or source_op(write.inputs[1]).type.startswith(_GIVEN))

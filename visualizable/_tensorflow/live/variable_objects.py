@@ -1,0 +1,107 @@
+"""Live variables: their keys and shapes, their wrappers, and the functions that capture them."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple
+
+import tensorflow.compat.v1 as tf
+
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.graph_variables import StatedVariables
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.protos.tensor_shapes import Sizes, live_sizes
+from visualizable._tensorflow.types import Graph, Operation
+
+from . import live_values
+
+
+class Described(NamedTuple):
+    """A variable as plain data, without its value."""
+
+    key: str
+    dtype: str
+    shape: Sizes
+    trainable: bool
+
+
+def stated_in(graph: Graph) -> StatedVariables:
+    """Return what a live graph's collections say of its variables."""
+
+    def collected(*keys: str) -> frozenset[str]:
+        ops = (
+            live_values.op_of(variable) for key in keys for variable in graph.get_collection(key)
+        )
+        return frozenset(op.name for op in ops if op is not None)
+
+    kept = collected(tf.GraphKeys.GLOBAL_STEP, tf.GraphKeys.METRIC_VARIABLES)
+    if "keras.optimizers" in sys.modules and tf.__version__.startswith("1."):
+        ops = map(live_values.op_of, graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES))
+        kept |= {op.name for op in ops if op is not None and _is_of_old_optimizer(op)}
+    return StatedVariables(collected(tf.GraphKeys.TRAINABLE_VARIABLES), kept)
+
+
+def _is_of_old_optimizer(op: Operation) -> bool:
+    """Tell whether an optimizer of standalone Keras made a variable, which it calls trainable."""
+    return any(line[0].endswith(os.path.join("keras", "optimizers.py")) for line in op.traceback)
+
+
+def used_by(graph: Graph) -> list[Any]:
+    """List the variables of a function's graph. A loaded signature may outlive those objects."""
+    held = (reference() for reference in getattr(graph, "_weak_variables", ()))
+    return [variable for variable in held if variable is not None]
+
+
+def captured(graph: Graph, also: Iterable[object]) -> Iterator[tuple[Any, Operation]]:
+    """Yield each variable that a function's graph captures, with the op that stands for it."""
+    if not graph.building_function:
+        return
+    known = [*used_by(graph), *also]
+    known += getattr(getattr(graph, "outer_graph", None), "_collections", {}).get("variables", [])
+    by_identity = {identity(variable): variable for variable in reversed(known)}
+    for outside, inside in getattr(graph, "captures", ()):
+        op = live_values.op_of(outside)
+        while op is not None and op.type in op_kinds.READS:
+            op = op.inputs[0].op
+        variable = by_identity.get(id(outside if op is None else op))
+        if variable is not None:
+            yield variable, inside.op
+
+
+def identity(variable: object) -> int:
+    """Return a number that a variable shares with what Keras or a strategy wraps around it."""
+    variable = plain(variable)
+    op = live_values.op_of(variable)
+    return id(getattr(variable, "_handle", variable) if op is None else op)
+
+
+def plain(variable: object) -> Any:
+    """Return the variable inside what Keras or a strategy wraps around it."""
+    if not live_values.is_variable(variable):
+        variable = getattr(variable, "_value", variable)
+    return getattr(variable, "_primary", variable)
+
+
+def being_built(local: Mapping[str, Any]) -> tuple[str, object, bool]:
+    """Return a variable's key, shape and trainability from the locals of its builder.
+
+    A resource variable has none of them yet when it joins the collections.
+    """
+    name = local.get("handle_name") or local["self"].name
+    return op_of(name), local["shape"], bool(local["trainable"])
+
+
+def known_sizes(shape: object) -> tuple[int, ...] | None:
+    """Return the sizes of anything that stands for a shape, or None unless all are known."""
+    known = tf.TensorShape(shape)
+    return tuple(known.as_list()) if known.is_fully_defined() else None
+
+
+def describe(variable: Any) -> Described:
+    return Described(
+        op_of(str(getattr(variable, "path", variable.name))),
+        tf.as_dtype(plain(variable).dtype).base_dtype.name,
+        live_sizes(tf.TensorShape(variable.shape)),
+        bool(variable.trainable),
+    )
