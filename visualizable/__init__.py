@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from . import _moved  # noqa: F401  (It keeps old pickles loading.)
+from . import _moved
+from ._base import pickling as _pickling
 from ._base.errors import ArgumentError as ArgumentError
 from ._base.errors import VisualizableError as VisualizableError
 from ._base.errors import VisualizableWarning as VisualizableWarning
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# These are loaded at first use, because they import TensorFlow. A script under `visualizable run`
+# These are loaded at first use, because most import TensorFlow. A script under `visualizable run`
 # must be the first to do that: it may set CUDA_VISIBLE_DEVICES or the like beforehand.
 _EXPORTS = {
     "_naming.decorators.decorators": ["vclass", "vfun"],
@@ -69,16 +70,25 @@ _EXPORTS = {
     "_tools.watch.watch": ["Watch", "watch"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+# The other functions also read our logs, for which they need no TensorFlow.
+_NEED_TENSORFLOW = {
+    *("vclass", "vfun", "original_name", "original_var_list"),
+    *("record", "find_nan", "schedule", "watch"),
+}
 
 if not TYPE_CHECKING:
     __all__ = sorted(["ArgumentError", "VisualizableError", "VisualizableWarning", *_HOMES])
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
+        if name in _moved.PRIVATE_NAMES:
+            return _moved.private_name(name)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _installation.require_supported()
-        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return globals()[name]
+        if name in _NEED_TENSORFLOW:
+            _installation.require_supported()
+        found = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        globals()[name] = found if isinstance(found, type) else _pickling.pickled_as(name)(found)
+        return found
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,14 @@
 """The library's own exceptions and warning."""
 
+from .pickling import pickled_as
 
+
+@pickled_as("VisualizableError")
 class VisualizableError(Exception):
     """The input cannot be used. The message names the cause."""
 
 
+@pickled_as("ArgumentError")
 class ArgumentError(VisualizableError, TypeError, ValueError):
     """An argument of a public function has the wrong type or value.
 
@@ -12,6 +16,7 @@ class ArgumentError(VisualizableError, TypeError, ValueError):
     """
 
 
+@pickled_as("VisualizableWarning")
 class VisualizableWarning(UserWarning):
     """A name or a figure could not be given or kept. The program goes on."""
 

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
+
+from . import patches
 
 
 @contextlib.contextmanager
@@ -23,17 +25,24 @@ def filtered(action: str = "ignore", category: type[Warning] = Warning) -> Itera
             filters.remove(entry)
 
 
+@patches.declare(
+    "`warnings.showwarning`, and two filters", "They last while a graph is viewed for the log."
+)
+def _COLLECTING(edits: patches.Edits[Callable[[str], None]]) -> None:
+    def collecting(show: Callable[..., None]) -> Callable[..., None]:
+        def showwarning(message: Warning | str, *place: object, **more: object) -> None:
+            users = edits.users
+            return users[-1](str(message)) if users else show(message, *place, **more)
+
+        return showwarning
+
+    edits.wrap(warnings, "showwarning", collecting)
+
+
 @contextlib.contextmanager
 def collected(category: type[Warning]) -> Iterator[list[str]]:
     """Collect the messages of one category inside the block, and ignore all other warnings."""
     messages: list[str] = []
-
-    def collect(message: Warning | str, *place: object, **more: object) -> None:
-        messages.append(str(message))
-
-    show, warnings.showwarning = warnings.showwarning, collect
-    try:
+    with _COLLECTING.applied(lambda text: messages.append(text)):
         with filtered(), filtered("always", category):
             yield messages
-    finally:
-        warnings.showwarning = show
