@@ -78,7 +78,7 @@ def _has(owner: Any, member: str) -> bool:
 
 STACK = _need("framework.ops:_default_graph_stack", "stack get_default get_controller")
 VALID_OP_NAME = _need("framework.ops:_VALID_OP_NAME_REGEX")
-EagerTensor = _need("framework.ops:EagerTensor", "_numpy _datatype_enum")
+EagerTensor = _need("framework.ops:EagerTensor", "_numpy _datatype_enum _num_elements")
 NameScope = _need("framework.ops:internal_name_scope_v1|framework.ops:name_scope", "__enter__")
 FuncGraph = _need("framework.func_graph:FuncGraph", "self._weak_variables")
 Defun = _need("framework.function:_DefinedFunction", "_create_definition_if_needed_impl")

@@ -17,11 +17,14 @@ import tempfile
 import threading
 import time
 from types import FrameType
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from visualizable._base import PACKAGE_FOLDER
-from visualizable._base.patches import after_import
+from visualizable._base.patches import Patch, Reach, after_import
 from visualizable._base.terminal import say_beside_script
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
 
 _POLL = 0.05  # seconds between two looks at the folder
 _PATIENCE = 5  # seconds that a stopped script may wait for its children, as in a `finally` block
@@ -31,6 +34,12 @@ _WAKE = getattr(signal, "SIGURG", None)  # Programs ignore this signal, and Wind
 _ROOT = os.path.dirname(os.path.abspath(PACKAGE_FOLDER))
 # A spawned child runs this before its `sys.path` is set.
 _JOIN = "import pickle, sys; sys.path.append(root); pickle.loads(join)(); sys.path.remove(root)"
+_CHILDREN: Patch[None] = Patch(
+    Reach.PROCESS,
+    "SIGURG's handler, `multiprocessing.spawn.get_preparation_data`, and from the first child a "
+    "thread that waits for its word",
+    "They are used only by `run` with a flag that watches.",
+)
 
 
 class Family:
@@ -96,6 +105,7 @@ class Parent:
         self._lock = threading.Lock()
         self._is_script_running, self._is_told, self._is_unwinding = True, False, False
         self._terminated: set[int] = set()
+        _CHILDREN.keep(None)
         if _WAKE is not None:
             signal.signal(_WAKE, self._interrupt)
             os.register_at_fork(before=self._expect_child)
@@ -128,14 +138,14 @@ class Parent:
 
     def _follow_spawns(self) -> None:
         """Have each spawned child join the watch, as it unpickles the data that sets it up."""
-        spawn: Any = sys.modules["multiprocessing.spawn"]
+        spawn = sys.modules["multiprocessing.spawn"]
         real = spawn.get_preparation_data
 
-        def get_preparation_data(name: str) -> dict[str, Any]:
+        def get_preparation_data(name: str) -> dict[str, object]:
             self._expect_child()
             return {**real(name), "visualizable": _Joining(self._join)}
 
-        spawn.get_preparation_data = get_preparation_data
+        _CHILDREN.keep_on(spawn, get_preparation_data=get_preparation_data)
 
     def _listen(self) -> None:
         endings: dict[int, int] = {}
@@ -176,7 +186,7 @@ class Parent:
     def _terminate_children(self, ending: dict[int, int]) -> None:
         """End those that Python would wait for. It ends the others, such as a pool's, by itself."""
         for child in _active_children():
-            if not child.daemon and child.pid not in {*ending, *self._terminated}:
+            if not child.daemon and child.pid and child.pid not in {*ending, *self._terminated}:
                 self._terminated.add(child.pid)
                 child.terminate()
 
@@ -187,7 +197,7 @@ class _Joining:
     def __init__(self, join: Callable[[], object]) -> None:
         self._join = join
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return exec, (_JOIN, {"root": _ROOT, "join": pickle.dumps(self._join)})
 
 
@@ -199,6 +209,6 @@ def _is_handling_exit() -> bool:
     return error is not None
 
 
-def _active_children() -> list[Any]:
+def _active_children() -> list[BaseProcess]:
     multiprocessing = sys.modules.get("multiprocessing")
     return multiprocessing.active_children() if multiprocessing else []

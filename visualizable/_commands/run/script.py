@@ -10,7 +10,7 @@ import runpy
 import sys
 import tempfile
 import types
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import has_scheme, missing_paths
@@ -84,7 +84,7 @@ def _check_writable(logdir: str) -> None:
         raise VisualizableError(f"{logdir}: cannot write there: {error.strerror}") from None
 
 
-def _new_main(first_on_path: str) -> dict[str, Any]:
+def _new_main(first_on_path: str) -> dict[str, object]:
     # The old module is still running, so it must stay alive.
     _replaced.append(sys.modules["__main__"])
     main = sys.modules["__main__"] = types.ModuleType("__main__")

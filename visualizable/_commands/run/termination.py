@@ -1,4 +1,4 @@
-"""This module does some last work at SIGTERM, and then lets the process die of that signal."""
+"""Some last work at SIGTERM, after which the process dies of that signal."""
 
 from __future__ import annotations
 
@@ -14,12 +14,19 @@ import time
 from types import FrameType
 from typing import Callable, Iterator
 
+from visualizable._base.patches import Patch, Reach
+
 _MOST_SECONDS = 30  # The process dies after this long, even if the work is not done.
-_MAIN_THREADS_TURN = 0.2  # The main thread has this many seconds in which to take the signal.
+_MAIN_THREADS_TIME = 0.2  # The main thread has this many seconds in which to take the signal.
+_HANDLER: Patch[None] = Patch(
+    Reach.PROCESS,
+    "SIGTERM's handler, and a thread that `faulthandler` wakes for it",
+    "They are used only by `run`, from TensorFlow's import, if the signal has no handler.",
+)
 
 
 class Termination:
-    """This stands in for SIGTERM's default action, unless the script has a handler of its own.
+    """Stands in for SIGTERM's default action, unless the script has a handler of its own.
 
     Python runs a handler only between two instructions of the main thread, so never while that
     waits in `Session.run`. `faulthandler` therefore wakes a thread of ours at once, through a pipe.
@@ -38,6 +45,7 @@ class Termination:
         is_default = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
         if sys.platform == "win32" or not (is_default and _is_main_thread()):
             return
+        _HANDLER.keep(None)
         signal.signal(signal.SIGTERM, self._handle)
         woken, waking = os.pipe()
         os.set_blocking(waking, False)
@@ -81,7 +89,7 @@ class Termination:
     def _watch(self, woken: int, started: threading.Event) -> None:
         started.set()
         if os.read(woken, 1):
-            time.sleep(_MAIN_THREADS_TURN)
+            time.sleep(_MAIN_THREADS_TIME)
             _thread.start_new_thread(self._work_once, ())
             self._done.wait(_MOST_SECONDS)
             _die()

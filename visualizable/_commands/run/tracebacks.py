@@ -1,4 +1,4 @@
-"""This module takes our hooks out of a script's traceback, so that it reads as under `python`."""
+"""A script's traceback without our hooks, so that it reads as under `python`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from types import TracebackType
 from visualizable._base import PACKAGE_FOLDER
 
 _OURS = PACKAGE_FOLDER + os.sep
+_IMPORTLIB = ("importlib._bootstrap", "_frozen_importlib")
 
 
 def drop_our_frames(error: BaseException) -> None:
@@ -22,10 +23,19 @@ def drop_our_frames(error: BaseException) -> None:
 
 def _without_ours(trace: TracebackType | None) -> TracebackType | None:
     """Return a traceback without our frames, except for those that lie below all the others."""
-    entries = []
+    entries: list[TracebackType] = []
     while trace is not None:
-        entries += [] if trace.tb_frame.f_code.co_filename.startswith(_OURS) else [trace]
+        if _module_of(trace) == "wrapt.importer":
+            # Python hides the frames of an import, but not those above a loader that waits for it.
+            while entries and _module_of(entries[-1]) in _IMPORTLIB:
+                entries.pop()
+        elif not trace.tb_frame.f_code.co_filename.startswith(_OURS):
+            entries.append(trace)
         trace = trace.tb_next
     for outer, inner in zip(entries, entries[1:]):
         outer.tb_next = inner
     return entries[0] if entries else None
+
+
+def _module_of(trace: TracebackType) -> object:
+    return trace.tb_frame.f_globals.get("__name__")

@@ -1,4 +1,4 @@
-"""This module carries out the flags of `run` that watch the script's steps."""
+"""The flags of `run` that watch the script's steps."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from visualizable._tools.watch.nan.judge import Ending
     from visualizable._tools.watch.nan.step_keeper import StepKeeper
 
-FOUND_NAN = 3  # This is the exit code after a NaN or an Inf.
+FOUND_NAN = 3  # the exit code after a NaN or an Inf.
 NO_VERDICT = 2  # This one replaces 0 if the training could not be checked for those.
 _UNTRAINED = "No training step has run, so if the script trains later, give --steps more."
 _IN_CHILD = "That was in a child process, and ends the whole run."
 
 
 class WatchFlags(NamedTuple):
-    """These are the values of `--nan`, `--profile` and `--steps`."""
+    """The values of `--nan`, `--profile` and `--steps`."""
 
     nan: bool = False
     profile: bool = False

@@ -22,7 +22,7 @@ from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.hooks.executions import Listener
 from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.types import Graph
-from visualizable._tools.watch.graph_log import GraphLog, Run
+from visualizable._tools.watch.graph_log import GraphLog, GraphRun
 from visualizable._tools.watch.step_notes import StepNotes
 
 from .termination import Termination
@@ -48,7 +48,7 @@ class Writer(Listener):
         self._lock = threading.RLock()
         self._unwritten: dict[int, Graph] = {}  # The key is the graph's id.
         self._not_before: weakref.WeakKeyDictionary[Graph, float] = weakref.WeakKeyDictionary()
-        self._provisional: dict[str, Run] = {}
+        self._provisional: dict[str, GraphRun] = {}
         self._termination = Termination(self.flush)
         if process == os.getpid():
             self._termination.install()

@@ -14,9 +14,11 @@ import weakref
 from types import FrameType
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
+import numpy as np
+
 from visualizable._base.errors import VisualizableWarning, own_fault
 from visualizable._tensorflow.live import purposes
-from visualizable._tensorflow.types import DType, Graph, Session, Variable
+from visualizable._tensorflow.types import DType, Graph, Session, Tensor, Variable
 
 PRIVATE = "_visualizable_private"  # A session with this attribute is our own, and is not reported.
 
@@ -93,8 +95,8 @@ class Execution:
     """
 
     wants_unrepeatable = wants_trace = has_run = False
-    results: Sequence[Any] = ()
-    unrepeatable: Mapping[str, Any] = {}
+    results: Sequence[object] = ()
+    unrepeatable: Mapping[str, np.ndarray | Tensor] = {}
     metadata: Any = None
 
     def __init__(

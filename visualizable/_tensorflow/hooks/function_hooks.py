@@ -7,7 +7,7 @@ import sys
 import weakref
 from itertools import islice, takewhile
 from types import FrameType
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -18,7 +18,7 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.live import frames
 from visualizable._tensorflow.protos import effects, graph_variables
 from visualizable._tensorflow.protos.tensor_names import op_of
-from visualizable._tensorflow.types import ConcreteFunction
+from visualizable._tensorflow.types import ConcreteFunction, Tensor, Variable
 
 from . import call_parts, executions, function_copies
 from .executions import Execution, Listener, Signature
@@ -37,7 +37,11 @@ class FunctionSignature(Signature):
     """
 
     def __init__(
-        self, concrete: ConcreteFunction, name: str, inputs: Sequence[object], passed: Sequence[Any]
+        self,
+        concrete: ConcreteFunction,
+        name: str,
+        inputs: Sequence[object],
+        passed: Sequence[Variable],
     ) -> None:
         """Take the values of the first call's inputs, and the variables among its arguments."""
         graph, self._concrete = concrete.graph, weakref.ref(concrete)
@@ -91,7 +95,7 @@ def FUNCTIONS(edits: Edits[Listener]) -> None:
     FUNCTIONS.stays = True
 
 
-def _hook(edits: Edits[Listener], real: Callable[..., Sequence[object]]) -> object:
+def _hook(edits: Edits[Listener], real: Callable[..., Sequence[Tensor]]) -> object:
     @functools.wraps(real)
     def quick_execute(
         op_name: str | bytes,
@@ -149,7 +153,7 @@ def _find_signature(name: str, inputs: Sequence[object]) -> FunctionSignature | 
     return None
 
 
-def _passed_variables(frame: FrameType) -> list[Any]:
+def _passed_variables(frame: FrameType) -> list[Variable]:
     """List the variables among the arguments of a call, which its graph does not list."""
     callers = takewhile(lambda caller: frames.is_library(caller.f_code), with_callers(frame))
     given = [read_locals(caller).get(name) for caller in callers for name in _ARGUMENTS]

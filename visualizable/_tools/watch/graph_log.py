@@ -1,4 +1,4 @@
-"""This module writes live graphs as the labelled runs of a log directory."""
+"""Live graphs written as the labelled runs of a log directory."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import os
 import shlex
 import sys
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._base.files import files_at
 from visualizable._base.quiet import collected
-from visualizable._base.terminal import first_few
+from visualizable._base.text import cite, first_few
 from visualizable._graph.analysis.purpose import purpose_of
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
@@ -25,6 +25,7 @@ from visualizable._naming.record.record import notes_of
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
 from visualizable._tensorflow.live import autograph, frames, purposes
+from visualizable._tensorflow.types import Graph
 
 from .step_notes import steps_of, updates_of
 
@@ -33,19 +34,19 @@ _MOST_LISTED = 8
 
 
 @dataclass
-class Run:
-    """A run is the folder that one graph is written to, and what is known of that graph."""
+class GraphRun:
+    """The folder that one graph is written to, and what is known of that graph."""
 
-    line: tuple[str, int] | None  # These are the file and the line that made the graph.
-    asked_for: str | None  # This is the purpose of the library call that built the graph.
+    line: tuple[str, int] | None  # the file and the line that made the graph.
+    asked_for: str | None  # the purpose of the library call that built the graph.
     is_exported: bool = False
-    label: labels.Label | None = None  # This is the label that it was last written with.
+    label: labels.Label | None = None  # the label that it was last written with.
     name: str | None = None
     events: str | None = None
 
 
 class GraphLog:
-    """This writes graphs to a log directory. It tells of each write or failure, and never raises.
+    """Writes graphs to a log directory. It tells of each write or failure, and never raises.
 
     Args:
         directory: The log directory.
@@ -67,19 +68,19 @@ class GraphLog:
         self._directory, self._shown_as, self._include = directory, shown_as, include
         self._source, self._say = source, say
         self._said: set[str] = set()
-        self._datasets: dict[object, dict[str, Any]] = {}
+        self._datasets: dict[object, dict[str, object]] = {}
 
-    def run_of(self, graph: Any, continued: Run | None = None) -> Run:
+    def run_of(self, graph: Graph, continued: GraphRun | None = None) -> GraphRun:
         """Return a graph's run. The first call for a graph takes its origin from the stack.
 
         Args:
             graph: The live graph.
             continued: The run of an earlier graph that this one is to replace.
         """
-        runs: dict[tuple[int, int], Run] = getattr(graph, _RUN, {})
+        runs: dict[tuple[int, int], GraphRun] = getattr(graph, _RUN, {})
         setattr(graph, _RUN, runs)
         if self._key not in runs:
-            run = continued or Run(self._user_line(), purposes.of_callers(sys._getframe()))
+            run = continued or GraphRun(self._user_line(), purposes.of_callers(sys._getframe()))
             runs[self._key] = run
         return runs[self._key]
 
@@ -88,7 +89,7 @@ class GraphLog:
         """A fork has its parent's graphs, and must not write over its runs."""
         return self._directory.writer, os.getpid()
 
-    def write(self, graph: Any) -> None:
+    def write(self, graph: Graph) -> None:
         """Write a graph as it is now, in place of what was written of it before."""
         run = self.run_of(graph)
         with self._failure_told(run.name or "a graph"):
@@ -101,7 +102,7 @@ class GraphLog:
             )
             self._store(replace(view, facts=facts), run, function)
 
-    def write_steps(self, graph: Any) -> None:
+    def write_steps(self, graph: Graph) -> None:
         """Bring the steps in a graph's run up to date, if the graph has been written."""
         run = getattr(graph, _RUN, {}).get(self._key)
         folder = run and run.events and os.path.dirname(run.events)
@@ -109,7 +110,7 @@ class GraphLog:
             with contextlib.suppress(OSError, VisualizableError):  # The graph's write says why.
                 storage.write_steps(folder, steps_of(graph), self._source, updates_of(graph))
 
-    def keep_dataset_function(self, graph: Any) -> None:
+    def keep_dataset_function(self, graph: Graph) -> None:
         """Store the function of an eager dataset for `where`, unless its like is stored already."""
         with self._failure_told(graph.name):
             notes = notes_of(graph)
@@ -127,10 +128,10 @@ class GraphLog:
             self._say_replaced()
             self._say_once(f"kept the lines of the datasets' functions in {self._shown_as}")
 
-    def _store(self, view: Contents, run: Run, function: str | None) -> None:
+    def _store(self, view: Contents, run: GraphRun, function: str | None) -> None:
         kind = _kind(view, run)
         name = run.name = run.name or self._directory.claim(spell(function or "graph"))
-        place = run.line and f"{relative_paths([run.line[0]])[run.line[0]]}:{run.line[1]}"
+        place = run.line and cite(relative_paths([run.line[0]])[run.line[0]], run.line[1], "")
         ops = sum(map(len, (view.facts.nodes, *view.facts.functions.values())))
         times, _, blame = observed = view.facts.observed
         label = self._directory.label(name, kind=kind, place=place, function=function, ops=ops)
@@ -158,7 +159,7 @@ class GraphLog:
             runs = first_few(replaced, _MOST_LISTED)
             self._say(f"replaced what {self._directory.script} wrote in {self._shown_as}: {runs}")
 
-    def _view(self, graph: Any) -> Contents:
+    def _view(self, graph: Graph) -> Contents:
         with collected(VisualizableWarning) as messages:
             view = view_of_graph(graph)
         for message in messages:
@@ -194,7 +195,7 @@ class GraphLog:
             self._say(text)
 
 
-def _kind(view: Contents, run: Run) -> str | None:
+def _kind(view: Contents, run: GraphRun) -> str | None:
     """Say what a graph is for. A model function may build a training step in every mode."""
     if run.asked_for is not None:
         return run.asked_for

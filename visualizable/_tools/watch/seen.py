@@ -1,24 +1,23 @@
-"""This module keeps what a watch saw with the graph, so that it reaches the views and the log."""
+"""What a watch saw, kept with the graph so that it reaches the views and the log."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from visualizable._graph.analysis.dataflow.program import Program
-from visualizable._graph.execution.nan.bad_value import report_of
+from visualizable._graph.execution.nan.bad_value import BadValue, report_of
 from visualizable._graph.execution.observed_ops import numbering_of
 from visualizable._graph.view import observations
 from visualizable._graph.view.building.building import facts_as_named
 from visualizable._graph.view.observations import Blame, Times, Values
 from visualizable._naming.record.recording import MARK
+from visualizable._tensorflow.types import Graph
 
 
 def note(
-    graph: Any,
+    graph: Graph,
     *,
     times: Times | None = None,
-    values: dict[str, Any] | None = None,
-    bad_value: Any = None,
+    values: dict[str, object] | None = None,
+    bad_value: BadValue | None = None,
     step: int | None = None,
 ) -> None:
     """Keep what was seen of a live graph, and have `run` write the graph again.

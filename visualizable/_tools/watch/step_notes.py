@@ -1,18 +1,19 @@
-"""This module notes each graph's step, so that `schedule` can time it from the log."""
+"""Notes of each graph's steps, from which `schedule` can time a log."""
 
 from __future__ import annotations
 
 import threading
 import weakref
 from dataclasses import dataclass
-from typing import Any, Callable, Iterable
+from typing import Callable, Iterable
 
 from visualizable._base.errors import own_fault
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
 from visualizable._naming.core.faults import Warner
 from visualizable._tensorflow.hooks.executions import Execution, Listener, Signature
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.nan import fed_values
 
 _NOTES = "_visualizable_step_notes"
@@ -22,8 +23,8 @@ _MOST_STORED = 4
 
 
 @dataclass
-class _Counted:
-    """This is one kind of run, with how often it has happened."""
+class _StepTally:
+    """One kind of run, with how often it has happened."""
 
     step: ScriptStep
     writes: bool
@@ -35,13 +36,13 @@ class _Counted:
         return not step.trains, -self.count.bit_length(), self.writes, len(step.fetches)
 
 
-def steps_of(graph: Any) -> tuple[ScriptStep, ...]:
+def steps_of(graph: Graph) -> tuple[ScriptStep, ...]:
     """Return a graph's training steps, the most frequent first, or else its most frequent run."""
-    ranked = [counted.step for counted in sorted(getattr(graph, _NOTES, ()), key=_Counted.rank)]
+    ranked = [counted.step for counted in sorted(getattr(graph, _NOTES, ()), key=_StepTally.rank)]
     return tuple([step for step in ranked if step.trains][:_MOST_STORED] or ranked[:1])
 
 
-def updates_of(graph: Any) -> tuple[str, ...]:
+def updates_of(graph: Graph) -> tuple[str, ...]:
     """Return what a graph's sessions fetched in the runs that wrote a variable."""
     return tuple(getattr(graph, _UPDATES, ()))
 
@@ -52,11 +53,11 @@ class StepNotes(Listener):
     `changed` is called with a graph whenever `steps_of` has a new answer for it.
     """
 
-    def __init__(self, changed: Callable[[Any], None]) -> None:
+    def __init__(self, changed: Callable[[Graph], None]) -> None:
         self._changed = changed
         self._lock = threading.RLock()
         self._warner = Warner()
-        self._known: weakref.WeakKeyDictionary[Signature, _Counted | None]
+        self._known: weakref.WeakKeyDictionary[Signature, _StepTally | None]
         self._known = weakref.WeakKeyDictionary()
 
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
@@ -114,18 +115,18 @@ class StepNotes(Listener):
 
     def _describe(self, execution: Execution) -> None:
         signature, graph = execution.signature, execution.signature.graph
-        drawn = ((name, execution.unrepeatable.get(name)) for name in _batches(signature))
+        batches = ((name, execution.unrepeatable.get(name)) for name in _batches(signature))
         step = ScriptStep(
             signature.fetches,
             signature.effects.trains,
             _seen(graph, zip(signature.feeds, execution.values), with_settings=True),
-            _seen(graph, drawn, with_settings=False),
+            _seen(graph, batches, with_settings=False),
             None if execution.session else fed_values.batch_size_behind(execution.values),
         )
-        before, kept = steps_of(graph), sorted(getattr(graph, _NOTES, ()), key=_Counted.rank)
+        before, kept = steps_of(graph), sorted(getattr(graph, _NOTES, ()), key=_StepTally.rank)
         counted = next((counted for counted in kept if counted.step == step), None)
         if counted is None:
-            counted = _Counted(step, signature.effects.writes)
+            counted = _StepTally(step, signature.effects.writes)
             setattr(graph, _NOTES, [*kept[: _MOST_KEPT - 1], counted])
         self._known[signature] = counted
         if steps_of(graph) != before:
@@ -155,19 +156,20 @@ def _may_be_step(execution: Execution) -> bool:
 
 
 def _batches(signature: Signature) -> list[str]:
-    """List the drawn tensors of the graph itself that are data, and not random numbers."""
+    """List the graph's own unrepeatable tensors that are data, and not random values."""
     found = []
     for name in signature.effects.drawn:
         try:
             op = signature.graph.get_operation_by_name(op_of(name))
         except KeyError:  # The op lies in a function that the graph calls.
             continue
-        found += [name] * (not effects.RANDOM.fullmatch(op.type))
+        if not op_kinds.RANDOM.fullmatch(op.type):
+            found.append(name)
     return found
 
 
 def _seen(
-    graph: Any, values: Iterable[tuple[str, Any]], with_settings: bool
+    graph: Graph, values: Iterable[tuple[str, object]], with_settings: bool
 ) -> dict[str, SeenTensor]:
     """Describe some of a graph's tensors by the values that they had, and keep no array."""
     found = {}

@@ -24,11 +24,9 @@ def precedes_training(signature: Signature) -> bool:
     if purposes.of_callers(sys._getframe()) == "evaluation":
         return True
     graph = signature.graph
-    gradients = (
-        set()
-        if graph.building_function
-        else {op for op in graph.get_operations() if gradient_scopes(op.name)}
-    )
+    if graph.building_function:
+        return False
+    gradients = {op for op in graph.get_operations() if gradient_scopes(op.name)}
     return bool(gradients) and gradients.isdisjoint(
         effects.needed_ops(graph, signature.fetches, signature.feeds)
     )

@@ -1,4 +1,4 @@
-"""This module holds `watch`, and the `Watch` that says what it saw."""
+"""`watch`: finds NaNs and profiles during real training steps."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ import sys
 import uuid
 import warnings
 from types import FrameType
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Callable, ContextManager, Iterator
 
 from visualizable._base.errors import VisualizableError, VisualizableWarning, own_fault
+from visualizable._base.files import path_argument
 from visualizable._graph.execution.nan.bad_value import BadValue
 from visualizable._graph.execution.values.tensor_values import TensorValues
 from visualizable._graph.view.log import labels
@@ -21,6 +22,8 @@ from visualizable._naming.record.record import RecordBlock, current_include
 from visualizable._source.include import Include
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.events import listening
+from visualizable._tensorflow.live.authors import OWN_CODE
+from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.nan.judge import Ending
 from visualizable._tools.watch.nan.replays import Replayer
 from visualizable._tools.watch.nan.step_keeper import StepKeeper
@@ -35,7 +38,7 @@ _PROCESS = uuid.uuid4().hex[:8]
 
 
 class Watch:
-    """A watch says what was seen of a program's steps. `watch` makes one.
+    """What `watch` has seen of a program's steps.
 
     Attributes:
         nan: The first NaN or Inf that mattered, or None.
@@ -58,6 +61,19 @@ def watch(
 ) -> ContextManager[Watch]:
     """Record the graphs that a block builds, as `record` does, and watch the steps that it runs.
 
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> with vz.watch(nan=True) as seen, tf.Graph().as_default(), tf.Session() as session:
+    ...     weight = tf.Variable(1.0)
+    ...     train = tf.train.GradientDescentOptimizer(4.0).minimize(tf.sqrt(weight))
+    ...     session.run(weight.initializer)
+    ...     for _ in range(3):
+    ...         session.run(train)
+    Traceback (most recent call last):
+    visualizable...VisualizableError: ...NaN...
+    >>> seen.nan.kind, seen.nan.step
+    ('NaN', 2)
+
     Args:
         nan: Whether to raise a `VisualizableError` soon after a call makes a NaN or an Inf that
             reaches the model or its loss. It names that step and the statement. A bad metric,
@@ -65,8 +81,15 @@ def watch(
         profile: Whether to trace a few steps, for the watch's `profile`.
         logdir: A log directory for the graphs that ran steps, with what was seen of them.
         source: How much of the source that log holds, as for `View.write`.
+
+    Returns:
+        A context manager. It gives a `Watch`, which is complete once the block has ended.
+
+    Raises:
+        ArgumentError: If `logdir` is no path, or `source` is none of its values.
+        VisualizableError: From the block, if `nan` is set and one is found.
     """
-    path = None if logdir is None else os.fspath(logdir)
+    path = None if logdir is None else path_argument("logdir", logdir)
     return _watching(nan, profile, path, sharing.checked(source), sys._getframe(1))
 
 
@@ -81,7 +104,7 @@ def _watching(
         warnings.warn(str(found), VisualizableWarning, stacklevel=1)
 
     result = Watch()
-    block = RecordBlock(current_include() or Include(own_code=True))
+    block = RecordBlock(current_include() or OWN_CODE)
     with contextlib.ExitStack() as stack:
         stack.enter_context(block.active(frame))
         del frame
@@ -109,10 +132,10 @@ def _writing(
 ) -> Iterator[None]:
     """Write each graph that runs a step while the context is open, once it closes."""
     said: list[str] = []
-    stepped = {}
+    stepped: dict[int, Graph] = {}
     log = GraphLog(directory, logdir, include, source, said.append)
 
-    def note(graph: Any) -> None:
+    def note(graph: Graph) -> None:
         stepped[id(graph)] = graph
         log.run_of(graph)
 

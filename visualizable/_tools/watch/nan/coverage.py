@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Callable
 
+from visualizable._base.text import plural
+
 NO_STEP = (
     "no step was seen. Only sessions and tf.functions are watched, and no eager code, "
     "partial_run, remote worker or other program"
@@ -64,7 +66,7 @@ class Coverage:
                 [f"there is no verdict on NaNs, as {gaps[0]}.", *_said(gaps[1:] + checked)]
             )
         if self.notes["metrics", ""]:
-            values = _count(self.notes["metrics", ""], "value")
+            values = plural(self.notes["metrics", ""], "value")
             first = f"the model stayed finite in {seen}, unlike {values} that it does not train on"
         else:
             first = f"no NaN or Inf in {seen}. That covers what they return, and their variables"
@@ -73,18 +75,14 @@ class Coverage:
     def _seen(self) -> list[str]:
         calls, child_steps = self.notes["calls", ""], self.notes["steps", ""]
         seen = [steps_in_words(self.steps, self.trains)] if self.steps else []
-        seen += [_count(calls, "other call" if seen else "call")] if calls else []
-        children = f"{_count(child_steps, 'step')} of child processes"
+        seen += [plural(calls, "other call" if seen else "call")] if calls else []
+        children = f"{plural(child_steps, 'step')} of child processes"
         return seen + [children] if child_steps else seen
 
 
 def steps_in_words(count: int, trains: bool) -> str:
     """Return "3 steps", or what stands in for those."""
-    return _count(count, "step") if trains else f"{_count(count, 'run')} of its most frequent call"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return plural(count, "step") if trains else f"{plural(count, 'run')} of its most frequent call"
 
 
 def _said(clauses: list[str]) -> list[str]:

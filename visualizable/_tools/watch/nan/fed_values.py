@@ -1,36 +1,36 @@
-"""This module reads what an execution was given, without running or changing anything."""
+"""What an execution was given, read without running or changing anything."""
 
 from __future__ import annotations
 
 import math
 import sys
 from itertools import islice
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.types import Dataset, Tensor
 
 _MOST_SIZES = 8
-_HANDS_ON = ("Identity", "Cast", "PlaceholderWithDefault")
 _CALLING = ("__call__", "fit", "evaluate", "predict")  # These hold a function's iterator.
 _REGROUPING = ("batch", "flat", "interleave", "window")  # Such a stage makes other batches.
 _SEARCH = 40  # The iterator is looked for in this many frames around its execution.
 
 
-def is_plain(tensor: Any) -> bool:
+def is_plain(tensor: Tensor) -> bool:
     """Tell whether a tensor holds values, unlike the handle of a variable or of a dataset."""
     return tensor.dtype not in (tf.resource, tf.variant)
 
 
-def shape_of(value: Any) -> tuple[int, ...]:
+def shape_of(value: object) -> tuple[int, ...]:
     """Return the shape of an array, of an eager tensor or of a Python value."""
-    return tuple(map(int, value.shape if hasattr(value, "shape") else np.shape(value)))
+    return tuple(map(int, value.shape if hasattr(value, "shape") else np.asarray(value).shape))
 
 
-def setting_in(tensor: Any, value: Any) -> Any:
+def setting_in(tensor: Tensor, value: object) -> object:
     """Return a fed value if it is a scalar or a shape, and None if it is the user's data."""
     shape, dtype = shape_of(value), tensor.dtype
     if shape:
@@ -43,19 +43,19 @@ def setting_in(tensor: Any, value: Any) -> Any:
     return number if math.isfinite(number) else None
 
 
-def _is_used_as_shape(tensor: Any) -> bool:
+def _is_used_as_shape(tensor: Tensor) -> bool:
     """Tell whether some op takes a tensor as an argument that its definition calls a shape."""
     for user in tensor.consumers():
         arguments = getattr(nodes.definition(user.type), "input_arg", ())
         pairs = zip(arguments, user.inputs) if len(arguments) == len(user.inputs) else ()
         if any(given is tensor and argument.name.endswith("shape") for argument, given in pairs):
             return True
-        if user.type in _HANDS_ON and _is_used_as_shape(user.outputs[0]):
+        if user.type in op_kinds.HANDS_ON_FEED and _is_used_as_shape(user.outputs[0]):
             return True
     return False
 
 
-def batch_size_behind(inputs: Sequence[Any]) -> int | None:
+def batch_size_behind(inputs: Sequence[object]) -> int | None:
     """Return the batch size of the iterator that this thread is giving a function, if stated."""
     handles = set(map(id, inputs))
     for frame in islice(with_callers(sys._getframe(1)), _SEARCH):
@@ -66,7 +66,7 @@ def batch_size_behind(inputs: Sequence[Any]) -> int | None:
     return None
 
 
-def _stated_sizes(variables: Any, handles: set[int]) -> Iterator[Any]:
+def _stated_sizes(variables: Mapping[str, object], handles: set[int]) -> Iterator[int | None]:
     """Yield what a frame's iterators and Keras's data handlers say of the batch size."""
     given = variables.get("args")
     for argument in given if isinstance(given, tuple) else ():
@@ -78,17 +78,18 @@ def _stated_sizes(variables: Any, handles: set[int]) -> Iterator[Any]:
         yield adapter.batch_size()
 
 
-def _is_iterator(value: Any) -> bool:
+def _is_iterator(value: object) -> bool:
     return type(value).__name__ in ("OwnedIterator", "IteratorV2")
 
 
-def _last_batching(dataset: Any) -> Any:
+def _last_batching(dataset: Dataset | None) -> int | None:
     """Return the size of a dataset's last `batch`, unless a later stage may have undone it."""
     while dataset is not None:
         if type(dataset).__name__ == "DatasetV1Adapter":
             dataset = dataset._dataset
         if hasattr(dataset, "_batch_size"):
-            return tf.get_static_value(dataset._batch_size)
+            size: int | None = tf.get_static_value(dataset._batch_size)
+            return size
         earlier = dataset._inputs()
         regroups = any(word in type(dataset).__name__.lower() for word in _REGROUPING)
         dataset = earlier[0] if earlier and not regroups else None

@@ -1,18 +1,20 @@
-"""A journal keeps the last good variables and the inputs of each step since, for a replay."""
+"""The last good variables and the inputs of each step since, kept for a replay."""
 
 from __future__ import annotations
 
 import time
 import weakref
-from typing import Any, Hashable, NamedTuple
+from typing import Hashable, NamedTuple
 
 from visualizable._graph.execution.copy.start import Start
 from visualizable._graph.execution.nan.bad_elements import has_bad
 from visualizable._tensorflow.hooks.executions import Execution, Signature
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Graph, Session
 
 from . import step_state
 from .spoiled import Spoiled, bad_results, newly_bad, results_of
-from .step_state import StepState, Values
+from .step_state import StepState, Value, Values
 
 _MOST_STEPS = 200
 _MOST_BYTES = 256 * 2**20
@@ -20,14 +22,14 @@ _CHECKING_SHARE = 0.02  # Copying and checking the variables may take this share
 _BATCHES_IN_LOOP = " (Keras reads its batches there if steps_per_execution is above 1)"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """What one step, or another call that is checked, was given."""
 
     number: int  # For a call that is no step, this is the number of the step before it, or 0.
     call: str | None  # This is None for a step, and else such as "in an evaluation".
     signature: Signature
-    graph: Any  # The signature does not keep it alive.
-    feeds: dict[str, Any]  # These are by live name, and include the batches and the random draws.
+    graph: Graph  # The signature does not keep it alive.
+    feeds: dict[str, Value]  # by live name, with the batches and the random values
     bad_results: list[Spoiled]  # These are filled in once the step has run.
 
 
@@ -46,10 +48,10 @@ class Journal:
         last_number: The number of the last entry, also once that is dropped.
     """
 
-    def __init__(self, state: StepState, session: Any) -> None:
+    def __init__(self, state: StepState, session: Session | None) -> None:
         self.state, self.session = state, session
         self.before: Values | None = None
-        self.entries: list[Entry] = []
+        self.entries: list[JournalEntry] = []
         self.is_exact = not step_state.is_remote(session)
         self.excused: set[Hashable] = set()
         self.overflowing: weakref.WeakSet[Signature] = weakref.WeakSet()
@@ -57,7 +59,8 @@ class Journal:
         self.checked: set[Hashable] = set()
         self.last_number = 0
         self._bad: Values = {}  # These variables had bad elements when they were last checked.
-        self._graph = None  # The last entry's graph keeps its variables alive for the last check.
+        # The last entry's graph keeps its variables alive for the last check.
+        self._graph: Graph | None = None
         self._bytes = 0
         self._stepping = 0.0
         # The shorter of the last two checks counts: the first also sets a session up to read.
@@ -77,7 +80,7 @@ class Journal:
         is_full = len(self.entries) >= _MOST_STEPS or self._bytes > _MOST_BYTES
         return is_full or min(self._checking) < _CHECKING_SHARE * self._stepping
 
-    def why_inexact(self, entry: Entry) -> str | None:
+    def why_inexact(self, entry: JournalEntry) -> str | None:
         """Return why a replay may differ from the program's own step, or None if it cannot."""
         unfetchable = entry.signature.effects.unfetchable
         if unfetchable is not None:
@@ -99,26 +102,26 @@ class Journal:
         if since is not None:
             self._checking = (self._checking[1], time.perf_counter() - since)
 
-    def add(self, number: int, call: str | None, execution: Execution) -> Entry:
+    def add(self, number: int, call: str | None, execution: Execution) -> JournalEntry:
         """Note a step, or another call, that is about to run."""
         signature = execution.signature
         feeds = dict(zip(signature.feeds, map(step_state.kept, execution.values)))
         self.last_number, self._graph = number, signature.graph
-        self.entries.append(Entry(number, call, signature, self._graph, feeds, []))
+        self.entries.append(JournalEntry(number, call, signature, signature.graph, feeds, []))
         return self.entries[-1]
 
-    def complete(self, entry: Entry, execution: Execution, seconds: float) -> None:
-        """Add what a step drew, which of its results are bad, and how long it took."""
+    def complete(self, entry: JournalEntry, execution: Execution, seconds: float) -> None:
+        """Add a step's batches and random values, its bad results, and how long it took."""
         entry.feeds.update(execution.unrepeatable)
         entry.bad_results.extend(bad_results(results_of(execution)))
         self._bytes += sum(map(step_state.size_of, entry.feeds.values()))
         self._stepping += seconds
 
-    def start_of(self, entry: Entry, values: Values) -> Start:
+    def start_of(self, entry: JournalEntry, values: Values) -> Start:
         """Return what a private copy needs to run an entry's step from these variables."""
         keys: dict[str, Hashable] = self.state.keys_of(entry.signature)
         handles = {name for name, value in entry.feeds.items() if step_state.is_resource(value)}
-        resources = {name.partition(":")[0]: entry.feeds[name] for name in handles}
+        resources = {op_of(name): entry.feeds[name] for name in handles}
         return Start(
             fetches=entry.signature.fetches,
             feeds={

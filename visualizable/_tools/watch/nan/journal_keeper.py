@@ -10,7 +10,7 @@ from visualizable._tensorflow.types import Session
 from visualizable._tools.watch.steps import StepCounter, call_in_words
 
 from .coverage import Coverage
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .judge import Judge
 from .spoiled import Spoiled
 from .step_state import EagerState, SessionState, Values
@@ -45,7 +45,7 @@ class JournalKeeper:
 
     def add(
         self, journal: Journal, number: int, call: str | None, execution: Execution, is_last: bool
-    ) -> Entry:
+    ) -> JournalEntry:
         """Check and copy the variables if that is due, and note what a step is given."""
         journal.is_exact &= not self.running
         self.cover(journal, execution)
@@ -54,7 +54,7 @@ class JournalKeeper:
             journal.restart(self.checked(journal), since=started)
         return journal.add(number, call, execution)
 
-    def add_apart(self, journal: Journal, execution: Execution) -> Entry:
+    def add_apart(self, journal: Journal, execution: Execution) -> JournalEntry:
         """Check the steps so far, and start the journal anew with a call that has just run."""
         self.cover(journal, execution)
         journal.restart(self.checked(journal))

@@ -11,11 +11,12 @@ from visualizable._graph.execution.nan import bad_value, bad_value_text, stakes
 from visualizable._graph.execution.nan.bad_value import BadValue, noted
 from visualizable._graph.execution.nan.nan_search import Finding
 from visualizable._graph.execution.nan.stakes import Stake
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.steps import STAND_IN, StepCounter
 
 from .coverage import Coverage
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .replays import Replayer, Verdict
 from .result_filter import ResultFilter
 from .spoiled import Spoiled
@@ -29,9 +30,9 @@ _NEVER_UPDATED = "every update was skipped, so the weights are still the first o
 
 
 class Ending(NamedTuple):
-    """Says at which step a watch ends, and why."""
+    """At which step a watch ends, and why."""
 
-    graph: Any
+    graph: Graph
     number: int
     start: Start | None  # The step started from this, if that is known.
     found: BadValue | None  # This is None if the last step that was asked for has run.
@@ -200,7 +201,7 @@ class Judge:
         elif stall.never_updated:
             self._coverage.remark(_NEVER_UPDATED)
 
-    def _placed(self, entry: Entry, found: BadValue) -> BadValue:
+    def _placed(self, entry: JournalEntry, found: BadValue) -> BadValue:
         """Return a finding that says in which step or call it happened."""
         if entry.call is not None:
             return bad_value.after(found, entry.number, entry.call)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from typing import Any, Generator, Hashable, Iterable, NamedTuple, Sequence
+from typing import Generator, Hashable, Iterable, NamedTuple, Sequence
+
+import numpy as np
 
 from visualizable._graph.analysis.analysis import Analysis, analysis_of
 from visualizable._graph.analysis.dataflow.program import Op
@@ -17,8 +19,9 @@ from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.view import View
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.hooks.executions import Signature
+from visualizable._tensorflow.types import Graph
 
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .spoiled import Spoiled, bad_results, differing, newly_bad
 from .step_state import Values
 
@@ -26,9 +29,9 @@ _ASTRAY = "a copy gives other values, as if something had changed a variable bet
 
 
 class Verdict(NamedTuple):
-    """Holds what a replay found."""
+    """What a replay found."""
 
-    entry: Entry  # This is the step that went bad, or else the last.
+    entry: JournalEntry  # This is the step that went bad, or else the last.
     searched: Searched
     start: Start | None  # That step started from this.
     why_not: str | None = None  # This kept the steps from being replayed.
@@ -40,7 +43,7 @@ class Replayer:
     def __init__(self) -> None:
         self._views: dict[int, View] = {}
 
-    def analysis(self, graph: Any) -> Analysis:
+    def analysis(self, graph: Graph) -> Analysis:
         """Return the analysis of a live graph."""
         if id(graph) not in self._views:
             self._views[id(graph)] = View(view_of_graph(graph))
@@ -67,7 +70,7 @@ class Replayer:
             return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
         return Verdict(entry, searched, start)
 
-    def _first_bad_step(self, journal: Journal, now: Values) -> tuple[Entry, Values] | None:
+    def _first_bad_step(self, journal: Journal, now: Values) -> tuple[JournalEntry, Values] | None:
         """Return that step with the variables before it, or None if the replay goes astray."""
         last, first_values = journal.entries[-1], journal.before or {}
         if len(journal.entries) == 1:
@@ -89,11 +92,11 @@ class Replayer:
 
     def after_last_change(
         self, journal: Journal, signature: Signature, keys: Iterable[Hashable]
-    ) -> list[Entry]:
+    ) -> list[JournalEntry]:
         """List the steps of a signature that came after the last change to some variables."""
         before = journal.before or {}
         values = {key: before[key] for key in keys if key in before}
-        still: list[Entry] | None = None
+        still: list[JournalEntry] | None = None
         with contextlib.suppress(CannotRun, runtime_errors.OpError):
             for entry, _, after in self._replayed(journal) if len(journal.entries) > 1 else ():
                 if any(True for _ in differing(values, after)):
@@ -104,7 +107,9 @@ class Replayer:
             return still or []
         return []
 
-    def _replayed(self, journal: Journal) -> Generator[tuple[Entry, bool, Values], None, None]:
+    def _replayed(
+        self, journal: Journal
+    ) -> Generator[tuple[JournalEntry, bool, Values], None, None]:
         """Yield each step, whether its results went astray, and the variables that it leaves."""
         values = dict(journal.before or {})
         with contextlib.ExitStack() as copies:
@@ -121,11 +126,13 @@ class Replayer:
                 if extra:  # A result may race with the step's own update, so it is run without.
                     alone = replace(start, fetches=extra)
                     extra = _bad_in_replay_only(entry, alone, replays[signature].step(alone)[0])
-                after = {keys[name]: value for name, value in written.items() if name in keys}
+                after = {
+                    keys[name]: np.asarray(value) for name, value in written.items() if name in keys
+                }
                 values.update(after)
                 yield entry, bool(extra), after
 
-    def op_of(self, journal: Journal, spoiled: Spoiled) -> tuple[Any, Analysis, Op]:
+    def op_of(self, journal: Journal, spoiled: Spoiled) -> tuple[Graph, Analysis, Op]:
         """Return a graph that has a bad variable or result, its analysis, and the op there."""
         graphs = [entry.graph for entry in journal.entries[-1:]]
         holders = sorted(journal.state.holders(spoiled.key), key=lambda at: at[0] not in graphs)
@@ -134,7 +141,7 @@ class Replayer:
         return graph, analysis, LiveOps(analysis).port(live)[0]
 
 
-def _bad_in_replay_only(entry: Entry, start: Start, results: list[Any]) -> list[str]:
+def _bad_in_replay_only(entry: JournalEntry, start: Start, results: Sequence[object]) -> list[str]:
     """Return the names of a replay's bad results that the program's own step did not have."""
     own = {result[:2] for result in entry.bad_results}
     spoiled = bad_results(dict(zip((name for name in start.fetches if ":" in name), results)))

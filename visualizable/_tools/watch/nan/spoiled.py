@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, Iterator, Mapping, NamedTuple
+from typing import Hashable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Spoiled(NamedTuple):
     element: tuple[int, ...]  # This is the worst one.
 
 
-def results_of(execution: Execution) -> dict[str, Any]:
+def results_of(execution: Execution) -> dict[str, object]:
     """Return a call's results by their live names, with the bad scalars of its summaries."""
     results = dict(zip(execution.signature.fetches, execution.results))
     for name, value in list(results.items()):
@@ -30,7 +30,7 @@ def results_of(execution: Execution) -> dict[str, Any]:
     return results
 
 
-def bad_results(results: Mapping[str, Any]) -> Iterator[Spoiled]:
+def bad_results(results: Mapping[str, object]) -> Iterator[Spoiled]:
     """Yield the results of a call that hold a NaN or an Inf."""
     for name, value in results.items():
         array = None if step_state.is_resource(value) else step_state.as_array(value)
@@ -50,7 +50,7 @@ def newly_bad(before: Values, after: Values) -> Iterator[Spoiled]:
                 yield _worst(key, array)
 
 
-def _worst(key: Hashable, array: Any) -> Spoiled:
+def _worst(key: Hashable, array: np.ndarray) -> Spoiled:
     element = bad_elements.worst(array)
     return Spoiled(key, bad_elements.kind_of(array[element]), element)
 

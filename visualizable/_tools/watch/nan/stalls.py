@@ -6,7 +6,7 @@ import copy
 from collections import Counter, deque
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, Hashable, Iterator, NamedTuple
+from typing import Hashable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from visualizable._graph.execution.nan.bad_value import BadValue, noted
 from visualizable._graph.execution.nan.stakes import Stake, weights_of
 from visualizable._tensorflow.hooks.executions import Signature
 
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .replays import Replayer
 from .spoiled import differing
 from .step_state import Values
 
 _PATIENCE = 50  # The gradients are searched once a weight has not changed in so many steps.
 _IN_A_ROW = 3  # So many batches must have bad gradients. One bad batch is what skipping is for.
-_KEPT = 4 * _IN_A_ROW  # Several kinds of step may take turns.
+_KEPT = 4 * _IN_A_ROW  # Several kinds of step may alternate.
 _LEAST_SCALE = 2.0**-14  # Below this, float16 rounds most gradients to 0.
 _STALLED = "Its last {} updates were skipped, and no loss scale helps: the gradients are bad {}."
 
@@ -32,7 +32,7 @@ class Stall(NamedTuple):
     """What the last steps of a program that may skip updates showed."""
 
     found: BadValue | None = None
-    entry: Entry | None = None
+    entry: JournalEntry | None = None
     start: Start | None = None
     never_updated: bool = False
     why_not: str | None = None  # The weights have stopped changing, and this prevents a search.
@@ -43,10 +43,10 @@ class Stalls:
 
     def __init__(self) -> None:
         self._patience = _PATIENCE
-        self._observed: Entry | None = None  # This is the last entry that has been counted.
-        self._recent: deque[Entry] = deque(maxlen=_KEPT)
+        self._observed: JournalEntry | None = None  # This is the last entry that has been counted.
+        self._recent: deque[JournalEntry] = deque(maxlen=_KEPT)
         self._unchanged: Counter[Hashable] = Counter()  # steps since each weight last changed
-        self._first: dict[Hashable, Entry] = {}  # the first of those steps
+        self._first: dict[Hashable, JournalEntry] = {}  # the first of those steps
         self._changed: set[Hashable] = set()
         self._changing: dict[Signature, Journal] = {}  # the last steps in which a weight changed
         self._scalars: Values = {}
@@ -97,7 +97,12 @@ class Stalls:
         return stall
 
     def _judge(
-        self, journal: Journal, replayer: Replayer, last: list[Entry], values: Values, is_long: bool
+        self,
+        journal: Journal,
+        replayer: Replayer,
+        last: list[JournalEntry],
+        values: Values,
+        is_long: bool,
     ) -> Stall:
         signature, analysis = last[0].signature, replayer.analysis(last[0].graph)
         keys = journal.state.keys_of(signature)
@@ -119,7 +124,7 @@ class Stalls:
         firsts = (self._first[key] for key in weights if skipped)
         first = max(firsts, key=lambda entry: entry.number, default=last[0])
 
-        def searched() -> Iterator[Entry]:
+        def searched() -> Iterator[JournalEntry]:
             nonlocal skipped
             yield from reversed(last)
             before = self._changing.get(signature)
@@ -158,5 +163,5 @@ def _may_be_skipped(journal: Journal, signature: Signature) -> bool:
     return (effects.may_skip and effects.trains) or signature in journal.overflowing
 
 
-def _without_bad(array: Any) -> Any:
+def _without_bad(array: np.ndarray) -> np.ndarray:
     return np.where(bad_elements.is_bad(array), np.zeros_like(array), array)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
 import threading
 import time
@@ -22,13 +21,12 @@ from visualizable._tools.watch.steps import StepCounter, call_in_words, precedes
 
 from .coverage import Coverage
 from .eager_changes import EagerChanges
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .journal_keeper import JournalKeeper
 from .judge import Ending
 from .step_state import has_floats
 
 _MOST_SESSIONS = 4  # A journal keeps its session alive, and a script may never close one.
-_ABOUT_NAN = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
 _INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
 
 
@@ -121,7 +119,7 @@ class StepKeeper(Listener):
         except runtime_errors.OpError as error:  # A histogram of NaNs raises one.
             with self._guarded():
                 self.counter.count -= is_step
-                if entry is not None and self._checks and _is_about_nan(error):
+                if entry is not None and self._checks and runtime_errors.is_about_nan(error):
                     self._judge.check_failure(journal, error)
                 journal.entries = [other for other in journal.entries if other is not entry]
                 journals.restart(journal)
@@ -158,7 +156,7 @@ class StepKeeper(Listener):
         try:
             run()
         except runtime_errors.OpError as error:
-            if _is_about_nan(error):
+            if runtime_errors.is_about_nan(error):
                 with self._guarded():
                     journals.add_apart(journal, execution)
                     self._judge.check_failure(journal, error)
@@ -176,7 +174,7 @@ class StepKeeper(Listener):
                 self.coverage.note("calls")
 
     def _end(
-        self, journal: Journal, entry: Entry | None, execution: Execution, took: float
+        self, journal: Journal, entry: JournalEntry | None, execution: Execution, took: float
     ) -> None:
         """Check a step's results, and end the watch if it is the last step."""
         is_child = self._process != self.main_process
@@ -230,7 +228,3 @@ class StepKeeper(Listener):
             self._on_metric(found)
         if self.ending is not None and not had_ended:
             self._stop(self.ending)
-
-
-def _is_about_nan(error: Exception) -> bool:
-    return _ABOUT_NAN.search(runtime_errors.cause_of(error)) is not None

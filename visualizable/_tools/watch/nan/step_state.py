@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import weakref
 from collections import ChainMap
-from typing import Any, Callable, Dict, Hashable, Iterator, NamedTuple
+from typing import Callable, Dict, Hashable, Iterator, NamedTuple, Union
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -13,10 +13,12 @@ import tensorflow.compat.v1 as tf
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks.executions import Execution, Signature
 from visualizable._tensorflow.live import user_state
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos import effects, graph_variables
+from visualizable._tensorflow.protos import effects, graph_variables, op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import DType, Graph, Session, Tensor, Variable
 
-Values = Dict[Hashable, Any]  # These are the variables' arrays, by the keys of a `StepState`.
+Value = Union[np.ndarray, Tensor]  # A function's inputs and results are eager tensors.
+Values = Dict[Hashable, np.ndarray]  # the variables' arrays, by the keys of a `StepState`
 
 
 class StepState(abc.ABC):
@@ -34,7 +36,7 @@ class StepState(abc.ABC):
         """Return the key of each of a signature's variables, by the live name of its op."""
         return self._keys[signature]
 
-    def holders(self, key: Hashable) -> Iterator[tuple[Any, str]]:
+    def holders(self, key: Hashable) -> Iterator[tuple[Graph, str]]:
         """Yield each graph that uses a variable, with the live name of its op there."""
         for signature, keys in list(self._keys.items()):
             graph = signature.graph
@@ -52,16 +54,16 @@ class StepState(abc.ABC):
 class SessionState(StepState):
     """Reads a session's variables through tensors that its graph has already."""
 
-    def __init__(self, session: Any) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._reads: dict[str, Any] = {}
-        self._reader: Callable[[], dict[str, Any]] = dict
+        self._reads: dict[str, Tensor | None] = {}
+        self._reader: Callable[[], dict[str, np.ndarray]] = dict
 
     def add(self, execution: Execution) -> None:
         signature = execution.signature
         ops = effects.needed_ops(signature.graph, signature.fetches, signature.feeds)
-        variables = [op for op in ops if op.type in graph_variables.VARIABLE_OPS]
+        variables = [op for op in ops if op.type in op_kinds.VARIABLES]
         variables.sort(key=lambda op: op._id)
         self._reads.update({op.name: user_state.existing_read(op) for op in variables})
         self._keys[signature] = {op.name: op.name for op in variables}
@@ -101,7 +103,7 @@ class EagerState(StepState):
         self._variables[signature] = {key: by_handle[key] for key in keys.values()}
         self._keys[signature] = dict(keys.items())
 
-    def key_of(self, variable: Any) -> int | None:
+    def key_of(self, variable: Variable | None) -> int | None:
         """Return a variable's key, or None if `read` does not cover it."""
         key = id(getattr(variable, "_handle", None))
         return key if any(key in variables for variables in self._variables.values()) else None
@@ -114,39 +116,40 @@ class EagerState(StepState):
 
 
 class _Readable(NamedTuple):
-    handle: Any
-    dtype: Any
-    variable: Any  # TensorFlow 1.15 frees the value along with this object, where it is known.
+    handle: Tensor
+    dtype: DType
+    variable: Variable | None  # TensorFlow 1.15 frees the value along with this object.
 
 
-def is_resource(value: Any) -> bool:
+def is_resource(value: object) -> bool:
     """Say whether a value of an execution is a handle, such as a variable's, and holds no data."""
     return isinstance(value, private.EagerTensor) and value._datatype_enum() in effects.NO_VALUE
 
 
-def kept(value: Any) -> Any:
+def kept(value: object) -> Value:
     """Return a value of an execution in a form that no later code can change."""
     return value if isinstance(value, private.EagerTensor) else np.array(value)
 
 
-def as_array(value: Any) -> Any:
+def as_array(value: object) -> np.ndarray:
     """Return a value of an execution as an array, without a copy where that is possible."""
     return np.asarray(value._numpy() if isinstance(value, private.EagerTensor) else value)
 
 
-def has_floats(value: Any) -> bool:
+def has_floats(value: object) -> bool:
     """Say whether a result is of a type that has NaNs."""
     name = getattr(getattr(value, "dtype", None), "name", "")
     return "float" in name or "complex" in name
 
 
-def size_of(value: Any) -> int:
+def size_of(value: Value) -> int:
     """Return about how many bytes a value of an execution takes."""
     if isinstance(value, private.EagerTensor):
         return 0 if is_resource(value) else int(value._num_elements() * value.dtype.size)
-    return int(value.nbytes + (sum(map(len, value.flat)) if value.dtype == object else 0))
+    array = np.asarray(value)
+    return int(array.nbytes + (sum(map(len, array.flat)) if array.dtype == object else 0))
 
 
-def is_remote(session: Any) -> bool:
+def is_remote(session: Session | None) -> bool:
     """Say whether a session runs on a cluster, where other workers may write its variables."""
     return bool(session is not None and session.sess_str)

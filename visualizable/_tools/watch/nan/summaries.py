@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.types import Graph
 
 _WITH_SCALARS = ("ScalarSummary", "MergeSummary")
 
 
-def bad_scalars(graph: Any, name: str, result: bytes) -> dict[str, Any]:
+def bad_scalars(graph: Graph, name: str, result: bytes) -> dict[str, np.float32]:
     """Return the NaNs and Infs in a result, by the live tensors that were summarised."""
     if effects.source_op(graph.get_tensor_by_name(name)).type not in _WITH_SCALARS:
         return {}

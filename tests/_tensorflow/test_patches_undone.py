@@ -1,0 +1,180 @@
+"""Records, watches, views and decorated calls leave no temporary patch, in any order."""
+
+import contextlib
+import inspect
+import random
+import re
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from support.helpers import needs_tf2
+
+import visualizable as vz
+from visualizable._base import PACKAGE_FOLDER, patches
+from visualizable._tensorflow import private
+
+# These attributes keep our code, as docs/patches.md says. So do the intercepted functions.
+STAYING = re.compile(
+    r"(Layer|Network|Node|BaseSession)\.__init__|Layer\.add_weight|Sequential\.add|\w+\.name"
+    r"|Saver\.(save|restore)|_GetGradSource|(quick_)?execute|_delete_file_if_exists"
+    r"|_init_from_checkpoint|_get_grouped_variables|_warm_start_var_with_vocab"
+)
+BLOCKS = (
+    vz.record,
+    vz.watch,
+    lambda: vz.watch(nan=True),
+    lambda: vz.watch(profile=True),
+    lambda: vz.watch(nan=True, profile=True),
+)
+
+
+def attributes():
+    """Return the functions and descriptors of all of TensorFlow's modules and their classes."""
+    found = {("", "rules"): private.autograph_config.CONVERSION_RULES}
+    found["", "showwarning"] = warnings.showwarning
+    modules = [it for name, it in list(sys.modules.items()) if name.startswith("tensorflow")]
+    owners = [(module.__name__, "", module) for module in filter(inspect.ismodule, modules)]
+    for module, prefix, owner in owners:
+        for name, value in list(vars(owner).items()):
+            if issubclass(type(value), type):
+                if prefix.count(".") < 2 and value.__module__ == module:
+                    owners.append((module, f"{prefix}{name}.", value))
+            elif hasattr(type(value), "__get__"):
+                found[module, prefix + name] = value
+    return found
+
+
+def is_ours(value):
+    if type(value).__module__.startswith("visualizable"):
+        return True
+    code = value.__code__ if inspect.isfunction(value) else None
+    return code and code.co_filename.startswith(PACKAGE_FOLDER) and code.co_name != "_forward"
+
+
+@contextlib.contextmanager
+def nothing_left():
+    before = attributes()
+    yield
+    after = attributes()
+    changed = [key for key, value in before.items() if after.get(key) is not value]
+    ours = [key for key, value in after.items() if is_ours(value)]
+    assert [key for key in changed + ours if not STAYING.fullmatch(key[1])] == []
+    assert [patch.what for patch in patches.active() if not patch.stays] == []
+
+
+@vz.vfun
+def decorated(body):
+    total = tf.constant(1.0) + 1
+    body()
+    return total
+
+
+class Program:
+    """A small training loop, in a graph and a session of its own."""
+
+    def __init__(self):
+        self.graph = tf.Graph()
+        with self.graph.as_default():
+            self.fed = tf.placeholder(tf.float32, [])
+            weight = tf.Variable(1.0, use_resource=True)
+            self.train = tf.train.GradientDescentOptimizer(0.1).minimize(weight * self.fed)
+        self.session = tf.Session(graph=self.graph)
+        self.session.run(weight.initializer)
+
+    def step(self, value=1.0):
+        self.session.run(self.train, {self.fed: value})
+
+
+def shuffle_blocks(seed, meet=lambda: None):
+    """Open and close blocks at random, inside and outside decorated calls."""
+    chance, program, blocks = random.Random(seed), Program(), []
+    trace = sys.gettrace()
+
+    def act(depth):
+        for _ in range(12 if depth == 0 else 3):
+            if depth == 0:
+                meet()
+            choice = chance.random()
+            if choice < 0.35:
+                blocks.append(contextlib.ExitStack())
+                blocks[-1].enter_context(chance.choice(BLOCKS)())
+                program.step()
+            elif choice < 0.65 and blocks:
+                blocks.pop(chance.randrange(len(blocks))).close()
+            elif choice < 0.75:
+                vz.view(lambda x: x + 1, tf.TensorSpec([2]))
+            elif depth < 2:
+                decorated(lambda: act(depth + 1))
+
+    with program.session, program.graph.as_default():
+        act(0)
+        chance.shuffle(blocks)
+        for block in blocks:
+            block.close()
+    assert "get_default" not in vars(private.STACK) and "get_controller" not in vars(private.STACK)
+    return program.graph, trace, sys.gettrace()
+
+
+def is_unobserved(graph):
+    return getattr(graph._create_op_helper, "__func__", None) is tf.Graph._create_op_helper
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_any_order(seed):
+    with nothing_left():
+        graph, trace_before, trace_after = shuffle_blocks(seed)
+    assert is_unobserved(graph) and trace_after is trace_before
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_from_two_threads(seed):
+    barrier = threading.Barrier(2, timeout=60)
+
+    def work(own):
+        try:
+            return shuffle_blocks(f"{seed} {own}", barrier.wait)[0]
+        except BaseException:
+            barrier.abort()
+            raise
+
+    with nothing_left(), ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(work, own) for own in "ab"]
+        errors = [result.exception() for result in results]
+        assert errors == [None, None]
+    assert all(is_unobserved(result.result()) for result in results)
+
+
+def test_a_patch_that_is_left_would_be_found():
+    with contextlib.ExitStack() as blocks, pytest.raises(AssertionError, match="get_default"):
+        with nothing_left():
+            blocks.enter_context(vz.record())
+
+
+def test_a_watch_goes_on_after_an_earlier_one_has_ended():
+    program, first = Program(), contextlib.ExitStack()
+    with nothing_left(), program.session:
+        earlier = first.enter_context(vz.watch(nan=True))
+        with pytest.raises(vz.VisualizableError, match="NaN"), vz.watch(nan=True) as later:
+            program.step()
+            first.close()
+            program.step(np.nan)
+    assert earlier.nan is None and later.nan.step == 2
+
+
+@needs_tf2
+def test_a_watch_still_notices_eager_training_after_an_earlier_one_has_ended():
+    weight, first = tf.Variable(1.0), contextlib.ExitStack()
+    double = tf.function(lambda: weight * 2)
+    with nothing_left():
+        first.enter_context(vz.watch(nan=True))
+        with pytest.warns(vz.VisualizableWarning, match="in eager code"), vz.watch(nan=True):
+            double()
+            first.close()
+            with tf.GradientTape() as tape:
+                loss = weight * weight
+            weight.assign_sub(tape.gradient(loss, weight))
