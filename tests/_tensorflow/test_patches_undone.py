@@ -17,6 +17,7 @@ from support.helpers import needs_tf2
 import visualizable as vz
 from visualizable._base import PACKAGE_FOLDER, patches
 from visualizable._tensorflow import private
+from visualizable._tools.watch.nan import step_state
 
 # These attributes keep our code, as docs/patches.md says. So do the intercepted functions.
 STAYING = re.compile(
@@ -111,7 +112,8 @@ def shuffle_blocks(seed, meet=lambda: None):
             elif depth < 2:
                 decorated(lambda: act(depth + 1))
 
-    with program.session, program.graph.as_default():
+    with program.session, program.graph.as_default(), contextlib.ExitStack() as on_failure:
+        on_failure.callback(lambda: [block.close() for block in blocks])
         act(0)
         chance.shuffle(blocks)
         for block in blocks:
@@ -149,8 +151,27 @@ def test_from_two_threads(seed):
     assert all(is_unobserved(result.result()) for result in results)
 
 
+def test_a_session_may_close_while_another_thread_ends_the_watch(monkeypatch):
+    programs, read = [Program(), Program()], step_state.SessionState.read
+    closer = threading.Thread(target=lambda: programs[0].session.close())
+
+    def read_while_closing(state):
+        if closer.ident is None:
+            closer.start()
+            closer.join(0.2)
+        return read(state)
+
+    with programs[1].session, vz.watch(nan=True):  # A failed check would warn.
+        for program in programs:
+            program.step()
+        monkeypatch.setattr(step_state.SessionState, "read", read_while_closing)
+    closer.join()
+
+
 def test_a_patch_that_is_left_would_be_found():
-    with contextlib.ExitStack() as blocks, pytest.raises(AssertionError, match="get_default"):
+    with contextlib.ExitStack() as blocks, pytest.raises(
+        AssertionError, match="BaseResourceVariable|_DefaultGraphStack"
+    ):
         with nothing_left():
             blocks.enter_context(vz.record())
 

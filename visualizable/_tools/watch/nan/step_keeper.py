@@ -134,16 +134,18 @@ class StepKeeper(Listener):
 
     def closing(self, session: Session) -> None:
         self._notice_fork()
-        if session in self._journals.sessions:
-            self._settle(self._journals.sessions.pop(session), is_last=True)
+        with self._lock:  # If another thread is reading the session, it must stay open so long.
+            if session in self._journals.sessions:
+                self._settle(self._journals.sessions.pop(session), is_last=True)
 
     def finish(self) -> None:
         """Check the steps that have not been checked yet, and the variables as they are left."""
         self._notice_fork()
         with self._guarded():
             self.eager_changes.compare()
-        for journal in (self._journals.eager, *self._journals.sessions.values()):
-            self._settle(journal, is_last=True)
+        self._settle(self._journals.eager, is_last=True)
+        for session in list(self._journals.sessions):
+            self.closing(session)
 
     def _beside(self, journal: Journal, execution: Execution, run: Callable[[], None]) -> None:
         """Run a call that updates nothing. It needs no entry unless its results are bad."""
