@@ -6,7 +6,7 @@ import pytest
 from support.plans import Plan, expression
 
 from visualizable._naming.core.tracking.calls import Turn
-from visualizable._naming.hindsight.grouping import MOST_CHILDREN, group_loop_turns, limit_children
+from visualizable._naming.hindsight.grouping import MOST_CHILDREN, group_iterations, limit_children
 
 
 def turn(label, variable=None):
@@ -20,12 +20,12 @@ def add_turn(plan, parent, *turns):
 
 
 @pytest.mark.parametrize("count, expected", [(30, "f/b_29"), (31, "f/i_30/b")])
-def test_turns_get_scopes_only_where_they_crowd(count, expected):
+def test_iterations_get_scopes_only_where_they_crowd(count, expected):
     plan = Plan()
     scope = plan.layer("f")
     for number in range(count):
         add_turn(plan, scope, turn(f"i_{number}"))
-    assert plan.names_after(group_loop_turns)[-1] == expected
+    assert plan.names_after(group_iterations)[-1] == expected
 
 
 def test_a_loop_around_the_whole_scope_adds_no_level():
@@ -33,7 +33,7 @@ def test_a_loop_around_the_whole_scope_adds_no_level():
     scope = plan.layer("f")
     for number in range(40):
         add_turn(plan, scope, turn("epoch_0"), turn(f"i_{number}"))
-    assert plan.names_after(group_loop_turns)[-1] == "f/i_39/b"
+    assert plan.names_after(group_iterations)[-1] == "f/i_39/b"
 
 
 def test_a_turn_that_makes_one_layer_needs_no_scope():
@@ -41,7 +41,7 @@ def test_a_turn_that_makes_one_layer_needs_no_scope():
     for number in range(70):
         by = expression(plan.main, turns=(turn(f"i_{number}"),))
         plan.op(f"op{number}", plan.request("y", plan.layer("block")), by)
-    assert plan.names_after(group_loop_turns)[-1] == "block_69/y"
+    assert plan.names_after(group_iterations)[-1] == "block_69/y"
 
 
 def test_a_turn_over_a_variable_is_named_after_it():
@@ -50,7 +50,7 @@ def test_a_turn_over_a_variable_is_named_after_it():
     plan.variable("w", plan.layer("net"))
     for number in range(40):
         add_turn(plan, update, turn(f"i_{number}", None if number else (id(plan), "w")))
-    assert plan.names_after(group_loop_turns)[1:4] == [
+    assert plan.names_after(group_iterations)[1:4] == [
         *("update/net/w/a", "update/net/w/b", "update/i_1/a")
     ]
 

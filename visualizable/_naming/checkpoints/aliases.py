@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from visualizable._tensorflow.formats.checkpoint_files import Stored
 
-from .live_variables import Variables
+from .live_variables import LiveVariables
 from .lookup import Lookup
-from .saver_hooks import Alias
 from .side_file import SideFile
 
 
-def aliases(variables: Variables, stored: Stored, side: SideFile | None) -> dict[str, Alias]:
+class Alias(NamedTuple):
+    """The stored key that a variable's live name stands for."""
+
+    key: str  # or "" for a new variable, whose name the checkpoint has for another
+    doubt: str  # why its value must not be read, or ""
+    is_listed: bool = True
+
+
+def aliases(variables: LiveVariables, stored: Stored, side: SideFile | None) -> dict[str, Alias]:
     """Return what a reader must give for each name that it would miss, or read wrongly."""
     own = Lookup(variables, {key: key for key in variables.keys}, stored, side)
     found = _edited_aliases(variables, stored, side, own)
@@ -31,7 +38,7 @@ def aliases(variables: Variables, stored: Stored, side: SideFile | None) -> dict
 
 
 def _edited_aliases(
-    variables: Variables, stored: Stored, side: SideFile | None, own: Lookup
+    variables: LiveVariables, stored: Stored, side: SideFile | None, own: Lookup
 ) -> dict[str, Alias]:
     """Return the aliases for names that a program makes by editing those of its variables."""
     holders: dict[str, str] = {}
@@ -50,7 +57,7 @@ def _edited_aliases(
 
 
 def _edited_names(
-    variables: Variables, stored: Stored, own: Lookup
+    variables: LiveVariables, stored: Stored, own: Lookup
 ) -> Iterator[tuple[str, str, str]]:
     """Yield names that may be made of a renamed variable's, with that variable and the plain key.
 

@@ -1,7 +1,8 @@
-"""Decides which saved variable each live one gets, where a side file tells their origins.
+"""The saved variable that each live one gets, where a side file tells their origins.
 
 Plain code's answer is the variable with the same plain key. It holds unless the statements say
 otherwise. Then it gives way if only TensorFlow's numbers have shifted, and else there is no answer.
+The matcher of `diff` is kept apart from this one, since it must guess where a restore must refuse.
 """
 
 from __future__ import annotations
@@ -17,16 +18,16 @@ from visualizable._source.compiled.fingerprints import line_prints
 from visualizable._tensorflow.protos.graph_variables import DEFAULT_NAME
 
 from .groups import Group, groups
-from .origins import Origin, Step
+from .origins import TrailStep, VariableOrigin
 
 
 class Matching:
     """The pairs between the variables of a live graph and those of a checkpoint."""
 
-    def __init__(self, live: Iterable[Origin], saved: Iterable[Origin]) -> None:
+    def __init__(self, live: Iterable[VariableOrigin], saved: Iterable[VariableOrigin]) -> None:
         self._saved = {origin.plain: origin for origin in saved}
-        self._answers: dict[Origin, Origin | None] = {}
-        self._candidates: dict[Origin, list[Origin]] = {}
+        self._answers: dict[VariableOrigin, VariableOrigin | None] = {}
+        self._candidates: dict[VariableOrigin, list[VariableOrigin]] = {}
         self.taken: set[str] = set()  # the plain keys of saved variables that are spoken for
         theirs = _families(self._saved.values())
         ours = _families(live)
@@ -35,7 +36,7 @@ class Matching:
         for stem in ours.keys() & theirs.keys():
             self._match(ours[stem], theirs[stem])
 
-    def source(self, live: Origin) -> str | None:
+    def source(self, live: VariableOrigin) -> str | None:
         """Return the plain key that holds a variable's value, or None if that is in doubt."""
         saved = self._answers.get(live, self._saved.get(live.plain))
         if self.is_new(live):
@@ -44,18 +45,18 @@ class Matching:
             return None if live in self._answers else live.plain
         return None if self.other_arm(live, saved) else saved.plain
 
-    def is_new(self, live: Origin) -> bool:
+    def is_new(self, live: VariableOrigin) -> bool:
         """Say whether no saved variable is like a live one, whose plain key is now another's."""
         return live not in self._answers and live.plain in self.taken
 
-    def candidates(self, live: Origin, most: int) -> list[Origin]:
+    def candidates(self, live: VariableOrigin, most: int) -> list[VariableOrigin]:
         """List some saved variables that a live one might be: by plain key, and by statement."""
         by_key = [self._saved[live.plain]] if live.plain in self._saved else []
         return list(dict.fromkeys([*by_key, *self._candidates.get(live, [])[:most]]))[:most]
 
-    def _match(self, live: list[Origin], saved: list[Origin]) -> None:
+    def _match(self, live: list[VariableOrigin], saved: list[VariableOrigin]) -> None:
         """Answer for the variables whose plain keys are equal apart from TensorFlow's numbers."""
-        pairs: dict[Origin, Origin] = {}
+        pairs: dict[VariableOrigin, VariableOrigin] = {}
         for group in groups(live, saved):
             keys = {origin.plain for origin in group.saved}
             agreeing = [origin for origin in group.live if origin.plain in keys]
@@ -80,7 +81,7 @@ class Matching:
                 self._answers[ours] = theirs
                 self.taken.add(theirs.plain)
 
-    def other_arm(self, live: Origin, saved: Origin) -> Step | None:
+    def other_arm(self, live: VariableOrigin, saved: VariableOrigin) -> TrailStep | None:
         """Return the saved step, if a decorated function made the two in different statements."""
         if not live.stem.endswith(DEFAULT_NAME):
             return None  # The user's name says that they are one.
@@ -93,24 +94,24 @@ class Matching:
         return None
 
 
-def _is_either_call(live: Step, saved: Step) -> bool:
+def _is_either_call(live: TrailStep, saved: TrailStep) -> bool:
     """Say whether these are like `if training: y = dense(dropout(h))`, `else: y = dense(h)`."""
     is_alike = (live.fingerprint, live.target) == (saved.fingerprint, saved.target)
     return is_alike and live.code is not None and are_arms(live.code, live.offset, saved.offset)
 
 
-def _families(origins: Iterable[Origin]) -> dict[str, list[Origin]]:
+def _families(origins: Iterable[VariableOrigin]) -> dict[str, list[VariableOrigin]]:
     families = defaultdict(list)
     for origin in sorted(origins, key=_numbers):
         families[origin.stem].append(origin)
     return families
 
 
-def _numbers(origin: Origin) -> list[int]:
+def _numbers(origin: VariableOrigin) -> list[int]:
     return [int(number or 0) for number in re.findall(r"(?:_(\d+))?/", origin.plain + "/")]
 
 
-def _statements(families: Iterable[list[Origin]]) -> set[tuple[str, object]]:
+def _statements(families: Iterable[list[VariableOrigin]]) -> set[tuple[str, object]]:
     steps = [step for family in families for origin in family for step in origin.trail()]
     by_line = {(step.function, (step.line_print, step.target)) for step in steps}
     return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
@@ -122,7 +123,7 @@ def _differ_in_shape(group: Group) -> bool:
     return None not in ours | theirs and ours.isdisjoint(theirs)
 
 
-def _has_same_statements(live: Origin, saved: Origin) -> bool:
+def _has_same_statements(live: VariableOrigin, saved: VariableOrigin) -> bool:
     """Say whether the two trails differ only in callers that are not part of the model."""
     return not any(
         ours.is_decorated or (ours.fingerprint != theirs.fingerprint and _has_both(ours, theirs))
@@ -130,7 +131,7 @@ def _has_same_statements(live: Origin, saved: Origin) -> bool:
     )
 
 
-def _parted(live: Origin, saved: Origin) -> Iterator[tuple[Step, Step]]:
+def _parted(live: VariableOrigin, saved: VariableOrigin) -> Iterator[tuple[TrailStep, TrailStep]]:
     """Yield the steps at which both trails are in one function, but not at the same statement."""
     in_function = defaultdict(list)
     for step in saved.trail():
@@ -141,7 +142,7 @@ def _parted(live: Origin, saved: Origin) -> Iterator[tuple[Step, Step]]:
             yield from ((ours, theirs) for theirs in steps)
 
 
-def _is_same(live: Step, saved: Step) -> bool:
+def _is_same(live: TrailStep, saved: TrailStep) -> bool:
     is_alike = (
         live.fingerprint == saved.fingerprint
         or live.line_print == saved.line_print
@@ -150,7 +151,7 @@ def _is_same(live: Step, saved: Step) -> bool:
     return is_alike and live.function == saved.function and not _has_both(live, saved)
 
 
-def _has_both(live: Step, saved: Step) -> bool:
+def _has_both(live: TrailStep, saved: TrailStep) -> bool:
     """Say whether the live function still has the saved statement, and is running another."""
     if live.fingerprint == saved.fingerprint and live.offset != saved.offset:
         return True
@@ -160,7 +161,7 @@ def _has_both(live: Step, saved: Step) -> bool:
     return live.line_print != saved.line_print and saved.line_print in lines
 
 
-def _words(step: Step) -> str:
+def _words(step: TrailStep) -> str:
     return step.line_print.partition(".")[0]
 
 

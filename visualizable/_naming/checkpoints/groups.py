@@ -1,13 +1,13 @@
-"""Sorts live and saved variables into groups that their statements do not tell apart."""
+"""Groups of live and saved variables that their statements do not tell apart."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from typing import Callable, Hashable, Iterator, NamedTuple, Sequence, Tuple
 
-from .origins import Origin, Step
+from .origins import TrailStep, VariableOrigin
 
-Label = Callable[[Step], Hashable]  # A step for which this is false has no label.
+Label = Callable[[TrailStep], Hashable]  # A step for which this is false has no label.
 Labels = Tuple[Sequence[Label], Sequence[Label]]
 _ENTRY_POINTS = ("<module>", "main")  # Each script has its own function of such a name.
 
@@ -15,12 +15,12 @@ _ENTRY_POINTS = ("<module>", "main")  # Each script has its own function of such
 class Group(NamedTuple):
     """Variables of both programs, each side in the order of TensorFlow's numbers."""
 
-    live: list[Origin]
-    saved: list[Origin]
+    live: list[VariableOrigin]
+    saved: list[VariableOrigin]
     is_sure: bool = True  # The same statements made them, and not merely what was left over.
 
 
-def _function(step: Step) -> tuple[str, str]:
+def _function(step: TrailStep) -> tuple[str, str]:
     return step.function, step.line.rpartition(":")[0] if step.function in _ENTRY_POINTS else ""
 
 
@@ -38,8 +38,8 @@ _STATEMENTS: Labels = (
 )
 
 
-def groups(live: list[Origin], saved: list[Origin]) -> Iterator[Group]:
-    """Split variables by their own statements, then by those of their callers, and last by turn."""
+def groups(live: list[VariableOrigin], saved: list[VariableOrigin]) -> Iterator[Group]:
+    """Split variables by their own statements, then by their callers', and last by iteration."""
     trails = {origin: list(origin.trail()) for origin in (*live, *saved)}
     waiting = [(Group(live, saved), 0)]
     while waiting:
@@ -53,7 +53,7 @@ def groups(live: list[Origin], saved: list[Origin]) -> Iterator[Group]:
         if is_one_pair or not (group.live and group.saved):
             yield group
         elif not steps:
-            yield from _by_turn(group)
+            yield from _by_iteration(group)
         else:
             for part in _split(group, steps, _FUNCTIONS, needs_match=depth == 0):
                 inner = _split(part, steps, _STATEMENTS, needs_match=depth == 0)
@@ -61,7 +61,7 @@ def groups(live: list[Origin], saved: list[Origin]) -> Iterator[Group]:
 
 
 def _split(
-    group: Group, steps: dict[Origin, Step], labels: Labels, needs_match: bool
+    group: Group, steps: dict[VariableOrigin, TrailStep], labels: Labels, needs_match: bool
 ) -> list[Group]:
     """Gather the variables whose label both sides have. The rest is one more group."""
     parts: list[Group] = []
@@ -79,7 +79,7 @@ def _split(
 
 
 def _gather(
-    group: Group, marks: dict[Origin, Hashable], is_sure: bool
+    group: Group, marks: dict[VariableOrigin, Hashable], is_sure: bool
 ) -> tuple[list[Group], Group]:
     common = set(map(marks.get, group.live)).intersection(map(marks.get, group.saved))
     found: dict[Hashable, Group] = defaultdict(lambda: Group([], [], is_sure))
@@ -92,16 +92,19 @@ def _gather(
     return list(found.values()), rest
 
 
-def _by_turn(group: Group) -> list[Group]:
-    """Split what loops made, where one program ran fewer turns of them than the other."""
+def _by_iteration(group: Group) -> list[Group]:
+    """Split what loops made, where one program ran fewer iterations of them than the other."""
     ways = (
         {tuple((step.fingerprint, step.offset) for step in origin.trail()) for origin in side}
         for side in (group.live, group.saved)
     )
     if len(group.live) == len(group.saved) or any(len(side) > 1 for side in ways):
         return [group]
-    marks: dict[Origin, Hashable] = {
-        origin: ("turn", *((depth, s.turn) for depth, s in enumerate(origin.trail()) if s.turn))
+    marks: dict[VariableOrigin, Hashable] = {
+        origin: (
+            "iteration",
+            *((depth, s.iteration) for depth, s in enumerate(origin.trail()) if s.iteration),
+        )
         for origin in (*group.live, *group.saved)
     }
     found, rest = _gather(group, marks, group.is_sure)

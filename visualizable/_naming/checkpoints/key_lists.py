@@ -10,27 +10,29 @@ import os
 import sys
 import weakref
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Collection, Container, Hashable
+from typing import TYPE_CHECKING, Callable, Collection, Container, Hashable
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.live import graph_state
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.types import Graph, Operation
 
 if TYPE_CHECKING:
-    from .saver_hooks import Keeper
+    from .keeper import Keeper
 
-_ONLY_SET_UP = ("Assign", "AssignVariableOp", "IsVariableInitialized", "VarIsInitializedOp")
+_ONLY_SET_UP = op_kinds.ASSIGNMENTS | op_kinds.INITIALIZED_TESTS
 
 
 @dataclass(eq=False)
 class _KeyList:
     names: set[str]
     last_parts: set[str]  # A program may edit the scopes in a name before it looks for it.
-    graph: weakref.ref[Any] | None  # None stands for all graphs.
+    graph: weakref.ref[Graph] | None  # None stands for all graphs.
     has_loaded: bool = False  # The program has since read the checkpoint for a decorated graph.
 
-    def is_for(self, graph: Any) -> bool:
+    def is_for(self, graph: Graph) -> bool:
         return self.graph is None or self.graph() is graph
 
 
@@ -74,11 +76,11 @@ def fault_of_load(
     return ""
 
 
-def guard(graph: Any, keeper: Keeper) -> None:
-    """Keep a session from computing with a missed variable, if the list led to no load at all."""
+def checking_fetches(graph: Graph, keeper: Keeper) -> Callable[[Operation], bool]:
+    """Return an `is_fetchable` that refuses to use a missed variable, if a list led to no load."""
     is_fetchable, cleared = graph.is_fetchable, set()
 
-    def check_and_answer(fetch: Any) -> Any:
+    def check_and_answer(fetch: Operation) -> bool:
         if _lists and sys._getframe(1).f_code.co_name == "_assert_fetchable":  # `Session.run`
             for prefix, keys in [*_lists.items()]:
                 if keys.is_for(graph) and not keys.has_loaded and (keys, fetch) not in cleared:
@@ -86,9 +88,9 @@ def guard(graph: Any, keeper: Keeper) -> None:
                     if used is not None:
                         raise tf.errors.NotFoundError(None, None, _message(used, prefix))
                     cleared.add((keys, fetch))
-        return is_fetchable(fetch)
+        return bool(is_fetchable(fetch))
 
-    graph.is_fetchable = check_and_answer
+    return check_and_answer
 
 
 def _missed(prefix: str, keys: _KeyList, keeper: Keeper, stamp: Hashable = None) -> set[str]:
@@ -98,7 +100,7 @@ def _missed(prefix: str, keys: _KeyList, keeper: Keeper, stamp: Hashable = None)
     return {name for name in unlisted if aliases[name].key and keeper.has_variable(name)}
 
 
-def _first_used(op: Any, variables: Container[str]) -> str | None:
+def _first_used(op: Operation, variables: Container[str]) -> str | None:
     needed = graph_state.upstream(op, ends=_ONLY_SET_UP) if variables else ()
     return next((each.name for each in needed if each.name in variables), None)
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from types import FrameType
-from typing import Any
 
 from visualizable._naming.core.slots import primary_of, with_primary
 from visualizable._tensorflow.live import frames, graph_names, graph_state
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.protos import graph_variables, op_kinds
+from visualizable._tensorflow.types import Graph
 
 from .key_spellings import Spellings, plain_spelling
-from .origins import Origin, Steps
+from .origins import TrailSteps, VariableOrigin
 
 
-class Variables:
+class LiveVariables:
     """Notes each variable as it is made, and spells its key as other programs have it."""
 
-    def __init__(self, graph: Any) -> None:
-        self._graph, self._names, self._steps = graph, graph_names.of_graph(graph), Steps()
-        ops = (op for op in graph.get_operations() if op.type in graph_variables.VARIABLE_OPS)
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._names, self._steps = graph, graph_names.of_graph(graph), TrailSteps()
+        ops = (op for op in graph.get_operations() if op.type in op_kinds.VARIABLES)
         self.keys = {op.name: False for op in ops}  # True for those known to be trainable
-        self.origins: dict[str, Origin] = {}
+        self.origins: dict[str, VariableOrigin] = {}
 
     def note(self, builder: FrameType) -> None:
         """Add the variable that this frame of TensorFlow's has just built."""
@@ -32,7 +32,9 @@ class Variables:
         if step is not None:
             plain = self.original(key)
             stem = graph_state.without_numbers(self._graph, plain)
-            self.origins[key] = Origin(step, key, plain, stem, graph_variables.known_sizes(shape))
+            self.origins[key] = VariableOrigin(
+                step, key, plain, stem, graph_variables.known_sizes(shape)
+            )
 
     def original(self, name: str) -> str:
         """Return the name that an op or a tensor has without the decorators."""
@@ -42,7 +44,7 @@ class Variables:
         """Say whether a key belongs to a `tf.Variable(...)` that decorated code called itself."""
         return self._names is not None and self._owner(key) in self._names.former
 
-    def origin_of(self, key: str) -> Origin | None:
+    def origin_of(self, key: str) -> VariableOrigin | None:
         """Return the origin of a variable, or of the one whose slot it is."""
         return self.origins.get(self._owner(key))
 

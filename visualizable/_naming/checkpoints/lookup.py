@@ -11,12 +11,15 @@ from visualizable._tensorflow.formats import checkpoint_files
 
 from .checkpoint_matching import Matching
 from .key_spellings import by_keys_alone
-from .live_variables import Variables
-from .origins import Origin
-from .saver_hooks import KeysNotFound
+from .live_variables import LiveVariables
+from .origins import VariableOrigin
 from .side_file import SideFile
 
 _MOST_KEYS, _MOST_CANDIDATES = 8, 4
+
+
+class KeysNotFound(Exception):
+    """A checkpoint has no value that is known to belong to some of the keys."""
 
 
 class Lookup:
@@ -24,7 +27,7 @@ class Lookup:
 
     def __init__(
         self,
-        variables: Variables,
+        variables: LiveVariables,
         holders: Mapping[str, str],
         stored: checkpoint_files.Stored,
         side: SideFile | None,
@@ -135,7 +138,7 @@ class Lookup:
             )
         return "\n".join(lines)
 
-    def _reasons(self, key: str, origin: Origin | None) -> Iterator[str]:
+    def _reasons(self, key: str, origin: VariableOrigin | None) -> Iterator[str]:
         if origin is None or self._matching is None:
             nearest = self.nearest(key)
             if nearest == key:
@@ -159,7 +162,7 @@ def _halves(key: str) -> tuple[str, str]:
     return f"{scope}/", name
 
 
-def _cited(origin: Origin) -> str:
+def _cited(origin: VariableOrigin) -> str:
     """Return a variable's line, and that of the call that made it."""
     step = origin.step
     return f"{step.line} in {step.function}" + (

@@ -5,12 +5,12 @@ Only statements that make variables count, so other ops change nothing. No sourc
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, Hashable, Iterator
 
+from visualizable._base.text import cite
 from visualizable._naming.core.tracking.notable_code import is_dispatch
 from visualizable._source.assignments import joined
 from visualizable._source.compiled.bytecode import Instruction
@@ -24,17 +24,17 @@ _DIALECT = TensorFlowDialect()
 
 
 @dataclass(eq=False)
-class Step:
+class TrailStep:
     """One run of a statement on the way to a variable. A side file stores all but the last two."""
 
-    caller: Step | None
+    caller: TrailStep | None
     function: str
     owner: str  # the class of a decorated method's instance, or ""
     line: str  # `file:line`
     target: str  # the Python variable that the statement assigns, or ""
     fingerprint: str  # of the function
     offset: int  # in the function's bytecode, which means something only beside the fingerprint
-    turn: int  # how often this call of the function had run the statement before
+    iteration: int  # how often this call of the function had run the statement before
     skeleton: str = ""  # of the function. The first format has neither this nor the next.
     line_print: str = ""
     code: CodeType | None = None
@@ -42,31 +42,31 @@ class Step:
 
 
 @dataclass(eq=False)
-class Origin:
+class VariableOrigin:
     """One variable, with the statements that made it."""
 
-    step: Step
+    step: TrailStep
     key: str
     plain: str  # the key that it has without the decorators
     stem: str  # the plain key without TensorFlow's numbers
     shape: tuple[int | None, ...] | None = None  # A saved variable's is in the checkpoint.
 
-    def trail(self) -> Iterator[Step]:
+    def trail(self) -> Iterator[TrailStep]:
         """Yield its own statement, and then that of each caller."""
-        step: Step | None = self.step
+        step: TrailStep | None = self.step
         while step is not None:
             yield step
             step = step.caller
 
 
-class Steps:
+class TrailSteps:
     """The statements that have made variables in one live graph."""
 
     def __init__(self) -> None:
-        self._known: dict[Hashable, Step] = {}
-        self._turns: Counter[Hashable] = Counter()
+        self._known: dict[Hashable, TrailStep] = {}
+        self._iterations: Counter[Hashable] = Counter()
 
-    def running(self, innermost: FrameType) -> Step | None:
+    def running(self, innermost: FrameType) -> TrailStep | None:
         """Return the step of the user's frame that is making a variable."""
         stack, step = _user_frames(innermost), None
         # Only a decorated call can be told from the next without holding its frame.
@@ -75,9 +75,9 @@ class Steps:
             statement = (step, id(frame.f_code), frame.f_lasti)
             if (statement, callee) not in self._known:
                 self._known[statement, callee] = _step(
-                    step, frame, dispatch, self._turns[statement]
+                    step, frame, dispatch, self._iterations[statement]
                 )
-                self._turns[statement] += 1
+                self._iterations[statement] += 1
             step = self._known[statement, callee]
         return step
 
@@ -100,23 +100,23 @@ def _user_frames(innermost: FrameType) -> list[tuple[FrameType, dict[str, Any] |
 
 
 def _step(
-    caller: Step | None, frame: FrameType, dispatch: dict[str, Any] | None, turn: int
-) -> Step:
+    caller: TrailStep | None, frame: FrameType, dispatch: dict[str, Any] | None, iteration: int
+) -> TrailStep:
     code, instruction = frame.f_code, Instruction(frame.f_code, frame.f_lasti)
     target = site_of(frame, _DIALECT).target if dispatch else None
     owner = ""
     if dispatch and dispatch["decoration"].takes_self and dispatch["invocation"] is None:
         owner = type(dispatch["args"][0]).__name__ if dispatch["args"] else ""
-    return Step(
+    return TrailStep(
         caller=caller,
         function=code.co_name,
         owner=owner,
-        line=f"{os.path.basename(code.co_filename)}:{frame.f_lineno}",
+        line=cite(code.co_filename, frame.f_lineno),
         target=target or joined(instruction.stored_names()) or "",
         fingerprint=fingerprint(code),
         offset=instruction.offset,
         line_print=line_prints(code).get(frame.f_lineno, ""),
-        turn=turn,
+        iteration=iteration,
         skeleton=skeleton(code),
         code=code,
         is_decorated=dispatch is not None,

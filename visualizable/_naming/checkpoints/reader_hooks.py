@@ -15,38 +15,50 @@ from typing import Any, Callable, Mapping
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base import patches
 from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import checkpoint_files
-from visualizable._tensorflow.hooks.interception import Arguments, intercept
+from visualizable._tensorflow.hooks.interception import Arguments, swap_code
 from visualizable._tensorflow.live import frames
+from visualizable._tensorflow.types import Session
 
 from . import key_lists, saver_hooks
-from .saver_hooks import Alias, Keeper, keeper_of
+from .aliases import Alias
+from .keeper import Keeper, keeper_of
 
 _ON_BEHALF = ("load_checkpoint", "list_variables", "load_variable", "_handle", "_forward")
-_sessions: weakref.WeakSet[Any] = weakref.WeakSet()
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
 
-@functools.lru_cache(maxsize=None)
 def install() -> None:
-    """Patch once. A program may read a checkpoint before it builds, so this precedes any graph."""
+    """Patch for good, before any graph is made: a program may read a checkpoint first."""
+    saver_hooks.SAVERS.keep(None)
+    _READERS.keep(None)
+
+
+@patches.declare(
+    "The code of `NewCheckpointReader`, and a session's `__init__`",
+    "They stay from the import of a decorator or of decorated code.",
+)
+def _READERS(edits: patches.Edits[None]) -> None:
     for path in private.NEW_READERS:
-        intercept(path, _new_reader)
-    saver_hooks.patch_once()
+        swap_code(edits, path, _new_reader)
     start = private.BaseSession.__init__
 
     @functools.wraps(start)
-    def start_and_note(session: Any, *args: Any, **kwargs: Any) -> None:
+    def start_and_note(session: Session, *args: object, **kwargs: object) -> None:
         start(session, *args, **kwargs)
         _sessions.add(session)
 
-    private.BaseSession.__init__ = start_and_note
+    edits.set(private.BaseSession, "__init__", start_and_note)
 
 
-def _new_reader(real: Callable[..., Any], arguments: Arguments) -> Any:
+def _new_reader(real: Callable[..., object], arguments: Arguments) -> object:
     (path,) = arguments.values()
     reader = real(path)
-    return _Reader(reader, tf.compat.as_str(path)) if _is_users(sys._getframe(1)) else reader
+    return (
+        _AliasingReader(reader, tf.compat.as_str(path)) if _is_users(sys._getframe(1)) else reader
+    )
 
 
 def _is_users(frame: FrameType | None) -> bool:
@@ -67,21 +79,21 @@ def _keepers() -> list[Keeper]:
     return [keeper for keeper in keepers if keeper is not None]
 
 
-class _Reader:
+class _AliasingReader:
     """A `CheckpointReader` that knows each variable by its live name too."""
 
     def __init__(self, reader: Any, prefix: str) -> None:
         self._reader, self._prefix = reader, prefix
         self._stamp = functools.lru_cache(maxsize=1)(lambda: checkpoint_files.stamp(prefix))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._reader, name)
 
-    def has_tensor(self, tensor_str: Any) -> bool:
+    def has_tensor(self, tensor_str: str | bytes) -> bool:
         alias = self._aliases(_keepers()).get(tf.compat.as_str(tensor_str))
         return bool(alias.key if alias else self._reader.has_tensor(tensor_str))
 
-    def get_tensor(self, tensor_str: Any) -> Any:
+    def get_tensor(self, tensor_str: str | bytes) -> object:
         name = tf.compat.as_str(tensor_str)
         key, doubt, _ = self._aliases(_keepers()).get(name, Alias(name, ""))
         for keeper in self._loaders():
@@ -95,13 +107,13 @@ class _Reader:
         listed = self._listed({name: rest for name, _, rest in lines})
         return "".join(f"{name} {rest}\n" for name, rest in listed.items()).encode()
 
-    def get_variable_to_shape_map(self) -> dict[str, Any]:
+    def get_variable_to_shape_map(self) -> dict[str, object]:
         return self._listed(self._reader.get_variable_to_shape_map())
 
-    def get_variable_to_dtype_map(self) -> dict[str, Any]:
+    def get_variable_to_dtype_map(self) -> dict[str, object]:
         return self._listed(self._reader.get_variable_to_dtype_map())
 
-    def _listed(self, stored: dict[str, Any]) -> dict[str, Any]:
+    def _listed(self, stored: dict[str, object]) -> dict[str, object]:
         listed = dict(stored)
         for name, (key, _, is_listed) in self._aliases(self._loaders()).items():
             listed.pop(name, None)

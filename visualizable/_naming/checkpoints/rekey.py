@@ -1,4 +1,4 @@
-"""`visualizable rekey` copies a checkpoint under the keys that undecorated code reads."""
+"""`visualizable rekey`: a copy of a checkpoint under the keys that undecorated code reads."""
 
 from __future__ import annotations
 

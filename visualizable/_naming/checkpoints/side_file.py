@@ -12,26 +12,26 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats import checkpoint_files
 
-from .origins import Origin, Step
+from .origins import TrailStep, VariableOrigin
 
 FORMAT = 2
 _STEP = {
     **dict.fromkeys(("function", "owner", "line", "target", "fingerprint"), str),
-    **{"offset": int, "turn": int, "skeleton": str, "line_print": str},
+    **{"offset": int, "iteration": int, "skeleton": str, "line_print": str},
 }
 
 
 class SideFile(NamedTuple):
     """What is known of the program that wrote a checkpoint."""
 
-    origins: Sequence[Origin]  # It also has the variables that the saver left out.
+    origins: Sequence[VariableOrigin]  # It also has the variables that the saver left out.
     plain_keys: Mapping[str, str]  # by stored key, where the two differ
 
 
 def write(prefix: str, side: SideFile) -> None:
     """Write the side file of the checkpoint that has just been saved."""
     steps = dict.fromkeys(step for made in side.origins for step in list(made.trail())[::-1])
-    rows: dict[Step | None, int] = {step: row for row, step in enumerate(steps)}
+    rows: dict[TrailStep | None, int] = {step: row for row, step in enumerate(steps)}
     document = {
         "format": FORMAT,
         "checksum": checkpoint_files.checksum(prefix),
@@ -68,29 +68,31 @@ def read(prefix: str) -> SideFile | None:
         raise VisualizableError(f"{path}: is damaged ({type(error).__name__}: {error})") from None
 
 
-def _origins(document: dict[str, Any]) -> Iterator[Origin]:
-    steps: list[Step] = []
+def _origins(document: dict[str, Any]) -> Iterator[VariableOrigin]:
+    steps: list[TrailStep] = []
     for caller, *values in document["steps"]:
         fields = {field: kind(value) for (field, kind), value in zip(_STEP.items(), values)}
-        steps.append(Step(None if caller is None else steps[caller], **fields))
+        steps.append(TrailStep(None if caller is None else steps[caller], **fields))
     for step, key, plain, stem in document["variables"]:
-        yield Origin(steps[step], str(key), str(plain), str(stem))
+        yield VariableOrigin(steps[step], str(key), str(plain), str(stem))
 
 
-def _first_origins(document: dict[str, Any]) -> Iterator[Origin]:
+def _first_origins(document: dict[str, Any]) -> Iterator[VariableOrigin]:
     """Read version 1, whose rows are calls. Each has the statement of its caller that made it."""
-    calls: dict[int, tuple[Step | None, str, str, str]] = {}
-    turns: Counter[tuple[int, int]] = Counter()
+    calls: dict[int, tuple[TrailStep | None, str, str, str]] = {}
+    iterations: Counter[tuple[int, int]] = Counter()
 
-    def step(call: int, offset: int, target: str, line: str) -> Step:
+    def step(call: int, offset: int, target: str, line: str) -> TrailStep:
         caller, function, owner, fingerprint = calls[call]
-        turn, name = turns[call, offset], function.rpartition(".")[2]
-        turns[call, offset] += 1
-        return Step(caller, name, owner, str(line), str(target), fingerprint, int(offset), turn)
+        iteration, name = iterations[call, offset], function.rpartition(".")[2]
+        iterations[call, offset] += 1
+        return TrailStep(
+            caller, name, owner, str(line), str(target), fingerprint, int(offset), iteration
+        )
 
     for number, row in enumerate(document["calls"], 1):
         caller, offset, target, line, _, function, owner, _, fingerprint = row
         made_by = step(caller, offset, target, line) if caller else None
         calls[number] = (made_by, str(function), str(owner), str(fingerprint))
     for caller, offset, target, line, stem, key, plain, _ in document["variables"]:
-        yield Origin(step(caller, offset, target, line), str(key), str(plain), str(stem))
+        yield VariableOrigin(step(caller, offset, target, line), str(key), str(plain), str(stem))

@@ -1,4 +1,4 @@
-"""Groups the layers of a crowded scope into blocks, by their prefixes or else by the dataflow."""
+"""Blocks of the layers in a crowded scope, by their prefixes or else by the dataflow."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 from visualizable._naming.core.scopes import join
 from visualizable._naming.core.spelling import stem
 from visualizable._naming.record.openers import PlannedBox
+from visualizable._tensorflow.protos import op_kinds
 
 from .cuts import cut_into_ranges
 from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, range_name
 from .prefixes import group_by_prefix
 from .siblings import Siblings, find_siblings
 from .tree import TreeOp
-
-_INPUT_TYPES = ("Placeholder", "PlaceholderWithDefault")
 
 
 class Grouping(NamedTuple):
@@ -38,7 +37,7 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
     waiting: list[tuple[str, str, Iterable[int]]] = [("", "", range(len(names)))]
     while waiting:
         old, new, indexes = waiting.pop()
-        children, start = defaultdict(list), len(old) + bool(old)
+        children, start = defaultdict(list), len(old) + 1 if old else 0
         for index in indexes:
             if len(names[index]) > start:
                 children[names[index][start:].partition("/")[0]].append(index)
@@ -59,7 +58,7 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
 
 def _inputs(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> set[str]:
     """Return the children that are placeholders, if they are few enough to stay out of ranges."""
-    inputs = {child for child, own in children.items() if ops[own[-1]].type in _INPUT_TYPES}
+    inputs = {name for name, own in children.items() if ops[own[-1]].type in op_kinds.PLACEHOLDERS}
     return inputs if len(inputs) < SHORTEST_SERIES else set()
 
 
@@ -81,7 +80,9 @@ def _arrange(siblings: Siblings, inputs: set[str]) -> Grouping:
         if len(children) > MOST_CHILDREN:
             inner = _arrange(siblings.among(children), inputs)
         moved.update((child, join(path, inner.moved.get(child, child))) for child in children)
-        blocks += [path] * bool(by_prefix) + [join(path, block) for block in inner.blocks]
+        if by_prefix:
+            blocks.append(path)
+        blocks += [join(path, block) for block in inner.blocks]
     return Grouping(moved, blocks)
 
 

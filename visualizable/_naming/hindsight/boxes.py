@@ -1,4 +1,4 @@
-"""Finds which scopes stand for a call, a module or a scope that the user opened."""
+"""The scopes that stand for a call, a module or a scope that the user opened."""
 
 from __future__ import annotations
 

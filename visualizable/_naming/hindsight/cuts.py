@@ -1,4 +1,4 @@
-"""Cuts a long run of siblings into ranges, at the places where the fewest tensors cross."""
+"""Ranges of a long run of siblings, cut where the fewest tensors cross."""
 
 from __future__ import annotations
 

@@ -1,21 +1,18 @@
-"""Names the scopes of gradient and update ops after the new names of the ops that they serve."""
+"""Names for the scopes of gradients and updates, after the new names of the ops that they serve."""
 
 from __future__ import annotations
 
 from visualizable._naming.core.gradient_paths import forward_name, gradient_scopes
 from visualizable._naming.core.scopes import Kind, Scope
 
-from .tree import DerivedName, Tree, nearest, outwards_until
+from .tree import DerivedName, Tree, nearest, with_outer
 
 
 def find_derived_names(tree: Tree) -> None:
     """Note the scopes such as `Mul_grad` and `update_w`, which must follow their op's name."""
-    seen: set[Scope] = set()
-    for innermost in tree.scopes:
-        for scope in outwards_until(innermost, seen):
-            seen.add(scope)
-            if scope.kind is Kind.REQUESTED and scope not in tree.chosen:
-                _note_if_derived(tree, scope)
+    for scope in with_outer(tree.scopes):
+        if scope.kind is Kind.REQUESTED and scope not in tree.chosen:
+            _note_if_derived(tree, scope)
     _move_sums(tree)
 
 

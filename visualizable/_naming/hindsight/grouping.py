@@ -1,16 +1,19 @@
-"""Groups ops so that no scope has more children than TensorBoard can draw legibly."""
+"""Iterations and ranges, which keep a scope to as many children as TensorBoard can draw legibly."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import Dict, Iterator, Sequence
+from typing import TYPE_CHECKING, Dict, Iterator, Sequence
 
+from visualizable._base.walks import walk
 from visualizable._naming.core.scopes import Kind, Scope, join
 from visualizable._naming.core.spelling import stem
-from visualizable._naming.core.tracking.calls import Turn
 
 from .tree import DerivedName, Tree
+
+if TYPE_CHECKING:  # A log is read without TensorFlow, which these import.
+    from visualizable._naming.core.tracking.calls import Turn
 
 MOST_CHILDREN = 60
 SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
@@ -18,38 +21,37 @@ SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
 Children = Dict[str, "Children"]
 
 
-def group_loop_turns(tree: Tree) -> None:
-    """Give each turn of a loop that crowds its scope a scope of its own."""
-    children: dict[Scope, list[Scope]] = defaultdict(list)
-    turns: dict[Scope, Sequence[Turn]] = {}  # A scope has the turns of its first op.
-    for scope, expression in zip(tree.scopes, tree.wired):
-        while scope not in turns and scope.parent is not None:
-            turns[scope] = expression.statement.turns if expression else ()
-            children[scope.parent].append(scope)
-            scope = scope.parent
-    waiting = [(scope, members, 0) for scope, members in children.items()]
+def group_iterations(tree: Tree) -> None:
+    """Give each iteration of a loop that crowds its scope a scope of its own."""
+    children = tree.children()
+    iterations: dict[Scope, Sequence[Turn]] = {}  # A scope is in the iterations of its first op.
+    for first_ops in children.values():
+        for scope, index in first_ops.items():
+            expression = tree.wired[index]
+            iterations[scope] = expression.statement.turns if expression else ()
+    waiting = [(scope, list(members), 0) for scope, members in children.items()]
     while waiting:
         parent, members, level = waiting.pop()
         if len(members) <= MOST_CHILDREN:
             continue
         groups = defaultdict(list)
         for member in members:
-            if len(turns[member]) > level:
-                groups[turns[member][level].id].append(member)
+            if len(iterations[member]) > level:
+                groups[iterations[member][level].id].append(member)
         if groups and max(map(len, groups.values())) > 0.9 * len(members):
             waiting.append((parent, members, level + 1))  # That loop is around the scope.
             continue
         for group in groups.values():
             if len(group) > 1 or not tree.is_layer(group[0]):
-                box = _turn_scope(tree, parent, turns[group[0]][level])
+                box = _iteration_scope(tree, parent, iterations[group[0]][level])
                 for member in group:
                     member.parent = box
                 waiting.append((box, group, level + 1))
 
 
-def _turn_scope(tree: Tree, parent: Scope, turn: Turn) -> Scope:
-    """Make the scope of one turn. A turn that works on a variable is named after that."""
-    scope, variable = Scope(parent, turn.label, Kind.CALL), tree.index_of(turn.variable)
+def _iteration_scope(tree: Tree, parent: Scope, iteration: Turn) -> Scope:
+    """Make the scope of one iteration. One that works on a variable is named after that."""
+    scope, variable = Scope(parent, iteration.label, Kind.CALL), tree.index_of(iteration.variable)
     if variable is not None:
         tree.derived[scope] = DerivedName("", variable, "")
     return scope
@@ -107,12 +109,7 @@ def _ranges(parts: Children) -> dict[str, str]:
 
 def _bulk(parts: Children) -> set[str]:
     """Return the child that holds most of a scope, if one does. A range would only hide it."""
-    sizes = dict.fromkeys(parts, 0)
-    for part in parts:
-        level = [parts[part]]
-        while level:
-            sizes[part] += len(level)
-            level = [inner for children in level for inner in children.values()]
+    sizes = {part: sum(1 for _ in walk([inner], dict.values, id)) for part, inner in parts.items()}
     total = sum(sizes.values())
     return {part for part in parts if 2 * sizes[part] > total}
 

@@ -1,4 +1,4 @@
-"""Tells the ops that compute with a weight from those that only measure or keep it."""
+"""The ops that only measure or store a weight, as opposed to those that compute with it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the blocks that siblings' own names spell, as `conv3_block1_2_bn` does `conv3_block1`."""
+"""The blocks that siblings' own names spell, as `conv3_block1_2_bn` does `conv3_block1`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs the hindsight rules on one graph or function body."""
+"""The names of the ops in a view, from all the hindsight rules on one graph or function body."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from visualizable._source.run_strings import RunString
 from .blocks import group_crowded
 from .boxes import drop_repeated_instances, find_boxes
 from .gradient_names import find_derived_names, forward_ops
-from .grouping import group_loop_turns
+from .grouping import group_iterations
 from .results import name_results
-from .tree import Tree, TreeOp, outwards, outwards_until
+from .tree import Tree, TreeOp, outwards, with_outer
 from .unrolled_steps import group_steps
 from .variable_homes import place_captured, place_variables
 
@@ -85,7 +85,7 @@ def _arrange(tree: Tree, is_recorded: bool, captured: Mapping[str, str]) -> list
         name_results(tree)
         place_variables(tree)
         place_captured(tree, captured)
-    group_loop_turns(tree)
+    group_iterations(tree)
     group_steps(tree)
     return forward
 
@@ -114,10 +114,7 @@ def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = Fals
 
 def _parts_from_run(scopes: Iterable[Scope]) -> list[str]:
     """List the numbered names of the scopes that are named after the program's data."""
-    seen: set[Scope] = set()
-    for innermost in scopes:
-        seen.update(outwards_until(innermost, seen))
-    marked = (scope for scope in seen if isinstance(scope.name, RunString))
+    marked = (scope for scope in with_outer(scopes) if isinstance(scope.name, RunString))
     return [last_part(scope.path) for scope in marked if scope.path]
 
 

@@ -1,4 +1,4 @@
-"""Names the op that each Python variable really received, and puts its helpers under it."""
+"""Names for the ops that Python variables really received, with their helpers under them."""
 
 from __future__ import annotations
 

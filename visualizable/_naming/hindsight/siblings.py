@@ -1,10 +1,12 @@
-"""Describes how the children of one scope feed each other, and finds the cycles among them."""
+"""The dataflow between the children of one scope, and the cycles in it."""
 
 from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
 from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from visualizable._base.walks import postorder, walk
 
 from .tree import TreeOp
 
@@ -119,24 +121,16 @@ def _is_of_batch_norm(op: TreeOp) -> bool:
 
 def _strong_components(edges: Mapping[str, set[str]]) -> dict[str, str]:
     """Map each node to one that stands for all on a cycle with it, by Kosaraju's algorithm."""
-    finished, seen, sources = [], set(), defaultdict(list)
-    waiting = [(node, False) for node in edges]
-    while waiting:
-        node, is_done = waiting.pop()
-        if is_done:
-            finished.append(node)
-        elif node not in seen:
-            seen.add(node)
-            waiting.append((node, True))
-            for reader in edges[node]:
-                sources[reader].append(node)
-                waiting.append((reader, False))
+    sources = defaultdict(list)
+    for node, readers in edges.items():
+        for reader in readers:
+            sources[reader].append(node)
     leaders: dict[str, str] = {}
-    for leader in reversed(finished):
-        reached = [leader]
-        while reached:
-            node = reached.pop()
-            if node not in leaders:
-                leaders[node] = leader
-                reached += sources[node]
+
+    def unled_sources(node: str) -> list[str]:
+        return [source for source in sources[node] if source not in leaders]
+
+    for leader in reversed(list(postorder(edges, edges.__getitem__))):
+        if leader not in leaders:
+            leaders.update(dict.fromkeys(walk([leader], unled_sources), leader))
     return leaders

@@ -1,14 +1,18 @@
-"""Holds a private copy of one graph's planned scopes, for the hindsight rules to rearrange."""
+"""A private copy of one graph's planned scopes, for the hindsight rules to rearrange."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import takewhile
-from typing import Container, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Collection, Container, Iterable, Iterator, NamedTuple, Sequence
 
+from visualizable._base.walks import walk
 from visualizable._naming.core.scopes import Kind, NameTable, Scope, fixed
-from visualizable._naming.core.tracking.calls import Expression
-from visualizable._naming.record.recording import GraphNotes
-from visualizable._tensorflow.live.live_values import OpKey
+
+if TYPE_CHECKING:  # A log is read without TensorFlow, which these import.
+    from visualizable._naming.core.tracking.calls import Expression
+    from visualizable._naming.record.recording import GraphNotes
+    from visualizable._tensorflow.live.live_values import OpKey
 
 _LAYER_KINDS = (Kind.CALL, Kind.RECURSION, Kind.SHARED, Kind.FIXED, Kind.LAYER)
 
@@ -90,6 +94,15 @@ class Tree:
         """Say whether a scope is a call's, a module's or the user's, and not that of one op."""
         return scope.kind in _LAYER_KINDS or scope in self.layers
 
+    def children(self, hidden: Collection[Scope] = ()) -> dict[Scope, dict[Scope, int]]:
+        """Return each scope's children, each with its first op. Ops in `hidden` do not count."""
+        children: dict[Scope, dict[Scope, int]] = defaultdict(dict)
+        for index, (scope, hider) in enumerate(zip(self.scopes, nearest(self.scopes, hidden))):
+            while hider is None and scope.parent and scope not in children[scope.parent]:
+                children[scope.parent][scope] = index
+                scope = scope.parent
+        return children
+
     def unrecorded(self) -> list[Scope]:
         """List the scopes known only from ops' names, except those that hold one op's parts."""
         return [scope for path, scope in self._by_path.items() if path not in self.index]
@@ -114,13 +127,20 @@ def outwards_until(scope: Scope | None, seen: Container[Scope | None]) -> list[S
     return list(takewhile(lambda outer: outer not in seen, outwards(scope)))
 
 
+def with_outer(scopes: Iterable[Scope]) -> Iterator[Scope]:
+    """Yield some scopes and all those around them, each once."""
+    return walk(scopes, lambda scope: [scope.parent] if scope.parent else ())
+
+
 def is_within(scope: Scope, outer: Scope) -> bool:
     """Say whether a scope is `outer` or lies inside it."""
     return outer in outwards(scope)
 
 
-def nearest(scopes: Sequence[Scope], among: Container[Scope]) -> list[Scope | None]:
+def nearest(scopes: Sequence[Scope], among: Collection[Scope]) -> list[Scope | None]:
     """For each scope, find the innermost one around it, itself included, that is `among` some."""
+    if not among:
+        return [None] * len(scopes)
     found: dict[Scope | None, Scope | None] = {None: None}
     for innermost in scopes:
         for scope in reversed(outwards_until(innermost, found)):

@@ -1,4 +1,4 @@
-"""Finds the steps of an unrolled loop that left no scopes, from the weights that they share."""
+"""The steps of an unrolled loop that left no scopes, found from the weights that they share."""
 
 from __future__ import annotations
 
@@ -7,27 +7,23 @@ from typing import Iterator, Sequence
 
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.spelling import stem
+from visualizable._tensorflow.protos import op_kinds
 
 from .grouping import MOST_CHILDREN
-from .tree import Tree, nearest, outwards
+from .tree import Tree, outwards
 
-_HOLDERS = {"Variable", "VariableV2", "Const"}  # A frozen graph holds its weights in constants.
+_HOLDERS = op_kinds.REFERENCE_VARIABLES | {"Const"}  # A frozen graph has its weights in constants.
 _LENGTHS_TRIED = 4
 
 
 def group_steps(tree: Tree) -> None:
     """In a crowded scope, give a scope to each repeat of the same ops on the same weights."""
-    children: dict[Scope, list[Scope]] = defaultdict(list)
-    types: dict[Scope, str] = {}  # A scope has the type of its first op.
-    in_variable = nearest(tree.scopes, tree.variables)
-    for op, scope, variable in zip(tree.ops, tree.scopes, in_variable):
-        while variable is None and scope not in types and scope.parent is not None:
-            types[scope] = op.type
-            children[scope.parent].append(scope)
-            scope = scope.parent
+    children = tree.children(hidden=tree.variables)
     crowded = {scope: inner for scope, inner in children.items() if len(inner) > MOST_CHILDREN}
     weights = _weights_read(tree) if crowded else {}
-    for parent, members in crowded.items():
+    for parent, first_ops in crowded.items():
+        members = list(first_ops)
+        types = {scope: tree.ops[index].type for scope, index in first_ops.items()}
         kinds = [stem(each.name) if tree.is_layer(each) else types[each] for each in members]
         read = [frozenset(weights.get(member, ())) for member in members]
         for number, step in enumerate(_steps(list(zip(kinds, read)))):

@@ -1,4 +1,4 @@
-"""Puts each variable in the layer that uses it, with its initializer and slots under it."""
+"""The place of each variable: in the layer that uses it, above its initializer and slots."""
 
 from __future__ import annotations
 

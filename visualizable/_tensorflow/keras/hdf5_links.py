@@ -1,12 +1,23 @@
-"""Finds the parts of an HDF5 file that lead to other files, and follows none of them."""
+"""The parts of an HDF5 file that lead to other files, found without following any of them."""
 
 from __future__ import annotations
 
 import io
-from typing import Any
+
+from visualizable._base.errors import VisualizableError
+
+from .keras_files import KerasFile
 
 
-def way_out(data: bytes) -> str | None:
+def refuse_other_files(file: KerasFile, kind: str = "file", advice: str = "") -> None:
+    """Refuse weights that could lie in another file. The error calls this one a Keras `kind`."""
+    found = file.weights and _way_out(file.weights)
+    if found:
+        risk = f"Loading it could read another file{advice}"
+        raise VisualizableError(f"{file.path}: is a Keras {kind} with {found}. {risk}")
+
+
+def _way_out(data: bytes) -> str | None:
     """Describe the first part of a file that could make h5py open another, or return None.
 
     A soft link needs no check, since it leads out only through a link that is listed here too.
@@ -26,7 +37,7 @@ def way_out(data: bytes) -> str | None:
     return None
 
 
-def _way_out_of(member: Any) -> str | None:
+def _way_out_of(member: object) -> str | None:
     from h5py import h5a, h5d, h5t
 
     if isinstance(member, h5d.DatasetID):

@@ -1,4 +1,4 @@
-"""Tells whether Keras runs on something else than TensorFlow. It imports neither."""
+"""The backend of the imported Keras, if it is not TensorFlow. Neither is imported for this."""
 
 from __future__ import annotations
 

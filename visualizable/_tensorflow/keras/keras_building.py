@@ -1,4 +1,4 @@
-"""This module builds the model of a Keras file, apart from the user's graphs and models."""
+"""The model of a Keras file, built apart from the user's graphs and models."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ import tempfile
 import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, TypeVar
+from types import ModuleType
+from typing import Callable, NamedTuple, TypeVar
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._base import quiet
 from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._tensorflow import private
+from visualizable._tensorflow.types import KerasLayer
 
 from . import hdf5_links, keras_safety
 from .keras_backend import other_backend
@@ -26,6 +28,15 @@ from .keras_files import CONFIG, KerasFile
 
 _Result = TypeVar("_Result")
 _PASS_THE_MODEL = "load it yourself and pass the model: view(model, example_input)"
+
+
+class _Built(NamedTuple):
+    model: KerasLayer
+    failure: str | None = None  # why its stored weights did not load
+
+
+# The models of the last two files that `refusal_of` had to build, by content, for `build` to take.
+_tried: dict[bytes, _Built] = {}
 
 
 class NotBuilt(VisualizableError):
@@ -62,8 +73,16 @@ def apart(work: Callable[[], _Result]) -> _Result:
         random.setstate(state)
 
 
-def build(file: KerasFile) -> Any:
+def build(file: KerasFile) -> KerasLayer:
     """Return a file's model, with its stored weights if they load. Call this under `apart`."""
+    model, failure = _tried.pop(file.hdf5) if file.hdf5 in _tried else _built(file)
+    if failure is not None:
+        message = f"its weights did not load ({failure}), so any values come from new weights."
+        warnings.warn(f"{file.path}: {message}", VisualizableWarning, stacklevel=2)
+    return model
+
+
+def _built(file: KerasFile) -> _Built:
     keras, config = _checked(file)
     # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
     package = keras.layers.Layer.__module__.partition(".")[0]
@@ -79,16 +98,19 @@ def build(file: KerasFile) -> Any:
 def refusal_of(file: KerasFile) -> NotBuilt | None:
     """Return why a file will not be built, or None if nothing speaks against that."""
     try:
-        _checked(file)
-        if file.hdf5:  # Keras cannot read back every `.h5` file, not even of its own version.
-            with quiet.filtered():  # The view that follows gives the warnings.
-                apart(lambda: build(file))
+        if not file.hdf5:
+            _checked(file)
+        else:  # Keras cannot read back every `.h5` file, not even of its own version.
+            for earlier in list(_tried)[:-1]:
+                del _tried[earlier]
+            with quiet.filtered():
+                _tried[file.hdf5] = apart(lambda: _built(file))
     except NotBuilt as refusal:
         return refusal
     return None
 
 
-def _checked(file: KerasFile) -> tuple[Any, dict[str, Any]]:
+def _checked(file: KerasFile) -> tuple[ModuleType, object]:
     """Return the Keras that is to build a file, and the configuration that it may be given."""
     if file.hdf5 and not file.config:
         advice = "; build the model in Python and pass that, or save it with `model.save`"
@@ -107,10 +129,11 @@ def _checked(file: KerasFile) -> tuple[Any, dict[str, Any]]:
     return keras, config
 
 
-def _keras_for(file: KerasFile) -> Any:
+def _keras_for(file: KerasFile) -> ModuleType:
     """Return the installed Keras that is nearest to the one that wrote a file."""
     try:
-        keras = tf.keras if tf.__version__.startswith("1.") else importlib.import_module("keras")
+        is_version_1 = tf.__version__.startswith("1.")
+        keras: ModuleType = tf.keras if is_version_1 else importlib.import_module("keras")
         if not file.is_keras_3 and hasattr(keras, "ops") and importlib.util.find_spec("tf_keras"):
             return importlib.import_module("tf_keras")
     except ImportError as error:
@@ -124,41 +147,26 @@ def _keras_for(file: KerasFile) -> Any:
     return keras
 
 
-def _model(file: KerasFile, config: str, keras: Any) -> Any:
+def _model(file: KerasFile, config: str, keras: ModuleType) -> _Built:
     failure = None
     if file.hdf5 or file.members:
         try:
-            _refuse_other_files(file)  # Weights that are too damaged to check are not loaded.
+            # Weights that are too damaged to check are not loaded.
+            hdf5_links.refuse_other_files(file, "model", f", so if you trust it, {_PASS_THE_MODEL}")
             with tempfile.TemporaryDirectory() as folder:
-                return keras.models.load_model(_checked_copy(file, config, folder), compile=False)
+                path = _checked_copy(file, config, folder)
+                return _Built(keras.models.load_model(path, compile=False))
         except VisualizableError:
             raise
         except Exception as error:  # Keras raises errors of any type for a file that it dislikes.
-            failure = error
+            failure = _first_line(error)
     try:
-        model = keras.models.model_from_json(config)
+        return _Built(keras.models.model_from_json(config), failure)
     except Exception as error:
         needs_keras_2 = not file.is_keras_3 and hasattr(keras, "ops")
         advice = "install tf-keras, or " if needs_keras_2 else ""
-        cause = f"is a Keras model that this Keras cannot build ({_first_line(failure or error)})"
+        cause = f"is a Keras model that this Keras cannot build ({failure or _first_line(error)})"
         raise not_built(file, cause, f"; {advice}{_PASS_THE_MODEL}") from None
-    if failure is not None:
-        warnings.warn(
-            f"{file.path}: its weights did not load ({_first_line(failure)}), "
-            "so any values come from new weights.",
-            VisualizableWarning,
-            stacklevel=2,
-        )
-    return model
-
-
-def _refuse_other_files(file: KerasFile) -> None:
-    found = file.weights and hdf5_links.way_out(file.weights)
-    if found:
-        raise VisualizableError(
-            f"{file.path}: is a Keras model with {found}. Loading it could read another file, "
-            f"so if you trust it, {_PASS_THE_MODEL}"
-        )
 
 
 def _checked_copy(file: KerasFile, config: str, folder: str) -> str:

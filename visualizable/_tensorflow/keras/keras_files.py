@@ -1,4 +1,4 @@
-"""This module reads a Keras file's configuration as plain data, and imports no Keras."""
+"""A Keras file's configuration and members as plain data, read without importing Keras."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 class KerasFile(NamedTuple):
-    """This is a Keras model as it was saved."""
+    """A Keras model as it was saved."""
 
     path: str
     config: dict[str, Any]  # It is empty if the file has only weights.

@@ -1,4 +1,4 @@
-"""This module reads what a frame of Keras is doing, alike for Keras 2 and Keras 3."""
+"""What a frame of Keras is doing, alike for Keras 2 and Keras 3."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import re
 from itertools import islice
 from types import FrameType
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -15,6 +15,10 @@ from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import graph_state, objects, structures
 from visualizable._tensorflow.live.authors import KERAS_MODULES
+from visualizable._tensorflow.types import KerasLayer, Operation
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
 
 _APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
 # These functions go through a model's nodes, and have the present one in their variable `node`.
@@ -42,12 +46,12 @@ def is_application(file: str) -> bool:
     return _APPLICATIONS.search(file) is not None and os.path.basename(file) != "__init__.py"
 
 
-def is_built_in(thing: Any) -> bool:
+def is_built_in(thing: object) -> bool:
     """Tell whether an object's class is one of Keras's own."""
     return type(thing).__module__.startswith(KERAS_MODULES)
 
 
-def _is_a(thing: Any, class_name: str) -> bool:
+def _is_a(thing: object, class_name: str) -> bool:
     """Tell whether an object is an instance of the class of this name in any Keras."""
     return any(
         base.__name__ == class_name and base.__module__.startswith(KERAS_MODULES)
@@ -55,25 +59,30 @@ def _is_a(thing: Any, class_name: str) -> bool:
     )
 
 
-def is_layer(thing: Any) -> bool:
+def is_layer(thing: object) -> TypeGuard[KerasLayer]:
     """Tell whether an object is a Keras layer. One of `tf.layers` is not taken for one."""
     return _is_a(thing, "Layer") and not hasattr(type(thing), "_set_scope")
 
 
-def package_of(layer: Any) -> str:
+def is_sequential(thing: object) -> bool:
+    """Tell whether an object is a Sequential model."""
+    return _is_a(thing, "Sequential")
+
+
+def package_of(layer: object) -> str:
     """Return the name of the package that a layer's Keras is in."""
     modules = (base.__module__ for base in type(layer).__mro__)
     return next(name for name in modules if name.startswith(KERAS_MODULES)).partition(".")[0]
 
 
-def has_automatic_name(layer: Any) -> bool:
+def has_automatic_name(layer: object) -> bool:
     """Tell whether a layer's name is one that Keras would make up, such as `conv2d_3`."""
     name = re.sub(r"_\d+$", "", objects.own_scope_name(layer) or "").replace("_", "").lower()
     classes = {base.__name__.replace("_", "").lower() for base in type(layer).__mro__}
     return name in classes or type(layer).__name__.endswith(("OpLambda", "OpLayer"))
 
 
-def layer_of(node: Any) -> Any:
+def layer_of(node: object) -> object:
     """Return the layer or operation that a node stands for a call of."""
     state = vars(node)
     return state.get("operation") or state.get("layer") or state.get("outbound_layer")
@@ -91,9 +100,9 @@ def open_name_scopes() -> list[str]:
 
 
 class RunningLayer(NamedTuple):
-    """Pairs a layer with the frame of Keras that calls it, in the layer's name scope."""
+    """A layer, with the frame of Keras that calls it, in the layer's name scope."""
 
-    layer: Any
+    layer: KerasLayer
     frame: FrameType
 
     def inputs(self) -> Any:
@@ -120,7 +129,7 @@ class RunningLayer(NamedTuple):
         return structures.describe(local.get("outputs", local.get("output")))
 
 
-def _is_added(parameter: str, local: Any) -> bool:
+def _is_added(parameter: str, local: Mapping[str, Any]) -> bool:
     """Tell whether an argument is one that Keras passes by itself."""
     is_given = parameter in local.get("original_kwargs", ()) and parameter != "training"
     return parameter in _NOT_DATA or (parameter.endswith("_mask") and not is_given)
@@ -142,10 +151,10 @@ def running_layer(asker: FrameType) -> RunningLayer | None:
 
 
 class Runner(NamedTuple):
-    """Says what makes a layer run: a Sequential model, a node of a Functional one, or neither."""
+    """What makes a layer run: a Sequential model, a node of a Functional one, or neither."""
 
-    sequential: Any = None
-    node: Any = None
+    sequential: KerasLayer | None = None
+    node: object = None
 
 
 def runner_of(running: RunningLayer, frames: Sequence[FrameType]) -> Runner:
@@ -163,26 +172,26 @@ def runner_of(running: RunningLayer, frames: Sequence[FrameType]) -> Runner:
             if local.get("self") is running.layer:
                 continue  # A model's or an RNN's own `__call__` comes before that of its base.
             node = local.get("node") if function in _NODE_WALKERS else node
-            if _is_a(local.get("self"), "Sequential"):
+            if is_sequential(local.get("self")):
                 return Runner(local["self"], node)
             if function == "__call__" and is_layer(local.get("self")):
                 break
     return Runner(None, node)
 
 
-def running_node(frames: Iterable[FrameType]) -> Any:
+def running_node(frames: Iterable[FrameType]) -> object:
     """Return the innermost node that a model is running in some frames, innermost first."""
     walkers = (frame for frame in frames if frame.f_code.co_name in _NODE_WALKERS)
     return next((read_locals(frame).get("node") for frame in walkers if is_keras(frame)), None)
 
 
-def copied_node(frame: FrameType) -> Any:
+def copied_node(frame: FrameType) -> object:
     """Return the node that `frame` is copying, for a model that starts within another, or None."""
     is_copying = frame.f_code.co_name == _NODE_COPIER and is_keras(frame)
     return read_locals(frame).get("node") if is_copying else None
 
 
-def wrapped_op(frame: FrameType) -> Any:
+def wrapped_op(frame: FrameType) -> Operation | None:
     """Return the op for which `frame` makes a layer's node, long after the op was made, or None.
 
     TensorFlow 1.15 does that for each plain op, such as `a + b`, once a layer reads its result.
@@ -193,7 +202,7 @@ def wrapped_op(frame: FrameType) -> Any:
     return None
 
 
-def running_metric(frames: Iterable[FrameType]) -> Any:
+def running_metric(frames: Iterable[FrameType]) -> object:
     """Return the outermost metric at work in some frames, outermost first, or None."""
     for frame in frames:
         if frame.f_code.co_name in _METRIC_METHODS and is_keras(frame):
@@ -204,13 +213,13 @@ def running_metric(frames: Iterable[FrameType]) -> Any:
     return None
 
 
-def updated_weight(frames: Iterable[FrameType]) -> Any:
+def updated_weight(frames: Iterable[FrameType]) -> object:
     """Return the weight that an optimizer is updating in some frames, or None."""
     steps = (frame for frame in frames if frame.f_code.co_name == "update_step" and is_keras(frame))
     return next((read_locals(frame).get("variable") for frame in steps), None)
 
 
-def listed_layers(frames: Iterable[FrameType], model: Any) -> list[Any] | None:
+def listed_layers(frames: Iterable[FrameType], model: object) -> list[KerasLayer] | None:
     """Return the list with which a Sequential model is being made, or None once it is made."""
     for frame in frames:
         if frame.f_code.co_name == "__init__" and is_keras(frame):

@@ -1,4 +1,4 @@
-"""This module finds the parts of a Keras configuration that are not Keras's own plain layers.
+"""The parts of a Keras configuration that are not Keras's own plain layers.
 
 Keras runs a `Lambda`, imports a module and opens a path when a configuration tells it to. So only
 what is known to be harmless passes, and that is decided before Keras sees any of it.
@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 import sys
-from typing import Any, Iterator
+from types import ModuleType
+from typing import Iterator
 
 _KERAS_MODULE = re.compile(r"(keras|tf_keras)(\.\w+)*")
 _MODELLING = set(
@@ -41,7 +42,7 @@ _PURE_OP = re.compile(
 )
 
 
-def without_training(config: Any) -> Any:
+def without_training(config: object) -> object:
     """Copy a configuration without its losses, metrics and optimizers, which no view needs."""
     if isinstance(config, dict):
         kept = (key for key in config if key != "compile_config")
@@ -49,7 +50,7 @@ def without_training(config: Any) -> Any:
     return [without_training(item) for item in config] if isinstance(config, list) else config
 
 
-def foreign_parts(config: Any, keras: Any) -> list[str]:
+def foreign_parts(config: object, keras: ModuleType) -> list[str]:
     """Describe each part of a configuration that would make `keras` run code or open a file."""
     classes, applied = set(_classes_in(keras, _MODELLING)), application_layers(keras)
     entries = (entry for entry in _entries(config) if not _is_among(entry, applied))
@@ -57,14 +58,14 @@ def foreign_parts(config: Any, keras: Any) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def application_layers(keras: Any) -> dict[str, type]:
+def application_layers(keras: ModuleType) -> dict[str, type]:
     """Return the layers that `keras.applications` defines, by the names that files give them."""
     found = _classes_in(keras, {"applications"}).items()
     layers = {name: kind for name, kind in found if ".applications." in kind.__module__}
     return {prefix + name: kind for name, kind in layers.items() for prefix in ("", "Custom>")}
 
 
-def _is_among(entry: dict[str, Any], layers: dict[str, type]) -> bool:
+def _is_among(entry: dict[str, object], layers: dict[str, type]) -> bool:
     """Tell whether an object is one of these layers, and not a user's class of the same name."""
     kind = layers.get(str(entry.get("class_name")))
     if kind is None or layers.get(str(entry.get("registered_name", kind.__name__))) is not kind:
@@ -73,7 +74,7 @@ def _is_among(entry: dict[str, Any], layers: dict[str, type]) -> bool:
     return re.sub("^tf_", "", module) == re.sub("^tf_", "", kind.__module__)
 
 
-def _classes_in(keras: Any, folders: set[str]) -> dict[str, type]:
+def _classes_in(keras: ModuleType, folders: set[str]) -> dict[str, type]:
     """Return the classes in some parts of this Keras that a configuration can name."""
     package = re.split(r"\.(?:src|engine|layers)\.", keras.layers.Layer.__module__)[0]
     modules = [
@@ -89,7 +90,7 @@ def _classes_in(keras: Any, folders: set[str]) -> dict[str, type]:
     }
 
 
-def _entries(config: Any) -> Iterator[dict[str, Any]]:
+def _entries(config: object) -> Iterator[dict[str, object]]:
     if isinstance(config, dict):
         yield config
     if isinstance(config, (dict, list)):
@@ -97,12 +98,12 @@ def _entries(config: Any) -> Iterator[dict[str, Any]]:
             yield from _entries(inner)
 
 
-def _foreign(entry: dict[str, Any], classes: set[str], keras: Any) -> str | None:
+def _foreign(entry: dict[str, object], classes: set[str], keras: ModuleType) -> str | None:
     """Describe one object of a configuration if it is not harmless, and else return None."""
     if isinstance(entry.get("vocabulary"), str):
         return f"the vocabulary file {entry['vocabulary']!r:.80}"
     for key in ("activation", "recurrent_activation"):
-        if isinstance(entry.get(key), str) and not _is_own_function(entry[key], keras):
+        if isinstance(entry.get(key), str) and not _is_own_function(str(entry[key]), keras):
             return f"the custom function {entry[key]!r:.80}"
     if "class_name" not in entry:
         return None
@@ -122,14 +123,14 @@ def _foreign(entry: dict[str, Any], classes: set[str], keras: Any) -> str | None
     return _foreign_op(name, inner if isinstance(inner, dict) else {})
 
 
-def _is_own_function(name: str, keras: Any) -> bool:
+def _is_own_function(name: str, keras: ModuleType) -> bool:
     # Keras 2 saves `swish` and `softmax` under the names of TensorFlow's own functions.
     aliases = ("silu", "swish", "softmax_v2", "leaky_relu", "log_softmax", "relu6")
     is_helper = name.startswith("_") or name in ("get", "serialize", "deserialize")
     return name in aliases or (not is_helper and callable(getattr(keras.activations, name, None)))
 
 
-def _foreign_op(layer: str, config: dict[str, Any]) -> str | None:
+def _foreign_op(layer: str, config: dict[str, object]) -> str | None:
     if layer in _FUNCTION_LAYERS and not _PURE_FUNCTION.fullmatch(str(config.get("function"))):
         return f"a call of the TensorFlow function {config.get('function')!r:.80}"
     node = config.get("node_def")

@@ -12,7 +12,7 @@ import hashlib
 import inspect
 import sys
 from types import FunctionType, MethodType
-from typing import Any, Callable, Dict, Iterator, Mapping, Optional, Tuple
+from typing import Any, Callable, Iterator, Mapping, Optional, Tuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -25,11 +25,12 @@ from visualizable._tensorflow.protos import graph_variables
 from . import plain_data
 from .own_code import OwnCode
 from .plain_data import UNKNOWN, is_number, is_tensor
+from .setting_names import CODE as CODE
+from .setting_names import Settings as Settings
 
-Settings = Dict[str, Optional[str]]  # A value that is not known is None.
 _Entries = Iterator[Tuple[str, Optional[str]]]
 
-CODE = "<code>"  # Digests compare only within one edition of them and one version of Python.
+# Digests compare only within one edition of them and one version of Python.
 _OWN_CODE = "{}2_python{}_{}".format(CODE, *sys.version_info)
 _NO_SETTINGS = ("self", "name", "dtype", "verbose", "inner_optimizer", "is_legacy_optimizer")
 _KEYWORDS = ("mode", "distribution", "reduction")  # Keras has a fixed choice of words for these.
@@ -41,7 +42,7 @@ class Private(str):
     """A value that may be a secret or data, of which only a digest may be stored."""
 
 
-def described(name: str, value: Any) -> Settings:
+def described(name: str, value: object) -> Settings:
     """Return a value under a name, and its parts under that name with theirs after a dot."""
     return guarded(name, lambda: dict(_entries(name, value)))
 
@@ -54,12 +55,12 @@ def guarded(name: str, describe: Callable[[], Settings]) -> Settings:
         return {name: None}
 
 
-def arguments_of(thing: Any, more: tuple[str, ...] = ()) -> dict[str, Any]:
+def arguments_of(thing: object, more: tuple[str, ...] = ()) -> dict[str, Any]:
     """Return what an object keeps of the arguments of Keras's constructors, and of `more` names."""
     state = state_of(thing)
     kept = {**state.get("_fn_kwargs", {}), **state.get("_hyper", {})}
     for name in (*_parameters(type(thing)), *more):
-        # Keras 3 keeps the seed that it was given apart from the one that it drew.
+        # Keras 3 keeps the seed that it was given apart from the random one that it chose.
         for attribute in (f"_init_{name}", f"_{name}", name):
             if attribute in state:
                 kept.setdefault(name, state[attribute])
@@ -76,7 +77,7 @@ def class_and_arguments(thing: Any) -> tuple[str, dict[str, Any]]:
     return type(thing).__name__, {**own, **arguments_of(thing)}
 
 
-def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
+def parts(name: str, arguments: Mapping[str, object]) -> Settings:
     """Describe each of an object's arguments under the object's name."""
     found: Settings = {}
     for key, value in arguments.items():
@@ -87,7 +88,7 @@ def parts(name: str, arguments: Mapping[str, Any]) -> Settings:
     return found
 
 
-def _of_own_code(name: str, thing: Any) -> Settings:
+def _of_own_code(name: str, thing: object) -> Settings:
     code = OwnCode(thing)
     found: Settings = {}
     for key, value in code.data.items():
@@ -133,7 +134,7 @@ def _entries(name: str, value: Any) -> _Entries:
         yield from parts(name, arguments).items()
 
 
-def _is_serialized(value: Any) -> bool:
+def _is_serialized(value: object) -> bool:
     entries = (entries_of(value) if is_a(value, dict) else None) or {}
     is_entry = is_a(entries.get("config"), dict)
     return is_entry and not str(entries.get("class_name", "__")).startswith("__")
@@ -155,7 +156,7 @@ def _of_function(name: str, value: Any) -> _Entries:
     if not authors.is_known_by_name(inner) or is_a(value, MethodType):
         yield from parts(name, {_OWN_CODE: value}).items()
         return
-    if is_a(inner, FunctionType):
+    if type(inner) is FunctionType:
         parameters = inspect.signature(inner).parameters.values()
         given = {one.name: one.default for one in parameters if one.default is not one.empty}
         yield from parts(name, given).items()

@@ -16,11 +16,13 @@ from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.passive import attribute, definitions, state_of
 from visualizable._tensorflow.live import authors
 from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.types import Graph, KerasLayer, Variable
 
 from . import keras_frames, pipelines
 from .keras_files import KerasFile
-from .keras_settings import Settings, arguments_of, class_and_arguments, described, guarded, parts
+from .keras_settings import arguments_of, class_and_arguments, described, guarded, parts
 from .plain_data import unwrapped
+from .setting_names import PIPELINE, Settings, numbered
 
 _OF_A_WEIGHT = ("initializer", "regularizer", "constraint")
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")  # Keras 2 keeps these only once set.
@@ -34,7 +36,7 @@ _PACKAGE = re.compile(r".*?keras(\.src)?(?=\.)")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-def of_weight(layer: Any, weight: Any) -> Settings:
+def of_weight(layer: KerasLayer, weight: Variable) -> Settings:
     """Return what a layer's attributes say of one of its variables, such as its initializer."""
     state, key = vars(layer), graph_variables.describe(weight).key
     name = re.sub(r"_\d+$", "", key.rpartition("/")[2])
@@ -56,13 +58,13 @@ def of_weight(layer: Any, weight: Any) -> Settings:
     return found
 
 
-def of_added_weight(layer: Any, arguments: Mapping[str, Any]) -> Settings:
+def of_added_weight(layer: KerasLayer, arguments: Mapping[str, object]) -> Settings:
     """Return the same of the arguments of a layer's `add_weight`."""
     found = (_resolved(kind, arguments.get(kind), layer) for kind in _OF_A_WEIGHT)
     return {name: value for settings in found for name, value in settings.items()}
 
 
-def of_model(model: Any) -> Settings:
+def of_model(model: KerasLayer) -> Settings:
     """Return what a model was compiled with, which is nothing if it was not."""
     state = vars(model)
     optimizer = state.get("optimizer")
@@ -82,7 +84,7 @@ def of_model(model: Any) -> Settings:
     }
 
 
-def of_own_steps(model: Any) -> Settings:
+def of_own_steps(model: KerasLayer) -> Settings:
     """Return the methods by which a compiled model's class takes over a part of training."""
     found: Settings = {}
     for name in _STEPS if attribute(model, "optimizer") is not None else ():
@@ -98,7 +100,7 @@ def _inner(optimizer: Any) -> Any:
     return optimizer.inner_optimizer if is_scaler else None
 
 
-def _undecayed(optimizer: Any, model: Any) -> list[int] | None:
+def _undecayed(optimizer: Any, model: KerasLayer) -> list[int] | None:
     """List the positions of the trainable weights that an optimizer's weight decay spares."""
     optimizer = _inner(optimizer) or optimizer
     state = state_of(optimizer)
@@ -113,7 +115,7 @@ def _undecayed(optimizer: Any, model: Any) -> list[int] | None:
     ] or None
 
 
-def of_file(file: KerasFile, model: Any) -> Settings:
+def of_file(file: KerasFile, model: KerasLayer) -> Settings:
     """Return what a file says that its `model` was compiled with. Nothing of the file is run."""
     compiled = file.config.get("compile_config")
     try:
@@ -134,7 +136,7 @@ def of_file(file: KerasFile, model: Any) -> Settings:
         return {"optimizer": None, "loss": None}  # The model is whole without them.
 
 
-def of_optimizer(optimizer: Any) -> Settings:
+def of_optimizer(optimizer: object) -> Settings:
     """Return the settings of an optimizer, live or serialized, and of a loss scaler around it."""
     kind, arguments = class_and_arguments(optimizer)
     inner = arguments.get("inner_optimizer", _inner(optimizer))
@@ -145,7 +147,7 @@ def of_optimizer(optimizer: Any) -> Settings:
     return {"optimizer": kind, **settings, "loss_scale": "off"}
 
 
-def updating_optimizer(frame: FrameType) -> Any:
+def updating_optimizer(frame: FrameType) -> object:
     """Return the outermost Keras optimizer whose update has led to a frame, or None."""
     found = None
     for caller in with_callers(frame):
@@ -157,7 +159,7 @@ def updating_optimizer(frame: FrameType) -> Any:
     return found
 
 
-def of_update(optimizer: Any, graph: Any, frame: FrameType) -> Settings:
+def of_update(optimizer: object, graph: Graph, frame: FrameType) -> Settings:
     """Return the settings of an optimizer at work in a graph, and of any `fit` around a frame."""
     found: Settings = {}
     for caller in with_callers(frame):
@@ -183,15 +185,15 @@ def _of_fit(local: Mapping[str, Any]) -> Settings:
     callbacks = getattr(local.get("callbacks"), "callbacks", local.get("callbacks")) or ()
     by_class = {base.__name__: one for one in callbacks for base in type(one).__mro__}
     given.update((name, by_class.get(name)) for name in _STEERING)
-    pipeline = guarded(pipelines.PIPELINE, lambda: pipelines.of_input(local.get("x")))
+    pipeline = guarded(PIPELINE, lambda: pipelines.of_input(local.get("x")))
     return {"fit": "fit", **parts("fit", given), **pipeline}
 
 
-def _of_compile(compiled: Mapping[str, Any], model: Any) -> Settings:
+def _of_compile(compiled: Mapping[str, object], model: KerasLayer) -> Settings:
     """Describe the losses and their weights in the order of the outputs, whatever their names."""
     outputs = list(attribute(model, "output_names") or ())
 
-    def by_output(given: Any) -> list[Any]:
+    def by_output(given: object) -> list[object]:
         if isinstance(given, Mapping) and "class_name" not in given:
             keys = outputs if set(given) <= set(outputs) else sorted(given)
             return [given.get(key) for key in keys]
@@ -199,7 +201,7 @@ def _of_compile(compiled: Mapping[str, Any], model: Any) -> Settings:
 
     losses, found = by_output(compiled.get("loss")), {}
     for number, loss in enumerate(losses, 1):
-        found.update(_of_loss("loss" + f" {number}" * (number > 1), loss, model))
+        found.update(_of_loss(numbered("loss", number), loss, model))
     weights = [
         1 if weight is None else weight for weight in by_output(compiled.get("loss_weights"))
     ]
@@ -210,15 +212,13 @@ def _of_compile(compiled: Mapping[str, Any], model: Any) -> Settings:
     return {**found, "jit_compile": str(bool(compiled["jit_compile"])) if is_stated else None}
 
 
-def _of_loss(name: str, loss: Any, model: Any) -> Settings:
+def _of_loss(name: str, loss: object, model: KerasLayer) -> Settings:
     """Spell `"mse"`, its function and its class alike."""
     if isinstance(loss, Mapping) and loss.get("class_name") == "function":
         loss = str(loss["config"]).rpartition(">")[2]
     loss = _looked_up("loss", loss, model)
-    is_name = (
-        isinstance(loss, str) and loss.isidentifier()
-    )  # A file names a function of the user's.
-    found: Settings = {name: loss} if is_name else described(name, loss)
+    is_name = isinstance(loss, str) and loss.isidentifier()  # A file names the user's function.
+    found: Settings = {name: str(loss)} if is_name else described(name, loss)
     if type(found[name]) is str and loss is not None:
         found[name] = _WORD_START.sub("_", str(found[name])).lower()
     if found.get(f"{name}.reduction", "auto") == "auto":
@@ -226,11 +226,11 @@ def _of_loss(name: str, loss: Any, model: Any) -> Settings:
     return found
 
 
-def _resolved(kind: str, given: Any, layer: Any) -> Settings:
+def _resolved(kind: str, given: object, layer: KerasLayer) -> Settings:
     return described(kind, _looked_up(kind, given, layer))
 
 
-def _looked_up(kind: str, given: Any, layer: Any) -> Any:
+def _looked_up(kind: str, given: object, layer: KerasLayer) -> object:
     """Return what a name such as `"adam"` stands for in a layer's Keras, or else `given` itself."""
     if isinstance(given, str) and given.isidentifier():
         base = next(base for base in type(layer).__mro__ if base.__name__ == "Layer")

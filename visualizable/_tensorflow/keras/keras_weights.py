@@ -1,4 +1,4 @@
-"""Lists the weights in a Keras file. It reads no value, and imports no Keras.
+"""The weights in a Keras file, listed without reading a value or importing Keras.
 
 There are two layouts. The older lists the layers by name, and Keras loads them in order. In the
 newer, which is that of `.keras` and `.weights.h5`, a weight's key is a path of attributes and
@@ -10,10 +10,11 @@ from __future__ import annotations
 import io
 import itertools
 import re
-from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import hdf5_links
 from .keras_files import BAD_HDF5, KerasFile
@@ -26,59 +27,61 @@ _METRIC = re.compile(r"(^|/)_?(compiled?_)?metrics(/|$)")
 _TRACKER = re.compile(r"(?!.*layers/).*(tracker|metric|loss|acc|accuracy)(_\d+)?")
 
 
-class Weight(NamedTuple):
+class KerasWeight(NamedTuple):
     """One array of a layer. In a file, `name` is its key."""
 
     name: str
     type: TensorType
-    owner: Any = None  # the live layer that made it
+    owner: object = None  # the live layer that made it
 
 
-class Layer(NamedTuple):
+class WeightGroup(NamedTuple):
     """Weights that Keras loads together, under their layer's name or, if newer, its path."""
 
     key: str
-    weights: tuple[Weight, ...]
+    weights: tuple[KerasWeight, ...]
     name: str | None = None  # what the newer layout says that the layer is called
     is_training_state: bool = False  # It is an optimizer or a metric, and no layer.
 
 
-class Stored(NamedTuple):
+class KerasWeights(NamedTuple):
     """The layers of a file that have weights."""
 
     path: str
-    layers: tuple[Layer, ...]
+    layers: tuple[WeightGroup, ...]
     is_by_path: bool  # It has the newer layout.
 
 
-def read(file: KerasFile) -> Stored:
+Weight = KerasWeight
+Layer = WeightGroup
+Stored = KerasWeights
+
+
+def read(file: KerasFile) -> KerasWeights:
     """List a file's weights, unless they are damaged or could lie in another file."""
     import h5py
 
     try:
-        way_out = hdf5_links.way_out(file.weights)
-        if way_out:
-            cause = f"is a Keras file with {way_out}. Loading it could read another file"
-            raise VisualizableError(f"{file.path}: {cause}")
+        hdf5_links.refuse_other_files(file)
         with h5py.File(io.BytesIO(file.weights), "r") as root:
             group = root if _names(root, "layer_names") else root.get("model_weights", root)
             names = _names(group, "layer_names")
             layers = tuple(_in_order(group, names) if names else _by_path(root))
     except (AttributeError, *BAD_HDF5):
         raise VisualizableError(f"{file.path}: is a Keras file whose weights are damaged") from None
-    return Stored(file.path, tuple(layer for layer in layers if layer.weights), not names)
+    return KerasWeights(file.path, tuple(layer for layer in layers if layer.weights), not names)
 
 
-def _in_order(group: h5py.Group, names: list[str]) -> Iterator[Layer]:
+def _in_order(group: h5py.Group, names: list[str]) -> Iterator[WeightGroup]:
     for name in (*names, *({TOP_LEVEL} & set(group))):
         keys = _names(group[name], "weight_names")
-        weights = (Weight(weight_name(name, key), _type_of(group[name][key])) for key in keys)
-        yield Layer(name, tuple(weights))
+        weights = (KerasWeight(weight_name(name, key), _type_of(group[name][key])) for key in keys)
+        yield WeightGroup(name, tuple(weights))
 
 
 def weight_name(layer: str, variable: str) -> str:
     """Name a variable from its layer on: `net/dense/kernel:0` of `dense` is `dense/kernel`."""
-    *scopes, last = variable.partition(":")[0].split("/")
+    *scopes, last = op_of(variable).split("/")
     if layer == TOP_LEVEL:
         return last
     if not scopes and last.startswith(f"{layer}_"):  # Keras 1 has `dense_1_W`.
@@ -88,7 +91,7 @@ def weight_name(layer: str, variable: str) -> str:
     return "/".join([layer, *scopes[next(own, -1) + 1 :], last])
 
 
-def _by_path(root: h5py.Group) -> Iterator[Layer]:
+def _by_path(root: h5py.Group) -> Iterator[WeightGroup]:
     import h5py
 
     paths: list[str] = []
@@ -99,12 +102,12 @@ def _by_path(root: h5py.Group) -> Iterator[Layer]:
             group = root[path]
             keys = sorted(group, key=lambda key: (len(key), key))
             arrays = (key for key in keys if isinstance(group[key], h5py.Dataset))
-            weights = tuple(Weight(f"{path}/{key}", _type_of(group[key])) for key in arrays)
+            weights = tuple(KerasWeight(f"{path}/{key}", _type_of(group[key])) for key in arrays)
             name = _text(group.attrs["name"]) if "name" in group.attrs else None
-            yield Layer(owner, weights, name, _is_training_state(owner, weights))
+            yield WeightGroup(owner, weights, name, _is_training_state(owner, weights))
 
 
-def _is_training_state(path: str, weights: tuple[Weight, ...]) -> bool:
+def _is_training_state(path: str, weights: tuple[KerasWeight, ...]) -> bool:
     """An optimizer begins with its count of steps, and a mean has a total and a count."""
     types = [weight.type for weight in weights]
     counts_steps = any("int" in first.dtype and first.shape == () for first in types[:1])

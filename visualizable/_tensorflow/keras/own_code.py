@@ -6,14 +6,13 @@ any argument or local, so each read from those is tried on it. Nothing of the us
 
 from __future__ import annotations
 
-import argparse
 import builtins
 import enum
 import functools
 import hashlib
 import sys
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, Sequence
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
+from typing import Any, Mapping, Sequence
 
 from visualizable._source.compiled import reads
 from visualizable._source.compiled.reads import Read, Step
@@ -28,17 +27,10 @@ from visualizable._source.passive import (
 from visualizable._tensorflow.live import authors
 
 from . import keras_frames, plain_data
+from .own_members import OwnMembers, is_code
 from .plain_data import UNKNOWN
 
 _MOST_WORDS = 50_000
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
-# Python or Keras calls these, but not to compute anything.
-_IDLE = frozenset(
-    "__repr__ __str__ __eq__ __hash__ __lt__ __le__ __gt__ __ge__ __setattr__ __delattr__ "
-    "__getstate__ __setstate__ __getnewargs__ __replace__ __annotate_func__ "
-    "__dict__ __weakref__ get_config from_config compute_output_shape".split()
-)
-_KEPT_BY_KERAS = ("name", "built")
 _READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
 _READS_ANYTHING = {"open", "input", "eval", "exec", "globals", "load", "loadtxt", "read_file"}
 
@@ -51,14 +43,14 @@ class OwnCode:
         data: What the code reads, by name: plain data, objects of Keras's classes, or `UNKNOWN`.
     """
 
-    def __init__(self, root: Any) -> None:
-        self.data: dict[str, Any] = {}
-        self._package = authors.package_of(plain_data.unwrapped(root))
-        self._noted: dict[str, Any] = {}
+    def __init__(self, root: object) -> None:
+        self.data: dict[str, object] = {}
+        self._own = OwnMembers(root)
+        self._noted: dict[str, object] = {}
         self._words: list[object] = []
-        self._met: dict[int, tuple[int, Any]] = {}  # The object is kept, so that its id stays.
+        self._met: dict[int, tuple[int, object]] = {}  # The object is kept, so that its id stays.
         self._functions: list[FunctionType] = []
-        self._handed_on: list[tuple[str, Any]] = []
+        self._handed_on: list[tuple[str, object]] = []
         self._loose: dict[tuple[Step, ...], None] = {}  # the reads from arguments and locals
         self._tried: set[tuple[int, tuple[Step, ...]]] = set()
         self._methods: dict[str, int] = {}
@@ -89,7 +81,7 @@ class OwnCode:
 
     def _scan(self, function: FunctionType) -> None:
         code = function.__code__
-        scopes: dict[str, Any] = {
+        scopes: dict[str, Mapping[str, object]] = {
             reads.GLOBAL: {**vars(builtins), **function.__globals__},
             reads.CLOSURE: closure_of(function),
             reads.IMPORT: sys.modules,
@@ -113,21 +105,21 @@ class OwnCode:
         """Try each read from an argument or a local on each object, and say whether any was new."""
         count = len(self._tried)
         for number, (name, holder) in enumerate(list(self._handed_on)):
-            for turn, steps in enumerate(list(self._loose)):
+            for position, steps in enumerate(list(self._loose)):
                 if (number, steps) not in self._tried:
                     self._tried.add((number, steps))
-                    found = self._members(holder, steps[0]) and self._read(name, holder, steps)
+                    found = self._own.at(holder, steps[0]) and self._read(name, holder, steps)
                     if found:  # What is unknown, such as an optimizer's slots, may come later.
-                        self._words.append((number, turn, found))
+                        self._words.append((number, position, found))
         return len(self._tried) > count
 
-    def _read(self, name: str, value: Any, steps: Sequence[Step]) -> object:
+    def _read(self, name: str, value: object, steps: Sequence[Step]) -> object:
         """Follow some steps from a value, and return what stands for their end in the digest."""
         value = plain_data.unproxied(value)
-        is_library = is_a(value, ModuleType, type) and not self._is_own(value)
+        is_library = is_a(value, ModuleType, type) and not self._own.is_own(value)
         if not steps or is_library or plain_data.is_simple(value):
             return self._use(name, value)
-        step, members = steps[0], self._members(value, steps[0])
+        step, members = steps[0], self._own.at(value, steps[0])
         if not members:
             if step.is_key and type(value) is dict:
                 return "absent"
@@ -138,7 +130,7 @@ class OwnCode:
             return self._use(name, value)
         if step.is_key and entries_of(value) is None:  # Its `__getitem__` has a say.
             self._use(name, value)
-        if not _is_code(members[0]):
+        if not is_code(members[0]):
             inner = f"{name}[key]" if step.is_key else _joined(name, step.name)
             return self._read(inner, members[0], steps[1:])
         if not step.is_key:
@@ -147,17 +139,6 @@ class OwnCode:
             self._loose[tuple(steps[1:])] = None
         found = [self._use(name, member) for member in members]
         return found, not (step.is_key or is_a(value, ModuleType)) and self._hand_on(name, value)
-
-    def _members(self, holder: Any, step: Step) -> list[Any]:
-        """List what a step leads to: a value, or a method and those that it overrides."""
-        entries = entries_of(holder) or {}
-        if step.name in entries and (step.is_key or type(holder) is not dict):
-            return [entries[step.name]]
-        if step.name in _KEPT_BY_KERAS and authors.derives_from_theirs(holder):
-            return []
-        found = definitions(holder, step.name)
-        members = [member for base, member in found if base is None or self._is_own(base)]
-        return members if members and _is_code(members[0]) else members[:1]
 
     def _use(self, name: str, value: Any) -> object:
         """Note a value that the code uses as a whole, and return what stands for it."""
@@ -178,21 +159,21 @@ class OwnCode:
             return self._use(name, value.__self__), value.__name__
         if is_a(value, staticmethod, classmethod, property):
             return self._use(name, value.fget if is_a(value, property) else value.__func__)
-        if is_a(value, FunctionType) and self._is_own(value):
+        if is_a(value, FunctionType) and self._own.is_own(value):
             if id(value) not in self._met:
                 self._functions.append(value)
             return self._number(value)
         inner = plain_data.unwrapped(value)
-        if inner is not value and not self._is_own(value) and self._is_own(inner):
+        if inner is not value and not self._own.is_own(value) and self._own.is_own(inner):
             return type(value).__name__, self._use(name, plain_data.wrapped(value))
-        if plain_data.is_named(value) and not self._is_own(value):
+        if plain_data.is_named(value) and not self._own.is_own(value):
             if not authors.is_known_by_name(value):
                 self.data.setdefault(name or plain_data.name_of(value), UNKNOWN)
             self._names.add(plain_data.name_of(value))
             return authors.package_of(value), plain_data.name_of(value)
         return self._use_object(name, value)
 
-    def _use_object(self, name: str, value: Any) -> object:
+    def _use_object(self, name: str, value: object) -> object:
         items = items_of(value) if entries_of(value) is None else None
         if items is not None and id(value) not in self._met:
             self._number(value)
@@ -206,26 +187,19 @@ class OwnCode:
                 unseen = "weights and wiring" if definitions(value, "layers") else "weights"
                 self.data[_joined(name, unseen)] = UNKNOWN
         number = self._hand_on(name, value)
-        bases = (value if is_a(value, type) else type(value)).__mro__
-        inherited = {key for base in bases if not self._is_own(base) for key in vars(base)}
-        idle = _IDLE if is_a(value, type) else _IDLE.union(_CONSTRUCTORS)
-        return number, [
-            (key, self._use(name, method))
-            for base in filter(self._is_own, bases)
-            for key, method in sorted(vars(base).items())
-            if _is_code(method) and key not in idle and (key[:2] == "__" or key in inherited)
-        ]
+        methods = self._own.called_by_others(value)
+        return number, [(key, self._use(name, method)) for key, method in methods]
 
-    def _use_all(self, name: str, items: Sequence[Any]) -> object:
+    def _use_all(self, name: str, items: Sequence[object]) -> object:
         if len(items) > plain_data.MOST_ITEMS:
             return self._note(name, UNKNOWN)
         return [self._use(_joined(name, str(number)), one) for number, one in enumerate(items)]
 
-    def _close(self, name: str, holder: Any) -> None:
+    def _close(self, name: str, holder: object) -> None:
         """Account for what else the code may take from an object that it hands on."""
         entries = entries_of(holder)
         if entries is not None:
-            named = {steps[0].name for steps in self._loose if self._members(holder, steps[0])}
+            named = {steps[0].name for steps in self._loose if self._own.at(holder, steps[0])}
             if named.isdisjoint(entries):  # Then the keys are computed, or it is used whole.
                 self._note(name, frozenset(entries))
                 ordered = [entries[key] for key in sorted(entries, key=plain_data.spelled)]
@@ -233,21 +207,18 @@ class OwnCode:
             elif not named.issuperset(entries):
                 self.data[f"{name}[other keys]"] = UNKNOWN
         elif not is_a(holder, type, ModuleType, enum.Enum, list, tuple):
-            bases = [base for base in type(holder).__mro__[:-1] if not self._is_own(base)]
-            is_open = all(authors.package_of(base) in ("abc", "typing") for base in bases)
-            is_namespace = is_a(holder, argparse.Namespace, SimpleNamespace)
-            if not (is_open or is_namespace or authors.derives_from_theirs(holder)):
+            if self._own.may_hide_state(holder):
                 self.data[_joined(name, "*")] = UNKNOWN
 
-    def _hand_on(self, name: str, value: Any) -> int:
+    def _hand_on(self, name: str, value: object) -> int:
         if id(value) not in self._met:
             self._handed_on.append((name, value))
         return self._number(value)
 
-    def _number(self, value: Any) -> int:
+    def _number(self, value: object) -> int:
         return self._met.setdefault(id(value), (len(self._met), value))[0]
 
-    def _note(self, name: str, value: Any) -> str | None:
+    def _note(self, name: str, value: object) -> str | None:
         key, count = name or "*", 1
         while self._noted.setdefault(key, value) is not value:
             count += 1
@@ -255,16 +226,6 @@ class OwnCode:
         self.data[key] = plain_data.simplified(value)
         return None if self.data[key] is UNKNOWN else key
 
-    def _is_own(self, thing: Any) -> bool:
-        """Code counts as the user's also if it is installed, in the same package as the root."""
-        is_beside = authors.package_of(thing) == self._package
-        return authors.is_users(thing) or (is_beside and not authors.is_known_by_name(thing))
-
 
 def _joined(name: str, part: str) -> str:
     return f"{name}.{part.lstrip('_')}".lstrip(".")
-
-
-def _is_code(member: Any) -> bool:
-    """Say whether something is a function, a property or the like, which may take its holder."""
-    return any("__get__" in vars(base) for base in type(member).__mro__)

@@ -1,4 +1,4 @@
-"""Describes the `tf.data` pipeline that feeds `fit` from outside its graph, without the data.
+"""Settings for the `tf.data` pipeline that feeds `fit` from outside its graph, without the data.
 
 Serializing the dataset would copy all of that data, so its Python objects are read instead.
 """
@@ -13,21 +13,24 @@ from typing import Any, Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from visualizable._base.walks import postorder
 from visualizable._source.passive import is_a, state_of
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import authors, live_values
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import Dataset, FunctionDef, NodeDef
 
-from .keras_settings import Private, Settings, described
+from .keras_settings import Private, described
 from .plain_data import MOST_ITEMS
+from .setting_names import PIPELINE as PIPELINE
+from .setting_names import Settings, numbered
 
-PIPELINE = "input pipeline"
 _ONLY_FASTER = ("Prefetch", "Options", "Model", "Optimize", "Restructured")
-_DRAWING = ("Shuffle", "GlobalShuffle", "Random")
+_RANDOM = ("Shuffle", "GlobalShuffle", "Random")
 _NO_PART_OF_A_KIND = re.compile(r"^_|Dataset(V2)?|Parallel")
 _NO_ARGUMENTS = re.compile(r"seed|parallel|prefetch|buffer_output|filename|variant")
 _NO_ATTRIBUTES = re.compile(r"^_|seed|token|metadata|shared_name|output_shapes")
-_CALLS_PYTHON = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 
 def of_input(given: Any) -> Settings:
@@ -42,16 +45,15 @@ def of_input(given: Any) -> Settings:
     counts: Counter[str] = Counter()
     for kind, stage in stages:
         counts[kind] += 1
-        name = f"{PIPELINE}.{kind}" + (f" {counts[kind]}" if counts[kind] > 1 else "")
+        name = numbered(f"{PIPELINE}.{kind}", counts[kind])
         if stage._inputs():  # The arguments of a source are the data.
             found.update(_arguments(name, stage))
         for number, wrapper in enumerate(stage._functions(), 1):
-            key = f"{name}.function" + (f" {number}" if number > 1 else "")
-            found.update(_of_function(key, wrapper.function))
+            found.update(_of_function(numbered(f"{name}.function", number), wrapper.function))
     return found
 
 
-def _stages(dataset: Any) -> Iterator[Any]:
+def _stages(dataset: Dataset) -> Iterator[Dataset]:
     if is_a(dataset, private.DatasetAdapter):
         yield from _stages(dataset._dataset)
         return
@@ -60,20 +62,20 @@ def _stages(dataset: Any) -> Iterator[Any]:
     yield dataset
 
 
-def _kind(stage: Any) -> str:
+def _kind(stage: Dataset) -> str:
     return _NO_PART_OF_A_KIND.sub("", type(stage).__name__)
 
 
-def _is_only_faster(stage: Any) -> bool:
+def _is_only_faster(stage: Dataset) -> bool:
     """A cache is so too, unless it keeps what would have come out otherwise in each epoch."""
     if _kind(stage) != "Cache":
         return _kind(stage) in _ONLY_FASTER
     graphs = (one.function.graph for earlier in _stages(stage) for one in earlier._functions())
     has_state = any(op.op_def.is_stateful for graph in graphs for op in graph.get_operations())
-    return not has_state and not any(_kind(earlier) in _DRAWING for earlier in _stages(stage))
+    return not has_state and not any(_kind(earlier) in _RANDOM for earlier in _stages(stage))
 
 
-def _arguments(name: str, stage: Any) -> Settings:
+def _arguments(name: str, stage: Dataset) -> Settings:
     """Describe a transformation's tensors, such as the size of a batch."""
     found: Settings = {}
     for key, value in state_of(stage).items():
@@ -93,7 +95,7 @@ def _of_function(name: str, function: Any) -> Settings:
     captured = [_small_values(tensor) for tensor in function.captured_inputs]
     found: Settings = {name: Private([_digest(graph_def.node, inputs, results, library), captured])}
     bodies = (graph_def.node, *(body.node_def for body in library.values()))
-    if any(node.op in _CALLS_PYTHON for nodes in bodies for node in nodes):
+    if any(node.op in op_kinds.PY_FUNCS for nodes in bodies for node in nodes):
         found[f"{name}'s Python code"] = None
     return found
 
@@ -106,9 +108,15 @@ def _small_values(tensor: Any) -> object:
 
 
 def _digest(
-    nodes: Sequence[Any], inputs: Sequence[str], results: Sequence[str], library: Mapping[str, Any]
+    nodes: Sequence[NodeDef],
+    inputs: Sequence[str],
+    results: Sequence[str],
+    library: Mapping[str, FunctionDef],
 ) -> str:
-    """Return a digest of the ops that some results need, in which no name counts."""
+    """Return a digest of the ops that some results need, in which no name counts.
+
+    Logs store it, so it must stay the same from one release to the next.
+    """
     digests = {name: str(position) for position, name in enumerate(inputs)}
 
     def of_tensors(names: Sequence[str]) -> list[object]:
@@ -117,32 +125,28 @@ def _digest(
         return [*((digests[node], output or "0") for node, _, output in split), controls]
 
     by_name = {node.name: node for node in nodes}
-    waiting, most = list(by_name), sum(2 + len(node.input) for node in nodes)
-    while waiting:
-        node = by_name[waiting.pop()]
-        used = node.input[:1] if node.op == "Assert" else node.input  # Its message has names.
-        missing = {one for one in map(op_of, used) if one not in digests}
-        if missing:
-            waiting += [node.name, *missing]
-            if len(waiting) > most:
-                raise RecursionError("the ops form a cycle, as those of an old loop do")
-        elif node.name not in digests:
+    # The message of an assertion has names.
+    used = {node.name: node.input[:1] if node.op == "Assert" else node.input for node in nodes}
+    # In a cycle, as the ops of an old loop form, a digest is missing. The setting is then unknown.
+    for name in postorder(by_name, lambda name: map(op_of, used.get(name, ()))):
+        if name not in digests:
+            node = by_name[name]
             attributes = () if _is_no_setting(node) else sorted(_attributes(node, library))
             kind = _of_body(node.op, library) if node.op in library else node.op
-            words = ascii([kind, attributes, of_tensors(used)])
-            digests[node.name] = hashlib.sha256(words.encode()).hexdigest()
+            words = ascii([kind, attributes, of_tensors(used[name])])
+            digests[name] = hashlib.sha256(words.encode()).hexdigest()
     return ascii(of_tensors(results))
 
 
-def _is_no_setting(node: Any) -> bool:
-    """Say whether a node is a constant that holds data or a seed, which TensorFlow may draw."""
+def _is_no_setting(node: NodeDef) -> bool:
+    """Say whether a node is a constant that holds data or a seed, which may be random."""
     if node.op != "Const":
         return False
     size = np.prod([axis.size for axis in node.attr["value"].tensor.tensor_shape.dim])
     return bool(size > MOST_ITEMS or re.search(r"(^|/)seed2?(_\d+)?(/|$)", node.name))
 
 
-def _attributes(node: Any, library: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+def _attributes(node: NodeDef, library: Mapping[str, FunctionDef]) -> Iterator[tuple[str, object]]:
     for key, value in node.attr.items():
         called = [one.name for one in (value.func, *value.list.func) if one.name]
         if called:
@@ -151,7 +155,7 @@ def _attributes(node: Any, library: Mapping[str, Any]) -> Iterator[tuple[str, ob
             yield key, value.SerializeToString(deterministic=True)
 
 
-def _of_body(name: str, library: Mapping[str, Any]) -> str:
+def _of_body(name: str, library: Mapping[str, FunctionDef]) -> str:
     body = library[name]
     inputs = [argument.name for argument in body.signature.input_arg]
     results = [body.ret[argument.name] for argument in body.signature.output_arg]

@@ -1,4 +1,4 @@
-"""Sorts the values that the user's code reads into data, named things and wrappers."""
+"""The kinds of values that the user's code reads: data, named things and wrappers."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ _SPELLED = (bytes, complex, range, slice, type(...), np.dtype, pathlib.PurePath)
 _SPELLED_BY_TENSORFLOW = (tf.DType, tf.TensorShape)
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     return is_a(value, int, float, np.number)
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
     """Say whether a value is a tensor or a variable, be it TensorFlow's or Keras's."""
     bases = filter(authors.is_theirs, type(value).__mro__)
     return is_a(value, tf.Tensor) or any(base.__name__.endswith("Variable") for base in bases)
@@ -42,7 +42,7 @@ def is_simple(value: Any, depth: int = 0) -> bool:
     return is_number(value) or is_a(value, *kinds) or is_tensor(value)
 
 
-def simplified(value: Any) -> Any:
+def simplified(value: Any) -> object:
     """Return simple data as numbers, strings, arrays and lists. A weight is no setting."""
     if type(value) in (set, frozenset):
         return sorted(map(spelled, value))
@@ -59,14 +59,14 @@ def simplified(value: Any) -> Any:
     return UNKNOWN if len(items) > MOST_ITEMS or any(one is UNKNOWN for one in items) else items
 
 
-def spelled(value: Any) -> str:
+def spelled(value: object) -> str:
     """Return a text for a key or a member of a set, which is the same in each process."""
     if is_simple(value):
         return ascii(value)
     return name_of(value) if is_named(value) else str(attribute(value, "_name_"))
 
 
-def is_named(value: Any) -> bool:
+def is_named(value: object) -> bool:
     """Say whether a value is a module, a class or a function of any kind."""
     kinds = (ModuleType, type, FunctionType, BuiltinFunctionType, np.ufunc)
     return is_a(value, *kinds) or is_a(value, type(np.sum), type(dict.get), type(dict.__len__))
@@ -76,7 +76,7 @@ def name_of(value: Any) -> str:
     return authors.module_of(value) if is_a(value, ModuleType) else str(value.__name__)
 
 
-def wrapped(value: Any) -> Any:
+def wrapped(value: Any) -> object:
     """Return what a decorator or a proxy stands for, or None."""
     if is_a(value, private.Function):
         return value.python_function
@@ -87,7 +87,7 @@ def wrapped(value: Any) -> Any:
     return attribute(value, "__wrapped__")
 
 
-def unwrapped(value: Any) -> Any:
+def unwrapped(value: object) -> object:
     """Return what is inside all of a library's wrappers."""
     for _ in range(MOST_ITEMS):
         if authors.is_users(value) or wrapped(value) is None:
@@ -96,7 +96,7 @@ def unwrapped(value: Any) -> Any:
     return value
 
 
-def unproxied(value: Any) -> Any:
+def unproxied(value: object) -> Any:
     """Return the dict or tuple that a `tf.Module` has put a proxy in the place of."""
     inner = attribute(value, "__wrapped__")
     return inner if is_a(inner, dict, tuple) else value

@@ -1,11 +1,11 @@
-"""This module makes a view of a live graph, or of a GraphDef that nothing else is known of."""
+"""The view of a live graph, or of a GraphDef that nothing else is known of."""
 
 from __future__ import annotations
 
 import warnings
 import weakref
 from dataclasses import replace
-from typing import Any, Callable, Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 from visualizable._base.collector import collector_paused
 from visualizable._base.errors import VisualizableError, VisualizableWarning
@@ -22,6 +22,8 @@ from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import export
 from visualizable._tensorflow.protos import graph_variables
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
+from visualizable._tensorflow.protos.tensor_names import renamed
+from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
 
 from . import signatures, training_settings, variables
 from .functions import Functions
@@ -38,7 +40,10 @@ def check_size(ops: int, what: object) -> None:
 
 
 def view_of_graph(
-    graph: Any, results: Sequence[Any] = (), traced: Traced | None = None, call: Box | None = None
+    graph: Graph,
+    results: Sequence[Tensor | Operation] = (),
+    traced: Traced | None = None,
+    call: Box | None = None,
 ) -> Contents:
     """Make a renamed copy of a live graph.
 
@@ -58,7 +63,7 @@ def view_of_graph(
         step_done()
         contents = _rename_copy(graph_def, stated, {}, step_done, graph, traced, call, emptied)
     names = {node.live: node.name for node in contents.facts.nodes}
-    wanted = tuple(rewriting.renamed(result.name, names) for result in results)
+    wanted = tuple(renamed(result.name, names) for result in results)
     if emptied:
         warnings.warn(
             f"The graph is over protobuf's limit of 2 GB, so its view is without the values of "
@@ -88,11 +93,11 @@ def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
 
 
 def _rename_copy(
-    graph_def: Any,
+    graph_def: GraphDef,
     stated: StatedVariables,
     given_names: Mapping[str, str],
     step_done: Callable[[], None],
-    graph: Any = None,
+    graph: Graph | None = None,
     traced: Traced | None = None,
     call: Box | None = None,
     emptied: Sequence[str] = (),
@@ -143,10 +148,10 @@ def _rename_copy(
     return Contents(graph_def, facts, bodies=functions.bodies)
 
 
-def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
+def facts_as_named(graph: Graph, results: Sequence[Tensor | Operation]) -> tuple[GraphDef, Facts]:
     """Return a graph's GraphDef and shapes under the live names, with no hindsight or source."""
 
-    def plain(protos: Sequence[Any], ops: dict[str, Any]) -> tuple[Node, ...]:
+    def plain(protos: Sequence[NodeDef], ops: dict[str, Operation]) -> tuple[Node, ...]:
         named_ops = (NamedOp(proto.name, None, None, None) for proto in protos)
         return tuple(node_of(op, op.name, op.name, None, ops.get(op.name)) for op in named_ops)
 
@@ -159,7 +164,7 @@ def facts_as_named(graph: Any, results: Sequence[Any]) -> tuple[Any, Facts]:
     return graph_def, Facts(nodes, functions, (), (), tuple(result.name for result in results))
 
 
-def _stack_of(named: NamedOp, op: Any, stacks: StackTable) -> int | None:
+def _stack_of(named: NamedOp, op: Operation | None, stacks: StackTable) -> int | None:
     """Add an op's recorded stack, or else the traceback of the live `op`, and return its row."""
     if named.expression is not None:
         return stacks.add_expression(named.expression)

@@ -1,8 +1,6 @@
-"""This module renames the functions in a graph's library, each by the record of its own trace."""
+"""The functions in a graph's library, each renamed by the record of its own trace."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from visualizable._graph.view import rewriting
 from visualizable._graph.view.facts import Box, Node
@@ -14,13 +12,14 @@ from visualizable._naming.record.record import notes_of_function
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._tensorflow.live import export, function_bodies
 from visualizable._tensorflow.protos.nodes import called_functions
+from visualizable._tensorflow.types import FunctionDef, Graph, GraphDef
 
 from .gathering import boxes_of, modules_of, node_of
 from .stacks import StackTable
 
 
 class Functions:
-    """This renames a GraphDef's functions in place, and holds their facts under their names.
+    """The facts of a GraphDef's functions, by their names. Making this renames their ops in place.
 
     Args:
         graph_def: The copy whose library is renamed.
@@ -28,7 +27,7 @@ class Functions:
         graph: The live graph that it was copied from, or None.
     """
 
-    def __init__(self, graph_def: Any, stacks: StackTable, graph: Any) -> None:
+    def __init__(self, graph_def: GraphDef, stacks: StackTable, graph: Graph | None) -> None:
         self.nodes: dict[str, tuple[Node, ...]] = {}
         self.boxes: dict[str, dict[str, Box]] = {}
         self.traced_at: dict[str, int | None] = {}
@@ -42,7 +41,7 @@ class Functions:
         for name in list(self._forward):
             self._lead_back(name)
 
-    def module_paths(self, graph_def: Any) -> dict[int, str]:
+    def module_paths(self, graph_def: GraphDef) -> dict[int, str]:
         """Return the path of each module's box in the first function that has one, by its id."""
         unseen = {function.signature.name: function for function in graph_def.library.function}
         paths: dict[int, str] = {}
@@ -57,9 +56,9 @@ class Functions:
                             paths.setdefault(module, join(scope, path))
         return paths
 
-    def _add(self, function: Any) -> None:
+    def _add(self, function: FunctionDef) -> None:
         signature, graph = function.signature, self._graph
-        name, notes = signature.name, graph and notes_of_function(graph, signature.name)
+        name, notes = signature.name, notes_of_function(graph, signature.name) if graph else None
         arguments = [arg.name for arg in (*signature.input_arg, *signature.output_arg)]
         ops = rewriting.ops_of(function.node_def)
         ops = [op._replace(name=_as_recorded(op.name, notes)) for op in ops]
@@ -89,7 +88,7 @@ class Functions:
             nodes.append(node_of(named, proto.name, original, stack, live.get(proto.name)))
         self.nodes[name], self.boxes[name] = tuple(nodes), boxes_of(planned, self._stacks)
         self._modules[name] = modules_of(planned)
-        self._forward[name] = graph and function_bodies.forward_function(graph, function)
+        self._forward[name] = function_bodies.forward_function(graph, function) if graph else None
         rewriting.rename_function(function, {node.live: node.name for node in nodes})
 
     def _lead_back(self, name: str) -> None:

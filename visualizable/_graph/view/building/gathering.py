@@ -1,13 +1,12 @@
-"""This module turns what hindsight found into facts, for a graph and for its functions alike."""
+"""The facts of ops and boxes, made of what hindsight found in a graph or in a function."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from visualizable._graph.view.facts import Box, Node, Output
 from visualizable._naming.hindsight.renaming import NamedOp
 from visualizable._naming.record.openers import PlannedBox
 from visualizable._tensorflow.live import export
+from visualizable._tensorflow.types import Operation
 
 from .stacks import StackTable
 
@@ -31,7 +30,9 @@ def modules_of(planned: dict[str, PlannedBox]) -> dict[int, str]:
     return {box.module: path for path, box in reversed([*planned.items()]) if box.module}
 
 
-def node_of(named: NamedOp, live: str, original: str, stack: int | None, op: Any) -> Node:
+def node_of(
+    named: NamedOp, live: str, original: str, stack: int | None, op: Operation | None
+) -> Node:
     """Gather the facts of one op. `op` is the live op, or None where there is none."""
     outputs = None if op is None else tuple(Output(*output) for output in export.outputs(op))
     return Node(named.name, live, original, named.variable, stack, named.forward, outputs)

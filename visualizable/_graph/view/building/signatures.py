@@ -1,23 +1,25 @@
-"""This module names a saved model's calls after their signatures, and puts those in its facts."""
+"""A saved model's signatures, as names of its calls and as facts of its view."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from visualizable._graph.view.facts import SIGNATURE, Box, Facts
-from visualizable._graph.view.rewriting import renamed
 from visualizable._naming.core.spelling import spell
 from visualizable._tensorflow.formats.saved_models import Signature
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.tensor_names import op_of, renamed
+from visualizable._tensorflow.types import NodeDef
 
 
-def call_names(protos: Sequence[Any], signatures: Mapping[str, Signature]) -> dict[str, str]:
+def call_names(protos: Sequence[NodeDef], signatures: Mapping[str, Signature]) -> dict[str, str]:
     """Return a new name for each op that calls the function of one signature, by its live name."""
-    calls = {proto.name for proto in protos if proto.op.endswith("PartitionedCall")}
+    calls = {proto.name for proto in protos if proto.op in op_kinds.CALLS}
     taken = {proto.name.lower() for proto in protos}
     names: dict[str, str] = {}
     for key, signature in signatures.items():
-        own = calls & {output.partition(":")[0] for output in signature.outputs}
+        own = calls & set(map(op_of, signature.outputs))
         if len(own) == 1 and not own & names.keys():
             name = spell(key)
             while name.lower() in taken:

@@ -1,4 +1,4 @@
-"""This module collects the call stacks of a graph's ops."""
+"""The call stacks of a graph's ops."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from visualizable._tensorflow.live.export import Line
 
 
 class StackTable:
-    """This table holds call stacks as rows of a caller and a frame, so callers are stored once."""
+    """Call stacks as rows of a caller and a frame, so callers are stored once."""
 
     def __init__(self) -> None:
         self.frames: dict[Frame, int] = {}

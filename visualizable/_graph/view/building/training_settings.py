@@ -1,9 +1,9 @@
-"""Gathers the settings of a view: what decides its training, and is in none of its ops."""
+"""The settings of a view: what decides its training, and is in none of its ops."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import DIGEST, Configured, Node
@@ -14,10 +14,12 @@ from visualizable._naming.record.record import notes_of, notes_of_function
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._tensorflow.keras import keras_frames, keras_training
 from visualizable._tensorflow.keras.keras_files import KerasFile
-from visualizable._tensorflow.keras.keras_settings import Private, Settings, described
+from visualizable._tensorflow.keras.keras_settings import Private, described
+from visualizable._tensorflow.keras.setting_names import Settings, numbered
 from visualizable._tensorflow.live import graph_state
 from visualizable._tensorflow.live.first_values import DRAWN
 from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.types import Graph
 
 from .stacks import StackTable
 from .variables import Outside
@@ -26,9 +28,9 @@ _DIGEST_LENGTH = 16
 
 
 def gathered(
-    graph: Any,
+    graph: Graph,
     functions: Sequence[str],
-    target: Any,
+    target: object,
     outside: Sequence[Outside],
     nodes: Sequence[Node],
     stacks: StackTable,
@@ -53,7 +55,7 @@ def gathered(
         for name, value in settings.items():
             head, dot, rest = name.partition(".")
             if number == 1 or head == "optimizer":
-                found[head + f" {number}" * (number > 1) + dot + rest] = value
+                found[numbered(head, number) + dot + rest] = value
     if graph.building_function and found.get("jit_compile") != "True":
         is_compiled = graph_state.is_compiled(graph, target)
         if is_compiled or found or not keras_frames.is_layer(target):

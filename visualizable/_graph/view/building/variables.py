@@ -1,20 +1,26 @@
-"""This module lists a view's variables: the graph's own, captured ones, and a module's unused."""
+"""A view's variables: the graph's own, those that it captures, and a module's unused ones."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._graph.view.facts import Box, Node, Variable
-from visualizable._graph.view.tracing.module_variables import Held, Owner, holdings, names_around
+from visualizable._graph.view.tracing.module_variables import (
+    HeldVariable,
+    Owner,
+    holdings,
+    names_around,
+)
 from visualizable._naming.core.scopes import join, last_part
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.protos import graph_variables
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
+from visualizable._tensorflow.types import Graph, NodeDef
 
 
 def declared(
-    protos: Sequence[Any], nodes: Sequence[Node], stated: StatedVariables
+    protos: Sequence[NodeDef], nodes: Sequence[Node], stated: StatedVariables
 ) -> Iterator[Variable]:
     """Yield the variables that a graph makes. `protos` and `stated` hold live names."""
     for position, (proto, node) in enumerate(zip(protos, nodes)):
@@ -26,21 +32,21 @@ def declared(
 
 
 class Outside(NamedTuple):
-    """This describes a variable that the graph did not make."""
+    """A variable that the graph did not make."""
 
     label: str
-    held: Held
+    held: HeldVariable
     placeholder: str | None  # the live op that stands for it, if the graph uses it
 
 
-def outside(graph: Any, target: Any) -> list[Outside]:
+def outside(graph: Graph, target: object) -> list[Outside]:
     """List the variables that a graph captures, and those that the traced target holds."""
     by_identity, names = holdings(target), names_around(target)
     used = {}
     known = [held.variable for held in by_identity.values()]
     for variable, op in graph_variables.captured(graph, known):
         identity = graph_variables.identity(variable)
-        by_identity.setdefault(identity, Held(variable, attribute=names.get(identity)))
+        by_identity.setdefault(identity, HeldVariable(variable, attribute=names.get(identity)))
         used[identity] = op.name
     found = []
     for identity, held in by_identity.items():

@@ -1,11 +1,10 @@
-"""This module makes the view of one call of a function, module or model."""
+"""The view of one call of a function, module or model."""
 
 from __future__ import annotations
 
 import os
 import sys
 from dataclasses import replace
-from typing import Any
 
 import tensorflow.compat.v1 as tf
 
@@ -18,12 +17,13 @@ from visualizable._source.include import Include
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_backend import other_backend
 from visualizable._tensorflow.live import live_values, objects, structures
+from visualizable._tensorflow.types import Graph, Operation, Tensor
 
 from . import keras_inputs, retracing, tracing
 from .failures import explain, modules_behind
 
 
-def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+def view_of_call(target: object, args: tuple[object, ...], kwargs: dict[str, object]) -> Contents:
     """Trace a callable on its example arguments in a private graph, and make that graph's view."""
     args, kwargs = keras_inputs.without_symbols((args, kwargs))
     kwargs = keras_inputs.at_inference(target, len(args), kwargs)
@@ -32,8 +32,8 @@ def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     name, given = tracing.name_of(target), tracing.named_arguments(target, args, kwargs)
     try:
         with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
-            with retracing.fresh_functions() as twins:
-                traced = tracing.trace(target, args, kwargs)._replace(twins=twins)
+            with retracing.fresh_functions() as clones:
+                traced = tracing.trace(target, args, kwargs)._replace(clones=clones)
     except tracing.CallFailed as failure:
         cause = failure.__cause__ or failure
         if any(module.startswith("keras.") for module in modules_behind(cause)):
@@ -43,7 +43,9 @@ def view_of_call(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
     inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
     call = Box("call", name, None, inputs, outputs)
-    made = view_of_graph(traced.graph, results_of(traced.returned, traced.graph), traced, call)
+    made = view_of_graph(
+        traced.graph, returned_tensors(traced.returned, traced.graph), traced, call
+    )
     made.traced, made.facts = traced, replace(made.facts, name=_given_name(target))
     return made
 
@@ -55,16 +57,19 @@ def refuse_other_backend(name: str) -> None:
         raise VisualizableError(f"{name}: {cause}") from None
 
 
-def _given_name(target: Any) -> str | None:
+def _given_name(target: object) -> str | None:
     """Return the name that the user gave a model or module, rather than one that was made up."""
     is_named = live_values.is_layer(target) and not keras_frames.has_automatic_name(target)
     return objects.own_scope_name(target) if is_named else None
 
 
-def results_of(returned: Any, graph: Any) -> list[Any]:
+def returned_tensors(returned: object, graph: Graph) -> list[Tensor | Operation]:
     """List the tensors that a function returned, or else the ops that it runs for their effects."""
     found = tf.nest.flatten(returned, expand_composites=not live_values.is_variable(returned))
     own = [
         value for value in found if live_values.op_of(value) is not None and value.graph is graph
     ]
     return own or list(getattr(graph, "control_outputs", ()))
+
+
+results_of = returned_tensors

@@ -1,10 +1,12 @@
-"""This module says where a call failed on its example arguments, and on what shapes."""
+"""The message for a call that failed on its example arguments: where, and on what shapes."""
 
 from __future__ import annotations
 
 import traceback
-from typing import Any, Mapping
+from types import FrameType
+from typing import Mapping
 
+from visualizable._base.text import cite
 from visualizable._source import returns
 from visualizable._source.include import Include
 from visualizable._tensorflow.live import autograph, frames, structures
@@ -12,27 +14,29 @@ from visualizable._tensorflow.live import autograph, frames, structures
 _NAMED_IN_MESSAGE = ("in user code", "in converted code")
 
 
-def explain(error: BaseException, name: str, given: Mapping[str, Any], include: Include) -> str:
+def explain(error: BaseException, name: str, given: Mapping[str, object], include: Include) -> str:
     """Return the message for a failed call: its shapes, the user's innermost line and the cause."""
     text = f"{name} failed on the example arguments ({_shapes(given)})"
-    chain = _chain(error)
-    steps = [step for link in chain for step in traceback.walk_tb(link.__traceback__)]
-    for frame, line in reversed(steps):
+    for frame, line in reversed(_traceback(error)):
         conversion = autograph.conversion_of(frame.f_code)
         where = conversion.origin(frame.f_code.co_filename, line) if conversion else None
         file, line, function = where or (frame.f_code.co_filename, line, frame.f_code.co_name)
         if file in include and not frames.is_library(frame.f_code):
             held = _shapes(returns.arguments(frame.f_code, frame.f_locals))
-            text += f", in {function} ({held}) at {file}:{line}"
+            text += f", in {function} ({held}) at {cite(file, line, '')}"
             break
-    cause = next((link for link in chain if not str(link).startswith(_NAMED_IN_MESSAGE)), error)
+    causes = (link for link in _chain(error) if not str(link).startswith(_NAMED_IN_MESSAGE))
+    cause = next(causes, error)
     return f"{text}: {type(cause).__name__}: {cause}"
 
 
 def modules_behind(error: BaseException) -> set[str]:
     """Name the modules whose code was running when a call failed."""
-    steps = (step for link in _chain(error) for step in traceback.walk_tb(link.__traceback__))
-    return {str(frame.f_globals.get("__name__")) for frame, _ in steps}
+    return {str(frame.f_globals.get("__name__")) for frame, _ in _traceback(error)}
+
+
+def _traceback(error: BaseException) -> list[tuple[FrameType, int]]:
+    return [step for link in _chain(error) for step in traceback.walk_tb(link.__traceback__)]
 
 
 def _chain(error: BaseException) -> list[BaseException]:
@@ -46,7 +50,7 @@ def _chain(error: BaseException) -> list[BaseException]:
     return chain
 
 
-def _shapes(arguments: Mapping[str, Any]) -> str:
+def _shapes(arguments: Mapping[str, object]) -> str:
     described = structures.describe(dict(arguments)) or {}
     parts = [f"{name}: {' '.join(structures.leaves(held))}" for name, held in described.items()]
     return ", ".join(parts) or "no tensors"

@@ -1,15 +1,16 @@
-"""This module tells, without running it, whether a callable uses state that lives outside it."""
+"""Whether a callable uses state that lives outside it, read without running it."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Iterable, Iterator
+from types import FunctionType
+from typing import Iterable, Iterator
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._source.cache import nested_code
-from visualizable._source.passive import closure_of
+from visualizable._source.passive import closure_of, is_a
 from visualizable._tensorflow.live import live_values
 from visualizable._tensorflow.live.authors import is_their_module
 from visualizable._tensorflow.private import Variable
@@ -18,23 +19,22 @@ _SEARCH_DEPTH = 8
 _MOST_ITEMS = 100  # No more items of one container are looked at.
 
 
-def holds_state(target: Any) -> bool:
-    """Tell whether `target` reaches modules, variables or tensors that live outside it."""
+def holds_state(target: object) -> bool:
+    """Tell whether `target` reaches modules, variables or tensors that live outside it.
+
+    Unlike `OwnCode`, which follows each read to its end, this takes in all that might be used.
+    """
     level, seen = [target], {id(target): target}
     for _ in range(_SEARCH_DEPTH):
-        following = []
-        for thing in level:
-            if live_values.is_layer(thing) or issubclass(type(thing), (tf.Tensor, Variable)):
-                return True
-            for inner in _reachable(thing):
-                if id(inner) not in seen:
-                    seen[id(inner)] = inner
-                    following.append(inner)
-        level = following
+        if any(live_values.is_layer(thing) or is_a(thing, tf.Tensor, Variable) for thing in level):
+            return True
+        found = {id(inner): inner for thing in level for inner in _reachable(thing)}
+        level = [thing for key, thing in found.items() if key not in seen]
+        seen.update(found)
     return False
 
 
-def _reachable(thing: Any) -> Iterator[Any]:
+def _reachable(thing: object) -> Iterator[object]:
     if inspect.isfunction(thing):
         yield from () if is_their_module(thing.__module__) else _used_by(thing)
     elif inspect.ismethod(thing):
@@ -48,7 +48,7 @@ def _reachable(thing: Any) -> Iterator[Any]:
         yield inspect.getattr_static(type(thing), "__call__", None)
 
 
-def _used_by(function: Any) -> list[Any]:
+def _used_by(function: FunctionType) -> list[object]:
     """List what a function names, with the attributes that it names of modules and classes."""
     codes = (function.__code__, *nested_code(function.__code__))
     names = {name for code in codes for name in code.co_names}
@@ -58,7 +58,7 @@ def _used_by(function: Any) -> list[Any]:
     return [*used, *_attributes(used, names)]
 
 
-def _attributes(things: Iterable[Any], names: set[str]) -> Iterator[Any]:
+def _attributes(things: Iterable[object], names: set[str]) -> Iterator[object]:
     for thing in things:
         if inspect.ismodule(thing) or inspect.isclass(thing):
             members = vars(thing)

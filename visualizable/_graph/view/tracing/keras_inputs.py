@@ -1,28 +1,31 @@
-"""This module reads what a Keras model knows of its inputs, as `TensorSpec`s to trace it on."""
+"""What a Keras model knows of its inputs, as `TensorSpec`s to trace it on."""
 
 from __future__ import annotations
 
 import inspect
 import re
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, TypeVar
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.keras import keras_frames
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import KerasLayer
 
+_Nest = TypeVar("_Nest")
 # This matches a name that an op may have, unless Keras made it up.
 _CHOSEN = re.compile(r"(?!(keras_tensor|input_layer|input)(_\d+)?$)[A-Za-z][A-Za-z0-9_.\-]*")
 
 
 class StatedInputs(NamedTuple):
-    """These are the arguments that a model knows itself to take."""
+    """The arguments that a model knows itself to take."""
 
-    args: tuple[Any, ...]
+    args: tuple[object, ...]
     assumed_dtype: str | None = None  # It is set where the model keeps shapes but no dtypes.
 
 
-def missing_parameters(model: Any, kwargs: Mapping[str, Any]) -> list[str]:
+def missing_parameters(model: KerasLayer, kwargs: Mapping[str, object]) -> list[str]:
     """List the parameters of a model's `call` that have no default and are not in `kwargs`."""
     return [
         name
@@ -33,7 +36,7 @@ def missing_parameters(model: Any, kwargs: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def at_inference(target: Any, count: int, kwargs: dict[str, Any]) -> dict[str, Any]:
+def at_inference(target: Any, count: int, kwargs: dict[str, object]) -> dict[str, object]:
     """Add `training=False` to a call of a Keras layer, whose default may be to train.
 
     `count` is the number of the call's positional arguments.
@@ -42,7 +45,6 @@ def at_inference(target: Any, count: int, kwargs: dict[str, Any]) -> dict[str, A
     layer = getattr(target, "__self__", None) if is_method else target
     if "training" in kwargs or not keras_frames.is_layer(layer):
         return kwargs
-    assert layer is not None
     if getattr(layer.call, "input_signature", None):  # It takes nothing but those tensors.
         return kwargs
     outer, inner = inspect.getfullargspec(target), list(inspect.signature(layer.call).parameters)
@@ -53,18 +55,18 @@ def at_inference(target: Any, count: int, kwargs: dict[str, Any]) -> dict[str, A
     return {**kwargs, "training": False} if is_taken and not is_given else kwargs
 
 
-def is_standalone(layer: Any) -> bool:
+def is_standalone(layer: object) -> bool:
     """Tell whether a layer is of Keras 2.3 or earlier, and not of TensorFlow's own Keras."""
     return not hasattr(type(layer), "variables")
 
 
-def are_own_inputs(model: Any, args: tuple[Any, ...]) -> bool:
+def are_own_inputs(model: KerasLayer, args: tuple[object, ...]) -> bool:
     """Tell whether `args` hold just the symbolic inputs of a model, however they are nested."""
     own = tf.nest.flatten(getattr(model, "inputs", None) or [])
     return bool(own) and list(map(id, own)) == list(map(id, tf.nest.flatten(args)))
 
 
-def given_names(model: Any) -> list[str | None]:
+def given_names(model: KerasLayer) -> list[str | None]:
     """List the name that the user gave each input of a model, or None where Keras made one up."""
     inputs = getattr(model, "inputs", None)
     if not isinstance(inputs, list) or not getattr(model, "_is_graph_network", True):
@@ -75,22 +77,26 @@ def given_names(model: Any) -> list[str | None]:
     return [name if _CHOSEN.fullmatch(name) and name not in implied else None for name in names]
 
 
-def without_symbols(structure: Any) -> Any:
+def without_symbols(structure: _Nest) -> _Nest:
     """Replace each of Keras's symbolic tensors in a structure by its spec."""
     if not any(map(_is_symbolic, tf.nest.flatten(structure))):
         return structure
-    return tf.nest.map_structure(
+    specs: _Nest = tf.nest.map_structure(
         lambda value: _spec(value) if _is_symbolic(value) else value, structure
     )
+    return specs
 
 
-def stated_inputs(model: Any) -> StatedInputs | None:
+def stated_inputs(model: KerasLayer) -> StatedInputs | None:
     """Return the arguments that a model or layer was wired or built for, or None if it has none."""
     if isinstance(model.call, private.Function) and model.call.input_signature:
         return StatedInputs(tuple(model.call.input_signature))
-    is_sequential = any(base.__name__ == "Sequential" for base in type(model).__mro__)
     inputs = getattr(model, "inputs", None)
-    if inputs and not is_sequential and getattr(model, "_is_graph_network", True):
+    if (
+        inputs
+        and not keras_frames.is_sequential(model)
+        and getattr(model, "_is_graph_network", True)
+    ):
         # Standalone Keras 2 refuses `model.input` once the model has been called.
         wired = getattr(model, "input", inputs if len(inputs) > 1 else inputs[0])
         return StatedInputs((_specs(wired),))
@@ -116,12 +122,12 @@ def names_of(stated: StatedInputs) -> list[str | None]:
     return names
 
 
-def default_dtype(model: Any) -> str:
+def default_dtype(model: KerasLayer) -> str:
     """Return the dtype that Keras gives to an input of which it knows only the shape."""
     return str(getattr(model, "dtype", None) or "float32")
 
 
-def _built_for(model: Any) -> StatedInputs | None:
+def _built_for(model: KerasLayer) -> StatedInputs | None:
     """Return the arguments of a model that keeps only the shapes that its `build` was given."""
     by_name = getattr(model, "_build_shapes_dict", None) or {}
     shapes = list(by_name.values()) or [getattr(model, "_build_input_shape", None)]
@@ -133,7 +139,7 @@ def _built_for(model: Any) -> StatedInputs | None:
     return StatedInputs(tuple(_specs_of_shapes(shape, dtype) for shape in shapes), dtype)
 
 
-def _specs_of_shapes(shapes: Any, dtype: str) -> Any:
+def _specs_of_shapes(shapes: object, dtype: str) -> object:
     if shapes is None:
         return None
     if isinstance(shapes, Mapping):
@@ -144,7 +150,7 @@ def _specs_of_shapes(shapes: Any, dtype: str) -> Any:
     return tf.TensorSpec(shapes, dtype)
 
 
-def _specs(tensors: Any, is_keyed: bool = False) -> Any:
+def _specs(tensors: object, is_keyed: bool = False) -> object:
     """Return the specs of some tensors in plain containers. A key takes the place of a name."""
     if isinstance(tensors, Mapping):
         return {key: _specs(inner, is_keyed=True) for key, inner in tensors.items()}
@@ -153,17 +159,17 @@ def _specs(tensors: Any, is_keyed: bool = False) -> Any:
     return None if tensors is None else _spec(tensors, is_named=not is_keyed)
 
 
-def _like(sequence: Any, items: list[Any]) -> Any:
+def _like(sequence: Any, items: list[object]) -> object:
     if hasattr(sequence, "_fields"):
         return sequence._make(items)
     return tuple(items) if isinstance(sequence, tuple) else items
 
 
-def _is_symbolic(value: Any) -> bool:
+def _is_symbolic(value: object) -> bool:
     return type(value).__name__.endswith("KerasTensor")
 
 
-def _spec(tensor: Any, is_named: bool = False) -> Any:
+def _spec(tensor: Any, is_named: bool = False) -> object:
     """Return the spec of a symbolic tensor, a graph tensor or a spec."""
     stated = getattr(tensor, "type_spec", tensor)
     if isinstance(stated, (tf.SparseTensorSpec, tf.RaggedTensorSpec)):
@@ -179,16 +185,16 @@ def _name_of(tensor: Any) -> str | None:
     # On TensorFlow 1, the tensor is numbered if a graph has had one of its name. Its layer is not.
     layer = getattr(tensor, "_keras_history", None) and tensor._keras_history[0]
     name: str | None = getattr(layer if hasattr(layer, "sparse") else tensor, "name", None)
-    return name and name.split(":")[0].split("/")[-1]
+    return name and op_of(name).rpartition("/")[2]
 
 
-def _with_open_batch(spec: Any) -> Any:
+def _with_open_batch(spec: Any) -> object:
     if not isinstance(spec, tf.TensorSpec) or not spec.shape.ndims:
         return spec
     return tf.TensorSpec([None, *spec.shape[1:]], spec.dtype, spec.name)
 
 
-def _is_stateful(layer: Any) -> bool:
+def _is_stateful(layer: KerasLayer) -> bool:
     """Tell whether a layer, or one inside it, keeps a state for each example of a batch."""
     inner = getattr(layer, "layers", ())
     return bool(getattr(layer, "stateful", False)) or any(map(_is_stateful, inner))

@@ -1,9 +1,9 @@
-"""This module makes the view of a Keras model, live or in a file, by tracing one call."""
+"""The view of a Keras model, live or in a file, made by tracing one call."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Mapping
+from typing import Mapping
 
 import tensorflow.compat.v1 as tf
 
@@ -15,7 +15,8 @@ from visualizable._naming.core.spelling import spell
 from visualizable._tensorflow.keras import keras_building, keras_frames
 from visualizable._tensorflow.keras.keras_files import KerasFile
 from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import KerasLayer
 
 from . import keras_inputs, old_keras
 from .callables import refuse_other_backend, view_of_call
@@ -29,7 +30,9 @@ class NoInputShapes(VisualizableError):
     file: KerasFile
 
 
-def view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+def view_of_model(
+    model: KerasLayer, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Contents:
     """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
     if keras_frames.package_of(model) == "keras":
         refuse_other_backend(type(model).__name__)
@@ -37,7 +40,9 @@ def view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         return _view_of_model(model, args, kwargs)
 
 
-def _view_of_model(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contents:
+def _view_of_model(
+    model: KerasLayer, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Contents:
     missing = keras_inputs.missing_parameters(model, kwargs)
     lacks_examples = not args and missing and structures.describe(kwargs) is None
     if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
@@ -81,7 +86,9 @@ def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = Non
     return keras_building.apart(trace)
 
 
-def _view_on(model: Any, stated: keras_inputs.StatedInputs, kwargs: dict[str, Any]) -> Contents:
+def _view_on(
+    model: KerasLayer, stated: keras_inputs.StatedInputs, kwargs: dict[str, object]
+) -> Contents:
     contents = view_of_call(model, stated.args, kwargs)
     if stated.assumed_dtype:
         contents.assumptions = (
@@ -90,7 +97,7 @@ def _view_on(model: Any, stated: keras_inputs.StatedInputs, kwargs: dict[str, An
     return contents
 
 
-def _given_inputs(model: Any, given: Mapping[str, Output]) -> keras_inputs.StatedInputs:
+def _given_inputs(model: KerasLayer, given: Mapping[str, Output]) -> keras_inputs.StatedInputs:
     """Return one input as a tensor, and several as a dictionary. An unknown dtype is "?"."""
     default = keras_inputs.default_dtype(model)
     specs = {

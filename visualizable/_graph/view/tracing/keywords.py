@@ -1,41 +1,42 @@
-"""Tells a callable's own keyword arguments from our options of the same names."""
+"""A callable's own keyword arguments, as opposed to our options of the same names."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Container, Mapping
+from typing import Container, Mapping
 
-import numpy as np
-import tensorflow.compat.v1 as tf
+from visualizable._base.errors import ArgumentError
 
-from visualizable._base.errors import VisualizableError
-from visualizable._tensorflow.live import live_values
-
-from . import tracing
-
-_EXAMPLES = (np.ndarray, tf.Tensor, tf.TensorSpec)  # No option takes one of these.
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def claimed_by(
-    target: Any, count: int, kwargs: Mapping[str, Any], options: Container[str], caller: str
+    target: object, count: int, kwargs: Mapping[str, object], options: Container[str], caller: str
 ) -> list[str]:
     """List the keywords that are named like options, but that can only be meant for `target`.
 
     `count` is the number of its positional arguments, and `caller` the name of our function.
 
     Raises:
-        VisualizableError: A keyword may be meant for either, since the target has a default for it.
+        ArgumentError: A keyword may be meant for either, since the target has a default for it.
     """
     shared = [name for name in kwargs if name in options and callable(target)]
-    tensors = [name for name in shared if isinstance(kwargs[name], _EXAMPLES)]
-    unfilled = _unfilled(target, count) if shared else {}
+    if not shared:
+        return []  # A log is no callable, and is read without what the rest imports.
+    import numpy as np
+    import tensorflow.compat.v1 as tf
+
+    from . import tracing
+
+    examples = (np.ndarray, tf.Tensor, tf.TensorSpec)  # No option takes one of these.
+    tensors = [name for name in shared if isinstance(kwargs[name], examples)]
+    unfilled = _unfilled(target, count)
     named = [name for name in shared if name in unfilled and name not in tensors]
     for name in named:
         if unfilled[name].default is not inspect.Parameter.empty:
             own = tracing.name_of(target)
-            raise VisualizableError(
+            raise ArgumentError(
                 f"{name} is both an argument of {own} and an option of {caller}; write "
                 f"{caller}(view({own}, ..., {name}=...)) for the argument, or "
                 f"{caller}(view({own}, ...), {name}=...) for the option"
@@ -43,8 +44,12 @@ def claimed_by(
     return tensors + named
 
 
-def _unfilled(target: Any, count: int) -> dict[str, inspect.Parameter]:
+def _unfilled(target: object, count: int) -> dict[str, inspect.Parameter]:
     """Return the parameters that a keyword could still fill, after some positional arguments."""
+    from visualizable._tensorflow.live import live_values
+
+    from . import tracing
+
     function = tracing.python_function(target)
     given = function.keywords if isinstance(function, functools.partial) else {}
     # Keras and Sonnet 1 hand the arguments of `__call__` on to one of these.

@@ -1,4 +1,4 @@
-"""This module finds the variables that an object has, whether a call uses them or not."""
+"""The variables that an object has, whether a call uses them or not."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import live_values, objects
 from visualizable._tensorflow.live.authors import derives_from_theirs
 from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.types import Variable
 
 from .tracing import python_function
 
@@ -16,31 +17,33 @@ _DEEPEST = 12
 
 
 class Owner(NamedTuple):
-    thing: Any
+    thing: object
     name: str
 
 
-class Held(NamedTuple):
-    variable: Any
+class HeldVariable(NamedTuple):
+    variable: Variable
     owners: tuple[Owner, ...] = ()  # The outermost owner comes first.
     attribute: str | None = None
     is_frozen: bool = False  # Freezing a tf-keras layer leaves its variables as they are.
     of_optimizer: bool = False
 
 
-def holdings(target: Any) -> dict[int, Held]:
+def holdings(target: object) -> dict[int, HeldVariable]:
     """Map each variable's identity to where `target` holds it. A shared one is listed once."""
-    found: dict[int, Held] = {}
+    found: dict[int, HeldVariable] = {}
     target = getattr(target, "__self__", target)
     if _may_hold(target):
         owner = Owner(target, "")
         for variable in _listed(vars(target).get("optimizer")):
-            found[graph_variables.identity(variable)] = Held(variable, (owner,), of_optimizer=True)
+            found[graph_variables.identity(variable)] = HeldVariable(
+                variable, (owner,), of_optimizer=True
+            )
         _collect((owner,), found, set())
     return found
 
 
-def names_around(target: Any) -> dict[int, str]:
+def names_around(target: object) -> dict[int, str]:
     """Return what a function calls the variables that it closes over, by their identity."""
     function = python_function(target)
     if not inspect.isfunction(function):
@@ -53,23 +56,23 @@ def names_around(target: Any) -> dict[int, str]:
     return {graph_variables.identity(variable): name for name, variable in members}
 
 
-def _variables(members: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _variables(members: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Variable]]:
     return ((name, member) for name, member in members if live_values.is_variable(member))
 
 
-def _collect(owners: tuple[Owner, ...], found: dict[int, Held], seen: set[int]) -> None:
+def _collect(owners: tuple[Owner, ...], found: dict[int, HeldVariable], seen: set[int]) -> None:
     thing = owners[-1].thing
     seen.add(id(thing))
     members = list(_members(vars(thing)))
     listed = _listed(thing) if objects.is_module(thing) else []
-    within: dict[int, Held] = {}
+    within: dict[int, HeldVariable] = {}
     for name, member in members if len(owners) < _DEEPEST else ():
         if id(member) not in seen and _may_hold(member):
             _collect((*owners, Owner(member, _own_name(member) or name)), within, seen)
     own = {id(variable): (name, variable) for name, variable in _variables(members)}
     frozen = set(map(id, getattr(thing, "non_trainable_weights", ()))) if listed else set()
     for attribute, variable in (*own.values(), *((None, weight) for weight in listed)):
-        held = Held(variable, owners, attribute, id(variable) in frozen)
+        held = HeldVariable(variable, owners, attribute, id(variable) in frozen)
         within.setdefault(graph_variables.identity(variable), held)
     # A Keras model also has step counters and metrics, which it does not count as its own.
     is_keras = hasattr(type(thing), "count_params")
@@ -80,7 +83,7 @@ def _collect(owners: tuple[Owner, ...], found: dict[int, Held], seen: set[int]) 
             found.setdefault(identity, held._replace(is_frozen=is_frozen))
 
 
-def _may_hold(thing: Any) -> bool:
+def _may_hold(thing: object) -> bool:
     if objects.is_module(thing):
         return True
     if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
@@ -88,11 +91,11 @@ def _may_hold(thing: Any) -> bool:
     return not derives_from_theirs(thing) and isinstance(getattr(thing, "__dict__", None), dict)
 
 
-def _own_name(thing: Any) -> str | None:
+def _own_name(thing: object) -> str | None:
     return objects.own_scope_name(thing) if objects.opens_own_scope(type(thing)) else None
 
 
-def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _members(attributes: dict[str, object]) -> Iterator[tuple[str, object]]:
     for name, value in list(attributes.items()):
         if isinstance(value, dict):
             yield from (
@@ -104,7 +107,7 @@ def _members(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _listed(owner: Any) -> list[Any]:
+def _listed(owner: object) -> list[Variable]:
     try:
         variables = getattr(owner, "variables", None)
         if variables is None:  # Standalone Keras 2 has only this name for them.

@@ -1,4 +1,4 @@
-"""On TensorFlow 1, Keras notes every call in the layers it runs. This module takes that back."""
+"""The undoing of what Keras, on TensorFlow 1, notes of every call in the layers that it runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from typing import Any, Iterator
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base.walks import walk
+from visualizable._tensorflow.types import KerasLayer
+
 # After one more call, `model.output` would be ambiguous, and `model.losses` of another graph.
 _NOTED_IN = (
     "_inbound_nodes _outbound_nodes _updates _losses _per_input_updates _per_input_losses "
@@ -16,10 +19,12 @@ _NOTED_IN = (
 
 
 @contextlib.contextmanager
-def calls_forgotten(model: Any) -> Iterator[None]:
+def calls_forgotten(model: KerasLayer) -> Iterator[None]:
     """Leave the built layers of a model wired as they were before the block."""
-    layers = _layers_in(model) if tf.__version__.startswith("1.") else ()
-    notes = [vars(layer).get(name) for layer in layers if layer.built for name in _NOTED_IN]
+    layers = walk([model], _inner_layers, id) if tf.__version__.startswith("1.") else ()
+    notes: list[Any] = [
+        vars(layer).get(name) for layer in layers if layer.built for name in _NOTED_IN
+    ]
     copies = [(note, copy.copy(note)) for note in notes if type(note) in (list, dict)]
     try:
         yield
@@ -29,8 +34,5 @@ def calls_forgotten(model: Any) -> Iterator[None]:
             (note.update if isinstance(note, dict) else note.extend)(before)
 
 
-def _layers_in(layer: Any) -> Iterator[Any]:
-    yield layer
-    for inner in getattr(layer, "_layers", ()):
-        if hasattr(inner, "_inbound_nodes"):
-            yield from _layers_in(inner)
+def _inner_layers(layer: KerasLayer) -> list[KerasLayer]:
+    return [inner for inner in getattr(layer, "_layers", ()) if hasattr(inner, "_inbound_nodes")]

@@ -1,4 +1,4 @@
-"""This module traces a function once. `tf.function` would trace one that makes variables twice."""
+"""One trace of a function. `tf.function` would trace one that makes variables twice."""
 
 from __future__ import annotations
 
@@ -7,27 +7,33 @@ from typing import Any, Callable, NamedTuple
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.live import live_values
+from visualizable._tensorflow.types import ConcreteFunction, Variable
 
 
-class Trace(NamedTuple):
-    """This is a traced function, with what its making of variables left behind."""
+class SingleTrace(NamedTuple):
+    """A traced function, with what its making of variables left behind."""
 
-    concrete: Any
-    variables: list[Any]  # The function holds only weak references to the variables that it made.
+    concrete: ConcreteFunction
+    variables: list[Variable]  # The function holds only weak references to the variables it made.
     setup: frozenset[str]  # These ops only gave the variables their first values.
 
 
-def trace_once(function: Callable[..., Any], autograph: bool, args: Any, kwargs: Any) -> Trace:
+def trace_once(
+    function: Callable[..., object],
+    autograph: bool,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+) -> SingleTrace:
     """Trace a function, and initialise the variables that it makes."""
     traced = tf.function(function, autograph=autograph)
     initialize, variables, first_values = traced._initialize_uninitialized_variables, [], []
 
-    def initialize_and_forget(waiting: Any) -> None:
+    def initialize_and_forget(waiting: object) -> None:
         traced._created_variables = []  # These are the reason for a second trace.
         if waiting:  # With no variable, 1.15 would still add an op to the user's graph.
             initialize(waiting)
 
-    def make_variable(make: Callable[..., Any], **options: Any) -> Any:
+    def make_variable(make: Callable[..., Variable], **options: object) -> Variable:
         graph = tf.get_default_graph()
         before = graph.version
         variables.append(make(**options))
@@ -39,10 +45,10 @@ def trace_once(function: Callable[..., Any], autograph: bool, args: Any, kwargs:
     with tf.variable_creator_scope(make_variable):
         concrete = traced.get_concrete_function(*args, **kwargs)
     own = [made[1:] for made in first_values if made[0] is concrete.graph]
-    return Trace(concrete, variables, _only_setup(concrete.graph, own))
+    return SingleTrace(concrete, variables, _only_setup(concrete.graph, own))
 
 
-def _only_setup(graph: Any, first_values: list[tuple[int, int, Any]]) -> frozenset[str]:
+def _only_setup(graph: Any, first_values: list[tuple[int, int, object]]) -> frozenset[str]:
     """Name the ops that lead to nothing but the first values of variables.
 
     Each variable has the graph's version before and after it was made, and its `initial_value`.
@@ -57,7 +63,8 @@ def _only_setup(graph: Any, first_values: list[tuple[int, int, Any]]) -> frozens
     setup = set()
     for op in reversed(ops):
         is_setup = op in ends and op not in needed
-        setup |= {op.name} if is_setup else set()
+        if is_setup:
+            setup.add(op.name)
         sources = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
         (ends if is_setup else needed).update(sources)
     return frozenset(setup)

@@ -1,4 +1,4 @@
-"""This module reads, before a function runs, whether it branches on a tensor's value.
+"""Whether a function branches on a tensor's value, read before it runs.
 
 Only AutoGraph can build such a branch, and it cannot take over a call that has begun.
 """
@@ -8,8 +8,8 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-from types import CodeType, MethodType
-from typing import Any, Container, Sequence
+from types import CodeType, FunctionType, MethodType
+from typing import Container, Sequence
 
 from visualizable._source.assignments import singles
 from visualizable._source.passive import closure_of
@@ -25,7 +25,7 @@ _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _DEEPEST = 30
 
 
-def branches_on_tensor(function: Any, args: Sequence[bool], keywords: Container[str]) -> bool:
+def branches_on_tensor(function: object, args: Sequence[bool], keywords: Container[str]) -> bool:
     """Say whether a function surely does, given which of its arguments are tensors."""
     calls = _Calls()
     calls.read(function, args, keywords)
@@ -33,14 +33,14 @@ def branches_on_tensor(function: Any, args: Sequence[bool], keywords: Container[
 
 
 class _Calls:
-    """This class reads each of the user's functions once for each choice of tensor arguments."""
+    """Reads each of the user's functions once for each choice of tensor arguments."""
 
     def __init__(self) -> None:
         self.branches = False
-        self._results: dict[tuple[Any, frozenset[str]], bool] = {}
+        self._results: dict[tuple[object, frozenset[str]], bool] = {}
         self._depth = 0
 
-    def read(self, callee: Any, args: Sequence[bool], keywords: Container[str]) -> bool:
+    def read(self, callee: object, args: Sequence[bool], keywords: Container[str]) -> bool:
         """Read one call, and say whether its result is known to be a tensor."""
         if isinstance(callee, functools.partial):
             return self.read(callee.func, [*(False for _ in callee.args), *args], keywords)
@@ -65,25 +65,27 @@ class _Calls:
         key = (function, frozenset(tensors))
         if key not in self._results:
             self._results[key] = False  # A function may call itself.
-            body = _Body(self, function, owner, tensors)
+            body = _BodyReader(self, function, owner, tensors)
             self._depth += 1
             self._results[key] = body.read(_definition(code))
             self._depth -= 1
         return self._results[key]
 
 
-class _Body:
-    """This class follows which variables hold tensors, through one function's statements."""
+class _BodyReader:
+    """The variables that hold tensors, followed through one function's statements."""
 
-    def __init__(self, calls: _Calls, function: Any, owner: Any, tensors: set[str]) -> None:
+    def __init__(
+        self, calls: _Calls, function: FunctionType, owner: object, tensors: set[str]
+    ) -> None:
         code = function.__code__
         self._calls, self._tensors, self._globals = calls, tensors, function.__globals__
-        self._locals: dict[str, Any] = dict.fromkeys(code.co_varnames + code.co_cellvars)
+        self._locals: dict[str, object] = dict.fromkeys(code.co_varnames + code.co_cellvars)
         self._locals.update(closure_of(function))
         self._locals.update(dict.fromkeys(code.co_varnames[: owner is not None], owner))
         self._returns: list[bool] = []
 
-    def read(self, definition: Any) -> bool:
+    def read(self, definition: ast.FunctionDef | ast.Lambda | None) -> bool:
         """Read a function's body, and say whether all that it returns are tensors."""
         if isinstance(definition, ast.Lambda):
             return self._is_tensor(definition.body)
@@ -125,7 +127,7 @@ class _Body:
         names = {single.id for single in singles(target) if isinstance(single, ast.Name)}
         self._tensors = self._tensors | names if is_tensor else self._tensors - names
 
-    def _callee(self, node: ast.AST) -> Any:
+    def _callee(self, node: ast.AST) -> object:
         """Return what a name or attribute calls, or None. This runs none of the user's code."""
         if not isinstance(node, ast.Attribute):
             return peek(node, self._locals, self._globals) if isinstance(node, ast.Name) else None
@@ -145,7 +147,7 @@ def _conditions(node: ast.AST) -> Sequence[ast.AST]:
     return node.values[:-1] if isinstance(node, ast.BoolOp) else []
 
 
-def _definition(code: CodeType) -> ast.AST | None:
+def _definition(code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
     """Return the one `def` or `lambda` that some code was compiled from, or else None."""
     source = text_that_ran(code)
     if source is None or source.tree is None:

@@ -1,4 +1,4 @@
-"""This module runs a callable on example arguments, in a graph of its own."""
+"""One call of a callable on example arguments, in a graph of its own."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ from visualizable._tensorflow.live.authors import is_their_module
 from visualizable._tensorflow.live.autograph import keras_unconverted
 from visualizable._tensorflow.private import EagerTensor, Function
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
+from visualizable._tensorflow.types import Graph
 
 from . import input_names, keras_inputs
 from .held_state import holds_state
-from .single_trace import trace_once
+from .retracing import Clones
+from .single_trace import SingleTrace, trace_once
 from .tensor_conditions import branches_on_tensor
 
 # An error with one of these words is about something that only a traced function can do.
@@ -29,16 +31,20 @@ _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph"
 
 
 class Traced(NamedTuple):
-    graph: Any
-    returned: Any
-    function: Any = None  # On TensorFlow 1.15, the graph is taken apart once this is gone.
+    """One call of a target, and the graph that it made."""
+
+    graph: Graph
+    returned: object
+    function: SingleTrace | None = (
+        None  # On TensorFlow 1.15, the graph is taken apart once this is gone.
+    )
     target: Any = None
     # These are the arrays that were given, by their placeholder's name.
     examples: Mapping[str, Any] = {}
     has_specs: bool = False  # Some input has a shape and no value.
     keyed: frozenset[str] = frozenset()  # These placeholders are named after a dictionary's keys.
     setup: frozenset[str] = frozenset()  # These ops only gave new variables their first values.
-    twins: Any = None  # These stand in for the user's `tf.function`s, and own the graph's bodies.
+    clones: Clones | None = None  # They stand in for `tf.function`s, and own the graph's bodies.
 
 
 class CallFailed(Exception):
@@ -54,27 +60,28 @@ def _users_part() -> Iterator[None]:
         raise CallFailed from error
 
 
-def python_function(target: Any) -> Any:
+def python_function(target: object) -> Any:
     """Return the function beneath a `tf.function`, which would itself answer from its cache."""
     if isinstance(target, Function):
         inner = target.python_function
-        return getattr(inner, "__wrapped__", inner) if _is_bound_stub(inner) else inner
+        is_stub = getattr(getattr(inner, "__code__", None), "co_name", "") == "bound_method_wrapper"
+        return getattr(inner, "__wrapped__", inner) if is_stub else inner
     return target
 
 
-def runs_eagerly(target: Any) -> bool:
+def runs_eagerly(target: object) -> bool:
     """Say whether a call of a target would now run op by op, with no graph to optimise."""
     return bool(tf.executing_eagerly()) and not isinstance(target, Function)
 
 
-def _is_bound_stub(function: Any) -> bool:
-    return getattr(getattr(function, "__code__", None), "co_name", "") == "bound_method_wrapper"
-
-
-def own_file(target: Any) -> list[str]:
-    """Return the file that defines `target` in a list, which is empty for a framework's file."""
+def _inner_callable(target: object) -> Any:
     function = python_function(target)
-    function = function.func if isinstance(function, functools.partial) else function
+    return function.func if isinstance(function, functools.partial) else function
+
+
+def own_file(target: object) -> list[str]:
+    """Return the file that defines `target` in a list, which is empty for a framework's file."""
+    function = _inner_callable(target)
     thing = inspect.unwrap(function) if inspect.isroutine(function) else type(function)
     if is_their_module(getattr(thing, "__module__", None)):
         return []
@@ -84,33 +91,35 @@ def own_file(target: Any) -> list[str]:
         return []
 
 
-def name_of(target: Any) -> str:
-    function = python_function(target)
-    function = function.func if isinstance(function, functools.partial) else function
+def name_of(target: object) -> str:
+    function = _inner_callable(target)
     if inspect.ismethod(function):
         return f"{type(function.__self__).__name__}.{function.__name__}"
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def named_arguments(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def named_arguments(
+    target: object, args: tuple[object, ...], kwargs: dict[str, object]
+) -> dict[str, object]:
     """Return the arguments by name. A keyword that is no parameter's may be a dictionary's key."""
-    names = _parameter_names(python_function(target), len(args))
+    names = _parameter_names(target, len(args))
     by_keyword = {key if key in names else RunString(key): value for key, value in kwargs.items()}
     return {**dict(zip(names, args)), **by_keyword}
 
 
-def _parameter_names(target: Any, count: int) -> list[str]:
+def _parameter_names(target: object, count: int) -> list[str]:
+    function = python_function(target)
     try:
-        parameters = inspect.getfullargspec(target).args[inspect.ismethod(target) :]
+        parameters = inspect.getfullargspec(function).args[1 if inspect.ismethod(function) else 0 :]
     except TypeError:
         parameters = []
     spare = [f"input_{number}" if number else "input" for number in range(count)]
     return [name for name in parameters if name != "self"] + spare
 
 
-def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+def trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> Traced:
     inputs = _Inputs(input_names.shared_keys([*args, *kwargs.values()]))
-    names = _parameter_names(python_function(target), len(args))
+    names = _parameter_names(target, len(args))
     with _users_part():
         stated = keras_inputs.given_names(target) if live_values.is_layer(target) else []
         args = tuple(map(inputs.specs, names, args, [stated, *[[]] * len(args)]))
@@ -138,16 +147,16 @@ def trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
 
 
 class _Inputs:
-    """This class names each example tensor, so that its placeholder can be found again."""
+    """Names for the example tensors, by which each one's placeholder can be found again."""
 
-    def __init__(self, shared_keys: set[Any]) -> None:
+    def __init__(self, shared_keys: set[object]) -> None:
         self._shared_keys = shared_keys
         self.arrays: dict[str, Any] = {}
         self.keyed: set[str] = set()  # These names come from a dictionary's keys.
         self._parameters: set[str] = set()
         self._taken: set[str] = set()
 
-    def specs(self, parameter: str, structure: Any, stated: Sequence[str | None] = ()) -> Any:
+    def specs(self, parameter: str, structure: object, stated: Sequence[str | None] = ()) -> object:
         """Replace an argument's tensors by specs. A plain list of them takes `stated` names."""
         legal = parameter if parameter[:1].isalpha() and parameter.isascii() else "input"
         if not isinstance(legal, RunString):
@@ -160,7 +169,7 @@ class _Inputs:
             return tf.nest.pack_sequence_as(structure, list(map(self._spec, names, items)))
         return input_names.map_named(self._spec, legal, structure, self._shared_keys)
 
-    def _spec(self, parameter: str, value: Any) -> Any:
+    def _spec(self, parameter: str, value: Any) -> object:
         if not isinstance(value, (np.ndarray, tf.Tensor, tf.TensorSpec)):
             return value
         stem = (value.name if isinstance(value, tf.TensorSpec) else None) or parameter
@@ -174,7 +183,7 @@ class _Inputs:
         return tf.TensorSpec(value.shape, tf.as_dtype(value.dtype).base_dtype, name)
 
 
-def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+def _trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> Traced:
     is_traced = isinstance(target, Function) or hasattr(target, "structured_outputs")
     # Only a traced function makes a ragged or sparse tensor of its spec.
     composite = (tf.RaggedTensorSpec, tf.SparseTensorSpec)
@@ -199,21 +208,23 @@ def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced
     return Traced(graph, graph.structured_outputs, once, setup=once.setup)
 
 
-def _branches(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _branches(target: object, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
     """Say whether the target is known to branch on a tensor, given the specs of its arguments."""
     keywords = [name for name, value in kwargs.items() if isinstance(value, tf.TensorSpec)]
     return branches_on_tensor(target, [isinstance(arg, tf.TensorSpec) for arg in args], keywords)
 
 
-def _calling(thing: Any) -> Callable[..., Any]:
-    def model(*inputs: Any, **options: Any) -> Any:
+def _calling(thing: Callable[..., object]) -> Callable[..., object]:
+    def model(*inputs: object, **options: object) -> object:
         return thing(*inputs, **options)
 
     return model
 
 
-def _in_plain_graph(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    def placeholder(value: Any) -> Any:
+def _in_plain_graph(
+    target: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> Traced:
+    def placeholder(value: Any) -> object:
         is_spec = isinstance(value, tf.TensorSpec)
         return tf.placeholder(value.dtype, value.shape, value.name) if is_spec else value
 

@@ -1,4 +1,4 @@
-"""Describes the boxes of Keras layers and of their helpers, also those that hold no op."""
+"""The boxes of Keras layers and of the functions that wired them, also those that hold no op."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Names the box of each Keras layer after the user's variable, inside the helpers that wired it."""
+"""Scopes for Keras layers, named after the user's variables, in the functions that wired them."""
 
 from __future__ import annotations
 

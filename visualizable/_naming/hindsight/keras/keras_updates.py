@@ -1,4 +1,4 @@
-"""Gives the update of each weight a scope, which Keras's newer optimizers do not."""
+"""A scope for the update of each weight, which Keras's newer optimizers do not open."""
 
 from __future__ import annotations
 

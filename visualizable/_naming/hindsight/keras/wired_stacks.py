@@ -1,4 +1,4 @@
-"""Leads each op of a Keras layer to the line that wired the layer, and not to `model.fit`."""
+"""Call stacks that lead the ops of a Keras layer to the line that wired it, and not to `fit`."""
 
 from __future__ import annotations
 
@@ -60,15 +60,15 @@ class WiredStacks:
         """Copy a stack, which is given innermost first, so that it starts from `caller`."""
         for expression in reversed(stack):
             if (expression, caller) not in self._copies:
-                twin = self._copies[expression, caller] = copy.copy(expression)
-                twin.call = self._call_from(caller, expression.call)
+                copied = self._copies[expression, caller] = copy.copy(expression)
+                copied.call = self._call_from(caller, expression.call)
             caller = self._copies[expression, caller]
         return caller
 
     def _call_from(self, caller: Expression | None, call: Call) -> Call:
         if (call, caller) not in self._calls:
-            twin = self._calls[call, caller] = copy.copy(call)
-            twin.caller, twin.depth = caller, caller.call.depth + 1 if caller else 0
-            twin.is_block = call.is_block and call.caller is not None and caller is not None
-            self._originals[twin] = call
+            copied = self._calls[call, caller] = copy.copy(call)
+            copied.caller, copied.depth = caller, caller.call.depth + 1 if caller else 0
+            copied.is_block = call.is_block and call.caller is not None and caller is not None
+            self._originals[copied] = call
         return self._calls[call, caller]
