@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Iterator, NamedTuple
 
-from visualizable._tensorflow.formats.checkpoint_files import Stored
+from visualizable._tensorflow.formats.checkpoint_files import StoredKeys
 
 from .live_variables import LiveVariables
 from .lookup import Lookup
@@ -20,7 +20,9 @@ class Alias(NamedTuple):
     is_listed: bool = True
 
 
-def aliases(variables: LiveVariables, stored: Stored, side: SideFile | None) -> dict[str, Alias]:
+def aliases(
+    variables: LiveVariables, stored: StoredKeys, side: SideFile | None
+) -> dict[str, Alias]:
     """Return what a reader must give for each name that it would miss, or read wrongly."""
     own = Lookup(variables, {key: key for key in variables.keys}, stored, side)
     found = _edited_aliases(variables, stored, side, own)
@@ -38,7 +40,7 @@ def aliases(variables: LiveVariables, stored: Stored, side: SideFile | None) -> 
 
 
 def _edited_aliases(
-    variables: LiveVariables, stored: Stored, side: SideFile | None, own: Lookup
+    variables: LiveVariables, stored: StoredKeys, side: SideFile | None, own: Lookup
 ) -> dict[str, Alias]:
     """Return the aliases for names that a program makes by editing those of its variables."""
     holders: dict[str, str] = {}
@@ -57,7 +59,7 @@ def _edited_aliases(
 
 
 def _edited_names(
-    variables: LiveVariables, stored: Stored, own: Lookup
+    variables: LiveVariables, stored: StoredKeys, own: Lookup
 ) -> Iterator[tuple[str, str, str]]:
     """Yield names that may be made of a renamed variable's, with that variable and the plain key.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import FrameType
 
 from visualizable._naming.core.slots import primary_of, with_primary
-from visualizable._tensorflow.live import frames, graph_names, graph_state
+from visualizable._tensorflow.live import frames, graph_names, graph_state, variable_objects
 from visualizable._tensorflow.protos import graph_variables, op_kinds
 from visualizable._tensorflow.types import Graph
 
@@ -24,7 +24,7 @@ class LiveVariables:
 
     def note(self, builder: FrameType) -> None:
         """Add the variable that this frame of TensorFlow's has just built."""
-        key, shape, is_trainable = graph_variables.being_built(builder.f_locals)
+        key, shape, is_trainable = variable_objects.being_built(builder.f_locals)
         if graph_variables.is_replica(key):
             return
         self.keys[key], maker = is_trainable, frames.variable_maker(builder)
@@ -33,7 +33,7 @@ class LiveVariables:
             plain = self.original(key)
             stem = graph_state.without_numbers(self._graph, plain)
             self.origins[key] = VariableOrigin(
-                step, key, plain, stem, graph_variables.known_sizes(shape)
+                step, key, plain, stem, variable_objects.known_sizes(shape)
             )
 
     def original(self, name: str) -> str:

@@ -29,7 +29,7 @@ class Lookup:
         self,
         variables: LiveVariables,
         holders: Mapping[str, str],
-        stored: checkpoint_files.Stored,
+        stored: checkpoint_files.StoredKeys,
         side: SideFile | None,
     ) -> None:
         self._variables, self._holders, self._stored, self._side = variables, holders, stored, side

@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import graph_state, objects, structures
+from visualizable._tensorflow.live import graph_state, objects, value_structures
 from visualizable._tensorflow.live.authors import KERAS_MODULES
 from visualizable._tensorflow.types import KerasLayer, Operation
 
@@ -110,7 +110,7 @@ class RunningLayer(NamedTuple):
         local = read_locals(self.frame)
         if self.frame.f_code.co_name != "__call__":
             tensors = [tensor for tensor, _ in local.get("computed_data", ())]
-            return structures.describe(tensors[0] if len(tensors) == 1 else tensors)
+            return value_structures.describe(tensors[0] if len(tensors) == 1 else tensors)
         given = [*([local["inputs"]] if "inputs" in local else ()), *local.get("args", ())]
         code = getattr(inspect.unwrap(self.layer.call), "__code__", None)
         parameters = code.co_varnames[: code.co_argcount] if code else ()
@@ -118,15 +118,15 @@ class RunningLayer(NamedTuple):
         names += [f"input_{number}" for number in range(len(names), len(given))]
         named = {**dict(zip(names, given)), **local.get("kwargs", {})}
         data = {name: value for name, value in named.items() if not _is_added(name, local)}
-        return structures.describe_arguments(data)
+        return value_structures.describe_arguments(data)
 
     def outputs(self) -> Any:
         """Describe what the layer returned. Ask as its name scope closes."""
         local = read_locals(self.frame)
         if self.frame.f_code.co_name != "__call__":
             tensors = local.get("output_tensors", ())
-            return structures.describe(tensors[0] if len(tensors) == 1 else tensors)
-        return structures.describe(local.get("outputs", local.get("output")))
+            return value_structures.describe(tensors[0] if len(tensors) == 1 else tensors)
+        return value_structures.describe(local.get("outputs", local.get("output")))
 
 
 def _is_added(parameter: str, local: Mapping[str, Any]) -> bool:

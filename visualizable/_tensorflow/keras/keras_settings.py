@@ -19,8 +19,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._source.passive import entries_of, is_a, items_of, state_of
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import authors, live_values
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import authors, live_values, variable_objects
 
 from . import plain_data
 from .own_code import OwnCode
@@ -179,7 +178,7 @@ def _array(value: Any) -> Any:
     """Return a value as an array without running a session, or None if that takes one."""
     if not is_tensor(value):
         return np.asarray(value)
-    value = graph_variables.plain(value)
+    value = variable_objects.plain(value)
     if live_values.op_of(value) is None:
         with private.context.eager_mode():
             return np.asarray(value.numpy())

@@ -14,8 +14,7 @@ from typing import Any
 
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.passive import attribute, definitions, state_of
-from visualizable._tensorflow.live import authors
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import authors, variable_objects
 from visualizable._tensorflow.types import Graph, KerasLayer, Variable
 
 from . import keras_frames, pipelines
@@ -38,7 +37,7 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 def of_weight(layer: KerasLayer, weight: Variable) -> Settings:
     """Return what a layer's attributes say of one of its variables, such as its initializer."""
-    state, key = vars(layer), graph_variables.describe(weight).key
+    state, key = vars(layer), variable_objects.describe(weight).key
     name = re.sub(r"_\d+$", "", key.rpartition("/")[2])
     if name == "seed_generator_state":
         return described("seed", state["seed"]) if "seed" in state else {"seed": None}

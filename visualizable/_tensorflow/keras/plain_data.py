@@ -12,8 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._source.passive import attribute, entries_of, is_a, items_of
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import authors, live_values
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import authors, live_values, variable_objects
 
 UNKNOWN = object()  # This stands for what cannot be described.
 MOST_ITEMS = 32
@@ -48,7 +47,7 @@ def simplified(value: Any) -> object:
         return sorted(map(spelled, value))
     if is_a(value, *_SPELLED, *_SPELLED_BY_TENSORFLOW):
         return spelled(value)
-    if is_tensor(value) and live_values.is_variable(graph_variables.plain(value)):
+    if is_tensor(value) and live_values.is_variable(variable_objects.plain(value)):
         return value if value.shape == () else UNKNOWN
     if is_a(value, np.ndarray) and value.dtype == object:
         return UNKNOWN

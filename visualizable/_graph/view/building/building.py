@@ -19,8 +19,8 @@ from visualizable._naming.hindsight.renaming import NamedOp, rename
 from visualizable._naming.record.record import notes_of
 from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.hooks import name_request_hooks
-from visualizable._tensorflow.live import export
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import export, variable_objects
+from visualizable._tensorflow.protos import renaming
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.tensor_names import renamed
 from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
@@ -59,7 +59,7 @@ def view_of_graph(
         if traced is not None and traced.setup:
             rewriting.remove_nodes(graph_def.node, traced.setup)
             emptied = [name for name in emptied if name not in traced.setup]
-        stated = graph_variables.stated_in(graph)
+        stated = variable_objects.stated_in(graph)
         step_done()
         contents = _rename_copy(graph_def, stated, {}, step_done, graph, traced, call, emptied)
     names = {node.live: node.name for node in contents.facts.nodes}
@@ -123,7 +123,7 @@ def _rename_copy(
     found = [*variables.declared(protos, nodes, stated)]
     step_done()
     new_names = {node.live: node.name for node in nodes}
-    rewriting.rename_nodes(protos, new_names)
+    renaming.rename_nodes(protos, new_names)
     functions = Functions(graph_def, stacks, graph)
     modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
     found += variables.placed(outside, nodes, modules, boxes)

@@ -16,9 +16,8 @@ from visualizable._tensorflow.keras import keras_frames, keras_training
 from visualizable._tensorflow.keras.keras_files import KerasFile
 from visualizable._tensorflow.keras.keras_settings import Private, described
 from visualizable._tensorflow.keras.setting_names import Settings, numbered
-from visualizable._tensorflow.live import graph_state
-from visualizable._tensorflow.live.first_values import DRAWN
-from visualizable._tensorflow.protos import graph_variables
+from visualizable._tensorflow.live import graph_state, variable_objects
+from visualizable._tensorflow.protos.settings import RANDOM_MARK
 from visualizable._tensorflow.types import Graph
 
 from .stacks import StackTable
@@ -61,7 +60,7 @@ def gathered(
         if is_compiled or found or not keras_frames.is_layer(target):
             found["jit_compile"] = str(is_compiled)
     weights = list(_of_weights(outside, notes, nodes))
-    if any(DRAWN in name for weight in weights for name in weight.values):
+    if any(RANDOM_MARK in name for weight in weights for name in weight.values):
         found = {**described("seed", graph.seed), **found}
     line = next((expression for expression, _ in trainings.values() if expression), None)
     whole = Configured(None, stacks.add_expression(line) if line else None, _stored(found))
@@ -85,7 +84,9 @@ def _of_weights(
     in_models = {key: held for model in models for key, held in holdings(model).items()}
     positions = {node.live: position for position, node in enumerate(nodes)}
     for _, held, placeholder in outside:
-        held = held if held.owners else in_models.get(graph_variables.identity(held.variable), held)
+        held = (
+            held if held.owners else in_models.get(variable_objects.identity(held.variable), held)
+        )
         layer = held.owners[-1].thing if held.owners and not held.of_optimizer else None
         if placeholder in positions:
             found = wiring.settings_of(held.variable)

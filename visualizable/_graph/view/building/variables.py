@@ -14,6 +14,7 @@ from visualizable._graph.view.tracing.module_variables import (
 from visualizable._naming.core.scopes import join, last_part
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._source.run_strings import RunString
+from visualizable._tensorflow.live import variable_objects
 from visualizable._tensorflow.protos import graph_variables
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.types import Graph, NodeDef
@@ -44,13 +45,13 @@ def outside(graph: Graph, target: object) -> list[Outside]:
     by_identity, names = holdings(target), names_around(target)
     used = {}
     known = [held.variable for held in by_identity.values()]
-    for variable, op in graph_variables.captured(graph, known):
-        identity = graph_variables.identity(variable)
+    for variable, op in variable_objects.captured(graph, known):
+        identity = variable_objects.identity(variable)
         by_identity.setdefault(identity, HeldVariable(variable, attribute=names.get(identity)))
         used[identity] = op.name
     found = []
     for identity, held in by_identity.items():
-        label = last_part(graph_variables.describe(held.variable).key)
+        label = last_part(variable_objects.describe(held.variable).key)
         label = (held.attribute or label) if stem(label).lower() == "variable" else label
         found.append(Outside(spell(label), held, used.get(identity)))
     return found
@@ -69,7 +70,7 @@ def placed(
     """
     positions = {node.live: position for position, node in enumerate(nodes)}
     for label, held, placeholder in found:
-        key, dtype, shape, trainable = graph_variables.describe(held.variable)
+        key, dtype, shape, trainable = variable_objects.describe(held.variable)
         position = positions.get(placeholder or "")
         if position is None:
             name = join(_home(held.owners, modules, boxes), label)

@@ -16,7 +16,7 @@ from visualizable._naming.record import record
 from visualizable._source.include import Include
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_backend import other_backend
-from visualizable._tensorflow.live import live_values, objects, structures
+from visualizable._tensorflow.live import live_values, objects, value_structures
 from visualizable._tensorflow.types import Graph, Operation, Tensor
 
 from . import keras_inputs, retracing, tracing
@@ -41,7 +41,10 @@ def view_of_call(target: object, args: tuple[object, ...], kwargs: dict[str, obj
         raise VisualizableError(explain(cause, name, given, include)) from cause
     except Exception as error:
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
-    inputs, outputs = structures.describe_arguments(given), structures.describe(traced.returned)
+    inputs, outputs = (
+        value_structures.describe_arguments(given),
+        value_structures.describe(traced.returned),
+    )
     call = Box("call", name, None, inputs, outputs)
     made = view_of_graph(
         traced.graph, returned_tensors(traced.returned, traced.graph), traced, call

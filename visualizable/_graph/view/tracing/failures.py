@@ -9,7 +9,8 @@ from typing import Mapping
 from visualizable._base.text import cite
 from visualizable._source import returns
 from visualizable._source.include import Include
-from visualizable._tensorflow.live import autograph, frames, structures
+from visualizable._tensorflow.live import autograph, frames, value_structures
+from visualizable._tensorflow.protos import structures
 
 _NAMED_IN_MESSAGE = ("in user code", "in converted code")
 
@@ -51,6 +52,6 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 
 def _shapes(arguments: Mapping[str, object]) -> str:
-    described = structures.describe(dict(arguments)) or {}
+    described = value_structures.describe(dict(arguments)) or {}
     parts = [f"{name}: {' '.join(structures.leaves(held))}" for name, held in described.items()]
     return ", ".join(parts) or "no tensors"

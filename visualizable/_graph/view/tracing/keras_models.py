@@ -14,7 +14,7 @@ from visualizable._graph.view.facts import Output
 from visualizable._naming.core.spelling import spell
 from visualizable._tensorflow.keras import keras_building, keras_frames
 from visualizable._tensorflow.keras.keras_files import KerasFile
-from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.live import value_structures
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import KerasLayer
 
@@ -44,7 +44,7 @@ def _view_of_model(
     model: KerasLayer, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Contents:
     missing = keras_inputs.missing_parameters(model, kwargs)
-    lacks_examples = not args and missing and structures.describe(kwargs) is None
+    lacks_examples = not args and missing and value_structures.describe(kwargs) is None
     if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
         return view_of_call(model, args, kwargs)
     name, stated = type(model).__name__, keras_inputs.stated_inputs(model)

@@ -6,9 +6,8 @@ import inspect
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from visualizable._source.run_strings import RunString
-from visualizable._tensorflow.live import live_values, objects
+from visualizable._tensorflow.live import live_values, objects, variable_objects
 from visualizable._tensorflow.live.authors import derives_from_theirs
-from visualizable._tensorflow.protos import graph_variables
 from visualizable._tensorflow.types import Variable
 
 from .tracing import python_function
@@ -36,7 +35,7 @@ def holdings(target: object) -> dict[int, HeldVariable]:
     if _may_hold(target):
         owner = Owner(target, "")
         for variable in _listed(vars(target).get("optimizer")):
-            found[graph_variables.identity(variable)] = HeldVariable(
+            found[variable_objects.identity(variable)] = HeldVariable(
                 variable, (owner,), of_optimizer=True
             )
         _collect((owner,), found, set())
@@ -53,7 +52,7 @@ def names_around(target: object) -> dict[int, str]:
     except (TypeError, ValueError):  # A cell is not filled yet.
         return {}
     members = _variables(_members({**outer.globals, **outer.nonlocals}))
-    return {graph_variables.identity(variable): name for name, variable in members}
+    return {variable_objects.identity(variable): name for name, variable in members}
 
 
 def _variables(members: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Variable]]:
@@ -73,10 +72,10 @@ def _collect(owners: tuple[Owner, ...], found: dict[int, HeldVariable], seen: se
     frozen = set(map(id, getattr(thing, "non_trainable_weights", ()))) if listed else set()
     for attribute, variable in (*own.values(), *((None, weight) for weight in listed)):
         held = HeldVariable(variable, owners, attribute, id(variable) in frozen)
-        within.setdefault(graph_variables.identity(variable), held)
+        within.setdefault(variable_objects.identity(variable), held)
     # A Keras model also has step counters and metrics, which it does not count as its own.
     is_keras = hasattr(type(thing), "count_params")
-    counted = set(map(graph_variables.identity, listed)) if is_keras else within
+    counted = set(map(variable_objects.identity, listed)) if is_keras else within
     for identity, held in within.items():
         if identity in counted:
             is_frozen = held.is_frozen or id(held.variable) in frozen  # A whole model may be.
