@@ -127,6 +127,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
     schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
     schedule.add_argument("--all", action="store_true", help="cut no long list short")
+    schedule.add_argument("--format", choices=["text", "json", "markdown"], default="text")
 
     diff = add("diff", "print what differs between two graphs or checkpoints, by source line")
     diff.add_argument("before", metavar="BEFORE", help=_ANY_PATH)

@@ -74,7 +74,12 @@ def schedule(options: argparse.Namespace) -> None:
     advice = "--zeros feeds zeros, and --feed your values."
     found = schedule_stored(contents, options.fetch, options.zeros, options.xla, advice)
     _save(found, options)
-    write(schedule_text.render(report_of(found), options.all) + "\n", sys.stdout)
+    formats: dict[str, Callable[[], str]] = {
+        "text": lambda: schedule_text.render(report_of(found), options.all) + "\n",
+        "markdown": lambda: found.to_markdown(options.all),
+        "json": found.to_json,
+    }
+    write(formats[options.format](), sys.stdout)
 
 
 def diff(options: argparse.Namespace) -> int:

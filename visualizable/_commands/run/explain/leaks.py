@@ -1,4 +1,4 @@
-"""This module finds the lines that add ops to a graph again and again, between its runs."""
+"""The lines that add ops to a graph again and again, between its runs."""
 
 from __future__ import annotations
 
@@ -6,25 +6,29 @@ import sys
 import threading
 from collections import Counter, deque
 from itertools import islice
-from typing import Any, Hashable, NamedTuple, Sequence
+from typing import Hashable, NamedTuple, Sequence
 
+from visualizable._base.text import plural
 from visualizable._graph.view.facts import Frame
 from visualizable._naming.core.tracking.calls import stack_of
 from visualizable._naming.record.recording import MARK, GraphNotes
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow.hooks import run_hooks
 from visualizable._tensorflow.live import graph_state
+from visualizable._tensorflow.types import Graph
 
-from .citations import Citations, Stack
+from . import citations
+from .citations import Stack
 
 _TIMES = 4  # A line leaks once it has added the same thing between runs this often.
 _MOST_LOGGED = 2000  # What runs fetch is noted for this many runs, once a line is suspected.
 _MOST_LINES = 3
+_HEADING = "the graph grows between steps; make these ops once, before the loop:"
 _GROWTH = "_visualizable_growth"
 
 
 class _Sighting(NamedTuple):
-    """Says how things stood when a stack last added one thing."""
+    """How things stood when a stack last added one thing."""
 
     times: int
     runs: int
@@ -33,7 +37,7 @@ class _Sighting(NamedTuple):
 
 
 class _Leak(NamedTuple):
-    """Says how fast one stack adds ops."""
+    """How fast one stack adds ops."""
 
     stack: Stack
     ops: int
@@ -57,11 +61,11 @@ class _Growth(threading.local):
 class Leaks:
     """Reports each leaking line once. Runs are only counted while a line is suspected."""
 
-    def __init__(self, citations: Citations) -> None:
-        self._citations = citations
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
         self._reported: set[Frame] = set()
 
-    def about_to_run(self, graph: Any) -> Sequence[str]:
+    def about_to_run(self, graph: Graph) -> Sequence[str]:
         """Note a run of a graph, and return the lines of a message if it is found to leak."""
         growth = getattr(graph, _GROWTH, None)
         if growth is None:
@@ -77,7 +81,7 @@ class Leaks:
             run_hooks.keep_quiet(graph, growth.notes.ops)
         return message
 
-    def _grown(self, graph: Any, growth: _Growth) -> Sequence[str]:
+    def _grown(self, graph: Graph, growth: _Growth) -> Sequence[str]:
         new = _take_new_ops(growth)
         growth.is_builder = bool(new)
         ops = [graph.get_operation_by_name(name) for name in new]
@@ -100,16 +104,13 @@ class Leaks:
         self._reported.update(by_line)
         worst = sorted(by_line.values(), key=lambda leak: -leak.ops)
         lines = [
-            f"  {_rate(leak)}: {self._citations.with_callers(leak.stack)}"
+            f"  {_rate(leak)}: {citations.with_callers(leak.stack, self._folder)}"
             for leak in worst[:_MOST_LINES]
         ]
         if worst[_MOST_LINES:]:
             rest = sum(leak.ops for leak in worst[_MOST_LINES:])
             lines.append(f"  and {rest:,} more from {len(worst) - _MOST_LINES} other line(s)")
-        return lines and [
-            "the graph grows between steps; make these ops once, before the loop:",
-            *lines,
-        ]
+        return lines and [_HEADING, *lines]
 
 
 def _take_new_ops(growth: _Growth) -> dict[str, Stack]:
@@ -129,7 +130,7 @@ def _take_new_ops(growth: _Growth) -> dict[str, Stack]:
     return new
 
 
-def _sighted(graph: Any, growth: _Growth, stack: Stack, basis: Hashable) -> _Leak | None:
+def _sighted(graph: Graph, growth: _Growth, stack: Stack, basis: Hashable) -> _Leak | None:
     """Note that a stack has added ops to `basis`, and return its leak if it keeps doing so."""
     last = growth.sightings.get((stack, basis), _Sighting(0, 0, 0, 0))
     now = _Sighting(last.times + 1, growth.runs, growth.added[stack], growth.variables)
@@ -151,7 +152,7 @@ def _sighted(graph: Any, growth: _Growth, stack: Stack, basis: Hashable) -> _Lea
 
 
 def _rate(leak: _Leak) -> str:
-    ops = "1 op" if leak.ops == 1 else f"{leak.ops:,} ops"
+    ops = plural(leak.ops, "op")
     if leak.steps is None:
         return f"{ops} each time"
     return f"{ops} a step" if leak.steps == 1 else f"{ops} every {leak.steps:,} steps"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import sys
 from types import FrameType
-from typing import Any, Hashable, Iterator, Sequence
+from typing import Hashable, Iterator, Sequence
 
 from visualizable._base.errors import VisualizableWarning, own_fault
+from visualizable._base.patches import after_import
 from visualizable._base.quiet import filtered
 from visualizable._base.terminal import say_beside_script
 from visualizable._graph.view.building.building import view_of_graph
@@ -15,8 +16,8 @@ from visualizable._graph.view.contents import Contents
 from visualizable._naming.record.record import notes_of, traces_reported
 from visualizable._source.include import Include
 from visualizable._tensorflow.hooks import name_properties, run_hooks
-from visualizable._tensorflow.hooks.import_hook import after_import
 from visualizable._tensorflow.live import export
+from visualizable._tensorflow.types import Graph
 
 from . import failed_runs, new_functions, traced_calls
 from .citations import Citations
@@ -39,10 +40,10 @@ class Messages:
     """
 
     def __init__(self, include: Include, folder: str, seeks_nan: bool = False) -> None:
-        self._include, self._citations = include, Citations(folder)
-        self._leaks, self._retraces = Leaks(self._citations), Retraces(include, self._citations)
-        self._name_reads = NameReads(include, self._citations)
-        self._renewals, self._seeks_nan = Renewals(include, self._citations), seeks_nan
+        self._include, self._folder, self._seeks_nan = include, folder, seeks_nan
+        self._citations = Citations(folder)
+        self._leaks, self._retraces = Leaks(folder), Retraces(include, folder)
+        self._name_reads, self._renewals = NameReads(include, folder), Renewals(include, folder)
         self._datasets: dict[Hashable, tuple[str, Contents]] = {}
         self._has_warned = False
         self._hooks = contextlib.ExitStack()
@@ -51,9 +52,8 @@ class Messages:
         """Hear of runs and traces from now on, and return this object."""
         self._hooks.enter_context(run_hooks.runs_announced(self._about_to_run))
         self._hooks.enter_context(traces_reported(self._traced))
-        self._hooks.enter_context(
-            new_functions.reported(self._include, self._made, self._traced_often)
-        )
+        listener = new_functions.FunctionListener(self._made, self._traced_often)
+        self._hooks.enter_context(new_functions.FUNCTIONS.applied(listener))
         self._hooks.enter_context(failed_runs.whole_texts_kept())
         # Only a program that has the decorators pays for a hook on every name.
         after_import(_DECORATORS, lambda: name_properties.on_read(self._name_read))
@@ -98,21 +98,21 @@ class Messages:
                 return True
         return False
 
-    def _about_to_run(self, graph: Any) -> None:
+    def _about_to_run(self, graph: Graph) -> None:
         try:  # This runs at each step, for which a context manager would be too slow.
             self.list_name_reads()
             self._say(self._leaks.about_to_run(graph))
         except Exception as error:
             self._warn(error)
 
-    def _name_read(self, thing: Any, name: str, reader: FrameType) -> str:
+    def _name_read(self, thing: object, name: str, reader: FrameType) -> str:
         try:
             self._name_reads.note(thing, name, reader)
         except Exception as error:
             self._warn(error)
         return name
 
-    def _traced(self, graph: Any) -> None:
+    def _traced(self, graph: Graph) -> None:
         with self._guarded():
             self.list_name_reads()
             if traced_calls.is_for_dataset(self._include):
@@ -122,15 +122,15 @@ class Messages:
                 for line in self._retraces.traced(graph):
                     self._say([line])
 
-    def _made(self, function: Any, maker: FrameType) -> None:
+    def _made(self, function: object) -> None:
         with self._guarded():
-            self._renewals.made(function, maker)
+            self._renewals.made(function)
 
     def _traced_often(self) -> None:
         with self._guarded():
             self._say(list(self._renewals.traced_often()))
 
-    def _keep_dataset_function(self, graph: Any) -> None:
+    def _keep_dataset_function(self, graph: Graph) -> None:
         """Keep a view of a dataset's function, which an eager iterator runs outside any graph."""
         notes = notes_of(graph)
         if notes is None:

@@ -7,16 +7,15 @@ another way.
 from __future__ import annotations
 
 from types import FrameType
-from typing import Any
 
-from visualizable._base.terminal import first_few
+from visualizable._base.text import first_few
 from visualizable._graph.view.facts import Frame
 from visualizable._source.include import Include
 from visualizable._source.name_uses import acts_on_name
 from visualizable._source.places import Place, place_of
 from visualizable._tensorflow.live import autograph, frames, graph_names, graph_state
 
-from .citations import Citations
+from . import citations
 
 _MOST_NAMES = 3  # These many of a statement's names are shown.
 _HEADING = "these statements read names that the decorators changed; original_name() gives the old:"
@@ -25,12 +24,12 @@ _HEADING = "these statements read names that the decorators changed; original_na
 class NameReads:
     """Collects the reads, and lists each statement once."""
 
-    def __init__(self, include: Include, citations: Citations) -> None:
-        self._include, self._citations = include, citations
+    def __init__(self, include: Include, folder: str) -> None:
+        self._include, self._folder = include, folder
         self._settled: set[Frame] = set()  # These are harmless, or listed already.
         self._unlisted: dict[Frame, dict[str, str]] = {}  # Each has the new names by the old.
 
-    def note(self, thing: Any, name: str, reader: FrameType) -> None:
+    def note(self, thing: object, name: str, reader: FrameType) -> None:
         """Note that a frame has read the name of an op, a tensor or a variable."""
         if frames.is_framework(reader):
             return
@@ -54,7 +53,7 @@ class NameReads:
         for statement, names in unlisted.items():
             self._settled.add(statement)
             changes = [f"{old} is now {new}" for old, new in names.items()]
-            lines.append(f"  {self._citations.statement((statement,))}")
+            lines.append(f"  {citations.statement([statement], self._folder)}")
             lines.append(f"    {first_few(changes, _MOST_NAMES)}")
         return lines
 

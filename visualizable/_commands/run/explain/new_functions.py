@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 from types import FrameType
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, NamedTuple
 
+from visualizable._base import patches
 from visualizable._graph.view.tracing import retracing
 from visualizable._source.include import Include
 from visualizable._tensorflow import private
-from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.keras import keras_frames
 
 from . import traced_calls
@@ -24,9 +23,9 @@ _DETECTOR = getattr(sys.modules[private.Function.__module__], "_FrequentTracingD
 class RunningFunction(NamedTuple):
     """The innermost `tf.function` that is being called."""
 
-    function: Any
+    function: object
     name: str
-    owner: Any  # This is the object whose method it is, or the Keras model that runs it, or None.
+    owner: object  # the object whose method it is, or the Keras model that runs it, or None.
     caller: FrameType
 
 
@@ -44,31 +43,33 @@ def running(own_code: Include) -> RunningFunction | None:
     return RunningFunction(function, function._name, owner, caller)
 
 
-@contextlib.contextmanager
-def reported(
-    own_code: Include, made: Callable[[Any, FrameType], None], frequent: Callable[[], None]
-) -> Iterator[None]:
-    """Call `made` with each new function and the user's frame, and `frequent` at such a trace.
+class FunctionListener(NamedTuple):
+    """What to call as a `tf.function` is made or traced."""
 
-    That is also done where TensorFlow's warning is silenced, as it is for a loaded SavedModel.
-    """
+    made: Callable[[object], None]  # It gets the new function.
+    traced_often: Callable[[], None]  # This is also called where TensorFlow's warning is silenced.
+
+
+@patches.declare(
+    "`tf.function`'s `__init__` and its count of traces", "They are used only by `run`."
+)
+def FUNCTIONS(edits: patches.Edits[FunctionListener]) -> None:
+    """Tell the listeners of each new function, and of each trace that TensorFlow finds too many."""
     real = private.Function.__init__
 
     @functools.wraps(real)
-    def initialise(function: Any, *args: Any, **kwargs: Any) -> None:
+    def initialise(function: object, *args: object, **kwargs: object) -> None:
         real(function, *args, **kwargs)
-        maker = [sys._getframe(), *traced_calls.library_frames(own_code)][-1].f_back
-        if maker is not None:
-            made(function, maker)
+        for listener in edits.users:
+            listener.made(function)
 
-    def called_with_tracing(detector: Any, *args: Any, **kwargs: Any) -> None:
+    def called_with_tracing(detector: Any, *args: object, **kwargs: object) -> None:
         count(detector, *args, **kwargs)
         if len(detector._calls_per_tracings) >= TOO_OFTEN:
-            frequent()
+            for listener in edits.users:
+                listener.traced_often()
 
-    with contextlib.ExitStack() as hooks:
-        hooks.enter_context(patched(private.Function, "__init__", initialise))
-        if _DETECTOR is not None:
-            count = _DETECTOR.called_with_tracing
-            hooks.enter_context(patched(_DETECTOR, "called_with_tracing", called_with_tracing))
-        yield
+    edits.set(private.Function, "__init__", initialise)
+    if _DETECTOR is not None:
+        count = _DETECTOR.called_with_tracing
+        edits.set(_DETECTOR, "called_with_tracing", called_with_tracing)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import itertools
 import weakref
 from dataclasses import dataclass
-from types import FrameType
-from typing import Any, Iterator, MutableMapping
+from typing import Iterator, MutableMapping
 
+from visualizable._base.text import cite
 from visualizable._graph.view.building.stacks import StackTable
 from visualizable._graph.view.facts import Facts
 from visualizable._naming.core import wiring
 from visualizable._naming.core.tracking.instances import Instance, instance_of
 from visualizable._source.include import Include
 from visualizable._tensorflow.live.export import Line
+from visualizable._tensorflow.types import Graph
 
-from . import new_functions
-from .citations import Citations
+from . import citations, new_functions, traced_calls
 from .new_functions import RunningFunction
 
 
@@ -33,20 +33,22 @@ class _Function:
 class Renewals:
     """Names the statement that makes a function, or its model, again and again."""
 
-    def __init__(self, own_code: Include, citations: Citations) -> None:
-        self._own_code, self._citations, self._clock = own_code, citations, itertools.count()
-        self._known: MutableMapping[Any, _Function] = weakref.WeakKeyDictionary()
+    def __init__(self, own_code: Include, folder: str) -> None:
+        self._own_code, self._folder, self._clock = own_code, folder, itertools.count()
+        self._known: MutableMapping[object, _Function] = weakref.WeakKeyDictionary()
         self._last_new: dict[tuple[str, str], int] = {}  # The key is a call's place and name.
         # Each model has the names of its functions, once for each time that one was made.
         self._functions: MutableMapping[Instance, list[str]] = weakref.WeakKeyDictionary()
         self._reported: set[str] = set()
 
-    def made(self, function: Any, maker: FrameType) -> None:
+    def made(self, function: object) -> None:
         """Note the user's line that makes a function."""
-        line = maker.f_code.co_filename, maker.f_lineno, maker.f_code.co_name
-        self._known[function] = _Function(line, next(self._clock))
+        maker = traced_calls.library_frames(self._own_code)[-1].f_back
+        if maker is not None:
+            line = maker.f_code.co_filename, maker.f_lineno, maker.f_code.co_name
+            self._known[function] = _Function(line, next(self._clock))
 
-    def traced(self, graph: Any) -> None:
+    def traced(self, graph: Graph) -> None:
         """Count a trace, unless it is only that of a branch or a loop's body."""
         call = new_functions.running(self._own_code)
         if call is None or call.name != graph.name or call.function not in self._known:
@@ -71,7 +73,7 @@ class Renewals:
             yield f"{place}: {call.name} was traced again, since {self._cause(call)}"
 
     def _place(self, call: RunningFunction) -> str:
-        return self._citations.place(call.caller.f_code.co_filename, call.caller.f_lineno)
+        return cite(call.caller.f_code.co_filename, call.caller.f_lineno, self._folder)
 
     def _cause(self, call: RunningFunction) -> str:
         table, what = StackTable(), "it is a new function each time"
@@ -85,4 +87,4 @@ class Renewals:
         else:
             row = table.add_traceback([self._known[call.function].line])
         stack = Facts((), {}, tuple(table.frames), tuple(table.rows)).stack(row)
-        return f"{what}, made at {self._citations.statement(stack)}" if stack else what
+        return f"{what}, made at {citations.statement(stack, self._folder)}" if stack else what

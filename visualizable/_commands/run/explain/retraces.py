@@ -1,16 +1,17 @@
-"""This module tells which argument had a `tf.function` traced again."""
+"""The argument that had a `tf.function` traced again."""
 
 from __future__ import annotations
 
 import re
 import weakref
 from collections import deque
-from typing import Any, Iterator, Mapping
+from typing import Iterator, Mapping
 
+from visualizable._base.text import cite, shortened
 from visualizable._source.include import Include
+from visualizable._tensorflow.types import Graph
 
 from . import traced_calls
-from .citations import Citations, shortened
 from .traced_calls import Argument
 
 _MOST_KEPT = 32  # A call is compared with this many of its function's latest traces.
@@ -19,7 +20,7 @@ _PARAMETER = re.compile(r"[^.\[]*")
 
 
 class _History:
-    """Holds the arguments of one function's traces, and the parameters that were reported."""
+    """The arguments of one function's traces, and the parameters that were reported."""
 
     def __init__(self) -> None:
         self.traces: deque[Mapping[str, Argument]] = deque(maxlen=_MOST_KEPT)
@@ -29,11 +30,11 @@ class _History:
 class Retraces:
     """Compares each trace of a `tf.function` with the earlier one that is most like it."""
 
-    def __init__(self, own_code: Include, citations: Citations) -> None:
-        self._own_code, self._citations = own_code, citations
-        self._histories: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+    def __init__(self, own_code: Include, folder: str) -> None:
+        self._own_code, self._folder = own_code, folder
+        self._histories: weakref.WeakKeyDictionary[object, _History] = weakref.WeakKeyDictionary()
 
-    def traced(self, graph: Any) -> Iterator[str]:
+    def traced(self, graph: Graph) -> Iterator[str]:
         """Note a trace, and yield a message for each argument that is found to cause one."""
         call = traced_calls.traced_call(graph, self._own_code)
         if call is None:
@@ -43,7 +44,7 @@ class Retraces:
         history.traces.appendleft(now)
         if call.caller is None:
             return
-        place = self._citations.place(call.caller.f_code.co_filename, call.caller.f_lineno)
+        place = cite(call.caller.f_code.co_filename, call.caller.f_lineno, self._folder)
         for path in _causes(before, now):
             parameter = _PARAMETER.findall(path)[0]
             if parameter not in history.reported:

@@ -1,4 +1,4 @@
-"""This module reads from the stack why a function's graph has just been traced."""
+"""Why a function's graph has just been traced, as the stack tells it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import sys
 from itertools import takewhile
 from types import FrameType
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v2 as tf
@@ -18,6 +18,7 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import frames, structures
 from visualizable._tensorflow.live.shape_graph import shape_of
+from visualizable._tensorflow.types import Graph
 
 _DATASETS = os.path.join("python", "data", "")
 _KERAS_LOOPS = ("fit", "evaluate", "predict", "fit_generator", "evaluate_generator")
@@ -28,16 +29,16 @@ _DEEPEST = 8
 
 
 class Argument(NamedTuple):
-    """This is as much of an argument, or of a part of one, as decides whether a trace fits."""
+    """As much of an argument, or of a part of one, as decides whether a trace fits."""
 
     text: str
     kind: str  # The kinds are "tensor", "value", "container" and "object".
 
 
 class TracedCall(NamedTuple):
-    """This is a call of a `tf.function` that had it traced."""
+    """A call of a `tf.function` that had it traced."""
 
-    function: Any
+    function: object
     arguments: Mapping[str, Argument]  # The keys are paths such as `batch['image']`.
     caller: FrameType | None  # This is the user's frame, or None if the trace is routine.
 
@@ -47,7 +48,7 @@ def is_for_dataset(own_code: Include) -> bool:
     return any(_DATASETS in frame.f_code.co_filename for frame in library_frames(own_code))
 
 
-def traced_call(graph: Any, own_code: Include) -> TracedCall | None:
+def traced_call(graph: Graph, own_code: Include) -> TracedCall | None:
     """Return the call that `graph` was traced for, or None if its arguments did not decide that."""
     trace = sys.exc_info()[2]
     if trace is not None and frames.is_ours(trace.tb_frame.f_code):
@@ -92,12 +93,12 @@ def self_of(frame: FrameType) -> Any:
     return read_locals(frame).get("self") if is_method else None
 
 
-def _file_of(function: Any) -> str:
+def _file_of(function: Callable[..., object]) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return code.co_filename if code else inspect.__file__
 
 
-def _parts(path: str, value: Any, depth: int) -> Iterator[tuple[str, Argument]]:
+def _parts(path: str, value: object, depth: int) -> Iterator[tuple[str, Argument]]:
     """Yield an argument and each of its parts, by path. This runs none of the user's code."""
     kind = type(value)
     if isinstance(value, _PLAIN):
@@ -123,8 +124,7 @@ def _parts(path: str, value: Any, depth: int) -> Iterator[tuple[str, Argument]]:
         yield path, Argument(f"a {kind.__name__} of {len(value)}", "container")
         steps = [f".{field}" for field in getattr(kind, "_fields", ())]
         for position, part in enumerate(value):
-            yield from _parts(
-                path + (steps[position] if steps else f"[{position}]"), part, depth + 1
-            )
+            step = steps[position] if steps else f"[{position}]"
+            yield from _parts(path + step, part, depth + 1)
     else:
         yield path, Argument(f"the {kind.__name__} at {id(value):#x}", "object")

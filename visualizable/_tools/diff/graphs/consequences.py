@@ -1,11 +1,12 @@
-"""This module tells the changes that someone made from those that only follow from them."""
+"""The changes that only follow from those that someone made."""
 
 from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from visualizable._graph.analysis.dataflow import flow
-from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._base.walks import reach
+from visualizable._tensorflow.protos import op_kinds
+from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
 from visualizable._tools.diff.report.report import ADDED, REMOVED
 
 from .deltas import Delta
@@ -17,9 +18,9 @@ _ORDER = (GRADIENTS, UPDATES, INITIALIZERS, SHAPES)
 
 def mark_consequences(deltas: Sequence[Delta], before: Side, after: Side) -> None:
     """Set `follows` on each delta that another explains."""
-    judge = _Judge(deltas, before, after)
+    sorter = _Sorter(deltas, before, after)
     for delta in deltas:
-        delta.follows = judge.sort_of(delta)
+        delta.follows = sorter.sort_of(delta)
     for side, kind in ((before, REMOVED), (after, ADDED)):
         _follow_gradients({delta.vertex: delta for delta in deltas if delta.kind == kind}, side)
     if all(delta.follows for delta in deltas):  # Whatever differs first has nothing to follow.
@@ -34,64 +35,51 @@ def _follow_gradients(unmatched: dict[Vertex, Delta], side: Side) -> None:
 
     Such are the sparse update of an embedding that is now frozen, and the summary of its gradient.
     """
-    gradients = side.analysis.roles.gradients
+    gradients = side.roles.gradients
     working = {
         vertex
         for vertex in unmatched
         if vertex.op not in gradients and vertex.variable is None
-        if not vertex.is_forward or vertex.op not in side.analysis.roles.dependent
+        if not vertex.is_forward or vertex.op not in side.roles.dependent
     }
-
-    def neighbours(vertex: Vertex) -> Iterator[Vertex]:
-        return (link.vertex for link in (*vertex.inputs, *vertex.users) if link.vertex in working)
-
-    seen: set[Vertex] = set()
-    for start in working:
-        group = set() if start in seen else flow.reach([start], neighbours)
-        seen |= group
+    for group in connected(working, working):
         read = [end for vertex in group for _, _, end in vertex.inputs if end.op in gradients]
         if read and all(gradient in unmatched for gradient in read):
             for delta in map(unmatched.__getitem__, group):
                 delta.follows = delta.follows or UPDATES
 
 
-class _Judge:
+class _Sorter:
     def __init__(self, deltas: Sequence[Delta], before: Side, after: Side) -> None:
-        self._before, self._after = before, after
         variables = [
             delta
             for delta in deltas
             if delta.vertex.variable and (delta.is_reshaped or not (delta.old and delta.new))
         ]
-        reused = filter(after.has_other_optimizer, after.vertices)
+        reused = filter(Vertex.has_other_optimizer, after.vertices)
         #: These start, save, restore or check a variable that is new, gone or of another shape.
-        self._upkeep = {
-            *_upkeep_of([delta.old for delta in variables], before),
-            *_upkeep_of([*reused, *(delta.new for delta in variables)], after),
-        }
+        changed = (end for delta in variables for end in (delta.old, delta.new) if end)
+        self._housekeeping = _housekeeping_of([*reused, *changed])
         self._moves_updates = any(
             delta.trainer
-            or delta.vertex.op in self._side_of(delta).analysis.roles.gradients
+            or delta.vertex.op in delta.vertex.side.roles.gradients
             or (delta.vertex.variable and delta.vertex.is_forward and delta.is_reshaped)
             for delta in deltas
         )
         self._stepping_types = set.intersection(
-            *({op.type for op in side.analysis.roles.stepping} for side in (before, after))
+            *({op.type for op in side.roles.stepping} for side in (before, after))
         )
-
-    def _side_of(self, delta: Delta) -> Side:
-        return self._after if delta.new else self._before
 
     def sort_of(self, delta: Delta) -> str | None:
         """Return the sort of consequence that a delta is, or None for a cause."""
-        vertex, side = delta.vertex, self._side_of(delta)
-        roles, is_matched = side.analysis.roles, bool(delta.old and delta.new)
+        vertex, side = delta.vertex, delta.vertex.side
+        roles, is_matched = side.roles, bool(delta.old and delta.new)
         if side.is_backward(vertex):
             return GRADIENTS
         if delta.trainer:
             stated = {end.variable.trainable for end in (delta.old, vertex) if end and end.variable}
             return UPDATES if stated == {True, False} else None
-        if vertex in self._upkeep:
+        if vertex in self._housekeeping:
             return INITIALIZERS
         is_only_sized = is_matched and not (delta.is_redefined or delta.links)
         if vertex.op in side.slots and (not is_matched or (is_only_sized and delta.is_reshaped)):
@@ -111,28 +99,25 @@ class _Judge:
                 return UPDATES if vertex.type in self._stepping_types else None
             if not (delta.is_redefined or delta.settings) or resizing(delta):
                 return UPDATES
-        return SHAPES if is_only_sized and fits_its_data(delta, self._after) else None
+        return SHAPES if is_only_sized and fits_its_data(delta) else None
 
 
-def _upkeep_of(variables: Sequence[Vertex | None], side: Side) -> set[Vertex]:
-    upkeep = side.analysis.roles.upkeep
+def _housekeeping_of(variables: Sequence[Vertex]) -> set[Vertex]:
+    """Return the ops of the initializers and savers of some variables."""
 
-    def earlier(vertex: Vertex) -> Iterator[Vertex]:
-        return (link.vertex for link in vertex.inputs if link.vertex.op in upkeep)
+    def keeps_house(vertex: Vertex) -> bool:
+        return vertex.op in vertex.side.roles.upkeep
 
     def later(vertex: Vertex) -> Iterator[Vertex]:
-        is_handing_on = vertex.variable is not None or vertex.type in flow.READS
+        is_handing_on = vertex.variable is not None or vertex.type in op_kinds.HANDS_ON_VARIABLE
         users = (link.vertex for link in vertex.users if is_handing_on)
-        return (user for user in users if user.op in upkeep or _is_idle_read(user))
+        return (user for user in users if keeps_house(user) or _is_idle_read(user))
 
-    def is_own(vertex: Vertex) -> bool:
-        return vertex.variable is None
-
-    reached = flow.reach(filter(None, variables), later)
+    own = (vertex for vertex in reach(variables, later) if vertex.variable is None)
     # A resource variable is initialised under a check of whether it already is.
-    return flow.reach(filter(is_own, reached), earlier)
+    return reach(own, lambda vertex: (end for _, _, end in vertex.inputs if keeps_house(end)))
 
 
 def _is_idle_read(vertex: Vertex) -> bool:
     """Each variable comes with a read, which nothing may use."""
-    return vertex.type in ("Identity", "ReadVariableOp") and not vertex.users
+    return vertex.type in op_kinds.READS and not vertex.users

@@ -1,13 +1,15 @@
-"""A delta says how one op differs between the sides, once they are matched."""
+"""How each op differs between the sides, once they are matched."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Hashable, Iterator
 
+from visualizable._base.walks import walk
 from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import attributes, nodes
+from visualizable._tensorflow.protos import attributes, nodes, op_kinds
 from visualizable._tools.diff.graphs.pairing.sides import CONTROL, Link, Side, Vertex
 from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED
@@ -20,7 +22,7 @@ _MOST_SEARCHED = 2000  # ops, for the source that an added or removed op stands 
 
 @dataclass(eq=False)
 class Delta:
-    """This is one op that is added, removed, changed or rewired."""
+    """One op that is added, removed, changed or rewired."""
 
     kind: str
     old: Vertex | None
@@ -45,7 +47,7 @@ def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
     """List the removed ops, and then the others, as they were made."""
     removed = (old for old in before.vertices if old.partner is None)
     found = [Delta(REMOVED, old, None, [_summary(old)]) for old in removed]
-    old_emptied, new_emptied = (set(side.analysis.facts.emptied) for side in (before, after))
+    old_emptied, new_emptied = (set(side.facts.emptied) for side in (before, after))
     for new in after.vertices:
         old = new.partner
         if old is None:
@@ -61,9 +63,9 @@ def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
                 and not (name == "value" and name not in old.settings.keys() & new.settings.keys())
                 and not seeds.is_automatic(old, new, name)
             ]
-        _compare_definitions(old, new, delta, with_devices=not after.is_bare)
-        _compare_wiring(old, new, delta, (before, after))
-        _compare_outputs(old, new, delta, is_bare=after.is_bare)
+        _compare_definitions(old, new, delta)
+        _compare_wiring(old, new, delta)
+        _compare_outputs(old, new, delta)
         if delta.details:
             found.append(delta)
     return found + list(_retrained(before, after))
@@ -78,13 +80,14 @@ def _summary(vertex: Vertex) -> str:
     return f"{vertex.type} {spelled_outputs(vertex)}" if vertex.outputs else vertex.type
 
 
-def _compare_definitions(old: Vertex, new: Vertex, delta: Delta, with_devices: bool) -> None:
+def _compare_definitions(old: Vertex, new: Vertex, delta: Delta) -> None:
     changes = [("type", old.type, new.type)]
-    if with_devices:
+    if not new.side.is_bare:
         changes.append(("device", _device(old), _device(new)))
     if old.variable and new.variable:
         stated = old.variable.trainable, new.variable.trainable
-        changes += [("trainable", str(stated[0]), str(stated[1]))] * (None not in stated)
+        if None not in stated:
+            changes.append(("trainable", str(stated[0]), str(stated[1])))
     delta.details += [f"{what}: {was} → {now}" for what, was, now in changes if was != now]
     delta.is_redefined = bool(delta.details)
     for name in delta.settings:
@@ -98,7 +101,7 @@ def _device(vertex: Vertex) -> str:
 
 
 def _in_words(vertex: Vertex, name: str) -> str:
-    is_source = vertex.variable is not None or vertex.type in ("Const", *nodes.PLACEHOLDERS)
+    is_source = vertex.variable is not None or vertex.type in ("Const", *op_kinds.PLACEHOLDERS)
     if is_source and vertex.outputs and name in ("dtype", "shape"):
         dtype, shape = vertex.outputs[0]
         return dtype if name == "dtype" else structures.spell("", shape)
@@ -108,11 +111,11 @@ def _in_words(vertex: Vertex, name: str) -> str:
     return str(vertex.settings.get(name, "none"))
 
 
-def _compare_outputs(old: Vertex, new: Vertex, delta: Delta, is_bare: bool) -> None:
+def _compare_outputs(old: Vertex, new: Vertex, delta: Delta) -> None:
     if old.outputs == new.outputs:
         return
     # What is inferred from a file may be less than the live graph knew.
-    is_stated = not is_bare and None not in (old.op.node.outputs, new.op.node.outputs)
+    is_stated = not new.side.is_bare and None not in (old.op.node.outputs, new.op.node.outputs)
     for was, now in zip(old.outputs, new.outputs):
         is_other_type = was.dtype != now.dtype and "?" not in (was.dtype, now.dtype)
         is_other_shape = not nodes.are_compatible(was.shape, now.shape)
@@ -121,28 +124,26 @@ def _compare_outputs(old: Vertex, new: Vertex, delta: Delta, is_bare: bool) -> N
         delta.details.append(f"output: {spelled_outputs(old)} → {spelled_outputs(new)}")
 
 
-def _compare_wiring(old: Vertex, new: Vertex, delta: Delta, sides: tuple[Side, Side]) -> None:
+def _compare_wiring(old: Vertex, new: Vertex, delta: Delta) -> None:
     olds = [(slot, port, source.partner) for slot, port, source in old.inputs]
     if olds == new.inputs:
         return
     # An input that joins a list shifts the others, which is no change of theirs.
     is_longer = _data_count(old) != _data_count(new)
 
-    def key(link: Link, is_before: bool) -> Hashable:
-        source = link.vertex.partner or link.vertex if is_before else link.vertex
-        return link.slot == CONTROL if is_longer else link.slot, link.port, source
+    def key(link: Link) -> Hashable:
+        return link.slot == CONTROL if is_longer else link.slot, link.port, link.vertex.shared
 
-    had = Counter(key(link, True) for link in old.inputs)
-    has = Counter(key(link, False) for link in new.inputs)
-    lost = [link for link in old.inputs if had[key(link, True)] > has[key(link, True)]]
-    gained = [link for link in new.inputs if has[key(link, False)] > had[key(link, False)]]
+    had, has = Counter(map(key, old.inputs)), Counter(map(key, new.inputs))
+    lost = [link for link in old.inputs if had[key(link)] > has[key(link)]]
+    gained = [link for link in new.inputs if has[key(link)] > had[key(link)]]
     if _is_implied(lost, gained) and _is_implied(gained, lost):
         return
     delta.kind, delta.links = REWIRED if not delta.details else CHANGED, lost + gained
     for verb, is_control in (("reads", False), ("waits for", True)):
         was, now = (
-            _named([link for link in links if (link.slot == CONTROL) == is_control], side)
-            for links, side in zip((lost, gained), sides)
+            _named([link for link in links if (link.slot == CONTROL) == is_control])
+            for links in (lost, gained)
         )
         if was and now:
             delta.details.append(f"{verb} {now} in place of {was}")
@@ -160,21 +161,16 @@ def _is_implied(links: list[Link], others: list[Link]) -> bool:
     That holds if such an op is the link's source, or stands between that source and the reader.
     """
     wanted = {link.vertex.partner for link in links if link.vertex.partner}
-    waiting = [link.vertex for link in others if link.vertex.partner is None]
-    seen = set(waiting)
-    while wanted and waiting and len(seen) < _MOST_SEARCHED:
-        for _, _, source in waiting.pop().inputs:
-            wanted.discard(source)
-            if source.partner is None and source not in seen:
-                seen.add(source)
-                waiting.append(source)
-    return not wanted
+
+    def sources(vertex: Vertex) -> list[Vertex]:
+        return [] if vertex.partner else [source for _, _, source in vertex.inputs]
+
+    unmatched = (link.vertex for link in others if link.vertex.partner is None)
+    return not wanted or wanted.issubset(islice(walk(unmatched, sources), _MOST_SEARCHED))
 
 
-def _named(links: list[Link], side: Side) -> str:
-    return some(
-        [side.without_ranges(end.op.name) + f":{port}" * bool(port) for _, port, end in links]
-    )
+def _named(links: list[Link]) -> str:
+    return some([end.name + (f":{port}" if port else "") for _, port, end in links])
 
 
 def _retrained(before: Side, after: Side) -> Iterator[Delta]:
@@ -197,6 +193,6 @@ def _retrained(before: Side, after: Side) -> Iterator[Delta]:
 def _updates(side: Side) -> dict[Vertex, list[Vertex]]:
     found = defaultdict(list)
     for vertex in side.vertices:
-        if vertex.written is not None and vertex.op in side.analysis.roles.updates:
+        if vertex.written is not None and vertex.op in side.roles.updates:
             found[vertex.written].append(vertex)
     return dict(found)

@@ -1,13 +1,14 @@
-"""This module gathers deltas by statement, and says each repeated one once."""
+"""Deltas gathered by statement, with each repeated one said once."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from functools import partial
 from itertools import takewhile
 from typing import Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
 
+from visualizable._base.text import cite
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.roles import HIDDEN
 from visualizable._graph.analysis.structure.placement import total_parameters
 from visualizable._graph.analysis.structure.scope_tree import Part
@@ -22,9 +23,8 @@ from visualizable._tools.diff.report.report import (
     REMOVED,
     REWIRED,
     Difference,
-    Finding,
     Item,
-    line_of,
+    Section,
 )
 
 from .consequences import GRADIENTS, INITIALIZERS, SHAPES, UPDATES
@@ -45,7 +45,7 @@ _SORTS = {
 
 
 class _Unit(NamedTuple):
-    """A unit is a whole call that is added or removed, or else one op with its helpers."""
+    """A whole call that is added or removed, or else one op with its helpers."""
 
     kind: str
     name: str
@@ -56,44 +56,48 @@ class _Unit(NamedTuple):
 
 
 class Findings:
-    """This turns the deltas of two matched sides into the lines of a report."""
+    """Turns the deltas of two matched sides into the lines of a report."""
 
     def __init__(self, before: Side, after: Side, statements: Statements) -> None:
         self._before, self._after, self._statements = before, after, statements
-        self._later = statements.counterparts()
-        self._earlier = {new: old for old, new in self._later.items()}
-        self._whole = {side: _unmatched_parts(side) for side in (before, after)}
+        later = statements.counterparts()
+        self._counterparts = {before: later, after: {new: old for old, new in later.items()}}
+        self._whole = _unmatched_parts(before) | _unmatched_parts(after)
         self._origins: dict[Hashable, Origin | None] = {}
         self._alike = {side: _count_scopes(side) for side in (before, after)}
 
-    def causes(self, deltas: Sequence[Delta]) -> Iterator[Finding]:
+    def causes(self, deltas: Sequence[Delta]) -> Iterator[Section]:
         """Yield a finding for each statement with causes, those of the model first."""
         for side in (self._before, self._after):
-            adopt_sums(deltas, side, partial(self._is_edited, side))
-        groups = filter(self._is_one_change, replacements(deltas, self._before, self._after))
+            adopt_sums(deltas, side, self._is_edited)
+        groups = filter(self._is_one_change, replacements(deltas))
         replacing = {delta: tuple(group) for group in groups for delta in group}
         units: dict[Hashable, list[Delta]] = defaultdict(list)
-        for delta in sorted(deltas, key=self._order):
+        for delta in sorted(deltas, key=_order):
             if delta.follows is None:
                 units[replacing.get(delta) or self._unit_of(delta) or delta].append(delta)
         places: dict[Place, list[_Unit]] = defaultdict(list)
         for key, members in units.items():
             if isinstance(key, tuple):
                 place, unit = self._placed(None, list(key))
-                name, what = replaced(key, self._before, self._after)
+                name, what = replaced(key)
                 unit = unit._replace(kind=CHANGED, name=name, what=what, is_loose=False)
             else:
                 place, unit = self._placed(key if isinstance(key, Part) else None, members)
             places[place].append(unit)
         for (before, after, _), listed in self._joined(places).items():
             frame, side = (after, self._after) if after else (before, self._before)
-            title = self._title(frame, side) if frame else _scope_title(listed)
-            yield Finding(title, before, after, tuple(self._items(listed)))
+            title = _title(frame, side) if frame else _scope_title(listed)
+            yield Section(title, before, after, tuple(self._items(listed)))
 
-    def _is_edited(self, side: Side, vertex: Vertex) -> bool:
-        others = self._earlier if side is self._after else self._later
-        own = side.analysis.stack_of(vertex.op)[-1:]
-        return any(self._statements.is_edited(at, others.get(at)) for at in own)
+    def _is_edited(self, vertex: Vertex) -> bool:
+        side = vertex.side
+        return any(self._edited(side.analysis.stack_of(vertex.op)[-1:], side))
+
+    def _edited(self, stack: Sequence[Frame], side: Side) -> Iterator[Frame]:
+        """Yield the edited statements of a stack, the innermost first."""
+        others = self._counterparts[side]
+        return (at for at in reversed(stack) if self._statements.is_edited(at, others.get(at)))
 
     def _is_one_change(self, deltas: list[Delta]) -> bool:
         """A call that gives way to something of another name is listed by its own name."""
@@ -126,36 +130,18 @@ class Findings:
             text = f"{title}: {text.replace(' ', noun, 1)}"
             if sort == SHAPES:
                 shown = [delta for delta in members if delta.is_reshaped and delta.old] or members
-                last = max(shown, key=lambda delta: self._lateness(delta.vertex))
+                last = max(shown, key=lambda delta: _lateness(delta.vertex))
                 if last.old and last.new and last.is_reshaped:
                     was, now = spelled_outputs(last.old), spelled_outputs(last.new)
-                    text += f", up to {self._after.without_ranges(last.new.op.name)}: {was} → {now}"
+                    text += f", up to {last.new.name}: {was} → {now}"
             kind = next(iter(counts)) if len(counts) == 1 else CHANGED
             yield Item(kind, text, tuple(map(self._difference, members)))
 
-    def _side_of(self, delta: Delta) -> Side:
-        return self._after if delta.new else self._before
-
-    def _lateness(self, vertex: Vertex) -> tuple[bool, bool, int]:
-        return (
-            vertex.is_forward,
-            vertex.op in self._after.analysis.roles.dependent,
-            vertex.op.position,
-        )
-
-    def _order(self, delta: Delta) -> tuple[bool, int]:
-        """A removed op comes where the nearest op before it now is."""
-        vertex = delta.vertex
-        known = [link.vertex.partner for link in vertex.inputs] if delta.new is None else [vertex]
-        return not vertex.is_forward, max(
-            (near.op.position for near in known if near), default=vertex.op.position
-        )
-
     def _unit_of(self, delta: Delta) -> Part | None:
-        side, found = self._side_of(delta), None
+        side, found = delta.vertex.side, None
         part: Part | None = side.analysis.tree.homes[delta.vertex.op]
         has_source = side.analysis.source_of(delta.vertex.op) is not None
-        while part is not None and part.path and part in self._whole[side]:
+        while part is not None and part.path and part in self._whole:
             is_range = not side.without_ranges(last_part(part.path))
             if part.op or part.is_call or not (has_source or is_range):
                 found = part
@@ -164,34 +150,25 @@ class Findings:
 
     def _placed(self, part: Part | None, deltas: list[Delta]) -> tuple[Place, _Unit]:
         delta = next((delta for delta in deltas if part and delta.vertex.op is part.op), deltas[-1])
-        side, subject = self._side_of(delta), delta.trainer or delta.vertex
-        side = self._before if subject.op not in side.by_op else side
-        stack = side.analysis.stack_of(subject.owner)
-        name = self._side_of(delta).without_ranges(part.path if part else delta.vertex.op.name)
+        subject = delta.trainer or delta.vertex
+        side, stack = subject.side, _stack_of(subject, part)
+        name = side.without_ranges(part.path) if part else delta.vertex.name
         what = self._contents(part, deltas, side) if part else "; ".join(delta.details)
-        is_call = part is not None and part.is_call
-        is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
-        is_own = subject.owner is subject.op
-        if is_own and side.is_backward(subject) and subject.op.node.stack is not None:
-            stack = side.analysis.facts.stack(subject.op.node.stack)  # It asked for the gradient.
-        elif (
-            is_own and part and part.box and part.box.kind != "scope" and part.box.stack is not None
-        ):
-            stack = side.analysis.facts.stack(part.box.stack)
         if not stack:
+            is_own = subject.owner is subject.op
             scope = part if part and is_own else side.analysis.tree.homes[subject.owner]
             scope = scope.parent or scope
             while scope.parent and scope.op:
                 scope = scope.parent
-            return (None, None, pattern(side.without_ranges(f"/{scope.path}"))), _Unit(
-                deltas[0].kind, name, what, deltas
-            )
-        others = self._earlier if side is self._after else self._later
-        edited = (at for at in reversed(stack) if self._statements.is_edited(at, others.get(at)))
-        frame = next(edited, stack[-1])
-        made_at = f" ({self._title(stack[-1], side)})" * (frame != stack[-1])
-        old, new = (others.get(frame), frame) if side is self._after else (frame, others.get(frame))
-        return (old, new, ""), _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
+            path = pattern(side.without_ranges(f"/{scope.path}"))
+            return (None, None, path), _Unit(deltas[0].kind, name, what, deltas)
+        is_call = part is not None and part.is_call
+        is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
+        frame = next(self._edited(stack, side), stack[-1])
+        made_at = "" if frame == stack[-1] else f" ({_title(stack[-1], side)})"
+        other = self._counterparts[side].get(frame)
+        place: Place = (frame, other, "") if side.is_before else (other, frame, "")
+        return place, _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
 
     def _contents(self, part: Part, deltas: list[Delta], side: Side) -> str:
         """Say what an added or removed part holds."""
@@ -200,50 +177,71 @@ class Findings:
         variable = deltas[-1].vertex.variable or deltas[0].vertex.variable
         if len(shown) == 1 and variable is not None:
             return f"variable {spelled_outputs(side.by_op[shown[0]])}"
-        computing = (op.type for op in shown if op not in side.analysis.roles.variables)
+        computing = (op.type for op in shown if op not in side.roles.variables)
         types = some(list(dict.fromkeys(computing)))
         if part.box and part.is_call:
             types = f"{part.box.type} ({types})" if types else part.box.type
         count = 0 if part.has_unknown_weights else total_parameters(part.state.items()).count
-        return types + f", {count:,} parameters" * bool(count)
+        return f"{types}, {count:,} parameters" if count else types
 
     def _items(self, units: list[_Unit]) -> Iterator[Item]:
         groups: dict[tuple[str, str], list[_Unit]] = defaultdict(list)
         for unit in sorted(units, key=lambda unit: unit.kind != REMOVED):
             # The names that a rewired op reads are numbered with its own.
-            is_naming = bool(unit.deltas[0].links)
-            groups[unit.kind, _SCOPE_NUMBER.sub("", unit.what) if is_naming else unit.what].append(
-                unit
-            )
+            what = _SCOPE_NUMBER.sub("", unit.what) if unit.deltas[0].links else unit.what
+            groups[unit.kind, what].append(unit)
         loose = [key for key, alike in groups.items() if all(unit.is_loose for unit in alike)]
         for kind in (REMOVED, ADDED, REWIRED) if len(loose) > _MOST_LINES else ():
             alike = [unit for key in loose if key[0] == kind for unit in groups.pop(key)]
             deltas = [delta for unit in alike for delta in unit.deltas]
             if deltas:
-                text = summed_up([delta.vertex for delta in deltas], self._side_of(deltas[0]))
+                text = summed_up([delta.vertex for delta in deltas])
                 yield Item(kind, text, tuple(map(self._difference, deltas)))
         for (kind, _), alike in groups.items():
             names = [unit.name for unit in alike]
             side = self._before if kind == REMOVED else self._after
             subject, repeats = said_once(names, self._alike[side])
             what = alike[0].what if kind in (ADDED, REMOVED) else _shared_text(alike)
-            made_at = alike[0].made_at * all(unit.made_at == alike[0].made_at for unit in alike)
+            made_at = alike[0].made_at if len({unit.made_at for unit in alike}) == 1 else ""
             differences = (self._difference(delta) for unit in alike for delta in unit.deltas)
             yield Item(kind, f"{subject}: {what}{repeats}{made_at}", tuple(differences))
 
-    def _title(self, frame: Frame, side: Side) -> str:
-        function = side.analysis.facts.qualified_name(frame)
-        return f"{function}, {line_of(frame)}"
-
     def _difference(self, delta: Delta) -> Difference:
-        side, subject = self._side_of(delta), (delta.trainer or delta.vertex).owner
-        side = self._before if subject not in side.by_op else side
+        vertex = delta.trainer or delta.vertex
+        side, subject = vertex.side, vertex.owner
         row, variable = side.analysis.source_of(subject), subject.leading_back().node.variable
         if row is not None and (side, row, variable) not in self._origins:
-            self._origins[side, row, variable] = origin_at(side.analysis.facts.stack(row), variable)
-        old, new = (vertex.op.name if vertex else None for vertex in (delta.old, delta.new))
+            self._origins[side, row, variable] = origin_at(side.facts.stack(row), variable)
+        old, new = (end.op.name if end else None for end in (delta.old, delta.new))
         origin = self._origins.get((side, row, variable))
         return Difference(delta.kind, old, new, origin, tuple(delta.details), delta.follows)
+
+
+def _stack_of(vertex: Vertex, part: Part | None) -> Sequence[Frame]:
+    """Return the stack that an op is listed under, as one of a part or by itself."""
+    side, box = vertex.side, part and part.box
+    if vertex.owner is vertex.op:
+        if side.is_backward(vertex) and vertex.op.node.stack is not None:
+            return side.facts.stack(vertex.op.node.stack)  # It asked for the gradient.
+        if box and box.kind != "scope" and box.stack is not None:
+            return side.facts.stack(box.stack)
+    return side.analysis.stack_of(vertex.owner)
+
+
+def _lateness(vertex: Vertex) -> tuple[bool, bool, int]:
+    return vertex.is_forward, vertex.op in vertex.side.roles.dependent, vertex.op.position
+
+
+def _order(delta: Delta) -> tuple[bool, int]:
+    """A removed op comes where the nearest op before it now is."""
+    vertex = delta.vertex
+    known = [link.vertex.partner for link in vertex.inputs] if delta.new is None else [vertex]
+    positions = (near.op.position for near in known if near)
+    return not vertex.is_forward, max(positions, default=vertex.op.position)
+
+
+def _title(frame: Frame, side: Side) -> str:
+    return f"{side.facts.qualified_name(frame)}, {cite(frame.file, frame.line)}"
 
 
 def _count_scopes(side: Side) -> Counter[str]:
@@ -265,11 +263,9 @@ def _shared_text(alike: list[_Unit]) -> str:
 def _unmatched_parts(side: Side) -> set[Part]:
     """Return the parts of the scope tree that hold no matched op."""
     tree = side.analysis.tree
-    matched: set[Part] = set()
-    for op, home in tree.homes.items():
-        is_matched = side.by_op[op].partner if op in side.by_op else not side.is_bare
-        part: Part | None = home if is_matched else None
-        while part is not None and part not in matched:
-            matched.add(part)
-            part = part.parent
-    return set(tree.by_path.values()) - matched
+    matched = {
+        home
+        for op, home in tree.homes.items()
+        if (side.by_op[op].partner if op in side.by_op else not side.is_bare)
+    }
+    return set(tree.by_path.values()) - reach(matched, lambda part: filter(None, [part.parent]))

@@ -1,4 +1,4 @@
-"""This module compares two analysed graphs, from matching their ops to the report."""
+"""The comparison of two analysed graphs, from matching their ops to the report."""
 
 from __future__ import annotations
 
@@ -6,22 +6,15 @@ from collections import Counter
 from typing import Iterator
 
 from visualizable._base.collector import collector_paused
+from visualizable._base.text import cite, plural
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._tensorflow.live.structures import spell
+from visualizable._tensorflow.protos import op_kinds
 from visualizable._tools.diff.graphs.pairing.extents import extents
 from visualizable._tools.diff.graphs.pairing.matching import match
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.graphs.pairing.statements import Statements
-from visualizable._tools.diff.report.report import (
-    ADDED,
-    REMOVED,
-    Difference,
-    Finding,
-    Item,
-    Report,
-    count_of_ops,
-    line_of,
-)
+from visualizable._tools.diff.report.report import ADDED, REMOVED, Item, Report, Section, one_sided
 
 from . import totals
 from .consequences import mark_consequences
@@ -43,11 +36,11 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
 
     With `of_signature`, only what their results are computed from is compared.
     """
-    old, new = map(Side, (before, after), extents(before, after, of_signature))
+    old, new = map(Side, (before, after), extents(before, after, of_signature), (True, False))
     statements, seeds = Statements(old, new), Seeds(old, new)
     match(old, new)
     deltas = find_deltas(old, new, seeds)
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Section, ...] = ()
     consequences: tuple[Item, ...] = ()
     training, runs = Training(old, new, bool(deltas)), ScriptRuns(old, new)
     if deltas:
@@ -58,7 +51,8 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
         findings, consequences = tuple(found.causes(deltas)), tuple(found.consequences(deltas))
     findings = _with_training(findings, training, after)
     idle = () if new.is_bare else tuple(_idle_variables(before, after))
-    findings += (Finding("Variables that no op uses", None, None, idle),) * bool(idle)
+    if idle:
+        findings += (Section("Variables that no op uses", None, None, idle),)
     figures = list(totals.totals(old, new)) if findings else []
     keys = totals.key_total(old, new)
     if keys and (findings or keys.text != totals.AS_BEFORE):
@@ -93,16 +87,16 @@ def _merged(deltas: list[Delta]) -> list[Delta]:
 
 
 def _with_training(
-    findings: tuple[Finding, ...], training: Training, after: Analysis
-) -> tuple[Finding, ...]:
+    findings: tuple[Section, ...], training: Training, after: Analysis
+) -> tuple[Section, ...]:
     """Put the settings of the whole first under the statement that trains."""
     if not training.items:
         return findings
     old, new = training.statements
-    title = f"{after.facts.qualified_name(new)}, {line_of(new)}" if new else "Training"
+    title = f"{after.facts.qualified_name(new)}, {cite(new.file, new.line)}" if new else "Training"
     there = [found for found in findings if new and found.after == new]
     items = (*training.items, *(item for found in there for item in found.items))
-    return (*(found for found in findings if found not in there), Finding(title, old, new, items))
+    return (*(found for found in findings if found not in there), Section(title, old, new, items))
 
 
 def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
@@ -120,9 +114,7 @@ def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
         for path, shape in sorted(own.items(), key=lambda item: others.get(item[0]) == item[1]):
             if extra[shape]:
                 extra[shape] -= 1
-                old, new = (None, path) if kind == ADDED else (path, None)
-                change = Difference(kind, old, new, None, (f"variable {shape}",))
-                yield Item(kind, f"{path}: variable {shape}", (change,))
+                yield one_sided(kind, path, f"variable {shape}")
 
 
 def _beyond_the_call(*sides: Analysis) -> Iterator[str]:
@@ -142,17 +134,17 @@ def _notes(before: Side, after: Side, seeds: Seeds, differs: bool) -> Iterator[s
         yield "Not compared: the values of the frozen weights."
     if seeds.count:
         yield (
-            f"Not counted: the seed of {count_of_ops(seeds.count)} differs, but seems to be one "
+            f"Not counted: the seed of {plural(seeds.count, 'op')} differs, but seems to be one "
             "that TensorFlow takes from an op's place in the graph, or that Keras draws."
         )
-    emptied = max(len(side.analysis.facts.emptied) for side in (before, after))
+    emptied = max(len(side.facts.emptied) for side in (before, after))
     if emptied:
-        yield f"Not compared: the values of {count_of_ops(emptied)}, which a side leaves out."
+        yield f"Not compared: the values of {plural(emptied, 'op')}, which a side leaves out."
     weights = [*before.analysis.weights, *after.analysis.weights]
     if any(op and op.type != "Const" and held.trainable is None for held, op, _ in weights):
         yield "Not compared: which variables are marked as trainable, which a side does not say."
-    calling = sum("PyFunc" in vertex.type for vertex in after.vertices)
+    calling = sum(vertex.type in op_kinds.PY_FUNCS for vertex in after.vertices)
     if calling:
-        yield f"Not compared: the Python code that is called by {count_of_ops(calling)}."
-    if differs and not (before.analysis.facts.frames or after.analysis.facts.frames):
+        yield f"Not compared: the Python code that is called by {plural(calling, 'op')}."
+    if differs and not (before.facts.frames or after.facts.frames):
         yield " ".join(after.analysis.contents.source_notes)

@@ -1,4 +1,4 @@
-"""This module says in one line what a library call adds or removes in dozens of ops."""
+"""One line for what a library call adds or removes in dozens of ops."""
 
 from __future__ import annotations
 
@@ -6,25 +6,25 @@ from collections import Counter
 from itertools import takewhile
 from typing import Sequence
 
+from visualizable._base.text import plural
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.roles import HIDDEN
-from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._tools.diff.graphs.pairing.sides import Vertex
 from visualizable._tools.diff.report.repeated_names import some
-from visualizable._tools.diff.report.report import count_of_ops
 
 
-def common_scope(vertices: Sequence[Vertex], side: Side) -> str:
+def common_scope(vertices: Sequence[Vertex]) -> str:
     """Return the innermost scope that holds some ops."""
-    scopes = (side.without_ranges(vertex.op.name).split("/")[:-1] for vertex in vertices)
+    scopes = (vertex.name.split("/")[:-1] for vertex in vertices)
     shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes))
     return "/".join(parts[0] for parts in shared)
 
 
-def summed_up(vertices: Sequence[Vertex], side: Side) -> str:
+def summed_up(vertices: Sequence[Vertex]) -> str:
     """Name the scope of some ops and their main types, which begin with those that write."""
-    scope = common_scope(vertices, side)
-    shown = [vertex for vertex in vertices if side.analysis.labels[vertex.op] not in HIDDEN]
+    scope = common_scope(vertices)
+    shown = [vertex for vertex in vertices if vertex.side.analysis.labels[vertex.op] not in HIDDEN]
     counts = Counter((flow.is_write(vertex.op), vertex.type) for vertex in shown or vertices)
     ranked = sorted(counts, key=lambda key: (not key[0], -counts[key]))
-    ops = count_of_ops(len(vertices))
+    ops = plural(len(vertices), "op")
     return f"{ops}{f' in {scope}' if scope else ''}: {some([kind for _, kind in ranked])}"

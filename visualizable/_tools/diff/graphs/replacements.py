@@ -1,13 +1,12 @@
-"""Finds the ops that make one change: those that replace an op, or that add a penalty to a loss."""
+"""Ops that make one change: those that replace an op, or that add a penalty to a loss."""
 
 from __future__ import annotations
 
 from typing import Callable, Hashable, Iterator, Sequence
 
-from visualizable._graph.analysis.dataflow import flow
 from visualizable._naming.core.scopes import last_part
 from visualizable._naming.core.spelling import stem
-from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
 from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, REMOVED
 
@@ -32,25 +31,25 @@ def adopt_sums(deltas: Sequence[Delta], side: Side, is_edited: Callable[[Vertex]
                     adopted.add(vertex)
     for vertex in reversed(side.vertices if adopted else ()):
         users = [user for _, _, user in vertex.users if not side.is_backward(user)]
-        is_helper = vertex in unmatched and vertex.op not in side.analysis.roles.dependent
+        is_helper = vertex in unmatched and vertex.op not in side.roles.dependent
         if is_helper and vertex.owner is vertex.op and users and adopted.issuperset(users):
             vertex.owner = users[0].owner
             adopted.add(vertex)
 
 
-def replacements(deltas: Sequence[Delta], before: Side, after: Side) -> Iterator[list[Delta]]:
+def replacements(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
     """Yield the removed and the added ops that one statement makes between the same neighbours."""
-    olds = dict(_groups([delta for delta in deltas if delta.kind == REMOVED], before))
-    for ends, added in _groups([delta for delta in deltas if delta.kind == ADDED], after):
+    olds = dict(_groups([delta for delta in deltas if delta.kind == REMOVED]))
+    for ends, added in _groups([delta for delta in deltas if delta.kind == ADDED]):
         if ends in olds:
             yield olds.pop(ends) + added
 
 
-def replaced(deltas: Sequence[Delta], before: Side, after: Side) -> tuple[str, str]:
+def replaced(deltas: Sequence[Delta]) -> tuple[str, str]:
     """Return the scope of a replacement, and words such as `Relu → Gelu`."""
     olds = [delta.old for delta in deltas if delta.old]
     news = [delta.new for delta in deltas if delta.new]
-    scopes = common_scope(olds, before), common_scope(news, after)
+    scopes = common_scope(olds), common_scope(news)
     scope = "/".join(scopes[1].split("/")[: scopes[0].count("/") + bool(scopes[0])])
 
     def words(vertices: list[Vertex], own_scope: str) -> str:
@@ -60,27 +59,17 @@ def replaced(deltas: Sequence[Delta], before: Side, after: Side) -> tuple[str, s
         working = [kind for kind in types if kind not in ("Const", "Identity", "IdentityN")]
         return some(list(dict.fromkeys(working or types)))
 
-    name = scope or after.without_ranges(news[-1].op.name)
+    name = scope or news[-1].name
     return name, f"{words(olds, scopes[0])} → {words(news, scopes[1])}"
 
 
-def _groups(deltas: Sequence[Delta], side: Side) -> Iterator[tuple[Hashable, list[Delta]]]:
+def _groups(deltas: Sequence[Delta]) -> Iterator[tuple[Hashable, list[Delta]]]:
     """Yield each connected group without weights, with the matched ops on both its ends."""
     loose = {delta.vertex: delta for delta in deltas if not delta.follows}
-
-    def neighbours(vertex: Vertex) -> Iterator[Vertex]:
-        return (end for _, _, end in (*vertex.inputs, *vertex.users) if end in loose)
-
-    def shared(vertex: Vertex) -> Vertex | None:
-        return vertex.partner if deltas[0].kind == REMOVED else vertex
-
-    seen: set[Vertex] = set()
-    for start in (vertex for vertex in loose if vertex.is_forward and vertex not in seen):
-        group = flow.reach([start], neighbours)
-        seen |= group
-        sources = {shared(end) for one in group for _, _, end in one.inputs if end.partner}
+    for group in connected((vertex for vertex in loose if vertex.is_forward), loose):
+        sources = {end.shared for one in group for _, _, end in one.inputs if end.partner}
         users = (end for one in group for _, _, end in one.users if end.partner and end.is_forward)
-        ends = frozenset(sources), frozenset(map(shared, users))
-        rows = {side.analysis.source_of(vertex.owner) for vertex in group}
+        ends = frozenset(sources), frozenset(user.shared for user in users)
+        rows = {vertex.side.analysis.source_of(vertex.owner) for vertex in group}
         if ends[0] and len(rows) == 1 and not any(vertex.variable for vertex in group):
             yield ends, [loose[vertex] for vertex in sorted(group, key=lambda v: v.op.position)]

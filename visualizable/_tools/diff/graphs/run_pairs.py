@@ -1,17 +1,23 @@
-"""This module compares two log directories run by run."""
+"""The comparison of two log directories, run by run."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Callable, Hashable
+from typing import Callable, Hashable, NamedTuple
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.view.loading.loading import load_run, runs_in
 from visualizable._graph.view.log import labels
-from visualizable._tools.diff.report.report import ADDED, REMOVED, Difference, Finding, Item, Report
+from visualizable._tools.diff.groups import sole_pairs
+from visualizable._tools.diff.report.report import ADDED, REMOVED, Report, Section, one_sided
 
 from .graphs import compare_graphs
+
+
+class _NamedRun(NamedTuple):
+    name: str
+    kind: str | None
 
 
 def latest_runs(path: str) -> tuple[dict[str, str], str | None]:
@@ -48,31 +54,27 @@ def _pair(olds: dict[str, str], news: dict[str, str]) -> dict[str, str]:
     A run's name may be numbered, or renamed with its function. So its purpose counts before its
     name alone, and the last run that is left on each side is one that was renamed.
     """
-    kinds = {
-        folder: getattr(labels.of_run(folder), "kind", None)
-        for folder in (*olds.values(), *news.values())
-    }
-    keys: list[Callable[[str, str], Hashable]] = [
-        lambda run, folder: (run, kinds[folder]),
-        lambda run, folder: kinds[folder] or run,
-        lambda run, folder: run,
-        lambda run, folder: None,
+    keys: list[Callable[[_NamedRun], Hashable]] = [
+        lambda run: run,
+        lambda run: run.kind or run.name,
+        lambda run: run.name,
+        lambda run: "any",
     ]
+    earlier, later = (
+        [_NamedRun(name, getattr(labels.of_run(at), "kind", None)) for name, at in side.items()]
+        for side in (olds, news)
+    )
     pairs: dict[str, str] = {}
     for key in keys:
-        earlier = [(key(run, at), run) for run, at in olds.items() if run not in pairs.values()]
-        later = [(key(run, at), run) for run, at in news.items() if run not in pairs]
-        for shared, run in later:
-            found = [old for its, old in earlier if its == shared]
-            if len(found) == 1 and sum(its == shared for its, _ in later) == 1:
-                pairs[run] = found[0]
+        for old, new in sole_pairs(earlier, later, key):
+            pairs[new.name] = old.name
+            earlier.remove(old)
+            later.remove(new)
     return pairs
 
 
 def _alone(kind: str, run: str, analysis: Analysis) -> Report:
-    text = f"a graph of {len(analysis.program.top):,} ops"
-    old, new = (None, run) if kind == ADDED else (run, None)
-    item = Item(kind, f"{run}: {text}", (Difference(kind, old, new, None, (text,)),))
+    item = one_sided(kind, run, f"a graph of {len(analysis.program.top):,} ops")
     before, after = (None, analysis) if kind == ADDED else (analysis, None)
-    finding = Finding("The whole run", None, None, (item,))
+    finding = Section("The whole run", None, None, (item,))
     return Report((finding,), run=run, before=before, after=after)

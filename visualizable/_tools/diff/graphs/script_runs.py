@@ -1,14 +1,13 @@
-"""Compares what two scripts did with their graphs: the updates that they ran, and what they fed."""
+"""What two scripts did with their graphs: the updates that they ran, and what they fed."""
 
 from __future__ import annotations
 
-from typing import Iterator
-
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
-from visualizable._tensorflow.live.graph_names import op_of
-from visualizable._tensorflow.protos.effects import SETS
+from visualizable._graph.view.script_steps import SeenTensor
+from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tools.diff.graphs.pairing.extents import handed_from
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.report.report import CHANGED
 
@@ -27,14 +26,14 @@ class ScriptRuns:
         self.deltas: list[Delta] = []
         self.notes: list[str] = []
         self._sides = before, after
-        trains = [any(step.trains for step in _steps(side)) for side in self._sides]
+        trains = [any(step.trains for step in side.facts.script_steps) for side in self._sides]
         if any(trains) and not all(map(_is_function, self._sides)):
             self._compare_updates()
         if all(trains):
             self._compare_feeds()
 
     def _compare_updates(self) -> None:
-        facts = [side.analysis.facts for side in self._sides]
+        facts = [side.facts for side in self._sides]
         ends = {own.observed.values and own.observed.values.step for own in facts}
         if any(own.script_updates is None for own in facts):
             lack = "which a side does not record"
@@ -69,19 +68,15 @@ class ScriptRuns:
             self.notes.append("Not compared: the numbers that are fed, which a side leaves out.")
 
 
-def _steps(side: Side) -> tuple[ScriptStep, ...]:
-    return side.analysis.facts.script_steps
-
-
 def _is_function(side: Side) -> bool:
     """A function runs all its updates. Its graph is known by the variables that it captures."""
-    return any(map(flow.needs_feeding, side.analysis.roles.variables))
+    return any(map(flow.needs_feeding, side.roles.variables))
 
 
 def _updates_run(side: Side) -> set[Vertex]:
     live = {op.node.live: op for op in side.analysis.program.top}
-    names = map(op_of, side.analysis.facts.script_updates or ())
-    ran = flow.reach((live[name] for name in names if name in live), flow.needs)
+    names = map(op_of, side.facts.script_updates or ())
+    ran = reach((live[name] for name in names if name in live), flow.needs)
     return {write for write in _all_updates(side) if write.op in ran}
 
 
@@ -91,20 +86,16 @@ def _all_updates(side: Side) -> set[Vertex]:
 
 def _sets_up(write: Vertex) -> bool:
     """Say whether a write initialises or loads a variable. That depends on what is on disk."""
-    if write.type not in SETS or write.written is None:
+    if write.type not in ASSIGNMENTS or write.written is None:
         return False
     if write.op.node.original == f"{write.written.op.node.original}/Assign":
         return True
-
-    def handed_on(op: Op) -> Iterator[Op]:
-        return flow.producers(op) if op.type == "Identity" else iter(())
-
-    sources = flow.reach((source for source, _ in write.op.inputs[1:]), handed_on)
+    sources = handed_from((source for source, _ in write.op.inputs[1:]), ["Identity"])
     return any(source.type.startswith("Restore") for source in sources)
 
 
 def _takes_data(side: Side) -> bool:
-    steps = (step for step in _steps(side) if step.trains)
+    steps = (step for step in side.facts.script_steps if step.trains)
     return any(step.batches or any(seen.shape for seen in step.feeds.values()) for step in steps)
 
 
@@ -113,7 +104,7 @@ def _fed(side: Side) -> dict[Vertex, SeenTensor]:
     live = {vertex.op.node.live: vertex for vertex in side.vertices if vertex.op.body is None}
     return {
         live[op_of(name)]: seen
-        for step in reversed(_steps(side))
+        for step in reversed(side.facts.script_steps)
         for name, seen in step.feeds.items()
         if step.trains and op_of(name) in live
         if not seen.shape and (seen.dtype == "bool" or flow.is_float(seen.dtype))

@@ -1,4 +1,4 @@
-"""This module tells whether a weight or a constant changed only to fit the data that it meets."""
+"""Whether a weight or a constant changed only to fit the data that it meets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.facts import Output
 from visualizable._tensorflow.protos import nodes, settings
-from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
+from visualizable._tools.diff.graphs.pairing.sides import Vertex
 
 from .deltas import Delta
 
@@ -37,9 +37,10 @@ def resizing(delta: Delta) -> Counter[Hashable]:
     return found
 
 
-def fits_its_data(delta: Delta, after: Side) -> bool:
+def fits_its_data(delta: Delta) -> bool:
     """Say whether an op's sizes or dtype changed just as those of the data that it meets."""
-    vertex, own, dependent = delta.vertex, resizing(delta), after.analysis.roles.dependent
+    vertex, after = delta.vertex, delta.vertex.side
+    own, dependent = resizing(delta), after.roles.dependent
     if not own or (vertex.op in dependent and not vertex.inputs):
         return False
 
@@ -47,18 +48,18 @@ def fits_its_data(delta: Delta, after: Side) -> bool:
         return [] if op in dependent else op.consumers[:_MOST_LINKS]
 
     def onward(op: Op) -> list[Op]:
-        return [user for user in op.consumers[:_MOST_LINKS] if user in after.analysis.roles.forward]
+        return [user for user in op.consumers[:_MOST_LINKS] if user in after.roles.forward]
 
     met: Counter[Hashable] = Counter()
     for link in vertex.users[:_MOST_LINKS] if vertex.variable is None else ():
         met |= _input_changes(link.vertex, lambda source: source is not vertex)
     # Only its first use counts, since a later one may see data that it has shaped itself.
     hosts = [op for op in flow.within([vertex.op], to_data, _NEAR) & dependent if op in after.by_op]
-    hosts.sort(key=lambda op: op.position)
-    for host in hosts[:1]:
+    if hosts:
+        host = min(hosts, key=lambda op: op.position)
 
-        def is_earlier_data(source: Vertex, first_use: int = host.position) -> bool:
-            return source.op in dependent and source.op.position < first_use
+        def is_earlier_data(source: Vertex) -> bool:
+            return source.op in dependent and source.op.position < host.position
 
         met |= _input_changes(after.by_op[host], is_earlier_data)
         joined: Counter[Hashable] = Counter()  # A skip connection dictates the size of a result.
@@ -68,7 +69,7 @@ def fits_its_data(delta: Delta, after: Side) -> bool:
         # A norm's scale first meets a statistic, and only their product meets the data.
         for op in onward(host) if host.type == "Mul" and not met else ():
             if op.type == "Mul" and op in after.by_op:
-                joined |= _input_changes(after.by_op[op], lambda end: end.op not in hosts[:1])
+                joined |= _input_changes(after.by_op[op], lambda end: end.op is not host)
         met += joined
     is_shape = vertex.variable is None  # A constant may spell one size several times.
     return bool(met) and all(
@@ -83,9 +84,8 @@ def _input_changes(new: Vertex, is_wanted: Callable[[Vertex], bool]) -> Counter[
     olds = new.partner.inputs[:_MOST_LINKS] if new.partner else []
     for earlier, later in zip(olds, new.inputs):
         if is_wanted(later.vertex):
-            for was, now in zip(
-                *(end.outputs[port : port + 1] for _, port, end in (earlier, later))
-            ):
+            read = (end.outputs[port : port + 1] for _, port, end in (earlier, later))
+            for was, now in zip(*read):
                 found |= Counter(_changes(was, now))
                 if was.shape is not None and now.shape is not None:  # Flattening multiplies sizes.
                     counts = [nodes.element_count(was.shape)], [nodes.element_count(now.shape)]

@@ -1,4 +1,4 @@
-"""This module compares the figures of two whole graphs: parameters, FLOPs and checkpoint keys."""
+"""The figures of two whole graphs: parameters, FLOPs and checkpoint keys."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Container, Iterator
 
 from visualizable._graph.analysis.structure.placement import total_parameters
 from visualizable._graph.analysis.variable_kinds import KINDS, PARAM
-from visualizable._tensorflow.protos.graph_variables import VARIABLE_OPS
+from visualizable._tensorflow.protos.op_kinds import VARIABLES
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.report.repeated_names import path_stem, some
 from visualizable._tools.diff.report.report import Total
@@ -60,7 +60,7 @@ def key_total(before: Side, after: Side) -> Total | None:
         {
             vertex.op.node.live: vertex
             for vertex in side.vertices
-            if vertex.variable is not None and vertex.op.type in VARIABLE_OPS and not vertex.op.body
+            if vertex.variable is not None and vertex.op.type in VARIABLES and not vertex.op.body
         }
         for side in (before, after)
     )
@@ -71,7 +71,7 @@ def key_total(before: Side, after: Side) -> Total | None:
         partner = vertex.partner
         if partner is None or partner.op.node.live not in old:
             sorts["added"].append(key)
-        elif partner.op.node.live != key and _is_replaced(partner, vertex, after):
+        elif partner.op.node.live != key and _is_replaced(partner, vertex):
             sorts["added"].append(key)
             sorts["removed"].append(partner.op.node.live)
         elif partner.op.node.live != key:
@@ -83,7 +83,7 @@ def key_total(before: Side, after: Side) -> Total | None:
     return Total("Checkpoint keys", text or AS_BEFORE, len(old), len(new))
 
 
-def _is_replaced(old: Vertex, new: Vertex, after: Side) -> bool:
+def _is_replaced(old: Vertex, new: Vertex) -> bool:
     """Say whether a variable only stands in another's place, and could not take its values."""
     is_renumbered = path_stem(old.op.node.live) == path_stem(new.op.node.live)
-    return (old.outputs != new.outputs and not is_renumbered) or after.has_other_optimizer(new)
+    return (old.outputs != new.outputs and not is_renumbered) or new.has_other_optimizer()

@@ -1,4 +1,4 @@
-"""Compares what decides training and is in no op: initializers, `compile` and `fit`."""
+"""What decides training and is in no op: initializers, `compile` and `fit`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Training:
 
     def __init__(self, before: Side, after: Side, ops_differ: bool) -> None:
         self._sides = before, after
-        self._are_steps = before.analysis.roles.trains and after.analysis.roles.trains
+        self._are_steps = before.roles.trains and after.roles.trains
         self._ops_differ = ops_differ
         self._unknown: dict[str, None] = {}
         self.deltas: list[Delta] = []
@@ -46,7 +46,7 @@ class Training:
 
     def notes(self) -> Iterator[str]:
         """Say which settings a side does not hold."""
-        stated = [side.analysis.facts.settings for side in self._sides]
+        stated = [side.facts.settings for side in self._sides]
         weights = (op for side in self._sides for _, op, _ in side.analysis.weights if op)
         is_outside = any(map(flow.needs_feeding, weights))
         has_any = any(one.values for settings in stated for one in settings or ())
@@ -68,9 +68,7 @@ class Training:
     def _compare_wholes(self, old: Configured | None, new: Configured | None) -> None:
         if old is None or new is None:
             return
-        first, second = (
-            side.analysis.facts.stack(own.stack) for side, own in zip(self._sides, (old, new))
-        )
+        first, second = (side.facts.stack(own.stack) for side, own in zip(self._sides, (old, new)))
         self.statements = first[-1] if first else None, second[-1] if second else None
         for name, change in self._changes(old.values, new.values, "{}"):
             difference = Difference(CHANGED, name, name, origin_at(second), (f"{name}: {change}",))
@@ -132,6 +130,6 @@ def _by_vertex(side: Side) -> dict[Vertex | None, Configured]:
     top = side.analysis.program.top
     return {
         None if own.node is None else side.by_op[top[own.node]]: own
-        for own in side.analysis.facts.settings or ()
+        for own in side.facts.settings or ()
         if own.node is None or top[own.node] in side.by_op
     }

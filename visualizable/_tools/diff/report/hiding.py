@@ -10,13 +10,13 @@ from visualizable._graph.view.sharing.sharing import Shared, Source, stored_code
 from visualizable._source.display.blanking import Literal
 
 from .repeated_names import pattern
-from .report import Difference, Finding, Item, Report
+from .report import Difference, Item, Report, Section
 
 _WORD = re.compile(r"[\w*](?:[\w.*\-]*[\w*])?")
 
 
 class ReportHider:
-    """This hides what came from either side's run, since one text may name ops of both.
+    """Hides what came from either side's run, since one text may name ops of both.
 
     Attributes:
         sides: Each side that has a graph, as it may be stored.
@@ -67,10 +67,10 @@ class ReportHider:
     def _keeps(self, literal: Literal) -> bool:
         return any(shared.keeps(literal) for shared in self.sides.values())
 
-    def _finding(self, finding: Finding) -> Finding:
+    def _finding(self, finding: Section) -> Section:
         before, after = (frame and self.frame(frame) for frame in (finding.before, finding.after))
         items = tuple(map(self._item, finding.items))
-        return Finding(self.text(finding.title), before, after, items)
+        return Section(self.text(finding.title), before, after, items)
 
     def _item(self, item: Item) -> Item:
         return Item(item.kind, self.text(item.text), tuple(map(self._difference, item.differences)))

@@ -1,8 +1,8 @@
-"""Reports are packed for the page here, and `static/comparison.js` shows them."""
+"""Reports as the data of the page that shows a comparison."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.view.facts import Frame
@@ -16,13 +16,13 @@ from .report import Item, Report
 from .report_formats import headline
 
 
-def pack(reports: Sequence[Report], source: Source) -> dict[str, Any]:
+def pack(reports: Sequence[Report], source: Source) -> dict[str, object]:
     """Return a page's whole data, with as much of the code and of the runs as `source` says."""
     return {"title": "Comparison", "reports": [_pack_report(report, source) for report in reports]}
 
 
-class _Side:
-    """This packs what belongs to one side of a report, which may have no graph."""
+class _SidePacker:
+    """Packs what belongs to one side of a report, which may have no graph."""
 
     def __init__(self, analysis: Analysis | None, hider: ReportHider) -> None:
         self._analysis, self._hider = analysis, hider
@@ -35,7 +35,7 @@ class _Side:
             if placed.op is not None:
                 self._ops.setdefault(placed.path, placed.op)
 
-    def graph(self, edited: EditedLines) -> dict[str, Any] | None:
+    def graph(self, edited: EditedLines) -> dict[str, object] | None:
         """Pack the graph and its source as the explorer does."""
         if self._analysis is None:
             return None
@@ -48,7 +48,7 @@ class _Side:
             return self._ops[name].position
         return name and self._hider.text(name)
 
-    def frame(self, frame: Frame | None) -> dict[str, Any] | None:
+    def frame(self, frame: Frame | None) -> dict[str, object] | None:
         """Pack a statement with its own text, since a checkpoint has no whole files."""
         if frame is None:
             return None
@@ -60,11 +60,11 @@ class _Side:
         }
 
 
-def _pack_report(report: Report, source: Source) -> dict[str, Any]:
+def _pack_report(report: Report, source: Source) -> dict[str, object]:
     hider = ReportHider(report, source)
-    before, after = _Side(report.before, hider), _Side(report.after, hider)
+    before, after = _SidePacker(report.before, hider), _SidePacker(report.after, hider)
 
-    def pack_item(item: Item) -> dict[str, Any]:
+    def pack_item(item: Item) -> dict[str, object]:
         differences = [
             {
                 "kind": change.kind,

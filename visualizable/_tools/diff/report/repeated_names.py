@@ -1,4 +1,4 @@
-"""This module names several ops at once, if their names differ only in their numbers."""
+"""One name for several ops whose names differ only in their numbers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from typing import Mapping, Sequence
 
-from visualizable._base.terminal import first_few
+from visualizable._base.text import first_few
 from visualizable._naming.core.spelling import stem
 
 _MOST_NAMED = 3

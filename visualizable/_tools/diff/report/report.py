@@ -1,4 +1,4 @@
-"""A report holds what one comparison found. The text, the JSON and the page all present it."""
+"""What one comparison found, which the text, the JSON and the page all present."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Mapping, NamedTuple
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.view.facts import Frame, Origin
 
@@ -25,10 +26,11 @@ def count_of_ops(count: int) -> str:
     return f"{count:,} op{'s' * (count != 1)}"
 
 
+@pickled_as("Difference")
 @fits_stdout
 @dataclass(frozen=True)
 class Difference:
-    """A difference is one op, variable or checkpoint key that is not the same on both sides.
+    """One op, variable or checkpoint key that is not the same on both sides.
 
     Attributes:
         kind: It is "added", "removed", "changed" or "rewired".
@@ -49,15 +51,21 @@ class Difference:
 
 
 class Item(NamedTuple):
-    """An item is one line of a report, which says alike differences once."""
+    """One line of a report, which says alike differences once."""
 
     kind: str
     text: str
     differences: tuple[Difference, ...]
 
 
-class Finding(NamedTuple):
-    """A finding holds the causes at one statement, or in one scope where there is no source."""
+def one_sided(kind: str, name: str, what: str) -> Item:
+    """Return the item for something that is added or removed, and has no statement."""
+    before, after = (None, name) if kind == ADDED else (name, None)
+    return Item(kind, f"{name}: {what}", (Difference(kind, before, after, None, (what,)),))
+
+
+class Section(NamedTuple):
+    """The causes at one statement, or in one scope where there is no source."""
 
     title: str  # such as "mlp, model.py:112"
     before: Frame | None  # the statement on each side, where it is known
@@ -65,8 +73,11 @@ class Finding(NamedTuple):
     items: tuple[Item, ...]
 
 
+Finding = Section
+
+
 class Total(NamedTuple):
-    """A total is a figure of the whole graph, such as its parameters, on both sides."""
+    """A figure of the whole graph, such as its parameters, on both sides."""
 
     name: str  # "Parameters", "FLOPs" or "Checkpoint keys"
     text: str  # such as "1,024 → 1,056 (+32)"
@@ -76,13 +87,13 @@ class Total(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """This is the comparison of one pair of graphs or checkpoints."""
+    """The comparison of one pair of graphs or checkpoints."""
 
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Section, ...] = ()
     consequences: tuple[Item, ...] = ()
     totals: tuple[Total, ...] = ()
     notes: tuple[str, ...] = ()  # sentences on what could not be compared, or was not counted
-    edits: tuple[Finding, ...] = ()  # the edited statements that no finding shows, without items
+    edits: tuple[Section, ...] = ()  # the edited statements that no finding shows, without items
     run: str | None = None  # the run's name, if two log directories are compared run by run
     is_of_keys: bool = False  # A checkpoint's keys were compared, and no ops.
     # A side is None if it is a checkpoint, or lacks this run.

@@ -1,18 +1,18 @@
-"""This module writes reports as text, as JSON, or as Markdown for a pull request."""
+"""Reports as text, as JSON, or as Markdown for a pull request."""
 
 from __future__ import annotations
 
+import functools
 import json
-import re
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence, Sized
 
-from visualizable._base.terminal import printable
+from visualizable._base.text import capped, fenced, markdown, plural, printable
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.sharing.sharing import FULL, Source
 from visualizable._source.display.one_line import code_on_one_line
 
 from .hiding import ReportHider
-from .report import Difference, Finding, Item, Report
+from .report import Difference, Item, Report, Section
 
 _JSON_FORMAT = 1
 _MOST_ITEMS = 12  # at one statement
@@ -20,6 +20,7 @@ _MOST_FINDINGS = 60
 _MOST_EDITS = 8
 _EDITS = "Other edits to the source"
 _REST = "--format json lists all"
+_escaped = functools.partial(markdown, all_brackets=True)
 
 
 def render(reports: Sequence[Report], format: str, source: Source = True) -> str:
@@ -40,9 +41,8 @@ def as_message(report: Report) -> list[str]:
 
 def headline(report: Report) -> str:
     """Say in one line how much differs."""
-    places = len(report.findings)
     same = "No difference in the keys." if report.is_of_keys else "No difference, apart from names."
-    found = f"Different in {places:,} place{'s' * (places != 1)}." if report.items else same
+    found = f"Different in {plural(len(report.findings), 'place')}." if report.items else same
     return found if report.run is None else f"{report.run}: {found}"
 
 
@@ -68,11 +68,12 @@ def _markdown(report: Report) -> Iterator[str]:
     yield f"### {_escaped(headline(report))}"
     for finding in report.findings[:_MOST_FINDINGS]:
         yield from ("", f"**{_escaped(finding.title)}**", "")
-        yield from _fenced(_code(finding))
+        if _code(finding):
+            yield from (*fenced(_code(finding), "diff"), "")
         yield from (f"- {kind} {_escaped(text)}" for kind, text in _listed(finding.items))
     yield from _more_places(report)
     if report.edits:
-        yield from ("", f"**{_EDITS}**", "", *_fenced(list(_edits(report)))[:-1])
+        yield from ("", f"**{_EDITS}**", "", *fenced(list(_edits(report)), "diff"))
     if report.consequences:
         yield from ("", "**As a consequence**", "")
         yield from (f"- {_escaped(item.text)}" for item in report.consequences)
@@ -83,45 +84,37 @@ def _markdown(report: Report) -> Iterator[str]:
         yield from ("", _escaped(note))
 
 
-def _code(finding: Finding) -> list[str]:
+def _code(finding: Section) -> list[str]:
     """Return a statement as a patch shows it: once if it is the same, and else in each version."""
     sides = (finding.before, finding.after)
     before, after = (code_on_one_line(frame.code) if frame else "" for frame in sides)
     if before == after:
-        return [f"  {after}"] * bool(after)
+        return [f"  {after}"] if after else []
     return [f"{sign} {code}" for sign, code in (("-", before), ("+", after)) if code]
 
 
 def _edits(report: Report) -> Iterator[str]:
     for edit in report.edits[:_MOST_EDITS]:
         yield from (edit.title, *_code(edit))
-    if len(report.edits) > _MOST_EDITS:
-        yield f"and {len(report.edits) - _MOST_EDITS:,} more; {_REST}"
-
-
-def _fenced(patch: list[str]) -> list[str]:
-    """Return the lines of a patch as a block of Markdown, with an empty line after it."""
-    fence = "`" * max([2, *map(len, re.findall("`+", "".join(patch)))]) + "`"
-    return [f"{fence}diff", *patch, fence, ""] if patch else []
+    yield from _rest(report.edits, _MOST_EDITS, "and {} more; ")
 
 
 def _listed(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
     yield from ((item.kind, item.text) for item in items[:_MOST_ITEMS])
-    if len(items) > _MOST_ITEMS:
-        yield "and", f"{len(items) - _MOST_ITEMS:,} more; {_REST}"
+    yield from (("and", rest) for rest in _rest(items, _MOST_ITEMS, "{} more; "))
 
 
-def _more_places(report: Report) -> tuple[str, ...]:
-    more = len(report.findings) - _MOST_FINDINGS
-    return ("", f"And {more:,} more places; {_REST}.") if more > 0 else ()
+def _more_places(report: Report) -> Iterator[str]:
+    for rest in _rest(report.findings, _MOST_FINDINGS, "And {} more places; "):
+        yield from ("", f"{rest}.")
 
 
-def _escaped(text: str) -> str:
-    """Keep names from being read as Markdown, HTML, a mention or a formula."""
-    return re.sub(r"[\\`*\[\]<>|&@#$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+def _rest(things: Sized, most: int, words: str) -> list[str]:
+    """Return the line that counts what is left out after the first `most`, if anything is."""
+    return capped([""] * len(things), most, words + _REST)[most:]
 
 
-def _report_json(report: Report) -> dict[str, Any]:
+def _report_json(report: Report) -> dict[str, object]:
     return {
         "run": report.run,
         "same": not report.items,
@@ -145,11 +138,11 @@ def _report_json(report: Report) -> dict[str, Any]:
     }
 
 
-def _difference_json(change: Difference) -> dict[str, Any]:
+def _difference_json(change: Difference) -> dict[str, object]:
     origin = change.origin
     stated = origin and {**vars(origin), "stack": list(map(_frame_json, origin.stack))}
     return {**vars(change), "origin": stated}
 
 
-def _frame_json(frame: Frame | None) -> dict[str, Any] | None:
+def _frame_json(frame: Frame | None) -> dict[str, object] | None:
     return frame._asdict() if frame else None

@@ -1,4 +1,4 @@
-"""This module ranks the evidence that two vertices are the same op. A lower rank is stronger."""
+"""The ranks of evidence that two vertices are the same op. A lower rank is stronger."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _MOST_USERS = 8
 
 
 class Rank(IntEnum):
-    """These are the degrees of evidence. Matching leads from the inputs on, or from the users."""
+    """The degrees of evidence. Matching leads from the inputs on, or from the users."""
 
     SAME_LEAD = 0  # It has the same neighbours on the side that the matching leads from.
     SAME_TRAIL = 1  # It has the same on the other side.
@@ -78,7 +78,7 @@ def same_inputs(old: Vertex, new: Vertex) -> bool:
     if len(old.inputs) != len(new.inputs):
         return False
     is_tied = not old.inputs or any(link.vertex.partner for link in old.inputs)
-    return is_tied and ends(old.inputs, True) == ends(new.inputs, False)
+    return is_tied and ends(old.inputs) == ends(new.inputs)
 
 
 def same_users(old: Vertex, new: Vertex) -> bool:
@@ -89,7 +89,7 @@ def same_users(old: Vertex, new: Vertex) -> bool:
     )
     if len(olds) != len(news) or not all(link.vertex.partner for link in olds):
         return False
-    return ends(olds, True) == ends(news, False)
+    return ends(olds) == ends(news)
 
 
 def _has_same_use(old: Vertex, new: Vertex) -> bool:
@@ -112,7 +112,7 @@ def is_used_apart(old: Vertex, new: Vertex) -> bool:
     return old.is_forward and bool(olds or news) and olds.isdisjoint(news)
 
 
-def by_surroundings(vertices: Sequence[Vertex]) -> Callable[[Vertex, bool], Hashable]:
+def by_surroundings(vertices: Sequence[Vertex]) -> Callable[[Vertex], Hashable]:
     """Return a key that two vertices share if the ops around them are alike, and wired alike."""
     looks = {vertex: vertex.label for vertex in vertices}
 
@@ -121,16 +121,13 @@ def by_surroundings(vertices: Sequence[Vertex]) -> Callable[[Vertex, bool], Hash
 
     for _ in range(_LOOK_AHEAD):
         looks = {one: hash((looks[one], around(one.inputs), around(one.users))) for one in vertices}
-    return lambda vertex, is_before: looks[vertex]
+    return looks.get
 
 
-def ends(links: Sequence[Link], is_before: bool) -> list[tuple[int, int, int]]:
+def ends(links: Sequence[Link]) -> list[tuple[int, int, int]]:
     """Describe some links so that those of the two sides compare."""
     return sorted(
-        [
-            (slot, port, id(end.partner if is_before else end) if end.partner else end.history)
-            for slot, port, end in links
-        ]
+        [(slot, port, id(end.shared) if end.partner else end.history) for slot, port, end in links]
     )
 
 

@@ -1,4 +1,4 @@
-"""Chooses the ops of each graph that are compared.
+"""The ops of each graph that are compared.
 
 Saving a model wraps it in calls and adds a saver, and freezing it turns its variables into
 constants and cuts off the rest. Such a copy is compared *bare*: by the ops that compute.
@@ -7,19 +7,13 @@ constants and cuts off the rest. Such a copy is compared *bare*: by the ops that
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Hashable, Mapping, NamedTuple, Sequence
+from typing import Container, Hashable, Iterable, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
-from visualizable._tensorflow.live import purposes
-from visualizable._tensorflow.protos import nodes, settings
-
-#: These hand on their first input. The last five are what is left of a loop that was lowered.
-_HANDING_ON = (
-    *("Identity", "ReadVariableOp", "_Retval"),
-    *("Enter", "Exit", "NextIteration", "Switch", "LoopCond"),
-)
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._tensorflow.protos import op_kinds, settings
 
 
 class Extent(NamedTuple):
@@ -44,7 +38,7 @@ def extents(before: Analysis, after: Analysis, of_signature: bool) -> tuple[Exte
         )
         return first, second
     files = {side.contents.path is None for side in (before, after) if side.contents.traced}
-    if len(files) > 1 and not purposes.builds_eagerly():  # A Keras file is always built eagerly.
+    if len(files) > 1 and not _builds_eagerly():  # A Keras file is always built eagerly.
         old, new = (_without_hand_overs(side.program.ops) for side in (before, after))
         return Extent(old, is_bare=True), Extent(new, is_bare=True)
     are_calls = all("" in side.program.boxes for side in (before, after))
@@ -52,15 +46,28 @@ def extents(before: Analysis, after: Analysis, of_signature: bool) -> tuple[Exte
     return Extent(_whole(before, after), olds), Extent(_whole(after, before), news)
 
 
+def _builds_eagerly() -> bool:
+    from visualizable._tensorflow.live import purposes  # A trace has imported TensorFlow already.
+
+    return purposes.builds_eagerly()
+
+
+def handed_from(ops: Iterable[Op], through: Container[str]) -> set[Op]:
+    """Return some ops, and those whose values come to them only through ops of some types."""
+    return reach(ops, lambda op: [op.inputs[0][0]] if op.type in through and op.inputs else [])
+
+
 def behind_calls(op: Op, port: int, is_bare: bool = False) -> Port:
     """A call, a loop or a list only hands a value on, at a port that any new one may shift."""
     while True:
-        handed = [] if op.type in nodes.CHOICES else (op.returns or [])[port : port + 1]
+        handed = (
+            op.returns[port : port + 1] if op.returns and op.type not in op_kinds.CHOICES else ()
+        )
         if op.type == "IdentityN" and port < len(op.inputs):
             op, port = op.inputs[port]
         elif any(handed):
             op, port = handed[0][0]
-        elif is_bare and op.inputs and (op.type in _HANDING_ON or _is_invariant(op)):
+        elif is_bare and op.inputs and (op.type in op_kinds.HANDS_ON_PLAINLY or _is_invariant(op)):
             op, port = op.inputs[0]
         else:
             return op, port
@@ -68,10 +75,10 @@ def behind_calls(op: Op, port: int, is_bare: bool = False) -> Port:
 
 def _is_invariant(op: Op) -> bool:
     """Say whether an op is a loop's variable that the loop only carries along, as a weight."""
-    if op.type not in ("Merge", LOOP_VARIABLE) or len(op.inputs) != 2:
+    if op.type not in ("Merge", op_kinds.LOOP_VARIABLE) or len(op.inputs) != 2:
         return False
     following = op.inputs[1][0]
-    while following.type in _HANDING_ON and following.inputs:
+    while following.type in op_kinds.HANDS_ON_PLAINLY and following.inputs:
         following = following.inputs[0][0]
     return following is op
 
@@ -120,7 +127,7 @@ def _whole(analysis: Analysis, other: Analysis) -> list[Op]:
     are_apart = program.results and other.program.results
     if graph is None or graph is not other.contents.live_graph or not are_apart:
         return program.ops
-    needed = flow.reach((op for op, _ in program.results), flow.needs)
+    needed = reach((op for op, _ in program.results), flow.needs)
     return [op for op in program.ops if op in needed]
 
 
@@ -128,14 +135,14 @@ def _computing(analysis: Analysis, other: Analysis, trains: bool) -> list[Op]:
     """Return the ops that compute a side's results and its writes, but none of a saver's."""
     program, results = analysis.program, _results(analysis, other)
     restored = flow.fed_by({op for op in program.ops if op.type.startswith("Restore")})
-    run = program.ops if trains else flow.reach((op for op, _ in results), flow.needs)
+    run = program.ops if trains else reach((op for op, _ in results), flow.needs)
     writes = [(op, 0) for op in run if flow.is_write(op) and op not in restored]
 
     def earlier(at: Port) -> list[Port]:
         op, port = at
         return op.inputs[:2] if is_lookup(op) else op.sources(port if port >= 0 else None)
 
-    needed = {op for op, _ in flow.reach([*results, *writes], earlier)}
+    needed = {op for op, _ in reach([*results, *writes], earlier)}
     return _without_hand_overs([op for op in program.ops if op in needed])
 
 

@@ -1,4 +1,4 @@
-"""Pairs whole layers by their order and their looks, for when no source tells them apart.
+"""Whole layers paired by their order and their looks, for when no source tells them apart.
 
 Keras and `tf.layers` number their layers, so one in front gives each of the others another name.
 """
@@ -54,11 +54,11 @@ class Layers:
                 yield self._key(pairs, is_first=fewer is olds)
 
     def _key(self, pairs: dict[str, str | None], is_first: bool) -> Key:
-        def key(vertex: Vertex, is_before: bool) -> Hashable:
+        def key(vertex: Vertex) -> Hashable:
             home = self._homes.get(vertex)
             if home is None:
                 return None
-            layer = pairs[home] if is_before == is_first else home
+            layer = pairs[home] if vertex.side.is_before == is_first else home
             return layer, vertex.name[len(home) :], vertex.type
 
         return key

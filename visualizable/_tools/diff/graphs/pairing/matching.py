@@ -1,4 +1,4 @@
-"""This module decides which op of one graph is which of the other.
+"""The matcher, which decides which op of one graph is which of the other.
 
 Ops that a statement or a name singles out are matched first. Each match then offers its
 neighbours, and the offer with the strongest evidence is always taken next.
@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections import Counter, defaultdict
-from typing import Hashable, Iterator, List, Sequence, Tuple
+from collections import Counter
+from typing import Hashable, Iterator, Sequence
 
+from visualizable._tools.diff.groups import grouped, sole_pairs
 from visualizable._tools.diff.report.repeated_names import path_stem
 
 from . import vertex_keys
@@ -19,7 +20,6 @@ from .layer_order import Layers
 from .sides import Link, Side, Vertex
 from .vertex_keys import Key
 
-Group = Tuple[List[Vertex], List[Vertex]]
 _MOST_COMBINATIONS = 36
 _MANY_LINKS = 32
 
@@ -30,18 +30,15 @@ def match(before: Side, after: Side) -> None:
         for old, new in zip(before.vertices, after.vertices):
             old.partner, new.partner = new, old
         return
-    for side in (before, after):
-        for vertex in side.vertices:
-            vertex.name = side.without_ranges(vertex.op.name)
-            vertex.stem = path_stem(vertex.name)
+    vertices = [*before.vertices, *after.vertices]
+    for vertex in vertices:
+        vertex.stem = path_stem(vertex.name)
     # The model comes first, since it tells which gradient and which update is which.
     _match_models(before.vertices, after.vertices, after.is_bare)
-    for side in (before, after):
-        for vertex in side.vertices:
-            subject = side.by_op.get(vertex.op.forward) if vertex.op.forward else vertex.written
-            if subject is not None and subject.is_forward and vertex.partner is None:
-                subject = subject.partner or subject if side is before else subject
-                vertex.site = (None if vertex.op.forward else vertex.site, subject)
+    for vertex in vertices:
+        subject = vertex.side.by_op.get(vertex.op.forward) if vertex.op.forward else vertex.written
+        if subject is not None and subject.is_forward and vertex.partner is None:
+            vertex.site = (None if vertex.op.forward else vertex.site, subject.shared)
     _Matcher(before.vertices, after.vertices, only_forward=False).run(vertex_keys.ANCHORS)
     _part_lookalikes(before.vertices)
 
@@ -95,12 +92,20 @@ def _in_order(side: Side) -> list[Hashable]:
     ]
 
 
+def _unmatched(vertices: list[Vertex]) -> Iterator[Vertex]:
+    return (vertex for vertex in vertices if vertex.partner is None)
+
+
 class _Matcher:
     def __init__(
         self, olds: list[Vertex], news: list[Vertex], only_forward: bool, from_inputs: bool = True
     ) -> None:
         self._only_forward, self._from_inputs = only_forward, from_inputs
         self._all = olds, news
+        self._olds, self._news = (
+            [vertex for vertex in side if vertex.is_forward or not only_forward]
+            for side in self._all
+        )
         sites = [
             {(site, op.type) for op in side for site in (op.site, op.statement)}
             for side in self._all
@@ -112,10 +117,10 @@ class _Matcher:
 
     def run(self, anchors: Sequence[Key]) -> None:
         for key in anchors:
-            for olds, news in self._groups(key, with_matched=True):
-                if len(olds) == len(news) == 1 and self._may_anchor(olds[0], news[0]):
-                    olds[0].partner, news[0].partner = news[0], olds[0]
-        for old in self._all[0]:
+            for old, new in sole_pairs(self._olds, self._news, key):
+                if self._may_anchor(old, new):
+                    old.partner, new.partner = new, old
+        for old in self._olds:
             if old.partner is not None:
                 self._offer_neighbours(old, old.partner)
         self._grow(Rank.ONE_OF_SEVERAL)
@@ -128,40 +133,25 @@ class _Matcher:
             self._take_in_order(key, only_equal_counts=key is vertex_keys.by_site)
             self._grow(max(Rank))
 
-    def _is_open(self, vertex: Vertex) -> bool:
-        return vertex.partner is None and (vertex.is_forward or not self._only_forward)
-
     def _may_anchor(self, old: Vertex, new: Vertex) -> bool:
-        if not (self._is_open(old) and self._is_open(new)):
+        if old.partner or new.partner:
             return False
-        return rank(old, new, self._shared_sites, self._from_inputs) not in (
-            None,
-            Rank.OTHER_STATEMENT,
-        )
+        strength = rank(old, new, self._shared_sites, self._from_inputs)
+        return strength not in (None, Rank.OTHER_STATEMENT)
 
-    def _by_inputs(self, vertex: Vertex, is_before: bool) -> Hashable:
+    def _by_inputs(self, vertex: Vertex) -> Hashable:
         is_expected = (vertex.site, vertex.type) in self._shared_sites
-        return None if is_expected else vertex_keys.by_inputs_alone(vertex, is_before)
-
-    def _groups(self, key: Key, with_matched: bool = False) -> Iterator[Group]:
-        """Group the vertices of both sides by a key. Those whose key is None are left out."""
-        groups: dict[Hashable, Group] = defaultdict(lambda: ([], []))
-        for number, side in enumerate(self._all):
-            for vertex in side:
-                is_wanted = vertex.is_forward or not self._only_forward
-                if is_wanted and (with_matched or vertex.partner is None):
-                    groups[key(vertex, not number)][number].append(vertex)
-        return (group for name, group in groups.items() if name is not None and all(group))
+        return None if is_expected else vertex_keys.by_inputs_alone(vertex)
 
     def _take_in_order(self, key: Key, only_equal_counts: bool = False) -> None:
         """Match alike vertices as they were made. Each match may settle others of its group."""
-        for olds, news in self._groups(key):
+        for olds, news in grouped(_unmatched(self._olds), _unmatched(self._news), key):
             if only_equal_counts and len(olds) != len(news):
                 continue
-            waiting = (new for new in news if new.partner is None)
-            for old in (old for old in olds if old.partner is None):
+            waiting = _unmatched(news)
+            for old in _unmatched(olds):
                 new = next(waiting, None)
-                if new is not None and key(old, True) == key(new, False):
+                if new is not None and key(old) == key(new):
                     self._pair(old, new)
                     self._grow(Rank.ONE_OF_SEVERAL)
 
@@ -193,20 +183,17 @@ class _Matcher:
     def _by_attachment(self, links: Sequence[Link]) -> dict[tuple[int, int], list[Vertex]]:
         found: dict[tuple[int, int], list[Vertex]] = {}
         for slot, port, vertex in links:
-            if self._is_open(vertex):
+            if vertex.partner is None and (vertex.is_forward or not self._only_forward):
                 found.setdefault((slot, port), []).append(vertex)
         return found
 
     def _offer(self, olds: list[Vertex], news: list[Vertex]) -> None:
         """Offer each pair that prefers each other, of vertices that are attached in one way."""
         if len(olds) * len(news) > _MOST_COMBINATIONS:
-            groups: dict[Hashable, Group] = defaultdict(lambda: ([], []))
-            for number, side in enumerate((olds, news)):
-                for vertex in side:
-                    groups[vertex.label][number].append(vertex)
-            for olds, news in groups.values():  # Other neighbours will tell the rest apart.
-                if 0 < len(olds) * len(news) <= _MOST_COMBINATIONS:
-                    self._offer(olds, news)
+            for alike in grouped(olds, news, lambda vertex: vertex.label):
+                # Other neighbours will tell the rest apart.
+                if len(alike[0]) * len(alike[1]) <= _MOST_COMBINATIONS:
+                    self._offer(*alike)
             return
         ranked = [
             (strength, old, new)

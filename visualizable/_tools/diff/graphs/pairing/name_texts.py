@@ -1,4 +1,4 @@
-"""Some constants only spell names: a Saver's keys, a summary's tag, or an assertion's message."""
+"""Constants that only spell names: a Saver's keys, a summary's tag, an assertion's message."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from typing import Hashable
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._tensorflow.protos import settings
+from visualizable._tensorflow.protos import op_kinds, settings
 
 _MESSAGES = ("Assert", "Print", "StringJoin", "Select", "SelectV2", "Switch")
 
 
 class NameTexts:
-    """This finds the names in one graph's string constants, so that a rename changes none."""
+    """Finds the names in one graph's string constants, so that a rename changes none."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._forward = analysis.roles.forward
@@ -20,7 +20,7 @@ class NameTexts:
         for op in analysis.program.ops:
             if op.type.startswith("Save") and len(op.inputs) > 1:
                 self._keys.update(settings.texts_of(op.inputs[1][0].proto))
-            elif op.type in ("VariableV2", "VarHandleOp"):
+            elif op.type in op_kinds.VARIABLES:
                 self._keys.add(op.node.live.encode())
 
     def blanked(self, op: Op) -> dict[str, Hashable] | None:

@@ -1,10 +1,11 @@
-"""Finds the layer that an op belongs to, where Keras or a tape makes it at another statement."""
+"""The layer that an op belongs to, where Keras or a tape makes it at another statement."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from typing import Iterator
 
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
@@ -29,7 +30,7 @@ def unnamed_gradients(analysis: Analysis) -> dict[Op, Op]:
     def earlier(op: Op) -> Iterator[Op]:
         return filter(may_be_one, set(flow.producers(op)) - roles.forward)
 
-    found = flow.reach(roles.gradients, earlier)
+    found = reach(roles.gradients, earlier)
     customs = [op for op in roles.forward if _CUSTOM_GRADIENT in op.proto.attr]
     for (_, row), at in positions.items() if customs else ():  # Some of their results go unused.
         between = program.ops[min(at) : max(at)]
@@ -42,7 +43,7 @@ def unnamed_gradients(analysis: Analysis) -> dict[Op, Op]:
 
     for custom in sorted(customs, key=lambda op: op.position):
         readers = (user for source, _ in custom.inputs for user in source.consumers)
-        owners.update(dict.fromkeys(flow.reach(found.intersection(readers), neighbours), custom))
+        owners.update(dict.fromkeys(reach(found.intersection(readers), neighbours), custom))
     return owners
 
 
@@ -64,7 +65,7 @@ def penalties(analysis: Analysis) -> dict[Op, Op]:
 
     of_weights: dict[Op, list[Op]] = defaultdict(list)
     for weight in roles.variables:
-        for op in flow.reach([weight], apart_from_data):
+        for op in reach([weight], apart_from_data):
             of_weights[op].append(weight)
     own = {op: weights[0] for op, weights in of_weights.items() if len(weights) == 1}
     # Keras 2 opens a scope for a regularizer, and Keras 3 has it in the weight's settings.
@@ -76,6 +77,6 @@ def penalties(analysis: Analysis) -> dict[Op, Op]:
     ]
     owners = {}
     for end in ends:
-        before = flow.reach([end], lambda op: own.keys() & flow.producers(op)) - roles.variables
-        owners.update(dict.fromkeys(flow.reach(before, constants), own[end]))
+        before = reach([end], lambda op: own.keys() & flow.producers(op)) - roles.variables
+        owners.update(dict.fromkeys(reach(before, constants), own[end]))
     return owners

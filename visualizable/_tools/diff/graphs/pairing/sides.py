@@ -1,41 +1,37 @@
-"""A side is one of the two compared graphs, as vertices that hold no names."""
+"""One of the two compared graphs, as vertices that hold no names."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Hashable, Iterator, NamedTuple
+from typing import Container, Hashable, Iterable, Iterator, NamedTuple, Sequence
 
+from visualizable._base.walks import postorder, reach
 from visualizable._graph.analysis.analysis import Analysis, cached_property
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Body, Op
+from visualizable._graph.analysis.dataflow.program import Body, Op
 from visualizable._graph.analysis.variable_kinds import OPTIMIZER
 from visualizable._graph.view.facts import Output, Variable
 from visualizable._naming.core.gradient_paths import gradient_scopes
 from visualizable._naming.hindsight.grouping import may_be_range
-from visualizable._tensorflow.protos import nodes, settings
+from visualizable._tensorflow.protos import nodes, op_kinds, settings
 from visualizable._tensorflow.protos.node_edits import data_inputs
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import FunctionDef
 
 from . import owners
-from .extents import Extent, behind_calls, is_lookup
+from .extents import Extent, behind_calls, handed_from, is_lookup
 from .name_texts import NameTexts
 from .normalization import uses_of_weights
 
 #: These are the slots of inputs whose position says nothing.
 ANYWHERE, CONTROL, AXIS = -1, -2, -3
-_IN_ANY_ORDER = (
-    "AddN",
-    "MergeSummary",
-    "SaveV2",
-    "SaveSlices",
-    "IdentityN",
-    *nodes.CALLS,
-    *nodes.LOOPS,
-)
+_LISTING = {"AddN", "MergeSummary", "SaveV2", "SaveSlices", "IdentityN"}
+_IN_ANY_ORDER = op_kinds.CALLS | op_kinds.LOOPS | _LISTING
 _SEEDS = ("seed", "seed2")
 
 
 class Link(NamedTuple):
-    """A link is one end of an edge: the vertex at the other end, and where the edge attaches."""
+    """One end of an edge: the vertex at the other end, and where the edge attaches."""
 
     slot: int  # which input of the reading op
     port: int  # which output of the op that is read
@@ -43,23 +39,19 @@ class Link(NamedTuple):
 
 
 class Vertex:
-    """A vertex is one op as it is compared."""
+    """One op as it is compared."""
 
-    __slots__ = (
-        *("op", "type", "settings", "outputs", "label", "history", "site", "is_forward"),
-        *("inputs", "users", "variable", "written", "partner", "name", "stem", "statement"),
-        *("owner", "use"),
-    )
-
-    def __init__(self, op: Op, op_type: str, is_forward: bool) -> None:
-        self.op, self.type, self.is_forward = op, op_type, is_forward
+    def __init__(self, op: Op, op_type: str, side: Side) -> None:
+        self.op, self.type, self.side = op, op_type, side
+        self.is_forward = op in side.roles.forward
         self.settings: dict[str, Hashable] = {}
         self.outputs = tuple(op.outputs)
         self.label = 0  # a hash of the type and the settings
         self.history = 0  # a hash of its label and the labels of all that it is computed from
         self.site: Hashable = None  # what ops that the same code made share
         self.statement: Hashable = None  # the same, whoever called that code
-        self.name = self.stem = ""  # without ranges; the stem also lacks TensorFlow's numbers
+        self.name = side.without_ranges(op.name)
+        self.stem = ""  # the name without TensorFlow's numbers
         self.inputs: list[Link] = []
         self.users: list[Link] = []
         self.variable: Variable | None = None  # the variable that it stands for
@@ -68,20 +60,45 @@ class Vertex:
         self.written: Vertex | None = None  # the variable that it writes
         self.partner: Vertex | None = None  # the vertex that it is on the other side
 
+    @property
+    def shared(self) -> Vertex:
+        """Return the one vertex that stands for a matched pair, which is the second side's."""
+        return self.partner if self.partner and self.side.is_before else self
+
+    def has_other_optimizer(self) -> bool:
+        """Say whether it is a slot that is matched, though no update that it serves is."""
+        if self.op not in self.side.slots or self.partner is None:
+            return False
+        updates = [user for _, _, user in self.users if user.op in self.side.roles.updates]
+        return bool(updates) and not any(op.partner for op in updates)
+
+    def neighbours(self) -> Iterator[Vertex]:
+        """Yield the vertices that it reads, and those that read it."""
+        return (link.vertex for link in (*self.inputs, *self.users))
+
+
+def connected(starts: Iterable[Vertex], among: Container[Vertex]) -> Iterator[set[Vertex]]:
+    """Yield each group of linked vertices of `among` that holds one of `starts`."""
+    seen: set[Vertex] = set()
+    for start in starts:
+        if start not in seen:
+            group = reach([start], lambda one: (end for end in one.neighbours() if end in among))
+            seen |= group
+            yield group
+
 
 class Side:
-    """This holds the vertices of one graph, in the order in which they were made."""
+    """The vertices of one graph, in the order in which they were made."""
 
-    def __init__(self, analysis: Analysis, extent: Extent) -> None:
-        self.analysis = analysis
+    def __init__(self, analysis: Analysis, extent: Extent, is_before: bool) -> None:
+        self.analysis, self.is_before = analysis, is_before
+        self.facts, self.roles = analysis.facts, analysis.roles
         ops, results, self.is_bare, self.is_beside_frozen = extent
         self._library = {
             body.signature.name: body for body in analysis.contents.graph_def.library.function
         }
-        forward = analysis.roles.forward
         self.by_op = {
-            op: Vertex(op, "Call" if op.type in self._library else op.type, op in forward)
-            for op in ops
+            op: Vertex(op, "Call" if op.type in self._library else op.type, self) for op in ops
         }
         self.vertices = list(self.by_op.values())
         #: These are the optimizers' own variables.
@@ -93,10 +110,11 @@ class Side:
             vertex.settings = texts.blanked(vertex.op) or settings.settings(vertex.op.proto)
             vertex.owner, vertex.use = owned.get(vertex.op, vertex.op), uses.get(vertex.op)
             self._link(vertex)
-        self._add_functions()
-        for vertex in self.vertices:  # The user may have chosen another shape than it states.
-            if vertex.type in nodes.PLACEHOLDERS and vertex.outputs:
+            if vertex.type in op_kinds.PLACEHOLDERS and vertex.outputs:
+                # The user may have chosen another shape than it states.
                 vertex.settings["shape"] = vertex.outputs[0].shape
+        if self._library:
+            self._add_functions()
         self._add_variables()
         for vertex in self.vertices if self.is_bare else ():
             self._make_bare(vertex)
@@ -106,7 +124,10 @@ class Side:
             skipped = ("value",) if vertex.variable and self.is_beside_frozen else _SEEDS
             kept = frozenset(item for item in vertex.settings.items() if item[0] not in skipped)
             vertex.label = hash((vertex.type, kept))
-        _add_histories(self.vertices)
+        # A file may list ops in any order, and a loop is cut.
+        for vertex in postorder(self.vertices, lambda one: [end for _, _, end in one.inputs[::-1]]):
+            inputs = sorted([(slot, port, end.history) for slot, port, end in vertex.inputs])
+            vertex.history = hash((vertex.label, *inputs))
 
     def without_ranges(self, path: str) -> str:
         """Return a path without the ranges that group siblings, which any edit may regroup."""
@@ -116,24 +137,16 @@ class Side:
 
     def is_backward(self, vertex: Vertex) -> bool:
         """Say whether an op is a gradient, a sum of them, or something that they left unused."""
-        op, gradients = vertex.op, self.analysis.roles.gradients
+        op, gradients = vertex.op, self.roles.gradients
         if op in gradients or op in self._unnamed_gradients:
             return True
         if op.type == "AddN" and not vertex.is_forward:  # A tape adds outside its own scope.
             return gradients.issuperset(flow.producers(op))
         return not self._backward_scopes.isdisjoint(gradient_scopes(op.node.original))
 
-    def has_other_optimizer(self, vertex: Vertex) -> bool:
-        """Say whether a slot is matched, though no update that it serves is."""
-        if vertex.op not in self.slots or vertex.partner is None:
-            return False
-        updating = self.analysis.roles.updates
-        updates = [user for _, _, user in vertex.users if user.op in updating]
-        return bool(updates) and not any(op.partner for op in updates)
-
     @cached_property
     def _backward_scopes(self) -> set[str]:
-        names = (op.node.original for op in self.analysis.roles.gradients)
+        names = (op.node.original for op in self.roles.gradients)
         return {scopes[-1] for scopes in map(gradient_scopes, names) if scopes}
 
     @cached_property
@@ -147,7 +160,7 @@ class Side:
     def _link(self, vertex: Vertex) -> None:
         op = vertex.op
         sources = op.inputs[:2] if self.is_bare and is_lookup(op) else op.sources()
-        for slot, read in zip(_slots(vertex), sources):
+        for slot, read in zip(_slots(vertex, len(sources)), sources):
             source, port = behind_calls(*read, self.is_bare)
             self._join(source, 0 if source.type == "RestoreV2" else port, vertex, slot)
         for source in () if self.is_bare else op.controls:
@@ -166,7 +179,7 @@ class Side:
             vertex.settings = {"dtype": dtype, "shape": shape, **value}
         elif is_lookup(vertex.op):
             vertex.type, vertex.settings = "Gather", {"batch_dims": own.get("batch_dims")}
-        elif vertex.type in ("Merge", LOOP_VARIABLE):
+        elif vertex.type in ("Merge", op_kinds.LOOP_VARIABLE):
             vertex.type, vertex.outputs = "Merge", ()
 
     def _join(self, source: Op, port: int, user: Vertex, slot: int) -> None:
@@ -177,12 +190,12 @@ class Side:
     def _add_functions(self) -> None:
         """Say where each op of a function lies, and digest the functions that are not laid out."""
         bodies: dict[Body, list[Vertex]] = defaultdict(list)
-        for vertex in self.vertices if self._library else ():
+        for vertex in self.vertices:
             body = vertex.op.body
             if body is not None:
                 bodies[body].append(vertex)
                 vertex.settings.update({"part": body.part} if body.part else {})
-        for vertex in self.vertices if self._library else ():
+        for vertex in self.vertices:
             op = vertex.op
             called = dict(nodes.called_functions(op.proto, self._library))
             if op.returns is not None:
@@ -195,7 +208,7 @@ class Side:
                 digests = sorted(settings.function_digest(name, self._library) for name in names)
                 vertex.settings["function"] = " ".join(digests)
 
-    def _attach(self, body: list[Vertex], function: Any, dataset: Vertex) -> None:
+    def _attach(self, body: list[Vertex], function: FunctionDef, dataset: Vertex) -> None:
         """Tie a dataset's function to it. No op stands for the function's arguments or results."""
         arguments = {arg.name: number for number, arg in enumerate(function.signature.input_arg)}
         by_name = {vertex.op.proto.name: vertex for vertex in body}
@@ -204,7 +217,7 @@ class Side:
             if any(number is not None for number in read):
                 vertex.settings["arguments"] = str(read).replace("None", "-")
         for slot, arg in enumerate(function.signature.output_arg, len(dataset.inputs)):
-            returned = by_name.get(function.ret.get(arg.name, "").partition(":")[0])
+            returned = by_name.get(op_of(function.ret.get(arg.name, "")))
             if returned is not None:
                 self._join(returned.op, 0, dataset, slot)
 
@@ -216,38 +229,15 @@ class Side:
                 vertex.outputs = (Output(variable.dtype, variable.shape),)
                 vertex.settings.update(dtype=variable.dtype, shape=variable.shape)
             if flow.is_write(vertex.op):
-                before = flow.reach([vertex.op.inputs[0][0]], _handing_on)
+                before = handed_from([vertex.op.inputs[0][0]], op_kinds.HANDS_ON_VARIABLE)
                 vertex.written = next((self.by_op.get(op) for op in before if op in held), None)
 
 
-def _handing_on(op: Op) -> list[Op]:
-    return [op.inputs[0][0]] if op.type in flow.READS and op.inputs else []
-
-
-def _slots(vertex: Vertex) -> Iterator[int]:
-    """Yield the slot of each of an op's inputs."""
+def _slots(vertex: Vertex, count: int) -> Sequence[int]:
+    """List the slot of each of an op's inputs."""
     op = vertex.op
     # An optimizer stacks its variables' norms, and a check their states, as they were made.
     is_list = op.type == "Pack" and not vertex.is_forward and "int" not in op.output(0).dtype
-    count = len(op.sources())
-    for slot in range(count):
-        if is_list or op.type in _IN_ANY_ORDER or vertex.type == "Call":
-            yield ANYWHERE
-        else:
-            yield AXIS if op.type == "ConcatV2" and slot == count - 1 else slot
-
-
-def _add_histories(vertices: list[Vertex]) -> None:
-    """Hash each vertex after its inputs. A file may list ops in any order, and a loop is cut."""
-    entered: set[Vertex] = set()
-    waiting = vertices[::-1]
-    while waiting:
-        vertex = waiting[-1]
-        if vertex not in entered:
-            entered.add(vertex)
-            waiting += [link.vertex for link in vertex.inputs if link.vertex not in entered]
-            continue
-        waiting.pop()
-        if not vertex.history:
-            inputs = sorted((slot, port, source.history) for slot, port, source in vertex.inputs)
-            vertex.history = hash((vertex.label, *inputs))
+    if is_list or op.type in _IN_ANY_ORDER or vertex.type == "Call":
+        return [ANYWHERE] * count
+    return [*range(count - 1), AXIS] if op.type == "ConcatV2" else range(count)

@@ -13,7 +13,7 @@ from visualizable._source.syntax import UNREADABLE, parse
 def differ(old: str | None, new: str | None) -> bool:
     """Say whether two statements are known to differ in more than layout and local names."""
     first, second = equally_blanked(*map(_on_one_line, (old, new)))
-    return without_local_names(first) != without_local_names(second)
+    return first != second and without_local_names(first) != without_local_names(second)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -22,6 +22,7 @@ def without_layout(code: str | None) -> str:
     return _dumped(_parsed(code), code)
 
 
+@functools.lru_cache(maxsize=4096)
 def without_local_names(code: str | None) -> str:
     """Return what a statement keeps however it is formatted and its variables are renamed.
 

@@ -1,12 +1,13 @@
-"""This module tells which statement of one version is which of the other, whatever its line."""
+"""Which statement of one version is which of the other, whatever its line."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Hashable
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.view.facts import Facts, Frame
+from visualizable._tools.diff.groups import sole_pairs
 from visualizable._tools.diff.report.repeated_names import path_stem
 
 from .sides import Side, Vertex
@@ -14,17 +15,17 @@ from .statement_keys import differ, target_of, without_layout
 
 
 class Statements:
-    """This holds the statements of both sides, and gives each vertex the site that made it."""
+    """The statements of both sides. Making it gives each vertex the site that made it."""
 
     def __init__(self, before: Side, after: Side) -> None:
         self._before, self._after = before, after
-        frames = [side.analysis.facts.frames for side in (before, after)]
+        frames = [side.facts.frames for side in (before, after)]
         self._has_code = all(any(frame.code for frame in listed) for listed in frames)
         first, second = ({self._text(frame) for frame in listed} for listed in frames)
         self._kept = first & second
         self._functions = {name for name, _ in first} & {name for name, _ in second}
         for side in (before, after):
-            facts = side.analysis.facts
+            facts = side.facts
             identities = list(map(self._identity, facts.frames))
             sites = _sites(facts, identities)
             for vertex in side.vertices:
@@ -59,11 +60,7 @@ class Statements:
             # Where the calls differ, only the statements that made the op surely correspond.
             for pair in zip(old, new) if len(old) == len(new) else zip(old[-1:], new[-1:]):
                 votes[pair] += count * (pair[0].function == pair[1].function)
-        groups: dict[Hashable, tuple[list[Frame], list[Frame]]] = defaultdict(lambda: ([], []))
-        for number, analysis in enumerate((first, second)):
-            for frame in analysis.facts.frames:
-                groups[self._identity(frame)][number].append(frame)
-        alone = {olds[0]: news[0] for olds, news in groups.values() if len(olds) == len(news) == 1}
+        alone = dict(sole_pairs(first.facts.frames, second.facts.frames, self._identity))
         taken = set(alone.values())
         for (old_frame, new_frame), count in votes.most_common():
             if count and old_frame not in alone and new_frame not in taken:

@@ -9,7 +9,7 @@ from visualizable._graph.analysis.dataflow import flow
 from .evidence import ends
 from .sides import Vertex
 
-Key = Callable[[Vertex, bool], Hashable]  # It takes a vertex, and whether that is the first side's.
+Key = Callable[[Vertex], Hashable]
 
 
 def _is_known_by_use(vertex: Vertex) -> bool:
@@ -17,37 +17,37 @@ def _is_known_by_use(vertex: Vertex) -> bool:
     return vertex.type == "Const" and vertex.variable is None and bool(vertex.users)
 
 
-def by_site(vertex: Vertex, is_before: bool) -> Hashable:
+def by_site(vertex: Vertex) -> Hashable:
     return None if _is_known_by_use(vertex) else (vertex.site, vertex.type, vertex.use)
 
 
-def by_input_name(vertex: Vertex, is_before: bool) -> Hashable:
+def by_input_name(vertex: Vertex) -> Hashable:
     """Without source, only its name says what is fed to an input."""
     is_fed = flow.needs_feeding(vertex.op) and vertex.variable is None
     return (vertex.op.name, vertex.label) if is_fed and isinstance(vertex.site, str) else None
 
 
-def by_stem(vertex: Vertex, is_before: bool) -> Hashable:
+def by_stem(vertex: Vertex) -> Hashable:
     return None if _is_known_by_use(vertex) else (vertex.stem, vertex.type)
 
 
-def by_name(vertex: Vertex, is_before: bool) -> Hashable:
+def by_name(vertex: Vertex) -> Hashable:
     return None if _is_known_by_use(vertex) else (vertex.name, vertex.type)
 
 
-def by_use(vertex: Vertex, is_before: bool) -> Hashable:
+def by_use(vertex: Vertex) -> Hashable:
     """The weights of a fused batch norm have no neighbour in common with those of a plain one."""
     return (vertex.use, vertex.label) if vertex.use and vertex.variable else None
 
 
-def by_inputs_alone(vertex: Vertex, is_before: bool) -> Hashable:
+def by_inputs_alone(vertex: Vertex) -> Hashable:
     if vertex.users and not vertex.inputs:
         return None
-    return (vertex.label, vertex.use, *ends(vertex.inputs, is_before))
+    return (vertex.label, vertex.use, *ends(vertex.inputs))
 
 
-def by_site_and_inputs(vertex: Vertex, is_before: bool) -> Hashable:
-    inputs = by_inputs_alone(vertex, is_before)
+def by_site_and_inputs(vertex: Vertex) -> Hashable:
+    inputs = by_inputs_alone(vertex)
     return None if inputs is None else (vertex.site, inputs)
 
 
