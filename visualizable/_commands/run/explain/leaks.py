@@ -24,7 +24,7 @@ _TIMES = 4  # A line leaks once it has added the same thing between runs this of
 _MOST_LOGGED = 2000  # What runs fetch is noted for this many runs, once a line is suspected.
 _MOST_LINES = 3
 _HEADING = "the graph grows between steps; make these ops once, before the loop:"
-_GROWTH = "_visualizable_growth"
+_GROWTH, _QUIET = "_visualizable_growth", "_visualizable_quiet"
 
 
 class _Sighting(NamedTuple):
@@ -78,7 +78,7 @@ class Leaks:
         if growth.runs <= growth.log_until:
             growth.log.append(run_hooks.current_fetches())
         elif growth.is_builder:
-            run_hooks.keep_quiet(graph, growth.notes.ops)
+            setattr(graph, _QUIET, (growth.notes.ops, len(growth.notes.ops)))
         return message
 
     def _grown(self, graph: Graph, growth: _Growth) -> Sequence[str]:
@@ -111,6 +111,12 @@ class Leaks:
             rest = sum(leak.ops for leak in worst[_MOST_LINES:])
             lines.append(f"  and {rest:,} more from {len(worst) - _MOST_LINES} other line(s)")
         return lines and [_HEADING, *lines]
+
+
+def is_quiet(graph: Graph) -> bool:
+    """Say whether no line is suspected and no op was added since, so that a run needs no look."""
+    ops, count = getattr(graph, _QUIET, ((), -1))
+    return len(ops) == count
 
 
 def _take_new_ops(growth: _Growth) -> dict[str, Stack]:

@@ -15,13 +15,13 @@ from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
 from visualizable._naming.record.record import notes_of, traces_reported
 from visualizable._source.include import Include
-from visualizable._tensorflow.hooks import name_properties, run_hooks
+from visualizable._tensorflow.hooks import events, executions, name_properties
 from visualizable._tensorflow.live import export
 from visualizable._tensorflow.types import Graph
 
 from . import failed_runs, new_functions, traced_calls
 from .citations import Citations
-from .leaks import Leaks
+from .leaks import Leaks, is_quiet
 from .name_reads import NameReads
 from .renewals import Renewals
 from .retraces import Retraces
@@ -30,7 +30,7 @@ _DECORATORS = "visualizable._naming.decorators.dispatch"
 _TRY_NAN = "to find the op that first made a NaN or an Inf, use `visualizable run --nan`."
 
 
-class Messages:
+class Messages(executions.Listener):
     """Listens to a recorded script, and writes to stderr. No fault in it reaches the script.
 
     Args:
@@ -50,7 +50,7 @@ class Messages:
 
     def start(self) -> Messages:
         """Hear of runs and traces from now on, and return this object."""
-        self._hooks.enter_context(run_hooks.runs_announced(self._about_to_run))
+        self._hooks.enter_context(events.listening(self))
         self._hooks.enter_context(traces_reported(self._traced))
         listener = new_functions.FunctionListener(self._made, self._traced_often)
         self._hooks.enter_context(new_functions.FUNCTIONS.applied(listener))
@@ -98,10 +98,12 @@ class Messages:
                 return True
         return False
 
-    def _about_to_run(self, graph: Graph) -> None:
+    def about_to_run(self, graph: Graph) -> None:
+        """Say what has come up since the graph's last run."""
         try:  # This runs at each step, for which a context manager would be too slow.
-            self.list_name_reads()
-            self._say(self._leaks.about_to_run(graph))
+            if not is_quiet(graph):
+                self.list_name_reads()
+                self._say(self._leaks.about_to_run(graph))
         except Exception as error:
             self._warn(error)
 

@@ -87,7 +87,7 @@ class _Sorter:
         # TensorFlow leaves a constant behind for a shape that Python turned out to know.
         is_idle = vertex.type == "Const" and not vertex.users and is_only_sized and resizing(delta)
         if is_only_sized and (is_idle or not delta.settings):
-            is_list = vertex.op in roles.upkeep and vertex.op.output(0).dtype == "string"
+            is_list = vertex.op in roles.housekeeping and vertex.op.output(0).dtype == "string"
             return INITIALIZERS if is_list else SHAPES  # A Saver lists its keys.
         is_update = vertex.op in roles.stepping or any(
             link.vertex.op in side.slots for link in vertex.inputs
@@ -105,17 +105,17 @@ class _Sorter:
 def _housekeeping_of(variables: Sequence[Vertex]) -> set[Vertex]:
     """Return the ops of the initializers and savers of some variables."""
 
-    def keeps_house(vertex: Vertex) -> bool:
-        return vertex.op in vertex.side.roles.upkeep
+    def is_housekeeping(vertex: Vertex) -> bool:
+        return vertex.op in vertex.side.roles.housekeeping
 
     def later(vertex: Vertex) -> Iterator[Vertex]:
         is_handing_on = vertex.variable is not None or vertex.type in op_kinds.HANDS_ON_VARIABLE
         users = (link.vertex for link in vertex.users if is_handing_on)
-        return (user for user in users if keeps_house(user) or _is_idle_read(user))
+        return (user for user in users if is_housekeeping(user) or _is_idle_read(user))
 
     own = (vertex for vertex in reach(variables, later) if vertex.variable is None)
     # A resource variable is initialised under a check of whether it already is.
-    return reach(own, lambda vertex: (end for _, _, end in vertex.inputs if keeps_house(end)))
+    return reach(own, lambda vertex: (end for _, _, end in vertex.inputs if is_housekeeping(end)))
 
 
 def _is_idle_read(vertex: Vertex) -> bool:

@@ -162,11 +162,12 @@ def _is_implied(links: list[Link], others: list[Link]) -> bool:
     """
     wanted = {link.vertex.partner for link in links if link.vertex.partner}
 
-    def sources(vertex: Vertex) -> list[Vertex]:
-        return [] if vertex.partner else [source for _, _, source in vertex.inputs]
+    def unmatched(links: list[Link]) -> list[Vertex]:
+        return [link.vertex for link in links if link.vertex.partner is None]
 
-    unmatched = (link.vertex for link in others if link.vertex.partner is None)
-    return not wanted or wanted.issubset(islice(walk(unmatched, sources), _MOST_SEARCHED))
+    between = walk(unmatched(others), lambda vertex: unmatched(vertex.inputs))
+    sources = (link.vertex for vertex in islice(between, _MOST_SEARCHED) for link in vertex.inputs)
+    return not wanted or wanted.issubset(sources)
 
 
 def _named(links: list[Link]) -> str:

@@ -268,4 +268,5 @@ def _unmatched_parts(side: Side) -> set[Part]:
         for op, home in tree.homes.items()
         if (side.by_op[op].partner if op in side.by_op else not side.is_bare)
     }
-    return set(tree.by_path.values()) - reach(matched, lambda part: filter(None, [part.parent]))
+    holding = reach(matched, lambda part: [part.parent or part])
+    return set(tree.by_path.values()) - holding

@@ -60,9 +60,7 @@ def handed_from(ops: Iterable[Op], through: Container[str]) -> set[Op]:
 def behind_calls(op: Op, port: int, is_bare: bool = False) -> Port:
     """A call, a loop or a list only hands a value on, at a port that any new one may shift."""
     while True:
-        handed = (
-            op.returns[port : port + 1] if op.returns and op.type not in op_kinds.CHOICES else ()
-        )
+        handed = [] if op.type in op_kinds.CHOICES else (op.returns or [])[port : port + 1]
         if op.type == "IdentityN" and port < len(op.inputs):
             op, port = op.inputs[port]
         elif any(handed):
