@@ -9,9 +9,10 @@ import visualizable as vz
 from visualizable._commands.cli import main
 
 MODEL = """
+import os
 def build():
     x = tf.placeholder(tf.float32, [2, 4])
-    y = tf.{}(x) if "hunter2".strip() else x  # a remark
+    y = tf.{}(x) if os.getenv("hunter2", 1) else x  # a remark
 """
 
 

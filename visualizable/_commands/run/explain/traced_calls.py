@@ -16,8 +16,9 @@ from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.include import Include
 from visualizable._tensorflow import private
 from visualizable._tensorflow.keras import keras_frames
-from visualizable._tensorflow.live import frames, structures
+from visualizable._tensorflow.live import frames
 from visualizable._tensorflow.live.shape_graph import shape_of
+from visualizable._tensorflow.protos import structures
 from visualizable._tensorflow.types import Graph
 
 _DATASETS = os.path.join("python", "data", "")

@@ -8,8 +8,13 @@ from itertools import islice
 from typing import Hashable, Iterator
 
 from visualizable._base.walks import walk
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import attributes, nodes, op_kinds
+from visualizable._tensorflow.protos import (
+    attributes,
+    op_defs,
+    op_kinds,
+    structures,
+    tensor_shapes,
+)
 from visualizable._tools.diff.graphs.pairing.sides import CONTROL, Link, Side, Vertex
 from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED
@@ -105,7 +110,7 @@ def _in_words(vertex: Vertex, name: str) -> str:
     if is_source and vertex.outputs and name in ("dtype", "shape"):
         dtype, shape = vertex.outputs[0]
         return dtype if name == "dtype" else structures.spell("", shape)
-    declared = getattr(nodes.definition(vertex.op.type), "attr", ())
+    declared = getattr(op_defs.definition(vertex.op.type), "attr", ())
     if name in vertex.op.proto.attr or any(attr.name == name for attr in declared):
         return attributes.in_words(vertex.op.proto, name)
     return str(vertex.settings.get(name, "none"))
@@ -118,7 +123,7 @@ def _compare_outputs(old: Vertex, new: Vertex, delta: Delta) -> None:
     is_stated = not new.side.is_bare and None not in (old.op.node.outputs, new.op.node.outputs)
     for was, now in zip(old.outputs, new.outputs):
         is_other_type = was.dtype != now.dtype and "?" not in (was.dtype, now.dtype)
-        is_other_shape = not nodes.are_compatible(was.shape, now.shape)
+        is_other_shape = not tensor_shapes.are_compatible(was.shape, now.shape)
         delta.is_reshaped |= is_other_type or is_other_shape or (is_stated and was != now)
     if delta.is_reshaped and not {"shape", "dtype", "value"}.intersection(delta.settings):
         delta.details.append(f"output: {spelled_outputs(old)} → {spelled_outputs(new)}")

@@ -8,8 +8,8 @@ from typing import Iterator
 from visualizable._base.collector import collector_paused
 from visualizable._base.text import cite, plural
 from visualizable._graph.analysis.analysis import Analysis
-from visualizable._tensorflow.live.structures import spell
 from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.protos.structures import spell
 from visualizable._tools.diff.graphs.pairing.extents import extents
 from visualizable._tools.diff.graphs.pairing.matching import match
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex

@@ -9,7 +9,7 @@ from typing import Callable, Hashable, Iterator, Sequence
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.facts import Output
-from visualizable._tensorflow.protos import nodes, settings
+from visualizable._tensorflow.protos import nodes, settings, tensor_shapes
 from visualizable._tools.diff.graphs.pairing.sides import Vertex
 
 from .deltas import Delta
@@ -88,7 +88,10 @@ def _input_changes(new: Vertex, is_wanted: Callable[[Vertex], bool]) -> Counter[
             for was, now in zip(*read):
                 found |= Counter(_changes(was, now))
                 if was.shape is not None and now.shape is not None:  # Flattening multiplies sizes.
-                    counts = [nodes.element_count(was.shape)], [nodes.element_count(now.shape)]
+                    counts = (
+                        [tensor_shapes.element_count(was.shape)],
+                        [tensor_shapes.element_count(now.shape)],
+                    )
                     found |= Counter(_ratios(*counts))
     return found
 

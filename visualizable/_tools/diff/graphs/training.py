@@ -6,9 +6,8 @@ from typing import Iterator, Mapping
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.view.facts import DIGEST, Configured, Frame, origin_at
-from visualizable._tensorflow.keras.keras_settings import CODE
-from visualizable._tensorflow.keras.pipelines import PIPELINE
-from visualizable._tensorflow.live.first_values import DRAWN
+from visualizable._tensorflow.keras.setting_names import CODE, PIPELINE
+from visualizable._tensorflow.protos.settings import RANDOM_MARK
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.report.report import CHANGED, Difference, Item
 
@@ -111,7 +110,7 @@ class Training:
 
 
 def _in_words(name: str) -> str:
-    name = name.partition(f".{DRAWN}")[0]
+    name = name.partition(f".{RANDOM_MARK}")[0]
     owner, is_code, _ = name.partition(f".{CODE}")
     return f"the code of {owner}" if is_code else name
 

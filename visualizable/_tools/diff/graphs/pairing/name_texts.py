@@ -6,7 +6,7 @@ from typing import Hashable
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._tensorflow.protos import op_kinds, settings
+from visualizable._tensorflow.protos import constants, op_kinds, settings
 
 _MESSAGES = ("Assert", "Print", "StringJoin", "Select", "SelectV2", "Switch")
 
@@ -19,7 +19,7 @@ class NameTexts:
         self._keys = {weight.variable.key.encode() for weight in analysis.weights}
         for op in analysis.program.ops:
             if op.type.startswith("Save") and len(op.inputs) > 1:
-                self._keys.update(settings.texts_of(op.inputs[1][0].proto))
+                self._keys.update(constants.texts_of(op.inputs[1][0].proto))
             elif op.type in op_kinds.VARIABLES:
                 self._keys.add(op.node.live.encode())
 
@@ -27,7 +27,7 @@ class NameTexts:
         """Return a constant's settings without the names in it, or None if it holds none."""
         if op.type != "Const" or op.output(0).dtype != "string":
             return None
-        texts, users = settings.texts_of(op.proto), op.consumers
+        texts, users = constants.texts_of(op.proto), op.consumers
         if users and all(_takes_names(user, op) for user in users):
             return {"value": "names"}
         if op not in self._forward and texts and self._keys.issuperset(texts):

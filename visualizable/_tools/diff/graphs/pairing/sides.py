@@ -13,8 +13,8 @@ from visualizable._graph.analysis.variable_kinds import OPTIMIZER
 from visualizable._graph.view.facts import Output, Variable
 from visualizable._naming.core.gradient_paths import gradient_scopes
 from visualizable._naming.hindsight.grouping import may_be_range
-from visualizable._tensorflow.protos import nodes, op_kinds, settings
-from visualizable._tensorflow.protos.node_edits import data_inputs
+from visualizable._tensorflow.protos import function_calls, op_kinds, settings
+from visualizable._tensorflow.protos.nodes import data_inputs
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import FunctionDef
 
@@ -197,14 +197,14 @@ class Side:
                 vertex.settings.update({"part": body.part} if body.part else {})
         for vertex in self.vertices:
             op = vertex.op
-            called = dict(nodes.called_functions(op.proto, self._library))
+            called = dict(function_calls.called_functions(op.proto, self._library))
             if op.returns is not None:
                 vertex.outputs = ()  # The ops that it hands on have them.
             elif called and all(name in self._library for name in called.values()):
                 for part, name in called.items():
                     self._attach(bodies[Body(op, part)], self._library[name], vertex)
-            elif nodes.functions_of(op.proto):
-                names = sorted(nodes.functions_of(op.proto))
+            elif function_calls.functions_of(op.proto):
+                names = sorted(function_calls.functions_of(op.proto))
                 digests = sorted(settings.function_digest(name, self._library) for name in names)
                 vertex.settings["function"] = " ".join(digests)
 
