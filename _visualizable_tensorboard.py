@@ -1,4 +1,4 @@
-"""TensorBoard loads this module, through the entry point in setup.cfg.
+"""The loader that TensorBoard finds through the entry point in setup.cfg.
 
 It stands outside the package, whose import may fail. TensorBoard must still start.
 """
@@ -6,15 +6,14 @@ It stands outside the package, whose import may fail. TensorBoard must still sta
 from __future__ import annotations
 
 import logging
-from typing import Any
 
 from tensorboard.plugins import base_plugin
 
 
 class Loader(base_plugin.TBLoader):  # type: ignore[misc]
-    """This loader gives TensorBoard the explorer's tab."""
+    """The loader of the explorer's tab."""
 
-    def load(self, context: Any) -> Any:
+    def load(self, context: base_plugin.TBContext) -> base_plugin.TBPlugin | None:
         """Return the plugin. If anything goes wrong, say so in one line and return None."""
         try:
             from visualizable._commands.tab.plugin import Plugin

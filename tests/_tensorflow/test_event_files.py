@@ -6,13 +6,13 @@ from support.board import runs_under
 from support.processes import cold_python
 
 import visualizable as vz
-from visualizable._tensorflow.formats import event_files, graph_files
+from visualizable._tensorflow.formats import event_files
 
 
 @pytest.fixture
 def events(x, tmp_path):
     path = tmp_path / "events.out.tfevents.1"
-    graph_files.write_event_file(str(path), x.graph.as_graph_def().SerializeToString())
+    event_files.write_graph(str(path), x.graph.as_graph_def().SerializeToString())
     assert list(runs_under(tmp_path).find()) == ["."]
     return path
 
@@ -34,8 +34,7 @@ def test_a_meta_graph_alone(x, tmp_path):
     with tf.io.TFRecordWriter(path) as writer:
         meta_graph = tf.train.export_meta_graph().SerializeToString()
         writer.write(tf.Event(meta_graph_def=meta_graph).SerializeToString())
-    (graph,) = event_files.read_graphs(path)
-    assert [node.name for node in tf.GraphDef.FromString(graph).node] == ["input"]
+    assert [node.name for node in vz.view(path).graph_def.node] == ["input"]
 
 
 def test_importing_the_list_of_runs_imports_no_tensorflow():

@@ -10,7 +10,7 @@ from support.helpers import TF2, control_flow_v2, needs_tf2
 
 import visualizable as vz
 from visualizable._graph.analysis.costs.formulas import FORMULAS
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import op_defs
 
 raw = tf.raw_ops
 
@@ -232,9 +232,9 @@ def test_every_other_formula_is_one_for_each_element(graph):
     tested = {kind for kinds, *_ in BY_HAND for kind in kinds.split()}
     elsewhere = re.compile("MatMul|Conv|Einsum|Apply|LSTM|GRU|RNN|FFT")
     others = [kind for kind in FORMULAS if kind not in tested and not elsewhere.search(kind)]
-    for kind in filter(nodes.definition, others):
+    for kind in filter(op_defs.definition, others):
         dtype = tf.complex64 if kind in ("Angle", "ComplexAbs") else tf.float32
-        operands = {one.name: of(4, 5, dtype=dtype) for one in nodes.definition(kind).input_arg}
+        operands = {one.name: of(4, 5, dtype=dtype) for one in op_defs.definition(kind).input_arg}
 
         result = getattr(raw, kind)(**operands)
         assert root(result).flops == np.prod(result.shape.as_list()) == 20, kind

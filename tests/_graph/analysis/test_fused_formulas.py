@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 
 import visualizable as vz
 from visualizable._graph.analysis.costs.formulas import FORMULAS
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import op_defs
 
 raw = tf.raw_ops
 STEPS, BATCH, DEPTH, UNITS = 5, 2, 3, 4
@@ -104,4 +104,4 @@ def test_a_sparse_step_costs_only_its_rows(graph, is_resource):
 def test_every_optimizer_op_has_a_formula():
     steps = [kind for kind in dir(raw) if "Apply" in kind and "Accumulator" not in kind]
     assert len(steps) > 50
-    assert [kind for kind in steps if nodes.definition(kind) and kind not in FORMULAS] == []
+    assert [kind for kind in steps if op_defs.definition(kind) and kind not in FORMULAS] == []

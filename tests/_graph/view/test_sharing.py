@@ -1,7 +1,6 @@
 """The strings that came from the run are left out, wherever they are stored."""
 
 import collections
-import json
 
 import numpy as np
 import pytest
@@ -133,18 +132,6 @@ def test_the_keys_under_which_a_keras_model_keeps_its_layers_are_left_out(graph,
             return tf.add_n([tower(x) for tower in self.towers.values()])
 
     check_shared(vz.view(Towers(), tf.TensorSpec([1, 2])), tmp_path)
-
-
-def test_former_names_are_stored_only_with_source(graph, tmp_path):
-    with vz.record():
-        image = tf.keras.Input((2,))
-        hidden = tf.keras.layers.Dense(2)(image)
-        model = tf.keras.Model(image, hidden)
-    view = vz.view(model)
-    for source in (True, False):
-        view.write(tmp_path, source)
-        document = json.loads((tmp_path / "visualizable.json").read_text())
-        assert bool(document["former_names"]) == source
 
 
 def test_the_values_of_strings_are_left_out_of_a_page(graph, tmp_path):

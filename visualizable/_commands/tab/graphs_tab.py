@@ -1,15 +1,15 @@
-"""This module asks TensorBoard's Graphs tab which runs it lists."""
+"""The runs that TensorBoard's Graphs tab lists."""
 
 from __future__ import annotations
 
 import json
-from typing import Any
 
+from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.graph.graphs_plugin import GraphsPlugin
 from werkzeug import test, wrappers
 
 
-def runs_in_graphs_tab(context: Any) -> set[str]:
+def runs_in_graphs_tab(context: TBContext) -> set[str]:
     """Return the names of the runs in which TensorBoard has found a graph so far.
 
     The tab's route is called, since the methods behind it differ from version to version.

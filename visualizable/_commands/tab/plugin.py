@@ -1,10 +1,10 @@
-"""This module serves the explorer as a tab in TensorBoard."""
+"""The TensorBoard plugin that serves the explorer as a tab."""
 
 from __future__ import annotations
 
 import re
 import threading
-from typing import Any, Callable
+from typing import Callable
 
 from tensorboard.backend import http_util
 from tensorboard.plugins import base_plugin
@@ -29,11 +29,11 @@ _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
 
 class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
-    """This plugin serves the tab's scripts and styles, the list of runs, and each run's data."""
+    """The routes for the tab's scripts and styles, the list of runs, and each run's data."""
 
     plugin_name = "visualizable"
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: base_plugin.TBContext) -> None:
         self._runs = Runs(roots_of(context), lambda: runs_in_graphs_tab(context))
         self._versions = Versions()
         self._lock = threading.Lock()
@@ -44,7 +44,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         """Say whether any run holds a graph."""
         return any(self._runs.walk())
 
-    def frontend_metadata(self) -> Any:
+    def frontend_metadata(self) -> base_plugin.FrontendMetadata:
         """Tell TensorBoard the tab's name and its script."""
         return base_plugin.FrontendMetadata(  # TensorBoard 1.14 has no defaults for these.
             es_module_path="/tab.js",
@@ -54,7 +54,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
             element_name=None,
         )
 
-    def get_plugin_apps(self) -> dict[str, Any]:
+    def get_plugin_apps(self) -> dict[str, Callable[..., object]]:
         """Return the WSGI application for each of the tab's routes."""
         return {
             "/tab.js": _serving(lambda _: assets.script("tab.js"), _SCRIPT),
@@ -68,12 +68,12 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
             "/version": _serving(self._version, "application/json"),
         }
 
-    def _version(self, request: Any) -> dict[str, str | None]:
+    def _version(self, request: wrappers.Request) -> dict[str, str | None]:
         """Answer with a text that changes when a run's graph does, or None if there is no run."""
         folder = self._runs.folders().get(request.args.get("run", ""))
         return {"version": folder and self._versions.of(folder)}
 
-    def _data(self, request: Any) -> Any:
+    def _data(self, request: wrappers.Request) -> str | dict[str, str]:
         """Answer a request for a run's graph or schedule with its data, or with an error."""
         run, show = request.args.get("run", ""), request.args.get("show", "graph")
         # The folder is looked up, so that a request can never name a path of its own.
@@ -91,7 +91,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
             return self._last[1]
 
 
-def _is_local(request: Any) -> bool:
+def _is_local(request: wrappers.Request) -> bool:
     """Tell whether a request is from this machine. By default, TensorBoard 1 serves any."""
     is_forwarded = any(header in request.headers for header in _PROXY_HEADERS)
     return not is_forwarded and _LOOPBACK.fullmatch(request.remote_addr or "") is not None
@@ -100,26 +100,29 @@ def _is_local(request: Any) -> bool:
 def _page_data(folder: str, show: str, is_local: bool) -> str:
     """Return the viewer's JSON for one run, with the whole source only for this machine.
 
-    TensorFlow is imported only now, so that TensorBoard starts as quickly as without this tab.
+    The tools are imported only now, so that TensorBoard starts as quickly as without this tab.
     """
-    require_supported()
     from visualizable._graph.view.loading.loading import load_run
     from visualizable._graph.view.view import View
     from visualizable._tools.explore.explorer import explore
     from visualizable._tools.page.page import json_of
-    from visualizable._tools.schedule.schedule import schedule_stored
 
     contents, is_timed = load_run(folder), show == "timed"
     if show == "graph":
         return json_of(explore(View(contents)), is_local)
+    require_supported("a schedule")
+    from visualizable._tools.schedule.schedule import schedule_stored
+
     advice = 'For times, choose "Schedule, run on zeros, with XLA".'
     return json_of(schedule_stored(contents, (), is_timed, is_timed, advice), is_local)
 
 
-def _serving(content: Callable[[Any], Any], content_type: str) -> Any:
+def _serving(
+    content: Callable[[wrappers.Request], object], content_type: str
+) -> Callable[..., object]:
     """Make a WSGI application that answers each request with what `content` returns for it."""
 
-    def respond(request: Any) -> Any:
-        return http_util.Respond(request, content(request), content_type)
-
-    return wrappers.Request.application(respond)
+    application: Callable[..., object] = wrappers.Request.application(
+        lambda request: http_util.Respond(request, content(request), content_type)
+    )
+    return application

@@ -1,17 +1,19 @@
-"""This module reads `--logdir` and `--logdir_spec` as TensorBoard does, and walks their folders."""
+"""The folders of `--logdir` and `--logdir_spec`, read as TensorBoard reads them."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
+
+from tensorboard.plugins.base_plugin import TBContext
 
 from visualizable._base.files import files_at, has_scheme
 
 
 class Root(NamedTuple):
-    """A root is one of the folders that TensorBoard was started on."""
+    """One of the folders that TensorBoard was started on."""
 
     path: str
     label: str = ""  # The user gave this, and TensorBoard puts it before the name of each run.
@@ -44,7 +46,7 @@ class Root(NamedTuple):
         return os.path.realpath(path) in map(os.path.realpath, passed)
 
 
-def roots_of(context: Any) -> list[Root]:
+def roots_of(context: TBContext) -> list[Root]:
     """Return the roots of a TensorBoard. Before 2.0, its `--logdir` is what `--logdir_spec` is."""
     logdir, spec = context.logdir, getattr(context.flags, "logdir_spec", None)
     if logdir and (spec is not None or os.path.isdir(os.path.expanduser(logdir))):

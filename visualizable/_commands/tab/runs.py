@@ -1,4 +1,4 @@
-"""This module lists the runs of a log directory that have a graph. It imports no TensorFlow."""
+"""The runs of a log directory that have a graph, as the tab lists them."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import functools
 import os
 from typing import Callable, Container, Iterator, NamedTuple
 
-from visualizable._base.errors import VisualizableError
-from visualizable._graph.view.log import labels
+from visualizable._graph.view.log import labels, reader
 from visualizable._tensorflow.formats import event_files
 
 from .roots import Root
 
-_FIRST_RECORDS = 20  # Most graphs are written at the start of their file.
 
-
-class Run(NamedTuple):
-    """A run is a folder that has a graph."""
+class ListedRun(NamedTuple):
+    """A folder that has a graph."""
 
     is_foreign: bool  # Another program wrote it.
     name: str
@@ -24,7 +21,7 @@ class Run(NamedTuple):
 
 
 class Runs:
-    """These are the runs that have a graph, as they are at each call.
+    """The runs that have a graph, as they are at each call.
 
     Only the start of each event file is read here. TensorBoard reads the rest anyway, so
     `known_to_tensorboard` returns the names of the runs in which it has come across a graph.
@@ -57,7 +54,7 @@ class Runs:
                 titles[name] += ", latest" if folder in latest else ", earlier"
         return titles
 
-    def walk(self) -> Iterator[Run]:
+    def walk(self) -> Iterator[ListedRun]:
         """Yield the runs as they are found."""
         known = functools.lru_cache(maxsize=1)(self._known)
         for root in self._roots:
@@ -66,13 +63,8 @@ class Runs:
                 if (
                     labels.FACTS_FILE in names
                     or (events and root.name_in_tensorboard(folder) in known())
-                    or any(_starts_with_graph(os.path.join(folder, name)) for name in events)
+                    or any(reader.starts_with_graph(os.path.join(folder, name)) for name in events)
                 ):
-                    yield Run(labels.FACTS_FILE not in names, root.name_in_tab(folder), folder)
-
-
-def _starts_with_graph(path: str) -> bool:
-    try:
-        return bool(event_files.read_logged(path, _FIRST_RECORDS))
-    except (OSError, VisualizableError):
-        return False
+                    yield ListedRun(
+                        labels.FACTS_FILE not in names, root.name_in_tab(folder), folder
+                    )

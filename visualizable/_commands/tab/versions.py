@@ -1,4 +1,4 @@
-"""This module tells when a run's graph has changed, so that the tab draws it again only then."""
+"""Versions of a run's graph, so that the tab draws it again only when it has changed."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import hashlib
 import os
 
 from visualizable._base.files import files_at
-from visualizable._graph.view.log import labels
+from visualizable._graph.view.log import labels, reader
 
 
 class Versions:
-    """This gives each state of a run's graph a text of its own."""
+    """A text of its own for each state of a run's graph."""
 
     def __init__(self) -> None:
         self._logged: dict[str, tuple[object, str]] = {}  # A folder has its stamp and its version.
@@ -26,7 +26,7 @@ class Versions:
             return _digest(stamp)
         # Other programs keep adding summaries to the file with the graph, so the graph is compared.
         if folder not in self._logged or self._logged[folder][0] != stamp:
-            self._logged[folder] = stamp, _logged_version(folder, names)
+            self._logged[folder] = stamp, _digest(reader.last_logged(folder, names, faults=[]))
         return self._logged[folder][1]
 
 
@@ -35,14 +35,6 @@ def _stamp(folder: str, names: list[str]) -> list[tuple[str, int, int]]:
     files = files_at(folder)
     paths = filter(files.is_file, (os.path.join(folder, name) for name in names))
     return [(path, files.size(path), files.changed_at(path)) for path in paths]
-
-
-def _logged_version(folder: str, names: list[str]) -> str:
-    try:
-        from visualizable._graph.view.loading.loading import last_logged  # This imports TensorFlow.
-    except ImportError:  # The request for the graph says what is missing.
-        return ""
-    return _digest(last_logged(folder, names, faults=[]))
 
 
 def _digest(value: object) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Iterable
 
-from visualizable._graph.analysis.costs import backward, one_example
+from visualizable._graph.analysis.costs import one_example
 from visualizable._graph.analysis.costs.flops import Counted
 from visualizable._graph.analysis.dataflow import inlining, shapes
 from visualizable._graph.analysis.dataflow.control import Control
@@ -18,6 +18,7 @@ from visualizable._graph.analysis.structure.scope_tree import ScopeTree
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.view import View, contents_of
+from visualizable._tensorflow import installation
 from visualizable._tensorflow.types import GraphDef
 
 from . import outputs
@@ -48,6 +49,8 @@ def analysis_of(view: View) -> Analysis:
     """Return the one analysis of a view. It lives as long as the view does."""
     if view not in _analyses:
         _analyses[view] = Analysis(contents_of(view))
+    elif installation.is_imported():
+        _analyses[view].use_tensorflow()
     return _analyses[view]
 
 
@@ -55,18 +58,25 @@ class Analysis:
     """What is known about one view. The costlier answers are worked out when first asked for."""
 
     def __init__(self, contents: Contents) -> None:
+        if installation.is_imported():
+            contents.use_tensorflow()
         self.contents = contents
         #: The linked ops, with each function's body laid out where it is called.
         self.program = Program(contents.graph_def, contents.facts)
         #: The view's facts, with the stacks that its functions' ops have at each call.
         self.facts = self.program.facts
-        shapes.infer(self.program)
+        shapes.infer(self.program, contents.shape_answers)
         #: The variables, and what a function or a frozen graph has in their place.
         self.weights = find_weights(self.program, is_file=contents.is_saved_without_source)
         #: What each op is for, and which are the results.
         self.roles = Roles(self.program, (weight.op for weight in self.weights))
         self.needed, self.other_signatures = self.roles.needed, self.roles.other_signatures
         self.source_of = self.program.source_of
+
+    def use_tensorflow(self, needed_for: str = "") -> None:
+        """Import TensorFlow, and make the graph and its ops' NodeDefs ones that it takes."""
+        self.contents.use_tensorflow(needed_for)
+        self.program.adopt(self.contents.graph_def)
 
     @cached_property
     def control(self) -> Control:
@@ -104,11 +114,15 @@ class Analysis:
         return self._count([op for op in self.program.ops if op not in counted])
 
     def _count(self, ops: list[Op]) -> Counted:
-        return one_example.count(self.program, self.control, ops, self.roles.results)
+        results, answers = self.roles.results, self.contents.shape_answers
+        return one_example.count(self.program, self.control, ops, results, answers)
 
     @cached_property
     def backward_flops(self) -> Counted:
         """Count what differentiating the results would cost, by forward op."""
+        self.use_tensorflow("backward FLOPs")
+        from .costs import backward
+
         weights = [placed.op for placed in self.variables if placed.op and placed.kind == PARAM]
         return backward.count(self.contents, self.program, self.roles, weights, self.flops.doubts)
 
@@ -139,6 +153,7 @@ class Analysis:
 
     def runnable_graph(self, only: Iterable[Op] | None = None) -> GraphDef:
         """Copy the graph, or `only` some ops with all that they need, for TensorFlow to run."""
+        self.use_tensorflow("running a graph")
         return inlining.runnable_copy(self.program, only)
 
     def stack_of(self, op: Op) -> tuple[Frame, ...]:

@@ -8,7 +8,7 @@ from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.structure.placement import PlacedVariable
-from visualizable._tensorflow.protos.effects import SETS
+from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS
 
 from .roles import Roles
 from .variable_kinds import PARAM
@@ -57,7 +57,7 @@ def _steps(variable: Op, roles: Roles) -> Iterator[Op]:
     """Yield the writes with which training changes a variable, unlike an initializer's."""
     reads = flow.with_reads([variable])
     for write in filter(flow.is_write, flow.readers(variable)):
-        is_setting = write.type in SETS and write not in roles.updates
+        is_setting = write.type in ASSIGNMENTS and write not in roles.updates
         if write.inputs[0][0] in reads and (not is_setting or _reads_any(write, reads)):
             yield write
 

@@ -10,6 +10,7 @@ from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.view.facts import Output, Variable
 from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos.constants import distinct_values, is_uniform
 from visualizable._tensorflow.protos.graph_variables import is_replica
 from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE
 
@@ -90,7 +91,7 @@ def _frozen(program: Program, is_file: bool) -> list[Weight]:
     is_read, found, seen = set(read), [], set()
     for op in sorted({*read, *used}, key=lambda op: op.position):
         # A function is laid out at each call, and a tool may have copied a shared weight.
-        identity = nodes.distinct_values(op.proto) or (id(op.node) if op.body else op)
+        identity = distinct_values(op.proto) or (id(op.node) if op.body else op)
         if identity not in seen:
             seen.add(identity)
             variable = Variable(op.name, op.node.original, None, *op.output(0), None, False)
@@ -129,7 +130,7 @@ def _is_applied(constant: Op, with_arithmetic: bool) -> bool:
         # Beside marked weights, only a kernel counts: the rest are such as a fixed scale of ones.
         # A matrix of one value is no kernel, but such as the first state of a recurrent layer.
         is_kernel = "Conv" in user.type or "MatMul" in user.type
-        is_fitting = not nodes.is_uniform(constant.proto) if is_kernel else with_arithmetic
+        is_fitting = not is_uniform(constant.proto) if is_kernel else with_arithmetic
         if is_fitting and any(position in places for position in taken):
             return True
     return False

@@ -1,18 +1,21 @@
-"""A function is traced once and may be called from many places. This module finds each caller."""
+"""The callers of each function, which is traced once and may be called from many places."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from visualizable._tensorflow.protos.function_calls import CALLS, called_functions, is_dataset_op
+from visualizable._base.walks import reach
+from visualizable._tensorflow.protos.function_calls import called_functions
+from visualizable._tensorflow.protos.op_kinds import CALLS, is_dataset_op
+from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from .facts import Facts, Node
 
 
 class CallSite(NamedTuple):
-    """This is one op that runs a function."""
+    """One op that runs a function."""
 
     node: Node
     position: int  # This is the op's position in its graph or function.
@@ -23,13 +26,12 @@ class CallSite(NamedTuple):
 
 
 class CallSites:
-    """This class knows which ops run each function of a view."""
+    """The ops that run each function of a view."""
 
-    def __init__(self, graph_def: Any, facts: Facts) -> None:
+    def __init__(self, graph_def: GraphDef, facts: Facts) -> None:
         self.of_function: dict[str, list[CallSite]] = defaultdict(list)
         self.inside: dict[str, list[CallSite]] = defaultdict(list)
-        bodies = graph_def.library.function if facts.functions else ()
-        library = {body.signature.name: body.node_def for body in bodies}
+        library = {body.signature.name: body.node_def for body in graph_def.library.function}
         of_datasets = set()
         for within, protos in {"": graph_def.node, **library}.items() if library else ():
             for position, (proto, node) in enumerate(zip(protos, facts.nodes_of(within))):
@@ -45,12 +47,7 @@ class CallSites:
         self.in_datasets = self._with_callees(of_datasets)  # `tf.data` runs these functions.
 
     def _with_callees(self, functions: set[str]) -> set[str]:
-        reached, waiting = set(functions), list(functions)
-        while waiting:
-            called = {site.function for site in self.inside[waiting.pop()]} - reached
-            reached |= called
-            waiting += called
-        return reached
+        return reach(functions, lambda outer: (site.function for site in self.inside[outer]))
 
     def leading_to(
         self, function: str, inner: tuple[CallSite, ...] = ()
@@ -64,7 +61,7 @@ class CallSites:
                     yield from self.leading_to(site.within, (site, *inner))
 
 
-def is_call(proto: Any, function: str) -> bool:
+def is_call(proto: NodeDef, function: str) -> bool:
     """Say whether a NodeDef calls a function that other ops may call too."""
     return proto.op in CALLS or proto.op == function
 
@@ -77,7 +74,7 @@ def leading_back(node: Node, among: Sequence[Node]) -> Node:
 
 
 class Relocation:
-    """This moves a function's stacks from the statement that traced it to one that calls it."""
+    """A move of a function's stacks from the statement that traced it to one that calls it."""
 
     def __init__(self, table: CalledStacks, traced_at: int | None, called_at: int | None) -> None:
         self._table = table
@@ -100,7 +97,7 @@ class Relocation:
 
 
 class CalledStacks:
-    """This table holds a view's stacks, and adds those of its functions' ops at each call."""
+    """A view's stacks, with those of its functions' ops at each call."""
 
     def __init__(self, facts: Facts) -> None:
         self.rows = list(facts.stacks)

@@ -1,4 +1,4 @@
-"""A view's contents are what the layers above read. Users see only `View`, which wraps them."""
+"""A view's contents, which the layers above read. Users see only `View`, which wraps them."""
 
 from __future__ import annotations
 
@@ -8,14 +8,18 @@ import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._tensorflow.formats import error_text
+from visualizable._tensorflow.installation import require_supported
+from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.types import Graph, GraphDef, MetaGraphDef
 
 from .callers import leading_back
-from .facts import SIGNATURE, Box, Facts, Origin, origin_at
+from .facts import SIGNATURE, Box, Facts, Origin, ShapeAnswer, origin_at
 from .op_index import KINDS, Found, OpIndex
+from .runtime_names import after_each_call
 
-if TYPE_CHECKING:  # `where` looks ops up without importing TensorFlow.
+if TYPE_CHECKING:
     from visualizable._graph.view.tracing.tracing import Traced
 
 _GET_LINES = "build the model under `visualizable.record()` or `visualizable run` to get lines"
@@ -24,27 +28,39 @@ _PORT = re.compile(r":\d+$")
 
 @dataclass(eq=False)
 class Contents:
-    """This holds a renamed graph, its facts and where it came from, and looks up its ops."""
+    """A renamed graph, its facts and where it came from, with look-ups of its ops.
 
-    graph_def: Any
+    A log that is read while TensorFlow is not imported has TensorBoard's class of GraphDef.
+    """
+
+    graph_def: GraphDef
     facts: Facts
     path: str | None = None  # the file that it was read from
-    graph: weakref.ref[Any] | None = None  # the live graph that it was copied from
+    graph: weakref.ref[Graph] | None = None  # the live graph that it was copied from
     bodies: Mapping[int, Sequence[str]] = field(default_factory=dict)  # functions, by graph id
     traced: Traced | None = None  # the private graph of a callable
-    meta_graphs: Sequence[Any] = ()  # those of a file, of which the first is the one in view
+    meta_graphs: Sequence[
+        MetaGraphDef
+    ] = ()  # those of a file, of which the first is the one in view
     output_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by signature
     weights: str | None = None  # the prefix of the checkpoint with a file's weights
-    arrays: Mapping[str, Any] = field(default_factory=dict)  # given as `inputs`, by tensor
+    arrays: Mapping[str, object] = field(default_factory=dict)  # given as `inputs`, by tensor
     assumptions: tuple[str, ...] = ()  # sentences on what had to be assumed to trace a model
     has_only_weights: bool = False  # It is of a Keras file that was not built.
     choice: str | None = None  # a sentence on why it was chosen among a log's runs
+    shape_answers: dict[str, ShapeAnswer] = field(default_factory=dict)  # by question
     _index: OpIndex | None = field(default=None, init=False)
 
     @property
     def live_graph(self) -> Any:
         """Return the live graph, or None if there was none or it is gone."""
-        return self.graph and self.graph()
+        return self.graph() if self.graph else None
+
+    @property
+    def has_inputs(self) -> bool:
+        """Say whether example arrays came with the target, or it needs none."""
+        traced = self.traced
+        return bool(self.arrays or (traced and (traced.examples or not traced.has_specs)))
 
     @property
     def is_function(self) -> bool:
@@ -73,11 +89,16 @@ class Contents:
         boxes = self.facts.boxes.get("", {}) if self.traced else {}
         layers = (box for path, box in boxes.items() if box.kind == "module" and "/" in path)
         lacks_lines = any(box.stack is None for box in layers)
-        return [f"Some layers have no source line; {_GET_LINES}."] * lacks_lines
+        return [f"Some layers have no source line; {_GET_LINES}."] if lacks_lines else []
 
-    def name_of(self, thing: Any) -> str:
+    def use_tensorflow(self, needed_for: str = "") -> None:
+        """Import TensorFlow, and make the GraphDef one that it takes."""
+        require_supported(needed_for)
+        self.graph_def = messages.for_tensorflow(self.graph_def)
+
+    def name_of(self, thing: object) -> str:
         """Return the name that an op, tensor or variable of the live graph has in the view."""
-        return self.find_op(thing).node.name + "".join(_PORT.findall(thing.name))
+        return self.find_op(thing).node.name + "".join(_PORT.findall(getattr(thing, "name", "")))
 
     def origin(self, found: Found) -> Origin:
         """Return the statement that made an op, or for a gradient op its forward op."""
@@ -94,13 +115,16 @@ class Contents:
             f"{found.node.name}: has no source line, since no recorded code made it; {_GET_LINES}"
         )
 
-    def find_op(self, thing: Any) -> Found:
+    def find_op(self, thing: object) -> Found:
         """Find an op, tensor or variable of the live graph."""
+        require_supported("a live op")
         from visualizable._tensorflow.live import live_values
 
         op = live_values.op_of(thing)
         if op is None:
-            raise TypeError(f"Pass an op, a graph tensor or a graph variable, not {thing!r:.80}.")
+            raise ArgumentError(
+                f"Pass an op, a graph tensor or a graph variable, not {thing!r:.80}."
+            )
         found = None
         if op.graph.building_function:
             found = self.index.traced_as(op.name, self.bodies.get(id(op.graph), ()))
@@ -157,5 +181,4 @@ def _without_call_prefixes(name: str, boxes: Mapping[str, Box]) -> Iterator[str]
     first, _, rest = name.partition("/")
     if first in boxes and boxes[first].type == SIGNATURE:
         yield rest
-    for call in re.finditer(r"(PartitionedCall(_\d+)?|/_\d+)/", name):
-        yield name[call.end() :]
+    yield from after_each_call(name)

@@ -1,4 +1,4 @@
-"""The facts are what a view knows besides its GraphDef. They are plain data, also on disk."""
+"""Facts: what a view knows besides its GraphDef. They are plain data, also on disk."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, Iterator, NamedTuple, Optional, Sequence, Tuple
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._source.methods import class_at
 
 from .observations import Observations
 from .script_steps import ScriptStep
 
-if TYPE_CHECKING:  # `where` reads facts without importing TensorFlow.
-    from visualizable._tensorflow.live.structures import Structure
+if TYPE_CHECKING:
+    from visualizable._tensorflow.protos.structures import Structure
 
 Shape = Optional[Tuple[Optional[int], ...]]
 StackRow = Tuple[Optional[int], int]
@@ -21,27 +22,45 @@ SIGNATURE = "signature"  # This is the type of the box around the call of a sign
 DIGEST = "#"  # A setting that begins with this is only the digest of its value.
 
 
+@pickled_as("Frame")
 @fits_stdout
 class Frame(NamedTuple):
-    """A frame is one statement on a call stack."""
+    """One statement on a call stack.
+
+    Attributes:
+        file: The path of its source file.
+        line: Its line in that file, from 1.
+        function: The name of the function that it is in.
+        code: Its text, or None where there is no source.
+    """
 
     file: str
     line: int
     function: str
-    code: str | None  # None where there is no source
+    code: str | None
 
 
+@pickled_as("Origin")
 @fits_stdout
 @dataclass(frozen=True)
 class Origin:
-    """An origin is the statement that made an op, with the calls that led to it."""
+    """The statement that made an op, with the calls that led to it.
+
+    Attributes:
+        file: The path of its source file.
+        line: Its line in that file, from 1.
+        function: The name of the function that it is in.
+        variable: The Python variable that the op, or its statement, is assigned to, if any.
+        code: Its text, or None where there is no source.
+        stack: Each `Frame` on the way, outermost first and ending with this statement.
+    """
 
     file: str
     line: int
     function: str
-    variable: str | None  # the Python variable that the op, or its statement, is assigned to
+    variable: str | None
     code: str | None
-    stack: tuple[Frame, ...]  # outermost first, and ending with this statement
+    stack: tuple[Frame, ...]
 
 
 def origin_at(stack: tuple[Frame, ...], variable: str | None = None) -> Origin | None:
@@ -53,14 +72,14 @@ def origin_at(stack: tuple[Frame, ...], variable: str | None = None) -> Origin |
 
 
 class Output(NamedTuple):
-    """This is the dtype and static shape of one output of an op."""
+    """The dtype and static shape of one output of an op."""
 
     dtype: str
     shape: Shape
 
 
 class Node(NamedTuple):
-    """A node holds the facts of one op, of the graph or of a function in its library."""
+    """The facts of one op, of the graph or of a function in its library."""
 
     name: str  # in the view
     live: str  # in the user's graph
@@ -69,11 +88,10 @@ class Node(NamedTuple):
     stack: int | None  # a row of `Facts.stacks`
     forward: int | None  # for a gradient op, the position of the op that it is the gradient of
     outputs: tuple[Output, ...] | None  # None where the graph did not say
-    former: str | None = None  # its name in the views of earlier releases, if that was another
 
 
 class Box(NamedTuple):
-    """A box is a scope that holds more than the parts of one op."""
+    """A scope that holds more than the parts of one op."""
 
     kind: str  # "call", "module", "scope" if the user opened it, or else "inferred"
     type: str  # the function's or class's name
@@ -83,7 +101,7 @@ class Box(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """This describes a variable that the graph makes or captures, or that a module holds."""
+    """A variable that the graph makes or captures, or that a module holds."""
 
     name: str  # in the view
     key: str  # TensorFlow's name for it
@@ -102,9 +120,16 @@ class Configured(NamedTuple):
     values: dict[str, str | None]  # such as `optimizer.momentum`; None where it is not known
 
 
+class ShapeAnswer(NamedTuple):
+    """What TensorFlow inferred of a graph's shapes when the analysis asked. A log stores these."""
+
+    shapes: dict[int, tuple[Shape, ...]]  # of the ops that changed, by position in the program
+    fits: bool  # Every op could take the shapes that its inputs were given.
+
+
 @dataclass(frozen=True)
 class Facts:
-    """This holds everything that a view knows besides its GraphDef."""
+    """Everything that a view knows besides its GraphDef."""
 
     nodes: tuple[Node, ...]  # in the GraphDef's order
     functions: dict[str, tuple[Node, ...]]

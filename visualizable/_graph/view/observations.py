@@ -1,4 +1,4 @@
-"""Observations are what a watched run showed of a graph: times, values and the op to blame.
+"""Observations: what a watched run showed of a graph, which is times, values and an op to blame.
 
 They know an op by its position in the view's program, which holds no string from the run.
 """
@@ -9,20 +9,22 @@ import base64
 import math
 from typing import Any, NamedTuple
 
+from visualizable._tensorflow.types import Graph
+
 _KEPT = "_visualizable_observations"
 _MOST_HEAT = 256  # No heat map has more cells than this along a side.
 _LARGEST = 2**63
 
 
 class Numbering(NamedTuple):
-    """A numbering identifies the ops that positions count. The graph may have grown since."""
+    """The ops that positions count. The graph may have grown since."""
 
     ops: int
     checksum: int  # This is made of those ops' types.
 
 
 class TimedNode(NamedTuple):
-    """This is one node that ran, with the positions of the ops that it did the work of."""
+    """One node that ran, with the positions of the ops that it did the work of."""
 
     type: str
     sources: tuple[int, ...]
@@ -33,7 +35,7 @@ class TimedNode(NamedTuple):
 
 
 class Times(NamedTuple):
-    """These are the times and the memory of a profile."""
+    """The times and the memory of a profile."""
 
     numbering: Numbering
     nodes: tuple[TimedNode, ...]  # They are in the order in which they started.
@@ -42,7 +44,7 @@ class Times(NamedTuple):
 
 
 class Values(NamedTuple):
-    """These are the previews of one step's tensors, as `TensorValues` packs them."""
+    """The previews of one step's tensors, as `TensorValues` packs them."""
 
     numbering: Numbering
     step: int | None
@@ -50,7 +52,7 @@ class Values(NamedTuple):
 
 
 class Blame(NamedTuple):
-    """This names the op that made a NaN or an Inf, as the view does."""
+    """The op that made a NaN or an Inf, as the view does."""
 
     name: str
     kind: str
@@ -59,24 +61,24 @@ class Blame(NamedTuple):
 
 
 class Observations(NamedTuple):
-    """This holds all that was observed of one graph."""
+    """All that was observed of one graph."""
 
     times: Times | None = None
     values: Values | None = None
     blame: Blame | None = None
 
 
-def kept_on(graph: Any) -> Observations:
+def kept_on(graph: Graph) -> Observations:
     """Return what has been observed of a live graph."""
     return getattr(graph, _KEPT, Observations())
 
 
-def keep_on(graph: Any, observed: Observations) -> None:
+def keep_on(graph: Graph, observed: Observations) -> None:
     """Keep observations with a live graph, for its later views."""
     setattr(graph, _KEPT, observed)
 
 
-def document(observed: Observations) -> dict[str, Any]:
+def document(observed: Observations) -> dict[str, object]:
     """Return observations as they are stored in JSON."""
     return {kind: seen._asdict() for kind, seen in observed._asdict().items() if seen}
 
@@ -116,7 +118,7 @@ def _values(stored: dict[str, Any]) -> Values:
     numbering, packed = Numbering(*map(_count, stored["numbering"])), stored["packed"]
     reasons, invalid = list(map(str, packed["reasons"])), packed["firstInvalid"]
 
-    def position(op: Any) -> int:
+    def position(op: str) -> int:
         return _count(int(op), numbering.ops)
 
     checked = {
@@ -136,7 +138,7 @@ def _values(stored: dict[str, Any]) -> Values:
     return Values(numbering, _step(stored["step"]), checked)
 
 
-def _preview(stored: dict[str, Any]) -> dict[str, Any]:
+def _preview(stored: dict[str, Any]) -> dict[str, object]:
     preview = {
         "shape": str(stored["shape"]),
         "size": _count(stored["size"]),
@@ -150,8 +152,8 @@ def _preview(stored: dict[str, Any]) -> dict[str, Any]:
     return preview
 
 
-def _plane(stored: dict[str, Any]) -> dict[str, Any]:
-    plane: dict[str, Any] = {
+def _plane(stored: dict[str, Any]) -> dict[str, object]:
+    plane: dict[str, object] = {
         "slice": str(stored["slice"]),
         "numbers": [list(map(str, row)) for row in stored["numbers"]],
     }
@@ -165,7 +167,7 @@ def _plane(stored: dict[str, Any]) -> dict[str, Any]:
     return plane
 
 
-def _further_plane(stored: dict[str, Any]) -> dict[str, Any]:
+def _further_plane(stored: dict[str, Any]) -> dict[str, object]:
     plane = {**_plane(stored), "start": _cell(stored["start"])}
     if "spot" in stored:
         indices = {key: str(stored["spot"][key]) for key in ("index", "for")}
@@ -173,34 +175,34 @@ def _further_plane(stored: dict[str, Any]) -> dict[str, Any]:
     return plane
 
 
-def _cell(stored: Any) -> list[int]:
+def _cell(stored: list[object]) -> list[int]:
     row, column = map(_count, stored)
     return [row, column]
 
 
-def _blame(stored: dict[str, Any]) -> Blame:
+def _blame(stored: dict[str, object]) -> Blame:
     name, kind, report = (str(stored[key]) for key in ("name", "kind", "report"))
     return Blame(name, kind, _step(stored["step"]), report)
 
 
-def _step(stored: Any) -> int | None:
+def _step(stored: object) -> int | None:
     return None if stored is None else _count(stored)
 
 
-def _count(stored: Any, limit: int = _LARGEST) -> int:
+def _count(stored: object, limit: int = _LARGEST) -> int:
     """Return a stored count or position, having checked that it is below `limit`."""
     if type(stored) is not int or not 0 <= stored < limit:
         raise ValueError(f"the number {stored!r:.40} is out of range")
     return stored
 
 
-def _seconds(stored: Any) -> float:
+def _seconds(stored: float) -> float:
     if not 0 <= float(stored) < _LARGEST:
         raise ValueError(f"the time {stored!r:.40} is out of range")
     return float(stored)
 
 
-def _finite(stored: Any) -> float:
+def _finite(stored: float) -> float:
     if not math.isfinite(stored):
         raise ValueError(f"the number {stored!r} is not finite")
     return float(stored)

@@ -1,25 +1,26 @@
-"""This module finds ops by name, and for an op in a function also the calls that lead to it."""
+"""The index of a view's ops by name, with the calls that lead to an op in a function."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from itertools import islice
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from visualizable._naming.core.scopes import join
+from visualizable._tensorflow.types import GraphDef
 
 from .callers import CalledStacks, CallSite, CallSites, leading_back
 from .facts import Facts, Frame, Node
+from .runtime_names import RuntimeNames
 
-KINDS = ("name", "live", "original", "former")
+KINDS = ("name", "live", "original")
 _MOST_CALLS = 20  # A name that says nothing of its caller is found at no more calls than this.
 _MOST_CHAINS = 5000  # Nested calls multiply, so no more chains than this are looked at.
-_RUN_NUMBER = re.compile(r"^_\d+/")  # The runtime numbers a branch, as in `cond/then/_0/`.
 
 
 class Found(NamedTuple):
-    """This is an op that a look-up found, with the other nodes of its graph or function."""
+    """An op that a look-up found, with the other nodes of its graph or function."""
 
     node: Node
     among: Sequence[Node]
@@ -37,10 +38,27 @@ class Found(NamedTuple):
         return "/".join([*calls, getattr(self.node, kind)])
 
 
-class OpIndex:
-    """This index holds a view's ops by each of the `KINDS` of name."""
+class _Paths(RuntimeNames[Found, Tuple[CallSite, ...]]):
+    """Paths through calls, in one kind of name. A body is known by the calls that lead to it."""
 
-    def __init__(self, graph_def: Any, facts: Facts) -> None:
+    def __init__(
+        self, named: dict[str, dict[str, Node]], facts: Facts, sites_of: dict[int, list[CallSite]]
+    ) -> None:
+        self._named, self._facts, self._sites_of = named, facts, sites_of
+
+    def _op_in(self, body: tuple[CallSite, ...] | None, name: str) -> Found | None:
+        function = body[-1].function if body else ""
+        node = self._named.get(name, {}).get(function)
+        return node and Found(node, self._facts.nodes_of(function), body or (), function)
+
+    def _bodies_of(self, op: Found) -> Iterator[tuple[str, tuple[CallSite, ...]]]:
+        return ((site.part, (*op.calls, site)) for site in self._sites_of.get(id(op.node), ()))
+
+
+class OpIndex:
+    """A view's ops by each of the `KINDS` of name."""
+
+    def __init__(self, graph_def: GraphDef, facts: Facts) -> None:
         self._facts = facts
         self._sites = CallSites(graph_def, facts)
         self._stacks = CalledStacks(facts)
@@ -60,7 +78,7 @@ class OpIndex:
 
     def find(self, name: str, kind: str) -> Iterator[Found]:
         """Yield the op that a whole path leads to, or else each function's op of that name."""
-        found = next(self._along(name, kind, ()), None)
+        found = _Paths(self._named(kind), self._facts, self._sites_of).at_path(name)
         return iter([found] if found else self._at_calls(self._named(kind).get(name, {})))
 
     def ending_in(self, end: str) -> list[Found]:
@@ -112,21 +130,8 @@ class OpIndex:
             named = self._by_kind[kind] = {}
             for function in ("", *self._facts.functions):
                 for node in self._facts.nodes_of(function):
-                    named.setdefault(getattr(node, kind) or node.name, {})[function] = node
+                    named.setdefault(getattr(node, kind), {})[function] = node
         return self._by_kind[kind]
-
-    def _along(self, path: str, kind: str, calls: tuple[CallSite, ...]) -> Iterator[Found]:
-        """Yield the ops that a path leads to, from inside the function that `calls` end in."""
-        function, named = calls[-1].function if calls else "", self._named(kind)
-        if function in named.get(path, ()):
-            yield Found(named[path][function], self._facts.nodes_of(function), calls, function)
-        for slash in re.finditer("/", path):
-            caller, rest = named.get(path[: slash.start()], {}).get(function), path[slash.end() :]
-            for site in self._sites_of.get(id(caller), ()):
-                part = site.part + "/" if site.part else ""
-                if rest.startswith(part):
-                    inner = _RUN_NUMBER.sub("", rest[len(part) :])
-                    yield from self._along(inner, kind, (*calls, site))
 
     def _at_calls(self, nodes: dict[str, Node]) -> list[Found]:
         """List functions' ops at each of their calls, or as they were traced if nothing calls."""

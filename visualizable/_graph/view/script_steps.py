@@ -1,4 +1,4 @@
-"""A script's step is what it fetched from a graph and what it fed, as a log stores that."""
+"""A script's steps: what it fetched from a graph and what it fed, as a log stores that."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _VALUE_TYPES = (bool, int, float)
 
 
 class SeenTensor(NamedTuple):
-    """This describes a tensor that a step was fed, or that it took from an input pipeline."""
+    """A tensor that a step was fed, or that it took from an input pipeline."""
 
     dtype: str
     shape: tuple[int, ...]
@@ -16,7 +16,7 @@ class SeenTensor(NamedTuple):
 
 
 class ScriptStep(NamedTuple):
-    """This describes one kind of run that a script made. All names are the live graph's."""
+    """One kind of run that a script made. All names are the live graph's."""
 
     fetches: tuple[str, ...]  # These are tensors, and ops that are only run.
     trains: bool
@@ -69,7 +69,7 @@ def _tensors(rows: dict[str, Any]) -> dict[str, SeenTensor]:
     return found
 
 
-def _size(size: Any) -> int:
+def _size(size: object) -> int:
     if type(size) is not int or size < 0:
         raise ValueError(f"{size!r:.40} is not a size")
     return size

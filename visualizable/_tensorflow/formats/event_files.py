@@ -1,22 +1,23 @@
-"""This module reads event files with TensorBoard's reader. Importing it imports no TensorFlow."""
+"""TensorBoard's event files, and the graphs in them."""
 
 from __future__ import annotations
 
 import itertools
 import os
+import time
 from dataclasses import dataclass, field
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from google.protobuf.message import DecodeError
-from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
-from tensorboard.compat import tf
-from tensorboard.compat.proto import config_pb2, event_pb2
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
+from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.types import GraphDef
 
 from . import wire_format
 
+_GRAPH_FIELD = 4  # An event keeps its GraphDef under this number.
 _FRAMING = 16  # Each record has this many bytes of length and checksums around it.
 # `tf.summary.trace_export` writes the second of these when the profiler was on too.
 _TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
@@ -25,7 +26,7 @@ _KERAS_PLUGIN = "graph_keras_model"
 
 @dataclass
 class Logged:
-    """This holds the last graph of each kind that an event file has. It is false if it has none."""
+    """The last graph of each kind that an event file has. It is false if it has none."""
 
     graph: bytes = b""  # a serialized GraphDef or MetaGraphDef
     traces: dict[str, list[bytes]] = field(default_factory=dict)  # serialized GraphDefs, by tag
@@ -60,13 +61,26 @@ def read_logged(path: str, most_records: int | None = None) -> Logged:
     return logged
 
 
-def read_graphs(path: str) -> Iterator[bytes]:
-    """Yield the serialized GraphDefs that an event file's own events hold, in order."""
-    logged = Logged()
-    for event in _events(path, logged):
-        if event.graph_def or event.meta_graph_def:
-            logged.graph = event.graph_def or bytes(wire_format.first(event.meta_graph_def, 2))
-            yield logged.graph
+def unchecked_graphs(path: str) -> Iterator[memoryview]:
+    """Yield the serialized GraphDef of each event, for a caller that has a checksum of its own.
+
+    TensorBoard's reader would import TensorFlow, or else take a second for each megabyte.
+    """
+    records = wire_format.records(files_at(path).read(path))
+    return (wire_format.first(record, _GRAPH_FIELD) for record in records)
+
+
+def write_graph(path: str, graph: bytes) -> None:
+    """Write an event file that holds one serialized GraphDef."""
+    import tensorflow.compat.v1 as tf
+
+    now = time.time()
+    try:
+        with tf.io.TFRecordWriter(path) as writer:
+            writer.write(tf.Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
+            writer.write(tf.Event(wall_time=now, graph_def=graph).SerializeToString())
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from None
 
 
 def _events(path: str, logged: Logged, most_records: int | None = None) -> Iterator[Any]:
@@ -75,11 +89,14 @@ def _events(path: str, logged: Logged, most_records: int | None = None) -> Itera
     That record is an error only if the caller has `logged` no graph by then, because the file may
     still be being written.
     """
+    from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
+    from tensorboard.compat import tf
+
     unread = files_at(path).size(path)
     try:
         for record in itertools.islice(RawEventFileLoader(os.fsencode(path)).Load(), most_records):
             unread -= len(record) + _FRAMING
-            yield event_pb2.Event.FromString(record)
+            yield messages.class_of("Event").FromString(record)
     except DecodeError:
         if not logged:
             raise VisualizableError(f"{path}: is not a TensorBoard event file") from None
@@ -93,19 +110,22 @@ def _events(path: str, logged: Logged, most_records: int | None = None) -> Itera
 
 def _traced_functions(run_metadata: bytes) -> list[bytes]:
     try:
-        functions = config_pb2.RunMetadata.FromString(run_metadata).function_graphs
+        functions = messages.class_of("RunMetadata").FromString(run_metadata).function_graphs
     except DecodeError:
         return []
-    graphs = map(_with_variable_shapes, functions)
+    graphs = (
+        _with_variable_shapes(function.pre_optimization_graph, function.post_optimization_graph)
+        for function in functions
+    )
     return [graph.SerializeToString() for graph in graphs if graph.node]
 
 
-def _with_variable_shapes(function: Any) -> Any:
+def _with_variable_shapes(traced: GraphDef, optimised: GraphDef) -> GraphDef:
     """Return a function's graph as it was traced. The optimised one gives its variables."""
-    optimised = {node.name: node for node in function.post_optimization_graph.node}
-    for node in function.pre_optimization_graph.node:
-        if node.op == "_Arg" and node.name in optimised:
-            stated = optimised[node.name].attr
+    later = {node.name: node for node in optimised.node}
+    for node in traced.node:
+        if node.op == "_Arg" and node.name in later:
+            stated = later[node.name].attr
             for name in {"_handle_dtypes", "_handle_shapes"}.intersection(stated):
                 node.attr[name].CopyFrom(stated[name])
-    return function.pre_optimization_graph
+    return traced

@@ -13,8 +13,7 @@ from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.view.building.building import facts_as_named
 from visualizable._graph.view.contents import Contents
 from visualizable._naming.core.gradient_paths import forward_name
-from visualizable._tensorflow.live import gradients
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.live import copies, gradients
 from visualizable._tensorflow.protos.op_kinds import CALLS
 from visualizable._tensorflow.types import Graph
 
@@ -71,7 +70,7 @@ def _count(
     names = {name for spelled in forward for name in spelled}
     backward = [op for op in flow.feeding(whole.results) if gradients.SCOPE in op.top().name]
     backward.sort(key=lambda op: op.position)
-    counted = one_example.count(whole, Control(whole), backward, whole.results)
+    counted = one_example.count(whole, Control(whole), backward, whole.results, {})
     costs: dict[Op, Cost] = {}
     for op, cost in counted.costs.items():
         charged = _forward_op(op, forward, names) or results[0][0]
@@ -101,7 +100,7 @@ def _private_graph(
         inlining.state_shapes(graph_def, program)
         return gradients.copy_of_graph_def(graph_def), _inlined_path
     except Exception as error:
-        if program.facts.emptied or nodes.imported(contents.graph_def) is None:
+        if program.facts.emptied or copies.imported(contents.graph_def) is None:
             raise _NoGradient(error) from error  # Not even the graph as it is can be copied.
         raise
 

@@ -6,7 +6,7 @@ import re
 
 from visualizable._graph.analysis.dataflow.flow import is_float
 from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import constants
 
 from . import fused_formulas
 from .operands import Formula, Operands
@@ -67,7 +67,7 @@ def _window(operands: Operands) -> int:
     if not operands.op.type.endswith("V2"):
         return operands.product(operands.attribute("ksize").list.i)
     source = operands.op.inputs[-2][0]
-    sizes = nodes.constant(source.proto).tolist() if source.type == "Const" else [None]
+    sizes = constants.value_of(source.proto).tolist() if source.type == "Const" else [None]
     return operands.product(sizes)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Sequence
 
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import constants, op_defs
 
 from .operands import Formula, NoFormula, Operands
 
@@ -102,7 +102,7 @@ def _last_length(operands: Operands, output: Sequence[int | None]) -> int | None
     """Return a real FFT's length. An odd one gives as many bins as the even one below it."""
     source = operands.op.inputs[1][0]
     if source.type == "Const":
-        return int(nodes.constant(source.proto)[-1])
+        return int(constants.value_of(source.proto)[-1])
     bins, given = output[-1], operands.input(0, rank=1)[-1]
     if bins is None:
         return None
@@ -113,7 +113,7 @@ def _optimizer(each: int) -> Formula:
     """Make a formula that charges for the gradient, which in a sparse step has only some rows."""
 
     def formula(operands: Operands) -> int:
-        taken = getattr(nodes.definition(operands.op.type), "input_arg", None)
+        taken = getattr(op_defs.definition(operands.op.type), "input_arg", None)
         if taken is None:  # This TensorFlow lacks the op.
             raise NoFormula
         names = [argument.name for argument in taken]

@@ -19,13 +19,15 @@ OPEN_BATCH = "a batch of unknown size, counted as one example"
 _READS_SHAPE = (*flow.SHAPE_OPS, "ZerosLike", "OnesLike")
 
 
-def count(program: Program, control: Control, ops: list[Op], results: list[Port]) -> Counted:
+def count(
+    program: Program, control: Control, ops: list[Op], results: list[Port], answers: shapes.Answers
+) -> Counted:
     """Count some of a program's ops, for one example if the size of its batch is open."""
     wanted = [op for op, _ in results]
     unneeded = _only_for_shapes(ops, wanted)
     stated = flops.count(control, [op for op in ops if op not in unneeded])
     is_vague = any(cost.unknown for cost in stated.costs.values())
-    batches = _open_batches(program) if is_vague else {}
+    batches = open_batches(program) if is_vague else {}
     if not batches:
         return stated
     example = Program(program.graph_def, program.facts)  # The view keeps its open sizes.
@@ -34,7 +36,7 @@ def count(program: Program, control: Control, ops: list[Op], results: list[Port]
     inputs = {(example.ops[op.position], port): shape for (op, port), shape in batches.items()}
     # A loop's trips and a choice's side may follow from the batch, and no counted op reads them.
     deciding = [op for op in program.ops if op.guards or op.type == "LoopCond"]
-    fits = shapes.narrow(example, inputs, _same(example, [*stated.costs, *deciding]))
+    fits = shapes.narrow(example, answers, inputs, _same(example, [*stated.costs, *deciding]))
     leads = all((op.output(port).shape or ())[0] is None for op, port in batches)
     unneeded = _only_for_shapes(_same(example, ops), _same(example, wanted)) if fits else set()
     counted = flops.count(Control(example), _same(example, list(stated.costs)))
@@ -67,7 +69,7 @@ def _is_sized(at: Port) -> bool:
     return flow.is_whole(flow.shape_at(at))
 
 
-def _open_batches(program: Program) -> dict[Port, Shape]:
+def open_batches(program: Program) -> dict[Port, Shape]:
     """Return the shape with a batch of 1 for each input whose batch size is open.
 
     The batch is the first axis, or else the only open one, as in a time-major sequence.

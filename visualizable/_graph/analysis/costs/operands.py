@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable, Iterable, Sequence
 
 from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, tensor_shapes
 from visualizable._tensorflow.types import AttrValue
 
 
@@ -38,7 +38,7 @@ class Operands:
         """Multiply sizes, taking an unknown one as 1."""
         sizes = list(sizes)
         self.has_unknown_size |= None in sizes
-        return nodes.element_count(sizes)
+        return tensor_shapes.element_count(sizes)
 
     def read(self, position: int = 0) -> int:
         """Count the elements of an input."""

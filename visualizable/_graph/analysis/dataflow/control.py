@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple, Union
 
 from visualizable._base.walks import postorder
 from visualizable._graph.view.facts import Shape
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import constants, nodes
 from visualizable._tensorflow.protos.op_kinds import (
     CHOICES,
     ENTERS,
@@ -164,7 +164,7 @@ class Control:
         if op in state:
             return state[op]
         if kind == "Const" and _is_short(op.output(0).shape):
-            return nodes.constant(op.proto).tolist()
+            return constants.value_of(op.proto).tolist()
         if kind in HANDS_ON_SCALAR:
             return self._value(op.inputs[0], state)
         if kind == "Cast":

@@ -6,7 +6,7 @@ from typing import Any, Container, Iterable
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.walks import reach
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import function_calls, nodes
 from visualizable._tensorflow.protos.op_kinds import CALLS
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
@@ -26,7 +26,7 @@ def runnable_copy(program: Program, only: Iterable[Op] | None = None) -> GraphDe
     from visualizable._tensorflow.live import copies
 
     whole = program.graph_def
-    if nodes.is_recursive(whole.library):
+    if function_calls.is_recursive(whole.library):
         raise VisualizableError("a function of the graph calls itself, so it is not copied")
     kept = set(program.top) if only is None else reach(only, flow.needs)
     graph_def = type(whole)(versions=whole.versions, library=whole.library)

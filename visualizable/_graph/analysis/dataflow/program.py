@@ -6,9 +6,9 @@ from typing import NamedTuple, Sequence, Tuple
 
 from visualizable._base.errors import VisualizableError
 from visualizable._graph.view.callers import CalledStacks, is_call
-from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node, Output
+from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node, Output, Shape
 from visualizable._naming.core.scopes import join
-from visualizable._tensorflow.protos import nodes, tensor_names
+from visualizable._tensorflow.protos import function_calls, nodes, tensor_names
 from visualizable._tensorflow.protos.op_kinds import CALLS, CHOICES, DATASET_LOOPS, LOOPS
 from visualizable._tensorflow.protos.op_kinds import LOOP_VARIABLE as LOOP_VARIABLE
 from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
@@ -66,6 +66,11 @@ class Op:
     def turn_results(self) -> Sequence[list[Port]]:
         return self.iteration_results
 
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        """Return the shape of each output."""
+        return tuple(output.shape for output in self.outputs)
+
     def top(self) -> Op:
         """Return the op of the graph itself that this op is, or lies in."""
         return self.body.caller.top() if self.body else self
@@ -113,6 +118,13 @@ class Program:
         for name in self.by_name.keys() & facts.missing:
             self.by_name[name].is_missing = True
         self.results = [self.port(name) for name in facts.results if self.has(name)]
+
+    def adopt(self, graph_def: GraphDef) -> None:
+        """Take the ops' NodeDefs from an equal GraphDef, which may be of another class."""
+        if graph_def is not self.graph_def:
+            for op, same in zip(self.ops, Program(graph_def, self.facts).ops):
+                op.proto = same.proto
+            self.graph_def = graph_def
 
     def has(self, name: str) -> bool:
         """Say whether the program has the op of this name, or of a tensor name such as `op:1`."""
@@ -191,7 +203,7 @@ class Program:
 
     def _lay_out_bodies(self, op: Op) -> None:
         """Add the ops of the functions that an op calls, unless one is missing or recursive."""
-        parts = list(nodes.called_functions(op.proto, self._library))
+        parts = list(function_calls.called_functions(op.proto, self._library))
         names = {name for _, name in parts}
         if not names or names - self._library.keys() or names.intersection(self._open_functions):
             return

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 from visualizable._graph.view.facts import Shape
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, tensor_shapes
 
 from .program import Op, Port
 
@@ -32,7 +32,7 @@ class _Elements:
     is_written: bool = False
 
     def write(self, shape: Shape) -> None:
-        self.element = nodes.common(self.element, shape) if self.is_written else shape
+        self.element = tensor_shapes.common(self.element, shape) if self.is_written else shape
         self.is_written = True
 
     def stacked(self, length: int | None) -> Shape:

@@ -8,7 +8,7 @@ from typing import Hashable, Iterable, Iterator, Mapping
 from visualizable._base.walks import postorder
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.roles import HIDDEN
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import op_defs
 from visualizable._tensorflow.protos.settings import settings
 
 _SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers have different random values.
@@ -60,6 +60,6 @@ class OpLooks:
 def _seed_inputs(op_type: str) -> list[int]:
     """List the positions at which a stateless random op takes its seed."""
     arguments = (
-        getattr(nodes.definition(op_type), "input_arg", ()) if "Stateless" in op_type else ()
+        getattr(op_defs.definition(op_type), "input_arg", ()) if "Stateless" in op_type else ()
     )
     return [position for position, argument in enumerate(arguments) if argument.name in _SEEDS]

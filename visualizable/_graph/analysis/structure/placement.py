@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Iterable, NamedTuple
 
+from visualizable._base.pickling import pickled_as
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.roles import Roles
@@ -16,9 +17,10 @@ from visualizable._graph.analysis.weights import Weight
 from visualizable._graph.view.facts import Variable
 from visualizable._naming.core.scopes import join, last_part, nearest_path
 from visualizable._naming.core.spelling import stem
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import dtypes, tensor_shapes
 
 
+@pickled_as("_Size")
 class Size(NamedTuple):
     """How many numbers some variables hold, and how many bytes those take."""
 
@@ -55,8 +57,8 @@ class PlacedVariable(NamedTuple):
     def size(self) -> Size:
         """Return its size, in which a length that is not known counts as 1. Text has none."""
         is_numeric = flow.is_numeric(self.variable.dtype)
-        count = nodes.element_count(self.variable.shape or ()) if is_numeric else 0
-        return Size(count, count * nodes.bytes_of(self.variable.dtype))
+        count = tensor_shapes.element_count(self.variable.shape or ()) if is_numeric else 0
+        return Size(count, count * dtypes.bytes_of(self.variable.dtype))
 
 
 def place_variables(program: Program, roles: Roles, weights: list[Weight]) -> list[PlacedVariable]:

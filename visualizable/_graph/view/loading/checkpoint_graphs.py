@@ -1,4 +1,4 @@
-"""This module pairs a checkpoint's graph, which is in its `.meta` file, with its weights."""
+"""A checkpoint's graph, which is in its `.meta` file, and the weights that go with it."""
 
 from __future__ import annotations
 

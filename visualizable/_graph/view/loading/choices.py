@@ -1,20 +1,27 @@
-"""This module applies the `tags`, `signature` and `inputs` that a user chose for a saved graph."""
+"""The `tags`, `signature` and `inputs` that a user may choose for a saved graph."""
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import replace
-from typing import Any, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Iterable, Mapping
 
-import numpy as np
-
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.text import first_few
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Output, Shape
-from visualizable._tensorflow.formats import saved_models
-from visualizable._tensorflow.live import copies, structures
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.installation import require_supported
+from visualizable._tensorflow.protos import (
+    messages,
+    nodes,
+    op_kinds,
+    structures,
+    tensor_names,
+    tensor_shapes,
+)
 
-from .loading import view_of_message
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 OPTIONS = ("inputs", "signature", "tags")
 _MOST_LISTED = 12
@@ -22,7 +29,7 @@ _MOST_LISTED = 12
 
 def choose(
     contents: Contents,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, object] | None = None,
     signature: str | None = None,
     tags: str | Iterable[str] | None = None,
 ) -> Contents:
@@ -34,7 +41,7 @@ def choose(
     return contents if inputs is None else _with_inputs(contents, inputs)
 
 
-def given_inputs(path: str, inputs: Mapping[str, Any]) -> dict[str, Output]:
+def given_inputs(path: str, inputs: Mapping[str, object]) -> dict[str, Output]:
     """Return the dtype and shape of each input that the user gave for a file that states none."""
     given = {}
     for key, value in _checked(inputs).items():
@@ -47,13 +54,15 @@ def given_inputs(path: str, inputs: Mapping[str, Any]) -> dict[str, Output]:
     return given
 
 
-def _checked(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+def _checked(inputs: Mapping[str, object]) -> Mapping[str, object]:
     if not isinstance(inputs, Mapping):
-        raise TypeError(f"inputs must map names to shapes or arrays, and not be {inputs!r:.60}.")
+        raise ArgumentError(
+            f"inputs must map names to shapes or arrays, and not be {inputs!r:.60}."
+        )
     return inputs
 
 
-def _is_shape(value: Any) -> bool:
+def _is_shape(value: object) -> bool:
     return isinstance(value, (list, tuple)) or hasattr(value, "as_list")
 
 
@@ -64,21 +73,20 @@ def _refusal(path: str | None, text: str) -> VisualizableError:
 def _listed(what: str, names: Iterable[str]) -> str:
     """Return the end of an error message, which lists the right choices."""
     known = list(names)
-    more = f" and {len(known) - _MOST_LISTED} more" if len(known) > _MOST_LISTED else ""
-    return (
-        f"its {what} are {', '.join(known[:_MOST_LISTED])}{more}" if known else f"it has no {what}"
-    )
+    return f"its {what} are {first_few(known, _MOST_LISTED)}" if known else f"it has no {what}"
 
 
 def _with_tags(contents: Contents, tags: Iterable[str]) -> Contents:
-    wanted, known = sorted(set(tags)), list(map(saved_models.tags_of, contents.meta_graphs))
+    wanted = sorted(set(tags))
+    known = [sorted(meta.meta_info_def.tags) for meta in contents.meta_graphs]
     if wanted not in known:
         right = _listed("tags", map(str, filter(None, known)))
         raise _refusal(contents.path, f"has no graph with the tags {wanted}; {right}")
     if wanted == known[0]:
         return contents
-    stored = contents.meta_graphs[known.index(wanted)]
-    copy = type(stored).FromString(stored.SerializeToString())  # A view renames it in place.
+    from .saved_graphs import view_of_message
+
+    copy = messages.copied(contents.meta_graphs[known.index(wanted)])  # A view renames it in place.
     return view_of_message(copy, contents.path or "", contents.weights)
 
 
@@ -98,7 +106,7 @@ def _with_signature(contents: Contents, key: str) -> Contents:
     return replace(contents, facts=facts)
 
 
-def _with_inputs(contents: Contents, inputs: Mapping[str, Any]) -> Contents:
+def _with_inputs(contents: Contents, inputs: Mapping[str, object]) -> Contents:
     shapes, arrays = dict(contents.facts.input_shapes), dict(contents.arrays)
     for key, value in _checked(inputs).items():
         tensor = _find_input(contents, key)
@@ -107,12 +115,12 @@ def _with_inputs(contents: Contents, inputs: Mapping[str, Any]) -> Contents:
         if _is_shape(value):
             shape = _as_shape(contents.path, key, value)
         else:
-            arrays[tensor] = _as_array(contents.path, key, value, dtype)
-            shape = arrays[tensor].shape
-        if not nodes.are_compatible(stated, shape):
+            array = arrays[tensor] = _as_array(contents.path, key, value, dtype)
+            shape = array.shape
+        if not tensor_shapes.are_compatible(stated, shape):
             takes, given = structures.spell(dtype, stated), structures.spell("", shape)
             raise _refusal(contents.path, f"the input {key!r} is {takes}, and cannot be {given}")
-        shapes[tensor] = nodes.merged(stated, shape)
+        shapes[tensor] = tensor_shapes.merged(stated, shape)
     return replace(contents, facts=replace(contents.facts, input_shapes=shapes), arrays=arrays)
 
 
@@ -120,18 +128,23 @@ def _as_shape(path: str | None, key: str, value: Any) -> Shape:
     """Check a list of sizes, in which None and -1 are unknown."""
     sizes = value.as_list() if hasattr(value, "as_list") else value
     if not all(
-        size is None or isinstance(size, (int, np.integer)) and size >= -1 for size in sizes
+        size is None or isinstance(size, numbers.Integral) and int(size) >= -1 for size in sizes
     ):
         advice = "a shape lists whole numbers, and values go in a NumPy array"
         raise _refusal(path, f"the input {key!r} cannot be {value!r:.60}: {advice}")
     return tuple(None if size in (None, -1) else int(size) for size in sizes)
 
 
-def _as_array(path: str | None, key: str, value: Any, dtype: str) -> Any:
+def _as_array(path: str | None, key: str, value: object, dtype: str) -> NDArray[Any]:
     """Convert a value to an input's dtype, unless that would change what it says."""
+    require_supported("values")
+    import numpy as np
+
+    from visualizable._tensorflow.live import copies
+
     try:
         given = np.asarray(value)
-        array = given if dtype == "?" else copies.as_array(given, dtype)
+        array: NDArray[Any] = given if dtype == "?" else copies.as_array(given, dtype)
         is_text = given.dtype.kind in "OSU"
         is_same = array.dtype.kind not in "biu" or np.array_equal(array, given)
         if dtype == "?" or (is_same and is_text == (dtype == "string")):
@@ -151,7 +164,7 @@ def _find_input(contents: Contents, key: str) -> str:
             count = len(_outputs(contents, found.name))
             if int(port or 0) < max(count, 1):
                 return f"{found.name}:{int(port or 0)}"
-    fed = (node.name for node in contents.graph_def.node if node.op in nodes.INPUT_OPS)
+    fed = (node.name for node in contents.graph_def.node if node.op in op_kinds.INPUTS)
     known = facts.inputs or {name: f"{name}:0" for name in fed}
     described = (
         f"{label} ({structures.spell(*_stated(contents, name))})"
@@ -165,12 +178,12 @@ def _outputs(contents: Contents, op: str) -> list[Output]:
     for proto, node in zip(contents.graph_def.node, contents.facts.nodes):
         if proto.name == op:
             stated = [Output(*output) for output in node.outputs or nodes.stated_outputs(proto)]
-            if proto.op in nodes.PLACEHOLDERS and stated:
+            if proto.op in op_kinds.PLACEHOLDERS and stated:
                 return [stated[0]._replace(shape=nodes.fed_shape(proto, contents.graph_def))]
             return stated
     return []
 
 
 def _stated(contents: Contents, tensor: str) -> Output:
-    op, _, port = tensor.partition(":")
-    return [*_outputs(contents, op)[int(port or 0) :], Output("?", None)][0]
+    op, port, _, _ = tensor_names.parse(tensor)
+    return [*_outputs(contents, op)[port or 0 :], Output("?", None)][0]

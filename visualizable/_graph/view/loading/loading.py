@@ -1,253 +1,55 @@
-"""This module makes views of what is on disk: log directories, graph files and SavedModels."""
+"""The graph at a path. Only one that another program saved takes TensorFlow to read."""
 
 from __future__ import annotations
 
-import contextlib
-import io
-import json
 import os
-import re
-from dataclasses import replace
-from typing import Any, Iterator
+from typing import Mapping
 
-from google.protobuf.message import DecodeError
-
-from visualizable._base.errors import VisualizableError
-from visualizable._base.files import describe, files_at
-from visualizable._graph.view.building import building
+from visualizable._base.files import files_at
 from visualizable._graph.view.contents import Contents
-from visualizable._graph.view.log import labels, storage
-from visualizable._graph.view.tracing.keras_models import view_of_keras_file
-from visualizable._tensorflow.formats import event_files, graph_files, text_protos, wire_format
+from visualizable._graph.view.log import reader
+from visualizable._graph.view.log.labels import FACTS_FILE
+from visualizable._graph.view.log.reader import runs_in as runs_in
+from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.keras import keras_files
 
-from . import checkpoint_graphs, mending
-from .other_formats import describe_format
-from .traces import traced_graph
-
-_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
-_SAVED_MODEL_EXTRAS = ("keras_metadata.pb", "fingerprint.pb")
-_KINDS = (
-    "a log directory, an event file, a .pb, .pbtxt or .meta file, a SavedModel, "
-    "a checkpoint or a Keras model"
-)
-_MODEL_SUFFIXES = (".pb", ".pbtxt", ".keras", ".h5", ".hdf5", ".tflite", ".onnx")
-_TEXT_NODE = re.compile(r"^[ \t]*node(?:_def)?\s*:?\s*\{", re.MULTILINE)
+_STATE_START = b"model_checkpoint_path"
 
 
-def load(path: str) -> Contents:
-    """Read the graph at a path, whichever kind of file or folder holds it."""
-    with _reading(path):
-        return _load_folder(path) if files_at(path).is_folder(path) else _load_file(path)
+def load(path: str, inputs: Mapping[str, object] | None = None) -> Contents:
+    """Read the graph at a path, whichever kind of file or folder holds it.
+
+    `inputs` serve a Keras file that states no shapes for its own.
+    """
+    with reader.errors_named(path):
+        files, (folder, name) = files_at(path), os.path.split(path)
+        if name == FACTS_FILE and not files.is_folder(path):
+            return reader.read(folder or ".")
+        if name == "checkpoint" and files.is_file(path):  # It stands for the folder that it is in.
+            is_state = files.read(path, len(_STATE_START)) == _STATE_START
+            path = (folder or ".") if is_state else path
+        names = files.names(path) if files.is_folder(path) else []
+        is_model = keras_files.is_model_folder(names) or set(names) & set(reader.SAVED_MODEL)
+        runs = {} if is_model else reader.stored_runs(path)
+        if runs:
+            return reader.read_default(path, runs)
+        _require_tensorflow(path)
+        from .saved_graphs import load_saved
+
+        return load_saved(path, inputs)
 
 
 def load_run(folder: str) -> Contents:
     """Read the graph in this very folder, whatever the folders inside it hold."""
-    with _reading(folder):
+    with reader.errors_named(folder):
         names = files_at(folder).names(folder)
-        if storage.FACTS_FILE in names:
-            return storage.read(folder)
-        return _view_of_log(last_logged(folder, names, faults=[]), folder)
+        if FACTS_FILE in names:
+            return reader.read(folder)
+        _require_tensorflow(folder)
+        from .saved_graphs import view_of_log
+
+        return view_of_log(reader.last_logged(folder, names, faults=[]), folder)
 
 
-def runs_in(path: str) -> list[str]:
-    """List the folders with a stored view at or below a path, or else those with a logged graph."""
-    with _reading(path):
-        listing = sorted(files_at(path).walk(path)) if files_at(path).is_folder(path) else []
-        views = [folder for folder, names in listing if storage.FACTS_FILE in names]
-        return views or [folder for folder, names in listing if last_logged(folder, names, [])]
-
-
-@contextlib.contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise VisualizableError(f"{error.filename or path}: {describe(error)}") from None
-
-
-def _load_folder(folder: str) -> Contents:
-    files = files_at(folder)
-    own = files.names(folder)
-    for name in _SAVED_MODEL:
-        if name in own:
-            return _load_file(os.path.join(folder, name))
-    if keras_files.is_model_folder(own):
-        return view_of_keras_file(keras_files.read_folder(folder))
-    listing = sorted(files.walk(folder))
-    views = [inner for inner, names in listing if storage.FACTS_FILE in names]
-    if views:
-        return _load_view(folder, views)
-    # A checkpoint's graph comes before the log's, since it has weights.
-    metas = checkpoint_graphs.meta_files(folder, own)
-    if len(metas) == 1 and checkpoint_graphs.weights_of_meta(metas[0]):
-        return _load_file(metas[0])
-    faults: list[VisualizableError] = []
-    logs = {inner: last_logged(inner, names, faults) for inner, names in listing}
-    runs = [inner for inner, logged in logs.items() if logged]
-    if runs:
-        chosen = _choose(folder, runs)
-        return _view_of_log(logs[chosen], chosen)
-    models = metas or [inner for inner, names in listing if set(names) & set(_SAVED_MODEL)]
-    if models:
-        return load(_choose(folder, models))
-    raise faults[0] if faults else VisualizableError(f"{folder}: holds no graph{_hint(own)}")
-
-
-def _load_view(folder: str, views: list[str]) -> Contents:
-    """Read a folder's own or only stored view, or else its latest program's training graph."""
-    if len(views) == 1 or folder in views:
-        return storage.read(_choose(folder, views))
-    labelled = {run: labels.of_run(run) for run in views}
-    titles = {run: labels.titled(run, label) for run, label in labels.of_latest(labelled).items()}
-    chosen, note = labels.default_run(labelled), labels.latest_note(folder, labelled)
-    if chosen is None:
-        error = _several(folder, list(titles.values()))
-        raise VisualizableError(f"{error}; {note}") if note else error
-    choice = f"chose {titles.pop(chosen)}"
-    others = f"{folder} also holds {_listed(list(titles.values()))}" if titles else None
-    return replace(storage.read(chosen), choice="; ".join(filter(None, (choice, others, note))))
-
-
-def _hint(names: list[str]) -> str:
-    """Return the end of the error for a folder with these names and no graph of its own."""
-    models = sorted(name for name in names if name.lower().endswith(_MODEL_SUFFIXES))
-    if models:
-        return f" of its own; pass one of its files: {_listed(models)}"
-    has_checkpoint = any(name.endswith(".index") for name in names)
-    return f": it has {checkpoint_graphs.NO_META}" if has_checkpoint else ""
-
-
-def _choose(folder: str, found: list[str]) -> str:
-    """Pick the folder itself or the only graph below it. Anything else is an error."""
-    if len(found) == 1 or folder in found:
-        return folder if folder in found else found[0]
-    raise _several(folder, found)
-
-
-def _several(folder: str, found: list[str]) -> VisualizableError:
-    several = f"holds several graphs ({len(found)})"
-    return VisualizableError(f"{folder}: {several}; choose one: {_listed(found)}")
-
-
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
-
-
-def last_logged(
-    folder: str, names: list[str], faults: list[VisualizableError]
-) -> event_files.Logged:
-    """Return the graphs of a folder's last event file that has any. Bad files join `faults`."""
-    for name in sorted(filter(event_files.is_event_file, names), reverse=True):
-        try:
-            logged = _read_events(os.path.join(folder, name))
-        except VisualizableError as fault:
-            faults.append(fault)
-            continue
-        if logged:
-            return logged
-    return event_files.Logged()
-
-
-def _read_events(path: str) -> event_files.Logged:
-    with _reading(path):
-        head = files_at(path).read(path, keras_files.HEAD_BYTES)
-        if not event_files.starts_like_events(head):
-            _refuse_other_format(head, path)
-        return event_files.read_logged(path)
-
-
-def _view_of_log(logged: event_files.Logged, path: str) -> Contents:
-    if logged.traces:
-        return view_of_message(traced_graph(logged.traces, path), path)
-    if logged.graph:
-        return view_of_message(_parse_binary(logged.graph, path), path)
-    if logged.keras_model:
-        return view_of_keras_file(keras_files.read_json(logged.keras_model, path))
-    raise VisualizableError(f"{path}: holds no graph")
-
-
-def _load_file(path: str) -> Contents:
-    files, (folder, name) = files_at(path), os.path.split(path)
-    prefix = checkpoint_graphs.prefix_of(path)
-    if prefix is not None:
-        return _load_file(checkpoint_graphs.meta_file(prefix, path))
-    size = files.size(path)
-    if name == storage.FACTS_FILE:
-        return storage.read(folder or ".")
-    if not files.is_file(path):
-        raise VisualizableError(f"{path}: is not {_KINDS}")
-    if size == 0:
-        raise VisualizableError(f"{path}: is empty")
-    head = files.read(path, keras_files.HEAD_BYTES)
-    if name == checkpoint_graphs.STATE_FILE and head.startswith(b"model_checkpoint_path"):
-        return _load_folder(folder or ".")
-    if event_files.is_event_file(name) or event_files.starts_like_events(head):
-        return _view_of_log(_read_events(path), path)
-    keras_file = keras_files.read_file(path, head)
-    if keras_file is not None:
-        return view_of_keras_file(keras_file)
-    if name in _SAVED_MODEL_EXTRAS and files.is_file(os.path.join(folder, _SAVED_MODEL[0])):
-        raise VisualizableError(f"{path}: is a part of a SavedModel with no graph; pass its folder")
-    if graph_files.binary_type(head) is None:
-        _refuse_other_format(head, path)
-    if size >= 2**31:
-        raise VisualizableError(f"{path}: is over 2 GB, which no graph file can be")
-    data = files.read(path)
-    is_text = graph_files.binary_type(data) is None
-    message = _parse_text(data, path) if is_text else _parse_binary(data, path)
-    if graph_files.is_saved_model(message):
-        return view_of_message(message, path, checkpoint_graphs.weights_of_saved_model(path))
-    return view_of_message(message, path, checkpoint_graphs.weights_of_meta(path))
-
-
-def _refuse_other_format(head: bytes, path: str) -> None:
-    description = describe_format(head)
-    if description is not None:
-        raise VisualizableError(f"{path}: is {description}")
-
-
-def _parse_binary(data: bytes, path: str) -> Any:
-    message_type = graph_files.binary_type(data)
-    if message_type is None:
-        raise VisualizableError(f"{path}: holds no graph, or one whose first op is damaged")
-    message = graph_files.parse_binary(data, message_type)
-    if message is not None:
-        return message
-    start = f"{path}: starts like a {message_type.__name__}"
-    if all(field.is_whole for field in wire_format.fields(data)):
-        raise VisualizableError(f"{start}, but is damaged")
-    raise VisualizableError(f"{start} and ends too early: it is cut off, or is not {_KINDS}")
-
-
-def _parse_text(data: bytes, path: str) -> Any:
-    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
-    message_type = graph_files.text_type(text)
-    if message_type is None:
-        raise VisualizableError(f"{path}: is damaged, or is not {_KINDS}")
-    # Parsing text is slow, so a graph that is too large is refused first.
-    building.check_size(len(_TEXT_NODE.findall(text)), path)
-    try:
-        return text_protos.parse(text, message_type)
-    except text_protos.TextError as error:
-        kind = message_type.__name__
-        raise VisualizableError(f"{path}: is not a valid {kind} in text form: {error}") from None
-
-
-def view_of_message(message: Any, path: str, weights: str | None = None) -> Contents:
-    """Check the graph in a parsed file, and make its view. `weights` is a checkpoint's prefix."""
-    saved = graph_files.graph_in(message)._replace(weights=weights)
-    building.check_size(len(saved.graph_def.node), path)
-    mending.check(saved.graph_def, path)
-    missing = set(mending.add_missing_ops(saved.graph_def, path))
-    emptied = set(mending.empty_stripped_constants(saved.graph_def))
-    try:
-        contents = building.view_of_saved(saved, path)
-    except (DecodeError, UnicodeDecodeError):
-        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
-    facts = replace(
-        contents.facts,
-        missing=tuple(node.name for node in contents.facts.nodes if node.live in missing),
-        emptied=tuple(node.name for node in contents.facts.nodes if node.live in emptied),
-    )
-    return replace(contents, facts=facts)
+def _require_tensorflow(path: str) -> None:
+    require_supported(f"{path}, which is no log of visualizable's")

@@ -1,35 +1,32 @@
-"""This module checks a graph from a file, and stands in for what its author left out."""
+"""Checks of a graph from a file, and stand-ins for what its author left out."""
 
 from __future__ import annotations
 
 import functools
-import re
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.errors import VisualizableError
-from visualizable._tensorflow.protos import nodes
-from visualizable._tensorflow.protos.graph_variables import sizes
+from visualizable._tensorflow.protos import dtypes, nodes, op_defs, tensor_names, tensor_shapes
+from visualizable._tensorflow.protos.tensor_shapes import sizes
+from visualizable._tensorflow.types import GraphDef, NodeDef
 
 MOST_SCOPES = 100
-_REFERENCE = re.compile(r"\^[^:^]+|[^:^]+(:[0-9]{1,6})?")
-_REFERENCE_IN_FUNCTION = re.compile(r"\^[^:^]+|[^:^]+(:[^:]+)?(:[0-9]{1,6})?")
 _SHAPE_TYPES = (tf.int32.as_datatype_enum, tf.int64.as_datatype_enum)
 
 
-def check(graph_def: Any, path: str) -> None:
+def check(graph_def: GraphDef, path: str) -> None:
     """Refuse a graph whose ops lack names or types, share a name, or have malformed inputs."""
     if not graph_def.node:
         raise VisualizableError(f"{path}: holds no graph")
-    groups = [(graph_def.node, _REFERENCE)]
-    groups += [(body.node_def, _REFERENCE_IN_FUNCTION) for body in graph_def.library.function]
-    for protos, reference_form in groups:
-        for fault in _faults(protos, reference_form):
+    bodies = [(body.node_def, True) for body in graph_def.library.function]
+    for protos, in_function in [(graph_def.node, False), *bodies]:
+        for fault in _faults(protos, in_function):
             raise VisualizableError(f"{path}: {fault}")
 
 
-def _faults(protos: Sequence[Any], reference_form: re.Pattern[str]) -> Iterator[str]:
+def _faults(protos: Sequence[NodeDef], in_function: bool) -> Iterator[str]:
     seen = set()
     for number, node in enumerate(protos, 1):
         name = node.name
@@ -42,7 +39,7 @@ def _faults(protos: Sequence[Any], reference_form: re.Pattern[str]) -> Iterator[
         if depth > MOST_SCOPES:
             yield f"has an op that is {depth:,} scopes deep, and the limit is {MOST_SCOPES}"
         for reference in node.input:
-            if not reference_form.fullmatch(reference):
+            if not tensor_names.is_well_formed(reference, in_function):
                 yield f"is damaged: {name!r:.80} has the input {reference!r:.80}"
         for attribute in _function_attributes(node.op):
             if attribute not in node.attr:
@@ -52,28 +49,28 @@ def _faults(protos: Sequence[Any], reference_form: re.Pattern[str]) -> Iterator[
 @functools.lru_cache(maxsize=None)
 def _function_attributes(op_type: str) -> list[str]:
     """List the attributes in which an op of this type must name a function."""
-    declared = getattr(nodes.definition(op_type), "attr", ())
+    declared = getattr(op_defs.definition(op_type), "attr", ())
     functions = [attribute for attribute in declared if attribute.type == "func"]
     return [attribute.name for attribute in functions if not attribute.HasField("default_value")]
 
 
-def add_missing_ops(graph_def: Any, path: str) -> list[str]:
+def add_missing_ops(graph_def: GraphDef, path: str) -> list[str]:
     """Add a placeholder for each tensor that is read and not made, and return their names."""
     present = {node.name for node in graph_def.node}
-    added: dict[str, Any] = {}
+    added: dict[str, NodeDef] = {}
     is_fragment = all(node.input for node in graph_def.node)
     for node in graph_def.node:
         for position, reference in enumerate(node.input):
-            name, _, port = reference.lstrip("^").partition(":")
+            name, port, _, is_control = tensor_names.parse(reference)
             if name in present:
                 continue
             if is_fragment:
                 lack = f"{node.name} needs {reference}, and it has no input or constant at all"
                 raise VisualizableError(f"{path}: is only a part of a graph: {lack}")
-            if reference.startswith("^"):
+            if is_control:
                 added.setdefault(name, tf.NodeDef(name=name, op="NoOp"))
                 continue
-            if int(port or 0):  # A placeholder has only one output.
+            if port:  # A placeholder has only one output.
                 name = node.input[position] = f"{name}/output_{port}"
             stand_in = added.setdefault(name, tf.NodeDef(name=name))
             stand_in.op, dtype = "Placeholder", _input_type(node, position)
@@ -83,9 +80,9 @@ def add_missing_ops(graph_def: Any, path: str) -> list[str]:
     return [name for name, node in added.items() if node.op == "Placeholder"]
 
 
-def _input_type(node: Any, position: int) -> int:
+def _input_type(node: NodeDef, position: int) -> int:
     """Return the number of the dtype that a node states for one of its inputs, or else 0."""
-    for argument in getattr(nodes.definition(node.op), "input_arg", ()):
+    for argument in getattr(op_defs.definition(node.op), "input_arg", ()):
         if argument.type_list_attr:
             return 0
         position -= nodes.attribute(node, argument.number_attr).i if argument.number_attr else 1
@@ -94,7 +91,7 @@ def _input_type(node: Any, position: int) -> int:
     return 0
 
 
-def empty_stripped_constants(graph_def: Any) -> list[str]:
+def empty_stripped_constants(graph_def: GraphDef) -> list[str]:
     """Clear the constants whose bytes do not fill their shapes, and name those of the graph.
 
     Tools that shrink a graph put a remark in place of the bytes. Integers may be sizes, for which
@@ -112,12 +109,12 @@ def empty_stripped_constants(graph_def: Any) -> list[str]:
     return stripped
 
 
-def _is_stripped(node: Any) -> bool:
+def _is_stripped(node: NodeDef) -> bool:
     if node.op != "Const" or "value" not in node.attr:
         return False
     tensor = node.attr["value"].tensor
     stored = len(tensor.tensor_content)
     if not stored or tensor.dtype == tf.string.as_datatype_enum:
         return False
-    count = nodes.element_count(sizes(tensor.tensor_shape) or ())
-    return stored != count * nodes.bytes_of(tensor.dtype)
+    count = tensor_shapes.element_count(sizes(tensor.tensor_shape) or ())
+    return stored != count * dtypes.bytes_of(tensor.dtype)

@@ -1,9 +1,10 @@
-"""This module says what a file is when it holds no graph that can be viewed."""
+"""What a file is when it holds no graph that can be viewed, as its first bytes show."""
 
 from __future__ import annotations
 
 import re
 
+from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats import wire_format
 
 _CONVERTED = "pass the SavedModel or Keras model that it was converted from"
@@ -41,7 +42,14 @@ _SIGNATURES = {
 _ONNX_GRAPH, _ONNX_NODE, _ONNX_OP_TYPE = 7, 1, 4  # These are numbers of fields.
 
 
-def describe_format(head: bytes) -> str | None:
+def refuse_other_format(head: bytes, path: str) -> None:
+    """Raise an error that says what a file is, if its first bytes are those of a known format."""
+    description = _described(head)
+    if description is not None:
+        raise VisualizableError(f"{path}: is {description}")
+
+
+def _described(head: bytes) -> str | None:
     """Say what a file is and what to do about it, given its first bytes, or return None."""
     for pattern, description in _SIGNATURES.items():
         if re.match(pattern, head, re.DOTALL):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import Any, Iterator, NamedTuple
+from typing import Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base.errors import VisualizableError
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Box, Facts, Variable
 from visualizable._naming.core.scopes import join
@@ -25,7 +26,7 @@ _STATISTICS = {
 _STATISTIC = re.compile(r"(.*/)?(.*(moving|running)_(mean|variance|std)|mean|variance|count)")
 
 
-class _Step(NamedTuple):
+class _OuterLayer(NamedTuple):
     """One layer on the way to a weight."""
 
     name: str
@@ -33,9 +34,9 @@ class _Step(NamedTuple):
     is_frozen: bool = False
 
 
-def view_of_weights(refusal: NotBuilt) -> Contents:
-    """Return a view of the weights in a file that is not built, or raise if it has none."""
-    if not refusal.file.weights:
+def view_of_weights(refusal: VisualizableError) -> Contents:
+    """Return a view of the weights in a file that is not built. Raise any other refusal again."""
+    if not isinstance(refusal, NotBuilt) or not refusal.file.weights:
         raise refusal
     stored = keras_weights.read(refusal.file)
     kind = spell(str(refusal.file.config.get("class_name", "Model")))
@@ -60,8 +61,8 @@ def view_of_weights(refusal: NotBuilt) -> Contents:
 
 
 def _weights(
-    stored: Stored, config: dict[str, Any]
-) -> Iterator[tuple[list[_Step], str, keras_weights.Weight]]:
+    stored: Stored, config: Mapping[str, object]
+) -> Iterator[tuple[list[_OuterLayer], str, keras_weights.Weight]]:
     """Yield each of the model's weights, with the layers around it and its name in the last."""
     for layer in stored.layers:
         if not stored.is_by_path:
@@ -78,31 +79,33 @@ def _weights(
                 yield steps, name, weight
 
 
-def _names(layer: Layer, steps: list[_Step]) -> list[str]:
+def _names(layer: Layer, steps: list[_OuterLayer]) -> list[str]:
     names = [weight.name.rpartition("/")[2] for weight in layer.weights]
     hints = [steps[-1].type or steps[-1].name if steps else "", layer.name or ""]
     last = next(filter(None, (_STATISTICS.get(_plain(stem(hint))) for hint in hints)), ())
     return [*names[: len(names) - len(last)], *last] if len(last) <= len(names) else names
 
 
-def _steps(scopes: list[str], entry: Any, is_by_path: bool) -> Iterator[_Step]:
+def _steps(
+    scopes: list[str], entry: Mapping[str, object], is_by_path: bool
+) -> Iterator[_OuterLayer]:
     """Follow a path through a model's configuration, as far as that lists the layers."""
     is_frozen = _settings(entry).get("trainable") is False
     for scope in scopes:
         inner = _layers_in(entry, is_by_path).get(_plain(scope) if is_by_path else scope)
         if inner is None:
-            yield _Step(scope, None, is_frozen)
+            yield _OuterLayer(scope, None, is_frozen)
             continue
         entry, settings = inner, _settings(inner)
         is_frozen = is_frozen or settings.get("trainable") is False
         kind = str(entry.get("class_name")).rpartition(">")[2]
-        yield _Step(str(settings.get("name", scope)), spell(kind), is_frozen)
+        yield _OuterLayer(str(settings.get("name", scope)), spell(kind), is_frozen)
 
 
-def _layers_in(entry: dict[str, Any], is_by_path: bool) -> dict[str, dict[str, Any]]:
+def _layers_in(entry: Mapping[str, object], is_by_path: bool) -> dict[str, Mapping[str, object]]:
     """Return the layers of a model's configuration, by what the weights' layout calls them."""
     listed = _settings(entry).get("layers", entry.get("config"))  # Old Sequential has just a list.
-    found = {}
+    found: dict[str, Mapping[str, object]] = {}
     counts: Counter[str] = Counter()
     for layer in listed if isinstance(listed, list) else ():
         if isinstance(layer, dict):
@@ -113,7 +116,7 @@ def _layers_in(entry: dict[str, Any], is_by_path: bool) -> dict[str, dict[str, A
     return found
 
 
-def _settings(entry: dict[str, Any]) -> dict[str, Any]:
+def _settings(entry: Mapping[str, object]) -> Mapping[str, object]:
     settings = entry.get("config")
     return settings if isinstance(settings, dict) else {}
 

@@ -1,4 +1,4 @@
-"""A label says what a run that `visualizable run` wrote is. This module imports no TensorFlow."""
+"""Labels, which say what each run that `visualizable run` wrote is, and which is the default."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import re
 from typing import Any, Mapping, NamedTuple
 
 from visualizable._base.files import files_at
-from visualizable._base.terminal import first_few
+from visualizable._base.text import first_few
 
 FACTS_FILE = "visualizable.json"
 TRAINING = "training"
 NAN, PROFILE = "NaN", "profile"
+# Reading parsed JSON raises one of these if it has other keys or types than it should.
+DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 # The label is the second key of its file, so that a list of runs need not parse large files.
 _START = re.compile(r'\{"format":\d+,"run":')
 _HEAD_BYTES = 2**13
@@ -20,7 +22,7 @@ _MOST_LISTED = 4
 
 
 class Label(NamedTuple):
-    """A label describes one run."""
+    """What one run is, and which program wrote it."""
 
     name: str  # This is the name that the run's folder was given.
     writer: int  # This is the time, in nanoseconds, at which the program that wrote it started.
@@ -45,7 +47,7 @@ def read(path: str) -> Label | None:
     start = _START.match(head)
     try:
         return _parse(json.JSONDecoder().raw_decode(head, start.end())[0]) if start else None
-    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+    except DAMAGE:
         return None
 
 

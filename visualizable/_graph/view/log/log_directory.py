@@ -33,7 +33,7 @@ def datasets_file(logdir: str, writer: int) -> str:
 
 
 class LogDirectory:
-    """This is one program's use of a log directory, which other programs may be using too.
+    """One program's use of a log directory, which other programs may be using too.
 
     Each holds a shared lock on the directory until it ends, however it ends. So one that starts
     and finds no lock knows that its script's runs there are stale. Where there are no locks, a
@@ -59,7 +59,7 @@ class LogDirectory:
         with contextlib.suppress(OSError):
             self._take_lock(looks_around=True)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Leave the lock behind. A process that is spawned takes its own."""
         return {**vars(self), "_lock": None}
 

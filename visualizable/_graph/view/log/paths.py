@@ -1,4 +1,4 @@
-"""Source paths are stored relative to their project, and lead back to the files on this machine."""
+"""Source paths, which are stored relative to their project and found again on this machine."""
 
 from __future__ import annotations
 

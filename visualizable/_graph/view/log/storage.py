@@ -1,23 +1,24 @@
-"""A view is stored as an event file for TensorBoard, with its facts beside it (docs/format.md)."""
+"""The writer of a view: an event file for TensorBoard, and its facts in JSON (docs/format.md)."""
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import os
 import time
-from typing import Any, Sequence
+from typing import Sequence
 
 from visualizable._base.collector import collector_paused
 from visualizable._base.files import all_or_nothing, files_at, make_folder, write_text, write_whole
 from visualizable._base.progress import progress
 from visualizable._graph.view import script_steps
-from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.rewriting import with_shapes
 from visualizable._graph.view.sharing.sharing import Shared, Source
-from visualizable._tensorflow.formats import event_files, graph_files
-from visualizable._tensorflow.protos.nodes import SHAPES
+from visualizable._tensorflow.formats import event_files
+from visualizable._tensorflow.protos import op_defs
+from visualizable._tensorflow.types import GraphDef
 
 from . import documents
 from .labels import FACTS_FILE as FACTS_FILE
@@ -27,7 +28,7 @@ from .log_directory import BESIDE_OTHERS, OUR_EVENTS
 
 @collector_paused()
 def write(
-    graph_def: Any, facts: Facts, logdir: str, source: Source, label: Label | None = None
+    graph_def: GraphDef, facts: Facts, logdir: str, source: Source, label: Label | None = None
 ) -> str:
     """Store a view in a log directory, and return the path of its event file.
 
@@ -48,9 +49,10 @@ def write(
             events=os.path.basename(events),
             sha256=hashlib.sha256(graph).hexdigest(),
             with_own_shapes=with_own_shapes,
+            op_defs=base64.b64encode(op_defs.serialized(graph_def)).decode(),
         )
         step_done()
-        write_whole(events, lambda path: graph_files.write_event_file(path, graph), made)
+        write_whole(events, lambda path: event_files.write_graph(path, graph), made)
         data = documents.encode(document, label).encode("ascii")
         facts_file = os.path.join(folder, FACTS_FILE)
         write_whole(facts_file, lambda path: files_at(path).write(path, data), made)
@@ -65,10 +67,14 @@ def write_steps(
     updates: Sequence[str] = (),
 ) -> None:
     """Replace the script's steps in a stored view, which is far quicker than storing it again."""
-    path = os.path.join(folder, FACTS_FILE)
     stored = steps if source else list(map(script_steps.without_numbers, steps))
-    document = {**documents.load(path), "script_steps": stored, "script_updates": updates}
-    write_text(path, json.dumps(document, separators=(",", ":")))
+    update(folder, script_steps=stored, script_updates=updates)
+
+
+def update(folder: str, **keys: object) -> None:
+    """Set some keys in the JSON of a stored view, whole or not at all."""
+    path = os.path.join(folder, FACTS_FILE)
+    write_text(path, json.dumps({**documents.load(path), **keys}, separators=(",", ":")))
 
 
 def _run_folder(logdir: str) -> str:
@@ -87,22 +93,3 @@ def _run_folder(logdir: str) -> str:
 def _event_file_name() -> str:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"
-
-
-def read(folder: str) -> Contents:
-    """Return the view that `write` stored, after checking that its two files match."""
-    path = os.path.join(folder, FACTS_FILE)
-    document = documents.load(path)
-    with documents.damage_named(path):
-        facts = documents.facts(document, folder)
-        events, checksum = documents.events_of(document, folder)
-        with_own_shapes = set(document["with_own_shapes"])
-    graphs = list(event_files.read_graphs(events))
-    if not graphs or hashlib.sha256(graphs[-1]).hexdigest() != checksum:
-        raise documents.mismatch(events)
-    graph_def = graph_files.parse_binary(graphs[-1])
-    documents.check_describes(facts, graph_def, path, events)
-    for position, proto in enumerate(graph_def.node):
-        if SHAPES in proto.attr and position not in with_own_shapes:
-            del proto.attr[SHAPES]
-    return Contents(graph_def, facts, path=folder)

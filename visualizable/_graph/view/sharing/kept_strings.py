@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator
 
 from visualizable._graph.view.facts import Facts, Frame
 from visualizable._source.display.blanking import Literal, literals_in
+from visualizable._tensorflow.types import GraphDef
 
 from .op_statements import is_only_for_ops
 
@@ -26,7 +27,7 @@ class KeptStrings:
         names: The names of its ops, variables and boxes as they are stored.
     """
 
-    def __init__(self, graph_def: Any, facts: Facts, names: Iterable[str]) -> None:
+    def __init__(self, graph_def: GraphDef, facts: Facts, names: Iterable[str]) -> None:
         whole = (
             frame.code
             for frame in _op_makers(facts)
@@ -58,7 +59,7 @@ def _op_makers(facts: Facts) -> set[Frame]:
     return {frames[row] for row in rows if row is not None} - callers
 
 
-def _texts_of(graph_def: Any, facts: Facts) -> Iterator[str]:
+def _texts_of(graph_def: GraphDef, facts: Facts) -> Iterator[str]:
     """Yield a graph's op types, dtypes, devices, and the strings of its attributes."""
     yield from (output.dtype for node in facts.all_nodes for output in node.outputs or ())
     for nodes in (graph_def.node, *(body.node_def for body in graph_def.library.function)):

@@ -8,6 +8,7 @@ import functools
 import re
 from typing import Container, Iterator
 
+from visualizable._base.walks import walk
 from visualizable._source.syntax import FUNCTIONS, UNREADABLE, last_name, parse, string_value
 
 _LIBRARIES = re.compile(r"(tensorflow\w*|tf_\w+|keras|sonnet|numpy)\b")
@@ -49,11 +50,9 @@ def _is_for_ops(call: ast.Call, known: Container[str]) -> bool:
 
 def _outside_calls(node: ast.AST) -> Iterator[ast.AST]:
     """Yield an expression's nodes, without the arguments of the calls in it."""
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        waiting += [node.func] if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return walk(
+        [node], lambda at: [at.func] if isinstance(at, ast.Call) else ast.iter_child_nodes(at)
+    )
 
 
 def _is_string(node: ast.AST) -> bool:

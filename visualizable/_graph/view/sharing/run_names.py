@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any, Callable, Collection, Container, Iterable, Iterator, Sequence
+from typing import Callable, Collection, Container, Iterable, Iterator, Sequence
 
-from visualizable._graph.view import rewriting
 from visualizable._graph.view.facts import Box, Facts, Node
-from visualizable._tensorflow.live.structures import UNREAD, Structure
+from visualizable._tensorflow.protos import messages, renaming
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
+from visualizable._tensorflow.protos.structures import UNREAD, Structure
+from visualizable._tensorflow.types import GraphDef
 
 _PART = re.compile(r"[\w.\-]+")
 _DERIVED = re.compile(r"(update_)?(.+?)(_grad)?(_\d+)?")
@@ -61,7 +62,7 @@ def of_data(facts: Facts) -> list[str]:
 
 
 class Hider:
-    """This puts a neutral name, such as `item_3`, in place of each of the `hidden` parts."""
+    """Neutral names, such as `item_3`, in place of each of the `hidden` parts."""
 
     def __init__(self, facts: Facts, hidden: Sequence[str]) -> None:
         self._facts = facts
@@ -92,22 +93,23 @@ class Hider:
 
         return _PART.sub(hide, text) if self._neutral else text
 
-    def graph_def(self, graph_def: Any) -> Any:
+    def graph_def(self, graph_def: GraphDef) -> GraphDef:
         """Return a renamed copy of the view's GraphDef, or itself if nothing is to be hidden."""
         if not self._neutral:
             return graph_def
-        copy = type(graph_def)()
-        copy.CopyFrom(graph_def)
+        copy = messages.copied(graph_def)
         for node in copy.node:
             if ASKED_NAME in node.attr and node.name in self._neutral:
                 node.attr[ASKED_NAME].s = self.name(node.name).encode()
-        rewriting.rename_nodes(copy.node, {node.name: self.name(node.name) for node in copy.node})
+        loops = {loop: self.name(loop) for loop in renaming.loops_in(copy.node)}
+        names = {node.name: self.name(node.name) for node in copy.node}
+        renaming.rename_nodes(copy.node, names, loops)
         for function in copy.library.function:
             names = {node.name: self.name(node.name) for node in function.node_def}
-            rewriting.rename_function(function, names)
+            renaming.rename_function(function, names)
         return copy
 
-    def facts(self, keeps_key: Callable[[str], bool], keeps_former: bool) -> Facts:
+    def facts(self, keeps_key: Callable[[str], bool]) -> Facts:
         """Return the facts with these names, and without the keys of data that are not kept."""
         facts, name, code_keys = self._facts, self.name, {UNREAD, *self._facts.code_keys}
 
@@ -128,7 +130,7 @@ class Hider:
             }
             for function, own in facts.boxes.items()
         }
-        if keeps_former and not self:
+        if not self:
             return replace(facts, boxes=boxes)
         return replace(
             facts,
@@ -150,7 +152,7 @@ class Hider:
     def _node(self, node: Node) -> Node:
         name = self.name
         return node._replace(
-            name=name(node.name), live=name(node.live), original=name(node.original), former=None
+            name=name(node.name), live=name(node.live), original=name(node.original)
         )
 
 
@@ -191,6 +193,7 @@ def _ranges_around(name: str, hidden: set[str], live: set[str]) -> list[str]:
     for part in reversed(name.split("/")):
         is_range = is_around and ("-" in part or inner.startswith(part + "_")) and part not in live
         inner = part
-        ranges += [part] * is_range
+        if is_range:
+            ranges.append(part)
         is_around = is_range or _pieces(part, hidden) is not None
     return ranges

@@ -6,12 +6,13 @@ import re
 from dataclasses import replace
 from typing import Any, Callable, Sequence, Union
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError
 from visualizable._graph.view import script_steps
 from visualizable._graph.view.facts import Facts, Frame
 from visualizable._graph.view.log import paths
 from visualizable._graph.view.observations import Observations
 from visualizable._source.display.blanking import Literal, blanked, without_comments
+from visualizable._tensorflow.types import GraphDef
 
 from . import run_names
 from .kept_strings import KeptStrings
@@ -30,7 +31,7 @@ _KEY = re.compile(
 def checked(source: Source) -> Source:
     """Return the `source` argument of a public function as True, False or FULL."""
     if isinstance(source, str) and source != FULL:
-        raise VisualizableError(f'source is True, False or "{FULL}", not {source!r}')
+        raise ArgumentError(f'source is True, False or "{FULL}", not {source!r}')
     return FULL if source == FULL else bool(source)
 
 
@@ -48,7 +49,7 @@ class Shared:
         names: It hides the names that are made of the program's data.
     """
 
-    def __init__(self, graph_def: Any, facts: Facts, source: Source) -> None:
+    def __init__(self, graph_def: GraphDef, facts: Facts, source: Source) -> None:
         self.source, self._graph_def, self._facts = source, graph_def, facts
         self.names = run_names.Hider(facts, _hidden_parts(facts, source))
         self._kept: KeptStrings | None = None
@@ -111,7 +112,7 @@ class Shared:
         frames = tuple(map(self._frame, facts.frames))
         steps = (script_steps.renamed(step, self.names.name) for step in facts.script_steps)
         return replace(
-            self.names.facts(self._keeps_key, keeps_former=bool(self.source)),
+            self.names.facts(self._keeps_key),
             frames=frames,
             classes=dict(zip(frames, map(facts.class_of, facts.frames))),
             sources=sources,
@@ -143,7 +144,7 @@ def _hidden_parts(facts: Facts, source: Source) -> Sequence[str]:
     return run_names.of_data(facts) if source else facts.from_run
 
 
-def _takes_strings(graph_def: Any, facts: Facts) -> bool:
+def _takes_strings(graph_def: GraphDef, facts: Facts) -> bool:
     """Tell whether strings enter a graph from outside it, other than the path of a checkpoint."""
     return any(
         _BRINGS_DATA.fullmatch(proto.op) and not re.match(r"save(_\d+)?/", node.original)
