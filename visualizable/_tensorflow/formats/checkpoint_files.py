@@ -1,4 +1,4 @@
-"""This module reads and copies checkpoints, and keeps a side file beside each."""
+"""Checkpoints on disk: their keys, their values, copies of them, and our side file."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import uuid
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
@@ -20,7 +20,7 @@ from visualizable._tensorflow.protos.restores import StoredAt
 from .runtime_errors import refusals
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    import numpy as np
 
 _SIDE_SUFFIX = ".visualizable.json"
 OWN_SUFFIX = re.compile(rf"(\.index|\.meta|\.data-\d+-of-\d+|{re.escape(_SIDE_SUFFIX)})$")
@@ -148,7 +148,7 @@ def stored_names(prefix: str) -> dict[str, str] | None:
 
 
 @refusals()
-def read_variables(prefix: str, wanted: Mapping[str, StoredAt]) -> dict[str, NDArray[Any]]:
+def read_variables(prefix: str, wanted: Mapping[str, StoredAt]) -> dict[str, np.ndarray]:
     """Return the values that a checkpoint has of some variables, under the same names."""
     reader, found = tf.train.NewCheckpointReader(prefix), {}
     for name, place in wanted.items():
@@ -172,10 +172,10 @@ def order_of_ops(prefix: str) -> dict[str, int]:
     return {node.name: position for position, node in enumerate(nodes)}
 
 
-def latest_prefix(path: Any) -> str:
+def latest_prefix(path: str | bytes | os.PathLike[str]) -> str:
     """Return the prefix that TensorFlow would read for a prefix or a folder."""
-    path = tf.compat.as_str(os.fspath(path))
-    return str(tf.io.gfile.isdir(path) and tf.train.latest_checkpoint(path) or path)
+    given = tf.compat.as_str(os.fspath(path))
+    return str(tf.io.gfile.isdir(given) and tf.train.latest_checkpoint(given) or given)
 
 
 def latest_name(folder: str) -> str | None:
@@ -207,7 +207,8 @@ def copy_renamed(prefix: str, out: str, new_keys: Mapping[str, str]) -> str:
     keys, whole, folder = list(dtypes), [""] * len(dtypes), os.path.dirname(out) or "."
     try:
         tf.io.gfile.makedirs(folder)
-        with tf.Graph().as_default(), tf.Session(config=_cpu_only()) as session:
+        cpu_only = tf.ConfigProto(device_count={"GPU": 0})
+        with tf.Graph().as_default(), tf.Session(config=cpu_only) as session:
             values = tf.raw_ops.RestoreV2(
                 prefix=prefix, tensor_names=keys, shape_and_slices=whole, dtypes=[*dtypes.values()]
             )
@@ -226,10 +227,6 @@ def copy_renamed(prefix: str, out: str, new_keys: Mapping[str, str]) -> str:
         cause = error.message.partition("[[")[0].strip().splitlines()[-1]
         raise VisualizableError(f"{prefix}: cannot be copied to {out}: {cause}") from None
     return out
-
-
-def _cpu_only() -> Any:
-    return tf.ConfigProto(device_count={"GPU": 0})
 
 
 # OLD NAMES

@@ -1,4 +1,4 @@
-"""This module lists what a checkpoint holds, from its index. No variable's value is read."""
+"""What a checkpoint holds, from its index. No variable's value is read."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from visualizable._base.errors import VisualizableError
+from visualizable._tensorflow.protos.tensor_shapes import Sizes
 
 from .checkpoint_files import OBJECT_GRAPH, UNREADABLE
 
@@ -15,14 +16,14 @@ _CONFIGURATION = "/.ATTRIBUTES/OBJECT_CONFIG_JSON"  # Older Keras saves this, an
 
 
 class TensorType(NamedTuple):
-    """This is the dtype and shape of what a key holds. The shape is None if it is not known."""
+    """The dtype and shape of what a key holds. The shape is None if it is not known."""
 
     dtype: str
-    shape: tuple[int | None, ...] | None
+    shape: Sizes
 
 
 class Index(NamedTuple):
-    """This lists the keys of one checkpoint."""
+    """The keys of one checkpoint."""
 
     prefix: str
     types: dict[str, TensorType]

@@ -1,4 +1,4 @@
-"""This module parses and writes TensorFlow's graph files. It imports and runs no graph."""
+"""TensorFlow's graph files, parsed without importing or running a graph."""
 
 from __future__ import annotations
 
@@ -13,22 +13,30 @@ from google.protobuf.internal import api_implementation
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from visualizable._tensorflow.types import GraphDef, MetaGraphDef
+
 from . import saved_models, wire_format
 
 # Each type of message is known by the field numbers that lead to its first op.
-_FIRST_OP = {tf.GraphDef: (1,), tf.MetaGraphDef: (2, 1), SavedModel: (2, 2, 1)}
+_FIRST_OP: dict[type, tuple[int, ...]] = {
+    tf.GraphDef: (1,),
+    tf.MetaGraphDef: (2, 1),
+    SavedModel: (2, 2, 1),
+}
 _OP_NAME, _OP_TYPE = re.compile(rb"[^\0-\x1f]+"), re.compile(rb"[A-Za-z_][ -~]*")
 # In text, each is known by the first of these fields that appears.
 _TEXT_FIELD = re.compile(
     r"\#.*|\b(?:(?P<saved>meta_graphs)|(?P<meta>meta_info_def|graph_def)|(?P<graph>node))"
     r"""\s*:?\s*[{<\[]|\b(?P<op>op)\s*:\s*["']"""
 )
-_TEXT_TYPES = {"saved": SavedModel, "meta": tf.MetaGraphDef}
+_TEXT_TYPES: dict[str, type] = {"saved": SavedModel, "meta": tf.MetaGraphDef}
 
 
 class Saved(NamedTuple):
-    graph_def: Any
-    meta_graphs: Sequence[Any] = ()  # The first of these MetaGraphDefs holds `graph_def`.
+    """A graph, with what else its file holds."""
+
+    graph_def: GraphDef
+    meta_graphs: Sequence[MetaGraphDef] = ()  # The first of these MetaGraphDefs holds `graph_def`.
     weights: str | None = None  # This is the prefix of the checkpoint with the variables' values.
 
 
@@ -42,7 +50,7 @@ def write_event_file(path: str, graph: bytes) -> None:
         raise OSError(error.message) from None
 
 
-def binary_type(data: bytes) -> Any:
+def binary_type(data: bytes) -> type | None:
     """Return GraphDef, MetaGraphDef or SavedModel if the data starts like one, or else None."""
     for message_type, numbers in _FIRST_OP.items():
         node = wire_format.first(data, *numbers)
@@ -52,10 +60,10 @@ def binary_type(data: bytes) -> Any:
     return None
 
 
-def text_type(text: str) -> Any:
+def text_type(text: str) -> type | None:
     """Return GraphDef, MetaGraphDef or SavedModel if the text reads like one, or else None."""
     found = next(filter(None, (match.lastgroup for match in _TEXT_FIELD.finditer(text))), None)
-    return found and _TEXT_TYPES.get(found, tf.GraphDef)
+    return _TEXT_TYPES.get(found, tf.GraphDef) if found else None
 
 
 def parse_binary(data: bytes, message_type: Any = tf.GraphDef) -> Any:
@@ -80,11 +88,11 @@ def _without_protobuf_log() -> Iterator[None]:
         yield
 
 
-def is_saved_model(message: Any) -> bool:
+def is_saved_model(message: object) -> bool:
     return isinstance(message, SavedModel)
 
 
-def graph_in(message: Any) -> Saved:
+def graph_in(message: object) -> Saved:
     """Return the graph in a GraphDef, MetaGraphDef or SavedModel."""
     if isinstance(message, tf.GraphDef):
         return Saved(message)

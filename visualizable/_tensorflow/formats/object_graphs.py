@@ -1,20 +1,22 @@
-"""This module reads the object graph of a TensorFlow 2 SavedModel, in which objects are numbers."""
+"""The object graph of a TensorFlow 2 SavedModel, in which objects are numbers."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Container, Iterable, Iterator
+from typing import AbstractSet, Hashable, Iterable, Iterator
 
-from visualizable._tensorflow.protos import restores
+from visualizable._base.walks import reach
+from visualizable._tensorflow.protos import nodes, restores, tensor_names
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.restores import StoredAt
-from visualizable._tensorflow.protos.tensor_shapes import sizes
+from visualizable._tensorflow.protos.tensor_shapes import Sizes, sizes
+from visualizable._tensorflow.types import GraphDef, MetaGraphDef
 
 _KEEPER_KINDS = ("optimizer", "tf_deprecated_optimizer", "_tf_keras_metric")
 _ESCAPES = {"..": ".", ".S": "/"}
 
 
-def stated_variables(meta_graph: Any) -> StatedVariables:
+def stated_variables(meta_graph: MetaGraphDef) -> StatedVariables:
     """Tell which variables are trainable, which an optimizer or metric keeps, and which repeat."""
     saved = _SavedObjects(meta_graph)
     kept, frozen, repeats = saved.kept(), saved.frozen(), saved.repeats()
@@ -26,23 +28,21 @@ def stated_variables(meta_graph: Any) -> StatedVariables:
     )
 
 
-def functions(meta_graph: Any) -> Iterator[tuple[str, str, list[str]]]:
+def functions(meta_graph: MetaGraphDef) -> Iterator[tuple[str, str, list[str]]]:
     """Yield each function of the saved object: its attribute, its name, and the ops it captures."""
     saved = _SavedObjects(meta_graph)
     traces = meta_graph.object_graph_def.concrete_functions
     for attribute, number in saved.children(0).items():
         thing = saved.objects[number]
-        name = [
-            *thing.function.concrete_functions,
-            thing.bare_concrete_function.concrete_function_name,
-        ][0]
+        bare = thing.bare_concrete_function.concrete_function_name
+        name = next(iter(thing.function.concrete_functions), bare)
         if name in traces:
             captured = [saved.op_of(bound) for bound in traces[name].bound_inputs]
             if all(captured):
                 yield attribute, name, captured
 
 
-def checkpoint_entries(graph_def: Any) -> dict[str, StoredAt]:
+def checkpoint_entries(graph_def: GraphDef) -> dict[str, StoredAt]:
     """Return where each variable of a SavedModel is stored, by the op that the model reads.
 
     Keras 3 gives each variable a copy, and it is the copy that the saver restores.
@@ -52,9 +52,9 @@ def checkpoint_entries(graph_def: Any) -> dict[str, StoredAt]:
 
 
 class _SavedObjects:
-    """This holds the saved objects, and knows the op that stands for each variable among them."""
+    """The saved objects, and the op that stands for each variable among them."""
 
-    def __init__(self, meta_graph: Any) -> None:
+    def __init__(self, meta_graph: MetaGraphDef) -> None:
         graph_def, object_graph = meta_graph.graph_def, meta_graph.object_graph_def
         self.objects = object_graph.nodes
         self.copies = restores.copied_variables(graph_def)
@@ -110,18 +110,18 @@ class _SavedObjects:
             number = next((child.node_id for child in held if child.local_name == name), -1)
         return number if number < len(self.objects) else -1
 
-    def _by_capture(self, graph_def: Any) -> Iterator[tuple[int, str]]:
+    def _by_capture(self, graph_def: GraphDef) -> Iterator[tuple[int, str]]:
         """Pair objects with ops by the signatures' calls, whose last inputs are what they bind."""
         for node in graph_def.node:
             if "f" in node.attr and node.attr["f"].func.name in self._traces:
                 bound = self._traces[node.attr["f"].func.name].bound_inputs
-                given = [text.partition(":")[0] for text in node.input if text[:1] != "^"]
+                given = [tensor_names.op_of(name) for name in nodes.data_inputs(node)]
                 pairs = zip(reversed(bound), reversed(given))
                 yield from ((number, op) for number, op in pairs if op in self._handles)
 
     def _match_the_rest_by_name(self) -> None:
         """Pair what is left, such as the shards of a variable. The graph numbers equal names."""
-        waiting: dict[Any, list[int]] = {}
+        waiting: dict[Hashable, list[int]] = {}
         for number in sorted(self._variables - self.ops.keys()):
             waiting.setdefault(self._description(number)[:2], []).append(number)
         taken = {*self.ops.values(), *self.copies}
@@ -129,24 +129,18 @@ class _SavedObjects:
             attributes = self._handles[op].attr
             if "shared_name" in attributes and "shape" in attributes:
                 name, shape = attributes["shared_name"].s.decode(), sizes(attributes["shape"].shape)
-                twins = waiting.get((name, shape)) or waiting.get(
-                    (re.sub(r"_\d+$", "", name), shape)
-                )
-                if twins:
-                    self.ops[twins.pop(0)] = op
+                plain = re.sub(r"_\d+$", "", name)
+                alike = waiting.get((name, shape)) or waiting.get((plain, shape))
+                if alike:
+                    self.ops[alike.pop(0)] = op
 
-    def _description(self, number: int) -> tuple[Any, ...]:
+    def _description(self, number: int) -> tuple[str, Sizes, int]:
         variable = self.objects[number].variable
         return variable.name, sizes(variable.shape), variable.dtype
 
-    def _reach(self, start: Iterable[int], without: Container[int] = ()) -> set[int]:
+    def _reach(self, start: Iterable[int], without: AbstractSet[int] = frozenset()) -> set[int]:
         """Return some objects and all that they hold, never passing through `without`."""
-        found = level = set(start)
-        while level:
-            held = {child for number in level for child in self.children(number).values()}
-            level = {number for number in held - found if number not in without}
-            found = found | level
-        return found
+        return reach(start, lambda number: set(self.children(number).values()) - without)
 
     def kept(self) -> set[int]:
         """Return the variables that only optimizers and metrics hold, slots included."""
@@ -192,12 +186,12 @@ class _SavedObjects:
         """
         bound = {number for trace in self._traces.values() for number in trace.bound_inputs}
         copied, repeated = set(self.copies.values()), set()
-        weights: dict[Any, list[int]] = {}
+        weights: dict[Hashable, list[int]] = {}
         for number in sorted(number for number, op in self.ops.items() if op in copied):
             weights.setdefault(self._description(number), []).append(number)
         for number in sorted(number for number, op in self.ops.items() if op not in copied):
-            twins = weights.get(self._description(number))
-            if twins and not {number, twins[0]} <= bound:
-                weight = twins.pop(0)
+            alike = weights.get(self._description(number))
+            if alike and not {number, alike[0]} <= bound:
+                weight = alike.pop(0)
                 repeated.add(weight if number in bound else number)
         return repeated

@@ -1,4 +1,4 @@
-"""This module reads what a MetaGraphDef states: its tags, signatures and kinds of variable."""
+"""What a MetaGraphDef states: its tags, signatures and kinds of variable."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from tensorflow.core.framework import variable_pb2
 
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.nodes import SHAPES
+from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.types import MetaGraphDef, SignatureDef
 
 from . import object_graphs
 
@@ -16,29 +18,29 @@ _DEFAULTS = (tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY, "__call__")
 
 
 class Signature(NamedTuple):
-    """A signature is one way to call a saved model. It holds tensors' names."""
+    """One way to call a saved model, by the names of its tensors."""
 
     inputs: dict[str, str]  # by key
     outputs: tuple[str, ...]
     output_keys: tuple[str, ...] = ()
 
 
-def tags_of(meta_graph: Any) -> list[str]:
+def tags_of(meta_graph: MetaGraphDef) -> list[str]:
     """Return the tags of a MetaGraphDef, sorted."""
     return sorted(meta_graph.meta_info_def.tags)
 
 
-def serving_first(meta_graphs: Iterable[Any]) -> list[Any]:
+def serving_first(meta_graphs: Iterable[MetaGraphDef]) -> list[MetaGraphDef]:
     """Sort MetaGraphDefs so that the one for serving, on no special device, is the first."""
 
-    def rank(meta_graph: Any) -> tuple[bool, int]:
+    def rank(meta_graph: MetaGraphDef) -> tuple[bool, int]:
         tags = tags_of(meta_graph)
         return (False, len(tags)) if tf.saved_model.SERVING in tags else (True, 0)
 
     return sorted(meta_graphs, key=rank)
 
 
-def signatures(meta_graph: Any) -> dict[str, Signature]:
+def signatures(meta_graph: MetaGraphDef) -> dict[str, Signature]:
     """Return a MetaGraphDef's signatures, with the default one first.
 
     If it has none, a call of each function that was saved with the model is added to its graph.
@@ -52,7 +54,7 @@ def signatures(meta_graph: Any) -> dict[str, Signature]:
     return {key: found[key] for key in sorted(found, key=lambda key: (key not in _DEFAULTS, key))}
 
 
-def _stated(signature: Any) -> Signature:
+def _stated(signature: SignatureDef) -> Signature:
     outputs = dict(_tensors(signature.outputs))
     return Signature(dict(_tensors(signature.inputs)), tuple(outputs.values()), tuple(outputs))
 
@@ -69,7 +71,7 @@ def _tensors(infos: Any) -> Iterator[tuple[str, str]]:
             yield f"{key}/{number}", part.name
 
 
-def _added_calls(meta_graph: Any) -> Iterator[tuple[str, Signature]]:
+def _added_calls(meta_graph: MetaGraphDef) -> Iterator[tuple[str, Signature]]:
     """Add a call of each function of the saved object, as it was first traced."""
     graph_def = meta_graph.graph_def
     library = {function.signature.name: function for function in graph_def.library.function}
@@ -103,23 +105,24 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def stated_variables(meta_graph: Any) -> StatedVariables:
+def stated_variables(meta_graph: MetaGraphDef) -> StatedVariables:
     """Return what a MetaGraphDef's object graph, or else its collections, say of its variables."""
     if any(node.HasField("variable") for node in meta_graph.object_graph_def.nodes):
         return object_graphs.stated_variables(meta_graph)
-    keys, collections = tf.GraphKeys, meta_graph.collection_def
-    if keys.GLOBAL_VARIABLES not in collections:
+    keys = tf.GraphKeys
+    if keys.GLOBAL_VARIABLES not in meta_graph.collection_def:
         return StatedVariables()
     kept = (keys.GLOBAL_STEP, keys.METRIC_VARIABLES)
     return StatedVariables(
-        _collected(collections, [keys.TRAINABLE_VARIABLES]), _collected(collections, kept)
+        _collected(meta_graph, [keys.TRAINABLE_VARIABLES]), _collected(meta_graph, kept)
     )
 
 
-def _collected(collections: Any, keys: Sequence[str]) -> frozenset[str]:
+def _collected(meta_graph: MetaGraphDef, keys: Sequence[str]) -> frozenset[str]:
     """Return the ops in some collections, which hold either variables or tensors' names."""
     names: list[str] = []
+    collections = meta_graph.collection_def
     for stored in (collections[key] for key in keys if key in collections):
         definitions = map(variable_pb2.VariableDef.FromString, stored.bytes_list.value)
         names += [*stored.node_list.value, *(found.variable_name for found in definitions)]
-    return frozenset(name.partition(":")[0] for name in names)
+    return frozenset(map(op_of, names))

@@ -1,4 +1,4 @@
-"""This module parses protocol buffers in text form, and tells a typo from a newer field."""
+"""A parser of protocol buffers in text form, which tells a typo from a newer field."""
 
 from __future__ import annotations
 

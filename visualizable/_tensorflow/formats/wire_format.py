@@ -1,4 +1,4 @@
-"""This module looks at the outline of a binary protocol buffer, whose type is not known yet."""
+"""The outline of a binary protocol buffer whose type is not known yet."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _RECORD_HEAD = 8 + _CHECKSUM  # A record starts with its length, and the checksu
 
 
 class Field(NamedTuple):
-    """This is one field of a message."""
+    """One field of a message."""
 
     number: int
     data: memoryview | None  # the bytes of a message or a text, and None for a number

@@ -12,36 +12,16 @@ import threading
 import warnings
 import weakref
 from types import FrameType
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from visualizable._base.errors import VisualizableWarning, own_fault
 from visualizable._tensorflow.live import purposes
+from visualizable._tensorflow.live.effects import Effects
 from visualizable._tensorflow.types import DType, Graph, Session, Tensor, Variable
 
 PRIVATE = "_visualizable_private"  # A session with this attribute is our own, and is not reported.
-
-
-class Effects(NamedTuple):
-    """Says what running one signature does. All names are the live graph's."""
-
-    # It updates the trainable variables of these ops, and does not only set or restore them.
-    trained: tuple[str, ...]
-    writes: bool  # It changes some variable.
-    updates: bool  # It computes some variable's value, and does not only set up or restore it.
-    may_skip: bool  # It tests for NaN or Inf and has a branch, as a loss scaler's step does.
-    # These tensors are random draws and batches, which a second run would not give again.
-    # The name of one in a called function starts with that of the call.
-    drawn: tuple[str, ...]
-    # This op is like those, but cannot be fetched, such as one inside a loop.
-    unfetchable: str | None
-    fills_queue: bool  # It is the work of a queue runner.
-
-    @property
-    def trains(self) -> bool:
-        """Say whether it updates a trainable variable."""
-        return bool(self.trained)
 
 
 class Signature:
@@ -85,11 +65,11 @@ class Execution:
     Attributes:
         session: The session that runs it, or None for a function.
         values: A value for each of the signature's feeds. A function's are eager tensors.
-        wants_unrepeatable: Whether to fetch `effects.drawn` too, which changes no result.
+        wants_unrepeatable: Whether to fetch `effects.unrepeatable` too, which changes no result.
         wants_trace: Whether to time each op. Only a session does that.
         has_run: Whether it has run without an error.
         results: The values of the fetched tensors, once it has run.
-        unrepeatable: The values of `effects.drawn` by name, if they were wanted and could be had.
+        unrepeatable: The values of `effects.unrepeatable` by name, if wanted and to be had.
             The program does not hold these arrays, so they need no copy.
         metadata: The `RunMetadata` with the times and the allocations, if those were wanted.
     """

@@ -58,8 +58,8 @@ class FunctionSignature(Signature):
         }
         function = function_copies.definition(name)
         found = effects.of_function(function, function_copies.definition, trainable)
-        if found.drawn and effects.is_compiled(function):
-            found = found._replace(drawn=(), unfetchable=op_of(found.drawn[0]))
+        if found.unrepeatable and effects.is_compiled(function):
+            found = found._replace(unrepeatable=(), unfetchable=op_of(found.unrepeatable[0]))
         if graph.name == _INITIALISING:
             found = found._replace(trained=(), updates=False)
         results = call_parts.own_results(graph)
@@ -71,9 +71,11 @@ class FunctionSignature(Signature):
     def make_copy(self) -> None:
         """Make the copy. If a fault of ours prevents that, its values count as out of reach."""
         try:
-            self.copy = function_copies.FunctionCopy(self.name, self.effects.drawn)
+            self.copy = function_copies.FunctionCopy(self.name, self.effects.unrepeatable)
         except Exception as error:
-            self.effects = self.effects._replace(drawn=(), unfetchable=op_of(self.effects.drawn[0]))
+            self.effects = self.effects._replace(
+                unrepeatable=(), unfetchable=op_of(self.effects.unrepeatable[0])
+            )
             executions.warn_unseen(error)
 
     def owner(self) -> object:
@@ -121,7 +123,7 @@ def _hook(edits: Edits[Listener], real: Callable[..., Sequence[Tensor]]) -> obje
         execution = Execution(signature, None, inputs)
 
         def run() -> None:
-            wanted = signature.effects.drawn
+            wanted = signature.effects.unrepeatable
             if execution.wants_unrepeatable and wanted and signature.copy is None:
                 signature.make_copy()
             copy = signature.copy

@@ -42,12 +42,14 @@ class SessionSignature(Signature):
         connections: dict[str, str],
     ) -> None:
         found = effects.of_fetches(graph, fetches, [*feeds, *connections], flags)
-        super().__init__(graph, fetches, feeds, found._replace(drawn=(*found.drawn, *connections)))
+        super().__init__(
+            graph, fetches, feeds, found._replace(unrepeatable=(*found.unrepeatable, *connections))
+        )
         self.connections = connections
 
     def to_fetch(self) -> list[str]:
-        """List the tensors that give the values of `effects.drawn`."""
-        return [self.connections.get(name, name) for name in self.effects.drawn]
+        """List the tensors that give the values of `effects.unrepeatable`."""
+        return [self.connections.get(name, name) for name in self.effects.unrepeatable]
 
 
 def _signature(
@@ -142,7 +144,7 @@ def _do_run(
 def _keep(execution: Execution, found: Sequence[object], asked: int) -> None:
     execution.has_run, execution.results = True, list(found[:asked])
     execution.unrepeatable = dict(
-        zip(execution.signature.effects.drawn, map(np.asarray, found[asked:]))
+        zip(execution.signature.effects.unrepeatable, map(np.asarray, found[asked:]))
     )
 
 

@@ -1,16 +1,16 @@
-"""AutoGraph runs a generated copy of a function. This module reads the copy as the original."""
+"""The generated copy that AutoGraph runs of a function, read as the original."""
 
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Callable, Iterator, Sequence, cast
+from typing import Any, Callable, ContextManager, Mapping, Sequence, Tuple, cast
 
 import executing
 
+from visualizable._base import patches
 from visualizable._source.cache import CodeTable, nested_code
 from visualizable._source.source_text import text_that_ran
 from visualizable._source.syntax import dotted_name, parent_of, string_value
@@ -18,6 +18,7 @@ from visualizable._tensorflow import private
 
 from .dialect import TensorFlowDialect
 
+SourceMap = Mapping[Tuple[str, int], Any]  # AutoGraph's, by generated file and line
 CONVERTED_CALL: CodeType = inspect.unwrap(private.converted_call).__code__
 CALL_UNCONVERTED: CodeType = private.call_unconverted.__code__
 # A method of a `tf.function` is reached through one more frame.
@@ -26,7 +27,7 @@ RETURNED = "retval_"  # Every generated `return` assigns this variable.
 _CONTROL_FLOW = {"ag__.if_exp", "ag__.if_stmt", "ag__.for_stmt", "ag__.while_stmt"}
 
 
-def converting(function: Callable[..., Any], caller: FrameType) -> Callable[..., Any]:
+def converting(function: Callable[..., object], caller: FrameType) -> Callable[..., object]:
     """Return `function` as AutoGraph would have called it, had `caller` not met its wrapper."""
     if caller.f_code is not CALL_UNCONVERTED and caller.f_back is not None:
         caller = caller.f_back
@@ -38,16 +39,18 @@ def converting(function: Callable[..., Any], caller: FrameType) -> Callable[...,
     )
 
 
-@contextlib.contextmanager
-def keras_unconverted() -> Iterator[None]:
+def keras_unconverted() -> ContextManager[None]:
     """Keep AutoGraph from rewriting Keras, as 1.15 does standalone Keras and 2.15 does tf-keras."""
+    return _KERAS_RULES.applied(None)
+
+
+@patches.declare(
+    "AutoGraph's rules of conversion, so that it leaves Keras as it is",
+    "They last while a view traces a callable.",
+)
+def _KERAS_RULES(edits: patches.Edits[None]) -> None:
     config = private.autograph_config
-    rules = config.CONVERSION_RULES
-    config.CONVERSION_RULES = (*rules, *map(config.DoNotConvert, ("keras", "tf_keras")))
-    try:
-        yield
-    finally:
-        config.CONVERSION_RULES = rules
+    edits.extend(config, "CONVERSION_RULES", [*map(config.DoNotConvert, ("keras", "tf_keras"))])
 
 
 def past_conversion(frame: FrameType) -> FrameType:
@@ -58,9 +61,9 @@ def past_conversion(frame: FrameType) -> FrameType:
 
 
 class Conversion(TensorFlowDialect):
-    """This dialect reads one function as AutoGraph rewrote it."""
+    """The dialect of one function as AutoGraph rewrote it."""
 
-    def __init__(self, original: CodeType, source_map: dict[Any, Any]) -> None:
+    def __init__(self, original: CodeType, source_map: SourceMap) -> None:
         family = [original, *nested_code(original)]
         self.functions = {code.co_name for code in family[1:]}
         self.file = original.co_filename
@@ -191,7 +194,7 @@ def _conversion_in(file: str) -> Conversion | None:
     return Conversion(*found) if found else None
 
 
-def _generated_from(file: str) -> tuple[CodeType, dict[Any, Any]] | None:
+def _generated_from(file: str) -> tuple[CodeType, SourceMap] | None:
     """Return the code and the source map of a generated file, from AutoGraph's own cache."""
     for original, by_options in list(private.conversions._cache.items()):
         for generated in list(by_options.values()):

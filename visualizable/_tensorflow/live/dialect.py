@@ -1,4 +1,4 @@
-"""This module tells `_source` which of TensorFlow's calls open a scope or choose a name."""
+"""The calls of TensorFlow that open a scope or choose a name, for `_source` to find."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _LABELLING = ("summary", "collection", "print", "log", "append", "format")
 
 
 class TensorFlowDialect(Dialect):
-    """This dialect reads TensorFlow code as the user wrote it."""
+    """The dialect of TensorFlow code as the user wrote it."""
 
     def opens_scope(self, call: ast.Call) -> bool:
         return last_name(call.func) in ("name_scope", "variable_scope")

@@ -9,7 +9,6 @@ from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Optional, 
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.walks import walk
-from visualizable._tensorflow.hooks.executions import Effects
 from visualizable._tensorflow.protos import dtypes, nodes, op_defs, op_kinds
 from visualizable._tensorflow.protos.function_calls import called_functions
 from visualizable._tensorflow.protos.tensor_names import op_of
@@ -22,6 +21,31 @@ _NOT_COPIED = re.compile(r"Collective.*|Nccl.*|.*Mutable.*Table.*|.*Accumulator.
 _GIVEN = ("Placeholder", "Restore", "Const")  # The types of given values start with these.
 
 Library = Callable[[str], Optional[FunctionDef]]
+
+
+class Effects(NamedTuple):
+    """What one run does. All names are the live graph's."""
+
+    # It updates the trainable variables of these ops, and does not only set or restore them.
+    trained: tuple[str, ...]
+    writes: bool  # It changes some variable.
+    updates: bool  # It computes some variable's value, and does not only set up or restore it.
+    may_skip: bool  # It tests for NaN or Inf and has a branch, as a loss scaler's step does.
+    # These tensors are random values and batches, which a second run would not give again.
+    # The name of one in a called function starts with that of the call.
+    unrepeatable: tuple[str, ...]
+    # This op is like those, but cannot be fetched, such as one inside a loop.
+    unfetchable: str | None
+    fills_queue: bool  # It is the work of a queue runner.
+
+    @property
+    def trains(self) -> bool:
+        """Say whether it updates a trainable variable."""
+        return bool(self.trained)
+
+    @property
+    def drawn(self) -> tuple[str, ...]:  # OLD NAMES
+        return self.unrepeatable
 
 
 @functools.lru_cache(maxsize=None)
@@ -37,7 +61,7 @@ class _Doings(NamedTuple):
     """What a function or a node does."""
 
     written: set[int]  # These are the positions of the arguments whose variables it changes.
-    drawn: list[str]
+    unrepeatable: list[str]
     unfetchable: list[str]
     op_types: set[str]
 
@@ -58,7 +82,7 @@ def of_function(function: FunctionDef, library: Library, trainable: Mapping[int,
     trained = tuple(name for position, name in trainable.items() if position in body.written)
     unfetchable = next(iter(body.unfetchable), None)
     writes, may_skip = bool(body.written), _may_skip(body.op_types)
-    return Effects(trained, writes, writes, may_skip, tuple(body.drawn), unfetchable, False)
+    return Effects(trained, writes, writes, may_skip, tuple(body.unrepeatable), unfetchable, False)
 
 
 class _Bodies:
@@ -82,7 +106,7 @@ class _Bodies:
                 inner = self.of_node(node)
                 handles = (_origin(node.input[position], by_name) for position in inner.written)
                 body.written.update(arguments[name] for name in handles if name in arguments)
-                body.drawn.extend(inner.drawn)
+                body.unrepeatable.extend(inner.unrepeatable)
                 body.unfetchable.extend(inner.unfetchable)
                 body.op_types.update(inner.op_types)
         return self._known[name]
@@ -99,17 +123,18 @@ class _Bodies:
             if any(dtype in dtypes.NO_VALUE for dtype in types):
                 found.unfetchable.append(node.name)
             else:
-                found.drawn.extend(f"{node.name}:{port}" for port in range(len(types)))
+                found.unrepeatable.extend(f"{node.name}:{port}" for port in range(len(types)))
         if node.op in op_kinds.DATASET_LOOPS:
             self._add_dataset_loop(node, found)
         for _, name in called_functions(node, self) if not op_kinds.is_dataset_op(node.op) else ():
             function = self._library(name)
+            shift = 1 if node.op in op_kinds.CHOICES else 0  # The first input is the condition.
             inner = self.of(function) if function else _Doings.of_nothing()
             found.op_types.update(inner.op_types)
-            found.written.update(at + (node.op in op_kinds.CHOICES) for at in inner.written)
+            found.written.update(at + shift for at in inner.written)
             is_open = node.op in op_kinds.CALLS and not is_compiled(function)
-            listed = found.drawn if is_open else found.unfetchable
-            listed.extend(f"{node.name}/{tensor}" for tensor in inner.drawn)
+            listed = found.unrepeatable if is_open else found.unfetchable
+            listed.extend(f"{node.name}/{tensor}" for tensor in inner.unrepeatable)
             found.unfetchable.extend(f"{node.name}/{op}" for op in inner.unfetchable)
         return found
 
@@ -137,7 +162,7 @@ def _origin(reference: str, by_name: dict[str, NodeDef]) -> str:
     return name
 
 
-def trainable_ops(graph: Graph) -> set[Operation | None]:
+def _trainable_ops(graph: Graph) -> set[Operation | None]:
     """Return the ops of a graph's trainable variables."""
     listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
     return {live_values.op_of(part) for variable in listed for part in components(variable)}
@@ -148,11 +173,11 @@ def of_fetches(
 ) -> Effects:
     """Describe a run of a live graph's tensors and ops. `flags` are the truth values fed to it."""
     bodies = _Bodies(lambda name: function_bodies.definition_in(graph, name))
-    trainable = trainable_ops(graph)
+    trainable = _trainable_ops(graph)
     writes = updates = fills_queue = False
     trained: list[str] = []
     op_types: set[str] = set()
-    drawn: list[str] = []
+    unrepeatable: list[str] = []
     unfetchable: list[str] = []
     for op in needed_ops(graph, fetches, feeds):
         op_types.add(op.type)
@@ -169,13 +194,16 @@ def of_fetches(
             updates = True
             trained += [variable.name for variable in variables if variable in trainable]
         runs = _runs_once(op, flags) if is_plain and op.type not in bodies else None
-        (drawn if runs else unfetchable).extend(() if runs is False else found.drawn)
+        if runs is not False:
+            (unrepeatable if runs else unfetchable).extend(found.unrepeatable)
         unfetchable += found.unfetchable
     fed = set(feeds)
-    drawn = [name for name in drawn if name not in fed]
+    unrepeatable = [name for name in unrepeatable if name not in fed]
     first = next(map(op_of, unfetchable), None)
     may_skip = _may_skip(op_types)
-    return Effects(tuple(trained), writes, updates, may_skip, tuple(drawn), first, fills_queue)
+    return Effects(
+        tuple(trained), writes, updates, may_skip, tuple(unrepeatable), first, fills_queue
+    )
 
 
 def _runs_once(op: Operation, flags: Mapping[str, bool]) -> bool | None:

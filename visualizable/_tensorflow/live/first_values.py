@@ -1,60 +1,69 @@
-"""Describes the first value of each eager variable of the user's, which no graph holds.
+"""The first value of each eager variable of the user's, which no graph holds.
 
-A value that may have been drawn at random compares only with one that was made from the same states
+A value that may have been random compares only with one that was made from the same states
 of the global generators. So its setting is named after those states.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
 import pickle
 import random
 import sys
 import zlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager
 
 import numpy as np
 
+from visualizable._base import patches
 from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._tensorflow import private
-from visualizable._tensorflow.hooks.eager_training import value_of
-from visualizable._tensorflow.hooks.global_stack_hooks import patched
 from visualizable._tensorflow.keras.keras_settings import Private, Settings, described
 from visualizable._tensorflow.protos.settings import RANDOM_MARK
+from visualizable._tensorflow.types import Variable
 
-from . import frames
+from . import frames, live_values
 
 DRAWN = RANDOM_MARK  # OLD NAMES
 _NAME = "first value"
 _MOST_READ = 2**24  # elements
 
 
-@contextlib.contextmanager
-def reported(made: Callable[[Any, Callable[[], Settings]], None]) -> Iterator[None]:
+OnVariable = Callable[[Variable, Callable[[], Settings]], None]
+
+
+def reported(made: OnVariable) -> ContextManager[None]:
     """Call `made` with each new eager variable of the user's, and a function that describes it."""
+    return _NEW_VARIABLES.applied(made)
+
+
+@patches.declare(
+    "`BaseResourceVariable.__init__`, to see the first value of an eager variable",
+    "It lasts while a record is open.",
+)
+def _NEW_VARIABLES(edits: patches.Edits[OnVariable]) -> None:
     real = vars(private.BaseResourceVariable)["__init__"]
 
     @functools.wraps(real)
-    def initialise(variable: Any, *args: Any, **kwargs: Any) -> None:
+    def initialise(variable: Any, *args: object, **kwargs: object) -> None:
         real(variable, *args, **kwargs)
         builder = sys._getframe(1)
         if builder.f_code.co_name == "_init_from_args" and builder.f_back:
             if isinstance(variable._handle, private.EagerTensor) and frames.variable_maker(builder):
                 given = read_locals(builder.f_back).get("initial_value")
-                made(variable, functools.partial(_settings, variable, given))
+                for made in edits.users:
+                    made(variable, functools.partial(_settings, variable, given))
 
-    with patched(private.BaseResourceVariable, "__init__", initialise):
-        yield
+    edits.set(private.BaseResourceVariable, "__init__", initialise)
 
 
-def _settings(variable: Any, given: Any) -> Settings:
+def _settings(variable: Variable, given: object) -> Settings:
     dtype, size = variable.dtype, variable.shape.num_elements() or 0
     if not (dtype.is_floating or dtype.is_integer or dtype.is_bool) or not 0 < size <= _MOST_READ:
         return {_NAME: None}
     is_data = isinstance(given, (int, float, list, tuple, np.ndarray, np.generic))
-    array = value_of(variable)
+    array = live_values.eager_value(variable)
     array = array.astype("float32") if dtype.is_floating else array
     first = array.flat[0]
     if np.all(array == first) and (array.size > 1 or _is_round(given if is_data else array)):
@@ -65,12 +74,12 @@ def _settings(variable: Any, given: Any) -> Settings:
         if private.context.global_seed() is None:
             return {_NAME: "other values"}
         states.append(pickle.dumps(private.context.context()._rng.getstate()))
-    drawn = f"{_NAME}.{RANDOM_MARK}{zlib.crc32(b''.join(states)):x}"
-    return {_NAME: "other values", drawn: Private(hashlib.sha256(array.tobytes()).hexdigest())}
+    name = f"{_NAME}.{RANDOM_MARK}{zlib.crc32(b''.join(states)):x}"
+    return {_NAME: "other values", name: Private(hashlib.sha256(array.tobytes()).hexdigest())}
 
 
 def _is_round(number: Any) -> bool:
-    """Say whether a number has at most half the digits of its type, and so was not drawn."""
+    """Say whether a number has at most half the digits of its type, and so is not random."""
     (number,) = np.ravel(number)
     if not isinstance(number, np.floating):
         return True

@@ -1,4 +1,4 @@
-"""This module recognises TensorFlow's own frames, and reads what a few of them are doing."""
+"""TensorFlow's own frames: how to know them, and what a few of them are doing."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import contextlib
 import inspect
 import os
 from types import CodeType, FrameType
-from typing import Any
 
 import tensorflow.compat.v1 as tf
 
@@ -169,7 +168,7 @@ def traces_function(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_name == TRACER
 
 
-def replica_thread(frame: FrameType) -> Any:
+def replica_thread(frame: FrameType) -> object:
     """Return the `MirroredStrategy` thread that `frame` is initialising, or else None."""
     if frame.f_code.co_name == "get_name_scope" and frame.f_back is not None:
         frame = frame.f_back  # An observer's hook stands in between.
@@ -183,6 +182,6 @@ def get_variable_argument(frame: FrameType) -> str | None:
     """Return the `name` that a frame of `get_variable` was given, or None for another frame."""
     code = frame.f_code
     if code.co_name == "get_variable" and code.co_filename.endswith("variable_scope.py"):
-        name: Any = frame.f_locals.get("name")
+        name = frame.f_locals.get("name")
         return name if isinstance(name, str) else ""
     return None

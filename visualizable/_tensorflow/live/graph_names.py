@@ -1,22 +1,24 @@
-"""This module finds the old and new names of a graph's ops, and swaps them in its protos."""
+"""The original and present names of a decorated graph's ops."""
 
 from __future__ import annotations
 
 import abc
 import collections
 import contextlib
-from typing import Any, cast
+from typing import cast
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base.patches import Patch, Reach
 from visualizable._tensorflow.hooks.name_request_hooks import Names, renamer_of
 from visualizable._tensorflow.protos.renaming import renamed_graph
 from visualizable._tensorflow.protos.tensor_names import op_of as op_of
 from visualizable._tensorflow.protos.tensor_names import renamed
+from visualizable._tensorflow.types import Graph, GraphDef, Operation, Tensor, Variable
 
 
 class GraphNames(Names):
-    """These are the names of the ops of one graph. They do not keep the graph alive.
+    """The names of the ops of one graph. They do not keep the graph alive.
 
     Attributes:
         ops: The present names of all ops.
@@ -45,26 +47,33 @@ class GraphNames(Names):
 _serialized: collections.deque[GraphNames] = collections.deque(maxlen=16)
 
 
-def keep(graph: Any, names: GraphNames) -> None:
+_AS_GRAPH_DEF: Patch[None] = Patch(
+    Reach.GRAPH,
+    "`as_graph_def`, to note which decorated graph a GraphDef may be from",
+    "It stays once decorated code has run in the graph.",
+)
+
+
+def keep(graph: Graph, names: GraphNames) -> None:
     """Let `names` be found from the GraphDefs that are taken from a graph."""
     serialize = graph.as_graph_def
 
-    def as_graph_def(*args: Any, **kwargs: Any) -> Any:
+    def as_graph_def(*args: object, **kwargs: object) -> object:
         with contextlib.suppress(ValueError):
             _serialized.remove(names)
         _serialized.append(names)
         return serialize(*args, **kwargs)
 
-    graph.as_graph_def = as_graph_def
+    _AS_GRAPH_DEF.keep_on(graph, as_graph_def=as_graph_def)
 
 
-def of_graph(graph: Any) -> GraphNames | None:
+def of_graph(graph: Graph | None) -> GraphNames | None:
     """Return the names of a graph, or None if no decorated code has run in it."""
     renamer = renamer_of(graph)
     return None if renamer is None else cast(GraphNames, renamer.names)
 
 
-def of_graph_def(graph_def: Any) -> list[GraphNames]:
+def of_graph_def(graph_def: object) -> list[GraphNames]:
     """Return the names of each decorated graph that a GraphDef may be from, the latest last."""
     if not _serialized or not isinstance(graph_def, tf.GraphDef):
         return []
@@ -80,13 +89,13 @@ def _holds(names: GraphNames, nodes: list[str]) -> bool:
     )
 
 
-def original_of(thing: Any, graph: Any) -> str:
+def original_of(thing: Operation | Tensor | Variable, graph: Graph | None) -> str:
     """Return the original name of an op, tensor or variable of `graph`."""
     names = of_graph(graph)
     return renamed(thing.name, names.originals if names else {})
 
 
-def with_original_names(graph_def: Any, names: GraphNames) -> Any:
+def with_original_names(graph_def: GraphDef, names: GraphNames) -> GraphDef:
     """Return a copy of a GraphDef in which each op has its original name."""
     return renamed_graph(graph_def, names.originals, names.loops)
 

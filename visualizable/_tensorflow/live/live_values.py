@@ -1,23 +1,24 @@
-"""This module tells TensorFlow's values apart, without running user code or making an op."""
+"""TensorFlow's live values, told apart without running user code or making an op."""
 
 from __future__ import annotations
 
 from typing import Any, Tuple
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
-from visualizable._tensorflow.private import EagerTensor, Variable
+from visualizable._tensorflow.private import EagerTensor, Variable, context
 
 from . import objects
 
 OpKey = Tuple[int, str]  # A key is the id of a graph, and the name of an op in it.
 
 
-def is_variable(value: Any) -> bool:
+def is_variable(value: object) -> bool:
     return issubclass(type(value), Variable)
 
 
-def is_layer(value: Any) -> bool:
+def is_layer(value: object) -> bool:
     return issubclass(type(value), tf.Module) or objects.opens_own_scope(type(value))
 
 
@@ -35,12 +36,12 @@ def op_of(value: Any) -> Any:
     return op if isinstance(op, tf.Operation) else op_of(getattr(value, "_primary", None))
 
 
-def op_key(value: Any) -> OpKey | None:
+def op_key(value: object) -> OpKey | None:
     op = op_of(value)
     return None if op is None else (id(op.graph), op.name)
 
 
-def label(value: Any) -> str | None:
+def label(value: object) -> str | None:
     """Return the short name that a string or a layer goes by, or None if it has none."""
     if type(value) is str:
         return value if len(value) <= 40 else None
@@ -51,3 +52,10 @@ def is_summary(value: Any) -> bool:
     """Say whether a value is a tensor that holds a summary for TensorBoard."""
     op = op_of(value) if issubclass(type(value), tf.Tensor) and value.dtype is tf.string else None
     return op is not None and "Summary" in op.type
+
+
+def eager_value(variable: Any) -> np.ndarray:
+    """Read an eager variable, unseen by any tape or trace."""
+    with context.eager_mode():
+        read = tf.raw_ops.ReadVariableOp(resource=variable._handle, dtype=variable._dtype)
+        return np.asarray(read.numpy())

@@ -1,4 +1,4 @@
-"""This module reads from the stack why TensorFlow, Keras or an Estimator builds or runs a graph."""
+"""Why TensorFlow, Keras or an Estimator builds or runs a graph, as the stack tells."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import os
 import re
 from itertools import takewhile
 from types import FrameType
-from typing import Any, Iterator
+from typing import Iterator
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
+from visualizable._tensorflow.types import Graph
 
 from . import frames
 
@@ -69,7 +70,7 @@ def builds_eagerly() -> bool:
     return bool(tf.executing_eagerly())
 
 
-def is_global_default(graph: Any) -> bool:
+def is_global_default(graph: Graph) -> bool:
     """Tell whether a graph is the one that TensorFlow makes by itself, and no line asked for."""
     return graph is private.STACK._global_default_graph
 

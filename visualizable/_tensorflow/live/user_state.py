@@ -1,11 +1,11 @@
-"""This module reads the user's variables, tables and device settings, and changes none of them."""
+"""The user's variables, tables and device settings, read without changing any."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import functools
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Any, Callable, Iterable, Mapping, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -14,6 +14,7 @@ from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.private import EagerTensor, context
+from visualizable._tensorflow.types import ConfigProto, Graph, NodeDef, Operation, Session, Tensor
 
 from . import live_values, variable_objects
 
@@ -23,7 +24,7 @@ _LARGE = 2**20  # An array of this many bytes is worth moving to such an address
 
 
 class Table(NamedTuple):
-    """This holds the entries of a lookup table."""
+    """The entries of a lookup table, or the tensors that give them."""
 
     keys: Any
     values: Any
@@ -41,37 +42,37 @@ def bare_session(session: Any) -> Any:
     return inner
 
 
-def settings(session: Any) -> Any:
+def settings(session: object) -> ConfigProto:
     """Return a copy of the session's configuration, or without one of that of eager code."""
-    config = tf.ConfigProto()
+    config: ConfigProto = tf.ConfigProto()
     config.CopyFrom(getattr(bare_session(session), "_config", None) or context.context().config)
     return config
 
 
-def existing_read(op: Any) -> Any:
+def existing_read(op: Operation) -> Tensor | None:
     """Return a tensor that gives a variable's value and runs nothing else, or else None."""
     if op.type != "VarHandleOp":
         return op.outputs[0]
     return next((user.outputs[0] for user in _plain_users(op, "ReadVariableOp")), None)
 
 
-def existing_export(op: Any) -> Table | None:
+def existing_export(op: Operation) -> Table | None:
     """Return the tensors that give a table's entries and run nothing else, or else None."""
     return next((Table(*user.outputs) for user in _plain_users(op, "LookupTableExportV2")), None)
 
 
-def _plain_users(op: Any, op_type: str) -> list[Any]:
+def _plain_users(op: Operation, op_type: str) -> list[Operation]:
     users = (user for user in op.outputs[0].consumers() if user.type == op_type)
     return [user for user in users if not user.control_inputs and op.graph.is_fetchable(user)]
 
 
-def read(session: Any, tensors: Mapping[str, Any]) -> dict[str, Any]:
+def read(session: Session, tensors: Mapping[str, object]) -> dict[str, Any]:
     """Read variables by name, but for those that are not initialised or have no tensor to read."""
     tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
     return _read(session, tensors, lambda: session.run(tensors))
 
 
-def reader(session: Any, tensors: Mapping[str, Any]) -> Callable[[], dict[str, Any]]:
+def reader(session: Session, tensors: Mapping[str, object]) -> Callable[[], dict[str, Any]]:
     """Return a function that does what `read` does, in half the time for small variables."""
     tensors = {name: tensor for name, tensor in tensors.items() if tensor is not None}
     if not tensors:
@@ -81,7 +82,9 @@ def reader(session: Any, tensors: Mapping[str, Any]) -> Callable[[], dict[str, A
 
 
 @refusals()
-def _read(session: Any, tensors: Mapping[str, Any], read_all: Callable[[], Any]) -> dict[str, Any]:
+def _read(
+    session: Session, tensors: Mapping[str, object], read_all: Callable[[], dict[str, object]]
+) -> dict[str, object]:
     found = {}
     with executions.unheard():
         try:
@@ -93,10 +96,11 @@ def _read(session: Any, tensors: Mapping[str, Any], read_all: Callable[[], Any])
     return {name: _aligned(value) for name, value in found.items()}
 
 
-def _aligned(array: Any) -> Any:
+def _aligned(array: object) -> object:
     """Move a large array that nobody else holds within its own memory, so that feeds share it."""
-    is_own = isinstance(array, np.ndarray) and array.flags.owndata and array.dtype != object
-    if not is_own or array.nbytes < _LARGE or array.ctypes.data % _ALIGNMENT == 0:
+    if not isinstance(array, np.ndarray) or not array.flags.owndata or array.dtype == object:
+        return array
+    if array.nbytes < _LARGE or array.ctypes.data % _ALIGNMENT == 0:
         return array
     shape, size, length = array.shape, array.size, array.nbytes
     array.resize(size + _ALIGNMENT, refcheck=False)
@@ -105,7 +109,9 @@ def _aligned(array: Any) -> Any:
     return array[skipped : skipped + size].reshape(shape)
 
 
-def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]:
+def captured_values(
+    graph: Graph, also: Iterable[object], session: Session | None
+) -> dict[str, np.ndarray]:
     """Return the values that a function's graph takes from outside, by the op that takes each.
 
     An array may share the memory of an eager variable, and must not be written to.
@@ -122,17 +128,17 @@ def captured_values(graph: Any, also: list[Any], session: Any) -> dict[str, Any]
         is_plain = outside.dtype not in (tf.resource, tf.variant)
         if isinstance(outside, EagerTensor) and is_plain and inside.op.type == "Placeholder":
             found[inside.op.name] = outside._numpy()
-    return {**found, **(read(session, in_graph) if in_graph else {})}
+    return {**found, **(read(session, in_graph) if session is not None and in_graph else {})}
 
 
-def captured_handles(graph: Any) -> dict[str, Any]:
+def captured_handles(graph: Graph) -> dict[str, Tensor]:
     """Return the eager handles that a function's graph takes, by the op that takes each."""
     captures = getattr(graph, "captures", ())
     eager = ((outside, inside) for outside, inside in captures if isinstance(outside, EagerTensor))
     return {inside.op.name: outside for outside, inside in eager if outside.dtype == tf.resource}
 
 
-def exported(handle: Any, table: Any) -> Table | None:
+def exported(handle: object, table: NodeDef) -> Table | None:
     """Return an eager table's entries, or None if it gives none. `table` is its copy's NodeDef."""
     keys, entries = (tf.as_dtype(table.attr[name].type) for name in ("key_dtype", "value_dtype"))
     with context.eager_mode(), contextlib.suppress(tf.errors.OpError):

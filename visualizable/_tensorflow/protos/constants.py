@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from visualizable._tensorflow.types import NodeDef, TensorProto
 
@@ -10,7 +10,7 @@ from . import dtypes, messages
 from .tensor_shapes import element_count, sizes
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    import numpy as np
 
 # A proto that does not pack its elements lists them in the field of their dtype.
 _FIELDS = {
@@ -24,12 +24,12 @@ _FIELDS = {
 _LISTED_AS = {"float16": "uint16", "complex64": "float32", "complex128": "float64"}
 
 
-def value_of(node: NodeDef) -> NDArray[Any]:
+def value_of(node: NodeDef) -> np.ndarray:
     """Return the array that a `Const` node holds."""
     return to_array(_tensor_of(node))
 
 
-def to_array(tensor: TensorProto) -> NDArray[Any]:
+def to_array(tensor: TensorProto) -> np.ndarray:
     """Do what `tf.make_ndarray` does, but give quantized numbers as plain integers.
 
     NumPy has no bfloat16 of its own, so without TensorFlow those come as float32.
@@ -42,7 +42,7 @@ def to_array(tensor: TensorProto) -> NDArray[Any]:
     if (dtype == "bfloat16" or dtype not in _FIELDS) and messages.has_tensorflow():
         import tensorflow.compat.v1 as tf
 
-        made: NDArray[Any] = tf.make_ndarray(tensor)
+        made: np.ndarray = tf.make_ndarray(tensor)
         return made
     array = as_stored(tensor)
     if dtype == "bfloat16":  # It is the upper half of a float32.
@@ -50,7 +50,7 @@ def to_array(tensor: TensorProto) -> NDArray[Any]:
     return array
 
 
-def as_stored(tensor: TensorProto) -> NDArray[Any]:
+def as_stored(tensor: TensorProto) -> np.ndarray:
     """Do what `to_array` does, but give each bfloat16 as its bits, and never use TensorFlow."""
     import numpy as np
 
@@ -62,13 +62,15 @@ def as_stored(tensor: TensorProto) -> NDArray[Any]:
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, dtype).reshape(shape).copy()
     listed = list(getattr(tensor, _FIELDS[name]))
-    values = np.array(listed, "object" if name == "string" else None)
-    values = values.astype(_LISTED_AS.get(name, dtype)).view(dtype) if name != "string" else values
+    if name == "string":
+        values = np.array(listed or [b""], object)
+    else:  # A number that is too large for its dtype wraps around.
+        values = np.array(listed or [0, 0], "uint64" if name == "uint64" else None)
+        values = values.astype(_LISTED_AS.get(name, dtype)).view(dtype)
     array = np.empty(element_count(shape), dtype)
-    if len(values) > array.size > 0:
+    if listed and len(values) > array.size > 0:
         raise ValueError(f"{len(values)} values do not fit the shape {shape}")
-    # The last value stands for all the rest.
-    array[:] = values[-1] if listed else b"" if name == "string" else 0
+    array[:] = values[-1:]  # The last value stands for all the rest.
     array[: len(values)] = values[: array.size]
     return array.reshape(shape)
 

@@ -7,7 +7,7 @@ from typing import Any, Iterable, Sequence
 
 from visualizable._tensorflow.types import NodeDef
 
-from . import dtypes, messages, nodes
+from . import dtypes, messages, nodes, tensor_shapes
 from .nodes import controls as controls
 from .nodes import data_inputs as data_inputs
 from .tensor_names import op_of
@@ -43,8 +43,7 @@ def table(
     node.attr["shared_name"].s = name.encode()
     if shape:
         node.op = "MutableHashTableOfTensorsV2"
-        for size in shape:
-            node.attr["value_shape"].shape.dim.add(size=-1 if size is None else size)
+        tensor_shapes.state(node.attr["value_shape"].shape, shape)
     return node
 
 

@@ -6,7 +6,7 @@ from typing import Any, Iterable, Sequence
 
 from visualizable._tensorflow.types import AttrValue, FunctionDef, Graph, GraphDef, NodeDef, OpDef
 
-from . import dtypes, messages, op_defs
+from . import dtypes, messages, op_defs, tensor_shapes
 from .tensor_names import is_control
 from .tensor_shapes import Sizes as Sizes
 from .tensor_shapes import sizes
@@ -104,9 +104,7 @@ def state_shapes(node: NodeDef, shapes: Iterable[Sequence[int | None] | None]) -
     """Make a node state these shapes, in place of any that it did."""
     node.attr.pop(SHAPES, None)
     for known in shapes:
-        shape = node.attr[SHAPES].list.shape.add(unknown_rank=known is None)
-        for size in known or ():
-            shape.dim.add(size=-1 if size is None else size)
+        tensor_shapes.state(node.attr[SHAPES].list.shape.add(), known)
 
 
 def handle_shape(node: NodeDef) -> Sizes:

@@ -17,6 +17,14 @@ def sizes(shape: TensorShapeProto) -> Sizes:
     return None if shape.unknown_rank else tuple(stated)
 
 
+def state(shape: TensorShapeProto, known: Iterable[int | None] | None) -> None:
+    """Make an empty proto hold these sizes."""
+    shape.SetInParent()
+    shape.unknown_rank = known is None
+    for size in known or ():
+        shape.dim.add(size=-1 if size is None else size)
+
+
 def live_sizes(shape: TensorShape) -> Sizes:
     """Return the sizes in a tensor's or variable's shape."""
     return None if shape.rank is None else tuple(shape.as_list())

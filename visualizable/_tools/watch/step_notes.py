@@ -151,14 +151,14 @@ def _may_be_step(execution: Execution) -> bool:
     fed = map(graph.as_graph_element, signature.feeds)
     # A saver is fed a file's name, in place of a default.
     is_fed = any(given.dtype.name != "string" or given.op.type == "Placeholder" for given in fed)
-    computes = signature.returns_tensor and (is_fed or signature.effects.drawn)
+    computes = signature.returns_tensor and (is_fed or signature.effects.unrepeatable)
     return bool(_batches(signature) or computes)
 
 
 def _batches(signature: Signature) -> list[str]:
     """List the graph's own unrepeatable tensors that are data, and not random values."""
     found = []
-    for name in signature.effects.drawn:
+    for name in signature.effects.unrepeatable:
         try:
             op = signature.graph.get_operation_by_name(op_of(name))
         except KeyError:  # The op lies in a function that the graph calls.

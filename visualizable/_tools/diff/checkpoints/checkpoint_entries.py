@@ -1,4 +1,4 @@
-"""Each side of a comparison with a checkpoint is a list of entries, with one for each key."""
+"""The sides of a comparison with a checkpoint, each as one entry for each key."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from visualizable._tensorflow.protos import structures, tensor_shapes
 from .live_objects import SLOT, VALUE
 
 
-class Entry(NamedTuple):
-    """An entry is a key that a checkpoint holds, or that a restore asks for."""
+class KeyEntry(NamedTuple):
+    """A key that a checkpoint holds, or that a restore asks for."""
 
     key: str
     type: TensorType
@@ -32,15 +32,15 @@ class Entry(NamedTuple):
 
 
 class Keys(NamedTuple):
-    """These are the entries of one side."""
+    """The entries of one side."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, KeyEntry]
     noun: str  # This is what a report calls the side, such as "the graph".
     is_checkpoint: bool = False
 
 
 class Matched(NamedTuple):
-    """This says which keys of a checkpoint a graph or a model would restore from."""
+    """The keys of a checkpoint that a graph or a model would restore from."""
 
     keys: Keys  # These are the graph's or the model's.
     stored_as: Mapping[str, str]  # Each key that is found has its key in the checkpoint.
@@ -49,20 +49,20 @@ class Matched(NamedTuple):
 
 def stored_keys(index: Index, noun: str = "the checkpoint") -> Keys:
     """List the entries of a checkpoint."""
-    entries = [Entry(key, stated) for key, stated in index.types.items()]
+    entries = [KeyEntry(key, stated) for key, stated in index.types.items()]
     if index.objects is not None:
         return Keys({entry.key: with_object_slot(entry) for entry in entries}, noun, True)
     found = with_slots(entries, index.types)
     return Keys({key: entry._replace(is_inferred=True) for key, entry in found.items()}, noun, True)
 
 
-def with_object_slot(entry: Entry) -> Entry:
+def with_object_slot(entry: KeyEntry) -> KeyEntry:
     """Mark an entry of an object as a slot, if its path goes through an optimizer's slots."""
     variable, is_slot, _ = entry.key.partition(SLOT)
     return entry._replace(slot_of=variable + VALUE) if is_slot else entry
 
 
-def with_slots(entries: Iterable[Entry], candidates: Iterable[str]) -> dict[str, Entry]:
+def with_slots(entries: Iterable[KeyEntry], candidates: Iterable[str]) -> dict[str, KeyEntry]:
     """Mark each candidate that is keyed after a variable of its shape, as `train/w/Adam` is."""
     by_key = {entry.key: entry for entry in entries}
     for key in candidates:

@@ -1,10 +1,11 @@
-"""This module works out which keys a graph would ask a checkpoint for, and which it would find."""
+"""The keys that a graph would ask a checkpoint for, and those that it would find."""
 
 from __future__ import annotations
 
 from typing import Mapping, Sequence
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.text import cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.structure.placement import PlacedVariable
@@ -16,7 +17,7 @@ from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
 from visualizable._tensorflow.protos.op_kinds import VARIABLES
 
 from . import saver_keys
-from .checkpoint_entries import Entry, Keys, Matched, with_object_slot, with_slots
+from .checkpoint_entries import KeyEntry, Keys, Matched, with_object_slot, with_slots
 from .checkpoint_object_side import shared_names
 from .saver_keys import Asked
 
@@ -76,13 +77,13 @@ class GraphSide:
         stored_as = {key: self._stored[name] for key, name in found.items() if name in self._stored}
         return Matched(keys, stored_as, notes)
 
-    def _entry(self, asked: Asked, placed: PlacedVariable | None) -> Entry:
+    def _entry(self, asked: Asked, placed: PlacedVariable | None) -> KeyEntry:
         dtype, shape = asked.type or ("", None)
         if placed is None:
-            return Entry(asked.key, TensorType(dtype, shape))
+            return KeyEntry(asked.key, TensorType(dtype, shape))
         variable = placed.variable
         stated = TensorType(dtype or variable.dtype, variable.shape if shape is None else shape)
-        return Entry(asked.key, stated, _origin_of(self._analysis, placed))
+        return KeyEntry(asked.key, stated, _origin_of(self._analysis, placed))
 
     def _found(
         self, keys: list[str], placed: Mapping[str, PlacedVariable]
@@ -102,7 +103,7 @@ class GraphSide:
         if not is_decorated or self._contents.is_function:
             plain_keys = side.plain_keys.values() if side else ()
             would_help = any(key in as_asked and key not in self._stored for key in plain_keys)
-            return as_asked, (_REKEY,) * would_help
+            return as_asked, (_REKEY,) if would_help else ()
         # A stored view of decorated code has both kinds of key, but not the variables' origins.
         stored_as = {plain: key for key, plain in side.plain_keys.items()} if side else {}
         plain = {key: renamed.get(key, key) for key in keys}
@@ -113,7 +114,7 @@ class GraphSide:
             "variable was made, and so may find more."
         )
         is_whole = self._stored.keys() >= set(nearest.values())
-        return nearest, (note,) * (side is not None and not is_whole)
+        return nearest, (note,) if side is not None and not is_whole else ()
 
     def _nearest_saver(self, savers: Mapping[str, Sequence[Asked]]) -> Matched:
         # A saver that is made twice, as a monitored session may do, counts once.
@@ -129,7 +130,11 @@ class GraphSide:
         if len(matches) == 1:
             return matches[name]
         origin = _origin_of_op(self._analysis, self._analysis.program.by_name.get(name))
-        which = f"the one at {origin.file}:{origin.line}" if origin else name.rpartition("/")[0]
+        which = (
+            f"the one at {cite(origin.file, origin.line, '')}"
+            if origin
+            else name.rpartition("/")[0]
+        )
         note = f"The graph has {len(matches)} different Savers. The nearest was compared: {which}."
         return matches[name]._replace(notes=(*matches[name].notes, note))
 
@@ -162,6 +167,6 @@ class GraphSide:
             f"variable(s) that the checkpoint lacks would be restored: {', '.join(unsure[:4])}"
             + (", ..." if len(unsure) > 4 else ".")
         )
-        sure = {key: keys.entries[key] for key in keys.entries.keys() - set(unsure)}
-        entries = {key: sure[key] for key in keys.entries if key in sure}
-        return Matched(keys._replace(entries=entries), stored_as, notes + (note,) * bool(unsure))
+        left_out = set(unsure)
+        sure = {key: entry for key, entry in keys.entries.items() if key not in left_out}
+        return Matched(keys._replace(entries=sure), stored_as, (*notes, note) if unsure else notes)

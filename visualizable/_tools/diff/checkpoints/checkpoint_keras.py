@@ -1,21 +1,22 @@
-"""Compares a Keras weights file with a model or another file, paired as `load_weights` pairs."""
+"""A Keras weights file against a model or another file, paired as `load_weights` pairs."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import replace
 from difflib import SequenceMatcher
-from typing import Any, Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Callable, Hashable, Iterable, Iterator, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.keras import keras_building, keras_files, keras_frames, keras_weights
 from visualizable._tensorflow.keras.keras_building import NotBuilt
 from visualizable._tensorflow.keras.keras_files import KerasFile
 from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, Layer, Stored
+from visualizable._tensorflow.types import KerasLayer
 from visualizable._tools.diff.report.report import Report
 
 from . import keras_layouts
-from .checkpoint_entries import Entry, Keys
+from .checkpoint_entries import KeyEntry, Keys
 from .checkpoint_object_side import origins_of
 from .checkpoint_report import report_on
 
@@ -35,9 +36,8 @@ def compare_weights(before: object, after: object) -> Report | None:
     if len(unbuilt) == 2:
         report = _between_files(stored, keras_weights.read(unbuilt[1].file))
     elif other_file is not None:
-        built = other_file
         report = keras_building.apart(
-            lambda: against_model(stored, keras_building.build(built), is_first)
+            lambda: against_model(stored, keras_building.build(other_file), is_first)
         )
     elif keras_frames.is_layer(other):
         report = against_model(stored, other, is_first)
@@ -69,7 +69,7 @@ def _file_at(target: object) -> KerasFile | None:
 
 
 def against_model(
-    stored: Stored, model: Any, is_first: bool = True, by_name: bool = False
+    stored: Stored, model: KerasLayer, is_first: bool = True, by_name: bool = False
 ) -> Report:
     """Compare a file with a live model. `by_name` is as for `load_weights`."""
     theirs: Sequence[Layer] = stored.layers
@@ -95,7 +95,7 @@ def against_model(
     return replace(report, notes=(*report.notes, *misleading_name(stored, model)))
 
 
-def misleading_name(stored: Stored, model: Any) -> Iterator[str]:
+def misleading_name(stored: Stored, model: KerasLayer) -> Iterator[str]:
     """Say so if a file's suffix makes the model's Keras expect the other layout."""
     is_newer = stored.path.endswith((".weights.h5", ".keras"))
     is_hdf5 = stored.path.endswith((".h5", ".hdf5"))
@@ -143,7 +143,7 @@ def _compare(sides: Sequence[tuple[Sequence[Layer], str, bool]], is_by_key: bool
     return replace(report, notes=(*report.notes, _NO_STATE)) if has_state else report
 
 
-def _entries(layers: Sequence[Layer]) -> list[list[Entry]]:
+def _entries(layers: Sequence[Layer]) -> list[list[KeyEntry]]:
     """List each layer's entries. Weights that share a name are told apart by a number."""
     origins = iter(origins_of([weight.owner for layer in layers for weight in layer.weights]))
     counts: dict[str, int] = {}
@@ -153,7 +153,7 @@ def _entries(layers: Sequence[Layer]) -> list[list[Entry]]:
         return name if counts[name] == 1 else f"{name} ({counts[name]})"
 
     return [
-        [Entry(unique(weight.name), weight.type, next(origins)) for weight in layer.weights]
+        [KeyEntry(unique(weight.name), weight.type, next(origins)) for weight in layer.weights]
         for layer in layers
     ]
 

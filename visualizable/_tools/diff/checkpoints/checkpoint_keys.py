@@ -1,4 +1,4 @@
-"""This module compares a checkpoint with a graph, with a model or with another checkpoint."""
+"""A checkpoint against a graph, a model or another checkpoint."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def compare_checkpoints(before: object, after: object) -> Report | None:
         return None
     metas = [prefix + ".meta" for prefix in prefixes if prefix is not None]
     has_graphs = all(files_at(meta).is_file(meta) for meta in metas)
-    hint = f" To compare the graphs, pass {' and '.join(metas)}." * has_graphs
+    hint = f" To compare the graphs, pass {' and '.join(metas)}." if has_graphs else ""
     return replace(report, notes=(*report.notes, _ONLY_KEYS + hint))
 
 

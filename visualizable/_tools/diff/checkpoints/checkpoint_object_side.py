@@ -1,8 +1,8 @@
-"""This module works out which keys of a checkpoint a live module or model would restore from."""
+"""The keys of a checkpoint that a live module or model would restore from."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._graph.view.building.stacks import StackTable
@@ -12,14 +12,14 @@ from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
 from visualizable._tensorflow.live import variable_objects
 
 from . import live_objects
-from .checkpoint_entries import Entry, Keys, Matched, with_object_slot
+from .checkpoint_entries import KeyEntry, Keys, Matched, with_object_slot
 from .live_objects import VALUE, Reached
 
 _SAVE_COUNTER = "save_counter" + VALUE  # A `tf.train.Checkpoint` makes this when it needs it.
 _NOUN = "the model"
 
 
-def match_objects(root: Any, index: Index, is_restored_so: bool = False) -> Matched:
+def match_objects(root: object, index: Index, is_restored_so: bool = False) -> Matched:
     """Match the variables of an object, by their paths or else by their names.
 
     Unless `is_restored_so`, the checkpoint may also have the object as one of its attributes.
@@ -47,7 +47,7 @@ def match_objects(root: Any, index: Index, is_restored_so: bool = False) -> Matc
 
 
 def _by_path(
-    root: Any, reached: Sequence[Reached], entries: Sequence[Entry], index: Index, start: int
+    root: object, reached: Sequence[Reached], entries: Sequence[KeyEntry], index: Index, start: int
 ) -> Matched:
     by_identity = {id(found.variable): found.key for found in reached}
     keys = {entry.key: with_object_slot(entry) for entry in entries}
@@ -60,11 +60,11 @@ def _by_path(
                 others.append(key)
     # An iterator, a table or a slot that is yet to be made takes whatever the checkpoint has.
     for key in (key for key in others if key in index.types and key not in keys):
-        keys[key], stored_as[key] = with_object_slot(Entry(key, index.types[key])), key
+        keys[key], stored_as[key] = with_object_slot(KeyEntry(key, index.types[key])), key
     return Matched(Keys(keys, _NOUN), stored_as)
 
 
-def _by_name(reached: Sequence[Reached], entries: Sequence[Entry], index: Index) -> Matched:
+def _by_name(reached: Sequence[Reached], entries: Sequence[KeyEntry], index: Index) -> Matched:
     """Match as a restore does that finds a `Saver`'s checkpoint."""
     names = [
         variable_objects.describe(variable_objects.plain(found.variable)).key for found in reached
@@ -83,16 +83,16 @@ def shared_names(index: Index) -> VisualizableError:
     )
 
 
-def _entries(reached: Sequence[Reached]) -> list[Entry]:
+def _entries(reached: Sequence[Reached]) -> list[KeyEntry]:
     described = (variable_objects.describe(found.variable) for found in reached)
     origins = origins_of([found.holders[-1] if found.holders else None for found in reached])
     return [
-        Entry(found.key, TensorType(variable.dtype, variable.shape), origin)
+        KeyEntry(found.key, TensorType(variable.dtype, variable.shape), origin)
         for found, variable, origin in zip(reached, described, origins)
     ]
 
 
-def origins_of(layers: Sequence[Any]) -> list[Origin | None]:
+def origins_of(layers: Sequence[object]) -> list[Origin | None]:
     """Return the statement that made each Keras layer, where a record noted that."""
     table = StackTable()
     makings = (None if layer is None else wiring.making_of(layer) for layer in layers)

@@ -1,4 +1,4 @@
-"""This module tells whether something that is to be compared is a checkpoint, and which."""
+"""Which checkpoint, if any, a path that is to be compared stands for."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections import Counter
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import describe, files_at
+from visualizable._base.text import capped
 from visualizable._graph.view.loading import checkpoint_graphs
 from visualizable._graph.view.log import storage
 from visualizable._tensorflow.formats.checkpoint_files import (
@@ -76,7 +77,7 @@ def _latest_in(folder: str, names: list[str]) -> str | None:
         if has_weights or latest in names or sharded_prefix(prefix):
             return prefix
     if len(found) > 1:
-        listed = ", ".join(found[:8]) + ", ..." * (len(found) > 8)
+        listed = ", ".join(capped(found, 8, "..."))
         raise VisualizableError(
             f"{folder}: holds {len(found)} checkpoints and does not say which is the latest; "
             f"choose one: {listed}"

@@ -1,4 +1,4 @@
-"""These rules suggest which key of one side became which of the other. They only ever suggest."""
+"""Rules that suggest which key of one side became which of the other. They only suggest."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Callable, Hashable, Iterator, NamedTuple, Sequence
 
 from visualizable._naming.core.spelling import stem
 
-from .checkpoint_entries import Entry, Keys
+from .checkpoint_entries import KeyEntry, Keys
 
 _NUMBER = re.compile(r"[_-]?\d+")
 _NEAR = 0.75  # Names are near if this share of their text is alike.
@@ -18,10 +18,10 @@ _MOST_PAIRS = 2500  # No more pairs than this are tried among the keys of one sh
 
 
 class Rename(NamedTuple):
-    """This is a likely rename. Those that one edit explains have the same `rule`."""
+    """A likely rename. Those that one edit explains have the same `rule`."""
 
-    before: Entry
-    after: Entry
+    before: KeyEntry
+    after: KeyEntry
     rule: tuple[str, str] | None  # It holds the old and the new text, or is None for renumbering.
 
 
@@ -36,7 +36,7 @@ def in_natural_order(text: str) -> list[list[object]]:
     return [[int(run) if at % 2 else run for at, run in enumerate(runs)] for runs in parts]
 
 
-def likely_renames(removed: Sequence[Entry], added: Sequence[Entry]) -> list[Rename]:
+def likely_renames(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> list[Rename]:
     """Pair keys of one dtype and shape whose names are near. What is in doubt stays unpaired."""
     found: list[Rename] = []
     for rule in (_renumbered, _moved, _respelled):
@@ -47,7 +47,7 @@ def likely_renames(removed: Sequence[Entry], added: Sequence[Entry]) -> list[Ren
     return found
 
 
-def shifted_numbers(sides: Sequence[Keys], differing: Sequence[Entry]) -> Iterator[str]:
+def shifted_numbers(sides: Sequence[Keys], differing: Sequence[KeyEntry]) -> Iterator[str]:
     """Warn where TensorFlow has numbered more of one name on one side, as `dense_3`."""
     names = dict.fromkeys(name for entry in differing for name in _numbered(entry.label))
     for name in list(names)[:_MOST_NAMES]:
@@ -77,23 +77,23 @@ def _numbered_as(name: str, side: Keys) -> set[str]:
 
 
 def _groups(
-    removed: Sequence[Entry], added: Sequence[Entry], trait: Callable[[str], Hashable]
-) -> list[tuple[list[Entry], list[Entry]]]:
+    removed: Sequence[KeyEntry], added: Sequence[KeyEntry], trait: Callable[[str], Hashable]
+) -> list[tuple[list[KeyEntry], list[KeyEntry]]]:
     """Group both sides by type and by a trait of the name, and keep the groups that both have."""
-    groups: dict[Hashable, tuple[list[Entry], list[Entry]]] = defaultdict(lambda: ([], []))
+    groups: dict[Hashable, tuple[list[KeyEntry], list[KeyEntry]]] = defaultdict(lambda: ([], []))
     for side, entries in enumerate((removed, added)):
         for entry in sorted(entries, key=lambda entry: in_natural_order(entry.label)):
             groups[entry.type, trait(entry.label)][side].append(entry)
     return [(old, new) for old, new in groups.values() if old and new]
 
 
-def _renumbered(removed: Sequence[Entry], added: Sequence[Entry]) -> Iterator[Rename]:
+def _renumbered(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
     for old, new in _groups(removed, added, without_numbers):
         if len(old) == len(new):
             yield from (Rename(before, after, None) for before, after in zip(old, new))
 
 
-def _moved(removed: Sequence[Entry], added: Sequence[Entry]) -> Iterator[Rename]:
+def _moved(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
     """Pair keys by the longest ending that only they share, as when a scope is renamed."""
     deepest = max((entry.label.count("/") for entry in (*removed, *added)), default=0)
     taken: set[tuple[int, str]] = set()
@@ -110,7 +110,7 @@ def _ending(length: int) -> Callable[[str], Hashable]:
     return lambda label: tuple(label.split("/")[-length:])
 
 
-def _respelled(removed: Sequence[Entry], added: Sequence[Entry]) -> Iterator[Rename]:
+def _respelled(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
     """Pair keys that are each other's only match: in one scope, or else by their spelling."""
     taken: set[str] = set()
     for old, new in _groups(removed, added, lambda label: label.rpartition("/")[0]):
@@ -129,12 +129,12 @@ def _is_near(first: str, second: str) -> bool:
     return SequenceMatcher(None, first, second).ratio() >= _NEAR
 
 
-def _rename(before: Entry, after: Entry) -> Rename:
+def _rename(before: KeyEntry, after: KeyEntry) -> Rename:
     """Describe a rename by the parts that are left when the common start and end are taken off."""
     old, new, end = before.label.split("/"), after.label.split("/"), ""
     while old and new and old[-1] == new[-1]:
         old, new, end = old[:-1], new[:-1], "/"
     while old and new and old[0] == new[0]:
         old, new = old[1:], new[1:]
-    first, second = ("/".join(parts) + end * bool(parts) for parts in (old, new))
+    first, second = ("/".join(parts) + end if parts else "" for parts in (old, new))
     return Rename(before, after, (first, second))

@@ -1,10 +1,11 @@
-"""This module says keys once that differ only in the number of one part, as a model's blocks do."""
+"""Keys that differ only in the number of one part, as a model's blocks do, said once."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from typing import Iterable, Iterator, NamedTuple, Tuple
 
+from visualizable._base.text import capped
 from visualizable._tools.diff.report.repeated_names import in_blocks
 
 from .checkpoint_renames import in_natural_order, without_numbers
@@ -14,7 +15,7 @@ _MOST_SPELLED = 4
 
 
 class Repeat(NamedTuple):
-    """This stands for one or more keys."""
+    """One or more keys, said once."""
 
     labels: list[str]
     name: str  # such as `model/{h0…h11}/w`
@@ -48,10 +49,10 @@ class Repeats:
         if len(group) > 2 and siblings[start : start + len(group)] == group:
             listed = f"{varying[0]}…{varying[-1]}"
         else:
-            listed = ",".join(varying[:_MOST_SPELLED]) + ",…" * (len(group) > _MOST_SPELLED)
+            listed = ",".join(capped(varying, _MOST_SPELLED, "…"))
         name = "/".join([*parts[:position], f"{{{listed}}}", *parts[position + 1 :]])
         if position == len(parts) - 1:
-            return Repeat(group, name, f" ({len(group):,} keys)" * (len(group) > 2))
+            return Repeat(group, name, f" ({len(group):,} keys)" if len(group) > 2 else "")
         return Repeat(group, name, in_blocks(len(group), len(siblings)))
 
 

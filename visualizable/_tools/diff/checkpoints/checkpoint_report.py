@@ -1,10 +1,11 @@
-"""This module words how two lists of keys differ: by statement, with each repeat said once."""
+"""The report on how two lists of keys differ: by statement, with each repeat said once."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from typing import Callable, Hashable, Iterable, Iterator, Mapping, NamedTuple, Sequence, TypeVar
 
+from visualizable._base.text import capped, cite, plural
 from visualizable._graph.view.facts import Frame, Origin
 from visualizable._tools.diff.report.report import (
     ADDED,
@@ -15,10 +16,9 @@ from visualizable._tools.diff.report.report import (
     Item,
     Report,
     Total,
-    line_of,
 )
 
-from .checkpoint_entries import Entry, Keys, fits
+from .checkpoint_entries import KeyEntry, Keys, fits
 from .checkpoint_renames import Rename, in_natural_order, likely_renames, shifted_numbers
 from .checkpoint_repeats import Repeats
 
@@ -27,13 +27,13 @@ K = TypeVar("K")
 _MOST_SLOT_NAMES = 4
 
 
-class _Change(NamedTuple):
-    """This is one key that differs."""
+class _KeyChange(NamedTuple):
+    """One key that differs."""
 
     kind: str
-    before: Entry | None
-    after: Entry | None
-    entry: Entry  # This is the one to name: the graph's if it has one, and else the later one.
+    before: KeyEntry | None
+    after: KeyEntry | None
+    entry: KeyEntry  # This is the one to name: the graph's if it has one, and else the later one.
     side: int  # It is 0 if `entry` is of the first side, and else 1.
 
     def difference(self, *details: str, follows: str | None = None) -> Difference:
@@ -41,6 +41,13 @@ class _Change(NamedTuple):
             details = (f"{self.before.spelled_type} → {self.after.spelled_type}",)
         before, after = (entry.key if entry else None for entry in (self.before, self.after))
         return Difference(self.kind, before, after, self.entry.origin, details, follows)
+
+
+def _lone(entry: KeyEntry, side: int) -> _KeyChange:
+    """Return the change for a key that only this side has."""
+    if side:
+        return _KeyChange(ADDED, None, entry, entry, side)
+    return _KeyChange(REMOVED, entry, None, entry, side)
 
 
 def report_on(before: Keys, after: Keys, pairs: Iterable[tuple[str, str]]) -> Report:
@@ -67,7 +74,7 @@ class _Wording:
             [change.entry for change in plain if change.kind == REMOVED],
             [change.entry for change in plain if change.kind == ADDED],
         )
-        renamed = {(side, pair[side]) for pair in _keys_of(renames) for side in (0, 1)}
+        renamed = {(0, one.before.key) for one in renames} | {(1, one.after.key) for one in renames}
         rest = [change for change in plain if (change.side, change.entry.key) not in renamed]
         placed = [*self._rename_items(renames), *self._items(rest)]
         placed += self._slot_items(slots.get(False, []), None)
@@ -79,36 +86,32 @@ class _Wording:
         findings = tuple(self._findings(placed))
         return Report(findings, tuple(consequences), (total,), notes, is_of_keys=True)
 
-    def _changes(self, pairs: Sequence[tuple[str, str]]) -> Iterator[_Change]:
+    def _changes(self, pairs: Sequence[tuple[str, str]]) -> Iterator[_KeyChange]:
         """Yield the changed keys, and then those that only one side has, the graph's first."""
         for keys in pairs:
             both = [side.entries[key] for side, key in zip(self._sides, keys)]
             if not fits(both[0].type, both[1].type):
-                yield _Change(CHANGED, both[0], both[1], both[self._main], self._main)
+                yield _KeyChange(CHANGED, both[0], both[1], both[self._main], self._main)
         for side in (self._main, 1 - self._main):
             paired, entries = {keys[side] for keys in pairs}, self._sides[side].entries
             keys_in_order = list(entries)
             if self._sides[side].is_checkpoint:
                 keys_in_order.sort(key=in_natural_order)
-            for entry in (entries[key] for key in keys_in_order if key not in paired):
-                if side:
-                    yield _Change(ADDED, None, entry, entry, side)
-                else:
-                    yield _Change(REMOVED, entry, None, entry, side)
+            yield from (_lone(entries[key], side) for key in keys_in_order if key not in paired)
 
     def _state(self, side: int) -> str:
         """Say what it means that only one side has a key."""
         other = self._sides[1 - side]
         return f"missing from {other.noun}" if other.is_checkpoint else f"not used by {other.noun}"
 
-    def _place(self, change: _Change) -> Origin | str:
+    def _place(self, change: _KeyChange) -> Origin | str:
         """Return the statement that a change is listed under, or else a title."""
         noun = self._sides[change.side].noun
         title = "In both" if change.kind == CHANGED else f"Only in {noun}"
         return change.entry.origin or title
 
-    def _items(self, changes: Sequence[_Change]) -> Iterator[tuple[Origin | str, Item]]:
-        def likeness(change: _Change) -> Hashable:
+    def _items(self, changes: Sequence[_KeyChange]) -> Iterator[tuple[Origin | str, Item]]:
+        def likeness(change: _KeyChange) -> Hashable:
             types = (entry and entry.type for entry in (change.before, change.after))
             return (_statement(self._place(change)), *types)
 
@@ -126,23 +129,24 @@ class _Wording:
                 text = f"{name}: {state}{extent}{self._called_from(named, first.side)}"
                 yield self._place(first), Item(first.kind, text, found)
 
-    def _called_from(self, entries: Sequence[Entry], side: int) -> str:
+    def _called_from(self, entries: Sequence[KeyEntry], side: int) -> str:
         """Name the one line that had a helper make some keys, if other lines call that too."""
         for statement, callers in _callers(entries).items():
             if len(callers) == 1 < len(self._callers[side][statement]):
-                return f" (called from {line_of(*callers)})"
+                return f" (called from {_cited(*callers)})"
         return ""
 
     def _slot_items(
-        self, changes: Sequence[_Change], follows: str | None
+        self, changes: Sequence[_KeyChange], follows: str | None
     ) -> Iterator[tuple[Origin | str, Item]]:
         for kind, alike in _grouped(changes, lambda change: change.kind).items():
-            first, count = alike[0], len(alike)
+            first = alike[0]
             names = sorted({change.entry.label.rpartition("/")[2] for change in alike})
-            listed = ", ".join(names[:_MOST_SLOT_NAMES]) + ", …" * (len(names) > _MOST_SLOT_NAMES)
-            listed += "; inferred" * first.entry.is_inferred
+            listed = ", ".join(capped(names, _MOST_SLOT_NAMES, "…"))
+            if first.entry.is_inferred:
+                listed += "; inferred"
             state = "of another shape or dtype" if kind == CHANGED else self._state(first.side)
-            text = f"{count:,} optimizer slot{'s' * (count != 1)} ({listed}): {state}"
+            text = f"{plural(len(alike), 'optimizer slot')} ({listed}): {state}"
             found = tuple(change.difference(follows=follows) for change in alike)
             yield self._place(first), Item(kind, text, found)
 
@@ -150,17 +154,13 @@ class _Wording:
         for rule, alike in _grouped(renames, lambda rename: rename.rule).items():
             found: list[Difference] = []
             for before, after, _ in alike:
-                old, new = (
-                    _Change(REMOVED, before, None, before, 0),
-                    _Change(ADDED, None, after, after, 1),
-                )
-                found.append(old.difference(f"likely renamed to {after.key}"))
-                found.append(new.difference(f"likely renamed from {before.key}"))
+                found.append(_lone(before, 0).difference(f"likely renamed to {after.key}"))
+                found.append(_lone(after, 1).difference(f"likely renamed from {before.key}"))
             sides = [(rename.before, rename.after) for rename in alike]
             ours, theirs = sides[0][self._main], sides[0][1 - self._main]
             origins = [pair[self._main].origin for pair in sides]
             is_one_place = len({origin and _statement(origin) for origin in origins}) == 1
-            line = f" ({line_of(ours.origin)})" if ours.origin and not is_one_place else ""
+            line = f" ({_cited(ours.origin)})" if ours.origin and not is_one_place else ""
             state = self._state(self._main)
             text = f"{ours.label}: {state}, where it is likely {theirs.label}"
             if len(alike) > 1:
@@ -178,7 +178,7 @@ class _Wording:
                 yield Finding(place, None, None, items)
             else:  # Both sides get the statement, since it is not the code that has changed.
                 frame = Frame(place.file, place.line, place.function, place.code)
-                yield Finding(f"{place.function}, {line_of(place)}", frame, frame, items)
+                yield Finding(f"{place.function}, {_cited(place)}", frame, frame, items)
 
 
 def _edit(rule: tuple[str, str] | None, main: int) -> str:
@@ -191,11 +191,7 @@ def _edit(rule: tuple[str, str] | None, main: int) -> str:
     return f"without {ours}" if ours else f"under {theirs}"
 
 
-def _keys_of(renames: Sequence[Rename]) -> list[tuple[str, str]]:
-    return [(rename.before.key, rename.after.key) for rename in renames]
-
-
-def _callers(entries: Iterable[Entry]) -> Mapping[Hashable, set[Frame]]:
+def _callers(entries: Iterable[KeyEntry]) -> Mapping[Hashable, set[Frame]]:
     """Map each statement that made keys to the lines that called its function."""
     callers: dict[Hashable, set[Frame]] = defaultdict(set)
     for origin in filter(None, (entry.origin for entry in entries)):
@@ -212,3 +208,7 @@ def _grouped(things: Iterable[T], key: Callable[[T], K]) -> Mapping[K, list[T]]:
     for thing in things:
         groups[key(thing)].append(thing)
     return dict(groups)
+
+
+def _cited(statement: Frame | Origin) -> str:
+    return cite(statement.file, statement.line)

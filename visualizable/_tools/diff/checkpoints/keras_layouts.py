@@ -1,4 +1,4 @@
-"""Lists a live Keras model's weights as each layout of a weights file holds them."""
+"""A live Keras model's weights, as each layout of a weights file holds them."""
 
 from __future__ import annotations
 
@@ -11,14 +11,15 @@ from visualizable._tensorflow.formats.checkpoint_index import TensorType
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, Layer, Weight, weight_name
 from visualizable._tensorflow.live import variable_objects
+from visualizable._tensorflow.types import KerasLayer, Variable
 
 
-def in_order(model: Any) -> list[Layer]:
+def in_order(model: KerasLayer) -> list[Layer]:
     """List the layers that have weights, as Keras does to load a file of the older layout."""
     makers = {identity: held.owners[-1].thing for identity, held in holdings(model).items()}
     listed = [(layer.name, _weights(layer)) for layer in getattr(model, "layers", ())]
 
-    def weight(layer: str, variable: Any) -> Weight:
+    def weight(layer: str, variable: Variable) -> Weight:
         name = weight_name(layer, getattr(variable, "path", variable.name))
         return Weight(name, _type_of(variable), makers.get(variable_objects.identity(variable)))
 
@@ -29,7 +30,7 @@ def in_order(model: Any) -> list[Layer]:
     ]
 
 
-def _weights(layer: Any) -> list[Any]:
+def _weights(layer: KerasLayer) -> list[Variable]:
     if keras_inputs.is_standalone(layer):
         return list(layer.weights)
     try:
@@ -40,19 +41,19 @@ def _weights(layer: Any) -> list[Any]:
     return [variable for variable in listed if hasattr(variable, "shape")]
 
 
-def _own_weights(layer: Any) -> list[Any]:
+def _own_weights(layer: KerasLayer) -> list[Variable]:
     """List the weights that a layer holds itself, rather than through the layers inside it."""
     kind = "variables" if hasattr(layer, "_obj_type") else "weights"  # Keras 3 has that method.
     own = (vars(layer).get(f"_{which}_{kind}", ()) for which in ("trainable", "non_trainable"))
     return [variable for listed in own for variable in listed if hasattr(variable, "shape")]
 
 
-def reads_by_path(model: Any) -> bool:
+def reads_by_path(model: KerasLayer) -> bool:
     """Tell whether a model's Keras knows the newer layout."""
     return hasattr(model, "load_own_variables")
 
 
-def by_path(model: Any) -> Iterator[Layer]:
+def by_path(model: KerasLayer) -> Iterator[Layer]:
     """Yield each layer under the path that it has in the newer layout.
 
     Which path leads to a layer differs between versions, so Keras itself walks the model.
@@ -65,7 +66,7 @@ def by_path(model: Any) -> Iterator[Layer]:
     for identity, (path, types) in store.saved.items():
         layer = layers.get(identity)
         is_layer = layer is not None and not hasattr(layer, "update_state")
-        own = _own_weights(layer) if is_layer else []
+        own = _own_weights(layers[identity]) if is_layer else []
         names = [weight_name(TOP_LEVEL, variable.name) for variable in own]
         names = names if len(names) == len(types) else list(types)
         name = layer.name if layer is not None else path
@@ -79,7 +80,7 @@ class _Recorder:
     def __init__(self) -> None:
         self.saved: dict[int, tuple[str, dict[str, TensorType]]] = {}  # by the object's id
         self._path = ""
-        self._arrays: dict[str, Any] = {}
+        self._arrays: dict[str, object] = {}
 
     def __bool__(self) -> bool:
         return True
@@ -87,7 +88,7 @@ class _Recorder:
     def __contains__(self, identity: int) -> bool:
         return identity in self.saved
 
-    def make(self, path: str, metadata: object = None) -> dict[str, Any]:
+    def make(self, path: str, metadata: object = None) -> dict[str, object]:
         self._path = path
         return self._arrays
 

@@ -1,4 +1,4 @@
-"""This module walks live objects as `tf.train.Checkpoint` does, and changes none of them."""
+"""Live objects, walked as `tf.train.Checkpoint` does, and left unchanged."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ SLOT = "/.OPTIMIZER_SLOT/"
 
 
 class Reached(NamedTuple):
-    """This is a variable, with the key that it would be saved under and the objects around it."""
+    """A variable, with the key that it would be saved under and the objects around it."""
 
     key: str
     variable: Any
-    holders: tuple[Any, ...]  # The outermost is first.
+    holders: tuple[object, ...]  # The outermost is first.
 
 
 def holds_variables(thing: object) -> bool:
@@ -25,9 +25,9 @@ def holds_variables(thing: object) -> bool:
     return isinstance(thing, private.AutoTrackable)
 
 
-def variables_in(root: Any) -> list[Reached]:
+def variables_in(root: object) -> list[Reached]:
     """List the variables that an object holds, each by its shortest path, and then their slots."""
-    paths: list[tuple[Any, str, tuple[Any, ...]]] = [(root, "", ())]
+    paths: list[tuple[object, str, tuple[object, ...]]] = [(root, "", ())]
     seen = {id(root)}
     for thing, path, holders in paths:
         for name, child in _children(thing).items():
@@ -49,7 +49,7 @@ def variables_in(root: Any) -> list[Reached]:
     return found + slots
 
 
-def bound_objects(root: Any, saved: Sequence[Any], start: int) -> dict[int, Any]:
+def bound_objects(root: object, saved: Sequence[Any], start: int) -> dict[int, object]:
     """Return the live object that a restore gives each saved one to, if `root` gets `start`.
 
     A slot that does not exist yet has None, since its optimizer makes it at the restore.
@@ -69,7 +69,7 @@ def bound_objects(root: Any, saved: Sequence[Any], start: int) -> dict[int, Any]
     return bound
 
 
-def _children(thing: Any) -> dict[str, Any]:
+def _children(thing: object) -> dict[str, object]:
     if not isinstance(thing, private.Trackable):
         return {}
     thing._maybe_initialize_trackable()
@@ -78,7 +78,7 @@ def _children(thing: Any) -> dict[str, Any]:
     return dict(thing._checkpoint_dependencies)
 
 
-def _slots(optimizer: Any, variable: Any) -> Iterator[tuple[str, Any]]:
+def _slots(optimizer: Any, variable: object) -> Iterator[tuple[str, object]]:
     for name in getattr(optimizer, "get_slot_names", list)():
         with contextlib.suppress(AttributeError, KeyError):  # It does not train this variable.
             slot = optimizer.get_slot(variable, name)
