@@ -42,3 +42,12 @@ def test_what_cannot_be_joined_is_refused(main, library, cause):
 
 def test_a_page_is_ascii_so_that_a_browser_reads_it_quickly():
     assert page._document({"title": "model", "notes": ["größer"]}).isascii()
+
+
+def test_a_module_that_two_folders_import_comes_once():
+    modules = {
+        "library.js": LIBRARY,
+        "panes/middle.js": IMPORT.replace("./", "../") + "export const FOUR = double(2);\n",
+        "main.js": IMPORT + 'import { FOUR } from "./panes/middle.js";\n',
+    }
+    assert join_modules("main.js", modules.get).split().count("function") == 1

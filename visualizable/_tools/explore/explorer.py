@@ -1,23 +1,22 @@
-"""This module holds `explore`, and the `Explorer` that it returns."""
+"""`explore`, and the `Explorer` page that it returns."""
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Mapping
 
 from visualizable._graph.analysis.analysis import analysis_of
-from visualizable._graph.execution.copy import run_plan
-from visualizable._graph.execution.values.tensor_values import TensorValues
 from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.sharing.sharing import Shared
 from visualizable._graph.view.targets import takes_callables, view
+from visualizable._tensorflow.types import GraphDef, Session, Tensor
 from visualizable._tools.page import graph_data, run_data, source_data
 from visualizable._tools.page.page import Page
 
 
 class Explorer(Page):
-    """An explorer shows a graph with its source and values. It displays itself in a notebook."""
+    """A page with a graph, its source and its values. It displays itself in a notebook."""
 
-    def __init__(self, graph_def: Any, facts: Facts, packed: dict[str, Any]) -> None:
+    def __init__(self, graph_def: GraphDef, facts: Facts, packed: dict[str, object]) -> None:
         super().__init__(
             lambda source: source_data.added_to(packed, facts, Shared(graph_def, facts, source))
         )
@@ -29,15 +28,23 @@ class Explorer(Page):
 
 @takes_callables
 def explore(
-    target: Any,
-    *args: Any,
-    session: Any = None,
-    feed_dict: Mapping[Any, Any] | None = None,
-    **kwargs: Any,
+    target: object,
+    *args: object,
+    session: Session | None = None,
+    feed_dict: Mapping[Tensor, object] | Mapping[str, object] | None = None,
+    **kwargs: object,
 ) -> Explorer:
     """Return an interactive page with a graph, its source code and its values side by side.
 
     Values come from a private copy of the graph, so no variable or input pipeline changes.
+
+    >>> import numpy as np
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> def scale(x):
+    ...     return tf.sqrt(x)
+    >>> explorer = vz.explore(scale, np.ones([2, 3], np.float32))
+    >>> explorer.save("scale.html")  # or explorer.show()
 
     Args:
         target: Anything that `view` takes.
@@ -45,10 +52,22 @@ def explore(
         session: The session whose variables to compute values with.
         feed_dict: What to feed, as for `Session.run`.
         kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
+
+    Returns:
+        The page, to show or to save.
+
+    Raises:
+        ArgumentError: If the target is of no kind that `view` takes.
+        VisualizableError: If the target cannot be read, or a feed does not fit the graph.
     """
     analysis = analysis_of(view(target, *args, **kwargs))
     packed = graph_data.pack(analysis)
-    if run_plan.has_inputs(analysis, session, feed_dict):
+    traced = analysis.contents.traced
+    has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
+    if session is not None or feed_dict is not None or analysis.contents.arrays or has_examples:
+        # Only computing values needs TensorFlow.
+        from visualizable._graph.execution.values.tensor_values import TensorValues
+
         packed["values"] = TensorValues.of(analysis, session, feed_dict).pack()
     else:
         run_data.add_values(packed, analysis)

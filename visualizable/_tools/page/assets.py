@@ -1,9 +1,10 @@
-"""The viewer's scripts and styles. Imports no TensorFlow, so that TensorBoard starts without it."""
+"""The viewer's scripts and styles, joined for a page or for TensorBoard's tab."""
 
 from __future__ import annotations
 
 import functools
 import importlib.util
+import posixpath
 import re
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Callable
 from visualizable._base.errors import VisualizableError
 
 STATIC = Path(__file__).parent / "static"
-_IMPORT = re.compile(r'^import \{(?:\s*\w+\s*(?:,|(?=\})))+\s*\} from "\./(\w+\.js)";\n', re.M)
+_IMPORT = re.compile(r'^import \{(?:\s*\w+\s*(?:,|(?=\})))+\s*\} from "(\.[\w./]+\.js)";\n', re.M)
 _DECLARATION = r"(?:async function|function|class|const|let) "
 _EXPORT = re.compile(rf"^export (?={_DECLARATION})", re.M)
 _DECLARED = re.compile(rf"^(?:export )?{_DECLARATION}(\w+)", re.M)
@@ -23,24 +24,29 @@ _UNJOINABLE = re.compile(
 _NOTICE = re.compile(r"^/\*(?:(?!\*/).)*?Copyright.*?\*/\n", re.DOTALL | re.MULTILINE)
 
 
-def static(name: str) -> str:
-    return (STATIC / name).read_text(encoding="utf-8")
+def styles(*names: str) -> str:
+    """Return some of the style sheets, in one text."""
+    return "".join(_read(f"styles/{name}.css") for name in names)
 
 
 def graph_styles() -> str:
     """Return the colours, and the styles of the picture."""
-    return static("colours.css") + static("graph.css")
+    return styles("colours", "graph")
 
 
 def page_styles() -> str:
     """Return the styles of all that is around the picture."""
-    return "".join(map(static, ("page.css", "panes.css", "steps.css", "values.css")))
+    return styles("page", "panes", "steps", "values")
+
+
+def _read(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")
 
 
 @functools.lru_cache(maxsize=None)
 def script(entry: str) -> str:
     """Return one of the viewer's modules with all that it imports, in one text."""
-    return join_modules(entry, static)
+    return join_modules(entry, _read)
 
 
 def join_modules(entry: str, read: Callable[[str], str]) -> str:
@@ -57,7 +63,7 @@ def join_modules(entry: str, read: Callable[[str], str]) -> str:
         if name not in texts:
             text = read(name)
             for imported in _IMPORT.findall(text):
-                add(imported, (*importers, name))
+                add(posixpath.normpath(posixpath.join(name, "..", imported)), (*importers, name))
             bare = _EXPORT.sub("", _IMPORT.sub("", text))
             for unjoinable in _UNJOINABLE.findall(bare):
                 raise ValueError(f"{name} cannot be joined: it holds {unjoinable!r}")
@@ -73,7 +79,7 @@ def join_modules(entry: str, read: Callable[[str], str]) -> str:
 
 @functools.lru_cache(maxsize=None)
 def dagre() -> str:
-    """The layout engine, after the licence notices that its minified file lacks."""
+    """Return the layout engine, after the licence notices that its minified file lacks."""
     spec = importlib.util.find_spec("xstatic")
     for package in (spec and spec.submodule_search_locations) or ():
         folder = Path(package, "pkg", "dagre", "data")

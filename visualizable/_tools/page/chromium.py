@@ -1,20 +1,23 @@
-"""This module starts a Chromium without a window, through the optional Playwright."""
+"""A Chromium without a window, started through the optional Playwright."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import shutil
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Iterator
 
 from visualizable._base.errors import VisualizableError
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE = ("--disable-background-networking", "--disable-component-update", "--disable-sync")
 
 
 @contextlib.contextmanager
-def chromium() -> Iterator[Any]:
+def chromium() -> Iterator[Browser]:
     """Yield the browser that $CHROMIUM names or that is on PATH, or else Playwright's own."""
     try:
         from playwright.sync_api import Error, sync_playwright

@@ -1,4 +1,4 @@
-"""An analysis is packed for the page here, and `static/graph.js` unpacks it."""
+"""An analysis, packed for `static/model/graph.js`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from typing import Any, Iterable, Mapping
 
-from visualizable._base.terminal import first_few
+from visualizable._base.text import first_few, plural
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.flops import Cost
 from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
@@ -24,13 +24,13 @@ _NO_VALUES = "There are no values: give `explore` example arrays, or a session a
 
 
 class SharedValues:
-    """Equal values are stored once, and known by their position."""
+    """A list that holds equal values once, each known by its position."""
 
     def __init__(self) -> None:
-        self.values: list[Any] = []
-        self._positions: dict[Any, int] = {}
+        self.values: list[object] = []
+        self._positions: dict[object, int] = {}
 
-    def add(self, value: Any) -> int:
+    def add(self, value: object) -> int:
         """Return the position of a value, which is stored if it is new."""
         key = json.dumps(value) if isinstance(value, dict) else value
         if key not in self._positions:
@@ -40,7 +40,7 @@ class SharedValues:
 
 
 class _SharedPaths:
-    """Each path is stored as the position of its scope, and that of one more part."""
+    """Paths, each stored as the position of its scope, and that of one more part."""
 
     def __init__(self) -> None:
         self._positions: dict[str, int] = {}
@@ -56,18 +56,18 @@ class _SharedPaths:
             self._positions[path] = len(self._ends) - 1
         return self._positions[path]
 
-    def packed(self) -> dict[str, list[Any]]:
+    def packed(self) -> dict[str, object]:
         return {"scopes": self._scopes, "ends": self._ends, "parts": self._parts.values}
 
 
-def pack(analysis: Analysis) -> dict[str, Any]:
+def pack(analysis: Analysis) -> dict[str, object]:
     """Pack all but the source and the values. An op is known by its position."""
     paths, shared, tree = _SharedPaths(), SharedValues(), analysis.tree
     by_op = {placed.op: placed for placed in analysis.variables}
     emptied = len(analysis.facts.emptied)
-    constants = f"{emptied:,} constants" if emptied > 1 else "1 constant"
-    notes = [f"The values of {constants} were left out."] * bool(emptied)
-    notes += analysis.contents.source_notes if analysis.facts.frames else []
+    notes = [f"The values of {plural(emptied, 'constant')} were left out."] if emptied else []
+    if analysis.facts.frames:
+        notes += analysis.contents.source_notes
     notes += _idle_notes(analysis)
     return {
         "title": title_of(analysis),
@@ -111,14 +111,13 @@ def _idle_notes(analysis: Analysis) -> list[str]:
     idle = {part.path: part.box.type for part in parts if part.box and part.box.kind == "module"}
     if not idle:
         return []
-    named = first_few(list(idle), 1)
-    note = f"Layers that made no op are not drawn: {named}."
+    note = f"Layers that made no op are not drawn: {first_few(idle, 1)}."
     if any("Dropout" in class_name for class_name in idle.values()):
         note += " Dropout makes none at inference, which is shown unless `training=True` is given."
     return [note]
 
 
-def _columns(analysis: Analysis, paths: _SharedPaths, shared: SharedValues) -> dict[str, list[Any]]:
+def _columns(analysis: Analysis, paths: _SharedPaths, shared: SharedValues) -> dict[str, object]:
     ops, costs, spare = analysis.program.ops, analysis.flops.costs, analysis.spare_flops.costs
     params = {placed.op: placed.size.count for placed in analysis.variables if placed.kind == PARAM}
     # The shape of a variable's handle says nothing, so it is shown with the variable's.
@@ -215,7 +214,7 @@ def _rare_figures(analysis: Analysis, shared: SharedValues) -> list[tuple[int, i
     return [(op.position, shared.add(own)) for op, own in figures.items()]
 
 
-def _returned(structure: Any) -> tuple[str, ...] | None:
+def _returned(structure: structures.Structure) -> tuple[str, ...] | None:
     """List the tensors that a call was seen to return, unless some could not be read."""
     leaves = tuple(structures.leaves(structure))
     return leaves if leaves and {structures.HOLE, structures.UNREAD}.isdisjoint(leaves) else None

@@ -1,4 +1,4 @@
-"""Hands a page's whole source to the browser, once and over loopback, so that no file holds it."""
+"""A one-time loopback server for a page's whole source, so that no file holds it."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
-from typing import Any
 
 _PATIENCE = 20  # A browser has these many seconds to ask, for which Python waits at its exit.
 _TICK = 0.1
 
 
 class Handover:
-    """Serves one text at an address that cannot be guessed, until it is fetched or too late.
+    """A server of one text at an address that cannot be guessed, until it is fetched or too late.
 
     Attributes:
         url: The address.
@@ -39,7 +38,7 @@ class Handover:
                 self.end_headers()
                 self.wfile.write(data)
 
-            def log_message(self, *args: Any) -> None:
+            def log_message(self, *args: object) -> None:
                 pass
 
         self._server = TCPServer(("127.0.0.1", 0), Handler)  # An `HTTPServer` would look up a name.

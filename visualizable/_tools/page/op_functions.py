@@ -1,4 +1,4 @@
-"""This module finds the TensorFlow function that an op only finishes, such as `einsum`."""
+"""The TensorFlow functions, such as `einsum`, whose last op stands for all their ops."""
 
 from __future__ import annotations
 

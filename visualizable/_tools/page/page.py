@@ -1,4 +1,4 @@
-"""This module writes the viewer as one HTML file that needs nothing else."""
+"""The viewer as one HTML file that needs nothing else."""
 
 from __future__ import annotations
 
@@ -8,26 +8,28 @@ import hashlib
 import html
 import json
 import os
-from typing import Any, Callable, Iterable
+from typing import TYPE_CHECKING, Callable, Iterable, Mapping
 
-from visualizable._base.errors import VisualizableError
-from visualizable._base.files import all_or_nothing, files_at, write_text
+from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.files import all_or_nothing, files_at, path_argument, write_text
 from visualizable._graph.view.sharing import sharing
 
 from . import assets, picture, showing
-from .handover import Handover
+
+if TYPE_CHECKING:
+    from .handover import Handover
 
 _NOTEBOOK_HEIGHT = 680
 _OWN_SUFFIXES = (".html", ".htm", ".svg")
 _OTHER_PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".eps")
 
 
-def _as_json(data: dict[str, Any]) -> str:
+def _as_json(data: Mapping[str, object]) -> str:
     """Write JSON with no `<`, so that no name or source text can end the script that holds it."""
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _document(data: dict[str, Any], whole: Handover | None = None) -> str:
+def _document(data: Mapping[str, object], whole: Handover | None = None) -> str:
     """Return the HTML of the viewer with its data. Its policy lets only our two scripts run."""
     # One letter beyond ASCII would have the browser widen all the data beside it, which is slow.
     engine, viewer = (
@@ -47,10 +49,10 @@ def _document(data: dict[str, Any], whole: Handover | None = None) -> str:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
-<title>{html.escape(data["title"])}</title>
+<title>{html.escape(str(data["title"]))}</title>
 <link rel="icon" href="data:,">
 <style>{assets.graph_styles()}</style>
-<style>{assets.page_styles()}{assets.static("comparison.css")}</style>
+<style>{assets.page_styles()}{assets.styles("comparison")}</style>
 <script id="data" type="application/json"{offer}>{_as_json(data)}</script>
 <script>{engine}</script>
 <script type="module">{viewer}</script>
@@ -70,9 +72,9 @@ def _is_other_file(path: str) -> bool:
 
 
 class Page:
-    """A page can be saved as the viewer, opened in a browser, or shown in a notebook."""
+    """The viewer with its data, to be saved, opened in a browser, or shown in a notebook."""
 
-    def __init__(self, data: Callable[[sharing.Source], dict[str, Any]]) -> None:
+    def __init__(self, data: Callable[[sharing.Source], Mapping[str, object]]) -> None:
         """Take the function that makes the viewer's data, given how much source to include."""
         self._data = data
 
@@ -87,6 +89,10 @@ class Page:
     ) -> None:
         """Write one HTML file that works offline, or a picture if the path ends with `.svg`.
 
+        >>> import tensorflow.compat.v1 as tf
+        >>> import visualizable as vz
+        >>> vz.explore(tf.tanh, tf.TensorSpec([2, 3])).save("tanh.html", source=False)
+
         Args:
             path: The file. Its folder is made if need be.
             source: By default, comments and the strings that make no op are left out, as they may
@@ -94,11 +100,15 @@ class Page:
             depth: For a picture, the levels of boxes to show. By default it is as the page opens.
             open: For a picture, the names of further boxes to open. `*` stands for any text.
             hide: For a picture, the names of boxes and ops to leave out.
+
+        Raises:
+            ArgumentError: If an option is not valid, or is one of a picture and the path is not.
+            VisualizableError: If the file cannot be written, or would replace one that is no page.
         """
-        path, choice = os.fspath(path), picture.Choice.of(depth, open, hide)
+        path, choice = path_argument("path", path), picture.Choice.of(depth, open, hide)
         suffix = os.path.splitext(path)[1].lower()
         if suffix in _OTHER_PICTURES or (any(choice) and suffix != ".svg"):
-            raise VisualizableError(f"{path}: only a path that ends with .svg gives a picture")
+            raise ArgumentError(f"{path}: only a path that ends with .svg gives a picture")
         if suffix not in _OWN_SUFFIXES and _is_other_file(path):
             raise VisualizableError(f"{path}: is there already, and is no page; name a .html file")
         document = _document(self._data(sharing.checked(source)))
@@ -108,6 +118,8 @@ class Page:
         """Display the page in a notebook, or else open it in the browser."""
         if showing.is_shown_in_notebook(self):
             return
+        from .handover import Handover  # An HTTP server is slow to import.
+
         stored, whole = self._data(True), json_of(self, True)
         handover = None
         with contextlib.suppress(OSError):  # Without a socket, the browser gets the stored page.

@@ -1,4 +1,4 @@
-"""This module has the viewer draw a page's graph as SVG, with no window open."""
+"""A page's graph as SVG, drawn by the viewer with no window open."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import difflib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Iterable, NamedTuple
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError, VisualizableError
 
 from .chromium import chromium
 
 
 class Choice(NamedTuple):
-    """This says which boxes a picture opens and hides, for `static/picture_choice.js`."""
+    """The boxes that a picture opens and hides, for `static/controls/picture_choice.js`."""
 
     depth: int | None
     open: list[str]
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
     def of(cls, depth: int | None, open: str | Iterable[str], hide: str | Iterable[str]) -> Choice:
         """Check the arguments of `save`, in which one name may stand for a list."""
         if depth is not None and (not isinstance(depth, int) or depth < 1):
-            raise VisualizableError(f"depth is a whole number from 1 up, not {depth!r}")
+            raise ArgumentError(f"depth is a whole number from 1 up, not {depth!r}")
         opened, hidden = ([names] if isinstance(names, str) else names for names in (open, hide))
         return cls(depth, list(map(str, opened)), list(map(str, hidden)))
 
@@ -38,7 +38,7 @@ def drawn(document: str, choice: Choice) -> str:
         nearest = [name for name in names if name.endswith(f"/{unknown}")][:3]
         nearest = nearest or difflib.get_close_matches(unknown, names, cutoff=0.3)
         hint = f"; the nearest are {', '.join(nearest)}" if nearest else ""
-        raise VisualizableError(f"no box is named {unknown!r}{hint}")
+        raise ArgumentError(f"no box is named {unknown!r}{hint}")
     return str(answer["text"])
 
 

@@ -1,4 +1,4 @@
-"""This module packs a run for the page: its times, and what a watch saw of the program's own."""
+"""A run's times and values, packed for the page."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from visualizable._graph.view.observations import Times
 _MOST_TOTALS = 200
 
 
-def pack_times(analysis: Analysis, steps: Sequence[Step], watched: Times | None) -> dict[str, Any]:
+def pack_times(
+    analysis: Analysis, steps: Sequence[Step], watched: Times | None
+) -> dict[str, object]:
     """Pack a run's steps and totals. `watched` is the profile that they come from, if any."""
     program = analysis.program
     times = step_times.by_op(program, steps)
@@ -41,11 +43,11 @@ def _with_weights(analysis: Analysis, amounts: Mapping[int, float]) -> dict[int,
     return moved
 
 
-def _pack_totals(found: Sequence[Total]) -> list[dict[str, Any]]:
+def _pack_totals(found: Sequence[Total]) -> list[dict[str, object]]:
     return [{**total._asdict(), "op": total.op.position} for total in found[:_MOST_TOTALS]]
 
 
-def add_profile(packed: dict[str, Any], analysis: Analysis) -> None:
+def add_profile(packed: dict[str, object], analysis: Analysis) -> None:
     """Give a page the profile that its view holds, as a schedule without passes."""
     times = observed_ops.observed_times(analysis.program)
     if times is not None:

@@ -1,24 +1,26 @@
-"""This module shows a page where the user can see it: in a notebook, or else in the browser."""
+"""Display of a page in a notebook, or else in the browser."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
 import time
-import webbrowser
 from pathlib import Path
-from typing import Any
-
-import platformdirs
+from typing import TYPE_CHECKING
 
 from visualizable._base.files import all_or_nothing, write_text
 from visualizable._base.terminal import say
 from visualizable._source.display.notebook_cells import running_shell
 
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from .page import Page
+
 _MOST_CACHED = 10
 
 
-def is_shown_in_notebook(page: Any) -> bool:
+def is_shown_in_notebook(page: Page) -> bool:
     """Display a page if this is a notebook, and return whether it is."""
     shell = running_shell()
     if not hasattr(shell, "kernel"):
@@ -35,6 +37,8 @@ def is_shown_in_notebook(page: Any) -> bool:
 
 def open_in_browser(document: str) -> bool:
     """Write a page to the cache, and return whether a browser was found to open it."""
+    import webbrowser
+
     path = _new_cached_page()
     write_text(str(path), document)
     _tidy(path)
@@ -48,6 +52,8 @@ def _new_cached_page() -> Path:
 
     A temporary file would never go, since the browser reads it after this process has ended.
     """
+    import platformdirs
+
     folder = platformdirs.user_cache_path("visualizable", appauthor=False).absolute()
     with all_or_nothing(str(folder)):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -66,7 +72,7 @@ def _tidy(new: Path) -> None:
                 page.unlink()
 
 
-def _is_console(shell: Any) -> bool:
+def _is_console(shell: InteractiveShell) -> bool:
     """Tell whether a console, such as Spyder's or qtconsole, sent the code that a kernel runs.
 
     No request says so. But consoles send theirs with `jupyter_client`, whose message ids start with

@@ -1,13 +1,10 @@
-"""A view's source is packed for the page here, and `static/source.js` shows it."""
+"""A view's source, packed for `static/panes/source.js`."""
 
 from __future__ import annotations
 
 from collections import Counter
 from itertools import groupby
-from typing import Any, Iterable, Mapping
-
-from pygments.lexers import PythonLexer
-from pygments.token import Comment, Keyword, Operator, String
+from typing import Iterable, Mapping
 
 from visualizable._graph.view.facts import Facts, Frame
 from visualizable._graph.view.log.paths import relative_paths
@@ -16,15 +13,13 @@ from visualizable._source.assignments import assigned_names
 
 from .shared_data import as_shared
 
-_STYLES = {Comment: "comment", String: "string", Keyword: "keyword", Operator.Word: "keyword"}
 
-
-def added_to(packed: dict[str, Any], facts: Facts, shared: Shared) -> dict[str, Any]:
+def added_to(packed: dict[str, object], facts: Facts, shared: Shared) -> dict[str, object]:
     """Return a page's whole data, with as much of the code and of the run as is shared."""
     return {**as_shared(packed, shared), **_pack(facts, *shared.sources())}
 
 
-def _pack(facts: Facts, sources: Mapping[str, str], blanked: Iterable[str]) -> dict[str, Any]:
+def _pack(facts: Facts, sources: Mapping[str, str], blanked: Iterable[str]) -> dict[str, object]:
     stored = relative_paths({frame.file for frame in facts.frames})
     making = [facts.stacks[node.stack][1] for node in facts.all_nodes if node.stack is not None]
     ops_by_file = Counter(facts.frames[frame].file for frame in making)
@@ -57,9 +52,10 @@ def line_count(frame: Frame) -> int:
 
 def _coloured(text: str) -> list[tuple[str, str]]:
     """Cut Python source into pieces, each with its CSS class."""
+    from pygments.lexers.python import PythonLexer
+    from pygments.token import Comment, Keyword, Operator, String
 
-    def style(token: tuple[Any, str]) -> str:
-        return next((name for kind, name in _STYLES.items() if token[0] in kind), "")
-
+    styles = {Comment: "comment", String: "string", Keyword: "keyword", Operator.Word: "keyword"}
     tokens = PythonLexer(stripnl=False, ensurenl=False).get_tokens(text)
-    return [(name, "".join(piece for _, piece in run)) for name, run in groupby(tokens, style)]
+    runs = groupby(tokens, lambda token: next((styles[s] for s in styles if token[0] in s), ""))
+    return [(name, "".join(piece for _, piece in run)) for name, run in runs]

@@ -1,4 +1,4 @@
-"""These functions give the text of a row's cells, for the drawn table and for Markdown."""
+"""The text of a row's cells, for the drawn table and for Markdown."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 from typing import List, NamedTuple
 
-from visualizable._base.terminal import in_bytes, printable
+from visualizable._base.text import capped, in_bytes, printable
 from visualizable._graph.analysis.structure.placement import Size, add_sizes, total_parameters
 from visualizable._graph.analysis.variable_kinds import CARRIED, OPTIMIZER, PARAM, RNG
 from visualizable._tensorflow.live.structures import Structure
@@ -16,7 +16,7 @@ from .rows import UNKNOWN_WEIGHTS, Row
 
 
 class Line(NamedTuple):
-    """A line of a cell is a list of pieces, and may be broken only between them."""
+    """A line of a cell, which may be broken only between its pieces."""
 
     pieces: list[str]
     style: str = ""
@@ -88,7 +88,7 @@ def source(shown: Shown) -> Cell:
         return []
     places = [os.path.basename(place or "unknown") for place in dict.fromkeys(shown.sources)]
     if len(places) > _MOST_SOURCES:
-        places[_MOST_SOURCES - 1 :] = [f"and {len(places) - _MOST_SOURCES + 1} more"]
+        places = capped(places, _MOST_SOURCES - 1)
     return [line(place, style="dim") for place in places]
 
 

@@ -1,14 +1,11 @@
-"""Rows that the analysis found to repeat each other share one line of the table.
-
-A prefix that all the rows share is left out here too.
-"""
+"""A shorter table: one line for rows that repeat each other, and no shared prefix."""
 
 from __future__ import annotations
 
 from itertools import groupby
 from typing import Iterator, NamedTuple, Sequence
 
-from visualizable._base.terminal import prefix_to_drop
+from visualizable._base.text import prefix_to_drop
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._naming.core.scopes import join
 
@@ -16,14 +13,14 @@ from .rows import Row
 
 
 class RepeatedRows(NamedTuple):
-    """This is a run of repeats as plain data. Each repeat lists the paths of all its rows."""
+    """A run of repeats as plain data. Each repeat lists the paths of all its rows."""
 
     repeats: list[list[str]]
     is_chain: bool
 
 
 class Fold(NamedTuple):
-    """A fold is a run of repeats, of which the table lists the first."""
+    """A run of repeats, of which the table lists the first."""
 
     members: list[Shown]  # the outermost rows of the first repeat
     times: int
@@ -50,7 +47,8 @@ def repeated_rows(analysis: Analysis) -> list[RepeatedRows]:
             [inner.path for part in repeat for inner in part.walk() if inner in layers]
             for repeat in run.repeats
         ]
-        found += [RepeatedRows(repeats, run.is_chain)] * any(repeats)
+        if any(repeats):
+            found.append(RepeatedRows(repeats, run.is_chain))
     return found
 
 
@@ -90,11 +88,11 @@ def _look(repeat: list[Shown]) -> list[object]:
 def _fold_into(kept: list[Shown], folded: list[list[Shown]], is_chain: bool) -> None:
     """Let the rows of one repeat stand for those of the others."""
     made = Fold([], len(folded) + 1, is_chain)
-    for shown, *twins in zip(kept, *folded):
-        shown.sources += [source for twin in twins for source in twin.sources]
+    for shown, *later in zip(kept, *folded):
+        shown.sources += [source for repeat in later for source in repeat.sources]
         if not made.members or not shown.row.path.startswith(made.members[-1].row.path + "/"):
             made.members.append(shown)
-            shown.last = shown.last if shown.folds else twins[-1].label
+            shown.last = shown.last if shown.folds else later[-1].label
             shown.folds.append(made)
 
 
@@ -116,7 +114,7 @@ def drop_prefix(shown: Sequence[Shown]) -> str:
         if listed.path.startswith(prefix):
             listed.path = listed.path[len(prefix) :]
         else:
-            listed.path, above = "…" * bool(above) + listed.path[len(above) :], listed.path
+            listed.path, above = ("…" if above else "") + listed.path[len(above) :], listed.path
     return prefix
 
 

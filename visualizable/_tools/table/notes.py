@@ -1,13 +1,14 @@
-"""The notes below a table say what its figures rest on, and what they leave out."""
+"""The notes below a table: what its figures rest on, and what they leave out."""
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from typing import Iterator
 
+from visualizable._base.text import first_few
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.one_example import OPEN_BATCH
 from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.live.graph_names import op_of
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from .rows import UNKNOWN_WEIGHTS, Row
 
@@ -24,34 +25,30 @@ def notes_for(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) -> li
     return notes + list(_about_weights(analysis))
 
 
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - _MOST_NAMED} more" if len(listed) > _MOST_NAMED else ""
-    return ", ".join(listed[:_MOST_NAMED]) + more
-
-
 def _inputs(analysis: Analysis) -> Iterator[str]:
     """Name a graph's inputs as `inputs=` takes them. A call's are its parameters."""
     if analysis.facts.inputs and "" in analysis.program.boxes:  # It is of a Keras file.
         ops = analysis.program.by_name
         ports = ((key, ops[op_of(name)]) for key, name in analysis.facts.inputs.items())
-        yield f"Inputs: {_some(f'{key} {structures.spell(*op.output(0))}' for key, op in ports)}"
+        named = [f"{key} {structures.spell(*op.output(0))}" for key, op in ports]
     elif "" not in analysis.program.boxes and analysis.layers.inputs:
         keys = {name: key for key, name in analysis.facts.inputs.items()}
-        named = (
-            keys.get(f"{op.name}:{port}", op.node.live + f":{port}" * bool(port))
+        named = [
+            keys.get(f"{op.name}:{port}", f"{op.node.live}:{port}" if port else op.node.live)
             + f" {structures.spell(*op.output(port))}"
             for op, port in analysis.layers.inputs
             if not op.is_missing
-        )
-        yield f"Inputs: {_some(named)}"
+        ]
+    else:
+        return
+    yield f"Inputs: {first_few(named, _MOST_NAMED)}"
 
 
 def _about_signatures(analysis: Analysis) -> Iterator[str]:
     signatures, results = analysis.facts.signatures, analysis.facts.results
     chosen = next((key for key, outputs in signatures.items() if outputs == results), None)
     if chosen is not None and len(signatures) > 1:
-        others = _some(key for key in signatures if key != chosen)
+        others = first_few((key for key in signatures if key != chosen), _MOST_NAMED)
         yield f"The first row is the signature {chosen}. There is also: {others}."
 
 
@@ -80,7 +77,7 @@ def _about_weights(analysis: Analysis) -> Iterator[str]:
     ):
         inferred = [placed.path for placed in variables if placed.inferred_from == evidence]
         if inferred:
-            yield f"{sentence}: {_some(inferred)}."
+            yield f"{sentence}: {first_few(inferred, _MOST_NAMED)}."
     vague = [placed.path for placed in variables if not placed.has_known_size]
     if vague:
-        yield f"An unknown size is counted as 1, in {_some(vague)}."
+        yield f"An unknown size is counted as 1, in {first_few(vague, _MOST_NAMED)}."

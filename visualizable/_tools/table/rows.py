@@ -1,16 +1,18 @@
-"""These are the table's rows, as data."""
+"""The table's rows, as data."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple
+from typing import Iterable, Iterator, Mapping, NamedTuple
 
 from visualizable._base.terminal import fits_stdout
+from visualizable._base.text import cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Port
 from visualizable._graph.analysis.structure.placement import PlacedVariable, Size
 from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.live.structures import Structure
 
 UNKNOWN_WEIGHTS = "weights of an unknown size"
 _MOST_LISTED = 16  # variables of the rows that `depth` leaves out, in the row around them
@@ -27,22 +29,39 @@ class Entry(NamedTuple):
 @fits_stdout
 @dataclass(frozen=True)
 class Row:
-    """One call, scope or module. Its sizes and FLOPs include those of the rows inside it."""
+    """One call, scope or module. Its sizes and FLOPs include those of the rows inside it.
+
+    Attributes:
+        path: The scope's name in the view.
+        depth: Its level. The whole model has 0.
+        type: The name of its function or class.
+        source: The `file:line` of the call, if that is known.
+        inputs: Lists and dictionaries of texts such as `float32[1,32]`, or None for no tensor.
+        outputs: Likewise.
+        variables: The `name`, `kind` and `shape` of those that no row inside it lists.
+        state: The `count` and `bytes` of each kind of variable.
+        params: The number of trainable weights.
+        flops: The forward FLOPs, if they were asked for and are wholly known.
+        vjp_flops: The backward FLOPs, likewise.
+        flops_at_least: The forward FLOPs that are certain, if they were asked for.
+        vjp_flops_at_least: The backward FLOPs, likewise.
+        unknown: What kept a count from being exact.
+    """
 
     path: str
     depth: int
     type: str
-    source: str | None  # `file:line`
-    inputs: Any  # lists and dictionaries of `float32[1,32]`; None if there is no tensor
-    outputs: Any
-    variables: tuple[Entry, ...]  # those that no row inside it lists
-    state: Mapping[str, Size]  # by kind
-    params: int  # trainable
-    flops: int | None  # None unless it was asked for, and all of it is known
+    source: str | None
+    inputs: Structure
+    outputs: Structure
+    variables: tuple[Entry, ...]
+    state: Mapping[str, Size]
+    params: int
+    flops: int | None
     vjp_flops: int | None
-    flops_at_least: int | None  # what is certain
+    flops_at_least: int | None
     vjp_flops_at_least: int | None
-    unknown: tuple[str, ...]  # what kept a count from being exact
+    unknown: tuple[str, ...]
 
 
 def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: bool) -> Iterator[Row]:
@@ -62,15 +81,16 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
         within = [placed for inner in cut_off for placed in inner.variables]
         variables = within if 0 < len(within) <= _MOST_LISTED else layer.variables
         unknown = {why for cost in (ahead, back) if cost for why in cost.unknown}
-        unknown |= {UNKNOWN_WEIGHTS} if whole.has_unknown_weights else set()
+        if whole.has_unknown_weights:
+            unknown.add(UNKNOWN_WEIGHTS)
         yield Row(
             path=part.path,
             depth=level,
             type=layer.box.type,
-            source=f"{stack[-1].file}:{stack[-1].line}" if stack else None,
+            source=cite(stack[-1].file, stack[-1].line, "") if stack else None,
             inputs=_structure(layer.box.inputs, layer.inputs),
             outputs=_structure(layer.box.outputs, layer.outputs),
-            variables=tuple(_entry(placed, part.path) for placed in variables),
+            variables=tuple(_listed(placed, part.path) for placed in variables),
             state=dict(part.state),
             params=part.params,
             flops=ahead.flops if ahead and not ahead.unknown else None,
@@ -81,12 +101,12 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
         )
 
 
-def _entry(placed: PlacedVariable, path: str) -> Entry:
+def _listed(placed: PlacedVariable, path: str) -> Entry:
     name = placed.path[len(path) + 1 :] if path and placed.path.startswith(path) else placed.path
     return Entry(name, placed.kind, structures.spell(placed.variable.dtype, placed.variable.shape))
 
 
-def _structure(seen: Any, ports: Iterable[Port]) -> Any:
+def _structure(seen: Structure, ports: Iterable[Port]) -> Structure:
     """Return what was seen of a call, with its holes filled from the tensors at its border."""
     crossing = [structures.spell(*op.output(port)) for op, port in ports]
     known = Counter(structures.leaves(seen))
@@ -96,13 +116,14 @@ def _structure(seen: Any, ports: Iterable[Port]) -> Any:
     spare = []
     for text in crossing:
         known[text] -= 1
-        spare += [text] if known[text] < 0 else []
+        if known[text] < 0:
+            spare.append(text)
     if seen is not None and len(spare) == holes:
         return _fill(seen, iter(spare))
-    return crossing[0] if len(crossing) == 1 else crossing or None
+    return crossing[0] if len(crossing) == 1 else [*crossing] or None
 
 
-def _fill(structure: Any, spare: Iterator[str]) -> Any:
+def _fill(structure: Structure, spare: Iterator[str]) -> Structure:
     if isinstance(structure, dict):
         return {key: _fill(inner, spare) for key, inner in structure.items()}
     if isinstance(structure, list):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 from visualizable._base.errors import ArgumentError
 from visualizable._graph.analysis.analysis import analysis_of
@@ -66,7 +66,7 @@ class Summary:
             notes += ["Rows that are named in brackets repeat together, as a group."]
         return shown, notes + self._notes
 
-    def _draw(self, fold: bool = True, *rich_options: Mapping[str, Any] | None) -> Drawing:
+    def _draw(self, fold: bool = True, *rich_options: Mapping[str, object] | None) -> Drawing:
         from . import table  # Importing rich is slow, and the rows do not need it.
 
         return table.draw(*self._listing(fold), *rich_options)
@@ -79,16 +79,25 @@ def text_of(summary: Summary, fold: bool) -> str:
 
 @takes_callables
 def summarize(
-    target: Any,
-    *args: Any,
+    target: object,
+    *args: object,
     depth: int | None = None,
     method: str = "__call__",
     row_filter: Callable[[Row], bool] | None = None,
     compute_flops: bool = False,
     compute_vjp_flops: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Summary:
     """Return the rows of a model's table, as data.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> def dense(x):
+    ...     return tf.matmul(x, tf.get_variable("kernel", [32, 10]))
+    >>> summary = vz.summarize(dense, tf.TensorSpec([1, 32]), compute_flops=True)
+    >>> model = summary.rows[0]
+    >>> model.outputs, model.params, model.flops
+    ('float32[1,10]', 320, 640)
 
     Args:
         target: Anything that `view` takes, or a Keras file of which only the weights can be read.
@@ -98,10 +107,19 @@ def summarize(
         row_filter: Given each row but the first, says whether to keep it. Totals do not change.
         compute_flops: Count the floating-point operations that the outputs need.
         compute_vjp_flops: Count those of the backward pass, to the parameters and the inputs.
-        kwargs: Example arguments by keyword.
+        kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
+
+    Returns:
+        The summary, which prints as a table and also gives JSON, CSV and Markdown.
+
+    Raises:
+        ArgumentError: If `depth` is negative, or the target is of no kind that `view` takes.
+        VisualizableError: If the target cannot be read.
     """
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ArgumentError(f"depth must be None or a whole number from 0 up, not {depth!r}.")
+    if row_filter is not None and not callable(row_filter):
+        raise ArgumentError(f"row_filter must be None or a function, not {row_filter!r}.")
     analysis = analysis_of(view_or_weights(method_of(target, method), *args, **kwargs))
     if analysis.contents.has_only_weights:
         compute_flops = compute_vjp_flops = False
@@ -115,26 +133,52 @@ def summarize(
 
 @takes_callables
 def tabulate(
-    target: Any,
-    *args: Any,
+    target: object,
+    *args: object,
     depth: int | None = None,
     method: str = "__call__",
     row_filter: Callable[[Row], bool] | None = None,
     compute_flops: bool = False,
     compute_vjp_flops: bool = False,
     fold: bool = True,
-    table_kwargs: Mapping[str, Any] | None = None,
-    column_kwargs: Mapping[str, Any] | None = None,
-    console_kwargs: Mapping[str, Any] | None = None,
-    **kwargs: Any,
+    table_kwargs: Mapping[str, object] | None = None,
+    column_kwargs: Mapping[str, object] | None = None,
+    console_kwargs: Mapping[str, object] | None = None,
+    **kwargs: object,
 ) -> str:
-    """Return a model's table, ready to print. It takes the arguments of `summarize`, and these.
+    """Return a model's table, ready to print.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> def dense(x):
+    ...     return tf.matmul(x, tf.get_variable("kernel", [32, 10]))
+    >>> print(vz.tabulate(dense, tf.TensorSpec([1, 32])).strip())
+    dense Summary
+    ...
+    Total Parameters: 320 (1.3 KB)
+    Trainable: 320 (1.3 KB)
+    Non-trainable: 0 (0 B)
 
     Args:
+        target: Anything that `view` takes, or a Keras file of which only the weights can be read.
+        args: For a callable, example arguments: tensors, arrays or `TensorSpec`s.
+        depth: How many levels of rows to keep below the first. By default, all.
+        method: The method of a module to call.
+        row_filter: Given each row but the first, says whether to keep it. Totals do not change.
+        compute_flops: Count the floating-point operations that the outputs need.
+        compute_vjp_flops: Count those of the backward pass, to the parameters and the inputs.
         fold: Whether identical repeats share one row.
         table_kwargs: For `rich.table.Table`.
         column_kwargs: For each `Table.add_column`.
         console_kwargs: For `rich.console.Console`, such as `{"width": 160}`.
+        kwargs: Example arguments by keyword, or `inputs`, `signature` and `tags` as for `view`.
+
+    Returns:
+        The table, with its totals and notes below it. A notebook shows it as it is.
+
+    Raises:
+        ArgumentError: If `depth` is negative, or the target is of no kind that `view` takes.
+        VisualizableError: If the target cannot be read.
     """
     summary = summarize(
         view_or_weights(method_of(target, method), *args, **kwargs),

@@ -1,4 +1,4 @@
-"""This module draws the table with rich, in the widest layout that fits."""
+"""The table drawn with rich, in the widest layout that fits."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import html
 import os
 import sys
 from functools import partial
-from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -21,12 +21,15 @@ from .cells import Cell, Line, line
 from .folding import Shown
 from .rows import Row
 
+if TYPE_CHECKING:
+    from IPython.lib.pretty import RepresentationPrinter
+
 # Each stand-in is as wide as its character, so that the layout holds.
 _ASCII = str.maketrans({"…": "~", "×": "x", "→": ">", "≥": ">"})
 
 
 class Column(NamedTuple):
-    """A column holds its header, a cell for each row, and its footer."""
+    """A column's header, a cell for each row, and its footer."""
 
     header: Cell
     cells: list[Cell]
@@ -35,7 +38,7 @@ class Column(NamedTuple):
 
 @fits_stdout
 class Drawing(str):
-    """A drawing is a string that a notebook shows as it is, without escaping its line ends."""
+    """A string that a notebook shows as it is, without escaping its line ends."""
 
     def __str__(self) -> str:
         return super().__str__()  # Stdout may have been redirected since it was drawn.
@@ -44,16 +47,16 @@ class Drawing(str):
         text = html.escape(Text.from_ansi(self).plain)
         return f'<pre style="white-space:pre;overflow-x:auto;line-height:1.15">{text}</pre>'
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+    def _repr_pretty_(self, printer: RepresentationPrinter, cycle: bool) -> None:
         printer.text(str(self))
 
 
 def draw(
     shown: Sequence[Shown],
     notes: Sequence[str],
-    table_kwargs: Mapping[str, Any] | None = None,
-    column_kwargs: Mapping[str, Any] | None = None,
-    console_kwargs: Mapping[str, Any] | None = None,
+    table_kwargs: Mapping[str, object] | None = None,
+    column_kwargs: Mapping[str, object] | None = None,
+    console_kwargs: Mapping[str, object] | None = None,
 ) -> Drawing:
     """Draw the rows as a table, with the totals and the notes below it."""
     console = _console(console_kwargs or {})
@@ -88,7 +91,7 @@ def draw(
     return Drawing("\n".join(drawn.rstrip() for drawn in capture.get().splitlines()) + "\n")
 
 
-def _console(options: Mapping[str, Any]) -> Console:
+def _console(options: Mapping[str, object]) -> Console:
     own: dict[str, Any] = {"force_jupyter": False, "emoji": False, "highlight": False}
     if "ipykernel" in sys.modules and "COLUMNS" not in os.environ:
         own["width"] = 120  # A notebook has no terminal to ask.

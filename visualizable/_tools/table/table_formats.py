@@ -8,7 +8,7 @@ import json
 import re
 from typing import TYPE_CHECKING, Sequence
 
-from visualizable._base.terminal import printable
+from visualizable._base.text import markdown, markdown_table, printable
 from visualizable._graph.view.log.paths import relative_paths
 from visualizable._tensorflow.live.structures import Structure
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from .summary import Summary
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_MARKUP = re.compile(r"[\\|`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 
 def render(summary: Summary, form: str, fold: bool) -> str:
@@ -75,26 +74,18 @@ def as_markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
     root = shown[0].row
     counts = cells.flop_fields(root)
     header = ["path", "type", "inputs", "outputs", *root.state, *counts, "source"]
-    lines = [header, ["---"] * len(header)]
-    for listed in shown:
-        row = listed.row
-        texts = [
-            _joined(cells.path(listed)),
-            listed.type,
-            _inline(row.inputs),
-            _inline(row.outputs),
+    rows = (
+        [
+            *(_joined(cells.path(listed)), listed.type),
+            *(_inline(listed.row.inputs), _inline(listed.row.outputs)),
+            *(_joined(cells.state(listed.row, kind)) for kind in root.state),
+            *(_joined(cells.flops(listed.row, field)) for field in counts),
+            _joined(cells.source(listed)),
         ]
-        texts += [_joined(cells.state(row, kind)) for kind in root.state]
-        texts += [_joined(cells.flops(row, field)) for field in counts]
-        lines.append([_escaped(text) for text in (*texts, _joined(cells.source(listed)))])
-    table = "".join(f"| {' | '.join(texts)} |\n" for texts in lines)
-    closing = ["".join(line.pieces) for line in cells.closing(root)] + list(notes)
-    return table + "".join(f"\n{_escaped(text)}\n" for text in closing)
-
-
-def _escaped(text: str) -> str:
-    """Escape whatever Markdown would take for markup."""
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+        for listed in shown
+    )
+    closing = [*(_joined([line]) for line in cells.closing(root)), *notes]
+    return "\n\n".join(["\n".join(markdown_table(header, rows)), *map(markdown, closing)]) + "\n"
 
 
 def _joined(cell: cells.Cell) -> str:

@@ -1,6 +1,6 @@
 /** Starts the viewer in a saved file or a notebook, from the data in the page. */
 
-import { showComparison } from "./comparison.js";
+import { showComparison } from "./diff/comparison.js";
 import { Viewer } from "./viewer.js";
 
 const ownsAddress = location.protocol !== "about:"; // a notebook's frame has no address

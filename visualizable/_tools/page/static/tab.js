@@ -1,7 +1,7 @@
 /** Starts the viewer in TensorBoard, which serves the data of each run, and follows its reloads. */
 
+import { RunChooser } from "./controls/run_chooser.js";
 import { html, setContent } from "./dom.js";
-import { RunChooser } from "./run_chooser.js";
 import { Viewer } from "./viewer.js";
 
 const NO_RUNS = "No run has a graph. Write one with: visualizable run train.py";

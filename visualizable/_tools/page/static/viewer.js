@@ -1,29 +1,29 @@
 /** The viewer joins the graph, the panes and the controls. */
 
-import { Address } from "./address.js";
-import { computation } from "./computation.js";
-import { showDetails } from "./details.js";
+import { Address } from "./controls/address.js";
+import { listenToMouse } from "./controls/gestures.js";
+import { listenToKeys } from "./controls/keyboard.js";
+import { showMenu } from "./controls/menu.js";
+import { searchBox } from "./controls/search.js";
+import { toolbar } from "./controls/toolbar.js";
 import { html, lastPart, linkButton, setContent, splitter, whole } from "./dom.js";
-import { listenToMouse } from "./gestures.js";
-import { producersOf, reachable, unpackGraph } from "./graph.js";
-import { information } from "./information.js";
-import { listenToKeys } from "./keyboard.js";
-import { resultOfLine } from "./lines.js";
-import { showMenu } from "./menu.js";
-import { Scene } from "./scene.js";
-import { searchBox } from "./search.js";
-import { SourcePane } from "./source.js";
-import { Steps } from "./steps.js";
-import { toolbar } from "./toolbar.js";
-import { ancestorsOf, isDetail, opsIn } from "./tree.js";
-import { invalidWarning } from "./warning.js";
+import { Scene } from "./layout/scene.js";
+import { producersOf, reachable, unpackGraph } from "./model/graph.js";
+import { resultOfLine } from "./model/lines.js";
+import { ancestorsOf, isDetail, opsIn } from "./model/tree.js";
+import { computation } from "./panes/computation.js";
+import { showDetails } from "./panes/details.js";
+import { information } from "./panes/information.js";
+import { SourcePane } from "./panes/source.js";
+import { invalidWarning } from "./panes/warning.js";
+import { Steps } from "./schedule/steps.js";
 
 /**
  * @typedef {object} Host What differs between a file, a notebook and TensorBoard.
  * @property {string} [address] Of a page that shows this graph.
  * @property {boolean} [ownsAddress] Whether that is this page, whose address then follows the view.
  * @property {Element} [chooser] Stands in place of the title.
- * @property {import("./graph.js").Graph} [graph] Is drawn in place of the data's own.
+ * @property {import("./model/graph.js").Graph} [graph] Is drawn in place of the data's own.
  * @property {number} [run] Tells apart the graphs that one address shows.
  * @property {() => void} [showLinkedRun] Shows the one of those that the address now names.
  */
@@ -156,7 +156,7 @@ export class Viewer {
     this.select(unit);
   }
 
-  /** @param {import("./lines.js").Line} line */
+  /** @param {import("./model/lines.js").Line} line */
   selectLine(line) {
     const { ops } = this.madeBy(line);
     if (ops.length) this.select(this.scene.reveal(this.resultOf(ops, line)));

@@ -1,0 +1,65 @@
+/** Draws the picture that Python asks for: with a depth, and with boxes opened or hidden. */
+
+import { standIn } from "../model/folds.js";
+import { reachable } from "../model/graph.js";
+import { ancestorsOf, opsIn } from "../model/tree.js";
+import { pictureText } from "./picture_export.js";
+
+/**
+ * @typedef {object} Choice
+ * @property {number | null} depth The levels of boxes to show, or null for the first picture's.
+ * @property {string[]} open Names, in which `*` stands for any text within one part.
+ * @property {string[]} hide
+ */
+
+/**
+ * @param {import("../layout/scene.js").Scene} scene
+ * @param {Choice} choice
+ * @returns {{text: string} | {unknown: string, names: string[]}} The SVG, or a name that nothing has.
+ */
+export function drawChoice(scene, { depth, open, hide }) {
+  // A layer that made no op has no unit, but its name is no mistake.
+  const names = [...scene.tree.byName.keys(), ...Object.keys(scene.boxes)].filter(Boolean);
+  const unknown = [...open, ...hide].find((pattern) => !names.some(matcherOf(pattern)));
+  if (unknown !== undefined) return { unknown, names: [...scene.tree.byName.keys()] };
+  const hidden = hide.flatMap((pattern) => unitsNamed(scene, pattern));
+  if (depth === null) scene.start(scene.graph);
+  else scene.open.clear();
+  hideOps(scene.graph, new Set(hidden.flatMap((unit) => opsIn(unit))));
+  scene.build();
+  const wanted = open.flatMap((pattern) => unitsNamed(scene, pattern));
+  const chosen = new Set(wanted);
+  // Repeats that are all opened stay folded, since the first shows them.
+  for (const unit of wanted.filter((unit) => !(unit.alias && chosen.has(standIn(unit))))) {
+    scene.reveal(unit.name);
+    scene.open.add(unit.path);
+  }
+  for (const unit of depth === null ? [] : scene.tree.byPath.values())
+    if (ancestorsOf(unit).length + 1 < depth) scene.open.add(unit.path);
+  scene.selected = null;
+  scene.draw();
+  return { text: pictureText(scene) };
+}
+
+function matcherOf(pattern) {
+  const literal = (text) => text.replace(/[^\w/]/g, "\\$&");
+  const matcher = new RegExp(`^${pattern.split("*").map(literal).join("[^/]*")}$`);
+  return (name) => matcher.test(name);
+}
+
+function unitsNamed(scene, pattern) {
+  const matches = matcherOf(pattern);
+  return [...scene.tree.byName].filter(([name]) => name && matches(name)).map(([, unit]) => unit);
+}
+
+/** The model's data goes on through what is hidden, so that no step seems to come from nowhere. */
+function hideOps(graph, hidden) {
+  const isPassing = (op) => hidden.has(op) && op.role === "op";
+  const behind = (op) => (isPassing(op) ? op.inputs.map((input) => input.op) : []);
+  for (const op of graph.ops.filter((op) => !hidden.has(op) && op.role === "op")) {
+    const passing = op.inputs.map((input) => input.op).filter(isPassing);
+    const sources = [...reachable(passing, behind)].filter((source) => !hidden.has(source));
+    op.inputs = [...op.inputs, ...sources.map((source) => ({ op: source, port: 0 }))];
+  }
+  for (const op of hidden) Object.assign(op, { role: "detail", isPinned: false });
+}

@@ -1,0 +1,60 @@
+/** The tab's two menus choose a run and what to show of it, and remember that choice. */
+
+import { html, setContent } from "../dom.js";
+
+const MODES = { graph: "Graph", passes: "Schedule", timed: "Schedule, run on zeros, with XLA" };
+const STORAGE_KEY = `visualizable ${import.meta.url}`;
+
+export class RunChooser {
+  /**
+   * @param {string} linked The query of a link, which goes before what was chosen last.
+   * @param {() => void} chosen
+   */
+  constructor(linked, chosen) {
+    const onchange = () => {
+      this.set(new URLSearchParams({ run: this.runs.value, show: this.modes.value }));
+      chosen();
+    };
+    this.runs = html("select", { "aria-label": "Run", onchange });
+    this.modes = html(
+      "select",
+      { "aria-label": "Show", onchange },
+      menuItems(Object.entries(MODES)),
+    );
+    this.element = html("span", {}, this.runs, " ", this.modes);
+    this.set(linked || sessionStorage.getItem(STORAGE_KEY) || "");
+    // What is remembered may be of another log directory, which was served at this address.
+    this.isFirm = Boolean(linked);
+  }
+
+  get query() {
+    return `${new URLSearchParams({ run: this.run, show: this.modes.value })}`;
+  }
+
+  /** @param {string | URLSearchParams} query */
+  set(query) {
+    const asked = new URLSearchParams(query);
+    this.run = this.runs.value = asked.get("run");
+    this.modes.value = Object.hasOwn(MODES, asked.get("show")) ? asked.get("show") : "graph";
+    if (this.run !== null) sessionStorage.setItem(STORAGE_KEY, this.query);
+  }
+
+  /** Lists the runs. The chosen one stays even if it is gone, since a rerun first removes it. */
+  list(names, titles) {
+    if (this.run === null || !(this.isFirm || names.includes(this.run))) {
+      this.set(names.length ? new URLSearchParams({ run: names[0] }) : "");
+    }
+    this.isFirm = true;
+    const items = names.map((name) => [name, Object.hasOwn(titles, name) ? titles[name] : name]);
+    if (this.run !== null && !names.includes(this.run))
+      items.push([this.run, `${this.run} (gone)`]);
+    if (JSON.stringify(items) === this.listed) return; // New items would close an open menu.
+    this.listed = JSON.stringify(items);
+    setContent(this.runs, menuItems(items));
+    this.runs.value = this.run;
+  }
+}
+
+function menuItems(items) {
+  return items.map(([value, text]) => html("option", { value }, text));
+}

@@ -1,0 +1,180 @@
+/** The scene is the drawn graph, with what is open, folded, selected and marked. */
+
+import { svg } from "../dom.js";
+import { inOneRepeat, standIn } from "../model/folds.js";
+import { ancestorsOf, buildTree, firstOpen, isDetail, openedWith } from "../model/tree.js";
+import { Camera } from "./camera.js";
+import { drawGraph, slideHeadings } from "./draw.js";
+import { labelOf, sizeOf } from "./labels.js";
+import { layOut } from "./layout.js";
+import { cutLinks, drawnChain } from "./segments.js";
+
+export const LEGIBLE = 0.75;
+
+function firstOptions(colour = "") {
+  return { details: false, together: false, colour, unfolded: new Set() };
+}
+
+export class Scene {
+  /** @param {() => void} changed Called when anything that a link restores has changed. */
+  constructor(boxes, changed) {
+    this.world = svg("g", { class: "world" });
+    this.canvas = svg("svg", { class: "graph", tabindex: 0, "aria-label": "Graph" }, this.world);
+    this.camera = new Camera(this.canvas, this.world, () => {
+      this.keepNamesInSight();
+      changed();
+    });
+    this.headings = [];
+    Object.assign(this, { boxes, changed, open: new Set(), selected: null, nodes: new Map() });
+    this.options = firstOptions();
+    /** @type {Map<string, Iterable<import("../model/graph.js").Op>>} CSS class -> the ops that get it. */
+    this.marks = new Map();
+  }
+
+  /** Show a graph as a newcomer should see it. */
+  start(graph, colour) {
+    Object.assign(this, { open: new Set(), options: firstOptions(colour), selected: null });
+    this.build(graph);
+    for (const path of firstOpen(this.tree.root)) this.open.add(path);
+    this.draw();
+    this.fit(LEGIBLE);
+  }
+
+  build(graph = this.graph) {
+    this.graph = graph;
+    this.tree = buildTree(graph, this.options);
+    this.marks.set(
+      "changed",
+      graph.ops.filter((op) => op.mark),
+    );
+    for (const path of graph.groups?.keys() ?? []) this.open.add(path);
+    this.selected = this.selected && (this.tree.byName.get(this.selected.name) ?? null);
+  }
+
+  /** Make a change and redraw, with the unit at `path` staying where it is on the screen. */
+  change(path, alter) {
+    const place = () => this.nodes.get(this.tree.byPath.get(path));
+    const [before, hadFocus] = [place(), this.canvas.contains(document.activeElement)];
+    alter();
+    this.draw();
+    if (before && place()) this.camera.follow(before, place());
+    if (hadFocus) (place()?.element ?? this.canvas).focus({ preventScroll: true });
+  }
+
+  /** Change the options or the graph, about the selection or what is in the middle of the screen. */
+  rebuild(options, graph) {
+    const isSeen = this.camera.sees(this.nodes.get(this.selected));
+    const anchor = isSeen ? this.selected : this.nearestToMiddle();
+    Object.assign(this.options, options);
+    this.change(anchor?.path, () => this.build(graph));
+    this.avoidBlank();
+  }
+
+  nearestToMiddle() {
+    const { x, y, scale, size } = this.camera;
+    const distance = ([, box]) =>
+      Math.hypot(
+        x + (box.x + box.width / 2) * scale - size.width / 2,
+        y + box.y * scale - size.height / 2,
+      );
+    return [...this.nodes].sort((a, b) => distance(a) - distance(b))[0]?.[0];
+  }
+
+  /** Move to the nearest node if none is on screen. */
+  avoidBlank() {
+    const { camera, nodes } = this;
+    const { size } = camera;
+    if (![...nodes.values()].some((box) => camera.sees(box, size)))
+      camera.bringIn(nodes.get(this.nearestToMiddle()));
+  }
+
+  draw() {
+    const { colour, together } = this.options;
+    const label = (unit, isOpen) => labelOf(unit, isOpen, this.boxes, colour);
+    const measure = (unit, isOpen) => sizeOf(label(unit, isOpen), isOpen, unit.children.length > 0);
+    const segments = cutLinks(this.tree.links, this.open, together);
+    const placed = layOut(this.tree.root, this.open, segments, measure);
+    const { layers, nodes, edges, headings } = drawGraph(placed, label, colour);
+    Object.assign(this, { nodes, edges, headings, bounds: { ...placed, x: 0, y: 0 } });
+    this.world.replaceChildren(...layers);
+    this.keepNamesInSight();
+    this.paint();
+  }
+
+  keepNamesInSight() {
+    slideHeadings(this.headings, -this.camera.x / this.camera.scale);
+  }
+
+  fit(least) {
+    this.camera.fit(this.bounds, least);
+  }
+
+  expand(unit) {
+    this.change(unit.path, () => openedWith(unit).forEach(({ path }) => this.open.add(path)));
+  }
+
+  contract(unit) {
+    this.change(unit.path, () => this.open.delete(unit.path));
+    this.camera.bringIn(this.nodes.get(unit));
+  }
+
+  toggleFold(fold) {
+    this.change(fold.key, () => {
+      this.options.unfolded[fold.isFolded ? "add" : "delete"](fold.key);
+      this.build();
+    });
+    this.camera.bringIn(this.nodes.get(this.tree.byPath.get(fold.key)));
+  }
+
+  /** Open, unfold and unhide whatever it takes for a name to be drawn. Returns its unit. */
+  reveal(name) {
+    const op = this.graph.byName.get(name);
+    if (op && isDetail(op) && !this.options.details) this.rebuild({ details: true });
+    const find = () => this.tree.byName.get(name) ?? this.tree.homes.get(op);
+    while (find()?.alias) {
+      this.options.unfolded.add(find().alias.fold.key);
+      this.build();
+    }
+    const unit = find();
+    if (unit?.parent) {
+      const around = ancestorsOf(unit);
+      const anchor = around.findLast((outer) => this.nodes.has(outer));
+      this.change(anchor?.path, () => around.forEach(({ path }) => this.open.add(path)));
+      this.camera.show(this.nodes.get(unit));
+    }
+    return unit?.parent ? unit : null;
+  }
+
+  /** Returns the drawn units that stand for some ops. */
+  unitsFor(ops) {
+    const homes = new Set([...ops].map((op) => this.tree.homes.get(op)).filter(Boolean));
+    return new Set([...homes].map((home) => drawnChain(standIn(home), this.open).at(-1)));
+  }
+
+  mark(name, ops) {
+    this.marks.set(name, ops ?? []);
+    this.paint();
+  }
+
+  paint() {
+    const lit = (name, ops) => (name === "traced" ? inOneRepeat(ops, this.tree.homes) : ops);
+    const marked = new Map(
+      [...this.marks].map(([name, ops]) => [name, this.unitsFor(lit(name, ops))]),
+    );
+    const traced = marked.get("traced") ?? new Set();
+    this.canvas.classList.toggle("tracing", traced.size > 0);
+    for (const [unit, { element }] of this.nodes) {
+      element.classList.toggle("selected", unit === this.selected);
+      for (const [name, units] of marked) element.classList.toggle(name, units.has(unit));
+    }
+    for (const { element, links } of this.edges) {
+      const touches = ({ from, to }) => from === this.selected || to === this.selected;
+      element.classList.toggle("selected", links.some(touches));
+      element.classList.toggle(
+        "traced",
+        links.some(({ from, to }) => traced.has(from) && traced.has(to)),
+      );
+    }
+    this.changed();
+  }
+}

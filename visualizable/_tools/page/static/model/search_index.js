@@ -1,0 +1,110 @@
+/** Finds and ranks the ops and scopes that a search's words describe. */
+
+import { lastPart } from "../dom.js";
+import { isBackward } from "./graph.js";
+import { isDetail } from "./tree.js";
+
+/**
+ * @typedef {object} Entry An op or a scope. All texts but `name` and `caption` are in lower case.
+ * @property {string} name
+ * @property {string} caption
+ * @property {string} path Its name.
+ * @property {string} given The last part of its name, unless that only repeats an op's type.
+ * @property {string[]} labels That part, its live name, its type and its Python variables.
+ * @property {string} context The labels of it and of the scopes around it, each between slashes.
+ * @property {number} aside 0 for the model, 1 for gradients and updates, and 2 for details.
+ */
+
+const FIT = { whole: 0, ending: 1, named: 2, labelled: 3, partlyNamed: 4, partly: 5, inside: 6 };
+const entriesByTree = new WeakMap(); // They are listed at the first search, not the first drawing.
+
+/**
+ * Spaces and slashes part the words. Each must describe the entry, or a scope around it.
+ *
+ * @param {import("../viewer.js").Viewer} viewer
+ * @returns {Entry[]} The best first.
+ */
+export function entriesMatching({ scene, data }, text) {
+  const query = text.trim().toLowerCase().replace(/:\d+$/, "");
+  const words = query.split(/[\s/]+/).filter(Boolean);
+  if (!words.length) return [];
+  if (!entriesByTree.has(scene.tree)) entriesByTree.set(scene.tree, listEntries(scene, data));
+  return entriesByTree
+    .get(scene.tree)
+    .filter(({ context }) => words.every((word) => context.includes(word)))
+    .map((entry) => ({ entry, rank: rankOf(entry, words) }))
+    .sort((a, b) => a.rank.map((cost, at) => cost - b.rank[at]).find(Boolean) ?? 0)
+    .map(({ entry }) => entry);
+}
+
+/** Returns the costs that order the entries, the weightiest first. */
+function rankOf(entry, words) {
+  const fit = fitOf(entry, words);
+  const partial = words.filter((word) => !entry.context.includes(`/${word}/`)).length;
+  const depth = fit <= FIT.named ? entry.path.split("/").length : 0;
+  return [Number(fit === FIT.inside), partial, fit, entry.aside, depth];
+}
+
+function fitOf({ path, given, labels }, words) {
+  const joined = words.join("/");
+  if (path === joined) return FIT.whole;
+  if (words.length > 1 && (path.endsWith(`/${joined}`) || labels.includes(joined)))
+    return FIT.ending;
+  const fits = words.map((word) => {
+    if (word === given || word === withoutNumber(given)) return FIT.named;
+    if (labels.includes(word)) return FIT.labelled;
+    if (lastPart(path).includes(word)) return FIT.partlyNamed;
+    return labels.some((label) => lastPart(label).includes(word)) ? FIT.partly : FIT.inside;
+  });
+  return Math.min(...fits);
+}
+
+function withoutNumber(part) {
+  return part.replace(/_\d+$/, "");
+}
+
+function listEntries({ tree, graph, boxes }, data) {
+  const assigned = variablesOfCalls(graph, boxes, data);
+  const [entries, contexts] = [[], new Map([[tree.root, "/"]])];
+  const add = (name, around, { type, live, variable }, aside) => {
+    const variables = assigned.get(name) ?? [];
+    const [path, own] = [name.toLowerCase(), lastPart(name.toLowerCase())];
+    const labels = [own, live, lastPart(live ?? ""), type, variable, ...variables]
+      .filter(Boolean)
+      .map((label) => label.toLowerCase());
+    const given = live && withoutNumber(own) === type.toLowerCase() ? "" : own;
+    const caption = (variables.length ? `${variables.join(", ")} = ` : "") + (type ?? "scope");
+    const context = `${contexts.get(around)}${path}/${labels.join("/")}/`;
+    entries.push({ name, caption, path, given, labels, context, aside });
+  };
+  const visit = (unit) => {
+    const type = boxes[unit.name]?.type;
+    const labels = [type, ...(assigned.get(unit.name) ?? [])].filter(Boolean);
+    contexts.set(unit, contexts.get(unit.parent) + [...labels, ""].join("/").toLowerCase());
+    if (!unit.op) add(unit.name, unit.parent, { type }, Number(!unit.model));
+    unit.members.forEach(visit);
+  };
+  tree.root.members.forEach(visit);
+  for (const op of graph.ops) {
+    const aside = isDetail(op) ? 2 : Number(isBackward(op));
+    add(op.name, tree.homes.get(op), op, aside);
+  }
+  return entries;
+}
+
+/** Maps the box of each call, or else its last op, to the variables that its statement assigns. */
+function variablesOfCalls(graph, boxes, { stacks, assigned }) {
+  const lastOps = new Map();
+  for (const op of graph.ops.filter((op) => !isDetail(op))) {
+    for (let row = stacks[op.stack]?.[0] ?? null; row !== null; row = stacks[row][0])
+      lastOps.set(row, op.name);
+  }
+  const calls = Object.entries(boxes).map(([name, { stack }]) => [stack, name]);
+  for (const [row] of calls) lastOps.delete(row);
+  const variables = new Map();
+  for (const [row, name] of [...calls, ...lastOps]) {
+    const names = assigned?.[stacks[row]?.[1]];
+    if (names) variables.set(name, [...(variables.get(name) ?? []), ...names]);
+  }
+  return variables;
+}
