@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Iterator, Sequence
 
+from visualizable._base.text import plural
 from visualizable._base.walks import reach
 from visualizable._tensorflow.protos import op_kinds
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
-from visualizable._tools.diff.report.report import ADDED, REMOVED
+from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, Item
 
-from .deltas import Delta
+from .deltas import Delta, differences, spelled_outputs
 from .sizes import fits_its_data, resizing
 
 SHAPES, INITIALIZERS, GRADIENTS, UPDATES = "shapes", "initializers", "gradients", "updates"
 _ORDER = (GRADIENTS, UPDATES, INITIALIZERS, SHAPES)
+_TITLES = {
+    SHAPES: "Shapes",
+    GRADIENTS: "Gradients",
+    UPDATES: "Optimizer",
+    INITIALIZERS: "Initializers and savers",
+}
 
 
 def mark_consequences(deltas: Sequence[Delta], before: Side, after: Side) -> None:
@@ -28,6 +36,30 @@ def mark_consequences(deltas: Sequence[Delta], before: Side, after: Side) -> Non
         first = min((delta.follows or "" for delta in deltas), key=_ORDER.index, default=None)
         for delta in deltas if has_more else deltas[:1]:
             delta.follows = None if delta.follows == first else delta.follows
+
+
+def consequence_items(deltas: Sequence[Delta]) -> Iterator[Item]:
+    """Yield one item for each sort of consequence."""
+    for sort, title in _TITLES.items():
+        members = [delta for delta in deltas if delta.follows == sort]
+        if members:
+            (kind, count), *others = sorted(Counter(delta.kind for delta in members).items())
+            text = f"{title}: {plural(count, 'op')} {kind}"
+            text += "".join(f", {number:,} {other}" for other, number in others)
+            text += _last_reshaped(members) if sort == SHAPES else ""
+            yield Item(CHANGED if others else kind, text, differences(members))
+
+
+def _last_reshaped(deltas: Sequence[Delta]) -> str:
+    """Say how far into the model other shapes reach."""
+
+    def lateness(vertex: Vertex) -> tuple[bool, bool, int]:
+        return vertex.is_forward, vertex.op in vertex.side.roles.dependent, vertex.op.position
+
+    new = max((delta.vertex for delta in deltas if delta.is_reshaped), key=lateness, default=None)
+    if new is None or new.partner is None:
+        return ""
+    return f", up to {new.name}: {spelled_outputs(new.partner)} → {spelled_outputs(new)}"
 
 
 def _follow_gradients(unmatched: dict[Vertex, Delta], side: Side) -> None:

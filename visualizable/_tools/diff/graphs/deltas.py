@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Hashable, Iterator
+from typing import Hashable, Iterable, Iterator
 
 from visualizable._base.walks import walk
 from visualizable._tensorflow.protos import (
@@ -17,7 +17,7 @@ from visualizable._tensorflow.protos import (
 )
 from visualizable._tools.diff.graphs.pairing.sides import CONTROL, Link, Side, Vertex
 from visualizable._tools.diff.report.repeated_names import some
-from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED
+from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Difference
 
 from .seeds import Seeds
 
@@ -74,6 +74,17 @@ def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
         if delta.details:
             found.append(delta)
     return found + list(_retrained(before, after))
+
+
+def differences(deltas: Iterable[Delta]) -> tuple[Difference, ...]:
+    """Return some deltas as a user gets them: by name, and with the statements that made them."""
+    found = []
+    for delta in deltas:
+        vertex = delta.trainer or delta.vertex
+        old, new = (end.op.name if end else None for end in (delta.old, delta.new))
+        origin = vertex.side.origin_of(vertex.owner)
+        found.append(Difference(delta.kind, old, new, origin, tuple(delta.details), delta.follows))
+    return tuple(found)
 
 
 def spelled_outputs(vertex: Vertex) -> str:

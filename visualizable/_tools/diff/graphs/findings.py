@@ -12,23 +12,14 @@ from visualizable._base.walks import reach
 from visualizable._graph.analysis.roles import HIDDEN
 from visualizable._graph.analysis.structure.placement import total_parameters
 from visualizable._graph.analysis.structure.scope_tree import Part
-from visualizable._graph.view.facts import Frame, Origin, origin_at
+from visualizable._graph.view.facts import Frame
 from visualizable._naming.core.scopes import last_part
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.graphs.pairing.statements import Statements
 from visualizable._tools.diff.report.repeated_names import pattern, said_once, some, starred
-from visualizable._tools.diff.report.report import (
-    ADDED,
-    CHANGED,
-    REMOVED,
-    REWIRED,
-    Difference,
-    Item,
-    Section,
-)
+from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Item, Section
 
-from .consequences import GRADIENTS, INITIALIZERS, SHAPES, UPDATES
-from .deltas import Delta, spelled_outputs
+from .deltas import Delta, differences, spelled_outputs
 from .many_ops import summed_up
 from .replacements import adopt_sums, replaced, replacements
 
@@ -36,12 +27,6 @@ Place = Tuple[Optional[Frame], Optional[Frame], str]  # the statement on each si
 _SCOPE_NUMBER = re.compile(r"_?\d+(?=[^\s,]*/)")
 _MOST_LINES = 5  # of single ops at one statement. More are summed up.
 _MOST_PLACES = 3  # with one and the same change. More are listed under the first.
-_SORTS = {
-    SHAPES: "Shapes",
-    GRADIENTS: "Gradients",
-    UPDATES: "Optimizer",
-    INITIALIZERS: "Initializers and savers",
-}
 
 
 class _Unit(NamedTuple):
@@ -60,16 +45,13 @@ class Findings:
 
     def __init__(self, before: Side, after: Side, statements: Statements) -> None:
         self._before, self._after, self._statements = before, after, statements
-        later = statements.counterparts()
-        self._counterparts = {before: later, after: {new: old for old, new in later.items()}}
         self._whole = _unmatched_parts(before) | _unmatched_parts(after)
-        self._origins: dict[Hashable, Origin | None] = {}
         self._alike = {side: _count_scopes(side) for side in (before, after)}
 
     def causes(self, deltas: Sequence[Delta]) -> Iterator[Section]:
         """Yield a finding for each statement with causes, those of the model first."""
         for side in (self._before, self._after):
-            adopt_sums(deltas, side, self._is_edited)
+            adopt_sums(deltas, side, self._statements)
         groups = filter(self._is_one_change, replacements(deltas))
         replacing = {delta: tuple(group) for group in groups for delta in group}
         units: dict[Hashable, list[Delta]] = defaultdict(list)
@@ -90,15 +72,6 @@ class Findings:
             title = _title(frame, side) if frame else _scope_title(listed)
             yield Section(title, before, after, tuple(self._items(listed)))
 
-    def _is_edited(self, vertex: Vertex) -> bool:
-        side = vertex.side
-        return any(self._edited(side.analysis.stack_of(vertex.op)[-1:], side))
-
-    def _edited(self, stack: Sequence[Frame], side: Side) -> Iterator[Frame]:
-        """Yield the edited statements of a stack, the innermost first."""
-        others = self._counterparts[side]
-        return (at for at in reversed(stack) if self._statements.is_edited(at, others.get(at)))
-
     def _is_one_change(self, deltas: list[Delta]) -> bool:
         """A call that gives way to something of another name is listed by its own name."""
         parts = (self._unit_of(delta) for delta in (deltas[0], deltas[-1]))
@@ -118,25 +91,6 @@ class Findings:
             places[leading] = [unit._replace(made_at=where) for unit in units]
         return places
 
-    def consequences(self, deltas: Sequence[Delta]) -> Iterator[Item]:
-        """Yield one item for each sort of consequence."""
-        for sort, title in _SORTS.items():
-            members = [delta for delta in deltas if delta.follows == sort]
-            if not members:
-                continue
-            counts = Counter(delta.kind for delta in members)
-            text = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
-            noun = " op " if counts[min(counts)] == 1 else " ops "
-            text = f"{title}: {text.replace(' ', noun, 1)}"
-            if sort == SHAPES:
-                shown = [delta for delta in members if delta.is_reshaped and delta.old] or members
-                last = max(shown, key=lambda delta: _lateness(delta.vertex))
-                if last.old and last.new and last.is_reshaped:
-                    was, now = spelled_outputs(last.old), spelled_outputs(last.new)
-                    text += f", up to {last.new.name}: {was} → {now}"
-            kind = next(iter(counts)) if len(counts) == 1 else CHANGED
-            yield Item(kind, text, tuple(map(self._difference, members)))
-
     def _unit_of(self, delta: Delta) -> Part | None:
         side, found = delta.vertex.side, None
         part: Part | None = side.analysis.tree.homes[delta.vertex.op]
@@ -153,7 +107,7 @@ class Findings:
         subject = delta.trainer or delta.vertex
         side, stack = subject.side, _stack_of(subject, part)
         name = side.without_ranges(part.path) if part else delta.vertex.name
-        what = self._contents(part, deltas, side) if part else "; ".join(delta.details)
+        what = _contents(part, deltas, side) if part else "; ".join(delta.details)
         if not stack:
             is_own = subject.owner is subject.op
             scope = part if part and is_own else side.analysis.tree.homes[subject.owner]
@@ -164,25 +118,11 @@ class Findings:
             return (None, None, path), _Unit(deltas[0].kind, name, what, deltas)
         is_call = part is not None and part.is_call
         is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
-        frame = next(self._edited(stack, side), stack[-1])
+        frame = next(self._statements.edited(stack, side), stack[-1])
         made_at = "" if frame == stack[-1] else f" ({_title(stack[-1], side)})"
-        other = self._counterparts[side].get(frame)
+        other = self._statements.counterparts[side].get(frame)
         place: Place = (frame, other, "") if side.is_before else (other, frame, "")
         return place, _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
-
-    def _contents(self, part: Part, deltas: list[Delta], side: Side) -> str:
-        """Say what an added or removed part holds."""
-        ops = [delta.vertex.op for delta in deltas]
-        shown = [op for op in ops if side.analysis.labels[op] not in HIDDEN] or ops
-        variable = deltas[-1].vertex.variable or deltas[0].vertex.variable
-        if len(shown) == 1 and variable is not None:
-            return f"variable {spelled_outputs(side.by_op[shown[0]])}"
-        computing = (op.type for op in shown if op not in side.roles.variables)
-        types = some(list(dict.fromkeys(computing)))
-        if part.box and part.is_call:
-            types = f"{part.box.type} ({types})" if types else part.box.type
-        count = 0 if part.has_unknown_weights else total_parameters(part.state.items()).count
-        return f"{types}, {count:,} parameters" if count else types
 
     def _items(self, units: list[_Unit]) -> Iterator[Item]:
         groups: dict[tuple[str, str], list[_Unit]] = defaultdict(list)
@@ -196,25 +136,30 @@ class Findings:
             deltas = [delta for unit in alike for delta in unit.deltas]
             if deltas:
                 text = summed_up([delta.vertex for delta in deltas])
-                yield Item(kind, text, tuple(map(self._difference, deltas)))
+                yield Item(kind, text, differences(deltas))
         for (kind, _), alike in groups.items():
             names = [unit.name for unit in alike]
             side = self._before if kind == REMOVED else self._after
             subject, repeats = said_once(names, self._alike[side])
             what = alike[0].what if kind in (ADDED, REMOVED) else _shared_text(alike)
             made_at = alike[0].made_at if len({unit.made_at for unit in alike}) == 1 else ""
-            differences = (self._difference(delta) for unit in alike for delta in unit.deltas)
-            yield Item(kind, f"{subject}: {what}{repeats}{made_at}", tuple(differences))
+            deltas = [delta for unit in alike for delta in unit.deltas]
+            yield Item(kind, f"{subject}: {what}{repeats}{made_at}", differences(deltas))
 
-    def _difference(self, delta: Delta) -> Difference:
-        vertex = delta.trainer or delta.vertex
-        side, subject = vertex.side, vertex.owner
-        row, variable = side.analysis.source_of(subject), subject.leading_back().node.variable
-        if row is not None and (side, row, variable) not in self._origins:
-            self._origins[side, row, variable] = origin_at(side.facts.stack(row), variable)
-        old, new = (end.op.name if end else None for end in (delta.old, delta.new))
-        origin = self._origins.get((side, row, variable))
-        return Difference(delta.kind, old, new, origin, tuple(delta.details), delta.follows)
+
+def _contents(part: Part, deltas: list[Delta], side: Side) -> str:
+    """Say what an added or removed part holds."""
+    ops = [delta.vertex.op for delta in deltas]
+    shown = [op for op in ops if side.analysis.labels[op] not in HIDDEN] or ops
+    variable = deltas[-1].vertex.variable or deltas[0].vertex.variable
+    if len(shown) == 1 and variable is not None:
+        return f"variable {spelled_outputs(side.by_op[shown[0]])}"
+    computing = (op.type for op in shown if op not in side.roles.variables)
+    types = some(list(dict.fromkeys(computing)))
+    if part.box and part.is_call:
+        types = f"{part.box.type} ({types})" if types else part.box.type
+    count = 0 if part.has_unknown_weights else total_parameters(part.state.items()).count
+    return f"{types}, {count:,} parameters" if count else types
 
 
 def _stack_of(vertex: Vertex, part: Part | None) -> Sequence[Frame]:
@@ -226,10 +171,6 @@ def _stack_of(vertex: Vertex, part: Part | None) -> Sequence[Frame]:
         if box and box.kind != "scope" and box.stack is not None:
             return side.facts.stack(box.stack)
     return side.analysis.stack_of(vertex.owner)
-
-
-def _lateness(vertex: Vertex) -> tuple[bool, bool, int]:
-    return vertex.is_forward, vertex.op in vertex.side.roles.dependent, vertex.op.position
 
 
 def _order(delta: Delta) -> tuple[bool, int]:

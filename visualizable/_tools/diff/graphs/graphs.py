@@ -17,7 +17,7 @@ from visualizable._tools.diff.graphs.pairing.statements import Statements
 from visualizable._tools.diff.report.report import ADDED, REMOVED, Item, Report, Section, one_sided
 
 from . import totals
-from .consequences import mark_consequences
+from .consequences import consequence_items, mark_consequences
 from .deltas import Delta, find_deltas
 from .findings import Findings
 from .script_runs import ScriptRuns
@@ -40,15 +40,11 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
     statements, seeds = Statements(old, new), Seeds(old, new)
     match(old, new)
     deltas = find_deltas(old, new, seeds)
-    findings: tuple[Section, ...] = ()
-    consequences: tuple[Item, ...] = ()
     training, runs = Training(old, new, bool(deltas)), ScriptRuns(old, new)
     if deltas:
         mark_consequences(deltas, old, new)
     deltas = _merged([*deltas, *training.deltas, *runs.deltas])
-    if deltas:
-        found = Findings(old, new, statements)
-        findings, consequences = tuple(found.causes(deltas)), tuple(found.consequences(deltas))
+    findings = tuple(Findings(old, new, statements).causes(deltas)) if deltas else ()
     findings = _with_training(findings, training, after)
     idle = () if new.is_bare else tuple(_idle_variables(before, after))
     if idle:
@@ -62,7 +58,7 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
     edits = other_edits(before.facts, after.facts, findings) if findings or unseen else ()
     return Report(
         findings,
-        consequences,
+        tuple(consequence_items(deltas)),
         totals=tuple(figures),
         notes=(*unseen, *_notes(old, new, seeds, bool(findings))),
         edits=tuple(edits),

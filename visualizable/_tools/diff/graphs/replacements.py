@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Callable, Hashable, Iterator, Sequence
+from typing import Hashable, Iterator, Sequence
 
 from visualizable._naming.core.scopes import last_part
 from visualizable._naming.core.spelling import stem
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
+from visualizable._tools.diff.graphs.pairing.statements import Statements
 from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, REMOVED
 
@@ -16,14 +17,15 @@ from .many_ops import common_scope
 _SUMMING = ("AddN", "AddV2", "Add", "Pack", "Sum", "Cast")
 
 
-def adopt_sums(deltas: Sequence[Delta], side: Side, is_edited: Callable[[Vertex], bool]) -> None:
+def adopt_sums(deltas: Sequence[Delta], side: Side, statements: Statements) -> None:
     """Give the ops that only add a new or removed term to a loss the owner of that term."""
     unmatched = {one.vertex for one in deltas if one.kind in (ADDED, REMOVED) and not one.follows}
     adopted: set[Vertex] = set()
-    for vertex in side.vertices:
+    for vertex in filter(unmatched.__contains__, side.vertices):
         is_sum = vertex.type in _SUMMING and vertex.owner is vertex.op
         is_scalar = vertex.op.output(0).shape == () or vertex.type == "Pack"
-        if vertex in unmatched and is_sum and is_scalar and not is_edited(vertex):
+        own = side.analysis.stack_of(vertex.op)[-1:]
+        if is_sum and is_scalar and not any(statements.edited(own, side)):
             row = side.analysis.source_of(vertex.op)
             for _, _, term in vertex.inputs:
                 if term in unmatched and side.analysis.source_of(term.owner) != row:

@@ -27,7 +27,7 @@ class Rank(IntEnum):
 
 
 def rank(
-    old: Vertex, new: Vertex, shared_sites: Container[Hashable], from_inputs: bool
+    shared_sites: Container[Hashable], from_inputs: bool, old: Vertex, new: Vertex
 ) -> Rank | None:
     """Rank two vertices that have a matched neighbour in common, or return None if they differ.
 

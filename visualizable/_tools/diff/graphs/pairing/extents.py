@@ -20,7 +20,7 @@ class Extent(NamedTuple):
     """The ops of one side that are compared, and how."""
 
     ops: list[Op]
-    results: Mapping[Op, Hashable] = {}  # These are results, with their positions or keys.
+    results: Mapping[Op, Hashable] = {}  # with their positions or keys.
     is_bare: bool = False
     is_beside_frozen: bool = False  # One side's weights are constants, and the other's are not.
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import Counter
+from functools import partial
 from typing import Hashable, Iterator, Sequence
 
 from visualizable._tools.diff.groups import grouped, sole_pairs
@@ -100,18 +101,18 @@ class _Matcher:
     def __init__(
         self, olds: list[Vertex], news: list[Vertex], only_forward: bool, from_inputs: bool = True
     ) -> None:
-        self._only_forward, self._from_inputs = only_forward, from_inputs
-        self._all = olds, news
+        self._only_forward, self._all = only_forward, (olds, news)
         self._olds, self._news = (
             [vertex for vertex in side if vertex.is_forward or not only_forward]
             for side in self._all
         )
-        sites = [
+        old_sites, new_sites = (
             {(site, op.type) for op in side for site in (op.site, op.statement)}
             for side in self._all
-        ]
-        self._shared_sites = sites[0] & sites[1]
-        self._offers: list[tuple[Rank, int, Vertex, Vertex]] = []  # This is a heap.
+        )
+        self._shared_sites = old_sites & new_sites
+        self._rank = partial(rank, self._shared_sites, from_inputs)
+        self._offers: list[tuple[Rank, int, Vertex, Vertex]] = []  # a heap
         self._numbers = itertools.count()
         self._times_offered: Counter[tuple[Vertex, Vertex]] = Counter()
 
@@ -134,10 +135,8 @@ class _Matcher:
             self._grow(max(Rank))
 
     def _may_anchor(self, old: Vertex, new: Vertex) -> bool:
-        if old.partner or new.partner:
-            return False
-        strength = rank(old, new, self._shared_sites, self._from_inputs)
-        return strength not in (None, Rank.OTHER_STATEMENT)
+        is_open = old.partner is None and new.partner is None
+        return is_open and self._rank(old, new) not in (None, Rank.OTHER_STATEMENT)
 
     def _by_inputs(self, vertex: Vertex) -> Hashable:
         is_expected = (vertex.site, vertex.type) in self._shared_sites
@@ -160,7 +159,7 @@ class _Matcher:
             offered, _, old, new = heapq.heappop(self._offers)
             if old.partner is None and new.partner is None:
                 # The matches since it was offered may speak against it.
-                now = rank(old, new, self._shared_sites, self._from_inputs)
+                now = self._rank(old, new)
                 if now is not None and now > offered:
                     self._push(now, old, new)
                 elif now is not None:
@@ -199,7 +198,7 @@ class _Matcher:
             (strength, old, new)
             for old in olds
             for new in news
-            for strength in [self._rank(old, new)]
+            for strength in [self._rank_offer(old, new)]
             if strength is not None
         ]
         for strength, old, new in ranked:
@@ -215,10 +214,10 @@ class _Matcher:
             elif own == best:
                 self._push(max(strength, Rank.ONE_OF_SEVERAL), old, new)
 
-    def _rank(self, old: Vertex, new: Vertex) -> Rank | None:
+    def _rank_offer(self, old: Vertex, new: Vertex) -> Rank | None:
         """Rank a pair. One with many links is offered by each, and so ranked ever more rarely."""
         if max(len(old.inputs) + len(old.users), len(new.inputs) + len(new.users)) > _MANY_LINKS:
             times = self._times_offered[old, new] = self._times_offered[old, new] + 1
             if times & (times - 1):
                 return None
-        return rank(old, new, self._shared_sites, self._from_inputs)
+        return self._rank(old, new)

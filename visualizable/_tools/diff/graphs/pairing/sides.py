@@ -10,7 +10,7 @@ from visualizable._graph.analysis.analysis import Analysis, cached_property
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Body, Op
 from visualizable._graph.analysis.variable_kinds import OPTIMIZER
-from visualizable._graph.view.facts import Output, Variable
+from visualizable._graph.view.facts import Origin, Output, Variable, origin_at
 from visualizable._naming.core.gradient_paths import gradient_scopes
 from visualizable._naming.hindsight.grouping import may_be_range
 from visualizable._tensorflow.protos import function_calls, op_kinds, settings
@@ -23,7 +23,7 @@ from .extents import Extent, behind_calls, handed_from, is_lookup
 from .name_texts import NameTexts
 from .normalization import uses_of_weights
 
-#: These are the slots of inputs whose position says nothing.
+#: The slots of inputs whose position says nothing.
 ANYWHERE, CONTROL, AXIS = -1, -2, -3
 _LISTING = {"AddN", "MergeSummary", "SaveV2", "SaveSlices", "IdentityN"}
 _IN_ANY_ORDER = op_kinds.CALLS | op_kinds.LOOPS | _LISTING
@@ -93,6 +93,7 @@ class Side:
     def __init__(self, analysis: Analysis, extent: Extent, is_before: bool) -> None:
         self.analysis, self.is_before = analysis, is_before
         self.facts, self.roles = analysis.facts, analysis.roles
+        self._origins: dict[Hashable, Origin | None] = {}
         ops, results, self.is_bare, self.is_beside_frozen = extent
         self._library = {
             body.signature.name: body for body in analysis.contents.graph_def.library.function
@@ -101,7 +102,7 @@ class Side:
             op: Vertex(op, "Call" if op.type in self._library else op.type, self) for op in ops
         }
         self.vertices = list(self.by_op.values())
-        #: These are the optimizers' own variables.
+        #: The optimizers' own variables.
         self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
         self._unnamed_gradients = owners.unnamed_gradients(analysis)
         owned = {**self._unnamed_gradients, **owners.penalties(analysis)}
@@ -134,6 +135,13 @@ class Side:
         if "-" not in path:
             return path
         return "/".join(part for part in path.split("/") if part not in self._ranges)
+
+    def origin_of(self, op: Op) -> Origin | None:
+        """Return the statement that an op leads back to, which many ops share."""
+        key = row, variable = self.analysis.source_of(op), op.leading_back().node.variable
+        if row is not None and key not in self._origins:
+            self._origins[key] = origin_at(self.facts.stack(row), variable)
+        return self._origins.get(key)
 
     def is_backward(self, vertex: Vertex) -> bool:
         """Say whether an op is a gradient, a sum of them, or something that they left unused."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Hashable
+from typing import Hashable, Iterator, Sequence
 
+from visualizable._graph.analysis.analysis import cached_property
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.view.facts import Facts, Frame
 from visualizable._tools.diff.groups import sole_pairs
@@ -46,8 +47,9 @@ class Statements:
             return function, text
         return function, None, target_of(frame.code) if self._has_code else None
 
-    def counterparts(self) -> dict[Frame, Frame]:
-        """Map the first side's statements to the second's. Call this once the ops are matched."""
+    @cached_property
+    def counterparts(self) -> dict[Side, dict[Frame, Frame]]:
+        """Map each side's statements to the other's. Read this only once the ops are matched."""
         first, second = self._before.analysis, self._after.analysis
         rows = Counter(
             (first.source_of(vertex.op), second.source_of(vertex.partner.op))
@@ -66,7 +68,11 @@ class Statements:
             if count and old_frame not in alone and new_frame not in taken:
                 alone[old_frame] = new_frame
                 taken.add(new_frame)
-        return alone
+        return {self._before: alone, self._after: {new: old for old, new in alone.items()}}
+
+    def edited(self, stack: Sequence[Frame], side: Side) -> Iterator[Frame]:
+        """Yield the edited statements of a stack, the innermost first."""
+        return (at for at in reversed(stack) if self.is_edited(at, self.counterparts[side].get(at)))
 
     def is_edited(self, frame: Frame, counterpart: Frame | None) -> bool:
         """Say whether a statement of a function that both sides run differs in more than names."""
