@@ -9,7 +9,7 @@ from visualizable._base.errors import VisualizableError
 from visualizable._base.terminal import say
 from visualizable._base.text import capped
 from visualizable._graph.view.facts import Frame
-from visualizable._graph.view.log import stored_graphs
+from visualizable._graph.view.log import reader
 from visualizable._graph.view.search import Candidate, Searched, search
 from visualizable._source.display.one_line import code_on_one_line
 from visualizable._tensorflow.formats import error_text
@@ -22,7 +22,7 @@ _MOST_RUNS = 4
 
 def where(path: str, words: Sequence[str]) -> None:
     """Print the call stack that made an op, for each op that a name or an error may mean."""
-    graphs = stored_graphs.read_all(path, _note) or [_loaded(path)]
+    graphs = reader.read_all(path, _note) or [_loaded(path)]
     is_piped = list(words) == ["-"]
     text = sys.stdin.buffer.read().decode("utf-8", "replace") if is_piped else " ".join(words)
     if not text.strip():

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from dataclasses import replace
 from typing import Mapping, Sequence
 
 from visualizable._base.errors import ArgumentError
-from visualizable._base.files import files_at
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.analysis.analysis import analysis_of
-from visualizable._graph.view.log import storage
+from visualizable._graph.view.log import reader
 from visualizable._graph.view.sharing import sharing
 from visualizable._graph.view.targets import view
 from visualizable._graph.view.view import View, contents_of
 from visualizable._tools.diff.graphs.graphs import compare_graphs
 from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
-from visualizable._tools.diff.report import page_data, report_formats
+from visualizable._tools.diff.report import report_formats
 from visualizable._tools.diff.report.report import Difference, Report
 from visualizable._tools.page.page import Page
 
@@ -31,7 +29,7 @@ class Diff(Page):
     """
 
     def __init__(self, reports: Sequence[Report]) -> None:
-        super().__init__(lambda source: page_data.pack(reports, source))
+        super().__init__(self._page_data)
         self._reports = reports
         self.changes: tuple[Difference, ...] = tuple(
             change for report in reports for change in report.changes
@@ -45,6 +43,11 @@ class Diff(Page):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _page_data(self, source: sharing.Source) -> dict[str, object]:
+        from .report import page_data  # A printed report needs none of what this imports.
+
+        return page_data.pack(self._reports, source)
 
     def to_json(self, source: bool | str = True) -> str:
         """Return all that differs as JSON, as `visualizable diff --format json` prints it.
@@ -107,7 +110,8 @@ def diff(
         VisualizableError: If a file cannot be read.
     """
     paths = [_path(before), _path(after)]
-    if not all(path is None or _is_log(path) for path in paths):  # This needs TensorFlow.
+    if not all(path is None or reader.stored_runs(path) for path in paths):
+        # Only a path that is no log of ours may be a checkpoint, which needs TensorFlow.
         from .checkpoints.checkpoint_keys import compare_checkpoints
 
         report = compare_checkpoints(before, after)
@@ -130,15 +134,6 @@ def diff(
 
 def _path(side: object) -> str | None:
     return os.fspath(side) if isinstance(side, (str, os.PathLike)) else None
-
-
-def _is_log(path: str) -> bool:
-    """Say whether a folder holds a stored view, and so stands for no checkpoint."""
-    files = files_at(path)
-    with contextlib.suppress(OSError):  # Whoever reads it next says what is wrong.
-        if files.is_folder(path):
-            return any(storage.FACTS_FILE in names for _, names in files.walk(path))
-    return False
 
 
 def _compare_targets(

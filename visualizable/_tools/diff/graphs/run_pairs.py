@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Callable, Hashable, NamedTuple
 
 from visualizable._graph.analysis.analysis import Analysis
-from visualizable._graph.view.loading.loading import load_run, runs_in
-from visualizable._graph.view.log import labels
+from visualizable._graph.view.loading.loading import load_run
+from visualizable._graph.view.log import labels, reader
 from visualizable._tools.diff.groups import sole_pairs
 from visualizable._tools.diff.report.report import ADDED, REMOVED, Report, Section, one_sided
 
@@ -22,7 +22,7 @@ class _NamedRun(NamedTuple):
 
 def latest_runs(path: str) -> tuple[dict[str, str], str | None]:
     """Return the folders of a log's latest program by name, and a note if it has earlier ones."""
-    labelled = {folder: labels.of_run(folder) for folder in runs_in(path)}
+    labelled = {folder: labels.of_run(folder) for folder in reader.runs_in(path)}
     folders = {os.path.relpath(folder, path): folder for folder in labels.of_latest(labelled)}
     return folders, labels.latest_note(path, labelled)
 
