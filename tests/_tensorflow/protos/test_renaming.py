@@ -17,7 +17,8 @@ def model(x):
     scratch = tf.raw_ops.TemporaryVariable(shape=[2], dtype=tf.float32)
     filled = tf.assign(scratch, beside)
     total = tf.raw_ops.DestroyTemporaryVariable(ref=filled, var_name=scratch.op.name)
-    watched = tf.raw_ops.DebugIdentity(input=total, tensor_name=hidden.name)
+    attributes = {"T": tf.AttrValue(type=1), "tensor_name": tf.AttrValue(s=hidden.name.encode())}
+    watched = x.graph.create_op("DebugIdentity", [total], attrs=attributes)
     count = tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0])
     return watched, count
 

@@ -57,17 +57,25 @@ def test_a_constant_has_the_values_that_tensorflow_reads(dtype, count, shape):
     values = [b"a", b"b\0", b"", b"d"] if dtype == "string" else [3, 0, 1, 100]
     given = np.array(values[:count], tf.as_dtype(dtype).as_numpy_dtype)
     tensor = tf.make_tensor_proto(given, shape=shape)
-    ours, theirs = constants.to_array(tensor), tf.make_ndarray(tensor)
+    ours = constants.to_array(tensor)
+    if dtype in ("uint32", "uint64"):  # TensorFlow 1.15 cannot read these back.
+        theirs = given[np.minimum(np.arange(ours.size), count - 1)].reshape(shape)
+    else:
+        theirs = tf.make_ndarray(tensor)
     assert (ours.dtype, ours.shape, ours.tolist()) == (theirs.dtype, theirs.shape, theirs.tolist())
 
 
-def test_a_constant_without_values_is_zeros_and_one_with_too_many_is_refused():
+def test_a_constant_without_values_is_zeros_and_a_damaged_one_is_refused():
     tensor = tf.make_tensor_proto(1.0, shape=[2])
     tensor.float_val.extend([2.0, 3.0])
     with pytest.raises(ValueError):
         constants.to_array(tensor)
     tensor.ClearField("float_val")
     assert constants.to_array(tensor).tolist() == [0, 0]
+    tensor.tensor_shape.dim[0].size = -(10**12)
+    tensor.tensor_shape.dim.add(size=-1)
+    with pytest.raises(ValueError):
+        constants.to_array(tensor)
 
 
 def test_nodes_read_the_same_without_tensorflow(tmp_path):

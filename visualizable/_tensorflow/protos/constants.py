@@ -59,6 +59,8 @@ def as_stored(tensor: TensorProto) -> np.ndarray:
         raise TypeError(f"NumPy holds no values of {name}")
     dtype = {"bfloat16": "uint16", "string": "object"}.get(name, name)
     shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+    if min(shape, default=0) < 0:
+        raise ValueError(f"no array has the shape {shape}")
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, dtype).reshape(shape).copy()
     listed = list(getattr(tensor, _FIELDS[name]))
