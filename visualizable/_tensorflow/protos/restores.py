@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
@@ -59,27 +60,25 @@ def restore_ops(nodes: Iterable[NodeDef]) -> list[RestoreOp]:
     for variable, source in _assignments(by_name):
         assigned[op_of(source), port_of(source)].append(variable)
 
-    def text(reference: str, position: int) -> str:
-        """A constant does not repeat its last text."""
+    def texts(reference: str) -> Iterator[str]:
+        """A constant does not repeat its last text, so this does. Another op has empty ones."""
         node = by_name.get(op_of(_source(reference, by_name)))
-        texts = constants.texts_of(node) if node and node.op == "Const" else []
-        return texts[min(position, len(texts) - 1)].decode("utf-8", "replace") if texts else ""
+        stored = constants.texts_of(node) if node and node.op == "Const" else []
+        found = [text.decode("utf-8", "replace") for text in stored] or [""]
+        return itertools.chain(found, itertools.repeat(found[-1]))
 
-    found = []
-    for node in by_name.values():
-        if node.op == "RestoreV2" and len(node.input) > 2:
-            path, keys, parts = node.input[:3]
-            tensors = [
-                RestoredTensor(
-                    StoredAt(text(keys, port), text(parts, port)),
-                    dtypes.name_of(number),
-                    assigned[node.name, port],
-                )
-                for port, number in enumerate(node.attr["dtypes"].list.type)
-            ]
-            keys = f"{op_of(keys)}:{port_of(keys)}"
-            found.append(RestoreOp(node.name, op_of(path), text(path, 0), keys, tensors))
-    return found
+    def described(node: NodeDef) -> RestoreOp:
+        path, keys, parts = node.input[:3]
+        places = map(StoredAt, texts(keys), texts(parts))
+        tensors = [
+            RestoredTensor(place, dtypes.name_of(number), assigned[node.name, port])
+            for port, (number, place) in enumerate(zip(node.attr["dtypes"].list.type, places))
+        ]
+        keys_tensor = f"{op_of(keys)}:{port_of(keys)}"
+        return RestoreOp(node.name, op_of(path), next(texts(path)), keys_tensor, tensors)
+
+    restores = (node for node in by_name.values() if node.op == "RestoreV2")
+    return [described(node) for node in restores if len(node.input) > 2]
 
 
 def stored_variables(graph_def: GraphDef) -> dict[str, StoredAt]:

@@ -77,7 +77,7 @@ class Messages(executions.Listener):
             from . import restore_report  # A healthy script never needs the analysis.
             from .error_report import ErrorReport
 
-            lines = restore_report.comparison_behind(error, self._include, self._citations)
+            lines = restore_report.comparison_behind(error, self._include, self._folder)
             self._say(
                 lines or ErrorReport(self._citations, [*self._datasets.values()]).lines(error)
             )
@@ -91,7 +91,7 @@ class Messages(executions.Listener):
         with self._guarded(), _quietly():
             from . import restore_report
 
-            lines = restore_report.comparison(error, self._include, self._citations)
+            lines = restore_report.comparison(error, self._include, self._folder)
             if lines:
                 say_beside_script(*restore_report.short_traceback(error, self._include))
                 self._say(lines)

@@ -1,10 +1,11 @@
-"""This module words why a restore failed, in place of the traceback that TensorFlow gives."""
+"""Why a restore failed, in place of the traceback that TensorFlow gives."""
 
 from __future__ import annotations
 
 import traceback
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.text import cite, shortened
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._source.include import Include
@@ -20,13 +21,12 @@ from visualizable._tools.diff.report.report import REMOVED
 from visualizable._tools.diff.report.report_formats import as_message
 
 from . import failed_runs
-from .citations import Citations, shortened
 from .failed_restores import FailedRestore, ObjectRestore, WarmStart, load_behind, restore_behind
 
 _LONGEST_CAUSE = 200
 
 
-def comparison(error: BaseException, include: Include, citations: Citations) -> list[str]:
+def comparison(error: BaseException, include: Include, folder: str) -> list[str]:
     """Return the lines on a failed restore, or none unless the keys are why the error arose."""
     try:
         explained = _failed_restore(error) or _failed_load(error)
@@ -36,7 +36,7 @@ def comparison(error: BaseException, include: Include, citations: Citations) -> 
         return []
     path, lines = explained
     frames = _users_frames(error, include)[-1:]
-    places = (f", at {citations.place(frame.filename, frame.lineno or 0)}" for frame in frames)
+    places = (f", at {cite(frame.filename, frame.lineno or 0, folder)}" for frame in frames)
     return [f"the checkpoint {path} could not be restored{''.join(places)}.", *lines]
 
 
@@ -62,12 +62,12 @@ def _failed_load(error: BaseException) -> tuple[str, list[str]] | None:
     return (load.path, lines) if lines else None
 
 
-def comparison_behind(error: BaseException, include: Include, citations: Citations) -> list[str]:
+def comparison_behind(error: BaseException, include: Include, folder: str) -> list[str]:
     """Return the lines on a failed restore that the script turned into an exit or its own error."""
     for link, was_handled in failed_runs.chain_of(error):
         if was_handled and not isinstance(error, SystemExit):
             break  # The script went on without the checkpoint, and then failed at something else.
-        lines = comparison(link, include, citations)
+        lines = comparison(link, include, folder)
         if lines:
             return lines
     return []

@@ -12,9 +12,9 @@ from visualizable._tools.diff.report.report import (
     CHANGED,
     REMOVED,
     Difference,
-    Finding,
     Item,
     Report,
+    Section,
     Total,
 )
 
@@ -171,14 +171,14 @@ class _Wording:
             place = ours.origin if ours.origin and is_one_place else "Likely renames"
             yield place, Item(ADDED if self._main else REMOVED, text, tuple(found))
 
-    def _findings(self, placed: Sequence[tuple[Origin | str, Item]]) -> Iterator[Finding]:
+    def _findings(self, placed: Sequence[tuple[Origin | str, Item]]) -> Iterator[Section]:
         for group in _grouped(placed, lambda pair: _statement(pair[0])).values():
             place, items = group[0][0], tuple(item for _, item in group)
             if isinstance(place, str):
-                yield Finding(place, None, None, items)
+                yield Section(place, None, None, items)
             else:  # Both sides get the statement, since it is not the code that has changed.
                 frame = Frame(place.file, place.line, place.function, place.code)
-                yield Finding(f"{place.function}, {_cited(place)}", frame, frame, items)
+                yield Section(f"{place.function}, {_cited(place)}", frame, frame, items)
 
 
 def _edit(rule: tuple[str, str] | None, main: int) -> str:
