@@ -64,7 +64,8 @@ class Writer(Listener):
         """Write every graph that has changed, and return whether every write so far succeeded."""
         with self._writing():
             for graph in list(self._unwritten.values()):
-                self._write(graph)
+                self._write(graph, with_shapes=False)
+            self._log.add_shapes()  # At SIGTERM, no graph is to wait for another's shapes.
         return not self._log.has_failed
 
     def _found(self, graph: Graph, recording: Recording) -> None:
@@ -112,7 +113,7 @@ class Writer(Listener):
                 self.has_seen_a_graph = True
                 self._log.keep_dataset_function(graph)
 
-    def _write(self, graph: Graph) -> None:
+    def _write(self, graph: Graph, with_shapes: bool = True) -> None:
         with self._writing():
             self._unwritten.pop(id(graph), None)
             if os.getpid() != self._process and not any(observations.kept_on(graph)):
@@ -124,7 +125,7 @@ class Writer(Listener):
             if not graph.building_function and hasattr(graph, MARK):
                 getattr(graph, MARK).changed = self._changed
             started = time.monotonic()
-            self._log.write(graph)
+            self._log.write(graph, with_shapes)
             self._not_before[graph] = time.monotonic() + _PATIENCE * (time.monotonic() - started)
 
     @contextlib.contextmanager

@@ -13,6 +13,7 @@ from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._base.files import files_at
 from visualizable._base.quiet import collected
 from visualizable._base.text import cite, first_few
+from visualizable._graph.analysis import stored_shapes
 from visualizable._graph.analysis.purpose import purpose_of
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
@@ -24,6 +25,7 @@ from visualizable._naming.core.spelling import spell
 from visualizable._naming.record.record import notes_of
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
+from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import autograph, frames, purposes
 from visualizable._tensorflow.types import Graph
 
@@ -68,6 +70,7 @@ class GraphLog:
         self._directory, self._shown_as, self._include = directory, shown_as, include
         self._source, self._say = source, say
         self._said: set[str] = set()
+        self._without_shapes: dict[str, Contents] = {}  # by their runs' folders
         self._datasets: dict[object, dict[str, object]] = {}
 
     def run_of(self, graph: Graph, continued: GraphRun | None = None) -> GraphRun:
@@ -89,8 +92,11 @@ class GraphLog:
         """A fork has its parent's graphs, and must not write over its runs."""
         return self._directory.writer, os.getpid()
 
-    def write(self, graph: Graph) -> None:
-        """Write a graph as it is now, in place of what was written of it before."""
+    def write(self, graph: Graph, with_shapes: bool = True) -> None:
+        """Write a graph as it is now, in place of what was written of it before.
+
+        Without `with_shapes`, the caller calls `add_shapes` later.
+        """
         run = self.run_of(graph)
         with self._failure_told(run.name or "a graph"):
             view = self._view(graph)
@@ -101,6 +107,16 @@ class GraphLog:
                 view.facts, script_steps=steps_of(graph), script_updates=updates_of(graph)
             )
             self._store(replace(view, facts=facts), run, function)
+        if with_shapes:
+            self.add_shapes()
+
+    def add_shapes(self) -> None:
+        """Add TensorFlow's shapes to what has been written, so that it opens without TensorFlow."""
+        while self._without_shapes:
+            folder, view = self._without_shapes.popitem()
+            if not self._directory.was_taken(folder):
+                with self._warnings_told(), executions.unheard():
+                    stored_shapes.add_to_log(folder, view)
 
     def write_steps(self, graph: Graph) -> None:
         """Bring the steps in a graph's run up to date, if the graph has been written."""
@@ -151,6 +167,7 @@ class GraphLog:
         if str(label) and str(label) != str(run.label):
             self._say(f"  {name}: {label}")
         run.events, run.label = events, label
+        self._without_shapes[os.path.dirname(events)] = view
         self._say_once(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
 
     def _say_replaced(self) -> None:
@@ -160,11 +177,15 @@ class GraphLog:
             self._say(f"replaced what {self._directory.script} wrote in {self._shown_as}: {runs}")
 
     def _view(self, graph: Graph) -> Contents:
+        with self._warnings_told():
+            return view_of_graph(graph)
+
+    @contextlib.contextmanager
+    def _warnings_told(self) -> Iterator[None]:
         with collected(VisualizableWarning) as messages:
-            view = view_of_graph(graph)
+            yield
         for message in messages:
             self._say_once(message)
-        return view
 
     def _user_line(self) -> tuple[str, int] | None:
         """Return the file and line of the user's innermost statement that is running."""

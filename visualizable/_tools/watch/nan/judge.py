@@ -9,7 +9,7 @@ from typing import Any, Hashable, NamedTuple
 from visualizable._graph.execution.copy.start import Start
 from visualizable._graph.execution.nan import bad_value, bad_value_text, stakes
 from visualizable._graph.execution.nan.bad_value import BadValue, noted
-from visualizable._graph.execution.nan.nan_search import Finding
+from visualizable._graph.execution.nan.nan_search import Cause
 from visualizable._graph.execution.nan.stakes import Stake
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph
@@ -149,7 +149,7 @@ class Judge:
             self._unexplained(journal, verdict, variables, results, replayer)
         return [], []
 
-    def _act_on(self, finding: Finding, journal: Journal, verdict: Verdict) -> None:
+    def _act_on(self, finding: Cause, journal: Journal, verdict: Verdict) -> None:
         stake, ending = finding.stake, self._ending(verdict, finding.value)
         if stake is Stake.MODEL or (stake is Stake.DATA and not self._counter.trains):
             self.ending = ending if finding.given is None else self._first_cause(ending)

@@ -14,7 +14,7 @@ from visualizable._graph.execution.copy.given import LiveOps
 from visualizable._graph.execution.copy.replay import Replay
 from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.nan import nan_search
-from visualizable._graph.execution.nan.nan_search import Searched
+from visualizable._graph.execution.nan.nan_search import SearchOutcome
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.view import View
 from visualizable._tensorflow.formats import runtime_errors
@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
     """What a replay found."""
 
     entry: JournalEntry  # This is the step that went bad, or else the last.
-    searched: Searched
+    searched: SearchOutcome
     start: Start | None  # That step started from this.
     why_not: str | None = None  # This kept the steps from being replayed.
 
@@ -59,7 +59,7 @@ class Replayer:
         try:
             bad_step = self._first_bad_step(journal, now)
             if bad_step is None and last.signature.effects.writes:
-                return Verdict(last, Searched([], set()), None, _ASTRAY)
+                return Verdict(last, SearchOutcome([], set()), None, _ASTRAY)
             entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
             start = journal.start_of(entry, values)
             bad = (str(result.key) for result in entry.bad_results)  # A summary may hold some.
@@ -67,7 +67,7 @@ class Replayer:
             start = replace(start, fetches=list(fetches))
             searched = nan_search.search(self.analysis(entry.graph), start)
         except (CannotRun, runtime_errors.OpError) as error:
-            return Verdict(last, Searched([], set()), None, runtime_errors.cause_of(error))
+            return Verdict(last, SearchOutcome([], set()), None, runtime_errors.cause_of(error))
         return Verdict(entry, searched, start)
 
     def _first_bad_step(self, journal: Journal, now: Values) -> tuple[JournalEntry, Values] | None:
