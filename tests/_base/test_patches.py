@@ -3,6 +3,7 @@ import functools
 import itertools
 import threading
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -71,6 +72,13 @@ def test_a_patch_that_a_third_party_took_along_is_applied_anew(library):
     with patch.applied("b"):
         assert library.call() == ["b"]
     assert library.call is real
+
+
+def test_a_mock_beneath_is_put_back(library):
+    theirs = library.call = mock.Mock(return_value=[])
+    with noting(library).applied("a"):
+        assert library.call() == ["a"]
+    assert library.call is theirs
 
 
 def test_a_failed_application_leaves_nothing(library):

@@ -231,9 +231,12 @@ def _restore(owner: object, name: str, original: object, replacement: object) ->
         with contextlib.suppress(AttributeError):  # A patch of ours on top will take this along.
             setattr(replacement, _RETIRED, (replacement, original))
         return
-    # `functools.wraps` copies the note to a wrapper, so it names the function that it is about.
-    while getattr(original, _RETIRED, (_ABSENT,))[0] is original is not _ABSENT:
-        original = getattr(original, _RETIRED)[1]
+    while True:
+        # `functools.wraps` copies the note to a wrapper, so it names the function that it is about.
+        note = getattr(original, "__dict__", {}).get(_RETIRED)
+        if note is None or note[0] is not original:
+            break
+        original = note[1]
     if original is _ABSENT:
         delattr(owner, name)
     else:

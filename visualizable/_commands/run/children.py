@@ -56,11 +56,16 @@ class Family:
 
     def note(self, what: str, text: str = "") -> None:
         """Tell the main process of something that a child did, such as one of its "steps"."""
-        self._append(what, f"{text}\n")
+        if self.folder:
+            with contextlib.suppress(OSError), open(os.path.join(self.folder, what), "ab") as file:
+                file.write(os.fsencode(f"{text}\n"))
 
     def notes(self, what: str) -> list[str]:
         """List what all children have noted of one kind."""
-        return self._read(what).split("\n")[:-1]
+        if self.folder:
+            with contextlib.suppress(OSError), open(os.path.join(self.folder, what), "rb") as file:
+                self._last_read[what] = os.fsdecode(file.read())
+        return self._last_read.get(what, "").split("\n")[:-1]
 
     def end(self, code: int) -> None:
         """Ask for the run to end with an exit code."""
@@ -76,17 +81,6 @@ class Family:
         if self.folder and not self.is_child:
             self.endings()
             shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _append(self, name: str, text: str) -> None:
-        if self.folder:
-            with contextlib.suppress(OSError), open(os.path.join(self.folder, name), "ab") as file:
-                file.write(os.fsencode(text))
-
-    def _read(self, name: str) -> str:
-        if self.folder:
-            with contextlib.suppress(OSError), open(os.path.join(self.folder, name), "rb") as file:
-                self._last_read[name] = os.fsdecode(file.read())
-        return self._last_read.get(name, "")
 
 
 class Parent:

@@ -54,32 +54,22 @@ def BATCHES(edits: Edits[Listener]) -> None:
     "They last while NaNs are looked for.",
 )
 def UPDATES(edits: Edits[Listener]) -> None:
-    def noticing(tell: Callable[..., None], real: Function) -> Function:
+    def noticing(name: str, real: Function) -> Function:
         @functools.wraps(real)
-        def noticed(*args: object, **kwargs: object) -> object:
+        def noticed(*args: Any, **kwargs: object) -> object:
             for listener in edits.users if private.context.executing_eagerly() else ():
-                tell(listener, args, kwargs)
+                if name == "gradient":
+                    listener.taking_gradient(args[2] if args[2:] else kwargs.get("sources", ()))
+                else:
+                    listener.writing(None if name == "restore_v2" else args[0])
             return real(*args, **kwargs)
 
         return noticed
 
     # Some subclasses have methods of their own.
-    for owner in reach([private.BaseResourceVariable], type.__subclasses__):
-        for name in list(filter(_WRITING.fullmatch, vars(owner))):
-            edits.wrap(owner, name, functools.partial(noticing, _assigning))
-    edits.wrap(private.io_ops, "restore_v2", functools.partial(noticing, _restoring))
-    edits.wrap(tf.GradientTape, "gradient", functools.partial(noticing, _differentiating))
-
-
-def _assigning(listener: Listener, args: tuple[Any, ...], kwargs: object) -> None:
-    listener.writing(args[0])
-
-
-def _restoring(listener: Listener, args: object, kwargs: object) -> None:
-    listener.writing(None)
-
-
-def _differentiating(
-    listener: Listener, args: tuple[object, ...], kwargs: dict[str, object]
-) -> None:
-    listener.taking_gradient(args[2] if len(args) > 2 else kwargs.get("sources", ()))
+    classes = reach([private.BaseResourceVariable], type.__subclasses__)
+    writes = [
+        (owner, name) for owner in classes for name in vars(owner) if _WRITING.fullmatch(name)
+    ]
+    for owner, name in (*writes, (private.io_ops, "restore_v2"), (tf.GradientTape, "gradient")):
+        edits.wrap(owner, name, functools.partial(noticing, name))

@@ -128,11 +128,6 @@ class _Thread(threading.local):
 THREAD = _Thread()
 
 
-def is_heard(listeners: Sequence[Listener], session: Session | None = None) -> bool:
-    """Tell whether an execution that starts now is to be reported."""
-    return bool(listeners) and not THREAD.is_busy and not hasattr(session, PRIVATE)
-
-
 @contextlib.contextmanager
 def unheard() -> Iterator[None]:
     """Report nothing that this thread runs while the context is open."""

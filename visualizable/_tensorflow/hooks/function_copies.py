@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import itertools
 import weakref
-from copy import deepcopy
 from typing import Any, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import messages, nodes, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of, port_of
 from visualizable._tensorflow.types import FunctionDef, NodeDef
 
@@ -49,7 +48,7 @@ class FunctionCopy:
         self.name: str = self._copy(function, tensors).signature.name
 
     def _copy(self, name: str, tensors: Sequence[str]) -> FunctionDef:
-        copy: FunctionDef = deepcopy(definition(name))
+        copy: FunctionDef = messages.copied(definition(name))
         copy.signature.name = f"{name}_watched_{next(_numbers)}"
         by_name = {node.name: node for node in copy.node_def}
         outputs = {}

@@ -15,8 +15,7 @@ from visualizable._base import patches
 from visualizable._base.patches import Edits
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import frames
-from visualizable._tensorflow.protos import effects, graph_variables
+from visualizable._tensorflow.live import effects, frames, variable_objects
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import ConcreteFunction, Tensor, Variable
 
@@ -48,8 +47,8 @@ class FunctionSignature(Signature):
         dtypes = {id(variable._handle): variable.dtype for variable in passed}
         self.passed = {at: dtypes[id(fed)] for at, fed in enumerate(inputs) if id(fed) in dtypes}
         # TensorFlow 1.15's function graphs have no `trainable_variables`.
-        used = (*graph_variables.used_by(graph), *passed)
-        variables = (graph_variables.plain(variable) for variable in used if variable.trainable)
+        used = (*variable_objects.used_by(graph), *passed)
+        variables = (variable_objects.plain(variable) for variable in used if variable.trainable)
         # Keras 2 counts its evaluation steps in an integer that is marked as trainable.
         weights = (variable for variable in variables if not variable.dtype.is_integer)
         handles = {id(getattr(variable, "_handle", None)) for variable in weights}
@@ -80,7 +79,7 @@ class FunctionSignature(Signature):
 
     def owner(self) -> object:
         """Return the concrete function and its variables, which the graph holds only weakly."""
-        return self._concrete(), graph_variables.used_by(self.graph)
+        return self._concrete(), variable_objects.used_by(self.graph)
 
 
 @patches.declare(
@@ -110,7 +109,7 @@ def _hook(edits: Edits[Listener], real: Callable[..., Sequence[Tensor]]) -> obje
         if type(op_name) is not str:  # The name of an op is bytes.
             return real(op_name, num_outputs, inputs, attrs, ctx, name)
         listeners = edits.users
-        is_heard = executions.is_heard(listeners)
+        is_heard = bool(listeners) and not executions.THREAD.is_busy
         if is_heard and op_name not in _signatures:
             try:
                 _signatures[op_name] = _find_signature(op_name, inputs)

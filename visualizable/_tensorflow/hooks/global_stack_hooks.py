@@ -18,17 +18,6 @@ Notice = Callable[[Graph], None]
 
 
 @contextlib.contextmanager
-def patched(owner: type, name: str, replacement: Any) -> Iterator[None]:
-    """Replace a class's attribute while the context is open."""
-    original = vars(owner)[name]
-    setattr(owner, name, replacement)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
-
-
-@contextlib.contextmanager
 def graphs_in_use(used: Notice, entering: Notice, traced: Notice) -> Iterator[None]:
     """Report graphs as they are used, and function graphs as they are entered and finished.
 

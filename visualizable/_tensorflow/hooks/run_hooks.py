@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import sys
 from itertools import islice
-from typing import Any, Callable, Sized, Tuple, Union
+from typing import Any, Callable, Tuple, Union
 
 from visualizable._base import patches
 from visualizable._base.patches import Edits
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.live import effects
 from visualizable._tensorflow.types import Graph, Session
 
 from . import executions
 from .executions import Listener
 
 Fetches = Union[Tuple[str, ...], int]
-_QUIET = "_visualizable_quiet"
 _SEARCH = 12  # What a run fetches is looked for in this many frames around the hook.
 
 
@@ -56,23 +55,6 @@ def _announce(edits: Edits[Listener], session: Session) -> None:
     if not hasattr(session, executions.PRIVATE):
         for listener in reversed(edits.users):  # What is said of a graph precedes its write.
             listener.about_to_run(session._graph)
-
-
-def runs_announced(about_to_run: Callable[[Graph], None]) -> Any:
-    """The former way to hear of runs."""
-
-    class Runs(Listener):
-        def about_to_run(self, graph: Graph) -> None:
-            ops, count = getattr(graph, _QUIET, ((), -1))
-            if len(ops) != count:
-                about_to_run(graph)
-
-    return ANNOUNCEMENTS.applied(Runs())
-
-
-def keep_quiet(graph: Graph, ops: Sized) -> None:
-    """Announce no run of a graph until the collection of its `ops` has grown."""
-    setattr(graph, _QUIET, (ops, len(ops)))
 
 
 def current_fetches() -> Fetches:

@@ -12,14 +12,14 @@ import tensorflow.compat.v1 as tf
 from visualizable._base import patches
 from visualizable._base.patches import Edits
 from visualizable._tensorflow import private
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.live import effects
+from visualizable._tensorflow.protos import messages
 from visualizable._tensorflow.types import Graph, RunMetadata, Session
 
 from . import executions
 from .executions import Execution, Listener, Signature
 
 Method = Callable[..., Any]
-Listeners = Sequence[Listener]
 
 _SIGNATURES = "_visualizable_signatures"
 _OPTIONS = "_visualizable_options"
@@ -94,7 +94,11 @@ def _is_flag(value: object) -> bool:
 )
 def SESSIONS(edits: Edits[Listener]) -> None:
     def hooked(hook: Method, real: Method) -> Method:
-        return functools.wraps(real)(lambda *args, **kw: hook(edits.users, real, *args, **kw))
+        @functools.wraps(real)
+        def method(*args: object, **kwargs: object) -> object:
+            return hook(real, *args, **kwargs) if edits.users else real(*args, **kwargs)
+
+        return method
 
     session, callable_ = private.BaseSession, private.BaseSession._Callable
     for owner, name, hook in (
@@ -108,8 +112,11 @@ def SESSIONS(edits: Edits[Listener]) -> None:
         edits.wrap(owner, name, functools.partial(hooked, hook))
 
 
+def _is_heard(session: Session) -> bool:
+    return not (executions.THREAD.is_busy or hasattr(session, executions.PRIVATE))
+
+
 def _do_run(
-    listeners: Listeners,
     real: Method,
     session: Session,
     handle: object,
@@ -120,7 +127,7 @@ def _do_run(
     metadata: object,
 ) -> object:
     signature, values = None, list(feeds.values())
-    if handle is None and executions.is_heard(listeners, session):
+    if handle is None and _is_heard(session):
         fed = [key.deref() if hasattr(key, "deref") else key for key in feeds]
         signature = _signature(session.graph, [*fetches, *targets], fed, values, {})
     if signature is None:
@@ -137,7 +144,7 @@ def _do_run(
             found = real(session, None, targets, wanted, feeds, options, metadata)
         _keep(execution, found, len(fetches))
 
-    executions.report(listeners, execution, run)
+    executions.report(SESSIONS.users, execution, run)
     return execution.results
 
 
@@ -153,8 +160,7 @@ def _traced_options(given: Any, session: Session) -> Any:
     # A full trace starts TensorFlow's profiler, so it is kept for a server or a GPU, which need it.
     is_full = session.sess_str or "GPU" in {device.device_type for device in session.list_devices()}
     needed = tf.RunOptions.FULL_TRACE if is_full else tf.RunOptions.SOFTWARE_TRACE
-    options = tf.RunOptions()
-    options.MergeFrom(given)
+    options = messages.copied(given)
     options.trace_level = max(given.trace_level, needed)
     return options
 
@@ -179,7 +185,6 @@ def _tracing(
 
 
 def _make_callable(
-    listeners: Listeners,
     real: Method,
     session: Session,
     fetches: object,
@@ -188,7 +193,7 @@ def _make_callable(
 ) -> object:
     """Have a callable without feeds go through `run`, as one with feeds does by itself."""
     made = real(session, fetches, feed_list, accept_options)
-    if feed_list or not executions.is_heard(listeners, session):
+    if feed_list or not _is_heard(session):
         return made
     return functools.partial(_run_callable, session, fetches)
 
@@ -203,37 +208,35 @@ def _run_callable(
 
 
 def _partial_run_setup(
-    listeners: Listeners, real: Method, session: Session, fetches: object, feeds: object = None
+    real: Method, session: Session, fetches: object, feeds: object = None
 ) -> object:
     handle = real(session, fetches, feeds)
-    if executions.is_heard(listeners, session):
+    if _is_heard(session):
         signature = _signature(session.graph, tf.nest.flatten(fetches), (), (), {})
-        for listener in listeners if signature and signature.effects.trains else ():
+        for listener in SESSIONS.users if signature and signature.effects.trains else ():
             listener.unseen_training("in partial_run")
     return handle
 
 
-def _close(listeners: Listeners, real: Method, session: Session) -> None:
+def _close(real: Method, session: Session) -> None:
     try:
-        if executions.is_heard(listeners, session):
+        if _is_heard(session):
             with executions.unheard():
-                for listener in listeners:
+                for listener in SESSIONS.users:
                     listener.closing(session)
     finally:
         real(session)
 
 
-def _initialise_callable(
-    listeners: Listeners, real: Method, made: object, session: Session, options: Any
-) -> None:
+def _initialise_callable(real: Method, made: object, session: Session, options: Any) -> None:
     real(made, session, options)
-    setattr(made, _OPTIONS, (type(options).FromString(options.SerializeToString()), {}))
+    setattr(made, _OPTIONS, (messages.copied(options), {}))
 
 
-def _call(listeners: Listeners, real: Method, made: Any, *values: object, **kwargs: Any) -> object:
+def _call(real: Method, made: Any, *values: object, **kwargs: Any) -> object:
     """Report a call of what `_make_callable_from_options` made, which is how Keras runs a step."""
     session = made._session
-    if not (hasattr(made, _OPTIONS) and executions.is_heard(listeners, session)):
+    if not (hasattr(made, _OPTIONS) and _is_heard(session)):
         return real(made, *values, **kwargs)
     options, variants = getattr(made, _OPTIONS)
     connections = {pair.to_tensor: pair.from_tensor for pair in options.tensor_connection}
@@ -255,13 +258,13 @@ def _call(listeners: Listeners, real: Method, made: Any, *values: object, **kwar
             )
         _keep(execution, real(variants.get(kind, made), *values, **kwargs), len(options.fetch))
 
-    executions.report(listeners, execution, run)
+    executions.report(SESSIONS.users, execution, run)
     return execution.results
 
 
 def _varied(options: Any, more: list[str], is_traced: bool, session: Session) -> Any:
     """Return a callable's options, with more fetches or with a trace."""
-    varied = type(options).FromString(options.SerializeToString())
+    varied = messages.copied(options)
     varied.fetch.extend(more)
     if is_traced:
         varied.run_options.CopyFrom(_traced_options(options.run_options, session))

@@ -7,10 +7,8 @@ import weakref
 from collections import Counter
 
 from visualizable._naming.core.gradient_paths import gradient_scopes
-from visualizable._tensorflow.hooks.events import listening as listening
 from visualizable._tensorflow.hooks.executions import Signature
-from visualizable._tensorflow.live import purposes
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.live import effects, purposes
 
 STAND_IN = "No training was seen, so the most frequent call counts as the step."
 _MOST_COUNTED = 256  # A script that makes a new op for each run has no end of signatures.

@@ -9,10 +9,9 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._graph.execution.nan.bad_value_text import cited
 from visualizable._tensorflow import private
-from visualizable._tensorflow.hooks.eager_training import value_of
 from visualizable._tensorflow.hooks.executions import Listener
-from visualizable._tensorflow.live import frames
-from visualizable._tensorflow.protos import effects, graph_variables
+from visualizable._tensorflow.live import effects, frames, variable_objects
+from visualizable._tensorflow.live.live_values import eager_value
 from visualizable._tensorflow.types import Variable
 
 
@@ -38,18 +37,18 @@ class EagerChanges(Listener):
         self.compare()
         if not self._has_noticed:
             self._place = frames.users_line(sys._getframe())
-            self._before = [(each, value_of(each).tobytes()) for each in _variables(sources)]
+            self._before = [(each, eager_value(each).tobytes()) for each in _variables(sources)]
 
     def compare(self) -> None:
         """Look for an update since the last gradient. Call this before any watched update."""
         before, self._before = self._before, []
-        if any(value_of(variable).tobytes() != old for variable, old in before):
+        if any(eager_value(variable).tobytes() != old for variable, old in before):
             self._has_noticed, place = True, self._place
             self._trains(f"in eager code, at {cited(*place)}" if place else "in eager code")
 
 
 def _variables(sources: object) -> list[Variable]:
     """List the TensorFlow variables among what a tape differentiates by."""
-    variables = map(graph_variables.plain, tf.nest.flatten(sources))
+    variables = map(variable_objects.plain, tf.nest.flatten(sources))
     parts = (part for variable in variables for part in effects.components(variable))
     return [part for part in parts if isinstance(part, private.BaseResourceVariable)]

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import op_defs, op_kinds
 from visualizable._tensorflow.types import Dataset, Tensor
 
 _MOST_SIZES = 8
@@ -46,7 +46,7 @@ def setting_in(tensor: Tensor, value: object) -> object:
 def _is_used_as_shape(tensor: Tensor) -> bool:
     """Tell whether some op takes a tensor as an argument that its definition calls a shape."""
     for user in tensor.consumers():
-        arguments = getattr(nodes.definition(user.type), "input_arg", ())
+        arguments = getattr(op_defs.definition(user.type), "input_arg", ())
         pairs = zip(arguments, user.inputs) if len(arguments) == len(user.inputs) else ()
         if any(given is tensor and argument.name.endswith("shape") for argument, given in pairs):
             return True

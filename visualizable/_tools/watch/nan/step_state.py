@@ -12,8 +12,8 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks.executions import Execution, Signature
-from visualizable._tensorflow.live import user_state
-from visualizable._tensorflow.protos import effects, graph_variables, op_kinds
+from visualizable._tensorflow.live import effects, user_state, variable_objects
+from visualizable._tensorflow.protos import dtypes, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import DType, Graph, Session, Tensor, Variable
 
@@ -90,10 +90,10 @@ class EagerState(StepState):
 
     def add(self, execution: Execution) -> None:
         signature, values = execution.signature, execution.values
-        used = graph_variables.used_by(signature.graph)
+        used = variable_objects.used_by(signature.graph)
         parts = (part for variable in used for part in effects.components(variable))
         known = [_Readable(values[at], dtype, None) for at, dtype in signature.passed.items()] + [
-            _Readable(part._handle, getattr(part, "true_dtype", part._dtype), part)
+            _Readable(part._handle, getattr(part, "true_dtype", None) or part._dtype, part)
             for part in parts
             if hasattr(part, "_handle")
         ]
@@ -123,7 +123,7 @@ class _Readable(NamedTuple):
 
 def is_resource(value: object) -> bool:
     """Say whether a value of an execution is a handle, such as a variable's, and holds no data."""
-    return isinstance(value, private.EagerTensor) and value._datatype_enum() in effects.NO_VALUE
+    return isinstance(value, private.EagerTensor) and value._datatype_enum() in dtypes.NO_VALUE
 
 
 def kept(value: object) -> Value:

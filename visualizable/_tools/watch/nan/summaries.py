@@ -7,7 +7,7 @@ import math
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.live import effects
 from visualizable._tensorflow.types import Graph
 
 _WITH_SCALARS = ("ScalarSummary", "MergeSummary")
