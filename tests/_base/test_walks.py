@@ -1,6 +1,6 @@
 import random
 
-from visualizable._base.walks import postorder, reach, walk
+from visualizable._base.walks import grouped, postorder, reach, walk
 
 DIAMOND = {"a": "bc", "b": "d", "c": "d", "d": "", "apart": "a"}
 
@@ -36,3 +36,7 @@ def test_only_a_cycle_puts_an_item_before_what_it_leads_to():
         for node in order:
             for later in set(edges[node]) & set(order[order.index(node) :]):
                 assert node in reach([later], edges.get)
+
+
+def test_groups_keep_their_order():
+    assert list(grouped(zip("bab", range(3))).items()) == [("b", [0, 2]), ("a", [1])]

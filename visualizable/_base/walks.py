@@ -5,8 +5,10 @@ None of them recurses, since a graph or a long sum can be deeper than Python's s
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Callable, Hashable, Iterable, Iterator, TypeVar
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -32,8 +34,15 @@ def walk(
 
 
 def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
-    """Return `start` and all that `following` leads to."""
-    return set(walk(start, following))
+    """Return `start` and all that `following` leads to. It keeps no order, which is quicker."""
+    found = set(start)
+    waiting = list(found)
+    while waiting:
+        for item in following(waiting.pop()):
+            if item not in found:
+                found.add(item)
+                waiting.append(item)
+    return found
 
 
 def postorder(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
@@ -52,3 +61,11 @@ def postorder(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iter
             rests.pop()
             if path:
                 yield path.pop()
+
+
+def grouped(pairs: Iterable[tuple[K, T]]) -> defaultdict[K, list[T]]:
+    """Gather the values of each key, in order. A key that has none gives an empty list."""
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
