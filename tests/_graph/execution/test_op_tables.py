@@ -9,7 +9,7 @@ from support.helpers import needs_tf2
 from tensorflow.python.framework import c_api_util
 
 from visualizable._graph.execution.copy import harmless
-from visualizable._tensorflow.protos import effects
+from visualizable._tensorflow.protos import op_kinds
 
 # These are in the registry only for TensorFlow's own tests, or for other devices and compilers.
 FOREIGN = re.compile(
@@ -40,7 +40,7 @@ def test_an_op_that_takes_a_variable_writes_it_or_is_known_to_read(registry):
     taking = {
         name for name, op in registry.items() if op.input_arg and takes_variable(op.input_arg[0])
     }
-    writing = set(filter(effects.is_write, registry))
+    writing = set(filter(op_kinds.is_write, registry))
     reading = (
         r"ReadVariableOp|ResourceGather(Nd)?|VariableShape|.*Initialized.*|DisableCopyOnRead"
         r"|(DebugGradient)?Ref(Identity|Enter|Exit|Merge|NextIteration|Switch)"
@@ -52,7 +52,7 @@ def test_an_op_that_takes_a_variable_writes_it_or_is_known_to_read(registry):
 
 def test_an_op_with_a_seed_is_random_and_may_run_on_a_copy(registry):
     seeded = {name for name, op in registry.items() if "seed" in (attr.name for attr in op.attr)}
-    random = set(filter(effects.RANDOM.fullmatch, registry))
+    random = set(filter(op_kinds.RANDOM.fullmatch, registry))
     # Queues and datasets are kept as batches. A cuDNN layer's dropout cannot be fetched.
     assert others(seeded - random, r"RandomShuffleQueue.*|.*Dataset|CudnnRNN.*|ComputeAcc.*") == []
     assert len(random) > 20 and others(random - seeded, "NonDeterministicInts") == []
@@ -77,14 +77,16 @@ def test_each_op_with_state_that_may_run_keeps_it_in_the_session(registry):
         r"|SyncDevice|StatelessRandomGetAlg|Assert|CheckNumerics.*|Print(V2)?|Timestamp"
     )
     rest = (
-        name for name in stateful if not (effects.is_write(name) or effects.RANDOM.fullmatch(name))
+        name
+        for name in stateful
+        if not (op_kinds.is_write(name) or op_kinds.RANDOM.fullmatch(name))
     )
     assert others(rest, own) == []
     assert {"Empty", "DeepCopy"} <= stateful
 
 
 @needs_tf2
-@pytest.mark.parametrize("table", [effects.WRITES, effects.RANDOM, harmless._OWN_STATE])
+@pytest.mark.parametrize("table", [op_kinds.UPDATES, op_kinds.RANDOM, harmless._OWN_STATE])
 def test_each_entry_of_a_table_is_an_op(table):
     names = list(c_api_util.ApiDefMap().op_names())
     entries = re.split(r"\|(?![^()]*(?:\([^()]*\)[^()]*)*\))", table.pattern)

@@ -10,7 +10,4 @@ def has_inputs(analysis: Analysis, session: object, feed_dict: object) -> bool:
     """Say whether there is a session, a feed or an example argument to compute with."""
     if feed_dict is not None and not hasattr(feed_dict, "items"):
         raise ArgumentError(f"feed_dict maps tensors to values, and cannot be {feed_dict!r:.60}.")
-    traced = analysis.contents.traced
-    has_examples = traced is not None and bool(traced.examples or not traced.has_specs)
-    is_fed = feed_dict is not None or bool(analysis.contents.arrays)
-    return session is not None or is_fed or has_examples
+    return session is not None or feed_dict is not None or analysis.contents.has_inputs

@@ -14,7 +14,7 @@ from visualizable._base.walks import reach, walk
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.runtime_names import plain_name
 from visualizable._tensorflow.formats.grappler_dumps import StageGraph, StageNode
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import op_defs, op_kinds
 from visualizable._tensorflow.protos.lowering import FUSED_TYPES
 
 KINDS = ("fused", "folded", "merged", "rewritten", "removed")
@@ -133,7 +133,7 @@ def _is_pure(node: StageNode, graph: StageGraph) -> bool:
             return False  # It tells a branch to run.
     if node.type in _CONTROL or op_kinds.UPDATES.fullmatch(node.type):
         return False
-    definition = nodes.definition(node.type)
+    definition = op_defs.definition(node.type)
     return definition is None or not definition.is_stateful or node.type == "ReadVariableOp"
 
 

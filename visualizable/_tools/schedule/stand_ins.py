@@ -10,8 +10,8 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
-from visualizable._tensorflow.live import copies, structures
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.live import copies
+from visualizable._tensorflow.protos import op_kinds, structures, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import GraphDef
 
@@ -114,11 +114,11 @@ class _Sizes:
         """Return what to feed one tensor."""
         (dtype, stated), seen = at[0].output(at[1]), self._seen.get(at)
         if seen is not None and (stated is None or len(stated) == len(seen.shape)):
-            fits = nodes.are_compatible(stated, seen.shape)
+            fits = tensor_shapes.are_compatible(stated, seen.shape)
             if fits and seen.value is not None and dtype != "string":
                 return StandIn(dtype, seen.shape, seen.value, False)
             first = [self._resized.get(size, size) for size in seen.shape[:1]]
-            known = nodes.merged(stated, (*first, *seen.shape[1:]))
+            known = tensor_shapes.merged(stated, (*first, *seen.shape[1:]))
         elif stated and stated[0] is None:
             known = (self._batch_size, *stated[1:])
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Hashable, NamedTuple, Optional, Sequence
 
-from visualizable._base.text import capped
+from visualizable._base.text import capped, cite, shortened
 from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._graph.analysis.dataflow.running_order import handed_on, varies
@@ -14,12 +14,11 @@ from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Facts, Output, Shape, Variable
 from visualizable._naming.core.gradient_paths import forward_name
 from visualizable._tensorflow.formats import error_text
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import node_edits, nodes
+from visualizable._tensorflow.protos import nodes, structures, tensor_shapes
 from visualizable._tensorflow.types import Graph, Tensor
 
-from . import failed_runs
-from .citations import Citations, Stack, shortened
+from . import citations, failed_runs
+from .citations import Stack
 from .failed_runs import FailedRun, RefusedFeed, RefusedOp
 from .suspects import BROADCAST, Suspect, find_suspects, program_of
 
@@ -41,8 +40,8 @@ class _Account(NamedTuple):
 class ErrorReport:
     """Words a failure. `datasets` are the views of the datasets' functions, with their names."""
 
-    def __init__(self, citations: Citations, datasets: Sequence[tuple[str, Contents]]) -> None:
-        self._cite, self._datasets = citations, datasets
+    def __init__(self, folder: str, datasets: Sequence[tuple[str, Contents]]) -> None:
+        self._folder, self._datasets = folder, datasets
 
     def lines(self, error: BaseException) -> list[str]:
         """Return the lines about an error, or none if no graph's op is behind it."""
@@ -64,13 +63,17 @@ class ErrorReport:
         accounts = _distinct([self._account(suspect, forward, run) for suspect in suspects])
         if len(accounts) == 1:
             what, stack, inputs = accounts[0]
-            return [f"{what} failed: {cause}", f"  at {self._cite.with_callers(stack)}", *inputs]
+            return [
+                f"{what} failed: {cause}",
+                f"  at {citations.with_callers(stack, self._folder)}",
+                *inputs,
+            ]
         lines = [f"one of these {len(accounts)} ops failed: {cause}"]
         for what, stack, inputs in accounts[:_MOST_SUSPECTS]:
-            lines.append(f"  {what} at {self._cite.with_callers(stack)}")
+            lines.append(f"  {what} at {citations.with_callers(stack, self._folder)}")
             lines += [f"  {line}" for line in inputs]
         rest = (frame for account in accounts[_MOST_SUSPECTS:] for frame in account.stack[-1:])
-        places = dict.fromkeys(self._cite.place(frame.file, frame.line) for frame in rest)
+        places = dict.fromkeys(cite(frame.file, frame.line, self._folder) for frame in rest)
         return [*lines, f"  or one at {', '.join(places)}"] if places else lines
 
     def _account(self, suspect: Suspect, forward_graph: Graph | None, run: FailedRun) -> _Account:
@@ -93,13 +96,13 @@ class ErrorReport:
 
     def _missing_feed(self, suspect: Suspect) -> list[str]:
         spelled = structures.spell(*suspect.op.output(0))
-        place = self._cite.with_callers(suspect.stack)
+        place = citations.with_callers(suspect.stack, self._folder)
         return [f"a placeholder, {spelled}, is needed and was not fed", f"  at {place}"]
 
     def _refused_feed(self, feed: RefusedFeed) -> list[str]:
         program, [(op, port)] = _ports_of(feed.tensor.graph, [feed.tensor])
         takes, given = structures.spell(*op.output(port)), structures.spell("", feed.shape)
-        place = self._cite.with_callers(Suspect(op, program).stack)
+        place = citations.with_callers(Suspect(op, program).stack, self._folder)
         return [f"a value of shape {given} was fed to a tensor that is {takes}", f"  at {place}"]
 
     def _refused_op(self, refused: RefusedOp) -> list[str]:
@@ -107,7 +110,10 @@ class ErrorReport:
         row = table.add_traceback(refused.lines)
         stack = Facts((), {}, tuple(table.frames), tuple(table.rows)).stack(row)
         program, ports = _ports_of(refused.graph, refused.inputs)
-        lines = [f"  at {self._cite.statement(stack)}", *self._inputs(ports, program, stack)]
+        lines = [
+            f"  at {citations.statement(stack, self._folder)}",
+            *self._inputs(ports, program, stack),
+        ]
         return [f"{refused.type} could not be made from its inputs", *lines]
 
     def _inputs(self, ports: Ports, program: Program, stack: Stack | None) -> list[str]:
@@ -147,7 +153,7 @@ class ErrorReport:
         made = Suspect(op, program).stack
         if made and stack and made[-1][:2] == stack[-1][:2]:
             return None
-        statement = self._cite.statement(made)
+        statement = citations.statement(made, self._folder)
         return statement if op.leading_back() is op else f"the gradient of {statement}"
 
 
@@ -160,7 +166,7 @@ def _ports_of(graph: Graph, tensors: Sequence[Tensor]) -> tuple[Program, list[Po
 
 def _ports_into(op: Op) -> Ports:
     """List an op's inputs, with None for each argument of a dataset's function."""
-    references = node_edits.data_inputs(op.proto)
+    references = nodes.data_inputs(op.proto)
     if len(references) == len(op.inputs):
         return op.inputs
     # In a function, only the reference to an argument has no colon.
@@ -177,7 +183,7 @@ def _measured(port: Port) -> Port:
 def _fill_in_shapes(ports: Ports, shapes: Sequence[Shape]) -> None:
     """Give two operands the shapes that the error states, which an iterator may have left open."""
     pairs = [(port, shape) for port, shape in zip(ports, shapes) if port is not None]
-    fit = (nodes.are_compatible(op.output(at).shape, shape) for (op, at), shape in pairs)
+    fit = (tensor_shapes.are_compatible(op.output(at).shape, shape) for (op, at), shape in pairs)
     for (op, at), shape in pairs if len(ports) == len(pairs) and all(fit) else ():
         op.outputs = [*op.outputs[:at], Output(op.output(at).dtype, shape), *op.outputs[at + 1 :]]
 

@@ -17,7 +17,8 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import error_text, runtime_errors
 from visualizable._tensorflow.live import autograph, frames
 from visualizable._tensorflow.live.export import Line
-from visualizable._tensorflow.protos.nodes import ASKED_NAME, Sizes
+from visualizable._tensorflow.protos.nodes import ASKED_NAME
+from visualizable._tensorflow.protos.tensor_shapes import Sizes
 from visualizable._tensorflow.types import Graph, NodeDef, Tensor
 
 _WHOLE_TEXT = "_visualizable_whole_text"

@@ -78,9 +78,7 @@ class Messages(executions.Listener):
             from .error_report import ErrorReport
 
             lines = restore_report.comparison_behind(error, self._include, self._folder)
-            self._say(
-                lines or ErrorReport(self._citations, [*self._datasets.values()]).lines(error)
-            )
+            self._say(lines or ErrorReport(self._folder, [*self._datasets.values()]).lines(error))
             if not self._seeks_nan and failed_runs.is_about_nan(error):
                 self._say([_TRY_NAN])
 

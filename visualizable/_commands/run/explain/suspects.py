@@ -17,7 +17,7 @@ from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame, Shape
 from visualizable._tensorflow.formats import error_text
-from visualizable._tensorflow.protos import fused_ops, nodes
+from visualizable._tensorflow.protos import function_calls, fused_ops
 from visualizable._tensorflow.protos.tensor_names import renamed
 from visualizable._tensorflow.types import Graph
 
@@ -53,7 +53,7 @@ def program_of(
     names = {node.live: node.name for node in contents.facts.nodes}
     given = {renamed(tensor, names): shape for tensor, shape in (fed or {}).items()}
     program = Program(contents.graph_def, replace(contents.facts, input_shapes=given))
-    return program, shapes.infer_with_misfits(program, contents.graph_def)
+    return program, shapes.infer_with_misfits(program)
 
 
 def find_suspects(run: FailedRun, datasets: Sequence[tuple[str, Contents]]) -> list[Suspect]:
@@ -117,7 +117,7 @@ def _function_of(body: Body | None, program: Program) -> str:
     """Return the name of a body's function, which is "" for the graph itself."""
     if body is None:
         return ""
-    called = dict(nodes.called_functions(body.caller.proto, program.facts.functions))
+    called = dict(function_calls.called_functions(body.caller.proto, program.facts.functions))
     return called.get(body.part) or next(iter(called.values()))
 
 

@@ -14,7 +14,7 @@ from visualizable._graph.execution.inputs import has_inputs
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.live import copies, user_state
-from visualizable._tensorflow.protos import nodes, tensor_names
+from visualizable._tensorflow.protos import tensor_names, tensor_shapes
 from visualizable._tensorflow.types import Session
 
 from .start import CannotRun, Start
@@ -67,7 +67,7 @@ def _feeds(analysis: Analysis, feed_dict: Mapping[Any, object]) -> dict[str, obj
             name = contents.name_of(key)
         op, port = program.port(name)
         shape, given = op.output(port).shape, np.shape(value)
-        if not nodes.are_compatible(shape, given):
+        if not tensor_shapes.are_compatible(shape, given):
             raise ArgumentError(f"{name}: has shape {shape}, and was fed one of {given}")
         feeds[name] = value
     return feeds

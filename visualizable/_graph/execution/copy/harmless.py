@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from visualizable._graph.analysis.dataflow.program import Op
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import function_calls, nodes, op_defs, op_kinds
 from visualizable._tensorflow.types import NodeDef
 
 _NEVER_RUN = {
@@ -52,9 +52,9 @@ def why_not_run(op: Op, is_from_file: bool) -> str | None:
     if op.type in ("Print", "PrintV2"):
         is_shown = op.type == "Print" or nodes.attribute(op.proto, "output_stream").s in _STREAMS
         return None if is_shown else "works on files"
-    definition = nodes.definition(op.type)
-    is_plain = definition is not None and not nodes.functions_of(op.proto)
-    if is_plain and (not definition.is_stateful or _OWN_STATE.fullmatch(op.type)):
+    definition = op_defs.definition(op.type)
+    is_contained = definition and (not definition.is_stateful or _OWN_STATE.fullmatch(op.type))
+    if is_contained and not function_calls.functions_of(op.proto):
         return None
     return f"is a {op.type} op, which is not known to be harmless; feed it"
 

@@ -12,9 +12,9 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.contents import Contents
-from visualizable._tensorflow.formats import object_graphs, runtime_errors
+from visualizable._tensorflow.formats import checkpoint_files, object_graphs, runtime_errors
 from visualizable._tensorflow.live import user_state
-from visualizable._tensorflow.protos import nodes, op_kinds, restores
+from visualizable._tensorflow.protos import nodes, op_kinds
 from visualizable._tensorflow.types import Session
 
 from ..inputs import has_inputs as has_inputs  # noqa: TID252
@@ -111,12 +111,12 @@ def _harm_in(setup: list[Op], analysis: Analysis) -> str | None:
 
 def _read_weights(
     contents: Contents, prefix: str, variables: list[Op], plan: RunPlan
-) -> dict[str, object]:
+) -> Mapping[str, object]:
     """Return the values that a file's checkpoint has for some variables, by op."""
     entries = object_graphs.checkpoint_entries(contents.graph_def)
     wanted = {op.name: entries[op.name] for op in variables if op.name in entries}
     try:
-        found = restores.read(prefix, wanted)
+        found = checkpoint_files.read_variables(prefix, wanted)
     except (VisualizableError, runtime_errors.OpError) as error:
         cause = runtime_errors.cause_of(error)
         raise VisualizableError(f"{prefix}: the weights cannot be read: {cause}") from None

@@ -16,8 +16,8 @@ from visualizable._graph.execution.copy import feed_names
 from visualizable._graph.view.facts import Origin, origin_at
 from visualizable._source.display.blanking import without_comments
 from visualizable._tensorflow.hooks import call_parts
-from visualizable._tensorflow.live import copies, structures
-from visualizable._tensorflow.protos import op_kinds
+from visualizable._tensorflow.live import copies
+from visualizable._tensorflow.protos import op_kinds, structures
 
 from . import bad_elements
 from .bad_value import BadValue

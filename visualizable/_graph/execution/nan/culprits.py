@@ -8,7 +8,7 @@ import numpy as np
 
 from visualizable._graph.analysis.dataflow import state
 from visualizable._tensorflow.formats import runtime_errors
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import op_defs
 
 from . import bad_elements
 from .bad_elements import Index
@@ -65,7 +65,8 @@ def culprits(element: Element, single_ops: SingleOps) -> dict[int, Index]:
 
 
 def _can_rerun(event: Event) -> bool:
-    if any(array is None for array in event.inputs) or nodes.definition(event.op.type).is_stateful:
+    definition = op_defs.definition(event.op.type)
+    if definition is None or definition.is_stateful or any(array is None for array in event.inputs):
         return False
     return sum(array.size for array in event.inputs) <= _MOST_RERUN
 

@@ -7,8 +7,7 @@ from typing import Mapping
 import numpy as np
 
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._tensorflow.protos import node_edits, nodes
-from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.protos import constants, dtypes, node_edits
 from visualizable._tensorflow.types import GraphDef
 
 from . import bad_elements
@@ -23,8 +22,8 @@ def made_finite(graph_def: GraphDef, given: Mapping[str, object]) -> dict[str, o
     has_masks = bool(changed)
     inner = [node for function in graph_def.library.function for node in function.node_def]
     for node in (*graph_def.node, *inner):
-        dtype = dtype_name(node.attr["dtype"].type) if node.op == "Const" else ""
-        value = nodes.constant(node) if flow.is_float(dtype) else None
+        dtype = dtypes.name_of(node.attr["dtype"].type) if node.op == "Const" else ""
+        value = constants.value_of(node) if flow.is_float(dtype) else None
         if bad_elements.has_bad(value):
             has_masks = True
             node.attr["value"].CopyFrom(

@@ -7,7 +7,7 @@ is then bad does it run again, with a probe on every op.
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import snapshots
 from visualizable._graph.execution.copy.copied_step import CopiedStep, failures, with_effects
 from visualizable._graph.execution.copy.given import Given, LiveOps
-from visualizable._graph.execution.copy.start import CannotRun as CannotRun
-from visualizable._graph.execution.copy.start import Start
+from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.view.tracing import tracing
 from visualizable._tensorflow.live import copies
@@ -27,7 +26,7 @@ from visualizable._tensorflow.types import ConfigProto, GraphDef
 
 from . import loss_scaling, mask_leaks, masks
 from .bad_elements import as_numbers, has_bad, is_bad
-from .bad_value import BadValue as BadValue
+from .bad_value import BadValue
 from .bad_value_text import describe
 from .blame import Chain, Chains, End, float_inputs
 from .probes import SingleOps
@@ -130,7 +129,7 @@ def _chains(step: CopiedStep) -> tuple[dict[Port, np.ndarray], list[Chain]]:
     return real, chains
 
 
-def _users_config(analysis: Analysis, given: Given) -> Any:
+def _users_config(analysis: Analysis, given: Given) -> ConfigProto:
     """Return the configuration of the user's own run. Eager code is not optimised at all."""
     traced = analysis.contents.traced
     if traced is not None and given.session is None and tracing.runs_eagerly(traced.target):

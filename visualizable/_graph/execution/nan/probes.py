@@ -7,8 +7,7 @@ from typing import Callable, Sequence
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import node_edits, nodes, op_kinds
-from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.protos import dtypes, node_edits, nodes, op_kinds
 from visualizable._tensorflow.types import ConfigProto, FunctionDef, GraphDef, NodeDef
 
 _COMPILING = ("_XlaMustCompile", "_XlaCompile", "_lower_using_switch_merge")
@@ -46,16 +45,14 @@ def outputs(node: NodeDef, is_top: bool) -> list[tuple[str, int]]:
 def variable_copy(write: NodeDef, position: int, label: str, waits: Sequence[str]) -> NodeDef:
     """Return a node with the value of a variable that `write` takes, once `waits` have run."""
     name, inputs = f"{write.name}/_{label}_{position}", [write.input[position], *waits]
-    kind, key = (
-        ("DeepCopy", "T") if nodes.takes_reference(write.op) else ("ReadVariableOp", "dtype")
-    )
-    copied: NodeDef = node_edits.new(name, kind, inputs, **{key: written_dtype(write)})
-    return copied
+    if nodes.takes_reference(write.op):
+        return node_edits.new(name, "DeepCopy", inputs, T=written_dtype(write))
+    return node_edits.new(name, "ReadVariableOp", inputs, dtype=written_dtype(write))
 
 
 def written_dtype(write: NodeDef) -> str:
     """Return the dtype of the variables that a node changes."""
-    return dtype_name(nodes.attribute(write, "T").type or nodes.attribute(write, "dtype").type)
+    return dtypes.name_of(nodes.attribute(write, "T").type or nodes.attribute(write, "dtype").type)
 
 
 def run_in_order(node: NodeDef) -> None:

@@ -12,8 +12,7 @@ from visualizable._graph.analysis.dataflow.control import Key
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.execution.copy.copied_step import CopiedStep
-from visualizable._tensorflow.protos import node_edits, nodes, op_kinds
-from visualizable._tensorflow.protos.graph_variables import dtype_name
+from visualizable._tensorflow.protos import dtypes, function_calls, node_edits, nodes, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
@@ -105,7 +104,7 @@ class Probes:
     def _probe(self, node: NodeDef, op: Op, names: set[str], is_top: bool) -> list[NodeDef]:
         """Return the nodes that report on one op, of which the last is the probe."""
         if op.returns is not None:
-            for part, name in list(nodes.called_functions(node, self._functions)):
+            for part, name in list(function_calls.called_functions(node, self._functions)):
                 self._probe_function(node, op, part, name)
             return []
         if op.type == "LoopCond":
@@ -117,7 +116,7 @@ class Probes:
         if changed or only_passes(op) or not op.inputs:
             return []
         outputs = dict(enumerate(probes.outputs(node, is_top)))
-        ports = [port for port in outputs if flow.is_float(dtype_name(outputs[port][1]))]
+        ports = [port for port in outputs if flow.is_float(dtypes.name_of(outputs[port][1]))]
         inputs = _numeric_inputs(node)
         probe = _Probe(op, [tensor is not None for tensor in inputs], ports)
         tensors = [*filter(None, inputs), *(outputs[port] for port in ports)]
@@ -183,5 +182,7 @@ class Probes:
 
 def _numeric_inputs(node: NodeDef) -> list[tuple[str, int] | None]:
     """List the name and the dtype of each input of a node, or None for one without numbers."""
-    typed = zip(node_edits.data_inputs(node), nodes.input_types(node))
-    return [None if dtype_name(dtype) in _NO_NUMBERS else (name, dtype) for name, dtype in typed]
+    typed = zip(nodes.data_inputs(node), nodes.input_types(node))
+    return [
+        None if dtypes.name_of(dtype) in _NO_NUMBERS else (name, dtype) for name, dtype in typed
+    ]

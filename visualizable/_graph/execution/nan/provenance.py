@@ -12,7 +12,7 @@ from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import constants, op_kinds
 
 from . import bad_elements
 from .bad_elements import Index
@@ -92,7 +92,7 @@ class Provenance:
         if f"{op.name}:{port}" in plan.feeds:
             return copies.as_array(plan.feeds[f"{op.name}:{port}"], dtype)
         if op.type == "Const":
-            return nodes.constant(op.proto)
+            return constants.value_of(op.proto)
         value = plan.variables.get(op.name)
         return np.asarray(value) if hasattr(value, "dtype") else None
 

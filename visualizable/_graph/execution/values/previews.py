@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from visualizable._graph.execution.nan import bad_elements
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import attributes
+from visualizable._tensorflow.protos import attributes, structures
 
 from .bad_spots import Spot
 from .planes import Planes, heat_map, real, spell

@@ -23,7 +23,7 @@ from visualizable._graph.execution.nan import nan_search
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import nodes, op_kinds
+from visualizable._tensorflow.protos import op_kinds, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Session
 
@@ -249,7 +249,9 @@ def _batches(tensors: Mapping[str, tuple[Op, int]]) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name, (op, port) in tensors.items():
-        size = 4 * nodes.element_count(length or 1 for length in op.output(port).shape or ())
+        size = 4 * tensor_shapes.element_count(
+            length or 1 for length in op.output(port).shape or ()
+        )
         if batch and total + size > _MOST_BYTES:
             yield batch
             batch, total = [], 0

@@ -49,7 +49,7 @@ def measure(job: Job, step_done: Callable[[], None]) -> Measured:
     copy = copies.Copy(graph_def, config)
 
     def run(with_partitions: bool = False) -> RunMetadata:
-        metadata: RunMetadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
+        metadata = copy.trace([job.fetches, job.targets], job.feeds, with_partitions)
         step_done()
         return metadata
 

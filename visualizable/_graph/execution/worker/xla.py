@@ -13,7 +13,7 @@ import tensorflow as tf
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.private import context
-from visualizable._tensorflow.protos import graph_variables, nodes
+from visualizable._tensorflow.protos import graph_variables, nodes, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of, port_of
 from visualizable._tensorflow.types import GraphDef, Tensor, Variable
 
@@ -90,7 +90,7 @@ def _examples(
         dtype = nodes.stated_outputs(node)[port_of(name)][0]
         if dtype in ("resource", "variant"):
             raise VisualizableError(f"{node.name} {_NO_STAND_IN}")
-        shape = graph_variables.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
+        shape = tensor_shapes.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
         if shape is None or None in shape:
             raise VisualizableError(f"{name} {_NO_SHAPE}")
         yield name, _example(dtype, shape, value)

@@ -170,7 +170,7 @@ def _waiting_for_devices(run: Callable[[], None]) -> Callable[[], None]:
 def _only_takes_input(execution: Execution) -> bool:
     """Say whether a session's run only fetches a batch, for the program to feed to its step."""
     signature = execution.signature
-    if execution.session is None or not signature.effects.drawn:
+    if execution.session is None or not signature.effects.unrepeatable:
         return False
     ops = (signature.graph.get_operation_by_name(op_of(name)) for name in signature.fetches)
     return all(op_kinds.takes_batch(op.type) for op in ops)
