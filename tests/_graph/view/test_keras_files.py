@@ -95,6 +95,16 @@ def test_an_input_shape_gives_exact_flops(keras, tmp_path):
     assert vz.summarize(path, inputs={"x": [3, 4]}, compute_flops=True).rows[0].flops == 54
 
 
+def test_diff_builds_each_h5_model_once(keras, tmp_path, monkeypatch):
+    paths = [saved(small(keras), tmp_path / name) for name in ("one.h5", "other.h5")]
+    built, build = [], keras_building._built
+    monkeypatch.setattr(
+        keras_building, "_built", lambda file: built.append(file.path) or build(file)
+    )
+    vz.diff(*paths)
+    assert built == list(map(str, paths)) and not keras_building._tried
+
+
 def test_the_contents_count_and_not_the_suffix(keras, tmp_path):
     model = small(keras)
     saved(model, tmp_path / "model.h5").rename(tmp_path / "model.bin")

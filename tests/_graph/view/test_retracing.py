@@ -93,6 +93,27 @@ def test_an_earlier_trace_changes_nothing_and_is_kept(make):
     assert traces == []
 
 
+def test_a_traced_method_has_one_view_before_and_after_its_first_trace():
+    class Shift(tf.Module):
+        @tf.function
+        def apply(self, x):
+            return x + 1.0
+
+    def seen():
+        view = vz.view(shift.apply, spec)
+        return [node.name for node in view.graph_def.node], vz.summarize(view).rows[0].type
+
+    shift, spec = Shift(), tf.TensorSpec([1])
+    before = seen()
+    shift.apply.get_concrete_function(spec)
+    assert seen() == before and before[0][0] == "x"
+    with pytest.raises(vz.VisualizableError, match=r"^Shift\.apply failed"):
+        vz.view(shift.apply, tf.TensorSpec([1], tf.string))
+    orphan = Shift().apply
+    gc.collect()
+    assert vz.view(orphan, spec).graph_def.node
+
+
 def test_a_view_adds_no_trace_to_a_cache():
     traces = []
     function = plain_function(traces)

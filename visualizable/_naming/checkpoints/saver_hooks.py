@@ -19,6 +19,7 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import graph_state, live_values, objects
+from visualizable._tensorflow.protos.restores import restore_ops
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph, Saver, Session
 
@@ -69,12 +70,10 @@ def _keeper_of(saver: Saver, session: Session) -> Keeper | None:
 
 def _key_tensors(saver: Saver, graph: Graph) -> dict[str, list[str]]:
     """Find the constants from which a saver's restore ops take their keys."""
-    found, restore = {}, graph.as_graph_element(saver.saver_def.restore_op_name)
-    for op in graph_state.upstream(getattr(restore, "op", restore)):
-        if op.type == "RestoreV2" and op.inputs[1].op.type == "Const":
-            keys = tf.make_ndarray(op.inputs[1].op.get_attr("value"))
-            found[op.inputs[1].name] = [key.decode() for key in keys]
-    return found
+    last = graph.as_graph_element(saver.saver_def.restore_op_name)
+    nodes = (op.node_def for op in graph_state.upstream(getattr(last, "op", last)))
+    found = {op.keys_tensor: [one.place.key for one in op.tensors] for op in restore_ops(nodes)}
+    return {tensor: keys for tensor, keys in found.items() if all(keys)}
 
 
 def _save(

@@ -60,5 +60,7 @@ def python_of(function: Any) -> Callable[..., object]:
     inner: Callable[..., object] = function.python_function
     method = getattr(inner, "__original_wrapped__", None)
     if isinstance(method, MethodType) and isinstance(method.__self__, MethodTarget):
-        return MethodType(method.__func__, method.__self__.target)
+        code, instance = method.__func__, method.__self__.target
+        # The instance is held weakly. Once it is gone, TensorFlow too passes None.
+        return functools.partial(code, None) if instance is None else MethodType(code, instance)
     return inner

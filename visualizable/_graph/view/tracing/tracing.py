@@ -21,7 +21,7 @@ from visualizable._tensorflow.types import Graph
 
 from . import input_names, keras_inputs
 from .held_state import holds_state
-from .retracing import Clones
+from .retracing import Clones, python_of
 from .single_trace import SingleTrace, trace_once
 from .tensor_conditions import branches_on_tensor
 
@@ -62,11 +62,7 @@ def _users_part() -> Iterator[None]:
 
 def python_function(target: object) -> Any:
     """Return the function beneath a `tf.function`, which would itself answer from its cache."""
-    if isinstance(target, Function):
-        inner = target.python_function
-        is_stub = getattr(getattr(inner, "__code__", None), "co_name", "") == "bound_method_wrapper"
-        return getattr(inner, "__wrapped__", inner) if is_stub else inner
-    return target
+    return python_of(target) if isinstance(target, Function) else target
 
 
 def runs_eagerly(target: object) -> bool:
