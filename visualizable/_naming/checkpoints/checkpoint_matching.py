@@ -12,6 +12,7 @@ from collections import defaultdict
 from types import CodeType
 from typing import Iterable, Iterator
 
+from visualizable._base.walks import grouped
 from visualizable._source.cache import per_code
 from visualizable._source.compiled.arms import are_arms
 from visualizable._source.compiled.fingerprints import line_prints
@@ -101,10 +102,7 @@ def _is_either_call(live: TrailStep, saved: TrailStep) -> bool:
 
 
 def _families(origins: Iterable[VariableOrigin]) -> dict[str, list[VariableOrigin]]:
-    families = defaultdict(list)
-    for origin in sorted(origins, key=_numbers):
-        families[origin.stem].append(origin)
-    return families
+    return grouped((origin.stem, origin) for origin in sorted(origins, key=_numbers))
 
 
 def _numbers(origin: VariableOrigin) -> list[int]:
@@ -133,9 +131,7 @@ def _has_same_statements(live: VariableOrigin, saved: VariableOrigin) -> bool:
 
 def _parted(live: VariableOrigin, saved: VariableOrigin) -> Iterator[tuple[TrailStep, TrailStep]]:
     """Yield the steps at which both trails are in one function, but not at the same statement."""
-    in_function = defaultdict(list)
-    for step in saved.trail():
-        in_function[step.owner, step.function].append(step)
+    in_function = grouped(((step.owner, step.function), step) for step in saved.trail())
     for ours in live.trail():
         steps = in_function[ours.owner, ours.function]
         if not any(_is_same(ours, theirs) for theirs in steps):

@@ -100,12 +100,11 @@ def _by_iteration(group: Group) -> list[Group]:
     )
     if len(group.live) == len(group.saved) or any(len(side) > 1 for side in ways):
         return [group]
-    marks: dict[VariableOrigin, Hashable] = {
-        origin: (
-            "iteration",
-            *((depth, s.iteration) for depth, s in enumerate(origin.trail()) if s.iteration),
-        )
-        for origin in (*group.live, *group.saved)
-    }
+    marks = {origin: _iterations(origin) for origin in (*group.live, *group.saved)}
     found, rest = _gather(group, marks, group.is_sure)
     return [*found, rest]
+
+
+def _iterations(origin: VariableOrigin) -> Hashable:
+    """Label a variable by each step that is past its first iteration. No label is false."""
+    return str([(at, step.iteration) for at, step in enumerate(origin.trail()) if step.iteration])

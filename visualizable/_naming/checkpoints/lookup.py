@@ -165,6 +165,5 @@ def _halves(key: str) -> tuple[str, str]:
 def _cited(origin: VariableOrigin) -> str:
     """Return a variable's line, and that of the call that made it."""
     step = origin.step
-    return f"{step.line} in {step.function}" + (
-        f", called at {step.caller.line}" if step.caller else ""
-    )
+    own = f"{step.line} in {step.function}"
+    return f"{own}, called at {step.caller.line}" if step.caller else own

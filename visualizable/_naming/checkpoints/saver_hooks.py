@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections import defaultdict
 from typing import Any, Callable, Mapping
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._base import patches
+from visualizable._base.walks import grouped
 from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.hooks import name_request_hooks
@@ -153,9 +153,7 @@ def _init_from_checkpoint(own: Callable[..., object], checkpoint: str, assignmen
         own(checkpoint, assignment_map if hasattr(assignment_map, "items") else pairs)
         return
     # Two keys may stand for one that is stored, so they cannot share a dictionary.
-    targets = defaultdict(list)
-    for key, target in pairs:
-        targets[stored.get(key, key)].append(target)
+    targets = grouped((stored.get(key, key), target) for key, target in pairs)
     for at in range(max(map(len, targets.values()))):
         own(checkpoint, {key: held[at] for key, held in targets.items() if at < len(held)})
 

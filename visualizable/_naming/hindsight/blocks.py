@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import join
 from visualizable._naming.core.spelling import stem
 from visualizable._naming.record.openers import PlannedBox
@@ -37,10 +38,9 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
     waiting: list[tuple[str, str, Iterable[int]]] = [("", "", range(len(names)))]
     while waiting:
         old, new, indexes = waiting.pop()
-        children, start = defaultdict(list), len(old) + 1 if old else 0
-        for index in indexes:
-            if len(names[index]) > start:
-                children[names[index][start:].partition("/")[0]].append(index)
+        start = len(old) + 1 if old else 0
+        inside = (index for index in indexes if len(names[index]) > start)
+        children = grouped((names[index][start:].partition("/")[0], index) for index in inside)
         inner = Grouping({}, [])
         if len(children) > MOST_CHILDREN:
             inner = _arrange(find_siblings(children, ops), _inputs(children, ops))
@@ -70,9 +70,7 @@ def _arrange(siblings: Siblings, inputs: set[str]) -> Grouping:
     groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
     if not groups:
         return Grouping({}, [])
-    members = defaultdict(list)
-    for child, group in groups.items():
-        members[group].append(child)
+    members = grouped((group, child) for child, group in groups.items())
     outer = _arrange(siblings.merged(groups), inputs)
     moved, blocks = dict(outer.moved), list(outer.blocks)
     for group, children in members.items():

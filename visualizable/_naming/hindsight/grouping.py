@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from typing import TYPE_CHECKING, Dict, Iterator, Sequence
 
-from visualizable._base.walks import walk
+from visualizable._base.walks import grouped, walk
 from visualizable._naming.core.scopes import Kind, Scope, join
 from visualizable._naming.core.spelling import stem
 
@@ -34,10 +33,8 @@ def group_iterations(tree: Tree) -> None:
         parent, members, level = waiting.pop()
         if len(members) <= MOST_CHILDREN:
             continue
-        groups = defaultdict(list)
-        for member in members:
-            if len(iterations[member]) > level:
-                groups[iterations[member][level].id].append(member)
+        in_loop = (member for member in members if len(iterations[member]) > level)
+        groups = grouped((iterations[member][level].id, member) for member in in_loop)
         if groups and max(map(len, groups.values())) > 0.9 * len(members):
             waiting.append((parent, members, level + 1))  # That loop is around the scope.
             continue
@@ -80,9 +77,7 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
 
 def _ranges(parts: Children) -> dict[str, str]:
     """Return, for each child of a full scope that moves, the path of the ranges around it."""
-    series = defaultdict(list)
-    for part in parts:
-        series[stem(part)].append(part)
+    series = grouped((stem(part), part) for part in parts)
     taken = {part.lower() for part in parts}
     ranges: dict[str, str] = {}
     count = len(parts)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from typing import Iterable
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.spelling import stem
 
 from .siblings import Siblings
@@ -38,12 +38,9 @@ def group_by_prefix(siblings: Siblings) -> dict[str, str]:
 
 def _by_numbered_word(children: Iterable[str], prefix: str) -> dict[str, list[str]]:
     """Sort children by their names up to the first numbered word after `prefix`."""
-    blocks = defaultdict(list)
-    for child in children:
-        word = _NEXT_WORD.match(child, len(prefix) + 1) if prefix else _FIRST_WORD.match(child)
-        if word:
-            blocks[child[: word.end()]].append(child)
-    return blocks
+    pattern, start = (_NEXT_WORD, len(prefix) + 1) if prefix else (_FIRST_WORD, 0)
+    words = filter(None, (pattern.match(child, start) for child in children))
+    return grouped((word.string[: word.end()], word.string) for word in words)
 
 
 def _split(prefix: str, members: list[str]) -> dict[str, list[str]]:
@@ -56,13 +53,9 @@ def _split(prefix: str, members: list[str]) -> dict[str, list[str]]:
 
 def _by_first_word(children: Iterable[str]) -> dict[str, list[str]]:
     """Sort children by their first word, and name each set after all the words that it shares."""
-    alike = defaultdict(list)
-    for child in children:
-        first = child.partition("_")[0]
-        if first.isalpha():
-            alike[first].append(child)
+    alike = grouped((child.partition("_")[0], child) for child in children)
     blocks = {}
-    for members in alike.values():
+    for members in (alike[first] for first in alike if first.isalpha()):
         columns = list(zip(*(stem(member).split("_") for member in members)))
         count = next((at for at, words in enumerate(columns) if len(set(words)) > 1), len(columns))
         blocks["_".join(words[0] for words in columns[:count])] = members
@@ -81,9 +74,7 @@ def _members(blocks: dict[str, list[str]], fewest_roles: int) -> dict[str, str]:
 
 def _without_cycles(siblings: Siblings, groups: dict[str, str]) -> dict[str, str]:
     """Have a block take in the few children that lie between its members, or else give it up."""
-    blocks = defaultdict(list)
-    for child, block in groups.items():
-        blocks[block].append(child)
+    blocks = grouped((block, child) for child, block in groups.items())
     kept = {}
     for unit in siblings.merged(groups).units():
         tangled = [name for name in unit if name in blocks]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.callees import Role
@@ -92,7 +93,7 @@ def _gather_helpers(
         chosen = (request.scope for request in own if request.scope in tree.chosen)
         result = tree.target_scope(expression) or next(chosen, None)
         for helper in (request.scope for request in waiting if request.helps(target)):
-            is_free = not (helper is result or helper in tree.chosen or helper in tree.variables)
+            is_free = helper is not result and tree.is_free(helper)
             if result and is_free and helper.parent is result.parent:
                 helper.parent = result
                 if helper.kind is Kind.ASSIGNED and helper in op_at:
@@ -103,10 +104,8 @@ def _gather_helpers(
 
 def _gather_lists(tree: Tree, requests: list[_Request]) -> None:
     """Move the ops that fill a list into a scope with the list's name, if they are several."""
-    lists = defaultdict(list)
-    for scope, _, name in requests:
-        if name and not (scope in tree.chosen or scope in tree.variables):
-            lists[scope.parent, name].append(scope)
+    free = (request for request in requests if tree.is_free(request.scope))
+    lists = grouped(((scope.parent, name), scope) for scope, _, name in free if name)
     for (parent, name), members in lists.items():
         if len(members) > 1:
             box = Scope(parent, spell(name), Kind.ASSIGNED)

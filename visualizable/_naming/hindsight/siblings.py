@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from visualizable._base.walks import postorder, walk
+from visualizable._base.walks import grouped, postorder, walk
 
 from .tree import TreeOp
 
@@ -62,9 +62,8 @@ class Siblings(NamedTuple):
         edges = {child: set(reading) for child, reading in self.readers.items()}
         for layer, norm in self.norms.items():
             edges[norm].add(layer)
-        leaders, members = _strong_components(edges), defaultdict(list)
-        for child in edges:
-            members[leaders[child]].append(child)
+        leaders = _strong_components(edges)
+        members = grouped((leaders[child], child) for child in edges)
         numbers = {leader: number for number, leader in enumerate(members)}
         units = list(members.values())
         following = [
@@ -121,10 +120,7 @@ def _is_of_batch_norm(op: TreeOp) -> bool:
 
 def _strong_components(edges: Mapping[str, set[str]]) -> dict[str, str]:
     """Map each node to one that stands for all on a cycle with it, by Kosaraju's algorithm."""
-    sources = defaultdict(list)
-    for node, readers in edges.items():
-        for reader in readers:
-            sources[reader].append(node)
+    sources = grouped((reader, node) for node, readers in edges.items() for reader in readers)
     leaders: dict[str, str] = {}
 
     def unled_sources(node: str) -> list[str]:

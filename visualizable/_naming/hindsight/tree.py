@@ -94,6 +94,10 @@ class Tree:
         """Say whether a scope is a call's, a module's or the user's, and not that of one op."""
         return scope.kind in _LAYER_KINDS or scope in self.layers
 
+    def is_free(self, scope: Scope) -> bool:
+        """Say whether a scope is neither a variable's nor one that the user named."""
+        return scope not in self.chosen and scope not in self.variables
+
     def children(self, hidden: Collection[Scope] = ()) -> dict[Scope, dict[Scope, int]]:
         """Return each scope's children, each with its first op. Ops in `hidden` do not count."""
         children: dict[Scope, dict[Scope, int]] = defaultdict(dict)

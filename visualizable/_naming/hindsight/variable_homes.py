@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Mapping, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.tracking.callees import Role
 
@@ -15,10 +15,7 @@ from .tree import Tree, is_within, nearest, outwards
 def place_variables(tree: Tree) -> None:
     """Move each slot under its primary variable, and each other variable to its users."""
     owners = nearest(tree.scopes, tree.variables)
-    members = defaultdict(list)
-    for index, owner in enumerate(owners):
-        if owner is not None:
-            members[owner].append(index)
+    members = grouped((owner, index) for index, owner in enumerate(owners) if owner is not None)
     is_aside, derived = only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
     is_penalty = only_penalties(tree, [owner is not None for owner in owners])
     earlier: dict[str, Scope] = {}

@@ -24,14 +24,7 @@ _APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
 # These functions go through a model's nodes, and have the present one in their variable `node`.
 _NODE_WALKERS = {"_run_through_graph", "_run_internal_graph", "run_internal_graph"}
 _NODE_COPIER = "clone_graph_nodes"
-_METRIC_METHODS = {
-    "update_state",
-    "result",
-    "__call__",
-    "decorated",
-    "update_state_fn",
-    "result_fn",
-}
+_METRIC_METHODS = set("update_state result __call__ decorated update_state_fn result_fn".split())
 _METRIC_LISTS = {"CompileMetrics", "MetricsList"}
 _NOT_DATA = ("mask", "training")
 

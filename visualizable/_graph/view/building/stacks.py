@@ -6,6 +6,7 @@ from typing import Iterable
 
 from executing import Source
 
+from visualizable._base.walks import grouped
 from visualizable._graph.view.facts import Frame
 from visualizable._naming.core.tracking.calls import Expression, stack_until
 from visualizable._source.display.blanking import starts_in_string
@@ -49,9 +50,7 @@ class StackTable:
 
     def sources(self) -> dict[str, str]:
         """Return the text of each file as it ran, unless no one text has all its statements."""
-        by_file: dict[str, list[Place]] = {}
-        for place, frame in self._places.items():
-            by_file.setdefault(frame.file, []).append(place)
+        by_file = grouped((frame.file, place) for place, frame in self._places.items())
         texts = {file: _common_text(places) for file, places in by_file.items()}
         return {file: text for file, text in texts.items() if text}
 

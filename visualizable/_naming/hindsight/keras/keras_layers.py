@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import Hashable, NamedTuple
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, NameTable, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
@@ -99,9 +100,7 @@ def _name_of(helper: Call) -> str:
 
 def _merge_own_scopes(placed: KerasScopes) -> None:
     """Give no box to a helper that opens a name scope around all of its layers."""
-    inside = defaultdict(list)
-    for scope in (*placed.layers, *placed.helpers):
-        inside[scope.parent].append(scope)
+    inside = grouped((scope.parent, scope) for scope in (*placed.layers, *placed.helpers))
     for scope, helper in list(placed.helpers.items()):
         only, *others = inside[scope]
         opened = placed.helpers.get(only)
@@ -129,12 +128,8 @@ def _name_layers(layers: dict[Scope, LayerCall]) -> None:
         keeps_name = call.is_named or call.is_metric
         siblings[scope.parent][scope] = None if keeps_name else call.holder or result
     for variables in siblings.values():
-        holding = defaultdict(list)
-        for scope, variable in variables.items():
-            holding[variable].append(layers[scope])
-        vague = {
-            name for name in holding if name and _is_vague(name, holding[name], len(variables))
-        }
+        holding = grouped((name, layers[scope]) for scope, name in variables.items() if name)
+        vague = {name for name, calls in holding.items() if _is_vague(name, calls, len(variables))}
         for scope, variable in variables.items():
             scope.name = variable if variable and variable not in vague else layers[scope].name
             scope.original, scope.kind = None, Kind.LAYER
