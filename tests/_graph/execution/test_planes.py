@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from support.page_values import Page
 
 import visualizable as vz
-from visualizable._graph.execution.values import bad_spots, previews
+from visualizable._graph.execution.values import previews
 
 
 def slices(page, name):
@@ -54,7 +54,7 @@ def test_any_one_bad_element_is_kept_and_drawn(tensors):
         array = random.rand(*random.permutation(shape)).astype(random.choice(["f2", "f4", "c8"]))
         index = tuple(int(random.randint(size)) for size in array.shape)
         array[index] = np.nan
-        spots = [bad_spots.Spot(index, index)]
+        spots = [previews.Spot(index, index)]
         shown = previews.preview(array, "float32", budget, spots, bool(random.randint(2)))
         assert len(json.dumps(shown)) < 9000
         if array.size > 1:

@@ -6,7 +6,7 @@ from typing import Iterable, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.text import first_few
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis import outputs
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
@@ -122,10 +122,8 @@ def _trainers(analysis: Analysis, ports: list[Port]) -> list[Port]:
 def _training_ops(analysis: Analysis) -> list[Op]:
     """List the last ops that wait for the updates, such as the one that `minimize` returns."""
     top = analysis.program.top
-    after: dict[Op, list[Op]] = {op: [] for op in top}
-    for op in top:
-        only_reports = outputs.REPORTS.fullmatch(op.type) or op.type.startswith("Save")
-        for earlier in () if only_reports else (*(source for source, _ in op.inputs), *op.controls):
-            after[earlier].append(op)
+    unsaving = (op for op in top if not op.type.startswith("Save"))
+    working = (op for op in unsaving if not outputs.REPORTS.fullmatch(op.type))
+    after = grouped((earlier, op) for op in working for earlier in (*dict(op.inputs), *op.controls))
     waiting = reach(_updates(analysis), after.__getitem__)
     return [op for op in top if op in waiting and not after[op]]

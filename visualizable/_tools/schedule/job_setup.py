@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.text import capped
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
-from visualizable._graph.execution.copy import advice, run_plan
-from visualizable._graph.execution.inputs import has_inputs
+from visualizable._graph.execution.copy import run_plan
+from visualizable._graph.execution.copy.given import Feeds, by_user, has_inputs
 from visualizable._graph.execution.observed_ops import observed_times
 from visualizable._graph.execution.worker import devices
 from visualizable._graph.execution.worker.jobs import Job
@@ -31,7 +31,7 @@ class ScheduleRequest(NamedTuple):
     """What the caller of a schedule gave."""
 
     session: Session | None = None
-    feed_dict: Mapping[Any, object] | None = None
+    feed_dict: Feeds | None = None
     names: Sequence[str] = ()  # These name the tensors and ops to fetch from a stored graph.
     on_zeros: bool = False
     for_times: str | None = None  # This tells a caller outside Python how to give inputs.
@@ -133,10 +133,8 @@ def _choose(
 def _blocked(analysis: Analysis, plan: run_plan.RunPlan) -> set[Op]:
     """Return the ops that cannot run, and all that waits for them without being fed."""
     fed = {analysis.program.port(name)[0] for name in plan.feeds}
-    after: dict[Op, list[Op]] = {op: [] for op in analysis.program.ops}
-    for op in after.keys() - fed:
-        for earlier in flow.needs(op):
-            after[earlier].append(op)
+    unfed = (op for op in analysis.program.ops if op not in fed)
+    after = grouped((earlier, op) for op in unfed for earlier in flow.needs(op))
     return reach(plan.stopped, after.__getitem__)
 
 
@@ -150,7 +148,8 @@ def _plan(
     feeds = request.feed_dict
     if request.on_zeros:
         feeds = {f"{op.node.live}:{port}": found[op, port].array() for op, port in found}
-    plan = run_plan.prepare(analysis, [op for op, _ in fetched.ports], request.session, feeds)
+    given = by_user(analysis, request.session, feeds)
+    plan = run_plan.prepare(analysis, [op for op, _ in fetched.ports], given)
     unset = {op: graph_variables.declared(op.proto) or nodes.handled(op.proto) for op in plan.unset}
     for held in analysis.facts.variables if analysis.contents.path else ():
         op = None if held.node is None else analysis.program.top[held.node]
@@ -182,7 +181,7 @@ def _why_untimed(analysis: Analysis, request: ScheduleRequest, reasons: list[str
         more = "" if request.on_zeros else f" {request.for_times}"
         return f"There are no times, since {_joined(reasons)}.{more}"
     needs = "example arrays" if contents.traced else "a feed_dict"
-    if advice.takes_session(contents):
+    if run_plan.takes_session(contents):
         needs = f"{needs}, and a session" if contents.traced else f"a session and {needs}"
     reasons = reasons or ["a stored graph is run only when given one, even an empty one"]
     return f"For times it needs {needs}: {_joined(reasons)}."

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Any, Sequence
 
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.execution.copy.given import Feeds
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.sharing.sharing import Shared, Source
 from visualizable._graph.view.targets import takes_callables, view
@@ -72,7 +73,7 @@ def schedule(
     target: object,
     *args: object,
     session: Session | None = None,
-    feed_dict: Mapping[Any, object] | None = None,
+    feed_dict: Feeds | None = None,
     xla: bool = False,
     **kwargs: object,
 ) -> Schedule:
@@ -92,7 +93,7 @@ def schedule(
     [('_FusedMatMul', 3)]
 
     Args:
-        target: objectthing that `view` takes. Tensors and ops are what the run fetches.
+        target: Anything that `view` takes. Tensors and ops are what the run fetches.
         args: For a callable, example arguments. Arrays and tensors give times; specs give none.
         session: The session whose variables and optimizer settings to use.
         feed_dict: What to feed, as for `Session.run`.

@@ -10,7 +10,6 @@ from visualizable._base.errors import ArgumentError
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
-from visualizable._graph.execution.inputs import has_inputs
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.live import copies, user_state
@@ -18,6 +17,8 @@ from visualizable._tensorflow.protos import tensor_names, tensor_shapes
 from visualizable._tensorflow.types import Session
 
 from .start import CannotRun, Start
+
+Feeds = Mapping[Any, object]  # The keys are as for `Session.run`.
 
 
 class Given(NamedTuple):
@@ -31,15 +32,18 @@ class Given(NamedTuple):
     has_inputs: bool = True
 
 
-def by_user(
-    analysis: Analysis, session: Session | None, feed_dict: Mapping[Any, object] | None
-) -> Given:
+def has_inputs(analysis: Analysis, session: object, feed_dict: object) -> bool:
+    """Say whether there is a session, a feed or an example argument to compute with."""
+    return session is not None or feed_dict is not None or analysis.contents.has_inputs
+
+
+def by_user(analysis: Analysis, session: Session | None, feed_dict: Feeds | None) -> Given:
     """Gather the feeds, the example arguments, and what a traced function takes from outside."""
     traced, graph = analysis.contents.traced, analysis.contents.live_graph
-    is_given = has_inputs(analysis, session, feed_dict)
-    session = user_state.bare_session(session)
-    feeds = _feeds(analysis, feed_dict or {})
-    given = Given(feeds, {}, {}, session, False, is_given)
+    if feed_dict is not None and not hasattr(feed_dict, "items"):
+        raise ArgumentError(f"feed_dict maps tensors to values, and cannot be {feed_dict!r:.60}.")
+    session, feeds = user_state.bare_session(session), _feeds(analysis, feed_dict or {})
+    given = Given(feeds, {}, {}, session, False, has_inputs(analysis, session, feed_dict))
     if graph is None or not graph.building_function:
         return given
     known = [held.variable for held in holdings(traced and traced.target).values()]
@@ -54,7 +58,7 @@ def by_user(
     return given
 
 
-def _feeds(analysis: Analysis, feed_dict: Mapping[Any, object]) -> dict[str, object]:
+def _feeds(analysis: Analysis, feed_dict: Feeds) -> dict[str, object]:
     """Return the example arguments and the user's feeds, by the view's names of their tensors."""
     contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
     for live, value in (contents.traced.examples if contents.traced else {}).items():

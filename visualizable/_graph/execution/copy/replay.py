@@ -46,9 +46,8 @@ class Replay:
             self._opened[key] = step, step.open(step.graph_def(), self._config)
         step, copy = self._opened[key]
         loaded = step.load(copy, given.held)
-        found = dict(
-            zip(step.fetches, copy.run([*step.fetches.values()], step.feeds(copy, given.feeds)))
-        )
+        values = copy.run([*step.fetches.values()], step.feeds(copy, given.feeds))
+        found = dict(zip(step.fetches, values))
         ops, after = self._analysis.program.by_name, copy.read(loaded)
         variables = {**start.variables, **{ops[name].node.live: after[name] for name in after}}
         return [found[op, port] for op, port in results if port >= 0], variables

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Mapping
+from typing import Callable, Iterable, Mapping
 
 from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._base.walks import reach
@@ -13,13 +13,11 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.contents import Contents
 from visualizable._tensorflow.formats import checkpoint_files, object_graphs, runtime_errors
-from visualizable._tensorflow.live import user_state
+from visualizable._tensorflow.live import live_values, user_state
 from visualizable._tensorflow.protos import nodes, op_kinds
 from visualizable._tensorflow.types import Session
 
-from ..inputs import has_inputs as has_inputs  # noqa: TID252
-from . import advice
-from .given import Given, by_user
+from .given import Given
 from .harmless import why_not_run
 
 NOT_COPIED = "is a resource that cannot be copied"
@@ -43,14 +41,9 @@ def is_random(op: Op) -> bool:
     return op_kinds.RANDOM.fullmatch(op.type) is not None
 
 
-def prepare(
-    analysis: Analysis,
-    wanted: Iterable[Op],
-    session: Session | None,
-    feed_dict: Mapping[Any, object] | None,
-) -> RunPlan:
+def prepare(analysis: Analysis, wanted: Iterable[Op], given: Given) -> RunPlan:
     """Plan a run of `wanted`. This reads the session's variables, and changes nothing there."""
-    program, given = analysis.program, by_user(analysis, session, feed_dict)
+    program = analysis.program
     fed = {program.port(name)[0] for name in given.feeds}
     needed = reach(wanted, lambda op: () if op in fed else flow.needs(op))
     needed |= {op for op in program.ops if op.body and op.top() in needed}
@@ -64,8 +57,7 @@ def plan_for(
     contents, plan, held = analysis.contents, RunPlan(dict(given.feeds)), dict(given.held)
     captured = {variable.name for variable in contents.facts.variables}
     has_session = given.is_complete or (given.session is not None and contents.traced is None)
-    variables = [op for op in needed if op.type in op_kinds.VARIABLES]
-    variables = [op for op in variables if op.name not in held]
+    variables = [op for op in needed if op.type in op_kinds.VARIABLES and op.name not in held]
     if given.session is not None and has_session and not given.is_complete:
         held.update(_read_session(contents, given.session, variables))
     elif contents.weights is not None and given.has_inputs and not given.is_complete:
@@ -81,7 +73,7 @@ def plan_for(
             why = _initialise(op, plan, has_session, analysis)
         elif flow.needs_feeding(op) and op.body is None:
             is_handle = op.output(0).dtype == "resource" or op.name in captured
-            why = advice.missing_state(contents) if is_handle else "was not fed"
+            why = _missing_state(contents) if is_handle else "was not fed"
             plan.unset += [op] if nodes.handled(op.proto) else []
         elif op.type.startswith("HashTable"):
             fillers = (user for user in op.consumers if _TABLE_SETUP.fullmatch(user.type))
@@ -157,9 +149,39 @@ def _initialise(variable: Op, plan: RunPlan, has_session: bool, analysis: Analys
         sources = reach([write], flow.needs)
         is_fed = any(flow.is_input(op) or op.type.startswith("Restore") for op in sources)
         if write.body is None and not is_fed and not _harm_in([write], analysis):
-            note = advice.fresh_variables(analysis.contents)
+            note = _fresh_variables(analysis.contents)
             plan.notes += [note] if note not in plan.notes else []
             plan.setup.append(write.name)
             return None
     plan.unset.append(variable)
-    return advice.missing_initializer(analysis.contents)
+    return "has no initializer" + ("; pass a session" if takes_session(analysis.contents) else "")
+
+
+def takes_session(contents: Contents) -> bool:
+    """Say whether a session holds a view's state. Only then is the caller asked for one.
+
+    None does for a file, or for eager code.
+    """
+    graph = contents.live_graph
+    if graph is None or contents.path is not None:
+        return False
+    if not graph.building_function:
+        return contents.traced is None
+    captured = (outside for outside, _ in getattr(graph, "captures", ()))
+    return any(live_values.op_of(outside) is not None for outside in captured)
+
+
+def _missing_state(contents: Contents) -> str:
+    """Return the rest of a sentence about a variable, table or iterator that has no value."""
+    if takes_session(contents):
+        return "is state that was not given; pass the session"
+    return "is state that " + ("the file does not hold" if contents.path else "cannot be copied")
+
+
+def _fresh_variables(contents: Contents) -> str:
+    """Return the note that the variables were initialised anew, with the cause."""
+    if contents.weights is not None:
+        return "Variables that the checkpoint lacks hold fresh initial values."
+    cause = ", since the file holds no weights" if contents.path else ""
+    cause = ", since no session gave theirs" if takes_session(contents) else cause
+    return f"The variables hold fresh initial values{cause}."

@@ -7,6 +7,8 @@ So each read that does not wait for an update takes a fed value, which nothing c
 
 from __future__ import annotations
 
+from typing import Dict, List
+
 import numpy as np
 
 from visualizable._base.walks import reach
@@ -20,6 +22,8 @@ from visualizable._tensorflow.types import NodeDef
 
 from .copied_step import CopiedStep
 
+_Followers = Dict[str, List[str]]
+
 
 def feed_reads(step: CopiedStep) -> dict[str, object]:
     """Rewire a step's graph, and return the variables' values by the placeholders that it added."""
@@ -28,9 +32,8 @@ def feed_reads(step: CopiedStep) -> dict[str, object]:
     feeds = {}
     for name, value in step.plan.variables.items():
         if not isinstance(value, Table):
-            fed = graph.placeholder(
-                f"{name}/_before", copies.dtype_of(value), np.asarray(value).shape
-            )
+            dtype, shape = copies.dtype_of(value), np.asarray(value).shape
+            fed = graph.placeholder(f"{name}/_before", dtype, shape)
             later = _after_writes(step, writes.get(ops[name], []), followers)
             rewire = _rewire_handle if graph.nodes[name].op == "VarHandleOp" else _rewire_reference
             rewire(step, name, fed, followers, later)
@@ -38,9 +41,7 @@ def feed_reads(step: CopiedStep) -> dict[str, object]:
     return feeds
 
 
-def _after_writes(
-    step: CopiedStep, writes: list[Port], followers: dict[str, list[str]]
-) -> set[str]:
+def _after_writes(step: CopiedStep, writes: list[Port], followers: _Followers) -> set[str]:
     """Return the names of the nodes that make some writes, or may see what those did."""
     holders = [step.graph.holder(write) for write, _ in writes]
     later = reach((op.name for op in holders), followers.__getitem__)
@@ -50,7 +51,7 @@ def _after_writes(
 
 
 def _rewire_handle(
-    step: CopiedStep, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
+    step: CopiedStep, variable: str, fed: str, followers: _Followers, later: set[str]
 ) -> None:
     for name in set(followers[variable]) - later:
         node = step.graph.nodes[name]
@@ -59,7 +60,7 @@ def _rewire_handle(
 
 
 def _rewire_reference(
-    step: CopiedStep, variable: str, fed: str, followers: dict[str, list[str]], later: set[str]
+    step: CopiedStep, variable: str, fed: str, followers: _Followers, later: set[str]
 ) -> None:
     """Give the fed value to the early readers. The others read the variable itself, as before."""
     graph = step.graph
@@ -89,9 +90,9 @@ def skip_unread_writes(step: CopiedStep, wanted: list[Op]) -> None:
             seen.update(write for write, _ in writes)
     for write in step.needed - seen:
         is_top = graph.holder(write) is write and not step.analysis.control.regions.get(write)
-        if is_top and state.changed_inputs(write) and not write.consumers:
+        changed = state.changed_inputs(write)
+        if is_top and changed and not write.consumers:
             node = graph.nodes[write.name]
-            changed = state.changed_inputs(write)
             others = (name for at, name in enumerate(node.input) if at not in changed)
             waits = dict.fromkeys(f"^{op_of(name)}" for name in others)
             node.CopyFrom(node_edits.new(node.name, "NoOp", waits))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import state
 from visualizable._graph.analysis.dataflow.inlining import inline_calls, is_inlined
@@ -73,9 +73,8 @@ class StepGraph:
             op, port = self.analysis.program.port(tensor)
             self._placeholders[tensor] = tensor
             if self.nodes[op.name].op != "Placeholder":
-                self._placeholders[tensor] = self.placeholder(
-                    f"{op.name}/_{port}", *op.output(port)
-                )
+                fed = self.placeholder(f"{op.name}/_{port}", *op.output(port))
+                self._placeholders[tensor] = fed
                 replaced.add(f"^{op.name}")
         for node in self.nodes.values() if replaced else ():
             inputs = (name for name in node.input if name not in replaced)
@@ -103,9 +102,8 @@ class StepGraph:
 
     def holder(self, op: Op) -> Op:
         """Return the op itself if it is one of the nodes, or else the one that it lies in."""
-        return (
-            op if op.body is None or is_inlined(op, self._closed) else self.holder(op.body.caller)
-        )
+        is_node = is_inlined(op, self._closed)
+        return op if op.body is None or is_node else self.holder(op.body.caller)
 
     def fetch(self, at: Port) -> str | None:
         """Return the name by which to fetch a result, or None for an op that a feed replaces."""
@@ -121,11 +119,7 @@ class StepGraph:
 
     def followers(self) -> dict[str, list[str]]:
         """Map the name of each node to those of the nodes that read it or wait for it."""
-        found: dict[str, list[str]] = {name: [] for name in self.nodes}
-        for name, node in self.nodes.items():
-            for reference in node.input:
-                found[op_of(reference)].append(name)
-        return found
+        return grouped((op_of(at), name) for name, node in self.nodes.items() for at in node.input)
 
     def needed(self, names: Iterable[str]) -> set[Op]:
         """Return the ops that do any work for some tensors or nodes, also inside functions."""

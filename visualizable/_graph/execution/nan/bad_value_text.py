@@ -12,14 +12,16 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on, next_values
-from visualizable._graph.execution.copy import feed_names
 from visualizable._graph.view.facts import Origin, origin_at
+from visualizable._source.assignments import assigned_names
 from visualizable._source.display.blanking import without_comments
+from visualizable._source.unpacking import unpacked_names
 from visualizable._tensorflow.hooks import call_parts
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.protos import op_kinds, structures
 
 from . import bad_elements
+from .bad_elements import Index
 from .bad_value import BadValue
 from .blame import Chain
 from .culprits import same_element
@@ -31,6 +33,8 @@ _LEAKED = (
     "  The program masks {0} where it is {1}, but only afterwards, and 0 times {1} is NaN.\n"
     "  Replace those elements by a number before they are used."
 )
+_KERAS_PARTS = ("inputs", "labels", "sample_weight")
+_NEAR = 4  # A statement that uses a feed lies within so many ops of it.
 
 
 def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadValue:
@@ -63,7 +67,7 @@ def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadVa
 
 
 def unexplained(
-    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], steps: range, why: str
+    analysis: Analysis, op: Op, kind: str, index: Index, steps: range, why: str
 ) -> BadValue:
     """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
     why = why.rstrip(".").replace("; feed it", "")  # The feeds of a watched step are the program's.
@@ -75,7 +79,7 @@ def unexplained(
 
 
 def came_bad(
-    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], place: tuple[str, int] | None
+    analysis: Analysis, op: Op, kind: str, index: Index, place: tuple[str, int] | None
 ) -> BadValue:
     """Return the `BadValue` for a variable that no step spoiled, and that `place` assigned."""
     last = "No step did that: it was initialised, restored or assigned so."
@@ -83,9 +87,7 @@ def came_bad(
     return _holder(analysis, op, kind, index, "the {} {} is bad{}.", last)
 
 
-def _holder(
-    analysis: Analysis, op: Op, kind: str, index: tuple[int, ...], first: str, last: str
-) -> BadValue:
+def _holder(analysis: Analysis, op: Op, kind: str, index: Index, first: str, last: str) -> BadValue:
     """Describe a variable or a result. `first` takes what it is, its name and its element."""
     placed = next((placed for placed in analysis.variables if placed.op is op), None)
     name, what = (placed.path, "variable") if placed else (op.name, "result")
@@ -94,10 +96,8 @@ def _holder(
     known = placed.first_user if placed and flow.is_captured_handle(op) else op
     origin = _origin(analysis, known) if known else None
     lines = [first.format(what, name, f", at {list(index)}" if index else "")]
-    lines += [_statement(origin)] if origin else []
-    return BadValue(
-        name, origin, False, kind.lstrip("-"), index, None, "\n".join([*lines, f"  {last}"])
-    )
+    lines += [_statement(origin), f"  {last}"] if origin else [f"  {last}"]
+    return BadValue(name, origin, False, kind.lstrip("-"), index, None, "\n".join(lines))
 
 
 def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
@@ -118,26 +118,20 @@ def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
 
 def _given(analysis: Analysis, element: Element) -> str:
     """Name a value that a step was given, as in "the feed labels"."""
-    op, what = element.event.op, _given_as(analysis, element.event.op)
-    is_fed = what in ("feed", "batch")
-    return f"the {what} {feed_names.name_of(analysis, op, element.port) if is_fed else op.name}"
+    op = element.event.op
+    if op in analysis.roles.variables or state.is_variable(op):
+        return f"the weight {op.name}"
+    if op.type == "Const":
+        return f"the constant {op.name}"
+    what = "batch" if op_kinds.is_unrepeatable(op.type) else "feed"
+    return f"the {what} {_feed_name(analysis, op, element.port)}"
 
 
 def _end(analysis: Analysis, chain: Chain) -> str:
     """Name the result or the variable that a chain spoils, with the line that computed it."""
     key = call_parts.result_keys(analysis.contents.live_graph).get(chain.end[0].node.live)
     op = chain.links[-1].event.op
-    origin = _origin(analysis, op)
-    name = op.name if key is None else f"the result [{key!r}]"
-    return name + (f" ({_place(origin)})" if origin else "")
-
-
-def _given_as(analysis: Analysis, op: Op) -> str:
-    if op in analysis.roles.variables or state.is_variable(op):
-        return "weight"
-    if op.type == "Const":
-        return "constant"
-    return "batch" if op_kinds.is_unrepeatable(op.type) else "feed"
+    return (op.name if key is None else f"the result [{key!r}]") + _where(analysis, op)
 
 
 def _iterations(analysis: Analysis, event: Event) -> str:
@@ -162,19 +156,16 @@ def _input(analysis: Analysis, element: Element, position: int) -> str:
     array, index = element.event.inputs[position], same_element(element, position)
     index = () if array.ndim == 0 else index
     said = _range(array) if index is None else _value(array, index)
-    origin = _origin(analysis, op)
-    place = f" ({_place(origin)})" if origin else ""
-    return f"{op.name}{f':{port}' if port else ''}{place} is {_spell(array)}, and {said}"
+    name = f"{op.name}:{port}" if port else op.name
+    return f"{name}{_where(analysis, op)} is {_spell(array)}, and {said}"
 
 
 def _named(tensor: Port) -> Port:
     """Return the tensor that the user knows, past reads and the entries of loops and branches."""
     op, port = tensor
-    is_entry = op.type in op_kinds.HANDS_ON_VARIABLE and (
-        op.type != "Identity" or op.node.variable is None
-    )
-    is_read = op.type == "Identity" and state.is_variable(op.inputs[0][0])
-    if not (is_entry or is_read):
+    is_named = op.type == "Identity" and op.node.variable is not None
+    is_known = is_named and not state.is_variable(op.inputs[0][0])
+    if is_known or op.type not in op_kinds.HANDS_ON_VARIABLE:
         return tensor
     handed = handed_on(op)
     sources = handed[port] if handed else op.inputs[:1]
@@ -185,7 +176,7 @@ def _spell(array: np.ndarray) -> str:
     return structures.spell(copies.dtype_of(array), array.shape)
 
 
-def _value(array: np.ndarray, index: tuple[int, ...]) -> str:
+def _value(array: np.ndarray, index: Index) -> str:
     return f"holds {_number(array[index])}" + (f" at {list(index)}" if index else "")
 
 
@@ -203,20 +194,56 @@ def _range(array: np.ndarray) -> str:
 
 def _number(element: object) -> str:
     value = bad_elements.as_numbers(element).item()
-    return bad_elements.kind_of(element) or (
-        str(value) if isinstance(value, int) else f"{value:.6g}"
-    )
+    digits = str(value) if isinstance(value, int) else f"{value:.6g}"
+    return bad_elements.kind_of(element) or digits
 
 
 def _statement(origin: Origin) -> str:
     code = without_comments(origin.code) if origin.code else f"in {origin.function}"
-    return f"  {_place(origin)}: {code}"
+    return f"  {cited(origin.file, origin.line)}: {code}"
 
 
-def _place(origin: Origin) -> str:
-    return cited(origin.file, origin.line)
+def _where(analysis: Analysis, op: Op) -> str:
+    origin = _origin(analysis, op)
+    return f" ({cited(origin.file, origin.line)})" if origin else ""
 
 
 def cited(file: str, line: int) -> str:
     """Return `file:line`, with the path from the working directory if it lies below that."""
     return cite(file, line, os.getcwd())
+
+
+def _feed_name(analysis: Analysis, op: Op, port: int) -> str:
+    """Return the Python variable that holds a given tensor, or else its role, or else its op."""
+    graph = analysis.contents.live_graph
+    part = None if op.body else call_parts.part_at(graph, op.node.live, port)
+    if part is None:
+        return _assigned(analysis, op, port)
+    name, path = part.parameter, part.path
+    is_tuple = bool(path) and isinstance(path[0], int)
+    names = _unpacked(analysis, op, name) if is_tuple else []
+    if part.is_keras_batch and not names:
+        names, path = list(_KERAS_PARTS), path if is_tuple else (0, *path)
+    if names and path[0] < len(names) and names[path[0]]:
+        name, path = names[path[0]], path[1:]
+    elif not is_tuple:
+        return op.name
+    return name + "".join(f"[{key!r}]" for key in path)
+
+
+def _assigned(analysis: Analysis, op: Op, port: int) -> str:
+    """Return `labels` for the second output of `images, labels = iterator.get_next()`."""
+    if len(op.outputs) < 2:
+        return op.name
+    stack = analysis.stack_of(op)
+    names = assigned_names(stack[-1].code or "") if stack else []
+    return names[port] if len(names) == len(op.outputs) else f"{op.name}:{port}"
+
+
+def _unpacked(analysis: Analysis, op: Op, parameter: str) -> list[str]:
+    """Return the names into which a function that uses a feed has unpacked its parameter."""
+    users = sorted(flow.within([op], lambda op: op.consumers, _NEAR), key=lambda op: op.position)
+    frames = dict.fromkeys(frame for user in users for frame in analysis.stack_of(user))
+    sources = analysis.facts.sources
+    found = (unpacked_names(sources.get(at.file, ""), at.line, parameter) for at in frames)
+    return next(filter(None, found), [])

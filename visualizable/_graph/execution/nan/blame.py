@@ -14,8 +14,7 @@ from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._tensorflow.protos import op_kinds
 
 from . import bad_elements
-from .culprits import culprits, is_elementwise
-from .probes import SingleOps
+from .culprits import SingleOps, culprits, is_elementwise
 from .provenance import Element, Provenance
 
 _MOST_LOWS = 16  # A -Inf may be a mask's, so more than one of them is followed from each end.
@@ -55,7 +54,8 @@ class Chains:
 
     def __init__(self, analysis: Analysis, provenance: Provenance, single_ops: SingleOps) -> None:
         self._analysis, self._provenance, self._single_ops = analysis, provenance, single_ops
-        self._trainable = set(_trainable_ops(analysis))
+        trainable = (held.node for held in analysis.facts.variables if held.trainable)
+        self._trainable = {analysis.program.top[at] for at in trainable if at is not None}
         self._loop_starts: dict[Key, int] = {}
         for op, regions in analysis.control.regions.items():
             for key, _ in regions:
@@ -126,10 +126,8 @@ class Chains:
     def _is_mask(self, element: Element, causes: list[Element]) -> bool:
         """Say whether an element is an infinity that was meant, given that its causes are."""
         event, port, _ = element
-        written = (
-            state.variables_behind(event.op.inputs[port]) if state.changed_inputs(event.op) else []
-        )
-        if not self._trainable.isdisjoint(written):
+        is_write = state.changed_inputs(event.op)
+        if is_write and self._trainable.intersection(state.variables_behind(event.op.inputs[port])):
             return False
         if causes:
             return element.kind in ("-Inf", *(cause.kind for cause in causes))
@@ -149,12 +147,6 @@ def float_inputs(op: Op) -> list[Port]:
     """List the inputs of floating point of an op whose outputs are kept from the real step."""
     inputs = op.inputs if op_kinds.is_unrepeatable(op.type) else []
     return [(source, port) for source, port in inputs if flow.is_float(source.output(port).dtype)]
-
-
-def _trainable_ops(analysis: Analysis) -> list[Op]:
-    """List the ops of the variables that are trained."""
-    variables, top = analysis.facts.variables, analysis.program.top
-    return [top[held.node] for held in variables if held.trainable and held.node is not None]
 
 
 def _link(element: Element) -> _Link:

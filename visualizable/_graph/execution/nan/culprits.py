@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from typing import Sequence
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 from visualizable._graph.analysis.dataflow import state
 from visualizable._tensorflow.formats import runtime_errors
-from visualizable._tensorflow.protos import op_defs
+from visualizable._tensorflow.live import copies
+from visualizable._tensorflow.protos import node_edits, nodes, op_defs
+from visualizable._tensorflow.types import ConfigProto, NodeDef
 
 from . import bad_elements
 from .bad_elements import Index
-from .probes import SingleOps
 from .probing import Event
 from .provenance import Element
 
@@ -112,3 +115,31 @@ class _Trials:
 
 def _worst_first(array: np.ndarray) -> np.ndarray:
     return np.concatenate([np.flatnonzero(flags) for flags in bad_elements.by_kind(array)])
+
+
+class SingleOps:
+    """Runs one op at a time on arrays, with a small copy for each kind of op."""
+
+    def __init__(self, config: ConfigProto) -> None:
+        self._config = config
+        self._copies: dict[bytes, copies.Copy] = {}
+
+    def run(self, proto: NodeDef, inputs: Sequence[object], port: int) -> object:
+        """Return one output of a NodeDef for these inputs."""
+        names = [f"input_{position}" for position in range(len(inputs))]
+        attributes = {key: value for key, value in proto.attr.items() if key[0] != "_"}
+        node = tf.NodeDef(name="op", op=proto.op, input=names, attr=attributes)
+        key = node.SerializeToString(deterministic=True)
+        if key not in self._copies:
+            typed = zip(names, nodes.input_types(node))
+            fed = [node_edits.new(name, "Placeholder", [], dtype=dtype) for name, dtype in typed]
+            graph_def = tf.GraphDef(node=[*fed, node])
+            graph_def.versions.producer = tf.GRAPH_DEF_VERSION
+            self._copies[key] = copies.Copy(graph_def, self._config)
+        feeds = {f"{name}:0": value for name, value in zip(names, inputs)}
+        return self._copies[key].run(f"op:{port}", feeds)
+
+    def close(self) -> None:
+        """Close the copies' sessions."""
+        for copy in self._copies.values():
+            copy.session.close()

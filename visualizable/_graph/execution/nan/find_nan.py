@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
-
 from visualizable._base.errors import VisualizableError
 from visualizable._graph.analysis.analysis import analysis_of
-from visualizable._graph.execution.copy.given import by_user
+from visualizable._graph.execution.copy.given import Feeds, by_user
 from visualizable._graph.execution.copy.start import CannotRun
 from visualizable._graph.view.targets import takes_callables, view
 from visualizable._tensorflow.types import Session
@@ -20,7 +18,7 @@ def find_nan(
     target: object,
     *args: object,
     session: Session | None = None,
-    feed_dict: Mapping[Any, object] | None = None,
+    feed_dict: Feeds | None = None,
     **kwargs: object,
 ) -> BadValue | None:
     """Return where a NaN or an Inf begins, or None if the results and the variables have none.
@@ -38,7 +36,7 @@ def find_nan(
     ('root', 'NaN', (1,))
 
     Args:
-        target: objectthing that `view` takes, such as a loss, a training op or a function.
+        target: Anything that `view` takes, such as a loss, a training op or a function.
         args: For a callable, its arguments as arrays or tensors.
         session: The session whose variables to start from. Its hooks are not run.
         feed_dict: What to feed, as for `Session.run`.

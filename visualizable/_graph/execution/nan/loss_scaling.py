@@ -17,10 +17,9 @@ def tested_tensors(analysis: Analysis) -> list[Port]:
     def earlier(at: Port) -> Iterable[Port]:
         op, port = at
         dtype, shape = op.output(port)
-        is_verdict = op.type not in op_kinds.FINITE_TESTS and (
-            not flow.is_float(dtype) or shape == ()
-        )
-        return op.sources(port) if is_verdict and op.type not in flow.SHAPE_OPS else ()
+        is_verdict = not flow.is_float(dtype) or shape == ()
+        is_source = op.type in op_kinds.FINITE_TESTS or op.type in flow.SHAPE_OPS
+        return op.sources(port) if is_verdict and not is_source else ()
 
     ops = analysis.program.ops
     predicates = [at for op in ops for at in (op.inputs[1:] if op.type == "Switch" else op.guards)]
@@ -32,7 +31,7 @@ def scales(analysis: Analysis) -> list[Op]:
     """List the untrained scalar variables that multiply the first gradient."""
 
     def earlier(op: Op) -> Iterable[Op]:
-        return (source for source, port in op.sources() if _may_be_scalar(source, port))
+        return (source for source, port in op.sources() if source.output(port).shape in ((), None))
 
     products = (op for op in analysis.roles.gradients if op.type == "Mul")
     factors = reach((op for op in products if op.output(0).shape == ()), earlier)
@@ -42,10 +41,6 @@ def scales(analysis: Analysis) -> list[Op]:
         if op in factors and op is not None
         if variable.shape == () and flow.is_float(variable.dtype) and not variable.trainable
     ]
-
-
-def _may_be_scalar(op: Op, port: int) -> bool:
-    return op.output(port).shape in ((), None)
 
 
 def expects_overflow(analysis: Analysis) -> bool:

@@ -1,4 +1,4 @@
-"""Large numbers in place of the infinities of masks, so that a run shows which others there are."""
+"""Masks: the infinities that a program means to have, and the NaNs that get past its guards."""
 
 from __future__ import annotations
 
@@ -7,16 +7,21 @@ from typing import Mapping
 import numpy as np
 
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._tensorflow.protos import constants, dtypes, node_edits
+from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.copy.copied_step import CopiedStep
+from visualizable._tensorflow.protos import constants, dtypes, node_edits, op_kinds
 from visualizable._tensorflow.types import GraphDef
 
 from . import bad_elements
+from .blame import Chain
+from .provenance import Provenance
 
 
 def made_finite(graph_def: GraphDef, given: Mapping[str, object]) -> dict[str, object] | None:
     """Change the infinite constants of a GraphDef, and return `given` with its masks changed too.
 
-    Return None if neither has a mask.
+    A run with large numbers in their place shows which other infinities there are. Return None if
+    neither has a mask.
     """
     changed = {name: _finite(value) for name, value in given.items() if bad_elements.is_mask(value)}
     has_masks = bool(changed)
@@ -26,9 +31,8 @@ def made_finite(graph_def: GraphDef, given: Mapping[str, object]) -> dict[str, o
         value = constants.value_of(node) if flow.is_float(dtype) else None
         if bad_elements.has_bad(value):
             has_masks = True
-            node.attr["value"].CopyFrom(
-                node_edits.constant("", _finite(value), dtype).attr["value"]
-            )
+            finite = node_edits.constant("", _finite(value), dtype)
+            node.attr["value"].CopyFrom(finite.attr["value"])
     return {**given, **changed} if has_masks else None
 
 
@@ -37,3 +41,40 @@ def _finite(value: object) -> np.ndarray:
     array, numbers = np.asarray(value), bad_elements.as_numbers(value)
     large = 100 if array.dtype == np.float16 else 1e12
     return np.where(np.isinf(numbers), np.sign(numbers) * large, numbers).astype(array.dtype)
+
+
+def with_leaks(step: CopiedStep, provenance: Provenance, chains: list[Chain]) -> list[Chain]:
+    """Return the chains, with the leak of each that begins in a feed which the program masks.
+
+    Such a NaN was given on purpose, as an unknown label is, and gets past what hides it.
+    """
+    starts = {chain.links[0].event.op for chain in chains if chain.is_given}
+    masked = {
+        op: flow.fed_by(_conditions(step, provenance, op))
+        for op in starts - step.analysis.roles.variables
+    }
+
+    def with_leak(chain: Chain) -> Chain:
+        after = masked.get(chain.links[0].event.op, ())
+        return chain._replace(leak=next((at for at in chain.links if at.event.op in after), None))
+
+    return list(map(with_leak, chains))
+
+
+def _conditions(step: CopiedStep, provenance: Provenance, given: Op) -> set[Op]:
+    """Return the forward ops that tell the program which elements of `given` to leave out."""
+
+    def is_bad(tensor: Port) -> bool:
+        return provenance.last_bad(tensor, np.inf) is not None
+
+    derived, found = flow.fed_by({given}), set()
+    for op in filter(step.analysis.roles.is_model, derived):
+        if op.type in op_kinds.FINITE_TESTS and is_bad(op.inputs[0]):
+            found.add(op)
+        elif op.type.startswith("Select") and op.inputs[0][0] not in derived:
+            # A step that fetches no loss may run only the gradient of a `where`.
+            is_reached = op not in step.needed or any(map(is_bad, op.inputs[1:]))
+            condition, port = op.inputs[0]
+            if is_reached and not is_bad((op, 0)) and condition.output(port).shape != ():
+                found.add(condition)
+    return found

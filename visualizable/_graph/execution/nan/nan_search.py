@@ -7,7 +7,7 @@ is then bad does it run again, with a probe on every op.
 from __future__ import annotations
 
 import contextlib
-from typing import Mapping, NamedTuple, Sequence
+from typing import Dict, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -24,15 +24,17 @@ from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import ConfigProto, GraphDef
 
-from . import loss_scaling, mask_leaks, masks
+from . import loss_scaling, masks
 from .bad_elements import as_numbers, has_bad, is_bad
 from .bad_value import BadValue
 from .bad_value_text import describe
 from .blame import Chain, Chains, End, float_inputs
-from .probes import SingleOps
+from .culprits import SingleOps
 from .probing import Probes
 from .provenance import Provenance
 from .stakes import Stake, Stakes
+
+_Ends = Dict[Port, np.ndarray]  # It holds the bad results and variables of one run.
 
 
 class Cause(NamedTuple):
@@ -65,17 +67,15 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
     if with_tests:
         tested = (at for at in loss_scaling.tested_tensors(analysis) if at[0] in step.needed)
         outside = (at for at in tested if not analysis.control.regions.get(at[0]))
-        step = CopiedStep(
-            graph, [*results, *(at for at in outside if graph.holder(at[0]) is at[0])]
-        )
+        fetchable = (at for at in outside if graph.holder(at[0]) is at[0])
+        step = CopiedStep(graph, [*results, *fetchable])
     real, chains = _chains(step)
     stakes = Stakes(analysis, step.needed, fetched, set(real))
     first: dict[Stake, Chain] = {}
     for chain in chains:
         first.setdefault(stakes.of(chain), chain)
     findings = []
-    for stake in sorted(first):
-        chain = first[stake]
+    for stake, chain in sorted(first.items()):
         source = chain.links[0].event.op.node.live if chain.is_given else None
         findings.append(Cause(describe(analysis, chain, stake is Stake.METRIC), stake, source))
     return SearchOutcome(findings, {op.node.live for op, _ in real})
@@ -108,13 +108,12 @@ def search_results(
     return describe(analysis, chains[0]) if chains else None
 
 
-def _chains(step: CopiedStep) -> tuple[dict[Port, np.ndarray], list[Chain]]:
+def _chains(step: CopiedStep) -> tuple[_Ends, list[Chain]]:
     """Run a step, and return its bad results and variables, and the chains that lead to them."""
     analysis = step.analysis
     step.require_all()
     step.fix_initial_values()
-    config = _users_config(analysis, step.given)
-    real = _bad_ends(step, step.graph_def(), config)
+    real = _bad_ends(step, step.graph_def(), _users_config(analysis, step.given))
     chains = _trace_back(step, real) if real else []
     earlier: dict[Op, list[Chain]] = {}
     for position, chain in enumerate(chains):
@@ -143,7 +142,7 @@ def _bad_ends(
     config: ConfigProto,
     more: Mapping[str, object] = {},
     probes: Sequence[str] = (),
-) -> dict[Port, np.ndarray]:
+) -> _Ends:
     """Run a step with `more` feeds, and return the results and changed variables that are bad."""
     copy = step.open(graph_def, config)
     asked = [op for op, port in step.fetches if port >= 0 and state.is_variable(op)]
@@ -159,11 +158,15 @@ def _bad_ends(
     return ends
 
 
-def _trace_back(step: CopiedStep, real: dict[Port, np.ndarray]) -> list[Chain]:
+def _trace_back(step: CopiedStep, real: _Ends) -> list[Chain]:
     """Run a step with probes, and follow back the elements that the `real` run has bad too."""
     analysis, config = step.analysis, copies.unoptimised(step.given.session)
     before = snapshots.feed_reads(step)
-    unmasked = _bad_without_masks(step, real, config, before)
+    unmasked: _Ends = {}  # These stay bad when large numbers stand for the infinities of masks.
+    if any(np.isinf(as_numbers(array)).any() for array in real.values()):
+        graph_def = step.graph_def()
+        given = masks.made_finite(graph_def, {**step.plan.feeds, **before})
+        unmasked = {} if given is None else _bad_ends(step, graph_def, config, given)
     graph_def = step.graph_def()
     probes = Probes(step, graph_def)
     ends = []
@@ -182,27 +185,9 @@ def _trace_back(step: CopiedStep, real: dict[Port, np.ndarray]) -> list[Chain]:
     provenance = Provenance(step, probes.events)
     with contextlib.closing(SingleOps(config)) as single_ops:
         chains = Chains(analysis, provenance, single_ops).follow(ends)
-    return mask_leaks.marked(step, provenance, chains)
+    return masks.with_leaks(step, provenance, chains)
 
 
 def _shared(flags: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Keep the flags of those elements that are bad in another run's array too."""
     return flags & is_bad(other) if flags.shape == other.shape else flags
-
-
-def _bad_without_masks(
-    step: CopiedStep,
-    real: dict[Port, np.ndarray],
-    config: ConfigProto,
-    before: Mapping[str, object],
-) -> dict[Port, np.ndarray]:
-    """Return the ends that stay bad when large numbers stand for the infinities of masks."""
-    if not any(np.isinf(as_numbers(array)).any() for array in real.values()):
-        return {}
-    graph_def = step.graph_def()
-    given = masks.made_finite(graph_def, {**step.plan.feeds, **before})
-    return {} if given is None else _bad_ends(step, graph_def, config, given)
-
-
-Finding = Cause
-Searched = SearchOutcome

@@ -1,4 +1,4 @@
-"""A probe on every op of a step, and a record of each run of an op that went bad."""
+"""Probes: nodes that hand each op's tensors to Python, which keeps the runs that went bad."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import re
 from typing import Any, MutableSequence, NamedTuple, Sequence
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.control import Key
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.execution.copy.copied_step import CopiedStep
+from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.protos import dtypes, function_calls, node_edits, nodes, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
-from visualizable._tensorflow.types import GraphDef, NodeDef
+from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
-from . import probes
 from .bad_elements import has_bad
 
 # These ops keep values or fetch what was kept, and compute nothing.
@@ -28,6 +29,7 @@ _READS = re.compile(
     r"|PlaceholderWithDefault|DestroyTemporaryVariable|_Retval|Print|CheckNumerics(V2)?"
 )
 _NO_NUMBERS = ("resource", "variant", "string", "?")
+_COMPILING = ("_XlaMustCompile", "_XlaCompile", "_lower_using_switch_merge")
 
 
 class LoopRun:
@@ -65,13 +67,14 @@ class Probes:
 
     def __init__(self, step: CopiedStep, graph_def: GraphDef) -> None:
         self.events: dict[Op, list[Event]] = {}
-        self._step, self._graph_def = step, graph_def
-        self._functions = {body.signature.name: body for body in graph_def.library.function}
+        self._library = graph_def.library.function
+        self._functions = {body.signature.name: body for body in self._library}
         self._regions = step.analysis.control.regions
         self._probes: list[_Probe] = []
         self._loops: dict[Key, LoopRun] = {}
         self._time = 0
-        self._receiver = probes.ProbeReceiver(self._receive)
+        with tf.Graph().as_default() as self._graph:  # The token is valid while its graph lives.
+            self._token = tf.numpy_function(self._receive, [], []).get_attr("token")
         self._bodies: dict[tuple[Op, str] | None, dict[str, Op]] = {}
         for op in step.needed:
             self._bodies.setdefault(op.body, {})[op.proto.name] = op
@@ -89,7 +92,7 @@ class Probes:
         names = {node.name for node in own}
         new: list[NodeDef] = []
         for node in own:
-            probes.run_in_order(node)
+            _run_in_order(node)
             if node.name in ops:
                 made = self._probe(node, ops[node.name], names, is_top)
                 if made:
@@ -109,13 +112,13 @@ class Probes:
             return []
         if op.type == "LoopCond":
             probe = _Probe(op, [], [], self._regions[op][-1].key)
-            return self._report(node, probe, probes.outputs(node, is_top), is_top)
+            return self._report(node, probe, _outputs(node, is_top), is_top)
         changed = state.changed_inputs(op)
-        if changed and flow.is_float(probes.written_dtype(node)):
+        if changed and flow.is_float(written_dtype(node)):
             return self._probe_write(node, op, names, is_top)
         if changed or only_passes(op) or not op.inputs:
             return []
-        outputs = dict(enumerate(probes.outputs(node, is_top)))
+        outputs = dict(enumerate(_outputs(node, is_top)))
         ports = [port for port in outputs if flow.is_float(dtypes.name_of(outputs[port][1]))]
         inputs = _numeric_inputs(node)
         probe = _Probe(op, [tensor is not None for tensor in inputs], ports)
@@ -130,17 +133,17 @@ class Probes:
         for position in changed:
             inputs[position] = None
             if op.type not in op_kinds.ASSIGNMENTS:
-                copied.append(probes.variable_copy(node, position, "before", waits))
-                inputs[position] = probes.outputs(copied[-1], is_top)[0]
+                copied.append(_variable_copy(node, position, "before", waits))
+                inputs[position] = _outputs(copied[-1], is_top)[0]
         node.input.extend(f"^{before.name}" for before in copied)
-        after = [probes.variable_copy(node, at, "after", [f"^{node.name}"]) for at in changed]
-        tensors = [*filter(None, inputs), *(probes.outputs(read, is_top)[0] for read in after)]
+        after = [_variable_copy(node, at, "after", [f"^{node.name}"]) for at in changed]
+        tensors = [*filter(None, inputs), *(_outputs(read, is_top)[0] for read in after)]
         probe = _Probe(op, [tensor is not None for tensor in inputs], changed)
         return [*copied, *after, *self._report(node, probe, tensors, is_top)]
 
     def _probe_function(self, node: NodeDef, caller: Op, part: str, name: str) -> None:
         """Give a call its own copy of a function, since each call's ops are told apart."""
-        function = probes.own_function(node, part, self._functions[name], self._graph_def)
+        function = self._own_function(node, part, name)
         added = self._add(function.node_def, self._bodies.get((caller, part), {}), is_top=False)
         if part == "cond":
             (result,) = function.signature.output_arg
@@ -150,13 +153,37 @@ class Probes:
             function.node_def.extend([start, *made])
             added[start.name] = made[-1].name
         for probe in added.values():
-            probes.always_run(function, probe)
+            label = f"probe_{len(function.control_ret)}"  # The function waits for each probe.
+            function.signature.control_output.append(label)
+            function.control_ret[label] = probe
+
+    def _own_function(self, node: NodeDef, part: str, name: str) -> FunctionDef:
+        """Add a copy of a function to the library, make `node` call it as `part`, and return it."""
+        own: FunctionDef = self._library.add()
+        own.CopyFrom(self._functions[name])
+        own.ClearField("attr")
+        own.signature.is_stateful = True
+        own.signature.name = f"probed_{len(self._library)}"
+        if node.op == name:
+            node.op = own.signature.name
+        elif part.startswith("branch"):
+            node.attr["branches"].list.func[int(part[len("branch") :])].name = own.signature.name
+        else:
+            key = f"{part}_branch" if node.op in op_kinds.CHOICES else part or "f"
+            node.attr[key].func.name = own.signature.name
+        return own
 
     def _report(
         self, node: NodeDef, probe: _Probe, tensors: list[tuple[str, int]], is_top: bool
     ) -> list[NodeDef]:
+        """Return the nodes that report some tensors each time that `node` has run."""
+        number, waits = len(self._probes), [f"^{node.name}"]
         self._probes.append(probe)
-        return self._receiver.probe(node, len(self._probes) - 1, tensors, is_top)
+        label = node_edits.constant(f"{node.name}/_number", number, "int32", waits)
+        inputs, types = zip(*_outputs(label, is_top), *tensors)
+        call = node_edits.new(f"{node.name}/_probe", "PyFunc", inputs, Tin=list(types), Tout=[])
+        call.attr["token"].s = self._token
+        return [label, call]
 
     def _receive(self, number: np.ndarray, *arrays: np.ndarray) -> None:
         probe = self._probes[int(number)]
@@ -169,12 +196,8 @@ class Probes:
         elif any(map(has_bad, arrays[sum(probe.inputs) :])):
             kept = map(np.array, arrays)  # TensorFlow may use their memory again.
             inputs = [next(kept) if is_reported else None for is_reported in probe.inputs]
-            keys = (region.key for region in self._regions.get(probe.op, ()))
-            iterations = tuple(
-                (self._loops[key], self._loops[key].iterations)
-                for key in keys
-                if key in self._loops
-            )
+            runs = (self._loops.get(region.key) for region in self._regions.get(probe.op, ()))
+            iterations = tuple((run, run.iterations) for run in runs if run)
             self._time += 1
             event = Event(probe.op, self._time, inputs, dict(zip(probe.outputs, kept)), iterations)
             self.events.setdefault(probe.op, []).append(event)
@@ -183,6 +206,40 @@ class Probes:
 def _numeric_inputs(node: NodeDef) -> list[tuple[str, int] | None]:
     """List the name and the dtype of each input of a node, or None for one without numbers."""
     typed = zip(nodes.data_inputs(node), nodes.input_types(node))
+    return [None if dtypes.name_of(at[1]) in _NO_NUMBERS else at for at in typed]
+
+
+def _outputs(node: NodeDef, is_top: bool) -> list[tuple[str, int]]:
+    """List each output's name and dtype. A function spells the name otherwise than a graph."""
+    typed = nodes.output_types(node)
+    groups = [group for group, _ in typed]
     return [
-        None if dtypes.name_of(dtype) in _NO_NUMBERS else (name, dtype) for name, dtype in typed
+        (f"{node.name}:{port if is_top else f'{group}:{port - groups.index(group)}'}", dtype)
+        for port, (group, dtype) in enumerate(typed)
     ]
+
+
+def _variable_copy(write: NodeDef, position: int, label: str, waits: Sequence[str]) -> NodeDef:
+    """Return a node with the value of a variable that `write` takes, once `waits` have run."""
+    name, inputs = f"{write.name}/_{label}_{position}", [write.input[position], *waits]
+    if nodes.takes_reference(write.op):
+        return node_edits.new(name, "DeepCopy", inputs, T=written_dtype(write))
+    return node_edits.new(name, "ReadVariableOp", inputs, dtype=written_dtype(write))
+
+
+def written_dtype(write: NodeDef) -> str:
+    """Return the dtype of the variables that a node changes."""
+    return dtypes.name_of(nodes.attribute(write, "T").type or nodes.attribute(write, "dtype").type)
+
+
+def _run_in_order(node: NodeDef) -> None:
+    """Make a loop finish each iteration before the next, and keep functions as they are written."""
+    for key in _COMPILING:
+        node.attr.pop(key, None)
+    if node.op in op_kinds.ENTERS:
+        node.attr["parallel_iterations"].i = 1
+    elif node.op in op_kinds.CALLS:
+        node.op = "StatefulPartitionedCall"
+        node.attr["config_proto"].s = copies.unoptimised(None).SerializeToString()
+    elif node.op in op_kinds.LOOPS | op_kinds.CHOICES:
+        node.op = node.op.replace("Stateless", "")

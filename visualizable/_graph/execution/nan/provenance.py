@@ -58,15 +58,12 @@ class Provenance:
                 if found is not None:
                     return Element(event, port, found)
         # An array of gradients adds up what is written to it, so none need be equal.
-        return next(
-            (Element(*at, bad_elements.worst(at[0].outputs[at[1]])) for at in earlier), None
-        )
+        return _worst(*earlier[0]) if earlier else None
 
     def last_bad(self, tensor: Port, time: float) -> Element | None:
         """Return a bad element that a tensor held last before some time, if it held any."""
         earlier = [made for made in self._candidates(tensor)[0] if made[0].time < time]
-        event, port = earlier[-1] if earlier else (None, 0)
-        return event and Element(event, port, bad_elements.worst(event.outputs[port]))
+        return _worst(*earlier[-1]) if earlier else None
 
     def _candidates(self, tensor: Port) -> tuple[list[tuple[Event, int]], bool]:
         """List the bad outputs that a tensor may hold, and say whether a container lies between."""
@@ -77,9 +74,8 @@ class Provenance:
             if is_given:
                 found.append((Event(op, -1, [], {port: self._given(op, port)}), port))
             # The events of a write are listed by its inputs, and reached through the variable.
-            makers = (
-                self._writes.get(op, []) if is_given or state.changed_inputs(op) else [(op, port)]
-            )
+            is_variable = is_given or state.changed_inputs(op)
+            makers = self._writes.get(op, []) if is_variable else [(op, port)]
             found += [(event, at) for maker, at in makers for event in self._events.get(maker, ())]
         found = [(event, at) for event, at in found if bad_elements.has_bad(event.outputs.get(at))]
         found.sort(key=lambda candidate: (candidate[0].time, candidate[0].op.position))
@@ -110,6 +106,10 @@ class Provenance:
         if handed is not None:
             return sum(handed[port : port + 1], [])
         return op.inputs[:1] if only_passes(op) or state.changed_inputs(op) else []
+
+
+def _worst(event: Event, port: int) -> Element:
+    return Element(event, port, bad_elements.worst(event.outputs[port]))
 
 
 def _may_hold_floats(tensor: Port) -> bool:

@@ -37,19 +37,13 @@ class Stake(enum.IntEnum):
 
 def weights_of(analysis: Analysis) -> set[Op]:
     """Return the ops of the variables that make up the model: its parameters and statistics."""
-    return {
-        placed.op
-        for placed in analysis.variables
-        if placed.op is not None and placed.kind in (PARAM, BATCH_STAT)
-    }
+    return {at.op for at in analysis.variables if at.op and at.kind in (PARAM, BATCH_STAT)}
 
 
 def trainable_of(analysis: Analysis) -> set[Op]:
     """Return the ops of the trainable variables, but for Keras 2's metrics, which are marked so."""
-    roles, placed = analysis.roles, analysis.variables
-    found = {
-        at.op for at in placed if at.op and at.variable.trainable and not at.variable.of_optimizer
-    }
+    roles, marked = analysis.roles, (at for at in analysis.variables if at.variable.trainable)
+    found = {at.op for at in marked if at.op and not at.variable.of_optimizer}
     return found.intersection(state.writes_by_variable(roles.updates)) if roles.trains else found
 
 
@@ -93,9 +87,8 @@ def _sources(at: Port) -> list[Port]:
     if op.type != "ReduceDataset":
         return op.sources(port)
     loops = reach([op], lambda dataset: [source for source, _ in dataset.inputs[:1]])
-    return [
-        last for loop in loops for ends in loop.iteration_results[port : port + 1] for last in ends
-    ]
+    results = (ends for loop in loops for ends in loop.iteration_results[port : port + 1])
+    return sum(results, [])
 
 
 class Stakes:
@@ -124,11 +117,10 @@ class Stakes:
         is_meant = start.kind != "NaN" or start.event.op not in roles.variables
         if chain.is_given and is_meant and len(chain.links) == 1:
             return Stake.NOTHING
-        if not chain.ops.isdisjoint(roles.gradients) and loss_scaling.expects_overflow(
-            self._analysis
-        ):
+        in_gradients = not chain.ops.isdisjoint(roles.gradients)
+        if in_gradients and loss_scaling.expects_overflow(self._analysis):
             return Stake.GRADIENT
-        if not (chain.ops.isdisjoint(roles.gradients) and chain.ops.isdisjoint(roles.updates)):
+        if in_gradients or not chain.ops.isdisjoint(roles.updates):
             # Beside an update that stayed finite, a result such as the gradient's norm is a metric.
             is_applied = state.is_variable(end) or self._weights.isdisjoint(self._written)
             return Stake.MODEL if is_applied else Stake.METRIC
@@ -171,7 +163,7 @@ class Stakes:
         used = self._weights & self._needed
         if not used:
             return Stake.DATA
-        smooth = reach(used, _smooth_users)
+        smooth = reach(used, lambda op: filter(_is_smooth, op.consumers))
         # A test step that returns a finite loss keeps its metrics in variables.
         has_loss = any(op in smooth for op, _ in self._scalars)
         is_beside = has_loss and all(state.is_variable(op) for op, _ in self._bad)
@@ -182,11 +174,7 @@ def _sums_of(op: Op) -> Iterable[Op]:
     return (user for user in op.consumers if user.type in _SUMS and user.output(0).shape == ())
 
 
-def _smooth_users(op: Op) -> Iterable[Op]:
-    """Yield the ops that a gradient could pass back through, as it cannot through a count."""
-    return filter(_is_smooth, op.consumers)
-
-
 def _is_smooth(op: Op) -> bool:
+    """Say whether a gradient could pass back through an op, as it cannot through a count."""
     has_floats = any(flow.is_float(dtype) or dtype in _HANDLES for dtype, _ in op.outputs)
     return (has_floats or flow.is_write(op)) and op.type not in _STEPWISE

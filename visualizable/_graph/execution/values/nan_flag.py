@@ -10,7 +10,7 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy.copied_step import CopiedStep, with_effects
 from visualizable._graph.execution.copy.start import CannotRun
-from visualizable._graph.execution.nan import nan_search, probes
+from visualizable._graph.execution.nan import nan_search, probing
 
 from . import previews
 
@@ -23,9 +23,7 @@ _SAFE = 1e12
 Shown = Mapping[Op, Sequence[Any]]
 
 
-def flag(
-    step: CopiedStep, results: Sequence[Port], shown: Shown, notes: list[str]
-) -> dict[str, object] | None:
+def flag(step: CopiedStep, results: Sequence[Port], shown: Shown) -> dict[str, object] | None:
     """Return the op to blame as the page reads it, or None. A search that fails adds a note."""
     analysis, plan = step.analysis, step.plan
     sizes = [previews.largest(output) for outputs in shown.values() for output in outputs if output]
@@ -37,11 +35,10 @@ def flag(
         found = nan_search.search_results(analysis, results, given, may_skip=True)
     except CannotRun as error:
         if max(sizes, default=0) == float("inf"):
-            notes.append(f"Some values are not finite, but no op can be blamed: {error}.")
+            plan.notes.append(f"Some values are not finite, but no op can be blamed: {error}.")
         return None
-    return (
-        {"op": analysis.program.by_name[found.name].position, "kind": found.kind} if found else None
-    )
+    ops = analysis.program.by_name
+    return {"op": ops[found.name].position, "kind": found.kind} if found else None
 
 
 def _has_unseen_work(step: CopiedStep, results: Sequence[Port], shown: Shown) -> bool:
@@ -56,6 +53,6 @@ def _has_unseen_work(step: CopiedStep, results: Sequence[Port], shown: Shown) ->
 
 
 def _is_safe(write: Op, shown: Shown) -> bool:
-    dtype = probes.written_dtype(write.proto)
+    dtype = probing.written_dtype(write.proto)
     is_linear = dtype in ("float32", "float64") and _LINEAR.fullmatch(write.type) is not None
     return not flow.is_float(dtype) or (is_linear and all(op in shown for op, _ in write.inputs))

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Sequence
+from collections import defaultdict
+from typing import Any, Dict, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from visualizable._graph.analysis.dataflow.program import Port
 from visualizable._graph.execution.nan import bad_elements
+from visualizable._graph.execution.nan.bad_elements import Index
 from visualizable._tensorflow.protos import attributes, structures
 
-from .bad_spots import Spot
 from .planes import Planes, heat_map, real, spell
 
+Preview = Dict[str, Any]  # It is as the page reads it.
 _CHUNK = 2**20  # Statistics take this many elements at a time, and so need little memory.
 _WINDOW = (5, 3)  # Of a further plane, and around a spot, these many rows and columns are kept.
+_MOST_SPOTS = 3  # A tensor keeps no more than this.
 
 
 class Budget(NamedTuple):
@@ -35,7 +39,7 @@ def budget_for(tensors: int) -> Budget:
 
 def preview(
     array: np.ndarray, dtype: str, budget: Budget, spots: Sequence[Spot], has_channels_last: bool
-) -> dict[str, Any]:
+) -> Preview:
     """Return the preview of an array, as the page reads it."""
     planes, origin = Planes(array, has_channels_last), (0,) * array.ndim
     found = {
@@ -56,7 +60,7 @@ def preview(
     return found
 
 
-def largest(shown: dict[str, Any]) -> float:
+def largest(shown: Preview) -> float:
     """Return the largest magnitude in a preview's array, which is infinite if any is not finite."""
     figures = shown["statistics"]
     if "NaN" in figures or "Inf" in figures:
@@ -78,20 +82,13 @@ def _texts(matrix: np.ndarray) -> list[list[str]]:
     return [[attributes.text(value) for value in row] for row in matrix]
 
 
-def _add_planes(
-    found: dict[str, Any], planes: Planes, budget: Budget, spots: Sequence[Spot]
-) -> None:
+def _add_planes(found: Preview, planes: Planes, budget: Budget, spots: Sequence[Spot]) -> None:
     """Give a preview its further planes and its spots, and one heat map for each plane."""
     first = planes.first(budget.planes)
     indices = [*first, *(spot.own_index for spot in spots)]
     further = [_window(planes, index, budget) for index in indices[1:]]
-    for window, spot in zip(further[len(first) - 1 :], spots):
-        cell = list(planes.cell(spot.own_index))
-        window["spot"] = {
-            "index": spell(spot.own_index),
-            "for": spell(spot.bad_index),
-            "cell": cell,
-        }
+    for window, (own, bad) in zip(further[len(first) - 1 :], spots):
+        window["spot"] = {"index": spell(own), "for": spell(bad), "cell": list(planes.cell(own))}
     undrawn = set(map(planes.name, indices))
     side, may_be_bad = int(budget.heat / math.sqrt(len(undrawn))), largest(found) == np.inf
     for shown, index in zip([found, *further], indices):
@@ -102,7 +99,7 @@ def _add_planes(
         found["planes"] = further
 
 
-def _window(planes: Planes, index: bad_elements.Index, budget: Budget) -> dict[str, Any]:
+def _window(planes: Planes, index: bad_elements.Index, budget: Budget) -> Preview:
     """Return the numbers around an element, with the row and column at which they start."""
     plane, sizes = planes.at(index), (min(_WINDOW[0], budget.rows + 1), _WINDOW[1])
     top, left = (
@@ -128,21 +125,56 @@ def _statistics(array: np.ndarray) -> dict[str, str]:
             if finite.size:
                 moments = finite.mean(dtype=np.float64), finite.var(dtype=np.float64)
                 parts.append((finite.size, finite.min(), finite.max(), *moments))
-        figures = _combined(*np.array(parts, np.float64).T) if parts else {}
+        figures = _combined(np.array(parts, np.float64)) if parts else {}
     found = {name: f"{value:.6g}" for name, value in figures.items()}
     found.update({name: f"{count:,}" for name, count in counts.items() if count})
     return found
 
 
-def _combined(
-    sizes: np.ndarray,
-    least: np.ndarray,
-    greatest: np.ndarray,
-    means: np.ndarray,
-    variances: np.ndarray,
-) -> dict[str, float]:
+def _combined(chunks: np.ndarray) -> dict[str, float]:
     """Return the statistics of a whole array from those of its chunks."""
+    sizes, least, greatest, means, variances = chunks.T
     shares = sizes / sizes.sum()
     mean = (shares * means).sum()
     deviation = np.sqrt((shares * (variances + (means - mean) ** 2)).sum())
     return {"min": least.min(), "max": greatest.max(), "mean": mean, "std": deviation}
+
+
+class Spot(NamedTuple):
+    """An element that is kept because one at the same place, maybe itself, is bad."""
+
+    own_index: Index
+    bad_index: Index  # It differs from `own_index` only where this tensor is broadcast.
+
+
+def spots_of(arrays: Mapping[Port, np.ndarray]) -> dict[Port, list[Spot]]:
+    """List the spots of each tensor, with its own worst element first.
+
+    The others let a tensor be shown beside a bad one that is computed from it. They are the worst
+    element of each op that reads it, and that of the first bad tensor of its shape.
+    """
+    worst = {port: _worst(arrays[port]) for port in sorted(arrays, key=lambda at: at[0].position)}
+    bad = {port: index for port, index in worst.items() if index is not None}
+    spots: dict[Port, list[Spot]] = defaultdict(list)
+    first_of_shape: dict[Index, Spot] = {}
+    for port, index in bad.items():
+        spots[port].append(Spot(index, index))
+        first_of_shape.setdefault(arrays[port].shape, Spot(index, index))
+    for (op, output), index in bad.items():
+        for source in filter(arrays.__contains__, op.sources(output)):
+            own = bad_elements.broadcast_from(index, arrays[source].shape, arrays[op, output].shape)
+            if own is not None:
+                spots[source].append(Spot(own, index))
+    for port, array in arrays.items():
+        if array.shape in first_of_shape:
+            spots[port].append(first_of_shape[array.shape])
+    return {port: list(dict.fromkeys(spots[port]))[:_MOST_SPOTS] for port in arrays}
+
+
+def _worst(array: np.ndarray) -> Index | None:
+    numbers = bad_elements.as_numbers(array)
+    with np.errstate(all="ignore"):
+        # A sum takes no memory, and is finite for nearly every array that is.
+        if numbers.dtype.kind not in "fc" or np.isfinite(numbers.sum()):
+            return None
+    return bad_elements.worst(numbers) if bad_elements.has_bad(numbers) else None

@@ -16,8 +16,8 @@ from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import run_plan, snapshots
 from visualizable._graph.execution.copy.copied_step import CopiedStep
-from visualizable._graph.execution.copy.given import Given, LiveOps, by_user
-from visualizable._graph.execution.copy.start import CannotRun, Start
+from visualizable._graph.execution.copy.given import Feeds, Given, LiveOps, by_user
+from visualizable._graph.execution.copy.start import Start
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.execution.nan import nan_search
 from visualizable._graph.execution.program_names import ProgramNames
@@ -27,7 +27,8 @@ from visualizable._tensorflow.protos import op_kinds, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Session
 
-from . import bad_spots, nan_flag, plane_axes, previews
+from . import nan_flag, planes, previews
+from .previews import Budget, Preview
 
 _MOST_BYTES = 2**30  # One run fetches no more than this.
 _MOST_FAILURES = 8
@@ -44,12 +45,11 @@ class TensorValues:
 
     @classmethod
     def of(
-        cls, analysis: Analysis, session: Session | None, feed_dict: Mapping[Any, object] | None
+        cls, analysis: Analysis, session: Session | None, feed_dict: Feeds | None
     ) -> TensorValues:
         """Compute the values from a session's variables, some feeds or a call's arguments."""
-        return cls(
-            analysis, nan_search.ports_to_search(analysis), by_user(analysis, session, feed_dict)
-        )
+        results = nan_search.ports_to_search(analysis)
+        return cls(analysis, results, by_user(analysis, session, feed_dict))
 
     @classmethod
     def at(cls, analysis: Analysis, start: Start) -> TensorValues:
@@ -58,7 +58,7 @@ class TensorValues:
 
     def __init__(self, analysis: Analysis, results: Sequence[Port], given: Given) -> None:
         self._program = analysis.program
-        self._previews: dict[Op, list[dict[str, Any] | None]] = {}
+        self._previews: dict[Op, list[Preview | None]] = {}
         self._why: dict[Op, str] = {}
         self._notes: list[str] = []
         self._flag: dict[str, object] | None = None
@@ -66,7 +66,7 @@ class TensorValues:
         self._needed = reach((op for op, _ in results), flow.needs)
         wanted = self._choose(analysis)
         try:
-            self._compute(analysis, wanted, results, given)
+            self._compute(StepGraph(analysis, given, keeps_checks=True), wanted, results)
         except VisualizableError:
             raise
         except Exception as error:
@@ -95,17 +95,14 @@ class TensorValues:
                 wanted.append(op)
         return wanted
 
-    def _compute(
-        self, analysis: Analysis, wanted: list[Op], results: Sequence[Port], given: Given
-    ) -> None:
-        try:
-            graph = StepGraph(analysis, given, keeps_checks=True)
-        except CannotRun as error:
-            self._give_up(wanted, f"The graph cannot be run here: {error}")
-            return
+    def _compute(self, graph: StepGraph, wanted: list[Op], results: Sequence[Port]) -> None:
         self._followers = graph.followers()
         for op in wanted:
-            if op.type == "Exit" and op not in self._needed and op in analysis.roles.gradients:
+            if (
+                op.type == "Exit"
+                and op not in self._needed
+                and op in graph.analysis.roles.gradients
+            ):
                 self._stop(op.name, f"nothing uses {op.name}")  # TensorFlow may leave it dead.
         step = self._step = CopiedStep(graph, self._tensors(wanted).values())
         self._note_missing(step.blocked())
@@ -115,7 +112,7 @@ class TensorValues:
         random = (op for op in shown if run_plan.is_random(op) and not graph.is_fed((op, -1)))
         if any(random):
             self._notes.append("Random ops drew their own numbers, in a private copy of the graph.")
-        self._flag = nan_flag.flag(step, results, shown, self._notes) if shown else None
+        self._flag = nan_flag.flag(step, results, shown) if shown else None
 
     def _tensors(self, ops: Iterable[Op]) -> dict[str, Port]:
         """Name the outputs that hold numbers, of those ops that may still have a value."""
@@ -186,13 +183,13 @@ class TensorValues:
         step, ops = self._step, [op for op in wanted if op not in self._why]
         self._previews = {op: [None] * len(op.outputs) for op in ops}
         budget, tensors = previews.budget_for(len(ops)), {}
-        images = plane_axes.channels_last(self._program.ops)
-        of_variable: dict[int, dict[str, Any]] = {}
+        images = planes.channels_last(self._program.ops)
+        of_variable: dict[int, Preview] = {}
         for name, (op, port) in self._tensors(ops).items():
             value = self._held(name, before)
-            if value is not None and id(value) not in of_variable:
-                of_variable[id(value)] = _variable_preview((op, port), value, budget)
             if value is not None:
+                if id(value) not in of_variable:
+                    of_variable[id(value)] = _variable_preview((op, port), value, budget)
                 self._previews[op][port] = of_variable[id(value)]
             elif op.output(port).dtype not in _NO_NUMBERS:
                 tensors[step.graph.tensor(name)] = op, port
@@ -209,11 +206,11 @@ class TensorValues:
                 step_done()
         step.plan.feeds.update({name: feeds[name] for name in random})
 
-    def _keep(self, values: dict[Port, object], budget: previews.Budget, images: set[Port]) -> None:
+    def _keep(self, values: dict[Port, object], budget: Budget, images: set[Port]) -> None:
         """Keep the previews of the tensors of one run, among which a feed may be a list."""
         dtypes = {(op, port): op.output(port).dtype for op, port in values}
         arrays = {at: copies.as_array(values[at], dtypes[at]) for at in values}
-        for at, spots in bad_spots.spots_of(arrays).items():
+        for at, spots in previews.spots_of(arrays).items():
             shown = previews.preview(arrays[at], dtypes[at], budget, spots, at in images)
             self._previews[at[0]][at[1]] = shown
 
@@ -230,10 +227,10 @@ class TensorValues:
         }
 
 
-def _variable_preview(port: Port, value: object, budget: previews.Budget) -> dict[str, Any]:
+def _variable_preview(port: Port, value: object, budget: Budget) -> Preview:
     """Return a variable's preview. Each read repeats it in the page, so it has few planes."""
     array = np.asarray(value)
-    spots = bad_spots.spots_of({port: array})[port]
+    spots = previews.spots_of({port: array})[port]
     return previews.preview(array, copies.dtype_of(value), budget._replace(planes=1), spots, False)
 
 
@@ -249,9 +246,8 @@ def _batches(tensors: Mapping[str, tuple[Op, int]]) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name, (op, port) in tensors.items():
-        size = 4 * tensor_shapes.element_count(
-            length or 1 for length in op.output(port).shape or ()
-        )
+        shape = op.output(port).shape or ()
+        size = 4 * tensor_shapes.element_count(length or 1 for length in shape)
         if batch and total + size > _MOST_BYTES:
             yield batch
             batch, total = [], 0
