@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import time
 from typing import Any, Iterator, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
@@ -38,16 +37,6 @@ class Saved(NamedTuple):
     graph_def: GraphDef
     meta_graphs: Sequence[MetaGraphDef] = ()  # The first of these MetaGraphDefs holds `graph_def`.
     weights: str | None = None  # This is the prefix of the checkpoint with the variables' values.
-
-
-def write_event_file(path: str, graph: bytes) -> None:
-    now = time.time()
-    try:
-        with tf.io.TFRecordWriter(path) as writer:
-            writer.write(tf.Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-            writer.write(tf.Event(wall_time=now, graph_def=graph).SerializeToString())
-    except tf.errors.OpError as error:
-        raise OSError(error.message) from None
 
 
 def binary_type(data: bytes) -> type | None:

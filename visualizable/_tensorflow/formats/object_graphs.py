@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import AbstractSet, Hashable, Iterable, Iterator
+from typing import AbstractSet, Iterable, Iterator
 
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._tensorflow.protos import nodes, restores, tensor_names
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.restores import StoredAt
@@ -106,9 +106,8 @@ class _SavedObjects:
         number = 0
         for part in filter(None, path.split("/")):
             name = re.sub(r"\.[.S]", lambda escape: _ESCAPES[escape.group()], part)
-            held = self.objects[number].children if 0 <= number < len(self.objects) else ()
-            number = next((child.node_id for child in held if child.local_name == name), -1)
-        return number if number < len(self.objects) else -1
+            number = self.children(number).get(name, -1)
+        return number if self.objects else -1
 
     def _by_capture(self, graph_def: GraphDef) -> Iterator[tuple[int, str]]:
         """Pair objects with ops by the signatures' calls, whose last inputs are what they bind."""
@@ -121,9 +120,8 @@ class _SavedObjects:
 
     def _match_the_rest_by_name(self) -> None:
         """Pair what is left, such as the shards of a variable. The graph numbers equal names."""
-        waiting: dict[Hashable, list[int]] = {}
-        for number in sorted(self._variables - self.ops.keys()):
-            waiting.setdefault(self._description(number)[:2], []).append(number)
+        rest = sorted(self._variables - self.ops.keys())
+        waiting = grouped((self._description(number)[:2], number) for number in rest)
         taken = {*self.ops.values(), *self.copies}
         for op in (op for op in reversed(list(self._handles)) if op not in taken):
             attributes = self._handles[op].attr
@@ -145,9 +143,7 @@ class _SavedObjects:
     def kept(self) -> set[int]:
         """Return the variables that only optimizers and metrics hold, slots included."""
         keepers = {number for number in range(1, len(self.objects)) if self._is_keeper(number)}
-        slots = {
-            ref.slot_variable_node_id for thing in self.objects for ref in thing.slot_variables
-        }
+        slots = {ref.slot_variable_node_id for one in self.objects for ref in one.slot_variables}
         # An optimizer may also list the weights that it trains.
         own = self._reach(keepers) - self._reach([0], keepers)
         return slots | {number for number in own if not self.objects[number].variable.trainable}
@@ -186,9 +182,8 @@ class _SavedObjects:
         """
         bound = {number for trace in self._traces.values() for number in trace.bound_inputs}
         copied, repeated = set(self.copies.values()), set()
-        weights: dict[Hashable, list[int]] = {}
-        for number in sorted(number for number, op in self.ops.items() if op in copied):
-            weights.setdefault(self._description(number), []).append(number)
+        with_copy = sorted(number for number, op in self.ops.items() if op in copied)
+        weights = grouped((self._description(number), number) for number in with_copy)
         for number in sorted(number for number, op in self.ops.items() if op not in copied):
             alike = weights.get(self._description(number))
             if alike and not {number, alike[0]} <= bound:

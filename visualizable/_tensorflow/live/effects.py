@@ -43,18 +43,11 @@ class Effects(NamedTuple):
         """Say whether it updates a trainable variable."""
         return bool(self.trained)
 
-    @property
-    def drawn(self) -> tuple[str, ...]:  # OLD NAMES
-        return self.unrepeatable
-
 
 @functools.lru_cache(maxsize=None)
 def _is_notable(op_type: str) -> bool:
-    return (
-        op_kinds.is_write(op_type)
-        or bool(_NOT_COPIED.fullmatch(op_type))
-        or op_kinds.is_unrepeatable(op_type)
-    )
+    tests = (op_kinds.is_write, op_kinds.is_unrepeatable, _NOT_COPIED.fullmatch)
+    return any(test(op_type) for test in tests)
 
 
 class _Doings(NamedTuple):
@@ -113,9 +106,8 @@ class _Bodies:
 
     def of_node(self, node: NodeDef) -> _Doings:
         """Describe a NodeDef as if it were a function of its inputs."""
-        found = _Doings(
-            {0} if op_kinds.is_write(node.op) and node.input else set(), [], [], {node.op}
-        )
+        written = {0} if op_kinds.is_write(node.op) and node.input else set()
+        found = _Doings(written, [], [], {node.op})
         if _NOT_COPIED.fullmatch(node.op):
             found.unfetchable.append(node.name)
         elif op_kinds.is_unrepeatable(node.op):
@@ -162,18 +154,13 @@ def _origin(reference: str, by_name: dict[str, NodeDef]) -> str:
     return name
 
 
-def _trainable_ops(graph: Graph) -> set[Operation | None]:
-    """Return the ops of a graph's trainable variables."""
-    listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
-    return {live_values.op_of(part) for variable in listed for part in components(variable)}
-
-
 def of_fetches(
     graph: Graph, fetches: Iterable[str], feeds: Sequence[str], flags: Mapping[str, bool]
 ) -> Effects:
     """Describe a run of a live graph's tensors and ops. `flags` are the truth values fed to it."""
     bodies = _Bodies(lambda name: function_bodies.definition_in(graph, name))
-    trainable = _trainable_ops(graph)
+    listed = graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)
+    trainable = {live_values.op_of(part) for variable in listed for part in components(variable)}
     writes = updates = fills_queue = False
     trained: list[str] = []
     op_types: set[str] = set()
@@ -198,12 +185,9 @@ def of_fetches(
             (unrepeatable if runs else unfetchable).extend(found.unrepeatable)
         unfetchable += found.unfetchable
     fed = set(feeds)
-    unrepeatable = [name for name in unrepeatable if name not in fed]
+    unfed = tuple(name for name in unrepeatable if name not in fed)
     first = next(map(op_of, unfetchable), None)
-    may_skip = _may_skip(op_types)
-    return Effects(
-        tuple(trained), writes, updates, may_skip, tuple(unrepeatable), first, fills_queue
-    )
+    return Effects(tuple(trained), writes, updates, _may_skip(op_types), unfed, first, fills_queue)
 
 
 def _runs_once(op: Operation, flags: Mapping[str, bool]) -> bool | None:

@@ -19,13 +19,13 @@ import numpy as np
 from visualizable._base import patches
 from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._tensorflow import private
-from visualizable._tensorflow.keras.keras_settings import Private, Settings, described
+from visualizable._tensorflow.keras.keras_settings import Private, described
+from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.protos.settings import RANDOM_MARK
 from visualizable._tensorflow.types import Variable
 
 from . import frames, live_values
 
-DRAWN = RANDOM_MARK  # OLD NAMES
 _NAME = "first value"
 _MOST_READ = 2**24  # elements
 

@@ -15,6 +15,7 @@ _REFERENCE = 100  # The dtype of a reference has this added to its number.
 
 STRING, RESOURCE, VARIANT = _NUMBERS["string"], _NUMBERS["resource"], _NUMBERS["variant"]
 NO_VALUE = (RESOURCE, VARIANT)  # A session returns no array for these.
+HANDLES = ("resource", "variant")  # the names of NO_VALUE
 
 
 def name_of(number: int) -> str:

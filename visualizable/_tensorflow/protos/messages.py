@@ -22,14 +22,10 @@ _MODULES = {  # These are under `tensorflow.core`.
     "AttrValue": "framework.attr_value",
     "Event": "util.event",
     "GraphDef": "framework.graph",
-    "MetaGraphDef": "protobuf.meta_graph",
     "NodeDef": "framework.node_def",
     "OpList": "framework.op_def",
     "RunMetadata": "protobuf.config",
-    "Summary": "framework.summary",
-    "SummaryMetadata": "framework.summary",
     "TensorProto": "framework.tensor",
-    "VariableDef": "framework.variable",
 }
 
 

@@ -75,9 +75,8 @@ def read_from(node: NodeDef, value: str) -> list[NodeDef]:
         return []
     axis = constant(f"{node.name}/_axis", 0, "int32")
     inputs, indices = [value, node.input[1], axis.name, *waits], node.attr["Tindices"].type
-    node.CopyFrom(
-        new(node.name, "GatherV2", inputs, Tparams=dtype, Tindices=indices, Taxis="int32")
-    )
+    gather = new(node.name, "GatherV2", inputs, Tparams=dtype, Tindices=indices, Taxis="int32")
+    node.CopyFrom(gather)
     return [axis]
 
 

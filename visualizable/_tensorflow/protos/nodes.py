@@ -43,9 +43,7 @@ def takes_reference(op_type: str) -> bool:
 def variable_inputs(op_type: str) -> list[int]:
     """List the positions at which an op without lists of inputs takes a handle or a reference."""
     arguments = enumerate(input_arguments(op_type))
-    return [
-        position for position, taken in arguments if taken.is_ref or taken.type == dtypes.RESOURCE
-    ]
+    return [at for at, taken in arguments if taken.is_ref or taken.type == dtypes.RESOURCE]
 
 
 def attribute(node: NodeDef, name: str) -> AttrValue:
@@ -53,9 +51,7 @@ def attribute(node: NodeDef, name: str) -> AttrValue:
     if name in node.attr:
         value: AttrValue = node.attr[name]
     else:
-        defaults = (
-            attr.default_value for attr in declared_attributes(node.op) if attr.name == name
-        )
+        defaults = (one.default_value for one in declared_attributes(node.op) if one.name == name)
         value = next(defaults, messages.unset_attribute())
     return value
 

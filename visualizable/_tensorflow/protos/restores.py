@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple
+from typing import Iterable, Iterator, Mapping, NamedTuple
 
+from visualizable._base.walks import grouped
 from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
 from . import constants, dtypes, op_kinds
@@ -56,9 +56,8 @@ class RestoreOp(NamedTuple):
 def restore_ops(nodes: Iterable[NodeDef]) -> list[RestoreOp]:
     """Describe the restore ops among the nodes of one graph or function."""
     by_name = {node.name: node for node in nodes}
-    assigned: dict[tuple[str, int], list[str]] = defaultdict(list)
-    for variable, source in _assignments(by_name):
-        assigned[op_of(source), port_of(source)].append(variable)
+    writes = _assignments(by_name)
+    assigned = grouped(((op_of(source), port_of(source)), name) for name, source in writes)
 
     def texts(reference: str) -> Iterator[str]:
         """A constant does not repeat its last text, so this does. Another op has empty ones."""
@@ -128,10 +127,3 @@ def _source(reference: str, by_name: Mapping[str, NodeDef]) -> str:
             return reference
         reference = node.input[0]
     return ""
-
-
-# OLD NAMES
-def read(prefix: str, wanted: Mapping[str, StoredAt]) -> dict[str, Any]:
-    from visualizable._tensorflow.formats import checkpoint_files
-
-    return checkpoint_files.read_variables(prefix, wanted)

@@ -8,7 +8,8 @@ from visualizable._graph.view.facts import Origin
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
 from visualizable._tensorflow.protos import structures, tensor_shapes
 
-from .live_objects import SLOT, VALUE
+VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
+SLOT = "/.OPTIMIZER_SLOT/"
 
 
 class KeyEntry(NamedTuple):

@@ -11,7 +11,8 @@ from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.structure.placement import PlacedVariable
 from visualizable._graph.analysis.variable_kinds import BATCH_STAT, OPTIMIZER, PARAM
 from visualizable._graph.view.facts import Origin, origin_at
-from visualizable._naming.checkpoints import saver_hooks, side_file
+from visualizable._naming.checkpoints import side_file
+from visualizable._naming.checkpoints.keeper import keeper_of
 from visualizable._tensorflow.formats import checkpoint_files, object_graphs
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
 from visualizable._tensorflow.protos.op_kinds import VARIABLES
@@ -91,7 +92,7 @@ class GraphSide:
         """Return the name under which each key is looked for, and any notes on that."""
         prefix = self._index.prefix
         nodes = {key: variable.op.node for key, variable in placed.items() if variable.op}
-        keeper = saver_hooks.keeper_of(self._contents.live_graph)
+        keeper = keeper_of(self._contents.live_graph)
         if keeper is not None:
             holders = {key: nodes[key].live if key in nodes else key for key in keys}
             return keeper.found_keys(prefix, holders), ()

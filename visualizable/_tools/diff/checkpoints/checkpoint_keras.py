@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Callable, Hashable, Iterable, Iterator, Sequence
@@ -11,13 +12,13 @@ from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.keras import keras_building, keras_files, keras_frames, keras_weights
 from visualizable._tensorflow.keras.keras_building import NotBuilt
 from visualizable._tensorflow.keras.keras_files import KerasFile
-from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, Layer, Stored
+from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, KerasWeights, WeightGroup
 from visualizable._tensorflow.types import KerasLayer
 from visualizable._tools.diff.report.report import Report
 
 from . import keras_layouts
 from .checkpoint_entries import KeyEntry, Keys
-from .checkpoint_object_side import origins_of
+from .checkpoint_object_side import origins_of, without_variables
 from .checkpoint_report import report_on
 
 _NO_STATE = "The state of optimizers and metrics was not compared."
@@ -69,10 +70,10 @@ def _file_at(target: object) -> KerasFile | None:
 
 
 def against_model(
-    stored: Stored, model: KerasLayer, is_first: bool = True, by_name: bool = False
+    stored: KerasWeights, model: KerasLayer, is_first: bool = True, by_name: bool = False
 ) -> Report:
     """Compare a file with a live model. `by_name` is as for `load_weights`."""
-    theirs: Sequence[Layer] = stored.layers
+    theirs: Sequence[WeightGroup] = stored.layers
     if not stored.is_by_path:
         ours = keras_layouts.in_order(model)
     elif keras_layouts.reads_by_path(model):
@@ -83,10 +84,7 @@ def against_model(
             "cannot read; save it there under a name that ends in .h5, but not in .weights.h5"
         )
     if not any(layer.weights and not layer.is_training_state for layer in ours):
-        raise VisualizableError(
-            f"{type(model).__name__}: has no variables to compare with {stored.path}; "
-            "if it makes them at its first call, call or build it first"
-        )
+        raise without_variables(model, stored.path)
     if by_name:  # Keras passes over a layer that only one of them has.
         both = {layer.key for layer in ours} & {layer.key for layer in theirs}
         ours, theirs = ([layer for layer in side if layer.key in both] for side in (ours, theirs))
@@ -95,7 +93,7 @@ def against_model(
     return replace(report, notes=(*report.notes, *misleading_name(stored, model)))
 
 
-def misleading_name(stored: Stored, model: KerasLayer) -> Iterator[str]:
+def misleading_name(stored: KerasWeights, model: KerasLayer) -> Iterator[str]:
     """Say so if a file's suffix makes the model's Keras expect the other layout."""
     is_newer = stored.path.endswith((".weights.h5", ".keras"))
     is_hdf5 = stored.path.endswith((".h5", ".hdf5"))
@@ -107,21 +105,19 @@ def misleading_name(stored: Stored, model: KerasLayer) -> Iterator[str]:
         )
 
 
-def _between_files(first: Stored, second: Stored) -> Report:
+def _between_files(first: KerasWeights, second: KerasWeights) -> Report:
     if first.is_by_path != second.is_by_path:
         older, newer = (second, first) if first.is_by_path else (first, second)
         raise VisualizableError(
             f"{older.path}: lists its layers in order and {newer.path} by their paths, "
             "so the two cannot be paired; compare each with the model"
         )
-    sides = [
-        (first.layers, "the first checkpoint", True),
-        (second.layers, "the second checkpoint", True),
-    ]
-    return _compare(sides, first.is_by_path)
+    before = first.layers, "the first checkpoint", True
+    after = second.layers, "the second checkpoint", True
+    return _compare([before, after], first.is_by_path)
 
 
-def _compare(sides: Sequence[tuple[Sequence[Layer], str, bool]], is_by_key: bool) -> Report:
+def _compare(sides: Sequence[tuple[Sequence[WeightGroup], str, bool]], is_by_key: bool) -> Report:
     """Each side has its layers, its noun, and whether it is a file."""
     listed = [side[0] for side in sides]
     # A live model knows which paths are layers, where a file only suggests it.
@@ -143,13 +139,13 @@ def _compare(sides: Sequence[tuple[Sequence[Layer], str, bool]], is_by_key: bool
     return replace(report, notes=(*report.notes, _NO_STATE)) if has_state else report
 
 
-def _entries(layers: Sequence[Layer]) -> list[list[KeyEntry]]:
+def _entries(layers: Sequence[WeightGroup]) -> list[list[KeyEntry]]:
     """List each layer's entries. Weights that share a name are told apart by a number."""
     origins = iter(origins_of([weight.owner for layer in layers for weight in layer.weights]))
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
 
     def unique(name: str) -> str:
-        counts[name] = counts.get(name, 0) + 1
+        counts[name] += 1
         return name if counts[name] == 1 else f"{name} ({counts[name]})"
 
     return [
@@ -158,22 +154,22 @@ def _entries(layers: Sequence[Layer]) -> list[list[KeyEntry]]:
     ]
 
 
-def _by_key(old: Sequence[Layer], new: Sequence[Layer]) -> Iterable[tuple[int, int]]:
+def _by_key(old: Sequence[WeightGroup], new: Sequence[WeightGroup]) -> Iterable[tuple[int, int]]:
     positions = {layer.key: at for at, layer in enumerate(new)}
     return [(at, positions[layer.key]) for at, layer in enumerate(old) if layer.key in positions]
 
 
-def _in_order(old: Sequence[Layer], new: Sequence[Layer]) -> Iterable[tuple[int, int]]:
+def _in_order(old: Sequence[WeightGroup], new: Sequence[WeightGroup]) -> Iterable[tuple[int, int]]:
     """Pair layers by position, or if one side has more, around those that are alike."""
     own = [pair for pair in _by_key(old, new) if old[pair[0]].key == TOP_LEVEL]
     old, new = ([layer for layer in side if layer.key != TOP_LEVEL] for side in (old, new))
     if len(old) == len(new):
         return [*zip(range(len(old)), range(len(new))), *own]
 
-    def aligned(trait: Callable[[Layer], Hashable]) -> SequenceMatcher[Hashable]:
+    def aligned(trait: Callable[[WeightGroup], Hashable]) -> SequenceMatcher[Hashable]:
         return SequenceMatcher(None, [*map(trait, old)], [*map(trait, new)], autojunk=False)
 
-    def shapes(layer: Layer) -> Hashable:
+    def shapes(layer: WeightGroup) -> Hashable:
         return tuple(weight.type.shape for weight in layer.weights)
 
     choices = aligned(lambda layer: (layer.key, shapes(layer))), aligned(shapes)

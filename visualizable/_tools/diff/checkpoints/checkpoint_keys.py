@@ -16,11 +16,11 @@ from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import live_values
 from visualizable._tools.diff.report.report import Report
 
-from . import live_objects, saver_keys
+from . import saver_keys
 from .checkpoint_entries import Matched, stored_keys
 from .checkpoint_graph_side import GraphSide
 from .checkpoint_keras import compare_weights
-from .checkpoint_object_side import match_objects
+from .checkpoint_object_side import holds_variables, match_objects, variables_in
 from .checkpoint_paths import checkpoint_prefix
 from .checkpoint_report import report_on
 
@@ -65,10 +65,10 @@ def _against_target(index: Index, target: object, is_first: bool) -> Report:
 
 def _match(index: Index, target: object) -> tuple[Matched, Analysis | None]:
     """Match the keys of any target, and return them with the analysis of its graph, if known."""
-    if not live_objects.holds_variables(target):
+    if not holds_variables(target):
         analysis = analysis_of(view(target))
         return GraphSide(analysis, index).nearest(), analysis
-    held = [found.variable for found in live_objects.variables_in(target)]
+    held = [found.variable for found in variables_in(target)]
     ops = [live_values.op_of(variable) for variable in held]
     if index.objects is None and ops and all(ops):  # A `Saver` would restore these, in their graph.
         graph = live_values.op_of(held[0]).graph

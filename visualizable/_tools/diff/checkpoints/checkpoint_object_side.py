@@ -2,21 +2,99 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+import contextlib
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._graph.view.building.stacks import StackTable
 from visualizable._graph.view.facts import Facts, Origin, origin_at
 from visualizable._naming.core import wiring
+from visualizable._tensorflow import private
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
-from visualizable._tensorflow.live import variable_objects
+from visualizable._tensorflow.live import live_values, variable_objects
 
-from . import live_objects
-from .checkpoint_entries import KeyEntry, Keys, Matched, with_object_slot
-from .live_objects import VALUE, Reached
+from .checkpoint_entries import SLOT, VALUE, KeyEntry, Keys, Matched, with_object_slot
 
 _SAVE_COUNTER = "save_counter" + VALUE  # A `tf.train.Checkpoint` makes this when it needs it.
 _NOUN = "the model"
+
+
+class Reached(NamedTuple):
+    """A variable, with the key that it would be saved under and the objects around it."""
+
+    key: str
+    variable: Any
+    holders: tuple[object, ...]  # The outermost is first.
+
+
+def holds_variables(thing: object) -> bool:
+    """Say whether something is a module, a Keras layer, a `tf.train.Checkpoint` or the like."""
+    return isinstance(thing, private.AutoTrackable)
+
+
+def variables_in(root: object) -> list[Reached]:
+    """List the variables that an object holds, each by its shortest path, and then their slots."""
+    paths: list[tuple[object, str, tuple[object, ...]]] = [(root, "", ())]
+    seen = {id(root)}
+    for thing, path, holders in paths:
+        for name, child in _children(thing).items():
+            if id(child) not in seen:
+                seen.add(id(child))
+                paths.append((child, f"{path}/{_escaped(name)}", (*holders, thing)))
+    found = [
+        Reached(path[1:] + VALUE, thing, holders)
+        for thing, path, holders in paths
+        if live_values.is_variable(variable_objects.plain(thing))
+    ]
+    optimizers = [(thing, path) for thing, path, _ in paths if hasattr(thing, "get_slot_names")]
+    slots = [
+        Reached(f"{key[: -len(VALUE)]}{SLOT}{path[1:]}/{_escaped(name)}{VALUE}", slot, ())
+        for optimizer, path in optimizers
+        for key, variable, _ in found
+        for name, slot in _slots(optimizer, variable)
+    ]
+    return found + slots
+
+
+def bound_objects(root: object, saved: Sequence[Any], start: int) -> dict[int, object]:
+    """Return the live object that a restore gives each saved one to, if `root` gets `start`.
+
+    A slot that does not exist yet has None, since its optimizer makes it at the restore.
+    """
+    bound, waiting = {start: root}, [start]
+    for number in waiting:
+        children = _children(bound[number])
+        for child in saved[number].children:
+            if child.node_id not in bound and child.local_name in children:
+                bound[child.node_id] = children[child.local_name]
+                waiting.append(child.node_id)
+    for number in waiting:
+        for slot in saved[number].slot_variables:
+            if slot.original_variable_node_id in bound:
+                made = dict(_slots(bound[number], bound[slot.original_variable_node_id]))
+                bound[slot.slot_variable_node_id] = made.get(slot.slot_name)
+    return bound
+
+
+def _children(thing: object) -> dict[str, object]:
+    if not isinstance(thing, private.Trackable):
+        return {}
+    thing._maybe_initialize_trackable()
+    if hasattr(thing, "_trackable_children"):
+        return dict(thing._trackable_children())
+    return dict(thing._checkpoint_dependencies)
+
+
+def _slots(optimizer: Any, variable: object) -> Iterator[tuple[str, object]]:
+    for name in getattr(optimizer, "get_slot_names", list)():
+        with contextlib.suppress(AttributeError, KeyError):  # It does not train this variable.
+            slot = optimizer.get_slot(variable, name)
+            if slot is not None:
+                yield name, slot
+
+
+def _escaped(name: str) -> str:
+    return name.replace(".", "..").replace("/", ".S")
 
 
 def match_objects(root: object, index: Index, is_restored_so: bool = False) -> Matched:
@@ -24,12 +102,9 @@ def match_objects(root: object, index: Index, is_restored_so: bool = False) -> M
 
     Unless `is_restored_so`, the checkpoint may also have the object as one of its attributes.
     """
-    reached = [found for found in live_objects.variables_in(root) if found.key != _SAVE_COUNTER]
+    reached = [found for found in variables_in(root) if found.key != _SAVE_COUNTER]
     if not reached and not is_restored_so:
-        raise VisualizableError(
-            f"{type(root).__name__}: has no variables to compare with {index.prefix}; "
-            "if it makes them at its first call, call or build it first"
-        )
+        raise without_variables(root, index.prefix)
     entries = _entries(reached)
     if index.objects is None:
         return _by_name(reached, entries, index)
@@ -52,7 +127,7 @@ def _by_path(
     by_identity = {id(found.variable): found.key for found in reached}
     keys = {entry.key: with_object_slot(entry) for entry in entries}
     stored_as, others = {}, [_SAVE_COUNTER]
-    for number, thing in live_objects.bound_objects(root, index.objects, start).items():
+    for number, thing in bound_objects(root, index.objects, start).items():
         for key in (attribute.checkpoint_key for attribute in index.objects[number].attributes):
             if id(thing) in by_identity and key.endswith(VALUE):
                 stored_as[by_identity[id(thing)]] = key
@@ -66,13 +141,20 @@ def _by_path(
 
 def _by_name(reached: Sequence[Reached], entries: Sequence[KeyEntry], index: Index) -> Matched:
     """Match as a restore does that finds a `Saver`'s checkpoint."""
-    names = [
-        variable_objects.describe(variable_objects.plain(found.variable)).key for found in reached
-    ]
+    variables = (variable_objects.plain(found.variable) for found in reached)
+    names = [variable_objects.describe(variable).key for variable in variables]
     if len(set(names)) < len(names):
         raise shared_names(index)
     keys = {name: entry._replace(key=name) for name, entry in zip(names, entries)}
     return Matched(Keys(keys, _NOUN), {name: name for name in names if name in index.types})
+
+
+def without_variables(model: object, path: str) -> VisualizableError:
+    """Return the error for a model that has not made its variables yet."""
+    return VisualizableError(
+        f"{type(model).__name__}: has no variables to compare with {path}; "
+        "if it makes them at its first call, call or build it first"
+    )
 
 
 def shared_names(index: Index) -> VisualizableError:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Iterable, Iterator, NamedTuple, Tuple
 
 from visualizable._base.text import capped
+from visualizable._base.walks import grouped
 from visualizable._tools.diff.report.repeated_names import in_blocks
 
 from .checkpoint_renames import in_natural_order, without_numbers
@@ -26,17 +27,13 @@ class Repeats:
     """Folds some of the keys of one side, given all of that side's."""
 
     def __init__(self, labels: Iterable[str]) -> None:
-        self._siblings: dict[_Pattern, list[str]] = defaultdict(list)
-        for label in sorted(labels, key=in_natural_order):
-            for pattern in _patterns(label):
-                self._siblings[pattern].append(label)
+        in_order = sorted(labels, key=in_natural_order)
+        self._siblings = grouped((one, label) for label in in_order for one in _patterns(label))
 
     def fold(self, labels: list[str]) -> Iterator[Repeat]:
         """Put each key in the largest group that it can be in."""
         sizes = Counter(pattern for label in labels for pattern in _patterns(label))
-        groups = defaultdict(list)
-        for label in labels:
-            groups[max(_patterns(label), key=sizes.__getitem__)].append(label)
+        groups = grouped((max(_patterns(label), key=sizes.__getitem__), label) for label in labels)
         for pattern, group in groups.items():
             yield self._repeat(pattern, sorted(group, key=in_natural_order))
 

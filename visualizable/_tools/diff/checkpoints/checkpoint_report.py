@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Callable, Hashable, Iterable, Iterator, Mapping, NamedTuple, Sequence, TypeVar
 
 from visualizable._base.text import capped, cite, plural
+from visualizable._base.walks import grouped
 from visualizable._graph.view.facts import Frame, Origin
 from visualizable._tools.diff.report.report import (
     ADDED,
@@ -204,10 +205,7 @@ def _statement(place: Origin | str) -> Hashable:
 
 
 def _grouped(things: Iterable[T], key: Callable[[T], K]) -> Mapping[K, list[T]]:
-    groups = defaultdict(list)
-    for thing in things:
-        groups[key(thing)].append(thing)
-    return dict(groups)
+    return grouped((key(thing), thing) for thing in things)
 
 
 def _cited(statement: Frame | Origin) -> str:

@@ -9,22 +9,29 @@ from visualizable._graph.view.tracing import keras_inputs
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
 from visualizable._tensorflow.keras import keras_frames
-from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, Layer, Weight, weight_name
+from visualizable._tensorflow.keras.keras_weights import (
+    TOP_LEVEL,
+    KerasWeight,
+    WeightGroup,
+    weight_name,
+)
 from visualizable._tensorflow.live import variable_objects
 from visualizable._tensorflow.types import KerasLayer, Variable
 
 
-def in_order(model: KerasLayer) -> list[Layer]:
+def in_order(model: KerasLayer) -> list[WeightGroup]:
     """List the layers that have weights, as Keras does to load a file of the older layout."""
     makers = {identity: held.owners[-1].thing for identity, held in holdings(model).items()}
     listed = [(layer.name, _weights(layer)) for layer in getattr(model, "layers", ())]
 
-    def weight(layer: str, variable: Variable) -> Weight:
+    def weight(layer: str, variable: Variable) -> KerasWeight:
         name = weight_name(layer, getattr(variable, "path", variable.name))
-        return Weight(name, _type_of(variable), makers.get(variable_objects.identity(variable)))
+        return KerasWeight(
+            name, _type_of(variable), makers.get(variable_objects.identity(variable))
+        )
 
     return [
-        Layer(name, tuple(weight(name, variable) for variable in variables))
+        WeightGroup(name, tuple(weight(name, variable) for variable in variables))
         for name, variables in (*listed, (TOP_LEVEL, _own_weights(model)))
         if variables
     ]
@@ -53,7 +60,7 @@ def reads_by_path(model: KerasLayer) -> bool:
     return hasattr(model, "load_own_variables")
 
 
-def by_path(model: KerasLayer) -> Iterator[Layer]:
+def by_path(model: KerasLayer) -> Iterator[WeightGroup]:
     """Yield each layer under the path that it has in the newer layout.
 
     Which path leads to a layer differs between versions, so Keras itself walks the model.
@@ -70,8 +77,10 @@ def by_path(model: KerasLayer) -> Iterator[Layer]:
         names = [weight_name(TOP_LEVEL, variable.name) for variable in own]
         names = names if len(names) == len(types) else list(types)
         name = layer.name if layer is not None else path
-        weights = (Weight(f"{name}/{at}", kind, layer) for at, kind in zip(names, types.values()))
-        yield Layer(path, tuple(weights), name, not is_layer)
+        weights = (
+            KerasWeight(f"{name}/{at}", kind, layer) for at, kind in zip(names, types.values())
+        )
+        yield WeightGroup(path, tuple(weights), name, not is_layer)
 
 
 class _Recorder:
