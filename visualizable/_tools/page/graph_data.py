@@ -13,10 +13,8 @@ from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Por
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.analysis.structure.placement import PlacedVariable, Size, total_parameters
 from visualizable._graph.analysis.structure.scope_tree import Part
-from visualizable._graph.analysis.structure.titles import title_of
 from visualizable._graph.analysis.variable_kinds import PARAM
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.protos import attributes
+from visualizable._tensorflow.protos import attributes, structures
 
 from .op_functions import finished_functions
 
@@ -70,7 +68,7 @@ def pack(analysis: Analysis) -> dict[str, object]:
         notes += analysis.contents.source_notes
     notes += _idle_notes(analysis)
     return {
-        "title": title_of(analysis),
+        "title": analysis.title,
         "notes": [*notes, *analysis.contents.assumptions],
         "noSource": " ".join(analysis.contents.source_notes),
         "columns": _columns(analysis, paths, shared),

@@ -6,7 +6,7 @@ from typing import Any, Mapping, Sequence
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.execution import observed_ops, step_times
-from visualizable._graph.execution.step_times import Step, Total
+from visualizable._graph.execution.step_times import Step, Subtotal
 from visualizable._graph.view.observations import Times
 
 _MOST_TOTALS = 200
@@ -43,7 +43,7 @@ def _with_weights(analysis: Analysis, amounts: Mapping[int, float]) -> dict[int,
     return moved
 
 
-def _pack_totals(found: Sequence[Total]) -> list[dict[str, object]]:
+def _pack_totals(found: Sequence[Subtotal]) -> list[dict[str, object]]:
     return [{**total._asdict(), "op": total.op.position} for total in found[:_MOST_TOTALS]]
 
 

@@ -9,7 +9,7 @@ from typing import List, NamedTuple
 from visualizable._base.text import capped, in_bytes, printable
 from visualizable._graph.analysis.structure.placement import Size, add_sizes, total_parameters
 from visualizable._graph.analysis.variable_kinds import CARRIED, OPTIMIZER, PARAM, RNG
-from visualizable._tensorflow.live.structures import Structure
+from visualizable._tensorflow.protos.structures import Structure
 
 from .folding import Fold, Shown
 from .rows import UNKNOWN_WEIGHTS, Row

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from typing import Iterator, NamedTuple, Sequence
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.text import prefix_to_drop
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._naming.core.scopes import join
@@ -12,6 +13,7 @@ from visualizable._naming.core.scopes import join
 from .rows import Row
 
 
+@pickled_as("_RepeatedRows")
 class RepeatedRows(NamedTuple):
     """A run of repeats as plain data. Each repeat lists the paths of all its rows."""
 

@@ -7,7 +7,7 @@ from typing import Iterator
 from visualizable._base.text import first_few
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.one_example import OPEN_BATCH
-from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.protos import structures
 from visualizable._tensorflow.protos.tensor_names import op_of
 
 from .rows import UNKNOWN_WEIGHTS, Row

@@ -6,18 +6,20 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Iterable, Iterator, Mapping, NamedTuple
 
+from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._base.text import cite
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Port
 from visualizable._graph.analysis.structure.placement import PlacedVariable, Size
-from visualizable._tensorflow.live import structures
-from visualizable._tensorflow.live.structures import Structure
+from visualizable._tensorflow.protos import structures
+from visualizable._tensorflow.protos.structures import Structure
 
 UNKNOWN_WEIGHTS = "weights of an unknown size"
 _MOST_LISTED = 16  # variables of the rows that `depth` leaves out, in the row around them
 
 
+@pickled_as("_Entry")
 class Entry(NamedTuple):
     """One variable, as a row lists it."""
 
@@ -26,6 +28,7 @@ class Entry(NamedTuple):
     shape: str
 
 
+@pickled_as("Row")
 @fits_stdout
 @dataclass(frozen=True)
 class Row:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 from visualizable._base.errors import ArgumentError
+from visualizable._base.pickling import pickled_as
 from visualizable._graph.analysis.analysis import analysis_of
 from visualizable._graph.view.targets import method_of, takes_callables, view_or_weights
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .table import Drawing
 
 
+@pickled_as("Summary")
 class Summary:
     """A model's calls, scopes and modules, as `summarize` returns them. It prints as a table.
 

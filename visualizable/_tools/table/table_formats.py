@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Sequence
 
 from visualizable._base.text import markdown, markdown_table, printable
 from visualizable._graph.view.log.paths import relative_paths
-from visualizable._tensorflow.live.structures import Structure
+from visualizable._tensorflow.protos.structures import Structure
 
 from . import cells
 from .folding import Shown
