@@ -1,39 +1,90 @@
 /** Builds elements. Text only ever enters the page as text nodes. */
 
+import { whole } from "./model/text.js";
+
 const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
 
-/** @typedef {Node | string | null | undefined | false | Content[]} Content */
+/**
+ * @typedef {Node | string | null | undefined | false | 0 | Contents} Content
+ * @typedef {{[position: number]: Content, length: number}} Contents A list, nested to any depth.
+ * @typedef {HTMLElementEventMap} Events
+ * @typedef {{[Type in keyof Events as `on${Type}`]?: (event: Events[Type]) => unknown}} Listeners
+ * @typedef {Listeners & Record<string, unknown>} Attributes
+ */
 
+/**
+ * @template {Element} E
+ * @param {E} element @param {Attributes} attributes @param {Content} children
+ */
 function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
-    else if (value !== null && value !== undefined) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function")
+      element.addEventListener(name.slice(2), (event) => value(event));
+    else if (value !== null && value !== undefined) element.setAttribute(name, String(value));
   }
   return setContent(element, children);
 }
 
-/** @param {Element} element @param {Content[]} content */
+/** @template {Element} E @param {E} element @param {Content[]} content */
 export function setContent(element, ...content) {
   element.replaceChildren();
-  for (const child of content.flat(Infinity)) if (child) element.append(child);
+  for (const child of content.flat(Infinity))
+    if (child) element.append(/** @type {Node | string} */ (child));
   return element;
 }
 
-/** An attribute such as `onclick` whose value is a function becomes a listener. */
-export function html(tag, attributes, ...children) {
+/**
+ * An attribute such as `onclick` whose value is a function becomes a listener.
+ *
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Attributes} attributes @param {Content[]} children
+ */
+export function html(tag, attributes = {}, ...children) {
   return filled(document.createElement(tag), attributes, children);
 }
 
+/**
+ * @template {keyof SVGElementTagNameMap} Tag
+ * @param {Tag} tag @param {Attributes} attributes @param {Content[]} children
+ */
 export function svg(tag, attributes, ...children) {
   return filled(document.createElementNS(SVG_NAMESPACE, tag), attributes, children);
 }
 
-/** Makes a button that reads as a link. */
+/** @param {Content[]} content */
+export const div = (...content) => html("div", {}, content);
+/** @param {Content[]} content */
+export const paragraph = (...content) => html("p", {}, content);
+/** @param {Content} content */
+export const small = (content) => html("small", {}, content);
+/** @param {string} text */
+export const sideNote = (text) => html("p", { class: "note" }, text);
+/**
+ * Makes an item of a list of changes or steps.
+ *
+ * @param {Content[]} content
+ */
+export const changeItem = (...content) => html("div", { class: "change" }, content);
+
+/** @param {string} text @param {string} title @param {() => void} onclick */
+export function titledButton(text, title, onclick) {
+  return html("button", { type: "button", title, onclick }, text);
+}
+
+/**
+ * Makes a button that reads as a link.
+ *
+ * @param {Content} text @param {() => void} onclick
+ */
 export function linkButton(text, onclick) {
   return html("button", { class: "link", type: "button", onclick }, text);
 }
 
-/** Makes a link that shows the last parts of a long name, and all of it on hovering. */
+/**
+ * Makes a link that shows the last parts of a long name, and all of it on hovering.
+ *
+ * @param {string} name @param {number} parts @param {() => void} onclick
+ */
 export function nameLink(name, parts, onclick) {
   const all = name.split("/");
   const link = linkButton((all.length > parts ? "…/" : "") + all.slice(-parts).join("/"), onclick);
@@ -48,9 +99,14 @@ export function definitions(rows) {
   return html("dl", {}, pairs);
 }
 
-/** Shows the first items of a list, and a button that adds more. */
+/**
+ * Shows the first items of a list, and a button that adds more.
+ *
+ * @template T
+ * @param {T[]} items @param {(item: T) => Content} render @returns {HTMLElement}
+ */
 export function someOf(items, render, step = 30) {
-  const list = html("div", {}, items.slice(0, step).map(render));
+  const list = div(items.slice(0, step).map(render));
   if (items.length > step) {
     const more = linkButton(`${whole(items.length - step)} more`, () =>
       more.replaceWith(someOf(items.slice(step), render, step * 4)),
@@ -60,43 +116,53 @@ export function someOf(items, render, step = 30) {
   return list;
 }
 
-/** Makes a bar that is dragged to widen the pane on its right. */
+/**
+ * Makes a bar that is dragged to widen the pane on its right.
+ *
+ * @param {HTMLElement} pane
+ */
 export function splitter(pane) {
+  /** @param {PointerEvent} event */
   const onpointerdown = (event) => bar.setPointerCapture(event.pointerId);
+  /** @param {PointerEvent} event */
   const onpointermove = (event) => {
     if (bar.hasPointerCapture(event.pointerId))
       pane.style.width = `${window.innerWidth - event.clientX}px`;
   };
+  /** @type {HTMLElement} */
   const bar = html("div", { class: "splitter", role: "separator", onpointerdown, onpointermove });
   return bar;
 }
 
-export function whole(number) {
-  return number.toLocaleString("en-US");
+/**
+ * Makes a text that is folded away under its title.
+ *
+ * @param {string} title @param {string} text
+ */
+export function listing(title, text, isOpen = false) {
+  return disclosure(title, html("pre", {}, text), isOpen);
 }
 
-/** Writes a number briefly, as in `7.09 M`. */
-export function rounded(number) {
-  const [unit, scale] =
-    Object.entries({ T: 1e12, G: 1e9, M: 1e6 }).find(([, s]) => number >= s) ?? [];
-  return unit ? `${(number / scale).toFixed(2)} ${unit}` : whole(number);
+/** @param {Content} title @param {Content} content */
+export function disclosure(title, content, isOpen = false) {
+  return html("details", { open: isOpen ? "" : null }, html("summary", {}, title), content);
 }
 
-/** Writes a number of bytes briefly, as in `4.1 KB`. */
-export function inBytes(bytes) {
-  const [unit, scale] =
-    Object.entries({ TB: 1e12, GB: 1e9, MB: 1e6, KB: 1e3 }).find(([, s]) => bytes >= s) ?? [];
-  return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : `${bytes} B`;
+/** @param {[value: string | number, text: string][]} items */
+export function menuItems(items) {
+  return items.map(([value, text]) => html("option", { value }, text));
 }
 
-export function duration(seconds) {
-  return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
+/**
+ * Finds the element that an event happened in.
+ *
+ * @param {Event} event @param {string} selector @returns {HTMLElement | SVGElement | null}
+ */
+export function closestTo(event, selector) {
+  return /** @type {Element} */ (event.target).closest(selector);
 }
 
-export function lastPart(path) {
-  return path.slice(path.lastIndexOf("/") + 1);
-}
-
-export function parentPath(path) {
-  return path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+/** @param {Element} parent @param {string} selector */
+export function focusOn(parent, selector, position = 0) {
+  /** @type {HTMLElement} */ (parent.querySelectorAll(selector)[position]).focus();
 }

@@ -4,16 +4,21 @@ import { RunChooser } from "./controls/run_chooser.js";
 import { html, setContent } from "./dom.js";
 import { Viewer } from "./viewer.js";
 
+/** @import { Content } from "./dom.js" */
+
 const NO_RUNS = "No run has a graph. Write one with: visualizable run train.py";
 const IS_OWN_PAGE = location.pathname.endsWith("/page"); // A link opens outside TensorBoard's frame.
+/** @param {string} path */
 const served = (path) => new URL(path, import.meta.url).href;
 
+/** @param {string} path @param {"json" | "text"} format */
 async function fetched(path, format = "json") {
   const response = await fetch(served(path));
   if (!response.ok) throw new Error(await response.text());
   return response[format]();
 }
 
+/** @param {string} path */
 function loadScript(path) {
   return new Promise((onload, onerror) => {
     document.head.append(html("script", { src: served(path), onload, onerror }));
@@ -23,7 +28,7 @@ function loadScript(path) {
 class BoardTab {
   constructor() {
     this.chooser = new RunChooser(IS_OWN_PAGE ? location.search : "", () => this.show());
-    /** The query and the version of the graph that is drawn, or is on its way. */
+    /** @type {{query: string, version?: Promise<string | null>} | null} Drawn, or on its way. */
     this.shown = null;
   }
 
@@ -31,6 +36,7 @@ class BoardTab {
     return served(`page?${this.chooser.query}`);
   }
 
+  /** @param {Content[]} content */
   say(...content) {
     setContent(document.body, html("div", { class: "message" }, content));
   }
@@ -46,7 +52,7 @@ class BoardTab {
       if (shown === this.shown && version !== (await shown.version)) await this.show();
     } catch (error) {
       // A graph that is drawn stays, also when TensorBoard has stopped.
-      if (!this.shown) this.say(html("p", { role: "alert" }, error.message));
+      if (!this.shown) this.say(html("p", { role: "alert" }, /** @type {Error} */ (error).message));
     }
   }
 
@@ -54,9 +60,10 @@ class BoardTab {
     const { address } = this;
     const { query, element: chooser } = this.chooser;
     // The version is read before the graph, so that a change between the two is not missed.
+    /** @type {Promise<string | null | undefined>} */
     const version = fetched(`version?${query}`).then(
       (answer) => answer.version,
-      () => undefined,
+      () => /** @type {undefined} */ (undefined),
     );
     const [isFirst, wanted] = [!this.shown, { query, version }];
     this.shown = wanted;
@@ -76,7 +83,11 @@ class BoardTab {
     new Viewer(document.body, data, { chooser, address, ownsAddress: IS_OWN_PAGE });
   }
 
-  /** Follows Back or Forward to a view of another run. */
+  /**
+   * Follows Back or Forward to a view of another run.
+   *
+   * @param {PopStateEvent} event
+   */
   travel({ state }) {
     if (!state?.address || state.address === this.address) return;
     this.chooser.set(new URL(state.address).search);
@@ -95,7 +106,7 @@ export async function render() {
   const tab = new BoardTab();
   window.addEventListener("popstate", (event) => tab.travel(event));
   // At each reload, TensorBoard calls this method of the element that holds the open tab.
-  if (window.frameElement) window.frameElement.reload = () => tab.reload();
+  if (window.frameElement) Object.assign(window.frameElement, { reload: () => tab.reload() });
   await tab.reload();
 }
 

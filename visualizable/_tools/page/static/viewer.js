@@ -4,13 +4,14 @@ import { Address } from "./controls/address.js";
 import { listenToMouse } from "./controls/gestures.js";
 import { listenToKeys } from "./controls/keyboard.js";
 import { showMenu } from "./controls/menu.js";
-import { searchBox } from "./controls/search.js";
+import { searchBox } from "./controls/search_box.js";
 import { toolbar } from "./controls/toolbar.js";
-import { html, lastPart, linkButton, setContent, splitter, whole } from "./dom.js";
+import { html, linkButton, setContent, splitter } from "./dom.js";
 import { Scene } from "./layout/scene.js";
 import { producersOf, reachable, unpackGraph } from "./model/graph.js";
-import { resultOfLine } from "./model/lines.js";
-import { ancestorsOf, isDetail, opsIn } from "./model/tree.js";
+import { resultOfLine } from "./model/line_results.js";
+import { lastPart, whole } from "./model/text.js";
+import { ancestorsOf, isDetail, opsIn, sourceOf } from "./model/tree.js";
 import { computation } from "./panes/computation.js";
 import { showDetails } from "./panes/details.js";
 import { information } from "./panes/information.js";
@@ -19,30 +20,61 @@ import { invalidWarning } from "./panes/warning.js";
 import { Steps } from "./schedule/steps.js";
 
 /**
+ * @import { Command } from "./controls/menu.js"
+ * @import { Content } from "./dom.js"
+ * @import { Measure } from "./model/figures.js"
+ * @import { Frame, Graph, Op } from "./model/graph.js"
+ * @import { Line } from "./model/line_results.js"
+ * @import { PageData } from "./model/packed.js"
+ * @import { Unit } from "./model/tree.js"
+ */
+
+/**
  * @typedef {object} Host What differs between a file, a notebook and TensorBoard.
  * @property {string} [address] Of a page that shows this graph.
  * @property {boolean} [ownsAddress] Whether that is this page, whose address then follows the view.
  * @property {Element} [chooser] Stands in place of the title.
- * @property {import("./model/graph.js").Graph} [graph] Is drawn in place of the data's own.
+ * @property {Graph} [graph] Is drawn in place of the data's own.
  * @property {number} [run] Tells apart the graphs that one address shows.
  * @property {() => void} [showLinkedRun] Shows the one of those that the address now names.
+ *
+ * @typedef {object} Stepper The pane on the left, which lists a schedule's steps or the changes.
+ * @property {HTMLElement} element
+ * @property {number | null} position Of the chosen step.
+ * @property {string} panel The one that is shown at first.
+ * @property {Measure} [colour] What the chosen step is coloured by.
+ * @property {(position: number | null) => Graph} graphAt Chooses a step, and returns its graph.
+ *
+ * @typedef {{name: string, direction: "inputs" | "outputs"}} Trace
  */
 
+/** @template {Host} [H=Host] */
 export class Viewer {
-  /** @param {Host} host */
+  /** @type {Record<string, [title: string, fill: (unit: Unit) => Content]>} */
+  panels = {
+    information: ["Information", (unit) => information(this, unit)],
+    computation: ["Computation", (unit) => computation(this, unit)],
+  };
+  /** @type {string | null} The key of the open panel. */
+  panel = null;
+  /** @type {Record<string, () => void>} Keys besides the usual ones. */
+  shortcuts = {};
+  /** @type {Content} */
+  legend = null;
+
+  /** @param {HTMLElement} container @param {PageData} data @param {H} host */
   constructor(container, data, host) {
-    Object.assign(this, { data, host, graph: host.graph ?? unpackGraph(data), panel: null });
-    this.panels = {
-      information: ["Information", information],
-      computation: ["Computation", computation],
-    };
+    this.data = data;
+    this.host = host;
+    this.graph = host.graph ?? unpackGraph(data);
     const theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     this.root = html("div", { class: "viewer", "data-theme": theme });
-    const boxes = Object.assign(Object.create(null), data.boxes);
-    this.scene = new Scene(boxes, () => this.changed());
+    /** @type {Scene} */
+    this.scene = new Scene(Object.assign(Object.create(null), data.boxes), () => this.changed());
     this.scene.marks.set("invalid", [this.graph.ops[data.values.firstInvalid?.op]].filter(Boolean));
+    /** @type {Address} */
     this.address = new Address(this);
-    this.makePanes();
+    const source = this.makePanes();
     this.search = searchBox(this);
     this.toolbar = toolbar(this);
     this.crumbs = html("nav", { "aria-label": "Breadcrumbs" });
@@ -58,26 +90,33 @@ export class Viewer {
       this.legend,
       this.status,
     );
-    const side = html("aside", {}, this.details, this.source.element);
-    setContent(
-      this.root,
-      this.toolbar.element,
-      html("main", {}, this.steps?.element, middle, splitter(side), side),
-    );
-    setContent(container, this.root);
+    const side = html("aside", {}, this.details, source.element);
+    const main = html("main", {}, this.steps?.element, middle, splitter(side), side);
+    setContent(container, setContent(this.root, this.toolbar.element, main));
     listenToMouse(this);
     listenToKeys(this);
     this.address.open();
     // The source comes after the first picture, which should not wait for a long file.
-    requestAnimationFrame(() => setTimeout(() => this.source.file ?? this.source.showMain()));
+    requestAnimationFrame(() => setTimeout(() => source.showMain()));
   }
 
+  /**
+   * Makes the panes, and returns that of the source.
+   *
+   * @returns {{element: Element, showMain(): void}}
+   */
   makePanes() {
     this.source = new SourcePane(this.data, (file, line) => this.selectLine({ file, line }));
+    /** @type {Stepper | undefined} */
     this.steps = this.data.schedule && new Steps(this);
+    return this.source;
   }
 
-  /** Returns the graph at a step of the pane on the left, which becomes the chosen one. */
+  /**
+   * Returns the graph at a step of the pane on the left, which becomes the chosen one.
+   *
+   * @param {number | null} step @returns {Graph}
+   */
   graphAt(step) {
     return this.steps?.graphAt(step) ?? this.graph;
   }
@@ -85,7 +124,7 @@ export class Viewer {
   /** Show the first picture. */
   begin() {
     const graph = this.graphAt(null);
-    this.scene.start(graph, this.steps?.stages?.[this.steps.position].colour);
+    this.scene.start(graph, this.steps?.colour);
     this.select(null, this.steps?.panel ?? null);
   }
 
@@ -94,7 +133,11 @@ export class Viewer {
     this.address.follow();
   }
 
-  /** Say what is traced and marked, and then any remark, which stays until the next selection. */
+  /**
+   * Say what is traced and marked, and then any remark, which stays until the next selection.
+   *
+   * @param {Content[]} remark
+   */
   say(...remark) {
     const { traced, lineRemark } = this;
     const tracing = traced && [
@@ -105,91 +148,102 @@ export class Viewer {
     setContent(this.status, tracing, lineRemark, remark);
   }
 
-  /** Select by name, wherever that is. */
+  /**
+   * Select by name, wherever that is.
+   *
+   * @param {string} name
+   */
   go(name, panel = this.panel) {
     const unit = this.scene.reveal(name);
     this.select(unit, panel);
     this.scene.nodes.get(unit)?.element.focus({ preventScroll: true });
   }
 
-  /** Select an op of the graph as written, or what does its work at this stage. */
-  goToSource(index) {
-    const { graph } = this.scene;
-    const { name } = this.graph.ops[index];
-    const now = graph.byName.get(name) ?? graph.ops.find((op) => op.sources?.includes(index));
-    if (!now) this.steps.choose(0);
-    this.go(now?.name ?? name);
-  }
-
+  /** @param {Unit | null} unit */
   select(unit, panel = this.panel) {
     const { scene } = this;
-    Object.assign(this, { markedLine: undefined, lineRemark: null });
+    this.markedLine = this.lineRemark = undefined;
     scene.selected = unit;
     scene.mark("made", null);
     const chain = unit ? [...ancestorsOf(unit), unit] : [];
-    const crumbs = chain.map((outer) =>
-      linkButton(lastPart(outer.path), () => this.zoomTo(outer.name)),
-    );
-    setContent(
-      this.crumbs,
-      linkButton("Whole graph", () => this.zoomTo(null)),
-      crumbs,
-    );
+    /** @param {string} text @param {string} name */
+    const crumb = (text, name) => linkButton(text, () => this.zoomTo(name));
+    const crumbs = chain.map((outer) => crumb(lastPart(outer.path), outer.name));
+    setContent(this.crumbs, crumb("Whole graph", ""), crumbs);
     this.showPanel(panel);
     this.showSource(unit);
     this.say();
   }
 
+  /** @param {string | null} panel */
   showPanel(panel) {
     this.panel = panel;
     showDetails(this, this.scene.selected);
     this.changed();
   }
 
+  /** @param {Unit | null} unit */
   showSource(unit) {
-    this.source.showStack(unit && (unit.op?.source ?? unit.scope?.source ?? null));
+    this.source.showStack(unit && sourceOf(unit));
   }
 
+  /** @param {string} name */
   zoomTo(name) {
     const unit = name ? this.scene.reveal(name) : null;
     this.scene.camera.fit(this.scene.nodes.get(unit) ?? this.scene.bounds);
     this.select(unit);
   }
 
-  /** @param {import("./model/lines.js").Line} line */
+  /** @param {Line} line */
   selectLine(line) {
     const { ops } = this.madeBy(line);
     if (ops.length) this.select(this.scene.reveal(this.resultOf(ops, line)));
     this.markLine(line);
   }
 
-  /** Returns the ops that a line made, with its statement's frame and the pane that shows it. */
+  /**
+   * Returns the ops that a line made, with its statement's frame and the pane that shows it.
+   *
+   * @param {Line} line @returns {{ops: Op[], frame?: Frame, pane: SourcePane}}
+   */
   madeBy({ file, line }) {
     return { ...this.source.opsAt(this.scene.graph, file, line), pane: this.source };
   }
 
+  /** @param {Op[]} ops @param {Line} line */
   resultOf(ops, line) {
     return resultOfLine(this, ops, line);
   }
 
-  /** Mark a line, and the ops that it made. */
+  /**
+   * Mark a line, and the ops that it made.
+   *
+   * @param {Line} line
+   */
   markLine(line) {
     const { ops, frame, pane } = this.madeBy(line);
     if (frame) pane.showFrame(frame);
-    const shown = ops.filter((op) => this.scene.options.details || !isDetail(op));
+    const shown = this.shownOf(ops);
     this.scene.mark("made", shown.length ? shown : ops);
     const count = `${ops.length ? whole(ops.length) : "no"} op${ops.length === 1 ? "" : "s"}`;
-    Object.assign(this, { markedLine: line, lineRemark: `Line ${line.line} made ${count}. ` });
+    /** @type {Line | undefined} */
+    this.markedLine = line;
+    /** @type {string | undefined} */
+    this.lineRemark = `Line ${line.line} made ${count}. `;
     this.say();
   }
 
+  /** @param {Op[]} ops */
+  shownOf(ops) {
+    return ops.filter((op) => this.scene.options.details || !isDetail(op));
+  }
+
+  /** @param {Unit} unit @param {Trace["direction"]} direction */
   trace(unit, direction) {
+    /** @type {(op: Op) => Iterable<Op>} */
     const following = direction === "inputs" ? producersOf : (op) => op.consumers;
-    const ops = reachable(opsIn(unit), following);
-    this.scene.mark(
-      "traced",
-      [...ops].filter((op) => this.scene.options.details || !isDetail(op)),
-    );
+    this.scene.mark("traced", this.shownOf([...reachable(opsIn(unit), following)]));
+    /** @type {Trace | undefined} */
     this.traced = { name: unit.name, direction };
     this.say();
   }
@@ -200,9 +254,11 @@ export class Viewer {
     this.select(null);
   }
 
+  /** @param {Unit} unit @param {number} x @param {number} y */
   openMenu(unit, x, y) {
     const { scene } = this;
     this.select(unit);
+    /** @type {Command[]} */
     const commands = [
       ["More information", () => this.select(unit, "information")],
       this.panels.computation && ["Show computation", () => this.select(unit, "computation")],

@@ -1,7 +1,9 @@
 /** Keeps the browser's address and history in step with the viewer, so that Back goes back. */
 
-import { restoreState } from "./restoring.js";
-import { parseState, placeOf, stateText } from "./sharing.js";
+import { restoreState } from "./link_opening.js";
+import { parseState, placeOf, stateText } from "./link_state.js";
+
+/** @import { Viewer } from "../viewer.js" */
 
 const PAUSE = 150; // milliseconds after the last move of the camera, since browsers limit writes
 
@@ -10,13 +12,15 @@ const PAUSE = 150; // milliseconds after the last move of the camera, since brow
  * A notebook's frame has no address, and leaves the notebook's history alone.
  */
 export class Address {
-  /** @param {import("../viewer.js").Viewer} viewer */
+  /** @param {Viewer} viewer */
   constructor(viewer) {
-    Object.assign(this, { viewer, host: viewer.host, place: null });
+    this.viewer = viewer;
+    this.host = viewer.host;
     // Assigning the listener drops that of the viewer which this one replaces.
     if (this.host.address) window.onpopstate = (event) => this.travel(event);
   }
 
+  /** @returns {string} */
   get text() {
     if (this.host.ownsAddress) return location.hash.slice(1);
     return this.host.address && history.state?.address === this.host.address
@@ -36,7 +40,11 @@ export class Address {
     this.write("replaceState");
   }
 
-  /** Follow Back, Forward, or a pasted link, which is the one that has no state of ours. */
+  /**
+   * Follow Back, Forward, or a pasted link, which is the one that has no state of ours.
+   *
+   * @param {PopStateEvent} event
+   */
   travel({ state }) {
     const { viewer, host } = this;
     if (!viewer.root.isConnected) return;

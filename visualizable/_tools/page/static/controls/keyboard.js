@@ -1,7 +1,16 @@
 /** Handles the keyboard, wherever in the page the focus is. */
 
+import { closestTo } from "../dom.js";
 import { activate, closeBox, unitAt } from "./gestures.js";
 
+/**
+ * @import { Drawn } from "../layout/draw.js"
+ * @import { Scene } from "../layout/scene.js"
+ * @import { Unit } from "../model/tree.js"
+ * @import { Viewer } from "../viewer.js"
+ */
+
+/** @type {Record<string, [right: number, down: number]>} */
 const ARROWS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 const PAN = 80;
 // These elements keep all keys, the arrows, and Enter and the space bar for themselves.
@@ -9,6 +18,7 @@ const TAKES_TEXT = "input:not([type=checkbox], [type=range], [readonly]), textar
 const TAKES_ARROWS = "select, [type=range], .code, pre";
 const TAKES_PRESSES = "button, summary, select, [type=checkbox], .code";
 
+/** @type {[string, string][]} */
 export const KEYS = [
   ["Click, Enter", "select, and open"],
   ["Double click, Backspace", "close a box"],
@@ -20,7 +30,7 @@ export const KEYS = [
   ["/, F, Esc", "search, fit, clear"],
 ];
 
-/** @param {import("../viewer.js").Viewer} viewer */
+/** @param {Viewer} viewer */
 export function listenToKeys(viewer) {
   // Assigning the listener drops that of the viewer which this one replaces.
   document.onkeydown = (event) => {
@@ -33,21 +43,28 @@ export function listenToKeys(viewer) {
   };
 }
 
-function isForControl({ target, key }) {
+/** @param {KeyboardEvent} event */
+function isForControl(event) {
+  const { key } = event;
   const isPress = key === "Enter" || key === " ";
   return (
-    target.closest(TAKES_TEXT) ||
-    (ARROWS[key] && target.closest(TAKES_ARROWS)) ||
-    (isPress && target.closest(TAKES_PRESSES))
+    closestTo(event, TAKES_TEXT) ||
+    (ARROWS[key] && closestTo(event, TAKES_ARROWS)) ||
+    (isPress && closestTo(event, TAKES_PRESSES))
   );
 }
 
-/** Takes the nodes that are off screen out of the order that Tab is about to follow. */
+/**
+ * Takes the nodes that are off screen out of the order that Tab is about to follow.
+ *
+ * @param {Scene} scene
+ */
 function leaveOutUnseen({ nodes, camera }) {
   const { size } = camera;
   for (const box of nodes.values()) box.element.tabIndex = camera.sees(box, size) ? 0 : -1;
 }
 
+/** @param {Viewer} viewer @param {KeyboardEvent} event */
 function actionFor(viewer, event) {
   const { scene } = viewer;
   const { camera } = scene;
@@ -76,13 +93,20 @@ function actionFor(viewer, event) {
     c: () => viewer.select(unit, "computation"),
     u: () => unit.repeats && scene.toggleFold(unit.repeats),
   };
-  return { ...always, ...onUnit }[event.key.toLowerCase()];
+  /** @type {Record<string, () => unknown>} */
+  const actions = { ...always, ...onUnit };
+  return actions[event.key.toLowerCase()];
 }
 
-/** Moves to the nearest node in a direction. */
+/**
+ * Moves to the nearest node in a direction.
+ *
+ * @param {Viewer} viewer @param {Unit | null} unit @param {number} right @param {number} down
+ */
 function step(viewer, unit, right, down) {
   const { nodes, camera } = viewer.scene;
   const from = nodes.get(unit);
+  /** @param {[Unit, Drawn]} node */
   const cost = ([, box]) => {
     if (!from) return box.y;
     const [x, y] = [box.x + box.width / 2 - from.x - from.width / 2, box.y - from.y];

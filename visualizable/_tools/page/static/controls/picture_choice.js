@@ -6,6 +6,11 @@ import { ancestorsOf, opsIn } from "../model/tree.js";
 import { pictureText } from "./picture_export.js";
 
 /**
+ * @import { Scene } from "../layout/scene.js"
+ * @import { Graph, Op } from "../model/graph.js"
+ */
+
+/**
  * @typedef {object} Choice
  * @property {number | null} depth The levels of boxes to show, or null for the first picture's.
  * @property {string[]} open Names, in which `*` stands for any text within one part.
@@ -13,8 +18,7 @@ import { pictureText } from "./picture_export.js";
  */
 
 /**
- * @param {import("../layout/scene.js").Scene} scene
- * @param {Choice} choice
+ * @param {Scene} scene @param {Choice} choice
  * @returns {{text: string} | {unknown: string, names: string[]}} The SVG, or a name that nothing has.
  */
 export function drawChoice(scene, { depth, open, hide }) {
@@ -41,20 +45,29 @@ export function drawChoice(scene, { depth, open, hide }) {
   return { text: pictureText(scene) };
 }
 
+/** @param {string} pattern @returns {(name: string) => boolean} */
 function matcherOf(pattern) {
+  /** @param {string} text */
   const literal = (text) => text.replace(/[^\w/]/g, "\\$&");
   const matcher = new RegExp(`^${pattern.split("*").map(literal).join("[^/]*")}$`);
   return (name) => matcher.test(name);
 }
 
+/** @param {Scene} scene @param {string} pattern */
 function unitsNamed(scene, pattern) {
   const matches = matcherOf(pattern);
   return [...scene.tree.byName].filter(([name]) => name && matches(name)).map(([, unit]) => unit);
 }
 
-/** The model's data goes on through what is hidden, so that no step seems to come from nowhere. */
+/**
+ * The model's data goes on through what is hidden, so that no step seems to come from nowhere.
+ *
+ * @param {Graph} graph @param {Set<Op>} hidden
+ */
 function hideOps(graph, hidden) {
+  /** @param {Op} op */
   const isPassing = (op) => hidden.has(op) && op.role === "op";
+  /** @param {Op} op */
   const behind = (op) => (isPassing(op) ? op.inputs.map((input) => input.op) : []);
   for (const op of graph.ops.filter((op) => !hidden.has(op) && op.role === "op")) {
     const passing = op.inputs.map((input) => input.op).filter(isPassing);

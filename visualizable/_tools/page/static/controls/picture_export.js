@@ -1,6 +1,9 @@
 /** Turns the drawn graph into an SVG file that any program shows alike. */
 
 import { html, svg } from "../dom.js";
+import { entryOf } from "../model/collections.js";
+
+/** @import { Scene } from "../layout/scene.js" */
 
 const PICTURE_MARGIN = 12;
 const NOT_IN_XML = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
@@ -20,12 +23,12 @@ const OF_TEXTS = {
   "text-decoration-line": "none",
 };
 
-/** @param {import("../layout/scene.js").Scene} scene */
+/** @param {Scene} scene */
 export function pictureText(scene) {
   const [width, height] = [scene.bounds.width, scene.bounds.height].map((size) =>
     Math.ceil(size + 2 * PICTURE_MARGIN),
   );
-  const world = scene.world.cloneNode(true);
+  const world = /** @type {SVGGElement} */ (scene.world.cloneNode(true));
   const copies = world.querySelectorAll("*");
   const colours = new Map();
   scene.world.querySelectorAll("*").forEach((drawn, at) => copyLook(drawn, copies[at], colours));
@@ -38,13 +41,18 @@ export function pictureText(scene) {
   return new XMLSerializer().serializeToString(picture).replace(NOT_IN_XML, "\ufffd");
 }
 
+/** @param {Scene} scene @param {string} name */
 export function downloadPicture(scene, name) {
   const href = URL.createObjectURL(new Blob([pictureText(scene)], { type: "image/svg+xml" }));
   html("a", { href, download: `${name}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
-/** Drawing programs and LaTeX know no CSS variables, so each shape gets its look as attributes. */
+/**
+ * Drawing programs and LaTeX know no CSS variables, so each shape gets its look as attributes.
+ *
+ * @param {Element} drawn @param {Element} copy @param {Map<string, [string, number]>} colours
+ */
 function copyLook(drawn, copy, colours) {
   copy.removeAttribute("tabindex");
   if (drawn.matches(".heading")) copy.removeAttribute("transform"); // It followed the camera.
@@ -61,19 +69,23 @@ function copyLook(drawn, copy, colours) {
   // A text's halo would cover its letters in a program that does not know `paint-order`.
   for (const name of isGroup ? [] : isText ? ["fill"] : ["fill", "stroke"]) {
     const paint = style.getPropertyValue(name);
-    if (!colours.has(paint)) colours.set(paint, plainColour(paint));
-    const [colour, alpha] = colours.get(paint);
+    const [colour, alpha] = entryOf(colours, paint, () => plainColour(paint));
     copy.setAttribute(name, colour);
-    const opacity = alpha * style.getPropertyValue(`${name}-opacity`);
+    const opacity = alpha * Number(style.getPropertyValue(`${name}-opacity`));
     if (alpha < 1) copy.setAttribute(`${name}-opacity`, opacity.toFixed(3));
   }
 }
 
-/** Spells a computed colour, also a mixed one, as `#rrggbb` and an opacity. */
+/**
+ * Spells a computed colour, also a mixed one, as `#rrggbb` and an opacity.
+ *
+ * @param {string} paint @returns {[string, number]}
+ */
 function plainColour(paint) {
   if (paint === "none") return [paint, 1];
   const [red, green, blue, alpha = 1] = paint.match(/[\d.]+/g).map(Number);
   const scale = paint.startsWith("color(") ? 255 : 1;
+  /** @param {number} part */
   const hex = (part) =>
     Math.round(part * scale)
       .toString(16)

@@ -1,6 +1,6 @@
 /** The tab's two menus choose a run and what to show of it, and remember that choice. */
 
-import { html, setContent } from "../dom.js";
+import { html, menuItems, setContent } from "../dom.js";
 
 const MODES = { graph: "Graph", passes: "Schedule", timed: "Schedule, run on zeros, with XLA" };
 const STORAGE_KEY = `visualizable ${import.meta.url}`;
@@ -16,11 +16,8 @@ export class RunChooser {
       chosen();
     };
     this.runs = html("select", { "aria-label": "Run", onchange });
-    this.modes = html(
-      "select",
-      { "aria-label": "Show", onchange },
-      menuItems(Object.entries(MODES)),
-    );
+    const modes = menuItems(Object.entries(MODES));
+    this.modes = html("select", { "aria-label": "Show", onchange }, modes);
     this.element = html("span", {}, this.runs, " ", this.modes);
     this.set(linked || sessionStorage.getItem(STORAGE_KEY) || "");
     // What is remembered may be of another log directory, which was served at this address.
@@ -39,12 +36,17 @@ export class RunChooser {
     if (this.run !== null) sessionStorage.setItem(STORAGE_KEY, this.query);
   }
 
-  /** Lists the runs. The chosen one stays even if it is gone, since a rerun first removes it. */
+  /**
+   * Lists the runs. The chosen one stays even if it is gone, since a rerun first removes it.
+   *
+   * @param {string[]} names @param {Record<string, string>} titles
+   */
   list(names, titles) {
     if (this.run === null || !(this.isFirm || names.includes(this.run))) {
       this.set(names.length ? new URLSearchParams({ run: names[0] }) : "");
     }
     this.isFirm = true;
+    /** @type {[string, string][]} */
     const items = names.map((name) => [name, Object.hasOwn(titles, name) ? titles[name] : name]);
     if (this.run !== null && !names.includes(this.run))
       items.push([this.run, `${this.run} (gone)`]);
@@ -53,8 +55,4 @@ export class RunChooser {
     setContent(this.runs, menuItems(items));
     this.runs.value = this.run;
   }
-}
-
-function menuItems(items) {
-  return items.map(([value, text]) => html("option", { value }, text));
 }

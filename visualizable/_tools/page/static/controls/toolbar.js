@@ -1,19 +1,27 @@
 /** Builds the controls above the graph. */
 
-import { html } from "../dom.js";
+import { html, menuItems, titledButton } from "../dom.js";
+import { stateText } from "./link_state.js";
 import { drawChoice } from "./picture_choice.js";
 import { downloadPicture } from "./picture_export.js";
-import { stateText } from "./sharing.js";
 
-/** @param {import("../viewer.js").Viewer} viewer */
+/**
+ * @import { Options } from "../model/tree.js"
+ * @import { Viewer } from "../viewer.js"
+ */
+
+/** @param {Viewer} viewer */
 export function toolbar(viewer) {
   const { scene, root, host } = viewer;
-  const button = (text, title, onclick) => html("button", { type: "button", title, onclick }, text);
-  const boxes = {};
+  /** @type {Map<"details" | "together", HTMLInputElement>} */
+  const boxes = new Map();
+  /** @param {"details" | "together"} option @param {string} text @param {string} title */
   const toggle = (option, text, title) => {
-    const onchange = () => scene.rebuild({ [option]: boxes[option].checked });
-    boxes[option] = html("input", { type: "checkbox", onchange });
-    return html("label", { title }, boxes[option], text);
+    const onchange = () => scene.rebuild({ [option]: box.checked });
+    /** @type {HTMLInputElement} */
+    const box = html("input", { type: "checkbox", onchange });
+    boxes.set(option, box);
+    return html("label", { title }, box, text);
   };
   const choices = Object.entries({
     "": "No colouring",
@@ -23,17 +31,15 @@ export function toolbar(viewer) {
   if (viewer.data.schedule?.steps.length) choices.push(["time", "Colour by time"]);
   if (Object.keys(viewer.data.schedule?.held ?? {}).length)
     choices.push(["memory", "Colour by memory"]);
-  const colour = html(
-    "select",
-    { "aria-label": "Colour", onchange: () => scene.rebuild({ colour: colour.value }) },
-    choices.map(([value, text]) => html("option", { value }, text)),
-  );
+  const onchange = () => scene.rebuild({ colour: /** @type {Options["colour"]} */ (colour.value) });
+  /** @type {HTMLSelectElement} */
+  const colour = html("select", { "aria-label": "Colour", onchange }, menuItems(choices));
   const switchTheme = () => {
     root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
     viewer.changed();
   };
   const download = () => downloadPicture(scene, viewer.data.title);
-  root.drawPicture = (choice) => drawChoice(scene, choice); // picture.py calls this.
+  Object.assign(root, { drawPicture: drawChoice.bind(null, scene) }); // picture.py calls this.
   const hasGradients = viewer.graph.ops.some((op) => op.forward);
   const element = html(
     "header",
@@ -49,19 +55,20 @@ export function toolbar(viewer) {
       toggle("together", "Gradients with forward ops", "Put each gradient beside its op"),
     colour,
     html("span", { class: "spacer" }),
-    button("Fit", "Show the whole graph (F)", () => scene.fit()),
-    button("Export SVG", "Save the picture", download),
+    titledButton("Fit", "Show the whole graph (F)", () => scene.fit()),
+    titledButton("Export SVG", "Save the picture", download),
     host.address &&
-      button("Copy link", "Copy a link that restores this view", () => copyLink(viewer)),
-    button("Theme", "Switch between light and dark", switchTheme),
+      titledButton("Copy link", "Copy a link that restores this view", () => copyLink(viewer)),
+    titledButton("Theme", "Switch between light and dark", switchTheme),
   );
   const update = () => {
-    for (const [option, box] of Object.entries(boxes)) box.checked = scene.options[option];
+    for (const [option, box] of boxes) box.checked = scene.options[option];
     colour.value = scene.options.colour;
   };
   return { element, update };
 }
 
+/** @param {Viewer} viewer */
 async function copyLink(viewer) {
   const link = `${viewer.host.address}#${stateText(viewer)}`;
   const box = html("input", { readonly: "", value: link, "aria-label": "Link to this view" });

@@ -1,14 +1,42 @@
 /** The pane on the left lists a comparison's findings, and steps through them. */
 
-import { definitions, html, linkButton, nameLink, setContent, someOf, svg, whole } from "../dom.js";
+import {
+  changeItem,
+  definitions,
+  div,
+  html,
+  linkButton,
+  nameLink,
+  paragraph,
+  setContent,
+  sideNote,
+  someOf,
+  svg,
+  titledButton,
+} from "../dom.js";
+import { SIGNS } from "../model/change_marks.js";
+import { whole } from "../model/text.js";
 import { isDetail, opsIn } from "../model/tree.js";
-import { SIGNS, drawSign, markClasses } from "./change_marks.js";
+import { drawSign, markClasses } from "./signs.js";
+
+/**
+ * @import { Mark } from "../model/change_marks.js"
+ * @import { Op } from "../model/graph.js"
+ * @import { Unit } from "../model/tree.js"
+ * @import { ComparisonViewer } from "./comparison.js"
+ * @import { Change } from "./merging.js"
+ */
 
 export class ChangeList {
-  /** @param {import("./comparison.js").ComparisonViewer} viewer */
+  /** @type {number | null} */
+  position = null;
+  panel = "change";
+
+  /** @param {ComparisonViewer} viewer */
   constructor(viewer) {
     const { report, merged } = viewer.host;
-    Object.assign(this, { viewer, stops: merged.stops, position: null, panel: "change" });
+    this.viewer = viewer;
+    this.stops = merged.stops;
     this.buttons = this.stops.map(({ position, kind, text, finding }) =>
       html(
         "button",
@@ -24,12 +52,9 @@ export class ChangeList {
     ]);
     this.content = html("div", { class: "content" });
     this.counter = html("small", { "aria-live": "polite" });
+    /** @param {string} text @param {string} key @param {number} by */
     const move = (text, key, by) =>
-      html(
-        "button",
-        { type: "button", title: `${text} change (${key})`, onclick: () => this.move(by) },
-        text,
-      );
+      titledButton(text, `${text} change (${key})`, () => this.move(by));
     const controls = [move("Previous", "P", -1), move("Next", "N", 1), this.counter];
     this.element = html(
       "section",
@@ -37,22 +62,30 @@ export class ChangeList {
       html(
         "div",
         { class: "stepper" },
-        html("p", {}, html("b", {}, report.headline)),
+        paragraph(html("b", {}, report.headline)),
         this.stops.length > 0 && controls,
       ),
       rows,
       report.totals.length > 0 && [html("h2", {}, "Totals"), definitions(report.totals)],
-      report.notes.map((note) => html("p", { class: "note" }, note)),
+      report.notes.map(sideNote),
     );
   }
 
-  /** Go to the next or the previous stop, and from the last to the first. */
+  /**
+   * Go to the next or the previous stop, and from the last to the first.
+   *
+   * @param {number} by
+   */
   move(by) {
     const { length } = this.stops;
     if (length) this.viewer.goToStop(((this.position ?? (by > 0 ? -1 : 0)) + by + length) % length);
   }
 
-  /** Makes a stop the chosen one. The graph is the same at every stop. */
+  /**
+   * Makes a stop the chosen one. The graph is the same at every stop.
+   *
+   * @param {number | null} position
+   */
   graphAt(position) {
     const hadFocus = this.buttons[this.position] === document.activeElement;
     this.buttons[this.position]?.removeAttribute("aria-current");
@@ -60,6 +93,7 @@ export class ChangeList {
     const button = this.buttons[this.position];
     if (button) {
       const { viewer, element, content } = this;
+      /** @param {Change} change */
       const row = (change) => changeRow(viewer, change);
       button.setAttribute("aria-current", "step");
       button.after(setContent(content, someOf(mainFirst(this.stops[position].changes), row, 4)));
@@ -74,39 +108,50 @@ export class ChangeList {
   }
 }
 
-/** Puts causes before consequences, and what the graph draws before what it hides. */
+/**
+ * Puts causes before consequences, and what the graph draws before what it hides.
+ *
+ * @param {Change[]} changes
+ */
 function mainFirst(changes) {
-  const rank = ({ op, stop }) => 2 * !stop.finding + Boolean(op && isDetail(op));
+  /** @param {Change} change */
+  const rank = ({ op, stop }) => (stop.finding ? 0 : 2) + (op && isDetail(op) ? 1 : 0);
   return [...changes].sort((a, b) => rank(a) - rank(b));
 }
 
+/** @param {string} kind */
 function kindWord(kind) {
   return html("b", { class: `is-${kind}` }, `${SIGNS[kind] ?? ""} ${kind}`);
 }
 
+/** @param {ComparisonViewer} viewer @param {Change} change */
 function changeRow(viewer, change) {
   const name = change.after ?? change.before;
-  return html(
-    "div",
-    { class: "change" },
+  return changeItem(
     change.op ? nameLink(name, 4, () => viewer.goToChange(change)) : name,
-    change.details.map((detail) => html("div", {}, detail)),
+    change.details.map((detail) => div(detail)),
   );
 }
 
-/** The "Change" panel says what differs in an op, or inside a box. */
+/**
+ * The "Change" panel says what differs in an op, or inside a box.
+ *
+ * @param {ComparisonViewer} viewer @param {Unit} unit
+ */
 export function changePanel(viewer, unit) {
-  const changes = opsIn(unit).flatMap((op) => op.change ?? []);
-  if (!changes.length) return html("p", {}, "No op here is listed as different.");
+  const changes = opsIn(unit).flatMap(({ change }) => (change ? [change] : []));
+  if (!changes.length) return paragraph("No op here is listed as different.");
   const own = unit.op?.change;
   const inside = mainFirst(changes.filter((change) => change !== own));
+  /** @param {Change} change */
   const row = (change) => [kindWord(change.kind), changeRow(viewer, change)];
+  /** @param {string} name @param {Op} op */
   const version = (name, op) =>
     name && [name, op && html("div", { class: "note" }, [op.type, ...op.outputs].join(" "))];
   return [
     own && [
-      html("p", {}, kindWord(own.kind), !own.stop.finding && " as a consequence"),
-      own.details.map((detail) => html("p", {}, detail)),
+      paragraph(kindWord(own.kind), !own.stop.finding && " as a consequence"),
+      own.details.map((detail) => paragraph(detail)),
       definitions([
         ["Before", version(own.before, unit.op.before)],
         ["After", version(own.after, viewer.host.report.after && unit.op)],
@@ -119,13 +164,11 @@ export function changePanel(viewer, unit) {
 
 /** Explains the marks, with the same drawing as the graph has. */
 export function legend() {
-  const entry = (text, mark) =>
-    html(
-      "span",
-      {},
-      svg("svg", { class: markClasses(mark), width: 18, height: 18 }, drawSign(mark, 9, 9)),
-      text,
-    );
+  /** @param {Mark} mark */
+  const sign = (mark) =>
+    svg("svg", { class: markClasses(mark), width: 18, height: 18 }, drawSign(mark, 9, 9));
+  /** @param {string} text @param {Mark} mark */
+  const entry = (text, mark) => html("span", {}, sign(mark), text);
   return html(
     "div",
     { class: "legend", role: "note", "aria-label": "Legend" },

@@ -1,5 +1,7 @@
 /** The camera pans and zooms the picture. */
 
+/** @import { Rectangle } from "./layout.js" */
+
 const SMALLEST = 0.02;
 export const LARGEST = 4;
 const READABLE = 0.6;
@@ -8,13 +10,21 @@ const TITLE = 28; // the height of the strip that holds a node's name
 const DRAG = 4; // pixels. A shorter move is a click
 
 export class Camera {
-  /** @param {SVGElement} canvas @param {SVGElement} world @param {() => void} moved */
+  x = 0;
+  y = 0;
+  scale = 1;
+  wasDragged = false;
+
+  /** @param {SVGSVGElement} canvas @param {SVGElement} world @param {() => void} moved */
   constructor(canvas, world, moved) {
-    Object.assign(this, { canvas, world, moved, x: 0, y: 0, scale: 1, wasDragged: false });
+    this.canvas = canvas;
+    this.world = world;
+    this.moved = moved;
     canvas.addEventListener("pointerdown", (event) => this.drag(event));
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
   }
 
+  /** @param {number} x @param {number} y */
   set(x, y, scale = this.scale) {
     Object.assign(this, { x, y, scale });
     this.world.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
@@ -25,10 +35,12 @@ export class Camera {
     return this.canvas.getBoundingClientRect();
   }
 
+  /** @param {PointerEvent} down */
   drag(down) {
     if (down.button) return;
     const [x, y, done] = [this.x, this.y, new AbortController()];
     this.wasDragged = false;
+    /** @param {PointerEvent} event */
     const move = (event) => {
       const [right, lower] = [event.clientX - down.clientX, event.clientY - down.clientY];
       this.wasDragged ||= Math.hypot(right, lower) > DRAG;
@@ -40,25 +52,28 @@ export class Camera {
     }
   }
 
+  /** @param {WheelEvent} event */
   wheel(event) {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 16 : 1);
     if (event.shiftKey) return this.set(this.x, this.y - (pixels || event.deltaX));
     const { left, top } = this.size;
-    this.zoom(
-      Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.0015)),
-      event.clientX - left,
-      event.clientY - top,
-    );
+    const factor = Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.0015));
+    this.zoom(factor, event.clientX - left, event.clientY - top);
   }
 
+  /** @param {number} factor */
   zoom(factor, x = this.size.width / 2, y = this.size.height / 2) {
     const scale = Math.min(LARGEST, Math.max(SMALLEST, this.scale * factor));
     const growth = scale / this.scale;
     this.set(x - (x - this.x) * growth, y - (y - this.y) * growth, scale);
   }
 
-  /** Show all of a box, or its top if all would be smaller than `least`. */
+  /**
+   * Show all of a box, or its top if all would be smaller than `least`.
+   *
+   * @param {Rectangle} box @returns {void}
+   */
   fit(box, least = SMALLEST) {
     const { width, height } = this.size;
     if (!width) return this.onceSized(() => this.fit(box, least));
@@ -68,7 +83,11 @@ export class Camera {
     this.set((width - box.width * scale) / 2 - box.x * scale, top - box.y * scale, scale);
   }
 
-  /** A page may start before it has any room: in a notebook's new cell, or in a hidden tab. */
+  /**
+   * A page may start before it has any room: in a notebook's new cell, or in a hidden tab.
+   *
+   * @param {() => void} act
+   */
   onceSized(act) {
     this.waiting?.disconnect();
     this.waiting = new ResizeObserver(() => {
@@ -79,7 +98,11 @@ export class Camera {
     this.waiting.observe(this.canvas);
   }
 
-  /** Says whether the strip with a node's name is on screen: all of it, or much of a wide one. */
+  /**
+   * Says whether the strip with a node's name is on screen: all of it, or much of a wide one.
+   *
+   * @param {Rectangle | undefined} box
+   */
   sees(box, { width, height } = this.size) {
     if (!box) return false;
     const [left, top] = [this.x + box.x * this.scale, this.y + box.y * this.scale];
@@ -90,7 +113,11 @@ export class Camera {
     );
   }
 
-  /** Says whether any of that strip is on screen. */
+  /**
+   * Says whether any of that strip is on screen.
+   *
+   * @param {Rectangle | undefined} box
+   */
   glimpses(box) {
     if (!box) return false;
     const { width, height } = this.size;
@@ -99,23 +126,36 @@ export class Camera {
     return right > 0 && left < width && bottom > 0 && top < height;
   }
 
-  /** Move to a box only if it is out of sight. */
+  /**
+   * Move to a box only if it is out of sight.
+   *
+   * @param {Rectangle | undefined} box
+   */
   bringIn(box) {
     if (box && !this.sees(box)) this.moveTo(box, this.scale);
   }
 
-  /** Move to a box only if it is out of sight, or too small to read. */
+  /**
+   * Move to a box only if it is out of sight, or too small to read.
+   *
+   * @param {Rectangle} box
+   */
   show(box) {
     if (this.scale < READABLE) this.moveTo(box, READABLE);
     else this.bringIn(box);
   }
 
+  /** @param {Rectangle} box @param {number} scale */
   moveTo(box, scale) {
     const { width, height } = this.size;
     this.set(width / 2 - (box.x + box.width / 2) * scale, height / 3 - box.y * scale, scale);
   }
 
-  /** Keep the middle of a box's top edge where it was on the screen. */
+  /**
+   * Keep the middle of a box's top edge where it was on the screen.
+   *
+   * @param {Rectangle} before @param {Rectangle} after
+   */
   follow(before, after) {
     const right = after.x + after.width / 2 - (before.x + before.width / 2);
     this.set(this.x - right * this.scale, this.y - (after.y - before.y) * this.scale);

@@ -1,20 +1,34 @@
 /** Leads each segment through a scope whose children are placed, and keeps the lanes apart. */
 
+import { entryOf, sumOf } from "../model/collections.js";
 import { textWidth } from "./labels.js";
+
+/**
+ * @import { Placed, Point, Rectangle } from "./layout.js"
+ * @import { Piece } from "./segments.js"
+ */
 
 const LANE_GAP = 12;
 const DETOUR = 5; // With a gradient's edge beside it, this still fits in a picture's margin.
 const CORNER = 10; // No lane crosses a box's edge nearer to its corner.
 
-/** A link runs from a child's bottom to a child's top, or from or to the scope's own edge. */
+/**
+ * A link runs from a child's bottom to a child's top, or from or to the scope's own edge.
+ *
+ * @param {Placed} scope @param {string} lane @param {Placed | undefined} from
+ * @param {Placed | undefined} to @param {Point[]} bends @returns {Point[]}
+ */
 export function route(scope, lane, from, to, bends) {
+  /** @param {Placed} child */
   const middle = (child) => child.x + child.width / 2;
+  /** @param {Placed} child @param {Map<string, number>} ports @param {number} toward */
   const onEdge = (child, ports, toward) => {
     if (ports?.has(lane)) return child.x + ports.get(lane);
     const reach = Math.max(child.width / 2 - 16, 0);
     return middle(child) + Math.max(-reach, Math.min(reach, (toward - middle(child)) * 0.6));
   };
-  const crossing = (ports, x) => ports.get(lane) ?? ports.set(lane, x).get(lane);
+  /** @param {Map<string, number>} ports @param {number} x */
+  const crossing = (ports, x) => entryOf(ports, lane, () => x);
   if (from && to && to.y + to.height <= from.y) {
     const [leaves, arrives] = [bends[0]?.x ?? middle(to), bends.at(-1)?.x ?? middle(from)];
     const ends = [onEdge(from, null, leaves), onEdge(to, null, arrives)];
@@ -35,16 +49,15 @@ export function route(scope, lane, from, to, bends) {
   const leaving =
     from.rankHeight > from.height ? [start, { x: start.x, y: from.y + from.rankHeight }] : [start];
   if (to) return [...leaving, ...between, end];
-  return [
-    ...leaving,
-    ...between,
-    { x: crossing(scope.exits, (between.at(-1) ?? start).x), y: scope.height },
-  ];
+  const x = crossing(scope.exits, (between.at(-1) ?? start).x);
+  return [...leaving, ...between, { x, y: scope.height }];
 }
 
 /**
  * A link that runs upwards still leaves an open box at its bottom (side 1) and enters one at its top
  * (side -1). This leads from that port along the box to its other end, or is null without a port.
+ *
+ * @param {Rectangle} box @param {number | undefined} port @param {number} side
  */
 function detour({ x, y, width, height }, port, side) {
   if (port === undefined) return null;
@@ -62,11 +75,12 @@ function detour({ x, y, width, height }, port, side) {
  * Moves apart the lanes that cross a scope's top or bottom edge, since no reader could follow them
  * through one point. A lane with words also gets the room for those.
  *
- * @param {import("./layout.js").Placed} scope @param {(unit: object) => object} placeOf
+ * @param {Placed} scope @param {(piece: Piece | null) => Placed} placeOf
  */
 export function separateCrossings(scope, placeOf) {
   const { entries, exits, edges, width } = scope;
   if (entries.size < 2 && exits.size < 2) return;
+  /** @type {Map<string, number>} */
   const rooms = new Map();
   for (const { segment } of edges)
     if (!segment.from && segment.words?.text)
@@ -85,10 +99,14 @@ export function separateCrossings(scope, placeOf) {
   }
 }
 
-/** Gives each port its room on its right, or a share of that where the edge is too short. */
+/**
+ * Gives each port its room on its right, or a share of that where the edge is too short.
+ *
+ * @param {Map<string, number>} ports @param {number} width @param {(lane: string) => number} roomOf
+ */
 function spread(ports, width, roomOf) {
   const lanes = [...ports.keys()].sort((a, b) => ports.get(a) - ports.get(b));
-  const wanted = lanes.reduce((sum, lane) => sum + roomOf(lane), 0);
+  const wanted = sumOf(lanes, roomOf);
   const share = Math.min(1, (width - 2 * CORNER) / wanted);
   let least = CORNER;
   for (const lane of lanes) {

@@ -9,29 +9,58 @@ import { labelOf, sizeOf } from "./labels.js";
 import { layOut } from "./layout.js";
 import { cutLinks, drawnChain } from "./segments.js";
 
+/**
+ * @import { Fold } from "../model/folds.js"
+ * @import { Graph, Op } from "../model/graph.js"
+ * @import { Boxes } from "../model/packed.js"
+ * @import { Options, Unit } from "../model/tree.js"
+ * @import { Drawn } from "./draw.js"
+ * @import { Placed } from "./layout.js"
+ * @import { DrawnLink } from "./segments.js"
+ */
+
 export const LEGIBLE = 0.75;
 
+/** @param {Options["colour"]} colour @returns {Options} */
 function firstOptions(colour = "") {
   return { details: false, together: false, colour, unfolded: new Set() };
 }
 
 export class Scene {
-  /** @param {() => void} changed Called when anything that a link restores has changed. */
+  options = firstOptions();
+  /** @type {Set<string>} The paths of the open boxes. */
+  open = new Set();
+  /** @type {Unit | null} */
+  selected = null;
+  /** @type {Map<string, Op[]>} CSS class -> the ops that get it. */
+  marks = new Map();
+  /** @type {ReturnType<typeof drawGraph>} */
+  drawing = { layers: [], nodes: new Map(), edges: [], headings: [] };
+
+  /**
+   * @param {Boxes} boxes
+   * @param {() => void} changed Called when anything that a link restores has changed.
+   */
   constructor(boxes, changed) {
+    this.boxes = boxes;
+    this.changed = changed;
     this.world = svg("g", { class: "world" });
     this.canvas = svg("svg", { class: "graph", tabindex: 0, "aria-label": "Graph" }, this.world);
     this.camera = new Camera(this.canvas, this.world, () => {
       this.keepNamesInSight();
       changed();
     });
-    this.headings = [];
-    Object.assign(this, { boxes, changed, open: new Set(), selected: null, nodes: new Map() });
-    this.options = firstOptions();
-    /** @type {Map<string, Iterable<import("../model/graph.js").Op>>} CSS class -> the ops that get it. */
-    this.marks = new Map();
   }
 
-  /** Show a graph as a newcomer should see it. */
+  get nodes() {
+    return this.drawing.nodes;
+  }
+
+  /**
+   * Show a graph as a newcomer should see it.
+   *
+   * @param {Graph} graph @param {Options["colour"]} [colour]
+   */
   start(graph, colour) {
     Object.assign(this, { open: new Set(), options: firstOptions(colour), selected: null });
     this.build(graph);
@@ -40,18 +69,22 @@ export class Scene {
     this.fit(LEGIBLE);
   }
 
+  /** @param {Graph} graph */
   build(graph = this.graph) {
+    /** @type {Graph} */
     this.graph = graph;
     this.tree = buildTree(graph, this.options);
-    this.marks.set(
-      "changed",
-      graph.ops.filter((op) => op.mark),
-    );
+    const changed = graph.ops.filter((op) => op.mark);
+    this.marks.set("changed", changed);
     for (const path of graph.groups?.keys() ?? []) this.open.add(path);
     this.selected = this.selected && (this.tree.byName.get(this.selected.name) ?? null);
   }
 
-  /** Make a change and redraw, with the unit at `path` staying where it is on the screen. */
+  /**
+   * Make a change and redraw, with the unit at `path` staying where it is on the screen.
+   *
+   * @param {string | undefined} path @param {() => void} alter
+   */
   change(path, alter) {
     const place = () => this.nodes.get(this.tree.byPath.get(path));
     const [before, hadFocus] = [place(), this.canvas.contains(document.activeElement)];
@@ -61,7 +94,11 @@ export class Scene {
     if (hadFocus) (place()?.element ?? this.canvas).focus({ preventScroll: true });
   }
 
-  /** Change the options or the graph, about the selection or what is in the middle of the screen. */
+  /**
+   * Change the options or the graph, about the selection or what is in the middle of the screen.
+   *
+   * @param {Partial<Options>} options @param {Graph} [graph]
+   */
   rebuild(options, graph) {
     const isSeen = this.camera.sees(this.nodes.get(this.selected));
     const anchor = isSeen ? this.selected : this.nearestToMiddle();
@@ -72,6 +109,7 @@ export class Scene {
 
   nearestToMiddle() {
     const { x, y, scale, size } = this.camera;
+    /** @param {[Unit, Drawn]} node */
     const distance = ([, box]) =>
       Math.hypot(
         x + (box.x + box.width / 2) * scale - size.width / 2,
@@ -90,34 +128,40 @@ export class Scene {
 
   draw() {
     const { colour, together } = this.options;
+    /** @param {Unit} unit @param {boolean} isOpen */
     const label = (unit, isOpen) => labelOf(unit, isOpen, this.boxes, colour);
+    /** @param {Unit} unit @param {boolean} isOpen */
     const measure = (unit, isOpen) => sizeOf(label(unit, isOpen), isOpen, unit.children.length > 0);
     const segments = cutLinks(this.tree.links, this.open, together);
-    const placed = layOut(this.tree.root, this.open, segments, measure);
-    const { layers, nodes, edges, headings } = drawGraph(placed, label, colour);
-    Object.assign(this, { nodes, edges, headings, bounds: { ...placed, x: 0, y: 0 } });
-    this.world.replaceChildren(...layers);
+    /** @type {Placed} */
+    this.bounds = layOut(this.tree.root, this.open, segments, measure);
+    this.drawing = drawGraph(this.bounds, label, colour);
+    this.world.replaceChildren(...this.drawing.layers);
     this.keepNamesInSight();
     this.paint();
   }
 
   keepNamesInSight() {
-    slideHeadings(this.headings, -this.camera.x / this.camera.scale);
+    slideHeadings(this.drawing.headings, -this.camera.x / this.camera.scale);
   }
 
+  /** @param {number} [least] The smallest scale. */
   fit(least) {
     this.camera.fit(this.bounds, least);
   }
 
+  /** @param {Unit} unit */
   expand(unit) {
     this.change(unit.path, () => openedWith(unit).forEach(({ path }) => this.open.add(path)));
   }
 
+  /** @param {Unit} unit */
   contract(unit) {
     this.change(unit.path, () => this.open.delete(unit.path));
     this.camera.bringIn(this.nodes.get(unit));
   }
 
+  /** @param {Fold} fold */
   toggleFold(fold) {
     this.change(fold.key, () => {
       this.options.unfolded[fold.isFolded ? "add" : "delete"](fold.key);
@@ -126,7 +170,11 @@ export class Scene {
     this.camera.bringIn(this.nodes.get(this.tree.byPath.get(fold.key)));
   }
 
-  /** Open, unfold and unhide whatever it takes for a name to be drawn. Returns its unit. */
+  /**
+   * Open, unfold and unhide whatever it takes for a name to be drawn. Returns its unit.
+   *
+   * @param {string} name
+   */
   reveal(name) {
     const op = this.graph.byName.get(name);
     if (op && isDetail(op) && !this.options.details) this.rebuild({ details: true });
@@ -145,18 +193,24 @@ export class Scene {
     return unit?.parent ? unit : null;
   }
 
-  /** Returns the drawn units that stand for some ops. */
+  /**
+   * Returns the drawn units that stand for some ops.
+   *
+   * @param {Iterable<Op>} ops
+   */
   unitsFor(ops) {
     const homes = new Set([...ops].map((op) => this.tree.homes.get(op)).filter(Boolean));
     return new Set([...homes].map((home) => drawnChain(standIn(home), this.open).at(-1)));
   }
 
+  /** @param {string} name @param {Op[] | null} ops */
   mark(name, ops) {
     this.marks.set(name, ops ?? []);
     this.paint();
   }
 
   paint() {
+    /** @param {string} name @param {Op[]} ops */
     const lit = (name, ops) => (name === "traced" ? inOneRepeat(ops, this.tree.homes) : ops);
     const marked = new Map(
       [...this.marks].map(([name, ops]) => [name, this.unitsFor(lit(name, ops))]),
@@ -167,13 +221,12 @@ export class Scene {
       element.classList.toggle("selected", unit === this.selected);
       for (const [name, units] of marked) element.classList.toggle(name, units.has(unit));
     }
-    for (const { element, links } of this.edges) {
+    for (const { element, links } of this.drawing.edges) {
+      /** @param {DrawnLink} link */
       const touches = ({ from, to }) => from === this.selected || to === this.selected;
       element.classList.toggle("selected", links.some(touches));
-      element.classList.toggle(
-        "traced",
-        links.some(({ from, to }) => traced.has(from) && traced.has(to)),
-      );
+      const isTraced = links.some(({ from, to }) => traced.has(from) && traced.has(to));
+      element.classList.toggle("traced", isTraced);
     }
     this.changed();
   }

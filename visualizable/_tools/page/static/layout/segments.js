@@ -1,24 +1,46 @@
 /** Cuts each link into one segment for each open scope that it passes through. */
 
+import { entryOf } from "../model/collections.js";
 import { loopBetween, wordsFor } from "../model/fold_links.js";
-import { repeatsAround, standIn } from "../model/folds.js";
+import { isFold, repeatsAround, standIn } from "../model/folds.js";
 import { isWeight } from "../model/graph.js";
 
 /**
- * @typedef {import("../model/tree.js").Unit} Unit
- *
- * @typedef {object} Segment
- * @property {Unit | null} from A child of the scope or a fold's frame in it, or null for its top edge.
- * @property {Unit | null} to A child, or null for its bottom edge.
- * @property {Unit} source The drawn unit that the link starts from.
- * @property {string} lane Segments meet by it. A source has one, and another for its weights.
- * @property {import("../model/tree.js").Link[]} links Between drawn units.
- * @property {string} kind That of a link, or "backward", or "weights" for those that a box lends.
- * @property {number} [step] For a link to another repeat, how many on that is. It is not cut.
- * @property {{text: string, full: string} | null} words On a link's last, which repeats it joins.
+ * @import { Around, Loop, Words } from "../model/fold_links.js"
+ * @import { Fold } from "../model/folds.js"
+ * @import { Link, Unit } from "../model/tree.js"
  */
 
-/** Lists the units from the top down to the one that is drawn for `leaf`. */
+/**
+ * @typedef {object} Segment
+ * @property {Piece | null} from A child of the scope or a fold's frame in it, or null for its top edge.
+ * @property {Piece | null} to A child, or null for its bottom edge.
+ * @property {Piece} source The drawn unit that the link starts from.
+ * @property {string} lane Segments meet by it. A source has one, and another for its weights.
+ * @property {DrawnLink[]} links
+ * @property {string} kind That of a link, or "backward", or "weights" for those that a box lends.
+ * @property {number} [step] For a link to another repeat, how many on that is. It is not cut.
+ * @property {Words | null} words On a link's last, which repeats it joins.
+ *
+ * @typedef {Unit | Fold} Piece What is laid out: a unit, or the frame of a fold.
+ *
+ * @typedef {object} DrawnLink All the links between two drawn units that run the same way.
+ * @property {Unit} from
+ * @property {Unit} to
+ * @property {Link["kind"] | "weights"} kind
+ * @property {boolean} isLost
+ * @property {Loop | null} loop
+ * @property {string} way Is shared with the link of data that may make one of weights needless.
+ * @property {[Around, Around][]} ends
+ *
+ * @typedef {{unit: Unit, around: Around, isWeight: boolean}} DrawnEnd
+ */
+
+/**
+ * Lists the units from the top down to the one that is drawn for `leaf`.
+ *
+ * @param {Unit} leaf @param {Set<string>} open
+ */
 export function drawnChain(leaf, open) {
   const chain = [];
   for (let unit = leaf; unit.parent; unit = unit.parent) chain.unshift(unit);
@@ -29,13 +51,15 @@ export function drawnChain(leaf, open) {
 /**
  * Joins the links that have the same drawn ends. Those to another repeat are kept apart, and so are
  * those that leave a closed box with its weights, which would pass for its result.
+ *
+ * @param {Link[]} links @param {Set<string>} open @param {boolean} together
  */
 function drawnLinks(links, open, together) {
+  /** @type {[Map<Unit, DrawnEnd>, Map<Unit, Map<string, DrawnLink>>]} */
   const [ends, bySource] = [new Map(), new Map()];
-  const endOf = (unit) => {
-    if (!ends.has(unit)) ends.set(unit, findEnd(unit));
-    return ends.get(unit);
-  };
+  /** @param {Unit} unit */
+  const endOf = (unit) => entryOf(ends, unit, () => findEnd(unit));
+  /** @param {Unit} unit @returns {DrawnEnd} */
   const findEnd = (unit) => {
     if (unit.parent.parent && !open.has(standIn(unit.parent).path)) return endOf(unit.parent);
     const chain = drawnChain(standIn(unit), open);
@@ -48,7 +72,7 @@ function drawnLinks(links, open, together) {
     if (start === end) continue;
     const loop = loopBetween(start.around, end.around);
     if (start.unit === end.unit && !loop) continue;
-    const own = bySource.get(start.unit) ?? bySource.set(start.unit, new Map()).get(start.unit);
+    const own = entryOf(bySource, start.unit, () => new Map());
     const kind = isVariable && leafKind === "data" && !start.isWeight ? "weights" : leafKind;
     const way = [
       end.unit.path,
@@ -66,14 +90,20 @@ function drawnLinks(links, open, together) {
   );
 }
 
-/** Weights need no edge of their own where data joins all the same repeats. */
+/**
+ * Weights need no edge of their own where data joins all the same repeats.
+ *
+ * @param {DrawnLink | undefined} link @param {DrawnLink} weights
+ */
 function covers(link, weights) {
   if (link?.kind !== "data") return false;
+  /** @param {[Around, Around]} ends */
   const repeatsOf = (ends) => `${ends.flat().map(({ repeat }) => repeat)}`;
   const joined = new Set(link.ends.map(repeatsOf));
   return weights.ends.every((ends) => joined.has(repeatsOf(ends)));
 }
 
+/** @param {DrawnLink} link */
 function wordsOf({ kind, ends }) {
   const words = wordsFor(ends);
   if (kind !== "weights") return words;
@@ -85,14 +115,18 @@ function wordsOf({ kind, ends }) {
  * With `together`, a gradient's links are routed in reverse, so that they run beside the forward
  * ones and against them.
  *
- * @returns {Map<Unit | import("../model/folds.js").Fold, Segment[]>} By the scope or fold that they lie in.
+ * @param {Link[]} links @param {Set<string>} open @param {boolean} together
+ * @returns {Map<Piece, Segment[]>} By the scope or fold that they lie in.
  */
 export function cutLinks(links, open, together) {
+  /** @type {Map<Piece, Map<string, Segment>>} */
   const byScope = new Map();
+  /** @param {Unit} unit */
   const framed = (unit) =>
     drawnChain(unit, open).flatMap((step) => (step.fold ? [step.fold, step] : step));
+  /** @param {Piece} scope @param {DrawnLink} link @param {Omit<Segment, "lane" | "links">} parts */
   const add = (scope, link, parts) => {
-    const segments = byScope.get(scope) ?? byScope.set(scope, new Map()).get(scope);
+    const segments = entryOf(byScope, scope, () => new Map());
     const { from, to, source, kind, step } = parts;
     const key = [from?.path, to?.path, source.path, kind, step].join("\n");
     const lane = kind === "weights" ? `${source.path}\nweights` : source.path;
@@ -112,9 +146,11 @@ export function cutLinks(links, open, together) {
     const [down, up] = (isBackward ? [link.to, link.from] : [link.from, link.to]).map(framed);
     const split = down.findIndex((unit, depth) => unit !== up[depth]);
     const source = isLoose ? down[split] : down.at(-1);
+    /** @param {Piece | null} from @param {Piece | null} to */
     const cut = (from, to) => {
       const parts = { from, to, source, kind, words: to === up.at(-1) ? words : null };
-      add((from ?? to).fold ?? (from ?? to).parent, link, parts);
+      const piece = from ?? to;
+      add((!isFold(piece) && piece.fold) || piece.parent, link, parts);
     };
     cut(down[split], up[split]);
     if (isLoose) continue;

@@ -1,9 +1,18 @@
 /** Works out what is true of a unit, for its label and for the panel of information alike. */
 
+import { sumOf } from "./collections.js";
 import { figuresOf } from "./figures.js";
 import { borderOf, mainOutputsOf } from "./graph.js";
 import { opsIn, roleOf } from "./tree.js";
 
+/**
+ * @import { Measure } from "./figures.js"
+ * @import { Op, Tensor } from "./graph.js"
+ * @import { Boxes, RareFigures } from "./packed.js"
+ * @import { Unit } from "./tree.js"
+ */
+
+/** @type {[RegExp, string][]} */
 const CONTROL_FLOW = [
   [/^(Stateless)?If$|^(Ref)?Merge$/, "cond"],
   [/^(Stateless)?Case$/, "switch_case"],
@@ -12,7 +21,11 @@ const CONTROL_FLOW = [
 const STACKING = /^TensorListStack$|^TensorArrayGather/; // These end `map_fn` and `scan`.
 const LEFT_OUT = { values: "Const, values left out", op: "left out of the file" };
 
-/** Names a unit's class, function or type of op, or returns "" where it has none. */
+/**
+ * Names a unit's class, function or type of op, or returns "" where it has none.
+ *
+ * @param {Unit} unit @param {Boxes} boxes
+ */
 export function typeOf(unit, boxes) {
   const [type, { op }] = [boxes[unit.name]?.type, unit];
   if (type && type !== "scope") return type;
@@ -22,11 +35,16 @@ export function typeOf(unit, boxes) {
   return unit.members.length ? typeWithHelpers(op) : typeAlone(unit);
 }
 
+/** @param {Op} op */
 function constructOf(op) {
   return CONTROL_FLOW.find(([types]) => types.test(op.type))?.[1];
 }
 
-/** In TensorFlow 1 no op stands for a branch or a loop, but each has a marker in its scope. */
+/**
+ * In TensorFlow 1 no op stands for a branch or a loop, but each has a marker in its scope.
+ *
+ * @param {Unit} unit
+ */
 function constructAround(unit) {
   for (const op of [...unit.own, ...unit.members.map((member) => member.op)]) {
     if (op?.type === "LoopCond") return "while_loop";
@@ -35,7 +53,11 @@ function constructAround(unit) {
   return null;
 }
 
-/** The op that names a branch, a loop or a call may only hand on its result. */
+/**
+ * The op that names a branch, a loop or a call may only hand on its result.
+ *
+ * @param {Op} op
+ */
 function typeWithHelpers(op) {
   let maker = op;
   while (maker.type === "Identity" || STACKING.test(maker.type)) {
@@ -46,18 +68,27 @@ function typeWithHelpers(op) {
   return constructOf(maker) ?? (isCall(maker) ? maker.type : (op.finishes ?? op.type));
 }
 
-/** In `a, b = tf.cond(...)`, each variable names an op that only hands a result on. */
+/**
+ * In `a, b = tf.cond(...)`, each variable names an op that only hands a result on.
+ *
+ * @param {Unit} unit
+ */
 function typeAlone({ op, parent }) {
   const maker = op.type === "Identity" ? op.inputs[0]?.op : /Merge|Exit/.test(op.type) && op;
   const construct = op.variable && parent.op !== op && maker && constructOf(maker);
   return construct ? `${construct} result` : op.type;
 }
 
+/** @param {Op} op */
 function isCall(op) {
   return op.type.endsWith("PartitionedCall");
 }
 
-/** Spells what a unit gives, as in `float32[2,8]`, or returns "" where that is not known. */
+/**
+ * Spells what a unit gives, as in `float32[2,8]`, or returns "" where that is not known.
+ *
+ * @param {Unit} unit @param {Boxes} boxes
+ */
 export function shapeOf(unit, boxes) {
   const shapes = (unit.shapes ??= shapesOf(unit, boxes));
   if (shapes.length <= 2) return shapes.join(", ");
@@ -65,6 +96,7 @@ export function shapeOf(unit, boxes) {
   return `${main} and ${shapes.length - 1} more`;
 }
 
+/** @param {Unit} unit @param {Boxes} boxes */
 function shapesOf(unit, boxes) {
   const { op } = unit;
   if (op && op.outputs.length < 2) return op.outputs;
@@ -76,35 +108,57 @@ function shapesOf(unit, boxes) {
   return spelled(borderOf(opsIn(unit)).outputs);
 }
 
-/** The outputs of an op that an optimiser added are not known. */
+/**
+ * The outputs of an op that an optimiser added are not known.
+ *
+ * @param {Tensor[]} tensors
+ */
 function spelled(tensors) {
   const shapes = tensors.map(({ op, port }) => op.outputs[port]);
   return shapes.includes(undefined) ? [] : shapes;
 }
 
-/** Counts the weights that are not trainable, and tells whether some sizes are unknown. */
+/**
+ * Counts the weights that are not trainable, and tells whether some sizes are unknown.
+ *
+ * @param {Unit} unit
+ */
 export function otherWeightsOf(unit) {
+  /** @type {RareFigures[]} */
   const holders = unit.scope ? [unit.scope] : opsIn(unit);
   return {
-    fixed: holders.reduce((sum, holder) => sum + (holder.fixed ?? 0), 0),
+    fixed: sumOf(holders, (holder) => holder.fixed),
     isLowerBound: holders.some((holder) => holder.hasUnknownWeights),
   };
 }
 
-/** Adds up the FLOPs that are left out of a unit's count, by the kind of branch they are in. */
+/**
+ * Adds up the FLOPs that are left out of a unit's count, by the kind of branch they are in.
+ *
+ * @param {Unit} unit
+ */
 export function skippedOf(unit) {
+  /** @type {Map<string, number>} */
   const totals = new Map();
   for (const { skipped } of opsIn(unit))
     if (skipped) totals.set(skipped.where, (totals.get(skipped.where) ?? 0) + skipped.flops);
   return [...totals].map(([where, flops]) => ({ where, flops }));
 }
 
-/** Tells whether a unit is named after one op, and some of its amount is that of other ops. */
+/**
+ * Tells whether a unit is named after one op, and some of its amount is that of other ops.
+ *
+ * @param {Unit} unit @param {Measure} measure
+ */
 export function includesHelpers(unit, measure) {
   return Boolean(unit.op) && figuresOf(unit)[measure] > (unit.op[measure] ?? 0);
 }
 
-/** A branch, a loop and a call are captioned as such, and all that runs in them is their own. */
+/**
+ * A branch, a loop and a call are captioned as such, and all that runs in them is their own.
+ *
+ * @param {Unit} unit @param {Boxes} boxes
+ */
 export function isCaptionedAsOp(unit, boxes) {
   return typeOf(unit, boxes) === unit.op?.type && !isCall(unit.op);
 }

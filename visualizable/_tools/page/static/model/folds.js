@@ -1,10 +1,15 @@
 /** Folds the repeats that the analysis found, so that the first stands for all. */
 
-import { changesLook } from "../diff/change_marks.js";
+import { changesLook } from "./change_marks.js";
+import { entryOf } from "./collections.js";
 
 /**
- * @typedef {import("./tree.js").Unit} Unit
- *
+ * @import { Around } from "./fold_links.js"
+ * @import { Op } from "./graph.js"
+ * @import { Tree, Unit } from "./tree.js"
+ */
+
+/**
  * @typedef {object} Run
  * @property {string[][]} paths Of the members of each repeat.
  * @property {boolean} isChain Whether each repeat feeds the next. Otherwise they lie side by side.
@@ -19,10 +24,14 @@ import { changesLook } from "../diff/change_marks.js";
  * @property {boolean} isFolded
  */
 
-/** @param {Run[]} runs @param {Set<string>} unfolded The keys of the folds that are open. */
+/**
+ * @param {Run[]} runs @param {Tree["byName"]} byName
+ * @param {Set<string>} unfolded The keys of the folds that are open.
+ */
 export function foldRepeats(runs, byName, unfolded) {
   for (const { paths, isChain } of runs) {
     // Showing constants, gradients or changes can make some repeats differ from the rest.
+    /** @type {{look: string, repeats: Unit[][]}[]} */
     const alike = [];
     for (const names of paths) {
       const units = names.map((name) => byName.get(name)).filter((unit) => unit && !unit.alias);
@@ -37,10 +46,12 @@ export function foldRepeats(runs, byName, unfolded) {
   }
 }
 
+/** @param {Unit} unit @returns {string} */
 function lookOf(unit) {
   return (unit.look ??= `${unit.op?.type} ${unit.op?.mark} ${changesLook(unit)} (${unit.members.map(lookOf)})`);
 }
 
+/** @param {Unit[][]} repeats @param {boolean} isChain @param {Set<string>} unfolded */
 function foldRun(repeats, isChain, unfolded) {
   const [first] = repeats;
   const fold = {
@@ -55,26 +66,39 @@ function foldRun(repeats, isChain, unfolded) {
   for (const unit of repeats.flat()) unit.repeats = fold;
   if (!fold.isFolded) return;
   first.forEach((unit, position) => {
-    Object.assign(unit, { fold, twins: repeats.map((repeat) => repeat[position]) });
-    unit.twins.forEach((twin, repeat) => repeat && alias(twin, unit, fold, repeat));
+    Object.assign(unit, { fold, counterparts: repeats.map((repeat) => repeat[position]) });
+    unit.counterparts.forEach((later, repeat) => repeat && alias(later, unit, fold, repeat));
   });
   fold.parent.children = fold.parent.children.filter((child) => !child.alias);
 }
 
-function alias(unit, twin, fold, repeat) {
-  unit.alias = { twin, fold, repeat };
-  unit.members.forEach((member, position) => alias(member, twin.members[position], fold, repeat));
+/** @param {Unit} unit @param {Unit} first @param {Fold} fold @param {number} repeat */
+function alias(unit, first, fold, repeat) {
+  unit.alias = { first, fold, repeat };
+  unit.members.forEach((member, position) => alias(member, first.members[position], fold, repeat));
 }
 
-/** Returns the unit that is drawn in place of this one. */
+/** @param {Unit | Fold} piece @returns {piece is Fold} */
+export const isFold = (piece) => "times" in piece;
+
+/**
+ * Returns the unit that is drawn in place of this one.
+ *
+ * @param {Unit} unit @returns {Unit}
+ */
 export function standIn(unit) {
-  return unit.alias ? standIn(unit.alias.twin) : unit;
+  return unit.alias ? standIn(unit.alias.first) : unit;
 }
 
-/** Lists the folds around a unit, outermost first, each with the repeat that the unit lies in. */
+/**
+ * Lists the folds around a unit, outermost first, each with the repeat that the unit lies in.
+ *
+ * @param {Unit} unit @returns {Around}
+ */
 export function repeatsAround(unit) {
+  /** @type {Map<Fold, number>} */
   const later = new Map();
-  for (; unit.alias; unit = unit.alias.twin) later.set(unit.alias.fold, unit.alias.repeat);
+  for (; unit.alias; unit = unit.alias.first) later.set(unit.alias.fold, unit.alias.repeat);
   const found = [];
   for (; unit; unit = unit.parent)
     if (unit.fold) found.unshift({ fold: unit.fold, repeat: later.get(unit.fold) ?? 0 });
@@ -85,18 +109,18 @@ export function repeatsAround(unit) {
  * Keeps of a trace one repeat in each fold: the one that it covers least, where it starts or ends.
  * All the repeats together would also light the ops on the wrong side of that place.
  *
- * @param {import("./graph.js").Op[]} ops @param {Map<object, Unit>} homes
+ * @param {Iterable<Op>} ops @param {Tree["homes"]} homes
  */
 export function inOneRepeat(ops, homes) {
   let placed = [...ops]
     .filter((op) => homes.has(op))
     .map((op) => ({ op, around: repeatsAround(homes.get(op)) }));
   for (let depth = 0; placed.some(({ around }) => around[depth]); depth++) {
+    /** @type {Map<Fold, number[]>} */
     const counts = new Map();
-    for (const { fold, repeat } of placed.flatMap(({ around }) => around[depth] ?? [])) {
-      if (!counts.has(fold)) counts.set(fold, Array(fold.times).fill(0));
-      counts.get(fold)[repeat] += 1;
-    }
+    for (const { fold, repeat } of placed.map(({ around }) => around[depth]).filter(Boolean))
+      entryOf(counts, fold, () => Array(fold.times).fill(0))[repeat] += 1;
+    /** @param {number[]} all */
     const least = (all) => all.indexOf(Math.min(...all.filter(Boolean)));
     const chosen = new Map([...counts].map(([fold, all]) => [fold, least(all)]));
     placed = placed.filter(
@@ -106,7 +130,11 @@ export function inOneRepeat(ops, homes) {
   return placed.map(({ op }) => op);
 }
 
-/** Returns the words on a fold's badge, such as `×4 side by side`. */
+/**
+ * Returns the words on a fold's badge, such as `×4 side by side`.
+ *
+ * @param {Fold} fold
+ */
 export function countOf({ times, isChain }) {
   return `×${times}${isChain ? "" : " side by side"}`;
 }

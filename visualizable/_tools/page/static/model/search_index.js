@@ -1,8 +1,17 @@
 /** Finds and ranks the ops and scopes that a search's words describe. */
 
-import { lastPart } from "../dom.js";
+import { entryOf } from "./collections.js";
 import { isBackward } from "./graph.js";
+import { lastPart } from "./text.js";
 import { isDetail } from "./tree.js";
+
+/**
+ * @import { Scene } from "../layout/scene.js"
+ * @import { Viewer } from "../viewer.js"
+ * @import { Graph, Op } from "./graph.js"
+ * @import { Boxes, PageData, Stack } from "./packed.js"
+ * @import { Tree, Unit } from "./tree.js"
+ */
 
 /**
  * @typedef {object} Entry An op or a scope. All texts but `name` and `caption` are in lower case.
@@ -16,28 +25,31 @@ import { isDetail } from "./tree.js";
  */
 
 const FIT = { whole: 0, ending: 1, named: 2, labelled: 3, partlyNamed: 4, partly: 5, inside: 6 };
+/** @type {WeakMap<Tree, Entry[]>} */
 const entriesByTree = new WeakMap(); // They are listed at the first search, not the first drawing.
 
 /**
  * Spaces and slashes part the words. Each must describe the entry, or a scope around it.
  *
- * @param {import("../viewer.js").Viewer} viewer
+ * @param {Viewer} viewer @param {string} text
  * @returns {Entry[]} The best first.
  */
 export function entriesMatching({ scene, data }, text) {
   const query = text.trim().toLowerCase().replace(/:\d+$/, "");
   const words = query.split(/[\s/]+/).filter(Boolean);
   if (!words.length) return [];
-  if (!entriesByTree.has(scene.tree)) entriesByTree.set(scene.tree, listEntries(scene, data));
-  return entriesByTree
-    .get(scene.tree)
+  return entryOf(entriesByTree, scene.tree, () => listEntries(scene, data))
     .filter(({ context }) => words.every((word) => context.includes(word)))
     .map((entry) => ({ entry, rank: rankOf(entry, words) }))
     .sort((a, b) => a.rank.map((cost, at) => cost - b.rank[at]).find(Boolean) ?? 0)
     .map(({ entry }) => entry);
 }
 
-/** Returns the costs that order the entries, the weightiest first. */
+/**
+ * Returns the costs that order the entries, the weightiest first.
+ *
+ * @param {Entry} entry @param {string[]} words
+ */
 function rankOf(entry, words) {
   const fit = fitOf(entry, words);
   const partial = words.filter((word) => !entry.context.includes(`/${word}/`)).length;
@@ -45,6 +57,7 @@ function rankOf(entry, words) {
   return [Number(fit === FIT.inside), partial, fit, entry.aside, depth];
 }
 
+/** @param {Entry} entry @param {string[]} words */
 function fitOf({ path, given, labels }, words) {
   const joined = words.join("/");
   if (path === joined) return FIT.whole;
@@ -59,13 +72,17 @@ function fitOf({ path, given, labels }, words) {
   return Math.min(...fits);
 }
 
+/** @param {string} part */
 function withoutNumber(part) {
   return part.replace(/_\d+$/, "");
 }
 
+/** @param {Scene} scene @param {PageData} data */
 function listEntries({ tree, graph, boxes }, data) {
   const assigned = variablesOfCalls(graph, boxes, data);
+  /** @type {[Entry[], Map<Unit, string>]} */
   const [entries, contexts] = [[], new Map([[tree.root, "/"]])];
+  /** @param {string} name @param {Unit} around @param {Partial<Op>} op @param {number} aside */
   const add = (name, around, { type, live, variable }, aside) => {
     const variables = assigned.get(name) ?? [];
     const [path, own] = [name.toLowerCase(), lastPart(name.toLowerCase())];
@@ -77,6 +94,7 @@ function listEntries({ tree, graph, boxes }, data) {
     const context = `${contexts.get(around)}${path}/${labels.join("/")}/`;
     entries.push({ name, caption, path, given, labels, context, aside });
   };
+  /** @param {Unit} unit */
   const visit = (unit) => {
     const type = boxes[unit.name]?.type;
     const labels = [type, ...(assigned.get(unit.name) ?? [])].filter(Boolean);
@@ -92,15 +110,22 @@ function listEntries({ tree, graph, boxes }, data) {
   return entries;
 }
 
-/** Maps the box of each call, or else its last op, to the variables that its statement assigns. */
+/**
+ * Maps the box of each call, or else its last op, to the variables that its statement assigns.
+ *
+ * @param {Graph} graph @param {Boxes} boxes @param {PageData} data
+ */
 function variablesOfCalls(graph, boxes, { stacks, assigned }) {
+  /** @type {Map<Stack, string>} */
   const lastOps = new Map();
   for (const op of graph.ops.filter((op) => !isDetail(op))) {
     for (let row = stacks[op.stack]?.[0] ?? null; row !== null; row = stacks[row][0])
       lastOps.set(row, op.name);
   }
+  /** @type {[Stack, string][]} */
   const calls = Object.entries(boxes).map(([name, { stack }]) => [stack, name]);
   for (const [row] of calls) lastOps.delete(row);
+  /** @type {Map<string, string[]>} */
   const variables = new Map();
   for (const [row, name] of [...calls, ...lastOps]) {
     const names = assigned?.[stacks[row]?.[1]];

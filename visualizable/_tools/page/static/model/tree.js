@@ -1,8 +1,15 @@
 /** Builds the analysis's tree as one picture shows it, with the links between its leaves. */
 
-import { lastPart, parentPath } from "../dom.js";
 import { foldRepeats } from "./folds.js";
 import { isBackward, isWeight } from "./graph.js";
+import { lastPart, parentPath } from "./text.js";
+
+/**
+ * @import { Figures, Measure } from "./figures.js"
+ * @import { Fold } from "./folds.js"
+ * @import { Graph, Op, ScopeFigures } from "./graph.js"
+ * @import { Role } from "./packed.js"
+ */
 
 /**
  * @typedef {object} Unit A scope, or an op.
@@ -11,11 +18,22 @@ import { isBackward, isWeight } from "./graph.js";
  * @property {Unit | null} parent
  * @property {Unit[]} children Without the repeats that are folded away.
  * @property {Unit[]} members With them.
- * @property {import("./graph.js").Op | null} op For a scope, the op that has its name, if any.
- * @property {import("./graph.js").Op[]} own The ops that lie in no child, hidden ones included.
- * @property {import("./folds.js").Fold | null} fold
- * @property {object} [scope] The analysis's figures and source, if it has this unit as a scope.
+ * @property {Op | null} op For a scope, the op that has its name, if any.
+ * @property {Op[]} own The ops that lie in no child, hidden ones included.
+ * @property {number} size How many leaves it holds.
+ * @property {number} model How many of those are neither gradients nor updates.
+ * @property {Op | null} last The op that it ends in.
+ * @property {Fold | null} fold The closed fold whose first repeat it is a member of.
+ * @property {Unit[]} [counterparts] With a `fold`, itself and the same member of each later repeat.
+ * @property {Fold} [repeats] The fold, open or closed, that it is a member of in any repeat.
+ * @property {{first: Unit, fold: Fold, repeat: number}} [alias] If folded away, what stands for it.
+ * @property {string} [group] For the frame of a fusion, its type.
+ * @property {ScopeFigures} [scope] The analysis's figures and source, if it has this unit as a scope.
  * @property {boolean} holdsChange Whether a comparison found a change in any op in it.
+ * @property {string} [look] What its repeats share. This and the rest are noted at their first use.
+ * @property {Figures} [figures]
+ * @property {string[]} [shapes]
+ * @property {Record<string, number>} [counts] Of its changes.
  *
  * @typedef {object} Link
  * @property {Unit} from
@@ -24,20 +42,32 @@ import { isBackward, isWeight } from "./graph.js";
  *   a gradient or an update, and a "step" from a gradient to an update.
  * @property {boolean} isVariable Whether it carries a variable, and nothing that was computed.
  * @property {boolean} isLost Whether only the first side of a comparison has it.
+ *
+ * @typedef {object} Tree
+ * @property {Unit} root
+ * @property {Map<string, Unit>} byPath
+ * @property {Map<string, Unit>} byName
+ * @property {Map<Op, Unit>} homes The innermost unit around each op.
+ * @property {Link[]} links
+ *
+ * @typedef {object} Options What a picture shows.
+ * @property {boolean} details
+ * @property {boolean} together Whether each gradient lies beside its forward op.
+ * @property {Measure | ""} colour
+ * @property {Set<string>} unfolded The keys of the folds that are open.
  */
 
+/** @param {Op} op */
 export function isDetail(op) {
   return !op.isPinned && (op.role === "detail" || op.role === "read");
 }
 
-/**
- * @param {import("./graph.js").Graph} graph
- * @param {{details: boolean, together: boolean, unfolded: Set<string>}} options
- */
+/** @param {Graph} graph @param {Options} options @returns {Tree} */
 export function buildTree(graph, options) {
   const root = newUnit("", "", null);
   const byPath = new Map([["", root]]);
   // A gradient that is moved beside its forward op keeps the `prefix` that its name has.
+  /** @param {string} path @param {string} prefix @returns {Unit} */
   const unitAt = (path, prefix) => {
     let unit = byPath.get(path);
     if (!unit) {
@@ -48,7 +78,9 @@ export function buildTree(graph, options) {
   };
   const showsAll = options.details || graph.ops.every(isDetail);
   const shown = graph.ops.filter((op) => showsAll || !isDetail(op));
+  /** @param {Op} op */
   const prefixOf = (op) => (options.together && !op.inGroup ? gradientPrefix(op) : "");
+  /** @param {Op} op */
   const place = (op) => op.inGroup ?? op.place.slice(prefixOf(op).length);
   shown.forEach((op) => {
     const unit = unitAt(place(op), prefixOf(op));
@@ -57,6 +89,7 @@ export function buildTree(graph, options) {
   });
   const homes = homesOf(byPath);
   const links = leafLinks(shown, homes);
+  /** @param {string} path @returns {Unit} */
   const around = (path) => byPath.get(path) ?? around(parentPath(path));
   graph.ops.forEach((op) => {
     if (!homes.has(op)) homes.set(op, around(place(op)));
@@ -64,14 +97,20 @@ export function buildTree(graph, options) {
   });
   for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
   addTotals(root, graph.scopes);
+  /** @type {Tree["byName"]} */
   const byName = new Map();
   byPath.forEach((unit) => byName.has(unit.name) || byName.set(unit.name, unit));
   foldRepeats(graph.repeats, byName, options.unfolded);
   return { root, byPath, byName, homes, links };
 }
 
-/** Maps each shown op to its leaf. An op that has helpers gets one among them, in parentheses. */
+/**
+ * Maps each shown op to its leaf. An op that has helpers gets one among them, in parentheses.
+ *
+ * @param {Tree["byPath"]} byPath
+ */
 function homesOf(byPath) {
+  /** @type {Tree["homes"]} */
   const homes = new Map();
   [...byPath.values()].forEach((unit) => {
     if (unit.op && unit.members.length) {
@@ -87,8 +126,11 @@ function homesOf(byPath) {
   return homes;
 }
 
+/** @param {string} path @param {string} name @param {Unit | null} parent */
 function newUnit(path, name, parent) {
+  /** @type {Unit[]} */
   const members = [];
+  /** @type {Unit} */
   const unit = {
     path,
     name,
@@ -108,14 +150,23 @@ function newUnit(path, name, parent) {
   return unit;
 }
 
-/** Without its prefix, `gradients/f/y_grad/Mul` lies beside the forward op `f/y`. */
+/**
+ * Without its prefix, `gradients/f/y_grad/Mul` lies beside the forward op `f/y`.
+ *
+ * @param {Op} op
+ */
 function gradientPrefix({ place, forward }) {
   return forward ? place.slice(0, Math.max(place.indexOf(`${forward.name}_grad`), 0)) : "";
 }
 
-/** @returns {Link[]} A hidden read of a variable is seen through. */
+/**
+ * @param {Op[]} shown @param {Tree["homes"]} homes
+ * @returns {Link[]} A hidden read of a variable is seen through.
+ */
 function leafLinks(shown, homes) {
+  /** @type {Link[][]} */
   const [links, lost] = [[], []];
+  /** @param {Op} direct @param {Op} op */
   const add = (direct, op) => {
     let source = direct;
     while (source.role === "read" && !homes.has(source)) source = source.inputs[0].op;
@@ -123,13 +174,8 @@ function leafLinks(shown, homes) {
     if (!from) return;
     const kind = op.inputs.length ? kindOfLink(source.role, op.role) : "control";
     const isLost = Boolean(op.isGone || op.lost?.includes(direct));
-    (isLost ? lost : links).push({
-      from,
-      to: homes.get(op),
-      kind,
-      isVariable: isWeight(source),
-      isLost,
-    });
+    const link = { from, to: homes.get(op), kind, isVariable: isWeight(source), isLost };
+    (isLost ? lost : links).push(link);
   };
   shown.forEach((op) => {
     if (op.inputs.length) op.inputs.forEach((input) => add(input.op, op));
@@ -140,12 +186,17 @@ function leafLinks(shown, homes) {
   return links.concat(lost);
 }
 
+/** @param {Role} from @param {Role} to @returns {Link["kind"]} */
 function kindOfLink(from, to) {
   if (from === "gradient") return to === "gradient" ? "gradient" : "step";
   return from !== "update" && (to === "gradient" || to === "update") ? "saved" : "data";
 }
 
-/** Notes what each unit holds: how many leaves, how many of the model, its last op and any change. */
+/**
+ * Notes what each unit holds: how many leaves, how many of the model, its last op and any change.
+ *
+ * @param {Unit} unit @param {Graph["scopes"]} scopes
+ */
 function addTotals(unit, scopes) {
   unit.size = Number(!unit.members.length && unit.op !== null);
   unit.model = unit.size && Number(!isBackward(unit.op));
@@ -162,29 +213,49 @@ function addTotals(unit, scopes) {
   });
 }
 
-/** A scope is the model's unless nearly all of it is gradients or updates. */
+/**
+ * A scope is the model's unless nearly all of it is gradients or updates.
+ *
+ * @param {Unit} unit @returns {Role}
+ */
 export function roleOf(unit) {
   if (unit.op) return unit.op.role;
   if (unit.model * 10 > unit.size) return "op";
   return roleOf(unit.members.reduce((a, b) => (b.size > a.size ? b : a)));
 }
 
-/** Lists every op in a unit. */
+/**
+ * Lists every op in a unit.
+ *
+ * @param {Unit} unit @param {Op[]} found
+ */
 export function opsIn(unit, found = []) {
   for (const op of unit.own) found.push(op);
   for (const member of unit.members) opsIn(member, found);
   return found;
 }
 
-/** Lists the units around this one, outermost first and without the root. */
+/** @param {Unit} unit */
+export const sourceOf = (unit) => unit.op?.source ?? unit.scope?.source ?? null;
+
+/**
+ * Lists the units around this one, outermost first and without the root.
+ *
+ * @param {Unit} unit
+ */
 export function ancestorsOf(unit) {
   const found = [];
   for (let outer = unit.parent; outer?.parent; outer = outer.parent) found.unshift(outer);
   return found;
 }
 
-/** Lists the boxes that open and close as one with a box: each is all that the one before holds. */
+/**
+ * Lists the boxes that open and close as one with a box: each is all that the one before holds.
+ *
+ * @param {Unit} unit
+ */
 export function openedWith(unit) {
+  /** @param {Unit} box */
   const holdsOneBox = ({ members }) => members.length === 1 && members[0].members.length > 0;
   const chain = [unit];
   while (chain[0].parent?.parent && holdsOneBox(chain[0].parent)) chain.unshift(chain[0].parent);
@@ -194,9 +265,15 @@ export function openedWith(unit) {
 
 const MOST_AT_FIRST = 26;
 
-/** Picks the scopes to open, so that the first picture shows the model's steps. */
+/**
+ * Picks the scopes to open, so that the first picture shows the model's steps.
+ *
+ * @param {Unit} root
+ */
 export function firstOpen(root) {
+  /** @type {Set<string>} */
   const open = new Set();
+  /** @param {Unit} unit */
   const weight = (unit) => (root.model ? unit.model : unit.size);
   let closed = [...root.children];
   for (;;) {

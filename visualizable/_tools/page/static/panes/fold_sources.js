@@ -1,31 +1,29 @@
 /** Says so when the repeats that a drawn unit stands for were made by different lines. */
 
-import { html, lastPart, linkButton, someOf } from "../dom.js";
+import { div, html, linkButton, someOf } from "../dom.js";
 import { standIn } from "../model/folds.js";
-import { framesOf } from "../model/graph.js";
+import { lastFrameOf } from "../model/graph.js";
+import { cite } from "../model/text.js";
+import { sourceOf } from "../model/tree.js";
 
-/** @param {import("../viewer.js").Viewer} viewer @returns {Element | false} */
+/**
+ * @import { Unit } from "../model/tree.js"
+ * @import { Viewer } from "../viewer.js"
+ */
+
+/** @param {Viewer} viewer @param {Unit} unit @returns {Element | false} */
 export function foldSources(viewer, unit) {
+  /** @type {Map<string, Unit>} */
   const firstAt = new Map();
-  for (const twin of viewer.scene.tree.byPath.values()) {
-    if (standIn(twin) !== unit) continue;
-    const frame = framesOf(viewer.data, twin.op?.source ?? twin.scope?.source ?? null).at(-1);
-    const place = frame ? `${lastPart(frame.file)}:${frame.line}` : "unknown";
-    if (!firstAt.has(place)) firstAt.set(place, twin);
+  for (const repeat of viewer.scene.tree.byPath.values()) {
+    if (standIn(repeat) !== unit) continue;
+    const frame = lastFrameOf(viewer.data, sourceOf(repeat));
+    const place = frame ? cite(frame) : "unknown";
+    if (!firstAt.has(place)) firstAt.set(place, repeat);
   }
-  const link = ([place, twin]) =>
-    html(
-      "div",
-      {},
-      linkButton(place, () => viewer.go(twin.name)),
-    );
-  return (
-    firstAt.size > 1 &&
-    html(
-      "div",
-      { class: "note fold-sources" },
-      "Its repeats come from several lines. The source shows the first.",
-      someOf([...firstAt], link),
-    )
-  );
+  const text = "Its repeats come from several lines. The source shows the first.";
+  /** @param {[string, Unit]} first */
+  const link = ([place, { name }]) => div(linkButton(place, () => viewer.go(name)));
+  if (firstAt.size < 2) return false;
+  return html("div", { class: "note fold-sources" }, text, someOf([...firstAt], link));
 }

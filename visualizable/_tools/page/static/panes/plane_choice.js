@@ -3,18 +3,11 @@
 import { html } from "../dom.js";
 
 /**
- * @typedef {object} Plane What is stored of one slice of a tensor. `previews.py` packs it.
- * @property {string} slice Such as `[0,:,:,2]`.
- * @property {string[][]} numbers
- * @property {number[]} [start] The row and column of the first of those, if not the corner.
- * @property {object} [heat] Only the first of the planes with one `slice` has it.
- * @property {{index: string, for: string, cell: number[]}} [spot] The element that the numbers
- *   surround, which is kept for the bad element at the index `for`, here or in another tensor.
- *
- * @typedef {Plane & {planes?: Plane[], bad?: {index: string, kind: string}}} Preview
+ * @import { Plane, Preview } from "../model/packed.js"
+ * @import { Viewer } from "../viewer.js"
  */
 
-/** Each viewer's last choice lasts, so that one plane can be followed from layer to layer. */
+/** @type {WeakMap<Viewer, string>} A choice lasts, to follow one plane from layer to layer. */
 const lastChoices = new WeakMap();
 
 /** @param {Preview} preview @returns {Plane[]} */
@@ -22,22 +15,31 @@ export function planesOf(preview) {
   return [preview, ...(preview.planes ?? [])];
 }
 
+/** @param {{slice?: string, spot?: {for: string}}} plane */
 function choiceFor({ slice, spot }) {
   return spot ? `around ${spot.for}` : slice;
 }
 
+/** @param {string} choice */
 function axesIn(choice) {
   return choice.split(",").length;
 }
 
 export class PlaneChoice {
-  /** @param {Preview[]} previews The first one's first plane is chosen at the start. */
+  /**
+   * @param {Viewer} viewer
+   * @param {Preview[]} previews The first one's first plane is chosen at the start.
+   */
   constructor(viewer, previews) {
-    Object.assign(this, { viewer, previews, listeners: [] });
+    this.viewer = viewer;
+    this.previews = previews;
+    /** @type {(() => void)[]} */
+    this.listeners = [];
     const offering = previews.filter((preview) => preview.planes);
     const choices = [...new Set(offering.flatMap(planesOf).map(choiceFor))];
     const options = choices.map((choice) => html("option", {}, choice));
     const onchange = () => this.choose(this.select.value);
+    /** @type {HTMLSelectElement} */
     this.select = html("select", { "aria-label": "Plane", onchange }, options);
     if (choices.includes(lastChoices.get(viewer))) this.select.value = lastChoices.get(viewer);
     this.element = choices.length > 1 && html("label", {}, "Plane ", this.select);
@@ -48,10 +50,12 @@ export class PlaneChoice {
     if (bad) this.goTo(bad.index);
   }
 
+  /** @param {string} index */
   goTo(index) {
     this.choose(choiceFor({ spot: { for: index } }));
   }
 
+  /** @param {string} choice */
   choose(choice) {
     this.select.value = choice;
     lastChoices.set(this.viewer, choice);

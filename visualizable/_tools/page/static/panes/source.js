@@ -1,21 +1,35 @@
 /** The source pane shows the selected statement and its call stack, and finds a line's ops. */
 
-import { html, lastPart, linkButton, setContent } from "../dom.js";
-import { framesOf } from "../model/graph.js";
+import { closestTo, html, linkButton, menuItems, paragraph, setContent } from "../dom.js";
+import { framesOf, hasLine } from "../model/graph.js";
+import { cite } from "../model/text.js";
+
+/**
+ * @import { Content } from "../dom.js"
+ * @import { Graph, Statement } from "../model/graph.js"
+ * @import { PageData, Stack } from "../model/packed.js"
+ */
 
 const BLANKED = 'Comments are left out, and "..." stands for a string that makes no op.';
 
 export class SourcePane {
-  /** @param {(file: string, line: number) => void} lineChosen */
+  /** @type {string | null} */
+  file = null;
+  /** @type {HTMLElement[]} */
+  rows = [];
+
+  /** @param {PageData} data @param {(file: string, line: number) => void} lineChosen */
   constructor(data, lineChosen) {
-    Object.assign(this, { data, file: null, rows: [] });
+    this.data = data;
     const files = [...new Set(data.frames.map(([file]) => file))];
     const onchange = () => this.showFile(this.files.value);
-    const options = files.map((file) => html("option", { value: file }, file));
+    const options = menuItems(files.map((file) => [file, file]));
+    /** @type {HTMLSelectElement} */
     this.files = html("select", { "aria-label": "Source file", onchange }, options);
     this.stack = html("ol", { class: "stack", "aria-label": "Call stack" });
+    /** @param {Event & {key?: string}} event */
     const choose = (event) => {
-      const line = event.target.closest("[data-line]")?.dataset.line;
+      const line = closestTo(event, "[data-line]")?.dataset.line;
       if (line && (event.key ?? "Enter") === "Enter") lineChosen(this.file, Number(line));
     };
     this.code = html("div", { class: "code", onclick: choose, onkeydown: choose });
@@ -25,17 +39,19 @@ export class SourcePane {
     this.blanked = html("p", { class: "blanked", hidden: "" }, BLANKED);
     const content = files.length
       ? [this.files, this.stack, this.code, this.blanked]
-      : html("p", {}, data.noSource);
+      : paragraph(data.noSource);
     this.element = html("section", { class: "source", "aria-label": "Source" }, content);
   }
 
-  /** Shows the file that made the most ops, at the first line that made any. */
+  /** Fills an empty pane with the file that made the most ops, at the first line that made any. */
   showMain() {
+    if (this.file) return;
     const [file, line] = this.data.frames[this.data.mainFrame] ?? [];
     this.showFile(file);
     this.scrollTo(line);
   }
 
+  /** @param {string} file */
   showFile(file) {
     if (file === this.file || file === undefined) return;
     this.file = this.files.value = file;
@@ -48,34 +64,29 @@ export class SourcePane {
     });
     for (const line of this.data.editedLines?.[file] ?? [])
       this.rows[line - 1]?.classList.add("edited");
-    setContent(
-      this.code,
-      !pieces ? html("p", {}, "The text of this file was left out.") : this.rows,
-    );
+    setContent(this.code, pieces ? this.rows : paragraph("The text of this file was left out."));
   }
 
+  /** @param {string} file */
   statementsIn(file) {
     return this.data.frames
       .filter(([itsFile]) => itsFile === file)
       .map(([, line, , lines]) => ({ line, lines }));
   }
 
-  /** @param {number | null} stack */
+  /** @param {Stack | undefined} stack */
   showStack(stack) {
     const frames = framesOf(this.data, stack);
     const items = frames.map((frame) => {
-      const text = `${frame.name}  ${lastPart(frame.file)}:${frame.line}`;
-      return html(
-        "li",
-        {},
-        linkButton(text, () => this.showFrame(frame)),
-      );
+      const link = linkButton(`${frame.name}  ${cite(frame)}`, () => this.showFrame(frame));
+      return html("li", {}, link);
     });
     setContent(this.stack, items);
     this.stack.scrollTo(this.stack.scrollWidth, this.stack.scrollHeight);
     this.showFrame(frames.at(-1));
   }
 
+  /** @param {Statement | undefined} frame */
   showFrame(frame) {
     for (const row of this.code.querySelectorAll(".current")) row.classList.remove("current");
     this.frame = frame;
@@ -85,7 +96,11 @@ export class SourcePane {
     this.scrollTo(frame.line);
   }
 
-  /** Scrolls only if the line is out of sight, unless it `mustMove`. */
+  /**
+   * Scrolls only if the line is out of sight, unless it `mustMove`.
+   *
+   * @param {number} line
+   */
   scrollTo(line, mustMove = false) {
     const top = this.rows[line - 1]?.offsetTop ?? 0;
     const { scrollTop, clientHeight } = this.code;
@@ -93,29 +108,33 @@ export class SourcePane {
       this.code.scrollTop = top - clientHeight / 3;
   }
 
-  /** Finds the ops that a line made, itself or through the functions that it called. */
+  /**
+   * Finds the ops that a line made, itself or through the functions that it called.
+   *
+   * @param {Graph} graph @param {string} file @param {number} line
+   */
   opsAt(graph, file, line) {
     const isHere = this.data.frames.map(
       ([itsFile, first, , lines]) => itsFile === file && line >= first && line < first + lines,
     );
+    /** @type {boolean[]} */
     const passes = [];
     for (const [caller, frame] of this.data.stacks)
       passes.push(isHere[frame] || Boolean(passes[caller]));
     const ops = graph.ops.filter((op) => passes[op.stack]);
     const last = ops.length ? framesOf(this.data, ops[0].source) : [];
-    return {
-      ops,
-      frame: last.findLast((frame) => frame.file === file && span(frame).includes(line)),
-    };
+    return { ops, frame: last.findLast((frame) => hasLine(frame, file, line)) };
   }
 }
 
+/** @param {{line: number, lines: number}} statement */
 function span({ line, lines }) {
   return Array.from({ length: lines }, (_, offset) => line + offset);
 }
 
 /** @param {[string, string][]} pieces Each has a CSS class and a text. */
 function colouredLines(pieces) {
+  /** @type {Content[][]} */
   const lines = [[]];
   for (const [kind, piece] of pieces) {
     piece.split("\n").forEach((part, position) => {

@@ -1,15 +1,17 @@
 /** Builds the warning above the graph that names the first NaN or Inf. */
 
-import { html, lastPart, linkButton, whole } from "../dom.js";
-import { framesOf } from "../model/graph.js";
-import { listing } from "../schedule/history.js";
+import { html, linkButton, listing } from "../dom.js";
+import { lastFrameOf } from "../model/graph.js";
+import { cite, whole } from "../model/text.js";
 
-/** @param {import("../viewer.js").Viewer} viewer */
+/** @import { Viewer } from "../viewer.js" */
+
+/** @param {Viewer} viewer */
 export function invalidWarning(viewer) {
   const invalid = viewer.data.values.firstInvalid;
   if (!invalid) return null;
   const op = viewer.graph.ops[invalid.op];
-  const frame = framesOf(viewer.data, op.source).at(-1);
+  const frame = lastFrameOf(viewer.data, op.source);
   const variable = (op.forward ?? op).variable;
   return html(
     "div",
@@ -17,7 +19,7 @@ export function invalidWarning(viewer) {
     `The first ${invalid.kind} is in `,
     linkButton(op.name, () => viewer.go(op.name, "computation")),
     variable && `, ${op.forward ? "the gradient of " : ""}variable ${variable}`,
-    frame && `, at ${lastPart(frame.file)}:${frame.line}`,
+    frame && `, at ${cite(frame)}`,
     invalid.step && `, in step ${whole(invalid.step)}`,
     invalid.report && listing("How it came about", invalid.report),
   );

@@ -1,17 +1,47 @@
 /** Rebuilds the graph at each step of the schedule, from what `schedule_data.py` packs. */
 
-import { lastPart, parentPath } from "../dom.js";
+import { sumOf } from "../model/collections.js";
 import { linkedGraph } from "../model/graph.js";
+import { lastPart, parentPath } from "../model/text.js";
 import { isDetail } from "../model/tree.js";
 
-const HANDS_ON = /^(Ref)?(Enter|Exit|NextIteration|Identity)$/;
-const UNCOUNTED = { params: 0, flops: 0, unknown: [], spareFlops: 0, spareUnknown: [] };
-const ADDED = { outputs: [], stack: null, source: null, forward: null, role: "op" };
+/**
+ * @import { Graph, Op } from "../model/graph.js"
+ * @import { Schedule, StageNode } from "./packed_schedule.js"
+ */
 
-/** Returns the graph after a pass. With `marksChanges`, what it removed is still drawn. */
+/**
+ * @typedef {object} Staged What an op has on a schedule's page.
+ * @property {number} [time]
+ * @property {number} [memory]
+ * @property {number[]} [sources] The ops as written whose work it does.
+ * @property {string} [mark] What the chosen pass did to it.
+ * @property {string} [inGroup] Its path in the frame of a fusion.
+ *
+ * @typedef {{type: string, members: Op[]}} Group The ops of one fusion.
+ */
+
+const HANDS_ON = /^(Ref)?(Enter|Exit|NextIteration|Identity)$/;
+/** @type {Partial<Op>} */
+const UNCOUNTED = { params: 0, flops: 0, unknown: [], spareFlops: 0, spareUnknown: [] };
+// An op that a pass added has no more than this to start from.
+const ADDED = /** @type {Op} */ ({
+  outputs: [],
+  stack: null,
+  source: null,
+  forward: null,
+  role: "op",
+});
+
+/**
+ * Returns the graph after a pass. With `marksChanges`, what it removed is still drawn.
+ *
+ * @param {Graph} written @param {Schedule} schedule @param {number} position
+ * @param {boolean} marksChanges
+ */
 export function graphAfter(written, schedule, position, marksChanges) {
-  const nodes = new Map();
-  const gone = new Map();
+  /** @type {Map<string, StageNode>[]} */
+  const [nodes, gone] = [new Map(), new Map()];
   schedule.passes.slice(0, position + 1).forEach((pass, at) => {
     for (const name of pass.gone) {
       if (at === position) gone.set(name, nodes.get(name));
@@ -20,6 +50,7 @@ export function graphAfter(written, schedule, position, marksChanges) {
     for (const [name, node] of Object.entries(pass.nodes)) nodes.set(name, node);
   });
   const { changes, fused } = schedule.passes[position];
+  /** @type {Map<string, string>} */
   const marks = new Map();
   for (const { kind, sources, results } of marksChanges ? changes : []) {
     const name = results.at(-1) ?? written.ops[sources[0]].name;
@@ -42,11 +73,17 @@ export function graphAfter(written, schedule, position, marksChanges) {
   return finished(written, [...ops.values()], groups, schedule);
 }
 
+/** @param {Op} op @returns {StageNode} */
 function asWritten(op) {
+  /** @type {StageNode["inputs"]} */
   const inputs = op.inputs.map((input) => [input.op.name, input.port]);
   return { type: op.type, like: op.index, sources: [op.index], inputs, controls: [] };
 }
 
+/**
+ * @param {Graph} written @param {string} name @param {StageNode} node @param {string} [mark]
+ * @returns {Op}
+ */
 function stageOp(written, name, { type, like, sources, attributes }, mark) {
   const model = written.ops[like] ?? ADDED;
   const isSame = model.type === type;
@@ -62,11 +99,14 @@ function stageOp(written, name, { type, like, sources, attributes }, mark) {
     role: mark ? plain : isSame ? model.role : other,
     sources,
     mark,
-    node: name,
   };
 }
 
-/** Puts the ops that a fused node does the work of in its place, to be drawn as a group. */
+/**
+ * Puts the ops that a fused node does the work of in its place, to be drawn as a group.
+ *
+ * @param {Graph} written @param {Map<string, Op>} ops @param {Op} fusion @returns {Group | null}
+ */
 function openFusion(written, ops, fusion) {
   const parts = fusion.sources
     .map((index) => written.ops[index])
@@ -75,6 +115,7 @@ function openFusion(written, ops, fusion) {
   const members = new Map(
     parts.map((op) => [op, { ...op, sources: [op.index], mark: fusion.mark }]),
   );
+  /** @param {Op} op @param {Op} from @returns {boolean} */
   const reads = (op, from) =>
     op.index === from.index || (op.role === "read" && reads(op.inputs[0].op, from));
   for (const [op, member] of members) {
@@ -95,7 +136,11 @@ function openFusion(written, ops, fusion) {
   return { type, members: all };
 }
 
-/** Groups the written graph by XLA's fusions. */
+/**
+ * Groups the written graph by XLA's fusions.
+ *
+ * @param {Graph} written @param {Schedule} schedule
+ */
 export function graphForXla(written, schedule) {
   const ops = written.ops.map((op) => ({ ...op }));
   for (const op of ops) {
@@ -109,7 +154,12 @@ export function graphForXla(written, schedule) {
   return finished(written, ops, groups, schedule);
 }
 
+/**
+ * @param {Graph} written @param {Op[]} ops @param {(Group | null)[]} groups
+ * @param {Schedule} schedule @returns {Graph}
+ */
 function finished(written, ops, groups, schedule) {
+  /** @type {Map<string, string>} */
   const types = new Map();
   for (const { type, members } of groups.filter(Boolean)) {
     let scope = parentPath(members[0].name);
@@ -129,8 +179,8 @@ function finished(written, ops, groups, schedule) {
   }
   for (const op of ops) {
     const sources = op.mark === "removed" ? [] : (op.sources ?? [op.index]);
-    const total = (amounts) => sources.reduce((sum, index) => sum + (amounts[index] ?? 0), 0);
-    Object.assign(op, { time: total(schedule.times), memory: total(schedule.held) });
+    op.time = sumOf(sources, (index) => schedule.times[index]);
+    op.memory = sumOf(sources, (index) => schedule.held[index]);
   }
   ops.sort((a, b) => (a.index ?? 0) - (b.index ?? 0));
   return { ...written, ...linkedGraph(ops), groups: types };

@@ -1,8 +1,13 @@
 /** Puts the viewer in the state that a link holds, in a window and a graph that may differ. */
 
 /**
- * @param {import("../viewer.js").Viewer} viewer
- * @param {import("./sharing.js").State} state
+ * @import { Scene } from "../layout/scene.js"
+ * @import { Viewer } from "../viewer.js"
+ * @import { State } from "./link_state.js"
+ */
+
+/**
+ * @param {Viewer} viewer @param {State} state
  * @returns {string | undefined} What the graph lacks, if the state cannot be shown for that.
  */
 export function restoreState(viewer, state) {
@@ -32,7 +37,11 @@ export function restoreState(viewer, state) {
   scene.avoidBlank();
 }
 
-/** A link is still of use without some of its open boxes, but not without its selection. */
+/**
+ * A link is still of use without some of its open boxes, but not without its selection.
+ *
+ * @param {Scene} scene @param {State} state
+ */
 function lackingName({ tree, graph }, { selected, open }) {
   if (selected && !tree.byName.has(selected) && !graph.byName.has(selected)) return selected;
   const paths = [...open];

@@ -1,27 +1,35 @@
 /** Chooses what a click on a line of source selects. */
 
-import { lastPart } from "../dom.js";
-import { framesOf } from "./graph.js";
+import { hasLine, lastFrameOf } from "./graph.js";
+import { lastPart } from "./text.js";
 import { ancestorsOf, isDetail } from "./tree.js";
+
+/**
+ * @import { Side } from "../diff/packed_reports.js"
+ * @import { Viewer } from "../viewer.js"
+ * @import { Op } from "./graph.js"
+ * @import { Stack } from "./packed.js"
+ */
 
 /**
  * @typedef {object} Line
  * @property {string} file
  * @property {number} line
- * @property {"before" | "after"} [side] Of a comparison.
+ * @property {Side} [side] Of a comparison.
  */
 
 /**
  * Names the result of a line's first run, or the scope of what it called.
  *
- * @param {import("../viewer.js").Viewer} viewer
- * @param {import("./graph.js").Op[]} ops All that the line made.
+ * @param {Viewer} viewer
+ * @param {Op[]} ops All that the line made.
  * @param {Line} line
  */
 export function resultOfLine({ data, scene }, ops, { file, line }) {
+  /** @param {Stack | undefined} stack */
   const isHere = (stack) => {
-    const frame = framesOf(data, stack ?? null).at(-1);
-    return frame?.file === file && line >= frame.line && line < frame.line + frame.lines;
+    const frame = lastFrameOf(data, stack);
+    return frame && hasLine(frame, file, line);
   };
   const summary = ops.find((op) => /Summary(V\d)?$/.test(op.type) && isHere(op.stack));
   const main = ops.filter((op) => !isDetail(op));
@@ -34,7 +42,11 @@ export function resultOfLine({ data, scene }, ops, { file, line }) {
   return (summary ?? assigned ?? called ?? first).name;
 }
 
-/** A statement makes its constants first, so this follows the first op to what it was made for. */
+/**
+ * A statement makes its constants first, so this follows the first op to what it was made for.
+ *
+ * @param {Op[]} ops
+ */
 export function lastUser(ops) {
   const unvisited = new Set(ops);
   let last;

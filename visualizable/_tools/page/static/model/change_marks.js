@@ -1,20 +1,32 @@
-/** Works out how a unit of a comparison's graph is marked, and draws the mark. */
+/** Works out how a unit of a comparison's graph is marked. */
 
-import { svg, whole } from "../dom.js";
+import { whole } from "./text.js";
 
+/**
+ * @import { Change } from "../diff/merging.js"
+ * @import { Unit } from "./tree.js"
+ */
+
+/** @type {Record<string, string>} */
 export const SIGNS = { added: "+", removed: "−", changed: "~", rewired: "⇄" };
 
 /**
  * @typedef {object} Mark
  * @property {string} kind A kind of change, or "holds" for a box with changes inside.
- * @property {boolean} isQuiet Whether it is only a consequence.
- * @property {string} text
+ * @property {boolean} [isQuiet] Whether it is only a consequence.
+ * @property {string} [text]
  */
 
-/** Counts the causes in a unit by kind, and also its consequences and all of its ops. */
+/**
+ * Counts the causes in a unit by kind, and also its consequences and all of its ops.
+ *
+ * @param {Unit} unit @returns {Record<string, number>}
+ */
 function countsIn(unit) {
   if (unit.counts) return unit.counts;
+  /** @type {Record<string, number>} */
   const counts = {};
+  /** @param {string} key @param {number} count */
   const add = (key, count) => (counts[key] = (counts[key] ?? 0) + count);
   for (const { change } of unit.own) {
     add("ops", 1);
@@ -26,7 +38,7 @@ function countsIn(unit) {
   return (unit.counts = counts);
 }
 
-/** @returns {Mark | null} */
+/** @param {Unit} unit @returns {Mark | null} */
 export function markOf(unit) {
   if (!unit.holdsChange) return null;
   const counts = countsIn(unit);
@@ -43,24 +55,14 @@ export function markOf(unit) {
   return { kind: "holds", isQuiet, text: isQuiet ? "consequences inside" : `${tally} inside` };
 }
 
-/** Returns what two repeats share if the same happened to the ops that lie directly in them. */
+/**
+ * Returns what two repeats share if the same happened to the ops that lie directly in them.
+ *
+ * @param {Unit} unit
+ */
 export function changesLook(unit) {
   if (!unit.holdsChange) return "";
+  /** @param {Change} change */
   const key = ({ kind, stop }) => (stop.finding ? stop.position : kind);
   return unit.own.flatMap(({ change }) => (change ? [key(change)] : [])).sort();
-}
-
-/** @param {Mark} mark @returns {string} The CSS classes of what bears the mark. */
-export function markClasses({ kind, isQuiet }) {
-  return `marked is-${kind} ${isQuiet ? "quiet" : ""}`;
-}
-
-/** Draws the sign that tells the kinds apart without their colours. */
-export function drawSign({ kind }, x, y) {
-  return svg(
-    "g",
-    { class: "sign", transform: `translate(${x} ${y})` },
-    svg("circle", { r: 8 }),
-    svg("text", { y: 4.5 }, SIGNS[kind] ?? "•"),
-  );
 }

@@ -3,22 +3,32 @@
 import { LARGEST } from "../layout/camera.js";
 
 /**
+ * @import { Line } from "../model/line_results.js"
+ * @import { Options } from "../model/tree.js"
+ * @import { Trace, Viewer } from "../viewer.js"
+ */
+
+/**
  * @typedef {object} State Links of earlier releases lack the fields from `theme` on.
  * @property {Set<string>} open
- * @property {{details: boolean, together: boolean, colour: string, unfolded: Set<string>}} options
+ * @property {Options} options
  * @property {[number, number, number]} camera
  * @property {string} [selected]
  * @property {string} [panel]
  * @property {number} [run]
  * @property {number} [step]
  * @property {"light" | "dark"} [theme]
- * @property {{name: string, direction: "inputs" | "outputs"}} [trace]
- * @property {import("../model/lines.js").Line} [line]
+ * @property {Trace} [trace]
+ * @property {Line} [line]
  * @property {number} [width] Of the canvas that the camera was set for.
  * @property {boolean} [isAway] Whether the selection was out of sight.
  */
 
-/** Returns the part of the state whose change is a step for Back to undo. */
+/**
+ * Returns the part of the state whose change is a step for Back to undo.
+ *
+ * @param {Viewer} viewer
+ */
 export function placeOf(viewer) {
   const { open, options, selected, tree } = viewer.scene;
   return {
@@ -34,7 +44,7 @@ export function placeOf(viewer) {
   };
 }
 
-/** @param {import("../viewer.js").Viewer} viewer */
+/** @param {Viewer} viewer */
 export function stateText(viewer) {
   const { options, selected, nodes, camera } = viewer.scene;
   const state = {
@@ -49,7 +59,7 @@ export function stateText(viewer) {
   return encodeURIComponent(JSON.stringify(state));
 }
 
-/** @returns {State | null} Null stands for a text that is no link of ours. */
+/** @param {string} text @returns {State | null} Null stands for a text that is no link of ours. */
 export function parseState(text) {
   try {
     const state = JSON.parse(decodeURIComponent(text));
@@ -63,7 +73,9 @@ export function parseState(text) {
   }
 }
 
+/** @param {State & {unfolded?: string[]}} state Nothing is known of it yet, and this may throw. */
 function isWellFormed({ camera, width, open, unfolded, selected, panel, theme, trace, line }) {
+  /** @param {unknown} value */
   const isText = (value) => typeof value === "string";
   const [x, y, scale] = camera;
   return (

@@ -1,13 +1,26 @@
 /** Shows both versions of the source side by side, each at the statement of the selection. */
 
-import { html, lastPart, setContent } from "../dom.js";
-import { framesOf, producersOf } from "../model/graph.js";
+import { html, paragraph, setContent } from "../dom.js";
+import { framesOf, lastFrameOf, producersOf } from "../model/graph.js";
+import { cite } from "../model/text.js";
 import { SourcePane } from "../panes/source.js";
+
+/**
+ * @import { Frame, Op, Statement } from "../model/graph.js"
+ * @import { PageData, Stack } from "../model/packed.js"
+ * @import { Unit } from "../model/tree.js"
+ * @import { ComparisonViewer } from "./comparison.js"
+ * @import { Finding, Side } from "./packed_reports.js"
+ */
 
 const MOST_SEARCHED = 200; // ops, for one that is on both sides
 
-/** This is one side's source. A side without a graph has at most the text of a statement. */
+/** One side's source. A side without a graph has at most the text of a statement. */
 class Version {
+  /**
+   * @param {string} title @param {PageData | null} data
+   * @param {(file: string, line: number) => void} lineChosen
+   */
   constructor(title, data, lineChosen) {
     this.data = data;
     this.pane = data && new SourcePane(data, lineChosen);
@@ -17,23 +30,31 @@ class Version {
       "section",
       { class: "version", "aria-label": title },
       html("h2", {}, title, " ", this.place),
-      this.pane?.element ?? [html("p", {}, "This side has no graph."), this.statement],
+      this.pane?.element ?? [paragraph("This side has no graph."), this.statement],
     );
   }
 
-  /** Shows the calls of a stack, at its last statement or else at `frame`. */
+  /**
+   * Shows the calls of a stack, at its last statement or else at `frame`.
+   *
+   * @param {Stack | undefined} stack @param {Statement | null} [frame]
+   */
   show(stack, frame) {
-    this.pane?.showStack(stack ?? null);
-    const shown = frame ?? framesOf(this.data, stack ?? null).at(-1);
+    this.pane?.showStack(stack);
+    const shown = frame ?? lastFrameOf(this.data, stack);
     if (frame && this.pane) {
       this.pane.showFrame(frame);
       this.pane.scrollTo(frame.line, true); // to the same height as on the other side
     }
-    setContent(this.place, shown && `${lastPart(shown.file)}:${shown.line}`);
+    setContent(this.place, shown && cite(shown));
     setContent(this.statement, shown?.code);
   }
 
-  /** Says that this side lacks the selection, and scrolls to a frame nearby without marking it. */
+  /**
+   * Says that this side lacks the selection, and scrolls to a frame nearby without marking it.
+   *
+   * @param {Frame | null | undefined} frame
+   */
   showAbsence(frame) {
     this.show(null);
     setContent(this.place, "does not have it");
@@ -44,9 +65,11 @@ class Version {
 }
 
 export class Versions {
-  /** @param {import("./comparison.js").ComparisonViewer} viewer */
+  /** @param {ComparisonViewer} viewer */
   constructor(viewer) {
-    Object.assign(this, { report: viewer.host.report, merged: viewer.host.merged });
+    this.report = viewer.host.report;
+    this.merged = viewer.host.merged;
+    /** @param {string} title @param {Side} key */
     const side = (title, key) =>
       new Version(title, this.report[key], (file, line) =>
         viewer.selectLine({ side: key, file, line }),
@@ -58,24 +81,32 @@ export class Versions {
 
   /** Fills each pane that shows no file yet. */
   showMain() {
-    for (const { pane } of Object.values(this.sides)) if (pane && !pane.file) pane.showMain();
+    for (const { pane } of Object.values(this.sides)) pane?.showMain();
   }
 
-  /** @param {object | null} unit @param {object} [finding] Its statements go before the unit's. */
+  /**
+   * @param {Unit | null} unit
+   * @param {Finding | null} [finding] Its statements go before the unit's.
+   */
   show(unit, finding) {
-    for (const [key, version] of Object.entries(this.sides)) {
-      const [op, frame] = [unit?.op ?? unit?.last, finding?.[key]];
+    for (const key of /** @type {const} */ (["before", "after"])) {
+      const [version, op, frame] = [this.sides[key], unit?.op ?? unit?.last, finding?.[key]];
       const isKnown = !unit || frame || !version.pane || this.stackOf(unit, key) !== undefined;
       if (isKnown) version.show(unit && this.stackOf(unit, key), frame);
       else version.showAbsence(this.frameNear(op, key));
     }
   }
 
-  /** Returns null if the unit's source is unknown, and undefined if this side lacks the unit. */
+  /**
+   * Returns null if the unit's source is unknown, and undefined if this side lacks the unit.
+   *
+   * @param {Unit} unit @param {Side} key
+   */
   stackOf(unit, key) {
     const { before, scopesBefore } = this.merged;
     if (!this.report[key]) return null;
     if (unit.op) return versionOf(unit.op, key)?.source;
+    /** @param {Unit} inner @returns {boolean} */
     const isThere = (inner) =>
       inner.own.some((op) => versionOf(op, key)) || inner.members.some(isThere);
     if (!isThere(unit)) return undefined;
@@ -83,17 +114,24 @@ export class Versions {
     return before.scopes.get(scopesBefore.get(unit.name) ?? unit.name)?.source ?? null;
   }
 
-  /** Finds, on the side that lacks an op, its neighbour's statement in a function that both ran in. */
+  /**
+   * Finds, on the side that lacks an op, its neighbour's statement in a function that both ran in.
+   *
+   * @param {Op} op @param {Side} key
+   */
   frameNear(op, key) {
+    /** @type {[Op | null, Side]} */
     const [near, other] = [nearestOnBothSides(op), key === "before" ? "after" : "before"];
     if (!near) return null;
-    const frames = (of, side) => framesOf(this.report[side], versionOf(of, side)?.source ?? null);
+    /** @param {Op} of @param {Side} side */
+    const frames = (of, side) => framesOf(this.report[side], versionOf(of, side)?.source);
     const [own, beside, there] = [frames(op, other), frames(near, other), frames(near, key)];
     const parting = beside.findIndex(({ name }, depth) => name !== own[depth]?.name);
     return there.at(parting > 0 ? parting - 1 - beside.length : -1);
   }
 }
 
+/** @param {Op} start */
 function nearestOnBothSides(start) {
   const found = new Set([start]);
   for (const op of found) {
@@ -104,6 +142,7 @@ function nearestOnBothSides(start) {
   return null;
 }
 
+/** @param {Op} op @param {Side} key */
 function versionOf(op, key) {
   return key === "before" ? op.before : op.isGone ? undefined : op;
 }
