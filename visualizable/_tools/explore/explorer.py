@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Mapping
 
 from visualizable._graph.analysis.analysis import analysis_of
-from visualizable._graph.execution.inputs import has_inputs
 from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.sharing.sharing import Shared
 from visualizable._graph.view.targets import takes_callables, view
@@ -63,7 +62,7 @@ def explore(
     """
     analysis = analysis_of(view(target, *args, **kwargs))
     packed = graph_data.pack(analysis)
-    if has_inputs(analysis, session, feed_dict):
+    if session is not None or feed_dict is not None or analysis.contents.has_inputs:
         # Only computing values needs TensorFlow.
         from visualizable._graph.execution.values.tensor_values import TensorValues
 
