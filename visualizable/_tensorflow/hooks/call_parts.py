@@ -22,7 +22,7 @@ class ArgumentPart(NamedTuple):
     is_keras_batch: bool
 
 
-def result_keys(graph: Graph) -> dict[str, str]:
+def result_keys(graph: Graph | None) -> dict[str, str]:
     """Map the live op of each result to its key, if a function's graph returns a dictionary."""
     results = getattr(graph, "structured_outputs", None)
     pairs = results.items() if isinstance(results, dict) else ()
@@ -35,10 +35,10 @@ def own_results(graph: Graph) -> list[Tensor]:
     return list(graph.outputs[: sum(leaf is not None for leaf in leaves) or None])
 
 
-def part_at(graph: Graph, live: str, port: int) -> ArgumentPart | None:
+def part_at(graph: Graph | None, live: str, port: int) -> ArgumentPart | None:
     """Return which part of an argument an op's output is, or None if it is none."""
     arguments = getattr(graph, "structured_input_signature", None)
-    if arguments is None:
+    if graph is None or arguments is None:
         return None
     op, is_keras = graph.get_operation_by_name(live), graph.name.startswith(_KERAS_STEPS)
     if is_keras and op.type == "IteratorGetNext":

@@ -6,7 +6,6 @@ and TensorFlow exports every function that way. So the function stays, and its c
 
 from __future__ import annotations
 
-import functools
 import inspect
 import sys
 from types import FunctionType
@@ -43,33 +42,26 @@ def _replace_code(edits: Edits[None], function: FunctionType, handler: Handler) 
     signature = inspect.signature(function)
     real = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     real.__kwdefaults__ = function.__kwdefaults__
-    handle = functools.partial(_handle, real, signature, handler)
+
+    def _handle(args: tuple[object, ...], kwargs: Arguments) -> object:
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError:
+            bound = None
+        if bound is None:
+            return real(*args, **kwargs)  # Python refuses the call in its own words.
+        bound.apply_defaults()
+        arguments = dict(bound.arguments)
+        for parameter in signature.parameters.values():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                arguments.update(arguments.pop(parameter.name))
+        return handler(real, arguments)
+
     edits.set(function, "__signature__", signature)
-    edits.set(function, "__kwdefaults__", {"_handle": handle})
+    edits.set(function, "__kwdefaults__", {"_handle": _handle})
     edits.set(function, "__code__", _forward.__code__)
     edits.set(function, "__defaults__", None)
 
 
 def _forward(*args: object, _handle: Callable[..., object], **kwargs: object) -> object:
     return _handle(args, kwargs)  # This runs among another module's globals, so it uses none.
-
-
-def _handle(
-    real: FunctionType,
-    signature: inspect.Signature,
-    handler: Handler,
-    args: tuple[object, ...],
-    kwargs: Arguments,
-) -> object:
-    try:
-        bound = signature.bind(*args, **kwargs)
-    except TypeError:
-        bound = None
-    if bound is None:
-        return real(*args, **kwargs)  # Python refuses the call in its own words.
-    bound.apply_defaults()
-    arguments = dict(bound.arguments)
-    for parameter in signature.parameters.values():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            arguments.update(arguments.pop(parameter.name))
-    return handler(real, arguments)

@@ -14,7 +14,8 @@ from visualizable._tensorflow.hooks.executions import Execution, Listener, Signa
 from visualizable._tensorflow.protos import op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph
-from visualizable._tools.watch.nan import fed_values
+
+from . import fed_values
 
 _NOTES = "_visualizable_step_notes"
 _UPDATES = "_visualizable_updates"

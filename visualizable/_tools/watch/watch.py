@@ -206,7 +206,6 @@ def _note(ending: Ending) -> None:
             values = TensorValues.at(Replayer().analysis(ending.graph), ending.start).pack()
     except Exception as error:
         cause = str(error) if isinstance(error, VisualizableError) else own_fault(error)
-        warnings.warn(
-            f"The step's values are not kept: {cause}.", VisualizableWarning, stacklevel=1
-        )
+        message = f"The step's values are not kept: {cause}."
+        warnings.warn(message, VisualizableWarning, stacklevel=1)
     seen.note(ending.graph, values=values, bad_value=ending.found, step=ending.number)

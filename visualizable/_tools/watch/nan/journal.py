@@ -122,13 +122,10 @@ class Journal:
         keys: dict[str, Hashable] = self.state.keys_of(entry.signature)
         handles = {name for name, value in entry.feeds.items() if step_state.is_resource(value)}
         resources = {op_of(name): entry.feeds[name] for name in handles}
+        fed = (name for name in entry.feeds if name not in handles)
         return Start(
             fetches=entry.signature.fetches,
-            feeds={
-                name: step_state.as_array(value)
-                for name, value in entry.feeds.items()
-                if name not in handles
-            },
+            feeds={name: step_state.as_array(entry.feeds[name]) for name in fed},
             variables={name: values[key] for name, key in keys.items() if key in values},
             session=self.session,
             resources={name: handle for name, handle in resources.items() if name not in keys},

@@ -6,6 +6,8 @@ import weakref
 from dataclasses import replace
 from typing import Any, Hashable, NamedTuple
 
+from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.execution.copy.start import Start
 from visualizable._graph.execution.nan import bad_value, bad_value_text, stakes
 from visualizable._graph.execution.nan.bad_value import BadValue, noted
@@ -103,7 +105,7 @@ class Judge:
                 found = noted(bad_value.after(found, self._counter.count), STAND_IN)
             else:
                 found = bad_value.after(found, 0)
-            if is_weight or op in stakes.trainable_of(analysis):
+            if _is_trained(analysis, op):
                 self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
             else:
                 self._report_metric(found)
@@ -140,9 +142,8 @@ class Judge:
         if entry is journal.entries[-1]:
             found = [result for result in results if op_of(str(result.key)) in bad]
             results = [result for result in results if result not in found]
-            self.results.pass_on(
-                entry.signature, [at for at in found if at.kind == "NaN" or not is_mask]
-            )
+            passed = [result for result in found if result.kind == "NaN" or not is_mask]
+            self.results.pass_on(entry.signature, passed)
         if excused:
             return variables, results
         if variables or results:
@@ -170,9 +171,7 @@ class Judge:
     ) -> None:
         """Judge bad values that a replay does not give. In doubt, a NaN is the model's."""
         placed = [(spoiled, *replayer.op_of(journal, spoiled)) for spoiled in variables + results]
-        weights = [
-            at for at in placed if at[3] in stakes.weights_of(at[2]) | stakes.trainable_of(at[2])
-        ]
+        weights = [at for at in placed if _is_trained(*at[2:])]
         spoiled, _, analysis, op = (weights or placed)[0]
         last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]
         steps = range(min(numbers), max(numbers) + 1)
@@ -185,9 +184,8 @@ class Judge:
         # Without a replay, an Inf in a result cannot be told from a mask.
         may_be_mask = is_finite is None and not variables and spoiled.kind == "-Inf"
         if weights or not (is_finite or may_be_mask):
-            self.ending = self._ending(
-                verdict._replace(entry=last) if last.call else verdict, found
-            )
+            verdict = verdict._replace(entry=last) if last.call else verdict
+            self.ending = self._ending(verdict, found)
             return
         self._report_metric(self._placed(last, found))
         journal.excused.update(variable.key for variable in variables)
@@ -224,3 +222,7 @@ class Judge:
             self._reported.add(key)
             self._coverage.note("metrics")
             self.metrics.append(noted(found, _GOES_ON))
+
+
+def _is_trained(analysis: Analysis, op: Op) -> bool:
+    return op in stakes.weights_of(analysis) or op in stakes.trainable_of(analysis)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import weakref
 import zlib
-from collections import defaultdict
-from typing import Hashable, Iterable
+from typing import Hashable, Iterable, Tuple
 
 import numpy as np
 
@@ -20,12 +19,7 @@ _MOST_MASKS = 8  # A result is searched for so many patterns of Inf, since each 
 _MASKED = "a result holds a mask's Inf in ever new places, and only the first few were searched"
 
 
-class _Known:
-    """What is known of one call's results. Each is listed by its name and its kind of bad value."""
-
-    def __init__(self) -> None:
-        self.passed: set[tuple[Hashable, str]] = set()
-        self.patterns: dict[tuple[Hashable, str], set[int]] = defaultdict(set)
+Kind = Tuple[Hashable, str]  # a result's name, and its kind of bad value
 
 
 class ResultFilter:
@@ -33,18 +27,19 @@ class ResultFilter:
 
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
-        self._known: weakref.WeakKeyDictionary[Signature, _Known] = weakref.WeakKeyDictionary()
+        # The patterns that have been searched in each result, or None once it may be bad anywhere.
+        self._known: weakref.WeakKeyDictionary[Signature, dict[Kind, set[int] | None]]
+        self._known = weakref.WeakKeyDictionary()
 
     def suspects(self, execution: Execution) -> list[Spoiled]:
         """List a call's bad results, but for those passed on, and for Infs in the usual places."""
         signature, results, found = execution.signature, results_of(execution), []
         for result in bad_results(results):
-            known = self._known.setdefault(signature, _Known())
-            if result[:2] in known.passed:
+            patterns = self._known.setdefault(signature, {}).setdefault(result[:2], set())
+            if patterns is None:
                 continue
             value = results[str(result.key)]
             pattern = zlib.crc32(np.packbits(bad_elements.is_bad(step_state.as_array(value))).data)
-            patterns = known.patterns[result[:2]]
             if pattern not in patterns and len(patterns) >= _MOST_MASKS:
                 self._coverage.remark(_MASKED)
             elif pattern not in patterns:
@@ -54,4 +49,4 @@ class ResultFilter:
 
     def pass_on(self, signature: Signature, results: Iterable[Spoiled]) -> None:
         """Let some results be bad from now on, wherever their bad elements are."""
-        self._known.setdefault(signature, _Known()).passed.update(each[:2] for each in results)
+        self._known.setdefault(signature, {}).update((each[:2], None) for each in results)

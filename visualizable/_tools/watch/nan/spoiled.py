@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Hashable, Iterator, Mapping, NamedTuple
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 from visualizable._graph.execution.nan import bad_elements
 from visualizable._tensorflow.hooks.executions import Execution
+from visualizable._tensorflow.live import effects
+from visualizable._tensorflow.types import Graph
 
-from . import step_state, summaries
+from . import step_state
 from .step_state import Values
+
+_WITH_SCALARS = ("ScalarSummary", "MergeSummary")
 
 
 class Spoiled(NamedTuple):
@@ -26,8 +32,27 @@ def results_of(execution: Execution) -> dict[str, object]:
     results = dict(zip(execution.signature.fetches, execution.results))
     for name, value in list(results.items()):
         if isinstance(value, bytes):
-            results.update(summaries.bad_scalars(execution.signature.graph, name, value))
+            results.update(_bad_scalars(execution.signature.graph, name, value))
     return results
+
+
+def _bad_scalars(graph: Graph, name: str, result: bytes) -> dict[str, np.float32]:
+    """Return the NaNs and Infs in a summary, by the live tensors that were summarised."""
+    if effects.source_op(graph.get_tensor_by_name(name)).type not in _WITH_SCALARS:
+        return {}
+    bad = {
+        scalar.tag.encode(): np.float32(scalar.simple_value)
+        for scalar in tf.Summary.FromString(result).value
+        if not math.isfinite(scalar.simple_value)
+    }
+    ops = effects.needed_ops(graph, [name], ()) if bad else ()
+    return {
+        op.inputs[1].name: bad[tag]
+        for op in ops
+        if op.type == "ScalarSummary"
+        for tag in np.ravel(tf.get_static_value(op.inputs[0]))
+        if tag in bad
+    }
 
 
 def bad_results(results: Mapping[str, object]) -> Iterator[Spoiled]:

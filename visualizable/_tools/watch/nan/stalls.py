@@ -106,9 +106,7 @@ class Stalls:
     ) -> Stall:
         signature, analysis = last[0].signature, replayer.analysis(last[0].graph)
         keys = journal.state.keys_of(signature)
-        names = {op.node.live for op in weights_of(analysis)}.intersection(
-            signature.effects.trained
-        )
+        names = {op.node.live for op in weights_of(analysis)} & set(signature.effects.trained)
         weights = [keys[name] for name in names if name in keys]
         never_updated = bool(weights) and self._changed.isdisjoint(weights)
         skipped = min((self._unchanged[key] for key in weights), default=0)
@@ -132,26 +130,22 @@ class Stalls:
             skipped += len(still)
             yield from (entry for entry in (*still, first)[:1] if entry.number < last[0].number)
 
-        stall = Stall(never_updated=never_updated)
+        stall = no_stall = Stall(never_updated=never_updated)
         for entry in searched():
             start = journal.start_of(entry, {**values, **cleared, **reset})
+            graph = replayer.analysis(entry.graph)
             try:
-                findings = nan_search.search(
-                    replayer.analysis(entry.graph), start, with_tests=True
-                ).findings
+                findings = nan_search.search(graph, start, with_tests=True).findings
             except CannotRun as error:
                 # Such a step may be a loop over many batches, in whose course the scale ran down.
-                is_still = never_updated or skipped >= (
-                    1 if signature.effects.unfetchable else _IN_A_ROW
-                )
+                enough = 1 if signature.effects.unfetchable else _IN_A_ROW
+                is_still = never_updated or skipped >= enough
                 is_still |= any(values[key] < _LEAST_SCALE for key in reset)
                 why = journal.why_inexact(entry) or str(error)
                 return Stall(why_not=why if is_still else None)
             found = next((each.value for each in findings if each.stake <= Stake.GRADIENT), None)
             if found is None:
-                return (
-                    stall if entry.number < last[0].number else Stall(never_updated=never_updated)
-                )
+                return stall if entry.number < last[0].number else no_stall
             when = "even at a scale of 1" if reset else "at each of them"
             found = noted(found, _STALLED.format(max(skipped, len(last)), when))
             stall = Stall(replace(found, step=entry.number), entry, start)
