@@ -9,8 +9,6 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Iterator
 
-from visualizable._tensorflow.installation import require_supported
-
 
 @contextlib.contextmanager
 def tensorflow_quieted() -> Iterator[None]:
@@ -40,7 +38,6 @@ class _QuietLoader(SourceFileLoader):
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
             super().exec_module(module)
-            require_supported()
         finally:
             sys.stderr.flush()
             os.dup2(saved, 2)

@@ -13,6 +13,7 @@ from visualizable._graph.view.log import reader
 from visualizable._graph.view.sharing import sharing
 from visualizable._graph.view.targets import view
 from visualizable._graph.view.view import View, contents_of
+from visualizable._tensorflow.installation import require_supported
 from visualizable._tools.diff.graphs.graphs import compare_graphs
 from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
 from visualizable._tools.diff.report import report_formats
@@ -110,8 +111,9 @@ def diff(
         VisualizableError: If a file cannot be read.
     """
     paths = [_path(before), _path(after)]
-    if not all(path is None or reader.stored_runs(path) for path in paths):
-        # Only a path that is no log of ours may be a checkpoint, which needs TensorFlow.
+    others = [path for path in paths if path is not None and not reader.stored_runs(path)]
+    if others:  # Only these may be checkpoints.
+        require_supported(f"{others[0]}, which is no log of visualizable's")
         from .checkpoints.checkpoint_keys import compare_checkpoints
 
         report = compare_checkpoints(before, after)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence, Tuple
 
-from visualizable._base.text import cite
-from visualizable._base.text import shortened as shortened
+from visualizable._base.text import cite, shortened
 from visualizable._graph.view.facts import Frame
 from visualizable._source.display.one_line import code_on_one_line
 
@@ -26,22 +25,3 @@ def with_callers(stack: Sequence[Frame], folder: str) -> str:
     callers = [cite(frame.file, frame.line, folder) for frame in reversed(stack[:-1])]
     called = f"  (called from {', '.join(callers[:_MOST_CALLERS])})" if callers else ""
     return statement(stack, folder) + called
-
-
-class Citations:
-    """The functions above, for one folder."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-
-    def place(self, file: str, line: int) -> str:
-        """See `cite`."""
-        return cite(file, line, self._folder)
-
-    def statement(self, stack: Stack) -> str:
-        """See `statement`."""
-        return statement(stack, self._folder)
-
-    def with_callers(self, stack: Stack) -> str:
-        """See `with_callers`."""
-        return with_callers(stack, self._folder)

@@ -20,7 +20,6 @@ from visualizable._tensorflow.live import export
 from visualizable._tensorflow.types import Graph
 
 from . import failed_runs, new_functions, traced_calls
-from .citations import Citations
 from .leaks import Leaks, is_quiet
 from .name_reads import NameReads
 from .renewals import Renewals
@@ -41,7 +40,6 @@ class Messages(executions.Listener):
 
     def __init__(self, include: Include, folder: str, seeks_nan: bool = False) -> None:
         self._include, self._folder, self._seeks_nan = include, folder, seeks_nan
-        self._citations = Citations(folder)
         self._leaks, self._retraces = Leaks(folder), Retraces(include, folder)
         self._name_reads, self._renewals = NameReads(include, folder), Renewals(include, folder)
         self._datasets: dict[Hashable, tuple[str, Contents]] = {}

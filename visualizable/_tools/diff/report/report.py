@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Mapping, NamedTuple
 
@@ -14,16 +13,6 @@ if TYPE_CHECKING:
     from visualizable._graph.analysis.analysis import Analysis
 
 ADDED, REMOVED, CHANGED, REWIRED = "added", "removed", "changed", "rewired"
-
-
-def line_of(statement: Frame | Origin) -> str:
-    """Name a statement as every report does, such as `model.py:112`."""
-    return f"{os.path.basename(statement.file)}:{statement.line}"
-
-
-def count_of_ops(count: int) -> str:
-    """Spell a number of ops, such as `1 op` or `1,200 ops`."""
-    return f"{count:,} op{'s' * (count != 1)}"
 
 
 @pickled_as("Difference")
@@ -71,9 +60,6 @@ class Section(NamedTuple):
     before: Frame | None  # the statement on each side, where it is known
     after: Frame | None
     items: tuple[Item, ...]
-
-
-Finding = Section
 
 
 class Total(NamedTuple):
