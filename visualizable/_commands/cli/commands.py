@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Callable
 
 from visualizable._base.terminal import say, write
+from visualizable._tensorflow.installation import require_supported
 
 from . import graph_options
 
@@ -65,6 +66,7 @@ def explore(options: argparse.Namespace) -> None:
 
 def schedule(options: argparse.Namespace) -> None:
     """Print what Grappler and XLA do to a graph, and save its page if that is asked for."""
+    require_supported("a schedule")
     from visualizable._graph.view.targets import view
     from visualizable._graph.view.view import contents_of
     from visualizable._tools.schedule import schedule_text
@@ -100,6 +102,7 @@ def diff(options: argparse.Namespace) -> int:
 
 def rekey(options: argparse.Namespace) -> None:
     """Copy a checkpoint under the plain keys."""
+    require_supported("a checkpoint")
     from visualizable._naming.checkpoints.rekey import rekey
 
     prefix, changed = rekey(options.checkpoint, options.out)
