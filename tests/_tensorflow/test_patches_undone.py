@@ -6,6 +6,7 @@ import random
 import re
 import sys
 import threading
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -166,6 +167,15 @@ def test_a_session_may_close_while_another_thread_ends_the_watch(monkeypatch):
             program.step()
         monkeypatch.setattr(step_state.SessionState, "read", read_while_closing)
     closer.join()
+
+
+def test_a_graph_gets_its_own_and_its_classs_methods_back(monkeypatch):
+    monkeypatch.setattr(patches, "DECLARED", [])
+    graph = tf.Graph()
+    theirs = graph.unique_name = types.MethodType(lambda graph, name: name, graph)
+    patches.Patch(patches.Reach.GRAPH, "", "").put_on(graph, unique_name=str, finalize=str).undo()
+    monkeypatch.setattr(tf.Graph, "finalize", lambda graph: "the class's")
+    assert graph.unique_name is theirs and graph.finalize() == "the class's"
 
 
 def test_a_patch_that_is_left_would_be_found():

@@ -196,7 +196,7 @@ class Patch(Generic[User]):
 
     def _join(self, user: User) -> None:
         with _lock:
-            if self.users or self.stays:
+            if self.users or self._shared:
                 self._shared.users += (user,)
                 return
             edits = self._shared = Edits()
@@ -221,9 +221,12 @@ def active() -> list[Patch[Any]]:
 
 
 def _own(owner: object, name: str) -> object:
-    if isinstance(owner, FunctionType):  # Its code and defaults are not in its dictionary.
-        return getattr(owner, name, _ABSENT)
-    return vars(owner).get(name, _ABSENT)
+    if hasattr(owner, "__dict__") and not isinstance(owner, FunctionType):
+        return vars(owner).get(name, _ABSENT)
+    # A function's code is not in its dictionary, and a graph of TensorFlow 2 hides its own.
+    found = getattr(owner, name, _ABSENT)
+    is_inherited = getattr(found, "__func__", _ABSENT) is getattr(type(owner), name, None)
+    return _ABSENT if is_inherited else found
 
 
 def _restore(owner: object, name: str, original: object, replacement: object) -> None:
