@@ -1,4 +1,4 @@
-"""What the decorators cost, by CPU time, as ratios to plain code in the same run."""
+"""What the decorators and a record cost, by CPU time, as ratios to plain code in the same run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, Callable
 from common import announce, compare, in_new_graph, models, seconds, tf
 from support.helpers import decorate_everything
 
-from visualizable import vfun
+from visualizable import record, vfun
 
 
 def block(x: Any) -> Any:
@@ -49,6 +49,27 @@ def gpt2() -> None:
     print(
         f"GPT-2: plain {base:.2f} s, decorated {ratio['decorated']:.2f}x; "
         f"the first build, which reads the source, {first / base:.2f}x"
+    )
+
+
+def targets() -> None:
+    """The decorators should cost at most 1.08 times a plain build of this, and a record 1.15."""
+    modules, build = models.gpt2(layers=6)
+    decorated_modules, decorated_build = models.gpt2(layers=6)
+    decorate_everything(decorated_modules)
+    works = {"plain": in_new_graph(build), "decorated": in_new_graph(decorated_build)}
+
+    def recorded() -> None:
+        with record(*modules):
+            works["plain"]()
+
+    works["recorded"] = recorded
+    for work in works.values():  # The first build reads the source.
+        work()
+    base, ratio = compare(works, 41, time.process_time)
+    print(
+        f"GPT-2 with six layers: plain {base:.2f} s, decorated {ratio['decorated']:.2f}x, "
+        f"recorded {ratio['recorded']:.2f}x"
     )
 
 
@@ -106,5 +127,6 @@ if __name__ == "__main__":
     announce()
     untouched()
     gpt2()
+    targets()
     eager()
     scaling()

@@ -1,14 +1,18 @@
 """What each release pickled still loads. `make.py`, beside the samples, shows what they hold."""
 
 import asyncio
+import inspect
+import io
 import pickle
 import sys
 
+import cloudpickle
 import pytest
 from support.helpers import name, names
 from support.processes import ROOT, python
 
 import visualizable as vz
+from visualizable import _moved
 
 FIRST = ROOT / "tests" / "samples" / "pickles-0.1.0"
 LATER = sorted(path.parent for path in (FIRST.parent / "pickles").glob("*/objects.pickle"))
@@ -98,3 +102,45 @@ def test_the_old_modules_have_nothing_else():
         pickle.loads(b"cvisualizable._view.facts\nFacts\n.")
     with pytest.raises(ImportError):
         __import__("visualizable._view.loading")
+
+
+def our_modules_in(stored):
+    """Load a pickle, and return its content with the modules of ours that it names."""
+    modules = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    content = Listing(io.BytesIO(stored)).load()
+    return content, {module for module in modules if module.startswith("visualizable")}
+
+
+def test_new_decorated_code_names_only_the_package(x):
+    script = (FIRST.parent / "pickles" / "make.py").read_text().partition("def layer(")[0]
+    made = {"__name__": "__main__"}
+    exec(script, made)
+    stored = cloudpickle.dumps([made[key] for key in ("function", "generator", "Policy")])
+    code, modules = our_modules_in(stored)
+    assert modules == {"visualizable"}
+    check_names(x, *code)
+
+
+@pytest.mark.parametrize("dumps", [pickle.dumps, cloudpickle.dumps])
+def test_new_results_and_public_functions_name_only_the_package(dumps):
+    results = objects_of(LATER[0])
+    results["public"] = [one for one in results["public"].values() if not inspect.isclass(one)]
+    loaded, modules = our_modules_in(dumps(results))
+    assert modules == {"visualizable"} and loaded["public"] == results["public"]
+    check_results(loaded)
+
+
+@pytest.mark.parametrize("key", vz.__all__)
+def test_a_public_name_keeps_its_source(key):
+    assert f" {key}" in inspect.getsource(getattr(vz, key))
+
+
+@pytest.mark.parametrize("key", _moved.PRIVATE_NAMES)
+def test_each_private_name_has_its_home(key):
+    assert callable(getattr(vz, key))

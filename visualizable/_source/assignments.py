@@ -1,4 +1,4 @@
-"""These pure functions of the AST tell which expression is assigned to which name."""
+"""Which expression of a statement is assigned to which name."""
 
 from __future__ import annotations
 
@@ -7,20 +7,12 @@ from typing import Iterator, Sequence
 
 import executing
 
-from .syntax import (
-    UNREADABLE,
-    dotted_name,
-    last_name,
-    own_expressions,
-    parse,
-    string_value,
-    subscript_key,
-)
+from . import syntax
+from .syntax import SEQUENCES, dotted_name, own_expressions, string_value
 
 # These expressions run code, and so can make an op.
 _ACTIVE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute)
-_SEQUENCES = (ast.Tuple, ast.List)
-_COLLECTIONS = (*_SEQUENCES, ast.ListComp, ast.DictComp)
+_COLLECTIONS = (*SEQUENCES, ast.ListComp, ast.DictComp)
 
 
 class Dialect:
@@ -84,7 +76,7 @@ def collections(statement: ast.AST, dialect: Dialect) -> dict[ast.AST, ast.AST]:
     return {
         value: target
         for target, value in _bindings(statement, dialect)
-        if isinstance(value, _COLLECTIONS) and not isinstance(target, _SEQUENCES)
+        if isinstance(value, _COLLECTIONS) and not isinstance(target, SEQUENCES)
     }
 
 
@@ -103,8 +95,8 @@ def receivers(statement: ast.AST, dialect: Dialect) -> list[ast.AST]:
 def assigned_names(code: str) -> list[str]:
     """Return the names that the text of a statement assigns, and none if it does not parse."""
     try:
-        statements = parse(code).body
-    except UNREADABLE:  # The head of a `with` or a `for` is no whole statement.
+        statements = syntax.parse(code).body
+    except syntax.UNREADABLE:  # The head of a `with` or a `for` is no whole statement.
         return []
     dialect = Dialect()
     targets = (target for statement in statements for target in receivers(statement, dialect))
@@ -112,7 +104,7 @@ def assigned_names(code: str) -> list[str]:
 
 
 def singles(target: ast.AST) -> list[ast.AST]:
-    if isinstance(target, _SEQUENCES):
+    if isinstance(target, SEQUENCES):
         return [single for part in target.elts for single in singles(part)]
     return [target]
 
@@ -120,17 +112,17 @@ def singles(target: ast.AST) -> list[ast.AST]:
 def target_name(target: ast.AST, dialect: Dialect) -> str | None:
     """Return `w` for `self.w`, `loss` for `d["loss"]`, `p_q` for `p, q`, and None for `_`."""
     target = dialect.plain(target)
-    if isinstance(target, _SEQUENCES):
+    if isinstance(target, SEQUENCES):
         return joined([target_name(part, dialect) for part in target.elts])
     if isinstance(target, ast.Starred):
         return target_name(target.value, dialect)
     if isinstance(target, ast.Subscript):
-        return string_value(subscript_key(target)) or target_name(target.value, dialect)
+        return string_value(syntax.subscript_key(target)) or target_name(target.value, dialect)
     if isinstance(target, ast.keyword):
         return target.arg
     if isinstance(target, ast.Name) and not dialect.is_users(target.id):
         return None
-    return joined([string_value(target) or last_name(target)])
+    return joined([string_value(target) or syntax.last_name(target)])
 
 
 def joined(names: Sequence[str | None]) -> str | None:
@@ -170,7 +162,7 @@ def _match(target: ast.AST, value: ast.AST, dialect: Dialect) -> Iterator[tuple[
     if branches is not None:
         for branch in branches:
             yield from _match(target, branch, dialect)
-    elif isinstance(target, _SEQUENCES) and isinstance(value, _SEQUENCES):
+    elif isinstance(target, SEQUENCES) and isinstance(value, SEQUENCES):
         for part, element in _pair_up(target.elts, value.elts):
             yield from _match(part, element, dialect)
     elif isinstance(value, _ACTIVE):

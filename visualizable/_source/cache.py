@@ -1,21 +1,21 @@
-"""This module keeps facts about code objects, without keeping those objects alive."""
+"""Caches of facts about code objects, which do not keep those objects alive."""
 
 from __future__ import annotations
 
 import weakref
 from types import CodeType, FrameType
-from typing import Any, Callable, Generic, Iterator, TypeVar, cast
+from typing import Callable, Generic, Iterator, TypeVar, cast
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 
 class CodeTable(Generic[T]):
-    """This table is keyed by identity, as code objects hash slowly and are equal across files."""
+    """A table by identity, as code objects hash slowly and are equal across files."""
 
     def __init__(self) -> None:
         self.by_id: dict[int, T] = {}
-        self._watchers: dict[int, Any] = {}
+        self._watchers: dict[int, weakref.ref[CodeType]] = {}
 
     def get(self, code: CodeType) -> T | None:
         return self.by_id.get(id(code))
@@ -47,9 +47,9 @@ def per_code(compute: Callable[[CodeType], T]) -> Callable[[CodeType], T]:
 
 def per_instruction(compute: F) -> F:
     """Remember `compute(frame, ...)` for the instruction that the frame is running."""
-    table: CodeTable[dict[int, Any]] = CodeTable()
+    table: CodeTable[dict[int, object]] = CodeTable()
 
-    def cached(frame: FrameType, *more: Any) -> Any:
+    def cached(frame: FrameType, *more: object) -> object:
         try:
             return table.by_id[id(frame.f_code)][frame.f_lasti]
         except KeyError:

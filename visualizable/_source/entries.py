@@ -1,4 +1,4 @@
-"""This module finds the entries of lists in the source, and the `with` blocks around a frame."""
+"""The entries of lists in the source, and the `with` blocks around a frame."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ from typing import Sequence
 
 from .assignments import Dialect
 from .source_text import lines_of, running_node, statements_at
-from .syntax import FUNCTIONS, WITHS, ancestors, own_expressions, parent_of
-
-_SEQUENCES = (ast.List, ast.Tuple)
+from .syntax import SEQUENCES, WITHS, blocks_around, own_expressions, parent_of
 
 
 def passed_entries(frame: FrameType, length: int) -> Sequence[ast.expr]:
@@ -19,7 +17,7 @@ def passed_entries(frame: FrameType, length: int) -> Sequence[ast.expr]:
         argument
         for call in _running_calls(frame)
         for argument in (*call.args, *(keyword.value for keyword in call.keywords))
-        if isinstance(argument, _SEQUENCES) and len(argument.elts) == length
+        if isinstance(argument, SEQUENCES) and len(argument.elts) == length
     ]
     if len(lists) != 1 or any(isinstance(entry, ast.Starred) for entry in lists[0].elts):
         return ()
@@ -29,7 +27,7 @@ def passed_entries(frame: FrameType, length: int) -> Sequence[ast.expr]:
 def running_entry(frame: FrameType) -> ast.expr | None:
     """Return the call that a frame is running, if that is an entry of a list."""
     calls = _running_calls(frame)
-    return calls[0] if len(calls) == 1 and isinstance(parent_of(calls[0]), _SEQUENCES) else None
+    return calls[0] if len(calls) == 1 and isinstance(parent_of(calls[0]), SEQUENCES) else None
 
 
 def _running_calls(frame: FrameType) -> list[ast.Call]:
@@ -43,12 +41,7 @@ def _running_calls(frame: FrameType) -> list[ast.Call]:
 
 def scopes_around(frame: FrameType, dialect: Dialect) -> int:
     """Count the name scopes that `with` blocks of a frame's own function hold open."""
-    count = 0
-    for statement in statements_at(frame)[:1]:
-        for node in ancestors(statement):
-            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-                break
-            items = node.items if isinstance(node, WITHS) else ()
-            calls = filter(None, (dialect.call(item.context_expr) for item in items))
-            count += sum(map(dialect.opens_scope, calls))
-    return count
+    blocks = (node for statement in statements_at(frame)[:1] for node in blocks_around(statement))
+    items = (item for block in blocks if isinstance(block, WITHS) for item in block.items)
+    calls = filter(None, (dialect.call(item.context_expr) for item in items))
+    return sum(map(dialect.opens_scope, calls))

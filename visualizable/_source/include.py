@@ -1,4 +1,4 @@
-"""Decides which files a record follows. This module knows no TensorFlow."""
+"""The files that a record follows."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import site
 import sys
 import sysconfig
 from types import ModuleType
-from typing import Any, Iterable
+from typing import Iterable
 
-from visualizable._base.errors import VisualizableError
+from visualizable._base.errors import ArgumentError
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -25,7 +25,7 @@ class Include:
     """
 
     def __init__(
-        self, things: Iterable[Any] = (), own_code: bool = False, also: Include | None = None
+        self, things: Iterable[object] = (), own_code: bool = False, also: Include | None = None
     ) -> None:
         self._roots = [os.path.realpath(path) for thing in things for path in _paths(thing)]
         self._roots += also._roots if also else []
@@ -58,13 +58,12 @@ def _is_installed(path: str) -> bool:
     )
 
 
-def _paths(thing: Any) -> list[str]:
+def _paths(thing: object) -> list[str]:
     """Return the files or folders of a package, a module, a module's name or a path."""
-    paths: list[Any]
     if isinstance(thing, ModuleType):
-        paths = list(getattr(thing, "__path__", ())) or [getattr(thing, "__file__", None)]
+        paths = list(getattr(thing, "__path__", ())) or [getattr(thing, "__file__", None) or ""]
     elif not isinstance(thing, (str, os.PathLike)):
-        raise TypeError(
+        raise ArgumentError(
             f"record takes packages, modules or paths, not a {type(thing).__name__}. "
             "Write `with record():` around the code that builds the graph."
         )
@@ -72,17 +71,17 @@ def _paths(thing: Any) -> list[str]:
         paths = [os.fspath(thing)]
     else:
         paths = _find_module(os.fspath(thing))
-    if not paths or None in paths:
-        raise VisualizableError(f"{thing}: cannot include it: no such file, folder or module")
+    if not paths or not all(paths):
+        raise ArgumentError(f"{thing}: cannot include it: no such file, folder or module")
     return paths
 
 
-def _find_module(name: str) -> list[Any]:
+def _find_module(name: str) -> list[str]:
     """Find where a module is, without importing it or the packages around it."""
     if name in sys.modules:
         return _paths(sys.modules[name])
     search = None
-    paths: list[Any] = []
+    paths: list[str] = []
     for depth, part in enumerate(name.split(".")):
         if depth:
             spec = importlib.machinery.PathFinder.find_spec(part, search)
@@ -92,5 +91,5 @@ def _find_module(name: str) -> list[Any]:
         if spec is None:
             return []
         search = list(spec.submodule_search_locations or ())
-        paths = search or [spec.origin]
-    return list(paths)
+        paths = search or [spec.origin or ""]
+    return paths

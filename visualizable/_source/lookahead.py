@@ -1,4 +1,4 @@
-"""These pure functions of the AST tell what the rest of a function does after a statement."""
+"""What the rest of a function does after a statement."""
 
 from __future__ import annotations
 

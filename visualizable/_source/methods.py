@@ -1,4 +1,4 @@
-"""This module reads from a file's text which class a running function is a method of."""
+"""The class of which a running function is a method, read from its file's text."""
 
 from __future__ import annotations
 

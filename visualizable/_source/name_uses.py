@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Any, Mapping
+from typing import Mapping
 
 from visualizable._source.display.one_line import node_on_one_line
 
@@ -23,6 +23,8 @@ _PRINTS = re.compile(
 _LOOKS_UP = re.compile(
     r"run|eval|make_callable|partial_run\w*|prune|get_\w+_by_name|as_graph_element|(has|get)_tensor"
 )
+# These packages take old and new names alike. Keras and Sonnet do not, and make keys of them.
+_TAKE_OLD_NAMES = {"tensorflow", "tensorflow_core", "tensorflow_estimator", "tf_slim"}
 # A name that is handed to one of these becomes a checkpoint key.
 _MAKES_KEYS = {"Variable", "get_variable", "variable_scope", "make_template", "add_weight"}
 _KEEPS_WHOLE = {"str", "repr", "list", "tuple", "set", "dict", "zip", "format", "join"}
@@ -30,10 +32,11 @@ _ONLY_COMPUTES = {*_KEEPS_WHOLE, *dir(str), "len", "sorted", "sum", "max", "min"
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Starred, ast.keyword)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _FORMATTING = (ast.JoinedStr, ast.FormattedValue, ast.BinOp)
+_SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Module)
 _MOST_VARIABLES = 3  # A value is followed through this many assignments.
 
 
-def acts_on_name(statement: ast.AST, global_: Mapping[str, Any]) -> bool:
+def acts_on_name(statement: ast.AST, global_: Mapping[str, object]) -> bool:
     """Tell whether a statement that has read a name may do something else if the name is another.
 
     Args:
@@ -45,7 +48,7 @@ def acts_on_name(statement: ast.AST, global_: Mapping[str, Any]) -> bool:
     return not reads or not all(_is_harmless(read, global_, True, 0) for read in reads)
 
 
-def _is_harmless(value: ast.AST, global_: Mapping[str, Any], is_whole: bool, depth: int) -> bool:
+def _is_harmless(value: ast.AST, global_: Mapping[str, object], is_whole: bool, depth: int) -> bool:
     """Follow a value to its use. `is_whole` says that no name in it was taken apart or tested."""
     for node in ancestors(value):
         if isinstance(node, ast.stmt):
@@ -68,7 +71,7 @@ def _is_harmless(value: ast.AST, global_: Mapping[str, Any], is_whole: bool, dep
 
 
 def _ends_harmlessly(
-    statement: ast.stmt, value: ast.AST, global_: Mapping[str, Any], is_whole: bool, depth: int
+    statement: ast.stmt, value: ast.AST, global_: Mapping[str, object], is_whole: bool, depth: int
 ) -> bool:
     """Tell whether a statement makes an error's message of a value, or keeps it for such uses."""
     if isinstance(statement, ast.Raise) or value is getattr(statement, "msg", None):
@@ -76,7 +79,7 @@ def _ends_harmlessly(
     target, *others = statement.targets if isinstance(statement, ast.Assign) else [statement]
     if others or not isinstance(target, ast.Name) or depth == _MOST_VARIABLES:
         return False
-    scope = next(node for node in ancestors(statement) if not _is_block(node))
+    scope = next(node for node in ancestors(statement) if isinstance(node, _SCOPES))
     is_private = isinstance(scope, FUNCTIONS) or global_.get("__name__") == "__main__"
     names = (node for node in ast.walk(scope) if isinstance(node, ast.Name))
     uses = [node for node in names if node.id == target.id and isinstance(node.ctx, ast.Load)]
@@ -84,11 +87,7 @@ def _ends_harmlessly(
     return is_followed and all(_is_harmless(use, global_, is_whole, depth + 1) for use in uses)
 
 
-def _is_block(node: ast.AST) -> bool:
-    return not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module))
-
-
-def _is_tensorflows(call: ast.Call, global_: Mapping[str, Any]) -> bool:
+def _is_tensorflows(call: ast.Call, global_: Mapping[str, object]) -> bool:
     root: ast.AST = call.func
     while isinstance(root, (ast.Attribute, ast.Call)):
         root = root.value if isinstance(root, ast.Attribute) else root.func
@@ -96,7 +95,7 @@ def _is_tensorflows(call: ast.Call, global_: Mapping[str, Any]) -> bool:
     found = global_.get(name)
     if issubclass(type(found), type(ast)):
         package = str(vars(found).get("__name__")).partition(".")[0]
-        return package in ("tensorflow", "tensorflow_core", "tensorflow_estimator", "tf_slim")
+        return package in _TAKE_OLD_NAMES
     is_method = isinstance(call.func, ast.Attribute)
     return name == "tf" or (is_method and bool(_LOOKS_UP.fullmatch(last_name(call.func))))
 

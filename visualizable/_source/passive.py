@@ -9,12 +9,12 @@ from typing import Any
 _WRITTEN_IN_C = (GetSetDescriptorType, MemberDescriptorType)  # A slot is one of these.
 
 
-def is_a(value: Any, *kinds: type) -> bool:
+def is_a(value: object, *kinds: type) -> bool:
     """Do as `isinstance` does, but without asking the value for its `__class__`."""
     return issubclass(type(value), kinds)
 
 
-def state_of(value: Any) -> dict[str, Any]:
+def state_of(value: object) -> dict[str, Any]:
     """Return an object's own attributes, apart from its slots."""
     for base in type(value).__mro__:
         if is_a(vars(base).get("__dict__"), *_WRITTEN_IN_C):
@@ -43,7 +43,7 @@ def definitions(value: Any, name: str) -> list[tuple[type | None, Any]]:
     return found
 
 
-def attribute(value: Any, name: str) -> Any:
+def attribute(value: object, name: str) -> Any:
     """Return an attribute that an object holds itself, or None."""
     return next((found for base, found in definitions(value, name) if base is None), None)
 

@@ -1,4 +1,4 @@
-"""A traceback has only line numbers. This module finds the text of those lines as they ran."""
+"""The text of a traceback's lines as they ran, which the traceback does not keep."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import linecache
 import os
 import sys
 import time
-from collections import defaultdict
+from itertools import chain, starmap
 from types import CodeType, FunctionType
 from typing import Iterable
 
 import executing
 
+from visualizable._base.walks import grouped
 from visualizable._source.compiled.frame_locals import with_callers
 
 from .cache import nested_code
@@ -23,7 +24,7 @@ _IMPORTED_AT = time.time()
 
 
 class PastLines:
-    """This class checks a file against the code from it that is alive, in one look at all code."""
+    """Checks a file against the code from it that is alive, in one look at all code."""
 
     def __init__(self) -> None:
         running = (frame.f_code for frame in with_callers(sys._getframe()))
@@ -44,7 +45,10 @@ class PastLines:
 
     def _alive(self, file: str) -> list[CodeType]:
         if self._functions is None:
-            functions = (thing for thing in gc.get_objects() if type(thing) is FunctionType)
+            # This is one call of C code, so no other thread runs while we hold a tuple that it
+            # is still building, which would crash it.
+            callables = list(filter(callable, chain.from_iterable(starmap(gc.get_objects, [()]))))
+            functions = (thing for thing in callables if type(thing) is FunctionType)
             self._functions = _by_file(function.__code__ for function in functions)
         return self._functions[file]
 
@@ -59,10 +63,7 @@ class PastLines:
 
 
 def _by_file(codes: Iterable[CodeType]) -> dict[str, list[CodeType]]:
-    by_file = defaultdict(list)
-    for code in {id(code): code for code in codes}.values():
-        by_file[code.co_filename].append(code)
-    return by_file
+    return grouped((code.co_filename, code) for code in {id(code): code for code in codes}.values())
 
 
 def _holding(outermost: list[CodeType], line: int, function: str) -> list[CodeType]:

@@ -1,4 +1,4 @@
-"""This module finds a frame's place in the user's source, and reads what was assigned there."""
+"""A frame's place in the user's source, and what was assigned there."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import tokenize
 from dataclasses import dataclass, replace
 from itertools import islice
 from types import CodeType, FrameType
-from typing import Any, Callable, Mapping
+from typing import Callable, Mapping
 
 import executing
 
@@ -17,8 +17,8 @@ from visualizable._source.compiled.bytecode import Instruction
 
 from .assignments import Dialect, receivers, singles, target_name
 from .cache import per_code, per_instruction
-from .source_text import running_node, source_of, statements_at, text_that_ran
-from .syntax import FUNCTIONS, ancestors, subscript_key
+from .source_text import running_node, source_of, statements_at, statements_on, text_that_ran
+from .syntax import blocks_around, subscript_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Receiver:
     name: str
     node: ast.AST
 
-    def read(self, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+    def read(self, local: Mapping[str, object], global_: Mapping[str, object]) -> object:
         """Return the target's value, or None if reading it would run any of the user's code."""
         return peek(self.node, local, global_)
 
@@ -67,8 +67,7 @@ def place_of(frame: FrameType, dialect: Dialect) -> Place:
 
 def place_at(file: str, line: int, function: str, source: executing.Source | None) -> Place:
     """Return the place of a line that is known only by its number, given the file as it ran."""
-    statements: list[Any] = list(source.statements_at_line(line)) if source else []
-    statement = min(statements, key=lambda node: node.col_offset, default=None)
+    statement = min(statements_on(source, line), key=lambda node: node.col_offset, default=None)
     if source is None or statement is None:
         return Place(file, line, function, source=source)
     return Place(file, statement.lineno, function, _text(source, statement), source=source)
@@ -112,9 +111,7 @@ def _named(targets: list[ast.AST], dialect: Dialect) -> tuple[Receiver, ...]:
 
 def _loops(statement: ast.AST, dialect: Dialect) -> tuple[Loop, ...]:
     loops = []
-    for node in ancestors(statement):
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            break
+    for node in blocks_around(statement):
         if isinstance(node, (ast.For, ast.AsyncFor)):
             loops.append(Loop(node, _named(singles(node.target), dialect)))
         elif isinstance(node, ast.While):
@@ -138,7 +135,7 @@ def _text(source: executing.Source, statement: ast.stmt) -> str:
     return textwrap.dedent("\n".join(source.lines[first : first + count])).strip()
 
 
-def peek(node: ast.AST, local: Mapping[str, Any], global_: Mapping[str, Any]) -> Any:
+def peek(node: ast.AST, local: Mapping[str, object], global_: Mapping[str, object]) -> object:
     """Return the value of an expression, or None if reading it would run the user's code."""
     if isinstance(node, ast.Name):
         return local[node.id] if node.id in local else global_.get(node.id)

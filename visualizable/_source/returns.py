@@ -1,11 +1,11 @@
-"""This module reads what a function was given and returned from its frame, without tracing."""
+"""What a function was given and returned, read from its frame without tracing."""
 
 from __future__ import annotations
 
 import ast
 import inspect
 from types import CodeType, FrameType
-from typing import Any, Mapping
+from typing import Mapping
 
 from .cache import per_instruction
 from .places import peek
@@ -13,7 +13,7 @@ from .source_text import statements_at
 from .syntax import FUNCTIONS, ancestors, string_value
 
 
-def arguments(code: CodeType, local: Mapping[str, Any]) -> dict[str, Any]:
+def arguments(code: CodeType, local: Mapping[str, object]) -> dict[str, object]:
     count = code.co_argcount + code.co_kwonlyargcount
     count += bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
     return {name: local[name] for name in code.co_varnames[:count] if name in local}
@@ -42,7 +42,7 @@ def _function_name(node: ast.AST) -> str | None:
     return next((outer.name for outer in ancestors(node) if isinstance(outer, FUNCTIONS)), None)
 
 
-def read(node: ast.AST, local: Mapping[str, Any], hole: Any) -> Any:
+def read(node: ast.AST, local: Mapping[str, object], hole: object) -> object:
     """Return an expression's value, with `hole` for each part that only running it could give."""
     if isinstance(node, (ast.Tuple, ast.List)):
         return [read(element, local, hole) for element in node.elts]

@@ -1,4 +1,4 @@
-"""This module tells what the expression that a frame is running means for naming."""
+"""What the expression that a frame is running means for naming."""
 
 from __future__ import annotations
 

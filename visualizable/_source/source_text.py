@@ -1,4 +1,4 @@
-"""This module gives the source of running code, where it is provably what was compiled."""
+"""The source of running code, where it is provably what was compiled."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import ast
 import contextlib
 import weakref
 from types import CodeType, FrameType, SimpleNamespace
-from typing import Any, Callable, Dict, List, cast
+from typing import Callable, Dict, List, cast
 
 import executing
 from executing.executing import Executing
 
 from visualizable._base.quiet import filtered
+from visualizable._base.walks import grouped
 from visualizable._source.compiled.bytecode import spelling_by_line, wording_by_line
 
 from .cache import CodeTable, nested_code, per_code
@@ -37,10 +38,14 @@ def source_of(frame: FrameType) -> executing.Source | None:
     return _verdicts.get(code)
 
 
-def statements_at(frame: FrameType) -> list[Any]:
+def statements_at(frame: FrameType) -> list[ast.stmt]:
     """Return the statements on the line that a frame is running, or none without its source."""
     source = source_of(frame)
-    return list(source.statements_at_line(frame.f_lineno)) if source else []
+    return statements_on(source, frame.f_lineno)
+
+
+def statements_on(source: executing.Source | None, line: int) -> list[ast.stmt]:
+    return cast("list[ast.stmt]", list(source.statements_at_line(line))) if source else []
 
 
 def running_node(frame: FrameType) -> Executing:
@@ -48,12 +53,8 @@ def running_node(frame: FrameType) -> Executing:
 
     It gets a stand-in, as it leaves what it is given in a cycle, which would keep the locals alive.
     """
-    stand_in = SimpleNamespace(
-        f_code=frame.f_code,
-        f_globals=frame.f_globals,
-        f_lineno=frame.f_lineno,
-        f_lasti=frame.f_lasti,
-    )
+    fields = ("f_code", "f_globals", "f_lineno", "f_lasti")
+    stand_in = SimpleNamespace(**{field: getattr(frame, field) for field in fields})
     return executing.Source.executing(cast(FrameType, stand_in))
 
 
@@ -112,13 +113,12 @@ def _compiles_to(source: executing.Source, code: CodeType, by_line: _ByLine) -> 
 
 def _code_by_name(source: executing.Source) -> dict[str, list[CodeType]]:
     if source not in _compiled:
-        by_name: dict[str, list[CodeType]] = {}
         assert isinstance(source.tree, ast.Module)
+        codes = []
         with contextlib.suppress(SyntaxError, ValueError):
             module = compile(source.tree, source.filename, "exec", _NOTEBOOK_FLAGS, True)
-            for code in (module, *nested_code(module)):
-                by_name.setdefault(code.co_name, []).append(code)
-        _compiled[source] = by_name
+            codes = [module, *nested_code(module)]
+        _compiled[source] = grouped((code.co_name, code) for code in codes)
     return _compiled[source]
 
 

@@ -1,13 +1,17 @@
-"""This module answers small questions about AST nodes, alike on every supported Python."""
+"""Small questions about AST nodes, answered alike on every supported Python."""
 
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 from typing import Iterator
 
 from visualizable._base.quiet import filtered
+from visualizable._base.walks import walk
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+SEQUENCES = (ast.Tuple, ast.List)
 WITHS = (ast.With, ast.AsyncWith)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # Parsing may raise these.
 
@@ -58,14 +62,18 @@ def ancestors(node: ast.AST) -> Iterator[ast.AST]:
         parent = parent_of(parent)
 
 
+def blocks_around(statement: ast.AST) -> Iterator[ast.AST]:
+    """Yield what is around a statement in its own function or class, innermost first."""
+    return takewhile(lambda node: not isinstance(node, _DEFINITIONS), ancestors(statement))
+
+
 def own_expressions(statement: ast.AST) -> Iterator[ast.AST]:
     """Yield the nodes of a statement, without those of the statements inside it."""
-    waiting = list(ast.iter_child_nodes(statement))[::-1]  # A long sum is too deep to recurse into.
-    while waiting:
-        node = waiting.pop()
-        if not isinstance(node, ast.stmt):
-            yield node
-            waiting += list(ast.iter_child_nodes(node))[::-1]
+
+    def parts(node: ast.AST) -> Iterator[ast.AST]:
+        return (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt))
+
+    return walk(parts(statement), parts)
 
 
 def statements_after(statement: ast.AST) -> Iterator[ast.stmt]:

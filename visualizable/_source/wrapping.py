@@ -1,4 +1,4 @@
-"""This module tells a decorator's wrapper from a function that does work of its own."""
+"""The signs of a decorator's wrapper, as against a function that does work of its own."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 import tf_slim as slim
 from support.helpers import load, name, names, needs_python, op_names
 
-from visualizable import vclass, vfun
+from visualizable import ArgumentError, vclass, vfun
 
 
 def test_the_function_itself_is_left_as_it_was(x):
@@ -310,5 +310,6 @@ def test_positional_only_parameters(tmp_path):
     ],
 )
 def test_wrong_arguments_say_what_to_pass(call, error, advice):
-    with pytest.raises(error, match=advice):
+    with pytest.raises(error, match=advice) as caught:
         call()
+    assert isinstance(caught.value, ArgumentError)

@@ -5,12 +5,12 @@ from collections import defaultdict
 import pytest
 from support.plans import Plan, expression
 
-from visualizable._naming.core.tracking.calls import Turn
+from visualizable._naming.core.tracking.calls import Iteration
 from visualizable._naming.hindsight.grouping import MOST_CHILDREN, group_iterations, limit_children
 
 
 def turn(label, variable=None):
-    return Turn(None, 0, label, variable, (), hash(label))
+    return Iteration(None, 0, label, variable, (), hash(label))
 
 
 def add_turn(plan, parent, *turns):

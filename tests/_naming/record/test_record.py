@@ -10,6 +10,7 @@ from support.helpers import load, op_names
 from support.recorded import all_names, viewed
 
 import visualizable as vz
+from visualizable._naming.record.record import notes_of
 
 
 def test_every_function_is_a_scope_and_the_block_is_the_top_level(x):
@@ -92,3 +93,25 @@ def test_a_record_leaves_nothing_behind():
     gc.collect()
     assert reference() is None
     assert all_names(view) == ["f/y"]
+
+
+@pytest.mark.parametrize("decorate", [vz.vfun, lambda function: function])
+def test_a_graphs_name_scope_takes_its_name_by_keyword(graph, decorate):
+    @decorate
+    def f():
+        with graph.name_scope(name="mine") as scope:
+            return scope
+
+    assert f() == "mine/"
+    with vz.record():
+        assert f() == "mine_1/"
+
+
+def test_a_hook_that_another_library_has_wrapped_falls_silent(graph):
+    with vz.record():
+        tf.ones([], name="during")
+        ours = graph._create_op_helper
+        graph._create_op_helper = theirs = lambda *args, **kwargs: ours(*args, **kwargs)
+    tf.ones([], name="after")
+    assert graph._create_op_helper is theirs
+    assert list(notes_of(graph).ops) == ["during"]

@@ -22,7 +22,7 @@ from support.recorded import all_names
 
 import visualizable as vz
 from visualizable._naming.core.tracking import exit_tracing
-from visualizable._tensorflow.live import structures
+from visualizable._tensorflow.live import value_structures
 
 
 class Local:
@@ -429,19 +429,22 @@ def test_a_long_loop_with_no_op_is_not_traced(monkeypatch):
 
 @pytest.mark.parametrize("width, depth", [(58, 3), (200, 6), (2, 40), (100_000, 1)])
 def test_describing_a_large_argument_is_bounded_and_says_so(x, monkeypatch, width, depth):
-    data, visits, describe = 0, [], structures._Walk.describe
+    data, visits, describe = 0, [], value_structures._Walk.describe
     for _ in range(depth):
         data = [data] * width
     monkeypatch.setattr(
-        structures._Walk, "describe", lambda *args: visits.append(None) or describe(*args)
+        value_structures._Walk, "describe", lambda *args: visits.append(None) or describe(*args)
     )
-    described = structures.describe_arguments({"data": data, "x": x})
-    assert described == {"data": "...", "x": structures.describe(x)}
+    described = value_structures.describe_arguments({"data": data, "x": x})
+    assert described == {"data": "...", "x": value_structures.describe(x)}
     assert len(visits) <= 2002
 
 
 def test_a_tensor_under_a_key_that_cannot_be_spelled_is_not_passed_over(x):
-    assert structures.describe({"a": x, (1, 2): x}) == {"a": structures.describe(x), "...": "..."}
+    assert value_structures.describe({"a": x, (1, 2): x}) == {
+        "a": value_structures.describe(x),
+        "...": "...",
+    }
 
 
 @pytest.mark.skipif(

@@ -13,11 +13,8 @@ _END_OF_FORWARD = re.compile(r"_grad(?:_\d+)?(?=/|$)")
 
 def gradient_scopes(name: str) -> list[str]:
     """List the scopes around an op that are named as `gradients/` and `gradient_tape/` are."""
-    return (
-        [name[: scope.end()] for scope in _GRADIENT_SCOPE.finditer(name)]
-        if "gradient" in name
-        else []
-    )
+    scopes = _GRADIENT_SCOPE.finditer(name) if "gradient" in name else ()
+    return [name[: scope.end()] for scope in scopes]
 
 
 def forward_name(name: str, known: Container[str]) -> str | None:

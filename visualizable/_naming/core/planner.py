@@ -191,10 +191,15 @@ def _is_layers_request(frame: FrameType) -> bool:
 
 def _gives_way(expression: Expression, parent: Scope, outer: OpenScope) -> bool:
     """Say whether the target's name may be wanted later, by the user or as a checkpoint key."""
-    site = expression.site
-    if site.chosen_later:
-        return True
-    suspect = site.spelled_later or (
-        site.target in expression.call.strings and site.target != last_part(outer.original)
+    return expression.site.chosen_later or (
+        may_be_chosen_later(expression, outer)
+        and parent is outer.scope
+        and objects.variable_scope_name() == outer.original
     )
-    return suspect and parent is outer.scope and objects.variable_scope_name() == outer.original
+
+
+def may_be_chosen_later(expression: Expression, outer: OpenScope) -> bool:
+    """Say whether the user's code spells the target, and so may give it to something in `outer`."""
+    target = expression.site.target
+    is_passed = target in expression.call.strings and target != last_part(outer.original)
+    return expression.site.spelled_later or is_passed

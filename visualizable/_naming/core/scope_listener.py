@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import threading
 from types import FrameType
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from visualizable._naming.core.tracking.callees import Role
 from visualizable._naming.core.tracking.calls import Expression
@@ -13,6 +13,7 @@ from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._source.compiled.bytecode import passes_literal
 from visualizable._tensorflow.hooks.op_creation_hooks import InnermostScope
 from visualizable._tensorflow.live import graph_state
+from visualizable._tensorflow.types import Graph
 
 from .faults import Warner
 from .open_scopes import OpenScope
@@ -31,7 +32,7 @@ class ScopeListener(abc.ABC):
 
     def __init__(
         self,
-        graph: Any,
+        graph: Graph,
         tracker: Callable[[], Tracker | None],
         continue_from: Callable[[Expression | None], object],
     ) -> None:

@@ -1,4 +1,4 @@
-"""Planned names form a tree, and a table numbers them. This module knows no TensorFlow."""
+"""The tree of planned names, and the table that numbers them."""
 
 from __future__ import annotations
 

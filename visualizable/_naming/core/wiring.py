@@ -12,7 +12,7 @@ import weakref
 from dataclasses import replace
 from itertools import takewhile
 from types import FrameType
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._naming.core.tracking.callees import takes_anything
 from visualizable._naming.core.tracking.calls import Call, Expression, Statement, stack_of
@@ -24,26 +24,30 @@ from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._source.display.one_line import node_on_one_line
 from visualizable._source.sites import Site
 from visualizable._tensorflow.keras import keras_frames, keras_hooks, keras_training
-from visualizable._tensorflow.keras.keras_settings import Settings
+from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.live import autograph, objects
+from visualizable._tensorflow.types import KerasLayer, Operation, Variable
 
 from .faults import Warner
 from .holders import holder_in
 from .spelling import spell, stem
 
 
-class Step(NamedTuple):
+class Enclosure(NamedTuple):
     """Stands for a running call, or with `scope` for a name scope that this call has open."""
 
     call: Call
     scope: str | None = None
 
 
+Step = Enclosure  # OLD NAME
+
+
 class Wiring(NamedTuple):
     """Says where a layer was made, called on symbolic tensors, or listed in a Sequential model."""
 
     expression: Expression
-    steps: tuple[Step, ...]  # These lead to the expression, outermost first.
+    steps: tuple[Enclosure, ...]  # These lead to the expression, outermost first.
     holder: str | None = None  # The code there keeps the layer in this variable or attribute.
 
 
@@ -59,12 +63,12 @@ class Source(NamedTuple):
     """Tells which of the user's code is running. A record is one, and the decorators another."""
 
     tracker: Callable[[], Tracker | None]  # Its expressions must know their statements.
-    op_maker: Callable[[Any], Expression | None] = lambda op: None
+    op_maker: Callable[[Operation], Expression | None] = lambda op: None
     is_preferred: bool = False
 
 
 _makings: weakref.WeakKeyDictionary[Instance, Making] = weakref.WeakKeyDictionary()
-_nodes: weakref.WeakKeyDictionary[Any, Wiring] = weakref.WeakKeyDictionary()
+_nodes: weakref.WeakKeyDictionary[object, Wiring] = weakref.WeakKeyDictionary()
 _entries: weakref.WeakKeyDictionary[Instance, dict[Instance, Wiring]] = weakref.WeakKeyDictionary()
 _weights: weakref.WeakKeyDictionary[Instance, Settings] = weakref.WeakKeyDictionary()
 _sources: list[Source] = []
@@ -74,29 +78,29 @@ _warner = Warner()
 def follow(source: Source) -> None:
     """Note wiring from now on, whenever `source` has a tracker."""
     if not _sources:
-        keras_hooks.install(_Listener())
+        keras_hooks.install(_WiringListener())
     if source not in _sources:
         _sources.insert(0 if source.is_preferred else len(_sources), source)
 
 
-def making_of(layer: Any) -> Making | None:
+def making_of(layer: object) -> Making | None:
     """Return where a layer was made, or None if nothing noted that."""
     return _makings.get(instance_of(layer))
 
 
-def wiring_of(layer: Any, runner: keras_frames.Runner) -> Wiring | None:
+def wiring_of(layer: object, runner: keras_frames.Runner) -> Wiring | None:
     """Return where the running call of a layer was wired, or None if nothing noted that."""
     if runner.sequential is not None:
         return _entries.get(instance_of(runner.sequential), {}).get(instance_of(layer))
     return None if runner.node is None else _nodes.get(runner.node)
 
 
-def settings_of(weight: Any) -> Settings | None:
+def settings_of(weight: Variable) -> Settings | None:
     """Return what the user's code made a weight with, or None if nothing noted that."""
     return _weights.get(instance_of(weight))
 
 
-def note_settings(weight: Any, describe: Callable[[], Settings]) -> None:
+def note_settings(weight: Variable, describe: Callable[[], Settings]) -> None:
     """Keep what a weight was made with. No fault of ours stops the build."""
     try:
         _weights[instance_of(weight)] = describe()
@@ -121,30 +125,32 @@ class _Located(NamedTuple):
         frame = self.frame
         return None if frame is None or autograph.conversion_of(frame.f_code) else frame
 
-    def holder(self, layer: Any) -> str | None:
+    def holder(self, layer: object) -> str | None:
         frame = self.frame
         return frame and holder_in(frame, self.expression.statement.place, layer)
 
 
-class _Listener(keras_hooks.Listener):
-    def made(self, layer: Any, is_named: bool, frame: FrameType) -> None:
+class _WiringListener(keras_hooks.ModelListener):
+    def made(self, layer: KerasLayer, is_named: bool, frame: FrameType) -> None:
         with _located(frame) as found:
             if found is not None and instance_of(layer) not in _makings:
                 _makings[instance_of(layer)] = _describe_making(layer, is_named, found)
 
-    def wired(self, node: Any, frame: FrameType) -> None:
+    def wired(self, node: object, frame: FrameType) -> None:
         with _located(frame) as found:
             wiring = _describe_node(frame, found)
             if wiring is not None:
                 _nodes[node] = wiring
 
-    def listed(self, model: Any, layer: Any, frame: FrameType) -> None:
+    def listed(self, model: KerasLayer, layer: KerasLayer, frame: FrameType) -> None:
         with _located(frame) as found:
             if found is not None:
                 listed = _entries.setdefault(instance_of(model), {})
                 listed[instance_of(layer)] = _describe_entry(model, layer, found)
 
-    def added(self, layer: Any, weight: Any, given: Mapping[str, Any], frame: FrameType) -> None:
+    def added(
+        self, layer: KerasLayer, weight: Variable, given: Mapping[str, object], frame: FrameType
+    ) -> None:
         if keras_frames.is_layer(layer) and not keras_frames.is_keras(frame):
             with _located(frame) as found:
                 if found is not None:
@@ -174,7 +180,7 @@ def _describe_node(frame: FrameType, found: _Located | None) -> Wiring | None:
         return _nodes.get(copied)
     if op is not None:
         expression = next(filter(None, (source.op_maker(op) for source in _sources)), None)
-        steps = tuple(Step(outer.call) for outer in stack_of(expression))
+        steps = tuple(Enclosure(outer.call) for outer in stack_of(expression))
         return Wiring(expression, steps[::-1]) if expression else None
     if found is None:
         return None
@@ -182,7 +188,7 @@ def _describe_node(frame: FrameType, found: _Located | None) -> Wiring | None:
     return Wiring(found.expression, _steps(found, layer), found.holder(layer))
 
 
-def _describe_making(layer: Any, is_named: bool, found: _Located) -> Making:
+def _describe_making(layer: KerasLayer, is_named: bool, found: _Located) -> Making:
     """Describe the expression that a layer's constructor returns to."""
     steps = _steps(found, None)
     is_direct = all(_initialises(frame, layer) for frame in found.below)
@@ -195,7 +201,7 @@ def _describe_making(layer: Any, is_named: bool, found: _Located) -> Making:
     return Making(wiring, is_direct, is_named and is_direct)
 
 
-def _initialises(frame: FrameType, layer: Any) -> bool:
+def _initialises(frame: FrameType, layer: KerasLayer) -> bool:
     """Say whether a frame is on the way from a layer's class to its base's `__init__`."""
     code = frame.f_code
     if code.co_argcount and (code.co_varnames[0] == "self" or code.co_name == "__init__"):
@@ -204,14 +210,14 @@ def _initialises(frame: FrameType, layer: Any) -> bool:
     return takes_anything(code) or code.co_name == "__new__" or is_converting
 
 
-def _hands_on(found: _Located, layer: Any) -> bool:
+def _hands_on(found: _Located, layer: KerasLayer) -> bool:
     """Say whether an expression is the layer's own `super().__init__()`, or returns the layer."""
     call, frame = found.expression.call, found.frame
     is_returned = frame is not None and Instruction(frame.f_code, frame.f_lasti).is_returned
     return call.instance is instance_of(layer) or (is_returned and call.name is not None)
 
 
-def _describe_entry(model: Any, layer: Any, found: _Located) -> Wiring:
+def _describe_entry(model: KerasLayer, layer: KerasLayer, found: _Located) -> Wiring:
     """Describe the line of a layer's entry in a Sequential model's list, or of its `add`."""
     layers, frame = keras_frames.listed_layers(found.below, model), found.frame_as_written
     wiring = Wiring(found.expression, _steps(found, None), found.holder(layer))
@@ -231,25 +237,23 @@ def _at_entry(expression: Expression, entry: ast.expr | None) -> Expression:
     """Return an expression that has the line and text of one entry of its statement's list."""
     if entry is None:
         return expression
-    statement, narrowed = (
-        expression.statement,
-        Expression(expression.call, Site(), expression.callee),
-    )
+    statement = expression.statement
+    narrowed = Expression(expression.call, Site(), expression.callee)
     place = replace(statement.place, line=entry.lineno, code=node_on_one_line(entry), receivers=())
-    narrowed.statement = Statement(place, statement.turns)
+    narrowed.statement = Statement(place, statement.iterations)
     return narrowed
 
 
-def _steps(found: _Located, layer: Any) -> tuple[Step, ...]:
+def _steps(found: _Located, layer: object) -> tuple[Enclosure, ...]:
     """List the running calls with the name scopes that each has open, outermost first."""
     scopes = keras_frames.open_name_scopes()
     if scopes and objects.own_scope_name(layer) in (scopes[-1], stem(scopes[-1])):
         scopes.pop()
-    steps: list[Step] = []
+    steps: list[Enclosure] = []
     for expression in stack_of(found.expression):
         call = expression.call
         frame = found.tracker.frame_of(call) if scopes and call.caller else None
         count = entries.scopes_around(frame, autograph.dialect_of(frame)) if frame else len(scopes)
-        steps += [Step(call, scopes.pop()) for _ in range(min(count, len(scopes)))]
-        steps.append(Step(call))
+        steps += [Enclosure(call, scopes.pop()) for _ in range(min(count, len(scopes)))]
+        steps.append(Enclosure(call))
     return tuple(reversed(steps))

@@ -1,17 +1,18 @@
-"""This module defines the decorators `vfun` and `vclass`."""
+"""The decorators `vfun` and `vclass`."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
-import dataclasses
 import functools
 import inspect
 import re
 import sysconfig
 import types
+from dataclasses import replace
 from typing import Any, Callable, TypeVar, overload
 
+from visualizable._base.errors import ArgumentError
 from visualizable._naming.core.faults import can_name
 from visualizable._naming.core.tracking.decoration import Decoration
 from visualizable._tensorflow.live import objects
@@ -37,29 +38,49 @@ _SPECIAL = {
 def vfun(function: F, *, scope: str | None = None, variables: bool = True) -> F: ...
 @overload
 def vfun(*, scope: str | None = None, variables: bool = True) -> Callable[[F], F]: ...
-def vfun(function: Any = None, *, scope: str | None = None, variables: bool = True) -> Any:
+def vfun(
+    function: F | None = None, *, scope: str | None = None, variables: bool = True
+) -> F | Callable[[F], F]:
     """Name the ops that a function makes after its variables, inside a scope for each call.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> from visualizable import vfun
+    >>> @vfun
+    ... def layer(x):
+    ...     hidden = tf.tanh(x)
+    ...     return hidden
+    >>> with tf.Graph().as_default():
+    ...     layer(layer(tf.ones([2]))).op.name
+    'layer_1/hidden'
 
     Args:
         function: What to decorate. It is left as it was; a wrapper is returned.
         scope: The name of the scope. By default, the function's.
         variables: With False, a `tf.Variable` keeps its name, and so its checkpoint key.
+
+    Returns:
+        The wrapper or, without `function`, a decorator that has these options.
+
+    Raises:
+        ArgumentError: If `function` is no function, or `scope` is no name that TensorFlow accepts.
     """
     _check_options(scope, variables)
     if function is None:
         return functools.partial(vfun, scope=scope, variables=variables)
     if inspect.isclass(function):
-        raise TypeError(f"vfun takes a function, but {function.__name__} is a class: use vclass.")
+        raise ArgumentError(
+            f"vfun takes a function, but {function.__name__} is a class: use vclass."
+        )
 
     def change(old: Decoration) -> Decoration:
         # Without its class, a method is known only by a name that no function has.
         takes_self = old.takes_self or old.name in ("__init__", "__call__")
-        new = dataclasses.replace(old, scope=scope or old.scope, takes_self=takes_self)
-        return dataclasses.replace(new, variables=variables and old.variables)
+        renames = variables and old.variables
+        return replace(old, scope=scope or old.scope, takes_self=takes_self, variables=renames)
 
-    decorated = _decorate(function, change)
+    decorated: F | None = _decorate(function, change)
     if decorated is None:
-        raise TypeError(
+        raise ArgumentError(
             f"vfun takes a function, not {_describe(function)}. Write @vfun or "
             '@vfun(scope="name") above a def; for an object, put @vclass above its class.'
         )
@@ -70,26 +91,45 @@ def vfun(function: Any = None, *, scope: str | None = None, variables: bool = Tr
 def vclass(cls: C, *, scope: str | None = None, variables: bool = True) -> C: ...
 @overload
 def vclass(*, scope: str | None = None, variables: bool = True) -> Callable[[C], C]: ...
-def vclass(cls: Any = None, *, scope: str | None = None, variables: bool = True) -> Any:
+def vclass(
+    cls: C | None = None, *, scope: str | None = None, variables: bool = True
+) -> C | Callable[[C], C]:
     """Apply `vfun` to the methods that a class defines, with one scope for each instance.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> from visualizable import vclass
+    >>> @vclass
+    ... class Policy:
+    ...     def act(self, x):
+    ...         action = tf.tanh(x)
+    ...         return action
+    >>> with tf.Graph().as_default():
+    ...     Policy().act(tf.ones([2])).op.name
+    'Policy/act/action'
 
     Args:
         cls: What to decorate. It is changed in place, and returned.
         scope: The name of the scope. By default, that of the variable which decorated code
             assigns the instance to, or else the class's.
         variables: With False, a `tf.Variable` keeps its name, and so its checkpoint key.
+
+    Returns:
+        The class or, without `cls`, a decorator that has these options.
+
+    Raises:
+        ArgumentError: If `cls` is no class, or `scope` is no name that TensorFlow accepts.
     """
     _check_options(scope, variables)
     if cls is None:
         return functools.partial(vclass, scope=scope, variables=variables)
     if not inspect.isclass(cls):
-        raise TypeError(
+        raise ArgumentError(
             f"vclass takes a class, not {_describe(cls)}. Write @vclass or "
             '@vclass(scope="name") above a class; for a function, use vfun.'
         )
 
     def change(old: Decoration, name: str, takes_self: bool) -> Decoration:
-        return dataclasses.replace(
+        return replace(
             old,
             name=name.replace(f"_{cls.__name__.lstrip('_')}__", "__"),
             variables=variables and old.variables,
@@ -128,9 +168,9 @@ def _decorate(thing: Any, change: Change) -> Any:
     if isinstance(thing, property):
         return thing.getter(inner(thing.fget)).setter(inner(thing.fset)).deleter(inner(thing.fdel))
     if type(thing).__name__ == "cached_property":
-        twin = copy.copy(thing)
-        twin.func = inner(thing.func)
-        return twin
+        copied = copy.copy(thing)
+        copied.func = inner(thing.func)
+        return copied
     if isinstance(thing, functools.partial):
         partial = functools.partial(inner(thing.func), *thing.args, **thing.keywords)
         partial.__dict__.update(thing.__dict__)
@@ -141,7 +181,7 @@ def _decorate(thing: Any, change: Change) -> Any:
         return objects.holding(thing, inner(objects.held_function(thing)))
     for manager in (contextlib.contextmanager, contextlib.asynccontextmanager):
         # A context manager's body runs after the call has returned, so the wrapper goes beneath.
-        if getattr(thing, "__code__", None) is manager(_no_function).__code__:
+        if getattr(thing, "__code__", None) is manager(inner).__code__:
             return functools.wraps(thing)(manager(inner(thing.__wrapped__)))
     if not (callable(thing) and inspect.isfunction(inspect.unwrap(thing))):
         return None
@@ -153,11 +193,7 @@ def _decorate(thing: Any, change: Change) -> Any:
     return wrapper
 
 
-def _no_function() -> Any:
-    """Do nothing. Decorating this function shows the code of a decorator's wrapper."""
-
-
-def _is_method(name: str, member: Any) -> bool:
+def _is_method(name: str, member: object) -> bool:
     """Tell whether a member is a method that the class's author, or a dataclass, wrote."""
     if name.startswith("__") and name.endswith("__") and name[2:-2] not in _SPECIAL:
         return False
@@ -167,21 +203,21 @@ def _is_method(name: str, member: Any) -> bool:
     return function is not None and not (inherited and not hasattr(function, "__wrapped__"))
 
 
-def _is_descriptor(member: Any) -> bool:
+def _is_descriptor(member: object) -> bool:
     return hasattr(type(member), "__get__") and not inspect.ismethod(member)
 
 
-def _check_options(scope: Any, variables: Any) -> None:
+def _check_options(scope: object, variables: object) -> None:
     if scope is not None and not isinstance(scope, str):
-        raise TypeError(f"scope must be a string or None, not {_describe(scope)}.")
+        raise ArgumentError(f"scope must be a string or None, not {_describe(scope)}.")
     if scope is not None and not _SCOPE.fullmatch(scope):
-        raise ValueError(
+        raise ArgumentError(
             f"scope={scope!r} is not a name that TensorFlow accepts: start with a letter or "
             "digit, and go on with those or any of _ . - /"
         )
     if not isinstance(variables, bool):
-        raise TypeError(f"variables must be True or False, not {_describe(variables)}.")
+        raise ArgumentError(f"variables must be True or False, not {_describe(variables)}.")
 
 
-def _describe(thing: Any) -> str:
+def _describe(thing: object) -> str:
     return f"the string {thing!r}" if isinstance(thing, str) else f"a {type(thing).__name__}"

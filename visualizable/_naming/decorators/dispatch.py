@@ -1,11 +1,12 @@
-"""This module is the thin layer that every decorated call passes through."""
+"""The thin layer that every decorated call passes through."""
 
 from __future__ import annotations
 
 import os
 import sys
-from typing import Any
+from typing import Callable
 
+from visualizable._base.pickling import pickled_as
 from visualizable._naming.checkpoints import keeper, reader_hooks
 from visualizable._naming.core.faults import can_name
 from visualizable._naming.core.tracking.calls import Invocation
@@ -14,11 +15,12 @@ from visualizable._naming.core.tracking.notable_code import runs_decorated
 from visualizable._tensorflow.hooks import name_request_hooks, thread_stack_hooks
 from visualizable._tensorflow.live import autograph
 from visualizable._tensorflow.private import MISSING
+from visualizable._tensorflow.types import Graph
 
 from . import live_names, thread_state
 
 
-def _attach(graph: Any) -> None:
+def _attach(graph: Graph) -> None:
     """Take on a graph that decorated code builds in. Without names, restores still find values."""
     if os.environ.get("VISUALIZABLE_DISABLE", "0") in ("", "0"):
         live_names.attach(graph)
@@ -39,16 +41,18 @@ if not MISSING:  # A wrapper from a pickle imports this module, and no decorator
     reader_hooks.install()
 
 
+@pickled_as("_run")
 def run(
     decoration: Decoration,
-    function: Any,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    function: Callable[..., object] | None,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
     invocation: Invocation | None = None,
-) -> Any:
+) -> object:
     """Call `function`, by default the decorated one.
 
-    The tracker finds this frame on the stack and reads its arguments.
+    The tracker finds this frame on the stack and reads its arguments. Pickled wrappers call this,
+    so its parameters must stay.
     """
     if function is None:
         function = decoration.function

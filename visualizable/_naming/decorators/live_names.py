@@ -9,7 +9,6 @@ from __future__ import annotations
 import sys
 import threading
 from types import FrameType
-from typing import Any, Callable
 
 from visualizable._naming.core.open_scopes import OpenScope, State
 from visualizable._naming.core.scope_listener import ScopeListener
@@ -20,23 +19,22 @@ from visualizable._naming.decorators.old_names.derived_names import find_embedde
 from visualizable._naming.decorators.old_names.name_map import NameMap
 from visualizable._source.compiled.bytecode import passes_literal
 from visualizable._tensorflow.hooks import name_request_hooks
+from visualizable._tensorflow.hooks.name_request_hooks import Namer
 from visualizable._tensorflow.live import frames, graph_state
+from visualizable._tensorflow.types import Graph
 
 from . import thread_state, variable_keys
 from .weight_places import GetVariable
 
-# This does what TensorFlow would do with a request, and returns the path that it gives.
-Namer = Callable[..., str]
 
-
-def attach(graph: Any) -> None:
+def attach(graph: Graph) -> None:
     """Start naming the ops of a graph."""
     renamer = LiveNames(graph)
     name_request_hooks.install(graph, renamer)
     old_name_hooks.install(graph, renamer.names)
 
 
-def begin_function(graph: Any) -> None:
+def begin_function(graph: Graph) -> None:
     """Note that an attached function graph becomes the default graph."""
     names = name_request_hooks.renamer_of(graph)
     if isinstance(names, LiveNames):
@@ -50,7 +48,7 @@ class _Latest(threading.local):
 class LiveNames(ScopeListener, name_request_hooks.Renamer):
     """Answers the name requests of one graph. `Renamer` describes the public methods."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Graph) -> None:
         super().__init__(graph, thread_state.current_tracker, thread_state.continue_from)
         ops = {op.name for op in graph.get_operations()}
         self.names: NameMap = NameMap(ops, graph_state.names_in_use(graph, ops), self._warner)
@@ -169,11 +167,7 @@ class LiveNames(ScopeListener, name_request_hooks.Renamer):
         if self._variables.intersection(request.embedded):  # A renamed variable's slots follow it.
             key = Scope(fixed(outer.original), name, Kind.REQUESTED)
         path = None
-        if (
-            expression is not None
-            and not outer.state.is_sealed
-            and variable_keys.is_direct(expression)
-        ):
+        if expression and not outer.state.is_sealed and variable_keys.is_direct(expression):
             path = self._table.path(request.scope)
             new = variable_keys.new_key(name, path, request, outer, self.names)
             key = key if new is None else fixed(new)

@@ -1,4 +1,4 @@
-"""This module keeps each thread's tracker of decorated calls.
+"""Each thread's tracker of decorated calls.
 
 The tracker is dropped, with the frames that it holds, when the outermost decorated call returns.
 """
@@ -9,7 +9,6 @@ import sys
 import threading
 from itertools import takewhile
 from types import FrameType
-from typing import Any
 
 from visualizable._naming.core import wiring
 from visualizable._naming.core.faults import Warner
@@ -21,12 +20,11 @@ from visualizable._naming.core.tracking.notable_code import is_dispatch
 from visualizable._naming.core.tracking.recording_tracker import RecordingTracker
 from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._source.compiled.frame_locals import with_callers
-from visualizable._source.include import Include
 from visualizable._tensorflow.hooks import thread_stack_hooks
 from visualizable._tensorflow.live import frames
+from visualizable._tensorflow.live.authors import OWN_CODE
 
 _CONSTRUCTING = ("__init__", "__new__", "__call__")
-_OWN_CODE = Include(own_code=True)
 _warner = Warner()
 
 
@@ -40,7 +38,7 @@ class DecoratedTracker(Tracker):
         if self._for_wiring is None:
             callers = list(with_callers(sys._getframe()))[::-1]
             outside = takewhile(lambda frame: not is_dispatch(frame.f_code), callers)
-            self._for_wiring = RecordingTracker(_OWN_CODE, set(map(id, outside)), False, None)
+            self._for_wiring = RecordingTracker(OWN_CODE, set(map(id, outside)), False, None)
         return self._for_wiring
 
     def close(self) -> None:
@@ -80,7 +78,7 @@ def continue_from(expression: Expression | None) -> None:
     THREAD.is_replica, THREAD.replica_of = True, expression
 
 
-def name_instance(thing: Any, frame: FrameType | None) -> None:
+def name_instance(thing: object, frame: FrameType | None) -> None:
     """Note the variable to which decorated code assigns `thing`, as `frame` initialises it."""
     try:
         tracker = current_tracker()

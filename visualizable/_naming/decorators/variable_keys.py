@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from visualizable._naming.checkpoints import key_lists
 from visualizable._naming.core.open_scopes import OpenScope
+from visualizable._naming.core.planner import may_be_chosen_later
 from visualizable._naming.core.scopes import join, last_part
 from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.decorators.old_names.name_map import NameMap
@@ -43,16 +44,9 @@ def _unnamed_key(path: str, request: OpenScope, outer: OpenScope, names: NameMap
     if ours == last_part(path) and request.scope.name == DEFAULT_NAME:
         return request.original  # There is nothing to add, and TensorFlow's number must stay.
     key = join(outer.original, ours)
-    if _may_be_chosen_later(ours, request.expression, outer):
+    maker = request.expression
+    if maker is not None and ours == maker.site.target and may_be_chosen_later(maker, outer):
         key += "_"
     while key in names.ops or key in names.renamed:
         key += "_"
     return key
-
-
-def _may_be_chosen_later(name: str, expression: Expression | None, outer: OpenScope) -> bool:
-    """Say whether the user's code spells `name`, and so may give it to something in this scope."""
-    if expression is None or name != expression.site.target:
-        return False
-    is_passed = name in expression.call.strings and name != last_part(outer.original)
-    return expression.site.spelled_later or is_passed

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Iterable, Mapping, NamedTuple
 
+from visualizable._base.walks import postorder
 from visualizable._naming.core.scopes import Kind, NameTable, Scope, last_part, nearest_path
 from visualizable._naming.core.slots import primary_of
 from visualizable._naming.core.spelling import stem
@@ -36,7 +37,7 @@ class WeightPlaces:
             originals: The original name of each op, by its present name.
         """
         table = self._table.copy()
-        copies: dict[Scope | None, Scope | None] = {None: None}
+        copies: dict[Scope, Scope] = {}
         shown: dict[str, str] = {}
         for key in variables:
             primary, call = primary_of(key, shown), self.calls.get(key)
@@ -71,14 +72,10 @@ def _place_of(key: str, call: GetVariable) -> Scope | None:
     return Scope(inside, name, Kind.REQUESTED, key, key[: -len(name)].rstrip("/"))
 
 
-def _copied(scope: Scope, copies: dict[Scope | None, Scope | None]) -> Scope:
+def _copied(scope: Scope, copies: dict[Scope, Scope]) -> Scope:
     """Copy a scope and those around it, so that naming them leaves the plan as it is."""
-    waiting = []
-    outer: Scope | None = scope
-    while outer is not None and outer not in copies:
-        waiting.append(outer)
-        outer = outer.parent
-    for outer in reversed(waiting):
-        twin = copies[outer] = copy.copy(outer)
-        twin.parent = copies[outer.parent]
-    return copies[scope] or scope
+    for outer in postorder([scope], lambda inner: filter(None, [inner.parent])):
+        if outer not in copies:
+            copies[outer] = copy.copy(outer)
+            copies[outer].parent = outer.parent and copies[outer.parent]
+    return copies[scope]

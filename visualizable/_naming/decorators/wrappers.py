@@ -1,4 +1,7 @@
-"""This module makes wrappers that `inspect` takes for the same kind of function as they wrap."""
+"""Wrappers that `inspect` takes for the same kind of function as they wrap.
+
+cloudpickle stores a wrapper's code and the globals that it uses, so each of those is `pickled_as`.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,9 @@ import functools
 import inspect
 import sys
 import types
-from typing import Any, Callable, Generator
+from typing import Any, AsyncGenerator, Callable, Generator
 
+from visualizable._base.pickling import pickled_as
 from visualizable._naming.core.tracking.calls import Invocation
 from visualizable._naming.core.tracking.decoration import ATTRIBUTE, Decoration
 from visualizable._source.cache import nested_code
@@ -23,7 +27,7 @@ def {name}({parameters}):
 """
 
 
-def wrap(decoration: Decoration) -> Callable[..., Any]:
+def wrap(decoration: Decoration) -> Callable[..., object]:
     function = decoration.function
     if inspect.isasyncgenfunction(function):
         wrapper = _async_generator()
@@ -46,33 +50,31 @@ def wrap(decoration: Decoration) -> Callable[..., Any]:
     return wrapper
 
 
-def _is_innermost(function: Any) -> bool:
+def _is_innermost(function: object) -> bool:
     return inspect.isfunction(function) and not hasattr(function, "__wrapped__")
 
 
-def decoration_of(function: Any) -> Decoration | None:
+def decoration_of(function: object) -> Decoration | None:
     """Return the decoration of a function that is itself one of these wrappers, or else None."""
     is_ours = inspect.isfunction(function) and frames.is_ours(function.__code__)
     return getattr(function, ATTRIBUTE, None) if is_ours else None
 
 
-def _function(function: Any) -> Callable[..., Any]:
+def _function(function: Callable[..., object]) -> Callable[..., object]:
     """Return a wrapper that has the very parameters of `function`.
 
     `getfullargspec`, which Estimator uses, does not follow `__wrapped__`. Setting `__signature__`
     is no cure: `functools.wraps` copies it from a bound method with `self` in it, as Keras 3 does.
     """
-    is_plain = type(function) is types.FunctionType
-    namespace: dict[str, Any] = {frames.WRAPPER_MARK: run, "__name__": __name__}
-    code = _wrapper_code(function.__code__ if is_plain else _any_call.__code__)
+    model = function if type(function) is types.FunctionType else _any_call
+    namespace: dict[str, object] = {frames.WRAPPER_MARK: run, "__name__": __name__}
+    code = _wrapper_code(model.__code__)
     wrapper = namespace["_visualizable_wrapper"] = types.FunctionType(code, namespace)
-    if is_plain:
-        wrapper.__defaults__ = function.__defaults__
-        wrapper.__kwdefaults__ = function.__kwdefaults__
+    wrapper.__defaults__, wrapper.__kwdefaults__ = model.__defaults__, model.__kwdefaults__
     return wrapper
 
 
-def _any_call(*args: Any, **kwargs: Any) -> None:
+def _any_call(*args: object, **kwargs: object) -> None:
     """Do nothing. A callable that has no code of its own borrows these parameters."""
 
 
@@ -82,7 +84,7 @@ def _wrapper_code(code: types.CodeType) -> types.CodeType:
     keyword_only = [next(names) for _ in range(code.co_kwonlyargcount)]
     star = ["*" + next(names)] if code.co_flags & inspect.CO_VARARGS else []
     stars = ["**" + next(names)] if code.co_flags & inspect.CO_VARKEYWORDS else []
-    parameters = positional + (star or ["*"][: len(keyword_only)]) + keyword_only + stars
+    parameters = positional + (["*"] if keyword_only and not star else star) + keyword_only + stars
     if getattr(code, "co_posonlyargcount", 0):
         parameters.insert(code.co_posonlyargcount, "/")
     source = _TEMPLATE.format(
@@ -97,8 +99,8 @@ def _wrapper_code(code: types.CodeType) -> types.CodeType:
     return next(nested_code(compile(source, _FILE, "exec", dont_inherit=True)))
 
 
-def _generator() -> Callable[..., Any]:
-    def decorated(*args: Any, **kwargs: Any) -> Any:
+def _generator() -> Callable[..., object]:
+    def decorated(*args: object, **kwargs: object) -> Generator[object, object, object]:
         decoration = getattr(decorated, ATTRIBUTE)
         steps = decoration.function(*args, **kwargs)
         return (yield from _resume(decoration, steps, _invocation(args, kwargs)))
@@ -106,8 +108,8 @@ def _generator() -> Callable[..., Any]:
     return decorated
 
 
-def _coroutine() -> Callable[..., Any]:
-    async def decorated(*args: Any, **kwargs: Any) -> Any:
+def _coroutine() -> Callable[..., object]:
+    async def decorated(*args: object, **kwargs: object) -> object:
         decoration = getattr(decorated, ATTRIBUTE)
         steps = decoration.function(*args, **kwargs)
         return await _resume(decoration, steps, _invocation(args, kwargs))
@@ -115,8 +117,8 @@ def _coroutine() -> Callable[..., Any]:
     return decorated
 
 
-def _async_generator() -> Callable[..., Any]:
-    async def decorated(*args: Any, **kwargs: Any) -> Any:
+def _async_generator() -> Callable[..., object]:
+    async def decorated(*args: object, **kwargs: object) -> AsyncGenerator[object, object]:
         decoration = getattr(decorated, ATTRIBUTE)
         items, invocation = decoration.function(*args, **kwargs), _invocation(args, kwargs)
         step = items.asend(None)
@@ -136,13 +138,17 @@ def _async_generator() -> Callable[..., Any]:
     return decorated
 
 
+@pickled_as("_Invocation")
 def _invocation(args: tuple[object, ...], kwargs: dict[str, object]) -> Invocation:
     """Begin an `Invocation`. A pickled wrapper names this function, and so not the class."""
     return Invocation(args, kwargs)
 
 
+@pickled_as("_resume")
 @types.coroutine
-def _resume(decoration: Decoration, steps: Any, invocation: Invocation) -> Generator[Any, Any, Any]:
+def _resume(
+    decoration: Decoration, steps: Any, invocation: Invocation
+) -> Generator[object, object, object]:
     """Do as `yield from steps` does, but count the call as running only while `steps` runs."""
     method, value = steps.send, None
     while True:

@@ -12,7 +12,7 @@ from visualizable._naming.core.spelling import stem
 from .tree import DerivedName, Tree
 
 if TYPE_CHECKING:  # A log is read without TensorFlow, which these import.
-    from visualizable._naming.core.tracking.calls import Turn
+    from visualizable._naming.core.tracking.calls import Iteration
 
 MOST_CHILDREN = 60
 SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
@@ -23,11 +23,13 @@ Children = Dict[str, "Children"]
 def group_iterations(tree: Tree) -> None:
     """Give each iteration of a loop that crowds its scope a scope of its own."""
     children = tree.children()
-    iterations: dict[Scope, Sequence[Turn]] = {}  # A scope is in the iterations of its first op.
+    iterations: dict[
+        Scope, Sequence[Iteration]
+    ] = {}  # A scope is in the iterations of its first op.
     for first_ops in children.values():
         for scope, index in first_ops.items():
             expression = tree.wired[index]
-            iterations[scope] = expression.statement.turns if expression else ()
+            iterations[scope] = expression.statement.iterations if expression else ()
     waiting = [(scope, list(members), 0) for scope, members in children.items()]
     while waiting:
         parent, members, level = waiting.pop()
@@ -46,7 +48,7 @@ def group_iterations(tree: Tree) -> None:
                 waiting.append((box, group, level + 1))
 
 
-def _iteration_scope(tree: Tree, parent: Scope, iteration: Turn) -> Scope:
+def _iteration_scope(tree: Tree, parent: Scope, iteration: Iteration) -> Scope:
     """Make the scope of one iteration. One that works on a variable is named after that."""
     scope, variable = Scope(parent, iteration.label, Kind.CALL), tree.index_of(iteration.variable)
     if variable is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from visualizable._naming.core import wiring
 from visualizable._naming.core.faults import Warner
@@ -19,7 +19,8 @@ from visualizable._naming.core.wiring import Wiring
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_frames import Runner
 from visualizable._tensorflow.live import frames, objects
-from visualizable._tensorflow.live.structures import Structure
+from visualizable._tensorflow.protos.structures import Structure
+from visualizable._tensorflow.types import KerasLayer
 
 
 @dataclass(eq=False)
@@ -50,8 +51,6 @@ class LayerNotes:
         scopes: The scope that Keras opened for each call, or None if it opened none.
         members: For a call without a scope, the scopes that were asked for during it.
         updates: For each scope that an optimizer asked for, the id of the weight that it updated.
-        reopened: Keras 2 opens one scope for all the calls of a layer, and each later call gets a
-            copy of it. This maps each copy to the first.
     """
 
     def __init__(self) -> None:
@@ -59,12 +58,11 @@ class LayerNotes:
         self.scopes: dict[LayerCall, Scope | None] = {}
         self.members: dict[Scope, LayerCall] = {}
         self.updates: dict[Scope, int] = {}
-        self.reopened: dict[Scope, Scope] = {}
 
 
 class _Running(threading.local):
     call: LayerCall | None = None
-    layer: Any = None
+    layer: KerasLayer | None = None
 
 
 _RUNNING = _Running()
@@ -122,11 +120,10 @@ class LayerFollower:
         return end
 
     def _own_scope(self, planned: Scope, parent: Scope | None) -> Scope:
-        """Return a scope that no other call has, given the one that was planned for a call."""
+        """Return a scope that no other call has. Keras 2 opens one for all calls of a layer."""
         if planned in self._opened:
-            first, name = planned, last_part(planned.name)
-            planned = Scope(parent, name, Kind.REQUESTED, first.original, first.asked_in)
-            self._notes.reopened[planned] = first
+            name = last_part(planned.name)
+            planned = Scope(parent, name, Kind.REQUESTED, planned.original, planned.asked_in)
         self._opened.add(planned)
         return planned
 
@@ -156,7 +153,9 @@ class LayerFollower:
         self._notes.members[scope] = self._without_scope[key]
 
 
-def _describe(layer: Any, runner: Runner, expression: Expression | None, is_own: bool) -> LayerCall:
+def _describe(
+    layer: object, runner: Runner, expression: Expression | None, is_own: bool
+) -> LayerCall:
     making, wired = wiring.making_of(layer), wiring.wiring_of(layer, runner)
     model = runner.sequential if runner.sequential is not None else _RUNNING.layer
     model_making = None if model is None else wiring.making_of(model)
@@ -174,7 +173,9 @@ def _describe(layer: Any, runner: Runner, expression: Expression | None, is_own:
     )
 
 
-def _holder(layer: Any, expression: Expression | None, below: Sequence[FrameType]) -> str | None:
+def _holder(
+    layer: KerasLayer, expression: Expression | None, below: Sequence[FrameType]
+) -> str | None:
     """Return what the user's function that waits for a layer calls it."""
     frame = below[0].f_back if below else None
     return holder_in(frame, expression.statement.place, layer) if frame and expression else None

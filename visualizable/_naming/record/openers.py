@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import islice
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from visualizable._naming.core.scopes import last_part
 from visualizable._naming.core.spelling import stem
@@ -27,7 +27,7 @@ class PlannedBox(NamedTuple):
     module: int | None = None  # This is the id of the module object.
 
 
-def owner_of(asker: FrameType, path: str) -> Any:
+def owner_of(asker: FrameType, path: str) -> object:
     """Return the module that is opening its own scope at `path`, or None if none is."""
     for frame in islice(with_callers(asker), _MODULE_SEARCH):
         for parameter in {"self", "instance"}.intersection(frame.f_code.co_varnames[:2]):

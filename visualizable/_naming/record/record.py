@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 import weakref
-from types import FrameType
-from typing import Any, Callable, ContextManager, Iterator
+from types import FrameType, ModuleType
+from typing import Callable, ContextManager, Iterator
 
+from visualizable._base.patches import Patch
 from visualizable._naming.core import wiring
 from visualizable._naming.core.faults import can_name
 from visualizable._naming.core.tracking import frame_exits
@@ -18,8 +20,15 @@ from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
 from visualizable._tensorflow.hooks import executions, global_stack_hooks, op_creation_hooks
 from visualizable._tensorflow.live import first_values, function_bodies
+from visualizable._tensorflow.types import Graph, Operation
 
 from .recording import MARK, GraphNotes, Recording
+
+# Its users are the open blocks, of which only the last records.
+_BLOCKS: Patch[RecordBlock] = op_creation_hooks.OBSERVING
+_trace_listeners: list[Callable[[Graph], None]] = []
+# TensorFlow 1.15 empties the graph of a `tf.function` that is gone, so the notes are kept here.
+_bodies: weakref.WeakKeyDictionary[object, GraphNotes] = weakref.WeakKeyDictionary()
 
 
 class RecordBlock:
@@ -27,7 +36,7 @@ class RecordBlock:
 
     def __init__(self, include: Include) -> None:
         self.include = include
-        self.on_new_graph: Callable[[Any, Recording], None] = lambda graph, recording: None
+        self.on_new_graph: Callable[[Graph, Recording], None] = lambda graph, recording: None
         self._hides_callers = False  # If set, even the statements around the block are ignored.
         self._around: dict[int, FrameType] = {}
         self._trackers: dict[threading.Thread, RecordingTracker] = {}
@@ -56,28 +65,51 @@ class RecordBlock:
         """Record while the context is open. The frames from `frame` outwards get no scope."""
         self._hides_callers = hides_callers
         self._around.update((id(caller), caller) for caller in with_callers(frame))
-        _begin(self)
-        try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._release)
+            stack.enter_context(_BLOCKS.applied(self))
+            if can_name():
+                wiring.follow(wiring.Source(_tracker, _op_maker, is_preferred=True))
+                stack.enter_context(frame_exits.reported())
+                stack.enter_context(first_values.reported(wiring.note_settings))
+                stack.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
             yield
-        finally:
-            _end(self)
-            while self._trackers:
-                self._trackers.popitem()[1].release(None)
-            self._around.clear()
+
+    def _release(self) -> None:
+        while self._trackers:
+            self._trackers.popitem()[1].release(None)
+        self._around.clear()
 
 
-def record(*include: Any) -> ContextManager[None]:
+def record(*include: ModuleType | str | os.PathLike[str]) -> ContextManager[None]:
     """Note which line makes each op, for `view`. The graphs are built exactly as without it.
+
+    >>> import tensorflow.compat.v1 as tf
+    >>> import visualizable as vz
+    >>> def energy(x):
+    ...     squares = tf.square(x)
+    ...     return squares
+    >>> with vz.record(), tf.Graph().as_default() as graph:
+    ...     _ = energy(tf.ones([2]))
+    >>> squares = graph.get_tensor_by_name("Square:0")
+    >>> vz.view(graph).name_of(squares)
+    'energy/squares:0'
 
     Args:
         include: The packages, modules or paths whose functions and variables give the names. By
             default, all code outside the standard library and the installed packages.
+
+    Returns:
+        A context manager. Every graph that any thread builds inside its block is recorded.
+
+    Raises:
+        ArgumentError: If something to include is no module or path, or cannot be found.
     """
     return RecordBlock(Include(include, own_code=not include)).active(sys._getframe(1))
 
 
 @contextlib.contextmanager
-def traces_reported(listener: Callable[[Any], None]) -> Iterator[None]:
+def traces_reported(listener: Callable[[Graph], None]) -> Iterator[None]:
     """Report each outermost function graph that a record completes, until the context ends."""
     _trace_listeners.append(listener)
     try:
@@ -88,83 +120,57 @@ def traces_reported(listener: Callable[[Any], None]) -> Iterator[None]:
 
 def current_include() -> Include | None:
     """Return the files that the innermost block follows, or None outside any block."""
-    return _active[-1].include if _active else None
+    blocks = _BLOCKS.users
+    return blocks[-1].include if blocks else None
 
 
-def notes_of(graph: Any) -> GraphNotes | None:
+def notes_of(graph: Graph) -> GraphNotes | None:
     """Return the up-to-date notes of a graph, or None if it was never recorded."""
-    for block in list(_active):
+    for block in _BLOCKS.users:
         block.settle()
     recording = getattr(graph, MARK, None)
     return recording.notes if recording else None
 
 
-def notes_of_function(graph: Any, name: str) -> GraphNotes | None:
+def notes_of_function(graph: Graph, name: str) -> GraphNotes | None:
     """Return the notes of a function in a graph's library, or None if it was traced unrecorded."""
     holder = function_bodies.holder_in(graph, name)
     return None if holder is None else _bodies.get(holder)
 
 
-_lock = threading.Lock()
-_active: list[RecordBlock] = []  # Only the innermost block records.
-_trace_listeners: list[Callable[[Any], None]] = []
-_hooks = contextlib.ExitStack()
-_observed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-# TensorFlow 1.15 empties the graph of a `tf.function` that is gone, so the notes are kept here.
-_bodies: weakref.WeakKeyDictionary[Any, GraphNotes] = weakref.WeakKeyDictionary()
-
-
-def _begin(block: RecordBlock) -> None:
-    with _lock:
-        _active.append(block)
-        if len(_active) == 1 and can_name():
-            wiring.follow(wiring.Source(_tracker, _op_maker, is_preferred=True))
-            _hooks.enter_context(frame_exits.reported())
-            _hooks.enter_context(first_values.reported(wiring.note_settings))
-            _hooks.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
-
-
-def _end(block: RecordBlock) -> None:
-    with _lock:
-        _active.remove(block)
-        if not _active:
-            _hooks.close()
-            while _observed:
-                op_creation_hooks.stop(_observed.popitem()[1])
-
-
 def _tracker(replica_of: Expression | None = None) -> RecordingTracker | None:
-    return _active[-1].tracker(replica_of) if _active else None
+    blocks = _BLOCKS.users
+    return blocks[-1].tracker(replica_of) if blocks else None
 
 
-def _op_maker(op: Any) -> Expression | None:
+def _op_maker(op: Operation) -> Expression | None:
     recording = getattr(op.graph, MARK, None)
     recorded = recording.notes.ops.get(op.name) if recording else None
     return recorded.expression if recorded else None
 
 
-def _observe(graph: Any) -> None:
+def _observe(graph: Graph) -> None:
     """Start or go on recording a graph that is in use."""
-    if op_creation_hooks.is_observed(graph) or not _active or executions.THREAD.is_busy:
+    blocks = _BLOCKS.users
+    if op_creation_hooks.is_observed(graph) or not blocks or executions.THREAD.is_busy:
         return  # A graph that is made during a step is a listener's private copy.
-    block, recording = _active[-1], getattr(graph, MARK, None)
+    recording = getattr(graph, MARK, None)
     if recording is None:
         recording = Recording(graph, _tracker)
         setattr(graph, MARK, recording)
         if graph.building_function:
             _bodies[function_bodies.holder(graph, sys._getframe())] = recording.notes
-        block.on_new_graph(graph, recording)
-    _observed[id(graph)] = graph
+        blocks[-1].on_new_graph(graph, recording)
     op_creation_hooks.observe(graph, recording)
 
 
-def _entering(graph: Any) -> None:
+def _entering(graph: Graph) -> None:
     """Note that a function graph becomes the default graph."""
     if op_creation_hooks.is_observed(graph):
         getattr(graph, MARK).begin_function(sys._getframe(1))
 
 
-def _traced(graph: Any) -> None:
+def _traced(graph: Graph) -> None:
     """Tell each listener that a function graph is complete."""
     for listener in list(_trace_listeners):
         listener(graph)

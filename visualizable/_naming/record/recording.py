@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from types import FrameType
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 from visualizable._naming.core.open_scopes import OpenScope, State
 from visualizable._naming.core.scope_listener import ScopeListener
@@ -16,8 +16,9 @@ from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.hooks.op_creation_hooks import Observer
 from visualizable._tensorflow.keras import keras_training
-from visualizable._tensorflow.keras.keras_settings import Settings
+from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.live import autograph, frames, graph_state, objects
+from visualizable._tensorflow.types import Graph, Operation
 
 from . import tape
 from .layer_calls import LayerFollower, LayerNotes
@@ -52,7 +53,7 @@ class GraphNotes:
             the settings that held then. A callback may change them later.
     """
 
-    def __init__(self, graph: Any, planner_id: int) -> None:
+    def __init__(self, graph: Graph | None, planner_id: int) -> None:
         self.graph_id = id(graph)
         self.planner_id = planner_id
         self.ops: dict[str, RecordedOp] = {}
@@ -72,11 +73,11 @@ class GraphNotes:
 class Recording(ScopeListener, Observer):
     """Plans a name for each op of one graph, and keeps the plan in `notes`."""
 
-    def __init__(self, graph: Any, tracker: Callable[..., Tracker | None]) -> None:
+    def __init__(self, graph: Graph, tracker: Callable[..., Tracker | None]) -> None:
         super().__init__(graph, tracker, continue_from=tracker)
         self.notes = GraphNotes(graph, self.planner.id)
-        self.changed: Callable[[Any], None] | None = None  # The next op calls this, once.
-        self.observed: Callable[[Any], None] | None = None  # Each note of a watch calls this.
+        self.changed: Callable[[Graph], None] | None = None  # The next op calls this, once.
+        self.observed: Callable[[Graph], None] | None = None  # Each note of a watch calls this.
         self._layers = LayerFollower(self.notes.keras, self._locate, self._is_own, self._warner)
         self._last_op: str | None = None
         self._tapes: dict[Expression | None, Scope] = {}
@@ -209,7 +210,7 @@ class Recording(ScopeListener, Observer):
                     self.notes.chosen.add(scope)
         return OpenScope(path, scope, expression)
 
-    def made_op(self, op: Any, frame: FrameType) -> None:
+    def made_op(self, op: Operation, frame: FrameType) -> None:
         try:
             self._note_op(op.name, frame)
             if op.type.startswith("Assign"):  # Every optimizer counts its steps.
@@ -247,8 +248,9 @@ class Recording(ScopeListener, Observer):
             self.notes.originals[name] = path
         self.notes.ops[name], self._last_op = RecordedOp(scope, expression), name
         if expression is not None:
-            expression.call.note_op()
-            self.notes.has_own_expressions |= self._is_own(expression)
+            if not expression.call.made_ops:
+                expression.call.note_op()
+            self.notes.has_own_expressions |= expression is not self._boundary
 
     def _keep_imported(self, name: str, path: str, outer: OpenScope) -> Scope:
         """Plan an imported op under the name that it came with. It moves only with `outer`."""
@@ -262,6 +264,5 @@ class Recording(ScopeListener, Observer):
 
     def _without_number(self, path: str) -> str:
         """Return the name that was asked for: `Const` for `Const_7`, but a lone `step_7` whole."""
-        return last_part(
-            stem(path) if graph_state.was_asked_twice(self._graph, stem(path)) else path
-        )
+        is_numbered = graph_state.was_asked_twice(self._graph, stem(path))
+        return last_part(stem(path) if is_numbered else path)

@@ -21,13 +21,12 @@ def are_arms(code: CodeType, one: int, other: int) -> bool:
 
 @per_code
 def _exits(code: CodeType) -> tuple[list[int], list[int]]:
-    """List the returns and plain jumps, and how far each leads. A jump back ends a loop's turn."""
+    """List the returns and plain jumps, and how far each leads. A jump back ends a loop's body."""
     exits = [
         (step.offset, step.argval if step.opname.startswith(_JUMPS) else len(code.co_code))
         for step in dis.get_instructions(code)
         if step.opname.startswith((*_JUMPS, "RETURN_"))
     ]
     loop_ends = {target: offset for offset, target in exits if target < offset}
-    return [offset for offset, _ in exits], [
-        loop_ends[target] if target < offset else target for offset, target in exits
-    ]
+    ends = [loop_ends[target] if target < offset else target for offset, target in exits]
+    return [offset for offset, _ in exits], ends

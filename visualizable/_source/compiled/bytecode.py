@@ -1,4 +1,4 @@
-"""This module reads what the instructions around a running one say.
+"""What the instructions around a running one say.
 
 Bytecode cannot go stale and needs no file, so it answers wherever source is missing or long.
 """
@@ -154,6 +154,12 @@ def _listing(code: CodeType) -> tuple[list[int], list[dis.Instruction]]:
 
 
 @per_code
+def parameters(code: CodeType) -> frozenset[str]:
+    """Return the parameters of a function, but for `*args` and `**kwargs`."""
+    return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+
+
+@per_code
 def loaded_names(code: CodeType) -> frozenset[str]:
     """Return the variables that `code` reads, or hands to an inner function."""
     loads = (load for load in _listing(code)[1] if "LOAD_FAST" in load.opname)
@@ -182,9 +188,10 @@ def wording_by_line(code: CodeType) -> dict[int, list[str]]:
 
 
 def _figures(instruction: dis.Instruction) -> list[str]:
-    if instruction.opname in _CONSTANTS:
-        return [repr(instruction.argval)] * isinstance(instruction.argval, (int, float, tuple))
-    return [instruction.opname + instruction.argrepr] * instruction.opname.startswith(_OPERATORS)
+    kind = instruction.opname
+    if kind in _CONSTANTS and isinstance(instruction.argval, (int, float, tuple)):
+        return [repr(instruction.argval)]
+    return [kind + instruction.argrepr] if kind.startswith(_OPERATORS) else []
 
 
 def _by_line(code: CodeType, words: Callable[[dis.Instruction], list[str]]) -> dict[int, list[str]]:

@@ -7,6 +7,7 @@ import hashlib
 from collections import defaultdict
 from types import CodeType
 
+from visualizable._base.walks import grouped
 from visualizable._source.cache import nested_code, per_code
 
 from .bytecode import loaded_names
@@ -53,9 +54,7 @@ def line_prints(code: CodeType) -> dict[int, str]:
             of_line, value = words[line], instruction.argval
             if instruction.opname in _LOADS and isinstance(value, (str, int, float)):
                 of_line.append(value)
-    alike = defaultdict(list)
-    for line in sorted(words):
-        alike[_digest(words[line])].append(line)
+    alike = grouped((_digest(words[line]), line) for line in sorted(words))
     return {
         line: f"{digest}.{position}.{len(lines)}"
         for digest, lines in alike.items()

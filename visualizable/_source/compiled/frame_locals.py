@@ -1,4 +1,4 @@
-"""This module reads a frame's callers and variables without leaving a mark on the frame.
+"""A frame's callers and variables, read without leaving a mark on the frame.
 
 Before Python 3.13, `f_locals` refills one dictionary, the snapshot, which is also what `locals()`
 returns and where a debugger keeps the values that are set at its prompt.

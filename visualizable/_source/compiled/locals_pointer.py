@@ -9,8 +9,14 @@ import ctypes
 import itertools
 import sys
 from types import FrameType
-from typing import Any
 
+from visualizable._base.patches import Patch, Reach
+
+_POINTER: Patch[None] = Patch(
+    Reach.FRAME,
+    "Before Python 3.13, the pointer to its `f_locals`, if the program holds that dictionary",
+    "It is exchanged for the moment in which the frame's variables are read.",
+)
 HAS_SNAPSHOTS = sys.version_info < (3, 13)
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _pointer_at = ctypes.c_void_p.from_address
@@ -41,7 +47,7 @@ def is_held(frame: FrameType) -> bool:
     return bool(snapshot) and sys.getrefcount(snapshot.value) > _UNSHARED
 
 
-def read_aside(frame: FrameType) -> dict[str, Any]:
+def read_aside(frame: FrameType) -> dict[str, object]:
     """Return a frame's variables in a new dictionary, and leave its snapshot untouched.
 
     To refill the snapshot and put its entries back would derail a loop that is running over them.

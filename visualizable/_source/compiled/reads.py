@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import dis
 from types import CodeType
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from visualizable._source.cache import nested_code
 
 GLOBAL, CLOSURE, IMPORT = "global", "closure", "import"
-_SCOPES = {
-    "LOAD_GLOBAL": GLOBAL,
-    "LOAD_NAME": GLOBAL,
-    "LOAD_DEREF": CLOSURE,
-    "IMPORT_NAME": IMPORT,
-}
+_SCOPES = dict(LOAD_GLOBAL=GLOBAL, LOAD_NAME=GLOBAL, LOAD_DEREF=CLOSURE, IMPORT_NAME=IMPORT)
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 _AFTER_A_KEY = ("CALL", "PRECALL", "LOAD_CONST", "LOAD_SMALL_INT")  # in `get(key, default)`
 
 
-class Step(NamedTuple):
+class Access(NamedTuple):
     """An attribute, or a key that is written as a string."""
 
     name: str
     is_key: bool = False
+
+
+Step = Access  # OLD NAME
 
 
 class Read(NamedTuple):
@@ -35,13 +33,13 @@ class Read(NamedTuple):
 
     scope: str | None
     name: str
-    steps: tuple[Step, ...]
+    steps: tuple[Access, ...]
 
 
 def words_of(function: CodeType) -> Iterator[object]:
     """Yield what a function and those inside it do, without the names of locals or a docstring."""
     if any("get" in code.co_names for code in (function, *nested_code(function))):
-        yield Read(None, "", (Step("get"),))  # `get("key")` is a key, but may be a method too.
+        yield Read(None, "", (Access("get"),))  # `get("key")` is a key, but may be a method too.
     for code in (function, *nested_code(function)):
         rest = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
         while rest:
@@ -61,7 +59,7 @@ def words_of(function: CodeType) -> Iterator[object]:
                 yield first.opname, first.argval if first.opcode in dis.hasname else first.arg
 
 
-def _take_steps(rest: list[dis.Instruction], start: dis.Instruction) -> Iterator[Step]:
+def _take_steps(rest: list[dis.Instruction], start: dis.Instruction) -> Iterator[Access]:
     """Take steps off the front of `rest`. In `(a if b else c).d`, the step is not one from `c`."""
     while rest and (rest[0] is start or not rest[0].is_jump_target):
         step, length = _step(rest[:3])
@@ -71,15 +69,15 @@ def _take_steps(rest: list[dis.Instruction], start: dis.Instruction) -> Iterator
         yield step
 
 
-def _step(ahead: Sequence[dis.Instruction]) -> tuple[Step | None, int]:
+def _step(ahead: Sequence[dis.Instruction]) -> tuple[Access | None, int]:
     """Return the step that some instructions begin with, and how many of them it takes."""
     first, second, third = (*ahead, ahead[-1], ahead[-1])[:3]
     if first.opname in _ATTRIBUTE_LOADS:
         if first.argval == "get" and _is_text(second) and third.opname.startswith(_AFTER_A_KEY):
-            return Step(second.argval, is_key=True), 2
-        return Step(first.argval), 1
+            return Access(second.argval, is_key=True), 2
+        return Access(first.argval), 1
     if _is_text(first) and (second.opname == "BINARY_SUBSCR" or second.argrepr == "[]"):
-        return Step(first.argval, is_key=True), 2
+        return Access(first.argval, is_key=True), 2
     return None, 0
 
 
@@ -87,11 +85,11 @@ def _is_text(instruction: dis.Instruction) -> bool:
     return instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str)
 
 
-def _constant(value: Any) -> Iterator[object]:
+def _constant(value: object) -> Iterator[object]:
     if isinstance(value, CodeType) or (isinstance(value, str) and "<locals>" in value):
         yield "code"
     elif isinstance(value, str):
-        yield from ("text", Read(None, "", (Step(value, is_key=True),)))
+        yield from ("text", Read(None, "", (Access(value, is_key=True),)))
     elif isinstance(value, frozenset):  # Its order changes from process to process.
         yield sorted(map(ascii, value))
     else:

@@ -1,4 +1,4 @@
-"""This module names a notebook's cells as its user knows them, since their files are made up."""
+"""The names by which a user knows a notebook's cells, since their files are made up."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def is_cell_name(file: str) -> bool:
 
 
 class CellNames:
-    """This names the cells of one view as IPython's tracebacks do, such as `Cell In[3]`."""
+    """Names the cells of one view as IPython's tracebacks do, such as `Cell In[3]`."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""This module writes code on one line, for the places that have room for no more."""
+"""Code on one line, for the places that have room for no more."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import functools
 import sys
 from typing import Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._source.syntax import UNREADABLE, parse
 
 from .blanking import without_comments
@@ -75,9 +76,6 @@ def is_written_at(code: str, lines: Sequence[str], line: int) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _nodes_by_line(text: str) -> dict[int, list[ast.AST]]:
-    by_line: dict[int, list[ast.AST]] = {}
-    for node in ast.walk(parse(text)):
-        # A field of a formatted string is no expression by itself, and astor cannot write it.
-        if isinstance(node, (ast.expr, ast.stmt)) and not isinstance(node, ast.FormattedValue):
-            by_line.setdefault(node.lineno, []).append(node)
-    return by_line
+    nodes = (node for node in ast.walk(parse(text)) if isinstance(node, (ast.expr, ast.stmt)))
+    # A field of a formatted string is no expression by itself, and astor cannot write it.
+    return grouped((one.lineno, one) for one in nodes if not isinstance(one, ast.FormattedValue))

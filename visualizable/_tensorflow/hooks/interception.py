@@ -18,11 +18,6 @@ Arguments = Dict[str, Any]
 Handler = Callable[[Callable[..., Any], Arguments], object]
 
 
-def intercept(path: str, handler: Handler) -> None:
-    """The former form of `swap_code`."""
-    swap_code(Edits(), path, handler)
-
-
 def swap_code(edits: Edits[None], path: str, handler: Handler) -> None:
     """Send calls of `module:function` or `module:class:method` to `handler`, if that exists."""
     module, *names = path.split(":")

@@ -58,9 +58,6 @@ class ModelListener(abc.ABC):
         """Note the arguments with which `add_weight` has made a weight, which Keras forgets."""
 
 
-Listener = ModelListener  # its former name
-
-
 def install(listener: ModelListener) -> None:
     """Hook each Keras, now or once it is imported. The hooks stay, so call this only once."""
     for sequential, others in _CLASSES.items():

@@ -6,10 +6,10 @@ import enum
 import gc
 import inspect
 from types import CodeType, FrameType, FunctionType
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from visualizable._source.cache import per_code, per_instruction
-from visualizable._source.compiled.bytecode import Instruction, loaded_names
+from visualizable._source.compiled.bytecode import Instruction, loaded_names, parameters
 from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._source.sites import Site
 from visualizable._tensorflow.live import autograph, frames, objects
@@ -126,7 +126,7 @@ def _facts_of(frame: FrameType) -> _FrameFacts:
     instruction = Instruction(code, frame.f_lasti)
     is_op_library = frames.is_op_library(code)
     is_autograph = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
-    has_name = "name" in _parameters(code)
+    has_name = "name" in parameters(code)
     spreads = instruction.spreads_arguments and bool(code.co_flags & _SPREAD)
     passes_name = is_autograph or spreads or "name" in instruction.arguments()
     leads_to_result = instruction.is_returned or (instruction.enters_context and not has_name)
@@ -161,9 +161,12 @@ def _holds_decorated(frame: FrameType) -> bool:
 def _is_given(frame: FrameType, site: Site, parameter: str) -> bool:
     """Say whether the caller chose a parameter's value, by keyword, position, partial or scope."""
     code = frame.f_code
+    is_declared, has_spare = parameter in parameters(code), code.co_flags & inspect.CO_VARKEYWORDS
+    if not (is_declared or has_spare):  # Most callees take no `scope`, and locals are slow to read.
+        return parameter in site.keywords
     local = frame.f_locals if frames.is_op_library(code) else read_locals(frame)
-    if parameter not in _parameters(code) or parameter not in local:
-        spare = local.get("kwargs") if code.co_flags & inspect.CO_VARKEYWORDS else None
+    if not is_declared or parameter not in local:
+        spare = local.get("kwargs") if has_spare else None
         return parameter in site.keywords or (
             isinstance(spare, dict) and spare.get(parameter) is not None
         )
@@ -174,11 +177,6 @@ def _is_given(frame: FrameType, site: Site, parameter: str) -> bool:
         return True
     # A literal of the callee's own is its `if name is None: name = "softmax"`.
     return bool(value) and value not in code.co_consts and value != _default(frame, parameter)
-
-
-@per_code
-def _parameters(code: CodeType) -> frozenset[str]:
-    return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
 _defaults: Callable[[CodeType], dict[str, str | None]] = per_code(lambda code: {})
@@ -200,7 +198,7 @@ def _default(frame: FrameType, parameter: str) -> str | None:
     return known[parameter]
 
 
-def _functions_near(frame: FrameType) -> Iterator[Any]:
+def _functions_near(frame: FrameType) -> Iterator[object]:
     """Yield what may be a frame's function: from where one is usually kept, then from anywhere."""
     code = frame.f_code
     candidates = [frame.f_globals.get(code.co_name)]

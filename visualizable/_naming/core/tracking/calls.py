@@ -1,15 +1,15 @@
-"""The tracker describes running code with these objects. They hold no frame, so may be kept."""
+"""Runs of functions, statements and expressions. They hold no frame, and so may be kept."""
 
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import Any, Container, Iterator, NamedTuple
+from typing import Container, Iterator, NamedTuple
 
 from visualizable._naming.core.scopes import Scope
 from visualizable._source.places import Loop, Place
 from visualizable._source.sites import Site
 from visualizable._tensorflow.live.live_values import OpKey
-from visualizable._tensorflow.live.structures import Structure
+from visualizable._tensorflow.protos.structures import Structure
 
 from .callees import Callee
 from .instances import Instance
@@ -96,13 +96,13 @@ def stack_until(start: Expression | None, seen: Container[Expression | None]) ->
     return list(takewhile(lambda outer: outer not in seen, stack_of(start)))
 
 
-class Turn(NamedTuple):
+class Iteration(NamedTuple):
     """Stands for one iteration of a loop."""
 
     loop: Loop
     number: int
     label: str
-    variable: OpKey | None  # This is the TensorFlow variable that the turn works on.
+    variable: OpKey | None  # This is the TensorFlow variable that it works on.
     identities: tuple[int, ...]  # These are the ids of the loop variables' values.
     id: int
 
@@ -110,11 +110,11 @@ class Turn(NamedTuple):
 class Statement:
     """Stands for one run of one whole statement, which may hold several expressions."""
 
-    __slots__ = ("place", "turns", "expressions", "received")
+    __slots__ = ("place", "iterations", "expressions", "received")
 
-    def __init__(self, place: Place, turns: tuple[Turn, ...]) -> None:
+    def __init__(self, place: Place, iterations: tuple[Iteration, ...]) -> None:
         self.place = place
-        self.turns = turns  # Each loop on the stack has one, outermost first.
+        self.iterations = iterations  # Each loop on the stack has one, outermost first.
         self.expressions: list[Expression] = []
         self.received: list[tuple[str, OpKey]] = []  # Each Python variable is paired with its op.
 
@@ -122,7 +122,7 @@ class Statement:
 class Invocation:
     """Makes one call of all the times that a generator or coroutine is resumed."""
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self.args = args
         self.kwargs = kwargs
         self.call: Call | None = None

@@ -1,4 +1,4 @@
-"""Holds what a decorator knows about one function."""
+"""What a decorator knows about one function."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Callable
 
+from visualizable._base.pickling import pickled_as
 from visualizable._source.passive import closure_of
 
 ATTRIBUTE = "_visualizable"
@@ -15,11 +16,12 @@ SETUP_METHODS = {"__init__", "__post_init__", "build"}
 DIRECT_METHODS = {*SETUP_METHODS, "__call__", "call"}
 
 
+@pickled_as("_Decoration")
 @dataclass(frozen=True)
 class Decoration:
     """Describes one decorated function. Pickles store these fields, so they must stay."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
     name: str
     scope: str | None = None
     variables: bool = True
@@ -51,6 +53,6 @@ def _method_within(function: Any, name: str, depth: int) -> Any:
     return None
 
 
-def decoration_within(function: Any) -> Decoration | None:
+def decoration_within(function: object) -> Decoration | None:
     """Return the decoration of `function`, or of a function that it wraps."""
     return getattr(function, ATTRIBUTE, None)

@@ -14,17 +14,11 @@ import sys
 import threading
 import weakref
 from types import CodeType, FrameType
-from typing import Any, Callable
+from typing import Callable
 
 from visualizable._source.cache import per_code
-from visualizable._source.compiled import locals_pointer
-from visualizable._source.compiled.frame_locals import (
-    RESUMABLE,
-    read_locals,
-    takes_snapshots,
-    uses_snapshot,
-    with_callers,
-)
+from visualizable._source.compiled import frame_locals, locals_pointer
+from visualizable._source.compiled.frame_locals import RESUMABLE, takes_snapshots, uses_snapshot
 from visualizable._tensorflow.live import frames
 
 # Tracing stops after this many lines and calls with no op, so a training loop runs at full speed.
@@ -33,9 +27,10 @@ _MARK = "<visualizable>"
 _FRAME_GETTERS = {"_getframe", "currentframe", "stack", "walk_stack", "tb_frame", "trace"}
 _RETURN = opcode.opmap["RETURN_VALUE"]
 _ALWAYS_WRITES_BACK = sys.version_info < (3, 11)
+_TraceFunction = Callable[[FrameType, str, object], None]
 
 
-class Watch:
+class ExitWatch:
     """Stands for one wish to hear that a frame has ended."""
 
     __slots__ = ("on_exit", "frame", "among")
@@ -43,7 +38,7 @@ class Watch:
     def __init__(self, on_exit: Callable[[], None]) -> None:
         self.on_exit: Callable[[], None] | None = on_exit
         self.frame: FrameType | None = None
-        self.among: Watches | None = None
+        self.among: ExitWatches | None = None
 
     def cancel(self) -> None:
         """Let go of the frame, and report nothing."""
@@ -53,13 +48,13 @@ class Watch:
             among.held.pop(id(frame), None)
 
 
-class Watches:
+class ExitWatches:
     """Keeps the watches that hold a frame of one thread, by the frame's id."""
 
     def __init__(self) -> None:
-        self.held: dict[int, list[Watch]] = {}
+        self.held: dict[int, list[ExitWatch]] = {}
 
-    def hold(self, watch: Watch, frame: FrameType) -> None:
+    def hold(self, watch: ExitWatch, frame: FrameType) -> None:
         watch.frame, watch.among = frame, self
         self.held.setdefault(id(frame), []).append(watch)
 
@@ -75,13 +70,11 @@ class Watches:
             gone.pop(id(frame), None)
             frame = frame.f_back
         for key, watches in gone.items():
-            if any(
-                watch.frame and not watch.frame.f_code.co_flags & RESUMABLE for watch in watches
-            ):
+            if any(one.frame and not one.frame.f_code.co_flags & RESUMABLE for one in watches):
                 self.end(key)
 
 
-def _report(watches: list[Watch]) -> None:
+def _report(watches: list[ExitWatch]) -> None:
     for watch in watches:
         if watch.on_exit is not None:
             watch.on_exit()
@@ -117,18 +110,20 @@ def _shows_snapshot(frame: FrameType) -> bool:
 class ExitTracer:
     """Traces the innermost watched frame of one thread, while no library function runs under it."""
 
-    def __init__(self, watches: Watches) -> None:
+    def __init__(self, watches: ExitWatches) -> None:
         self._watches = watches
         self._thread = threading.get_ident()
-        self._marked: dict[int, list[Watch]] = {}  # These do not hold their frames.
-        self._hook: weakref.ref[Any] | None = None  # This is set while our trace function is.
-        self._spare: Callable[..., Any] | None = None  # This is that function while it is off.
+        self._marked: dict[int, list[ExitWatch]] = {}  # These do not hold their frames.
+        self._hook: weakref.ref[_TraceFunction] | None = (
+            None  # This is set while our trace function is.
+        )
+        self._spare: _TraceFunction | None = None  # This is that function while it is off.
         self._traced: FrameType | None = None
         self._is_stand_in = False  # The traced frame only waits for the watched one.
         self._has_raised = False
         self._patience = PATIENCE
 
-    def add(self, watch: Watch, frame: FrameType) -> None:
+    def add(self, watch: ExitWatch, frame: FrameType) -> None:
         """Start watching a frame of the running stack."""
         self._patience = PATIENCE
         if id(frame) in self._marked:
@@ -166,7 +161,7 @@ class ExitTracer:
         tracer = sys.gettrace()
         return tracer is not None and (self._hook is None or tracer is not self._hook())
 
-    def _mark(self, frame: FrameType) -> list[Watch]:
+    def _mark(self, frame: FrameType) -> list[ExitWatch]:
         if id(frame) not in self._marked:
             self._marked[id(frame)] = []
             frame.f_locals[_MARK] = _Mark(self, frame)
@@ -246,8 +241,10 @@ class ExitTracer:
             if _takes_mark(frame.f_code):
                 self._mark(frame)
         elif _takes_mark(frame.f_code):
-            self.switch_off()
-            self._mark(frame)
+            # Each `tf.name` on 1.15 runs this short method, which is cheaper to trace than to mark.
+            if frame.f_code.co_name != "__getattribute__":
+                self.switch_off()
+                self._mark(frame)
         elif id(frame) in self._watches.held:  # A watched generator goes on.
             self._trace(frame)
 
@@ -255,8 +252,8 @@ class ExitTracer:
         """Switch off at a call, and empty the copies of its callers' locals that tracing made."""
         traced = self._traced
         self.switch_off()
-        for caller in with_callers(called.f_back if traced else None):
-            read_locals(caller)
+        for caller in frame_locals.with_callers(called.f_back if traced else None):
+            frame_locals.read_locals(caller)
             if caller is traced:
                 break
 

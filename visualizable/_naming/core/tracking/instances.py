@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import weakref
 from types import CodeType, FunctionType
-from typing import Any, Mapping
+from typing import Mapping
 
 from visualizable._tensorflow.live import objects
 
@@ -14,16 +14,16 @@ from visualizable._tensorflow.live import objects
 class Instance:
     """Stands for one object, without keeping it alive."""
 
-    def __init__(self, thing: Any) -> None:
+    def __init__(self, thing: object) -> None:
         self.class_name = type(thing).__name__
         self.identity = id(thing)
         self.variable: str | None = None  # Decorated code assigned the object to this name.
         self.recorded_as: str | None = None  # Recorded code assigned the object to this name.
         self.opens_own_scope = objects.opens_own_scope(type(thing))
         self._type = id(type(thing))
-        self._reference: weakref.ref[Any] | None = None
+        self._reference: weakref.ref[object] | None = None
 
-    def thing(self) -> Any:
+    def thing(self) -> object:
         """Return the object, or None if it is gone or allows no weak reference."""
         return self._reference() if self._reference else None
 
@@ -36,7 +36,7 @@ class Instance:
 _instances: dict[int, Instance] = {}
 
 
-def instance_of(thing: Any, new: bool = False) -> Instance:
+def instance_of(thing: object, new: bool = False) -> Instance:
     """Return the `Instance` for an object. `new` says that the object is being initialised."""
     key = id(thing)
     known = _instances.get(key)
@@ -48,7 +48,7 @@ def instance_of(thing: Any, new: bool = False) -> Instance:
     return instance
 
 
-def self_in(code: CodeType, local: Mapping[str, Any]) -> Any:
+def self_in(code: CodeType, local: Mapping[str, object]) -> object:
     """Return the object whose method runs with these variables, whatever the method calls it."""
     if not code.co_argcount:
         return None

@@ -1,30 +1,32 @@
-"""A record notes where each statement is, which loop turn it ran in, and what it assigned."""
+"""A record's tracker, which notes each statement's place, loop iteration and results."""
 
 from __future__ import annotations
 
 import itertools
 from types import CodeType, FrameType
-from typing import Any
+from typing import Mapping
 
 from visualizable._naming.core.spelling import spell
 from visualizable._source import returns
+from visualizable._source.cache import per_code
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.include import Include
 from visualizable._source.places import Loop, Place, place_of
 from visualizable._source.run_strings import RunString
 from visualizable._source.wrapping import is_wrapper
 from visualizable._tensorflow.keras import keras_frames
-from visualizable._tensorflow.live import autograph, frames, live_values, structures
+from visualizable._tensorflow.live import autograph, frames, live_values, value_structures
+from visualizable._tensorflow.protos import structures
 
 from .callees import Callee, Role, takes_anything
-from .calls import Call, Expression, Statement, Turn
+from .calls import Call, Expression, Iteration, Statement
 from .decoration import DIRECT_METHODS, SETUP_METHODS
 from .instances import instance_of, self_in
 from .notable_code import KINDS
 from .running_calls import RunningCall
 from .tracker import Tracker
 
-_turn_ids = itertools.count()
+_iteration_ids = itertools.count()
 
 
 class RecordingTracker(Tracker):
@@ -76,13 +78,15 @@ class RecordingTracker(Tracker):
         elif is_wrapper(code):
             call.name, call.is_wrapper = None, True
         elif call.name and code.co_argcount:
-            thing = self_in(code, read_locals(frame, exactly=True))
+            local = read_locals(frame, exactly=True)
+            _note_arguments(call, frame, code, local)
+            thing = self_in(code, local)
             if thing is not None:
                 call.instance, call.is_direct = instance_of(thing), code.co_name in DIRECT_METHODS
                 self._name_instance(call, code.co_name, thing)
         return call
 
-    def _name_instance(self, call: Call, method: str, thing: Any) -> None:
+    def _name_instance(self, call: Call, method: str, thing: object) -> None:
         """Name an object's scope apart from its live name, which a record must not change."""
         caller, instance = call.caller, instance_of(thing)
         if caller is not None and caller.call.instance is not instance:
@@ -95,12 +99,9 @@ class RecordingTracker(Tracker):
         call.instance_name = instance.variable or instance.recorded_as
 
     def _entered(self, running: RunningCall, code: CodeType) -> None:
-        """Describe a call's arguments, which its parameters still hold before its first op."""
         call, frame = running.call, running.frame
         if call.name is not None and not call.function:
-            call.function, call.is_setup = code.co_name, code.co_name in SETUP_METHODS
-            given = returns.arguments(frame.f_code, read_locals(frame, exactly=True))
-            call.arguments = structures.describe_arguments(given)
+            _note_arguments(call, frame, code, read_locals(frame, exactly=True))
 
     def _began(self, running: RunningCall, expression: Expression) -> None:
         """Add an expression to the running statement, or start a new statement with it."""
@@ -110,18 +111,18 @@ class RecordingTracker(Tracker):
         if statement is None or statement.place is not place or (went_back and place.loops):
             self._read_receivers(running)
             caller = running.call.caller
-            outer = caller.statement.turns if caller is not None else ()
-            before = statement.turns[len(outer) :] if statement else ()
-            turns = _turns(place, before, went_back, running.frame) if place.loops else ()
-            if statement is None or statement.place is not place or turns != before:
-                statement = Statement(place, outer + turns)
+            outer = caller.statement.iterations if caller is not None else ()
+            before = statement.iterations[len(outer) :] if statement else ()
+            iterations = _iterations(place, before, went_back, running.frame) if place.loops else ()
+            if statement is None or statement.place is not place or iterations != before:
+                statement = Statement(place, outer + iterations)
         expression.statement = statement
         statement.expressions.append(expression)
 
     def _ended(self, running: RunningCall) -> None:
         self._read_receivers(running)
         if running.call.function:
-            running.call.returned = structures.describe(_returned(running.frame))
+            running.call.returned = value_structures.describe(_returned(running.frame))
 
     def _read_receivers(self, running: RunningCall) -> None:
         """Note which ops the targets of a call's last statement hold now."""
@@ -134,16 +135,23 @@ class RecordingTracker(Tracker):
                     statement.received.append((receiver.name, key))
 
 
-def _returned(frame: FrameType) -> Any:
+def _note_arguments(
+    call: Call, frame: FrameType, code: CodeType, local: Mapping[str, object]
+) -> None:
+    """Describe a call's arguments, which its parameters still hold before its first op."""
+    call.function, call.is_setup = code.co_name, code.co_name in SETUP_METHODS
+    call.arguments = value_structures.describe_arguments(returns.arguments(frame.f_code, local))
+
+
+def _returned(frame: FrameType) -> object:
     """Return what a finished frame returned, as far as its locals can tell."""
     if autograph.conversion_of(frame.f_code):
         return read_locals(frame, exactly=True).get(autograph.RETURNED)
-    expression = returns.returned_expression(frame)
-    return expression and returns.read(
-        expression, read_locals(frame, exactly=True), structures.HOLE
-    )
+    node = returns.returned_expression(frame)
+    return node and returns.read(node, read_locals(frame, exactly=True), structures.HOLE)
 
 
+@per_code
 def _only_wraps(code: CodeType) -> bool:
     """Say whether this is a decorator's wrapper that opens no scope, and so is not followed."""
     is_closure = bool(set(code.co_freevars) - {"__class__"})
@@ -151,31 +159,31 @@ def _only_wraps(code: CodeType) -> bool:
     return is_closure and takes_anything(code) and not (opens_scope and is_wrapper(code))
 
 
-def _turns(
-    place: Place, before: tuple[Turn, ...], went_back: bool, frame: FrameType
-) -> tuple[Turn, ...]:
-    """Return the turn of each loop around `place`, given those of the call's last statement.
+def _iterations(
+    place: Place, before: tuple[Iteration, ...], went_back: bool, frame: FrameType
+) -> tuple[Iteration, ...]:
+    """Return the iteration of each loop around `place`, given those of the call's last statement.
 
-    Without tracing, a new turn shows in a jump backwards, and whose it is in the loop variables.
+    Without tracing, a jump backwards shows a new one, and the loop variables show whose it is.
     """
     local, global_ = read_locals(frame, exactly=True), frame.f_globals
     held = [[target.read(local, global_) for target in loop.variables] for loop in place.loops]
     identities = [tuple(map(id, loop_values)) for loop_values in held]
     # Loops nest, so those that both statements are in come first.
-    shared = sum(turn.loop.node is loop.node for turn, loop in zip(before, place.loops))
+    shared = sum(iteration.loop.node is loop.node for iteration, loop in zip(before, place.loops))
     changed = (level for level in range(shared) if identities[level] != before[level].identities)
     blind = (level for level in reversed(range(shared)) if not held[level])
     # Without a jump backwards, a variable that changed was assigned in the body.
     first = next(changed, next(blind, shared)) if went_back else shared
-    turns = [before[level]._replace(identities=identities[level]) for level in range(first)]
+    iterations = [before[level]._replace(identities=identities[level]) for level in range(first)]
     for level in range(first, len(held)):
         number = before[level].number + 1 if level == first < shared else 0
-        turns.append(_turn(place.loops[level], number, held[level]))
-    return tuple(turns)
+        iterations.append(_iteration(place.loops[level], number, held[level]))
+    return tuple(iterations)
 
 
-def _turn(loop: Loop, number: int, held: list[Any]) -> Turn:
-    """Start a turn, labelled by the item that it works on if that has a name, or by its number."""
+def _iteration(loop: Loop, number: int, held: list[object]) -> Iteration:
+    """Start an iteration, labelled by its item if that has a name, or else by its number."""
     names = [receiver.name for receiver in loop.variables]
     texts = [RunString(text) for text in map(live_values.label, held) if text]
     counts = [
@@ -184,7 +192,7 @@ def _turn(loop: Loop, number: int, held: list[Any]) -> Turn:
         if type(value) is int
     ]
     label = [*texts, *counts, f"{names[-1] if names else 'turn'}_{number}"][0]
-    variable = next(
-        (live_values.op_key(value) for value in held if live_values.is_variable(value)), None
+    variable = live_values.op_key(next(filter(live_values.is_variable, held), None))
+    return Iteration(
+        loop, number, spell(label), variable, tuple(map(id, held)), next(_iteration_ids)
     )
-    return Turn(loop, number, spell(label), variable, tuple(map(id, held)), next(_turn_ids))

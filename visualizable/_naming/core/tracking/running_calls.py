@@ -9,7 +9,7 @@ from visualizable._tensorflow.live import autograph
 
 from . import frame_exits
 from .calls import Call, Expression
-from .exit_tracing import Watch
+from .exit_tracing import ExitWatch
 
 
 class RunningCall:
@@ -18,13 +18,13 @@ class RunningCall:
     A frame's id stands for it only while it lives. So each is either held, or watched for its end.
     """
 
-    watch: Watch | None = None
+    watch: ExitWatch | None = None
     dispatch: FrameType | None = None  # This frame of `dispatch.run` announced the call.
     expression: Expression | None = None
     offset = -1
     callee_id = id(None)
     _callee: FrameType | None = None
-    _callee_watch: Watch | None = None
+    _callee_watch: ExitWatch | None = None
 
     def __init__(self, frame: FrameType, call: Call) -> None:
         self.frame = frame

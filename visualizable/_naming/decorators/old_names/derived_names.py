@@ -1,7 +1,7 @@
 """Undoes the renaming in names that are built from others: `f/y_grad`, `f/w/Adam`, `update_f/w`.
 
 TensorFlow and user code read `op.name` and so see the new name. Putting the old one back gives
-the request that the plain program would have made. This module knows no TensorFlow.
+the request that the plain program would have made.
 """
 
 from __future__ import annotations

@@ -1,14 +1,15 @@
-"""Keeps each op's present and original name, and looks ops up by either."""
+"""Each op's present and original name, and the lookup by either."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from visualizable._naming.core.faults import Warner
 from visualizable._naming.core.scopes import NameTable
 from visualizable._naming.decorators.weight_places import WeightPlaces
+from visualizable._tensorflow.hooks.name_request_hooks import Item
 from visualizable._tensorflow.live.graph_names import GraphNames
+from visualizable._tensorflow.protos import tensor_names
 
 
 class NameMap(GraphNames):
@@ -46,16 +47,15 @@ class NameMap(GraphNames):
 
     def original(self, name: str) -> str:
         """Return the original name for the present name of an op or a tensor."""
-        op, colon, port = name.partition(":")
-        return self.originals.get(op, op) + colon + port
+        return self.originals.get(name) or tensor_names.renamed(name, self.originals)
 
     def resolve(self, name: str) -> str:
         """Return the present name for the original or present name of an op or a tensor."""
-        op, colon, port = name.partition(":")
+        op = tensor_names.op_of(name)
         if op not in self.renamed:
             return name
         if op not in self.ops:
-            return self.renamed[op] + colon + port
+            return tensor_names.renamed(name, self.renamed)
         # TensorFlow looks its own ops up by their present names, so those must win.
         self._warner.warn(
             f"{op!r} is the name of one op, and was the name of another that is now "
@@ -64,9 +64,9 @@ class NameMap(GraphNames):
         )
         return name
 
-    def select(self, items: list[Any], scope: str) -> list[Any]:
+    def select(self, items: list[Item], scope: str) -> list[Item]:
         """Return the items that the plain program would get, or else those that match now."""
         matches = re.compile(scope).match
-        named = [item for item in items if hasattr(item, "name")]
-        by_original = [item for item in named if matches(self.original(item.name))]
-        return by_original or [item for item in named if matches(item.name)]
+        named = [(item.name, item) for item in items if hasattr(item, "name")]
+        by_original = [item for name, item in named if matches(self.original(name))]
+        return by_original or [item for name, item in named if matches(name)]

@@ -1,4 +1,4 @@
-"""This hook lets `export_meta_graph` and `copy_scoped_meta_graph` take an old scope.
+"""A hook that lets `export_meta_graph` and `copy_scoped_meta_graph` take an old scope.
 
 The ops of an old scope may now lie in several, and TensorFlow strips one prefix from all that it
 exports. So it is given a copy of the graph that has the original names.
@@ -13,10 +13,14 @@ import tensorflow.compat.v1 as tf
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks.interception import Arguments
 from visualizable._tensorflow.live import graph_names
-from visualizable._tensorflow.live.graph_names import GraphNames, swapped
+from visualizable._tensorflow.live.graph_names import GraphNames
+from visualizable._tensorflow.protos.tensor_names import renamed
+from visualizable._tensorflow.types import Graph, GraphDef, MetaGraphDef, Variable
 
 
-def export_scope(real: Callable[..., Any], arguments: Arguments) -> Any:
+def export_scope(
+    real: Callable[..., tuple[MetaGraphDef, dict[str, Variable]]], arguments: Arguments
+) -> object:
     """Export what the plain program would, unless only new names lie in the scope."""
     scope, graph = arguments["export_scope"], arguments["graph"]
     if not scope or (tf.executing_eagerly() and None in (graph, arguments["graph_def"])):
@@ -42,7 +46,7 @@ def export_scope(real: Callable[..., Any], arguments: Arguments) -> Any:
     if unbound_key:
         graph.get_collection_ref(unbound_key)[:] = copy.get_collection(unbound_key)
     live = graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES)
-    by_original = {graph_names.original_of(variable, graph): variable for variable in live}
+    by_original = {names.original(variable.name): variable for variable in live}
     return exported, {key: by_original[variable.name] for key, variable in variables.items()}
 
 
@@ -50,10 +54,10 @@ def _is_only_new(scope: str, names: GraphNames) -> bool:
     def has_any(ops: Iterable[str]) -> bool:
         return any(op.startswith(scope.rstrip("/") + "/") for op in ops)
 
-    return has_any(names.ops) and not has_any(names.originals.get(op, op) for op in names.ops)
+    return has_any(names.ops) and not has_any(map(names.original, names.ops))
 
 
-def _plain_copy(graph: Any, graph_def: Any, names: GraphNames, left_out: set[str]) -> Any:
+def _plain_copy(graph: Graph, graph_def: GraphDef, names: GraphNames, left_out: set[str]) -> Graph:
     """Return a graph of `graph_def`, with the collections of `graph` under their original names."""
     stored = tf.MetaGraphDef(graph_def=graph_def)
     for key in graph.get_all_collection_keys():
@@ -69,7 +73,8 @@ def _plain_copy(graph: Any, graph_def: Any, names: GraphNames, left_out: set[str
             for item in items:
                 _swap_fields(item, swaps)
             collection.bytes_list.value[:] = [item.SerializeToString() for item in items]
-    with tf.Graph().as_default() as copy:
+    copy: Graph = tf.Graph()
+    with copy.as_default():
         private.meta_graph.import_scoped_meta_graph(stored)
     return copy
 
@@ -78,13 +83,13 @@ def _swap_fields(message: Any, swaps: Mapping[str, str]) -> None:
     """Swap each name in the description of a variable, a saver, a queue runner or control flow."""
     for field, value in message.ListFields():
         if isinstance(value, str):
-            setattr(message, field.name, swapped(value, swaps))
+            setattr(message, field.name, renamed(value, swaps))
         elif isinstance(value, Mapping):
-            pairs = {swapped(key, swaps): swapped(value[key], swaps) for key in value}
+            pairs = {renamed(key, swaps): renamed(value[key], swaps) for key in value}
             message.ClearField(field.name)
             getattr(message, field.name).update(pairs)
         elif field.type == field.TYPE_STRING:
-            value[:] = [swapped(name, swaps) for name in value]
+            value[:] = [renamed(name, swaps) for name in value]
         elif field.type == field.TYPE_MESSAGE:
             for inner in [value] if hasattr(value, "ListFields") else value:
                 _swap_fields(inner, swaps)
