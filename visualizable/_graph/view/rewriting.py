@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Container, MutableSequence, Sequence
 
 from visualizable._tensorflow.protos import messages
 from visualizable._tensorflow.protos.nodes import SHAPES, data_inputs, state_shapes
-from visualizable._tensorflow.protos.renaming import rename_function as rename_function
-from visualizable._tensorflow.protos.renaming import rename_nodes as rename_nodes
 from visualizable._tensorflow.protos.tensor_names import op_of
-from visualizable._tensorflow.protos.tensor_names import renamed as renamed
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from .facts import Node

@@ -227,7 +227,3 @@ def copy_renamed(prefix: str, out: str, new_keys: Mapping[str, str]) -> str:
         cause = error.message.partition("[[")[0].strip().splitlines()[-1]
         raise VisualizableError(f"{prefix}: cannot be copied to {out}: {cause}") from None
     return out
-
-
-# OLD NAMES
-Stored = StoredKeys

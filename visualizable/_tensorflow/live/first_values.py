@@ -52,7 +52,7 @@ def _NEW_VARIABLES(edits: patches.Edits[OnVariable]) -> None:
         if builder.f_code.co_name == "_init_from_args" and builder.f_back:
             if isinstance(variable._handle, private.EagerTensor) and frames.variable_maker(builder):
                 given = read_locals(builder.f_back).get("initial_value")
-                for made in edits.users:
+                for made in dict.fromkeys(edits.users):
                     made(variable, functools.partial(_settings, variable, given))
 
     edits.set(private.BaseResourceVariable, "__init__", initialise)

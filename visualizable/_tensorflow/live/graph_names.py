@@ -12,9 +12,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base.patches import Patch, Reach
 from visualizable._tensorflow.hooks.name_request_hooks import Names, renamer_of
 from visualizable._tensorflow.protos.renaming import renamed_graph
-from visualizable._tensorflow.protos.tensor_names import op_of as op_of
-from visualizable._tensorflow.protos.tensor_names import renamed
-from visualizable._tensorflow.types import Graph, GraphDef, Operation, Tensor, Variable
+from visualizable._tensorflow.types import Graph, GraphDef
 
 
 class GraphNames(Names):
@@ -89,16 +87,6 @@ def _holds(names: GraphNames, nodes: list[str]) -> bool:
     )
 
 
-def original_of(thing: Operation | Tensor | Variable, graph: Graph | None) -> str:
-    """Return the original name of an op, tensor or variable of `graph`."""
-    names = of_graph(graph)
-    return renamed(thing.name, names.originals if names else {})
-
-
 def with_original_names(graph_def: GraphDef, names: GraphNames) -> GraphDef:
     """Return a copy of a GraphDef in which each op has its original name."""
     return renamed_graph(graph_def, names.originals, names.loops)
-
-
-# OLD NAMES
-swapped, with_names = renamed, renamed_graph

@@ -11,6 +11,9 @@ from visualizable._tensorflow.private import EagerTensor, Variable, context
 
 from . import objects
 
+# On TensorFlow 1.15 each `tf.X` is a call in Python, too slow for every value of a build.
+_MODULE, _OPERATION, _TENSOR, _STRING = tf.Module, tf.Operation, tf.Tensor, tf.string
+
 OpKey = Tuple[int, str]  # A key is the id of a graph, and the name of an op in it.
 
 
@@ -19,21 +22,21 @@ def is_variable(value: object) -> bool:
 
 
 def is_layer(value: object) -> bool:
-    return issubclass(type(value), tf.Module) or objects.opens_own_scope(type(value))
+    return issubclass(type(value), _MODULE) or objects.opens_own_scope(type(value))
 
 
 def op_of(value: Any) -> Any:
     """Return the op behind an op, a graph tensor or a graph variable, or None for anything else."""
     kind = type(value)
-    if issubclass(kind, tf.Operation):
+    if issubclass(kind, _OPERATION):
         return value
-    if issubclass(kind, EagerTensor) or not issubclass(kind, (tf.Tensor, Variable)):
+    if issubclass(kind, EagerTensor) or not issubclass(kind, (_TENSOR, Variable)):
         return None
     try:
         op = value.op
     except AttributeError:  # An eager variable has no op.
         return None
-    return op if isinstance(op, tf.Operation) else op_of(getattr(value, "_primary", None))
+    return op if isinstance(op, _OPERATION) else op_of(getattr(value, "_primary", None))
 
 
 def op_key(value: object) -> OpKey | None:
@@ -50,7 +53,7 @@ def label(value: object) -> str | None:
 
 def is_summary(value: Any) -> bool:
     """Say whether a value is a tensor that holds a summary for TensorBoard."""
-    op = op_of(value) if issubclass(type(value), tf.Tensor) and value.dtype is tf.string else None
+    op = op_of(value) if issubclass(type(value), _TENSOR) and value.dtype is _STRING else None
     return op is not None and "Summary" in op.type
 
 

@@ -13,6 +13,7 @@ from visualizable._tensorflow.protos.tensor_shapes import live_sizes
 
 from . import live_values
 
+_TENSORS = (tf.Tensor, tf.TensorSpec)  # On 1.15 each `tf.X` is a call in Python.
 _DEEPEST = 6
 _WIDEST = 200
 _MOST_ITEMS = 2000  # One description looks at no more items than this, in all its containers.
@@ -41,7 +42,7 @@ class _Walk:
             return spell(value.dtype.name, value.shape)
         if live_values.is_variable(value) or live_values.is_summary(value):
             return None  # A weight or a summary is no input or output of a layer.
-        if issubclass(kind, (tf.Tensor, tf.TensorSpec)):
+        if issubclass(kind, _TENSORS):
             return spell(value.dtype.base_dtype.name, live_sizes(value.shape))
         base: Any = dict if issubclass(kind, dict) else list if issubclass(kind, list) else tuple
         size = base.__len__(value) if issubclass(kind, base) else 0

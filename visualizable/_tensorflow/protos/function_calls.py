@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Container, Iterator
 
 from visualizable._tensorflow.types import FunctionDef, NodeDef
 
-from .op_kinds import CALLS as CALLS
-from .op_kinds import CHOICES, LOOPS
-from .op_kinds import is_dataset_op as is_dataset_op
+from .op_kinds import CALLS, CHOICES, LOOPS, is_dataset_op
 
 if TYPE_CHECKING:
     from tensorflow.core.framework.function_pb2 import FunctionDefLibrary

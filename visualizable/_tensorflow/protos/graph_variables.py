@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from visualizable._tensorflow.types import NodeDef
 
 from . import dtypes, op_kinds
-from .tensor_shapes import Sizes
-from .tensor_shapes import sizes as sizes
+from .tensor_shapes import Sizes, sizes
 
 DEFAULT_NAME = "Variable"
 _REPLICA = re.compile(r"/replica_\d+$")
@@ -33,15 +32,3 @@ def declared(node: NodeDef) -> tuple[str, Sizes] | None:
 def is_replica(key: str) -> bool:
     """Tell whether a key is that of another device's copy of a mirrored variable."""
     return _REPLICA.search(key) is not None
-
-
-# OLD NAMES
-VARIABLE_OPS, dtype_name = op_kinds.VARIABLES, dtypes.name_of
-
-
-def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    from visualizable._tensorflow.live import variable_objects
-
-    return getattr(variable_objects, name)

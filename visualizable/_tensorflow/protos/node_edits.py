@@ -8,8 +8,7 @@ from typing import Any, Iterable, Sequence
 from visualizable._tensorflow.types import NodeDef
 
 from . import dtypes, messages, nodes, tensor_shapes
-from .nodes import controls as controls
-from .nodes import data_inputs as data_inputs
+from .nodes import controls, data_inputs
 from .tensor_names import op_of
 
 

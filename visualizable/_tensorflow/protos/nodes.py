@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence
 
-from visualizable._tensorflow.types import AttrValue, FunctionDef, Graph, GraphDef, NodeDef, OpDef
+from visualizable._tensorflow.types import AttrValue, FunctionDef, GraphDef, NodeDef, OpDef
 
 from . import dtypes, messages, op_defs, tensor_shapes
 from .tensor_names import is_control
-from .tensor_shapes import Sizes as Sizes
-from .tensor_shapes import sizes
+from .tensor_shapes import Sizes, sizes
 
 SHAPES = "_output_shapes"
 ASKED_NAME = "_user_specified_name"  # Tracing marks a function's arguments with this attribute.
@@ -112,30 +111,3 @@ def handled(node: NodeDef) -> tuple[str, Sizes] | None:
     """Return the dtype and shape of the variable that an `_Arg` stands for, or else None."""
     types = attribute(node, "_handle_dtypes").list.type if node.op == "_Arg" else ()
     return (dtypes.name_of(types[0]), handle_shape(node)) if types else None
-
-
-# OLD NAMES
-# ruff: noqa: E402
-from . import op_kinds as _kinds
-from .constants import distinct_values as distinct_values
-from .constants import is_uniform as is_uniform
-from .constants import value_of as _value_of
-from .dtypes import bytes_of as bytes_of
-from .function_calls import called_functions as called_functions
-from .function_calls import functions_of as functions_of
-from .function_calls import is_recursive as is_recursive
-from .tensor_shapes import are_compatible as are_compatible
-from .tensor_shapes import common as common
-from .tensor_shapes import element_count as element_count
-from .tensor_shapes import merged as merged
-
-constant: Any = _value_of
-definition: Any = op_defs.definition
-CALLS, CHOICES, LOOPS = _kinds.CALLS, _kinds.CHOICES, _kinds.LOOPS
-PLACEHOLDERS, INPUT_OPS = _kinds.PLACEHOLDERS, _kinds.INPUTS
-
-
-def imported(graph_def: GraphDef) -> Graph | None:
-    from visualizable._tensorflow.live import copies
-
-    return copies.imported(graph_def)

@@ -8,11 +8,11 @@ from typing import Callable, TypeVar
 from visualizable._tensorflow import installation
 from visualizable._tensorflow.types import GraphDef, OpDef
 
-from . import messages
+from . import messages, op_kinds
 
 T = TypeVar("T")
 
-_taught: dict[str, OpDef | None] = {}
+_taught: dict[str, OpDef | None] = {op_kinds.LOOP_VARIABLE: None}  # No TensorFlow has that type.
 _caches: list[Callable[[], None]] = []
 
 

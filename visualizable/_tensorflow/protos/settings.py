@@ -13,7 +13,6 @@ from typing import Hashable, Mapping
 from visualizable._tensorflow.types import AttrValue, FunctionDef, NodeDef, TensorProto
 
 from . import constants, dtypes, messages, nodes, op_defs, op_kinds
-from .constants import texts_of as texts_of
 from .function_calls import functions_of
 from .tensor_names import op_of, renamed
 from .tensor_shapes import Sizes, element_count, sizes
