@@ -153,3 +153,14 @@ def test_a_setting_that_fails_is_unknown_alone():
 
 def test_a_key_is_not_kept_in_clear():
     assert "ZQ" not in str(settings("c = dict(ZQ=2)" + READS.format("c['ZQ']")))
+
+
+def test_a_digest_is_the_one_that_earlier_logs_hold():
+    stored = {"loss.<code>2_python3_11": "344c0f28260a", "loss.<code>2_python3_7": "a2df9b706d38"}
+    module = {"__name__": "user"}
+    exec("c = dict(w=2)\ndef loss(y): return y.real * c['w']", module)
+    found = described("loss", module["loss"])
+    [name] = [name for name in found if "<code>" in name]
+    if name not in stored:
+        pytest.skip("digests compare only within one version of Python")
+    assert found[name] == stored[name]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from types import CodeType
-from typing import Iterable, Iterator
+from typing import Callable, Hashable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from visualizable._base.walks import grouped
 from visualizable._source.cache import per_code
@@ -18,8 +18,11 @@ from visualizable._source.compiled.arms import are_arms
 from visualizable._source.compiled.fingerprints import line_prints
 from visualizable._tensorflow.protos.graph_variables import DEFAULT_NAME
 
-from .groups import Group, groups
 from .origins import TrailStep, VariableOrigin
+
+Label = Callable[[TrailStep], Hashable]  # A step for which this is false has no label.
+Labels = Tuple[Sequence[Label], Sequence[Label]]
+_ENTRY_POINTS = ("<module>", "main")  # Each script has its own function of such a name.
 
 
 class Matching:
@@ -58,7 +61,7 @@ class Matching:
     def _match(self, live: list[VariableOrigin], saved: list[VariableOrigin]) -> None:
         """Answer for the variables whose plain keys are equal apart from TensorFlow's numbers."""
         pairs: dict[VariableOrigin, VariableOrigin] = {}
-        for group in groups(live, saved):
+        for group in _groups(live, saved):
             keys = {origin.plain for origin in group.saved}
             agreeing = [origin for origin in group.live if origin.plain in keys]
             if len(agreeing) == min(len(group.live), len(group.saved)):
@@ -115,7 +118,7 @@ def _statements(families: Iterable[list[VariableOrigin]]) -> set[tuple[str, obje
     return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
 
 
-def _differ_in_shape(group: Group) -> bool:
+def _differ_in_shape(group: _Group) -> bool:
     """Say whether the shapes rule out every pair, so that the names agree only by a rename."""
     ours, theirs = ({origin.shape for origin in side} for side in (group.live, group.saved))
     return None not in ours | theirs and ours.isdisjoint(theirs)
@@ -164,3 +167,101 @@ def _words(step: TrailStep) -> str:
 @per_code
 def _lines(code: CodeType) -> frozenset[str]:
     return frozenset(line_prints(code).values())
+
+
+class _Group(NamedTuple):
+    """Variables of both programs, each side in the order of TensorFlow's numbers."""
+
+    live: list[VariableOrigin]
+    saved: list[VariableOrigin]
+    is_sure: bool = True  # The same statements made them, and not merely what was left over.
+
+
+def _function(step: TrailStep) -> tuple[str, str]:
+    return step.function, step.line.rpartition(":")[0] if step.function in _ENTRY_POINTS else ""
+
+
+# Each pair has the labels that identify, and then the hints, which can only contradict.
+_FUNCTIONS: Labels = ([lambda step: (step.owner, _function(step))], [_function])
+_STATEMENTS: Labels = (
+    [
+        lambda step: step.skeleton and (step.skeleton, step.offset),
+        lambda step: step.line_print and (step.line_print, step.target),
+        lambda step: (step.fingerprint, step.offset),
+        lambda step: step.target and (_function(step), step.target),
+        lambda step: step.line_print and (_function(step), step.line_print),
+    ],
+    [lambda step: step.target, lambda step: step.line_print],
+)
+
+
+def _groups(live: list[VariableOrigin], saved: list[VariableOrigin]) -> Iterator[_Group]:
+    """Split variables by their own statements, then by their callers', and last by iteration."""
+    trails = {origin: list(origin.trail()) for origin in (*live, *saved)}
+    waiting = [(_Group(live, saved), 0)]
+    while waiting:
+        group, depth = waiting.pop()
+        steps = {
+            origin: trails[origin][depth]
+            for origin in (*group.live, *group.saved)
+            if depth < len(trails[origin])
+        }
+        is_one_pair = depth > 0 and len(group.live) == len(group.saved) == 1
+        if is_one_pair or not (group.live and group.saved):
+            yield group
+        elif not steps:
+            yield from _by_iteration(group)
+        else:
+            for part in _split(group, steps, _FUNCTIONS, needs_match=depth == 0):
+                inner = _split(part, steps, _STATEMENTS, needs_match=depth == 0)
+                waiting += [(each, depth + 1) for each in inner]
+
+
+def _split(
+    group: _Group, steps: dict[VariableOrigin, TrailStep], labels: Labels, needs_match: bool
+) -> list[_Group]:
+    """Gather the variables whose label both sides have. The rest is one more group."""
+    parts: list[_Group] = []
+    rest = group._replace(is_sure=False)
+    proofs, hints = labels
+    for label in (*proofs, *hints):
+        marks = {each: label(steps[each]) for each in (*rest.live, *rest.saved) if each in steps}
+        found, left = _gather(rest, marks, group.is_sure and label in proofs)
+        # Two callers may use one name by chance, but hardly all.
+        if label not in _STATEMENTS[1] or needs_match or not left.live:
+            parts, rest = [*parts, *found], left
+    parts += [rest] if rest.live or rest.saved else []
+    # Where it tells none apart, a caller may differ freely.
+    return [group] if len(parts) == 1 and not needs_match else parts
+
+
+def _gather(
+    group: _Group, marks: dict[VariableOrigin, Hashable], is_sure: bool
+) -> tuple[list[_Group], _Group]:
+    common = set(map(marks.get, group.live)).intersection(map(marks.get, group.saved))
+    found: dict[Hashable, _Group] = defaultdict(lambda: _Group([], [], is_sure))
+    rest = _Group([], [], False)
+    homes = {origin: found[mark] for origin, mark in marks.items() if mark and mark in common}
+    for origin in group.live:
+        homes.get(origin, rest).live.append(origin)
+    for origin in group.saved:
+        homes.get(origin, rest).saved.append(origin)
+    return list(found.values()), rest
+
+
+def _by_iteration(group: _Group) -> list[_Group]:
+    """Split what loops made, where one program ran fewer iterations of them than the other."""
+    ways = (
+        {tuple((step.fingerprint, step.offset) for step in origin.trail()) for origin in side}
+        for side in (group.live, group.saved)
+    )
+    if len(group.live) == len(group.saved) or any(len(side) > 1 for side in ways):
+        return [group]
+    marks = {origin: _iterations(origin) for origin in (*group.live, *group.saved)}
+    found, rest = _gather(group, marks, group.is_sure)
+    return [*found, rest]
+
+
+def _iterations(origin: VariableOrigin) -> Hashable:
+    """Label a variable by each step that is past its first iteration. No label is false."""
+    return str([(at, step.iteration) for at, step in enumerate(origin.trail()) if step.iteration])

@@ -15,9 +15,8 @@ from visualizable._tensorflow.live import frames, live_values
 from visualizable._tensorflow.types import Graph
 
 from . import key_lists, side_file
-from .aliases import Alias, aliases
 from .live_variables import LiveVariables
-from .lookup import KeysNotFound, Lookup
+from .lookup import Alias, KeysNotFound, Lookup, aliases
 
 _MARK = "_visualizable_keeper"
 _GRAPH_METHODS: Patch[None] = Patch(

@@ -23,8 +23,8 @@ from visualizable._tensorflow.live import frames
 from visualizable._tensorflow.types import Session
 
 from . import key_lists, saver_hooks
-from .aliases import Alias
 from .keeper import Keeper, keeper_of
+from .lookup import Alias
 
 _ON_BEHALF = ("load_checkpoint", "list_variables", "load_variable", "_handle", "_forward")
 _sessions: weakref.WeakSet[Session] = weakref.WeakSet()

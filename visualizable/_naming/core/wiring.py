@@ -40,9 +40,6 @@ class Enclosure(NamedTuple):
     scope: str | None = None
 
 
-Step = Enclosure  # OLD NAME
-
-
 class Wiring(NamedTuple):
     """Says where a layer was made, called on symbolic tensors, or listed in a Sequential model."""
 

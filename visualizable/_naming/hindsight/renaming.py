@@ -6,13 +6,7 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from visualizable._naming.core.scopes import NameTable, Scope, last_part
 from visualizable._naming.core.tracking.calls import Expression
-from visualizable._naming.hindsight.keras.keras_boxes import (
-    name_idle_layers,
-    place_idle_boxes,
-    with_keras_boxes,
-)
-from visualizable._naming.hindsight.keras.keras_layers import place_layers
-from visualizable._naming.hindsight.keras.keras_updates import group_updates
+from visualizable._naming.hindsight.keras import keras_boxes, keras_layers
 from visualizable._naming.hindsight.keras.wired_stacks import WiredStacks
 from visualizable._naming.record.openers import PlannedBox
 from visualizable._naming.record.recording import GraphNotes
@@ -21,10 +15,9 @@ from visualizable._source.run_strings import RunString
 from .blocks import group_crowded
 from .boxes import drop_repeated_instances, find_boxes
 from .gradient_names import find_derived_names, forward_ops
-from .grouping import group_iterations
+from .grouping import group_iterations, group_steps
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, with_outer
-from .unrolled_steps import group_steps
 from .variable_homes import place_captured, place_variables
 
 
@@ -55,39 +48,32 @@ def rename(
         from_run: This set receives the parts of the names that were made of a `RunString`.
     """
     tree = Tree(ops, notes or GraphNotes(None, planner_id=-1))
-    keras, stacks = place_layers(tree), WiredStacks()
+    keras, stacks = keras_layers.place_layers(tree), WiredStacks()
     calls = keras.calls_around(tree)
     tree.wired = list(map(stacks.inside, calls, tree.expressions))
-    group_updates(tree, calls)
-    forward = _arrange(tree, notes is not None, captured or {})
+    keras_layers.group_updates(tree, calls)
+    if notes is not None:
+        find_derived_names(tree)
+    forward = forward_ops(tree)
+    if notes is not None:
+        drop_repeated_instances(tree)
+        name_results(tree)
+        place_variables(tree)
+        place_captured(tree, captured or {})
+    group_iterations(tree)
+    group_steps(tree)
     names = allocate_names(tree, reserved, merges=notes is None)
-    idle = name_idle_layers(tree, keras)
+    idle = keras_boxes.name_idle_layers(tree, keras)
     if from_run is not None:
         from_run.update(_parts_from_run([*tree.scopes, *keras.layers]))
     grouping = group_crowded(names, ops)
     moved = grouping.moved
-    final = [moved.get(name, name) for name in names]
     named = []
-    for index, (name, wired) in enumerate(zip(final, tree.wired)):
+    for index, (name, wired) in enumerate(zip(names, tree.wired)):
         variable, is_lineless = _variable_of(tree, index), bool(calls[index]) and wired is None
-        named.append(NamedOp(name, wired, variable, forward[index], is_lineless))
-    boxes = with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
-    return named, grouping.with_blocks(place_idle_boxes(boxes, idle, names, moved))
-
-
-def _arrange(tree: Tree, is_recorded: bool, captured: Mapping[str, str]) -> list[int | None]:
-    """Move the ops by each rule in turn, and return each gradient op's forward op."""
-    if is_recorded:
-        find_derived_names(tree)
-    forward = forward_ops(tree)
-    if is_recorded:
-        drop_repeated_instances(tree)
-        name_results(tree)
-        place_variables(tree)
-        place_captured(tree, captured)
-    group_iterations(tree)
-    group_steps(tree)
-    return forward
+        named.append(NamedOp(moved.get(name, name), wired, variable, forward[index], is_lineless))
+    boxes = keras_boxes.with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
+    return named, grouping.with_blocks(keras_boxes.place_idle_boxes(boxes, idle, names, moved))
 
 
 def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = False) -> list[str]:

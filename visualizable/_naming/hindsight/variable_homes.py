@@ -8,16 +8,18 @@ from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.tracking.callees import Role
 
-from .penalties import only_bookkeeping, only_penalties
 from .tree import Tree, is_within, nearest, outwards
+
+_BOOKKEEPING = ("Summary", "Save", "Restore", "Assign", "Initialized")
+_REDUCTIONS = {"L2Loss", "Sum", "Mean", "Max", "Min", "EuclideanNorm"}
 
 
 def place_variables(tree: Tree) -> None:
     """Move each slot under its primary variable, and each other variable to its users."""
     owners = nearest(tree.scopes, tree.variables)
     members = grouped((owner, index) for index, owner in enumerate(owners) if owner is not None)
-    is_aside, derived = only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
-    is_penalty = only_penalties(tree, [owner is not None for owner in owners])
+    is_aside, derived = _only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
+    is_penalty = _only_penalties(tree, [owner is not None for owner in owners])
     earlier: dict[str, Scope] = {}
     for variable, ops in members.items():
         _adopt_initializer(tree, variable, ops, owners)
@@ -40,7 +42,7 @@ def place_variables(tree: Tree) -> None:
 
 def place_captured(tree: Tree, labels: Mapping[str, str]) -> None:
     """Put a traced function's placeholder for a variable in the layer that first reads it."""
-    is_penalty = only_penalties(tree, [op.name in labels for op in tree.ops]) if labels else []
+    is_penalty = _only_penalties(tree, [op.name in labels for op in tree.ops]) if labels else []
     for name, label in labels.items():
         index = tree.index[name]
         users = sorted(_without_penalties(tree.consumers[index], is_penalty)) or [index]
@@ -116,3 +118,35 @@ def _move_to_users(tree: Tree, variable: Scope, users: list[int]) -> None:
 def _layer_of(tree: Tree, op: int) -> Scope:
     """Return the innermost layer in which an op was made."""
     return next(scope for scope in outwards(tree.made_in[op].parent) if tree.is_layer(scope))
+
+
+def _only_bookkeeping(tree: Tree) -> list[bool]:
+    """For each op, say whether it leads to nothing but summaries, saving and assignment."""
+    aside = [False] * len(tree.ops)
+    for index in reversed(range(len(tree.ops))):
+        consumers = tree.consumers[index]
+        aside[index] = any(word in tree.ops[index].type for word in _BOOKKEEPING) or (
+            bool(consumers) and all(aside[consumer] for consumer in consumers)
+        )
+    return aside
+
+
+def _only_penalties(tree: Tree, is_weight: Sequence[bool]) -> list[bool]:
+    """For each op, say whether it is part of reducing weights to a number before data meets them.
+
+    Args:
+        tree: The graph.
+        is_weight: Whether each op is a variable or one of its parts.
+    """
+    sees_data = [False] * len(tree.ops)
+    for index, op in enumerate(tree.ops):
+        if not is_weight[index]:
+            is_source = not op.inputs and op.type != "Const"
+            sees_data[index] = is_source or any(sees_data[producer] for producer in op.inputs)
+    derived = nearest(tree.scopes, tree.derived)
+    penalty = [False] * len(tree.ops)
+    for index in reversed(range(len(tree.ops))):
+        if not sees_data[index]:
+            forward = [penalty[user] for user in tree.consumers[index] if not derived[user]]
+            penalty[index] = tree.ops[index].type in _REDUCTIONS or (bool(forward) and all(forward))
+    return penalty

@@ -21,9 +21,6 @@ class Access(NamedTuple):
     is_key: bool = False
 
 
-Step = Access  # OLD NAME
-
-
 class Read(NamedTuple):
     """A variable and the steps from it.
 

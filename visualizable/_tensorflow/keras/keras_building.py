@@ -22,9 +22,9 @@ from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._tensorflow import private
 from visualizable._tensorflow.types import KerasLayer
 
-from . import hdf5_links, keras_safety
+from . import keras_safety
 from .keras_backend import other_backend
-from .keras_files import CONFIG, KerasFile
+from .keras_files import CONFIG, KerasFile, refuse_other_files
 
 _Result = TypeVar("_Result")
 _PASS_THE_MODEL = "load it yourself and pass the model: view(model, example_input)"
@@ -152,7 +152,7 @@ def _model(file: KerasFile, config: str, keras: ModuleType) -> _Built:
     if file.hdf5 or file.members:
         try:
             # Weights that are too damaged to check are not loaded.
-            hdf5_links.refuse_other_files(file, "model", f", so if you trust it, {_PASS_THE_MODEL}")
+            refuse_other_files(file, "model", f", so if you trust it, {_PASS_THE_MODEL}")
             with tempfile.TemporaryDirectory() as folder:
                 path = _checked_copy(file, config, folder)
                 return _Built(keras.models.load_model(path, compile=False))

@@ -7,7 +7,7 @@ import os
 import re
 from itertools import islice
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
 # These functions go through a model's nodes, and have the present one in their variable `node`.
 _NODE_WALKERS = {"_run_through_graph", "_run_internal_graph", "run_internal_graph"}
-_NODE_COPIER = "clone_graph_nodes"
 _METRIC_METHODS = set("update_state result __call__ decorated update_state_fn result_fn".split())
 _METRIC_LISTS = {"CompileMetrics", "MetricsList"}
 _NOT_DATA = ("mask", "training")
@@ -172,16 +171,27 @@ def runner_of(running: RunningLayer, frames: Sequence[FrameType]) -> Runner:
     return Runner(None, node)
 
 
+def _locals_in(
+    frames: Iterable[FrameType], functions: Container[str]
+) -> Iterator[Mapping[str, Any]]:
+    """Yield the variables of each frame that runs one of these functions of Keras."""
+    for frame in frames:
+        if frame.f_code.co_name in functions and is_keras(frame):
+            yield read_locals(frame)
+
+
+def _first(frames: Iterable[FrameType], functions: Container[str], variable: str) -> Any:
+    return next(_locals_in(frames, functions), {}).get(variable)
+
+
 def running_node(frames: Iterable[FrameType]) -> object:
     """Return the innermost node that a model is running in some frames, innermost first."""
-    walkers = (frame for frame in frames if frame.f_code.co_name in _NODE_WALKERS)
-    return next((read_locals(frame).get("node") for frame in walkers if is_keras(frame)), None)
+    return _first(frames, _NODE_WALKERS, "node")
 
 
 def copied_node(frame: FrameType) -> object:
     """Return the node that `frame` is copying, for a model that starts within another, or None."""
-    is_copying = frame.f_code.co_name == _NODE_COPIER and is_keras(frame)
-    return read_locals(frame).get("node") if is_copying else None
+    return _first([frame], ["clone_graph_nodes"], "node")
 
 
 def wrapped_op(frame: FrameType) -> Operation | None:
@@ -189,34 +199,28 @@ def wrapped_op(frame: FrameType) -> Operation | None:
 
     TensorFlow 1.15 does that for each plain op, such as `a + b`, once a layer reads its result.
     """
-    for caller in islice(with_callers(frame), 2):
-        if caller.f_code.co_name == "_create_keras_history_helper" and is_keras(caller):
-            return read_locals(caller).get("op")
-    return None
+    callers = islice(with_callers(frame), 2)
+    op: Operation | None = _first(callers, ["_create_keras_history_helper"], "op")
+    return op
 
 
 def running_metric(frames: Iterable[FrameType]) -> object:
     """Return the outermost metric at work in some frames, outermost first, or None."""
-    for frame in frames:
-        if frame.f_code.co_name in _METRIC_METHODS and is_keras(frame):
-            local = read_locals(frame)
-            metric = local.get("metric_obj", local.get("self"))
-            if _is_a(metric, "Metric") and type(metric).__name__ not in _METRIC_LISTS:
-                return metric
+    for local in _locals_in(frames, _METRIC_METHODS):
+        metric = local.get("metric_obj", local.get("self"))
+        if _is_a(metric, "Metric") and type(metric).__name__ not in _METRIC_LISTS:
+            return metric
     return None
 
 
 def updated_weight(frames: Iterable[FrameType]) -> object:
     """Return the weight that an optimizer is updating in some frames, or None."""
-    steps = (frame for frame in frames if frame.f_code.co_name == "update_step" and is_keras(frame))
-    return next((read_locals(frame).get("variable") for frame in steps), None)
+    return _first(frames, ["update_step"], "variable")
 
 
 def listed_layers(frames: Iterable[FrameType], model: object) -> list[KerasLayer] | None:
     """Return the list with which a Sequential model is being made, or None once it is made."""
-    for frame in frames:
-        if frame.f_code.co_name == "__init__" and is_keras(frame):
-            local = read_locals(frame)
-            if local.get("self") is model and isinstance(local.get("layers"), (list, tuple)):
-                return list(local["layers"])
+    for local in _locals_in(frames, ["__init__"]):
+        if local.get("self") is model and isinstance(local.get("layers"), (list, tuple)):
+            return list(local["layers"])
     return None

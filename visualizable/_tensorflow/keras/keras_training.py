@@ -44,10 +44,11 @@ def of_weight(layer: KerasLayer, weight: Variable) -> Settings:
     stems = (name, name.replace("_kernel", ""), name.replace("kernel", "depthwise"))
     stem = next((stem for stem in stems if f"{stem}_initializer" in state), name)
     is_built_in = keras_frames.is_built_in(layer)
-    found: Settings = {}
+    given = {}
     for kind in _OF_A_WEIGHT:
         own = getattr(weight, kind, None) if kind != "initializer" else None
-        found.update(_resolved(kind, state.get(f"{stem}_{kind}") if own is None else own, layer))
+        given[kind] = state.get(f"{stem}_{kind}") if own is None else own
+    found = of_added_weight(layer, given)
     if f"{stem}_initializer" not in state:
         found["initializer"] = "the layer's own" if is_built_in else None
     if not is_built_in and found["regularizer"] == "None" and state.get("_callable_losses"):
@@ -59,7 +60,7 @@ def of_weight(layer: KerasLayer, weight: Variable) -> Settings:
 
 def of_added_weight(layer: KerasLayer, arguments: Mapping[str, object]) -> Settings:
     """Return the same of the arguments of a layer's `add_weight`."""
-    found = (_resolved(kind, arguments.get(kind), layer) for kind in _OF_A_WEIGHT)
+    found = (described(kind, _looked_up(kind, arguments.get(kind), layer)) for kind in _OF_A_WEIGHT)
     return {name: value for settings in found for name, value in settings.items()}
 
 
@@ -201,12 +202,9 @@ def _of_compile(compiled: Mapping[str, object], model: KerasLayer) -> Settings:
     losses, found = by_output(compiled.get("loss")), {}
     for number, loss in enumerate(losses, 1):
         found.update(_of_loss(numbered("loss", number), loss, model))
-    weights = [
-        1 if weight is None else weight for weight in by_output(compiled.get("loss_weights"))
-    ]
-    found.update(
-        described("loss_weights", None if set(map(str, weights)) <= {"1", "1.0"} else weights)
-    )
+    weights = [1 if one is None else one for one in by_output(compiled.get("loss_weights"))]
+    are_plain = set(map(str, weights)) <= {"1", "1.0"}
+    found.update(described("loss_weights", None if are_plain else weights))
     is_stated = "jit_compile" in compiled  # Keras 2 leaves it out of an `.h5` file.
     return {**found, "jit_compile": str(bool(compiled["jit_compile"])) if is_stated else None}
 
@@ -223,10 +221,6 @@ def _of_loss(name: str, loss: object, model: KerasLayer) -> Settings:
     if found.get(f"{name}.reduction", "auto") == "auto":
         found[f"{name}.reduction"] = _USUAL_REDUCTION
     return found
-
-
-def _resolved(kind: str, given: object, layer: KerasLayer) -> Settings:
-    return described(kind, _looked_up(kind, given, layer))
 
 
 def _looked_up(kind: str, given: object, layer: KerasLayer) -> object:

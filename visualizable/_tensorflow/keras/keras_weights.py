@@ -16,8 +16,7 @@ from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
 from visualizable._tensorflow.protos.tensor_names import op_of
 
-from . import hdf5_links
-from .keras_files import BAD_HDF5, KerasFile
+from .keras_files import BAD_HDF5, KerasFile, refuse_other_files
 
 if TYPE_CHECKING:
     import h5py
@@ -62,7 +61,7 @@ def read(file: KerasFile) -> KerasWeights:
     import h5py
 
     try:
-        hdf5_links.refuse_other_files(file)
+        refuse_other_files(file)
         with h5py.File(io.BytesIO(file.weights), "r") as root:
             group = root if _names(root, "layer_names") else root.get("model_weights", root)
             names = _names(group, "layer_names")

@@ -15,7 +15,7 @@ from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Mapping, Sequence
 
 from visualizable._source.compiled import reads
-from visualizable._source.compiled.reads import Read, Step
+from visualizable._source.compiled.reads import Access, Read
 from visualizable._source.passive import (
     attribute,
     closure_of,
@@ -51,16 +51,21 @@ class OwnCode:
         self._met: dict[int, tuple[int, object]] = {}  # The object is kept, so that its id stays.
         self._functions: list[FunctionType] = []
         self._handed_on: list[tuple[str, object]] = []
-        self._loose: dict[tuple[Step, ...], None] = {}  # the reads from arguments and locals
-        self._tried: set[tuple[int, tuple[Step, ...]]] = set()
+        self._loose: dict[tuple[Access, ...], None] = {}  # the reads from arguments and locals
+        self._tried: set[tuple[int, tuple[Access, ...]]] = set()
         self._methods: dict[str, int] = {}
         self._names: set[str] = set()
         self._words.append(self._use("", root))
         self._follow()
-        words = [
-            self._methods.get(one.name, one) if type(one) is Step else one for one in self._words
-        ]
-        self.digest = hashlib.sha256(ascii(words).encode()).hexdigest()[:12]
+        words = ", ".join(map(self._spelled, self._words))
+        self.digest = hashlib.sha256(f"[{words}]".encode()).hexdigest()[:12]
+
+    def _spelled(self, word: object) -> str:
+        """Spell a word for the digest. Logs store that, so no name of our classes may count."""
+        if type(word) is not Access:
+            return ascii(word)
+        stored = f"Step(name={word.name!a}, is_key={word.is_key})"
+        return str(self._methods.get(word.name, stored))
 
     def _follow(self) -> None:
         closed = 0
@@ -113,7 +118,7 @@ class OwnCode:
                         self._words.append((number, position, found))
         return len(self._tried) > count
 
-    def _read(self, name: str, value: object, steps: Sequence[Step]) -> object:
+    def _read(self, name: str, value: object, steps: Sequence[Access]) -> object:
         """Follow some steps from a value, and return what stands for their end in the digest."""
         value = plain_data.unproxied(value)
         is_library = is_a(value, ModuleType, type) and not self._own.is_own(value)

@@ -6,7 +6,7 @@ import argparse
 from types import SimpleNamespace
 from typing import Any, Iterator
 
-from visualizable._source.compiled.reads import Step
+from visualizable._source.compiled.reads import Access
 from visualizable._source.passive import definitions, entries_of, is_a
 from visualizable._tensorflow.live import authors
 
@@ -33,7 +33,7 @@ class OwnMembers:
         is_beside = authors.package_of(thing) == self._package
         return authors.is_users(thing) or (is_beside and not authors.is_known_by_name(thing))
 
-    def at(self, holder: object, step: Step) -> list[object]:
+    def at(self, holder: object, step: Access) -> list[object]:
         """List what a step leads to: a value, or a method and those that it overrides."""
         entries = entries_of(holder) or {}
         if step.name in entries and (step.is_key or type(holder) is not dict):

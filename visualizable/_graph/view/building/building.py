@@ -12,20 +12,22 @@ from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._base.progress import progress
 from visualizable._graph.view import observations, rewriting
 from visualizable._graph.view.contents import Contents
-from visualizable._graph.view.facts import Box, Facts, Node
+from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node
 from visualizable._graph.view.sharing import run_names
 from visualizable._graph.view.tracing.tracing import Traced
+from visualizable._naming.core.spelling import spell
 from visualizable._naming.hindsight.renaming import NamedOp, rename
 from visualizable._naming.record.record import notes_of
 from visualizable._tensorflow.formats import graph_files, saved_models
+from visualizable._tensorflow.formats.saved_models import Signature
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import export, variable_objects
-from visualizable._tensorflow.protos import renaming
+from visualizable._tensorflow.protos import op_kinds, renaming
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
-from visualizable._tensorflow.protos.tensor_names import renamed
+from visualizable._tensorflow.protos.tensor_names import op_of, renamed
 from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
 
-from . import signatures, training_settings, variables
+from . import training_settings, variables
 from .functions import Functions
 from .gathering import boxes_of, modules_of, node_of
 from .stacks import StackTable
@@ -82,10 +84,10 @@ def view_of_saved(saved: graph_files.Saved, path: str) -> Contents:
     for meta_graph in saved.meta_graphs[:1]:
         stated = saved_models.stated_variables(meta_graph)
         served = saved_models.signatures(meta_graph)
-    calls = signatures.call_names(saved.graph_def.node, served)
+    calls = _call_names(saved.graph_def.node, served)
     with collector_paused(), progress("Naming", len(saved.graph_def.node), steps=3) as step_done:
         contents = _rename_copy(saved.graph_def, stated, calls, step_done)
-    facts = signatures.with_signatures(contents.facts, served, calls) if served else contents.facts
+    facts = _with_signatures(contents.facts, served, calls) if served else contents.facts
     contents = replace(contents, output_keys={key: own.output_keys for key, own in served.items()})
     return replace(
         contents, facts=facts, path=path, meta_graphs=saved.meta_graphs, weights=saved.weights
@@ -169,3 +171,44 @@ def _stack_of(named: NamedOp, op: Operation | None, stacks: StackTable) -> int |
     if named.expression is not None:
         return stacks.add_expression(named.expression)
     return None if op is None or named.is_lineless else stacks.add_traceback(export.traceback(op))
+
+
+def _call_names(protos: Sequence[NodeDef], signatures: Mapping[str, Signature]) -> dict[str, str]:
+    """Return a new name for each op that calls the function of one signature, by its live name."""
+    calls = {proto.name for proto in protos if proto.op in op_kinds.CALLS}
+    taken = {proto.name.lower() for proto in protos}
+    names: dict[str, str] = {}
+    for key, signature in signatures.items():
+        own = calls & set(map(op_of, signature.outputs))
+        if len(own) == 1 and not own & names.keys():
+            name = spell(key)
+            while name.lower() in taken:
+                name += "_"
+            taken.add(name.lower())
+            names[own.pop()] = name
+    return names
+
+
+def _with_signatures(
+    facts: Facts, signatures: Mapping[str, Signature], calls: Mapping[str, str]
+) -> Facts:
+    """Add signatures that hold live names. The first is the default, and each call gets a box."""
+    names = {node.live: node.name for node in facts.nodes}
+    boxes = {names[live]: Box("call", SIGNATURE, None, None, None) for live in calls}
+    outputs = {
+        key: tuple(renamed(name, names) for name in signature.outputs)
+        for key, signature in signatures.items()
+    }
+    inputs = {
+        key: {label: renamed(name, names) for label, name in signature.inputs.items()}
+        for key, signature in signatures.items()
+    }
+    default = next(iter(signatures))
+    return replace(
+        facts,
+        results=outputs[default],
+        inputs=inputs[default],
+        signatures=outputs,
+        signature_inputs=inputs,
+        boxes={**facts.boxes, "": {**facts.boxes[""], **boxes}},
+    )

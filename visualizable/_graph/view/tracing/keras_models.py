@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 from dataclasses import replace
-from typing import Mapping
+from typing import Any, Iterator, Mapping
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.errors import VisualizableError
+from visualizable._base.walks import walk
 from visualizable._graph.view.building import training_settings
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Output
@@ -18,10 +21,15 @@ from visualizable._tensorflow.live import value_structures
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import KerasLayer
 
-from . import keras_inputs, old_keras
+from . import keras_inputs
 from .callables import refuse_other_backend, view_of_call
 
 _PASS_EXAMPLES = "pass example arguments, as in view(model, tf.TensorSpec([None, 4]))"
+# After one more call, `model.output` would be ambiguous, and `model.losses` of another graph.
+_NOTED_IN = (
+    "_inbound_nodes _outbound_nodes _updates _losses _per_input_updates _per_input_losses "
+    "_output_tensor_cache _output_mask_cache _output_shape_cache"
+).split()
 
 
 class NoInputShapes(VisualizableError):
@@ -36,7 +44,7 @@ def view_of_model(
     """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
     if keras_frames.package_of(model) == "keras":
         refuse_other_backend(type(model).__name__)
-    with old_keras.calls_forgotten(model):
+    with _calls_forgotten(model):
         return _view_of_model(model, args, kwargs)
 
 
@@ -107,3 +115,26 @@ def _given_inputs(model: KerasLayer, given: Mapping[str, Output]) -> keras_input
     is_assumed = any(dtype == "?" for dtype, _ in given.values())
     argument = specs if len(specs) > 1 else next(iter(specs.values()))
     return keras_inputs.StatedInputs((argument,), default if is_assumed else None)
+
+
+@contextlib.contextmanager
+def _calls_forgotten(model: KerasLayer) -> Iterator[None]:
+    """Leave the built layers of a model wired as they were before the block.
+
+    On TensorFlow 1, Keras notes every call in the layers that it runs.
+    """
+    layers = walk([model], _inner_layers, id) if tf.__version__.startswith("1.") else ()
+    notes: list[Any] = [
+        vars(layer).get(name) for layer in layers if layer.built for name in _NOTED_IN
+    ]
+    copies = [(note, copy.copy(note)) for note in notes if type(note) in (list, dict)]
+    try:
+        yield
+    finally:
+        for note, before in copies:
+            note.clear()
+            (note.update if isinstance(note, dict) else note.extend)(before)
+
+
+def _inner_layers(layer: KerasLayer) -> list[KerasLayer]:
+    return [inner for inner in getattr(layer, "_layers", ()) if hasattr(inner, "_inbound_nodes")]

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import re
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -15,11 +16,11 @@ from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import live_values
 from visualizable._tensorflow.live.authors import is_their_module
 from visualizable._tensorflow.live.autograph import keras_unconverted
-from visualizable._tensorflow.private import EagerTensor, Function
+from visualizable._tensorflow.private import EagerTensor, Function, nest
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
 from visualizable._tensorflow.types import Graph
 
-from . import input_names, keras_inputs
+from . import keras_inputs
 from .held_state import holds_state
 from .retracing import Clones, python_of
 from .single_trace import SingleTrace, trace_once
@@ -28,6 +29,7 @@ from .tensor_conditions import branches_on_tensor
 # An error with one of these words is about something that only a traced function can do.
 # Where that could not be foreseen, the function has to run again.
 _NEEDS_TRACING = ("EagerTensor", "as a Python `bool`", "AutoGraph", "same graph")
+_ILLEGAL = re.compile(r"[^A-Za-z0-9_]+")
 
 
 class Traced(NamedTuple):
@@ -114,7 +116,7 @@ def _parameter_names(target: object, count: int) -> list[str]:
 
 
 def trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> Traced:
-    inputs = _Inputs(input_names.shared_keys([*args, *kwargs.values()]))
+    inputs = _Inputs([*args, *kwargs.values()])
     names = _parameter_names(target, len(args))
     with _users_part():
         stated = keras_inputs.given_names(target) if live_values.is_layer(target) else []
@@ -145,8 +147,9 @@ def trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> T
 class _Inputs:
     """Names for the example tensors, by which each one's placeholder can be found again."""
 
-    def __init__(self, shared_keys: set[object]) -> None:
-        self._shared_keys = shared_keys
+    def __init__(self, arguments: Sequence[object]) -> None:
+        keys = [key for argument in arguments if isinstance(argument, Mapping) for key in argument]
+        self._shared_keys = {key for key in keys if keys.count(key) > 1}
         self.arrays: dict[str, Any] = {}
         self.keyed: set[str] = set()  # These names come from a dictionary's keys.
         self._parameters: set[str] = set()
@@ -163,7 +166,23 @@ class _Inputs:
             names = [name or legal for name in stated]
             self._parameters.update(filter(None, stated))
             return tf.nest.pack_sequence_as(structure, list(map(self._spec, names, items)))
-        return input_names.map_named(self._spec, legal, structure, self._shared_keys)
+        return self._by_keys(legal, structure)
+
+    def _by_keys(self, parameter: str, argument: object) -> object:
+        """Name each tensor after its keys, so that `{"image": {"left": x}}` gives `image_left`.
+
+        The parameter's name comes first where the key cannot stand alone, or another argument has
+        it too. A tensor under no key gets only that name.
+        """
+
+        def named(path: tuple[object, ...], value: object) -> object:
+            if not isinstance(argument, Mapping) and all(isinstance(step, int) for step in path):
+                return self._spec(parameter, value)
+            keys = _ILLEGAL.sub("_", "_".join(map(str, path))).strip("_")
+            stands_alone = keys[:1].isalpha() and path[0] not in self._shared_keys
+            return self._spec(keys if stands_alone else f"{parameter}_{keys}".rstrip("_"), value)
+
+        return nest.map_structure_with_tuple_paths(named, argument)
 
     def _spec(self, parameter: str, value: Any) -> object:
         if not isinstance(value, (np.ndarray, tf.Tensor, tf.TensorSpec)):

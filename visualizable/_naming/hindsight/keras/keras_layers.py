@@ -1,23 +1,23 @@
-"""Scopes for Keras layers, named after the user's variables, in the functions that wired them."""
+"""Scopes for Keras layers, named after the user's variables, and for their weights' updates."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Hashable, NamedTuple
+from typing import Hashable, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, NameTable, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
-from visualizable._naming.core.wiring import Step
-from visualizable._naming.hindsight.tree import Tree, nearest
+from visualizable._naming.core.wiring import Enclosure
+from visualizable._naming.hindsight.tree import DerivedName, Tree, nearest
 from visualizable._naming.record.layer_calls import LayerCall
 
 
 class Helper(NamedTuple):
     """Says that a scope stands for a function or a name scope that wired a layer."""
 
-    step: Step
+    step: Enclosure
     first: LayerCall  # This is the first layer inside it.
 
 
@@ -85,7 +85,7 @@ def _outside_target(tree: Tree, parent: Scope, call: LayerCall) -> Scope:
     return helper if helper and is_beside and stem(helper.name) == stem(call.name) else parent
 
 
-def _own_steps(call: LayerCall) -> list[Step]:
+def _own_steps(call: LayerCall) -> list[Enclosure]:
     """List the helpers of a layer's wiring, without those that the whole model was made in."""
     steps = call.wiring.steps if call.wiring else ()
     around_model = call.model_made.steps if call.model_made else ()
@@ -175,3 +175,21 @@ def _keep_types_of_results(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
     for index, scope in enumerate(nearest(tree.scopes, layers)):
         if scope is not None and tree.expressions[index] is layers[scope].expression:
             tree.chosen.add(tree.scopes[index])
+
+
+def group_updates(tree: Tree, calls: Sequence[LayerCall | None]) -> None:
+    """Give the update of each weight a scope and its name, which Keras's newer optimizers do not.
+
+    `calls` gives the layer that made each op, if any did.
+    """
+    weights = {tree.copy(scope): weight for scope, weight in tree.notes.keras.updates.items()}
+    boxes: dict[int, Scope] = {}
+    for scope, weight in weights.items():
+        if scope.parent not in weights:
+            box = boxes.setdefault(weight, Scope(scope.parent, "update", Kind.CALL))
+            scope.parent, scope.original = box, None
+    for op, update in zip(tree.ops, nearest(tree.scopes, set(boxes.values()))):
+        for handle in op.inputs if update and op.type.startswith(("Assign", "Resource")) else ():
+            is_weight = any(calls[reader] for reader in tree.consumers[handle])
+            if update and is_weight and not tree.ops[handle].inputs:
+                tree.derived[update] = DerivedName("", handle, "")
