@@ -39,7 +39,9 @@ def test_the_phases(analysis):
 
 
 def test_the_weights(analysis):
-    assert [(placed.kind, placed.size) for placed in analysis.variables] == [("Param", (16, 64))] * 2
+    assert [(placed.kind, placed.size) for placed in analysis.variables] == [
+        ("Param", (16, 64))
+    ] * 2
     assert analysis.tree.root.params == 32
     assert {updated.weight for updated in analysis.updated.values()} == analysis.roles.variables
 

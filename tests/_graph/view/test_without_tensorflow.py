@@ -121,7 +121,8 @@ def as_an_older_release_wrote(folder):
 
 
 @pytest.mark.parametrize(
-    "name", ["loops", *(pytest.param(name, marks=pytest.mark.slow) for name in ("keras", "watched"))]
+    "name",
+    ["loops", *(pytest.param(name, marks=pytest.mark.slow) for name in ("keras", "watched"))],
 )
 def test_every_result_is_the_one_that_tensorflow_gives(name, bare, tmp_path):
     script, *flags = PROGRAMS[name]
@@ -221,7 +222,12 @@ def test_the_stored_shapes_hold_no_text(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"op_defs": "?"}, {"op_defs": "/w=="}, {"shapes": {"a": 1}}, {"shapes": {"a": [{"b": []}, 1]}}],
+    [
+        {"op_defs": "?"},
+        {"op_defs": "/w=="},
+        {"shapes": {"a": 1}},
+        {"shapes": {"a": [{"b": []}, 1]}},
+    ],
 )
 def test_damage_to_the_new_keys_is_named(damage, tmp_path):
     path = Path(shutil.copytree(LOG, tmp_path / "log"), FACTS_FILE)

@@ -54,8 +54,7 @@ class Operands:
 
     def attribute(self, name: str) -> AttrValue:
         """Return one of the op's attributes, or its default."""
-        value: AttrValue = nodes.attribute(self.op.proto, name)
-        return value
+        return nodes.attribute(self.op.proto, name)
 
 
 def _ranked(shape: Sequence[int | None] | None) -> Sequence[int | None]:

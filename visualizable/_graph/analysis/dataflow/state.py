@@ -40,8 +40,7 @@ def captured_table(op: Op) -> NodeDef | None:
     defaults = (user.inputs[2] for user in using if user.type == "LookupTableFindV2")
     shape = next((source.output(port).shape for source, port in defaults), None) or ()
     is_written = any(user.type not in _TABLE_READS for user in using)
-    table: NodeDef = node_edits.table(op.name, keys, values, shape, is_written)
-    return table
+    return node_edits.table(op.name, keys, values, shape, is_written)
 
 
 def is_variable(op: Op) -> bool:

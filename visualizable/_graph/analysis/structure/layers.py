@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from visualizable._base.walks import walk
 from visualizable._graph.analysis.costs.formulas import is_free
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
@@ -30,9 +31,7 @@ class Layer:
 
     def walk(self) -> Iterator[Layer]:
         """Yield this layer and all inside it, each before its children."""
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        return walk([self], lambda layer: layer.children)
 
     def outwards(self) -> list[Layer]:
         """List this layer and those around it, innermost first."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import Iterator, Mapping
 
+from visualizable._base.walks import walk
 from visualizable._graph.analysis.costs.flops import Cost, Counted, add_costs
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.roles import HIDDEN, Roles
@@ -40,11 +41,7 @@ class Part:
 
     def walk(self) -> Iterator[Part]:
         """Yield this part and all inside it, each before its members."""
-        waiting = [self]
-        while waiting:
-            part = waiting.pop()
-            yield part
-            waiting += reversed(part.members)
+        return walk([self], lambda part: part.members)
 
 
 class ScopeTree:

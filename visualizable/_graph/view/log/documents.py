@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 from google.protobuf.message import DecodeError
 
@@ -31,6 +31,7 @@ from .labels import DAMAGE, Label
 from .paths import found_paths, relative_paths
 
 FORMAT = 1
+T = TypeVar("T")
 
 
 def encode(stored: Mapping[str, object], label: Label | None) -> str:
@@ -43,29 +44,13 @@ def document(facts: Facts) -> dict[str, object]:
     """Return facts as the plain data that is stored."""
     stored = relative_paths({frame.file for frame in facts.frames})
     return {
+        **vars(facts),  # Each is stored under its own name, and most as they are.
         "frames": [
             (stored[frame.file], frame.line, frame.function, frame.code) for frame in facts.frames
         ],
         "classes": [facts.class_of(frame) for frame in facts.frames],
-        "stacks": facts.stacks,
         "nodes": _rows(facts.nodes),
         "functions": {name: _rows(nodes) for name, nodes in facts.functions.items()},
-        "traced_at": facts.traced_at,
-        "from_run": facts.from_run,
-        "code_keys": facts.code_keys,
-        "name": facts.name,
-        "results": facts.results,
-        "script_steps": facts.script_steps,
-        "script_updates": facts.script_updates,
-        "emptied": facts.emptied,
-        "missing": facts.missing,
-        "variables": facts.variables,
-        "settings": facts.settings,
-        "boxes": facts.boxes,
-        "signatures": facts.signatures,
-        "signature_inputs": facts.signature_inputs,
-        "inputs": facts.inputs,
-        "input_shapes": facts.input_shapes,
         "sources": {stored[file]: text for file, text in facts.sources.items()},
         "digests": {stored[file]: digest for file, digest in facts.digests.items()},
         "observed": observations.document(facts.observed),
@@ -137,6 +122,11 @@ def facts(document: Mapping[str, Any], folder: str) -> Facts:
         (_position(caller, row), _position(int(frame), len(frames)) or 0)
         for row, (caller, frame) in enumerate(document["stacks"])
     )
+
+    def each(key: str, parse: Callable[..., T]) -> dict[str, T]:
+        """Parse the values of an optional object."""
+        return {name: parse(value) for name, value in document.get(key, {}).items()}
+
     return Facts(
         nodes=_nodes(document["nodes"], len(stacks)),
         functions={name: _nodes(rows, len(stacks)) for name, rows in document["functions"].items()},
@@ -158,19 +148,13 @@ def facts(document: Mapping[str, Any], folder: str) -> Facts:
             for function, rows in document["boxes"].items()
         },
         sources={found[file]: str(text) for file, text in document["sources"].items()},
-        digests={found[file]: str(digest) for file, digest in document.get("digests", {}).items()},
-        traced_at={
-            name: _position(row, len(stacks)) for name, row in document.get("traced_at", {}).items()
-        },
-        signatures={key: _strings(names) for key, names in document.get("signatures", {}).items()},
-        signature_inputs={
-            key: _texts(names) for key, names in document.get("signature_inputs", {}).items()
-        },
+        digests={found[file]: digest for file, digest in each("digests", str).items()},
+        traced_at=each("traced_at", lambda row: _position(row, len(stacks))),
+        signatures=each("signatures", _strings),
+        signature_inputs=each("signature_inputs", _texts),
         observed=observations.parse(document.get("observed", {})),
-        inputs=_texts(document.get("inputs", {})),
-        input_shapes={
-            name: _shape(shape) for name, shape in document.get("input_shapes", {}).items()
-        },
+        inputs=each("inputs", str),
+        input_shapes=each("input_shapes", _shape),
     )
 
 
