@@ -19,7 +19,6 @@ class Roles(Phases):
 
     def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
         super().__init__(program, weights)
-        self.upkeep = self.housekeeping
         ends, stated = outputs.last_ops(program, self), program.results or outputs.returned(program)
         #: The results are what the view was asked for, or else the model's last tensors.
         self.results = stated or outputs.choose(ends, self)

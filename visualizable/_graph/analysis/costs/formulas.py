@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from visualizable._graph.analysis.dataflow.flow import is_float
@@ -196,6 +197,7 @@ _FREE = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=None)
 def is_product(op_type: str) -> bool:
     """Say whether ops of a type multiply matrices, which counts for integers too."""
     return _PRODUCT.search(op_type) is not None

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Callable, Iterable, Iterator
 
-from visualizable._base.walks import reach as reach
+from visualizable._base.walks import reach
 from visualizable._graph.view.facts import Shape
 from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE, UPDATES
 
 from .program import Op, Port
 
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
-READS, WRITES = HANDS_ON_VARIABLE, UPDATES
 
 
 def is_float(dtype: str) -> bool:

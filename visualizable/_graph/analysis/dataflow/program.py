@@ -63,10 +63,6 @@ class Op:
         return f"<{self.type} {self.name}>"
 
     @property
-    def turn_results(self) -> Sequence[list[Port]]:
-        return self.iteration_results
-
-    @property
     def shapes(self) -> tuple[Shape, ...]:
         """Return the shape of each output."""
         return tuple(output.shape for output in self.outputs)
@@ -189,9 +185,9 @@ class Program:
 
         The forms are `op` and `op:1`, and in a function `argument` and `op:output:0`.
         """
+        if text in arguments or text in local:
+            return [arguments.get(text) or (local[text], 0)]
         name, port, output, _ = tensor_names.parse(text)
-        if text in arguments:
-            return [arguments[text]]
         if name not in local:
             return []
         op, port = local[name], port or 0

@@ -128,11 +128,11 @@ def _gather(part: Part, program: Program, labels: Mapping[Op, str]) -> None:
     """Fill in what a part has from its op, its variables and its members."""
     sizes = [(placed.kind, placed.size) for placed in part.variables]
     sizes += [item for member in part.members for item in member.state.items()]
-    for kind in sorted({kind for kind, _ in sizes}, key=KINDS.index):
-        part.state[kind] = add_sizes(size for its_kind, size in sizes if its_kind == kind)
-    part.has_unknown_weights = any(not placed.has_known_size for placed in part.variables) or any(
-        member.has_unknown_weights for member in part.members
-    )
+    if sizes:  # Most parts are single ops.
+        for kind in sorted({kind for kind, _ in sizes}, key=KINDS.index):
+            part.state[kind] = add_sizes(size for its_kind, size in sizes if its_kind == kind)
+        is_known = all(placed.has_known_size for placed in part.variables)
+        part.has_unknown_weights = not is_known or any(m.has_unknown_weights for m in part.members)
     is_shown = part.op is not None and labels[part.op] not in HIDDEN
     part.is_hidden = not is_shown and all(member.is_hidden for member in part.members)
     # In a traced call, the line of an op that was not recorded is the tracer's.
