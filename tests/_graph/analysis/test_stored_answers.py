@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from visualizable._graph.analysis.analysis import Analysis
-from visualizable._graph.analysis.costs.flops import add_costs
 from visualizable._graph.analysis.costs.one_example import OPEN_BATCH
 from visualizable._graph.analysis.purpose import purpose_of
 from visualizable._graph.view.log import reader
-from visualizable._tools.diff.graphs.graphs import compare_graphs
+from visualizable._tensorflow import installation
+from visualizable._tensorflow.protos import op_defs
+from visualizable._tensorflow.protos.settings import settings
 
 SAMPLES = Path(__file__).resolve().parents[2] / "samples" / "format-1-shapes"
 VERSIONS = ("tensorflow-1.15", "tensorflow-2.22")
@@ -57,7 +58,7 @@ def test_an_open_batch_is_counted_on_the_stored_shapes(analysis):
     outer, inner = (analysis.flops.costs[op] for op in ops_of_type(analysis.needed, "MatMul"))
     assert (outer.flops, inner.flops) == (6 * 2 * 4 * 4, 3 * 6 * 2 * 4 * 4)  # six rows an example
     assert outer.unknown == inner.unknown == {OPEN_BATCH}
-    assert add_costs(analysis.spare_flops.costs.values()).flops > outer.flops + inner.flops
+    assert outer in analysis.spare_flops.costs.values()  # the gradient of the first kernel
     assert analysis.contents.shape_answers == stored
 
 
@@ -68,5 +69,9 @@ def test_the_structure(analysis):
 
 
 def test_a_default_that_one_version_adds_is_no_change():
-    report = compare_graphs(*map(analysis_of, VERSIONS))
-    assert "grad_a" not in repr(report.changes)
+    old, new = (ops_of_type(analysis_of(version).needed, "MatMul")[0] for version in VERSIONS)
+    assert set(new.proto.attr) - set(old.proto.attr) == {"grad_a", "grad_b"}
+    if "grad_a" not in [attr.name for attr in op_defs.definition("MatMul").attr]:
+        assert installation.is_imported()  # Then it alone says what the defaults are.
+        pytest.skip("this TensorFlow is older than the second log")
+    assert settings(old.proto) == settings(new.proto)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Container, Iterable
+from typing import Container, Iterable
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.walks import reach
@@ -12,10 +12,6 @@ from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from . import flow, state
 from .program import Op, Port, Program
-
-
-def runnable_graph(analysis: Any, only: Iterable[Op] | None = None) -> Any:
-    return analysis.runnable_graph(only)
 
 
 def runnable_copy(program: Program, only: Iterable[Op] | None = None) -> GraphDef:

@@ -9,7 +9,6 @@ from visualizable._base.files import files_at
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.log import reader
 from visualizable._graph.view.log.labels import FACTS_FILE
-from visualizable._graph.view.log.reader import runs_in as runs_in
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.keras import keras_files
 
