@@ -167,7 +167,7 @@ REFUSED = {
     "backward FLOPs": ("table", LOG, "--vjp-flops"),
     "shapes that the log does not hold": ("table", LOG, "--input", "Placeholder=2,6,4"),
     "values": ("explore", LOG, "--feed", "Placeholder=1", "-o", "page.html"),
-    "an older log": ("table", SAMPLES / "format-1"),
+    "without the definitions of its ops": ("diff", *[SAMPLES / "format-1"] * 2),
     "which is no log of visualizable's": ("table", SAMPLES / "checkpoint-0.1.0"),
 }
 
@@ -179,6 +179,14 @@ def test_what_takes_tensorflow_says_so(purpose, bare, tmp_path):
     (line,) = done.stderr.splitlines()
     assert done.returncode and not done.stdout
     assert "is needed for " in line and purpose in line and "pip install tensorflow" in line
+
+
+@pytest.mark.parametrize("sample", ["format-1", "format-1-watched", "format-1-settings"])
+def test_an_older_log_gives_the_same_figures_or_none(sample, bare):
+    command = ("-m", "visualizable", "table", SAMPLES / sample, "--flops")
+    done = cold_python("-S", *command, env=bare, check=False)
+    assert done.stdout == ("" if done.returncode else python(*command).stdout)
+    assert not done.returncode or "TensorFlow 1.15 or 2.x is needed for " in done.stderr
 
 
 @pytest.mark.slow
