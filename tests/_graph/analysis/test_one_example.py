@@ -103,3 +103,12 @@ def test_a_masked_rnn(keras):  # noqa: F811
         return root(keras.Model(x, keras.layers.LSTM(2)(keras.layers.Masking()(x))))
 
     assert flops(None).flops_at_least == flops(1).flops_at_least > 5 * 2 * 6 * 8
+
+
+def test_a_batch_from_a_dataset_whose_function_computes_with_its_argument(graph):
+    def parse(number):
+        return tf.cond(number > 2, lambda: tf.ones([3, 4]), lambda: tf.zeros([3, 4]))
+
+    batches = tf.data.Dataset.range(9).map(parse).batch(2)
+    result = dense(tf.data.make_one_shot_iterator(batches).get_next())
+    assert root(result).flops_at_least == 3 * 24

@@ -15,7 +15,10 @@ from support.processes import ROOT, cold_python, python
 
 import visualizable as vz
 from visualizable._graph.analysis import stored_shapes
-from visualizable._graph.view.log.labels import FACTS_FILE
+from visualizable._graph.view.log import dataset_files, reader
+from visualizable._graph.view.log.labels import FACTS_FILE, Label
+from visualizable._graph.view.log.log_directory import datasets_file
+from visualizable._graph.view.view import contents_of
 
 SAMPLES = ROOT / "tests" / "samples"
 LOOPS = """\
@@ -219,6 +222,15 @@ def test_a_fault_in_the_shapes_leaves_a_whole_log(tmp_path, monkeypatch):
         view.write(tmp_path)
     assert "shapes" not in json.loads((tmp_path / FACTS_FILE).read_text())
     assert vz.tabulate(tmp_path, compute_flops=True) == vz.tabulate(view, compute_flops=True)
+
+
+def test_where_in_a_dataset_function_that_calls_others(tmp_path):
+    facts = contents_of(vz.view(lambda x: tf.function(tf.abs)(x), tf.TensorSpec([]))).facts
+    assert facts.functions
+    entries = [dataset_files.entry("parse", facts)]
+    dataset_files.write(datasets_file(str(tmp_path), 1), Label("datasets", 1), entries)
+    (graph,) = reader.read_all(str(tmp_path), print)
+    assert graph.contents.index.names()
 
 
 def test_the_stored_shapes_hold_no_text(tmp_path):

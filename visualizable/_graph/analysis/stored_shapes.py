@@ -15,23 +15,27 @@ from visualizable._graph.view.log import reader, storage
 from .analysis import Analysis
 
 
-@collector_paused()
 def add_to_log(folder: str, written: Contents) -> None:
     """Add to a view that was just stored the answers that its table, page and diff will ask for.
 
     This never raises. The log is whole without them, and then takes TensorFlow to read.
     """
     try:
-        program = Program(written.graph_def, written.facts)
-        if shapes.can_learn(program) or one_example.open_batches(program):
-            # What a reader asks depends on names, of which storing may have hidden some.
-            stored = reader.read(folder)
-            analysis = Analysis(stored)
-            _ = analysis.flops, analysis.spare_flops
-            if stored.shape_answers:
-                storage.update(folder, shapes=stored.shape_answers)
+        _add(folder, written)
     except (OSError, VisualizableError):
         pass  # The disk is full, or a reader would be refused too, and is then told why.
     except Exception as error:
         message = f"{folder}: will need TensorFlow to open; {own_fault(error)}."
-        warnings.warn(message, VisualizableWarning, stacklevel=2)
+        warnings.warn(message, VisualizableWarning, stacklevel=3)
+
+
+@collector_paused()
+def _add(folder: str, written: Contents) -> None:
+    program = Program(written.graph_def, written.facts)
+    if shapes.can_learn(program) or one_example.open_batches(program):
+        # What a reader asks depends on names, of which storing may have hidden some.
+        stored = reader.read(folder)
+        analysis = Analysis(stored)
+        _ = analysis.flops, analysis.spare_flops
+        if stored.shape_answers:
+            storage.update(folder, shapes=stored.shape_answers)

@@ -126,8 +126,10 @@ class ShapePass:
             return [graph.variable(op.proto)]
         if length is not None:
             return [graph.size(length)]
-        inputs = [self._tensor(*typed) for typed in zip(op.inputs, nodes.input_types(op.proto))]
-        made = graph.add(op.proto, inputs)
+        types = nodes.input_types(op.proto)
+        if len(op.inputs) < len(types):  # The arguments of a dataset's function come from no op.
+            return []
+        made = graph.add(op.proto, [self._tensor(*typed) for typed in zip(op.inputs, types)])
         if made is None:
             self._refused.append(op)
         return made or []
