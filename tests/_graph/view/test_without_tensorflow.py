@@ -165,7 +165,7 @@ def test_the_tests_of_the_analysis_that_need_no_tensorflow(bare):
     cold_python("-S", "-m", "pytest", *options, tests, env=environment)
 
 
-LOG = SAMPLES / "format-1-shapes" / "tensorflow-2.22"
+LOG = SAMPLES / "format-1-shapes" / "tensorflow-1.15"  # Every TensorFlow can run this one.
 REFUSED = {
     "backward FLOPs": ("table", LOG, "--vjp-flops"),
     "shapes that the log does not hold": ("table", LOG, "--input", "Placeholder=2,6,4"),
