@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
+from support.helpers import TF2
 from support.processes import ROOT, cold_python, python
 
 import visualizable as vz
@@ -90,6 +91,7 @@ for command in (
         found[command] = [code or 0, printed.getvalue(), page.read()]
 found["tabulate"] = vz.tabulate("old", compute_flops=True)
 found["diff"] = str(vz.diff(vz.view("old"), vz.view("new")))
+imported = ["tensorflow" in sys.modules]
 
 plugin.runs_in_graphs_tab = lambda context: set()
 routes = plugin.Plugin(types.SimpleNamespace(logdir="old", flags=None)).get_plugin_apps()
@@ -99,7 +101,7 @@ def get(route, **query):
     return json.loads(wrappers.Response.from_app(routes[route], request).get_data())
 
 found["tab"] = {run: get("/data", run=run) for run in get("/runs")}
-json.dump([found, "tensorflow" in sys.modules], sys.stdout)
+json.dump([found, [*imported, "tensorflow" in sys.modules]], sys.stdout)
 """
 
 
@@ -135,12 +137,12 @@ def test_every_result_is_the_one_that_tensorflow_gives(name, bare, tmp_path):
         python("-m", "visualizable", *command, cwd=tmp_path, check=not flags)
 
     without, _ = json.loads(cold_python("-S", "-c", READ_ALL, env=bare, cwd=tmp_path).stdout)
-    beside, has_imported = json.loads(cold_python("-c", READ_ALL, cwd=tmp_path).stdout)
+    beside, (by_commands, by_tab) = json.loads(cold_python("-c", READ_ALL, cwd=tmp_path).stdout)
     as_an_older_release_wrote(tmp_path)
     expected, _ = json.loads(python("-c", READ_ALL, cwd=tmp_path).stdout)
     for key, result in expected.items():
         assert without[key] == result == beside[key], key
-    assert not has_imported
+    assert not by_commands and not (by_tab and TF2)  # TensorBoard 1 imports it to send a response.
     codes = [result[0] for result in expected.values() if isinstance(result, list)]
     assert codes == [0, 0, 0, 0, 0, 1, 1, 0]
     assert expected["tab"] and not any("error" in data for data in expected["tab"].values())

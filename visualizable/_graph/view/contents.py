@@ -52,7 +52,7 @@ class Contents:
     _index: OpIndex | None = field(default=None, init=False)
 
     @property
-    def live_graph(self) -> Any:
+    def live_graph(self) -> Graph | None:
         """Return the live graph, or None if there was none or it is gone."""
         return self.graph() if self.graph else None
 

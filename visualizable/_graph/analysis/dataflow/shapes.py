@@ -31,7 +31,7 @@ def narrow(program: Program, answers: Answers, inputs: Mapping[Port, Shape], ops
     return _ask(program, answers, ops, inputs)
 
 
-def infer_with_misfits(program: Program, graph_def: object = None) -> list[Op]:
+def infer_with_misfits(program: Program) -> list[Op]:
     """Infer the shapes of a run that failed, and list the ops that cannot take their inputs'."""
     if not can_learn(program):
         return []

@@ -18,10 +18,6 @@ _GENERIC = frozenset(
 _CALLING = ("__call__", "call")
 
 
-def title_of(analysis: Any) -> str:
-    return str(analysis.title)
-
-
 def title(contents: Contents, root: Part) -> str:
     """Return the name of the model, or else of its code, its script or its file."""
     call, path, facts = root.box, contents.path, contents.facts
