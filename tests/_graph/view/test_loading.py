@@ -21,7 +21,7 @@ from support.refusals import refusal
 from support.traces import start_fresh_trace
 
 import visualizable as vz
-from visualizable._commands.tab.versions import Versions
+from visualizable._commands.tab.runs import Versions
 from visualizable._graph.view.building import building
 from visualizable._graph.view.loading import mending
 from visualizable._graph.view.log import storage

@@ -14,10 +14,8 @@ from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tools.page import assets
 
-from .graphs_tab import runs_in_graphs_tab
 from .roots import roots_of
-from .runs import Runs
-from .versions import Versions
+from .runs import Runs, Versions, runs_in_graphs_tab
 
 _PAGE = (
     '<!doctype html><meta charset="utf-8"><title>visualizable</title>'

@@ -1,11 +1,18 @@
-"""The runs of a log directory that have a graph, as the tab lists them."""
+"""The runs that the tab lists, and versions that tell it when to draw one again."""
 
 from __future__ import annotations
 
 import functools
+import hashlib
+import json
 import os
 from typing import Callable, Container, Iterator, NamedTuple
 
+from tensorboard.plugins.base_plugin import TBContext
+from tensorboard.plugins.graph.graphs_plugin import GraphsPlugin
+from werkzeug import test, wrappers
+
+from visualizable._base.files import files_at
 from visualizable._graph.view.log import labels, reader
 from visualizable._tensorflow.formats import event_files
 
@@ -68,3 +75,45 @@ class Runs:
                     yield ListedRun(
                         labels.FACTS_FILE not in names, root.name_in_tab(folder), folder
                     )
+
+
+def runs_in_graphs_tab(context: TBContext) -> set[str]:
+    """Return the names of the runs in which TensorBoard has found a graph so far.
+
+    The tab's route is called, since the methods behind it differ from version to version.
+    """
+    route = GraphsPlugin(context).get_plugin_apps()["/info"]
+    response = wrappers.Response.from_app(route, test.create_environ())
+    return set(json.loads(response.get_data())) if response.status_code == 200 else set()
+
+
+class Versions:
+    """A text of its own for each state of a run's graph."""
+
+    def __init__(self) -> None:
+        self._logged: dict[str, tuple[object, str]] = {}  # A folder has its stamp and its version.
+
+    def of(self, folder: str) -> str:
+        """Return the version of the graph in a folder. It is empty while files come and go."""
+        try:
+            names = sorted(files_at(folder).names(folder))
+            stamp = _stamp(folder, names)
+        except OSError:
+            return ""
+        if labels.FACTS_FILE in names:
+            return _digest(stamp)
+        # Other programs keep adding summaries to the file with the graph, so the graph is compared.
+        if folder not in self._logged or self._logged[folder][0] != stamp:
+            self._logged[folder] = stamp, _digest(reader.last_logged(folder, names, faults=[]))
+        return self._logged[folder][1]
+
+
+def _stamp(folder: str, names: list[str]) -> list[tuple[str, int, int]]:
+    """Return a value that changes whenever one of a run's files does."""
+    files = files_at(folder)
+    paths = filter(files.is_file, (os.path.join(folder, name) for name in names))
+    return [(path, files.size(path), files.changed_at(path)) for path in paths]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()

@@ -12,7 +12,6 @@ from visualizable._graph.analysis.dataflow.control import Control
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.structure import placement, titles
 from visualizable._graph.analysis.structure.layers import Layer, find_layers
-from visualizable._graph.analysis.structure.method_names import shown_types
 from visualizable._graph.analysis.structure.repeats import Repetition, find_repeats
 from visualizable._graph.analysis.structure.scope_tree import ScopeTree
 from visualizable._graph.view.contents import Contents
@@ -144,7 +143,7 @@ class Analysis:
     @cached_property
     def shown_types(self) -> dict[str, str]:
         """Name the function, method or class of each box, by its path."""
-        return shown_types(self.program, self.tree, self.layers)
+        return titles.shown_types(self.program, self.tree, self.layers)
 
     @property
     def title(self) -> str:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import Body, Op, Program
+from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._naming.core.gradient_paths import SEED, TAPE, forward_name, gradient_scopes
 from visualizable._naming.core.scopes import last_part, nearest_path
 
@@ -21,12 +20,10 @@ def find_gradients(program: Program, dependent: set[Op]) -> set[Op]:
 
     An op whose name was misread loses its forward op. `dependent` has the ops that see the data.
     """
-    bodies: dict[Body | None, list[Op]] = defaultdict(list)
     for op in program.ops:
-        bodies[op.body].append(op)
         op.forward = _if_forward(op.forward, op, dependent)
     found = {op for op in program.ops if _BACKWARD_TYPES.fullmatch(op.type)}
-    for ops in bodies.values():
+    for ops in grouped((op.body, op) for op in program.ops).values():
         by_name = {op.node.original: op for op in ops}
         scopes = _backward_scopes(by_name, dependent)
         found |= _backward_ops(by_name, scopes, dependent) if scopes else set()
@@ -44,9 +41,8 @@ def _backward_scopes(by_name: dict[str, Op], dependent: set[Op]) -> set[str]:
     """
     found = set()
     for name, op in by_name.items():
-        scope = name.rpartition("/")[0]
         if _is_seed(op):
-            found.add(scope)
+            found.add(name.rpartition("/")[0])
         for scope in gradient_scopes(name):
             if scope not in found and _is_backward(op, scope, by_name, dependent):
                 found.add(scope)

@@ -27,8 +27,7 @@ class Phases:
         inputs = [op for op in ops if flow.is_input(op) and op not in self.variables]
         #: These depend on an input's values, rather than on constants, shapes and variables alone.
         self.dependent = reach(
-            inputs,
-            lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS),
+            inputs, lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS)
         )
         self.gradients = find_gradients(program, self.dependent)
         #: An optimizer's steps are computed from gradients.

@@ -26,17 +26,13 @@ def find_updated(roles: Roles, variables: list[PlacedVariable]) -> dict[Op, Upda
 
     What several weights share, such as a decaying rate or a global norm, is left out.
     """
-    model = roles.forward | roles.gradients
-    around_model = reach(model, _caller)
+    on_data = roles.dependent & roles.forward
+    around_model = reach(roles.forward | roles.gradients, _caller)
     waiting: list[tuple[Op, Updated | None]] = []
     for placed in variables if roles.trains else ():
         if placed.kind == PARAM and placed.op and placed.first_user:
             # A weight's penalty may be made before its layer reads it, and meets no data.
-            users = [
-                op
-                for op in flow.readers(placed.op)
-                if op in roles.dependent and op in roles.forward
-            ]
+            users = on_data.intersection(flow.readers(placed.op))
             user = min(users, key=lambda op: op.position, default=placed.first_user)
             waiting += [(write, Updated(placed.op, user)) for write in _steps(placed.op, roles)]
     served: dict[Op, Updated | None] = {}  # None stands for several weights.

@@ -6,16 +6,17 @@ import difflib
 import re
 import weakref
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.walks import grouped
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.protos import messages
 from visualizable._tensorflow.types import Graph, GraphDef, MetaGraphDef
 
 from .callers import leading_back
-from .facts import SIGNATURE, Box, Facts, Origin, ShapeAnswer, origin_at
+from .facts import SIGNATURE, Box, Facts, Origin, Shape, origin_at
 from .op_index import KINDS, Found, OpIndex
 from .runtime_names import after_each_call
 
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
 
 _GET_LINES = "build the model under `visualizable.record()` or `visualizable run` to get lines"
 _PORT = re.compile(r":\d+$")
+
+
+class ShapeAnswer(NamedTuple):
+    """What TensorFlow inferred of a graph's shapes when the analysis asked. A log stores these."""
+
+    shapes: dict[int, tuple[Shape, ...]]  # of the ops that changed, by position in the program
+    fits: bool  # Every op could take the shapes that its inputs were given.
 
 
 @dataclass(eq=False)
@@ -162,9 +170,8 @@ def bare_name(text: str) -> str:
 def no_such_op(name: str, graphs: Sequence[Contents], path: str | None) -> VisualizableError:
     """Return the error for a name that no graph has, which lists the known names nearest to it."""
     # difflib is too slow for every name of a large graph, so it first picks last parts.
-    by_last_part: dict[str, list[str]] = {}
-    for known in dict.fromkeys(known for graph in graphs for known in graph.index.names()):
-        by_last_part.setdefault(known.rpartition("/")[2], []).append(known)
+    names = dict.fromkeys(known for graph in graphs for known in graph.index.names())
+    by_last_part = grouped((known.rpartition("/")[2], known) for known in names)
     parts = difflib.get_close_matches(name.rpartition("/")[2], by_last_part, n=20, cutoff=0.3)
     candidates = [known for part in parts for known in by_last_part[part][:500]]
     nearest = difflib.get_close_matches(name, candidates, n=3, cutoff=0)

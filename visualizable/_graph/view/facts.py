@@ -120,13 +120,6 @@ class Configured(NamedTuple):
     values: dict[str, str | None]  # such as `optimizer.momentum`; None where it is not known
 
 
-class ShapeAnswer(NamedTuple):
-    """What TensorFlow inferred of a graph's shapes when the analysis asked. A log stores these."""
-
-    shapes: dict[int, tuple[Shape, ...]]  # of the ops that changed, by position in the program
-    fits: bool  # Every op could take the shapes that its inputs were given.
-
-
 @dataclass(frozen=True)
 class Facts:
     """Everything that a view knows besides its GraphDef."""

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base.errors import ArgumentError
 from visualizable._graph.view.building.building import view_of_graph, view_of_saved
 from visualizable._graph.view.loading.choices import OPTIONS, choose
-from visualizable._graph.view.tracing.callables import results_of, view_of_call
+from visualizable._graph.view.tracing.callables import returned_tensors, view_of_call
 from visualizable._graph.view.tracing.keras_models import view_of_model
 from visualizable._tensorflow.formats import graph_files
 from visualizable._tensorflow.keras import keras_frames
@@ -43,7 +43,9 @@ def _copied(target: Any) -> Contents:
         return view_of_saved(graph_files.Saved(messages.copied(target)), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
-        return view_of_graph(graph, results_of(getattr(graph, "structured_outputs", ()), graph))
+        return view_of_graph(
+            graph, returned_tensors(getattr(graph, "structured_outputs", ()), graph)
+        )
     results = tf.nest.flatten(target)
     ops = [live_values.op_of(result) for result in results]
     if not ops or any(op is None for op in ops):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from itertools import islice
+from itertools import chain, islice
 from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import join
 from visualizable._tensorflow.types import GraphDef
 
@@ -63,10 +63,8 @@ class OpIndex:
         self._sites = CallSites(graph_def, facts)
         self._stacks = CalledStacks(facts)
         self._by_kind: dict[str, dict[str, dict[str, Node]]] = {}
-        self._sites_of: dict[int, list[CallSite]] = defaultdict(list)  # The key is a node's id.
-        for sites in self._sites.inside.values():
-            for site in sites:
-                self._sites_of[id(site.node)].append(site)
+        sites = chain.from_iterable(self._sites.inside.values())
+        self._sites_of = grouped((id(site.node), site) for site in sites)
 
     def names(self) -> list[str]:
         """List every name of every op."""

@@ -20,14 +20,15 @@ def copy_of(graph: Graph) -> Graph:
     stored = tf.MetaGraphDef(graph_def=graph.as_graph_def(add_shapes=True))
     for key in _CONTEXTS:
         meta_graph.add_collection_def(stored, key, graph=graph)
-    return restored(stored)
+    return _restored(stored)
 
 
 def copy_of_graph_def(graph_def: GraphDef) -> Graph:
-    return restored(tf.MetaGraphDef(graph_def=graph_def))
+    """Return a graph with the ops of a GraphDef."""
+    return _restored(tf.MetaGraphDef(graph_def=graph_def))
 
 
-def restored(stored: MetaGraphDef) -> Graph:
+def _restored(stored: MetaGraphDef) -> Graph:
     graph: Graph = tf.Graph()
     with graph.as_default():
         meta_graph.import_scoped_meta_graph(stored)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Hashable, Mapping, Sequence
 
 import tensorflow.compat.v1 as tf
@@ -16,7 +15,7 @@ _LARGEST_CONSTANT = 4096  # No shape depends on the values of a constant with mo
 
 def shape_of(tensor: Tensor) -> Sizes:
     """Return the static shape of a tensor."""
-    return None if tensor.shape.ndims is None else tuple(tensor.shape.as_list())
+    return tensor_shapes.live_sizes(tensor.shape)
 
 
 def fits(tensor: Tensor, dtype: int) -> bool:
@@ -29,7 +28,6 @@ class ShapeGraph:
 
     def __init__(self) -> None:
         self._graph = tf.Graph()
-        self._names = (f"op{number}" for number in itertools.count())
         self._made: dict[Hashable, list[Tensor] | None] = {}
 
     def add(self, node: NodeDef, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None] | None:
@@ -55,8 +53,7 @@ class ShapeGraph:
         except (KeyError, TypeError):
             return None
         stated = tf.AttrValue(shape=tf.TensorShape(shape).as_proto())
-        made = self._make("Placeholder", [], {"dtype": tf.AttrValue(type=kind), "shape": stated})
-        return made[0] if made else None
+        return self._first("Placeholder", dtype=tf.AttrValue(type=kind), shape=stated)
 
     def variable(self, argument: NodeDef) -> Tensor | None:
         """Return a handle of the variable that an `_Arg` node describes, or else None."""
@@ -65,17 +62,13 @@ class ShapeGraph:
         shapes = nodes.attribute(argument, "_handle_shapes").list.shape
         if not dtypes or not shapes:
             return None
-        attributes = {"dtype": tf.AttrValue(type=dtypes[0]), "shape": tf.AttrValue(shape=shapes[0])}
-        made = self._make("VarHandleOp", [], attributes)
-        return made[0] if made else None
+        dtype, shape = tf.AttrValue(type=dtypes[0]), tf.AttrValue(shape=shapes[0])
+        return self._first("VarHandleOp", dtype=dtype, shape=shape)
 
     def size(self, value: int) -> Tensor | None:
         """Return a constant that holds a size."""
         held = tf.AttrValue(tensor=tf.make_tensor_proto(value, tf.int32))
-        made = self._make(
-            "Const", [], {"value": held, "dtype": tf.AttrValue(type=held.tensor.dtype)}
-        )
-        return made[0] if made else None
+        return self._first("Const", value=held, dtype=tf.AttrValue(type=held.tensor.dtype))
 
     def size_in(self, scalar: Tensor | None) -> int | None:
         """Return the size that a scalar tensor holds, if constants and shapes decide it."""
@@ -87,6 +80,9 @@ class ShapeGraph:
         shape = shape_of(filled[0]) if filled else None
         return shape[0] if shape else None
 
+    def _first(self, kind: str, **attributes: AttrValue) -> Tensor | None:
+        return next(iter(self._make(kind, [], attributes) or ()), None)
+
     def _make(
         self, kind: str, inputs: Sequence[Tensor], attributes: Mapping[str, AttrValue]
     ) -> list[Tensor] | None:
@@ -94,7 +90,7 @@ class ShapeGraph:
         stated = (value.SerializeToString() for value in attributes.values())
         key = (kind, *map(_likeness, inputs), *stated)
         if key not in self._made:
-            name = next(self._names)
+            name = f"op{len(self._made)}"
             attributes = {key: messages.for_tensorflow(value) for key, value in attributes.items()}
             try:
                 op = self._graph._create_op_internal(kind, [*inputs], name=name, attrs=attributes)

@@ -34,11 +34,8 @@ def count(
     """Count the gradients of the results, to some weights and the floating-point inputs."""
     results = [(op, i) for op, i in roles.results if i >= 0 and flow.is_float(op.output(i).dtype)]
     feeding = flow.feeding(results)
-    params = [
-        op
-        for op in weights
-        if op.body is None and flow.is_float(op.output(0).dtype.replace("resource", "?"))
-    ]
+    weights = [op for op in weights if op.body is None]
+    params = [op for op in weights if flow.is_float(op.output(0).dtype.replace("resource", "?"))]
     inputs = [op for op in program.top if op.type == "Placeholder" and op not in roles.variables]
     inputs = [op for op in inputs if flow.is_float(op.output(0).dtype)]
     sources = [op for op in (*params, *inputs) if op in feeding]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Sequence
 
-from visualizable._tensorflow.protos import constants, op_defs
+from visualizable._tensorflow.protos import constants, nodes
 
 from .operands import Formula, NoFormula, Operands
 
@@ -113,10 +113,9 @@ def _optimizer(each: int) -> Formula:
     """Make a formula that charges for the gradient, which in a sparse step has only some rows."""
 
     def formula(operands: Operands) -> int:
-        taken = getattr(op_defs.definition(operands.op.type), "input_arg", None)
-        if taken is None:  # This TensorFlow lacks the op.
+        names = [argument.name for argument in nodes.input_arguments(operands.op.type)]
+        if not names:  # This TensorFlow lacks the op.
             raise NoFormula
-        names = [argument.name for argument in taken]
         return each * operands.read(names.index("grad" if "grad" in names else "delta"))
 
     return formula

@@ -59,14 +59,11 @@ def _only_for_shapes(ops: list[Op], results: list[Op]) -> set[Op]:
 
     With a mask, Keras calls an RNN's cell once more, for zeros that are shaped like its output.
     """
-    known = {op for op in ops if op.type in _READS_SHAPE and all(map(_is_sized, op.inputs))}
+    asking = (op for op in ops if op.type in _READS_SHAPE)
+    known = {op for op in asking if all(flow.is_whole(flow.shape_at(at)) for at in op.inputs)}
     behind = reach((source for op in known for source, _ in op.inputs), flow.producers)
     others = [*results, *(op for op in ops if op not in behind)] if behind else []
     return behind - reach(others, lambda op: () if op in known else flow.producers(op))
-
-
-def _is_sized(at: Port) -> bool:
-    return flow.is_whole(flow.shape_at(at))
 
 
 def open_batches(program: Program) -> dict[Port, Shape]:

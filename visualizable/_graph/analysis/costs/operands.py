@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Iterable, Sequence
 
+from visualizable._graph.analysis.dataflow.flow import shape_at
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._tensorflow.protos import nodes, tensor_shapes
 from visualizable._tensorflow.types import AttrValue
@@ -26,8 +27,7 @@ class Operands:
 
     def input(self, position: int, rank: int | None = None) -> Sequence[int | None]:
         """Return the shape of an input. One that is unknown has at least the `rank` of the op."""
-        source, port = self.op.inputs[position]
-        shape = source.output(port).shape
+        shape = shape_at(self.op.inputs[position])
         return (None,) * rank if shape is None and rank else _ranked(shape)
 
     def output(self) -> Sequence[int | None]:

@@ -8,16 +8,7 @@ from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple, Union
 
 from visualizable._base.walks import postorder
 from visualizable._graph.view.facts import Shape
-from visualizable._tensorflow.protos import constants, nodes
-from visualizable._tensorflow.protos.op_kinds import (
-    CHOICES,
-    ENTERS,
-    EXITS,
-    HANDS_ON_SCALAR,
-    LOOPS,
-    MERGES,
-    SWITCHES,
-)
+from visualizable._tensorflow.protos import constants, nodes, op_kinds
 
 from .flow import shape_at
 from .program import LOOP_VARIABLE, Op, Port, Program
@@ -71,7 +62,7 @@ class Control:
         self._conditions: dict[Key, Port] = {}
         self._variables: dict[Key, list[Op]] = {}
         self._loops: dict[Key, tuple[int, _State] | None] = {}
-        has_flow = any(op.type in SWITCHES or op.body for op in program.ops)
+        has_flow = any(op.type in op_kinds.SWITCHES or op.body for op in program.ops)
         # Saved ops come in any order, and an op's regions follow from those of all it needs.
         for op in postorder(program.ops if has_flow else (), self._earlier):
             self.regions[op] = self._regions(op)
@@ -101,14 +92,14 @@ class Control:
         if op.type == LOOP_VARIABLE and op.body:
             found = self._in_body(op)
             self._variables.setdefault(op.body.caller, []).append(op)
-        elif op.type in ENTERS:
+        elif op.type in op_kinds.ENTERS:
             found += (Region(nodes.attribute(op.proto, "frame_name").s, None),)
-        elif op.type in EXITS:
+        elif op.type in op_kinds.EXITS:
             found = found[:-1]
         elif op.type == "LoopCond" and found:
             self._conditions[found[-1].key] = op.inputs[0]
-        elif op.type in MERGES and found:
-            if op.inputs[0][0].type in ENTERS:
+        elif op.type in op_kinds.MERGES and found:
+            if op.inputs[0][0].type in op_kinds.ENTERS:
                 self._variables.setdefault(found[-1].key, []).append(op)
             elif found[-1].side is not None:
                 found = found[:-1]
@@ -120,7 +111,7 @@ class Control:
             return ()
         caller, part = op.body
         outer = self.regions.get(caller, ())
-        if caller.type in (*CHOICES, *LOOPS) and caller.guards:
+        if caller.type in (*op_kinds.CHOICES, *op_kinds.LOOPS) and caller.guards:
             self._conditions[caller] = caller.guards[0]
             sides = {"then": 1, "else": 0, "cond": None, "body": None}
             side = sides[part] if part in sides else int(part[len("branch") :])
@@ -130,7 +121,7 @@ class Control:
     def _after(self, source: Op, port: int) -> Regions:
         """Return the regions that a tensor is in. Each output of a Switch opens a branch."""
         regions = self.regions.get(source, ())
-        if source.type not in SWITCHES or source.inputs[1][0].type == "LoopCond":
+        if source.type not in op_kinds.SWITCHES or source.inputs[1][0].type == "LoopCond":
             return regions
         predicate = _past_identities(source.inputs[1])
         self._conditions[predicate] = predicate
@@ -165,7 +156,7 @@ class Control:
             return state[op]
         if kind == "Const" and _is_short(op.output(0).shape):
             return constants.value_of(op.proto).tolist()
-        if kind in HANDS_ON_SCALAR:
+        if kind in op_kinds.HANDS_ON_SCALAR:
             return self._value(op.inputs[0], state)
         if kind == "Cast":
             value = self._value(op.inputs[0], state)
@@ -192,9 +183,9 @@ class Control:
 
     def _result_of_loop(self, op: Op, port: int) -> object:
         """Return a loop variable's last value, which tells a gradient's loop how often to run."""
-        if op.type in LOOPS and op.returns:
+        if op.type in op_kinds.LOOPS and op.returns:
             variable, found = op.returns[port][0][0], self._run(op)
-        elif op.type in EXITS:
+        elif op.type in op_kinds.EXITS:
             variable = op.inputs[0][0].inputs[0][0]
             found = self._run(self.regions[variable][-1].key)
         else:

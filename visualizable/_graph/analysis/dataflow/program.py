@@ -131,6 +131,12 @@ class Program:
         op, port, _, _ = tensor_names.parse(name)
         return self.by_name[op], -1 if port is None else port
 
+    def chosen_shapes(self) -> dict[Port, Shape]:
+        """Return the shapes that the user chose for inputs."""
+        return {
+            self.port(at): shape for at, shape in self.facts.input_shapes.items() if self.has(at)
+        }
+
     def source_of(self, op: Op) -> int | None:
         """Return the row of `facts.stacks` that an op leads back to.
 
@@ -212,9 +218,8 @@ class Program:
             op.returns = self._body(op, "", parts[0][1], op.inputs)
         elif op.type in DATASET_LOOPS:  # Only what its function captures comes from an op.
             part, function = parts[0]
-            captured = op.inputs[
-                len(op.inputs) - len(nodes.attribute(op.proto, "Targuments").list.type) :
-            ]
+            count = len(nodes.attribute(op.proto, "Targuments").list.type)
+            captured = op.inputs[len(op.inputs) - count :]
             others = len(self._library[function].signature.input_arg) - len(captured)
             op.iteration_results = self._body(op, part, function, [*[None] * others, *captured])
         else:  # The op is a dataset, and its function's arguments come from no op.

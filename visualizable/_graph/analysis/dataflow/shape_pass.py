@@ -26,12 +26,12 @@ _MOST_PASSES = 6
 
 
 def last_pass(
-    program: Program,
-    ops: list[Op] | None = None,
-    narrowed: Mapping[Port, Shape] | None = None,
+    program: Program, ops: list[Op] | None = None, narrowed: Mapping[Port, Shape] | None = None
 ) -> ShapePass:
     """Infer the shapes of all ops, or of some `ops` from inputs with `narrowed` shapes."""
-    order = in_running_order(program.ops if ops is None else _with_loop_bodies(ops))
+    # Some ops need all that they are computed from, in any iteration of a loop.
+    needed = program.ops if ops is None else reach(ops, flow.producers)
+    order = in_running_order(sorted(needed, key=lambda op: op.position))
     widened: dict[Op, Shape] = {}
     # A loop's variable is first taken to keep its shape. If it does not, all is worked out again.
     for passes_left in reversed(range(_MOST_PASSES)):
@@ -41,11 +41,6 @@ def last_pass(
             break
         widened.update(changing if passes_left > 1 else dict.fromkeys(filter(next_values, order)))
     return found
-
-
-def _with_loop_bodies(ops: list[Op]) -> list[Op]:
-    """List some ops and all that they are computed from, in any iteration of a loop."""
-    return sorted(reach(ops, flow.producers), key=lambda op: op.position)
 
 
 class ShapePass:
@@ -67,8 +62,7 @@ class ShapePass:
         self._lists = TensorLists(
             self.shapes.get, lambda at: self._graph.size_in(self._tensors.get(at))
         )
-        chosen = program.facts.input_shapes.items()
-        self._chosen = {program.port(name): shape for name, shape in chosen if program.has(name)}
+        self._chosen = program.chosen_shapes()
         self._stale: set[Op] = set()  # What these ops state was true of other inputs.
         self._refused: list[Op] = []
         for op in order:
@@ -156,11 +150,8 @@ class ShapePass:
                 self._stale.add(op)
         if op not in self._stale:
             shape = tensor_shapes.merged(shape, stated)
-        if (
-            tensor is not None
-            and shape != shape_of(tensor)
-            and op.output(at[1]).dtype != "resource"
-        ):
+        is_handle = op.output(at[1]).dtype == "resource"
+        if tensor is not None and shape != shape_of(tensor) and not is_handle:
             tensor = None  # Other ops may share the tensor, so a stand-in takes its place.
         self.shapes[at], self._tensors[at] = shape, tensor
 

@@ -6,7 +6,8 @@ import hashlib
 import json
 from typing import Dict, Mapping
 
-from visualizable._graph.view.facts import Output, Shape, ShapeAnswer
+from visualizable._graph.view.contents import ShapeAnswer
+from visualizable._graph.view.facts import Output, Shape
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.protos import nodes, tensor_shapes
 from visualizable._tensorflow.protos.op_kinds import CALLS, PLACEHOLDERS
@@ -20,15 +21,7 @@ Answers = Dict[str, ShapeAnswer]  # A new answer is added, under its question.
 def infer(program: Program, answers: Answers) -> None:
     """Give each op of a program the most exact shapes that follow from the graph's inputs."""
     if can_learn(program):
-        _ask(program, answers, None, {})
-
-
-def narrow(program: Program, answers: Answers, inputs: Mapping[Port, Shape], ops: list[Op]) -> bool:
-    """Fill in the sizes of some ops that follow from narrower `inputs`, and say whether those fit.
-
-    A size that is known already stays as it is.
-    """
-    return _ask(program, answers, ops, inputs)
+        narrow(program, answers, {}, None)
 
 
 def infer_with_misfits(program: Program) -> list[Op]:
@@ -42,9 +35,13 @@ def infer_with_misfits(program: Program) -> list[Op]:
     return found.misfits()
 
 
-def _ask(
-    program: Program, answers: Answers, ops: list[Op] | None, inputs: Mapping[Port, Shape]
+def narrow(
+    program: Program, answers: Answers, inputs: Mapping[Port, Shape], ops: list[Op] | None
 ) -> bool:
+    """Fill in the sizes of some ops that follow from narrower `inputs`, and say whether those fit.
+
+    A size that is known already stays as it is. With `ops` None, the whole graph is inferred.
+    """
     question = _question(program, ops, inputs)
     if question not in answers or not _is_about(answers[question], program):
         require_supported("shapes that the log does not hold, such as an older one's or an input's")
@@ -64,8 +61,7 @@ def _question(program: Program, ops: list[Op] | None, inputs: Mapping[Port, Shap
 
     It has no name in it. A reader that lays the graph out otherwise finds no answer under it.
     """
-    chosen = program.facts.input_shapes.items()
-    given = {program.port(name): shape for name, shape in chosen if program.has(name)}
+    given = program.chosen_shapes()
     asked = (
         [
             (op.type, [(at.position, port) for at, port in op.inputs], op.shapes)

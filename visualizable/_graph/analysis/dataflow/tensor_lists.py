@@ -54,10 +54,7 @@ class TensorLists:
 
     def follow(self, op: Op) -> dict[int, Shape]:
         """Note what an op does to a list, and return the shapes that it takes out, by port."""
-        if (
-            not op.type.startswith(("TensorList", "TensorArray", "EmptyTensorList"))
-            or not op.inputs
-        ):
+        if not (op.inputs and op.type.startswith(("TensorList", "TensorArray", "EmptyTensorList"))):
             return {}
         held = self._held.get(op.inputs[0]) or self._made_by(op)
         if held is None:

@@ -88,9 +88,8 @@ def place_variables(program: Program, roles: Roles, weights: list[Weight]) -> li
             scope = nearest_path((before + found if found else paths[0]).strip("/"), program.boxes)
         paths_by_key[variable.key] = join(scope, label)
         how = "name" if by_name else "use" if is_inferred else None
-        placed.append(
-            PlacedVariable(join(scope, label), variable, kind, op, [*users, None][0], how)
-        )
+        first_user = users[0] if users else None
+        placed.append(PlacedVariable(join(scope, label), variable, kind, op, first_user, how))
     return placed
 
 

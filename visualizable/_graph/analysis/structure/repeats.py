@@ -8,8 +8,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._naming.core.scopes import last_part
 
-from .op_looks import OpLooks
-from .repeat_wiring import PictureLinks
+from .likeness import OpLooks, PictureLinks
 from .scope_tree import Part, ScopeTree
 
 _LONGEST_PERIOD = 30  # members

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import Iterator, Mapping
 
-from visualizable._base.walks import walk
+from visualizable._base.walks import grouped, walk
 from visualizable._graph.analysis.costs.flops import Cost, Counted, add_costs
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.roles import HIDDEN, Roles
@@ -84,10 +84,8 @@ class ScopeTree:
 
     def _add_ops(self, paths: dict[Op, str], computing: set[Op]) -> None:
         """Scopes come in the order in which they compute, not that of their variables' making."""
-        weights: dict[Op, list[Op]] = {}  # by the first op that computes with them
-        for placed in self.variables:
-            if placed.op is not None and placed.first_user is not None:
-                weights.setdefault(placed.first_user, []).append(placed.op)
+        # Each weight goes with the first op that computes with it.
+        weights = grouped((placed.first_user, placed.op) for placed in self.variables if placed.op)
         for op in sorted(paths, key=lambda op: op not in computing):
             self.homes[op] = self._part_at(paths[op])
             self.homes[op].op = op

@@ -6,12 +6,8 @@ import os
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
-from visualizable._tensorflow.formats.checkpoint_files import (
-    OWN_SUFFIX,
-    latest_name,
-    meta_path,
-    sharded_prefix,
-)
+from visualizable._tensorflow.formats import checkpoint_files
+from visualizable._tensorflow.formats.checkpoint_files import OWN_SUFFIX, meta_path, sharded_prefix
 
 STATE_FILE = "checkpoint"
 _TABLE_END = bytes.fromhex("57fb808b247547db")  # An index ends so, as does the first format.
@@ -59,7 +55,7 @@ def meta_files(folder: str, names: list[str]) -> list[str]:
     """List a folder's latest `.meta` file, or all of them if it does not say which that is."""
     metas = sorted(name for name in names if name.endswith(".meta"))
     if len(metas) > 1 and STATE_FILE in names:
-        latest = latest_name(folder)
+        latest = checkpoint_files.latest_name(folder)
         metas = [name for name in metas if latest and name == meta_path(latest)] or metas
     return [os.path.join(folder, name) for name in metas]
 

@@ -11,14 +11,8 @@ from visualizable._base.text import first_few
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Output, Shape
 from visualizable._tensorflow.installation import require_supported
-from visualizable._tensorflow.protos import (
-    messages,
-    nodes,
-    op_kinds,
-    structures,
-    tensor_names,
-    tensor_shapes,
-)
+from visualizable._tensorflow.protos import messages, nodes, op_kinds, tensor_names, tensor_shapes
+from visualizable._tensorflow.protos.structures import spell
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -96,14 +90,8 @@ def _with_signature(contents: Contents, key: str) -> Contents:
         right = _listed("signatures", facts.signatures)
         raise _refusal(contents.path, f"has no signature {key!r}; {right}")
     outputs, inputs = facts.signatures[key], facts.signature_inputs.get(key, {})
-    facts = replace(
-        facts,
-        results=outputs,
-        inputs=inputs,
-        signatures={key: outputs},
-        signature_inputs={key: inputs},
-    )
-    return replace(contents, facts=facts)
+    only = replace(facts, signatures={key: outputs}, signature_inputs={key: inputs})
+    return replace(contents, facts=replace(only, results=outputs, inputs=inputs))
 
 
 def _with_inputs(contents: Contents, inputs: Mapping[str, object]) -> Contents:
@@ -118,7 +106,7 @@ def _with_inputs(contents: Contents, inputs: Mapping[str, object]) -> Contents:
             array = arrays[tensor] = _as_array(contents.path, key, value, dtype)
             shape = array.shape
         if not tensor_shapes.are_compatible(stated, shape):
-            takes, given = structures.spell(dtype, stated), structures.spell("", shape)
+            takes, given = spell(dtype, stated), spell("", shape)
             raise _refusal(contents.path, f"the input {key!r} is {takes}, and cannot be {given}")
         shapes[tensor] = tensor_shapes.merged(stated, shape)
     return replace(contents, facts=replace(contents.facts, input_shapes=shapes), arrays=arrays)
@@ -167,8 +155,7 @@ def _find_input(contents: Contents, key: str) -> str:
     fed = (node.name for node in contents.graph_def.node if node.op in op_kinds.INPUTS)
     known = facts.inputs or {name: f"{name}:0" for name in fed}
     described = (
-        f"{label} ({structures.spell(*_stated(contents, name))})"
-        for label, name in list(known.items())[:100]
+        f"{label} ({spell(*_stated(contents, name))})" for label, name in list(known.items())[:100]
     )
     raise _refusal(contents.path, f"has no input {key!r}; {_listed('inputs', described)}")
 

@@ -8,7 +8,7 @@ from typing import Iterator, Sequence
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.errors import VisualizableError
-from visualizable._tensorflow.protos import dtypes, nodes, op_defs, tensor_names, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, nodes, tensor_names, tensor_shapes
 from visualizable._tensorflow.protos.tensor_shapes import sizes
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
@@ -49,7 +49,7 @@ def _faults(protos: Sequence[NodeDef], in_function: bool) -> Iterator[str]:
 @functools.lru_cache(maxsize=None)
 def _function_attributes(op_type: str) -> list[str]:
     """List the attributes in which an op of this type must name a function."""
-    declared = getattr(op_defs.definition(op_type), "attr", ())
+    declared = nodes.declared_attributes(op_type)
     functions = [attribute for attribute in declared if attribute.type == "func"]
     return [attribute.name for attribute in functions if not attribute.HasField("default_value")]
 
@@ -82,7 +82,7 @@ def add_missing_ops(graph_def: GraphDef, path: str) -> list[str]:
 
 def _input_type(node: NodeDef, position: int) -> int:
     """Return the number of the dtype that a node states for one of its inputs, or else 0."""
-    for argument in getattr(op_defs.definition(node.op), "input_arg", ()):
+    for argument in nodes.input_arguments(node.op):
         if argument.type_list_attr:
             return 0
         position -= nodes.attribute(node, argument.number_attr).i if argument.number_attr else 1

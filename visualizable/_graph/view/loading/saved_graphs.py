@@ -82,6 +82,7 @@ def _hint(names: list[str]) -> str:
 
 
 def view_of_log(logged: event_files.Logged, path: str) -> Contents:
+    """Return the view of what another program logged."""
     if logged.traces:
         return view_of_message(traced_graph(logged.traces, path), path)
     if logged.graph:

@@ -15,7 +15,7 @@ from visualizable._naming.core.scopes import join
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._tensorflow.keras import keras_weights
 from visualizable._tensorflow.keras.keras_building import NotBuilt
-from visualizable._tensorflow.keras.keras_weights import Layer, Stored
+from visualizable._tensorflow.keras.keras_weights import KerasWeights, WeightGroup
 
 # The newer layout only numbers a layer's weights. In these layers, the last ones are statistics.
 _STATISTICS = {
@@ -61,8 +61,8 @@ def view_of_weights(refusal: VisualizableError) -> Contents:
 
 
 def _weights(
-    stored: Stored, config: Mapping[str, object]
-) -> Iterator[tuple[list[_OuterLayer], str, keras_weights.Weight]]:
+    stored: KerasWeights, config: Mapping[str, object]
+) -> Iterator[tuple[list[_OuterLayer], str, keras_weights.KerasWeight]]:
     """Yield each of the model's weights, with the layers around it and its name in the last."""
     for layer in stored.layers:
         if not stored.is_by_path:
@@ -79,7 +79,7 @@ def _weights(
                 yield steps, name, weight
 
 
-def _names(layer: Layer, steps: list[_OuterLayer]) -> list[str]:
+def _names(layer: WeightGroup, steps: list[_OuterLayer]) -> list[str]:
     names = [weight.name.rpartition("/")[2] for weight in layer.weights]
     hints = [steps[-1].type or steps[-1].name if steps else "", layer.name or ""]
     last = next(filter(None, (_STATISTICS.get(_plain(stem(hint))) for hint in hints)), ())

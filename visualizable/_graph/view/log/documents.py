@@ -12,19 +12,11 @@ from google.protobuf.message import DecodeError
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
 from visualizable._graph.view import observations, script_steps
-from visualizable._graph.view.facts import (
-    Box,
-    Configured,
-    Facts,
-    Frame,
-    Node,
-    Output,
-    Shape,
-    ShapeAnswer,
-    Variable,
-)
+from visualizable._graph.view.contents import ShapeAnswer
+from visualizable._graph.view.facts import Box, Configured, Facts, Frame, Node, Output, Variable
 from visualizable._tensorflow.protos import tensor_names
 from visualizable._tensorflow.protos.structures import Structure
+from visualizable._tensorflow.protos.tensor_shapes import Sizes
 from visualizable._tensorflow.types import GraphDef
 
 from .labels import DAMAGE, Label
@@ -236,7 +228,7 @@ def _shared_output(dtype: object, shape: Iterable[int | None] | None) -> Output:
     return Output(str(dtype), _shape(shape))
 
 
-def _shape(sizes: Iterable[int | None] | None) -> Shape:
+def _shape(sizes: Iterable[int | None] | None) -> Sizes:
     return None if sizes is None else tuple(None if size is None else int(size) for size in sizes)
 
 

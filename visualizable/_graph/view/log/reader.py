@@ -115,9 +115,8 @@ def read_default(folder: str, runs: Mapping[str, Label | None]) -> Contents:
     titles = {run: labels.titled(run, label) for run, label in labels.of_latest(runs).items()}
     chosen, note = labels.default_run(runs), labels.latest_note(folder, runs)
     if chosen is None:
-        raise VisualizableError(
-            "; ".join(filter(None, (_several(folder, [*titles.values()]), note)))
-        )
+        several = _several(folder, list(titles.values()))
+        raise VisualizableError(f"{several}; {note}" if note else several)
     choice = f"chose {titles.pop(chosen)}"
     others = f"{folder} also holds {listed(list(titles.values()))}" if titles else None
     return replace(read(chosen), choice="; ".join(filter(None, (choice, others, note))))
