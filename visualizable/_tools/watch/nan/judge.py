@@ -20,8 +20,7 @@ from visualizable._tools.watch.steps import STAND_IN, StepCounter
 from .coverage import Coverage
 from .journal import Journal, JournalEntry
 from .replays import Replayer, Verdict
-from .result_filter import ResultFilter
-from .spoiled import Spoiled
+from .spoiled import ResultFilter, Spoiled
 from .stalls import Stall, Stalls
 from .step_state import Values
 
