@@ -51,3 +51,9 @@ def test_a_module_that_two_folders_import_comes_once():
         "main.js": IMPORT + 'import { FOUR } from "./panes/middle.js";\n',
     }
     assert join_modules("main.js", modules.get).split().count("function") == 1
+
+
+def test_types_are_left_out_but_not_the_code_beside_a_cast():
+    cast = "/** @type {Element} */ (found).focus();\n"
+    main = f"/**\n * @import {{ Op }}\n */\n{cast}/** @param {{number}} n */\n{LIBRARY}"
+    assert join_modules("main.js", {"main.js": main}.get) == cast + LIBRARY

@@ -21,6 +21,7 @@ _UNJOINABLE = re.compile(
     r"^(?:import\b|export\b|var |(?:const|let) [\[{]).*|^(?! */?\*).*\bimport\(|</script|<!--",
     re.M | re.I,
 )
+_JSDOC = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.S | re.M)  # A page need not carry the types.
 _NOTICE = re.compile(r"^/\*(?:(?!\*/).)*?Copyright.*?\*/\n", re.DOTALL | re.MULTILINE)
 
 
@@ -61,7 +62,7 @@ def join_modules(entry: str, read: Callable[[str], str]) -> str:
         if name in importers:
             raise ValueError(f"{name} cannot be joined: it imports itself through {importers[-1]}")
         if name not in texts:
-            text = read(name)
+            text = _JSDOC.sub("", read(name))
             for imported in _IMPORT.findall(text):
                 add(posixpath.normpath(posixpath.join(name, "..", imported)), (*importers, name))
             bare = _EXPORT.sub("", _IMPORT.sub("", text))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from itertools import starmap
 from typing import Any, Iterable, Mapping
 
 from visualizable._base.text import first_few, plural
@@ -21,7 +22,7 @@ from .op_functions import finished_functions
 _NO_VALUES = "There are no values: give `explore` example arrays, or a session and a feed_dict."
 
 
-class SharedValues:
+class _SharedValues:
     """A list that holds equal values once, each known by its position."""
 
     def __init__(self) -> None:
@@ -44,7 +45,7 @@ class _SharedPaths:
         self._positions: dict[str, int] = {}
         self._scopes: list[int] = []
         self._ends: list[int] = []
-        self._parts = SharedValues()
+        self._parts = _SharedValues()
 
     def add(self, path: str) -> int:
         if path not in self._positions:
@@ -60,30 +61,25 @@ class _SharedPaths:
 
 def pack(analysis: Analysis) -> dict[str, object]:
     """Pack all but the source and the values. An op is known by its position."""
-    paths, shared, tree = _SharedPaths(), SharedValues(), analysis.tree
+    paths, shared, tree = _SharedPaths(), _SharedValues(), analysis.tree
     by_op = {placed.op: placed for placed in analysis.variables}
     emptied = len(analysis.facts.emptied)
     notes = [f"The values of {plural(emptied, 'constant')} were left out."] if emptied else []
     if analysis.facts.frames:
         notes += analysis.contents.source_notes
     notes += _idle_notes(analysis)
+
+    def scope(part: Part) -> tuple[int | None, ...]:
+        why, weights = shared.add(_why(tree.flops[part])), shared.add(_weights(part, by_op))
+        return paths.add(part.path), tree.flops[part].flops, why, part.stack, weights
+
     return {
         "title": analysis.title,
         "notes": [*notes, *analysis.contents.assumptions],
         "noSource": " ".join(analysis.contents.source_notes),
         "columns": _columns(analysis, paths, shared),
         "rare": _rare_figures(analysis, shared),
-        "scopes": [
-            (
-                paths.add(part.path),
-                cost.flops,
-                shared.add(_why(cost)),
-                part.stack,
-                shared.add(_weights(part, by_op)),
-            )
-            for part, cost in tree.flops.items()
-            if part.members and part.path
-        ],
+        "scopes": [scope(part) for part in tree.flops if part.members and part.path],
         "repeats": [
             (run.is_chain, [[paths.add(part.path) for part in repeat] for repeat in run.repeats])
             for run in analysis.repeats
@@ -115,14 +111,12 @@ def _idle_notes(analysis: Analysis) -> list[str]:
     return [note]
 
 
-def _columns(analysis: Analysis, paths: _SharedPaths, shared: SharedValues) -> dict[str, object]:
+def _columns(analysis: Analysis, paths: _SharedPaths, shared: _SharedValues) -> dict[str, object]:
     ops, costs, spare = analysis.program.ops, analysis.flops.costs, analysis.spare_flops.costs
     params = {placed.op: placed.size.count for placed in analysis.variables if placed.kind == PARAM}
     # The shape of a variable's handle says nothing, so it is shown with the variable's.
     held = {placed.op: [placed.variable[3:5]] for placed in analysis.variables}
-    outputs = (
-        tuple(structures.spell(*output) for output in held.get(op, op.outputs)) for op in ops
-    )
+    outputs = (tuple(starmap(structures.spell, held.get(op, op.outputs))) for op in ops)
     return {
         "name": [paths.add(op.name) for op in ops],
         "live": [paths.add(op.node.live) for op in ops],
@@ -141,14 +135,13 @@ def _columns(analysis: Analysis, paths: _SharedPaths, shared: SharedValues) -> d
         "stack": [op.node.stack for op in ops],
         "source": list(map(analysis.source_of, ops)),
         "forward": [op.forward.position if op.forward else -1 for op in ops],
-        "inputs": [list(map(_tensor, op.sources())) for op in ops],
+        "inputs": [list(starmap(_tensor, op.sources())) for op in ops],
         "controls": [[source.position for source in op.controls] for op in ops],
     }
 
 
-def _tensor(read: Port) -> int | tuple[int, int]:
+def _tensor(source: Op, port: int) -> int | tuple[int, int]:
     """Give an op's position, and the port only if it is not the first."""
-    source, port = read
     return (source.position, port) if port else source.position
 
 
@@ -192,7 +185,7 @@ def _weights(part: Part, by_op: Mapping[Op | None, PlacedVariable]) -> tuple[int
     return params, _non_trainable(state), is_vague
 
 
-def _rare_figures(analysis: Analysis, shared: SharedValues) -> list[tuple[int, int]]:
+def _rare_figures(analysis: Analysis, shared: _SharedValues) -> list[tuple[int, int]]:
     """Pair the few ops that have them with the figures that are not worth a column."""
     figures: dict[Op, dict[str, Any]] = defaultdict(dict)
     for placed in analysis.variables:

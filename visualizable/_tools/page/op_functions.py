@@ -44,10 +44,8 @@ def _scope_of(op: Op) -> str:
     return op.node.original.rpartition("/")[0]
 
 
-def _around(part: Part) -> Iterator[Part]:
-    while part.parent is not None:
-        part = part.parent
-        yield part
+def _around(part: Part) -> list[Part]:
+    return [part.parent, *_around(part.parent)] if part.parent else []
 
 
 def _is_all_of_a_module(part: Part, analysis: Analysis) -> bool:

@@ -105,9 +105,9 @@ class Page:
             ArgumentError: If an option is not valid, or is one of a picture and the path is not.
             VisualizableError: If the file cannot be written, or would replace one that is no page.
         """
-        path, choice = path_argument("path", path), picture.Choice.of(depth, open, hide)
+        path, choice = path_argument("path", path), picture.choice_of(depth, open, hide)
         suffix = os.path.splitext(path)[1].lower()
-        if suffix in _OTHER_PICTURES or (any(choice) and suffix != ".svg"):
+        if suffix in _OTHER_PICTURES or (any(choice.values()) and suffix != ".svg"):
             raise ArgumentError(f"{path}: only a path that ends with .svg gives a picture")
         if suffix not in _OWN_SUFFIXES and _is_other_file(path):
             raise VisualizableError(f"{path}: is there already, and is no page; name a .html file")

@@ -4,30 +4,22 @@ from __future__ import annotations
 
 import difflib
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Iterable, NamedTuple
+from typing import Any, Iterable
 
 from visualizable._base.errors import ArgumentError, VisualizableError
 
 from .chromium import chromium
 
 
-class Choice(NamedTuple):
-    """The boxes that a picture opens and hides, for `static/controls/picture_choice.js`."""
-
-    depth: int | None
-    open: list[str]
-    hide: list[str]
-
-    @classmethod
-    def of(cls, depth: int | None, open: str | Iterable[str], hide: str | Iterable[str]) -> Choice:
-        """Check the arguments of `save`, in which one name may stand for a list."""
-        if depth is not None and (not isinstance(depth, int) or depth < 1):
-            raise ArgumentError(f"depth is a whole number from 1 up, not {depth!r}")
-        opened, hidden = ([names] if isinstance(names, str) else names for names in (open, hide))
-        return cls(depth, list(map(str, opened)), list(map(str, hidden)))
+def choice_of(depth: int | None, *lists: str | Iterable[str]) -> dict[str, object]:
+    """Return the depth, and the names to open and to hide, as `picture_choice.js` takes them."""
+    if depth is not None and (not isinstance(depth, int) or depth < 1):
+        raise ArgumentError(f"depth is a whole number from 1 up, not {depth!r}")
+    opened, hidden = ([names] if isinstance(names, str) else [*map(str, names)] for names in lists)
+    return {"depth": depth, "open": opened, "hide": hidden}
 
 
-def drawn(document: str, choice: Choice) -> str:
+def drawn(document: str, choice: dict[str, object]) -> str:
     """Return the SVG of the graph in a page's HTML."""
     with ThreadPoolExecutor(1) as thread:  # Playwright cannot run inside a notebook's event loop.
         answer = thread.submit(_ask_viewer, document, choice).result()
@@ -42,9 +34,9 @@ def drawn(document: str, choice: Choice) -> str:
     return str(answer["text"])
 
 
-def _ask_viewer(document: str, choice: Choice) -> Any:
+def _ask_viewer(document: str, choice: dict[str, object]) -> Any:
     with chromium() as browser:
         page = browser.new_page(color_scheme="light")
         page.set_content(document, timeout=0)
         ask = "(choice) => document.querySelector('.viewer')?.drawPicture(choice)"
-        return page.evaluate(ask, choice._asdict())
+        return page.evaluate(ask, choice)

@@ -1,29 +1,33 @@
-"""A view's source, packed for `static/panes/source.js`."""
+"""A page's source, and the rest of its data without the code and strings that are not shared."""
 
 from __future__ import annotations
 
 from collections import Counter
 from itertools import groupby
-from typing import Iterable, Mapping
+from typing import Any, Mapping
 
 from visualizable._graph.view.facts import Facts, Frame
 from visualizable._graph.view.log.paths import relative_paths
+from visualizable._graph.view.sharing.run_names import Hider
 from visualizable._graph.view.sharing.sharing import Shared
 from visualizable._source.assignments import assigned_names
 
-from .shared_data import as_shared
+_BY_NAME = ("boxes", "nodes")  # The keys of these dictionaries are names.
+_WORDS = ("type", "kind", "label", "tally", "previews")  # They hold no names.
+_LEFT_OUT = "The values were left out, since they are made of the program's data."
 
 
-def added_to(packed: dict[str, object], facts: Facts, shared: Shared) -> dict[str, object]:
+def added_to(packed: dict[str, Any], facts: Facts, shared: Shared) -> dict[str, object]:
     """Return a page's whole data, with as much of the code and of the run as is shared."""
-    return {**as_shared(packed, shared), **_pack(facts, *shared.sources())}
-
-
-def _pack(facts: Facts, sources: Mapping[str, str], blanked: Iterable[str]) -> dict[str, object]:
+    packed = {**packed, "values": _values(packed["values"], shared)}
+    if "schedule" in packed:
+        packed["schedule"] = _schedule(packed["schedule"], shared)
+    sources, blanked = shared.sources()
     stored = relative_paths({frame.file for frame in facts.frames})
     making = [facts.stacks[node.stack][1] for node in facts.all_nodes if node.stack is not None]
     ops_by_file = Counter(facts.frames[frame].file for frame in making)
     return {
+        **(_with_neutral_names(packed, shared.names) if shared.names else packed),
         "frames": [
             (stored[frame.file], frame.line, facts.qualified_name(frame), line_count(frame))
             for frame in facts.frames
@@ -59,3 +63,49 @@ def _coloured(text: str) -> list[tuple[str, str]]:
     tokens = PythonLexer(stripnl=False, ensurenl=False).get_tokens(text)
     runs = groupby(tokens, lambda token: next((styles[s] for s in styles if token[0] in s), ""))
     return [(name, "".join(piece for _, piece in run)) for name, run in runs]
+
+
+def _values(values: dict[str, Any], shared: Shared) -> Mapping[str, object]:
+    invalid = values.get("firstInvalid")
+    if invalid and "report" in invalid:
+        invalid = {**invalid, "report": shared.report(invalid["report"])}
+    is_left_out = "watched" in values and not shared.source
+    kept = {"why": _LEFT_OUT} if is_left_out else shared.values(values)
+    return {**kept, "firstInvalid": invalid} if invalid else kept
+
+
+def _schedule(schedule: dict[str, Any], shared: Shared) -> dict[str, object]:
+    totals = {
+        key: [{**row, "code": shared.code(row["code"]) or ""} for row in schedule[key]]
+        for key in ("lines", "holders")
+    }
+    return {**schedule, **totals, "notes": list(map(shared.message, schedule["notes"]))}
+
+
+def _with_neutral_names(packed: dict[str, Any], hider: Hider) -> dict[str, object]:
+    named = {key: packed[key] for key in ("boxes", "notes", "values", "schedule") if key in packed}
+    return {
+        **packed,
+        **_hidden(named, hider),
+        "paths": {**packed["paths"], "parts": list(map(hider.name, packed["paths"]["parts"]))},
+        # Of the shared values, only an op's attributes can hold a name.
+        "shared": [
+            _hidden(value, hider) if isinstance(value, dict) else value
+            for value in packed["shared"]
+        ],
+    }
+
+
+def _hidden(value: Any, hider: Hider, within: object = None) -> Any:
+    """Hide the names in a value, which is kept under the key `within`."""
+    if within in _WORDS:
+        return value
+    if isinstance(value, str):
+        return hider.text(value)
+    if isinstance(value, (list, tuple)):
+        return [_hidden(inner, hider) for inner in value]
+    if isinstance(value, dict) and within in _BY_NAME:
+        return {hider.name(name): _hidden(inner, hider) for name, inner in value.items()}
+    if isinstance(value, dict):
+        return {key: _hidden(inner, hider, key) for key, inner in value.items()}
+    return value

@@ -87,9 +87,8 @@ def source(shown: Shown) -> Cell:
     if not any(shown.sources):
         return []
     places = [os.path.basename(place or "unknown") for place in dict.fromkeys(shown.sources)]
-    if len(places) > _MOST_SOURCES:
-        places = capped(places, _MOST_SOURCES - 1)
-    return [line(place, style="dim") for place in places]
+    most = _MOST_SOURCES if len(places) <= _MOST_SOURCES else _MOST_SOURCES - 1
+    return [line(place, style="dim") for place in capped(places, most)]
 
 
 def tensors(structure: Structure, indent: str = "") -> Cell:
@@ -98,16 +97,15 @@ def tensors(structure: Structure, indent: str = "") -> Cell:
         return []
     if isinstance(structure, str):
         return [line(indent + structure)]
-    labels = [f"{key}: " for key in structure] if isinstance(structure, dict) else None
-    members = structure.values() if isinstance(structure, dict) else structure
     cell = []
-    for position, inner in enumerate(members):
-        is_marked = indent.endswith("→ ") and isinstance(inner, str)
-        label = indent + (labels[position] if labels else "" if is_marked else "- ")
-        if isinstance(inner, str):
-            cell.append(line(label, inner) if labels else line(label + inner))
-        else:
+    for key, inner in structure.items() if isinstance(structure, dict) else enumerate(structure):
+        label = indent + (f"{key}: " if isinstance(structure, dict) else "- ")
+        if not isinstance(inner, str):
             cell += [line(label.rstrip()), *tensors(inner, indent + "  ")]
+        elif isinstance(structure, dict):
+            cell.append(line(label, inner))
+        else:
+            cell.append(line((indent if indent.endswith("→ ") else label) + inner))
     return cell
 
 
@@ -130,8 +128,7 @@ def closing(root: Row) -> Cell:
         total = f"unknown, at least {total}" if weights.count else "unknown"
     lines = [line(f"Total Parameters: {total}", style="bold")]
     if weights.count and UNKNOWN_WEIGHTS not in root.unknown:
-        lines.append(line(f"Trainable: {size(trainable)}"))
-        lines.append(line(f"Non-trainable: {size(others)}"))
+        lines += [line(f"Trainable: {size(trainable)}"), line(f"Non-trainable: {size(others)}")]
     if OPTIMIZER in root.state or RNG in root.state:
         everything = size(add_sizes(held for kind, held in root.state.items() if kind != CARRIED))
         lines.append(line(f"With optimizer and RNG state: {everything}"))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from visualizable._base.pickling import pickled_as
 from visualizable._base.text import prefix_to_drop
 from visualizable._graph.analysis.analysis import Analysis
+from visualizable._graph.analysis.structure.scope_tree import Part
 from visualizable._naming.core.scopes import join
 
 from .rows import Row
@@ -43,21 +44,23 @@ class Shown:
 def repeated_rows(analysis: Analysis) -> list[RepeatedRows]:
     """List the analysis's runs that have rows, outer ones first."""
     layers = {layer.part for layer in analysis.layers.walk()}
-    found = []
-    for run in analysis.repeats:
-        repeats = [
-            [inner.path for part in repeat for inner in part.walk() if inner in layers]
-            for repeat in run.repeats
-        ]
-        if any(repeats):
-            found.append(RepeatedRows(repeats, run.is_chain))
-    return found
+
+    def paths(repeat: Sequence[Part]) -> list[str]:
+        return [inner.path for part in repeat for inner in part.walk() if inner in layers]
+
+    runs = (RepeatedRows(list(map(paths, run.repeats)), run.is_chain) for run in analysis.repeats)
+    return [run for run in runs if any(run.repeats)]
 
 
 def fold(rows: Sequence[Row], runs: Sequence[RepeatedRows]) -> list[Shown]:
     """List the rows in their order, without later repeats."""
-    first, *rest = _each_row(rows)
-    listed = {shown.row.path: shown for shown in rest}
+    around, listed = [Shown(rows[0], "", rows[0].path)], {}
+    for row in rows[1:]:
+        while around[-1].row.depth >= row.depth:
+            around.pop()
+        outer = around[-1]
+        listed[row.path] = Shown(row, outer.path if outer.row.depth else "", _label(row, outer.row))
+        around.append(listed[row.path])
     for run in runs:
         repeats = [[listed[path] for path in paths if path in listed] for paths in run.repeats]
         for _, alike in groupby(repeats, key=_look):
@@ -67,18 +70,7 @@ def fold(rows: Sequence[Row], runs: Sequence[RepeatedRows]) -> list[Shown]:
             for repeat in folded:
                 for shown in repeat:
                     del listed[shown.row.path]
-    return [first, *listed.values()]
-
-
-def _each_row(rows: Sequence[Row]) -> Iterator[Shown]:
-    around = [Shown(rows[0], "", rows[0].path)]
-    yield around[0]
-    for row in rows[1:]:
-        while around[-1].row.depth >= row.depth:
-            around.pop()
-        outer = around[-1]
-        around.append(Shown(row, outer.path if outer.row.depth else "", _label(row, outer.row)))
-        yield around[-1]
+    return [around[0], *listed.values()]
 
 
 def _look(repeat: list[Shown]) -> list[object]:

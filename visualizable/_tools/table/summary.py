@@ -33,10 +33,10 @@ class Summary:
         self._notes = list(notes)
 
     def __repr__(self) -> str:
-        return self._draw()
+        return text_of(self)
 
     def _repr_html_(self) -> str:
-        return self._draw()._repr_html_()
+        return text_of(self)._repr_html_()
 
     def to_json(self) -> str:
         """Return the rows and notes, as `visualizable table --format json` prints them."""
@@ -68,15 +68,12 @@ class Summary:
             notes += ["Rows that are named in brackets repeat together, as a group."]
         return shown, notes + self._notes
 
-    def _draw(self, fold: bool = True, *rich_options: Mapping[str, object] | None) -> Drawing:
-        from . import table  # Importing rich is slow, and the rows do not need it.
 
-        return table.draw(*self._listing(fold), *rich_options)
+def text_of(summary: Summary, fold: bool = True, *options: Mapping[str, object] | None) -> Drawing:
+    """Draw a summary's table. Any `options` go to rich's table, columns and console."""
+    from . import table  # Importing rich is slow, and the rows do not need it.
 
-
-def text_of(summary: Summary, fold: bool) -> str:
-    """Draw a summary's table, with or without its repeats folded."""
-    return summary._draw(fold)
+    return table.draw(*summary._listing(fold), *options)
 
 
 @takes_callables
@@ -189,4 +186,4 @@ def tabulate(
         compute_flops=compute_flops,
         compute_vjp_flops=compute_vjp_flops,
     )
-    return summary._draw(fold, table_kwargs, column_kwargs, console_kwargs)
+    return text_of(summary, fold, table_kwargs, column_kwargs, console_kwargs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 import os
 import sys
-from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 from rich.cells import cell_len
@@ -72,8 +71,7 @@ def draw(
     table = Table(**{**options, "footer_style": "", **(table_kwargs or {})})
 
     def text(cell: Cell, width: int) -> Text:
-        parts = _broken(cell, width)
-        return Text("\n").join(spelled(part, style) for part, style in parts)
+        return Text("\n").join(spelled(part, style) for part, style in _broken(cell, width))
 
     for column, width in zip(columns, widths):
         header, footer = text(column.header, width), text(column.footer, width)
@@ -151,30 +149,24 @@ def _columns(shown: Sequence[Shown], is_compact: bool) -> tuple[list[Column], ..
     """Make the columns, in four groups: names, tensors, state and FLOPs."""
     root = shown[0].row
 
-    def column(header: str, cell: Callable[[Row], Cell], footer: Sequence[Line] = ()) -> Column:
-        return Column([line(header)], [cell(listed.row) for listed in shown], list(footer))
+    def column(header: str, cell: Callable[[Shown], Cell], *footer: Line) -> Column:
+        return Column([line(header)], list(map(cell, shown)), list(footer))
 
-    paths = [cells.path(listed) for listed in shown]
-    names = [
-        Column([line("path")], paths, [line("Total", style="bold")]),
-        Column([line("type")], [[line(listed.type)] for listed in shown], []),
-    ]
-    sources = [cells.source(listed) for listed in shown]
-    if any(sources):
-        names.append(Column([line("source")], sources, []))
+    def figures(name: str, cell: Callable[[Row, str, bool], Cell]) -> Column:
+        total = cell(root, name, is_compact)[-1]
+        return column(name, lambda listed: cell(listed.row, name, is_compact), total)
+
+    names = [column("path", cells.path, line("Total", style="bold"))]
+    names.append(column("type", lambda listed: [line(listed.type)]))
+    if any(map(cells.source, shown)):
+        names.append(column("source", cells.source))
     arrow = "→ " if is_compact else ""
     tensors = [
-        column("inputs", lambda row: cells.tensors(row.inputs)),
-        column(arrow + "outputs", lambda row: cells.tensors(row.outputs, arrow)),
+        column("inputs", lambda listed: cells.tensors(listed.row.inputs)),
+        column(arrow + "outputs", lambda listed: cells.tensors(listed.row.outputs, arrow)),
     ]
-    state = []
-    for kind in (kind for kind in KINDS if kind in root.state):
-        state_cell = partial(cells.state, kind=kind, is_labelled=is_compact)
-        state.append(column(kind, state_cell, state_cell(root)[-1:]))
-    flops = []
-    for field in cells.flop_fields(root):
-        flops_cell = partial(cells.flops, field=field, is_labelled=is_compact)
-        flops.append(column(field, flops_cell, flops_cell(root)))
+    state = [figures(kind, cells.state) for kind in KINDS if kind in root.state]
+    flops = [figures(field, cells.flops) for field in cells.flop_fields(root)]
     return names, tensors, state, flops
 
 

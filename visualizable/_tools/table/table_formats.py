@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from typing import TYPE_CHECKING, Sequence
+from typing import Sequence
 
 from visualizable._base.text import markdown, markdown_table, printable
 from visualizable._graph.view.log.paths import relative_paths
@@ -16,17 +16,7 @@ from . import cells
 from .folding import Shown
 from .rows import Row
 
-if TYPE_CHECKING:
-    from .summary import Summary
-
 _FORMULA = re.compile(r"\s*[=+\-@]")
-
-
-def render(summary: Summary, form: str, fold: bool) -> str:
-    """Write a summary in one of the formats. JSON and CSV are data, and so are never folded."""
-    if form == "markdown":
-        return summary.to_markdown(fold)
-    return {"json": summary.to_json, "csv": summary.to_csv}.get(form, lambda: summary._draw(fold))()
 
 
 def as_json(rows: Sequence[Row], notes: Sequence[str]) -> str:
@@ -74,16 +64,13 @@ def as_markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
     root = shown[0].row
     counts = cells.flop_fields(root)
     header = ["path", "type", "inputs", "outputs", *root.state, *counts, "source"]
-    rows = (
-        [
-            *(_joined(cells.path(listed)), listed.type),
-            *(_inline(listed.row.inputs), _inline(listed.row.outputs)),
-            *(_joined(cells.state(listed.row, kind)) for kind in root.state),
-            *(_joined(cells.flops(listed.row, field)) for field in counts),
-            _joined(cells.source(listed)),
-        ]
-        for listed in shown
-    )
+    rows = []
+    for listed in shown:
+        row = listed.row
+        figures = [cells.state(row, kind) for kind in root.state]
+        figures += [cells.flops(row, field) for field in counts]
+        texts = [_joined(cells.path(listed)), listed.type, *map(_inline, (row.inputs, row.outputs))]
+        rows.append([*texts, *map(_joined, figures), _joined(cells.source(listed))])
     closing = [*(_joined([line]) for line in cells.closing(root)), *notes]
     return "\n\n".join(["\n".join(markdown_table(header, rows)), *map(markdown, closing)]) + "\n"
 
