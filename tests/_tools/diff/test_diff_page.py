@@ -8,7 +8,7 @@ from support import browser
 from support.helpers import needs_tf2
 
 import visualizable as vz
-from visualizable._tools.diff.report.page_lines import edited_lines
+from visualizable._tools.diff.report.page_data import edited_lines
 
 MARK = "classified".upper()  # The text of this file must not hold it.
 MODEL = """\

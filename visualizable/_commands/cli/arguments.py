@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import Sequence
+from argparse import ArgumentParser
+from typing import Callable, Sequence
 
 from visualizable import __version__
-
-from . import graph_options
 
 _RUN_USAGE = (
     "%(prog)s [--logdir DIR] [--include X] [--nan] [--profile] [--steps N] "
@@ -28,7 +27,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return options
 
 
-def _parse_run(run: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+def _parse_run(run: ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     """All that follows the script or module is its own, even `--logdir` and `--`."""
     # After `-mMODULE` in one word, argparse would go on looking for our flags.
     joined = (at for at, word in enumerate(words, 1) if word.startswith("-m") and word != "-m")
@@ -46,49 +45,32 @@ def _parse_run(run: argparse.ArgumentParser, words: Sequence[str]) -> argparse.N
     return options
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
+def _parsers() -> tuple[ArgumentParser, ArgumentParser]:
     """Return the parser of the whole command line, and that of `run`."""
-    parser = argparse.ArgumentParser(
-        prog="visualizable",
-        description="TensorFlow graphs that read like the code that built them.",
-    )
+    summary = "TensorFlow graphs that read like the code that built them."
+    parser = ArgumentParser(prog="visualizable", description=summary)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def add(name: str, summary: str) -> argparse.ArgumentParser:
+    def add(name: str, summary: str) -> ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
     summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
     run = commands.add_parser(
         "run", help=summary, description=summary, usage=_RUN_USAGE, allow_abbrev=False
     )
-    run.add_argument(
-        "--logdir",
-        metavar="DIR",
-        default=os.path.join("logs", "visualizable"),
-        help="where the graphs go (default: %(default)s)",
+    logdir, summary = (
+        os.path.join("logs", "visualizable"),
+        "where the graphs go (default: %(default)s)",
     )
-    run.add_argument(
-        "--include",
-        metavar="X",
-        action="append",
-        default=[],
-        help="also take names from this installed package, module or path; may be repeated",
-    )
-    run.add_argument(
-        "--nan",
-        action="store_true",
-        help="stop at the first NaN or Inf that matters, name its step and line, and exit with 3",
-    )
-    run.add_argument(
-        "--profile", action="store_true", help="trace a few steps, and print their time by line"
-    )
-    run.add_argument(
-        "--steps",
-        type=_count,
-        metavar="N",
-        help="end the script after N steps, and keep the last one's values in the log",
-    )
+    run.add_argument("--logdir", metavar="DIR", default=logdir, help=summary)
+    _add_list(run, "--include", "X", "also take names from this installed package, module or path")
+    summary = "stop at the first NaN or Inf that matters, name its step and line, and exit with 3"
+    run.add_argument("--nan", action="store_true", help=summary)
+    summary = "trace a few steps, and print their time by line"
+    run.add_argument("--profile", action="store_true", help=summary)
+    summary = "end the script after N steps, and keep the last one's values in the log"
+    run.add_argument("--steps", type=_count, metavar="N", help=summary)
     _add_source_options(run)
     rest = argparse.REMAINDER
     run.add_argument("script", metavar="SCRIPT", nargs=rest, help="the script to run")
@@ -96,16 +78,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
 
     where = add("where", "show the line that made an op")
     where.add_argument("path", metavar="PATH", help="a log directory that `run` wrote")
-    where.add_argument(
-        "text",
-        metavar="NAME",
-        nargs="+",
-        help="the op's name, a whole error that names it, or - to read that from stdin",
-    )
+    summary = "the op's name, a whole error that names it, or - to read that from stdin"
+    where.add_argument("text", metavar="NAME", nargs="+", help=summary)
 
     table = add("table", "print a model's summary table")
-    table.add_argument("path", metavar="PATH", help=_ANY_PATH)
-    graph_options.add_to(table)
+    _add_graph_options(table)
     table.add_argument("--depth", type=_whole_number, metavar="N", help="levels of rows to show")
     table.add_argument("--flops", action="store_true", help="count the forward FLOPs")
     table.add_argument("--vjp-flops", action="store_true", help="count the backward FLOPs")
@@ -113,17 +90,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     table.add_argument("--format", choices=["text", "json", "csv", "markdown"], default="text")
 
     explore = add("explore", "open a graph in the browser, beside its source")
-    _add_page_options(explore, "save the page, and do not open it")
+    _add_graph_options(explore)
+    _add_saving_options(explore, "save the page, and do not open it")
 
     schedule = add("schedule", "print what Grappler and XLA do to a graph")
-    _add_page_options(schedule, "also save the combined view as a page")
-    schedule.add_argument(
-        "--fetch",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="a tensor or op to run; may be repeated (default: the script's step)",
-    )
+    _add_graph_options(schedule)
+    _add_saving_options(schedule, "also save the combined view as a page")
+    _add_list(schedule, "--fetch", "NAME", "a tensor or op to run (default: the script's step)")
     schedule.add_argument("--zeros", action="store_true", help="time it, with zeros as its inputs")
     schedule.add_argument("--xla", action="store_true", help="add XLA's fusions and loops")
     schedule.add_argument("--all", action="store_true", help="cut no long list short")
@@ -132,7 +105,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     diff = add("diff", "print what differs between two graphs or checkpoints, by source line")
     diff.add_argument("before", metavar="BEFORE", help=_ANY_PATH)
     diff.add_argument("after", metavar="AFTER", help="the same, for the later version")
-    graph_options.add_shapes_to(diff)
+    _add_shape_options(diff)
     diff.add_argument("--format", choices=["text", "json", "markdown"], default="text")
     _add_saving_options(diff, "also save a page with the changes marked")
 
@@ -142,22 +115,37 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     return parser, run
 
 
-def _add_page_options(command: argparse.ArgumentParser, saving: str) -> None:
+def _add_list(
+    command: ArgumentParser, flag: str, word: str, summary: str, read: Callable[[str], object] = str
+) -> None:
+    summary += "; may be repeated"
+    command.add_argument(flag, metavar=word, type=read, action="append", default=[], help=summary)
+
+
+def _add_graph_options(command: ArgumentParser) -> None:
+    """Add a path, and what chooses a saved graph's inputs, signature and tags."""
     command.add_argument("path", metavar="PATH", help=_ANY_PATH)
-    graph_options.add_to(command)
-    _add_saving_options(command, saving)
+    _add_shape_options(command)
+    summary = "an input's value, such as rate=0.5 or image=batch.npy"
+    _add_list(command, "--feed", "NAME=VALUE", summary, _named)
+    command.add_argument("--tags", metavar="TAG,TAG", help="the graph of a SavedModel to use")
 
 
-def _add_saving_options(command: argparse.ArgumentParser, saving: str) -> None:
+def _add_shape_options(command: ArgumentParser) -> None:
+    summary = "an input's shape, such as image=1,224,224,3"
+    _add_list(command, "--input", "NAME=SIZES", summary, _named_shape)
+    command.add_argument("--signature", metavar="KEY", help="the signature of a SavedModel to use")
+
+
+def _add_saving_options(command: ArgumentParser, saving: str) -> None:
     command.add_argument("-o", "--output", metavar="FILE", help=f"{saving}; FILE.svg is a picture")
     command.add_argument("--depth", type=_count, metavar="N", help="a picture's levels of boxes")
     for flag, verb in (("--open", "open"), ("--hide", "leave out")):
-        summary = f"a box to {verb} in a picture, with * for any text; may be repeated"
-        command.add_argument(flag, metavar="NAME", action="append", default=[], help=summary)
+        _add_list(command, flag, "NAME", f"a box to {verb} in a picture, with * for any text")
     _add_source_options(command)
 
 
-def _add_source_options(command: argparse.ArgumentParser) -> None:
+def _add_source_options(command: ArgumentParser) -> None:
     choice = command.add_mutually_exclusive_group()
     command.set_defaults(source=True)
     for flag, source, summary in (
@@ -177,3 +165,18 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
     return int(text)
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} does not begin with an input's name and =")
+    return name, value
+
+
+def _named_shape(text: str) -> tuple[str, list[int | None]]:
+    name, value = _named(text)
+    sizes = [size.strip() for size in value.strip("[]()").split(",") if size.strip()]
+    if not all(size.isdecimal() or size in ("?", "-1", "None") for size in sizes):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a shape, such as 1,224,224,3")
+    return name, [int(size) if size.isdecimal() else None for size in sizes]

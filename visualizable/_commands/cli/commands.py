@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import sys
 from typing import TYPE_CHECKING, Callable
 
+from visualizable._base.errors import VisualizableError
 from visualizable._base.terminal import say, write
 from visualizable._tensorflow.installation import require_supported
-
-from . import graph_options
 
 if TYPE_CHECKING:
     from visualizable._graph.view.view import View
@@ -35,15 +35,10 @@ def where(options: argparse.Namespace) -> None:
 
 def table(options: argparse.Namespace) -> None:
     """Print a model's summary table."""
-    from visualizable._graph.view.targets import view_or_weights
     from visualizable._tools.table.summary import summarize, text_of
 
-    summary = summarize(
-        _view(options, view_or_weights),
-        depth=options.depth,
-        compute_flops=options.flops,
-        compute_vjp_flops=options.vjp_flops,
-    )
+    flops = {"compute_flops": options.flops, "compute_vjp_flops": options.vjp_flops}
+    summary = summarize(_view(options), depth=options.depth, **flops)
     formats: dict[str, Callable[[], str]] = {
         "text": lambda: text_of(summary, fold=not options.no_fold),
         "markdown": lambda: summary.to_markdown(fold=not options.no_fold),
@@ -55,10 +50,9 @@ def table(options: argparse.Namespace) -> None:
 
 def explore(options: argparse.Namespace) -> None:
     """Open the explorer in the browser, or save it as a file."""
-    from visualizable._graph.view.targets import view
     from visualizable._tools.explore.explorer import explore
 
-    page = explore(_view(options, view))
+    page = explore(_view(options))
     if options.output is None:
         page.show()
     _save(page, options)
@@ -67,12 +61,11 @@ def explore(options: argparse.Namespace) -> None:
 def schedule(options: argparse.Namespace) -> None:
     """Print what Grappler and XLA do to a graph, and save its page if that is asked for."""
     require_supported("a schedule")
-    from visualizable._graph.view.targets import view
     from visualizable._graph.view.view import contents_of
     from visualizable._tools.schedule import schedule_text
     from visualizable._tools.schedule.schedule import report_of, schedule_stored
 
-    contents = contents_of(_view(options, view))
+    contents = contents_of(_view(options))
     advice = "--zeros feeds zeros, and --feed your values."
     found = schedule_stored(contents, options.fetch, options.zeros, options.xla, advice)
     _save(found, options)
@@ -86,17 +79,13 @@ def schedule(options: argparse.Namespace) -> None:
 
 def diff(options: argparse.Namespace) -> int:
     """Print what differs between two graphs or checkpoints, and return 1 if anything does."""
-    from visualizable._tools.diff.diff import diff, text_of
+    from visualizable._tools.diff.diff import Diff, diff, text_of
 
     inputs = dict(options.input) or None
     found = diff(options.before, options.after, inputs=inputs, signature=options.signature)
     _save(found, options)
-    formats: dict[str, Callable[[bool | str], str]] = {
-        "text": lambda source: text_of(found, source),
-        "markdown": found.to_markdown,
-        "json": found.to_json,
-    }
-    write(formats[options.format](options.source), sys.stdout)
+    render = getattr(Diff, f"to_{options.format}", text_of)
+    write(render(found, options.source), sys.stdout)
     return int(bool(found))
 
 
@@ -109,13 +98,34 @@ def rekey(options: argparse.Namespace) -> None:
     say(f"visualizable: wrote {prefix}, with {changed:,} of its keys changed", sys.stderr)
 
 
-def _view(options: argparse.Namespace, read: Callable[..., View]) -> View:
+def _view(options: argparse.Namespace) -> View:
+    from visualizable._graph.view.targets import view, view_or_weights
     from visualizable._graph.view.view import contents_of
 
-    chosen = read(options.path, **graph_options.chosen(options))
+    read = view_or_weights if options.command == "table" else view
+    inputs = {**dict(options.input), **{name: _value(text) for name, text in options.feed}}
+    chosen = read(
+        options.path, inputs=inputs or None, signature=options.signature, tags=options.tags
+    )
     if contents_of(chosen).choice:
         say(f"visualizable: {contents_of(chosen).choice}", sys.stderr)
     return chosen
+
+
+def _value(text: str) -> object:
+    """Return the array in a .npy file, or that of a Python literal. Anything else is a text."""
+    import numpy as np  # Importing NumPy is slow, and `--help` does not need it.
+
+    if text.lower().endswith(".npy"):
+        try:
+            return np.load(text, allow_pickle=False)
+        except (EOFError, OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "is not a .npy file of numbers or texts"
+            raise VisualizableError(f"{text}: {cause}") from None
+    try:
+        return np.asarray(ast.literal_eval({"true": "True", "false": "False"}.get(text, text)))
+    except (SyntaxError, ValueError):
+        return np.asarray(text)
 
 
 def _save(page: Page, options: argparse.Namespace) -> None:

@@ -8,7 +8,9 @@ from typing import Iterator, Sequence
 from visualizable._base.errors import VisualizableError
 from visualizable._base.terminal import say
 from visualizable._base.text import capped
-from visualizable._graph.view.facts import Frame
+from visualizable._base.walks import grouped
+from visualizable._graph.view.facts import Facts, Frame
+from visualizable._graph.view.loading.loading import load
 from visualizable._graph.view.log import reader
 from visualizable._graph.view.search import Candidate, Searched, search
 from visualizable._source.display.one_line import code_on_one_line
@@ -22,7 +24,7 @@ _MOST_RUNS = 4
 
 def where(path: str, words: Sequence[str]) -> None:
     """Print the call stack that made an op, for each op that a name or an error may mean."""
-    graphs = reader.read_all(path, _note) or [_loaded(path)]
+    graphs = reader.read_all(path, _note) or [Searched(load(path))]
     is_piped = list(words) == ["-"]
     text = sys.stdin.buffer.read().decode("utf-8", "replace") if is_piped else " ".join(words)
     if not text.strip():
@@ -34,9 +36,7 @@ def where(path: str, words: Sequence[str]) -> None:
     if answer.missing:
         _note(f"no op is named {answer.missing!r}; the error's next op is {answer.name!r}")
     # Code that builds a graph for training and another for evaluation makes each op twice.
-    runs: dict[tuple[str, ...], list[str]] = {}
-    for candidate in answer.candidates:
-        runs.setdefault(tuple(_lines(candidate)), []).append(candidate.graph.title)
+    runs = grouped((tuple(_lines(one)), one.graph.title) for one in answer.candidates)
     if len(runs) > 1:
         _note(f"{answer.name!r} may be any of {len(runs)} ops")
     for position, ((heading, *lines), titles) in enumerate(list(runs.items())[:_MOST_CANDIDATES]):
@@ -47,16 +47,9 @@ def where(path: str, words: Sequence[str]) -> None:
         say(f"or one of {len(runs) - _MOST_CANDIDATES} more", sys.stdout)
 
 
-def _loaded(path: str) -> Searched:
-    """Read a graph that we did not store, which takes TensorFlow."""
-    from visualizable._graph.view.loading.loading import load
-
-    return Searched(load(path))
-
-
 def _lines(candidate: Candidate) -> Iterator[str]:
     """Yield an op's name, and then the stack that made it."""
-    found, stack = candidate.found, candidate.stack
+    found, stack, facts = candidate.found, candidate.stack, candidate.graph.contents.facts
     name, live = found.path(), found.path("live")
     heading = name + (f" ({live} in the live graph)" if live != name else "")
     if candidate.is_in_dataset:
@@ -66,17 +59,14 @@ def _lines(candidate: Candidate) -> Iterator[str]:
         yield "  has no source line, since no recorded code made it"
     elif found.node.forward is not None:
         if name.rpartition("/")[2] == found.node.variable:  # as in `u_x = tape.gradient(u, x)`
-            yield from _frames(
-                candidate, candidate.graph.contents.facts.stack(found.node.stack)[-1:]
-            )
+            yield from _frames(facts, facts.stack(found.node.stack)[-1:])
         yield f"is part of the gradient of {found.among[found.node.forward].name}, made at"
-    yield from _frames(candidate, stack)
+    yield from _frames(facts, stack)
 
 
-def _frames(candidate: Candidate, stack: Sequence[Frame]) -> Iterator[str]:
+def _frames(facts: Facts, stack: Sequence[Frame]) -> Iterator[str]:
     for frame in stack:
-        function = candidate.graph.contents.facts.qualified_name(frame)
-        yield f'  File "{frame.file}", line {frame.line}, in {function}'
+        yield f'  File "{frame.file}", line {frame.line}, in {facts.qualified_name(frame)}'
         if frame.code:
             yield f"    {code_on_one_line(frame.code)}"
 

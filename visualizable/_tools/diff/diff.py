@@ -17,8 +17,10 @@ from visualizable._tensorflow.installation import require_supported
 from visualizable._tools.diff.graphs.graphs import compare_graphs
 from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
 from visualizable._tools.diff.report import report_formats
-from visualizable._tools.diff.report.report import Difference, Report
+from visualizable._tools.diff.report.report import Report
 from visualizable._tools.page.page import Page
+
+_BY_KEYS = "a checkpoint is compared by its keys: it has no input or signature"
 
 
 @fits_stdout
@@ -32,9 +34,7 @@ class Diff(Page):
     def __init__(self, reports: Sequence[Report]) -> None:
         super().__init__(self._page_data)
         self._reports = reports
-        self.changes: tuple[Difference, ...] = tuple(
-            change for report in reports for change in report.changes
-        )
+        self.changes = tuple(change for report in reports for change in report.changes)
 
     def __bool__(self) -> bool:
         return bool(self.changes)
@@ -42,8 +42,7 @@ class Diff(Page):
     def __str__(self) -> str:
         return text_of(self).rstrip("\n")
 
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = __str__
 
     def _page_data(self, source: sharing.Source) -> dict[str, object]:
         from .report import page_data  # A printed report needs none of what this imports.
@@ -110,7 +109,9 @@ def diff(
             given with a checkpoint.
         VisualizableError: If a file cannot be read.
     """
-    paths = [_path(before), _path(after)]
+    paths = [
+        os.fspath(at) if isinstance(at, (str, os.PathLike)) else None for at in (before, after)
+    ]
     others = [path for path in paths if path is not None and not reader.stored_runs(path)]
     if others:  # Only these may be checkpoints.
         require_supported(f"{others[0]}, which is no log of visualizable's")
@@ -119,9 +120,7 @@ def diff(
         report = compare_checkpoints(before, after)
         if report is not None:
             if inputs or signature:
-                raise ArgumentError(
-                    "a checkpoint is compared by its keys: it has no input or signature"
-                )
+                raise ArgumentError(_BY_KEYS)
             return Diff([report])
     (olds, old_note), (news, new_note) = (
         ({}, None) if path is None else latest_runs(path) for path in paths
@@ -132,10 +131,6 @@ def diff(
         *reports, last = _compare_targets((before, after), inputs, signature)
     notes = (f"This {note}." for note in dict.fromkeys((old_note, new_note)) if note)
     return Diff([*reports, replace(last, notes=(*last.notes, *notes))])
-
-
-def _path(side: object) -> str | None:
-    return os.fspath(side) if isinstance(side, (str, os.PathLike)) else None
 
 
 def _compare_targets(

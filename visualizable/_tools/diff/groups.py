@@ -2,34 +2,41 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import os
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Callable, Hashable, Iterable, Iterator, Sequence, TypeVar
+from typing import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, TypeVar
+
+from visualizable._base.walks import grouped
 
 T = TypeVar("T")
 
 
-def grouped(
+def shared_groups(
     olds: Iterable[T], news: Iterable[T], key: Callable[[T], Hashable]
 ) -> list[tuple[list[T], list[T]]]:
     """List each side's things for each key that both sides have. None is no key."""
-    groups: dict[Hashable, tuple[list[T], list[T]]] = defaultdict(lambda: ([], []))
-    for number, side in enumerate((olds, news)):
-        for thing in side:
-            groups[key(thing)][number].append(thing)
-    groups.pop(None, None)
-    return list(filter(all, groups.values()))
+    earlier, later = (grouped([(key(thing), thing) for thing in side]) for side in (olds, news))
+    return [(earlier[name], later[name]) for name in earlier if name is not None and name in later]
 
 
 def sole_pairs(
     olds: Iterable[T], news: Iterable[T], key: Callable[[T], Hashable]
 ) -> list[tuple[T, T]]:
     """Pair the things that are alone with their key on both sides."""
-    return [(old[0], new[0]) for old, new in grouped(olds, news, key) if len(old) == len(new) == 1]
+    return [
+        (old[0], new[0]) for old, new in shared_groups(olds, news, key) if len(old) == len(new) == 1
+    ]
 
 
 def aligned(olds: Sequence[str], news: Sequence[str]) -> Iterator[tuple[int | None, int | None]]:
     """Yield the positions of texts that stand in each other's place, with None where one lacks."""
     for _, start, end, first, last in SequenceMatcher(None, olds, news).get_opcodes():
         yield from zip_longest(range(start, end), range(first, last))
+
+
+def paired_files(before: Mapping[str, str], after: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Pair the files that have the same path, or else a name that no other unpaired file has."""
+    unpaired = sorted(before.keys() - after.keys()), sorted(after.keys() - before.keys())
+    moved = sole_pairs(*unpaired, key=os.path.basename)
+    return [(file, file) for file in before if file in after] + moved

@@ -19,10 +19,10 @@ from visualizable._tensorflow.hooks import events, executions, name_properties
 from visualizable._tensorflow.live import export
 from visualizable._tensorflow.types import Graph
 
-from . import failed_runs, new_functions, traced_calls
+from . import failed_runs, traced_calls
 from .leaks import Leaks, is_quiet
 from .name_reads import NameReads
-from .renewals import Renewals
+from .renewals import FUNCTIONS, FunctionListener, Renewals
 from .retraces import Retraces
 
 _DECORATORS = "visualizable._naming.decorators.dispatch"
@@ -50,8 +50,8 @@ class Messages(executions.Listener):
         """Hear of runs and traces from now on, and return this object."""
         self._hooks.enter_context(events.listening(self))
         self._hooks.enter_context(traces_reported(self._traced))
-        listener = new_functions.FunctionListener(self._made, self._traced_often)
-        self._hooks.enter_context(new_functions.FUNCTIONS.applied(listener))
+        listener = FunctionListener(self._made, self._traced_often)
+        self._hooks.enter_context(FUNCTIONS.applied(listener))
         self._hooks.enter_context(failed_runs.whole_texts_kept())
         # Only a program that has the decorators pays for a hook on every name.
         after_import(_DECORATORS, lambda: name_properties.on_read(self._name_read))

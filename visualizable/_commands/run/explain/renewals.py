@@ -2,22 +2,62 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import sys
 import weakref
 from dataclasses import dataclass
-from typing import Iterator, MutableMapping
+from typing import Any, Callable, Iterator, MutableMapping, NamedTuple
 
+from visualizable._base import patches
 from visualizable._base.text import cite
 from visualizable._graph.view.building.stacks import StackTable
 from visualizable._graph.view.facts import Facts
 from visualizable._naming.core import wiring
 from visualizable._naming.core.tracking.instances import Instance, instance_of
 from visualizable._source.include import Include
+from visualizable._tensorflow import private
 from visualizable._tensorflow.live.export import Line
 from visualizable._tensorflow.types import Graph
 
-from . import citations, new_functions, traced_calls
-from .new_functions import RunningFunction
+from . import citations, traced_calls
+from .traced_calls import RunningFunction
+
+_TOO_OFTEN = 5  # TensorFlow warns if so many of a code's last ten calls traced, in any function.
+# TensorFlow 1 has none.
+_DETECTOR = getattr(sys.modules[private.Function.__module__], "_FrequentTracingDetector", None)
+
+
+class FunctionListener(NamedTuple):
+    """What to call as a `tf.function` is made or traced."""
+
+    made: Callable[[object], None]  # It gets the new function.
+    traced_often: Callable[[], None]  # This is also called where TensorFlow's warning is silenced.
+
+
+@patches.declare(
+    "`tf.function`'s `__init__` and its count of traces", "They are used only by `run`."
+)
+def FUNCTIONS(edits: patches.Edits[FunctionListener]) -> None:
+    """Tell the listeners of each new function, and of each trace that TensorFlow finds too many."""
+    real = private.Function.__init__
+
+    @functools.wraps(real)
+    def initialise(function: object, *args: object, **kwargs: object) -> None:
+        real(function, *args, **kwargs)
+        for listener in edits.users:
+            listener.made(function)
+
+    def called_with_tracing(detector: Any, *args: object, **kwargs: object) -> None:
+        count(detector, *args, **kwargs)
+        if len(detector._calls_per_tracings) >= _TOO_OFTEN:
+            for listener in edits.users:
+                listener.traced_often()
+
+    edits.set(private.Function, "__init__", initialise)
+    if _DETECTOR is not None:
+        count = _DETECTOR.called_with_tracing
+        edits.set(_DETECTOR, "called_with_tracing", called_with_tracing)
 
 
 @dataclass
@@ -50,7 +90,7 @@ class Renewals:
 
     def traced(self, graph: Graph) -> None:
         """Count a trace, unless it is only that of a branch or a loop's body."""
-        call = new_functions.running(self._own_code)
+        call = traced_calls.running(self._own_code)
         if call is None or call.name != graph.name or call.function not in self._known:
             return
         known, key = self._known[call.function], (self._place(call), call.name)
@@ -63,11 +103,11 @@ class Renewals:
 
     def traced_often(self) -> Iterator[str]:
         """Yield why the running function is traced too often, unless its arguments are why."""
-        call = new_functions.running(self._own_code)
+        call = traced_calls.running(self._own_code)
         if call is None or call.function not in self._known:
             return
         known, place = self._known[call.function], self._place(call)
-        is_new = known.is_renewed and known.traces < new_functions.TOO_OFTEN
+        is_new = known.is_renewed and known.traces < _TOO_OFTEN
         if is_new and place not in self._reported:
             self._reported.add(place)
             yield f"{place}: {call.name} was traced again, since {self._cause(call)}"

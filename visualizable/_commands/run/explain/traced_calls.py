@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple
 import numpy as np
 import tensorflow.compat.v2 as tf
 
+from visualizable._graph.view.tracing import retracing
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.include import Include
 from visualizable._tensorflow import private
@@ -42,6 +43,29 @@ class TracedCall(NamedTuple):
     function: object
     arguments: Mapping[str, Argument]  # The keys are paths such as `batch['image']`.
     caller: FrameType | None  # This is the user's frame, or None if the trace is routine.
+
+
+class RunningFunction(NamedTuple):
+    """The innermost `tf.function` that is being called."""
+
+    function: object
+    name: str
+    owner: object  # the object whose method it is, or the Keras model that runs it, or None.
+    caller: FrameType
+
+
+def running(own_code: Include) -> RunningFunction | None:
+    """Return the function that the user's code waits for, or None if there is none."""
+    callers = library_frames(own_code)
+    selves = [self_of(frame) for frame in callers]
+    function = next((thing for thing in selves if isinstance(thing, private.Function)), None)
+    caller = callers[-1].f_back if callers else None
+    if function is None or caller is None:
+        return None
+    owner = getattr(retracing.python_of(function), "__self__", None)
+    if owner is None:
+        owner = next(filter(keras_frames.is_layer, reversed(selves)), None)
+    return RunningFunction(function, function._name, owner, caller)
 
 
 def is_for_dataset(own_code: Include) -> bool:

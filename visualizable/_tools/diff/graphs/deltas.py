@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Hashable, Iterable, Iterator
 
-from visualizable._base.walks import walk
+from visualizable._base.walks import grouped, walk
 from visualizable._tensorflow.protos import (
     attributes,
     op_defs,
@@ -208,8 +208,5 @@ def _retrained(before: Side, after: Side) -> Iterator[Delta]:
 
 
 def _updates(side: Side) -> dict[Vertex, list[Vertex]]:
-    found = defaultdict(list)
-    for vertex in side.vertices:
-        if vertex.written is not None and vertex.op in side.roles.updates:
-            found[vertex.written].append(vertex)
-    return dict(found)
+    updates = (vertex for vertex in side.vertices if vertex.op in side.roles.updates)
+    return dict(grouped((update.written, update) for update in updates if update.written))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from itertools import takewhile
-from typing import Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
+from typing import Iterator, NamedTuple, Optional, Sequence, Tuple
 
 from visualizable._base.text import cite
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.roles import HIDDEN
 from visualizable._graph.analysis.structure.placement import total_parameters
 from visualizable._graph.analysis.structure.scope_tree import Part
@@ -20,8 +20,7 @@ from visualizable._tools.diff.report.repeated_names import pattern, said_once, s
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Item, Section
 
 from .deltas import Delta, differences, spelled_outputs
-from .many_ops import summed_up
-from .replacements import adopt_sums, replaced, replacements
+from .replacements import adopt_sums, replaced, replacements, summed_up
 
 Place = Tuple[Optional[Frame], Optional[Frame], str]  # the statement on each side, or else a scope
 _SCOPE_NUMBER = re.compile(r"_?\d+(?=[^\s,]*/)")
@@ -54,23 +53,19 @@ class Findings:
             adopt_sums(deltas, side, self._statements)
         groups = filter(self._is_one_change, replacements(deltas))
         replacing = {delta: tuple(group) for group in groups for delta in group}
-        units: dict[Hashable, list[Delta]] = defaultdict(list)
-        for delta in sorted(deltas, key=_order):
-            if delta.follows is None:
-                units[replacing.get(delta) or self._unit_of(delta) or delta].append(delta)
-        places: dict[Place, list[_Unit]] = defaultdict(list)
-        for key, members in units.items():
-            if isinstance(key, tuple):
-                place, unit = self._placed(None, list(key))
-                name, what = replaced(key)
-                unit = unit._replace(kind=CHANGED, name=name, what=what, is_loose=False)
-            else:
-                place, unit = self._placed(key if isinstance(key, Part) else None, members)
-            places[place].append(unit)
+        causes = sorted((delta for delta in deltas if delta.follows is None), key=_order)
+        units = grouped((replacing.get(one) or self._unit_of(one) or one, one) for one in causes)
+        places = grouped(self._unit(key, members) for key, members in units.items())
         for (before, after, _), listed in self._joined(places).items():
             frame, side = (after, self._after) if after else (before, self._before)
             title = _title(frame, side) if frame else _scope_title(listed)
             yield Section(title, before, after, tuple(self._items(listed)))
+
+    def _unit(self, key: object, deltas: list[Delta]) -> tuple[Place, _Unit]:
+        if not isinstance(key, tuple):
+            return self._placed(key if isinstance(key, Part) else None, deltas)
+        (place, unit), (name, what) = self._placed(None, list(key)), replaced(key)
+        return place, unit._replace(kind=CHANGED, name=name, what=what, is_loose=False)
 
     def _is_one_change(self, deltas: list[Delta]) -> bool:
         """A call that gives way to something of another name is listed by its own name."""

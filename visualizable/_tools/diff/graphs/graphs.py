@@ -16,13 +16,13 @@ from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.graphs.pairing.statements import Statements
 from visualizable._tools.diff.report.report import ADDED, REMOVED, Item, Report, Section, one_sided
 
-from . import totals
 from .consequences import consequence_items, mark_consequences
 from .deltas import Delta, find_deltas
 from .findings import Findings
 from .script_runs import ScriptRuns
 from .seeds import Seeds
 from .source_edits import other_edits, unseen_edits
+from .totals import totals
 from .training import Training
 
 ONLY_THIS_CALL = (
@@ -49,17 +49,13 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
     idle = () if new.is_bare else tuple(_idle_variables(before, after))
     if idle:
         findings += (Section("Variables that no op uses", None, None, idle),)
-    figures = list(totals.totals(old, new)) if findings else []
-    keys = totals.key_total(old, new)
-    if keys and (findings or keys.text != totals.AS_BEFORE):
-        figures.append(keys)
     unseen = (*_beyond_the_call(before, after), *training.notes(), *runs.notes)
     unseen += tuple(unseen_edits(before.facts, after.facts)) if unseen else ()
     edits = other_edits(before.facts, after.facts, findings) if findings or unseen else ()
     return Report(
         findings,
         tuple(consequence_items(deltas)),
-        totals=tuple(figures),
+        totals=tuple(totals(old, new, bool(findings))),
         notes=(*unseen, *_notes(old, new, seeds, bool(findings))),
         edits=tuple(edits),
         before=before,

@@ -1,9 +1,14 @@
-"""Ops that make one change: those that replace an op, or that add a penalty to a loss."""
+"""Ops that are said as one change: a replacement, a loss's new term, or a library call's dozens."""
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import takewhile
 from typing import Hashable, Iterator, Sequence
 
+from visualizable._base.text import plural
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.roles import HIDDEN
 from visualizable._naming.core.scopes import last_part
 from visualizable._naming.core.spelling import stem
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
@@ -12,7 +17,6 @@ from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, REMOVED
 
 from .deltas import Delta
-from .many_ops import common_scope
 
 _SUMMING = ("AddN", "AddV2", "Add", "Pack", "Sum", "Cast")
 
@@ -51,7 +55,7 @@ def replaced(deltas: Sequence[Delta]) -> tuple[str, str]:
     """Return the scope of a replacement, and words such as `Relu → Gelu`."""
     olds = [delta.old for delta in deltas if delta.old]
     news = [delta.new for delta in deltas if delta.new]
-    scopes = common_scope(olds), common_scope(news)
+    scopes = _common_scope(olds), _common_scope(news)
     scope = "/".join(scopes[1].split("/")[: scopes[0].count("/") + bool(scopes[0])])
 
     def words(vertices: list[Vertex], own_scope: str) -> str:
@@ -75,3 +79,20 @@ def _groups(deltas: Sequence[Delta]) -> Iterator[tuple[Hashable, list[Delta]]]:
         rows = {vertex.side.analysis.source_of(vertex.owner) for vertex in group}
         if ends[0] and len(rows) == 1 and not any(vertex.variable for vertex in group):
             yield ends, [loose[vertex] for vertex in sorted(group, key=lambda v: v.op.position)]
+
+
+def _common_scope(vertices: Sequence[Vertex]) -> str:
+    """Return the innermost scope that holds some ops."""
+    scopes = (vertex.name.split("/")[:-1] for vertex in vertices)
+    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes))
+    return "/".join(parts[0] for parts in shared)
+
+
+def summed_up(vertices: Sequence[Vertex]) -> str:
+    """Name the scope of some ops and their main types, which begin with those that write."""
+    scope = _common_scope(vertices)
+    shown = [vertex for vertex in vertices if vertex.side.analysis.labels[vertex.op] not in HIDDEN]
+    counts = Counter((flow.is_write(vertex.op), vertex.type) for vertex in shown or vertices)
+    ranked = sorted(counts, key=lambda key: (not key[0], -counts[key]))
+    ops = plural(len(vertices), "op")
+    return f"{ops}{f' in {scope}' if scope else ''}: {some([kind for _, kind in ranked])}"

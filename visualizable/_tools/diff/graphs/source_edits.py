@@ -13,8 +13,7 @@ from visualizable._source.display.blanking import blanked
 from visualizable._source.display.one_line import node_on_one_line
 from visualizable._source.syntax import UNREADABLE, parse, string_value
 from visualizable._tools.diff.graphs.pairing.statement_keys import differ, without_local_names
-from visualizable._tools.diff.groups import aligned
-from visualizable._tools.diff.report.page_lines import paired_files
+from visualizable._tools.diff.groups import aligned, paired_files
 from visualizable._tools.diff.report.report import Section
 
 

@@ -11,17 +11,21 @@ from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.report.repeated_names import path_stem, some
 from visualizable._tools.diff.report.report import Total
 
-AS_BEFORE = "as before"
+_AS_BEFORE = "as before"
 
 
-def totals(before: Side, after: Side) -> Iterator[Total]:
-    """Yield the parameters and the FLOPs of two sides that differ."""
-    everything = _parameters(before, KINDS), _parameters(after, KINDS)
-    trainable = _parameters(before, [PARAM]), _parameters(after, [PARAM])
-    yield _total("Parameters", *everything)
-    if trainable != everything:
-        yield _total("Trainable", *trainable)
-    yield _total("FLOPs", _flops(before), _flops(after))
+def totals(before: Side, after: Side, differs: bool) -> Iterator[Total]:
+    """Yield the figures of two sides. If only names differ, those are just the renamed keys."""
+    if differs:
+        everything = _parameters(before, KINDS), _parameters(after, KINDS)
+        trainable = _parameters(before, [PARAM]), _parameters(after, [PARAM])
+        yield _total("Parameters", *everything)
+        if trainable != everything:
+            yield _total("Trainable", *trainable)
+        yield _total("FLOPs", _flops(before), _flops(after))
+    keys = _key_total(before, after)
+    if keys and (differs or keys.text != _AS_BEFORE):
+        yield keys
 
 
 def _parameters(side: Side, kinds: Container[str]) -> tuple[int, bool]:
@@ -54,7 +58,7 @@ def _total(name: str, before: tuple[int, bool], after: tuple[int, bool]) -> Tota
     return Total(name, text, before[0] if before[1] else None, after[0] if after[1] else None)
 
 
-def key_total(before: Side, after: Side) -> Total | None:
+def _key_total(before: Side, after: Side) -> Total | None:
     """Compare the variables' keys. It is None unless both graphs make variables of their own."""
     old, new = (
         {
@@ -80,7 +84,7 @@ def key_total(before: Side, after: Side) -> Total | None:
             sorts["reshaped"].append(key)
     sorts["removed"] += [key for key, vertex in old.items() if vertex.partner is None]
     text = "; ".join(f"{len(keys):,} {sort} ({some(keys)})" for sort, keys in sorts.items() if keys)
-    return Total("Checkpoint keys", text or AS_BEFORE, len(old), len(new))
+    return Total("Checkpoint keys", text or _AS_BEFORE, len(old), len(new))
 
 
 def _is_replaced(old: Vertex, new: Vertex) -> bool:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Dict, List, Mapping, Sequence
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.log.paths import relative_paths
 from visualizable._graph.view.sharing.sharing import Source
+from visualizable._source.display.blanking import equally_blanked
+from visualizable._tools.diff.groups import aligned, paired_files
 from visualizable._tools.page import graph_data, source_data
 
 from .hiding import ReportHider
-from .page_lines import EditedLines, edited_lines
 from .report import Item, Report
 from .report_formats import headline
+
+EditedLines = Dict[str, List[int]]  # by file
 
 
 def pack(reports: Sequence[Report], source: Source) -> dict[str, object]:
@@ -97,3 +100,25 @@ def _pack_report(report: Report, source: Source) -> dict[str, object]:
         "totals": [(total.name, hider.text(total.text)) for total in report.totals],
         "notes": list(map(hider.text, report.notes)),
     }
+
+
+def edited_lines(
+    before: Mapping[str, str], after: Mapping[str, str]
+) -> tuple[EditedLines, EditedLines]:
+    """Given each side's text by file, list each side's lines that the other version lacks.
+
+    The line that was edited is often not the statement that it changed, as with a default argument.
+    """
+    removed: EditedLines = {}
+    added: EditedLines = {}
+    for old_file, new_file in paired_files(before, after):
+        olds, news = before[old_file].split("\n"), after[new_file].split("\n")
+        edited = [
+            (old, new)
+            for old, new in aligned(olds, news)
+            # Each side keeps the strings that its own graph holds.
+            if old is None or new is None or len(set(equally_blanked(olds[old], news[new]))) > 1
+        ]
+        removed[old_file] = [old + 1 for old, _ in edited if old is not None]
+        added[new_file] = [new + 1 for _, new in edited if new is not None]
+    return removed, added

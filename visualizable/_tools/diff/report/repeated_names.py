@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections import defaultdict
 from typing import Mapping, Sequence
 
 from visualizable._base.text import first_few
+from visualizable._base.walks import grouped
 from visualizable._naming.core.spelling import stem
 
 _MOST_NAMED = 3
@@ -49,9 +49,7 @@ def said_once(names: Sequence[str], alike: Mapping[str, int]) -> tuple[str, str]
 
     `alike` counts all the names of each pattern, whether they are among `names` or not.
     """
-    groups: dict[str, list[str]] = defaultdict(list)
-    for name in names:
-        groups[pattern(name)].append(name)
+    groups = grouped((pattern(name), name) for name in names)
     first, *others = map(_blocks_of, groups.values())
     if not first or any(blocks != first for blocks in others):
         return some(names), ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from typing import Iterator, Sequence, Sized
+from typing import Iterator, Sequence
 
 from visualizable._base.text import capped, fenced, markdown, plural, printable
 from visualizable._graph.view.facts import Frame
@@ -12,7 +12,7 @@ from visualizable._graph.view.sharing.sharing import FULL, Source
 from visualizable._source.display.one_line import code_on_one_line
 
 from .hiding import ReportHider
-from .report import Difference, Item, Report, Section
+from .report import Difference, Report, Section
 
 _JSON_FORMAT = 1
 _MOST_ITEMS = 12  # at one statement
@@ -20,6 +20,7 @@ _MOST_FINDINGS = 60
 _MOST_EDITS = 8
 _EDITS = "Other edits to the source"
 _REST = "--format json lists all"
+_MORE = "{} more; " + _REST
 _escaped = functools.partial(markdown, all_brackets=True)
 
 
@@ -51,7 +52,8 @@ def _text(report: Report) -> Iterator[str]:
     for finding in report.findings[:_MOST_FINDINGS]:
         yield from ("", finding.title)
         yield from (f"  {line}" for line in _code(finding))
-        yield from (f"    {kind:8}{text}" for kind, text in _listed(finding.items))
+        items = (f"    {item.kind:8}{item.text}" for item in finding.items)
+        yield from capped(items, _MOST_ITEMS, f"    and     {_MORE}")
     yield from _more_places(report)
     if report.edits:
         yield from ("", _EDITS, *(f"  {line}" for line in _edits(report)))
@@ -70,7 +72,8 @@ def _markdown(report: Report) -> Iterator[str]:
         yield from ("", f"**{_escaped(finding.title)}**", "")
         if _code(finding):
             yield from (*fenced(_code(finding), "diff"), "")
-        yield from (f"- {kind} {_escaped(text)}" for kind, text in _listed(finding.items))
+        items = (f"- {item.kind} {_escaped(item.text)}" for item in finding.items)
+        yield from capped(items, _MOST_ITEMS, f"- and {_MORE}")
     yield from _more_places(report)
     if report.edits:
         yield from ("", f"**{_EDITS}**", "", *fenced(list(_edits(report)), "diff"))
@@ -96,46 +99,35 @@ def _code(finding: Section) -> list[str]:
 def _edits(report: Report) -> Iterator[str]:
     for edit in report.edits[:_MOST_EDITS]:
         yield from (edit.title, *_code(edit))
-    yield from _rest(report.edits, _MOST_EDITS, "and {} more; ")
+    titles = (edit.title for edit in report.edits)
+    yield from capped(titles, _MOST_EDITS, f"and {_MORE}")[_MOST_EDITS:]
 
 
-def _listed(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
-    yield from ((item.kind, item.text) for item in items[:_MOST_ITEMS])
-    yield from (("and", rest) for rest in _rest(items, _MOST_ITEMS, "{} more; "))
-
-
-def _more_places(report: Report) -> Iterator[str]:
-    for rest in _rest(report.findings, _MOST_FINDINGS, "And {} more places; "):
-        yield from ("", f"{rest}.")
-
-
-def _rest(things: Sized, most: int, words: str) -> list[str]:
-    """Return the line that counts what is left out after the first `most`, if anything is."""
-    return capped([""] * len(things), most, words + _REST)[most:]
+def _more_places(report: Report) -> tuple[str, ...]:
+    more = len(report.findings) - _MOST_FINDINGS
+    return ("", f"And {more:,} more places; {_REST}.") if more > 0 else ()
 
 
 def _report_json(report: Report) -> dict[str, object]:
     return {
         "run": report.run,
         "same": not report.items,
-        "findings": [
-            {
-                "title": finding.title,
-                "before": _frame_json(finding.before),
-                "after": _frame_json(finding.after),
-                "items": [{"kind": item.kind, "text": item.text} for item in finding.items],
-            }
-            for finding in report.findings
-        ],
-        "edits": [
-            {"before": _frame_json(edit.before), "after": _frame_json(edit.after)}
-            for edit in report.edits
-        ],
+        "findings": list(map(_section_json, report.findings)),
+        "edits": list(map(_statements_json, report.edits)),
         "consequences": [item.text for item in report.consequences],
         "totals": [total._asdict() for total in report.totals],
         "notes": report.notes,
         "changes": list(map(_difference_json, report.changes)),
     }
+
+
+def _section_json(section: Section) -> dict[str, object]:
+    items = [{"kind": item.kind, "text": item.text} for item in section.items]
+    return {"title": section.title, **_statements_json(section), "items": items}
+
+
+def _statements_json(section: Section) -> dict[str, object]:
+    return {"before": _frame_json(section.before), "after": _frame_json(section.after)}
 
 
 def _difference_json(change: Difference) -> dict[str, object]:

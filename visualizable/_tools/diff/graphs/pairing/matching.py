@@ -12,14 +12,13 @@ from collections import Counter
 from functools import partial
 from typing import Hashable, Iterator, Sequence
 
-from visualizable._tools.diff.groups import grouped, sole_pairs
+from visualizable._tools.diff.groups import shared_groups, sole_pairs
 from visualizable._tools.diff.report.repeated_names import path_stem
 
 from . import vertex_keys
 from .evidence import Rank, by_surroundings, is_used_apart, likeness, rank, same_inputs
-from .layer_order import Layers
 from .sides import Link, Side, Vertex
-from .vertex_keys import Key
+from .vertex_keys import Key, Layers
 
 _MOST_COMBINATIONS = 36
 _MANY_LINKS = 32
@@ -144,7 +143,7 @@ class _Matcher:
 
     def _take_in_order(self, key: Key, only_equal_counts: bool = False) -> None:
         """Match alike vertices as they were made. Each match may settle others of its group."""
-        for olds, news in grouped(_unmatched(self._olds), _unmatched(self._news), key):
+        for olds, news in shared_groups(_unmatched(self._olds), _unmatched(self._news), key):
             if only_equal_counts and len(olds) != len(news):
                 continue
             waiting = _unmatched(news)
@@ -189,18 +188,13 @@ class _Matcher:
     def _offer(self, olds: list[Vertex], news: list[Vertex]) -> None:
         """Offer each pair that prefers each other, of vertices that are attached in one way."""
         if len(olds) * len(news) > _MOST_COMBINATIONS:
-            for alike in grouped(olds, news, lambda vertex: vertex.label):
+            for alike in shared_groups(olds, news, lambda vertex: vertex.label):
                 # Other neighbours will tell the rest apart.
                 if len(alike[0]) * len(alike[1]) <= _MOST_COMBINATIONS:
                     self._offer(*alike)
             return
-        ranked = [
-            (strength, old, new)
-            for old in olds
-            for new in news
-            for strength in [self._rank_offer(old, new)]
-            if strength is not None
-        ]
+        offers = ((self._rank_offer(old, new), old, new) for old in olds for new in news)
+        ranked = [(strength, old, new) for strength, old, new in offers if strength is not None]
         for strength, old, new in ranked:
             rivals = [
                 (first, second)

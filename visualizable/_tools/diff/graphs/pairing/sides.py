@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Container, Hashable, Iterable, Iterator, NamedTuple, Sequence
 
-from visualizable._base.walks import postorder, reach
+from visualizable._base.walks import grouped, postorder, reach
 from visualizable._graph.analysis.analysis import Analysis, cached_property
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Body, Op
@@ -18,10 +17,8 @@ from visualizable._tensorflow.protos.nodes import data_inputs
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import FunctionDef
 
-from . import owners
+from . import traits
 from .extents import Extent, behind_calls, handed_from, is_lookup
-from .name_texts import NameTexts
-from .normalization import uses_of_weights
 
 #: The slots of inputs whose position says nothing.
 ANYWHERE, CONTROL, AXIS = -1, -2, -3
@@ -72,17 +69,17 @@ class Vertex:
         updates = [user for _, _, user in self.users if user.op in self.side.roles.updates]
         return bool(updates) and not any(op.partner for op in updates)
 
-    def neighbours(self) -> Iterator[Vertex]:
-        """Yield the vertices that it reads, and those that read it."""
-        return (link.vertex for link in (*self.inputs, *self.users))
-
 
 def connected(starts: Iterable[Vertex], among: Container[Vertex]) -> Iterator[set[Vertex]]:
     """Yield each group of linked vertices of `among` that holds one of `starts`."""
+
+    def neighbours(vertex: Vertex) -> Iterator[Vertex]:
+        return (end for _, _, end in (*vertex.inputs, *vertex.users) if end in among)
+
     seen: set[Vertex] = set()
     for start in starts:
         if start not in seen:
-            group = reach([start], lambda one: (end for end in one.neighbours() if end in among))
+            group = reach([start], neighbours)
             seen |= group
             yield group
 
@@ -95,18 +92,17 @@ class Side:
         self.facts, self.roles = analysis.facts, analysis.roles
         self._origins: dict[Hashable, Origin | None] = {}
         ops, results, self.is_bare, self.is_beside_frozen = extent
-        self._library = {
-            body.signature.name: body for body in analysis.contents.graph_def.library.function
-        }
+        functions = analysis.contents.graph_def.library.function
+        self._library = {body.signature.name: body for body in functions}
         self.by_op = {
             op: Vertex(op, "Call" if op.type in self._library else op.type, self) for op in ops
         }
         self.vertices = list(self.by_op.values())
         #: The optimizers' own variables.
         self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
-        self._unnamed_gradients = owners.unnamed_gradients(analysis)
-        owned = {**self._unnamed_gradients, **owners.penalties(analysis)}
-        texts, uses = NameTexts(analysis), uses_of_weights(analysis)
+        self._unnamed_gradients = traits.unnamed_gradients(analysis)
+        owned = {**self._unnamed_gradients, **traits.penalties(analysis)}
+        texts, uses = traits.NameTexts(analysis), traits.uses_of_weights(analysis)
         for vertex in self.vertices:
             vertex.settings = texts.blanked(vertex.op) or settings.settings(vertex.op.proto)
             vertex.owner, vertex.use = owned.get(vertex.op, vertex.op), uses.get(vertex.op)
@@ -197,14 +193,11 @@ class Side:
 
     def _add_functions(self) -> None:
         """Say where each op of a function lies, and digest the functions that are not laid out."""
-        bodies: dict[Body, list[Vertex]] = defaultdict(list)
-        for vertex in self.vertices:
-            body = vertex.op.body
-            if body is not None:
-                bodies[body].append(vertex)
-                vertex.settings.update({"part": body.part} if body.part else {})
+        bodies = grouped((vertex.op.body, vertex) for vertex in self.vertices)
         for vertex in self.vertices:
             op = vertex.op
+            if op.body is not None and op.body.part:
+                vertex.settings["part"] = op.body.part
             called = dict(function_calls.called_functions(op.proto, self._library))
             if op.returns is not None:
                 vertex.outputs = ()  # The ops that it hands on have them.

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Callable, Hashable
+from collections import defaultdict
+from typing import Callable, Hashable, Iterator, Sequence
 
 from visualizable._graph.analysis.dataflow import flow
+from visualizable._tools.diff.report.repeated_names import path_stem
 
 from .evidence import ends
 from .sides import Vertex
@@ -52,3 +54,70 @@ def by_site_and_inputs(vertex: Vertex) -> Hashable:
 
 
 ANCHORS: tuple[Key, ...] = (by_site, by_input_name, by_stem)
+
+
+class Layers:
+    """The layers of both sides. A layer is the forward ops of a scope that holds a weight.
+
+    Keras and `tf.layers` number their layers, so one in front gives each of the others another
+    name. Where no source tells them apart, their order and their looks do.
+    """
+
+    def __init__(self, olds: Sequence[Vertex], news: Sequence[Vertex]) -> None:
+        self._homes: dict[Vertex, str] = {}
+        self._sides = self._gathered(olds), self._gathered(news)
+
+    def _gathered(self, vertices: Sequence[Vertex]) -> dict[str, list[Vertex]]:
+        own = [vertex for vertex in vertices if vertex.is_forward]
+        scopes = {vertex.name.rpartition("/")[0] for vertex in own if vertex.variable}
+        layers = defaultdict(list)
+        for vertex in own:
+            scope = vertex.name.rpartition("/")[0]
+            while scope and scope not in scopes:
+                scope = scope.rpartition("/")[0]
+            if scope:
+                self._homes[vertex] = scope
+                layers[scope].append(vertex)
+        # A file may list the weights first, and in any order.
+        return dict(sorted(layers.items(), key=lambda item: item[1][-1].op.position))
+
+    def alignments(self) -> Iterator[Key]:
+        """Yield the ways in which one side is the other with more layers, unless the names say."""
+        olds, news = (
+            {path: _looks(path, ops) for path, ops in side.items()} for side in self._sides
+        )
+        fewer, more = sorted((olds, news), key=len)
+        as_named = [layer for layer in more.items() if layer[0] in fewer]
+        if len(olds) == len(news) or as_named == list(fewer.items()):
+            return
+        for step in (1, -1):
+            others = iter(list(more)[::step])
+            pairs = {
+                path: next((other for other in others if more[other] == fewer[path]), None)
+                for path in list(fewer)[::step]
+            }
+            if None not in pairs.values():
+                yield self._key(pairs, is_first=fewer is olds)
+
+    def _key(self, pairs: dict[str, str | None], is_first: bool) -> Key:
+        def key(vertex: Vertex) -> Hashable:
+            home = self._homes.get(vertex)
+            if home is None:
+                return None
+            layer = pairs[home] if vertex.side.is_before == is_first else home
+            return layer, vertex.name[len(home) :], vertex.type
+
+        return key
+
+    def splits(self) -> int:
+        """Count how often the ops of one layer are now matched with those of several, or none."""
+        layers = (ops for side in self._sides for ops in side.values())
+        homes = ({op.partner and self._homes.get(op.partner) for op in ops} for ops in layers)
+        return sum(len(reached) - 1 for reached in homes)
+
+
+def _looks(path: str, vertices: Sequence[Vertex]) -> Hashable:
+    """Describe a layer without the sizes that its input dictates, as it does all of a norm's."""
+    shapes = (vertex.variable.shape or () for vertex in vertices if vertex.variable)
+    widths = sorted(shape[-1] or 0 for shape in shapes if len(shape) > 1)
+    return (path_stem(path).rpartition("/")[2], *widths, *sorted(op.type for op in vertices))
