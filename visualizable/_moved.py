@@ -1,7 +1,8 @@
 """The private names that pickles hold, and the modules that the pickles of early releases name.
 
 A pickle now names only the package (see `_base/pickling.py`), and the old modules answer with the
-package's names. So when code moves, its home changes in a table, and nothing is added.
+package's names. So when code moves, its home changes in a table, and nothing is added. The one
+exception is a public class that is pickled itself, and not as an instance: that names its module.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ PRIVATE_NAMES = {
     "_Size": "_graph.analysis.structure.placement:Size",
 }
 
-# This list is closed. `_naming.decorators` belongs in it too, but is a package of ours again.
+# `_naming.decorators` belongs in this list too, but is a package of ours again.
 OLD_MODULES = frozenset(
     f"visualizable.{name}"
     for name in """
