@@ -111,6 +111,3 @@ def by_line_and_function(analysis: Analysis, times: dict[Op, float]) -> Sequence
         [Subtotal(*key, total, slowest[key]) for key, total in counter.most_common()]
         for counter in seconds
     ]
-
-
-Total = Subtotal

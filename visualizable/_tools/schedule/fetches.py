@@ -12,9 +12,8 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.view.script_steps import ScriptStep
-from visualizable._tensorflow.protos import tensor_names
+from visualizable._tensorflow.protos import dtypes, tensor_names
 
-NO_VALUES = ("resource", "variant")
 _MOST_NAMED = 4
 
 
@@ -77,7 +76,7 @@ def of_stored(analysis: Analysis, names: Sequence[str]) -> Fetched:
 
 def _port(op: Op, port: int) -> Port:
     """Return a tensor to fetch, or its op if it has no value that a session could hand out."""
-    has_value = 0 <= port < len(op.outputs) and op.output(port).dtype not in NO_VALUES
+    has_value = 0 <= port < len(op.outputs) and op.output(port).dtype not in dtypes.HANDLES
     return op, port if has_value else -1
 
 

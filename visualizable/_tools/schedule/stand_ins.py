@@ -11,11 +11,11 @@ from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import op_kinds, structures, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, op_kinds, structures, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import GraphDef
 
-from .fetches import NO_VALUES, Fetched, listed
+from .fetches import Fetched, listed
 
 _NO_STEP = ScriptStep((), False, {}, {}, None)
 
@@ -65,7 +65,7 @@ def find(analysis: Analysis, fetched: Fetched) -> dict[Port, StandIn]:
 
 def _ports_of(op: Op) -> list[int]:
     """List the outputs of an op that can be fed."""
-    return [port for port, output in enumerate(op.outputs) if output.dtype not in (*NO_VALUES, "?")]
+    return [at for at, (dtype, _) in enumerate(op.outputs) if dtype not in (*dtypes.HANDLES, "?")]
 
 
 def _gives_batches(op: Op) -> bool:

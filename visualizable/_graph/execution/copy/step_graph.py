@@ -11,7 +11,7 @@ from visualizable._graph.analysis.dataflow.inlining import inline_calls, is_inli
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.view.facts import Shape
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import node_edits, op_kinds
+from visualizable._tensorflow.protos import dtypes, node_edits, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import GraphDef
 
@@ -110,7 +110,7 @@ class StepGraph:
         op, port = at
         if port < 0:
             return None if self.is_fed(at) else op.name
-        is_fetchable = op.output(port).dtype not in ("resource", "variant")
+        is_fetchable = op.output(port).dtype not in dtypes.HANDLES
         return self.tensor(f"{op.name}:{port}") if is_fetchable else op.name
 
     def before(self, names: Iterable[str]) -> set[str]:

@@ -28,7 +28,7 @@ _READS = re.compile(
     r"Ref(Identity|Switch|Enter|Exit|Merge|NextIteration)|ReadVariableOp"
     r"|PlaceholderWithDefault|DestroyTemporaryVariable|_Retval|Print|CheckNumerics(V2)?"
 )
-_NO_NUMBERS = ("resource", "variant", "string", "?")
+_NO_NUMBERS = (*dtypes.HANDLES, "string", "?")
 _COMPILING = ("_XlaMustCompile", "_XlaCompile", "_lower_using_switch_merge")
 
 

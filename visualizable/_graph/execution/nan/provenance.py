@@ -12,7 +12,7 @@ from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import constants, op_kinds
+from visualizable._tensorflow.protos import constants, dtypes, op_kinds
 
 from . import bad_elements
 from .bad_elements import Index
@@ -114,7 +114,7 @@ def _worst(event: Event, port: int) -> Element:
 
 def _may_hold_floats(tensor: Port) -> bool:
     dtype = tensor[0].output(tensor[1]).dtype
-    return flow.is_float(dtype) or dtype in ("resource", "variant")
+    return flow.is_float(dtype) or dtype in dtypes.HANDLES
 
 
 def _put_into(container: Op) -> list[Port]:

@@ -12,6 +12,7 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.variable_kinds import BATCH_STAT, PARAM
 from visualizable._tensorflow.hooks import call_parts
+from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import bad_elements, loss_scaling
@@ -21,7 +22,6 @@ from .probing import only_passes
 _SUMS = ("Add", "AddV2", "AddN", "Sub", "Identity")  # A tape makes no gradient op for these.
 _CHOOSES = re.compile("Softmax|Multinomial|ArgMax")
 _NEAR = 4  # A masked choice lies within so many ops of its mask.
-_HANDLES = ("resource", "variant")
 _STEPWISE = ("Round", "Rint", "Floor", "Ceil", "Sign", "OnesLike", "ZerosLike")
 
 
@@ -176,5 +176,5 @@ def _sums_of(op: Op) -> Iterable[Op]:
 
 def _is_smooth(op: Op) -> bool:
     """Say whether a gradient could pass back through an op, as it cannot through a count."""
-    has_floats = any(flow.is_float(dtype) or dtype in _HANDLES for dtype, _ in op.outputs)
+    has_floats = any(flow.is_float(dtype) or dtype in dtypes.HANDLES for dtype, _ in op.outputs)
     return (has_floats or flow.is_write(op)) and op.type not in _STEPWISE

@@ -23,7 +23,7 @@ from visualizable._graph.execution.nan import nan_search
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import op_kinds, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, op_kinds, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Session
 
@@ -32,7 +32,7 @@ from .previews import Budget, Preview
 
 _MOST_BYTES = 2**30  # One run fetches no more than this.
 _MOST_FAILURES = 8
-_NO_NUMBERS = ("resource", "variant", "?")
+_NO_NUMBERS = (*dtypes.HANDLES, "?")
 _IN_LOOP = "It is inside a loop, and has another value in each turn."
 _IN_BODY = "It is inside a branch or a function, whose values cannot be fetched."
 _HOUSEKEEPING = "It belongs to an initializer, a saver or an update, which is not run."
@@ -208,10 +208,10 @@ class TensorValues:
 
     def _keep(self, values: dict[Port, object], budget: Budget, images: set[Port]) -> None:
         """Keep the previews of the tensors of one run, among which a feed may be a list."""
-        dtypes = {(op, port): op.output(port).dtype for op, port in values}
-        arrays = {at: copies.as_array(values[at], dtypes[at]) for at in values}
+        kinds = {(op, port): op.output(port).dtype for op, port in values}
+        arrays = {at: copies.as_array(values[at], kinds[at]) for at in values}
         for at, spots in previews.spots_of(arrays).items():
-            shown = previews.preview(arrays[at], dtypes[at], budget, spots, at in images)
+            shown = previews.preview(arrays[at], kinds[at], budget, spots, at in images)
             self._previews[at[0]][at[1]] = shown
 
     def pack(self) -> dict[str, Any]:

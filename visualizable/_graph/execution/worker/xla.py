@@ -13,7 +13,7 @@ import tensorflow as tf
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.private import context
-from visualizable._tensorflow.protos import graph_variables, nodes, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, graph_variables, nodes, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of, port_of
 from visualizable._tensorflow.types import GraphDef, Tensor, Variable
 
@@ -88,7 +88,7 @@ def _examples(
     for name in (name for name in feeds if op_of(name) in by_name):
         node, value = by_name[op_of(name)], feeds[name]
         dtype = nodes.stated_outputs(node)[port_of(name)][0]
-        if dtype in ("resource", "variant"):
+        if dtype in dtypes.HANDLES:
             raise VisualizableError(f"{node.name} {_NO_STAND_IN}")
         shape = tensor_shapes.sizes(nodes.attribute(node, "shape").shape) if value is None else ()
         if shape is None or None in shape:
