@@ -50,7 +50,15 @@ def test_a_plain_install_still_takes_the_requirements(site):
     listed = [Requirement(line[15:]) for line in lines if line.startswith("Requires-Dist: ")]
     taken = {each.name.lower() for each in listed if each.marker.evaluate({"extra": ""})}
     assert ("astor" in taken) == (sys.version_info < (3, 9))
-    everywhere = {"executing", "platformdirs", "pygments", "rich", "tensorboard", "xstatic-dagre"}
+    everywhere = {
+        "executing",
+        "platformdirs",
+        "pygments",
+        "rich",
+        "tensorboard",
+        "wrapt",
+        "xstatic-dagre",
+    }
     assert taken - {"astor"} == everywhere
 
 

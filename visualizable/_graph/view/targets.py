@@ -95,6 +95,7 @@ def view_or_weights(target: object, *args: object, **kwargs: object) -> View:
     except VisualizableError as refusal:
         if not installation.is_imported():  # So no Keras file was read.
             raise
+        installation.require_supported()  # The refusal may be that it is too old.
         from .loading.unbuilt_models import view_of_weights
 
         return View(view_of_weights(refusal))

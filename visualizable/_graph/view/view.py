@@ -67,10 +67,14 @@ class View:
 
         >>> import tensorflow.compat.v1 as tf
         >>> from visualizable import record, view
-        >>> with tf.Graph().as_default(), record("<doctest"):
-        ...     total = tf.add(1.0, 2.0, name="total")
-        >>> view(total).where("total").line
-        2
+        >>> def energy(x):
+        ...     squares = tf.square(x)
+        ...     return squares
+        >>> with record(), tf.Graph().as_default() as graph:
+        ...     _ = energy(tf.ones([2]))
+        >>> origin = view(graph).where("Square")
+        >>> origin.function, origin.line, origin.variable
+        ('energy', 2, 'squares')
 
         Args:
             op_or_tensor_or_name: A name may be the view's, the live graph's or the undecorated
