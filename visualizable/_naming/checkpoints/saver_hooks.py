@@ -24,8 +24,7 @@ from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph, Saver, Session
 
 from . import key_lists
-from .keeper import Keeper
-from .keeper import keeper_of as keeper_of
+from .keeper import Keeper, keeper_of
 from .lookup import KeysNotFound
 
 

@@ -24,8 +24,7 @@ from visualizable._tensorflow.live import authors, live_values, variable_objects
 from . import plain_data
 from .own_code import OwnCode
 from .plain_data import UNKNOWN, is_number, is_tensor
-from .setting_names import CODE as CODE
-from .setting_names import Settings as Settings
+from .setting_names import CODE, Settings
 
 _Entries = Iterator[Tuple[str, Optional[str]]]
 

@@ -23,8 +23,7 @@ from visualizable._tensorflow.types import Dataset, FunctionDef, NodeDef
 
 from .keras_settings import Private, described
 from .plain_data import MOST_ITEMS
-from .setting_names import PIPELINE as PIPELINE
-from .setting_names import Settings, numbered
+from .setting_names import PIPELINE, Settings, numbered
 
 _ONLY_FASTER = ("Prefetch", "Options", "Model", "Optimize", "Restructured")
 _RANDOM = ("Shuffle", "GlobalShuffle", "Random")

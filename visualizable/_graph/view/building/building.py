@@ -42,10 +42,7 @@ def check_size(ops: int, what: object) -> None:
 
 
 def view_of_graph(
-    graph: Graph,
-    results: Sequence[Tensor | Operation] = (),
-    traced: Traced | None = None,
-    call: Box | None = None,
+    graph: Graph, results: Sequence[Tensor | Operation] = (), traced: Traced | None = None
 ) -> Contents:
     """Make a renamed copy of a live graph.
 
@@ -53,7 +50,6 @@ def view_of_graph(
         graph: The `tf.Graph`, which is left as it is.
         results: The tensors or ops that the view is asked for.
         traced: The call of a function or module that made the graph, if any.
-        call: The arguments and results of that call.
     """
     check_size(graph.version - 1, "the graph")
     with collector_paused(), progress("Naming", graph.version, steps=4) as step_done:
@@ -63,7 +59,7 @@ def view_of_graph(
             emptied = [name for name in emptied if name not in traced.setup]
         stated = variable_objects.stated_in(graph)
         step_done()
-        contents = _rename_copy(graph_def, stated, {}, step_done, graph, traced, call, emptied)
+        contents = _rename_copy(graph_def, stated, {}, step_done, graph, traced, emptied)
     names = {node.live: node.name for node in contents.facts.nodes}
     wanted = tuple(renamed(result.name, names) for result in results)
     if emptied:
@@ -101,7 +97,6 @@ def _rename_copy(
     step_done: Callable[[], None],
     graph: Graph | None = None,
     traced: Traced | None = None,
-    call: Box | None = None,
     emptied: Sequence[str] = (),
 ) -> Contents:
     """Rename a GraphDef in place, and gather its facts. A live `graph` adds what was recorded."""
@@ -121,7 +116,8 @@ def _rename_copy(
         node_of(named, proto.name, original(proto.name), _stack_of(named, op, stacks), op)
         for named, proto, op in zip(named_ops, protos, (live.get(proto.name) for proto in protos))
     )
-    boxes = {**({"": call} if call else {}), **boxes_of(planned, stacks)}
+    boxes = {"": traced.call} if traced and traced.call else {}
+    boxes.update(boxes_of(planned, stacks))
     found = [*variables.declared(protos, nodes, stated)]
     step_done()
     new_names = {node.live: node.name for node in nodes}
@@ -144,9 +140,8 @@ def _rename_copy(
         traced_at=functions.traced_at,
         settings=settings,
     )
-    facts = run_names.with_run_strings(
-        facts, from_run | functions.from_run, traced.keyed if traced else ()
-    )
+    from_run |= functions.from_run
+    facts = run_names.with_run_strings(facts, from_run, traced.keyed if traced else ())
     return Contents(graph_def, facts, bodies=functions.bodies)
 
 
@@ -195,14 +190,10 @@ def _with_signatures(
     """Add signatures that hold live names. The first is the default, and each call gets a box."""
     names = {node.live: node.name for node in facts.nodes}
     boxes = {names[live]: Box("call", SIGNATURE, None, None, None) for live in calls}
-    outputs = {
-        key: tuple(renamed(name, names) for name in signature.outputs)
-        for key, signature in signatures.items()
-    }
-    inputs = {
-        key: {label: renamed(name, names) for label, name in signature.inputs.items()}
-        for key, signature in signatures.items()
-    }
+    outputs, inputs = {}, {}
+    for key, signature in signatures.items():
+        outputs[key] = tuple(renamed(name, names) for name in signature.outputs)
+        inputs[key] = {label: renamed(name, names) for label, name in signature.inputs.items()}
     default = next(iter(signatures))
     return replace(
         facts,

@@ -40,7 +40,7 @@ def view_of_call(target: object, args: tuple[object, ...], kwargs: dict[str, obj
     try:
         with record.RecordBlock(include).active(sys._getframe(), hides_callers=True):
             with retracing.fresh_functions() as clones:
-                traced = tracing.trace(target, args, kwargs)._replace(clones=clones)
+                traced = tracing.trace(target, args, kwargs)
     except tracing.CallFailed as failure:
         cause = failure.__cause__ or failure
         modules = (str(frame.f_globals.get("__name__")) for frame, _ in _traceback(cause))
@@ -49,14 +49,10 @@ def view_of_call(target: object, args: tuple[object, ...], kwargs: dict[str, obj
         raise VisualizableError(_explain(cause, name, given, include)) from cause
     except Exception as error:
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
-    inputs, outputs = (
-        value_structures.describe_arguments(given),
-        value_structures.describe(traced.returned),
-    )
-    call = Box("call", name, None, inputs, outputs)
-    made = view_of_graph(
-        traced.graph, returned_tensors(traced.returned, traced.graph), traced, call
-    )
+    inputs = value_structures.describe_arguments(given)
+    call = Box("call", name, None, inputs, value_structures.describe(traced.returned))
+    traced = traced._replace(call=call, clones=clones)
+    made = view_of_graph(traced.graph, returned_tensors(traced.returned, traced.graph), traced)
     made.traced, made.facts = traced, replace(made.facts, name=_given_name(target))
     return made
 
@@ -77,9 +73,7 @@ def _given_name(target: object) -> str | None:
 def returned_tensors(returned: object, graph: Graph) -> list[Tensor | Operation]:
     """List the tensors that a function returned, or else the ops that it runs for their effects."""
     found = tf.nest.flatten(returned, expand_composites=not live_values.is_variable(returned))
-    own = [
-        value for value in found if live_values.op_of(value) is not None and value.graph is graph
-    ]
+    own = [one for one in found if live_values.op_of(one) is not None and one.graph is graph]
     return own or list(getattr(graph, "control_outputs", ()))
 
 

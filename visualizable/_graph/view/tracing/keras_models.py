@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 from dataclasses import replace
-from typing import Any, Iterator, Mapping
+from typing import Iterator, Mapping
 
 import tensorflow.compat.v1 as tf
 
@@ -44,24 +44,19 @@ def view_of_model(
     """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
     if keras_frames.package_of(model) == "keras":
         refuse_other_backend(type(model).__name__)
-    with _calls_forgotten(model):
-        return _view_of_model(model, args, kwargs)
-
-
-def _view_of_model(
-    model: KerasLayer, args: tuple[object, ...], kwargs: dict[str, object]
-) -> Contents:
     missing = keras_inputs.missing_parameters(model, kwargs)
     lacks_examples = not args and missing and value_structures.describe(kwargs) is None
     if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
-        return view_of_call(model, args, kwargs)
+        with _calls_forgotten(model):
+            return view_of_call(model, args, kwargs)
     name, stated = type(model).__name__, keras_inputs.stated_inputs(model)
     if stated is None or len(stated.args) < len(missing):
         unknown = ", ".join(missing[len(stated.args) if stated else 0 :])
         cause = f"does not know the shape of its argument `{unknown}`"
         raise VisualizableError(f"{name} {cause}; {_PASS_EXAMPLES}")
     try:
-        return _view_on(model, stated, kwargs)
+        with _calls_forgotten(model):
+            return _view_on(model, stated, kwargs)
     except VisualizableError as error:
         advice = f"Those arguments are the model's own, with an open batch size; {_PASS_EXAMPLES}"
         raise VisualizableError(f"{error}\n{advice}") from error.__cause__
@@ -124,9 +119,8 @@ def _calls_forgotten(model: KerasLayer) -> Iterator[None]:
     On TensorFlow 1, Keras notes every call in the layers that it runs.
     """
     layers = walk([model], _inner_layers, id) if tf.__version__.startswith("1.") else ()
-    notes: list[Any] = [
-        vars(layer).get(name) for layer in layers if layer.built for name in _NOTED_IN
-    ]
+    states = [vars(layer) for layer in layers if layer.built]
+    notes = [state[name] for state in states for name in _NOTED_IN if name in state]
     copies = [(note, copy.copy(note)) for note in notes if type(note) in (list, dict)]
     try:
         yield

@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from visualizable._graph.view.facts import Box
 from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import live_values
 from visualizable._tensorflow.live.authors import is_their_module
@@ -46,6 +47,7 @@ class Traced(NamedTuple):
     has_specs: bool = False  # Some input has a shape and no value.
     keyed: frozenset[str] = frozenset()  # These placeholders are named after a dictionary's keys.
     setup: frozenset[str] = frozenset()  # These ops only gave new variables their first values.
+    call: Box | None = None  # This describes its arguments and results.
     clones: Clones | None = None  # They stand in for `tf.function`s, and own the graph's bodies.
 
 
