@@ -51,11 +51,6 @@ class KerasWeights(NamedTuple):
     is_by_path: bool  # It has the newer layout.
 
 
-Weight = KerasWeight
-Layer = WeightGroup
-Stored = KerasWeights
-
-
 def read(file: KerasFile) -> KerasWeights:
     """List a file's weights, unless they are damaged or could lie in another file."""
     import h5py

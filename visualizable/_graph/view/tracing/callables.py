@@ -77,9 +77,6 @@ def returned_tensors(returned: object, graph: Graph) -> list[Tensor | Operation]
     return own or list(getattr(graph, "control_outputs", ()))
 
 
-results_of = returned_tensors
-
-
 def _explain(error: BaseException, name: str, given: Mapping[str, object], include: Include) -> str:
     """Return the message for a failed call: its shapes, the user's innermost line and the cause."""
     text = f"{name} failed on the example arguments ({_shapes(given)})"
