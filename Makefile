@@ -56,11 +56,12 @@ benchmark: $(VENV)/.tests browser
 	$(BIN)/python benchmarks/values.py
 	$(BIN)/python benchmarks/schedule.py
 	$(BIN)/python benchmarks/where.py
+	$(BIN)/python benchmarks/opening.py
 	$(BIN)/python benchmarks/watching.py
 	$(BIN)/python benchmarks/diff.py
 
 pictures: $(VENV)/.tests browser
-	$(BIN)/python docs/make_pictures.py
+	$(BIN)/python docs/pictures/make_pictures.py
 
 # The tests take Chromium from $CHROMIUM or PATH, or else use Playwright's own.
 browser: $(VENV)/.tests

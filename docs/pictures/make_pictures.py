@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-DOCS = Path(__file__).resolve().parent
-sys.path.insert(0, str(DOCS.parent / "benchmarks"))
+PICTURES = Path(__file__).resolve().parent
+ROOT = PICTURES.parents[1]
+sys.path.insert(0, str(ROOT / "benchmarks"))
 
 from common import in_new_graph, models, tf  # noqa: E402, I001  (puts tests/ on the path)
 from support import browser  # noqa: E402
@@ -37,7 +38,7 @@ def photograph(logdir: str, name: str, scopes: Sequence[str], size: tuple[int, i
         page.wait_for_timeout(2000)
         box = scene.locator("svg#svg > g#root").bounding_box()
         clip = {key: value + (-12 if key in "xy" else 24) for key, value in box.items()}
-        page.screenshot(path=str(DOCS / f"{name}.png"), clip=clip)
+        page.screenshot(path=str(PICTURES / f"{name}.png"), clip=clip)
 
 
 def photograph_graph(graph: Any, name: str, scopes: Sequence[str], size: tuple[int, int]) -> None:
@@ -47,7 +48,7 @@ def photograph_graph(graph: Any, name: str, scopes: Sequence[str], size: tuple[i
 
 
 def quickstart() -> None:
-    example = runpy.run_path(str(DOCS.parent / "examples" / "quickstart.py"))
+    example = runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
     build = example["build"]
     photograph_graph(in_new_graph(build)(), "after", ["layer", "squared_error"], (1000, 1000))
     for name in ("layer", "squared_error"):
@@ -75,7 +76,7 @@ def bert_training() -> None:
 
 def keras_unet() -> None:
     with tempfile.TemporaryDirectory() as logdir:
-        script = DOCS.parent / "examples" / "keras_unet.py"
+        script = ROOT / "examples" / "keras_unet.py"
         cold_python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
         photograph(logdir, "keras-unet", ["unet", "unet/residual", "metrics"], (1300, 1500))
 
@@ -91,7 +92,7 @@ def posed(saveable: Any, name: str, source: bool = True) -> Iterator[browser.Vie
         viewer.role("searchbox").fill("")
         viewer.role("searchbox").blur()
         page.mouse.move(0, 0)
-        page.screenshot(path=str(DOCS / f"{name}.png"))
+        page.screenshot(path=str(PICTURES / f"{name}.png"))
 
 
 def explorer_gpt2() -> None:
@@ -119,7 +120,7 @@ def explorer_bert() -> None:
 
 
 def small_cnn() -> None:
-    example = runpy.run_path(str(DOCS.parent / "examples" / "slowest_line.py"))
+    example = runpy.run_path(str(ROOT / "examples" / "slowest_line.py"))
     cnn, images = example["cnn"], example["rings"](32)
     with posed(vz.schedule(cnn, images, xla=True), "schedule") as viewer:
         viewer.frame.locator(".step", has_text="The run").click()
@@ -132,7 +133,7 @@ def small_cnn() -> None:
 
 
 def cnn_diff() -> None:
-    text = (DOCS.parent / "examples" / "slowest_line.py").read_text()
+    text = (ROOT / "examples" / "slowest_line.py").read_text()
     edited = text.replace("tf.nn.relu(", "swish(").replace('2, 2, "VALID"', '3, 2, "SAME"')
     edited += "def swish(x):\n    gate = tf.sigmoid(x)\n    return x * gate\n"
     views = []
