@@ -188,6 +188,16 @@ def test_signatures_have_their_own_names(two):
         assert contents.find_name(name)[0].node.name == "product"
 
 
+def test_a_call_on_a_tpu_has_the_name_of_its_signature(tmp_path):
+    with tf.Graph().as_default(), tf.Session() as session:
+        x = tf.placeholder(tf.float32, [2])
+        negate = tf.function(lambda x: -x, autograph=False).get_concrete_function(x)
+        negate.add_to_graph(x.graph)
+        (y,) = tf.raw_ops.TPUPartitionedCall(args=[x], device_ordinal=0, Tout=[x.dtype], f=negate)
+        tf.saved_model.simple_save(session, str(tmp_path / "model"), {"x": x}, {"y": y})
+    assert vz.view(tmp_path / "model")._facts.results == ("serving_default:0",)
+
+
 @needs_tf2
 def test_a_signature_gives_values_and_times(two):
     options = {"signature": "embed", "inputs": {"x": BATCH}}

@@ -22,7 +22,7 @@ from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.formats.saved_models import Signature
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import export, variable_objects
-from visualizable._tensorflow.protos import op_kinds, renaming
+from visualizable._tensorflow.protos import renaming
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.tensor_names import op_of, renamed
 from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
@@ -170,7 +170,8 @@ def _stack_of(named: NamedOp, op: Operation | None, stacks: StackTable) -> int |
 
 def _call_names(protos: Sequence[NodeDef], signatures: Mapping[str, Signature]) -> dict[str, str]:
     """Return a new name for each op that calls the function of one signature, by its live name."""
-    calls = {proto.name for proto in protos if proto.op in op_kinds.CALLS}
+    # Unlike `op_kinds.CALLS`, this takes in `TPUPartitionedCall`.
+    calls = {proto.name for proto in protos if proto.op.endswith("PartitionedCall")}
     taken = {proto.name.lower() for proto in protos}
     names: dict[str, str] = {}
     for key, signature in signatures.items():
