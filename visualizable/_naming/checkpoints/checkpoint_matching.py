@@ -33,9 +33,8 @@ class Matching:
         self._answers: dict[VariableOrigin, VariableOrigin | None] = {}
         self._candidates: dict[VariableOrigin, list[VariableOrigin]] = {}
         self.taken: set[str] = set()  # the plain keys of saved variables that are spoken for
-        theirs = _families(self._saved.values())
-        ours = _families(live)
-        common = _statements(ours.values()) & _statements(theirs.values())
+        ours, theirs = _families(live), _families(self._saved.values())
+        common = _statements(ours) & _statements(theirs)
         self._in_both = {function for function, _ in common}  # These ran a statement both times.
         for stem in ours.keys() & theirs.keys():
             self._match(ours[stem], theirs[stem])
@@ -112,8 +111,8 @@ def _numbers(origin: VariableOrigin) -> list[int]:
     return [int(number or 0) for number in re.findall(r"(?:_(\d+))?/", origin.plain + "/")]
 
 
-def _statements(families: Iterable[list[VariableOrigin]]) -> set[tuple[str, object]]:
-    steps = [step for family in families for origin in family for step in origin.trail()]
+def _statements(families: dict[str, list[VariableOrigin]]) -> set[tuple[str, object]]:
+    steps = [step for family in families.values() for origin in family for step in origin.trail()]
     by_line = {(step.function, (step.line_print, step.target)) for step in steps}
     return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
 
@@ -201,11 +200,8 @@ def _groups(live: list[VariableOrigin], saved: list[VariableOrigin]) -> Iterator
     waiting = [(_Group(live, saved), 0)]
     while waiting:
         group, depth = waiting.pop()
-        steps = {
-            origin: trails[origin][depth]
-            for origin in (*group.live, *group.saved)
-            if depth < len(trails[origin])
-        }
+        members = (*group.live, *group.saved)
+        steps = {each: trails[each][depth] for each in members if depth < len(trails[each])}
         is_one_pair = depth > 0 and len(group.live) == len(group.saved) == 1
         if is_one_pair or not (group.live and group.saved):
             yield group

@@ -108,21 +108,19 @@ class Keeper:
         The answer is kept while `stamp` stays the same, as a program asks once for each variable.
         """
         if stamp not in self._aliases:
-            stored = checkpoint_files.read_keys(prefix)
-            found = aliases(self._variables, stored, self._side_file(prefix)) if stored else {}
-            self._aliases[stamp] = found
+            own = self._lookup(prefix, {key: key for key in self._variables.keys})
+            self._aliases[stamp] = aliases(own) if own else {}
         return self._aliases[stamp]
 
     def _lookup(self, prefix: str, holders: Mapping[str, str]) -> Lookup | None:
-        stored = checkpoint_files.read_keys(prefix)
-        return Lookup(self._variables, holders, stored, self._side_file(prefix)) if stored else None
-
-    def _side_file(self, prefix: str) -> side_file.SideFile | None:
+        stored, side = checkpoint_files.read_keys(prefix), None
+        if not stored:
+            return None
         try:
-            return side_file.read(prefix)
+            side = side_file.read(prefix)
         except VisualizableError as error:
             self._warn(f"{error}. The checkpoint is restored by its keys alone.")
-            return None
+        return Lookup(self._variables, holders, stored, side)
 
     def _warn(self, message: str) -> None:
         """Warn, and go on even if the user has made warnings errors."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections import defaultdict
 from typing import Callable, Collection, Iterable, Mapping, NamedTuple
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.slots import primary_of, with_primary
 from visualizable._tensorflow.protos.graph_variables import DEFAULT_NAME
 
@@ -76,11 +76,10 @@ def _in_doubt(live: set[str], stored: set[str]) -> set[str]:
     names = {key for key in stored if "/.ATTRIBUTES/" not in key}  # Objects have both.
     extra = (key for key in names - live if "/" in key or key.startswith(DEFAULT_NAME))
     is_same_model = all(primary_of(key, stored) for key in extra)
-    siblings = defaultdict(set)
-    for key in live | stored:
-        siblings[re.sub(r"(_\d+)+(?=[/:]|$)", "", key)].add(key)
+    siblings = grouped((re.sub(r"(_\d+)+(?=[/:]|$)", "", key), key) for key in live | stored)
     shared = live & stored if is_same_model else set()
-    return {key for keys in siblings.values() if len(keys) > 1 and keys - shared for key in keys}
+    shifted = (keys for keys in siblings.values() if len(keys) > 1 and not shared.issuperset(keys))
+    return {key for keys in shifted for key in keys}
 
 
 def _as_quantized(key: str, stored: Collection[str]) -> str | None:

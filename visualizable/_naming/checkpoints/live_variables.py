@@ -30,11 +30,9 @@ class LiveVariables:
         self.keys[key], maker = is_trainable, frames.variable_maker(builder)
         step = self._steps.running(maker) if maker else None
         if step is not None:
-            plain = self.original(key)
+            plain, sizes = self.original(key), variable_objects.known_sizes(shape)
             stem = graph_state.without_numbers(self._graph, plain)
-            self.origins[key] = VariableOrigin(
-                step, key, plain, stem, variable_objects.known_sizes(shape)
-            )
+            self.origins[key] = VariableOrigin(step, key, plain, stem, sizes)
 
     def original(self, name: str) -> str:
         """Return the name that an op or a tensor has without the decorators."""

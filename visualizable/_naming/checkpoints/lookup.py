@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.slots import with_primary
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.formats.checkpoint_files import StoredKeys
@@ -33,7 +34,7 @@ class Lookup:
         stored: StoredKeys,
         side: SideFile | None,
     ) -> None:
-        self._variables, self._holders, self._stored, self._side = variables, holders, stored, side
+        self.variables, self._holders, self.stored, self.side = variables, holders, stored, side
         self._spellings = {key: variables.spellings(key, holders[key]) for key in holders}
         plain_keys = side.plain_keys if side else {}
         self.by_plain = {plain_keys.get(name, name): name for name in stored.keys}
@@ -52,9 +53,9 @@ class Lookup:
     def keys_to_read(self) -> dict[str, str]:
         """Return the stored key of each key, or nothing if TensorFlow needs no help."""
         missing = [key for key, name in self.found.items() if name is None]
-        if missing and (self._side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
+        if missing and (self.side or any(len(set(ways)) > 1 for ways in self._spellings.values())):
             raise KeysNotFound(self.explain(missing))
-        keys = {key: self._stored.keys[name] for key, name in self.found.items() if name}
+        keys = {key: self.stored.keys[name] for key, name in self.found.items() if name}
         return keys if not missing and any(key != keys[key] for key in keys) else {}
 
     def plain_key(self, key: str) -> str:
@@ -63,53 +64,52 @@ class Lookup:
 
     def is_new(self, key: str) -> bool:
         """Say whether nothing saved is like a variable, and its plain key is now another's."""
-        origin = self._variables.origin_of(self._holders[key])
+        origin = self.variables.origin_of(self._holders[key])
         return bool(origin and self._matching and self._matching.is_new(origin))
 
     def nearest(self, key: str) -> str | None:
         """Return a key's stored name, or else one that it might have."""
-        ways, origin = self._spellings[key], self._variables.origins.get(key)
-        spelled = (name for name in ways if name in self._stored.keys)
+        ways, origin = self._spellings[key], self.variables.origins.get(key)
+        spelled = (name for name in ways if name in self.stored.keys)
         nearest = self.found[key] or self.by_plain.get(ways.plain) or next(spelled, None)
-        if nearest or self._side or not origin or origin.key == origin.plain:
+        if nearest or self.side or not origin or origin.key == origin.plain:
             return nearest
         # Without a side file, a key that nothing asks for may be this one's before a rename.
         if self._spare is None:
-            spare = sorted(self._stored.shapes.keys() - self.found.values())
-            shapes = self._stored.shapes
+            spare = sorted(self.stored.shapes.keys() - self.found.values())
+            shapes = self.stored.shapes
             self._spare = {(shapes[name], half): name for name in spare for half in _halves(name)}
         return next(filter(None, (self._spare.get((origin.shape, h)) for h in _halves(key))), None)
 
     def _follow_origins(self, side: SideFile) -> None:
-        shapes = self._stored.shapes
+        shapes = self.stored.shapes
         saved = [
             replace(origin, shape=shapes.get(self.by_plain.get(origin.plain, "")))
             for origin in side.origins
         ]
-        matching = self._matching = Matching(self._variables.origins.values(), saved)
+        matching = self._matching = Matching(self.variables.origins.values(), saved)
         described = {*side.plain_keys, *(origin.key for origin in saved)}
         for key, holder in self._holders.items():
-            if not self._variables.is_own(key, holder):
+            if not self.variables.is_own(key, holder):
                 continue  # The user chose this key.
             plain, by_key = self._spellings[key].plain, self.found[key]
-            owner = self._variables.origin_of(holder)
+            owner = self.variables.origin_of(holder)
             if owner is not None:
                 source = matching.source(owner)
                 wanted = source and with_primary(plain, owner.plain, source)
                 # The program that saved it may have imported it, under our name and with no origin.
                 is_imported = by_key not in described and by_key != self.by_plain.get(plain)
                 self.found[key] = self.by_plain.get(wanted or "", by_key if is_imported else None)
-            elif self._variables.original(holder) in matching.taken and by_key != key:
+            elif self.variables.original(holder) in matching.taken and by_key != key:
                 self.found[key] = None
 
     def _check_order(self) -> None:
         """Our keys follow Python's names. If those were exchanged, the stored graph shows it."""
-        families = defaultdict(list)
-        for key, origin in self._variables.origins.items():
-            if self.found.get(key) not in (None, origin.plain):
-                families[origin.stem].append(key)
+        origins = self.variables.origins.values()
+        renamed = (one for one in origins if self.found.get(one.key) not in (None, one.plain))
+        families = grouped((origin.stem, origin.key) for origin in renamed)
         is_needed = any(len(keys) > 1 for keys in families.values())
-        order = checkpoint_files.order_of_ops(self._stored.prefix) if is_needed else {}
+        order = checkpoint_files.order_of_ops(self.stored.prefix) if is_needed else {}
         for keys in families.values():
             known = [key for key in keys if self.found[key] in order]
             as_saved = sorted(known, key=lambda key: order[self.found[key] or ""])
@@ -118,15 +118,15 @@ class Lookup:
     def explain(self, missing: Sequence[str]) -> str:
         """Say which keys were not found, with the lines that made them and their candidates."""
         counts = f"{len(missing)} of {len(self.found)}"
-        lines = [f"{counts} keys are missing or in doubt in checkpoint {self._stored.prefix}:"]
+        lines = [f"{counts} keys are missing or in doubt in checkpoint {self.stored.prefix}:"]
         for key in missing[:_MOST_KEYS]:
-            origin, plain = self._variables.origin_of(self._holders[key]), self.plain_key(key)
+            origin, plain = self.variables.origin_of(self._holders[key]), self.plain_key(key)
             also = f" ({plain} without the decorators)" if plain != key else ""
             lines.append(f"  {key}{also}" + (f", made at {_cited(origin)}" if origin else ""))
             lines += (f"    {reason}" for reason in self._reasons(key, origin))
         if len(missing) > _MOST_KEYS:
             lines.append(f"  and {len(missing) - _MOST_KEYS} more")
-        if self._side is None:
+        if self.side is None:
             lines.append(
                 "The checkpoint has no side file, so only its keys could be compared. If it has "
                 "one elsewhere, copy that beside it. Or restore it in the program that wrote it, "
@@ -178,12 +178,12 @@ class Alias(NamedTuple):
     is_listed: bool = True
 
 
-def aliases(
-    variables: LiveVariables, stored: StoredKeys, side: SideFile | None
-) -> dict[str, Alias]:
-    """Return what a program's own reader must give for each name that it would miss or misread."""
-    own = Lookup(variables, {key: key for key in variables.keys}, stored, side)
-    found = _edited_aliases(variables, stored, side, own)
+def aliases(own: Lookup) -> dict[str, Alias]:
+    """Return what a program's own reader must give for each name that it would miss or misread.
+
+    `own` has looked for each variable under its live name.
+    """
+    variables, stored, found = own.variables, own.stored, _edited_aliases(own)
     for name, key in own.found.items():
         nearest, plain = own.nearest(name), own.plain_key(name)
         if key in stored.shapes and plain not in stored.keys and plain not in variables.keys:
@@ -197,34 +197,30 @@ def aliases(
     return found
 
 
-def _edited_aliases(
-    variables: LiveVariables, stored: StoredKeys, side: SideFile | None, own: Lookup
-) -> dict[str, Alias]:
+def _edited_aliases(own: Lookup) -> dict[str, Alias]:
     """Return the aliases for names that a program makes by editing those of its variables."""
     holders: dict[str, str] = {}
     meanings = defaultdict(set)
-    for name, holder, plain in _edited_names(variables, stored, own):
-        if name not in variables.keys and name not in stored.keys:
+    for name, holder, plain in _edited_names(own):
+        if name not in own.variables.keys and name not in own.stored.keys:
             holders[name] = holder
             meanings[name].add(own.by_plain[plain])
     if not holders:
         return {}
-    edited, found = Lookup(variables, holders, stored, side), {}
+    edited, found = Lookup(own.variables, holders, own.stored, own.side), {}
     for name, keys in meanings.items():
         key = edited.found[name] if len(keys) == 1 else None
         found[name] = Alias(key or min(keys), "" if key else edited.explain([name]))
     return found
 
 
-def _edited_names(
-    variables: LiveVariables, stored: StoredKeys, own: Lookup
-) -> Iterator[tuple[str, str, str]]:
+def _edited_names(own: Lookup) -> Iterator[tuple[str, str, str]]:
     """Yield names that may be made of a renamed variable's, with that variable and the plain key.
 
     Programs change scopes, as in `name.replace("teacher/", "")`, and add a moving average's suffix.
     """
     renamed = defaultdict(list)
-    for origin in variables.origins.values():
+    for origin in own.variables.origins.values():
         scope, _, last = origin.plain.rpartition("/")
         if origin.key != origin.plain:
             renamed[last, origin.shape].append((origin.key, origin.key[len(scope) :].lstrip("/")))
@@ -233,6 +229,6 @@ def _edited_names(
     for plain, key in own.by_plain.items():
         parts = plain.split("/")
         for depth, part in enumerate(parts):
-            mark = (part, stored.shapes.get(key))
+            mark = (part, own.stored.shapes.get(key))
             for holder, ours in (unfound if key in taken else renamed).get(mark, ()):
                 yield "/".join([*parts[:depth], ours, *parts[depth + 1 :]]), holder, plain

@@ -74,9 +74,8 @@ class TrailSteps:
         for (frame, dispatch), callee in zip(stack, [*callees, object()]):
             statement = (step, id(frame.f_code), frame.f_lasti)
             if (statement, callee) not in self._known:
-                self._known[statement, callee] = _step(
-                    step, frame, dispatch, self._iterations[statement]
-                )
+                iteration = self._iterations[statement]
+                self._known[statement, callee] = _step(step, frame, dispatch, iteration)
                 self._iterations[statement] += 1
             step = self._known[statement, callee]
         return step

@@ -55,10 +55,8 @@ def _READERS(edits: patches.Edits[None]) -> None:
 
 def _new_reader(real: Callable[..., object], arguments: Arguments) -> object:
     (path,) = arguments.values()
-    reader = real(path)
-    return (
-        _AliasingReader(reader, tf.compat.as_str(path)) if _is_users(sys._getframe(1)) else reader
-    )
+    reader, is_users = real(path), _is_users(sys._getframe(1))
+    return _AliasingReader(reader, tf.compat.as_str(path)) if is_users else reader
 
 
 def _is_users(frame: FrameType | None) -> bool:

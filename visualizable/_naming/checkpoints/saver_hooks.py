@@ -134,12 +134,10 @@ def _delete_file(own: Callable[..., object], filespec: str) -> None:
 def _warm_keys(checkpoint: str, holders: Mapping[str, str]) -> dict[str, str]:
     """Warm starting reads its keys as the graph is built, and raises `ValueError` for a bad one."""
     keeper = keeper_of(tf.get_default_graph())
+    if keeper is None:
+        return {}
     try:
-        return (
-            keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), holders)
-            if keeper
-            else {}
-        )
+        return keeper.stored_keys(checkpoint_files.latest_prefix(checkpoint), holders)
     except KeysNotFound as error:
         raise ValueError(str(error)) from None
 
@@ -159,12 +157,12 @@ def _init_from_checkpoint(own: Callable[..., object], checkpoint: str, assignmen
 
 def _grouped_variables(own: Callable[..., dict[str, object]], *args: object) -> dict[str, object]:
     """List a variable under its old name, if the caller's dictionaries know it by that."""
-    grouped, given = own(*args), sys._getframe(2).f_locals
+    found, given = own(*args), sys._getframe(2).f_locals
     renamer = name_request_hooks.renamer_of(tf.get_default_graph())
     options = ("var_name_to_prev_var_name", "var_name_to_vocab_info")
-    mentioned = {name for option in options for name in given.get(option) or ()} - grouped.keys()
-    old = {name: renamer.names.original(name) if renamer else name for name in grouped}
-    return {old[name] if old[name] in mentioned else name: grouped[name] for name in grouped}
+    mentioned = {name for option in options for name in given.get(option) or ()} - found.keys()
+    old = {name: renamer.names.original(name) if renamer else name for name in found}
+    return {old[name] if old[name] in mentioned else name: found[name] for name in found}
 
 
 def _warm_start_with_vocabulary(

@@ -91,11 +91,8 @@ def _series_will_do(siblings: Siblings) -> bool:
     if not any(siblings.readers.values()):
         return True
     counts = Counter(map(stem, siblings.readers))
-    series = {
-        child: stem(child) + "/"
-        for child in siblings.readers
-        if counts[stem(child)] >= SHORTEST_SERIES
-    }
+    in_series = (child for child in siblings.readers if counts[stem(child)] >= SHORTEST_SERIES)
+    series = {child: stem(child) + "/" for child in in_series}
     units = siblings.merged(series).units()
     is_tangled = any(len(unit) > 1 and any(name.endswith("/") for name in unit) for unit in units)
     return not is_tangled and sum(map(len, units)) <= MOST_CHILDREN

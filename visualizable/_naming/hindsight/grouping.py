@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING, Dict, Iterator, Sequence
+from typing import Dict, Iterator, Sequence
 
 from visualizable._base.walks import grouped, walk
 from visualizable._naming.core.scopes import Kind, Scope, join
@@ -12,9 +12,6 @@ from visualizable._naming.core.spelling import stem
 from visualizable._tensorflow.protos import op_kinds
 
 from .tree import DerivedName, Tree, outwards
-
-if TYPE_CHECKING:  # A log is read without TensorFlow, which these import.
-    from visualizable._naming.core.tracking.calls import Iteration
 
 MOST_CHILDREN = 60
 SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
@@ -27,13 +24,9 @@ _LENGTHS_TRIED = 4
 def group_iterations(tree: Tree) -> None:
     """Give each iteration of a loop that crowds its scope a scope of its own."""
     children = tree.children()
-    iterations: dict[
-        Scope, Sequence[Iteration]
-    ] = {}  # A scope is in the iterations of its first op.
-    for first_ops in children.values():
-        for scope, index in first_ops.items():
-            expression = tree.wired[index]
-            iterations[scope] = expression.statement.iterations if expression else ()
+    # A scope is in the iterations of its first op.
+    firsts = {scope: tree.wired[op] for inner in children.values() for scope, op in inner.items()}
+    iterations = {scope: at.statement.iterations if at else () for scope, at in firsts.items()}
     waiting = [(scope, list(members), 0) for scope, members in children.items()]
     while waiting:
         parent, members, level = waiting.pop()
@@ -46,18 +39,14 @@ def group_iterations(tree: Tree) -> None:
             continue
         for group in groups.values():
             if len(group) > 1 or not tree.is_layer(group[0]):
-                box = _iteration_scope(tree, parent, iterations[group[0]][level])
+                iteration = iterations[group[0]][level]
+                box = Scope(parent, iteration.label, Kind.CALL)
+                variable = tree.index_of(iteration.variable)
+                if variable is not None:  # An iteration that works on a variable is named after it.
+                    tree.derived[box] = DerivedName("", variable, "")
                 for member in group:
                     member.parent = box
                 waiting.append((box, group, level + 1))
-
-
-def _iteration_scope(tree: Tree, parent: Scope, iteration: Iteration) -> Scope:
-    """Make the scope of one iteration. One that works on a variable is named after that."""
-    scope, variable = Scope(parent, iteration.label, Kind.CALL), tree.index_of(iteration.variable)
-    if variable is not None:
-        tree.derived[scope] = DerivedName("", variable, "")
-    return scope
 
 
 def limit_children(names: Sequence[str]) -> dict[str, str]:

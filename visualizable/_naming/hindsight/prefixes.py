@@ -26,11 +26,8 @@ def group_by_prefix(siblings: Siblings) -> dict[str, str]:
     unnumbered = _by_first_word(child for child in children if child not in groups)
     groups = {**_members(unnumbered, fewest_roles=3), **groups}
     # A block may have the name of a child only if that child is inside it.
-    groups = {
-        child: block
-        for child, block in groups.items()
-        if block not in children or groups.get(block) == block
-    }
+    clashing = {child for child in children if groups.get(child) != child}
+    groups = {child: block for child, block in groups.items() if block not in clashing}
     groups = _without_cycles(siblings, groups)
     is_useful = len(groups) * 2 >= len(children) and len(set(groups.values())) > 1
     return _with_own_constants(siblings, groups) if is_useful else {}

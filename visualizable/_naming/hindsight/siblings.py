@@ -10,6 +10,7 @@ from visualizable._base.walks import grouped, postorder, walk
 
 from .tree import TreeOp
 
+_APPLY_WEIGHTS = ("Conv2D", "Conv3D", "DepthwiseConv", "MatMul")
 _MOST_NEIGHBOURS = 20  # A child with more, such as `gradients` or `save`, is no step of the model.
 
 
@@ -45,14 +46,9 @@ class Siblings(NamedTuple):
     def steps(self) -> dict[str, set[str]]:
         """Return each child's readers, as if those that are linked to very many were not there."""
         sources = Counter(reader for reading in self.readers.values() for reader in reading)
-        steps = {
-            child: {reader for reader in reading if sources[reader] <= _MOST_NEIGHBOURS}
-            for child, reading in self.readers.items()
-        }
-        return {
-            child: reading if len(reading) <= _MOST_NEIGHBOURS else set()
-            for child, reading in steps.items()
-        }
+        hubs = {child for child, count in sources.items() if count > _MOST_NEIGHBOURS}
+        steps = ((child, reading - hubs) for child, reading in self.readers.items())
+        return {child: own if len(own) <= _MOST_NEIGHBOURS else set() for child, own in steps}
 
     def units(self) -> list[list[str]]:
         """List the sets of children that must not be parted, each before those that read it.
@@ -62,12 +58,10 @@ class Siblings(NamedTuple):
         edges = {child: set(reading) for child, reading in self.readers.items()}
         for layer, norm in self.norms.items():
             edges[norm].add(layer)
-        leaders = _strong_components(edges)
-        members = grouped((leaders[child], child) for child in edges)
-        numbers = {leader: number for number, leader in enumerate(members)}
-        units = list(members.values())
+        units = _strong_components(edges)
+        numbers = {child: number for number, unit in enumerate(units) for child in unit}
         following = [
-            {numbers[leaders[reader]] for child in unit for reader in edges[child]} - {number}
+            {numbers[reader] for child in unit for reader in edges[child]} - {number}
             for number, unit in enumerate(units)
         ]
         waits = Counter(number for reading in following for number in reading)
@@ -100,8 +94,8 @@ def find_siblings(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) 
         return first_reads.get(child, first_uses.get(child, children[child][0]))
 
     siblings = Siblings({child: readers[child] for child in sorted(children, key=moment)}, {})
-    weighs = {child for index, child in homes.items() if _applies_weights(ops[index])}
-    normalises = {child for index, child in homes.items() if _is_of_batch_norm(ops[index])}
+    weighs = {child for at, child in homes.items() if ops[at].type.startswith(_APPLY_WEIGHTS)}
+    normalises = {child for at, child in homes.items() if _is_of_batch_norm(ops[at])}
     only_weighs, only_normalises = weighs - normalises, normalises - weighs
     for child, reading in siblings.steps().items():
         if child in only_weighs and len(reading) == 1 and reading <= only_normalises:
@@ -109,17 +103,13 @@ def find_siblings(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) 
     return siblings
 
 
-def _applies_weights(op: TreeOp) -> bool:
-    return op.type.startswith(("Conv2D", "Conv3D", "DepthwiseConv", "MatMul"))
-
-
 def _is_of_batch_norm(op: TreeOp) -> bool:
     """Say whether an op is a fused batch norm, or a part of `tf.nn.batch_normalization`."""
     return "BatchNorm" in op.type or "batchnorm" in op.name
 
 
-def _strong_components(edges: Mapping[str, set[str]]) -> dict[str, str]:
-    """Map each node to one that stands for all on a cycle with it, by Kosaraju's algorithm."""
+def _strong_components(edges: Mapping[str, set[str]]) -> list[list[str]]:
+    """Group the nodes that are on a cycle with each other, in order, by Kosaraju's algorithm."""
     sources = grouped((reader, node) for node, readers in edges.items() for reader in readers)
     leaders: dict[str, str] = {}
 
@@ -129,4 +119,4 @@ def _strong_components(edges: Mapping[str, set[str]]) -> dict[str, str]:
     for leader in reversed(list(postorder(edges, edges.__getitem__))):
         if leader not in leaders:
             leaders.update(dict.fromkeys(walk([leader], unled_sources), leader))
-    return leaders
+    return list(grouped((leaders[node], node) for node in edges).values())

@@ -125,9 +125,8 @@ def _only_bookkeeping(tree: Tree) -> list[bool]:
     aside = [False] * len(tree.ops)
     for index in reversed(range(len(tree.ops))):
         consumers = tree.consumers[index]
-        aside[index] = any(word in tree.ops[index].type for word in _BOOKKEEPING) or (
-            bool(consumers) and all(aside[consumer] for consumer in consumers)
-        )
+        only_serves = bool(consumers) and all(aside[consumer] for consumer in consumers)
+        aside[index] = only_serves or any(word in tree.ops[index].type for word in _BOOKKEEPING)
     return aside
 
 

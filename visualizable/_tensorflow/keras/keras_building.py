@@ -86,9 +86,7 @@ def _built(file: KerasFile) -> _Built:
     keras, config = _checked(file)
     # Keras 2 is named both `keras` and `tf_keras`, and a model that mixes the two never loads.
     package = keras.layers.Layer.__module__.partition(".")[0]
-    text = re.sub(
-        r'"module": "(tf_)?keras\.src\.', f'"module": "{package}.src.', json.dumps(config)
-    )
+    text = re.sub(r'(?<="module": ")(tf_)?keras(?=\.src\.)', package, json.dumps(config))
     # Keras 2 counts the names of layers for each default graph.
     with tf.Graph().as_default(), private.context.eager_mode():
         with keras.utils.custom_object_scope(keras_safety.application_layers(keras)):

@@ -7,7 +7,7 @@ import os
 import re
 from itertools import islice
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -82,12 +82,10 @@ def layer_of(node: object) -> object:
 
 def open_name_scopes() -> list[str]:
     """List the name scopes that are open, also those that were opened with eager execution on."""
-    is_eager = private.executing_eagerly_outside_functions()
-    path = (
-        private.context.context().scope_name
-        if is_eager
-        else graph_state.scope_path(tf.get_default_graph())
-    )
+    if private.executing_eagerly_outside_functions():
+        path = private.context.context().scope_name
+    else:
+        path = graph_state.scope_path(tf.get_default_graph())
     return [part for part in (path or "").split("/") if part]
 
 
@@ -171,27 +169,21 @@ def runner_of(running: RunningLayer, frames: Sequence[FrameType]) -> Runner:
     return Runner(None, node)
 
 
-def _locals_in(
-    frames: Iterable[FrameType], functions: Container[str]
-) -> Iterator[Mapping[str, Any]]:
+def _locals_in(frames: Iterable[FrameType], *functions: str) -> Iterator[Mapping[str, Any]]:
     """Yield the variables of each frame that runs one of these functions of Keras."""
     for frame in frames:
         if frame.f_code.co_name in functions and is_keras(frame):
             yield read_locals(frame)
 
 
-def _first(frames: Iterable[FrameType], functions: Container[str], variable: str) -> Any:
-    return next(_locals_in(frames, functions), {}).get(variable)
-
-
 def running_node(frames: Iterable[FrameType]) -> object:
     """Return the innermost node that a model is running in some frames, innermost first."""
-    return _first(frames, _NODE_WALKERS, "node")
+    return next(_locals_in(frames, *_NODE_WALKERS), {}).get("node")
 
 
 def copied_node(frame: FrameType) -> object:
     """Return the node that `frame` is copying, for a model that starts within another, or None."""
-    return _first([frame], ["clone_graph_nodes"], "node")
+    return next(_locals_in([frame], "clone_graph_nodes"), {}).get("node")
 
 
 def wrapped_op(frame: FrameType) -> Operation | None:
@@ -200,13 +192,12 @@ def wrapped_op(frame: FrameType) -> Operation | None:
     TensorFlow 1.15 does that for each plain op, such as `a + b`, once a layer reads its result.
     """
     callers = islice(with_callers(frame), 2)
-    op: Operation | None = _first(callers, ["_create_keras_history_helper"], "op")
-    return op
+    return next(_locals_in(callers, "_create_keras_history_helper"), {}).get("op")
 
 
 def running_metric(frames: Iterable[FrameType]) -> object:
     """Return the outermost metric at work in some frames, outermost first, or None."""
-    for local in _locals_in(frames, _METRIC_METHODS):
+    for local in _locals_in(frames, *_METRIC_METHODS):
         metric = local.get("metric_obj", local.get("self"))
         if _is_a(metric, "Metric") and type(metric).__name__ not in _METRIC_LISTS:
             return metric
@@ -215,12 +206,12 @@ def running_metric(frames: Iterable[FrameType]) -> object:
 
 def updated_weight(frames: Iterable[FrameType]) -> object:
     """Return the weight that an optimizer is updating in some frames, or None."""
-    return _first(frames, ["update_step"], "variable")
+    return next(_locals_in(frames, "update_step"), {}).get("variable")
 
 
 def listed_layers(frames: Iterable[FrameType], model: object) -> list[KerasLayer] | None:
     """Return the list with which a Sequential model is being made, or None once it is made."""
-    for local in _locals_in(frames, ["__init__"]):
+    for local in _locals_in(frames, "__init__"):
         if local.get("self") is model and isinstance(local.get("layers"), (list, tuple)):
             return list(local["layers"])
     return None

@@ -12,7 +12,7 @@ import hashlib
 import inspect
 import sys
 from types import FunctionType, MethodType
-from typing import Any, Callable, Iterator, Mapping, Optional, Tuple
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -25,8 +25,6 @@ from . import plain_data
 from .own_code import OwnCode
 from .plain_data import UNKNOWN, is_number, is_tensor
 from .setting_names import CODE, Settings
-
-_Entries = Iterator[Tuple[str, Optional[str]]]
 
 # Digests compare only within one edition of them and one version of Python.
 _OWN_CODE = "{}2_python{}_{}".format(CODE, *sys.version_info)
@@ -42,7 +40,7 @@ class Private(str):
 
 def described(name: str, value: object) -> Settings:
     """Return a value under a name, and its parts under that name with theirs after a dot."""
-    return guarded(name, lambda: dict(_entries(name, value)))
+    return guarded(name, lambda: _of_value(name, value))
 
 
 def guarded(name: str, describe: Callable[[], Settings]) -> Settings:
@@ -100,36 +98,38 @@ def _of_own_code(name: str, thing: object) -> Settings:
     return {**found, **described(f"{name}.{_OWN_CODE}", code.digest)}
 
 
-def _entries(name: str, value: Any) -> _Entries:
+def _of_value(name: str, value: Any) -> Settings:
     value = plain_data.unproxied(value)
     items, entries = items_of(value), entries_of(value)
     if name.count(".") > _DEEPEST or value is UNKNOWN:
-        yield name, None
-    elif value is None or is_a(value, bool, np.bool_):
-        yield name, str(value)
-    elif is_a(value, str):
+        return {name: None}
+    if value is None or is_a(value, bool, np.bool_):
+        return {name: str(value)}
+    if is_a(value, str):
         is_keyword = name.rpartition(".")[2] in _KEYWORDS and value.isidentifier()
-        yield name, value if is_keyword and value.islower() else Private(value)
-    elif is_number(value) or is_a(value, np.ndarray) or is_tensor(value):
-        yield name, _in_digits(_array(value))
-    elif entries and "class_name" in entries and not _is_serialized(value):
-        yield from _plain_data(name, entries)
-    elif items and all(map(is_number, items)):
-        yield name, _in_digits(np.array(items))
-    elif items is not None:
-        yield name, f"a list of {len(items)}"
-        for number, item in enumerate(items):
-            yield from described(f"{name}.{number}", item).items()
-    elif entries is not None and not callable(value) and not _is_serialized(value):
-        yield name, Private(sorted(map(str, entries)))
-        for number, key in enumerate(sorted(entries, key=str)):
-            yield from described(f"{name}.{number}", entries[key]).items()
-    elif plain_data.is_named(plain_data.unwrapped(value)) or is_a(value, functools.partial):
-        yield from _of_function(name, value)
-    else:
-        kind, arguments = class_and_arguments(value)
-        yield name, kind
-        yield from parts(name, arguments).items()
+        return {name: value if is_keyword and value.islower() else Private(value)}
+    if is_number(value) or is_a(value, np.ndarray) or is_tensor(value):
+        return {name: _in_digits(_array(value))}
+    if entries and "class_name" in entries and not _is_serialized(value):
+        return _of_wrapped(name, entries)
+    if items and all(map(is_number, items)):
+        return {name: _in_digits(np.array(items))}
+    if items is not None:
+        return _of_items(name, f"a list of {len(items)}", items)
+    if entries is not None and not callable(value) and not _is_serialized(value):
+        keys = sorted(entries, key=str)
+        return _of_items(name, Private([*map(str, keys)]), [entries[key] for key in keys])
+    if plain_data.is_named(plain_data.unwrapped(value)) or is_a(value, functools.partial):
+        return _of_function(name, value)
+    kind, arguments = class_and_arguments(value)
+    return {name: kind, **parts(name, arguments)}
+
+
+def _of_items(name: str, summary: str, items: Sequence[object]) -> Settings:
+    found: Settings = {name: summary}
+    for number, item in enumerate(items):
+        found.update(described(f"{name}.{number}", item))
+    return found
 
 
 def _is_serialized(value: object) -> bool:
@@ -138,28 +138,28 @@ def _is_serialized(value: object) -> bool:
     return is_entry and not str(entries.get("class_name", "__")).startswith("__")
 
 
-def _plain_data(name: str, entry: Mapping[str, Any]) -> _Entries:
+def _of_wrapped(name: str, entry: Mapping[str, Any]) -> Settings:
     """Keras saves a function by its name, and wraps a tuple or an array as it does an object."""
     content = entry.get("config", entry.get("items"))
     if entry["class_name"] == "function":
-        yield name, str(content).rpartition(">")[2]
-    else:
-        yield from _entries(name, content.get("value") if is_a(content, dict) else content)
+        return {name: str(content).rpartition(">")[2]}
+    return _of_value(name, content.get("value") if is_a(content, dict) else content)
 
 
-def _of_function(name: str, value: Any) -> _Entries:
-    """Yield a library's function with its arguments, or the user's with its code and data."""
+def _of_function(name: str, value: Any) -> Settings:
+    """Describe a library's function by its arguments, or the user's by its code and data."""
     inner = plain_data.unwrapped(value)
-    yield name, plain_data.name_of(inner if plain_data.is_named(inner) else type(inner))
+    named = inner if plain_data.is_named(inner) else type(inner)
+    found: Settings = {name: plain_data.name_of(named)}
     if not authors.is_known_by_name(inner) or is_a(value, MethodType):
-        yield from parts(name, {_OWN_CODE: value}).items()
-        return
+        return {**found, **parts(name, {_OWN_CODE: value})}
     if type(inner) is FunctionType:
         parameters = inspect.signature(inner).parameters.values()
         given = {one.name: one.default for one in parameters if one.default is not one.empty}
-        yield from parts(name, given).items()
+        found.update(parts(name, given))
     if is_a(value, functools.partial):
-        yield from parts(name, {"args": value.args, **value.keywords}).items()
+        found.update(parts(name, {"args": value.args, **value.keywords}))
+    return found
 
 
 def _parameters(kind: type) -> Iterator[str]:

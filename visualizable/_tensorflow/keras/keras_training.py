@@ -177,9 +177,8 @@ def of_update(optimizer: object, graph: Graph, frame: FrameType) -> Settings:
 def _of_fit(local: Mapping[str, Any]) -> Settings:
     given = {name: local.get(name) for name in _OF_FIT}
     given["batch_size"] = local.get("batch_size") or _USUAL_BATCH
-    weights = local.get("class_weight")
+    weights = given["class_weight"] = local.get("class_weight")
     is_by_class = isinstance(weights, Mapping) and all(type(key) is int for key in weights)
-    given["class_weight"] = weights
     if weights and is_by_class:
         given["class_weight"] = [weights.get(key, 1) for key in range(max(weights) + 1)]
     callbacks = getattr(local.get("callbacks"), "callbacks", local.get("callbacks")) or ()

@@ -14,16 +14,10 @@ import sys
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Mapping, Sequence
 
+from visualizable._source import passive
 from visualizable._source.compiled import reads
 from visualizable._source.compiled.reads import Access, Read
-from visualizable._source.passive import (
-    attribute,
-    closure_of,
-    definitions,
-    entries_of,
-    is_a,
-    items_of,
-)
+from visualizable._source.passive import attribute, definitions, entries_of, is_a, items_of
 from visualizable._tensorflow.live import authors
 
 from . import keras_frames, plain_data
@@ -88,7 +82,7 @@ class OwnCode:
         code = function.__code__
         scopes: dict[str, Mapping[str, object]] = {
             reads.GLOBAL: {**vars(builtins), **function.__globals__},
-            reads.CLOSURE: closure_of(function),
+            reads.CLOSURE: passive.closure_of(function),
             reads.IMPORT: sys.modules,
         }
         for word in reads.words_of(code):
@@ -182,7 +176,9 @@ class OwnCode:
         items = items_of(value) if entries_of(value) is None else None
         if items is not None and id(value) not in self._met:
             self._number(value)
-            return self._use_all(name, items)
+            if len(items) > plain_data.MOST_ITEMS:
+                return self._note(name, UNKNOWN)
+            return [self._use(_joined(name, str(number)), one) for number, one in enumerate(items)]
         if is_a(value, enum.Enum):
             self._note(name, attribute(value, "_name_"))
             self._use(_joined(name, "value"), attribute(value, "_value_"))
@@ -194,11 +190,6 @@ class OwnCode:
         number = self._hand_on(name, value)
         methods = self._own.called_by_others(value)
         return number, [(key, self._use(name, method)) for key, method in methods]
-
-    def _use_all(self, name: str, items: Sequence[object]) -> object:
-        if len(items) > plain_data.MOST_ITEMS:
-            return self._note(name, UNKNOWN)
-        return [self._use(_joined(name, str(number)), one) for number, one in enumerate(items)]
 
     def _close(self, name: str, holder: object) -> None:
         """Account for what else the code may take from an object that it hands on."""

@@ -18,7 +18,7 @@ from visualizable._source.passive import is_a, state_of
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import authors, live_values
 from visualizable._tensorflow.protos import op_kinds
-from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.protos.tensor_names import is_control, op_of
 from visualizable._tensorflow.types import Dataset, FunctionDef, NodeDef
 
 from .keras_settings import Private, described
@@ -118,10 +118,13 @@ def _digest(
     """
     digests = {name: str(position) for position, name in enumerate(inputs)}
 
+    def of_tensor(name: str) -> tuple[str, str]:
+        op = op_of(name)  # The rest counts as it is spelled: `1`, or in a function `output:1`.
+        return digests[op], name[len(op) + 1 :] or "0"
+
     def of_tensors(names: Sequence[str]) -> list[object]:
-        split = (name.partition(":") for name in names if name[0] != "^")
-        controls = sorted(digests[name[1:]] for name in names if name[0] == "^")
-        return [*((digests[node], output or "0") for node, _, output in split), controls]
+        controls = sorted(digests[op_of(name)] for name in names if is_control(name))
+        return [*(of_tensor(name) for name in names if not is_control(name)), controls]
 
     by_name = {node.name: node for node in nodes}
     # The message of an assertion has names.

@@ -72,7 +72,7 @@ class Functions:
         if notes is not None:
             self.bodies.setdefault(notes.graph_id, []).append(name)
             tracer = WiredStacks().inside(notes.keras.around, notes.traced_by)
-            self.traced_at[name] = self._stacks.add_expression(tracer) if tracer else None
+            self.traced_at[name] = self._stacks.add_expression(tracer)
         elif callers is not None:
             self.traced_at[name] = self._stacks.add_traceback(callers)
         nodes = []
@@ -109,9 +109,8 @@ class Functions:
             else node._replace(stack=call, variable=None)
             for node, origin in zip(self.nodes[name], origins)
         )
-        self.boxes[name] = {
-            path: box._replace(stack=call) for path, box in self.boxes[name].items()
-        }
+        boxes = self.boxes[name]
+        self.boxes[name] = {path: box._replace(stack=call) for path, box in boxes.items()}
 
 
 def _as_recorded(name: str, notes: GraphNotes | None) -> str:

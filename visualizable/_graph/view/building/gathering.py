@@ -13,16 +13,11 @@ from .stacks import StackTable
 
 def boxes_of(planned: dict[str, PlannedBox], stacks: StackTable) -> dict[str, Box]:
     """Gather the facts of each box, by its path."""
-    return {
-        path: Box(
-            box.kind,
-            box.type,
-            stacks.add_expression(box.expression) if box.expression else None,
-            box.call.arguments if box.call else None,
-            box.call.returned if box.call else None,
-        )
-        for path, box in planned.items()
-    }
+    boxes = {}
+    for path, box in planned.items():
+        tensors = (box.call.arguments, box.call.returned) if box.call else (None, None)
+        boxes[path] = Box(box.kind, box.type, stacks.add_expression(box.expression), *tensors)
+    return boxes
 
 
 def modules_of(planned: dict[str, PlannedBox]) -> dict[int, str]:

@@ -30,8 +30,8 @@ class StackTable:
         self._past = PastLines()
         self._cells = CellNames()
 
-    def add_expression(self, expression: Expression) -> int | None:
-        """Add the stack of a recorded expression, and return its row."""
+    def add_expression(self, expression: Expression | None) -> int | None:
+        """Add the stack of a recorded expression, and return its row. None has no row."""
         for inner in reversed(stack_until(expression, self._known)):
             place, row = inner.statement.place, self._known[inner.call.caller]
             # AutoGraph makes functions of branches and loop bodies; the user wrote no call there.

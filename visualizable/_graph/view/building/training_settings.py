@@ -63,7 +63,7 @@ def gathered(
     if any(RANDOM_MARK in name for weight in weights for name in weight.values):
         found = {**described("seed", graph.seed), **found}
     line = next((expression for expression, _ in trainings.values() if expression), None)
-    whole = Configured(None, stacks.add_expression(line) if line else None, _stored(found))
+    whole = Configured(None, stacks.add_expression(line), _stored(found))
     return (whole, *weights)
 
 
@@ -84,16 +84,16 @@ def _of_weights(
     in_models = {key: held for model in models for key, held in holdings(model).items()}
     positions = {node.live: position for position, node in enumerate(nodes)}
     for _, held, placeholder in outside:
-        held = (
-            held if held.owners else in_models.get(variable_objects.identity(held.variable), held)
-        )
+        if placeholder is None or placeholder not in positions:
+            continue
+        if not held.owners:
+            held = in_models.get(variable_objects.identity(held.variable), held)
         layer = held.owners[-1].thing if held.owners and not held.of_optimizer else None
-        if placeholder in positions:
-            found = wiring.settings_of(held.variable)
-            if not found and keras_frames.is_layer(layer):
-                found = keras_training.of_weight(layer, held.variable)
-            if found:
-                yield Configured(positions[placeholder or ""], None, _stored(found))
+        found = wiring.settings_of(held.variable)
+        if not found and keras_frames.is_layer(layer):
+            found = keras_training.of_weight(layer, held.variable)
+        if found:
+            yield Configured(positions[placeholder], None, _stored(found))
 
 
 def _stored(settings: Settings) -> Settings:

@@ -5,12 +5,8 @@ from __future__ import annotations
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._graph.view.facts import Box, Node, Variable
-from visualizable._graph.view.tracing.module_variables import (
-    HeldVariable,
-    Owner,
-    holdings,
-    names_around,
-)
+from visualizable._graph.view.tracing import module_variables
+from visualizable._graph.view.tracing.module_variables import HeldVariable, Owner
 from visualizable._naming.core.scopes import join, last_part
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._source.run_strings import RunString
@@ -42,7 +38,7 @@ class Outside(NamedTuple):
 
 def outside(graph: Graph, target: object) -> list[Outside]:
     """List the variables that a graph captures, and those that the traced target holds."""
-    by_identity, names = holdings(target), names_around(target)
+    by_identity, names = module_variables.holdings(target), module_variables.names_around(target)
     used = {}
     known = [held.variable for held in by_identity.values()]
     for variable, op in variable_objects.captured(graph, known):
@@ -58,10 +54,7 @@ def outside(graph: Graph, target: object) -> list[Outside]:
 
 
 def placed(
-    found: Sequence[Outside],
-    nodes: Sequence[Node],
-    modules: Mapping[int, str],
-    boxes: dict[str, Box],
+    found: list[Outside], nodes: Sequence[Node], modules: Mapping[int, str], boxes: dict[str, Box]
 ) -> Iterator[Variable]:
     """Yield each outside variable under its name in the view.
 

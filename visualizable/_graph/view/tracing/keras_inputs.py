@@ -92,11 +92,8 @@ def stated_inputs(model: KerasLayer) -> StatedInputs | None:
     if isinstance(model.call, private.Function) and model.call.input_signature:
         return StatedInputs(tuple(model.call.input_signature))
     inputs = getattr(model, "inputs", None)
-    if (
-        inputs
-        and not keras_frames.is_sequential(model)
-        and getattr(model, "_is_graph_network", True)
-    ):
+    is_network = getattr(model, "_is_graph_network", True)
+    if inputs and is_network and not keras_frames.is_sequential(model):
         # Standalone Keras 2 refuses `model.input` once the model has been called.
         wired = getattr(model, "input", inputs if len(inputs) > 1 else inputs[0])
         return StatedInputs((_specs(wired),))

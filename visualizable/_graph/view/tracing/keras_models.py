@@ -23,6 +23,7 @@ from visualizable._tensorflow.types import KerasLayer
 
 from . import keras_inputs
 from .callables import refuse_other_backend, view_of_call
+from .keras_inputs import StatedInputs
 
 _PASS_EXAMPLES = "pass example arguments, as in view(model, tf.TensorSpec([None, 4]))"
 # After one more call, `model.output` would be ambiguous, and `model.losses` of another graph.
@@ -89,9 +90,7 @@ def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = Non
     return keras_building.apart(trace)
 
 
-def _view_on(
-    model: KerasLayer, stated: keras_inputs.StatedInputs, kwargs: dict[str, object]
-) -> Contents:
+def _view_on(model: KerasLayer, stated: StatedInputs, kwargs: dict[str, object]) -> Contents:
     contents = view_of_call(model, stated.args, kwargs)
     if stated.assumed_dtype:
         contents.assumptions = (
@@ -100,7 +99,7 @@ def _view_on(
     return contents
 
 
-def _given_inputs(model: KerasLayer, given: Mapping[str, Output]) -> keras_inputs.StatedInputs:
+def _given_inputs(model: KerasLayer, given: Mapping[str, Output]) -> StatedInputs:
     """Return one input as a tensor, and several as a dictionary. An unknown dtype is "?"."""
     default = keras_inputs.default_dtype(model)
     specs = {
@@ -109,7 +108,7 @@ def _given_inputs(model: KerasLayer, given: Mapping[str, Output]) -> keras_input
     }
     is_assumed = any(dtype == "?" for dtype, _ in given.values())
     argument = specs if len(specs) > 1 else next(iter(specs.values()))
-    return keras_inputs.StatedInputs((argument,), default if is_assumed else None)
+    return StatedInputs((argument,), default if is_assumed else None)
 
 
 @contextlib.contextmanager

@@ -35,9 +35,8 @@ def holdings(target: object) -> dict[int, HeldVariable]:
     if _may_hold(target):
         owner = Owner(target, "")
         for variable in _listed(vars(target).get("optimizer")):
-            found[variable_objects.identity(variable)] = HeldVariable(
-                variable, (owner,), of_optimizer=True
-            )
+            held = HeldVariable(variable, (owner,), of_optimizer=True)
+            found[variable_objects.identity(variable)] = held
         _collect((owner,), found, set())
     return found
 
@@ -97,9 +96,7 @@ def _own_name(thing: object) -> str | None:
 def _members(attributes: dict[str, object]) -> Iterator[tuple[str, object]]:
     for name, value in list(attributes.items()):
         if isinstance(value, dict):
-            yield from (
-                (RunString(key), item) for key, item in value.items() if isinstance(key, str)
-            )
+            yield from ((RunString(key), one) for key, one in value.items() if isinstance(key, str))
         elif isinstance(value, (list, tuple)):
             yield from ((f"{name}_{number}", item) for number, item in enumerate(value[:1000]))
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -19,10 +19,7 @@ class SingleTrace(NamedTuple):
 
 
 def trace_once(
-    function: Callable[..., object],
-    autograph: bool,
-    args: tuple[object, ...],
-    kwargs: dict[str, object],
+    function: Callable[..., object], autograph: bool, args: Sequence[object], kwargs: dict[str, Any]
 ) -> SingleTrace:
     """Trace a function, and initialise the variables that it makes."""
     traced = tf.function(function, autograph=autograph)

@@ -11,6 +11,8 @@ import inspect
 from types import CodeType, FunctionType, MethodType
 from typing import Container, Sequence
 
+import tensorflow.compat.v1 as tf
+
 from visualizable._source.assignments import singles
 from visualizable._source.passive import closure_of
 from visualizable._source.places import peek
@@ -25,10 +27,11 @@ _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _DEEPEST = 30
 
 
-def branches_on_tensor(function: object, args: Sequence[bool], keywords: Container[str]) -> bool:
-    """Say whether a function surely does, given which of its arguments are tensors."""
+def branches_on_tensor(function: object, args: Sequence[object], kwargs: dict[str, object]) -> bool:
+    """Say whether a function surely does, given arguments in which each tensor is a spec."""
     calls = _Calls()
-    calls.read(function, args, keywords)
+    keywords = [name for name, value in kwargs.items() if isinstance(value, tf.TensorSpec)]
+    calls.read(function, [isinstance(value, tf.TensorSpec) for value in args], keywords)
     return calls.branches
 
 

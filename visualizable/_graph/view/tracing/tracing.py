@@ -38,9 +38,8 @@ class Traced(NamedTuple):
 
     graph: Graph
     returned: object
-    function: SingleTrace | None = (
-        None  # On TensorFlow 1.15, the graph is taken apart once this is gone.
-    )
+    # On TensorFlow 1.15, the graph is taken apart once this is gone.
+    function: SingleTrace | None = None
     target: Any = None
     # These are the arrays that were given, by their placeholder's name.
     examples: Mapping[str, Any] = {}
@@ -205,7 +204,7 @@ def _trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> 
     # Only a traced function makes a ragged or sparse tensor of its spec.
     composite = (tf.RaggedTensorSpec, tf.SparseTensorSpec)
     is_traced |= any(isinstance(value, composite) for value in tf.nest.flatten((args, kwargs)))
-    if not is_traced and not holds_state(target) and not _branches(target, args, kwargs):
+    if not is_traced and not holds_state(target) and not branches_on_tensor(target, args, kwargs):
         # TF1-style code makes its variables as it goes. In a plain graph they take no memory.
         try:
             return _in_plain_graph(target, args, kwargs)
@@ -223,12 +222,6 @@ def _trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> 
         once = trace_once(function, autograph, args, kwargs)
     graph = once.concrete.graph
     return Traced(graph, graph.structured_outputs, once, setup=once.setup)
-
-
-def _branches(target: object, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
-    """Say whether the target is known to branch on a tensor, given the specs of its arguments."""
-    keywords = [name for name, value in kwargs.items() if isinstance(value, tf.TensorSpec)]
-    return branches_on_tensor(target, [isinstance(arg, tf.TensorSpec) for arg in args], keywords)
 
 
 def _calling(thing: Callable[..., object]) -> Callable[..., object]:

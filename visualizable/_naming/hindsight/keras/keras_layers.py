@@ -60,7 +60,7 @@ def place_layers(tree: Tree) -> KerasScopes:
 
 def _layer_scopes(tree: Tree) -> dict[Scope, LayerCall]:
     """Return the scope of each call, and make one for each call that Keras gave none."""
-    notes, scopes = tree.notes.keras, {}
+    notes = tree.notes.keras
     boxes: dict[LayerCall, Scope] = {}
     members = {tree.copy(scope): call for scope, call in notes.members.items()}
     for scope, call in members.items():
@@ -68,9 +68,7 @@ def _layer_scopes(tree: Tree) -> dict[Scope, LayerCall]:
             parent = _outside_target(tree, scope.parent, call)
             scope.parent = boxes.setdefault(call, Scope(parent, call.name, Kind.REQUESTED))
             scope.original = None
-    for call, planned in notes.scopes.items():
-        scopes[tree.copy(planned) if planned else boxes[call]] = call
-    return scopes
+    return {tree.copy(own) if own else boxes[call]: call for call, own in notes.scopes.items()}
 
 
 def _outside_target(tree: Tree, parent: Scope, call: LayerCall) -> Scope:
@@ -111,11 +109,12 @@ def _merge_own_scopes(placed: KerasScopes) -> None:
 def _drop_own_scope(tree: Tree) -> None:
     """Where a layer's `call` is a `tf.function`, do not name the layer again inside that."""
     around, planner_id = tree.notes.keras.around, tree.notes.planner_id
-    stacks = map(stack_of, dict.fromkeys(tree.expressions)) if around else ()
-    for call in {outer.call for stack in stacks for outer in stack}:
-        if around and call.is_direct and call.instance is around.layer:
-            scope = tree.copy(call.scopes[planner_id]) if planner_id in call.scopes else None
-            if scope is not None and scope.parent is tree.root:
+    if around is None:
+        return
+    for call in {outer.call for inner in set(tree.expressions) for outer in stack_of(inner)}:
+        if call.is_direct and call.instance is around.layer and planner_id in call.scopes:
+            scope = tree.copy(call.scopes[planner_id])
+            if scope.parent is tree.root:
                 scope.interior = ""
 
 
