@@ -24,7 +24,7 @@ import visualizable as vz
 from visualizable._commands.tab.runs import Versions
 from visualizable._graph.view.building import building
 from visualizable._graph.view.loading import mending
-from visualizable._graph.view.log import storage
+from visualizable._graph.view.log.labels import FACTS_FILE
 from visualizable._graph.view.view import contents_of
 
 TEXT = 'node { name: "a" op: "NoOp" }\n# The second op.\nnode { name: "b" op: "NoOp" }\n'
@@ -148,7 +148,7 @@ def test_scopes_have_a_limit(file, graph_def, tmp_path):
 )
 def test_damaged_facts_are_refused(graph_def, tmp_path, change):
     vz.view(graph_def).write(tmp_path)
-    path = tmp_path / storage.FACTS_FILE
+    path = tmp_path / FACTS_FILE
     path.write_text(json.dumps({**json.loads(path.read_text()), **change}))
     assert "is damaged" in refusal(path)
 
@@ -329,11 +329,11 @@ def test_paths_with_a_scheme_are_written_and_read(remote, graph_def):
 
 def test_a_failed_write_with_a_scheme_leaves_nothing(graph_def, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / storage.FACTS_FILE).mkdir()
+    (tmp_path / FACTS_FILE).mkdir()
     for path in (f"file://{tmp_path}", "unknown://logs"):
         with pytest.raises(vz.VisualizableError, match="cannot write there"):
             vz.view(graph_def).write(path)
-    assert os.listdir(tmp_path) == [storage.FACTS_FILE]
+    assert os.listdir(tmp_path) == [FACTS_FILE]
     assert "scheme 'unknown' not implemented" in refusal("unknown://logs")
 
 

@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import visualizable as vz
 from visualizable._graph.view.building import building
-from visualizable._graph.view.log import storage
+from visualizable._graph.view.log.labels import FACTS_FILE
 
 SAMPLE = ROOT / "tests" / "samples" / "format-1"
 
@@ -137,7 +137,7 @@ def write(path, data):
 
 
 def edited(folder, **changes):
-    facts = folder / "view" / storage.FACTS_FILE
+    facts = folder / "view" / FACTS_FILE
     facts.write_text(json.dumps({**json.loads(facts.read_text()), **changes}))
     return facts
 
@@ -165,7 +165,7 @@ BAD = {
     "format version 2, and this release reads up to 1": lambda folder: edited(folder, format=2),
     "has no format version": lambda folder: edited(folder, format=None),
     "is damaged": lambda folder: edited(folder, stacks=[[0, 0]]),
-    "is not JSON": lambda folder: cut(folder / "view" / storage.FACTS_FILE),
+    "is not JSON": lambda folder: cut(folder / "view" / FACTS_FILE),
 }
 
 
@@ -191,10 +191,10 @@ def test_a_failed_write_leaves_nothing(view, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(vz.VisualizableError, match="file/logs: cannot write there: Not a dir"):
         view.write(tmp_path / "file" / "logs")
-    (tmp_path / "late" / storage.FACTS_FILE).mkdir(parents=True)  # fails after the event file
+    (tmp_path / "late" / FACTS_FILE).mkdir(parents=True)  # fails after the event file
     with pytest.raises(vz.VisualizableError, match="late: cannot write there"):
         view.write(tmp_path / "late")
-    assert os.listdir(tmp_path / "late") == [storage.FACTS_FILE]
+    assert os.listdir(tmp_path / "late") == [FACTS_FILE]
 
 
 def test_a_graph_past_the_limit_is_refused(tmp_path):

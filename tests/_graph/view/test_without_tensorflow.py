@@ -249,6 +249,8 @@ def test_the_stored_shapes_hold_no_text(tmp_path):
         {"op_defs": "/w=="},
         {"shapes": {"a": 1}},
         {"shapes": {"a": [{"b": []}, 1]}},
+        *({"shapes": {"a": [{"0": [shape]}, True]}} for shape in ([-6, 4], [1.5], "64")),
+        {"shapes": {"a": [{"0": [[6, 4]]}, "false"]}},
     ],
 )
 def test_damage_to_the_new_keys_is_named(damage, tmp_path):

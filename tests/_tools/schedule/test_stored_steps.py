@@ -13,6 +13,7 @@ import visualizable as vz
 from visualizable._commands.cli import main
 from visualizable._graph.execution.worker import devices
 from visualizable._graph.view.log import storage
+from visualizable._graph.view.log.labels import FACTS_FILE
 from visualizable._graph.view.view import contents_of
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tools.schedule.schedule import schedule_stored
@@ -74,7 +75,7 @@ with tf.Session() as session:
     assert "ApplyAdam" in text.partition("The run")[2]
     assert "It fetches train, loss: the script's training step." in text
     assert "Zeros stand in for x float32[7,4]." in text and "it is fed keep=0.5." in text
-    (step,) = json.loads((logs / "graph" / storage.FACTS_FILE).read_text())["script_steps"]
+    (step,) = json.loads((logs / "graph" / FACTS_FILE).read_text())["script_steps"]
     assert sorted(step[2].values()) == [["float32", [], 0.5], ["float32", [7, 4], None]]
 
 

@@ -11,11 +11,11 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
+from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.view.facts import Variable
 from visualizable._naming.core.scopes import last_part
-from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS, HANDS_ON_STATISTIC
+from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS, HANDS_ON_STATISTIC, LOOP_VARIABLE
 
 from .roles import Roles
 from .weights import Weight

@@ -51,7 +51,7 @@ def parse(rows: Sequence[Any]) -> tuple[ScriptStep, ...]:
             bool(trains),
             _tensors(feeds),
             _tensors(batches),
-            None if batch_size is None else _size(batch_size),
+            None if batch_size is None else checked_size(batch_size),
         )
         for fetches, trains, feeds, batches, batch_size in rows
     )
@@ -60,7 +60,7 @@ def parse(rows: Sequence[Any]) -> tuple[ScriptStep, ...]:
 def _tensors(rows: dict[str, Any]) -> dict[str, SeenTensor]:
     found = {}
     for name, (dtype, shape, value) in rows.items():
-        sizes = tuple(map(_size, shape))
+        sizes = tuple(map(checked_size, shape))
         items = value if isinstance(value, list) else [value]
         is_whole = sizes == ((len(items),) if isinstance(value, list) else ())
         if value is not None and not (is_whole and all(type(x) in _VALUE_TYPES for x in items)):
@@ -69,7 +69,8 @@ def _tensors(rows: dict[str, Any]) -> dict[str, SeenTensor]:
     return found
 
 
-def _size(size: object) -> int:
+def checked_size(size: object) -> int:
+    """Return a size from JSON, having checked that it is one."""
     if type(size) is not int or size < 0:
         raise ValueError(f"{size!r:.40} is not a size")
     return size

@@ -6,8 +6,9 @@ import functools
 import re
 
 from visualizable._graph.analysis.dataflow.flow import is_float
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op
+from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._tensorflow.protos import constants
+from visualizable._tensorflow.protos.op_kinds import LOOP_VARIABLE
 
 from . import fused_formulas
 from .operands import Formula, Operands

@@ -11,7 +11,7 @@ from visualizable._graph.view.facts import Shape
 from visualizable._tensorflow.protos import constants, nodes, op_kinds
 
 from .flow import shape_at
-from .program import LOOP_VARIABLE, Op, Port, Program
+from .program import Op, Port, Program
 
 _MOST_TRIPS = 100_000
 _SCALAR: dict[str, Callable[..., object]] = {
@@ -81,7 +81,7 @@ class Control:
 
     def _earlier(self, op: Op) -> list[Op]:
         before = [source for source, _ in op.inputs if "NextIteration" not in source.type]
-        before = [] if op.type == LOOP_VARIABLE else before + op.controls
+        before = [] if op.type == op_kinds.LOOP_VARIABLE else before + op.controls
         return before + ([op.body.caller] if op.body else [])
 
     def _regions(self, op: Op) -> Regions:
@@ -89,7 +89,7 @@ class Control:
         candidates = [self._after(source, port) for source, port in op.inputs]
         candidates += [self.regions.get(control, ()) for control in op.controls]
         found = max([self._in_body(op), *candidates], key=len)
-        if op.type == LOOP_VARIABLE and op.body:
+        if op.type == op_kinds.LOOP_VARIABLE and op.body:
             found = self._in_body(op)
             self._variables.setdefault(op.body.caller, []).append(op)
         elif op.type in op_kinds.ENTERS:
@@ -177,7 +177,7 @@ class Control:
         ):
             sizes, (begin,) = (self._value(source, state) for source in op.inputs[:2])
             return _scalar(sizes[begin])
-        if kind == LOOP_VARIABLE and _is_invariant(op):
+        if kind == op_kinds.LOOP_VARIABLE and _is_invariant(op):
             return self._value(op.inputs[0], state)
         return self._result_of_loop(op, port)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Iterator
 
 from visualizable._base.walks import postorder
-from visualizable._tensorflow.protos.op_kinds import HANDS_ON_NUMBERS, LOOPS, MERGES
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_NUMBERS, LOOP_VARIABLE, LOOPS, MERGES
 
-from .program import LOOP_VARIABLE, Op, Port
+from .program import Op, Port
 
 
 def next_values(op: Op) -> list[Port]:

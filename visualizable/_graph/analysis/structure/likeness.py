@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from typing import Hashable, Iterable, Iterator, Mapping, NamedTuple
 
@@ -10,7 +9,7 @@ from visualizable._base.walks import postorder, reach
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import in_running_order
 from visualizable._graph.analysis.roles import HIDDEN, READ
-from visualizable._tensorflow.protos import nodes
+from visualizable._tensorflow.protos import nodes, op_defs
 from visualizable._tensorflow.protos.settings import settings
 
 _SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers have different random values.
@@ -59,7 +58,7 @@ class OpLooks:
         return frozenset(item for item in settings(op.proto).items() if item[0] not in _SEEDS)
 
 
-@functools.lru_cache(maxsize=None)
+@op_defs.cached_by_type
 def _seed_inputs(op_type: str) -> list[int]:
     """List the positions at which a stateless random op takes its seed."""
     arguments = nodes.input_arguments(op_type) if "Stateless" in op_type else ()

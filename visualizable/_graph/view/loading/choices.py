@@ -10,6 +10,7 @@ from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._base.text import first_few
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Output, Shape
+from visualizable._graph.view.op_index import KINDS
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.protos import messages, nodes, op_kinds, tensor_names, tensor_shapes
 from visualizable._tensorflow.protos.structures import spell
@@ -78,7 +79,7 @@ def _with_tags(contents: Contents, tags: Iterable[str]) -> Contents:
         raise _refusal(contents.path, f"has no graph with the tags {wanted}; {right}")
     if wanted == known[0]:
         return contents
-    from .saved_graphs import view_of_message
+    from .mending import view_of_message
 
     copy = messages.copied(contents.meta_graphs[known.index(wanted)])  # A view renames it in place.
     return view_of_message(copy, contents.path or "", contents.weights)
@@ -145,13 +146,11 @@ def _as_array(path: str | None, key: str, value: object, dtype: str) -> NDArray[
 def _find_input(contents: Contents, key: str) -> str:
     """Return the view's name of the tensor that a signature's key or a name stands for."""
     facts = contents.facts
-    op, _, port = str(facts.inputs.get(key, key)).partition(":")
-    for kind in ("name", "live", "original")[: 1 if key in facts.inputs else 3]:
-        found = contents.index.own(op, kind)
-        if found is not None and (port or "0").isdecimal():
-            count = len(_outputs(contents, found.name))
-            if int(port or 0) < max(count, 1):
-                return f"{found.name}:{int(port or 0)}"
+    op, port, output, is_control = tensor_names.parse(str(facts.inputs.get(key, key)))
+    for kind in ("name",) if key in facts.inputs else KINDS:
+        found = None if output or is_control else contents.index.own(op, kind)
+        if found is not None and (not port or port < len(_outputs(contents, found.name))):
+            return f"{found.name}:{port or 0}"
     fed = (node.name for node in contents.graph_def.node if node.op in op_kinds.INPUTS)
     known = facts.inputs or {name: f"{name}:0" for name in fed}
     described = (

@@ -1,22 +1,44 @@
-"""Checks of a graph from a file, and stand-ins for what its author left out."""
+"""The view of a graph from a file, which is checked, and given stand-ins for what it lacks."""
 
 from __future__ import annotations
 
-import functools
+from dataclasses import replace
 from typing import Iterator, Sequence
 
 import tensorflow.compat.v1 as tf
+from google.protobuf.message import DecodeError, Message
 
 from visualizable._base.errors import VisualizableError
-from visualizable._tensorflow.protos import dtypes, nodes, tensor_names, tensor_shapes
-from visualizable._tensorflow.protos.tensor_shapes import sizes
+from visualizable._graph.view.building import building
+from visualizable._graph.view.contents import Contents
+from visualizable._tensorflow.formats import graph_files
+from visualizable._tensorflow.protos import dtypes, nodes, op_defs, tensor_names, tensor_shapes
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
 MOST_SCOPES = 100
 _SHAPE_TYPES = (tf.int32.as_datatype_enum, tf.int64.as_datatype_enum)
 
 
-def check(graph_def: GraphDef, path: str) -> None:
+def view_of_message(message: Message, path: str, weights: str | None = None) -> Contents:
+    """Check the graph in a parsed file, and make its view. `weights` is a checkpoint's prefix."""
+    saved = graph_files.graph_in(message)._replace(weights=weights)
+    building.check_size(len(saved.graph_def.node), path)
+    _check(saved.graph_def, path)
+    missing = set(_add_missing_ops(saved.graph_def, path))
+    emptied = set(_empty_stripped_constants(saved.graph_def))
+    try:
+        contents = building.view_of_saved(saved, path)
+    except (DecodeError, UnicodeDecodeError):
+        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
+    facts = replace(
+        contents.facts,
+        missing=tuple(node.name for node in contents.facts.nodes if node.live in missing),
+        emptied=tuple(node.name for node in contents.facts.nodes if node.live in emptied),
+    )
+    return replace(contents, facts=facts)
+
+
+def _check(graph_def: GraphDef, path: str) -> None:
     """Refuse a graph whose ops lack names or types, share a name, or have malformed inputs."""
     if not graph_def.node:
         raise VisualizableError(f"{path}: holds no graph")
@@ -46,7 +68,7 @@ def _faults(protos: Sequence[NodeDef], in_function: bool) -> Iterator[str]:
                 yield f"is damaged: {name!r:.80} does not name its function, {attribute!r}"
 
 
-@functools.lru_cache(maxsize=None)
+@op_defs.cached_by_type
 def _function_attributes(op_type: str) -> list[str]:
     """List the attributes in which an op of this type must name a function."""
     declared = nodes.declared_attributes(op_type)
@@ -54,7 +76,7 @@ def _function_attributes(op_type: str) -> list[str]:
     return [attribute.name for attribute in functions if not attribute.HasField("default_value")]
 
 
-def add_missing_ops(graph_def: GraphDef, path: str) -> list[str]:
+def _add_missing_ops(graph_def: GraphDef, path: str) -> list[str]:
     """Add a placeholder for each tensor that is read and not made, and return their names."""
     present = {node.name for node in graph_def.node}
     added: dict[str, NodeDef] = {}
@@ -91,7 +113,7 @@ def _input_type(node: NodeDef, position: int) -> int:
     return 0
 
 
-def empty_stripped_constants(graph_def: GraphDef) -> list[str]:
+def _empty_stripped_constants(graph_def: GraphDef) -> list[str]:
     """Clear the constants whose bytes do not fill their shapes, and name those of the graph.
 
     Tools that shrink a graph put a remark in place of the bytes. Integers may be sizes, for which
@@ -116,5 +138,5 @@ def _is_stripped(node: NodeDef) -> bool:
     stored = len(tensor.tensor_content)
     if not stored or tensor.dtype == tf.string.as_datatype_enum:
         return False
-    count = tensor_shapes.element_count(sizes(tensor.tensor_shape) or ())
+    count = tensor_shapes.element_count(tensor_shapes.sizes(tensor.tensor_shape) or ())
     return stored != count * dtypes.bytes_of(tensor.dtype)

@@ -6,10 +6,9 @@ import io
 import json
 import os
 import re
-from dataclasses import replace
 from typing import Mapping
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
@@ -20,8 +19,9 @@ from visualizable._graph.view.tracing.keras_models import NoInputShapes, view_of
 from visualizable._tensorflow.formats import event_files, graph_files, text_protos, wire_format
 from visualizable._tensorflow.keras import keras_files
 
-from . import checkpoint_graphs, mending
+from . import checkpoint_graphs
 from .choices import given_inputs
+from .mending import view_of_message
 from .other_formats import refuse_other_format
 from .traces import traced_graph
 
@@ -148,22 +148,3 @@ def _parse_text(data: bytes, path: str) -> Message:
         kind = message_type.__name__
         raise VisualizableError(f"{path}: is not a valid {kind} in text form: {error}") from None
     return message
-
-
-def view_of_message(message: Message, path: str, weights: str | None = None) -> Contents:
-    """Check the graph in a parsed file, and make its view. `weights` is a checkpoint's prefix."""
-    saved = graph_files.graph_in(message)._replace(weights=weights)
-    building.check_size(len(saved.graph_def.node), path)
-    mending.check(saved.graph_def, path)
-    missing = set(mending.add_missing_ops(saved.graph_def, path))
-    emptied = set(mending.empty_stripped_constants(saved.graph_def))
-    try:
-        contents = building.view_of_saved(saved, path)
-    except (DecodeError, UnicodeDecodeError):
-        raise VisualizableError(f"{path}: is damaged in its list of variables") from None
-    facts = replace(
-        contents.facts,
-        missing=tuple(node.name for node in contents.facts.nodes if node.live in missing),
-        emptied=tuple(node.name for node in contents.facts.nodes if node.live in emptied),
-    )
-    return replace(contents, facts=facts)

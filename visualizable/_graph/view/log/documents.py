@@ -152,12 +152,20 @@ def facts(document: Mapping[str, Any], folder: str) -> Facts:
 
 def shape_answers(document: Mapping[str, Any]) -> dict[str, ShapeAnswer]:
     """Rebuild what TensorFlow said of a graph's shapes. An older log has none of it."""
-    return {
-        question: ShapeAnswer(
-            {int(op): tuple(map(_shape, of)) for op, of in ops.items()}, bool(fits)
-        )
-        for question, (ops, fits) in document.get("shapes", {}).items()
-    }
+    answers = {}
+    for question, (ops, fits) in document.get("shapes", {}).items():
+        shapes = {int(op): tuple(map(_inferred_shape, outputs)) for op, outputs in ops.items()}
+        if type(fits) is not bool:
+            raise ValueError(f"{fits!r:.40} is neither true nor false")
+        answers[question] = ShapeAnswer(shapes, fits)
+    return answers
+
+
+def _inferred_shape(sizes: Iterable[object] | None) -> Sizes:
+    """Check a shape's sizes, since a wrong one would silently give wrong FLOPs."""
+    if sizes is None:
+        return None
+    return tuple(None if size is None else script_steps.checked_size(size) for size in sizes)
 
 
 def _strings(values: Iterable[object]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Callable, Collection, Container, Iterable, Iterator, Sequence
 
 from visualizable._graph.view.facts import Box, Facts, Node
-from visualizable._tensorflow.protos import messages, renaming
+from visualizable._tensorflow.protos import messages, renaming, tensor_names
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
 from visualizable._tensorflow.protos.structures import UNREAD, Structure
 from visualizable._tensorflow.types import GraphDef
@@ -77,8 +77,10 @@ class Hider:
 
     def name(self, name: str) -> str:
         """Return the name of an op, tensor or scope without what came from the run."""
-        path, colon, port = name.partition(":")
-        return "/".join(map(self._part, path.split("/"))) + colon + port if self._neutral else name
+        if not self._neutral:
+            return name
+        path = tensor_names.op_of(name)
+        return tensor_names.renamed(name, {path: "/".join(map(self._part, path.split("/")))})
 
     def text(self, text: str) -> str:
         """Do the same for the names within a text, in which a lone number is no name."""
