@@ -46,9 +46,8 @@ class Runs:
         found = self.folders()
         labelled = {folder: labels.of_run(folder) for folder in found.values()}
         default, latest = labels.default_run(labelled), labels.of_latest(labelled)
-        return dict(
-            sorted(found.items(), key=lambda run: (run[1] != default, run[1] not in latest))
-        )
+        names = sorted(found, key=lambda name: (found[name] != default, found[name] not in latest))
+        return {name: found[name] for name in names}
 
     def titles(self) -> dict[str, str]:
         """Map the name of each run to that name with what it is, and the line that made it."""
@@ -67,14 +66,13 @@ class Runs:
         for root in self._roots:
             for folder, names in root.folders():
                 events = list(filter(event_files.is_event_file, names))
+                is_ours = labels.FACTS_FILE in names
                 if (
-                    labels.FACTS_FILE in names
+                    is_ours
                     or (events and root.name_in_tensorboard(folder) in known())
                     or any(reader.starts_with_graph(os.path.join(folder, name)) for name in events)
                 ):
-                    yield ListedRun(
-                        labels.FACTS_FILE not in names, root.name_in_tab(folder), folder
-                    )
+                    yield ListedRun(not is_ours, root.name_in_tab(folder), folder)
 
 
 def runs_in_graphs_tab(context: TBContext) -> set[str]:

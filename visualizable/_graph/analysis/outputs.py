@@ -62,9 +62,8 @@ def _is_aside(op: Op) -> bool:
 
 def _gives_no_numbers(op: Op) -> bool:
     """An op of an unknown type has no known outputs either, but it may well give numbers."""
-    return all(output.dtype in _NOT_NUMBERS for output in op.outputs) and (
-        is_free(op) or bool(op.outputs)
-    )
+    has_numbers = any(output.dtype not in _NOT_NUMBERS for output in op.outputs)
+    return not has_numbers if op.outputs else is_free(op)
 
 
 def _working(ops: list[Op], phases: Phases) -> list[Op]:
@@ -121,9 +120,8 @@ def _read_back(program: Program, results: list[Port]) -> set[Op]:
         writes = filter(flow.is_write, op.controls)
         return [write for write in writes if write.inputs[:1] == op.inputs[:1]]
 
-    reads = {
-        op for op in program.ops if op.type in HANDS_ON_VARIABLE and op.controls and awaited(op)
-    }
+    waiting = (op for op in program.ops if op.type in HANDS_ON_VARIABLE and op.controls)
+    reads = set(filter(awaited, waiting))
     if reads:  # Most graphs have none, and are spared a second walk from their results.
         reads &= flow.feeding(results)
     return reach(reads, awaited) - reads

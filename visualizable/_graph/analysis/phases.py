@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Iterator
+from typing import Iterable
 
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import is_product
@@ -67,9 +67,8 @@ class Phases:
         return any(write in self.updates for write in op.controls if flow.is_write(write))
 
     def _housekeeping(self, ops: list[Op]) -> set[Op]:
-        found = reach(
-            (op for op in ops if flow.is_write(op) or _SAVES.fullmatch(op.type)), _reading
-        )
+        starts = (op for op in ops if flow.is_write(op) or _SAVES.fullmatch(op.type))
+        found = reach(starts, _reading)
         found |= {op for op in ops if any(save.type.startswith("Save") for save in op.controls)}
         found |= self.updates
         users_left = {op: len(op.consumers) for op in ops}
@@ -86,6 +85,6 @@ class Phases:
         return found - self.updates - self.variables
 
 
-def _reading(op: Op) -> Iterator[Op]:
+def _reading(op: Op) -> list[Op]:
     """Housekeeping goes on past a restore or a test of initialization, but not an assignment."""
-    return iter(op.consumers if op.type.startswith("Restore") or "Initialized" in op.type else ())
+    return op.consumers if op.type.startswith("Restore") or "Initialized" in op.type else []

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Optional, Sequence
 
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._tensorflow.protos.function_calls import called_functions
 from visualizable._tensorflow.protos.op_kinds import CALLS, is_dataset_op
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
 from .facts import Facts, Node
+
+# It takes a row of a function's stacks, and returns the row that stands for it at one call.
+Relocation = Callable[[Optional[int]], Optional[int]]
 
 
 class CallSite(NamedTuple):
@@ -29,25 +31,19 @@ class CallSites:
     """The ops that run each function of a view."""
 
     def __init__(self, graph_def: GraphDef, facts: Facts) -> None:
-        self.of_function: dict[str, list[CallSite]] = defaultdict(list)
-        self.inside: dict[str, list[CallSite]] = defaultdict(list)
         library = {body.signature.name: body.node_def for body in graph_def.library.function}
-        of_datasets = set()
+        sites, of_datasets = [], set()
         for within, protos in {"": graph_def.node, **library}.items() if library else ():
-            for position, (proto, node) in enumerate(zip(protos, facts.nodes_of(within))):
-                for part, function in called_functions(proto, library):
-                    site = CallSite(
-                        node, position, within, function, part, is_call(proto, function)
-                    )
-                    self.of_function[function].append(site)
-                    self.inside[within].append(site)
+            for at, (proto, node) in enumerate(zip(protos, facts.nodes_of(within))):
+                for part, name in called_functions(proto, library):
+                    sites.append(CallSite(node, at, within, name, part, is_call(proto, name)))
                     if is_dataset_op(proto.op) and part:
-                        of_datasets.add(function)
-        self._reached = self._with_callees({""})
-        self.in_datasets = self._with_callees(of_datasets)  # `tf.data` runs these functions.
-
-    def _with_callees(self, functions: set[str]) -> set[str]:
-        return reach(functions, lambda outer: (site.function for site in self.inside[outer]))
+                        of_datasets.add(name)
+        self.of_node = grouped((id(site.node), site) for site in sites)
+        self._of_function = grouped((site.function, site) for site in sites)
+        callees = grouped((site.within, site.function) for site in sites)
+        self._reached = reach([""], callees.__getitem__)
+        self.in_datasets = reach(of_datasets, callees.__getitem__)  # `tf.data` runs these.
 
     def leading_to(
         self, function: str, inner: tuple[CallSite, ...] = ()
@@ -56,7 +52,7 @@ class CallSites:
         if not function:
             yield inner
         elif all(site.function != function for site in inner):  # A function may call itself.
-            for site in self.of_function[function]:
+            for site in self._of_function[function]:
                 if site.within in self._reached:
                     yield from self.leading_to(site.within, (site, *inner))
 
@@ -73,27 +69,9 @@ def leading_back(node: Node, among: Sequence[Node]) -> Node:
     return node
 
 
-class Relocation:
-    """A move of a function's stacks from the statement that traced it to one that calls it."""
-
-    def __init__(self, table: CalledStacks, traced_at: int | None, called_at: int | None) -> None:
-        self._table = table
-        self._moved = {traced_at: called_at}
-        self._unmoved: set[int | None] = {None}
-
-    def __call__(self, start: int | None) -> int | None:
-        """Return the row that stands for a stored one at this call."""
-        waiting, row = [], start
-        while row is not None and row not in self._moved and row not in self._unmoved:
-            waiting.append(row)
-            row = self._table.rows[row][0]
-        if row not in self._moved:
-            self._unmoved.update(waiting)
-            return start
-        for inner in reversed(waiting):
-            caller, frame = self._table.rows[inner]
-            self._moved[inner] = self._table.row(self._moved[caller], frame)
-        return self._moved[start]
+def unmoved(row: int | None) -> int | None:
+    """Leave a stack where it is, as for the graph's own ops."""
+    return row
 
 
 class CalledStacks:
@@ -101,11 +79,10 @@ class CalledStacks:
 
     def __init__(self, facts: Facts) -> None:
         self.rows = list(facts.stacks)
-        self.unmoved = Relocation(self, None, None)  # This serves the graph's own ops.
         self._facts = facts
         self._positions = {row: position for position, row in enumerate(self.rows)}
 
-    def row(self, caller: int | None, frame: int) -> int:
+    def _row(self, caller: int | None, frame: int) -> int:
         """Return the row of a caller and a frame, which is added if it is new."""
         if (caller, frame) not in self._positions:
             self._positions[caller, frame] = len(self.rows)
@@ -115,12 +92,28 @@ class CalledStacks:
     def entering(self, function: str, called_at: int | None) -> Relocation:
         """Return what moves a function's stacks to the call that has the row `called_at`."""
         if function not in self._facts.traced_at:
-            return self.unmoved
-        return Relocation(self, self._facts.traced_at[function], called_at)
+            return unmoved
+        moved = {self._facts.traced_at[function]: called_at}
+        staying: set[int | None] = {None}
+
+        def relocate(start: int | None) -> int | None:
+            waiting, row = [], start
+            while row is not None and row not in moved and row not in staying:
+                waiting.append(row)
+                row = self.rows[row][0]
+            if row not in moved:
+                staying.update(waiting)
+                return start
+            for inner in reversed(waiting):
+                caller, frame = self.rows[inner]
+                moved[inner] = self._row(moved[caller], frame)
+            return moved[start]
+
+        return relocate
 
     def along(self, calls: Sequence[CallSite]) -> Relocation:
         """Return what moves the stacks of the function at the end of a chain of calls."""
-        relocate = self.unmoved
+        relocate: Relocation = unmoved
         for site in calls:
             if site.is_call:
                 caller = leading_back(site.node, self._facts.nodes_of(site.within))

@@ -47,9 +47,7 @@ class Contents:
     graph: weakref.ref[Graph] | None = None  # the live graph that it was copied from
     bodies: Mapping[int, Sequence[str]] = field(default_factory=dict)  # functions, by graph id
     traced: Traced | None = None  # the private graph of a callable
-    meta_graphs: Sequence[
-        MetaGraphDef
-    ] = ()  # those of a file, of which the first is the one in view
+    meta_graphs: Sequence[MetaGraphDef] = ()  # those of a file; the first is the one in view
     output_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by signature
     weights: str | None = None  # the prefix of the checkpoint with a file's weights
     arrays: Mapping[str, object] = field(default_factory=dict)  # given as `inputs`, by tensor

@@ -43,9 +43,8 @@ def _copied(target: Any) -> Contents:
         return view_of_saved(graph_files.Saved(messages.copied(target)), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
-        return view_of_graph(
-            graph, returned_tensors(getattr(graph, "structured_outputs", ()), graph)
-        )
+        returned = getattr(graph, "structured_outputs", ())
+        return view_of_graph(graph, returned_tensors(returned, graph))
     results = tf.nest.flatten(target)
     ops = [live_values.op_of(result) for result in results]
     if not ops or any(op is None for op in ops):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from itertools import chain, islice
+from itertools import islice
 from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
-from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import join
 from visualizable._tensorflow.types import GraphDef
 
@@ -41,10 +40,8 @@ class Found(NamedTuple):
 class _Paths(RuntimeNames[Found, Tuple[CallSite, ...]]):
     """Paths through calls, in one kind of name. A body is known by the calls that lead to it."""
 
-    def __init__(
-        self, named: dict[str, dict[str, Node]], facts: Facts, sites_of: dict[int, list[CallSite]]
-    ) -> None:
-        self._named, self._facts, self._sites_of = named, facts, sites_of
+    def __init__(self, named: dict[str, dict[str, Node]], facts: Facts, sites: CallSites) -> None:
+        self._named, self._facts, self._sites_of = named, facts, sites.of_node
 
     def _op_in(self, body: tuple[CallSite, ...] | None, name: str) -> Found | None:
         function = body[-1].function if body else ""
@@ -63,8 +60,6 @@ class OpIndex:
         self._sites = CallSites(graph_def, facts)
         self._stacks = CalledStacks(facts)
         self._by_kind: dict[str, dict[str, dict[str, Node]]] = {}
-        sites = chain.from_iterable(self._sites.inside.values())
-        self._sites_of = grouped((id(site.node), site) for site in sites)
 
     def names(self) -> list[str]:
         """List every name of every op."""
@@ -76,7 +71,7 @@ class OpIndex:
 
     def find(self, name: str, kind: str) -> Iterator[Found]:
         """Yield the op that a whole path leads to, or else each function's op of that name."""
-        found = _Paths(self._named(kind), self._facts, self._sites_of).at_path(name)
+        found = _Paths(self._named(kind), self._facts, self._sites).at_path(name)
         return iter([found] if found else self._at_calls(self._named(kind).get(name, {})))
 
     def ending_in(self, end: str) -> list[Found]:
@@ -133,15 +128,14 @@ class OpIndex:
 
     def _at_calls(self, nodes: dict[str, Node]) -> list[Found]:
         """List functions' ops at each of their calls, or as they were traced if nothing calls."""
-        alone = {
-            key: Found(node, self._facts.nodes_of(key), (), key) for key, node in nodes.items()
-        }
+        nodes_of = self._facts.nodes_of
+        alone = [Found(node, nodes_of(function), (), function) for function, node in nodes.items()]
         called = (
             found._replace(calls=calls)
-            for function, found in alone.items()
-            for calls in self._sites.leading_to(function)
+            for found in alone
+            for calls in self._sites.leading_to(found.function)
         )
         # The library's order is arbitrary, so the calls are put in the order of the graph.
         chains = list(islice(called, _MOST_CHAINS))
         chains.sort(key=lambda found: [site.position for site in found.calls])
-        return (chains or list(alone.values()))[:_MOST_CALLS]
+        return (chains or alone)[:_MOST_CALLS]

@@ -83,7 +83,7 @@ def write_graph(path: str, graph: bytes) -> None:
         raise OSError(error.message) from None
 
 
-def _events(path: str, logged: Logged, most_records: int | None = None) -> Iterator[Any]:
+def _events(path: str, logged: Logged, most_records: int | None) -> Iterator[Any]:
     """Yield the events of a file, up to the first record that is cut off or damaged.
 
     That record is an error only if the caller has `logged` no graph by then, because the file may

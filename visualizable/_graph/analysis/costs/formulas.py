@@ -122,19 +122,20 @@ _SCATTERS = [
         for operation in ("Add", "Sub", "Min", "Max")
     ),
 ]
-_SPARSE_SEGMENTS = "SparseSegmentSum{0} SparseSegmentMean{0} SparseSegmentSqrtN{0} "
+_SPARSE_SEGMENTS = " ".join(
+    f"SparseSegment{reduction}{suffix}"
+    for reduction in ("Sum", "Mean", "SqrtN")
+    for suffix in ("", "WithNumSegments", "Grad", "GradV2")
+)
 _BY_TYPES: dict[str, Formula] = {
-    "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3": _matmul,
-    "QuantizedMatMul": _matmul,
-    "QuantizedConv2D": _convolution(1, None),
+    "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 QuantizedMatMul": _matmul,
     "Einsum": _einsum,
-    "Conv Conv2D Conv3D": _convolution(1, None),
+    "Conv Conv2D Conv3D QuantizedConv2D Dilation2D": _convolution(1, None),
     "Conv2DBackpropInput Conv2DBackpropInputV2 Conv3DBackpropInputV2": _convolution(1, 2),
     "Conv2DBackpropFilter Conv2DBackpropFilterV2 Conv3DBackpropFilterV2": _convolution(None, 2),
     "DepthwiseConv2dNative": _convolution(1, None, kept=2),
     "DepthwiseConv2dNativeBackpropInput": _convolution(1, 2, kept=2),
     "DepthwiseConv2dNativeBackpropFilter": _convolution(None, 2, kept=2),
-    "Dilation2D": _convolution(1, None),
     "SparseTensorDenseMatMul": lambda operands: (
         2 * operands.read(1) * operands.product(operands.output()[1:])
     ),
@@ -146,12 +147,9 @@ _BY_TYPES: dict[str, Formula] = {
     "AvgPoolGrad AvgPool3DGrad MaxPoolGradWithArgmax": _pooling(1),
     "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad": _pooling(2),
     "Sum Prod Max Min ArgMax ArgMin BiasAddGrad": _reduction,
-    "Mean SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd": _each(1, 0),
+    "Mean SegmentSum SegmentMax SegmentMin SegmentMean SegmentProd InTopK InTopKV2": _each(1, 0),
     "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd": _each(1, 0),
-    "InTopK InTopKV2": _each(1, 0),
-    "".join(
-        map(_SPARSE_SEGMENTS.format, ["", "WithNumSegments", "Grad", "GradV2"])
-    ): lambda operands: operands.read(1) * operands.product(operands.input(0)[1:]),
+    _SPARSE_SEGMENTS: lambda operands: operands.read(1) * operands.product(operands.input(0)[1:]),
     "L2Loss EuclideanNorm": _each(2, 0),
     "Softmax LogSoftmax": _each(5, 0),
     "SparseSoftmaxCrossEntropyWithLogits": _each(6, 0),
@@ -172,8 +170,8 @@ FORMULAS: dict[str, Formula] = {
     kind: formula for kinds, formula in _BY_TYPES.items() for kind in kinds.split()
 }
 
-# These make, copy, pick or convert values, and do no arithmetic on them.
 _PRODUCT = re.compile(r"MatMul|^Einsum|Conv($|[23]D|2d)")
+# These make, copy, pick or convert values, and do no arithmetic on them.
 _FREE = re.compile(
     "|".join(
         r"""

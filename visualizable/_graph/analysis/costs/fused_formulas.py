@@ -70,9 +70,8 @@ def _cudnn(is_gradient: bool) -> Formula:
         is_projected = operands.attribute("num_proj").i > 0
         units = operands.product(operands.input(2, rank=3)[2:]) if is_projected else given
         directions = 2 if operands.attribute("direction").s == b"bidirectional" else 1
-        first = (
-            0 if operands.attribute("input_mode").s == b"skip_input" else operands.product([depth])
-        )
+        skips_input = operands.attribute("input_mode").s == b"skip_input"
+        first = 0 if skips_input else operands.product([depth])
         read = directions * first + max(cells - directions, 0) * directions * given + cells * given
         weights = gates * units * read + (cells * units * given if is_projected else 0)
         products, each = (2, backward) if is_gradient else (1, forward)

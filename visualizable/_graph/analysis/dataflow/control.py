@@ -170,11 +170,8 @@ class Control:
             return list(shape_at(op.inputs[0]) or ())
         if kind in ("Max", "Min") and shape_at(op.inputs[0]) == ():
             return self._value(op.inputs[0], state)
-        if (
-            kind == "StridedSlice"
-            and op.output(0).shape == ()
-            and _is_short(shape_at(op.inputs[0]))
-        ):
+        is_indexing = kind == "StridedSlice" and op.output(0).shape == ()
+        if is_indexing and _is_short(shape_at(op.inputs[0])):
             sizes, (begin,) = (self._value(source, state) for source in op.inputs[:2])
             return _scalar(sizes[begin])
         if kind == op_kinds.LOOP_VARIABLE and _is_invariant(op):

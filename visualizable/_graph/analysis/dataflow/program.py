@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Sequence, Tuple
 
 from visualizable._base.errors import VisualizableError
-from visualizable._graph.view.callers import CalledStacks, is_call
+from visualizable._graph.view.callers import CalledStacks, Relocation, is_call, unmoved
 from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node, Output, Shape
 from visualizable._naming.core.scopes import join
 from visualizable._tensorflow.protos import function_calls, nodes, tensor_names
@@ -29,18 +29,10 @@ class Body(NamedTuple):
 class Op:
     """One op of a program, linked to the ops that it reads and the ops that read it."""
 
-    __slots__ = (
-        *("name", "type", "proto", "node", "body", "outputs", "inputs", "controls"),
-        *(
-            "returns",
-            "iteration_results",
-            "guards",
-            "forward",
-            "consumers",
-            "position",
-            "is_missing",
-        ),
-    )
+    __slots__ = """
+        name type proto node body outputs inputs controls returns iteration_results guards forward
+        consumers position is_missing
+    """.split()
 
     def __init__(self, name: str, proto: NodeDef, node: Node, body: Body | None) -> None:
         self.name = name  # In a body, the name starts with that of the calling op.
@@ -98,7 +90,7 @@ class Program:
     def __init__(self, graph_def: GraphDef, facts: Facts) -> None:
         self.graph_def, self.facts = graph_def, facts
         self._stacks = CalledStacks(facts)
-        self._relocate = self._stacks.unmoved  # This moves the stacks of the body being laid out.
+        self._relocate: Relocation = unmoved  # It moves the stacks of the body being laid out.
         self.ops: list[Op] = []  # in the order made, with a body before its caller
         self.by_name: dict[str, Op] = {}
         self._wrappers: dict[Op, str] = {}  # the signature's name, for each call that wraps it
@@ -133,9 +125,8 @@ class Program:
 
     def chosen_shapes(self) -> dict[Port, Shape]:
         """Return the shapes that the user chose for inputs."""
-        return {
-            self.port(at): shape for at, shape in self.facts.input_shapes.items() if self.has(at)
-        }
+        chosen = self.facts.input_shapes
+        return {self.port(name): shape for name, shape in chosen.items() if self.has(name)}
 
     def source_of(self, op: Op) -> int | None:
         """Return the row of `facts.stacks` that an op leads back to.
@@ -261,9 +252,8 @@ class Program:
     ) -> list[list[Port]]:
         """Add the ops of one function under its caller, and return the sources of each result."""
         function, prefix = self._library[name], self._scope_of(caller, part, name)
-        arguments = {
-            arg.name: port for arg, port in zip(function.signature.input_arg, given) if port
-        }
+        declared = function.signature.input_arg
+        arguments = {arg.name: port for arg, port in zip(declared, given) if port}
         outer = self._relocate
         if is_call(caller.proto, name):
             self._relocate = self._stacks.entering(name, caller.leading_back().node.stack)

@@ -23,10 +23,11 @@ from .running_order import handed_on, in_running_order, is_in_branch, next_value
 from .tensor_lists import TensorLists
 
 _MOST_PASSES = 6
+_Inputs = Mapping[Port, Shape]
 
 
 def last_pass(
-    program: Program, ops: list[Op] | None = None, narrowed: Mapping[Port, Shape] | None = None
+    program: Program, ops: list[Op] | None = None, narrowed: _Inputs | None = None
 ) -> ShapePass:
     """Infer the shapes of all ops, or of some `ops` from inputs with `narrowed` shapes."""
     # Some ops need all that they are computed from, in any iteration of a loop.
@@ -47,11 +48,7 @@ class ShapePass:
     """One pass through the ops. `widened` has the shapes of loop variables that change."""
 
     def __init__(
-        self,
-        program: Program,
-        order: list[Op],
-        widened: dict[Op, Shape],
-        narrowed: Mapping[Port, Shape],
+        self, program: Program, order: list[Op], widened: dict[Op, Shape], narrowed: _Inputs
     ) -> None:
         self.contradicts = False  # The `narrowed` inputs gave an op another size than it has.
         self._order, self._narrowed = order, narrowed
@@ -111,11 +108,8 @@ class ShapePass:
         """Make an op again from its inputs, and return its outputs, or none if that fails."""
         graph, length = self._graph, self._lists.length(op)
         if op.type in PLACEHOLDERS:
-            return [
-                graph.stand_in(
-                    op.output(0).dtype, nodes.fed_shape(op.proto, self._program.graph_def)
-                )
-            ]
+            fed = nodes.fed_shape(op.proto, self._program.graph_def)
+            return [graph.stand_in(op.output(0).dtype, fed)]
         if op.type == "_Arg":
             return [graph.variable(op.proto)]
         if length is not None:

@@ -60,20 +60,17 @@ def _question(program: Program, ops: list[Op] | None, inputs: Mapping[Port, Shap
     """Return a digest of all that an answer depends on, beside the ops' attributes.
 
     It has no name in it. A reader that lays the graph out otherwise finds no answer under it.
+    Logs store it, so any change here makes theirs take TensorFlow again.
     """
     given = program.chosen_shapes()
-    asked = (
-        [
-            (op.type, [(at.position, port) for at, port in op.inputs], op.shapes)
-            for op in program.ops
-        ],
-        [(op.position, port) for op, port in program.results if given],
-        None if ops is None else sorted(op.position for op in ops),
-        *(
-            [(op.position, port, shape) for (op, port), shape in of.items()]
-            for of in (given, inputs)
-        ),
-    )
+    wiring = [
+        (op.type, [(at.position, port) for at, port in op.inputs], op.shapes) for op in program.ops
+    ]
+    results = [(op.position, port) for op, port in program.results if given]
+    positions = None if ops is None else sorted(op.position for op in ops)
+    chosen = [(op.position, port, shape) for (op, port), shape in given.items()]
+    narrowed = [(op.position, port, shape) for (op, port), shape in inputs.items()]
+    asked = wiring, results, positions, chosen, narrowed
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
 
 

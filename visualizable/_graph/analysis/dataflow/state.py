@@ -19,13 +19,9 @@ _TABLE_READS = ("LookupTableFindV2", "LookupTableSizeV2", "LookupTableExportV2")
 
 def users(handle: Op) -> list[Op]:
     """List the ops that work on a resource, past those that only hand it on."""
-    passing = reach([handle], lambda op: filter(_passes_handle, op.consumers))
+    passing = reach([handle], lambda op: (to for to in op.consumers if handed_on(to) is not None))
     found = {user for op in passing if op.returns is None for user in op.consumers} - passing
     return sorted(found, key=lambda op: op.position)
-
-
-def _passes_handle(op: Op) -> bool:
-    return handed_on(op) is not None
 
 
 def captured_table(op: Op) -> NodeDef | None:

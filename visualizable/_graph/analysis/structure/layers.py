@@ -122,9 +122,8 @@ def _connect(root: Layer, roles: Roles) -> None:
         if homes[call] is not root:
             homes[call].outputs = dict.fromkeys((call, port) for port in range(len(call.outputs)))
     for op in homes:
-        if op in needed and op in roles.dependent:
-            is_handle = flow.is_captured_handle(op)
-            if op.type.startswith(("Placeholder", "Iterator", "_Arg")) and not is_handle:
+        if op in needed and op in roles.dependent and not flow.is_captured_handle(op):
+            if op.type.startswith(("Placeholder", "Iterator", "_Arg")):
                 root.inputs.update(dict.fromkeys((op, port) for port in range(len(op.outputs))))
 
 

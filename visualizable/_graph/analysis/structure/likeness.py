@@ -14,6 +14,7 @@ from visualizable._tensorflow.protos.settings import settings
 
 _SEEDS = ("seed", "seed2", "key", "counter")  # Equal layers have different random values.
 _INNER, _PREVIOUS, _OUTER = "inner", "previous", "outer"  # where an input of a repeat comes from
+_PHASES = {"gradient": 1, "update": 2}  # The model, which is 0, comes before both.
 
 
 class OpLooks:
@@ -81,11 +82,9 @@ class PictureLinks:
 
     def __init__(self, labels: Mapping[Op, str], looks: OpLooks, with_hidden: bool) -> None:
         self._labels, self._looks = labels, looks
-        self._ops = list(labels)  # in the program's order
         self._ranks: dict[Op, int] = {}
-        self.sources: dict[Op, list[Port]] = {
-            op: [] for op in self._ops if with_hidden or self._labels[op] not in HIDDEN
-        }
+        drawn = (op for op, label in labels.items() if with_hidden or label not in HIDDEN)
+        self.sources: dict[Op, list[Port]] = {op: [] for op in drawn}  # in the program's order
         self._users: dict[Op, list[Op]] = {op: [] for op in self.sources}
         for op, sources in self.sources.items():
             sources += self._linked(op)
@@ -94,11 +93,11 @@ class PictureLinks:
 
     def _linked(self, op: Op) -> Iterator[Port]:
         """Yield the sources of an op's links. A hidden read of a variable is seen through."""
-        phase = _phase(self._labels[op])
+        phase = _PHASES.get(self._labels[op], 0)
         for source, port in op.sources() or [(control, -1) for control in op.controls]:
             while source not in self.sources and self._labels[source] == READ:
                 source, port = source.sources()[0]
-            if source in self.sources and _phase(self._labels[source]) >= phase:
+            if source in self.sources and _PHASES.get(self._labels[source], 0) >= phase:
                 yield source, port
 
     def count_alike(self, repeats: Iterator[list[Op]]) -> tuple[int, bool]:
@@ -185,7 +184,7 @@ class PictureLinks:
         if not ops or not earlier:
             return False
         if not self._ranks:
-            self._ranks = {op: rank for rank, op in enumerate(in_running_order(self._ops))}
+            self._ranks = {op: rank for rank, op in enumerate(in_running_order([*self._labels]))}
         ranks = self._ranks
         lowest = min(map(ranks.__getitem__, earlier))
 
@@ -193,8 +192,3 @@ class PictureLinks:
             return (source for source, _ in self.sources[op] if ranks[source] >= lowest)
 
         return not earlier.isdisjoint(reach((op for op in ops if ranks[op] >= lowest), before))
-
-
-def _phase(label: str) -> int:
-    """Order the model before its gradients, and those before the updates."""
-    return {"gradient": 1, "update": 2}.get(label, 0)

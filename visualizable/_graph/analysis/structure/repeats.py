@@ -28,9 +28,8 @@ def find_repeats(
 ) -> list[Repetition]:
     """List the runs in every scope, outer ones first."""
     op_looks = OpLooks(labels, emptied)
-    shown_wiring, whole_wiring = (
-        PictureLinks(labels, op_looks, hidden) for hidden in (False, True)
-    )
+    shown_wiring = PictureLinks(labels, op_looks, with_hidden=False)
+    whole_wiring = PictureLinks(labels, op_looks, with_hidden=True)
     looks: dict[Part, int] = {}
     numbers: dict[object, int] = {}
     runs: list[Repetition] = []
@@ -70,9 +69,7 @@ def _look(part: Part) -> object:
 class _Members:
     """The members of one scope, among which runs are looked for."""
 
-    def __init__(
-        self, members: list[Part], looks: Mapping[Part, int], wiring: PictureLinks
-    ) -> None:
+    def __init__(self, members: list[Part], looks: dict[Part, int], wiring: PictureLinks) -> None:
         self._members, self._wiring = members, wiring
         self._looks = [looks[member] for member in members]
         self._ops: dict[Part, list[Op]] = {}

@@ -44,17 +44,8 @@ _ONNX_GRAPH, _ONNX_NODE, _ONNX_OP_TYPE = 7, 1, 4  # These are numbers of fields.
 
 def refuse_other_format(head: bytes, path: str) -> None:
     """Raise an error that says what a file is, if its first bytes are those of a known format."""
-    description = _described(head)
-    if description is not None:
-        raise VisualizableError(f"{path}: is {description}")
-
-
-def _described(head: bytes) -> str | None:
-    """Say what a file is and what to do about it, given its first bytes, or return None."""
     for pattern, description in _SIGNATURES.items():
         if re.match(pattern, head, re.DOTALL):
-            return description
-    is_onnx = head[:1] == b"\x08" and wire_format.first(
-        head, _ONNX_GRAPH, _ONNX_NODE, _ONNX_OP_TYPE
-    )
-    return f"an ONNX model, {_NOT_TENSORFLOW}" if is_onnx else None
+            raise VisualizableError(f"{path}: is {description}")
+    if head[:1] == b"\x08" and wire_format.first(head, _ONNX_GRAPH, _ONNX_NODE, _ONNX_OP_TYPE):
+        raise VisualizableError(f"{path}: is an ONNX model, {_NOT_TENSORFLOW}")

@@ -15,7 +15,7 @@ from visualizable._naming.core.scopes import join
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._tensorflow.keras import keras_weights
 from visualizable._tensorflow.keras.keras_building import NotBuilt
-from visualizable._tensorflow.keras.keras_weights import KerasWeights, WeightGroup
+from visualizable._tensorflow.keras.keras_weights import KerasWeight, KerasWeights, WeightGroup
 
 # The newer layout only numbers a layer's weights. In these layers, the last ones are statistics.
 _STATISTICS = {
@@ -24,6 +24,8 @@ _STATISTICS = {
     "normalization": ("mean", "variance", "count"),
 }
 _STATISTIC = re.compile(r"(.*/)?(.*(moving|running)_(mean|variance|std)|mean|variance|count)")
+
+_Entry = Mapping[str, object]  # A model or a layer in a file's configuration, or its settings.
 
 
 class _OuterLayer(NamedTuple):
@@ -61,17 +63,17 @@ def view_of_weights(refusal: VisualizableError) -> Contents:
 
 
 def _weights(
-    stored: KerasWeights, config: Mapping[str, object]
-) -> Iterator[tuple[list[_OuterLayer], str, keras_weights.KerasWeight]]:
+    stored: KerasWeights, config: _Entry
+) -> Iterator[tuple[list[_OuterLayer], str, KerasWeight]]:
     """Yield each of the model's weights, with the layers around it and its name in the last."""
     for layer in stored.layers:
         if not stored.is_by_path:
             for weight in layer.weights:
                 *scopes, name = weight.name.split("/")
-                yield list(_steps(scopes, config, False)), name, weight
+                yield list(_steps(scopes, config, is_by_path=False)), name, weight
         elif not layer.is_training_state:
             scopes = [part for part in re.split(r"[/\\]", layer.key) if part not in ("", "layers")]
-            steps = list(_steps(scopes, config, True))
+            steps = list(_steps(scopes, config, is_by_path=True))
             names = _names(layer, steps)
             if layer.name and layer.key.split("/")[-2:-1] == ["layers"]:  # Its key is its class.
                 steps[-1] = steps[-1]._replace(name=layer.name)
@@ -86,9 +88,7 @@ def _names(layer: WeightGroup, steps: list[_OuterLayer]) -> list[str]:
     return [*names[: len(names) - len(last)], *last] if len(last) <= len(names) else names
 
 
-def _steps(
-    scopes: list[str], entry: Mapping[str, object], is_by_path: bool
-) -> Iterator[_OuterLayer]:
+def _steps(scopes: list[str], entry: _Entry, is_by_path: bool) -> Iterator[_OuterLayer]:
     """Follow a path through a model's configuration, as far as that lists the layers."""
     is_frozen = _settings(entry).get("trainable") is False
     for scope in scopes:
@@ -102,10 +102,10 @@ def _steps(
         yield _OuterLayer(str(settings.get("name", scope)), spell(kind), is_frozen)
 
 
-def _layers_in(entry: Mapping[str, object], is_by_path: bool) -> dict[str, Mapping[str, object]]:
+def _layers_in(entry: _Entry, is_by_path: bool) -> dict[str, _Entry]:
     """Return the layers of a model's configuration, by what the weights' layout calls them."""
     listed = _settings(entry).get("layers", entry.get("config"))  # Old Sequential has just a list.
-    found: dict[str, Mapping[str, object]] = {}
+    found: dict[str, _Entry] = {}
     counts: Counter[str] = Counter()
     for layer in listed if isinstance(listed, list) else ():
         if isinstance(layer, dict):
@@ -116,7 +116,7 @@ def _layers_in(entry: Mapping[str, object], is_by_path: bool) -> dict[str, Mappi
     return found
 
 
-def _settings(entry: Mapping[str, object]) -> Mapping[str, object]:
+def _settings(entry: _Entry) -> _Entry:
     settings = entry.get("config")
     return settings if isinstance(settings, dict) else {}
 

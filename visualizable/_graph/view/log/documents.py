@@ -178,15 +178,8 @@ def _texts(names: Mapping[str, object]) -> dict[str, str]:
 
 def _variable(row: Any, nodes: int) -> Variable:
     name, key, node, dtype, shape, trainable, of_optimizer = row
-    return Variable(
-        str(name),
-        str(key),
-        _position(node, nodes),
-        str(dtype),
-        _shape(shape),
-        trainable,
-        of_optimizer,
-    )
+    position, sizes = _position(node, nodes), _shape(shape)
+    return Variable(str(name), str(key), position, str(dtype), sizes, trainable, of_optimizer)
 
 
 def _settings(rows: Any, nodes: int, stacks: int) -> tuple[Configured, ...] | None:

@@ -43,11 +43,11 @@ class Label(NamedTuple):
 
 def read(path: str) -> Label | None:
     """Return the label at the start of a stored file, or None if it has none or is unreadable."""
-    head = _head(path)
-    start = _START.match(head)
     try:
+        head = files_at(path).read(path, _HEAD_BYTES).decode("ascii", "replace")
+        start = _START.match(head)
         return _parse(json.JSONDecoder().raw_decode(head, start.end())[0]) if start else None
-    except DAMAGE:
+    except (OSError, *DAMAGE):
         return None
 
 
@@ -107,20 +107,9 @@ def log_directory(folder: str, label: Label) -> str:
     return os.path.dirname(above) if name == "visualizable" != label.name else above
 
 
-def _head(path: str) -> str:
-    try:
-        return files_at(path).read(path, _HEAD_BYTES).decode("ascii", "replace")
-    except OSError:
-        return ""
-
-
 def _parse(stored: Any) -> Label:
-    kind, place, function, script, script_id = (
-        None if stored.get(key) is None else str(stored[key])
-        for key in ("kind", "place", "function", "script", "script_id")
-    )
+    keys = ("kind", "place", "function", "script", "script_id")
+    texts: dict[str, Any] = {key: str(stored[key]) for key in keys if stored.get(key) is not None}
     name, writer, ops = str(stored["name"]), int(stored["writer"]), int(stored["ops"])
     is_observed, findings = bool(stored.get("is_observed")), map(str, stored.get("findings", ()))
-    return Label(
-        name, writer, kind, place, function, ops, is_observed, script, script_id, (*findings,)
-    )
+    return Label(name, writer, ops=ops, is_observed=is_observed, findings=tuple(findings), **texts)

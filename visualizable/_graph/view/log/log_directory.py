@@ -17,6 +17,7 @@ from typing import Any, Collection
 from visualizable._base.files import files_at, has_scheme
 
 from . import labels
+from .labels import FACTS_FILE, Label
 
 if sys.platform != "win32":
     import fcntl
@@ -54,7 +55,7 @@ class LogDirectory:
         self._names: set[str] = set()
         self._lock: int | None = None
         self._idle: set[str] = set()  # These names were here when no other program was writing.
-        self._stale: dict[str, labels.Label] = {}  # The key is the path of a JSON file.
+        self._stale: dict[str, Label] = {}  # The key is the path of a JSON file.
         self._replaced: list[str] = []
         with contextlib.suppress(OSError):
             self._take_lock(looks_around=True)
@@ -63,11 +64,9 @@ class LogDirectory:
         """Leave the lock behind. A process that is spawned takes its own."""
         return {**vars(self), "_lock": None}
 
-    def label(self, name: str, **fields: Any) -> labels.Label:
+    def label(self, name: str, **fields: Any) -> Label:
         """Return the label for a file that this program writes."""
-        return labels.Label(
-            name, self.writer, script=self.script, script_id=self.script_id, **fields
-        )
+        return Label(name, self.writer, script=self.script, script_id=self.script_id, **fields)
 
     def claim(self, wanted: str) -> str:
         """Return a name for a new run, which is `wanted`, with a number if that is not free."""
@@ -137,10 +136,10 @@ class LogDirectory:
         """Tell whether a folder is without a view. With no locks, a stale one goes now."""
         label = labels.of_run(folder) if self._lock is None else None
         if label and label.name in folder.split(os.sep)[-2:] and self._supersedes(label):
-            self._remove(os.path.join(folder, labels.FACTS_FILE), label)
+            self._remove(os.path.join(folder, FACTS_FILE), label)
         return not _holds_view(folder)
 
-    def _supersedes(self, label: labels.Label) -> bool:
+    def _supersedes(self, label: Label) -> bool:
         """Tell whether a run is this script's, and holds nothing that this program cannot find."""
         is_earlier = label.script_id == self.script_id and label.writer != self.writer
         return is_earlier and self._looks_for.issuperset(label.findings)
@@ -163,7 +162,7 @@ class LogDirectory:
             raise
         self._lock = lock
 
-    def _stale_files(self) -> dict[str, labels.Label]:
+    def _stale_files(self) -> dict[str, Label]:
         """Find the JSON files that this program replaces. A copy by another name is the user's."""
         found = {}
         for entry in os.scandir(self.path):
@@ -171,7 +170,7 @@ class LogDirectory:
                 paths = [entry.path]
             elif entry.is_dir(follow_symlinks=False):
                 folders = (entry.path, os.path.join(entry.path, BESIDE_OTHERS))
-                paths = [os.path.join(folder, labels.FACTS_FILE) for folder in folders]
+                paths = [os.path.join(folder, FACTS_FILE) for folder in folders]
             else:
                 continue
             for path, label in zip(paths, map(labels.read, paths)):
@@ -186,12 +185,12 @@ class LogDirectory:
             and not (DATASETS_FILE.fullmatch(label.name) and label.writer in staying)
         }
 
-    def _remove(self, path: str, label: labels.Label) -> None:
+    def _remove(self, path: str, label: Label) -> None:
         """Remove a stale JSON file with its events, and then each folder that this leaves empty."""
         files, folder = files_at(path), os.path.dirname(path)
         with contextlib.suppress(OSError):
             for name in files.names(folder) if folder != self.path else ():
-                if _is_ours(name) and name != labels.FACTS_FILE:
+                if _is_ours(name) and name != FACTS_FILE:
                     files.remove(os.path.join(folder, name))
             files.remove(path)
             if folder != self.path:
@@ -206,20 +205,17 @@ def _identity(script: str, logdir: str) -> str:
     if os.path.exists(script):
         script = os.path.realpath(script)
         with contextlib.suppress(ValueError):  # They are on two drives.
-            script = (
-                script if has_scheme(logdir) else os.path.relpath(script, os.path.realpath(logdir))
-            )
+            if not has_scheme(logdir):
+                script = os.path.relpath(script, os.path.realpath(logdir))
     return hashlib.sha256(os.fsencode(script)).hexdigest()[:16]
 
 
 def _holds_view(folder: str) -> bool:
     with contextlib.suppress(OSError):  # The write that follows says what is wrong.
-        return files_at(folder).exists(os.path.join(folder, labels.FACTS_FILE))
+        return files_at(folder).exists(os.path.join(folder, FACTS_FILE))
     return False
 
 
 def _is_ours(name: str) -> bool:
     """Tell whether storing a view makes files of this name."""
-    return name == labels.FACTS_FILE or bool(
-        OUR_EVENTS.fullmatch(name) or _UNFINISHED.fullmatch(name)
-    )
+    return name == FACTS_FILE or bool(OUR_EVENTS.fullmatch(name) or _UNFINISHED.fullmatch(name))

@@ -12,9 +12,9 @@ from typing import Sequence
 from visualizable._base.collector import collector_paused
 from visualizable._base.files import all_or_nothing, files_at, make_folder, write_text, write_whole
 from visualizable._base.progress import progress
-from visualizable._graph.view import script_steps
 from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.rewriting import with_shapes
+from visualizable._graph.view.script_steps import ScriptStep, without_numbers
 from visualizable._graph.view.sharing.sharing import Shared, Source
 from visualizable._tensorflow.formats import event_files
 from visualizable._tensorflow.protos import op_defs
@@ -43,31 +43,29 @@ def write(
         shaped, with_own_shapes = with_shapes(graph_def, facts.nodes)
         graph = shaped.SerializeToString()
         step_done()
-        events = os.path.join(folder, _event_file_name())
+        seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+        name = f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"
         document = documents.document(facts)
         document.update(
-            events=os.path.basename(events),
+            events=name,
             sha256=hashlib.sha256(graph).hexdigest(),
             with_own_shapes=with_own_shapes,
             op_defs=base64.b64encode(op_defs.serialized(graph_def)).decode(),
         )
         step_done()
+        events, facts_file = os.path.join(folder, name), os.path.join(folder, FACTS_FILE)
         write_whole(events, lambda path: event_files.write_graph(path, graph), made)
         data = documents.encode(document, label).encode("ascii")
-        facts_file = os.path.join(folder, FACTS_FILE)
         write_whole(facts_file, lambda path: files_at(path).write(path, data), made)
         step_done()
         return events
 
 
 def write_steps(
-    folder: str,
-    steps: Sequence[script_steps.ScriptStep],
-    source: Source,
-    updates: Sequence[str] = (),
+    folder: str, steps: Sequence[ScriptStep], source: Source, updates: Sequence[str] = ()
 ) -> None:
     """Replace the script's steps in a stored view, which is far quicker than storing it again."""
-    stored = steps if source else list(map(script_steps.without_numbers, steps))
+    stored = steps if source else list(map(without_numbers, steps))
     update(folder, script_steps=stored, script_updates=updates)
 
 
@@ -88,8 +86,3 @@ def _run_folder(logdir: str) -> str:
     if any(event_files.is_event_file(name) and not OUR_EVENTS.fullmatch(name) for name in present):
         return os.path.join(logdir, BESIDE_OTHERS)
     return logdir
-
-
-def _event_file_name() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return f"events.out.tfevents.{seconds}.visualizable.{nanoseconds:09}"

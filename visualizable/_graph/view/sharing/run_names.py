@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Callable, Collection, Container, Iterable, Iterator, Sequence
 
-from visualizable._graph.view.facts import Box, Facts, Node
+from visualizable._graph.view.facts import Facts, Node
 from visualizable._tensorflow.protos import messages, renaming, tensor_names
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
 from visualizable._tensorflow.protos.structures import UNREAD, Structure
@@ -25,8 +25,8 @@ def with_run_strings(facts: Facts, parts: Iterable[str], inputs: Collection[str]
     A part that is also in a name of the user's own graph cannot be hidden, and is left alone.
     `inputs` are the placeholders that the view itself named after such a part.
     """
-    structures = ([box.inputs, box.outputs] for box in _boxes(facts))
-    keys = {key for structure in structures for key in _keys(structure) if type(key) is str}
+    boxes = (box for own in facts.boxes.values() for box in own.values())
+    keys = {key for box in boxes for key in _keys([box.inputs, box.outputs]) if type(key) is str}
     hidden = {*parts, *inputs}
     if hidden:
         given = (node for node in facts.all_nodes if node.live not in inputs)
@@ -86,12 +86,11 @@ class Hider:
         """Do the same for the names within a text, in which a lone number is no name."""
 
         def hide(match: re.Match[str]) -> str:
-            around = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
-            word = (
-                match.group().rstrip(".") if match.group() not in self._neutral else match.group()
-            )
+            start, end, found = match.start(), match.end(), match.group()
+            word = found if found in self._neutral else found.rstrip(".")
+            around = text[start - 1 : start] + text[end : end + 1]
             is_name = "/" in around or any(letter.isalpha() for letter in word)
-            return self._part(word) + match.group()[len(word) :] if is_name else match.group()
+            return self._part(word) + found[len(word) :] if is_name else found
 
         return _PART.sub(hide, text) if self._neutral else text
 
@@ -152,14 +151,8 @@ class Hider:
         return pieces[0] + self._neutral[pieces[1]] + pieces[2] if pieces else part
 
     def _node(self, node: Node) -> Node:
-        name = self.name
-        return node._replace(
-            name=name(node.name), live=name(node.live), original=name(node.original)
-        )
-
-
-def _boxes(facts: Facts) -> list[Box]:
-    return [box for boxes in facts.boxes.values() for box in boxes.values()]
+        name, live, original = map(self.name, (node.name, node.live, node.original))
+        return node._replace(name=name, live=live, original=original)
 
 
 def names_in(facts: Facts) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence, Union
 
 from visualizable._base.errors import ArgumentError
 from visualizable._graph.view import script_steps
-from visualizable._graph.view.facts import Facts, Frame
+from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.log import paths
 from visualizable._graph.view.observations import Observations
 from visualizable._source.display.blanking import Literal, blanked, without_comments
@@ -23,9 +23,8 @@ _LEFT_OUT = "left out"
 _BRINGS_DATA = re.compile(r"Placeholder.*|Iterator.*|Queue.*|Read.*|Variable.*|Lookup.*|.*PyFunc.*")
 # In our messages, TensorFlow's own words follow these. They may quote a string that an op took.
 _QUOTE = re.compile(r"\b(failed|stopped|cannot be run)([^:\n]*: | to find the cause, since ).*")
-_KEY = re.compile(
-    r"""\[(['"]).*?\1\]"""
-)  # A report names a part of a batch or a result by its key.
+# A report names a part of a batch or a result by its key.
+_KEY = re.compile(r"""\[(['"]).*?\1\]""")
 
 
 def checked(source: Source) -> Source:
@@ -109,10 +108,10 @@ class Shared:
     def facts(self) -> Facts:
         """Return the facts as they are stored."""
         facts, (sources, digests) = self._facts, self.sources()
-        frames = tuple(map(self._frame, facts.frames))
+        frames = tuple(frame._replace(code=self.code(frame.code)) for frame in facts.frames)
         steps = (script_steps.renamed(step, self.names.name) for step in facts.script_steps)
         return replace(
-            self.names.facts(self._keeps_key),
+            self.names.facts(lambda key: self.keeps(Literal("", key, False))),
             frames=frames,
             classes=dict(zip(frames, map(facts.class_of, facts.frames))),
             sources=sources,
@@ -120,12 +119,6 @@ class Shared:
             script_steps=tuple(steps if self.source else map(script_steps.without_numbers, steps)),
             observed=self._observed(),
         )
-
-    def _frame(self, frame: Frame) -> Frame:
-        return frame._replace(code=self.code(frame.code))
-
-    def _keeps_key(self, key: str) -> bool:
-        return self.keeps(Literal("", key, False))
 
     def _observed(self) -> Observations:
         (times, values, blame), name = self._facts.observed, self.names.name
