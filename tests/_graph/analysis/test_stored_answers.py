@@ -1,15 +1,17 @@
 """The analysis of a stored log. These tests import no TensorFlow, and also run without it."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.one_example import OPEN_BATCH
 from visualizable._graph.analysis.purpose import purpose_of
+from visualizable._graph.analysis.structure import likeness
 from visualizable._graph.view.log import reader
 from visualizable._tensorflow import installation
-from visualizable._tensorflow.protos import op_defs
+from visualizable._tensorflow.protos import nodes, op_defs
 from visualizable._tensorflow.protos.settings import settings
 
 SAMPLES = Path(__file__).resolve().parents[2] / "samples" / "format-1-shapes"
@@ -75,3 +77,12 @@ def test_a_default_that_one_version_adds_is_no_change():
         assert installation.is_imported()  # Then it alone says what the defaults are.
         pytest.skip("this TensorFlow is older than the second log")
     assert settings(old.proto) == settings(new.proto)
+
+
+def test_a_type_that_one_log_lacks_is_looked_up_again_after_the_next(monkeypatch):
+    arguments = []
+    monkeypatch.setattr(nodes, "input_arguments", lambda op_type: arguments)
+    assert likeness._seed_inputs("StatelessNovelty") == []
+    arguments.append(SimpleNamespace(name="seed"))
+    reader.read(str(SAMPLES / VERSIONS[0]))
+    assert likeness._seed_inputs("StatelessNovelty") == [0]
