@@ -1,12 +1,16 @@
 """A command prints just what its result's methods return, and keeps TensorFlow's import quiet."""
 
+import sys
+
 import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import load
 from support.processes import ROOT, cold_python
 
 import visualizable as vz
+from visualizable._base import patches
 from visualizable._commands.cli import main
+from visualizable._commands.cli.quiet_import import tensorflow_quieted
 
 MODEL = """
 import os
@@ -71,3 +75,12 @@ def test_a_file_that_needs_tensorflow_gets_one_line(tmp_path, command, status, p
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(ROOT)}, "check": False}
     result = cold_python("-m", "visualizable", command, *paths, **options)
     assert (result.returncode, result.stderr) == (status, f"visualizable: {line}\n")
+
+
+def test_the_finder_that_quiets_tensorflow_is_a_declared_patch(monkeypatch):
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+    finders, before = list(sys.meta_path), patches.active()
+    with tensorflow_quieted():
+        (patch,) = (patch for patch in patches.active() if patch not in before)
+        assert "`sys.meta_path`" in patch.what and len(sys.meta_path) == len(finders) + 1
+    assert sys.meta_path == finders and not patch.is_active

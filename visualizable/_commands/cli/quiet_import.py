@@ -1,4 +1,7 @@
-"""A silent import of TensorFlow, at whatever point a command first needs it."""
+"""A silent import of TensorFlow, at whatever point a command first needs it.
+
+`patches.after_import` cannot do this, since wrapt tells of an import only once it is over.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,14 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Iterator
 
+from visualizable._base.patches import Patch, Reach
+
+_FINDER: Patch[None] = Patch(
+    Reach.PROCESS,
+    "A finder on `sys.meta_path`, which sends stderr nowhere while TensorFlow is imported",
+    "It lasts for each command other than `run`.",
+)
+
 
 @contextlib.contextmanager
 def tensorflow_quieted() -> Iterator[None]:
@@ -17,7 +28,8 @@ def tensorflow_quieted() -> Iterator[None]:
     finder = _QuietFinder()
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     try:
-        yield
+        with _FINDER.applied(None):
+            yield
     finally:
         sys.meta_path.remove(finder)
 
