@@ -56,13 +56,10 @@ def _parsers() -> tuple[ArgumentParser, ArgumentParser]:
         return commands.add_parser(name, help=summary, description=summary)
 
     summary = "run a script unchanged, and write each graph that it builds for TensorBoard"
-    run = commands.add_parser(
-        "run", help=summary, description=summary, usage=_RUN_USAGE, allow_abbrev=False
-    )
-    logdir, summary = (
-        os.path.join("logs", "visualizable"),
-        "where the graphs go (default: %(default)s)",
-    )
+    run = add("run", summary)
+    run.usage, run.allow_abbrev = _RUN_USAGE, False
+    logdir = os.path.join("logs", "visualizable")
+    summary = "where the graphs go (default: %(default)s)"
     run.add_argument("--logdir", metavar="DIR", default=logdir, help=summary)
     _add_list(run, "--include", "X", "also take names from this installed package, module or path")
     summary = "stop at the first NaN or Inf that matters, name its step and line, and exit with 3"
@@ -155,16 +152,14 @@ def _add_source_options(command: ArgumentParser) -> None:
         choice.add_argument(flag, dest="source", action="store_const", const=source, help=summary)
 
 
-def _whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+def _whole_number(text: str, lowest: int = 0) -> int:
+    if not text.isdecimal() or int(text) < lowest:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
     return int(text)
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
-    return int(text)
+    return _whole_number(text, lowest=1)
 
 
 def _named(text: str) -> tuple[str, str]:

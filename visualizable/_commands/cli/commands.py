@@ -84,8 +84,8 @@ def diff(options: argparse.Namespace) -> int:
     inputs = dict(options.input) or None
     found = diff(options.before, options.after, inputs=inputs, signature=options.signature)
     _save(found, options)
-    render = getattr(Diff, f"to_{options.format}", text_of)
-    write(render(found, options.source), sys.stdout)
+    formats = {"text": text_of, "markdown": Diff.to_markdown, "json": Diff.to_json}
+    write(formats[options.format](found, options.source), sys.stdout)
     return int(bool(found))
 
 
@@ -103,10 +103,8 @@ def _view(options: argparse.Namespace) -> View:
     from visualizable._graph.view.view import contents_of
 
     read = view_or_weights if options.command == "table" else view
-    inputs = {**dict(options.input), **{name: _value(text) for name, text in options.feed}}
-    chosen = read(
-        options.path, inputs=inputs or None, signature=options.signature, tags=options.tags
-    )
+    inputs = dict([*options.input, *((name, _value(text)) for name, text in options.feed)]) or None
+    chosen = read(options.path, inputs=inputs, signature=options.signature, tags=options.tags)
     if contents_of(chosen).choice:
         say(f"visualizable: {contents_of(chosen).choice}", sys.stderr)
     return chosen

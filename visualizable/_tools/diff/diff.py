@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Mapping, Sequence
+from typing import Mapping, Optional, Sequence
 
 from visualizable._base.errors import ArgumentError
 from visualizable._base.terminal import fits_stdout
@@ -21,6 +21,7 @@ from visualizable._tools.diff.report.report import Report
 from visualizable._tools.page.page import Page
 
 _BY_KEYS = "a checkpoint is compared by its keys: it has no input or signature"
+_Inputs = Optional[Mapping[str, object]]
 
 
 @fits_stdout
@@ -109,10 +110,8 @@ def diff(
             given with a checkpoint.
         VisualizableError: If a file cannot be read.
     """
-    paths = [
-        os.fspath(at) if isinstance(at, (str, os.PathLike)) else None for at in (before, after)
-    ]
-    others = [path for path in paths if path is not None and not reader.stored_runs(path)]
+    paths = [os.fspath(side) for side in (before, after) if isinstance(side, (str, os.PathLike))]
+    others = [path for path in paths if not reader.stored_runs(path)]
     if others:  # Only these may be checkpoints.
         require_supported(f"{others[0]}, which is no log of visualizable's")
         from .checkpoints.checkpoint_keys import compare_checkpoints
@@ -122,20 +121,17 @@ def diff(
             if inputs or signature:
                 raise ArgumentError(_BY_KEYS)
             return Diff([report])
-    (olds, old_note), (news, new_note) = (
-        ({}, None) if path is None else latest_runs(path) for path in paths
-    )
-    if olds and news and max(len(olds), len(news)) > 1 and not (inputs or signature):
-        *reports, last = compare_runs(olds, news)
+    logs = list(map(latest_runs, paths))
+    runs = [folders for folders, _ in logs if folders]
+    if len(runs) == 2 and max(map(len, runs)) > 1 and not (inputs or signature):
+        *reports, last = compare_runs(*runs)
     else:
-        *reports, last = _compare_targets((before, after), inputs, signature)
-    notes = (f"This {note}." for note in dict.fromkeys((old_note, new_note)) if note)
+        *reports, last = _compare((before, after), inputs, signature)
+    notes = dict.fromkeys(f"This {note}." for _, note in logs if note)
     return Diff([*reports, replace(last, notes=(*last.notes, *notes))])
 
 
-def _compare_targets(
-    sides: Sequence[object], inputs: Mapping[str, object] | None, signature: str | None
-) -> list[Report]:
+def _compare(sides: Sequence[object], inputs: _Inputs, signature: str | None) -> list[Report]:
     old, new = map(analysis_of, _views(sides, inputs, signature))
     report = compare_graphs(old, new, bool(signature))
     if not (old.contents.traced and new.contents.traced):
@@ -145,23 +141,20 @@ def _compare_targets(
     return with_training_calls(report, inputs)
 
 
-def _views(
-    sides: Sequence[object], inputs: Mapping[str, object] | None, signature: str | None
-) -> list[View]:
+def _views(sides: Sequence[object], inputs: _Inputs, signature: str | None) -> list[View]:
     """View both sides with the user's choices. A model is traced first, as it takes no option."""
-    traced = list(sides)
     if any(map(callable, sides)):
         from .training_calls import in_inference
 
-        traced = [in_inference(side) if callable(side) else side for side in sides]
+        sides = [in_inference(side) if callable(side) else side for side in sides]
     if signature is not None:
-        views = list(map(view, traced))
+        views = list(map(view, sides))
         is_saved = [bool(contents_of(side).facts.signatures) for side in views]
-        traced = [
+        sides = [
             view(side, signature=signature) if is_own or not any(is_saved) else side
             for side, is_own in zip(views, is_saved)
         ]
-    return [view(side, inputs=inputs) for side in traced]
+    return [view(side, inputs=inputs) for side in sides]
 
 
 def text_of(found: Diff, source: bool | str = True) -> str:

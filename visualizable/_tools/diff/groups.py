@@ -5,34 +5,33 @@ from __future__ import annotations
 import os
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, TypeVar
+from typing import Callable, Hashable, Iterable, Iterator, Mapping, TypeVar
 
 from visualizable._base.walks import grouped
 
 T = TypeVar("T")
+_Key = Callable[[T], Hashable]
 
 
 def shared_groups(
-    olds: Iterable[T], news: Iterable[T], key: Callable[[T], Hashable]
+    olds: Iterable[T], news: Iterable[T], key: _Key[T]
 ) -> list[tuple[list[T], list[T]]]:
     """List each side's things for each key that both sides have. None is no key."""
     earlier, later = (grouped([(key(thing), thing) for thing in side]) for side in (olds, news))
     return [(earlier[name], later[name]) for name in earlier if name is not None and name in later]
 
 
-def sole_pairs(
-    olds: Iterable[T], news: Iterable[T], key: Callable[[T], Hashable]
-) -> list[tuple[T, T]]:
+def sole_pairs(olds: Iterable[T], news: Iterable[T], key: _Key[T]) -> list[tuple[T, T]]:
     """Pair the things that are alone with their key on both sides."""
-    return [
-        (old[0], new[0]) for old, new in shared_groups(olds, news, key) if len(old) == len(new) == 1
-    ]
+    groups = shared_groups(olds, news, key)
+    return [(old[0], new[0]) for old, new in groups if len(old) == len(new) == 1]
 
 
-def aligned(olds: Sequence[str], news: Sequence[str]) -> Iterator[tuple[int | None, int | None]]:
-    """Yield the positions of texts that stand in each other's place, with None where one lacks."""
-    for _, start, end, first, last in SequenceMatcher(None, olds, news).get_opcodes():
-        yield from zip_longest(range(start, end), range(first, last))
+def aligned(olds: list[T], news: list[T], key: _Key[T]) -> Iterator[tuple[T | None, T | None]]:
+    """Pair the things that stand in each other's place, with None where one side lacks."""
+    matcher = SequenceMatcher(None, list(map(key, olds)), list(map(key, news)))
+    for _, start, end, first, last in matcher.get_opcodes():
+        yield from zip_longest(olds[start:end], news[first:last])
 
 
 def paired_files(before: Mapping[str, str], after: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -18,7 +18,7 @@ from visualizable._graph.view.tracing.keras_inputs import is_standalone
 from visualizable._graph.view.tracing.keras_models import view_of_model
 from visualizable._graph.view.view import View
 from visualizable._tensorflow.keras import keras_building, keras_frames
-from visualizable._tools.diff.report.report import Report
+from visualizable._tools.diff.report.report import Report, Section
 
 from .graphs.graphs import ONLY_THIS_CALL, compare_graphs
 
@@ -39,12 +39,12 @@ def with_training_calls(report: Report, inputs: Mapping[str, object] | None) -> 
     notes = dict.fromkeys((*report.notes, *training.notes))
     report = replace(report, notes=tuple(note for note in notes if note != ONLY_THIS_CALL))
     said = {found.title for found in report.findings} | {item.text for item in report.items}
-    findings = tuple(
-        found
-        for found in training.findings
-        if not (found.title in said and (found.after or found.before))
-        if not all(item.text in said for item in found.items)
-    )
+
+    def is_new(found: Section) -> bool:
+        is_known_place = found.title in said and (found.after or found.before)
+        return not is_known_place and any(item.text not in said for item in found.items)
+
+    findings = tuple(filter(is_new, training.findings))
     if not findings:
         return [report]
     training = replace(training, findings=findings, edits=(), notes=(), run="training")

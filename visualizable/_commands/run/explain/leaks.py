@@ -103,13 +103,11 @@ class Leaks:
             by_line[leak.stack[-1]] = first._replace(ops=first.ops + leak.ops) if first else leak
         self._reported.update(by_line)
         worst = sorted(by_line.values(), key=lambda leak: -leak.ops)
-        lines = [
-            f"  {_rate(leak)}: {citations.with_callers(leak.stack, self._folder)}"
-            for leak in worst[:_MOST_LINES]
-        ]
-        if worst[_MOST_LINES:]:
-            rest = sum(leak.ops for leak in worst[_MOST_LINES:])
-            lines.append(f"  and {rest:,} more from {len(worst) - _MOST_LINES} other line(s)")
+        shown, rest, folder = worst[:_MOST_LINES], worst[_MOST_LINES:], self._folder
+        lines = [f"  {_rate(leak)}: {citations.with_callers(leak.stack, folder)}" for leak in shown]
+        if rest:
+            ops = sum(leak.ops for leak in rest)
+            lines.append(f"  and {ops:,} more from {len(rest)} other line(s)")
         return lines and [_HEADING, *lines]
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import weakref
 from collections import deque
-from typing import Iterator, Mapping
+from typing import Iterator, Mapping, MutableMapping
+from weakref import WeakKeyDictionary
 
 from visualizable._base.text import cite, shortened
 from visualizable._source.include import Include
@@ -19,38 +19,32 @@ _LONGEST_VALUE = 80
 _PARAMETER = re.compile(r"[^.\[]*")
 
 
-class _History:
-    """The arguments of one function's traces, and the parameters that were reported."""
-
-    def __init__(self) -> None:
-        self.traces: deque[Mapping[str, Argument]] = deque(maxlen=_MOST_KEPT)
-        self.reported: set[str] = set()
-
-
 class Retraces:
     """Compares each trace of a `tf.function` with the earlier one that is most like it."""
 
     def __init__(self, own_code: Include, folder: str) -> None:
         self._own_code, self._folder = own_code, folder
-        self._histories: weakref.WeakKeyDictionary[object, _History] = weakref.WeakKeyDictionary()
+        # Each function has the arguments of its traces, and the parameters that were reported.
+        self._traces: MutableMapping[object, deque[Mapping[str, Argument]]] = WeakKeyDictionary()
+        self._reported: MutableMapping[object, set[str]] = WeakKeyDictionary()
 
     def traced(self, graph: Graph) -> Iterator[str]:
         """Note a trace, and yield a message for each argument that is found to cause one."""
         call = traced_calls.traced_call(graph, self._own_code)
         if call is None:
             return
-        history, now = self._histories.setdefault(call.function, _History()), call.arguments
-        before = min(history.traces, key=lambda old: len(_changes(old, now)), default=now)
-        history.traces.appendleft(now)
+        traces = self._traces.setdefault(call.function, deque(maxlen=_MOST_KEPT))
+        reported, now = self._reported.setdefault(call.function, set()), call.arguments
+        before = min(traces, key=lambda old: len(_changes(old, now)), default=now)
+        traces.appendleft(now)
         if call.caller is None:
             return
         place = cite(call.caller.f_code.co_filename, call.caller.f_lineno, self._folder)
         for path in _causes(before, now):
             parameter = _PARAMETER.findall(path)[0]
-            if parameter not in history.reported:
-                history.reported.add(parameter)
-                was, became = _spell(before.get(path)), _spell(now.get(path))
-                change = f"{path} was {was} and is now {became}"
+            if parameter not in reported:
+                reported.add(parameter)
+                change = f"{path} was {_spell(before.get(path))} and is now {_spell(now.get(path))}"
                 yield f"{place}: {graph.name} was traced again, since {change}"
 
 
@@ -62,11 +56,9 @@ def _changes(before: Mapping[str, Argument], now: Mapping[str, Argument]) -> lis
 def _causes(before: Mapping[str, Argument], now: Mapping[str, Argument]) -> list[str]:
     """List the changes to blame. Two objects may be equal, so they are only blamed last."""
     changes = _changes(before, now)
-
-    def is_certain(path: str) -> bool:
-        return not all(path in call and call[path].kind == "object" for call in (before, now))
-
-    return list(filter(is_certain, changes)) or changes
+    shared = before.keys() & now.keys()
+    objects = {path for path in shared if before[path].kind == now[path].kind == "object"}
+    return [path for path in changes if path not in objects] or changes
 
 
 def _spell(argument: Argument | None) -> str:

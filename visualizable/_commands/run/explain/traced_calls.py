@@ -57,7 +57,7 @@ class RunningFunction(NamedTuple):
 def running(own_code: Include) -> RunningFunction | None:
     """Return the function that the user's code waits for, or None if there is none."""
     callers = library_frames(own_code)
-    selves = [self_of(frame) for frame in callers]
+    selves = [_self_of(frame) for frame in callers]
     function = next((thing for thing in selves if isinstance(thing, private.Function)), None)
     caller = callers[-1].f_back if callers else None
     if function is None or caller is None:
@@ -83,8 +83,8 @@ def traced_call(graph: Graph, own_code: Include) -> TracedCall | None:
     tracer, lookup = innermost.get(frames.TRACER), innermost.get("_maybe_define_function")
     if not (tracer and lookup and tracer.f_back and tracer.f_back.f_code.co_name in _MAKERS):
         return None
-    methods = [frame for frame in callers if isinstance(self_of(frame), private.Function)]
-    function = self_of(methods[0]) if methods else None
+    methods = [frame for frame in callers if isinstance(_self_of(frame), private.Function)]
+    function = _self_of(methods[0]) if methods else None
     if function is None or function.input_signature is not None or graph.name != function._name:
         return None
     given, names = read_locals(lookup), read_locals(tracer).get("arg_names") or ()
@@ -111,7 +111,7 @@ def library_frames(own_code: Include) -> list[FrameType]:
     return list(takewhile(is_library, with_callers(sys._getframe(2))))
 
 
-def self_of(frame: FrameType) -> Any:
+def _self_of(frame: FrameType) -> Any:
     """Return the object whose method a frame runs, or None if it runs no method."""
     is_known = frames.is_library(frame.f_code) or keras_frames.is_keras(frame)
     is_method = is_known and frame.f_code.co_varnames[:1] == ("self",)

@@ -83,24 +83,20 @@ def _follow_gradients(unmatched: dict[Vertex, Delta], side: Side) -> None:
 
 class _Sorter:
     def __init__(self, deltas: Sequence[Delta], before: Side, after: Side) -> None:
-        variables = [
-            delta
-            for delta in deltas
-            if delta.vertex.variable and (delta.is_reshaped or not (delta.old and delta.new))
-        ]
+        variables = (delta for delta in deltas if delta.vertex.variable)
+        changed = [one for one in variables if one.is_reshaped or not (one.old and one.new)]
+        ends = (end for delta in changed for end in (delta.old, delta.new) if end)
         reused = filter(Vertex.has_other_optimizer, after.vertices)
         #: These start, save, restore or check a variable that is new, gone or of another shape.
-        changed = (end for delta in variables for end in (delta.old, delta.new) if end)
-        self._housekeeping = _housekeeping_of([*reused, *changed])
+        self._housekeeping = _housekeeping_of([*reused, *ends])
         self._moves_updates = any(
             delta.trainer
             or delta.vertex.op in delta.vertex.side.roles.gradients
             or (delta.vertex.variable and delta.vertex.is_forward and delta.is_reshaped)
             for delta in deltas
         )
-        self._stepping_types = set.intersection(
-            *({op.type for op in side.roles.stepping} for side in (before, after))
-        )
+        olds, news = ({op.type for op in side.roles.stepping} for side in (before, after))
+        self._stepping_types = olds & news
 
     def sort_of(self, delta: Delta) -> str | None:
         """Return the sort of consequence that a delta is, or None for a cause."""
@@ -121,9 +117,8 @@ class _Sorter:
         if is_only_sized and (is_idle or not delta.settings):
             is_list = vertex.op in roles.housekeeping and vertex.op.output(0).dtype == "string"
             return INITIALIZERS if is_list else SHAPES  # A Saver lists its keys.
-        is_update = vertex.op in roles.stepping or any(
-            link.vertex.op in side.slots for link in vertex.inputs
-        )
+        reads_slot = any(link.vertex.op in side.slots for link in vertex.inputs)
+        is_update = reads_slot or vertex.op in roles.stepping
         if vertex.type == "NoOp" and self._moves_updates and roles.is_step(vertex.op):
             return UPDATES
         if is_update and self._moves_updates and not vertex.is_forward:

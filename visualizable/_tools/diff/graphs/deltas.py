@@ -8,13 +8,8 @@ from itertools import islice
 from typing import Hashable, Iterable, Iterator
 
 from visualizable._base.walks import grouped, walk
-from visualizable._tensorflow.protos import (
-    attributes,
-    op_defs,
-    op_kinds,
-    structures,
-    tensor_shapes,
-)
+from visualizable._tensorflow.protos import attributes, op_defs, op_kinds, tensor_shapes
+from visualizable._tensorflow.protos.structures import spell
 from visualizable._tools.diff.graphs.pairing.sides import CONTROL, Link, Side, Vertex
 from visualizable._tools.diff.report.repeated_names import some
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Difference
@@ -89,7 +84,7 @@ def differences(deltas: Iterable[Delta]) -> tuple[Difference, ...]:
 
 def spelled_outputs(vertex: Vertex) -> str:
     """Spell the dtypes and shapes of an op's outputs."""
-    return ", ".join(structures.spell(*output) for output in vertex.outputs) or "none"
+    return ", ".join(spell(*output) for output in vertex.outputs) or "none"
 
 
 def _summary(vertex: Vertex) -> str:
@@ -100,10 +95,9 @@ def _compare_definitions(old: Vertex, new: Vertex, delta: Delta) -> None:
     changes = [("type", old.type, new.type)]
     if not new.side.is_bare:
         changes.append(("device", _device(old), _device(new)))
-    if old.variable and new.variable:
-        stated = old.variable.trainable, new.variable.trainable
-        if None not in stated:
-            changes.append(("trainable", str(stated[0]), str(stated[1])))
+    stated = [vertex.variable and vertex.variable.trainable for vertex in (old, new)]
+    if None not in stated:
+        changes.append(("trainable", str(stated[0]), str(stated[1])))
     delta.details += [f"{what}: {was} → {now}" for what, was, now in changes if was != now]
     delta.is_redefined = bool(delta.details)
     for name in delta.settings:
@@ -120,7 +114,7 @@ def _in_words(vertex: Vertex, name: str) -> str:
     is_source = vertex.variable is not None or vertex.type in ("Const", *op_kinds.PLACEHOLDERS)
     if is_source and vertex.outputs and name in ("dtype", "shape"):
         dtype, shape = vertex.outputs[0]
-        return dtype if name == "dtype" else structures.spell("", shape)
+        return dtype if name == "dtype" else spell("", shape)
     declared = getattr(op_defs.definition(vertex.op.type), "attr", ())
     if name in vertex.op.proto.attr or any(attr.name == name for attr in declared):
         return attributes.in_words(vertex.op.proto, name)
@@ -157,10 +151,7 @@ def _compare_wiring(old: Vertex, new: Vertex, delta: Delta) -> None:
         return
     delta.kind, delta.links = REWIRED if not delta.details else CHANGED, lost + gained
     for verb, is_control in (("reads", False), ("waits for", True)):
-        was, now = (
-            _named([link for link in links if (link.slot == CONTROL) == is_control])
-            for links in (lost, gained)
-        )
+        was, now = _sources(lost, is_control), _sources(gained, is_control)
         if was and now:
             delta.details.append(f"{verb} {now} in place of {was}")
         elif was or now:
@@ -186,8 +177,10 @@ def _is_implied(links: list[Link], others: list[Link]) -> bool:
     return not wanted or wanted.issubset(sources)
 
 
-def _named(links: list[Link]) -> str:
-    return some([end.name + (f":{port}" if port else "") for _, port, end in links])
+def _sources(links: list[Link], is_control: bool) -> str:
+    """Name the sources of the control inputs among some links, or those of the others."""
+    chosen = (link for link in links if (link.slot == CONTROL) == is_control)
+    return some([end.name + (f":{port}" if port else "") for _, port, end in chosen])
 
 
 def _retrained(before: Side, after: Side) -> Iterator[Delta]:
@@ -209,4 +202,4 @@ def _retrained(before: Side, after: Side) -> Iterator[Delta]:
 
 def _updates(side: Side) -> dict[Vertex, list[Vertex]]:
     updates = (vertex for vertex in side.vertices if vertex.op in side.roles.updates)
-    return dict(grouped((update.written, update) for update in updates if update.written))
+    return grouped((update.written, update) for update in updates if update.written)

@@ -58,7 +58,7 @@ class Findings:
         places = grouped(self._unit(key, members) for key, members in units.items())
         for (before, after, _), listed in self._joined(places).items():
             frame, side = (after, self._after) if after else (before, self._before)
-            title = _title(frame, side) if frame else _scope_title(listed)
+            title = title_of(frame, side) if frame else _scope_title(listed)
             yield Section(title, before, after, tuple(self._items(listed)))
 
     def _unit(self, key: object, deltas: list[Delta]) -> tuple[Place, _Unit]:
@@ -114,7 +114,7 @@ class Findings:
         is_call = part is not None and part.is_call
         is_loose = not (is_call or delta.kind == CHANGED or any(d.vertex.variable for d in deltas))
         frame = next(self._statements.edited(stack, side), stack[-1])
-        made_at = "" if frame == stack[-1] else f" ({_title(stack[-1], side)})"
+        made_at = "" if frame == stack[-1] else f" ({title_of(stack[-1], side)})"
         other = self._statements.counterparts[side].get(frame)
         place: Place = (frame, other, "") if side.is_before else (other, frame, "")
         return place, _Unit(deltas[0].kind, name, what, deltas, made_at, is_loose)
@@ -176,7 +176,8 @@ def _order(delta: Delta) -> tuple[bool, int]:
     return not vertex.is_forward, max(positions, default=vertex.op.position)
 
 
-def _title(frame: Frame, side: Side) -> str:
+def title_of(frame: Frame, side: Side) -> str:
+    """Name a statement by its function and its line."""
     return f"{side.facts.qualified_name(frame)}, {cite(frame.file, frame.line)}"
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Iterator
 
 from visualizable._base.collector import collector_paused
-from visualizable._base.text import cite, plural
+from visualizable._base.text import plural
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._tensorflow.protos import op_kinds
 from visualizable._tensorflow.protos.structures import spell
@@ -45,7 +45,7 @@ def compare_graphs(before: Analysis, after: Analysis, of_signature: bool = False
         mark_consequences(deltas, old, new)
     deltas = _merged([*deltas, *training.deltas, *runs.deltas])
     findings = tuple(Findings(old, new, statements).causes(deltas)) if deltas else ()
-    findings = _with_training(findings, training, after)
+    findings = _with_training(findings, training.section)
     idle = () if new.is_bare else tuple(_idle_variables(before, after))
     if idle:
         findings += (Section("Variables that no op uses", None, None, idle),)
@@ -78,17 +78,13 @@ def _merged(deltas: list[Delta]) -> list[Delta]:
     return merged
 
 
-def _with_training(
-    findings: tuple[Section, ...], training: Training, after: Analysis
-) -> tuple[Section, ...]:
+def _with_training(findings: tuple[Section, ...], whole: Section | None) -> tuple[Section, ...]:
     """Put the settings of the whole first under the statement that trains."""
-    if not training.items:
+    if whole is None:
         return findings
-    old, new = training.statements
-    title = f"{after.facts.qualified_name(new)}, {cite(new.file, new.line)}" if new else "Training"
-    there = [found for found in findings if new and found.after == new]
-    items = (*training.items, *(item for found in there for item in found.items))
-    return (*(found for found in findings if found not in there), Section(title, old, new, items))
+    there = [found for found in findings if whole.after and found.after == whole.after]
+    items = (*whole.items, *(item for found in there for item in found.items))
+    return (*(found for found in findings if found not in there), whole._replace(items=items))
 
 
 def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:

@@ -30,17 +30,12 @@ def latest_runs(path: str) -> tuple[dict[str, str], str | None]:
 def compare_runs(olds: dict[str, str], news: dict[str, str]) -> list[Report]:
     """Return a report for each run of either side."""
     pairs = _pair(olds, news)
-    reports = [
-        _alone(REMOVED, run, Analysis(load_run(olds[run])))
-        for run in olds
-        if run not in pairs.values()
-    ]
+    reports = [_alone(REMOVED, run, olds[run]) for run in olds if run not in pairs.values()]
     for run, folder in news.items():
-        new = Analysis(load_run(folder))
         if run not in pairs:
-            reports.append(_alone(ADDED, run, new))
+            reports.append(_alone(ADDED, run, folder))
             continue
-        report = compare_graphs(Analysis(load_run(olds[pairs[run]])), new)
+        report = compare_graphs(Analysis(load_run(olds[pairs[run]])), Analysis(load_run(folder)))
         listed = {edit for earlier in reports for edit in earlier.edits}
         edits = tuple(edit for edit in report.edits if edit not in listed)
         title = run if pairs[run] == run else f"{pairs[run]} → {run}"
@@ -73,7 +68,8 @@ def _pair(olds: dict[str, str], news: dict[str, str]) -> dict[str, str]:
     return pairs
 
 
-def _alone(kind: str, run: str, analysis: Analysis) -> Report:
+def _alone(kind: str, run: str, folder: str) -> Report:
+    analysis = Analysis(load_run(folder))
     item = one_sided(kind, run, f"a graph of {len(analysis.program.top):,} ops")
     before, after = (None, analysis) if kind == ADDED else (analysis, None)
     finding = Section("The whole run", None, None, (item,))

@@ -20,9 +20,7 @@ class Seeds:
 
     def __init__(self, before: Side, after: Side) -> None:
         self.count = 0
-        self._sources = "".join(
-            text for side in (before, after) for text in side.facts.sources.values()
-        )
+        self._sources = "".join([*before.facts.sources.values(), *after.facts.sources.values()])
         self._places: dict[Vertex, int] = {}
         self._ordinals: dict[Vertex, int] = {}
         for side in (before, after):
@@ -43,9 +41,8 @@ class Seeds:
         if not was or was[1:] != now[1:] or not now or was[0] is None or now[0] is None:
             return False
         is_seed = name == "seed2" or any("Stateless" in link.vertex.type for link in new.users)
-        found = (is_seed and self._are_random(was[0], now[0])) or (
-            len(was) == 1 and self._follow_places(old, new, was[0], now[0])
-        )
+        is_random = is_seed and self._are_random(was[0], now[0])
+        found = is_random or (len(was) == 1 and self._follow_places(old, new, was[0], now[0]))
         self.count += found
         return found
 
@@ -55,13 +52,9 @@ class Seeds:
 
     def _follow_places(self, old: Vertex, new: Vertex, was: int, now: int) -> bool:
         """Under a graph's seed, an op's is its place in the graph, or its ordinal in a function."""
-        ordinals = self._ordinals.get(old), self._ordinals.get(new)
-        if (
-            ordinals[0] is not None
-            and ordinals[1] is not None
-            and now - was == ordinals[1] - ordinals[0]
-        ):
-            return was < ordinals[0]
+        first, second = self._ordinals.get(old), self._ordinals.get(new)
+        if first is not None and second is not None and now - was == second - first:
+            return was < first
         if old not in self._places or new not in self._places:
             return False
         lead = self._places[old] - was

@@ -9,7 +9,8 @@ from typing import Callable, Hashable, Iterator, Sequence
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.view.facts import Output
-from visualizable._tensorflow.protos import nodes, settings, tensor_shapes
+from visualizable._tensorflow.protos import nodes, settings
+from visualizable._tensorflow.protos.tensor_shapes import element_count
 from visualizable._tools.diff.graphs.pairing.sides import Vertex
 
 from .deltas import Delta
@@ -72,10 +73,8 @@ def fits_its_data(delta: Delta) -> bool:
                 joined |= _input_changes(after.by_op[op], lambda end: end.op is not host)
         met += joined
     is_shape = vertex.variable is None  # A constant may spell one size several times.
-    return bool(met) and all(
-        change == _OPEN or met[change] >= (1 if is_shape else count)
-        for change, count in own.items()
-    )
+    needed = {change: 1 if is_shape else count for change, count in own.items() if change != _OPEN}
+    return bool(met) and all(met[change] >= count for change, count in needed.items())
 
 
 def _input_changes(new: Vertex, is_wanted: Callable[[Vertex], bool]) -> Counter[Hashable]:
@@ -88,10 +87,7 @@ def _input_changes(new: Vertex, is_wanted: Callable[[Vertex], bool]) -> Counter[
             for was, now in zip(*read):
                 found |= Counter(_changes(was, now))
                 if was.shape is not None and now.shape is not None:  # Flattening multiplies sizes.
-                    counts = (
-                        [tensor_shapes.element_count(was.shape)],
-                        [tensor_shapes.element_count(now.shape)],
-                    )
+                    counts = [element_count(was.shape)], [element_count(now.shape)]
                     found |= Counter(_ratios(*counts))
     return found
 

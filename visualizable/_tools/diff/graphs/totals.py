@@ -29,11 +29,8 @@ def totals(before: Side, after: Side, differs: bool) -> Iterator[Total]:
 
 
 def _parameters(side: Side, kinds: Container[str]) -> tuple[int, bool]:
-    own = [
-        placed
-        for placed in side.analysis.variables
-        if placed.kind in kinds and (placed.op is None or placed.op in side.by_op)
-    ]
+    compared = (one for one in side.analysis.variables if one.op is None or one.op in side.by_op)
+    own = [placed for placed in compared if placed.kind in kinds]
     total = total_parameters((placed.kind, placed.size) for placed in own)
     return total.count, all(placed.has_known_size for placed in own)
 
@@ -50,24 +47,16 @@ def _total(name: str, before: tuple[int, bool], after: tuple[int, bool]) -> Tota
         f"{count:,}" if is_exact else f"at least {count:,}" if count else "unknown"
         for count, is_exact in (before, after)
     )
-    if before[1] and after[1]:
-        change = after[0] - before[0]
-        text = f"{was} → {now} ({change:+,})" if change else f"{was}, as before"
-    else:
-        text = f"{was} → {now}"
-    return Total(name, text, before[0] if before[1] else None, after[0] if after[1] else None)
+    old, new = (count if is_exact else None for count, is_exact in (before, after))
+    if old is None or new is None:
+        return Total(name, f"{was} → {now}", old, new)
+    text = f"{was}, {_AS_BEFORE}" if old == new else f"{was} → {now} ({new - old:+,})"
+    return Total(name, text, old, new)
 
 
 def _key_total(before: Side, after: Side) -> Total | None:
     """Compare the variables' keys. It is None unless both graphs make variables of their own."""
-    old, new = (
-        {
-            vertex.op.node.live: vertex
-            for vertex in side.vertices
-            if vertex.variable is not None and vertex.op.type in VARIABLES and not vertex.op.body
-        }
-        for side in (before, after)
-    )
+    old, new = _by_key(before), _by_key(after)
     if not old or not new:
         return None
     sorts: dict[str, list[str]] = {"added": [], "removed": [], "reshaped": [], "renamed": []}
@@ -85,6 +74,11 @@ def _key_total(before: Side, after: Side) -> Total | None:
     sorts["removed"] += [key for key, vertex in old.items() if vertex.partner is None]
     text = "; ".join(f"{len(keys):,} {sort} ({some(keys)})" for sort, keys in sorts.items() if keys)
     return Total("Checkpoint keys", text or _AS_BEFORE, len(old), len(new))
+
+
+def _by_key(side: Side) -> dict[str, Vertex]:
+    own = (vertex for vertex in side.vertices if vertex.op.type in VARIABLES and not vertex.op.body)
+    return {vertex.op.node.live: vertex for vertex in own if vertex.variable is not None}
 
 
 def _is_replaced(old: Vertex, new: Vertex) -> bool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Iterator, Mapping
 
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.view.facts import DIGEST, Configured, Frame, origin_at
+from visualizable._graph.view.facts import DIGEST, Configured, origin_at
 from visualizable._tensorflow.keras.setting_names import CODE, PIPELINE
 from visualizable._tensorflow.protos.settings import RANDOM_MARK
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
-from visualizable._tools.diff.report.report import CHANGED, Difference, Item
+from visualizable._tools.diff.report.report import CHANGED, Difference, Item, Section
 
 from .deltas import Delta
+from .findings import title_of
 
 _IN_A_STEP = ("regularizer", "constraint", "loss", "loss_weights")  # A training step has their ops.
 _Values = Mapping[str, "str | None"]
@@ -26,8 +27,7 @@ class Training:
 
     Attributes:
         deltas: The variables whose settings differ.
-        items: What differs in the training as a whole.
-        statements: The statement that trains on each side, where it is known.
+        section: What differs in the training as a whole, under the statement that trains.
     """
 
     def __init__(self, before: Side, after: Side, ops_differ: bool) -> None:
@@ -36,12 +36,16 @@ class Training:
         self._ops_differ = ops_differ
         self._unknown: dict[str, None] = {}
         self.deltas: list[Delta] = []
-        self.items: list[Item] = []
-        self.statements: tuple[Frame | None, Frame | None] = (None, None)
-        olds, news = (_by_vertex(side) for side in self._sides)
-        if olds and news:
-            self._compare_wholes(olds.get(None), news.get(None))
-            self._compare_variables(olds, news)
+        self.section: Section | None = None
+        olds, news = map(_by_vertex, self._sides)
+        if None in olds and None in news:
+            self._compare_wholes(olds[None], news[None])
+        for new, own in news.items():
+            if new is not None and new.partner is not None and new.partner in olds:
+                changes = self._changes(olds[new.partner].values, own.values, "some weights' {}")
+                details = [f"{name}: {change}" for name, change in changes]
+                if details:
+                    self.deltas.append(Delta(CHANGED, new.partner, new, details))
 
     def notes(self) -> Iterator[str]:
         """Say which settings a side does not hold."""
@@ -64,24 +68,17 @@ class Training:
         if is_outside:
             yield "Not compared: the values of variables that are made outside the graph."
 
-    def _compare_wholes(self, old: Configured | None, new: Configured | None) -> None:
-        if old is None or new is None:
-            return
-        first, second = (side.facts.stack(own.stack) for side, own in zip(self._sides, (old, new)))
-        self.statements = first[-1] if first else None, second[-1] if second else None
+    def _compare_wholes(self, old: Configured, new: Configured) -> None:
+        stacks = [side.facts.stack(own.stack) for side, own in zip(self._sides, (old, new))]
+        items = []
         for name, change in self._changes(old.values, new.values, "{}"):
-            difference = Difference(CHANGED, name, name, origin_at(second), (f"{name}: {change}",))
-            self.items.append(Item(CHANGED, f"{name}: {change}", (difference,)))
-
-    def _compare_variables(
-        self, olds: Mapping[Vertex | None, Configured], news: Mapping[Vertex | None, Configured]
-    ) -> None:
-        for new, own in news.items():
-            if new is not None and new.partner is not None and new.partner in olds:
-                changes = self._changes(olds[new.partner].values, own.values, "some weights' {}")
-                details = [f"{name}: {change}" for name, change in changes]
-                if details:
-                    self.deltas.append(Delta(CHANGED, new.partner, new, details))
+            text = f"{name}: {change}"
+            difference = Difference(CHANGED, name, name, origin_at(stacks[1]), (text,))
+            items.append(Item(CHANGED, text, (difference,)))
+        if items:
+            before, after = (stack[-1] if stack else None for stack in stacks)
+            title = title_of(after, self._sides[1]) if after else "Training"
+            self.section = Section(title, before, after, tuple(items))
 
     def _changes(self, old: _Values, new: _Values, subject: str) -> Iterator[tuple[str, str]]:
         """Yield the settings that differ, without the parts of one that is another thing."""
@@ -103,9 +100,7 @@ class Training:
             elif was != now and not _have_same_code(codes[0], old, new):
                 settled.append(f"{name}.")
                 is_digest = was.startswith(DIGEST) and now.startswith(DIGEST)
-                texts = (
-                    "another value" if text.startswith(DIGEST) else text for text in (was, now)
-                )
+                texts = ("another value" if one.startswith(DIGEST) else one for one in (was, now))
                 yield _in_words(name), "differs" if is_digest else " → ".join(texts)
 
 

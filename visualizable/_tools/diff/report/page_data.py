@@ -112,13 +112,14 @@ def edited_lines(
     removed: EditedLines = {}
     added: EditedLines = {}
     for old_file, new_file in paired_files(before, after):
-        olds, news = before[old_file].split("\n"), after[new_file].split("\n")
+        texts = before[old_file], after[new_file]
+        olds, news = (list(enumerate(text.split("\n"), 1)) for text in texts)
         edited = [
             (old, new)
-            for old, new in aligned(olds, news)
+            for old, new in aligned(olds, news, lambda line: line[1])
             # Each side keeps the strings that its own graph holds.
-            if old is None or new is None or len(set(equally_blanked(olds[old], news[new]))) > 1
+            if old is None or new is None or len(set(equally_blanked(old[1], new[1]))) > 1
         ]
-        removed[old_file] = [old + 1 for old, _ in edited if old is not None]
-        added[new_file] = [new + 1 for _, new in edited if new is not None]
+        removed[old_file] = [old[0] for old, _ in edited if old]
+        added[new_file] = [new[0] for _, new in edited if new]
     return removed, added

@@ -135,13 +135,8 @@ def _outlook(vertex: Vertex, depth: int) -> int:
     """Hash the labels and the wiring of the next few ops that use a vertex."""
     level, seen = [vertex], []
     for _ in range(depth):
-        links = [
-            link
-            for reached in level
-            if len(reached.users) <= _MOST_USERS
-            for link in reached.users
-            if link.vertex.is_forward == vertex.is_forward
-        ]
+        users = (link for one in level if len(one.users) <= _MOST_USERS for link in one.users)
+        links = [link for link in users if link.vertex.is_forward == vertex.is_forward]
         seen.append(tuple(sorted((slot, port, user.label) for slot, port, user in links)))
         level = [link.vertex for link in links] if len(links) <= 4 * _MOST_USERS else []
     return hash(tuple(seen))

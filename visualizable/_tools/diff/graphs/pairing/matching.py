@@ -18,7 +18,7 @@ from visualizable._tools.diff.report.repeated_names import path_stem
 from . import vertex_keys
 from .evidence import Rank, by_surroundings, is_used_apart, likeness, rank, same_inputs
 from .sides import Link, Side, Vertex
-from .vertex_keys import Key, Layers
+from .vertex_keys import ANCHORS, Key, Layers
 
 _MOST_COMBINATIONS = 36
 _MANY_LINKS = 32
@@ -39,7 +39,7 @@ def match(before: Side, after: Side) -> None:
         subject = vertex.side.by_op.get(vertex.op.forward) if vertex.op.forward else vertex.written
         if subject is not None and subject.is_forward and vertex.partner is None:
             vertex.site = (None if vertex.op.forward else vertex.site, subject.shared)
-    _Matcher(before.vertices, after.vertices, only_forward=False).run(vertex_keys.ANCHORS)
+    _Matcher(before.vertices, after.vertices, only_forward=False).run(ANCHORS)
     _part_lookalikes(before.vertices)
 
 
@@ -50,14 +50,10 @@ def _match_models(olds: list[Vertex], news: list[Vertex], is_copy: bool) -> None
     that leaves the least to report is kept.
     """
     attempts, layers = [], Layers(olds, news)
-    ways = [((key, *vertex_keys.ANCHORS), True) for key in layers.alignments()]
+    ways = [((key, *ANCHORS), True) for key in layers.alignments()]
     if is_copy:  # Its names may be quite others.
         ways.append(((by_surroundings([*olds, *news]),), True))
-    ways += [
-        ((*vertex_keys.ANCHORS, vertex_keys.by_name), True),
-        (vertex_keys.ANCHORS, True),
-        (vertex_keys.ANCHORS, False),
-    ]
+    ways += [((*ANCHORS, vertex_keys.by_name), True), (ANCHORS, True), (ANCHORS, False)]
     for anchors, from_inputs in ways:
         for vertex in (*olds, *news):
             vertex.partner = None
@@ -92,6 +88,10 @@ def _in_order(side: Side) -> list[Hashable]:
     ]
 
 
+def _sites(vertices: list[Vertex]) -> set[Hashable]:
+    return {(site, vertex.type) for vertex in vertices for site in (vertex.site, vertex.statement)}
+
+
 def _unmatched(vertices: list[Vertex]) -> Iterator[Vertex]:
     return (vertex for vertex in vertices if vertex.partner is None)
 
@@ -101,15 +101,8 @@ class _Matcher:
         self, olds: list[Vertex], news: list[Vertex], only_forward: bool, from_inputs: bool = True
     ) -> None:
         self._only_forward, self._all = only_forward, (olds, news)
-        self._olds, self._news = (
-            [vertex for vertex in side if vertex.is_forward or not only_forward]
-            for side in self._all
-        )
-        old_sites, new_sites = (
-            {(site, op.type) for op in side for site in (op.site, op.statement)}
-            for side in self._all
-        )
-        self._shared_sites = old_sites & new_sites
+        self._olds, self._news = self._in_play(olds), self._in_play(news)
+        self._shared_sites = _sites(olds) & _sites(news)
         self._rank = partial(rank, self._shared_sites, from_inputs)
         self._offers: list[tuple[Rank, int, Vertex, Vertex]] = []  # a heap
         self._numbers = itertools.count()
@@ -132,6 +125,9 @@ class _Matcher:
         for key in (vertex_keys.by_site, vertex_keys.by_inputs_alone):
             self._take_in_order(key, only_equal_counts=key is vertex_keys.by_site)
             self._grow(max(Rank))
+
+    def _in_play(self, vertices: list[Vertex]) -> list[Vertex]:
+        return [vertex for vertex in vertices if vertex.is_forward or not self._only_forward]
 
     def _may_anchor(self, old: Vertex, new: Vertex) -> bool:
         is_open = old.partner is None and new.partner is None
@@ -196,11 +192,8 @@ class _Matcher:
         offers = ((self._rank_offer(old, new), old, new) for old in olds for new in news)
         ranked = [(strength, old, new) for strength, old, new in offers if strength is not None]
         for strength, old, new in ranked:
-            rivals = [
-                (first, second)
-                for other, first, second in ranked
-                if other == strength and (first is old) != (second is new)
-            ]
+            peers = ((first, second) for other, first, second in ranked if other == strength)
+            rivals = [pair for pair in peers if (pair[0] is old) != (pair[1] is new)]
             own = likeness(old, new) if rivals else ()
             best = max((likeness(*rival) for rival in rivals), default=())
             if not rivals or own > best:

@@ -38,8 +38,9 @@ class Link(NamedTuple):
 class Vertex:
     """One op as it is compared."""
 
-    def __init__(self, op: Op, op_type: str, side: Side) -> None:
-        self.op, self.type, self.side = op, op_type, side
+    def __init__(self, op: Op, side: Side) -> None:
+        self.op, self.side = op, side
+        self.type = "Call" if op.type in side.library else op.type
         self.is_forward = op in side.roles.forward
         self.settings: dict[str, Hashable] = {}
         self.outputs = tuple(op.outputs)
@@ -93,24 +94,22 @@ class Side:
         self._origins: dict[Hashable, Origin | None] = {}
         ops, results, self.is_bare, self.is_beside_frozen = extent
         functions = analysis.contents.graph_def.library.function
-        self._library = {body.signature.name: body for body in functions}
-        self.by_op = {
-            op: Vertex(op, "Call" if op.type in self._library else op.type, self) for op in ops
-        }
+        self.library = {body.signature.name: body for body in functions}
+        self.by_op = {op: Vertex(op, self) for op in ops}
         self.vertices = list(self.by_op.values())
         #: The optimizers' own variables.
         self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
         self._unnamed_gradients = traits.unnamed_gradients(analysis)
         owned = {**self._unnamed_gradients, **traits.penalties(analysis)}
-        texts, uses = traits.NameTexts(analysis), traits.uses_of_weights(analysis)
+        texts, uses = traits.spelled_names(analysis), traits.uses_of_weights(analysis)
         for vertex in self.vertices:
-            vertex.settings = texts.blanked(vertex.op) or settings.settings(vertex.op.proto)
+            vertex.settings = texts.get(vertex.op) or settings.settings(vertex.op.proto)
             vertex.owner, vertex.use = owned.get(vertex.op, vertex.op), uses.get(vertex.op)
             self._link(vertex)
             if vertex.type in op_kinds.PLACEHOLDERS and vertex.outputs:
                 # The user may have chosen another shape than it states.
                 vertex.settings["shape"] = vertex.outputs[0].shape
-        if self._library:
+        if self.library:
             self._add_functions()
         self._add_variables()
         for vertex in self.vertices if self.is_bare else ():
@@ -198,15 +197,15 @@ class Side:
             op = vertex.op
             if op.body is not None and op.body.part:
                 vertex.settings["part"] = op.body.part
-            called = dict(function_calls.called_functions(op.proto, self._library))
+            called = dict(function_calls.called_functions(op.proto, self.library))
             if op.returns is not None:
                 vertex.outputs = ()  # The ops that it hands on have them.
-            elif called and all(name in self._library for name in called.values()):
+            elif called and all(name in self.library for name in called.values()):
                 for part, name in called.items():
-                    self._attach(bodies[Body(op, part)], self._library[name], vertex)
+                    self._attach(bodies[Body(op, part)], self.library[name], vertex)
             elif function_calls.functions_of(op.proto):
-                names = sorted(function_calls.functions_of(op.proto))
-                digests = sorted(settings.function_digest(name, self._library) for name in names)
+                names = function_calls.functions_of(op.proto)
+                digests = sorted(settings.function_digest(name, self.library) for name in names)
                 vertex.settings["function"] = " ".join(digests)
 
     def _attach(self, body: list[Vertex], function: FunctionDef, dataset: Vertex) -> None:

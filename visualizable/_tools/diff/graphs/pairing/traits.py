@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Hashable, Iterator
+from typing import Hashable, Iterable, Iterator
 
 from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.analysis import Analysis
@@ -64,25 +64,19 @@ def penalties(analysis: Analysis) -> dict[Op, Op]:
         users = (user for user in op.consumers if user not in roles.dependent)
         return (user for user in users if roles.is_model(user) and user.returns is None)
 
-    def constants(op: Op) -> Iterator[Op]:
+    def weightless(op: Op) -> Iterator[Op]:
         return (source for source in flow.producers(op) if source not in of_weights)
 
-    reached = (
-        (op, weight) for weight in roles.variables for op in reach([weight], apart_from_data)
-    )
-    of_weights = grouped(reached)
+    reached = {weight: reach([weight], apart_from_data) for weight in roles.variables}
+    of_weights = grouped((op, weight) for weight, ops in reached.items() for op in ops)
     own = {op: weights[0] for op, weights in of_weights.items() if len(weights) == 1}
     # Keras 2 opens a scope for a regularizer, and Keras 3 has it in the weight's settings.
-    ends = [
-        op
-        for op, weight in own.items()
-        if op is not weight and op.output(0).shape == ()
-        if weight in stated or "Regularizer" in op.node.original
-    ]
     owners = {}
-    for end in ends:
-        before = reach([end], lambda op: own.keys() & flow.producers(op)) - roles.variables
-        owners.update(dict.fromkeys(reach(before, constants), own[end]))
+    for end, weight in own.items():
+        is_penalty = weight in stated or "Regularizer" in end.node.original
+        if is_penalty and end is not weight and end.output(0).shape == ():
+            before = reach([end], lambda op: own.keys() & flow.producers(op)) - roles.variables
+            owners.update(dict.fromkeys(reach(before, weightless), weight))
     return owners
 
 
@@ -91,10 +85,11 @@ def uses_of_weights(analysis: Analysis) -> dict[Op, str]:
 
     The norm may be one fused op, or spelled out.
     """
-    variables, forward, found = analysis.roles.variables, analysis.roles.forward, {}
+    variables, forward = analysis.roles.variables, analysis.roles.forward
+    found: dict[Op, str] = {}
 
-    def weights_in(op: Op) -> set[Op]:
-        return handed_from(flow.producers(op), HANDS_ON_OPERAND) & variables
+    def weights_in(operands: Iterable[Op], use: str) -> dict[Op, str]:
+        return dict.fromkeys(handed_from(operands, HANDS_ON_OPERAND) & variables, use)
 
     def users(ops: set[Op], types: tuple[str, ...]) -> set[Op]:
         through = reach(ops, lambda op: [to for to in op.consumers if to.type in HANDS_ON_OPERAND])
@@ -103,51 +98,43 @@ def uses_of_weights(analysis: Analysis) -> dict[Op, str]:
     for op in forward:
         if op.type.startswith("FusedBatchNorm"):
             for (source, _), use in zip(op.inputs[1:], _FUSED_INPUTS):
-                found.update(
-                    dict.fromkeys(handed_from([source], HANDS_ON_OPERAND) & variables, use)
-                )
+                found.update(weights_in([source], use))
         elif op.type == "Rsqrt" and op.inputs:
             # This is x * factor + (offset - mean * factor), with factor = scale * rsqrt(variance).
-            variances = weights_in(op.inputs[0][0])
+            variances = weights_in(flow.producers(op.inputs[0][0]), "variance")
             products = users({op}, ("Mul",))
             products |= users(products, ("Mul",))
             for product in products if variances else ():
                 # Only the product with the mean is added to something before it meets the data.
                 is_factor = bool(users({product}, ("Mul",)))
-                found.update(dict.fromkeys(weights_in(product), "scale" if is_factor else "mean"))
+                found.update(weights_in(flow.producers(product), "scale" if is_factor else "mean"))
                 for total in () if is_factor else users({product}, _SUMS):
-                    found.update(dict.fromkeys(weights_in(total), "offset"))
-            found.update(dict.fromkeys(variances, "variance"))
+                    found.update(weights_in(flow.producers(total), "offset"))
+            found.update(variances)
     return {read: use for weight, use in found.items() for read in flow.with_reads([weight])}
 
 
-class NameTexts:
-    """Finds the names in one graph's string constants, so that a rename changes none.
+def spelled_names(analysis: Analysis) -> dict[Op, dict[str, Hashable]]:
+    """Map the string constants that hold names to settings without those, which no rename changes.
 
     Such are a Saver's keys, a summary's tag, and an assertion's message.
     """
-
-    def __init__(self, analysis: Analysis) -> None:
-        self._forward = analysis.roles.forward
-        self._keys = {weight.variable.key.encode() for weight in analysis.weights}
-        for op in analysis.program.ops:
-            if op.type.startswith("Save") and len(op.inputs) > 1:
-                self._keys.update(constants.texts_of(op.inputs[1][0].proto))
-            elif op.type in VARIABLES:
-                self._keys.add(op.node.live.encode())
-
-    def blanked(self, op: Op) -> dict[str, Hashable] | None:
-        """Return a constant's settings without the names in it, or None if it holds none."""
-        if op.type != "Const" or op.output(0).dtype != "string":
-            return None
-        texts, users = constants.texts_of(op.proto), op.consumers
-        if users and all(_takes_names(user, op) for user in users):
-            return {"value": "names"}
-        if op not in self._forward and texts and self._keys.issuperset(texts):
-            return {"value": "names"}
-        if not users or any(user.type in _MESSAGES for user in users):
-            return {"value": tuple(map(settings.without_tensor_names, texts))}
-        return None
+    keys = {weight.variable.key.encode() for weight in analysis.weights}
+    for op in analysis.program.ops:
+        if op.type.startswith("Save") and len(op.inputs) > 1:
+            keys.update(constants.texts_of(op.inputs[1][0].proto))
+        elif op.type in VARIABLES:
+            keys.add(op.node.live.encode())
+    found: dict[Op, dict[str, Hashable]] = {}
+    for op in analysis.program.ops:
+        if op.type == "Const" and op.output(0).dtype == "string":
+            texts, users = constants.texts_of(op.proto), op.consumers
+            are_keys = op not in analysis.roles.forward and texts and keys.issuperset(texts)
+            if are_keys or (users and all(_takes_names(user, op) for user in users)):
+                found[op] = {"value": "names"}
+            elif not users or any(user.type in _MESSAGES for user in users):
+                found[op] = {"value": tuple(map(settings.without_tensor_names, texts))}
+    return found
 
 
 def _takes_names(user: Op, constant: Op) -> bool:

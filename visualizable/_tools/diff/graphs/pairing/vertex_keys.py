@@ -83,9 +83,7 @@ class Layers:
 
     def alignments(self) -> Iterator[Key]:
         """Yield the ways in which one side is the other with more layers, unless the names say."""
-        olds, news = (
-            {path: _looks(path, ops) for path, ops in side.items()} for side in self._sides
-        )
+        olds, news = ({at: _looks(at, ops) for at, ops in side.items()} for side in self._sides)
         fewer, more = sorted((olds, news), key=len)
         as_named = [layer for layer in more.items() if layer[0] in fewer]
         if len(olds) == len(news) or as_named == list(fewer.items()):
