@@ -42,6 +42,7 @@ def test_all_after_the_program_is_its_own(ours, program, script, module):
         ["--"],
         ["-m"],
         ["-m", "--", "x"],
+        ["-m", "--nan", "x"],
         ["--logdir", "-m", "x"],
         ["--log=x", "a.py"],
     ],

@@ -38,7 +38,7 @@ def _parse_run(run: ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
         program = options.module and [*options.module, *program]
     elif program[:1] == ["--"]:
         del program[0]
-    if not program:
+    if not program or (is_module and program[0].startswith("-")):
         run.error("one of the arguments SCRIPT -m MODULE is required")
     name, *options.arguments = program
     options.script, options.module = (None, name) if is_module else (name, None)
