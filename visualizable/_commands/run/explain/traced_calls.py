@@ -59,13 +59,12 @@ def running(own_code: Include) -> RunningFunction | None:
     callers = library_frames(own_code)
     selves = [_self_of(frame) for frame in callers]
     function = next((thing for thing in selves if isinstance(thing, private.Function)), None)
-    caller = callers[-1].f_back if callers else None
-    if function is None or caller is None:
+    if function is None or callers[-1].f_back is None:
         return None
     owner = getattr(retracing.python_of(function), "__self__", None)
     if owner is None:
         owner = next(filter(keras_frames.is_layer, reversed(selves)), None)
-    return RunningFunction(function, function._name, owner, caller)
+    return RunningFunction(function, function._name, owner, callers[-1].f_back)
 
 
 def is_for_dataset(own_code: Include) -> bool:

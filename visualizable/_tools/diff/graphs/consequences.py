@@ -68,12 +68,8 @@ def _follow_gradients(unmatched: dict[Vertex, Delta], side: Side) -> None:
     Such are the sparse update of an embedding that is now frozen, and the summary of its gradient.
     """
     gradients = side.roles.gradients
-    working = {
-        vertex
-        for vertex in unmatched
-        if vertex.op not in gradients and vertex.variable is None
-        if not vertex.is_forward or vertex.op not in side.roles.dependent
-    }
+    ops = (vertex for vertex in unmatched if vertex.op not in gradients and vertex.variable is None)
+    working = {one for one in ops if not (one.is_forward and one.op in side.roles.dependent)}
     for group in connected(working, working):
         read = [end for vertex in group for _, _, end in vertex.inputs if end.op in gradients]
         if read and all(gradient in unmatched for gradient in read):

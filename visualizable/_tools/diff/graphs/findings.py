@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from itertools import takewhile
 from typing import Iterator, NamedTuple, Optional, Sequence, Tuple
 
 from visualizable._base.text import cite
@@ -16,6 +15,7 @@ from visualizable._graph.view.facts import Frame
 from visualizable._naming.core.scopes import last_part
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex
 from visualizable._tools.diff.graphs.pairing.statements import Statements
+from visualizable._tools.diff.report import repeated_names
 from visualizable._tools.diff.report.repeated_names import pattern, said_once, some, starred
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Item, Section
 
@@ -188,9 +188,7 @@ def _count_scopes(side: Side) -> Counter[str]:
 
 def _scope_title(units: list[_Unit]) -> str:
     """Name the scope that holds some units, which may lie in its repeats too."""
-    scopes = [unit.name.split("/")[:-1] for unit in units]
-    shared = takewhile(lambda parts: len(set(map(pattern, parts))) == 1, zip(*scopes))
-    return "/".join(map(starred, shared)) or "(top level)"
+    return repeated_names.shared_scope((unit.name for unit in units), pattern) or "(top level)"
 
 
 def _shared_text(alike: list[_Unit]) -> str:

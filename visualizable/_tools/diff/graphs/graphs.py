@@ -89,20 +89,18 @@ def _with_training(findings: tuple[Section, ...], whole: Section | None) -> tupl
 
 def _idle_variables(before: Analysis, after: Analysis) -> Iterator[Item]:
     """Compare, by their shapes, the variables that a module holds and does not use."""
-    olds, news = (
-        {
-            placed.path: spell(placed.variable.dtype, placed.variable.shape)
-            for placed in analysis.variables
-            if placed.op is None and not placed.variable.of_optimizer
-        }
-        for analysis in (before, after)
-    )
+    olds, news = _idle_shapes(before), _idle_shapes(after)
     for kind, own, others in ((REMOVED, olds, news), (ADDED, news, olds)):
         extra = Counter(own.values()) - Counter(others.values())
         for path, shape in sorted(own.items(), key=lambda item: others.get(item[0]) == item[1]):
             if extra[shape]:
                 extra[shape] -= 1
                 yield one_sided(kind, path, f"variable {shape}")
+
+
+def _idle_shapes(analysis: Analysis) -> dict[str, str]:
+    idle = {placed.path: placed.variable for placed in analysis.variables if placed.op is None}
+    return {path: spell(one.dtype, one.shape) for path, one in idle.items() if not one.of_optimizer}
 
 
 def _beyond_the_call(*sides: Analysis) -> Iterator[str]:

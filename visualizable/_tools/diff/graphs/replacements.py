@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import takewhile
 from typing import Hashable, Iterator, Sequence
 
 from visualizable._base.text import plural
@@ -13,7 +12,7 @@ from visualizable._naming.core.scopes import last_part
 from visualizable._naming.core.spelling import stem
 from visualizable._tools.diff.graphs.pairing.sides import Side, Vertex, connected
 from visualizable._tools.diff.graphs.pairing.statements import Statements
-from visualizable._tools.diff.report.repeated_names import some
+from visualizable._tools.diff.report.repeated_names import shared_scope, some
 from visualizable._tools.diff.report.report import ADDED, REMOVED
 
 from .deltas import Delta
@@ -55,8 +54,8 @@ def replaced(deltas: Sequence[Delta]) -> tuple[str, str]:
     """Return the scope of a replacement, and words such as `Relu → Gelu`."""
     olds = [delta.old for delta in deltas if delta.old]
     news = [delta.new for delta in deltas if delta.new]
-    scopes = _common_scope(olds), _common_scope(news)
-    scope = "/".join(scopes[1].split("/")[: scopes[0].count("/") + bool(scopes[0])])
+    was, now = (shared_scope(vertex.name for vertex in side) for side in (olds, news))
+    scope = "/".join(now.split("/")[: was.count("/") + bool(was)])
 
     def words(vertices: list[Vertex], own_scope: str) -> str:
         if own_scope.count("/") > scope.count("/"):  # TensorFlow's function has a scope.
@@ -65,8 +64,7 @@ def replaced(deltas: Sequence[Delta]) -> tuple[str, str]:
         working = [kind for kind in types if kind not in ("Const", "Identity", "IdentityN")]
         return some(list(dict.fromkeys(working or types)))
 
-    name = scope or news[-1].name
-    return name, f"{words(olds, scopes[0])} → {words(news, scopes[1])}"
+    return scope or news[-1].name, f"{words(olds, was)} → {words(news, now)}"
 
 
 def _groups(deltas: Sequence[Delta]) -> Iterator[tuple[Hashable, list[Delta]]]:
@@ -81,16 +79,9 @@ def _groups(deltas: Sequence[Delta]) -> Iterator[tuple[Hashable, list[Delta]]]:
             yield ends, [loose[vertex] for vertex in sorted(group, key=lambda v: v.op.position)]
 
 
-def _common_scope(vertices: Sequence[Vertex]) -> str:
-    """Return the innermost scope that holds some ops."""
-    scopes = (vertex.name.split("/")[:-1] for vertex in vertices)
-    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes))
-    return "/".join(parts[0] for parts in shared)
-
-
 def summed_up(vertices: Sequence[Vertex]) -> str:
     """Name the scope of some ops and their main types, which begin with those that write."""
-    scope = _common_scope(vertices)
+    scope = shared_scope(vertex.name for vertex in vertices)
     shown = [vertex for vertex in vertices if vertex.side.analysis.labels[vertex.op] not in HIDDEN]
     counts = Counter((flow.is_write(vertex.op), vertex.type) for vertex in shown or vertices)
     ranked = sorted(counts, key=lambda key: (not key[0], -counts[key]))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Mapping, Sequence
+from itertools import takewhile
+from typing import Callable, Iterable, Mapping, Sequence
 
 from visualizable._base.text import first_few
 from visualizable._base.walks import grouped
@@ -42,6 +43,13 @@ def starred(names: Sequence[str]) -> str:
 def _with_star(part: str) -> str:
     start = pattern(part)
     return re.sub(r"\d+", "*", part) if not part.startswith(start) else start + "*"
+
+
+def shared_scope(names: Iterable[str], key: Callable[[str], str] = str) -> str:
+    """Return the innermost scope that holds some names. Parts with one `key` count as the same."""
+    scopes = (name.split("/")[:-1] for name in names)
+    shared = takewhile(lambda parts: len(set(map(key, parts))) == 1, zip(*scopes))
+    return "/".join(map(starred, shared))
 
 
 def said_once(names: Sequence[str], alike: Mapping[str, int]) -> tuple[str, str]:

@@ -99,8 +99,8 @@ def _code(finding: Section) -> list[str]:
 def _edits(report: Report) -> Iterator[str]:
     for edit in report.edits[:_MOST_EDITS]:
         yield from (edit.title, *_code(edit))
-    titles = (edit.title for edit in report.edits)
-    yield from capped(titles, _MOST_EDITS, f"and {_MORE}")[_MOST_EDITS:]
+    if len(report.edits) > _MOST_EDITS:
+        yield f"and {len(report.edits) - _MOST_EDITS:,} more; {_REST}"
 
 
 def _more_places(report: Report) -> tuple[str, ...]:
