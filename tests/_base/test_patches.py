@@ -1,7 +1,10 @@
 import contextlib
 import functools
 import itertools
+import os
+import signal
 import threading
+import time
 from types import SimpleNamespace
 from unittest import mock
 
@@ -159,3 +162,53 @@ def test_threads_share_one_application(library):
         thread.join()
     assert heard == [1] * 6000
     assert library.call is real
+
+
+def test_an_interrupted_undo_does_not_leave_the_next_user_half_a_patch(library):
+    real, interrupts = library.call, [KeyboardInterrupt]
+
+    class Interrupted:
+        def __delattr__(self, name):
+            super().__delattr__(name)
+            if interrupts:
+                raise interrupts.pop()
+
+    other = Interrupted()
+
+    @patches.declare("", "")
+    def patch(edits):
+        edits.wrap(library, "call", lambda real: lambda: [*real(), *edits.users])
+        edits.set(other, "hook", "ours")
+
+    with pytest.raises(KeyboardInterrupt), patch.applied("a"):
+        pass
+    with patch.applied("b"):
+        assert (library.call(), vars(other)) == (["b"], {"hook": "ours"})
+    assert (library.call, vars(other), patches.active()) == (real, {}, [])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_is_forked_while_another_thread_patches_can_patch(library):
+    has_begun = threading.Event()
+
+    @patches.declare("", "")
+    def slow(edits):
+        has_begun.set()
+        time.sleep(0.3)
+
+    thread = threading.Thread(target=slow.keep, args=(None,))
+    thread.start()
+    has_begun.wait()
+    child = os.fork()
+    if not child:
+        heard = None
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(10)
+            with noting(library).applied("child"):
+                heard = library.call()
+        finally:
+            os._exit(0 if heard == ["child"] else 1)
+    thread.join()
+    assert os.waitpid(child, 0) == (child, 0)

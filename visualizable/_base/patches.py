@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import os
 import sys
 import threading
 import weakref
@@ -31,6 +32,10 @@ DECLARED: list[Patch[Any]] = []
 _ABSENT = object()  # The owner has no attribute of its own by that name.
 _RETIRED = "_visualizable_retired"
 _lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child lacks the other threads, so none may hold the lock.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 class Reach(enum.Enum):
@@ -196,9 +201,10 @@ class Patch(Generic[User]):
 
     def _join(self, user: User) -> None:
         with _lock:
-            if self.users or self._shared:
+            if self.users or (self.stays and self._shared):
                 self._shared.users += (user,)
                 return
+            self._shared.undo()  # Ctrl-C may have cut the last undo short.
             edits = self._shared = Edits()
             edits.users = (user,)
             try:
