@@ -169,6 +169,23 @@ def test_a_session_may_close_while_another_thread_ends_the_watch(monkeypatch):
     closer.join()
 
 
+def test_a_session_that_ran_nothing_closes_without_waiting_for_a_check(monkeypatch):
+    program, read, has_waited = Program(), step_state.SessionState.read, []
+    closer = threading.Thread(target=tf.Session(graph=tf.Graph()).close)
+
+    def read_while_closing(state):
+        if closer.ident is None:
+            closer.start()
+            closer.join(10)
+            has_waited.append(closer.is_alive())
+        return read(state)
+
+    with program.session, vz.watch(nan=True):
+        program.step()
+        monkeypatch.setattr(step_state.SessionState, "read", read_while_closing)
+    assert has_waited == [False]
+
+
 def test_a_graph_gets_its_own_and_its_classs_methods_back(monkeypatch):
     monkeypatch.setattr(patches, "DECLARED", [])
     graph = tf.Graph()

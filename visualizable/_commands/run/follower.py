@@ -13,10 +13,11 @@ from visualizable._base.patches import after_import
 from visualizable._base.terminal import say
 from visualizable._graph.view.log.log_directory import LogDirectory
 from visualizable._source.include import Include
-from visualizable._tensorflow.installation import require_supported
+from visualizable._tensorflow.installation import failed_import, require_supported
 from visualizable._tensorflow.keras.keras_backend import other_backend
 
 from .children import Family, Parent
+from .tracebacks import drop_our_frames
 from .watching import ScriptWatch, WatchFlags
 
 if TYPE_CHECKING:
@@ -42,35 +43,55 @@ class Follower:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._started_in = settings, os.getcwd()
         self._is_spawned = settings.family.is_child
-        self._watch = ScriptWatch(settings.flags, settings.family)
         self._writer: Writer | None = None
         self._messages: Messages | None = None
-        self._parent: Parent | None = None
+        self._watch: ScriptWatch | None = None
         if any(settings.flags):
-            follow_child = functools.partial(Follower, settings)
-            self._parent = Parent(settings.family, follow_child, self.flush)
+            parent = Parent(settings.family, functools.partial(Follower, settings), self._flush)
+            self._watch = ScriptWatch(settings.flags, settings.family, parent)
         # Registered first, this runs after the script's threads and its own exit handlers.
         atexit.register(self._finish)
         after_import("tensorflow", self._begin)
 
-    def around(self, start: Callable[[], None]) -> None:
-        """Run the script, which a watch may stop."""
-        return start() if self._parent is None else self._watch.around(start, self._parent)
+    def run(self, start: Callable[[], None]) -> int:
+        """Run the script and return its exit code, unless it raises `SystemExit` itself."""
+        try:
+            if self._watch is None:
+                start()
+            else:
+                self._watch.around(start)
+        except SystemExit as stop:
+            if self._messages is not None:
+                self._messages.explain(stop)
+            if self._flush() or stop.code:
+                raise
+            return 1
+        except BaseException as error:
+            cause = failed_import(error)
+            if cause is not None:
+                self._give_up()
+                raise VisualizableError(cause) from None
+            self._show(error)
+            self._flush()
+            if not isinstance(error, KeyboardInterrupt):
+                return 1
+            sys.excepthook = lambda *shown_already: None
+            raise  # Python then ends the process as it does after Ctrl-C.
+        return 0 if self._flush() else 1
 
-    def flush(self) -> bool:
+    def _show(self, error: BaseException) -> None:
+        """Print a traceback and the statements behind it, or in its place why a restore failed."""
+        drop_our_frames(error)
+        if self._messages is None or not self._messages.replace_traceback(error):
+            sys.excepthook(type(error), error, error.__traceback__)
+            if self._messages is not None:
+                self._messages.explain(error)
+
+    def _flush(self) -> bool:
         """Write every graph that has changed, and return whether every write succeeded."""
         return self._writer is None or self._writer.flush()
 
-    def explain(self, error: BaseException) -> None:
-        """Say which statements are behind the error that ends the script."""
-        if self._messages is not None:
-            self._messages.explain(error)
-
-    def replace_traceback(self, error: BaseException) -> bool:
-        """Print why a restore failed in place of its traceback, and return whether that is done."""
-        return self._messages is not None and self._messages.replace_traceback(error)
-
-    def give_up(self) -> None:
+    def _give_up(self) -> None:
         """Say nothing at the exit, since TensorFlow cannot be used."""
         atexit.unregister(self._finish)
 
@@ -78,12 +99,12 @@ class Follower:
         try:
             require_supported()
         except VisualizableError as error:
-            self.give_up()
+            self._give_up()
             raise SystemExit(f"visualizable: {error}") from None
         from visualizable._naming.core.faults import can_name
 
         if not can_name():
-            return self.give_up()
+            return self._give_up()
         from visualizable._commands.run.explain.messages import Messages
 
         from .writer import Writer
@@ -93,7 +114,8 @@ class Follower:
         self._writer = Writer(directory, shown_as, include, source, process)
         if not self._is_spawned:
             self._messages = Messages(include, self._started_in, flags.nan).start()
-        self._watch.begin()
+        if self._watch is not None:
+            self._watch.begin()
 
     def _finish(self) -> None:
         family = self._settings.family
@@ -101,7 +123,7 @@ class Follower:
             return
         if self._messages is not None:
             self._messages.list_name_reads()
-        self.flush()
+        self._flush()
         has_graph = self._writer is not None and self._writer.has_seen_a_graph
         if not (has_graph or family.folder):  # A child may have built one.
             hint = other_backend() or "In eager mode only a tf.function makes one"

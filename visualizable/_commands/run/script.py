@@ -17,11 +17,9 @@ from visualizable._base.files import has_scheme, missing_paths
 from visualizable._graph.view.log.labels import findings_of
 from visualizable._graph.view.log.log_directory import LogDirectory
 from visualizable._source.include import Include
-from visualizable._tensorflow.installation import failed_import
 
 from .children import Family
 from .follower import Follower, Settings
-from .tracebacks import drop_our_frames
 from .watching import WatchFlags
 
 _replaced: list[types.ModuleType] = []
@@ -43,33 +41,7 @@ def run(
     # The program itself always counts, also when it is an installed one.
     included = Include([*include, script or str(module).partition(".")[0]], own_code=True)
     directory = LogDirectory(logdir, script or str(module), findings_of(flags.nan, flags.profile))
-    follower = Follower(Settings(directory, logdir, included, flags, source, Family()))
-    return _execute(start, follower)
-
-
-def _execute(start: Callable[[], None], follower: Follower) -> int:
-    try:
-        follower.around(start)
-    except SystemExit as stop:
-        follower.explain(stop)
-        if follower.flush() or stop.code:
-            raise
-        return 1
-    except BaseException as error:
-        cause = failed_import(error)
-        if cause is not None:
-            follower.give_up()
-            raise VisualizableError(cause) from None
-        drop_our_frames(error)
-        if not follower.replace_traceback(error):
-            sys.excepthook(type(error), error, error.__traceback__)
-            follower.explain(error)
-        follower.flush()
-        if not isinstance(error, KeyboardInterrupt):
-            return 1
-        sys.excepthook = lambda *shown_already: None
-        raise  # Python then ends the process as it does after Ctrl-C.
-    return 0 if follower.flush() else 1
+    return Follower(Settings(directory, logdir, included, flags, source, Family())).run(start)
 
 
 def _check_writable(logdir: str) -> None:

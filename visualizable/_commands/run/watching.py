@@ -37,23 +37,22 @@ class ScriptWatch:
         exit_code: The code with which the watch has stopped the script, once it has.
     """
 
-    def __init__(self, flags: WatchFlags, family: Family) -> None:
+    def __init__(self, flags: WatchFlags, family: Family, parent: Parent) -> None:
         self.exit_code: int | None = None
-        self._flags, self._family = flags, family
+        self._flags, self._family, self._parent = flags, family, parent
         self._hooks = contextlib.ExitStack()
         self._keeper: StepKeeper | None = None
 
     def begin(self) -> None:
         """Start watching. Call this once the script has imported TensorFlow."""
-        if any(self._flags):
-            from visualizable._tools.watch.watch import Watch, watching_steps
+        from visualizable._tools.watch.watch import Watch, watching_steps
 
-            watching = watching_steps(Watch(), *self._flags, self._stop, _report, _report)
-            self._keeper = self._hooks.enter_context(watching)
-            self._keeper.main_process = self._family.main
-            self._keeper.tell_parent = self._family.note
+        watching = watching_steps(Watch(), *self._flags, self._stop, _report, _report)
+        self._keeper = self._hooks.enter_context(watching)
+        self._keeper.main_process = self._family.main
+        self._keeper.tell_parent = self._family.note
 
-    def around(self, start: Callable[[], None], parent: Parent) -> None:
+    def around(self, start: Callable[[], None]) -> None:
         """Run the script. If the watch has stopped it, exit as that says, whatever it did then."""
         has_succeeded = False
         try:
@@ -61,30 +60,30 @@ class ScriptWatch:
                 start()
             except SystemExit as error:
                 has_succeeded = error.code in (0, None)
-                self._wait(parent)
+                self._wait()
                 raise
             has_succeeded = True
-            self._wait(parent)
+            self._wait()
         finally:
-            self._finish(parent, has_succeeded)
+            self._finish(has_succeeded)
             if self.exit_code is not None:
                 raise SystemExit(self.exit_code)
 
-    def _wait(self, parent: Parent) -> None:
+    def _wait(self) -> None:
         """Check the last steps, and wait for the children that have more to run."""
         self._check_last_steps()
-        if parent.close() is None:
-            parent.wait()
+        if self._parent.close() is None:
+            self._parent.wait()
 
     def _check_last_steps(self) -> None:
         if not self._family.is_child:
             with contextlib.suppress(SystemExit):
                 self._hooks.close()
 
-    def _finish(self, parent: Parent, has_succeeded: bool) -> None:
+    def _finish(self, has_succeeded: bool) -> None:
         """Take the exit code that a child asks for, or else say what was watched."""
         self._check_last_steps()
-        asked, coverage = parent.close(), self._coverage()
+        asked, coverage = self._parent.close(), self._coverage()
         self._family.close()
         self.exit_code = self.exit_code if asked is None else asked
         if self.exit_code == FOUND_NAN or self._family.is_child:

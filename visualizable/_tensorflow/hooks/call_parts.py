@@ -46,11 +46,8 @@ def part_at(graph: Graph | None, live: str, port: int) -> ArgumentPart | None:
         return ArgumentPart("data", paths[port], True) if len(paths) == len(op.outputs) else None
     parameter = nodes.attribute(op.node_def, nodes.ASKED_NAME).s.decode()
     places = dict(zip((tensor.op.name for tensor in graph.inputs), _paths(arguments)))
-    return (
-        ArgumentPart(parameter, places[live][2:], is_keras)
-        if parameter and live in places
-        else None
-    )
+    is_part = parameter and live in places
+    return ArgumentPart(parameter, places[live][2:], is_keras) if is_part else None
 
 
 def _paths(specs: object) -> list[tuple[object, ...]]:

@@ -58,7 +58,7 @@ class FunctionSignature(Signature):
         function = function_copies.definition(name)
         found = effects.of_function(function, function_copies.definition, trainable)
         if found.unrepeatable and effects.is_compiled(function):
-            found = found._replace(unrepeatable=(), unfetchable=op_of(found.unrepeatable[0]))
+            found = _out_of_reach(found)
         if graph.name == _INITIALISING:
             found = found._replace(trained=(), updates=False)
         results = call_parts.own_results(graph)
@@ -72,14 +72,16 @@ class FunctionSignature(Signature):
         try:
             self.copy = function_copies.FunctionCopy(self.name, self.effects.unrepeatable)
         except Exception as error:
-            self.effects = self.effects._replace(
-                unrepeatable=(), unfetchable=op_of(self.effects.unrepeatable[0])
-            )
+            self.effects = _out_of_reach(self.effects)
             executions.warn_unseen(error)
 
     def owner(self) -> object:
         """Return the concrete function and its variables, which the graph holds only weakly."""
         return self._concrete(), variable_objects.used_by(self.graph)
+
+
+def _out_of_reach(found: effects.Effects) -> effects.Effects:
+    return found._replace(unrepeatable=(), unfetchable=op_of(found.unrepeatable[0]))
 
 
 @patches.declare(

@@ -42,9 +42,8 @@ class SessionSignature(Signature):
         connections: dict[str, str],
     ) -> None:
         found = effects.of_fetches(graph, fetches, [*feeds, *connections], flags)
-        super().__init__(
-            graph, fetches, feeds, found._replace(unrepeatable=(*found.unrepeatable, *connections))
-        )
+        found = found._replace(unrepeatable=(*found.unrepeatable, *connections))
+        super().__init__(graph, fetches, feeds, found)
         self.connections = connections
 
     def to_fetch(self) -> list[str]:
@@ -150,9 +149,8 @@ def _do_run(
 
 def _keep(execution: Execution, found: Sequence[object], asked: int) -> None:
     execution.has_run, execution.results = True, list(found[:asked])
-    execution.unrepeatable = dict(
-        zip(execution.signature.effects.unrepeatable, map(np.asarray, found[asked:]))
-    )
+    names = execution.signature.effects.unrepeatable
+    execution.unrepeatable = dict(zip(names, map(np.asarray, found[asked:])))
 
 
 def _traced_options(given: Any, session: Session) -> Any:
@@ -195,16 +193,11 @@ def _make_callable(
     made = real(session, fetches, feed_list, accept_options)
     if feed_list or not _is_heard(session):
         return made
-    return functools.partial(_run_callable, session, fetches)
 
+    def run(options: object = None, run_metadata: RunMetadata | None = None) -> object:
+        return session.run(fetches, options=options, run_metadata=run_metadata)
 
-def _run_callable(
-    session: Session,
-    fetches: object,
-    options: object = None,
-    run_metadata: RunMetadata | None = None,
-) -> object:
-    return session.run(fetches, options=options, run_metadata=run_metadata)
+    return run
 
 
 def _partial_run_setup(
@@ -250,22 +243,15 @@ def _call(real: Method, made: Any, *values: object, **kwargs: Any) -> object:
         more = signature.to_fetch() if execution.wants_unrepeatable else []
         kind = (bool(more), execution.wants_trace)
         if any(kind) and kind not in variants:
-            varied = _varied(options, more, kind[1], session)
+            varied = messages.copied(options)
+            varied.fetch.extend(more)
+            if execution.wants_trace:
+                varied.run_options.CopyFrom(_traced_options(options.run_options, session))
             variants[kind] = session._make_callable_from_options(varied)
         if execution.wants_trace:
-            execution.metadata = kwargs["run_metadata"] = (
-                kwargs.get("run_metadata") or tf.RunMetadata()
-            )
+            kwargs["run_metadata"] = kwargs.get("run_metadata") or tf.RunMetadata()
+            execution.metadata = kwargs["run_metadata"]
         _keep(execution, real(variants.get(kind, made), *values, **kwargs), len(options.fetch))
 
     executions.report(SESSIONS.users, execution, run)
     return execution.results
-
-
-def _varied(options: Any, more: list[str], is_traced: bool, session: Session) -> Any:
-    """Return a callable's options, with more fetches or with a trace."""
-    varied = messages.copied(options)
-    varied.fetch.extend(more)
-    if is_traced:
-        varied.run_options.CopyFrom(_traced_options(options.run_options, session))
-    return varied

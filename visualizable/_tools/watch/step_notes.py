@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-import weakref
 from dataclasses import dataclass
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Iterator
+from weakref import WeakKeyDictionary
 
 from visualizable._base.errors import own_fault
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
@@ -37,9 +38,13 @@ class _StepTally:
         return not step.trains, -self.count.bit_length(), self.writes, len(step.fetches)
 
 
+def _ranked(graph: Graph) -> list[_StepTally]:
+    return sorted(getattr(graph, _NOTES, ()), key=_StepTally.rank)
+
+
 def steps_of(graph: Graph) -> tuple[ScriptStep, ...]:
     """Return a graph's training steps, the most frequent first, or else its most frequent run."""
-    ranked = [counted.step for counted in sorted(getattr(graph, _NOTES, ()), key=_StepTally.rank)]
+    ranked = [counted.step for counted in _ranked(graph)]
     return tuple([step for step in ranked if step.trains][:_MOST_STORED] or ranked[:1])
 
 
@@ -58,33 +63,40 @@ class StepNotes(Listener):
         self._changed = changed
         self._lock = threading.RLock()
         self._warner = Warner()
-        self._known: weakref.WeakKeyDictionary[Signature, _StepTally | None]
-        self._known = weakref.WeakKeyDictionary()
+        self._known: WeakKeyDictionary[Signature, _StepTally | None] = WeakKeyDictionary()
 
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
         signature = execution.signature
         if signature not in self._known:
-            self._guarded(self._prepare, execution)
+            with self._noting(signature):
+                self._prepare(execution)
             try:
                 run()
             finally:  # A watch may end the program once this very step has run.
                 if execution.has_run and signature not in self._known:
-                    self._guarded(self._describe, execution)
+                    with self._noting(signature):
+                        self._describe(execution)
             return
         run()
         counted = self._known[signature]
         if counted is not None and (counted.count + 1) & counted.count:
             counted.count += 1
         elif counted is not None:
-            self._guarded(self._count_and_rank, execution)
+            with self._noting(signature):  # The count doubles, and so changes the rank.
+                counted.count += 1
 
-    def _guarded(self, note: Callable[[Execution], None], execution: Execution) -> None:
-        """Take a note, of which no fault may stop the user's step."""
+    @contextlib.contextmanager
+    def _noting(self, signature: Signature) -> Iterator[None]:
+        """Take a note, which may rank the steps anew. No fault in it may stop the user's step."""
+        graph = signature.graph
         try:
             with self._lock:
-                note(execution)
+                before = steps_of(graph)
+                yield
+                if steps_of(graph) != before:
+                    self._changed(graph)
         except Exception as error:
-            self._known[execution.signature] = None
+            self._known[signature] = None
             self._warner.warn(f"A step is not noted in the log; {own_fault(error)}.", "fault")
 
     def _prepare(self, execution: Execution) -> None:
@@ -124,22 +136,12 @@ class StepNotes(Listener):
             _seen(graph, batches, with_settings=False),
             None if execution.session else fed_values.batch_size_behind(execution.values),
         )
-        before, kept = steps_of(graph), sorted(getattr(graph, _NOTES, ()), key=_StepTally.rank)
+        kept = _ranked(graph)
         counted = next((counted for counted in kept if counted.step == step), None)
         if counted is None:
             counted = _StepTally(step, signature.effects.writes)
             setattr(graph, _NOTES, [*kept[: _MOST_KEPT - 1], counted])
         self._known[signature] = counted
-        if steps_of(graph) != before:
-            self._changed(graph)
-
-    def _count_and_rank(self, execution: Execution) -> None:
-        graph, counted = execution.signature.graph, self._known[execution.signature]
-        before = steps_of(graph)
-        if counted is not None:
-            counted.count += 1
-        if steps_of(graph) != before:
-            self._changed(graph)
 
 
 def _may_be_step(execution: Execution) -> bool:

@@ -25,7 +25,7 @@ from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.nan.judge import Ending
-from visualizable._tools.watch.nan.replays import Replayer
+from visualizable._tools.watch.nan.replays import live_analysis
 from visualizable._tools.watch.nan.step_keeper import StepKeeper
 from visualizable._tools.watch.profile.profile import Profile
 from visualizable._tools.watch.profile.profiler import Profiler
@@ -171,12 +171,12 @@ def watching_steps(
         on_metric: This is called with each bad value that trains nothing.
         on_profile: This is called as soon as there is a profile.
     """
-    noted: list[Ending] = []
+    is_noted = False
 
     def end(ending: Ending) -> None:
-        if not noted:
-            noted.append(ending)
-            result.nan = ending.found
+        nonlocal is_noted
+        if not is_noted:
+            is_noted, result.nan = True, ending.found
             with executions.unheard():
                 _note(ending)
         stop(ending)
@@ -203,7 +203,7 @@ def _note(ending: Ending) -> None:
     values = None
     try:
         if ending.start is not None:
-            values = TensorValues.at(Replayer().analysis(ending.graph), ending.start).pack()
+            values = TensorValues.at(live_analysis(ending.graph), ending.start).pack()
     except Exception as error:
         cause = str(error) if isinstance(error, VisualizableError) else own_fault(error)
         message = f"The step's values are not kept: {cause}."

@@ -52,7 +52,8 @@ class Journal:
         self.state, self.session = state, session
         self.before: Values | None = None
         self.entries: list[JournalEntry] = []
-        self.is_exact = not step_state.is_remote(session)
+        # On a cluster, other workers may write the session's variables.
+        self.is_exact = session is None or not session.sess_str
         self.excused: set[Hashable] = set()
         self.overflowing: weakref.WeakSet[Signature] = weakref.WeakSet()
         self.assigned_at: dict[Hashable, tuple[str, int] | None] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import replace
-from typing import Any, Hashable, NamedTuple
+from typing import Any, Hashable, NamedTuple, Sequence
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
@@ -61,24 +61,29 @@ class Judge:
         self._reported: set[object] = set()
         self._overflow: Ending | None = None
 
-    def check(self, journal: Journal, results: list[Spoiled], is_last: bool) -> Values:
+    def check(
+        self, journal: Journal, results: Sequence[Spoiled] = (), is_last: bool = False
+    ) -> Values:
         """Return the variables' values. If they or some `results` went bad, find out why first."""
-        values, replayer = journal.state.read(), Replayer()
+        replayer = Replayer(journal)
+        values = replayer.now
+        if self.ending is not None:
+            return values
         before = (journal.before or {}) if journal.entries else {}
         spoiled = journal.newly_bad(values)
         for variable in spoiled:
             if self.ending is None and variable.key not in before:
-                self._came_bad(journal, variable, replayer)
+                self._came_bad(replayer, variable)
         journal.checked = set(values)
         spoiled = [variable for variable in spoiled if variable.key in before]
         masks: set[Hashable] = set()  # These are excused only while the others are searched.
         while self.ending is None and (spoiled or results):
-            spoiled, results = self._explain(journal, values, spoiled, results, masks, replayer)
+            spoiled, results = self._explain(replayer, spoiled, list(results), masks)
         journal.excused -= masks
         stalls = self._stalls.setdefault(journal, Stalls())
         stalls.observe(journal, values)
         if self.ending is None and (is_last or stalls.is_due):
-            self._weigh(stalls.judge(journal, values, replayer))
+            self._weigh(stalls.judge(replayer))
         return values
 
     def check_failure(self, journal: Journal, error: Any) -> None:
@@ -86,13 +91,13 @@ class Judge:
         is_own = error.op is not None and error.op.graph is journal.entries[-1].graph
         is_outside = is_own and error.op.graph.is_fetchable(error.op)
         refused = [tensor.name for tensor in error.op.inputs] if is_outside else []
-        verdict = Replayer().judge(journal, journal.state.read(), refused)
+        verdict = Replayer(journal).search(refused)
         for finding in verdict.searched.findings[:1]:
             self.ending = self.ending or self._ending(verdict, finding.value)
 
-    def _came_bad(self, journal: Journal, variable: Spoiled, replayer: Replayer) -> None:
+    def _came_bad(self, replayer: Replayer, variable: Spoiled) -> None:
         """Judge a variable that no watched call has spoiled: it was made, loaded or assigned so."""
-        graph, analysis, op = replayer.op_of(journal, variable)
+        journal, (graph, analysis, op) = replayer.journal, replayer.op_of(variable)
         is_weight = op in stakes.weights_of(analysis)
         was_good = variable.key in journal.checked
         if variable.kind == "NaN" or (is_weight and (variable.kind == "Inf" or was_good)):
@@ -113,15 +118,13 @@ class Judge:
 
     def _explain(
         self,
-        journal: Journal,
-        values: Values,
+        replayer: Replayer,
         variables: list[Spoiled],
         results: list[Spoiled],
         masks: set[Hashable],
-        replayer: Replayer,
     ) -> tuple[list[Spoiled], list[Spoiled]]:
         """Judge the first bad step, and return the variables and results that it leaves open."""
-        verdict = replayer.judge(journal, values)
+        journal, verdict = replayer.journal, replayer.search()
         entry, (findings, bad) = verdict.entry, verdict.searched
         keys = journal.state.keys_of(entry.signature)
         for finding in findings:
@@ -146,7 +149,7 @@ class Judge:
         if excused:
             return variables, results
         if variables or results:
-            self._unexplained(journal, verdict, variables, results, replayer)
+            self._unexplained(replayer, verdict, variables, results)
         return [], []
 
     def _act_on(self, finding: Cause, journal: Journal, verdict: Verdict) -> None:
@@ -161,15 +164,11 @@ class Judge:
             self._report_metric(self._placed(verdict.entry, finding.value))
 
     def _unexplained(
-        self,
-        journal: Journal,
-        verdict: Verdict,
-        variables: list[Spoiled],
-        results: list[Spoiled],
-        replayer: Replayer,
+        self, replayer: Replayer, verdict: Verdict, variables: list[Spoiled], results: list[Spoiled]
     ) -> None:
         """Judge bad values that a replay does not give. In doubt, a NaN is the model's."""
-        placed = [(spoiled, *replayer.op_of(journal, spoiled)) for spoiled in variables + results]
+        journal = replayer.journal
+        placed = [(spoiled, *replayer.op_of(spoiled)) for spoiled in variables + results]
         weights = [at for at in placed if _is_trained(*at[2:])]
         spoiled, _, analysis, op = (weights or placed)[0]
         last, numbers = journal.entries[-1], [entry.number for entry in journal.entries]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from dataclasses import replace
 from typing import Generator, Hashable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
-from visualizable._graph.analysis.analysis import Analysis, analysis_of
+from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.execution.copy.given import LiveOps
 from visualizable._graph.execution.copy.replay import Replay
@@ -16,7 +17,6 @@ from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.nan import nan_search
 from visualizable._graph.execution.nan.nan_search import SearchOutcome
 from visualizable._graph.view.building.building import view_of_graph
-from visualizable._graph.view.view import View
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.hooks.executions import Signature
 from visualizable._tensorflow.types import Graph
@@ -37,31 +37,35 @@ class Verdict(NamedTuple):
     why_not: str | None = None  # This kept the steps from being replayed.
 
 
+def live_analysis(graph: Graph) -> Analysis:
+    """Return a new analysis of a live graph."""
+    return Analysis(view_of_graph(graph))
+
+
 class Replayer:
-    """Runs the steps of journals again. It keeps each graph's analysis while it lives."""
+    """Runs the steps of a journal again. It keeps each graph's analysis while it lives.
 
-    def __init__(self) -> None:
-        self._views: dict[int, View] = {}
+    Attributes:
+        now: The program's own variables, which tell whether a replay went as the program did.
+    """
 
-    def analysis(self, graph: Graph) -> Analysis:
-        """Return the analysis of a live graph."""
-        if id(graph) not in self._views:
-            self._views[id(graph)] = View(view_of_graph(graph))
-        return analysis_of(self._views[id(graph)])
+    def __init__(self, journal: Journal) -> None:
+        self.journal, self.now = journal, journal.state.read()
+        self.analysis = functools.lru_cache(maxsize=None)(live_analysis)
 
-    def judge(self, journal: Journal, now: Values, also: Sequence[str] = ()) -> Verdict:
-        """Find the first step of a journal that spoils a variable, or else search its last.
+    def search(self, also: Sequence[str] = ()) -> Verdict:
+        """Find the first step that spoils a variable, or else search the last.
 
-        `now` has the program's own variables, which tell whether the replay went as it did.
         `also` names more tensors of the last step to search.
         """
-        last = journal.entries[-1]
+        last = self.journal.entries[-1]
         try:
-            bad_step = self._first_bad_step(journal, now)
+            bad_step = self._first_bad_step()
             if bad_step is None and last.signature.effects.writes:
                 return Verdict(last, SearchOutcome([], set()), None, _ASTRAY)
-            entry, values = bad_step or (last, now)  # A step that writes nothing began as it ended.
-            start = journal.start_of(entry, values)
+            # A step that writes nothing began as it ended.
+            entry, values = bad_step or (last, self.now)
+            start = self.journal.start_of(entry, values)
             bad = (str(result.key) for result in entry.bad_results)  # A summary may hold some.
             fetches = dict.fromkeys([*start.fetches, *bad, *(also if entry is last else ())])
             start = replace(start, fetches=list(fetches))
@@ -70,8 +74,9 @@ class Replayer:
             return Verdict(last, SearchOutcome([], set()), None, runtime_errors.cause_of(error))
         return Verdict(entry, searched, start)
 
-    def _first_bad_step(self, journal: Journal, now: Values) -> tuple[JournalEntry, Values] | None:
+    def _first_bad_step(self) -> tuple[JournalEntry, Values] | None:
         """Return that step with the variables before it, or None if the replay goes astray."""
+        journal = self.journal
         last, first_values = journal.entries[-1], journal.before or {}
         if len(journal.entries) == 1:
             return last, first_values
@@ -88,12 +93,12 @@ class Replayer:
                 changed.update(differing(values, after))
                 values = {**values, **after}
                 used.update(after)
-        return found if changed >= used.intersection(differing(first_values, now)) else None
+        return found if changed >= used.intersection(differing(first_values, self.now)) else None
 
     def after_last_change(
         self, journal: Journal, signature: Signature, keys: Iterable[Hashable]
     ) -> list[JournalEntry]:
-        """List the steps of a signature that came after the last change to some variables."""
+        """List a signature's steps in an earlier journal after some variables last changed."""
         before = journal.before or {}
         values = {key: before[key] for key in keys if key in before}
         still: list[JournalEntry] | None = None
@@ -132,10 +137,10 @@ class Replayer:
                 values.update(after)
                 yield entry, bool(extra), after
 
-    def op_of(self, journal: Journal, spoiled: Spoiled) -> tuple[Graph, Analysis, Op]:
+    def op_of(self, spoiled: Spoiled) -> tuple[Graph, Analysis, Op]:
         """Return a graph that has a bad variable or result, its analysis, and the op there."""
-        graphs = [entry.graph for entry in journal.entries[-1:]]
-        holders = sorted(journal.state.holders(spoiled.key), key=lambda at: at[0] not in graphs)
+        state, graphs = self.journal.state, [entry.graph for entry in self.journal.entries[-1:]]
+        holders = sorted(state.holders(spoiled.key), key=lambda at: at[0] not in graphs)
         graph, live = holders[0] if holders else (graphs[0], str(spoiled.key))
         analysis = self.analysis(graph)
         return graph, analysis, LiveOps(analysis).port(live)[0]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import weakref
 import zlib
 from typing import Hashable, Iterable, Iterator, Mapping, NamedTuple, Tuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -102,8 +102,7 @@ class ResultFilter:
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
         # The patterns that have been searched in each result, or None once it may be bad anywhere.
-        self._known: weakref.WeakKeyDictionary[Signature, dict[Kind, set[int] | None]]
-        self._known = weakref.WeakKeyDictionary()
+        self._known: WeakKeyDictionary[Signature, dict[Kind, set[int] | None]] = WeakKeyDictionary()
 
     def suspects(self, execution: Execution) -> list[Spoiled]:
         """List a call's bad results, but for those passed on, and for Infs in the usual places."""

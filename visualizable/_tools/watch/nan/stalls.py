@@ -82,7 +82,7 @@ class Stalls:
                     self._first.setdefault(key, first)
                 self._unchanged[key] = 0 if key in changed else self._unchanged[key] + count
 
-    def judge(self, journal: Journal, values: Values, replayer: Replayer) -> Stall:
+    def judge(self, replayer: Replayer) -> Stall:
         """Search the gradients of the last batches, at the weights that the program has now."""
         is_long, stall = self.is_due, Stall()
         while self.is_due:  # A weight whose gradient is 0 stands still for good.
@@ -90,20 +90,14 @@ class Stalls:
         for signature in dict.fromkeys(entry.signature for entry in self._recent):
             entries = [entry for entry in self._recent if entry.signature is signature]
             if len(entries) >= _IN_A_ROW or len(entries) == len(self._recent):
-                own = self._judge(journal, replayer, entries[-_IN_A_ROW:], values, is_long)
+                own = self._judge(replayer, entries[-_IN_A_ROW:], is_long)
                 if own.found is not None:
                     return own
                 stall = own if own != Stall() else stall
         return stall
 
-    def _judge(
-        self,
-        journal: Journal,
-        replayer: Replayer,
-        last: list[JournalEntry],
-        values: Values,
-        is_long: bool,
-    ) -> Stall:
+    def _judge(self, replayer: Replayer, last: list[JournalEntry], is_long: bool) -> Stall:
+        journal, values = replayer.journal, replayer.now
         signature, analysis = last[0].signature, replayer.analysis(last[0].graph)
         keys = journal.state.keys_of(signature)
         names = {op.node.live for op in weights_of(analysis)} & set(signature.effects.trained)

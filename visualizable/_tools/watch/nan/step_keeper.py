@@ -22,9 +22,8 @@ from visualizable._tools.watch.steps import StepCounter, call_in_words, precedes
 from .coverage import Coverage
 from .eager_changes import EagerChanges
 from .journal import Journal, JournalEntry
-from .journal_keeper import JournalKeeper
-from .judge import Ending
-from .step_state import has_floats
+from .judge import Ending, Judge
+from .step_state import EagerState, SessionState, Values, has_floats
 
 _MOST_SESSIONS = 4  # A journal keeps its session alive, and a script may never close one.
 _INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
@@ -56,22 +55,22 @@ class StepKeeper(Listener):
         self.tell_parent: Callable[[str, str], None] = lambda what, text: None
         self.eager_changes = EagerChanges(self._assigning, self.unseen_training)
         self._checks, self._limit, self._stop, self._on_metric = checks, limit, stop, on_metric
-        self._warner = Warner()
+        self._warner, self._has_failed = Warner(), False  # A fault of ours ends the checks.
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         """Count and keep only this process's steps. A fork cannot use its parent's sessions."""
         self._process, self._lock = os.getpid(), threading.RLock()
         self.counter, self._coverage = StepCounter(), Coverage(tell_parent=self._tell)
-        self._journals = JournalKeeper(self._checks, self.counter, self._coverage)
-        self._judge = self._journals.judge
+        self._judge, self._eager_state = Judge(self.counter, self._coverage), EagerState()
+        self._eager = Journal(self._eager_state, None)
+        self._sessions: dict[Session, Journal] = {}
+        self._running = 0  # So many steps are under way, in several threads.
 
     def _notice_fork(self) -> None:
         if os.getpid() != self._process:
-            parents = self._journals
-            _INHERITED.append(parents)
+            _INHERITED.append((self._eager, self._sessions, self._judge))
             self._start_afresh()
-            self._journals.has_failed = parents.has_failed
 
     def _tell(self, kind: str, text: str) -> None:
         if self._process != self.main_process:
@@ -91,15 +90,13 @@ class StepKeeper(Listener):
 
     def around(self, execution: Execution, run: Callable[[], None]) -> None:
         self._notice_fork()
-        signature, journals = execution.signature, self._journals
+        signature = execution.signature
         with self._lock:
             number = self.counter.number(signature)
         is_step = number is not None
         if not self._checks and (self._limit is None or not is_step):
             return run()
-        journal, entry, call = journals.journal_of(execution.session), None, None
-        for oldest in list(journals.sessions)[:-_MOST_SESSIONS]:
-            self.closing(oldest)
+        journal, entry, call = self._journal_of(execution.session), None, None
         number = number or self.counter.prepared_by(signature)
         if number is None:
             if not (signature.effects.updates or signature in journal.overflowing):
@@ -109,11 +106,16 @@ class StepKeeper(Listener):
             self._stop(self.ending)
         execution.wants_unrepeatable, is_limit = True, number == self._limit
         with self._guarded():
-            if (self._checks or is_limit) and not journals.has_failed:
+            if (self._checks or is_limit) and not self._has_failed:
                 if signature.effects.trains:
                     self.eager_changes.compare()
-                entry = journals.add(journal, number, call, execution, is_limit and not call)
-        started, journals.running = time.perf_counter(), journals.running + 1
+                journal.is_exact &= not self._running
+                self._cover(journal, execution)
+                if (is_limit and not call) or journal.is_due(signature, call):
+                    started = time.perf_counter()
+                    journal.restart(self._checked(journal), since=started)
+                entry = journal.add(number, call, execution)
+        started, self._running = time.perf_counter(), self._running + 1
         try:
             run()
         except runtime_errors.OpError as error:  # A histogram of NaNs raises one.
@@ -122,10 +124,10 @@ class StepKeeper(Listener):
                 if entry is not None and self._checks and runtime_errors.is_about_nan(error):
                     self._judge.check_failure(journal, error)
                 journal.entries = [other for other in journal.entries if other is not entry]
-                journals.restart(journal)
+                self._restart(journal)
             raise
         finally:
-            journals.running -= 1
+            self._running -= 1
         with self._guarded():
             self._end(journal, entry, execution, time.perf_counter() - started)
 
@@ -134,25 +136,41 @@ class StepKeeper(Listener):
 
     def closing(self, session: Session) -> None:
         self._notice_fork()
+        # The collector closes other sessions at any point, even under a lock that a check needs.
+        if session not in self._sessions:
+            return
         with self._lock:  # If another thread is reading the session, it must stay open so long.
-            if session in self._journals.sessions:
-                self._settle(self._journals.sessions.pop(session), is_last=True)
+            try:
+                if session in self._sessions:
+                    self._settle(self._sessions[session], is_last=True)
+            finally:
+                self._sessions.pop(session, None)
 
     def finish(self) -> None:
         """Check the steps that have not been checked yet, and the variables as they are left."""
         self._notice_fork()
         with self._guarded():
             self.eager_changes.compare()
-        self._settle(self._journals.eager, is_last=True)
-        for session in list(self._journals.sessions):
+        self._settle(self._eager, is_last=True)
+        for session in list(self._sessions):
             self.closing(session)
+
+    def _journal_of(self, session: Session | None) -> Journal:
+        if session is None:
+            return self._eager
+        journal = self._sessions.get(session)
+        if journal is None:
+            journal = self._sessions[session] = Journal(SessionState(session), session)
+            for oldest in list(self._sessions)[:-_MOST_SESSIONS]:
+                self.closing(oldest)
+        return journal
 
     def _beside(self, journal: Journal, execution: Execution, run: Callable[[], None]) -> None:
         """Run a call that updates nothing. It needs no entry unless its results are bad."""
-        effects, journals = execution.signature.effects, self._journals
+        effects = execution.signature.effects
         if effects.writes:  # It sets variables up or restores them, which no replay would see.
             self._settle(journal)
-        if effects.writes or effects.fills_queue or journals.has_failed or self.ending is not None:
+        if effects.writes or effects.fills_queue or self._has_failed or self.ending is not None:
             return run()
         execution.wants_unrepeatable = True
         try:
@@ -160,7 +178,7 @@ class StepKeeper(Listener):
         except runtime_errors.OpError as error:
             if runtime_errors.is_about_nan(error):
                 with self._guarded():
-                    journals.add_apart(journal, execution)
+                    self._add_apart(journal, execution)
                     self._judge.check_failure(journal, error)
                     journal.restart(None)
             raise
@@ -168,10 +186,10 @@ class StepKeeper(Listener):
             suspects = self._judge.results.suspects(execution)
             # Eager code may go on to train a function's variables, so the last check covers them.
             if execution.session is None:
-                journals.cover(journal, execution)
+                self._cover(journal, execution)
             if suspects:
-                journal.complete(journals.add_apart(journal, execution), execution, 0)
-                journals.checked(journal, suspects)
+                journal.complete(self._add_apart(journal, execution), execution, 0)
+                self._judge.check(journal, suspects)
             if any(map(has_floats, execution.results)):
                 self.coverage.note("calls")
 
@@ -190,7 +208,7 @@ class StepKeeper(Listener):
             suspects = self._judge.results.suspects(execution) if entry.bad_results else []
             # A child may be ended at any moment, as a pool's workers are, so any step is its last.
             if suspects or is_child or is_last:
-                self._journals.checked(journal, suspects, is_last)
+                self._judge.check(journal, suspects, is_last)
         if is_child or (entry and entry.call):
             self.coverage.note("steps" if execution.signature.effects.trains else "calls")
         if self.ending is None and is_last:
@@ -199,7 +217,7 @@ class StepKeeper(Listener):
 
     def _assigning(self, variable: Variable | None) -> None:
         self._notice_fork()
-        journal, key = self._journals.eager, self._journals.eager_state.key_of(variable)
+        journal, key = self._eager, self._eager_state.key_of(variable)
         if not executions.THREAD.is_busy and (key is not None or variable is None):
             self._settle(journal)  # No replay would see the change, which may also hide a NaN.
             if variable is None:
@@ -207,11 +225,34 @@ class StepKeeper(Listener):
             else:
                 journal.assigned_at[key] = frames.users_line(sys._getframe())
 
+    def _add_apart(self, journal: Journal, execution: Execution) -> JournalEntry:
+        """Check the steps so far, and start the journal anew with a call that has just run."""
+        self._cover(journal, execution)
+        journal.restart(self._checked(journal))
+        journal.is_exact &= not self._running
+        return journal.add(self.counter.last_real, call_in_words(), execution)
+
+    def _cover(self, journal: Journal, execution: Execution) -> None:
+        """Have the journal read an execution's variables too, from its next start on."""
+        if not journal.state.knows(execution):
+            self._restart(journal)
+            journal.state.add(execution)
+
     def _settle(self, journal: Journal, is_last: bool = False) -> None:
         """Check a journal outside any step."""
         if is_last or journal.before is not None:
             with self._guarded():
-                self._journals.restart(journal, is_last)
+                self._restart(journal, is_last)
+
+    def _restart(self, journal: Journal, is_last: bool = False) -> None:
+        """Check a journal, and start it afresh at the next step."""
+        if self._checks and not self._has_failed and (journal.entries or is_last):
+            self._judge.check(journal, is_last=is_last)
+        journal.restart(None)
+
+    def _checked(self, journal: Journal) -> Values:
+        """Return the variables' values. If the watch looks for bad ones, judge those first."""
+        return self._judge.check(journal) if self._checks else journal.state.read()
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -221,7 +262,7 @@ class StepKeeper(Listener):
             try:
                 yield
             except Exception as error:
-                self._journals.has_failed = True
+                self._has_failed = True
                 self.coverage.note("gaps", "the checks have failed")
                 self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
             metrics, self._judge.metrics = self._judge.metrics, []

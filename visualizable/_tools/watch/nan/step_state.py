@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import abc
-import weakref
 from collections import ChainMap
 from typing import Callable, Dict, Hashable, Iterator, NamedTuple, Union
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -25,8 +25,7 @@ class StepState(abc.ABC):
     """Stands for the variables of one session, or of eager execution."""
 
     def __init__(self) -> None:
-        self._keys: weakref.WeakKeyDictionary[Signature, dict[str, Hashable]]
-        self._keys = weakref.WeakKeyDictionary()
+        self._keys: WeakKeyDictionary[Signature, dict[str, Hashable]] = WeakKeyDictionary()
 
     def knows(self, execution: Execution) -> bool:
         """Say whether `read` covers the variables of an execution."""
@@ -78,8 +77,7 @@ class EagerState(StepState):
 
     def __init__(self) -> None:
         super().__init__()
-        self._variables: weakref.WeakKeyDictionary[Signature, dict[int, _Readable]]
-        self._variables = weakref.WeakKeyDictionary()
+        self._variables: WeakKeyDictionary[Signature, dict[int, _Readable]] = WeakKeyDictionary()
 
     def knows(self, execution: Execution) -> bool:
         signature, values = execution.signature, execution.values
@@ -148,8 +146,3 @@ def size_of(value: Value) -> int:
         return 0 if is_resource(value) else int(value._num_elements() * value.dtype.size)
     array = np.asarray(value)
     return int(array.nbytes + (sum(map(len, array.flat)) if array.dtype == object else 0))
-
-
-def is_remote(session: Session | None) -> bool:
-    """Say whether a session runs on a cluster, where other workers may write its variables."""
-    return bool(session is not None and session.sess_str)
