@@ -9,6 +9,7 @@ from typing import Iterable, NamedTuple, Sequence
 
 from visualizable._base.pickling import pickled_as
 from visualizable._base.text import cite
+from visualizable._base.walks import grouped
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.flops import cost_of
 from visualizable._graph.analysis.costs.formulas import is_free
@@ -62,12 +63,10 @@ class Citer:
     """Cites the lines of some frames. Files of one name keep the folders that tell them apart."""
 
     def __init__(self, frames: Iterable[Frame]) -> None:
-        namesakes: dict[str, set[str]] = {}
-        for frame in frames:
-            namesakes.setdefault(os.path.basename(frame.file), set()).add(frame.file)
+        paths = {frame.file for frame in frames}
         self.files: dict[str, str] = {}
-        for files in namesakes.values():
-            shared = os.path.commonprefix(list(files))
+        for files in grouped((os.path.basename(path), path) for path in paths).values():
+            shared = os.path.commonprefix(files)
             start = len(shared) - len(os.path.basename(shared))
             self.files.update({file: file[start:] for file in files})
 

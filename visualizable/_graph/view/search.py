@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Callable, NamedTuple, Sequence
+from functools import partial
+from typing import Callable, Iterable, NamedTuple, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats import error_text
@@ -78,27 +79,23 @@ def _candidates(
     graphs: Sequence[Searched], name: str, order: Sequence[str], is_from_error: bool
 ) -> list[Candidate]:
     """List the ops of a name. An error may leave out the calls that lead to a function's op."""
-    for kinds in (["live"], order) if is_from_error else (order,):
-        candidates = []
-        for graph in graphs:
-            index = graph.contents.index
-            matches = [found for kind in kinds for found in index.find(name, kind)]
-            inner = index.in_functions(name, "live")
-            matches += inner if is_from_error else filter(index.is_in_dataset, inner)
-            unique = {found.identity: found for found in matches}
-            candidates += [Candidate(graph, found) for found in unique.values()]
-        if candidates:
-            return candidates
-    candidates = [
-        Candidate(graph, found) for graph in graphs for found in graph.contents.matches(name, order)
-    ]
+
+    def in_graphs(find: Callable[[Contents], Iterable[Found]]) -> list[Candidate]:
+        return [Candidate(graph, found) for graph in graphs for found in find(graph.contents)]
+
+    def by_kinds(kinds: Sequence[str], contents: Contents) -> Iterable[Found]:
+        index = contents.index
+        matches = [found for kind in kinds for found in index.find(name, kind)]
+        inner = index.in_functions(name, "live")
+        matches += inner if is_from_error else filter(index.is_in_dataset, inner)
+        return {found.identity: found for found in matches}.values()
+
+    candidates = in_graphs(partial(by_kinds, ["live"])) if is_from_error else []
+    candidates = candidates or in_graphs(partial(by_kinds, order))
+    candidates = candidates or in_graphs(lambda contents: contents.matches(name, order))
     if candidates or is_from_error:
         return candidates
-    return [
-        Candidate(graph, found)
-        for graph in graphs
-        for found in graph.contents.index.ending_in(name)
-    ]
+    return in_graphs(lambda contents: contents.index.ending_in(name))
 
 
 def _narrowed(candidates: list[Candidate], text: str) -> list[Candidate]:

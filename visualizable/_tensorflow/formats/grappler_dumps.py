@@ -153,10 +153,9 @@ def before_partitioning(partitions: StageGraph, last: StageGraph, feeds: list[st
         for node in partitions.values()
         if node.type.endswith("Send") and node.inputs
     }
-    graph, carried = {}, {}
-    for name, node in partitions.items():
-        if node.type.endswith("Recv") and node.node.attr["tensor_name"].s in sent:
-            carried[name] = sent[node.node.attr["tensor_name"].s]
+    receivers = (node for node in partitions.values() if node.type.endswith("Recv"))
+    keys = {node.name: node.node.attr["tensor_name"].s for node in receivers}
+    graph, carried = {}, {name: sent[key] for name, key in keys.items() if key in sent}
     for tensor in feeds:
         op, port = tensor_names.op_of(tensor), tensor_names.port_of(tensor)
         prefix = f"_arg_{op}_{port}_"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from itertools import accumulate
 from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 from visualizable._tensorflow.types import RunMetadata
@@ -117,12 +118,8 @@ def _holders_at_peak(changes: list[tuple[int, int, str]]) -> dict[str, int]:
     Changes at the same time stay in their order.
     """
     changes = sorted(changes, key=lambda change: change[0])
-    total = most = end = 0
-    for position, (_, size, _) in enumerate(changes, 1):
-        total += size
-        if total > most:
-            most, end = total, position
+    totals = [0, *accumulate(size for _, size, _ in changes)]
     held: Counter[str] = Counter()
-    for _, size, holder in changes[:end]:
+    for _, size, holder in changes[: totals.index(max(totals))]:
         held[holder] += size
     return dict(+held)

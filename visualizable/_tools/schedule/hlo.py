@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Dict, Iterable, Iterator, NamedTuple, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._graph.execution.program_names import ProgramNames
 
 from .lineage import FUSED, REMOVED, REWRITTEN, Change
@@ -35,11 +36,6 @@ class HloInstruction(NamedTuple):
     inner: Sequence[HloInstruction]  # These make up the computation that it calls.
 
     @property
-    def fusion_kind(self) -> str | None:
-        """Return a fusion's kind, such as "loop", or None for any other instruction."""
-        return "".join(_KIND.findall(self.line)).lower() if self.opcode == "fusion" else None
-
-    @property
     def computes(self) -> set[str]:
         """Return its sources, less those for which it only spreads an operand, as a relu's zero."""
         if self.opcode == "fusion":
@@ -47,11 +43,7 @@ class HloInstruction(NamedTuple):
         return set() if self.opcode == "broadcast" else set(self.sources)
 
 
-class HloModule(NamedTuple):
-    """A module is a whole XLA program."""
-
-    order: list[HloInstruction]  # These do the entry computation's work, as scheduled.
-    outermost: dict[str, HloInstruction]  # These have sources, and lie inside no fusion.
+_ByName = Dict[str, HloInstruction]
 
 
 class XlaReport(NamedTuple):
@@ -69,15 +61,15 @@ def read(before: str, after: str, dumps: Path, names: ProgramNames) -> XlaReport
     """Make a report from the HLO before and after optimising, and from the folder of dumps."""
     files = sorted(dumps.iterdir())
     order, outermost = _parse(after, names)
-    fused = [step for step in outermost.values() if step.fusion_kind is not None]
+    fused = [step for step in outermost.values() if step.opcode == "fusion"]
     fusions = []
     for step, loops in zip(fused, _loop_nests(fused, files)):
         body = "\n".join(_without_notes(part.line).strip() for part in step.inner)
-        kind = f"XLA {step.fusion_kind} fusion"
+        kind = f"XLA {''.join(_KIND.findall(step.line)).lower()} fusion"
         fusions.append(Fusion(kind, step.sources, step.name, loops, body))
     passes, last = [], None
     for name, text in _dumped_passes(files):
-        now = _parse(text, names).outermost
+        _, now = _parse(text, names)
         if last is not None:
             passes.append(Pass(f"xla: {name}", 1, tuple(_changes(last, now))))
         last = now
@@ -98,21 +90,24 @@ def _members(fused: list[HloInstruction], every: Iterable[HloInstruction]) -> It
         taken |= own
 
 
-def _changes(old: dict[str, HloInstruction], new: dict[str, HloInstruction]) -> Iterator[Change]:
+def _changes(old: _ByName, new: _ByName) -> Iterator[Change]:
     """Yield what a pass made, grouped by kind and sources, and then the sources that it lost."""
-    added: dict[tuple[str, tuple[str, ...]], list[HloInstruction]] = {}
-    for step in (new[name] for name in new if name not in old):
-        kind = REWRITTEN if step.fusion_kind is None else FUSED
-        added.setdefault((kind, step.sources), []).append(step)
-    for (kind, sources), made in added.items():
+    added = (new[name] for name in new if name not in old)
+    groups = grouped(((step.opcode == "fusion", step.sources), step) for step in added)
+    for (is_fusion, sources), made in groups.items():
+        kind = FUSED if is_fusion else REWRITTEN
         yield Change(kind, sources, tuple(step.name for step in made), made[-1].opcode)
     kept = {source for step in new.values() for source in step.sources}
     had = dict.fromkeys(source for step in old.values() for source in step.sources)
     yield from (Change(REMOVED, (source,), ()) for source in had if source not in kept)
 
 
-def _parse(text: str, names: ProgramNames) -> HloModule:
-    """Read a module. Its text has each computation before those that call it."""
+def _parse(text: str, names: ProgramNames) -> tuple[list[HloInstruction], _ByName]:
+    """Read a module, whose text has each computation before those that call it.
+
+    Return the instructions that do the entry computation's work, as scheduled, and then all those
+    that have sources and lie inside no fusion.
+    """
     computations: dict[str, list[HloInstruction]] = {}
 
     def instructions(body: str) -> Iterator[HloInstruction]:
@@ -130,7 +125,7 @@ def _parse(text: str, names: ProgramNames) -> HloModule:
             order = [step for step in computations[name] if step.opcode not in _NO_WORK]
     every = [step for steps in computations.values() for step in steps if step.sources]
     fused = {part.name for step in every if step.opcode == "fusion" for part in step.inner}
-    return HloModule(order, {step.name: step for step in every if step.name not in fused})
+    return order, {step.name: step for step in every if step.name not in fused}
 
 
 def _without_notes(text: str) -> str:

@@ -22,6 +22,7 @@ from visualizable._tensorflow.types import Session
 
 from . import fetches, stand_ins
 from .fetches import Fetched
+from .stand_ins import StandIn
 
 _FEW_OPS = 100
 _MOST_REASONS = 4
@@ -92,7 +93,7 @@ def _is_given(analysis: Analysis, request: ScheduleRequest) -> bool:
 
 def _choose(
     analysis: Analysis, request: ScheduleRequest, notes: list[str]
-) -> tuple[Fetched, run_plan.RunPlan, dict[Port, stand_ins.StandIn]]:
+) -> tuple[Fetched, run_plan.RunPlan, dict[Port, StandIn]]:
     """Return what to fetch, less what cannot be run, with its plan and its stand-ins."""
     contents, traced = analysis.contents, analysis.contents.traced
     is_stored = contents.path is not None and traced is None
@@ -139,10 +140,7 @@ def _blocked(analysis: Analysis, plan: run_plan.RunPlan) -> set[Op]:
 
 
 def _plan(
-    analysis: Analysis,
-    request: ScheduleRequest,
-    fetched: Fetched,
-    found: dict[Port, stand_ins.StandIn],
+    analysis: Analysis, request: ScheduleRequest, fetched: Fetched, found: dict[Port, StandIn]
 ) -> run_plan.RunPlan:
     """Plan a run for its times. Zeros will do where a file has no values for its variables."""
     feeds = request.feed_dict

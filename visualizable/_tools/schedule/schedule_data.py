@@ -73,9 +73,8 @@ def _pack_node(
     report: ScheduleReport, node: StageNode, sources: Sequence[str]
 ) -> dict[str, object]:
     """Pack a node with the op that it is like, from which the page takes what it lacks."""
-    program = report.program
     like = report.names.served_by(report.stands_for.get(node.name, node.name))
-    packed = _pack_record(program, sources, type=node.type, inputs=node.inputs)
+    packed = _pack_record(report.program, sources, type=node.type, inputs=node.inputs)
     packed.update(like=like and like.position, controls=[] if node.inputs else node.controls)
     if like is None or like.type != node.type:
         packed["attributes"] = attributes.readable(node.node)

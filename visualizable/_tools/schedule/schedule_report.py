@@ -17,11 +17,8 @@ from visualizable._graph.execution.worker import jobs, process, xla
 from visualizable._graph.execution.worker.jobs import MOST_RUNS, WARM_UPS, Job, Measured
 from visualizable._graph.execution.worker.worker import Failed
 from visualizable._graph.view.observations import Times
-from visualizable._tensorflow.formats.grappler_dumps import (
-    DumpReader,
-    StageGraph,
-    before_partitioning,
-)
+from visualizable._tensorflow.formats import grappler_dumps
+from visualizable._tensorflow.formats.grappler_dumps import StageGraph
 from visualizable._tensorflow.protos.tensor_names import op_of
 
 from . import hlo
@@ -96,7 +93,7 @@ def _read_run(
     report: ScheduleReport, job: Job, worker: process.Worker, answer: Measured | Failed
 ) -> None:
     """Add Grappler's passes and the measured steps to the report."""
-    reader = DumpReader()
+    reader = grappler_dumps.DumpReader()
     stages = list(reader.stages(worker.log, worker.dumps))
     start = stages[0].graph if stages else reader.binary([job.graph])
     fed = {op_of(name) for name in job.inputs}
@@ -118,7 +115,7 @@ def _read_run(
         report.notes.append("This session does not run Grappler on this graph.")
     if isinstance(answer, Measured) and answer.runs:
         partitions = reader.binary(answer.partitions)
-        real = before_partitioning(partitions, lineage.alive, job.inputs)
+        real = grappler_dumps.before_partitioning(partitions, lineage.alive, job.inputs)
         different = _differences(lineage.reachable(), real)
         if different:
             add_pass("runtime", 1, real)
@@ -169,12 +166,12 @@ def _compile(report: ScheduleReport, job: Job) -> None:
         report.notes.append("There is no loop view: it needs TensorFlow 2.")
         return
     with process.worker(job.config) as worker:
-        answer = worker.ask(jobs.compile_with_xla, job._replace(variables={}), lambda: None)
+        answer = worker.ask(xla.compile_job, job._replace(variables={}), lambda: None)
         if isinstance(answer, Failed):
             what = "There is no loop view" if answer.is_ours else "XLA cannot compile this graph"
             report.notes.append(f"{what}: {answer.cause}")
             return
-        report.xla = hlo.read(answer[0], answer[1], worker.dumps, report.names)
+        report.xla = hlo.read(*answer, worker.dumps, report.names)
     if not any(fusion.loops for fusion in report.xla.fusions):
         why = "matmuls and convolutions are library calls, and nothing else was fused"
         if any("loop" in fusion.type for fusion in report.xla.fusions):

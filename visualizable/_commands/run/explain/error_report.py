@@ -58,19 +58,16 @@ class ErrorReport:
             name = error_text.nodes_in(run.text)[0].name
             return [f"the op {name} failed, and no recorded line made an op of that name."]
         if run.lacks_feed and len(suspects) == 1:
-            return self._missing_feed(suspects[0])
+            spelled, at = structures.spell(*suspects[0].op.output(0)), self._at(suspects[0].stack)
+            return [f"a placeholder, {spelled}, is needed and was not fed", f"  {at}"]
         forward = failed_runs.forward_graph(run.graph)
         accounts = _distinct([self._account(suspect, forward, run) for suspect in suspects])
         if len(accounts) == 1:
             what, stack, inputs = accounts[0]
-            return [
-                f"{what} failed: {cause}",
-                f"  at {citations.with_callers(stack, self._folder)}",
-                *inputs,
-            ]
+            return [f"{what} failed: {cause}", f"  {self._at(stack)}", *inputs]
         lines = [f"one of these {len(accounts)} ops failed: {cause}"]
         for what, stack, inputs in accounts[:_MOST_SUSPECTS]:
-            lines.append(f"  {what} at {citations.with_callers(stack, self._folder)}")
+            lines.append(f"  {what} {self._at(stack)}")
             lines += [f"  {line}" for line in inputs]
         rest = (frame for account in accounts[_MOST_SUSPECTS:] for frame in account.stack[-1:])
         places = dict.fromkeys(cite(frame.file, frame.line, self._folder) for frame in rest)
@@ -94,27 +91,23 @@ class ErrorReport:
         what = what if forward is op else f"{op.type}, in the gradient of {forward.type},"
         return _Account(what, stack, inputs)
 
-    def _missing_feed(self, suspect: Suspect) -> list[str]:
-        spelled = structures.spell(*suspect.op.output(0))
-        place = citations.with_callers(suspect.stack, self._folder)
-        return [f"a placeholder, {spelled}, is needed and was not fed", f"  at {place}"]
+    def _at(self, stack: Stack) -> str:
+        return f"at {citations.with_callers(stack, self._folder)}"
 
     def _refused_feed(self, feed: RefusedFeed) -> list[str]:
         program, [(op, port)] = _ports_of(feed.tensor.graph, [feed.tensor])
         takes, given = structures.spell(*op.output(port)), structures.spell("", feed.shape)
-        place = citations.with_callers(Suspect(op, program).stack, self._folder)
-        return [f"a value of shape {given} was fed to a tensor that is {takes}", f"  at {place}"]
+        at = self._at(Suspect(op, program).stack)
+        return [f"a value of shape {given} was fed to a tensor that is {takes}", f"  {at}"]
 
     def _refused_op(self, refused: RefusedOp) -> list[str]:
         table = StackTable()
         row = table.add_traceback(refused.lines)
         stack = Facts((), {}, tuple(table.frames), tuple(table.rows)).stack(row)
         program, ports = _ports_of(refused.graph, refused.inputs)
-        lines = [
-            f"  at {citations.statement(stack, self._folder)}",
-            *self._inputs(ports, program, stack),
-        ]
-        return [f"{refused.type} could not be made from its inputs", *lines]
+        place = citations.statement(stack, self._folder)
+        inputs = self._inputs(ports, program, stack)
+        return [f"{refused.type} could not be made from its inputs", f"  at {place}", *inputs]
 
     def _inputs(self, ports: Ports, program: Program, stack: Stack | None) -> list[str]:
         """Return a line for each input of an op, and given the op's `stack`, with its source."""
@@ -147,7 +140,7 @@ class ErrorReport:
             variable = _variable_at(op, program)
             if variable is not None:
                 return f"the variable {variable.key}"
-            argument = failed_runs.argument_name(op.proto)
+            argument = nodes.attribute(op.proto, nodes.ASKED_NAME).s.decode()
             if argument:
                 return f"the argument {argument}"
         made = Suspect(op, program).stack

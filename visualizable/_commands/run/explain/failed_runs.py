@@ -17,9 +17,8 @@ from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import error_text, runtime_errors
 from visualizable._tensorflow.live import autograph, frames
 from visualizable._tensorflow.live.export import Line
-from visualizable._tensorflow.protos.nodes import ASKED_NAME
 from visualizable._tensorflow.protos.tensor_shapes import Sizes
-from visualizable._tensorflow.types import Graph, NodeDef, Tensor
+from visualizable._tensorflow.types import Graph, Tensor
 
 _WHOLE_TEXT = "_visualizable_whole_text"
 # An error says so in words, or lists the iterator right after the op that it was running.
@@ -37,9 +36,7 @@ class FailedRun(NamedTuple):
     """A run in which an op failed."""
 
     text: str  # This is the error as the runtime worded it, with the names of functions.
-    graph: (
-        Graph | None
-    )  # This is the session's graph or the function's, or None for an eager iterator.
+    graph: Graph | None  # This is the session's or the function's, or None for an eager iterator.
     fed: Mapping[str, Sizes]  # These are the shapes that went in, by the tensors' live names.
 
     @property
@@ -132,12 +129,6 @@ def forward_graph(graph: Any) -> Graph | None:
     return next((tensor.graph for tensor in symbolic), None)
 
 
-def argument_name(placeholder: NodeDef) -> str:
-    """Return the name of the function's argument that a NodeDef stands for, or else ""."""
-    given = placeholder.attr.get(ASKED_NAME)
-    return "" if given is None else str(given.s.decode())
-
-
 def chain_of(error: BaseException | None) -> Iterator[tuple[BaseException, bool]]:
     """Yield an error and those behind it, each with whether it was only being handled."""
     seen, was_handled = set(), False
@@ -206,9 +197,7 @@ def _refusal(error: ValueError) -> RefusedOp | RefusedFeed | None:
     if name != "_create_c_op":
         return None
     steps = traceback.walk_tb(error.__traceback__)
-    lines = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in steps]
-    written = [
-        autograph.written_line(line) for line in lines if not frames.is_library_file(line[0])
-    ]
+    lines = ((frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in steps)
+    written = [autograph.written_line(at) for at in lines if not frames.is_library_file(at[0])]
     inputs = tf.nest.flatten(local["inputs"])
     return RefusedOp(local["node_def"].op, local["graph"], inputs, written)

@@ -8,8 +8,8 @@ from typing import Iterable, Iterator, Mapping, Sequence
 from visualizable._base.errors import VisualizableError
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
-from visualizable._graph.analysis.dataflow import flow, state
-from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Port
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.live.user_state import Table
@@ -103,8 +103,3 @@ class CopiedStep:
         """Return those of some values that a copy takes, by its names for the tensors."""
         renamed = {self.graph.tensor(name): value for name, value in values.items()}
         return {name: renamed[name] for name in renamed if op_of(name) in copy.names}
-
-    def written(self) -> list[Op]:
-        """List the variables that the results change."""
-        changed = state.writes_by_variable(self.needed)
-        return [variable for variable in changed if variable.name in self.plan.variables]

@@ -38,7 +38,7 @@ class StepGraph:
         self._placeholders: dict[str, str] = {}  # The keys are the tensors that are fed.
         self._unused: set[Op] = set()
         self._quieten()
-        self._replace_handles(given)
+        self._replace_handles()
         self._take_feeds(given.feeds)
 
     def _quieten(self) -> None:
@@ -53,18 +53,18 @@ class StepGraph:
                     # Only its inputs keep a node inside a loop or a branch that is no function.
                     node_edits.silence(node, is_top and bool(regions.get(ops[node.name])))
 
-    def _replace_handles(self, given: Given) -> None:
+    def _replace_handles(self) -> None:
         """Put a variable where a handle comes from outside, if it is one or if nothing uses it."""
         for op in self.analysis.program.top:
             is_outside = self.nodes[op.name].op in ("Placeholder", "SummaryWriter")
             if not is_outside or op.output(0).dtype != "resource":
                 continue
-            dtype = copies.dtype_of(given.held[op.name]) if op.name in given.held else None
-            if dtype is None and all(map(self.is_silenced, state.users(op))):
+            if op.name in self.given.held:
+                dtype = copies.dtype_of(self.given.held[op.name])
+                self.nodes[op.name].CopyFrom(copies.variable_handle(op.name, dtype, None))
+            elif all(map(self.is_silenced, state.users(op))):
                 self._unused.add(op)
-            elif dtype is None:
-                continue
-            self.nodes[op.name].CopyFrom(copies.variable_handle(op.name, dtype or "float32", None))
+                self.nodes[op.name].CopyFrom(copies.variable_handle(op.name, "float32", None))
 
     def _take_feeds(self, tensors: Iterable[str]) -> None:
         """Put a placeholder in the place of each fed tensor, and let nothing wait for its op."""

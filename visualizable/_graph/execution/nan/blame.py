@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Hashable, Iterable, List, NamedTuple, Tuple
+from typing import Hashable, Iterable, Iterator, List, NamedTuple, Tuple
 
 import numpy as np
 
 from visualizable._base.walks import walk
-from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
-from visualizable._graph.analysis.dataflow.control import Key
 from visualizable._graph.analysis.dataflow.program import Op, Port
+from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._tensorflow.protos import op_kinds
 
 from . import bad_elements
@@ -52,14 +51,13 @@ class Chain(NamedTuple):
 class Chains:
     """Follows bad elements back from the ends of a step to where they began."""
 
-    def __init__(self, analysis: Analysis, provenance: Provenance, single_ops: SingleOps) -> None:
-        self._analysis, self._provenance, self._single_ops = analysis, provenance, single_ops
+    def __init__(self, step: CopiedStep, provenance: Provenance, single_ops: SingleOps) -> None:
+        self._step, self._provenance, self._single_ops = step, provenance, single_ops
+        self._analysis = analysis = step.analysis
         trainable = (held.node for held in analysis.facts.variables if held.trainable)
         self._trainable = {analysis.program.top[at] for at in trainable if at is not None}
-        self._loop_starts: dict[Key, int] = {}
-        for op, regions in analysis.control.regions.items():
-            for key, _ in regions:
-                self._loop_starts[key] = min(op.position, self._loop_starts.get(key, op.position))
+        regions, backwards = analysis.control.regions, reversed(analysis.program.ops)
+        self._loop_starts = {key: op.position for op in backwards for key, _ in regions.get(op, ())}
 
     def follow(self, ends: Iterable[End]) -> list[Chain]:
         """List the chains that no mask explains. Those of training, and early ones, come first."""
@@ -86,7 +84,37 @@ class Chains:
             is_trained = chain.end[0] in self._trainable or start.event.op in differentiated
             return not is_trained, self._order(start)
 
-        return sorted(chains, key=rank)
+        return list(self._with_leaks(sorted(chains, key=rank)))
+
+    def _with_leaks(self, chains: list[Chain]) -> Iterator[Chain]:
+        """Yield the chains, with the leak of each that begins in a feed which the program masks.
+
+        Such a NaN was given on purpose, as an unknown label is, and gets past what hides it.
+        """
+        starts = {chain.links[0].event.op for chain in chains if chain.is_given}
+        feeds = starts - self._analysis.roles.variables
+        masked = {op: flow.fed_by(self._conditions(op)) for op in feeds}
+        for chain in chains:
+            after = masked.get(chain.links[0].event.op, ())
+            leaks = (link for link in chain.links if link.event.op in after)
+            yield chain._replace(leak=next(leaks, None))
+
+    def _conditions(self, given: Op) -> set[Op]:
+        """Return the forward ops that tell the program which elements of `given` to leave out."""
+
+        def is_bad(tensor: Port) -> bool:
+            return self._provenance.last_bad(tensor, np.inf) is not None
+
+        derived, found = flow.fed_by({given}), set()
+        for op in filter(self._analysis.roles.is_model, derived):
+            if op.type in op_kinds.FINITE_TESTS and is_bad(op.inputs[0]):
+                found.add(op)
+            elif op.type.startswith("Select") and op.inputs[0][0] not in derived:
+                # A step that fetches no loss may run only the gradient of a `where`.
+                is_reached = op not in self._step.needed or any(map(is_bad, op.inputs[1:]))
+                if is_reached and not is_bad((op, 0)) and flow.shape_at(op.inputs[0]) != ():
+                    found.add(op.inputs[0][0])
+        return found
 
     def _first_causes(self, last: list[Element]) -> dict[_Link, Element | None]:
         """Map each link to the cause that began earliest, or to None. Leave out those of masks."""

@@ -56,7 +56,7 @@ def culprits(element: Element, single_ops: SingleOps) -> dict[int, Index]:
         bad = [taken] if taken in bad else []
     if bad and not is_elementwise(event) and _can_rerun(event):
         try:
-            return _Trials(element, bad, single_ops).culprits()
+            return _by_trials(element, bad, single_ops)
         except runtime_errors.OpError:
             pass  # The op refuses other values, so each bad input counts.
     found = {position: same_element(element, position) for position in bad}
@@ -74,43 +74,40 @@ def _can_rerun(event: Event) -> bool:
     return sum(array.size for array in event.inputs) <= _MOST_RERUN
 
 
-class _Trials:
-    """Runs an op again with ones for most of its bad elements, to see which of them count."""
+def _by_trials(element: Element, bad: list[int], single_ops: SingleOps) -> dict[int, Index]:
+    """Return the first element of each input that is enough to make the output's bad.
 
-    def __init__(self, element: Element, bad: list[int], single_ops: SingleOps) -> None:
-        self._element, self._single_ops = element, single_ops
-        self._inputs = element.event.inputs
-        self._suspects = {position: _worst_first(self._inputs[position]) for position in bad}
+    The op runs again with ones for most of its bad elements, to see which of them count.
+    """
+    event, port, index = element
+    suspects = {position: _worst_first(event.inputs[position]) for position in bad}
 
-    def culprits(self) -> dict[int, Index]:
-        """Return the first element of each input that is enough to make the output's bad."""
-        harmless = self._outcome({})
-        if harmless == self._element.kind:
-            return {}
-        found = {}
-        for position, suspects in self._suspects.items():
-            few, enough = 0, len(suspects)
-            if self._outcome({position: enough}) in ("", harmless):
-                continue
-            while enough - few > 1:
-                middle = (few + enough) // 2
-                is_bad = self._outcome({position: middle}) not in ("", harmless)
-                few, enough = (few, middle) if is_bad else (middle, enough)
-            found[position] = suspects[enough - 1]
-        # If no input is enough alone, then all count.
-        found = found or {position: suspects[0] for position, suspects in self._suspects.items()}
-        return {at: bad_elements.index_at(found[at], self._inputs[at].shape) for at in found}
-
-    def _outcome(self, kept: dict[int, int]) -> str:
+    def outcome(kept: dict[int, int]) -> str:
         """Return the kind of the output's element if each input keeps so many of its suspects."""
-        event, port, index = self._element
-        inputs = list(self._inputs)
-        for position, suspects in self._suspects.items():
+        inputs = list(event.inputs)
+        for position in bad:
             inputs[position] = inputs[position].copy()
-            inputs[position].reshape(-1)[suspects[kept.get(position, 0) :]] = 1
-        output = np.asarray(self._single_ops.run(event.op.proto, inputs, port))
+            inputs[position].reshape(-1)[suspects[position][kept.get(position, 0) :]] = 1
+        output = np.asarray(single_ops.run(event.op.proto, inputs, port))
         is_alike = output.shape == event.outputs[port].shape
         return bad_elements.kind_of(output[index]) if is_alike else ""
+
+    harmless = outcome({})
+    if harmless == element.kind:
+        return {}
+    found = {}
+    for position in bad:
+        few, enough = 0, len(suspects[position])
+        if outcome({position: enough}) in ("", harmless):
+            continue
+        while enough - few > 1:
+            middle = (few + enough) // 2
+            is_bad = outcome({position: middle}) not in ("", harmless)
+            few, enough = (few, middle) if is_bad else (middle, enough)
+        found[position] = suspects[position][enough - 1]
+    # If no input is enough alone, then all count.
+    found = found or {position: suspects[position][0] for position in bad}
+    return {at: bad_elements.index_at(found[at], event.inputs[at].shape) for at in found}
 
 
 def _worst_first(array: np.ndarray) -> np.ndarray:

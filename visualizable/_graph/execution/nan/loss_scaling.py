@@ -35,12 +35,9 @@ def scales(analysis: Analysis) -> list[Op]:
 
     products = (op for op in analysis.roles.gradients if op.type == "Mul")
     factors = reach((op for op in products if op.output(0).shape == ()), earlier)
-    return [
-        op
-        for _, variable, _, op, *_ in analysis.variables
-        if op in factors and op is not None
-        if variable.shape == () and flow.is_float(variable.dtype) and not variable.trainable
-    ]
+    floats = (at for at in analysis.variables if flow.is_float(at.variable.dtype))
+    scalars = (at for at in floats if at.variable.shape == () and not at.variable.trainable)
+    return [at.op for at in scalars if at.op is not None and at.op in factors]
 
 
 def expects_overflow(analysis: Analysis) -> bool:

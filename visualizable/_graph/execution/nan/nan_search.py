@@ -7,7 +7,7 @@ is then bad does it run again, with a probe on every op.
 from __future__ import annotations
 
 import contextlib
-from typing import Dict, Mapping, NamedTuple, Sequence
+from typing import Dict, NamedTuple, Sequence
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.copy import snapshots
 from visualizable._graph.execution.copy.copied_step import CopiedStep, failures, with_effects
-from visualizable._graph.execution.copy.given import Given, LiveOps
+from visualizable._graph.execution.copy.given import Feeds, Given, LiveOps
 from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.view.tracing import tracing
 from visualizable._tensorflow.live import copies
+from visualizable._tensorflow.protos import constants, dtypes, node_edits
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import ConfigProto, GraphDef
 
-from . import loss_scaling, masks
-from .bad_elements import as_numbers, has_bad, is_bad
+from . import loss_scaling
+from .bad_elements import as_numbers, has_bad, is_bad, is_mask
 from .bad_value import BadValue
 from .bad_value_text import describe
 from .blame import Chain, Chains, End, float_inputs
@@ -70,7 +71,7 @@ def search(analysis: Analysis, start: Start, with_tests: bool = False) -> Search
         fetchable = (at for at in outside if graph.holder(at[0]) is at[0])
         step = CopiedStep(graph, [*results, *fetchable])
     real, chains = _chains(step)
-    stakes = Stakes(analysis, step.needed, fetched, set(real))
+    stakes = Stakes(step, fetched, set(real))
     first: dict[Stake, Chain] = {}
     for chain in chains:
         first.setdefault(stakes.of(chain), chain)
@@ -113,7 +114,7 @@ def _chains(step: CopiedStep) -> tuple[_Ends, list[Chain]]:
     analysis = step.analysis
     step.require_all()
     step.fix_initial_values()
-    real = _bad_ends(step, step.graph_def(), _users_config(analysis, step.given))
+    real = _bad_ends(step, step.graph_def(), _users_config(analysis, step.given), {}, ())
     chains = _trace_back(step, real) if real else []
     earlier: dict[Op, list[Chain]] = {}
     for position, chain in enumerate(chains):
@@ -137,16 +138,12 @@ def _users_config(analysis: Analysis, given: Given) -> ConfigProto:
 
 
 def _bad_ends(
-    step: CopiedStep,
-    graph_def: GraphDef,
-    config: ConfigProto,
-    more: Mapping[str, object] = {},
-    probes: Sequence[str] = (),
+    step: CopiedStep, graph_def: GraphDef, config: ConfigProto, more: Feeds, probes: Sequence[str]
 ) -> _Ends:
     """Run a step with `more` feeds, and return the results and changed variables that are bad."""
     copy = step.open(graph_def, config)
     asked = [op for op, port in step.fetches if port >= 0 and state.is_variable(op)]
-    variables = {op.name: op for op in (*step.written(), *asked)}
+    variables = {op.name: op for op in (*state.writes_by_variable(step.needed), *asked)}
     with copy.session:
         loaded = step.load(copy, step.plan.variables)
         feeds = step.feeds(copy, {**step.plan.feeds, **more})
@@ -160,13 +157,13 @@ def _bad_ends(
 
 def _trace_back(step: CopiedStep, real: _Ends) -> list[Chain]:
     """Run a step with probes, and follow back the elements that the `real` run has bad too."""
-    analysis, config = step.analysis, copies.unoptimised(step.given.session)
+    config = copies.unoptimised(step.given.session)
     before = snapshots.feed_reads(step)
     unmasked: _Ends = {}  # These stay bad when large numbers stand for the infinities of masks.
     if any(np.isinf(as_numbers(array)).any() for array in real.values()):
         graph_def = step.graph_def()
-        given = masks.made_finite(graph_def, {**step.plan.feeds, **before})
-        unmasked = {} if given is None else _bad_ends(step, graph_def, config, given)
+        given = _without_masks(graph_def, {**step.plan.feeds, **before})
+        unmasked = {} if given is None else _bad_ends(step, graph_def, config, given, ())
     graph_def = step.graph_def()
     probes = Probes(step, graph_def)
     ends = []
@@ -182,12 +179,36 @@ def _trace_back(step: CopiedStep, real: _Ends) -> list[Chain]:
             f"{name} is not finite as TensorFlow optimises and orders the ops, "
             "but is finite when each op runs as it is written"
         )
-    provenance = Provenance(step, probes.events)
     with contextlib.closing(SingleOps(config)) as single_ops:
-        chains = Chains(analysis, provenance, single_ops).follow(ends)
-    return masks.with_leaks(step, provenance, chains)
+        return Chains(step, Provenance(step, probes.events), single_ops).follow(ends)
 
 
 def _shared(flags: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Keep the flags of those elements that are bad in another run's array too."""
     return flags & is_bad(other) if flags.shape == other.shape else flags
+
+
+def _without_masks(graph_def: GraphDef, given: dict[str, object]) -> dict[str, object] | None:
+    """Change the infinite constants of a GraphDef, and return `given` with its masks changed too.
+
+    A run with large numbers in their place shows which other infinities there are. Return None if
+    neither has a mask.
+    """
+    changed = {name: _finite(value) for name, value in given.items() if is_mask(value)}
+    has_masks = bool(changed)
+    inner = [node for function in graph_def.library.function for node in function.node_def]
+    for node in (*graph_def.node, *inner):
+        dtype = dtypes.name_of(node.attr["dtype"].type) if node.op == "Const" else ""
+        value = constants.value_of(node) if flow.is_float(dtype) else None
+        if has_bad(value):
+            has_masks = True
+            finite = node_edits.constant("", _finite(value), dtype)
+            node.attr["value"].CopyFrom(finite.attr["value"])
+    return {**given, **changed} if has_masks else None
+
+
+def _finite(value: object) -> np.ndarray:
+    """Replace infinities by numbers that `exp` treats alike, and whose squares are finite."""
+    array, numbers = np.asarray(value), as_numbers(value)
+    large = 100 if array.dtype == np.float16 else 1e12
+    return np.where(np.isinf(numbers), np.sign(numbers) * large, numbers).astype(array.dtype)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, MutableSequence, NamedTuple, Sequence
+from typing import Any, MutableSequence, NamedTuple, Sequence, Tuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -30,6 +30,7 @@ _READS = re.compile(
 )
 _NO_NUMBERS = (*dtypes.HANDLES, "string", "?")
 _COMPILING = ("_XlaMustCompile", "_XlaCompile", "_lower_using_switch_merge")
+_Typed = Tuple[str, int]  # It holds the name of a tensor and the number of its dtype.
 
 
 class LoopRun:
@@ -57,9 +58,9 @@ def only_passes(op: Op) -> bool:
 
 class _Probe(NamedTuple):
     op: Op
-    inputs: list[bool]  # This says of each input whether its value is reported.
-    outputs: list[int]
-    loop: Key | None = None  # If this is set, the one value says whether that loop goes on.
+    inputs: Sequence[_Typed | None]  # An input that holds no numbers is None.
+    outputs: dict[int, _Typed]
+    loop: Key | None = None  # If this is set, the one input says whether that loop goes on.
 
 
 class Probes:
@@ -111,19 +112,17 @@ class Probes:
                 self._probe_function(node, op, part, name)
             return []
         if op.type == "LoopCond":
-            probe = _Probe(op, [], [], self._regions[op][-1].key)
-            return self._report(node, probe, _outputs(node, is_top), is_top)
+            loop = self._regions[op][-1].key
+            return self._report(node, _Probe(op, _outputs(node, is_top), {}, loop), is_top)
         changed = state.changed_inputs(op)
         if changed and flow.is_float(written_dtype(node)):
             return self._probe_write(node, op, names, is_top)
         if changed or only_passes(op) or not op.inputs:
             return []
-        outputs = dict(enumerate(_outputs(node, is_top)))
-        ports = [port for port in outputs if flow.is_float(dtypes.name_of(outputs[port][1]))]
-        inputs = _numeric_inputs(node)
-        probe = _Probe(op, [tensor is not None for tensor in inputs], ports)
-        tensors = [*filter(None, inputs), *(outputs[port] for port in ports)]
-        return self._report(node, probe, tensors, is_top) if ports else []
+        outputs = enumerate(_outputs(node, is_top))
+        floats = {port: at for port, at in outputs if flow.is_float(dtypes.name_of(at[1]))}
+        probe = _Probe(op, _numeric_inputs(node), floats)
+        return self._report(node, probe, is_top) if floats else []
 
     def _probe_write(self, node: NodeDef, op: Op, names: set[str], is_top: bool) -> list[NodeDef]:
         """Report an op's variables from just before it and just after it, with its other inputs."""
@@ -137,9 +136,8 @@ class Probes:
                 inputs[position] = _outputs(copied[-1], is_top)[0]
         node.input.extend(f"^{before.name}" for before in copied)
         after = [_variable_copy(node, at, "after", [f"^{node.name}"]) for at in changed]
-        tensors = [*filter(None, inputs), *(_outputs(read, is_top)[0] for read in after)]
-        probe = _Probe(op, [tensor is not None for tensor in inputs], changed)
-        return [*copied, *after, *self._report(node, probe, tensors, is_top)]
+        outputs = {at: _outputs(read, is_top)[0] for at, read in zip(changed, after)}
+        return [*copied, *after, *self._report(node, _Probe(op, inputs, outputs), is_top)]
 
     def _probe_function(self, node: NodeDef, caller: Op, part: str, name: str) -> None:
         """Give a call its own copy of a function, since each call's ops are told apart."""
@@ -149,7 +147,7 @@ class Probes:
             (result,) = function.signature.output_arg
             goes_on = [(function.ret[result.name], result.type)]
             start = node_edits.new("_iteration", "NoOp", [])
-            made = self._report(start, _Probe(caller, [], [], caller), goes_on, is_top=False)
+            made = self._report(start, _Probe(caller, goes_on, {}, caller), is_top=False)
             function.node_def.extend([start, *made])
             added[start.name] = made[-1].name
         for probe in added.values():
@@ -173,14 +171,13 @@ class Probes:
             node.attr[key].func.name = own.signature.name
         return own
 
-    def _report(
-        self, node: NodeDef, probe: _Probe, tensors: list[tuple[str, int]], is_top: bool
-    ) -> list[NodeDef]:
-        """Return the nodes that report some tensors each time that `node` has run."""
+    def _report(self, node: NodeDef, probe: _Probe, is_top: bool) -> list[NodeDef]:
+        """Return the nodes that report a probe's tensors each time that `node` has run."""
         number, waits = len(self._probes), [f"^{node.name}"]
         self._probes.append(probe)
         label = node_edits.constant(f"{node.name}/_number", number, "int32", waits)
-        inputs, types = zip(*_outputs(label, is_top), *tensors)
+        tensors = [*_outputs(label, is_top), *filter(None, probe.inputs), *probe.outputs.values()]
+        inputs, types = zip(*tensors)
         call = node_edits.new(f"{node.name}/_probe", "PyFunc", inputs, Tin=list(types), Tout=[])
         call.attr["token"].s = self._token
         return [label, call]
@@ -193,9 +190,9 @@ class Probes:
             loop = self._loops[probe.loop]
             loop.is_over = not np.all(arrays[0])
             loop.iterations += not loop.is_over
-        elif any(map(has_bad, arrays[sum(probe.inputs) :])):
+        elif any(map(has_bad, arrays[-len(probe.outputs) :])):
             kept = map(np.array, arrays)  # TensorFlow may use their memory again.
-            inputs = [next(kept) if is_reported else None for is_reported in probe.inputs]
+            inputs = [next(kept) if tensor else None for tensor in probe.inputs]
             runs = (self._loops.get(region.key) for region in self._regions.get(probe.op, ()))
             iterations = tuple((run, run.iterations) for run in runs if run)
             self._time += 1
@@ -203,13 +200,13 @@ class Probes:
             self.events.setdefault(probe.op, []).append(event)
 
 
-def _numeric_inputs(node: NodeDef) -> list[tuple[str, int] | None]:
+def _numeric_inputs(node: NodeDef) -> list[_Typed | None]:
     """List the name and the dtype of each input of a node, or None for one without numbers."""
     typed = zip(nodes.data_inputs(node), nodes.input_types(node))
     return [None if dtypes.name_of(at[1]) in _NO_NUMBERS else at for at in typed]
 
 
-def _outputs(node: NodeDef, is_top: bool) -> list[tuple[str, int]]:
+def _outputs(node: NodeDef, is_top: bool) -> list[_Typed]:
     """List each output's name and dtype. A function spells the name otherwise than a graph."""
     typed = nodes.output_types(node)
     groups = [group for group, _ in typed]

@@ -11,6 +11,7 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.variable_kinds import BATCH_STAT, PARAM
+from visualizable._graph.execution.copy.copied_step import CopiedStep
 from visualizable._tensorflow.hooks import call_parts
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.protos.tensor_names import op_of
@@ -92,14 +93,12 @@ def _sources(at: Port) -> list[Port]:
 
 
 class Stakes:
-    """Judges the chains of one step, given its `needed` ops, `results` and `bad` ends."""
+    """Judges the chains of one step, given the `results` that it returns and its `bad` ends."""
 
-    def __init__(
-        self, analysis: Analysis, needed: set[Op], results: Iterable[Port], bad: set[Port]
-    ) -> None:
+    def __init__(self, step: CopiedStep, results: Iterable[Port], bad: set[Port]) -> None:
+        analysis, needed, roles = step.analysis, step.needed, step.analysis.roles
         self._analysis, self._needed, self._bad = analysis, needed, bad
-        self._scalars = [at for at in results if at[1] >= 0 and at[0].output(at[1]).shape == ()]
-        roles = analysis.roles
+        self._scalars = {at for at in results if at[1] >= 0 and flow.shape_at(at) == ()}
         self._written = set(state.writes_by_variable(needed))
         self._trained = trainable_of(analysis) & self._written
         self._weights = weights_of(analysis)
@@ -110,7 +109,7 @@ class Stakes:
     def of(self, chain: Chain) -> Stake:
         """Return what a chain spoils. Without evidence that it is less, that is the model."""
         end, start, roles = chain.end[0], chain.links[0], self._analysis.roles
-        if self._is_masked_by_log(chain) or self._is_masked_by_weight(chain):
+        if self._is_mask(chain):
             return Stake.NOTHING
         if end in self._weights or end in self._trained or not chain.ops.isdisjoint(self._loss):
             return Stake.MODEL
@@ -126,33 +125,25 @@ class Stakes:
             return Stake.MODEL if is_applied else Stake.METRIC
         return Stake.METRIC if self._loss else self._without_gradients(chain)
 
-    def _is_masked_by_log(self, chain: Chain) -> bool:
-        """Tell `logits + log(legal)` by its truth values or the choice that it is used for."""
-        start, end = chain.links[0], chain.end[0]
-        log = start.event.op
-        if log.type != "Log" or not bad_elements.is_mask(start.event.outputs[0]):
+    def _is_mask(self, chain: Chain) -> bool:
+        """Tell a -Inf that spoils nothing else: a weight's from before the step, or a log's."""
+        start, end = chain.links[0].event, chain.end[0]
+        if any(link.kind != "-Inf" for link in chain.links) or self._bad & self._scalars:
             return False
+        if chain.is_given and start.op in self._weights:
+            return end is start.op or not state.is_variable(end)
+        is_log = start.op.type == "Log" and bad_elements.is_mask(start.outputs[0])
+        return is_log and not state.is_variable(end) and self._masks_logits(start.op)
+
+    def _masks_logits(self, log: Op) -> bool:
+        """Tell `logits + log(legal)` by its truth values or the choice that it is used for."""
         near = flow.within([log], lambda op: op.consumers, _NEAR)
         source = log.inputs[0][0]
         is_of_flags = source.type == "Cast" and source.inputs[0][0].output(0).dtype == "bool"
         return (
             (is_of_flags or any(_CHOOSES.search(op.type) for op in near))
-            and all(link.kind == "-Inf" for link in chain.links)
             and all(user.type in ("Add", "AddV2", *flow.SHAPE_OPS) for user in log.consumers)
-            and self._bad.isdisjoint(self._scalars)
-            and not state.is_variable(end)
             and log not in flow.fed_by(self._weights)
-        )
-
-    def _is_masked_by_weight(self, chain: Chain) -> bool:
-        """Tell a -Inf that a weight held before the step, and that spoils nothing else."""
-        start, end = chain.links[0].event.op, chain.end[0]
-        return (
-            chain.is_given
-            and start in self._weights
-            and all(link.kind == "-Inf" for link in chain.links)
-            and self._bad.isdisjoint(self._scalars)
-            and (end is start or not state.is_variable(end))
         )
 
     def _without_gradients(self, chain: Chain) -> Stake:

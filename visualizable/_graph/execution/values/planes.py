@@ -150,8 +150,5 @@ def _has_channels_last(family: Iterable[Port]) -> bool:
     if any(_ON_MATRICES.fullmatch(op.type) for op in makers):
         return False
     shapes = (op.output(port).shape or () for op, port in family)
-    return any(len(shape) == _IMAGE_RANK and _is_square_image(*shape[1:]) for shape in shapes)
-
-
-def _is_square_image(height: int | None, width: int | None, channels: int | None) -> bool:
-    return height == width != channels and height != 1
+    images = (shape[1:] for shape in shapes if len(shape) == _IMAGE_RANK)
+    return any(height == width != channels and height != 1 for height, width, channels in images)

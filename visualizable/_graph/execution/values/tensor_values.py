@@ -98,11 +98,8 @@ class TensorValues:
     def _compute(self, graph: StepGraph, wanted: list[Op], results: Sequence[Port]) -> None:
         self._followers = graph.followers()
         for op in wanted:
-            if (
-                op.type == "Exit"
-                and op not in self._needed
-                and op in graph.analysis.roles.gradients
-            ):
+            is_unused = op.type == "Exit" and op not in self._needed
+            if is_unused and op in graph.analysis.roles.gradients:
                 self._stop(op.name, f"nothing uses {op.name}")  # TensorFlow may leave it dead.
         step = self._step = CopiedStep(graph, self._tensors(wanted).values())
         self._note_missing(step.blocked())
@@ -241,7 +238,7 @@ def _has_lasting_value(write: Op) -> bool:
     return any(user.outputs for user in users) and not is_overwritten
 
 
-def _batches(tensors: Mapping[str, tuple[Op, int]]) -> Iterator[list[str]]:
+def _batches(tensors: Mapping[str, Port]) -> Iterator[list[str]]:
     """Split the tensors into groups that are each small enough to fetch in one run."""
     batch: list[str] = []
     total = 0

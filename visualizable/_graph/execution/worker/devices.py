@@ -56,12 +56,6 @@ def environment(serialised: bytes) -> dict[str, str]:
     return {**grows, _VISIBLE: ",".join(names)}
 
 
-def within_environment(config: ConfigProto) -> ConfigProto:
-    """Return a configuration for a process whose `environment` has already chosen its GPUs."""
-    config.gpu_options.ClearField("visible_device_list")
-    return config
-
-
 def wait() -> None:
     """Return once the eager work that has been started is done, as a session's run does itself.
 

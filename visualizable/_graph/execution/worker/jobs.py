@@ -1,4 +1,4 @@
-"""The worker's tasks, with what it is given and what it answers."""
+"""A job for the worker, and the task of optimising and timing it."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from typing import Callable, NamedTuple
 from visualizable._tensorflow.formats import grappler_dumps, step_stats
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.types import RunMetadata
-
-from . import devices, xla
 
 WARM_UPS, MOST_RUNS = 3, 9
 _FEWEST_RUNS = 3
@@ -41,7 +39,8 @@ class Measured(NamedTuple):
 def measure(job: Job, step_done: Callable[[], None]) -> Measured:
     """Have a session optimise the graph, and time its runs if it can be run."""
     graph_def = copies.parse_graph(job.graph)
-    config = devices.within_environment(copies.one_op_at_a_time(job.config))
+    config = copies.one_op_at_a_time(job.config)
+    config.gpu_options.ClearField("visible_device_list")  # The environment has chosen the GPUs.
     if job.feeds is None:
         with grappler_dumps.marked():
             copies.optimise(graph_def, config, job.inputs, job.fetches, job.targets)
@@ -69,12 +68,3 @@ def measure(job: Job, step_done: Callable[[], None]) -> Measured:
         for name, last in runs[-1].items()
     ]
     return Measured(partitions, timings, len(runs))
-
-
-def compile_with_xla(job: Job, step_done: Callable[[], None]) -> tuple[str, str]:
-    """Return the graph's HLO from before and after XLA optimises it. Nothing is run."""
-    inputs = {name: (job.feeds or {}).get(name) for name in job.inputs}
-    graph_def = copies.parse_graph(job.graph)
-    for node in graph_def.node:
-        node.device = ""  # XLA compiles the whole graph for one device.
-    return xla.compile_graph(graph_def, inputs, job.fetches, job.targets)

@@ -6,17 +6,21 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
 import tensorflow as tf
 
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
+from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.private import context
 from visualizable._tensorflow.protos import dtypes, graph_variables, nodes, tensor_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of, port_of
 from visualizable._tensorflow.types import GraphDef, Tensor, Variable
 
+from .jobs import Job
+
+_Feeds = Mapping[str, object]  # A feed with no value is None.
 VERSION = tf.__version__
 IS_AVAILABLE = not VERSION.startswith("1.")
 _LOOPS_FLAG = "xla_dump_emitter_re"
@@ -46,33 +50,22 @@ def _knows(flag: str) -> bool:
     return any(header.is_file() and flag.encode() in header.read_bytes() for header in headers)
 
 
-@contextlib.contextmanager
-def _on_one_core() -> Iterator[None]:
+def _keep_to_one_core(undo: contextlib.ExitStack) -> None:
     """Keep XLA to one compiling thread, since with several, dumping the loops crashes."""
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    if cores:
+    if hasattr(os, "sched_getaffinity"):
+        cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, [min(cores)])
-    try:
-        yield
-    finally:
-        if cores:
-            os.sched_setaffinity(0, cores)
+        undo.callback(os.sched_setaffinity, 0, cores)
 
 
-@contextlib.contextmanager
-def _functions_registered(graph_def: GraphDef) -> Iterator[None]:
+def _register_functions(graph_def: GraphDef, undo: contextlib.ExitStack) -> None:
     """Make a graph's functions known to the eager runtime, which importing the graph does not."""
     runtime = context.context()
     runtime.ensure_initialized()
-    functions = graph_def.library.function
-    added = [body for body in functions if not runtime.has_function(body.signature.name)]
-    for function in added:
-        runtime.add_function_def(function)
-    try:
-        yield
-    finally:
-        for function in added:
-            runtime.remove_function(function.signature.name)
+    for function in graph_def.library.function:
+        if not runtime.has_function(function.signature.name):
+            runtime.add_function_def(function)
+            undo.callback(runtime.remove_function, function.signature.name)
 
 
 @refusals()
@@ -80,9 +73,7 @@ def _example(dtype: str, shape: Any, value: Any = None) -> Tensor:
     return tf.zeros(shape, dtype) if value is None else tf.constant(value, dtype)
 
 
-def _examples(
-    graph_def: GraphDef, feeds: Mapping[str, object]
-) -> Iterator[tuple[str, Tensor | Variable]]:
+def _examples(graph_def: GraphDef, feeds: _Feeds) -> Iterator[tuple[str, Tensor | Variable]]:
     """Yield a value for each fed tensor and each variable. Only their shapes matter."""
     by_name = {node.name: node for node in graph_def.node}
     for name in (name for name in feeds if op_of(name) in by_name):
@@ -102,7 +93,7 @@ def _examples(
 
 
 def _cut_at_inputs(
-    whole: GraphDef, feeds: Mapping[str, object], roots: list[str]
+    whole: GraphDef, feeds: _Feeds, roots: list[str]
 ) -> tuple[GraphDef, dict[str, Tensor | Variable]]:
     """Return the graph without its fed nodes and variables, and the values to put in for them."""
     prune = refusals()(tf.compat.v1.graph_util.extract_sub_graph)
@@ -123,10 +114,12 @@ def _cut_at_inputs(
     return graph_def, inputs
 
 
-def compile_graph(
-    whole: GraphDef, feeds: Mapping[str, object], fetches: list[str], targets: list[str]
-) -> tuple[str, str]:
-    """Return the HLO from before and after XLA's passes. A feed with no value is None."""
+def compile_job(job: Job, step_done: Callable[[], None]) -> tuple[str, str]:
+    """Return the graph's HLO from before and after XLA optimises it. This is a worker's task."""
+    whole, fetches, targets = copies.parse_graph(job.graph), job.fetches, job.targets
+    for node in whole.node:
+        node.device = ""  # XLA compiles the whole graph for one device.
+    feeds = {name: (job.feeds or {}).get(name) for name in job.inputs}
     roots = [op_of(name) for name in fetches + targets]
     graph_def, inputs = _cut_at_inputs(whole, feeds, roots)
     if any(node.op == "Enter" for node in graph_def.node):
@@ -144,7 +137,9 @@ def compile_graph(
         with tf.control_dependencies(found[len(fetches) :]):
             return [tf.identity(tensor) for tensor in found[: len(fetches)]] or [tf.constant(0)]
 
-    with _functions_registered(graph_def), _on_one_core():
+    with contextlib.ExitStack() as undo:
+        _register_functions(graph_def, undo)
+        _keep_to_one_core(undo)
         try:
             stage = graph.experimental_get_compiler_ir(*given.values())
             return stage("hlo"), stage("optimized_hlo")

@@ -5,6 +5,7 @@ A process can run only one profiler, so ours runs for one call at a time, and wa
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import itertools
 import re
@@ -14,6 +15,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._base.walks import grouped
 from visualizable._tensorflow import private
 from visualizable._tensorflow.formats.step_stats import Timing, Trace, add_call, with_kernel_times
 from visualizable._tensorflow.protos import op_kinds
@@ -97,13 +99,8 @@ def _own_calls(calls: list[_NodeCall], type_of: Callable[[str], str | None]) -> 
     The executor's event, which names the run, is recorded when it ends. A function can return, and
     the profiler stop, before then. The last calls of such a thread are told by their names.
     """
-    runs: dict[str, list[_NodeCall]] = {}
-    cut_off: dict[int, list[_NodeCall]] = {}
-    for call in calls:
-        if call.run:
-            runs.setdefault(call.run, []).append(call)
-        else:
-            cut_off.setdefault(call.thread, []).append(call)
+    runs = grouped((call.run, call) for call in calls)
+    cut_off = grouped((call.thread, call) for call in runs.pop("", []))
     types = {node: type_of(node) for node in {call.node for call in calls}}
 
     def matches(run: list[_NodeCall]) -> int:
@@ -119,12 +116,9 @@ def _own_calls(calls: list[_NodeCall], type_of: Callable[[str], str | None]) -> 
 
 def _message_type() -> Any:
     """Return the class of the profiler's output, which has moved between versions."""
-    packages = ("tsl.profiler.protobuf", "core.profiler.protobuf", "core.protobuf")
-    for package in packages:
-        try:
+    for package in ("tsl.profiler.protobuf", "core.profiler.protobuf", "core.protobuf"):
+        with contextlib.suppress(ImportError):
             return importlib.import_module(f"tensorflow.{package}.trace_events_pb2").Trace
-        except ImportError:
-            continue
     raise ImportError(f"TensorFlow {tf.__version__} has no trace_events_pb2")
 
 

@@ -51,8 +51,7 @@ class Profile:
     def __str__(self) -> str:
         return "\n\n".join([self._text, *map(str, self.others)])
 
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = __str__
 
     def to_json(self) -> str:
         """Return the attributes as JSON."""

@@ -124,13 +124,12 @@ class Profiler(Listener):
             run()
             seconds = time.perf_counter() - started
 
-        if series.is_boundary(execution, sample.pause):
-            timed_run()
-        elif execution.session is not None:
+        is_due = not series.is_boundary(execution, sample.pause)
+        if is_due and execution.session is not None:
             execution.wants_trace = True
             timed_run()
             trace = execution.metadata
-        elif series.wants_trace:
+        elif is_due and series.wants_trace:
             trace = function_traces.record(timed_run)
         else:
             timed_run()

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Iterator, Sequence
 
 from visualizable._base.text import capped, in_bytes, plural, printable
-from visualizable._base.walks import reach
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.formulas import is_free
 from visualizable._graph.analysis.dataflow import flow
@@ -67,8 +67,7 @@ class _SeriesReport:
         self._only_accumulates = trains and not series.signature.effects.trains
         traces = self._traces()
         self._nodes = _median_nodes(self._names, traces)
-        self._unplaced = 0  # These bytes were held by nodes that the runtime added.
-        self._held = self._memory(traces)
+        held, self._peak = self._memory(traces)
         self._samples = series.traced or list(series.samples)
         pauses = [sample.pause for sample in series.samples if sample.pause is not None]
         self._pause = pause = usual_pause(pauses)
@@ -83,7 +82,7 @@ class _SeriesReport:
         notes = (*sentences, *self._notes)
         numbering = observed_ops.numbering_of(analysis.program)
         #: This is what the log stores.
-        self.times = Times(numbering, tuple(self._nodes), self._held or {}, notes)
+        self.times = Times(numbering, tuple(self._nodes), held, notes)
 
     def _traces(self) -> list[Trace]:
         """Read the traces of the steps, and note why there are none if that is so."""
@@ -110,26 +109,20 @@ class _SeriesReport:
         op = self._names.behind(node)
         return None if op is None else op.type
 
-    def _memory(self, traces: Sequence[Trace]) -> dict[int, int] | None:
-        """Return the bytes that each op held at the peak, by position, or None if unknown."""
+    def _memory(self, traces: Sequence[Trace]) -> tuple[dict[int, int], int | None]:
+        """Return the bytes that each op held at the peak, by position, and the peak if known."""
         if traces and self._series.is_function:
             self._notes.append(
                 "TensorFlow measures the memory of a session's ops, and not of a function's."
             )
         peaks = (trace.held for trace in traces if trace.held is not None)
         fullest = max(peaks, key=lambda held: sum(held.values()), default=None)
-        if fullest is None:
-            return None
         by_op: Counter[int] = Counter()
-        for node, size in fullest.items():
+        for node, size in (fullest or {}).items():
             op = self._names.behind(node)
-            by_op[-1 if op is None else op.position] += size
-        self._unplaced = by_op.pop(-1, 0)
-        return dict(by_op)
-
-    @property
-    def _peak(self) -> int | None:
-        return None if self._held is None else sum(self._held.values()) + self._unplaced
+            if op is not None:  # A node that the runtime added counts only towards the peak.
+                by_op[op.position] += size
+        return dict(by_op), None if fullest is None else sum(fullest.values())
 
     def _input_wait(self) -> float | None:
         if self._taker is not None:
@@ -185,9 +178,8 @@ class _SeriesReport:
         """Return the profile, with its text."""
         analysis, program = self._analysis, self._analysis.program
         steps = observed_ops.steps_of(self.times, program)
-        lines, functions = step_times.by_line_and_function(
-            analysis, step_times.by_op(program, steps)
-        )
+        times = step_times.by_op(program, steps)
+        lines, functions = step_times.by_line_and_function(analysis, times)
         holders = observed_ops.holding_lines(self.times, analysis)
         whole, peak = sum(step.time for step in steps), self._peak or 0
         rows = [total[:3] for total in lines]
@@ -227,10 +219,8 @@ def _section(title: str, rows: list[str], most: int) -> list[str]:
 
 def _by_line(found: Sequence[Subtotal]) -> dict[str, float]:
     """Add up the statements that share a line."""
-    sums: dict[str, float] = {}
-    for total in found:
-        sums[total.label] = sums.get(total.label, 0) + total.seconds
-    return sums
+    seconds = grouped((total.label, total.seconds) for total in found)
+    return {label: sum(parts) for label, parts in seconds.items()}
 
 
 def _by_function(found: Sequence[Subtotal]) -> dict[str, float]:
@@ -268,9 +258,7 @@ def _fused_into(last: Op, kind: str, ran: set[Op | None]) -> set[Op]:
     """
 
     def before(op: Op) -> Iterator[Op]:
-        if not re.search(f"Fused{op.type}$", kind):
-            yield from (
-                made for made in flow.producers(op) if made not in ran and not is_free(made)
-            )
+        earlier = () if re.search(f"Fused{op.type}$", kind) else flow.producers(op)
+        return (made for made in earlier if made not in ran and not is_free(made))
 
-    return set(reach([last], before)) if lowering.FUSED_TYPES.fullmatch(kind) else {last}
+    return reach([last], before) if lowering.FUSED_TYPES.fullmatch(kind) else {last}
