@@ -85,6 +85,16 @@ def test_an_odd_name_or_shards_of_the_first_format(tmp_path, name, options):
             vz.diff(tmp_path, graph)
 
 
+def test_a_saver_whose_path_is_spelled_with_its_port(tmp_path):
+    prefix = save(named(stored=[2]), tmp_path / "model")
+    with tf.Graph().as_default() as graph:
+        tf.train.Saver({"stored": tf.get_variable("w", [2])})
+    graph_def = graph.as_graph_def()
+    for node in graph_def.node:
+        node.input[:] = [f"{name}:0" if name == "save/Const" else name for name in node.input]
+    assert texts(prefix, graph_def) == []
+
+
 def test_each_way_to_name_a_checkpoint(saved):
     graph, folder = built(blocks), os.path.dirname(saved)
     for path in (saved, saved + ".index", saved + ".data-00000-of-00001", folder):

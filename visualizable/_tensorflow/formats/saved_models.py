@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from tensorflow.core.framework import variable_pb2
@@ -25,16 +25,11 @@ class Signature(NamedTuple):
     output_keys: tuple[str, ...] = ()
 
 
-def tags_of(meta_graph: MetaGraphDef) -> list[str]:
-    """Return the tags of a MetaGraphDef, sorted."""
-    return sorted(meta_graph.meta_info_def.tags)
-
-
 def serving_first(meta_graphs: Iterable[MetaGraphDef]) -> list[MetaGraphDef]:
     """Sort MetaGraphDefs so that the one for serving, on no special device, is the first."""
 
     def rank(meta_graph: MetaGraphDef) -> tuple[bool, int]:
-        tags = tags_of(meta_graph)
+        tags = meta_graph.meta_info_def.tags
         return (False, len(tags)) if tf.saved_model.SERVING in tags else (True, 0)
 
     return sorted(meta_graphs, key=rank)
@@ -109,20 +104,17 @@ def stated_variables(meta_graph: MetaGraphDef) -> StatedVariables:
     """Return what a MetaGraphDef's object graph, or else its collections, say of its variables."""
     if any(node.HasField("variable") for node in meta_graph.object_graph_def.nodes):
         return object_graphs.stated_variables(meta_graph)
-    keys = tf.GraphKeys
-    if keys.GLOBAL_VARIABLES not in meta_graph.collection_def:
+    keys, collections = tf.GraphKeys, meta_graph.collection_def
+    if keys.GLOBAL_VARIABLES not in collections:
         return StatedVariables()
-    kept = (keys.GLOBAL_STEP, keys.METRIC_VARIABLES)
-    return StatedVariables(
-        _collected(meta_graph, [keys.TRAINABLE_VARIABLES]), _collected(meta_graph, kept)
-    )
 
+    def collected(key: str) -> frozenset[str]:
+        """Return the ops in a collection, which holds either variables or tensors' names."""
+        if key not in collections:
+            return frozenset()
+        definitions = map(variable_pb2.VariableDef.FromString, collections[key].bytes_list.value)
+        names = [*collections[key].node_list.value, *(one.variable_name for one in definitions)]
+        return frozenset(map(op_of, names))
 
-def _collected(meta_graph: MetaGraphDef, keys: Sequence[str]) -> frozenset[str]:
-    """Return the ops in some collections, which hold either variables or tensors' names."""
-    names: list[str] = []
-    collections = meta_graph.collection_def
-    for stored in (collections[key] for key in keys if key in collections):
-        definitions = map(variable_pb2.VariableDef.FromString, stored.bytes_list.value)
-        names += [*stored.node_list.value, *(found.variable_name for found in definitions)]
-    return frozenset(map(op_of, names))
+    kept = collected(keys.GLOBAL_STEP) | collected(keys.METRIC_VARIABLES)
+    return StatedVariables(collected(keys.TRAINABLE_VARIABLES), kept)

@@ -6,22 +6,14 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from tensorflow.core.protobuf import config_pb2
+from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto, RunMetadata
 
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.private import context
 from visualizable._tensorflow.protos import dtypes, messages, tensor_shapes
 from visualizable._tensorflow.protos.function_calls import is_recursive
-from visualizable._tensorflow.types import (
-    ConfigProto,
-    Graph,
-    GraphDef,
-    NodeDef,
-    Operation,
-    RunMetadata,
-    Tensor,
-)
+from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
 
 from . import user_state
 from .user_state import Table
@@ -156,7 +148,7 @@ class Copy:
     def trace(self, fetches: object, feeds: object, with_partitions: bool) -> RunMetadata:
         """Run once with every op timed, and return the `RunMetadata`."""
         options = tf.RunOptions(trace_level="FULL_TRACE", output_partition_graphs=with_partitions)
-        metadata: RunMetadata = tf.RunMetadata()
+        metadata = RunMetadata()
         self.run(fetches, feeds, options, metadata)
         return metadata
 
@@ -213,7 +205,7 @@ def optimise(
         graph._add_new_tf_operations = lambda compute_devices: []
         tf.import_graph_def(messages.for_tensorflow(graph_def), name="")
     with tf.Session(graph=graph, config=_sparing(config)) as session:
-        options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=targets)
+        options = CallableOptions(feed=feeds, fetch=fetches, target=targets)
         session._make_callable_from_options(options)
 
 
@@ -227,7 +219,7 @@ def config_of(session: object, function: object) -> ConfigProto:
 
 def one_op_at_a_time(serialised: bytes) -> ConfigProto:
     """Return a configuration changed so that the ops run in the same order every time."""
-    config: ConfigProto = tf.ConfigProto.FromString(serialised)
+    config: ConfigProto = ConfigProto.FromString(serialised)
     config.allow_soft_placement = True
     config.inter_op_parallelism_threads = -1
     config.ClearField("session_inter_op_thread_pool")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from dataclasses import dataclass, field
 from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Optional, Sequence
 
 import tensorflow.compat.v1 as tf
@@ -50,23 +51,21 @@ def _is_notable(op_type: str) -> bool:
     return any(test(op_type) for test in tests)
 
 
-class _Doings(NamedTuple):
+@dataclass
+class _Doings:
     """What a function or a node does."""
 
-    written: set[int]  # These are the positions of the arguments whose variables it changes.
-    unrepeatable: list[str]
-    unfetchable: list[str]
-    op_types: set[str]
+    # These are the positions of the arguments whose variables it changes.
+    written: set[int] = field(default_factory=set)
+    unrepeatable: list[str] = field(default_factory=list)
+    unfetchable: list[str] = field(default_factory=list)
+    op_types: set[str] = field(default_factory=set)
 
-    @staticmethod
-    def of_nothing() -> _Doings:
-        return _Doings(set(), [], [], set())
-
-
-def _may_skip(op_types: set[str]) -> bool:
-    """Tell whether some ops may choose by a test for NaN or Inf, as a loss scaler's do."""
-    chooses = not op_types.isdisjoint((*op_kinds.CHOICES, "Switch"))
-    return chooses and not op_types.isdisjoint(op_kinds.FINITE_TESTS)
+    @property
+    def may_skip(self) -> bool:
+        """Tell whether its ops may choose by a test for NaN or Inf, as a loss scaler's do."""
+        chooses = self.op_types & {*op_kinds.CHOICES, "Switch"}
+        return bool(chooses and self.op_types & op_kinds.FINITE_TESTS)
 
 
 def of_function(function: FunctionDef, library: Library, trainable: Mapping[int, str]) -> Effects:
@@ -74,7 +73,7 @@ def of_function(function: FunctionDef, library: Library, trainable: Mapping[int,
     body = _Bodies(library).of(function)
     trained = tuple(name for position, name in trainable.items() if position in body.written)
     unfetchable = next(iter(body.unfetchable), None)
-    writes, may_skip = bool(body.written), _may_skip(body.op_types)
+    writes, may_skip = bool(body.written), body.may_skip
     return Effects(trained, writes, writes, may_skip, tuple(body.unrepeatable), unfetchable, False)
 
 
@@ -92,7 +91,7 @@ class _Bodies:
         """Describe a FunctionDef, with all that it calls."""
         name = function.signature.name
         if name not in self._known:
-            body = self._known[name] = _Doings.of_nothing()  # A function may call itself.
+            body = self._known[name] = _Doings()  # A function may call itself.
             by_name = {node.name: node for node in function.node_def}
             arguments = {arg.name: at for at, arg in enumerate(function.signature.input_arg)}
             for node in function.node_def:
@@ -107,7 +106,7 @@ class _Bodies:
     def of_node(self, node: NodeDef) -> _Doings:
         """Describe a NodeDef as if it were a function of its inputs."""
         written = {0} if op_kinds.is_write(node.op) and node.input else set()
-        found = _Doings(written, [], [], {node.op})
+        found = _Doings(written, op_types={node.op})
         if _NOT_COPIED.fullmatch(node.op):
             found.unfetchable.append(node.name)
         elif op_kinds.is_unrepeatable(node.op):
@@ -121,7 +120,7 @@ class _Bodies:
         for _, name in called_functions(node, self) if not op_kinds.is_dataset_op(node.op) else ():
             function = self._library(name)
             shift = 1 if node.op in op_kinds.CHOICES else 0  # The first input is the condition.
-            inner = self.of(function) if function else _Doings.of_nothing()
+            inner = self.of(function) if function else _Doings()
             found.op_types.update(inner.op_types)
             found.written.update(at + shift for at in inner.written)
             is_open = node.op in op_kinds.CALLS and not is_compiled(function)
@@ -163,18 +162,16 @@ def of_fetches(
     trainable = {live_values.op_of(part) for variable in listed for part in components(variable)}
     writes = updates = fills_queue = False
     trained: list[str] = []
-    op_types: set[str] = set()
-    unrepeatable: list[str] = []
-    unfetchable: list[str] = []
+    run = _Doings()
     for op in needed_ops(graph, fetches, feeds):
-        op_types.add(op.type)
+        run.op_types.add(op.type)
         fills_queue |= op.type.startswith("QueueEnqueue")
         is_plain = op.type not in op_kinds.CALLERS and op.type not in op_kinds.DATASET_LOOPS
         if is_plain and not (_is_notable(op.type) or op.type in bodies):
             continue
         found = bodies.of_node(op.node_def)
         variables = [source_op(op.inputs[position]) for position in found.written]
-        op_types |= found.op_types
+        run.op_types |= found.op_types
         changes = any(variable.type in op_kinds.VARIABLES for variable in variables)
         writes |= changes
         if changes and not _only_sets(op):
@@ -182,12 +179,12 @@ def of_fetches(
             trained += [variable.name for variable in variables if variable in trainable]
         runs = _runs_once(op, flags) if is_plain and op.type not in bodies else None
         if runs is not False:
-            (unrepeatable if runs else unfetchable).extend(found.unrepeatable)
-        unfetchable += found.unfetchable
+            (run.unrepeatable if runs else run.unfetchable).extend(found.unrepeatable)
+        run.unfetchable += found.unfetchable
     fed = set(feeds)
-    unfed = tuple(name for name in unrepeatable if name not in fed)
-    first = next(map(op_of, unfetchable), None)
-    return Effects(tuple(trained), writes, updates, _may_skip(op_types), unfed, first, fills_queue)
+    unfed = tuple(name for name in run.unrepeatable if name not in fed)
+    first = next(map(op_of, run.unfetchable), None)
+    return Effects(tuple(trained), writes, updates, run.may_skip, unfed, first, fills_queue)
 
 
 def _runs_once(op: Operation, flags: Mapping[str, bool]) -> bool | None:

@@ -42,9 +42,8 @@ def _without_large_constants(graph: Graph) -> tuple[GraphDef, list[str], int]:
             tensor.CopyFrom(type(tensor)(dtype=tensor.dtype, tensor_shape=tensor.tensor_shape))
             emptied.append(op.name)
         result.node.append(node)
-    for definition in filter(
-        None, (function_bodies.definition_in(graph, name) for name in graph._functions)
-    ):
+    definitions = (function_bodies.definition_in(graph, name) for name in graph._functions)
+    for definition in filter(None, definitions):
         size += definition.ByteSize() + _FRAMING
         result.library.function.append(definition)
     return result, emptied, size

@@ -31,7 +31,7 @@ _PURPOSES = {
     "_build_meta_graph": "export",
     "export_saved_model": "export",
     "save_model": "export",
-    "save": None,  # A checkpoint is saved under this name too, so its file decides.
+    "save": "export",
 }
 
 
@@ -40,9 +40,9 @@ def of_callers(frame: FrameType) -> str | None:
     for caller in with_callers(frame):
         name, file = caller.f_code.co_name, caller.f_code.co_filename
         if name in _PURPOSES and _FRAMEWORK.search(file):
-            purpose = _PURPOSES[name] or ("export" if "saved_model" in file else None)
-            if purpose:
-                return purpose
+            # A checkpoint is saved by a function of that name too, so its file decides.
+            if name != "save" or "saved_model" in file:
+                return _PURPOSES[name]
     return None
 
 

@@ -30,9 +30,7 @@ def stated_in(graph: Graph) -> StatedVariables:
     """Return what a live graph's collections say of its variables."""
 
     def collected(*keys: str) -> frozenset[str]:
-        ops = (
-            live_values.op_of(variable) for key in keys for variable in graph.get_collection(key)
-        )
+        ops = (live_values.op_of(held) for key in keys for held in graph.get_collection(key))
         return frozenset(op.name for op in ops if op is not None)
 
     kept = collected(tf.GraphKeys.GLOBAL_STEP, tf.GraphKeys.METRIC_VARIABLES)

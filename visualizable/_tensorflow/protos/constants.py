@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from visualizable._tensorflow.types import NodeDef, TensorProto
 
 from . import dtypes, messages
+from .nodes import attribute
 from .tensor_shapes import element_count, sizes
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _LISTED_AS = {"float16": "uint16", "complex64": "float32", "complex128": "float6
 
 def value_of(node: NodeDef) -> np.ndarray:
     """Return the array that a `Const` node holds."""
-    return to_array(_tensor_of(node))
+    return to_array(attribute(node, "value").tensor)
 
 
 def to_array(tensor: TensorProto) -> np.ndarray:
@@ -84,26 +85,19 @@ def listed_count(tensor: TensorProto) -> int:
 
 def texts_of(node: NodeDef) -> list[bytes]:
     """List the strings that a constant holds."""
-    return list(_tensor_of(node).string_val)
+    return list(attribute(node, "value").tensor.string_val)
 
 
 def distinct_values(node: NodeDef) -> int | None:
     """Return a hash of a constant's values, unless they are too few or plain to identify it."""
-    content = _tensor_of(node).tensor_content
+    content = attribute(node, "value").tensor.tensor_content
     return hash(content) if len(set(content[:256])) > 32 else None
 
 
 def is_uniform(node: NodeDef) -> bool:
     """Say whether a constant holds one value many times over."""
-    tensor = _tensor_of(node)
+    tensor = attribute(node, "value").tensor
     content, count = tensor.tensor_content, element_count(sizes(tensor.tensor_shape) or ())
     if content:
         return count > 1 and content == content[: len(content) // count] * count
     return count > 1 and listed_count(tensor) < 2
-
-
-def _tensor_of(node: NodeDef) -> TensorProto:
-    """Asking a node for an attribute that it lacks would add one."""
-    value = node.attr["value"] if "value" in node.attr else messages.unset_attribute()
-    tensor: TensorProto = value.tensor
-    return tensor

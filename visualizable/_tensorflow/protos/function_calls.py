@@ -45,7 +45,5 @@ def _called(function: FunctionDef) -> set[str]:
 
 def functions_of(node: NodeDef) -> list[str]:
     """List the functions that a node's attributes name."""
-    values = node.attr.values()
-    return [
-        named.name for value in values for named in (value.func, *value.list.func) if named.name
-    ]
+    named = (one for value in node.attr.values() for one in (value.func, *value.list.func))
+    return [function.name for function in named if function.name]

@@ -37,9 +37,8 @@ def settings(node: NodeDef) -> dict[str, Hashable]:
         if name not in skipped and (name[0] != "_" or name in _PRIVATE_SETTINGS):
             value = _comparable(node.attr[name])
             if value is not None and value != defaults.get(name):
-                found[name] = (
-                    without_tensor_names(node.attr[name].s) if name == "message" else value
-                )
+                is_message = name == "message"
+                found[name] = without_tensor_names(node.attr[name].s) if is_message else value
     return found
 
 
@@ -78,9 +77,8 @@ def function_digest(
     numbers = {op: str(number) for number, op in enumerate(local)}
 
     def numbered(reference: str) -> str:
-        return renamed(
-            reference, numbers if op_of(reference) in numbers else {op_of(reference): ""}
-        )
+        op = op_of(reference)
+        return renamed(reference, {op: numbers.get(op, "")})
 
     def digest(inner: str) -> str:
         return function_digest(inner, library, (*around, name))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from tensorflow.core.framework.variable_pb2 import VariableDef
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.text import cite
+from visualizable._base.walks import grouped
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.structure.placement import PlacedVariable
@@ -16,26 +19,62 @@ from visualizable._naming.checkpoints.keeper import keeper_of
 from visualizable._tensorflow.formats import checkpoint_files, object_graphs
 from visualizable._tensorflow.formats.checkpoint_index import Index, TensorType
 from visualizable._tensorflow.protos.op_kinds import VARIABLES
+from visualizable._tensorflow.protos.restores import RestoreOp, restore_ops
+from visualizable._tensorflow.protos.tensor_names import is_control, op_of
+from visualizable._tensorflow.types import Graph, GraphDef, Variable
 
-from . import saver_keys
 from .checkpoint_entries import KeyEntry, Keys, Matched, with_object_slot, with_slots
 from .checkpoint_object_side import shared_names
-from .saver_keys import Asked
 
 _REKEY = (
     "Decorated code wrote the checkpoint, and this graph is not decorated. "
     "`visualizable rekey` makes a copy under the plain keys."
 )
+_SAVED = "variables"  # A `Saver()` saves this collection, which is `GraphKeys.GLOBAL_VARIABLES`.
 
 
-def _origin_of(analysis: Analysis, placed: PlacedVariable) -> Origin | None:
-    """Return the statement that made a variable, or for a captured one the first that uses it."""
-    is_made_here = placed.op is not None and placed.op.type in VARIABLES
-    return _origin_of_op(analysis, placed.op if is_made_here else placed.first_user)
+class Asked(NamedTuple):
+    """One key that a restore reads."""
+
+    key: str
+    op: str | None  # This names the op of its variable. A table or an iterator has none.
+    type: TensorType = TensorType("", None)  # What this leaves open is as the variable has it.
 
 
-def _origin_of_op(analysis: Analysis, op: Op | None) -> Origin | None:
-    return origin_at(analysis.stack_of(op), op.node.variable) if op else None
+def keys_of_ops(restores: Iterable[RestoreOp]) -> list[Asked]:
+    """List the keys that some restore ops read."""
+    return [
+        Asked(place.key, variables[-1] if variables else None, TensorType(dtype, place.whole_shape))
+        for restore in restores
+        for place, dtype, variables in restore.tensors
+        if place.key
+    ]
+
+
+def keys_of_variables(variables: Iterable[Variable], graph: Graph) -> list[Asked]:
+    """List the keys that a `Saver` gives to some variables of a live graph."""
+    with graph.as_default():
+        return [_asked_for(variable.to_proto()) for variable in variables]
+
+
+def _asked_for(variable: VariableDef) -> Asked:
+    op, part = op_of(variable.variable_name), variable.save_slice_info_def
+    if part.full_name:
+        return Asked(part.full_name, op, TensorType("", tuple(part.full_shape)))
+    return Asked(op, op)
+
+
+def _keys_by_path(graph_def: GraphDef) -> dict[str, list[Asked]]:
+    """List the keys of all restore ops, under the name of the op that gives them their path."""
+    by_path = grouped((restore.path_op, restore) for restore in restore_ops(graph_def.node))
+    return {path: keys_of_ops(restores) for path, restores in by_path.items()}
+
+
+def _keys_of_savers(graph_def: GraphDef) -> dict[str, list[Asked]]:
+    # A saver also writes to its path, which tells it from the initializer of a warm start.
+    firsts = (name for node in graph_def.node if node.op != "RestoreV2" for name in node.input[:1])
+    paths = {op_of(name) for name in firsts if not is_control(name)}
+    return {path: asked for path, asked in _keys_by_path(graph_def).items() if path in paths}
 
 
 class GraphSide:
@@ -49,26 +88,32 @@ class GraphSide:
 
     def nearest(self) -> Matched:
         """Match the keys of the `Saver` that fits best, or else those that a new one would have."""
-        savers = saver_keys.keys_of_savers(self._contents.graph_def)
+        graph_def, graph = self._contents.graph_def, self._contents.live_graph
+        savers = _keys_of_savers(graph_def)
         if savers:
             return self._nearest_saver(savers)
         if any(meta_graph.object_graph_def.nodes for meta_graph in self._contents.meta_graphs):
-            stored = object_graphs.checkpoint_entries(self._contents.graph_def)
-            known = stored.keys() & self._variables.keys()
-            return self.match([Asked(stored[op].key, op, None) for op in stored if op in known])
-        default = saver_keys.default_keys(self._contents.live_graph, self._contents.meta_graphs[:1])
-        return self._by_name() if default is None else self.match_live(default)
+            stored = object_graphs.checkpoint_entries(graph_def)
+            known = (op for op in stored if op in self._variables)
+            return self._match([Asked(stored[op].key, op) for op in known])
+        if graph is not None and not graph.building_function:
+            return self.match_live(keys_of_variables(graph.get_collection(_SAVED), graph))
+        for meta_graph in self._contents.meta_graphs[:1]:
+            if _SAVED in meta_graph.collection_def:
+                listed = meta_graph.collection_def[_SAVED].bytes_list.value
+                return self.match_live([_asked_for(VariableDef.FromString(one)) for one in listed])
+        return self._by_name()
 
     def of_saver(self, path_op: str) -> Matched:
         """Match the keys of the `Saver` that takes its path through the op with this live name."""
-        by_path = saver_keys.keys_by_path(self._contents.graph_def)
-        return self.match(by_path.get(self._view_names[path_op], ()))
+        by_path = _keys_by_path(self._contents.graph_def)
+        return self._match(by_path.get(self._view_names[path_op], ()))
 
     def match_live(self, asked: Sequence[Asked]) -> Matched:
         """Match keys whose variables are given by their live names."""
-        return self.match([key._replace(op=self._view_names.get(key.op or "")) for key in asked])
+        return self._match([key._replace(op=self._view_names.get(key.op or "")) for key in asked])
 
-    def match(self, asked: Sequence[Asked]) -> Matched:
+    def _match(self, asked: Sequence[Asked]) -> Matched:
         """Match keys whose variables are given by their names in the view."""
         placed = {key.key: self._variables[key.op] for key in asked if key.op in self._variables}
         entries = (with_object_slot(self._entry(key, placed.get(key.key))) for key in asked)
@@ -79,12 +124,17 @@ class GraphSide:
         return Matched(keys, stored_as, notes)
 
     def _entry(self, asked: Asked, placed: PlacedVariable | None) -> KeyEntry:
-        dtype, shape = asked.type or ("", None)
         if placed is None:
-            return KeyEntry(asked.key, TensorType(dtype, shape))
-        variable = placed.variable
+            return KeyEntry(asked.key, asked.type)
+        (dtype, shape), variable = asked.type, placed.variable
         stated = TensorType(dtype or variable.dtype, variable.shape if shape is None else shape)
-        return KeyEntry(asked.key, stated, _origin_of(self._analysis, placed))
+        # A variable that a function captures is cited by the first statement that uses it.
+        is_made_here = placed.op is not None and placed.op.type in VARIABLES
+        origin = self._origin(placed.op if is_made_here else placed.first_user)
+        return KeyEntry(asked.key, stated, origin)
+
+    def _origin(self, op: Op | None) -> Origin | None:
+        return origin_at(self._analysis.stack_of(op), op.node.variable) if op else None
 
     def _found(
         self, keys: list[str], placed: Mapping[str, PlacedVariable]
@@ -97,15 +147,13 @@ class GraphSide:
             holders = {key: nodes[key].live if key in nodes else key for key in keys}
             return keeper.found_keys(prefix, holders), ()
         as_asked, side = {key: key for key in keys}, side_file.read(prefix)
-        renamed = {
-            node.live: node.original for node in nodes.values() if node.live != node.original
-        }
         is_decorated = any(node.live != node.original for node in self._analysis.facts.nodes)
         if not is_decorated or self._contents.is_function:
             plain_keys = side.plain_keys.values() if side else ()
             would_help = any(key in as_asked and key not in self._stored for key in plain_keys)
             return as_asked, (_REKEY,) if would_help else ()
         # A stored view of decorated code has both kinds of key, but not the variables' origins.
+        renamed = {node.live: node.original for node in nodes.values()}
         stored_as = {plain: key for key, plain in side.plain_keys.items()} if side else {}
         plain = {key: renamed.get(key, key) for key in keys}
         tries = [as_asked, {key: stored_as.get(name, name) for key, name in plain.items()}]
@@ -120,7 +168,7 @@ class GraphSide:
     def _nearest_saver(self, savers: Mapping[str, Sequence[Asked]]) -> Matched:
         # A saver that is made twice, as a monitored session may do, counts once.
         distinct = {frozenset(asked): name for name, asked in reversed(list(savers.items()))}
-        matches = {name: self.match(savers[name]) for name in reversed(list(distinct.values()))}
+        matches = {name: self._match(savers[name]) for name in reversed(list(distinct.values()))}
 
         def misfit(name: str) -> int:
             keys, stored_as, _ = matches[name]
@@ -130,39 +178,29 @@ class GraphSide:
         name = min(matches, key=misfit)
         if len(matches) == 1:
             return matches[name]
-        origin = _origin_of_op(self._analysis, self._analysis.program.by_name.get(name))
-        which = (
-            f"the one at {cite(origin.file, origin.line, '')}"
-            if origin
-            else name.rpartition("/")[0]
-        )
+        origin = self._origin(self._analysis.program.by_name.get(name))
+        scope = name.rpartition("/")[0]
+        which = f"the one at {cite(origin.file, origin.line, '')}" if origin else scope
         note = f"The graph has {len(matches)} different Savers. The nearest was compared: {which}."
         return matches[name]._replace(notes=(*matches[name].notes, note))
 
     def _by_name(self) -> Matched:
         """Match a graph that does not say what would be saved, by its variables' names."""
-        variables = self._analysis.variables
-        own = [placed for placed in variables if placed.op and placed.op.type in VARIABLES]
-        live = {placed.variable.name: placed.op.node.live for placed in own if placed.op}
-        names = [
-            (live.get(name, self._variables[name].variable.key), name) for name in self._variables
-        ]
-        if self._index.objects is not None and len(own) < len(variables):
+        variables = self._variables
+        ops = {name: placed.op for name, placed in variables.items()}
+        live = {name: op.node.live for name, op in ops.items() if op and op.type in VARIABLES}
+        names = [(live.get(name, placed.variable.key), name) for name, placed in variables.items()]
+        if self._index.objects is not None and len(live) < len(variables):
             raise VisualizableError(
                 f"{self._index.prefix}: is keyed by the attributes that lead to each variable, "
                 "which a graph does not know; pass the module, model or tf.train.Checkpoint itself"
             )
         if len(dict(names)) < len(names):
             raise shared_names(self._index)
-        keys, stored_as, notes = self.match([Asked(key, name, None) for key, name in names])
+        keys, stored_as, notes = self._match([Asked(key, name) for key, name in names])
         # Weights and their slots are saved. Anything else may be a local variable.
-        unsure = [
-            key
-            for key, name in names
-            if key not in stored_as
-            and self._variables[name].kind not in (PARAM, BATCH_STAT)
-            and keys.entries[key].slot_of is None
-        ]
+        others = (key for key, name in names if variables[name].kind not in (PARAM, BATCH_STAT))
+        unsure = [key for key in others if key not in stored_as and not keys.entries[key].slot_of]
         note = (
             f"The graph has no Saver, so it is not known whether {len(unsure):,} other "
             f"variable(s) that the checkpoint lacks would be restored: {', '.join(unsure[:4])}"

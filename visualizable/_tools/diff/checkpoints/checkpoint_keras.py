@@ -10,7 +10,6 @@ from typing import Callable, Hashable, Iterable, Iterator, Sequence
 
 from visualizable._base.errors import VisualizableError
 from visualizable._tensorflow.keras import keras_building, keras_files, keras_frames, keras_weights
-from visualizable._tensorflow.keras.keras_building import NotBuilt
 from visualizable._tensorflow.keras.keras_files import KerasFile
 from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, KerasWeights, WeightGroup
 from visualizable._tensorflow.types import KerasLayer
@@ -49,18 +48,13 @@ def compare_weights(before: object, after: object) -> Report | None:
         )
     models = [refusal for refusal in unbuilt if refusal.file.config]
     if models and all(file and file.config for file in files) and not report.changes:
-        raise _not_compared(models[0])  # Two whole models may differ in all but their weights.
-    notes = (
-        f"The model in {refusal.file.path} was not built; `view` says why." for refusal in models
-    )
+        raise VisualizableError(  # Two whole models may differ in all but their weights.
+            f"{models[0].file.path}: {models[0].cause}, and was not built. The shapes of the "
+            "weights are the same; to compare the layers too, load both models yourself and pass "
+            "those"
+        )
+    notes = (f"The model in {model.file.path} was not built; `view` says why." for model in models)
     return replace(report, notes=(*notes, *report.notes))
-
-
-def _not_compared(refusal: NotBuilt) -> VisualizableError:
-    return VisualizableError(
-        f"{refusal.file.path}: {refusal.cause}, and was not built. The shapes of the weights are "
-        "the same; to compare the layers too, load both models yourself and pass those"
-    )
 
 
 def _file_at(target: object) -> KerasFile | None:

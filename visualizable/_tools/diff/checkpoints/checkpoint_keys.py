@@ -10,17 +10,17 @@ from visualizable._base.files import files_at
 from visualizable._graph.analysis.analysis import Analysis, analysis_of
 from visualizable._graph.view.targets import view
 from visualizable._naming.checkpoints import side_file
+from visualizable._tensorflow import private
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.formats.checkpoint_index import Index, read_index
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import live_values
 from visualizable._tools.diff.report.report import Report
 
-from . import saver_keys
 from .checkpoint_entries import Matched, stored_keys
-from .checkpoint_graph_side import GraphSide
+from .checkpoint_graph_side import GraphSide, keys_of_variables
 from .checkpoint_keras import compare_weights
-from .checkpoint_object_side import holds_variables, match_objects, variables_in
+from .checkpoint_object_side import match_objects, variables_in
 from .checkpoint_paths import checkpoint_prefix
 from .checkpoint_report import report_on
 
@@ -65,16 +65,15 @@ def _against_target(index: Index, target: object, is_first: bool) -> Report:
 
 def _match(index: Index, target: object) -> tuple[Matched, Analysis | None]:
     """Match the keys of any target, and return them with the analysis of its graph, if known."""
-    if not holds_variables(target):
+    if not isinstance(target, private.AutoTrackable):  # It is no module, layer or Checkpoint.
         analysis = analysis_of(view(target))
         return GraphSide(analysis, index).nearest(), analysis
     held = [found.variable for found in variables_in(target)]
-    ops = [live_values.op_of(variable) for variable in held]
+    ops = list(map(live_values.op_of, held))
     if index.objects is None and ops and all(ops):  # A `Saver` would restore these, in their graph.
-        graph = live_values.op_of(held[0]).graph
+        graph = ops[0].graph
         analysis = analysis_of(view(graph))
-        asked = saver_keys.keys_of_variables(held, graph)
-        return GraphSide(analysis, index).match_live(asked), analysis
+        return GraphSide(analysis, index).match_live(keys_of_variables(held, graph)), analysis
     matched = match_objects(target, index)
     # Only a page needs the graph, and a model may not know the inputs to trace one on.
     with contextlib.suppress(VisualizableError):

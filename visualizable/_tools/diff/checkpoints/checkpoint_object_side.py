@@ -20,43 +20,37 @@ _NOUN = "the model"
 
 
 class Reached(NamedTuple):
-    """A variable, with the key that it would be saved under and the objects around it."""
+    """A variable, with the key that it would be saved under and the object that holds it."""
 
     key: str
     variable: Any
-    holders: tuple[object, ...]  # The outermost is first.
-
-
-def holds_variables(thing: object) -> bool:
-    """Say whether something is a module, a Keras layer, a `tf.train.Checkpoint` or the like."""
-    return isinstance(thing, private.AutoTrackable)
+    holder: object = None
 
 
 def variables_in(root: object) -> list[Reached]:
     """List the variables that an object holds, each by its shortest path, and then their slots."""
-    paths: list[tuple[object, str, tuple[object, ...]]] = [(root, "", ())]
+    paths: list[tuple[object, str, object]] = [(root, "", None)]
     seen = {id(root)}
-    for thing, path, holders in paths:
+    for thing, path, _ in paths:
         for name, child in _children(thing).items():
             if id(child) not in seen:
                 seen.add(id(child))
-                paths.append((child, f"{path}/{_escaped(name)}", (*holders, thing)))
+                paths.append((child, f"{path}/{_escaped(name)}", thing))
     found = [
-        Reached(path[1:] + VALUE, thing, holders)
-        for thing, path, holders in paths
+        Reached(path[1:] + VALUE, thing, holder)
+        for thing, path, holder in paths
         if live_values.is_variable(variable_objects.plain(thing))
     ]
     optimizers = [(thing, path) for thing, path, _ in paths if hasattr(thing, "get_slot_names")]
-    slots = [
-        Reached(f"{key[: -len(VALUE)]}{SLOT}{path[1:]}/{_escaped(name)}{VALUE}", slot, ())
+    return found + [
+        Reached(f"{key[: -len(VALUE)]}{SLOT}{path[1:]}/{_escaped(name)}{VALUE}", slot)
         for optimizer, path in optimizers
         for key, variable, _ in found
         for name, slot in _slots(optimizer, variable)
     ]
-    return found + slots
 
 
-def bound_objects(root: object, saved: Sequence[Any], start: int) -> dict[int, object]:
+def _bound_objects(root: object, saved: Sequence[Any], start: int) -> dict[int, object]:
     """Return the live object that a restore gives each saved one to, if `root` gets `start`.
 
     A slot that does not exist yet has None, since its optimizer makes it at the restore.
@@ -105,7 +99,7 @@ def match_objects(root: object, index: Index, is_restored_so: bool = False) -> M
     reached = [found for found in variables_in(root) if found.key != _SAVE_COUNTER]
     if not reached and not is_restored_so:
         raise without_variables(root, index.prefix)
-    entries = _entries(reached)
+    entries = list(map(_entry, reached, origins_of([found.holder for found in reached])))
     if index.objects is None:
         return _by_name(reached, entries, index)
     starts = {"": 0}
@@ -127,7 +121,7 @@ def _by_path(
     by_identity = {id(found.variable): found.key for found in reached}
     keys = {entry.key: with_object_slot(entry) for entry in entries}
     stored_as, others = {}, [_SAVE_COUNTER]
-    for number, thing in bound_objects(root, index.objects, start).items():
+    for number, thing in _bound_objects(root, index.objects, start).items():
         for key in (attribute.checkpoint_key for attribute in index.objects[number].attributes):
             if id(thing) in by_identity and key.endswith(VALUE):
                 stored_as[by_identity[id(thing)]] = key
@@ -165,13 +159,9 @@ def shared_names(index: Index) -> VisualizableError:
     )
 
 
-def _entries(reached: Sequence[Reached]) -> list[KeyEntry]:
-    described = (variable_objects.describe(found.variable) for found in reached)
-    origins = origins_of([found.holders[-1] if found.holders else None for found in reached])
-    return [
-        KeyEntry(found.key, TensorType(variable.dtype, variable.shape), origin)
-        for found, variable, origin in zip(reached, described, origins)
-    ]
+def _entry(found: Reached, origin: Origin | None) -> KeyEntry:
+    variable = variable_objects.describe(found.variable)
+    return KeyEntry(found.key, TensorType(variable.dtype, variable.shape), origin)
 
 
 def origins_of(layers: Sequence[object]) -> list[Origin | None]:

@@ -11,11 +11,8 @@ from visualizable._base.files import describe, files_at
 from visualizable._base.text import capped
 from visualizable._graph.view.loading import checkpoint_graphs
 from visualizable._graph.view.log import storage
-from visualizable._tensorflow.formats.checkpoint_files import (
-    OWN_SUFFIX,
-    latest_name,
-    sharded_prefix,
-)
+from visualizable._tensorflow.formats import checkpoint_files
+from visualizable._tensorflow.formats.checkpoint_files import OWN_SUFFIX, sharded_prefix
 
 _SAVED_MODEL = {"saved_model.pb", "saved_model.pbtxt"}
 
@@ -46,8 +43,7 @@ def _check_whole(prefix: str, path: str) -> None:
         shards, pattern = prefix, rf"{re.escape(stem)}-\d+-of-({total})"
     else:
         raise VisualizableError(f"{path}: the checkpoint's file {prefix}.index is missing")
-    shard = re.compile(pattern)
-    found = filter(None, map(shard.fullmatch, files.names(folder or ".")))
+    found = filter(None, map(re.compile(pattern).fullmatch, files.names(folder or ".")))
     present = Counter(int(match.group(1)) for match in found)
     if not any(count == total for total, count in present.items()):
         raise VisualizableError(f"{path}: a file {shards} of the checkpoint is missing")
@@ -60,7 +56,7 @@ def _prefix_at(path: str) -> str | None:
         has_view = any(storage.FACTS_FILE in inner for _, inner in files.walk(path))
         return None if has_view or _SAVED_MODEL.intersection(names) else _latest_in(path, names)
     if name == checkpoint_graphs.STATE_FILE and files.is_file(path):
-        latest = latest_name(folder or ".")
+        latest = checkpoint_files.latest_name(folder or ".")
         if latest is not None:
             return os.path.join(folder, latest)
     return None if name.endswith(".meta") else checkpoint_graphs.prefix_of(path)
@@ -69,7 +65,7 @@ def _prefix_at(path: str) -> str | None:
 def _latest_in(folder: str, names: list[str]) -> str | None:
     """Return the checkpoint that a folder's state file names, or else its only one."""
     is_stated = files_at(folder).is_file(os.path.join(folder, checkpoint_graphs.STATE_FILE))
-    latest = latest_name(folder) if is_stated else None
+    latest = checkpoint_files.latest_name(folder) if is_stated else None
     found = sorted(OWN_SUFFIX.sub("", name) for name in names if name.endswith(".index"))
     has_weights = any(OWN_SUFFIX.search(name) and not name.endswith(".meta") for name in names)
     if latest is not None:

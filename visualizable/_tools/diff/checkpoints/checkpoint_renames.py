@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Callable, Hashable, Iterator, NamedTuple, Sequence
 
 from visualizable._naming.core.spelling import stem
@@ -25,6 +26,11 @@ class Rename(NamedTuple):
     rule: tuple[str, str] | None  # It holds the old and the new text, or is None for renumbering.
 
 
+_Group = Sequence[KeyEntry]
+_Trait = Callable[[str], Hashable]
+_Pairing = Callable[[_Group, _Group], Sequence[Rename]]
+
+
 def without_numbers(text: str) -> str:
     """Return what `dense`, `dense_1` and `dense2` share."""
     return _NUMBER.sub("", text)
@@ -38,9 +44,18 @@ def in_natural_order(text: str) -> list[list[object]]:
 
 def likely_renames(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> list[Rename]:
     """Pair keys of one dtype and shape whose names are near. What is in doubt stays unpaired."""
+    deepest = max((entry.label.count("/") for entry in (*removed, *added)), default=0)
+    # Each rule groups the keys that are left by a trait of their names, and pairs within a group.
+    rules: list[tuple[_Trait, _Pairing]] = [
+        (without_numbers, _renumbered),
+        # When a scope is renamed, a key keeps its ending. The longest is tried first.
+        *((_ending(length), _alone) for length in range(deepest + 1, 0, -1)),
+        (lambda label: label.rpartition("/")[0], _alone_in_scope),
+        (lambda label: None, _respelled),
+    ]
     found: list[Rename] = []
-    for rule in (_renumbered, _moved, _respelled):
-        found += rule(removed, added)
+    for trait, pairing in rules:
+        found += (pair for group in _groups(removed, added, trait) for pair in pairing(*group))
         old, new = {pair.before.key for pair in found}, {pair.after.key for pair in found}
         removed = [entry for entry in removed if entry.key not in old]
         added = [entry for entry in added if entry.key not in new]
@@ -76,9 +91,7 @@ def _numbered_as(name: str, side: Keys) -> set[str]:
     return found if name in found else set()
 
 
-def _groups(
-    removed: Sequence[KeyEntry], added: Sequence[KeyEntry], trait: Callable[[str], Hashable]
-) -> list[tuple[list[KeyEntry], list[KeyEntry]]]:
+def _groups(removed: _Group, added: _Group, trait: _Trait) -> list[tuple[_Group, _Group]]:
     """Group both sides by type and by a trait of the name, and keep the groups that both have."""
     groups: dict[Hashable, tuple[list[KeyEntry], list[KeyEntry]]] = defaultdict(lambda: ([], []))
     for side, entries in enumerate((removed, added)):
@@ -87,46 +100,28 @@ def _groups(
     return [(old, new) for old, new in groups.values() if old and new]
 
 
-def _renumbered(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
-    for old, new in _groups(removed, added, without_numbers):
-        if len(old) == len(new):
-            yield from (Rename(before, after, None) for before, after in zip(old, new))
-
-
-def _moved(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
-    """Pair keys by the longest ending that only they share, as when a scope is renamed."""
-    deepest = max((entry.label.count("/") for entry in (*removed, *added)), default=0)
-    taken: set[tuple[int, str]] = set()
-    for length in range(deepest + 1, 0, -1):
-        old = [entry for entry in removed if (0, entry.key) not in taken]
-        new = [entry for entry in added if (1, entry.key) not in taken]
-        for befores, afters in _groups(old, new, _ending(length)):
-            if len(befores) == len(afters) == 1:
-                taken |= {(0, befores[0].key), (1, afters[0].key)}
-                yield _rename(befores[0], afters[0])
-
-
-def _ending(length: int) -> Callable[[str], Hashable]:
+def _ending(length: int) -> _Trait:
     return lambda label: tuple(label.split("/")[-length:])
 
 
-def _respelled(removed: Sequence[KeyEntry], added: Sequence[KeyEntry]) -> Iterator[Rename]:
-    """Pair keys that are each other's only match: in one scope, or else by their spelling."""
-    taken: set[str] = set()
-    for old, new in _groups(removed, added, lambda label: label.rpartition("/")[0]):
-        if len(old) == len(new) == 1 and "/" in old[0].label:
-            taken |= {old[0].key, new[0].key}
-            yield _rename(old[0], new[0])
-    rest = ([entry for entry in side if entry.key not in taken] for side in (removed, added))
-    for old, new in _groups(next(rest), next(rest), lambda label: None):
-        pairs = ((a, b) for a in old for b in new if len(old) * len(new) <= _MOST_PAIRS)
-        near = [(a, b) for a, b in pairs if _is_near(a.label, b.label)]
-        counts = Counter(entry.key for pair in near for entry in pair)
-        yield from (_rename(a, b) for a, b in near if counts[a.key] == counts[b.key] == 1)
+def _renumbered(old: _Group, new: _Group) -> list[Rename]:
+    return [Rename(before, after, None) for before, after in zip(old, new) if len(old) == len(new)]
 
 
-def _is_near(first: str, second: str) -> bool:
-    return SequenceMatcher(None, first, second).ratio() >= _NEAR
+def _alone(old: _Group, new: _Group) -> list[Rename]:
+    return [_rename(old[0], new[0])] if len(old) == len(new) == 1 else []
+
+
+def _alone_in_scope(old: _Group, new: _Group) -> list[Rename]:
+    return _alone(old, new) if "/" in old[0].label else []
+
+
+def _respelled(old: _Group, new: _Group) -> list[Rename]:
+    """Pair keys that are each other's only match by their spelling."""
+    pairs = product(old, new) if len(old) * len(new) <= _MOST_PAIRS else ()
+    near = [(a, b) for a, b in pairs if SequenceMatcher(None, a.label, b.label).ratio() >= _NEAR]
+    counts = Counter(entry.key for pair in near for entry in pair)
+    return [_rename(a, b) for a, b in near if counts[a.key] == counts[b.key] == 1]
 
 
 def _rename(before: KeyEntry, after: KeyEntry) -> Rename:

@@ -8,16 +8,8 @@ from typing import Callable, Hashable, Iterable, Iterator, Mapping, NamedTuple, 
 from visualizable._base.text import capped, cite, plural
 from visualizable._base.walks import grouped
 from visualizable._graph.view.facts import Frame, Origin
-from visualizable._tools.diff.report.report import (
-    ADDED,
-    CHANGED,
-    REMOVED,
-    Difference,
-    Item,
-    Report,
-    Section,
-    Total,
-)
+from visualizable._tools.diff.report import report
+from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, Difference, Item, Report
 
 from .checkpoint_entries import KeyEntry, Keys, fits
 from .checkpoint_renames import Rename, in_natural_order, likely_renames, shifted_numbers
@@ -53,7 +45,7 @@ def _lone(entry: KeyEntry, side: int) -> _KeyChange:
 
 def report_on(before: Keys, after: Keys, pairs: Iterable[tuple[str, str]]) -> Report:
     """Compare two sides. Each of `pairs` has the keys under which they hold the same variable."""
-    return _Wording((before, after)).report(list(pairs))
+    return _Wording((before, after)).compare(list(pairs))
 
 
 class _Wording:
@@ -63,14 +55,12 @@ class _Wording:
         self._callers = [_callers(side.entries.values()) for side in sides]
         self._repeats = [Repeats(entry.label for entry in side.entries.values()) for side in sides]
 
-    def report(self, pairs: Sequence[tuple[str, str]]) -> Report:
+    def compare(self, pairs: Sequence[tuple[str, str]]) -> Report:
         changes = list(self._changes(pairs))
         differing = {(change.side, change.entry.key) for change in changes}
         plain = [change for change in changes if change.entry.slot_of is None]
-        slots = _grouped(
-            (change for change in changes if change.entry.slot_of is not None),
-            lambda change: (change.side, change.entry.slot_of) in differing,
-        )
+        slots = [change for change in changes if change.entry.slot_of is not None]
+        following = _grouped(slots, lambda change: (change.side, change.entry.slot_of) in differing)
         renames = likely_renames(
             [change.entry for change in plain if change.kind == REMOVED],
             [change.entry for change in plain if change.kind == ADDED],
@@ -78,11 +68,11 @@ class _Wording:
         renamed = {(0, one.before.key) for one in renames} | {(1, one.after.key) for one in renames}
         rest = [change for change in plain if (change.side, change.entry.key) not in renamed]
         placed = [*self._rename_items(renames), *self._items(rest)]
-        placed += self._slot_items(slots.get(False, []), None)
-        consequences = (item for _, item in self._slot_items(slots.get(True, []), "updates"))
+        placed += self._slot_items(following.get(False, []), None)
+        consequences = (item for _, item in self._slot_items(following.get(True, []), "updates"))
         first, second = (len(side.entries) for side in self._sides)
         counts = f"{first:,} in {self._sides[0].noun}, {second:,} in {self._sides[1].noun}"
-        total = Total("Checkpoint keys", counts, first, second)
+        total = report.Total("Checkpoint keys", counts, first, second)
         notes = tuple(shifted_numbers(self._sides, [change.entry for change in rest]))
         findings = tuple(self._findings(placed))
         return Report(findings, tuple(consequences), (total,), notes, is_of_keys=True)
@@ -172,14 +162,14 @@ class _Wording:
             place = ours.origin if ours.origin and is_one_place else "Likely renames"
             yield place, Item(ADDED if self._main else REMOVED, text, tuple(found))
 
-    def _findings(self, placed: Sequence[tuple[Origin | str, Item]]) -> Iterator[Section]:
+    def _findings(self, placed: Sequence[tuple[Origin | str, Item]]) -> Iterator[report.Section]:
         for group in _grouped(placed, lambda pair: _statement(pair[0])).values():
             place, items = group[0][0], tuple(item for _, item in group)
             if isinstance(place, str):
-                yield Section(place, None, None, items)
+                yield report.Section(place, None, None, items)
             else:  # Both sides get the statement, since it is not the code that has changed.
                 frame = Frame(place.file, place.line, place.function, place.code)
-                yield Section(f"{place.function}, {_cited(place)}", frame, frame, items)
+                yield report.Section(f"{place.function}, {_cited(place)}", frame, frame, items)
 
 
 def _edit(rule: tuple[str, str] | None, main: int) -> str:

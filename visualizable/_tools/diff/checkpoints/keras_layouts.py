@@ -8,13 +8,8 @@ from typing import Any, Iterator
 from visualizable._graph.view.tracing import keras_inputs
 from visualizable._graph.view.tracing.module_variables import holdings
 from visualizable._tensorflow.formats.checkpoint_index import TensorType
-from visualizable._tensorflow.keras import keras_frames
-from visualizable._tensorflow.keras.keras_weights import (
-    TOP_LEVEL,
-    KerasWeight,
-    WeightGroup,
-    weight_name,
-)
+from visualizable._tensorflow.keras import keras_frames, keras_weights
+from visualizable._tensorflow.keras.keras_weights import TOP_LEVEL, KerasWeight, WeightGroup
 from visualizable._tensorflow.live import variable_objects
 from visualizable._tensorflow.types import KerasLayer, Variable
 
@@ -25,10 +20,9 @@ def in_order(model: KerasLayer) -> list[WeightGroup]:
     listed = [(layer.name, _weights(layer)) for layer in getattr(model, "layers", ())]
 
     def weight(layer: str, variable: Variable) -> KerasWeight:
-        name = weight_name(layer, getattr(variable, "path", variable.name))
-        return KerasWeight(
-            name, _type_of(variable), makers.get(variable_objects.identity(variable))
-        )
+        name = keras_weights.weight_name(layer, getattr(variable, "path", variable.name))
+        maker = makers.get(variable_objects.identity(variable))
+        return KerasWeight(name, _type_of(variable), maker)
 
     return [
         WeightGroup(name, tuple(weight(name, variable) for variable in variables))
@@ -74,13 +68,12 @@ def by_path(model: KerasLayer) -> Iterator[WeightGroup]:
         layer = layers.get(identity)
         is_layer = layer is not None and not hasattr(layer, "update_state")
         own = _own_weights(layers[identity]) if is_layer else []
-        names = [weight_name(TOP_LEVEL, variable.name) for variable in own]
+        names = [keras_weights.weight_name(TOP_LEVEL, variable.name) for variable in own]
         names = names if len(names) == len(types) else list(types)
         name = layer.name if layer is not None else path
-        weights = (
-            KerasWeight(f"{name}/{at}", kind, layer) for at, kind in zip(names, types.values())
-        )
-        yield WeightGroup(path, tuple(weights), name, not is_layer)
+        named = zip(names, types.values())
+        weights = tuple(KerasWeight(f"{name}/{at}", kind, layer) for at, kind in named)
+        yield WeightGroup(path, weights, name, not is_layer)
 
 
 class _Recorder:
