@@ -10,12 +10,12 @@ from typing import Any, Iterable, Mapping
 from visualizable._base.text import first_few, plural
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.costs.flops import Cost
-from visualizable._graph.analysis.dataflow.program import LOOP_VARIABLE, Op, Port
+from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on
 from visualizable._graph.analysis.structure.placement import PlacedVariable, Size, total_parameters
 from visualizable._graph.analysis.structure.scope_tree import Part
 from visualizable._graph.analysis.variable_kinds import PARAM
-from visualizable._tensorflow.protos import attributes, structures
+from visualizable._tensorflow.protos import attributes, op_kinds, structures
 
 from .op_functions import finished_functions
 
@@ -149,7 +149,7 @@ def _type_of(op: Op, is_variable: bool) -> str:
     """Give an op's type. A function takes a variable through a placeholder, which is no input."""
     if is_variable and op.type == "Placeholder":
         return "variable"
-    return op.type.replace(LOOP_VARIABLE, "loop variable")
+    return op.type.replace(op_kinds.LOOP_VARIABLE, "loop variable")
 
 
 def _results(analysis: Analysis) -> list[Port]:

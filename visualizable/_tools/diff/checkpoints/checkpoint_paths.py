@@ -10,7 +10,7 @@ from visualizable._base.errors import VisualizableError
 from visualizable._base.files import describe, files_at
 from visualizable._base.text import capped
 from visualizable._graph.view.loading import checkpoint_graphs
-from visualizable._graph.view.log import storage
+from visualizable._graph.view.log import labels
 from visualizable._tensorflow.formats import checkpoint_files
 from visualizable._tensorflow.formats.checkpoint_files import OWN_SUFFIX, sharded_prefix
 
@@ -53,7 +53,7 @@ def _prefix_at(path: str) -> str | None:
     files, (folder, name) = files_at(path), os.path.split(path)
     if files.is_folder(path):
         names = files.names(path)
-        has_view = any(storage.FACTS_FILE in inner for _, inner in files.walk(path))
+        has_view = any(labels.FACTS_FILE in inner for _, inner in files.walk(path))
         return None if has_view or _SAVED_MODEL.intersection(names) else _latest_in(path, names)
     if name == checkpoint_graphs.STATE_FILE and files.is_file(path):
         latest = checkpoint_files.latest_name(folder or ".")
