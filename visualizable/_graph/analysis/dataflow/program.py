@@ -9,8 +9,13 @@ from visualizable._graph.view.callers import CalledStacks, Relocation, is_call, 
 from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node, Output, Shape
 from visualizable._naming.core.scopes import join
 from visualizable._tensorflow.protos import function_calls, nodes, tensor_names
-from visualizable._tensorflow.protos.op_kinds import CALLS, CHOICES, DATASET_LOOPS, LOOPS
-from visualizable._tensorflow.protos.op_kinds import LOOP_VARIABLE as LOOP_VARIABLE
+from visualizable._tensorflow.protos.op_kinds import (
+    CALLS,
+    CHOICES,
+    DATASET_LOOPS,
+    LOOP_VARIABLE,
+    LOOPS,
+)
 from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
 _MOST_LAID_OUT = 2_000_000

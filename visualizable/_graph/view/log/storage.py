@@ -21,8 +21,7 @@ from visualizable._tensorflow.protos import op_defs
 from visualizable._tensorflow.types import GraphDef
 
 from . import documents
-from .labels import FACTS_FILE as FACTS_FILE
-from .labels import Label
+from .labels import FACTS_FILE, Label
 from .log_directory import BESIDE_OTHERS, OUR_EVENTS
 
 
