@@ -12,8 +12,10 @@ from support.processes import ROOT, cold_python
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import visualizable as vz
+from visualizable import Frame
 from visualizable._graph.view.building import building
 from visualizable._graph.view.log.labels import FACTS_FILE
+from visualizable._graph.view.log.paths import found_paths
 
 SAMPLE = ROOT / "tests" / "samples" / "format-1"
 
@@ -226,3 +228,20 @@ def test_the_sample_of_a_watched_run_opens_whole(tmp_path):
     assert "Inf at step 3: " in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Time by line" in str(vz.schedule(sample))
     assert "batch = tf.fill(" in cold_python("-m", "visualizable", "where", sample, "Fill").stdout
+
+
+def test_source_is_not_taken_from_a_sibling_copy_of_the_project(tmp_path, monkeypatch):
+    frames = [Frame("train.py", 1, "<module>", "build()"), Frame("net.py", 1, "build", "y = f(x)")]
+    monkeypatch.chdir(tmp_path)
+
+    def copy(name, net):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train.py").write_text("build()\n")
+        (tmp_path / name / "net.py").write_text(net)
+
+    for name, net in [("a", "y = g(x)\n"), ("own", "y = f(x)\n"), ("z", "y = g(x)\n")]:
+        copy(name, net)
+    own = {file: str(tmp_path / "own" / file) for file in ("train.py", "net.py")}
+    assert found_paths(frames, "logs") == own
+    copy("alike", "y = f(x)\n")
+    assert found_paths(frames, "logs") == {"train.py": "train.py", "net.py": "net.py"}

@@ -9,11 +9,12 @@ import linecache
 import os
 import re
 import sys
-from itertools import chain
+from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Iterable, Sequence
 
 from visualizable._base.files import has_scheme
+from visualizable._base.walks import grouped
 from visualizable._graph.view.facts import Frame
 from visualizable._source.display.blanking import BLANK
 from visualizable._source.display.notebook_cells import is_cell_name
@@ -55,14 +56,19 @@ def found_paths(frames: Sequence[Frame], logdir: str) -> dict[str, str]:
     folders = [folder for start in starts for folder in start.parents]
     folders += [Path(entry).absolute() for entry in sys.path]
     found = {frame.file: frame.file for frame in frames}
-    for file in found:
+    below: dict[str, dict[str, str]] = defaultdict(dict)  # the files that each folder there has
+    for file, lines in grouped((frame.file, frame) for frame in frames).items():
         if PurePosixPath(file).is_absolute() or ".." in PurePosixPath(file).parts:
             continue
-        lines = [frame for frame in frames if frame.file == file]
-        below = glob.iglob(os.path.join(glob.escape(os.getcwd()), "*", glob.escape(file)))
-        candidates = chain((str(folder / file) for folder in folders), below)  # as in `src/`
-        found[file] = next((path for path in candidates if _has_lines(path, lines)), file)
-    return found
+        around = (str(folder / file) for folder in folders)
+        found[file] = next((path for path in around if _has_lines(path, lines)), file)
+        if found[file] == file:
+            for path in glob.iglob(os.path.join(glob.escape(os.getcwd()), "*", glob.escape(file))):
+                if _has_lines(path, lines):
+                    below[path[: -len(file)]][file] = path
+    # The project may be below, as `src/` is. Of two copies, it is the one with more of the code.
+    best = [files for files in below.values() if len(files) == max(map(len, below.values()))]
+    return {**found, **best[0]} if len(best) == 1 else found
 
 
 @functools.lru_cache(maxsize=256)
