@@ -56,15 +56,15 @@ class Picture:
             if fold in folds and name.count("/") == depth
         ]
 
-    def twins(self, name):
+    def counterparts(self, name):
         """List all the names that a drawn node stands for."""
         counts = [range(fold.times) for fold in self.around[name]]
-        return [self._twin(name, repeats) for repeats in itertools.product(*counts)]
+        return [self._counterpart(name, repeats) for repeats in itertools.product(*counts)]
 
     def unfolded_edges(self):
         return {pair for edge in self.edges for pair in self._unfold(*edge)}
 
-    def _twin(self, name, repeats):
+    def _counterpart(self, name, repeats):
         parts = name.split("/")
         for fold, repeat in zip(self.around[name], repeats):
             depth = fold.key.count("/")
@@ -81,7 +81,10 @@ class Picture:
         for words in self.words.get((source, target, loop), "").split("; "):
             for inside, start, end in _joined_repeats(sides, words, loop):
                 following = (*inside[:-1], inside[-1] + 1) if loop else inside
-                yield self._twin(source, inside + start), self._twin(target, following + end)
+                yield (
+                    self._counterpart(source, inside + start),
+                    self._counterpart(target, following + end),
+                )
 
 
 def _joined_repeats(sides, words, loop):

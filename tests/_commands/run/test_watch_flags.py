@@ -1,9 +1,9 @@
 """`run --nan` and `run --steps`, as a user types them."""
 
 import pytest
-from support import faults
 from support.helpers import needs_tf2
 from support.processes import ROOT, cold_python, python
+from support.programs import faults
 
 from visualizable._commands.cli import main
 

@@ -6,7 +6,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.fusable_net import IMAGES, net
+from support.programs.fusable_net import IMAGES, net
 
 import visualizable as vz
 

@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support import training_graph
+from support.programs import training_graph
 
 import visualizable as vz
 from visualizable._graph.analysis.analysis import analysis_of

@@ -8,9 +8,9 @@ from collections import Counter
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support import four_styles, training_graph
 from support.helpers import needs_tf2
 from support.page_values import Page
+from support.programs import four_styles, training_graph
 
 import visualizable as vz
 from visualizable._graph.execution.values import tensor_values

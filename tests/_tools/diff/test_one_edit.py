@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support import edited_models
 from support.helpers import load
+from support.programs import edited_models
 
 import visualizable as vz
 

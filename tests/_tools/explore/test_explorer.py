@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support import browser, training_graph
+from support import browser
 from support.helpers import needs_tf2
 from support.processes import python
+from support.programs import training_graph
 
 import visualizable as vz
 

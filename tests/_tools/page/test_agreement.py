@@ -4,8 +4,9 @@ import re
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support import browser, training_graph
+from support import browser
 from support.helpers import needs_tf2
+from support.programs import training_graph
 
 import visualizable as vz
 

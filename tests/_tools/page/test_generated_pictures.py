@@ -135,7 +135,7 @@ def look_of(op):
 
 
 def check_edges(picture, graph):
-    boxes = [twin for name in picture.closed for twin in picture.twins(name)]
+    boxes = [alike for name in picture.closed for alike in picture.counterparts(name)]
     box_of = {}
     for op in filter(is_drawn, graph.get_operations()):
         (box_of[op],) = (box for box in boxes if f"{op.name}/".startswith(f"{box}/"))
@@ -169,12 +169,14 @@ def test_the_picture_unfolds_to_the_graph_and_has_the_tables_figures(page, tmp_p
     assert picture.folds
 
     for name in picture.closed:
-        looks = [look_of(graph.get_operation_by_name(twin)) for twin in picture.twins(name)]
+        looks = [
+            look_of(graph.get_operation_by_name(alike)) for alike in picture.counterparts(name)
+        ]
         assert all(look == looks[0] for look in looks), name
 
     rows = {row.path: row for row in vz.summarize(view, compute_flops=True).rows}
     assert panels
     for name, text in panels.items():
         figures = [re.search(rf"{label}\s+(\S+)", text)[1] for label in ("Parameters", "FLOPs")]
-        for twin in picture.twins(name):
-            assert figures == [f"{rows[twin].params:,}", f"{rows[twin].flops:,}"], twin
+        for alike in picture.counterparts(name):
+            assert figures == [f"{rows[alike].params:,}", f"{rows[alike].flops:,}"], alike

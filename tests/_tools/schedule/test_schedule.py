@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from support import models
-from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 from support.helpers import TF2, needs_tf2
 from support.processes import python
+from support.programs.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 
 import visualizable as vz
 from visualizable._commands.cli import main

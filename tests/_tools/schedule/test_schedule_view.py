@@ -3,9 +3,9 @@
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 from support.helpers import needs_tf2
 from support.processes import python
+from support.programs.fusable_net import IMAGES, XLA_WRITES_LOOPS, net
 
 import visualizable as vz
 

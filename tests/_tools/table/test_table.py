@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from rich.cells import cell_len
-from support import four_styles, models
+from support import models
 from support.helpers import TF2, load, needs_tf2
 from support.processes import cold_python
+from support.programs import four_styles
 
 import visualizable as vz
 from visualizable._commands.cli import main

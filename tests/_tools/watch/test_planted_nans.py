@@ -5,8 +5,8 @@ import os
 
 import numpy as np
 import pytest
-from support import planted
 from support.helpers import TF2
+from support.programs import planted
 
 import visualizable as vz
 from visualizable._tools.watch.nan import journal

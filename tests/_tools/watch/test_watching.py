@@ -7,9 +7,9 @@ import tracemalloc
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support import faults
 from support.helpers import TF2, needs_tf2
 from support.keras_kinds import IS_2_15, KINDS
+from support.programs import faults
 
 import visualizable as vz
 from visualizable._tools.watch.nan import journal

@@ -1,0 +1,1 @@
+"""Models and training scripts that several tests use, or generate."""
