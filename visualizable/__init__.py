@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 from . import _moved
@@ -70,10 +70,10 @@ _EXPORTS = {
     "_tools.watch.watch": ["Watch", "watch"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-# The other functions also read our logs, for which they need no TensorFlow.
+# The others also serve our logs, for which they need no TensorFlow.
 _NEED_TENSORFLOW = {
     *("vclass", "vfun", "original_name", "original_var_list"),
-    *("record", "find_nan", "schedule", "watch"),
+    *("record", "find_nan", "watch", "Watch", "schedule", "Schedule", "Change", "Fusion", "Pass"),
 }
 
 if not TYPE_CHECKING:
@@ -92,4 +92,6 @@ if not TYPE_CHECKING:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    """List the names that can be loaded, since `help` loads them all."""
+    is_installed = _installation.is_imported() or importlib.util.find_spec("tensorflow")
+    return sorted({*globals(), *_HOMES} - (set() if is_installed else _NEED_TENSORFLOW))

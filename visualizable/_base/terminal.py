@@ -7,10 +7,7 @@ import contextlib
 import sys
 from typing import Callable, TextIO, TypeVar
 
-from .text import first_few as first_few
-from .text import in_bytes as in_bytes
-from .text import prefix_to_drop as prefix_to_drop
-from .text import printable as printable
+from .text import printable
 
 _STAND_INS = {
     **{"→": "->", "…": "...", "×": "x", "≥": ">="},

@@ -186,6 +186,26 @@ def test_what_takes_tensorflow_says_so(purpose, bare, tmp_path):
     assert "is needed for " in line and purpose in line and "pip install tensorflow" in line
 
 
+@pytest.mark.parametrize("command", [("table", "nope"), ("diff", LOG, "nope")])
+def test_a_mistyped_path_does_not_ask_for_tensorflow(command, bare, tmp_path):
+    done = cold_python("-S", "-m", "visualizable", *command, env=bare, cwd=tmp_path, check=False)
+    assert done.stderr == "visualizable: nope: No such file or directory\n"
+
+
+def test_help_lists_what_works_and_each_other_name_says_what_it_lacks(bare):
+    script = """\
+import pydoc, visualizable as vz
+assert "summarize(" in pydoc.plain(pydoc.render_doc(vz))
+for name in vz.__all__:
+    try:
+        getattr(vz, name)
+    except vz.VisualizableError as error:
+        assert name not in dir(vz) and "pip install tensorflow" in str(error)
+        print(name)
+"""
+    assert "vfun" in cold_python("-S", "-c", script, env=bare).stdout.split()
+
+
 @pytest.mark.parametrize("sample", ["format-1", "format-1-watched", "format-1-settings"])
 def test_an_older_log_gives_the_same_figures_or_none(sample, bare):
     command = ("-m", "visualizable", "table", SAMPLES / sample, "--flops")

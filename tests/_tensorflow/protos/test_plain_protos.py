@@ -14,9 +14,9 @@ from visualizable._tensorflow.protos import (
     attributes,
     constants,
     dtypes,
-    messages,
     nodes,
     op_defs,
+    proto_classes,
     settings,
 )
 
@@ -105,7 +105,7 @@ def test_nodes_read_the_same_without_tensorflow(tmp_path):
 
 
 def test_two_logs_teach_the_defaults_of_both(monkeypatch):
-    monkeypatch.setattr(messages, "has_tensorflow", lambda: False)
+    monkeypatch.setattr(proto_classes, "has_tensorflow", lambda: False)
     monkeypatch.setattr(op_defs, "_taught", {})
     graph_def = tf.GraphDef()
     node = graph_def.node.add(name="a", op="Versioned")
@@ -123,6 +123,6 @@ def test_two_logs_teach_the_defaults_of_both(monkeypatch):
 def test_tensorboards_messages_are_converted_for_tensorflow():
     theirs = graph_pb2.GraphDef()
     theirs.node.add(name="a", op="NoOp")
-    converted = messages.for_tensorflow(theirs)
+    converted = proto_classes.for_tensorflow(theirs)
     assert isinstance(converted, tf.GraphDef) and converted.node[0].name == "a"
-    assert messages.for_tensorflow(converted) is converted
+    assert proto_classes.for_tensorflow(converted) is converted

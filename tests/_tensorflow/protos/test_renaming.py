@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 
 import visualizable
 from visualizable._tensorflow.live import graph_names
-from visualizable._tensorflow.protos import renaming
+from visualizable._tensorflow.protos import graph_renaming
 from visualizable._tensorflow.protos.tensor_names import op_of
 
 
@@ -64,16 +64,18 @@ def test_attributes_follow_their_ops(renamed, tanh):
 
 def test_a_loop_is_renamed_where_that_is_asked_for():
     graph_def = built(model).as_graph_def()
-    copy = renaming.renamed_graph(graph_def, {}, {"while/while_context": "count/while_context"})
-    assert renaming.loops_in(copy.node) == {"count/while_context"}
-    assert renaming.loops_in(graph_def.node) == {"while/while_context"}
+    copy = graph_renaming.renamed_graph(
+        graph_def, {}, {"while/while_context": "count/while_context"}
+    )
+    assert graph_renaming.loops_in(copy.node) == {"count/while_context"}
+    assert graph_renaming.loops_in(graph_def.node) == {"while/while_context"}
 
 
 def test_bytes_that_are_no_text_are_kept():
     node = tf.NodeDef(name="a", op="Copy", input=["^a", "b:1"])
     node.attr["_class"].list.s.extend([b"loc:@\xff", b"loc:@a", b"other:a"])
     node.attr["tensor_name"].s = b"\xff:0"
-    renaming.rename_nodes([node], {"a": "x", "b": "y"})
+    graph_renaming.rename_nodes([node], {"a": "x", "b": "y"})
     assert (node.name, list(node.input)) == ("x", ["^x", "y:1"])
     assert node.attr["_class"].list.s == [b"loc:@\xff", b"loc:@x", b"other:a"]
     assert node.attr["tensor_name"].s == b"\xff:0"

@@ -120,7 +120,7 @@ class Analysis:
     def backward_flops(self) -> Counted:
         """Count what differentiating the results would cost, by forward op."""
         self.use_tensorflow("backward FLOPs")
-        from .costs import backward
+        from visualizable._graph.analysis.costs import backward
 
         weights = [placed.op for placed in self.variables if placed.op and placed.kind == PARAM]
         return backward.count(self.contents, self.program, self.roles, weights, self.flops.doubts)

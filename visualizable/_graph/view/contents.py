@@ -12,7 +12,7 @@ from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._base.walks import grouped
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.installation import require_supported
-from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos import proto_classes
 from visualizable._tensorflow.types import Graph, GraphDef, MetaGraphDef
 
 from .callers import leading_back
@@ -100,7 +100,7 @@ class Contents:
     def use_tensorflow(self, needed_for: str = "") -> None:
         """Import TensorFlow, and make the GraphDef one that it takes."""
         require_supported(needed_for)
-        self.graph_def = messages.for_tensorflow(self.graph_def)
+        self.graph_def = proto_classes.for_tensorflow(self.graph_def)
 
     def name_of(self, thing: object) -> str:
         """Return the name that an op, tensor or variable of the live graph has in the view."""

@@ -14,7 +14,7 @@ from visualizable._graph.view.tracing.keras_models import view_of_model
 from visualizable._tensorflow.formats import graph_files
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import live_values
-from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos import proto_classes
 
 from .contents import Contents
 
@@ -40,7 +40,7 @@ def contents_of_live(target: Any, args: tuple[object, ...], kwargs: dict[str, An
 
 def _copied(target: Any) -> Contents:
     if isinstance(target, tf.GraphDef):
-        return view_of_saved(graph_files.Saved(messages.copied(target)), "the GraphDef")
+        return view_of_saved(graph_files.Saved(proto_classes.copied(target)), "the GraphDef")
     graph = target.graph if callable(target) else target  # a concrete function
     if isinstance(graph, tf.Graph):
         returned = getattr(graph, "structured_outputs", ())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Container, MutableSequence, Sequence
 
-from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos import proto_classes
 from visualizable._tensorflow.protos.nodes import SHAPES, data_inputs, state_shapes
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import GraphDef, NodeDef
@@ -37,7 +37,7 @@ def remove_nodes(nodes: MutableSequence[NodeDef], names: Container[str]) -> None
 
 def with_shapes(graph_def: GraphDef, nodes: Sequence[Node]) -> tuple[GraphDef, list[int]]:
     """Copy a GraphDef so that each node states its shapes, and list the nodes that already did."""
-    shaped = messages.copied(graph_def)
+    shaped = proto_classes.copied(graph_def)
     with_own_shapes = []
     for position, (proto, node) in enumerate(zip(shaped.node, nodes)):
         if SHAPES in proto.attr:

@@ -43,7 +43,7 @@ def _claimed_by(
     if not callable(target):
         return []
     installation.require_supported()
-    from .tracing import keywords
+    from visualizable._graph.view.tracing import keywords
 
     return keywords.claimed_by(target, count, kwargs, options, caller)
 
@@ -52,7 +52,7 @@ def method_of(target: object, method: str) -> object:
     """Return what the option `method` chooses to call."""
     if method == "__call__":
         return target
-    if not callable(getattr(target, method, None)):
+    if not (isinstance(method, str) and callable(getattr(target, method, None))):
         raise ArgumentError(f"{type(target).__name__} has no method {method!r}")
     return getattr(target, method)
 
@@ -96,7 +96,7 @@ def view_or_weights(target: object, *args: object, **kwargs: object) -> View:
         if not installation.is_imported():  # So no Keras file was read.
             raise
         installation.require_supported()  # The refusal may be that it is too old.
-        from .loading.unbuilt_models import view_of_weights
+        from visualizable._graph.view.loading.unbuilt_models import view_of_weights
 
         return View(view_of_weights(refusal))
 

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from visualizable._base.errors import VisualizableError
 from visualizable._base.files import files_at
-from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos import proto_classes
 from visualizable._tensorflow.types import GraphDef
 
 from . import wire_format
@@ -96,7 +96,7 @@ def _events(path: str, logged: Logged, most_records: int | None) -> Iterator[Any
     try:
         for record in itertools.islice(RawEventFileLoader(os.fsencode(path)).Load(), most_records):
             unread -= len(record) + _FRAMING
-            yield messages.class_of("Event").FromString(record)
+            yield proto_classes.class_of("Event").FromString(record)
     except DecodeError:
         if not logged:
             raise VisualizableError(f"{path}: is not a TensorBoard event file") from None
@@ -110,7 +110,7 @@ def _events(path: str, logged: Logged, most_records: int | None) -> Iterator[Any
 
 def _traced_functions(run_metadata: bytes) -> list[bytes]:
     try:
-        functions = messages.class_of("RunMetadata").FromString(run_metadata).function_graphs
+        functions = proto_classes.class_of("RunMetadata").FromString(run_metadata).function_graphs
     except DecodeError:
         return []
     graphs = (

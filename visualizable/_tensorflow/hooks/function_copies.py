@@ -10,7 +10,7 @@ from typing import Any, Sequence
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
-from visualizable._tensorflow.protos import messages, nodes, op_kinds
+from visualizable._tensorflow.protos import nodes, op_kinds, proto_classes
 from visualizable._tensorflow.protos.tensor_names import op_of, port_of
 from visualizable._tensorflow.types import FunctionDef, NodeDef
 
@@ -48,7 +48,7 @@ class FunctionCopy:
         self.name: str = self._copy(function, tensors).signature.name
 
     def _copy(self, name: str, tensors: Sequence[str]) -> FunctionDef:
-        copy: FunctionDef = messages.copied(definition(name))
+        copy: FunctionDef = proto_classes.copied(definition(name))
         copy.signature.name = f"{name}_watched_{next(_numbers)}"
         by_name = {node.name: node for node in copy.node_def}
         outputs = {}

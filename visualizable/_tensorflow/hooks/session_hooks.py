@@ -13,7 +13,7 @@ from visualizable._base import patches
 from visualizable._base.patches import Edits
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import effects
-from visualizable._tensorflow.protos import messages
+from visualizable._tensorflow.protos import proto_classes
 from visualizable._tensorflow.types import Graph, RunMetadata, Session
 
 from . import executions
@@ -158,7 +158,7 @@ def _traced_options(given: Any, session: Session) -> Any:
     # A full trace starts TensorFlow's profiler, so it is kept for a server or a GPU, which need it.
     is_full = session.sess_str or "GPU" in {device.device_type for device in session.list_devices()}
     needed = tf.RunOptions.FULL_TRACE if is_full else tf.RunOptions.SOFTWARE_TRACE
-    options = messages.copied(given)
+    options = proto_classes.copied(given)
     options.trace_level = max(given.trace_level, needed)
     return options
 
@@ -223,7 +223,7 @@ def _close(real: Method, session: Session) -> None:
 
 def _initialise_callable(real: Method, made: object, session: Session, options: Any) -> None:
     real(made, session, options)
-    setattr(made, _OPTIONS, (messages.copied(options), {}))
+    setattr(made, _OPTIONS, (proto_classes.copied(options), {}))
 
 
 def _call(real: Method, made: Any, *values: object, **kwargs: Any) -> object:
@@ -243,7 +243,7 @@ def _call(real: Method, made: Any, *values: object, **kwargs: Any) -> object:
         more = signature.to_fetch() if execution.wants_unrepeatable else []
         kind = (bool(more), execution.wants_trace)
         if any(kind) and kind not in variants:
-            varied = messages.copied(options)
+            varied = proto_classes.copied(options)
             varied.fetch.extend(more)
             if execution.wants_trace:
                 varied.run_options.CopyFrom(_traced_options(options.run_options, session))

@@ -11,7 +11,7 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto, Ru
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.private import context
-from visualizable._tensorflow.protos import dtypes, messages, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, proto_classes, tensor_shapes
 from visualizable._tensorflow.protos.function_calls import is_recursive
 from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
 
@@ -72,7 +72,7 @@ def imported(graph_def: GraphDef) -> Graph | None:
     graph: Graph = tf.Graph()
     with graph.as_default():
         try:
-            tf.import_graph_def(messages.for_tensorflow(graph_def), name="")
+            tf.import_graph_def(proto_classes.for_tensorflow(graph_def), name="")
         except (ValueError, TypeError, tf.errors.OpError):
             return None
     return graph
@@ -84,7 +84,7 @@ class Copy:
     @refusals()
     def __init__(self, graph_def: GraphDef, config: ConfigProto) -> None:
         with tf.Graph().as_default() as self.graph:
-            tf.import_graph_def(messages.for_tensorflow(graph_def), name="")
+            tf.import_graph_def(proto_classes.for_tensorflow(graph_def), name="")
         self.session = tf.Session(graph=self.graph, config=_sparing(config))
         setattr(self.session, executions.PRIVATE, True)
         self.run = refusals()(self.session.run)
@@ -184,7 +184,7 @@ def _fitted(entries: Table, table: Operation) -> Table:
 
 def _sparing(config: ConfigProto) -> ConfigProto:
     """Return a configuration with the same devices, for a local session that shares them."""
-    sparing = messages.copied(config)
+    sparing = proto_classes.copied(config)
     sparing.allow_soft_placement = sparing.gpu_options.allow_growth = True
     for field in ("cluster_def", "device_filters", "log_device_placement"):
         sparing.ClearField(field)
@@ -203,7 +203,7 @@ def optimise(
     with tf.Graph().as_default() as graph:
         # Wrapping each imported op for Python is slow, and the session does not need it.
         graph._add_new_tf_operations = lambda compute_devices: []
-        tf.import_graph_def(messages.for_tensorflow(graph_def), name="")
+        tf.import_graph_def(proto_classes.for_tensorflow(graph_def), name="")
     with tf.Session(graph=graph, config=_sparing(config)) as session:
         options = CallableOptions(feed=feeds, fetch=fetches, target=targets)
         session._make_callable_from_options(options)

@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._base.patches import Patch, Reach
 from visualizable._tensorflow.hooks.name_request_hooks import Names, renamer_of
-from visualizable._tensorflow.protos.renaming import renamed_graph
+from visualizable._tensorflow.protos.graph_renaming import renamed_graph
 from visualizable._tensorflow.types import Graph, GraphDef
 
 

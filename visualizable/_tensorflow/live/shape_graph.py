@@ -6,7 +6,13 @@ from typing import Hashable, Mapping, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from visualizable._tensorflow.protos import function_calls, messages, nodes, op_defs, tensor_shapes
+from visualizable._tensorflow.protos import (
+    function_calls,
+    nodes,
+    op_defs,
+    proto_classes,
+    tensor_shapes,
+)
 from visualizable._tensorflow.protos.tensor_shapes import Sizes, sizes
 from visualizable._tensorflow.types import AttrValue, NodeDef, Tensor
 
@@ -57,7 +63,7 @@ class ShapeGraph:
 
     def variable(self, argument: NodeDef) -> Tensor | None:
         """Return a handle of the variable that an `_Arg` node describes, or else None."""
-        argument = messages.for_tensorflow(argument)
+        argument = proto_classes.for_tensorflow(argument)
         dtypes = nodes.attribute(argument, "_handle_dtypes").list.type
         shapes = nodes.attribute(argument, "_handle_shapes").list.shape
         if not dtypes or not shapes:
@@ -91,7 +97,9 @@ class ShapeGraph:
         key = (kind, *map(_likeness, inputs), *stated)
         if key not in self._made:
             name = f"op{len(self._made)}"
-            attributes = {key: messages.for_tensorflow(value) for key, value in attributes.items()}
+            attributes = {
+                key: proto_classes.for_tensorflow(value) for key, value in attributes.items()
+            }
             try:
                 op = self._graph._create_op_internal(kind, [*inputs], name=name, attrs=attributes)
                 self._made[key] = list(op.outputs)

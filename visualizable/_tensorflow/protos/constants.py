@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from visualizable._tensorflow.types import NodeDef, TensorProto
 
-from . import dtypes, messages
+from . import dtypes, proto_classes
 from .nodes import attribute
 from .tensor_shapes import element_count, sizes
 
@@ -40,7 +40,7 @@ def to_array(tensor: TensorProto) -> np.ndarray:
         ValueError: The values do not fit the shape.
     """
     dtype = dtypes.name_of(tensor.dtype).lstrip("q")
-    if (dtype == "bfloat16" or dtype not in _FIELDS) and messages.has_tensorflow():
+    if (dtype == "bfloat16" or dtype not in _FIELDS) and proto_classes.has_tensorflow():
         import tensorflow.compat.v1 as tf
 
         made: np.ndarray = tf.make_ndarray(tensor)

@@ -7,14 +7,14 @@ from typing import Any, Iterable, Sequence
 
 from visualizable._tensorflow.types import NodeDef
 
-from . import dtypes, messages, nodes, tensor_shapes
+from . import dtypes, nodes, proto_classes, tensor_shapes
 from .nodes import controls, data_inputs
 from .tensor_names import op_of
 
 
 def new(name: str, op_type: str, inputs: Iterable[str], **types: str | int | list[Any]) -> NodeDef:
     """Return a NodeDef. Each keyword sets an attribute to a dtype, or to a list of them."""
-    node: NodeDef = messages.class_of("NodeDef")(name=name, op=op_type, input=inputs)
+    node: NodeDef = proto_classes.class_of("NodeDef")(name=name, op=op_type, input=inputs)
     for key, dtype in types.items():
         if isinstance(dtype, (str, int)):
             node.attr[key].type = dtypes.number_of(dtype)

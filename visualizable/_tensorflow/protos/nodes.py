@@ -6,7 +6,7 @@ from typing import Iterable, Sequence
 
 from visualizable._tensorflow.types import AttrValue, FunctionDef, GraphDef, NodeDef, OpDef
 
-from . import dtypes, messages, op_defs, tensor_shapes
+from . import dtypes, op_defs, proto_classes, tensor_shapes
 from .tensor_names import is_control
 from .tensor_shapes import Sizes, sizes
 
@@ -51,7 +51,7 @@ def attribute(node: NodeDef, name: str) -> AttrValue:
         value: AttrValue = node.attr[name]
     else:
         defaults = (one.default_value for one in declared_attributes(node.op) if one.name == name)
-        value = next(defaults, messages.unset_attribute())
+        value = next(defaults, proto_classes.unset_attribute())
     return value
 
 

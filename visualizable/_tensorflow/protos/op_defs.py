@@ -8,7 +8,7 @@ from typing import Callable, TypeVar
 from visualizable._tensorflow import installation
 from visualizable._tensorflow.types import GraphDef, OpDef
 
-from . import messages, op_kinds
+from . import op_kinds, proto_classes
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def definition(op_type: str) -> OpDef | None:
     This imports TensorFlow only for a type that no log has taught. Once it is imported, it alone
     answers, so that an op with a definition is one that it can run.
     """
-    if op_type in _taught and not messages.has_tensorflow():
+    if op_type in _taught and not proto_classes.has_tensorflow():
         return _taught[op_type]
     return _registered(op_type)
 
@@ -30,7 +30,7 @@ def definition(op_type: str) -> OpDef | None:
 def serialized(graph_def: GraphDef) -> bytes:
     """Return an OpList of the types in a graph and its functions, for `teach` to read."""
     found = filter(None, map(definition, sorted(_types_in(graph_def))))
-    op_list = messages.class_of("OpList")(op=list(found))
+    op_list = proto_classes.class_of("OpList")(op=list(found))
     for op in op_list.op:  # TensorFlow 1.15 has its manual in them.
         for described in (op, *op.input_arg, *op.output_arg, *op.attr):
             described.ClearField("description")
@@ -44,7 +44,7 @@ def teach(data: bytes, graph_def: GraphDef) -> None:
     Raises:
         DecodeError: The data is damaged.
     """
-    listed = {op.name: op for op in messages.class_of("OpList").FromString(data).op}
+    listed = {op.name: op for op in proto_classes.class_of("OpList").FromString(data).op}
     for op_type in _types_in(graph_def):
         known, new = _taught.get(op_type), listed.get(op_type)
         if known is None:
@@ -73,7 +73,10 @@ def _types_in(graph_def: GraphDef) -> set[str]:
 
 @functools.lru_cache(maxsize=None)
 def _registered(op_type: str) -> OpDef | None:
-    installation.require_supported("a graph that was stored without the definitions of its ops")
+    installation.require_supported(
+        "a log of an earlier release, stored without the definitions of its ops "
+        "(`view(old).write(new)` adds them)"
+    )
     from visualizable._tensorflow.private import op_def_registry as registry
 
     lookup = registry.get if hasattr(registry, "get") else registry.get_registered_ops().get

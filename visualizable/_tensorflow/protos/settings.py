@@ -12,7 +12,7 @@ from typing import Hashable, Mapping
 
 from visualizable._tensorflow.types import AttrValue, FunctionDef, NodeDef, TensorProto
 
-from . import constants, dtypes, messages, nodes, op_defs, op_kinds
+from . import constants, dtypes, nodes, op_defs, op_kinds, proto_classes
 from .function_calls import functions_of
 from .tensor_names import op_of, renamed
 from .tensor_shapes import Sizes, element_count, sizes
@@ -132,7 +132,7 @@ def _elements(tensor: TensorProto) -> bytes:
 
 
 def _unpacked(serialized: bytes) -> bytes:
-    tensor = messages.class_of("TensorProto").FromString(serialized)
+    tensor = proto_classes.class_of("TensorProto").FromString(serialized)
     if constants.listed_count(tensor) <= 1:  # One value stands for all, which may be billions.
         tensor.ClearField("tensor_shape")
     try:

@@ -9,11 +9,11 @@ from typing import Mapping, Optional, Sequence
 from visualizable._base.errors import ArgumentError
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.analysis.analysis import analysis_of
+from visualizable._graph.view.loading.loading import require_tensorflow_for
 from visualizable._graph.view.log import reader
 from visualizable._graph.view.sharing import sharing
 from visualizable._graph.view.targets import view
 from visualizable._graph.view.view import View, contents_of
-from visualizable._tensorflow.installation import require_supported
 from visualizable._tools.diff.graphs.graphs import compare_graphs
 from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
 from visualizable._tools.diff.report import report_formats
@@ -46,7 +46,9 @@ class Diff(Page):
     __repr__ = __str__
 
     def _page_data(self, source: sharing.Source) -> dict[str, object]:
-        from .report import page_data  # A printed report needs none of what this imports.
+        from visualizable._tools.diff.report import (
+            page_data,
+        )  # A printed report needs none of what this imports.
 
         return page_data.pack(self._reports, source)
 
@@ -113,8 +115,8 @@ def diff(
     paths = [os.fspath(side) for side in (before, after) if isinstance(side, (str, os.PathLike))]
     others = [path for path in paths if not reader.stored_runs(path)]
     if others:  # Only these may be checkpoints.
-        require_supported(f"{others[0]}, which is no log of visualizable's")
-        from .checkpoints.checkpoint_keys import compare_checkpoints
+        require_tensorflow_for(others[0])
+        from visualizable._tools.diff.checkpoints.checkpoint_keys import compare_checkpoints
 
         report = compare_checkpoints(before, after)
         if report is not None:

@@ -18,9 +18,8 @@ from visualizable._graph.view.tracing.keras_inputs import is_standalone
 from visualizable._graph.view.tracing.keras_models import view_of_model
 from visualizable._graph.view.view import View
 from visualizable._tensorflow.keras import keras_building, keras_frames
+from visualizable._tools.diff.graphs.graphs import ONLY_THIS_CALL, compare_graphs
 from visualizable._tools.diff.report.report import Report, Section
-
-from .graphs.graphs import ONLY_THIS_CALL, compare_graphs
 
 _GENERATOR = "_random_generator"
 

@@ -15,6 +15,8 @@ def choice_of(depth: int | None, *lists: str | Iterable[str]) -> dict[str, objec
     """Return the depth, and the names to open and to hide, as `picture_choice.js` takes them."""
     if depth is not None and (not isinstance(depth, int) or depth < 1):
         raise ArgumentError(f"depth is a whole number from 1 up, not {depth!r}")
+    if not all(isinstance(names, Iterable) for names in lists):
+        raise ArgumentError("open and hide each take a name, or a list of names")
     opened, hidden = ([names] if isinstance(names, str) else [*map(str, names)] for names in lists)
     return {"depth": depth, "open": opened, "hide": hidden}
 

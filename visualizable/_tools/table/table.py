@@ -5,13 +5,23 @@ from __future__ import annotations
 import html
 import os
 import sys
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Iterable,
+    Mapping,
+    NamedTuple,
+    Sequence,
+    TypeVar,
+)
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from visualizable._base.errors import ArgumentError
 from visualizable._base.terminal import encodable, fits_stdout
 from visualizable._graph.analysis.variable_kinds import KINDS
 
@@ -24,6 +34,7 @@ if TYPE_CHECKING:
     from IPython.lib.pretty import RepresentationPrinter
 
 # Each stand-in is as wide as its character, so that the layout holds.
+T = TypeVar("T")
 _ASCII = str.maketrans({"…": "~", "×": "x", "→": ">", "≥": ">"})
 
 
@@ -58,7 +69,7 @@ def draw(
     console_kwargs: Mapping[str, object] | None = None,
 ) -> Drawing:
     """Draw the rows as a table, with the totals and the notes below it."""
-    console = _console(console_kwargs or {})
+    console = _passed("console_kwargs", Console, _console_options(), console_kwargs)
     spelling = {} if console.encoding.startswith("utf") else _ASCII
     root = shown[0].row
     columns, widths = _layout(shown, console.width)
@@ -68,15 +79,15 @@ def draw(
 
     title = spelled(line(f"{shown[0].type} Summary").pieces[0], "table.title")
     options: dict[str, Any] = {"title": title, "show_lines": True, "show_footer": True}
-    table = Table(**{**options, "footer_style": "", **(table_kwargs or {})})
+    table = _passed("table_kwargs", Table, {**options, "footer_style": ""}, table_kwargs)
 
     def text(cell: Cell, width: int) -> Text:
         return Text("\n").join(spelled(part, style) for part, style in _broken(cell, width))
 
     for column, width in zip(columns, widths):
         header, footer = text(column.header, width), text(column.footer, width)
-        options = {"header": header, "footer": footer, "no_wrap": True, **(column_kwargs or {})}
-        table.add_column(**options)
+        options = {"header": header, "footer": footer, "no_wrap": True}
+        _passed("column_kwargs", table.add_column, options, column_kwargs)
     for row in zip(*(column.cells for column in columns)):
         table.add_row(*map(text, row, widths))
     # The table may be wider than was asked for, because rich would otherwise cut a shape.
@@ -89,13 +100,23 @@ def draw(
     return Drawing("\n".join(drawn.rstrip() for drawn in capture.get().splitlines()) + "\n")
 
 
-def _console(options: Mapping[str, object]) -> Console:
-    own: dict[str, Any] = {"force_jupyter": False, "emoji": False, "highlight": False}
+def _passed(
+    name: str, make: Callable[..., T], own: Mapping[str, object], given: Mapping[str, object] | None
+) -> T:
+    """Call rich with the user's options on top of ours."""
+    try:
+        return make(**{**own, **(given or {})})
+    except TypeError as error:
+        raise ArgumentError(f"{name} must hold options that rich takes: {error}") from None
+
+
+def _console_options() -> dict[str, object]:
+    own: dict[str, object] = {"force_jupyter": False, "emoji": False, "highlight": False}
     if "ipykernel" in sys.modules and "COLUMNS" not in os.environ:
         own["width"] = 120  # A notebook has no terminal to ask.
     if os.environ.get("NO_COLOR"):
         own["color_system"] = None  # Otherwise rich would still send bold and dim.
-    return Console(**{**own, **options})
+    return own
 
 
 def _layout(shown: Sequence[Shown], width: int) -> tuple[list[Column], list[int]]:

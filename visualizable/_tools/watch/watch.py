@@ -10,7 +10,12 @@ import warnings
 from types import FrameType
 from typing import Callable, ContextManager, Iterator
 
-from visualizable._base.errors import VisualizableError, VisualizableWarning, own_fault
+from visualizable._base.errors import (
+    ArgumentError,
+    VisualizableError,
+    VisualizableWarning,
+    own_fault,
+)
 from visualizable._base.files import path_argument
 from visualizable._graph.execution.nan.bad_value import BadValue
 from visualizable._graph.execution.values.tensor_values import TensorValues
@@ -89,6 +94,8 @@ def watch(
         ArgumentError: If `logdir` is no path, or `source` is none of its values.
         VisualizableError: From the block, if `nan` is set and one is found.
     """
+    if isinstance(nan, (str, os.PathLike)):
+        raise ArgumentError(f"nan is True or False, not {nan!r}. A folder goes in logdir=.")
     path = None if logdir is None else path_argument("logdir", logdir)
     return _watching(nan, profile, path, sharing.checked(source), sys._getframe(1))
 

@@ -22,7 +22,7 @@ from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.formats.saved_models import Signature
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import export, variable_objects
-from visualizable._tensorflow.protos import renaming
+from visualizable._tensorflow.protos import graph_renaming
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.tensor_names import op_of, renamed
 from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, Tensor
@@ -121,7 +121,7 @@ def _rename_copy(
     found = [*variables.declared(protos, nodes, stated)]
     step_done()
     new_names = {node.live: node.name for node in nodes}
-    renaming.rename_nodes(protos, new_names)
+    graph_renaming.rename_nodes(protos, new_names)
     functions = Functions(graph_def, stacks, graph)
     modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
     found += variables.placed(outside, nodes, modules, boxes)

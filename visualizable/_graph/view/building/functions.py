@@ -11,7 +11,7 @@ from visualizable._naming.hindsight.renaming import rename
 from visualizable._naming.record.record import notes_of_function
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._tensorflow.live import export, function_bodies
-from visualizable._tensorflow.protos import renaming
+from visualizable._tensorflow.protos import graph_renaming
 from visualizable._tensorflow.protos.function_calls import called_functions
 from visualizable._tensorflow.types import FunctionDef, Graph, GraphDef
 
@@ -90,7 +90,7 @@ class Functions:
         self.nodes[name], self.boxes[name] = tuple(nodes), boxes_of(planned, self._stacks)
         self._modules[name] = modules_of(planned)
         self._forward[name] = function_bodies.forward_function(graph, function) if graph else None
-        renaming.rename_function(function, {node.live: node.name for node in nodes})
+        graph_renaming.rename_function(function, {node.live: node.name for node in nodes})
 
     def _lead_back(self, name: str) -> None:
         """Give each op of a function that is another's gradient the statement of its forward op."""

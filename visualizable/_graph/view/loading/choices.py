@@ -6,13 +6,19 @@ import numbers
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Iterable, Mapping
 
-from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.errors import ArgumentError
 from visualizable._base.text import first_few
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Output, Shape
 from visualizable._graph.view.op_index import KINDS
 from visualizable._tensorflow.installation import require_supported
-from visualizable._tensorflow.protos import messages, nodes, op_kinds, tensor_names, tensor_shapes
+from visualizable._tensorflow.protos import (
+    nodes,
+    op_kinds,
+    proto_classes,
+    tensor_names,
+    tensor_shapes,
+)
 from visualizable._tensorflow.protos.structures import spell
 
 if TYPE_CHECKING:
@@ -30,6 +36,8 @@ def choose(
 ) -> Contents:
     """Return a view's contents with these choices made. `contents` stays as it is."""
     if tags is not None:
+        if not isinstance(tags, Iterable):
+            raise ArgumentError(f"tags must be a string or a list of strings, not {tags!r:.60}.")
         contents = _with_tags(contents, tags.split(",") if isinstance(tags, str) else tags)
     if signature is not None:
         contents = _with_signature(contents, signature)
@@ -61,8 +69,8 @@ def _is_shape(value: object) -> bool:
     return isinstance(value, (list, tuple)) or hasattr(value, "as_list")
 
 
-def _refusal(path: str | None, text: str) -> VisualizableError:
-    return VisualizableError(f"{path or 'the graph'}: {text}")
+def _refusal(path: str | None, text: str) -> ArgumentError:
+    return ArgumentError(f"{path or 'the graph'}: {text}")
 
 
 def _listed(what: str, names: Iterable[str]) -> str:
@@ -81,7 +89,9 @@ def _with_tags(contents: Contents, tags: Iterable[str]) -> Contents:
         return contents
     from .mending import view_of_message
 
-    copy = messages.copied(contents.meta_graphs[known.index(wanted)])  # A view renames it in place.
+    copy = proto_classes.copied(
+        contents.meta_graphs[known.index(wanted)]
+    )  # A view renames it in place.
     return view_of_message(copy, contents.path or "", contents.weights)
 
 

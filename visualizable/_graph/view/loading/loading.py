@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import errno
+import glob
 import os
 from typing import Mapping
 
-from visualizable._base.files import files_at
+from visualizable._base.errors import ArgumentError, VisualizableError
+from visualizable._base.files import files_at, has_scheme
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.log import reader
 from visualizable._graph.view.log.labels import FACTS_FILE
@@ -20,6 +23,8 @@ def load(path: str, inputs: Mapping[str, object] | None = None) -> Contents:
 
     `inputs` serve a Keras file that states no shapes for its own.
     """
+    if not path:
+        raise ArgumentError("the path is empty")
     with reader.errors_named(path):
         files, (folder, name) = files_at(path), os.path.split(path)
         if name == FACTS_FILE and not files.is_folder(path):
@@ -32,7 +37,7 @@ def load(path: str, inputs: Mapping[str, object] | None = None) -> Contents:
         runs = {} if is_model else reader.stored_runs(path)
         if runs:
             return reader.read_default(path, runs)
-        _require_tensorflow(path)
+        require_tensorflow_for(path)
         from .saved_graphs import load_saved
 
         return load_saved(path, inputs)
@@ -44,11 +49,17 @@ def load_run(folder: str) -> Contents:
         names = files_at(folder).names(folder)
         if FACTS_FILE in names:
             return reader.read(folder)
-        _require_tensorflow(folder)
+        require_tensorflow_for(folder)
         from .saved_graphs import view_of_log
 
         return view_of_log(reader.last_logged(folder, names, faults=[]), folder)
 
 
-def _require_tensorflow(path: str) -> None:
-    require_supported(f"{path}, which is no log of visualizable's")
+def require_tensorflow_for(path: str) -> None:
+    """Import TensorFlow to read a path. Without it, tell a mistyped path from one that needs it."""
+    try:
+        require_supported(f"{path}, which is no log of visualizable's")
+    except ImportError:
+        if has_scheme(path) or glob.glob(glob.escape(path) + "*"):  # A checkpoint is a prefix.
+            raise
+        raise VisualizableError(f"{path}: {os.strerror(errno.ENOENT)}") from None

@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base.errors import VisualizableWarning
 from visualizable._naming.core.spelling import spell
 from visualizable._tensorflow.formats import graph_files
-from visualizable._tensorflow.protos.renaming import rename_nodes
+from visualizable._tensorflow.protos.graph_renaming import rename_nodes
 from visualizable._tensorflow.types import GraphDef, NodeDef
 
 _ARGUMENTS, _RESULTS = ("_Arg", "_DeviceArg"), ("_Retval", "_DeviceRetval")

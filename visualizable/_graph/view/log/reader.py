@@ -22,7 +22,7 @@ from visualizable._graph.view.loading.other_formats import refuse_other_format
 from visualizable._graph.view.search import Searched
 from visualizable._tensorflow.formats import event_files
 from visualizable._tensorflow.keras.keras_files import HEAD_BYTES
-from visualizable._tensorflow.protos import messages, op_defs
+from visualizable._tensorflow.protos import op_defs, proto_classes
 from visualizable._tensorflow.protos.nodes import SHAPES
 from visualizable._tensorflow.types import GraphDef
 
@@ -103,7 +103,7 @@ def _stored_graph(events: str, checksum: str) -> GraphDef | None:
     for graph in event_files.unchecked_graphs(events):
         if hashlib.sha256(graph).hexdigest() == checksum:
             with contextlib.suppress(DecodeError, UnicodeDecodeError):
-                return messages.graph_def(bytes(graph))
+                return proto_classes.graph_def(bytes(graph))
             return None
     raise VisualizableError(f"{events}: is cut off or damaged: it does not match {FACTS_FILE}")
 
@@ -172,7 +172,7 @@ def _searched(file: str) -> list[Searched]:
     (folder, name), document = os.path.split(file), documents.load(file)
 
     def without_graph(stored: Mapping[str, object]) -> Contents:
-        return Contents(messages.graph_def(), documents.facts(stored, folder), path=folder)
+        return Contents(proto_classes.graph_def(), documents.facts(stored, folder), path=folder)
 
     with documents.damage_named(file):
         if name != FACTS_FILE:

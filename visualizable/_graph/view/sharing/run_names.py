@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Callable, Collection, Container, Iterable, Iterator, Sequence
 
 from visualizable._graph.view.facts import Facts, Node
-from visualizable._tensorflow.protos import messages, renaming, tensor_names
+from visualizable._tensorflow.protos import graph_renaming, proto_classes, tensor_names
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
 from visualizable._tensorflow.protos.structures import UNREAD, Structure
 from visualizable._tensorflow.types import GraphDef
@@ -98,16 +98,16 @@ class Hider:
         """Return a renamed copy of the view's GraphDef, or itself if nothing is to be hidden."""
         if not self._neutral:
             return graph_def
-        copy = messages.copied(graph_def)
+        copy = proto_classes.copied(graph_def)
         for node in copy.node:
             if ASKED_NAME in node.attr and node.name in self._neutral:
                 node.attr[ASKED_NAME].s = self.name(node.name).encode()
-        loops = {loop: self.name(loop) for loop in renaming.loops_in(copy.node)}
+        loops = {loop: self.name(loop) for loop in graph_renaming.loops_in(copy.node)}
         names = {node.name: self.name(node.name) for node in copy.node}
-        renaming.rename_nodes(copy.node, names, loops)
+        graph_renaming.rename_nodes(copy.node, names, loops)
         for function in copy.library.function:
             names = {node.name: self.name(node.name) for node in function.node_def}
-            renaming.rename_function(function, names)
+            graph_renaming.rename_function(function, names)
         return copy
 
     def facts(self, keeps_key: Callable[[str], bool]) -> Facts:

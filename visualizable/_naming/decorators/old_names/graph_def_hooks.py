@@ -10,7 +10,7 @@ from visualizable._base.errors import own_fault
 from visualizable._tensorflow.hooks.interception import Arguments
 from visualizable._tensorflow.live import graph_names
 from visualizable._tensorflow.live.graph_names import GraphNames
-from visualizable._tensorflow.protos import renaming
+from visualizable._tensorflow.protos import graph_renaming
 from visualizable._tensorflow.protos.op_kinds import VARIABLES
 from visualizable._tensorflow.protos.tensor_names import op_of, renamed
 from visualizable._tensorflow.types import GraphDef
@@ -100,7 +100,7 @@ def _as_shown(graph_def: GraphDef) -> GraphDef:
         return graph_def
     try:
         variables = [node.name for node in graph_def.node if node.op in VARIABLES]
-        return renaming.renamed_graph(graph_def, names.moves(variables), {})
+        return graph_renaming.renamed_graph(graph_def, names.moves(variables), {})
     except Exception as error:
         names.warn(f"TensorBoard shows the variables under their keys; {own_fault(error)}.")
         return graph_def

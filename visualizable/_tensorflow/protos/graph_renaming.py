@@ -6,7 +6,7 @@ from typing import Mapping, Sequence
 
 from visualizable._tensorflow.types import FunctionDef, GraphDef, NodeDef
 
-from . import messages
+from . import proto_classes
 from .tensor_names import renamed
 
 _COLOCATED = "loc:@"
@@ -30,7 +30,7 @@ def renamed_graph(
     graph_def: GraphDef, names: Mapping[str, str], loops: Mapping[str, str] | None = None
 ) -> GraphDef:
     """Return a copy of a GraphDef with `rename_nodes` applied. Its functions stay as they are."""
-    copy = messages.copied(graph_def)
+    copy = proto_classes.copied(graph_def)
     rename_nodes(copy.node, names, loops)
     return copy
 
