@@ -87,6 +87,6 @@ def test_no_command_changes_them(tmp_path, monkeypatch):
     assert {command: main(command.split()) for command in commands} == commands
     assert state(before) == before
     (choice,) = (
-        at for at in arguments._parser()._actions if isinstance(at, argparse._SubParsersAction)
+        at for at in arguments._parsers()[0]._actions if isinstance(at, argparse._SubParsersAction)
     )
     assert {"run", *(command.split()[0] for command in commands)} == set(choice.choices)

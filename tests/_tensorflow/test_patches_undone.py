@@ -26,6 +26,7 @@ STAYING = re.compile(
     r"|Saver\.(save|restore)|_GetGradSource|(quick_)?execute|_delete_file_if_exists"
     r"|_init_from_checkpoint|_get_grouped_variables|_warm_start_var_with_vocab"
 )
+TENSORFLOW = r"tensorflow(_core|_estimator)?(\.|$)"
 BLOCKS = (
     vz.record,
     vz.watch,
@@ -39,7 +40,7 @@ def attributes():
     """Return the functions and descriptors of all of TensorFlow's modules and their classes."""
     found = {("", "rules"): private.autograph_config.CONVERSION_RULES}
     found["", "showwarning"] = warnings.showwarning
-    modules = [it for name, it in list(sys.modules.items()) if name.startswith("tensorflow")]
+    modules = [it for name, it in list(sys.modules.items()) if re.match(TENSORFLOW, name)]
     owners = [(module.__name__, "", module) for module in filter(inspect.ismodule, modules)]
     for module, prefix, owner in owners:
         for name, value in list(vars(owner).items()):

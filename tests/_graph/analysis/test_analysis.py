@@ -109,7 +109,7 @@ def test_our_fault_in_the_backward_count_is_not_called_a_missing_gradient(x, mon
 def test_our_fault_in_tracing_is_not_blamed_on_the_arguments(monkeypatch):
     with pytest.raises(vz.VisualizableError, match="layer failed on the example arguments"):
         vz.view(layer, SPEC, 1, 2)
-    monkeypatch.setattr(tracing, "_branches", None)
+    monkeypatch.setattr(tracing, "branches_on_tensor", None)
     with pytest.raises(vz.VisualizableError, match="layer was not viewed: this is a fault in vis"):
         vz.view(layer, SPEC)
 

@@ -28,9 +28,9 @@ sys.modules["tensorflow"] = None
 from visualizable._tensorflow import protos
 for module in pkgutil.iter_modules(protos.__path__):
     importlib.import_module(f"{protos.__name__}.{module.name}")
-from visualizable._tensorflow.protos import attributes, messages, nodes, op_defs, settings
+from visualizable._tensorflow.protos import attributes, nodes, op_defs, proto_classes, settings
 graph, taught = (open(path, "rb").read() for path in sys.argv[1:])
-graph_def = messages.graph_def(graph)
+graph_def = proto_classes.graph_def(graph)
 op_defs.teach(taught, graph_def)
 print(json.dumps([
     [attributes.readable(node), nodes.stated_outputs(node), repr(sorted(settings.settings(node).items()))]

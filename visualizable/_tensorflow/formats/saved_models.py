@@ -17,7 +17,7 @@ from . import object_graphs
 _DEFAULTS = (tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY, "__call__")
 
 
-class Signature(NamedTuple):
+class SavedSignature(NamedTuple):
     """One way to call a saved model, by the names of its tensors."""
 
     inputs: dict[str, str]  # by key
@@ -35,7 +35,7 @@ def serving_first(meta_graphs: Iterable[MetaGraphDef]) -> list[MetaGraphDef]:
     return sorted(meta_graphs, key=rank)
 
 
-def signatures(meta_graph: MetaGraphDef) -> dict[str, Signature]:
+def signatures(meta_graph: MetaGraphDef) -> dict[str, SavedSignature]:
     """Return a MetaGraphDef's signatures, with the default one first.
 
     If it has none, a call of each function that was saved with the model is added to its graph.
@@ -49,9 +49,9 @@ def signatures(meta_graph: MetaGraphDef) -> dict[str, Signature]:
     return {key: found[key] for key in sorted(found, key=lambda key: (key not in _DEFAULTS, key))}
 
 
-def _stated(signature: SignatureDef) -> Signature:
+def _stated(signature: SignatureDef) -> SavedSignature:
     outputs = dict(_tensors(signature.outputs))
-    return Signature(dict(_tensors(signature.inputs)), tuple(outputs.values()), tuple(outputs))
+    return SavedSignature(dict(_tensors(signature.inputs)), tuple(outputs.values()), tuple(outputs))
 
 
 def _tensors(infos: Any) -> Iterator[tuple[str, str]]:
@@ -66,7 +66,7 @@ def _tensors(infos: Any) -> Iterator[tuple[str, str]]:
             yield f"{key}/{number}", part.name
 
 
-def _added_calls(meta_graph: MetaGraphDef) -> Iterator[tuple[str, Signature]]:
+def _added_calls(meta_graph: MetaGraphDef) -> Iterator[tuple[str, SavedSignature]]:
     """Add a call of each function of the saved object, as it was first traced."""
     graph_def = meta_graph.graph_def
     library = {function.signature.name: function for function in graph_def.library.function}
@@ -90,7 +90,7 @@ def _added_calls(meta_graph: MetaGraphDef) -> Iterator[tuple[str, Signature]]:
         call.attr["Tin"].list.type.extend(argument.type for argument in arguments)
         call.attr["Tout"].list.type.extend(result.type for result in results)
         outputs = tuple(f"{call.name}:{port}" for port in range(len(results)))
-        yield key, Signature({label: f"{op}:0" for label, op in inputs.items()}, outputs)
+        yield key, SavedSignature({label: f"{op}:0" for label, op in inputs.items()}, outputs)
 
 
 def _unused(name: str, taken: set[str]) -> str:

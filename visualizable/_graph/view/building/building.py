@@ -19,7 +19,7 @@ from visualizable._naming.core.spelling import spell
 from visualizable._naming.hindsight.renaming import NamedOp, rename
 from visualizable._naming.record.record import notes_of
 from visualizable._tensorflow.formats import graph_files, saved_models
-from visualizable._tensorflow.formats.saved_models import Signature
+from visualizable._tensorflow.formats.saved_models import SavedSignature
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.live import export, variable_objects
 from visualizable._tensorflow.protos import graph_renaming
@@ -168,7 +168,9 @@ def _stack_of(named: NamedOp, op: Operation | None, stacks: StackTable) -> int |
     return None if op is None or named.is_lineless else stacks.add_traceback(export.traceback(op))
 
 
-def _call_names(protos: Sequence[NodeDef], signatures: Mapping[str, Signature]) -> dict[str, str]:
+def _call_names(
+    protos: Sequence[NodeDef], signatures: Mapping[str, SavedSignature]
+) -> dict[str, str]:
     """Return a new name for each op that calls the function of one signature, by its live name."""
     # Unlike `op_kinds.CALLS`, this takes in `TPUPartitionedCall`.
     calls = {proto.name for proto in protos if proto.op.endswith("PartitionedCall")}
@@ -186,7 +188,7 @@ def _call_names(protos: Sequence[NodeDef], signatures: Mapping[str, Signature]) 
 
 
 def _with_signatures(
-    facts: Facts, signatures: Mapping[str, Signature], calls: Mapping[str, str]
+    facts: Facts, signatures: Mapping[str, SavedSignature], calls: Mapping[str, str]
 ) -> Facts:
     """Add signatures that hold live names. The first is the default, and each call gets a box."""
     names = {node.live: node.name for node in facts.nodes}
