@@ -13,6 +13,7 @@ from importlib.machinery import PathFinder
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *rest: None if name == "tensorflow" else find(name, *rest)
 """
+NO_LOG = " for plain.py, which is no log of visualizable's"
 NONE_INSTALLED = (
     f'TensorFlow 1.15 or 2.x is needed, and none is installed. {INSTALL} tensorflow "numpy<2.6"'
 )
@@ -34,21 +35,22 @@ def command(folder, code, arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "arguments, status",
+    "arguments, status, purpose",
     [
-        ("table plain.py", 1),
-        ("explore plain.py", 1),
-        ("schedule plain.py", 1),
-        ("where plain.py x", 1),
-        ("rekey a b", 1),
-        ("diff a b", 2),
-        ("run plain.py", 1),
-        ("run --nan plain.py", 1),
-        ("run decorated.py", 1),
+        ("table plain.py", 1, NO_LOG),
+        ("explore plain.py", 1, NO_LOG),
+        ("schedule plain.py", 1, " for a schedule"),
+        ("where plain.py x", 1, NO_LOG),
+        ("rekey a b", 1, " for a checkpoint"),
+        ("diff plain.py plain.py", 2, NO_LOG),
+        ("run plain.py", 1, ""),
+        ("run --nan plain.py", 1, ""),
+        ("run decorated.py", 1, ""),
     ],
 )
-def test_each_command_names_a_missing_or_broken_one(tmp_path, arguments, status):
-    assert command(tmp_path, MISSING, arguments) == (status, f"visualizable: {NONE_INSTALLED}\n")
+def test_each_command_names_a_missing_or_broken_one(tmp_path, arguments, status, purpose):
+    expected = NONE_INSTALLED.replace("is needed", f"is needed{purpose}")
+    assert command(tmp_path, MISSING, arguments) == (status, f"visualizable: {expected}\n")
     (tmp_path / "numpy.py").write_text("raise RuntimeError('for another processor')")
     code, said = command(tmp_path, "", arguments)
     *printed_by_tensorflow, ours = said.splitlines()
