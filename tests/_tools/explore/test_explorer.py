@@ -181,6 +181,24 @@ def test_export_theme_and_link(viewer, tmp_path):
     assert again.names() == drawn and again.names(".selected") == {"model/block_3/product"}
 
 
+def test_an_export_has_no_outline_of_the_selection_the_focus_or_the_pointer(viewer):
+    def exported():
+        with viewer.page.expect_download() as download:
+            viewer.role("button", "Export SVG").dispatch_event("click")
+        return download.value.path().read_text("utf-8")
+
+    viewer.search("model/block/product")
+    viewer.role("searchbox").blur()
+    viewer.page.keyboard.press("Escape")
+    viewer.page.mouse.move(0, 0)
+    assert not viewer.names(".selected")
+    plain = exported()
+    viewer.node("model/block/product").click()
+    viewer.node("model/block/product").focus()
+    assert viewer.names(".selected")
+    assert exported() == plain
+
+
 def test_more_information(viewer):
     viewer.search("model/block/product")
     viewer.menu("model/block/product", "More information")

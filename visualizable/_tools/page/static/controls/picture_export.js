@@ -28,10 +28,16 @@ export function pictureText(scene) {
   const [width, height] = [scene.bounds.width, scene.bounds.height].map((size) =>
     Math.ceil(size + 2 * PICTURE_MARGIN),
   );
-  const world = /** @type {SVGGElement} */ (scene.world.cloneNode(true));
+  // In a copy, nothing has the focus or lies under the pointer.
+  const unselected = /** @type {SVGGElement} */ (scene.world.cloneNode(true));
+  for (const drawn of unselected.querySelectorAll(".selected, .made"))
+    drawn.classList.remove("selected", "made");
+  const world = /** @type {SVGGElement} */ (unselected.cloneNode(true));
   const copies = world.querySelectorAll("*");
   const colours = new Map();
-  scene.world.querySelectorAll("*").forEach((drawn, at) => copyLook(drawn, copies[at], colours));
+  scene.canvas.append(unselected);
+  unselected.querySelectorAll("*").forEach((drawn, at) => copyLook(drawn, copies[at], colours));
+  unselected.remove();
   world.setAttribute("transform", `translate(${PICTURE_MARGIN} ${PICTURE_MARGIN})`);
   world.removeAttribute("style");
   const fill = getComputedStyle(scene.canvas).getPropertyValue("--paper");
