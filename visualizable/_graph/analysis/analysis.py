@@ -12,8 +12,9 @@ from visualizable._graph.analysis.dataflow.control import Control
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.structure import placement, titles
 from visualizable._graph.analysis.structure.layers import Layer, find_layers
+from visualizable._graph.analysis.structure.part_kinds import find_kinds
 from visualizable._graph.analysis.structure.repeats import Repetition, find_repeats
-from visualizable._graph.analysis.structure.scope_tree import ScopeTree
+from visualizable._graph.analysis.structure.scope_tree import Part, ScopeTree
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Frame
 from visualizable._graph.view.view import View, contents_of
@@ -139,6 +140,11 @@ class Analysis:
     def layers(self) -> Layer:
         """Pick the scopes that are steps of the model, and return the outermost."""
         return find_layers(self.tree, self.roles)
+
+    @cached_property
+    def kinds(self) -> dict[Part, str]:
+        """Tell which scopes are a layer, a loss, a metric or an optimizer."""
+        return find_kinds(self.tree, self.roles, self.layers)
 
     @cached_property
     def shown_types(self) -> dict[str, str]:

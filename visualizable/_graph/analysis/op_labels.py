@@ -24,7 +24,8 @@ def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -
         if op in kinds:
             return DETAIL if kinds[op] == OPTIMIZER and op not in asked else "variable"
         if op in roles.dependent and flow.is_input(op):
-            return "input"
+            # One that only sets a variable, as Keras's `set_value` makes, is none of the model's.
+            return DETAIL if op in roles.housekeeping and op not in roles.needed else "input"
         is_read = op.type in READS and kinds.keys() & flow.producers(op)
         if op not in asked and (is_read or _is_detail(op, roles)):
             return READ if is_read else DETAIL
@@ -37,8 +38,9 @@ def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -
 def _is_detail(op: Op, roles: Roles) -> bool:
     """Say whether an op is housekeeping, a constant, or arithmetic on shapes."""
     is_arithmetic = op.outputs and all("int" in output.dtype for output in op.outputs)
+    is_wanted_write = op in roles.tallies or (op in roles.needed and flow.is_write(op))
     return bool(
-        (op in roles.housekeeping and not (op in roles.needed and flow.is_write(op)))
+        (op in roles.housekeeping and not is_wanted_write)
         or (_CONSTANT.fullmatch(op.type) and not roles.is_step(op))
         or (is_arithmetic and op not in roles.dependent and op.returns is None)
         or op.type in flow.SHAPE_OPS

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterable
 
 from visualizable._base.walks import reach
+from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 
@@ -31,6 +32,30 @@ class Roles(Phases):
         self.needed = flow.feeding(self.results + outputs.effects(program, self, self.results))
         #: Each of a saved model's other signatures has FLOPs of its own, outside the total.
         self.other_signatures = outputs.other_signatures(program, self.needed)
+        #: These writes keep something that a run computes, as a metric's do.
+        self.tallies = self._tallies(program)
+        # What they keep is no housekeeping, though it is no result either.
+        self.housekeeping -= reach(self.tallies, self._before_tally) - self.tallies
+
+    def _tallies(self, program: Program) -> set[Op]:
+        """Find the writes of the data or the model's work that are needed, or are of one number."""
+        writes = [op for op in self.housekeeping if flow.is_write(op) and len(op.inputs) > 1]
+        kept = [op for op in writes if op in self.needed or flow.shape_at(op.inputs[-1]) == ()]
+        # A generator's data is noise, so it is known by its products.
+        products = (op for op in self.forward if is_product(op.type))
+        computed = self.dependent | reach(products, self._after_product)
+        restores = (op for op in program.ops if op.type.startswith("Restore"))
+        computed -= reach(restores, lambda op: op.consumers)
+        values = {op: op.inputs[-1][0] for op in kept}
+        is_set = {op for op in kept if op not in self.needed and flow.is_input(values[op])}
+        return {op for op in kept if values[op] in computed} - is_set
+
+    def _after_product(self, op: Op) -> list[Op]:
+        return [] if op.type in flow.SHAPE_OPS else op.consumers
+
+    def _before_tally(self, op: Op) -> set[Op]:
+        earlier = self.housekeeping.intersection(flow.producers(op))
+        return {source for source in earlier if not flow.is_write(source)}
 
     def _before_update(self, op: Op) -> set[Op]:
         return set(flow.producers(op)) - self.forward - self.gradients

@@ -71,7 +71,8 @@ def pack(analysis: Analysis) -> dict[str, object]:
 
     def scope(part: Part) -> tuple[int | None, ...]:
         why, weights = shared.add(_why(tree.flops[part])), shared.add(_weights(part, by_op))
-        return paths.add(part.path), tree.flops[part].flops, why, part.stack, weights
+        kind = shared.add(analysis.kinds.get(part))
+        return paths.add(part.path), tree.flops[part].flops, why, part.stack, weights, kind
 
     return {
         "title": analysis.title,

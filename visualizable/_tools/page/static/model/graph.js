@@ -4,7 +4,7 @@
  * @import { Compared } from "../diff/merging.js"
  * @import { Staged } from "../schedule/stages.js"
  * @import { Run } from "./folds.js"
- * @import { OpAttributes, PageData, RareFigures, Role, Shared, Stack } from "./packed.js"
+ * @import { Kind, OpAttributes, PageData, RareFigures, Role, Shared, Stack } from "./packed.js"
  */
 
 /**
@@ -49,6 +49,7 @@
  * @property {number} flops
  * @property {string[]} unknown
  * @property {Stack} source
+ * @property {Kind} kind
  *
  * @typedef {{file: string, line: number, lines: number, code?: string | null}} Statement
  * @typedef {Statement & {name: string}} Frame
@@ -97,9 +98,10 @@ export function unpackGraph(data) {
   for (const [index, figures] of data.rare) Object.assign(ops[index], shared(figures));
   /** @type {Graph["scopes"]} */
   const scopes = new Map();
-  for (const [path, flops, why, source, weights] of data.scopes) {
+  for (const [path, flops, why, source, weights, its] of data.scopes) {
     const [[params, fixed, hasUnknownWeights], unknown] = [shared(weights), shared(why)];
-    scopes.set(paths[path], { params, fixed, hasUnknownWeights, flops, unknown, source });
+    const kind = shared(its);
+    scopes.set(paths[path], { params, fixed, hasUnknownWeights, flops, unknown, source, kind });
   }
   const repeats = data.repeats.map(([isChain, run]) => ({
     isChain,

@@ -8,7 +8,7 @@ import { lastPart, parentPath } from "./text.js";
  * @import { Figures, Measure } from "./figures.js"
  * @import { Fold } from "./folds.js"
  * @import { Graph, Op, ScopeFigures } from "./graph.js"
- * @import { Role } from "./packed.js"
+ * @import { Kind, Role } from "./packed.js"
  */
 
 /**
@@ -29,6 +29,7 @@ import { lastPart, parentPath } from "./text.js";
  * @property {{first: Unit, fold: Fold, repeat: number}} [alias] If folded away, what stands for it.
  * @property {string} [group] For the frame of a fusion, its type.
  * @property {ScopeFigures} [scope] The analysis's figures and source, if it has this unit as a scope.
+ * @property {Kind} kind What it is, if a reader takes it as one step.
  * @property {boolean} holdsChange Whether a comparison found a change in any op in it.
  * @property {string} [look] What its repeats share. This and the rest are noted at their first use.
  * @property {Figures} [figures]
@@ -141,6 +142,7 @@ function newUnit(path, name, parent) {
     own: [],
     fold: null,
     scope: undefined,
+    kind: null,
     size: 0,
     model: 0,
     last: null,
@@ -203,6 +205,7 @@ function addTotals(unit, scopes) {
   unit.last = unit.op;
   unit.holdsChange = unit.own.some((op) => op.change);
   unit.scope = scopes.get(unit.name);
+  unit.kind = unit.scope?.kind ?? null;
   unit.members.forEach((member) => {
     addTotals(member, scopes);
     unit.holdsChange ||= member.holdsChange;

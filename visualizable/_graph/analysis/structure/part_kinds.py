@@ -1,0 +1,83 @@
+"""The scopes that a reader takes as one step: a layer, a loss, a metric or an optimizer."""
+
+from __future__ import annotations
+
+from typing import Iterable, Iterator
+
+from visualizable._base.walks import reach
+from visualizable._graph.analysis.dataflow import flow
+from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._graph.analysis.roles import Roles
+from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS
+
+from .layers import Layer
+from .scope_tree import Part, ScopeTree
+
+LAYER, LOSS, METRIC, OPTIMIZER = "layer", "loss", "metric", "optimizer"
+
+
+def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
+    """Give the kind of each scope that has one. A block, a model or a whole step has none."""
+
+    def around(ops: Iterable[Op]) -> set[Part]:
+        homes = (tree.homes[op] for op in ops)
+        return reach(homes, lambda part: [part.parent] if part.parent else [])
+
+    weights = [placed for placed in tree.variables if placed.kind not in NOT_WEIGHTS]
+    reads = flow.with_reads(placed.op for placed in weights if placed.op)
+    backward = roles.gradients | roles.updates
+    learned = _computed_from(reads, backward)
+    on_data = learned & roles.dependent
+    applying = (op for op in on_data if not reads.isdisjoint(flow.producers(op)))
+    model, training = around([*applying, *reads & roles.variables]), around(backward)
+    losses = around(_last_scalars(learned - reads))
+    differentiated = _differentiated(roles) - backward
+    if roles.gradients:
+        losses &= around(differentiated)
+    optimizers = training - model - around(on_data & differentiated)
+    metrics = around(roles.tallies) - model - training
+
+    kinds = {layer.part: LAYER for layer in _leaves(layers) if layer.part not in training}
+    kinds.update(dict.fromkeys(metrics, METRIC))
+    holding_totals = set() if roles.gradients else around(roles.tallies)
+    kinds.update(dict.fromkeys(losses - model - training - holding_totals, LOSS))
+    kinds.update(dict.fromkeys(optimizers, OPTIMIZER))
+    return {part: kind for part, kind in kinds.items() if part.members and part.parent}
+
+
+def _leaves(root: Layer) -> Iterator[Layer]:
+    """Yield the layers that hold no others. A function with all the parameters is the model."""
+    for layer in root.walk():
+        is_model = layer.box.kind != "module" and layer.part.params == root.part.params > 0
+        if layer is not root and not layer.children and not is_model:
+            yield layer
+
+
+def _computed_from(reads: set[Op], backward: set[Op]) -> set[Op]:
+    """Return the forward ops whose numbers follow the weights smoothly, unlike a class's index."""
+
+    def following(op: Op) -> Iterator[Op]:
+        for user in op.consumers:
+            gives_floats = any(flow.is_float(output.dtype) for output in user.outputs)
+            if gives_floats and user not in backward and not flow.is_write(user):
+                yield user
+
+    return reach(reads, following)
+
+
+def _last_scalars(learned: set[Op]) -> set[Op]:
+    """Return the scalars from which only scalars are computed, unlike the norm of a weight."""
+    packs = (op for op in learned if op.type == "Pack")  # Keras 3 stacks its losses to add them.
+    stacked = {op for op in packs if all(flow.shape_at(at) == () for at in op.inputs)}
+    wider = (op for op in learned - stacked if op.returns is None and any(op.shapes))
+    return {
+        op
+        for op in learned - reach(wider, lambda op: learned.intersection(flow.producers(op)))
+        if op.shapes == ((),)
+    }
+
+
+def _differentiated(roles: Roles) -> set[Op]:
+    """Return the ops that a gradient belongs to, or whose tensors it reads."""
+    saved = {source for op in roles.gradients for source in flow.producers(op)} - roles.gradients
+    return saved.union(op.forward for op in roles.gradients if op.forward)
