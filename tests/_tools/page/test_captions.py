@@ -24,6 +24,9 @@ class Reader(browser.Viewer):
             self.search(name)
         return self.node(name).locator(".caption").text_content()
 
+    def close(self, name):
+        self.node(name).dblclick()
+
     def information(self, name):
         self.search(name)
         self.menu(name, "More information")
@@ -90,6 +93,8 @@ def test_control_flow_that_was_not_recorded(read, control_flow):
         tf.tanh(tf.cond(h[0, 0] > 0, lambda: h[0], lambda: h[1], name="choice"))
 
     reader = read(built(model))
+    if "loop" in reader.names(".open"):  # In TF2 it is most of the graph.
+        reader.close("loop")
     assert reader.caption("loop") == "while_loop · float32[2,8]"
     assert reader.caption("choice") == "cond · float32[8]"
 
@@ -227,6 +232,7 @@ def test_a_method_is_named_with_its_class_as_in_the_table(read):
     view = vz.view(model, tf.TensorSpec([2, 8]))
     assert "Gate.call" in str(vz.summarize(view))
     reader = read(view)
+    reader.close("model/call")
     assert reader.caption("model/call") == "Gate.call · float32[2,8]"
 
 

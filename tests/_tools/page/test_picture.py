@@ -141,3 +141,17 @@ def test_characters_that_xml_forbids_are_replaced(tmp_path):
     vz.explore(lambda x: odd(stem(x)), tf.TensorSpec([2])).save(tmp_path / "m.svg", depth=3)
     text = "".join(ElementTree.parse(tmp_path / "m.svg").getroot().itertext())
     assert "a\ufffd\ufffd\ufffdb\U0001f600" in text
+
+
+@pytest.mark.slow
+@needs_tf2
+def test_the_picture_of_a_diff_shows_its_causes_as_the_page_does(tmp_path):
+    def net(x, last):
+        def head(h):
+            return last(tf.exp(h))
+
+        return head(block(stem(x)))
+
+    sides = (vz.view(net, tf.TensorSpec([2]), last) for last in (tf.sin, tf.cos))
+    vz.diff(*sides).save(tmp_path / "diff.svg")
+    assert "net/head/Cos" in parsed(tmp_path / "diff.svg")[0]

@@ -2,7 +2,8 @@
 
 import { standIn } from "../model/folds.js";
 import { reachable } from "../model/graph.js";
-import { ancestorsOf, opsIn } from "../model/tree.js";
+import { openToDepth } from "../model/levels.js";
+import { opsIn } from "../model/tree.js";
 import { pictureText } from "./picture_export.js";
 
 /**
@@ -27,8 +28,7 @@ export function drawChoice(scene, { depth, open, hide }) {
   const unknown = [...open, ...hide].find((pattern) => !names.some(matcherOf(pattern)));
   if (unknown !== undefined) return { unknown, names: [...scene.tree.byName.keys()] };
   const hidden = hide.flatMap((pattern) => unitsNamed(scene, pattern));
-  if (depth === null) scene.start(scene.graph);
-  else scene.open.clear();
+  if (depth !== null) scene.open = new Set(openToDepth(scene.tree.root, depth));
   hideOps(scene.graph, new Set(hidden.flatMap((unit) => opsIn(unit))));
   scene.build();
   const wanted = open.flatMap((pattern) => unitsNamed(scene, pattern));
@@ -38,9 +38,6 @@ export function drawChoice(scene, { depth, open, hide }) {
     scene.reveal(unit.name);
     scene.open.add(unit.path);
   }
-  for (const unit of depth === null ? [] : scene.tree.byPath.values())
-    if (ancestorsOf(unit).length + 1 < depth) scene.open.add(unit.path);
-  scene.selected = null;
   scene.draw();
   return { text: pictureText(scene) };
 }

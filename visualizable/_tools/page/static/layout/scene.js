@@ -2,7 +2,8 @@
 
 import { svg } from "../dom.js";
 import { inOneRepeat, standIn } from "../model/folds.js";
-import { ancestorsOf, buildTree, firstOpen, isDetail, openedWith } from "../model/tree.js";
+import { firstOpen } from "../model/levels.js";
+import { ancestorsOf, buildTree, isDetail, openedWith } from "../model/tree.js";
 import { Camera } from "./camera.js";
 import { drawGraph, slideHeadings } from "./draw.js";
 import { labelOf, sizeOf } from "./labels.js";

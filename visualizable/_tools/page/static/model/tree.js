@@ -265,30 +265,3 @@ export function openedWith(unit) {
   while (holdsOneBox(chain.at(-1))) chain.push(chain.at(-1).members[0]);
   return chain;
 }
-
-const MOST_AT_FIRST = 26;
-
-/**
- * Picks the scopes to open, so that the first picture shows the model's steps.
- *
- * @param {Unit} root
- */
-export function firstOpen(root) {
-  /** @type {Set<string>} */
-  const open = new Set();
-  /** @param {Unit} unit */
-  const weight = (unit) => (root.model ? unit.model : unit.size);
-  let closed = [...root.children];
-  for (;;) {
-    const candidates = closed.filter((unit) => unit.children.length && !unit.fold);
-    const [largest] = candidates.sort((a, b) => weight(b) - weight(a));
-    if (!largest) return open;
-    const isMost = weight(largest) * 2 > weight(root);
-    const chain = openedWith(largest);
-    const inside = chain.at(-1).children;
-    const fits = closed.length + inside.length <= MOST_AT_FIRST;
-    if (!isMost || !(fits || closed.length < 6)) return open;
-    for (const { path } of chain) open.add(path);
-    closed = [...closed.filter((unit) => unit !== largest), ...inside];
-  }
-}

@@ -1,0 +1,92 @@
+/** Chooses the boxes to open: for the first picture, and for a picture of a given depth. */
+
+import { sumOf } from "./collections.js";
+import { openedWith } from "./tree.js";
+
+/** @import { Unit } from "./tree.js" */
+
+const MOST_AT_FIRST = 26;
+const FEW_STEPS = 6;
+
+/**
+ * Picks the boxes to open, so that the first picture shows the model's steps.
+ *
+ * @param {Unit} root
+ */
+export function firstOpen(root) {
+  /** @type {Set<string>} */
+  const open = new Set();
+  const whole = workIn(root);
+  /** @param {Unit} unit */
+  const weight = (unit) => (whole ? workIn(unit) : unit.size);
+  let closed = [...root.children];
+  for (;;) {
+    const candidates = closed.filter((unit) => (isBlock(unit) || isOnlyBox(unit)) && !unit.fold);
+    const largest = candidates.find((unit) => weight(unit) * 2 > (whole || root.size));
+    if (!largest) return open;
+    const chain = openedWith(largest).filter((unit) => unit === largest || isBlock(unit));
+    const inside = chain.at(-1).children;
+    const fits = closed.length + inside.length <= MOST_AT_FIRST;
+    if (!fits && closed.filter(weight).length >= FEW_STEPS) return open;
+    for (const { path } of chain) open.add(path);
+    closed = [...closed.filter((unit) => unit !== largest), ...inside];
+  }
+}
+
+/**
+ * Lists the boxes to open for some levels. Only blocks are opened, and a lone one costs no level.
+ *
+ * @param {Unit} unit @param {number} depth @returns {string[]}
+ */
+export function openToDepth(unit, depth) {
+  const lone = loneBoxIn(unit);
+  return unit.members
+    .filter((member) => member === lone || (depth > 1 && isBlock(member)))
+    .flatMap((box) => [box.path, ...openToDepth(box, box === lone ? depth : depth - 1)]);
+}
+
+/**
+ * Finds a box like `main`, which does most of the work and has no peer to be told apart from.
+ *
+ * @param {Unit} unit
+ */
+function loneBoxIn(unit) {
+  const blocks = unit.members.filter((member) => isBlock(member) || isOnlyBox(member));
+  const weighty = blocks.filter(({ scope }) => scope?.params || scope?.hasUnknownWeights);
+  const peers = weighty.length ? weighty : blocks;
+  return peers.length === 1 && workIn(peers[0]) * 2 > workIn(unit) ? peers[0] : null;
+}
+
+/**
+ * A block is made of steps. A layer, a loss, a metric, an optimizer and an op's helpers are one.
+ *
+ * @param {Unit} unit @returns {boolean}
+ */
+function isBlock(unit) {
+  if (unit.kind || !unit.members.length) return false;
+  return !unit.op || unit.members.some((member) => member.kind === "layer" || isBlock(member));
+}
+
+/**
+ * A box that holds all of a graph's work is what the reader came to see, whatever it is.
+ *
+ * @param {Unit} unit
+ */
+function isOnlyBox(unit) {
+  /** @param {Unit} other */
+  const isEnd = ({ op }) => op && (op.role !== "op" || op.type === "Identity");
+  const { parent, members } = unit;
+  if (parent.parent || !members.length) return false;
+  return parent.members.every((other) => other === unit || isEnd(other));
+}
+
+/**
+ * Counts the drawn ops of the model itself, without its inputs, losses, metrics and optimizers.
+ *
+ * @param {Unit} unit @returns {number}
+ */
+function workIn(unit) {
+  if (!unit.members.length) return unit.op?.role === "input" ? 0 : unit.model;
+  if (unit.kind && !isOnlyBox(unit)) return unit.kind === "layer" ? unit.model : 0;
+  return sumOf(unit.members, workIn);
+}
