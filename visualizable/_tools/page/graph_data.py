@@ -17,9 +17,8 @@ from visualizable._graph.analysis.structure.scope_tree import Part
 from visualizable._graph.analysis.variable_kinds import PARAM
 from visualizable._tensorflow.protos import attributes, op_kinds, structures
 
+from . import advice
 from .op_functions import finished_functions
-
-_NO_VALUES = "There are no values: give `explore` example arrays, or a session and a feed_dict."
 
 
 class _SharedValues:
@@ -77,7 +76,7 @@ def pack(analysis: Analysis) -> dict[str, object]:
     return {
         "title": analysis.title,
         "notes": [*notes, *analysis.contents.assumptions],
-        "noSource": " ".join(analysis.contents.source_notes),
+        "noSource": advice.why_no_source(analysis.contents),
         "columns": _columns(analysis, paths, shared),
         "rare": _rare_figures(analysis, shared),
         "scopes": [scope(part) for part in tree.flops if part.members and part.path],
@@ -96,7 +95,7 @@ def pack(analysis: Analysis) -> dict[str, object]:
         },
         "paths": paths.packed(),
         "shared": shared.values,
-        "values": {"why": _NO_VALUES},
+        "values": {"why": advice.why_no_values(analysis.contents)},
     }
 
 
@@ -108,7 +107,7 @@ def _idle_notes(analysis: Analysis) -> list[str]:
         return []
     note = f"Layers that made no op are not drawn: {first_few(idle, 1)}."
     if any("Dropout" in class_name for class_name in idle.values()):
-        note += " Dropout makes none at inference, which is shown unless `training=True` is given."
+        note += f" {advice.why_no_dropout(analysis.contents)}"
     return [note]
 
 

@@ -6,8 +6,11 @@ from typing import Any, Mapping, Sequence
 
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.execution import observed_ops, step_times
+from visualizable._graph.execution.copy.harmless import without_feeding_advice
 from visualizable._graph.execution.step_times import Step, Subtotal
 from visualizable._graph.view.observations import Times
+
+from . import advice
 
 _MOST_TOTALS = 200
 
@@ -63,9 +66,10 @@ def add_values(packed: dict[str, Any], analysis: Analysis) -> None:
         step = "one step" if values.step is None else f"step {values.step:,}"
         watched = (
             f"The values are those of {step} of the program's own run. They hold its data: "
-            "leave them out with --no-source or source=False before you share this."
+            + advice.how_to_leave_out_values(analysis.contents)
         )
-        packed["values"] = {**values.packed, "watched": watched}
+        reasons = list(map(without_feeding_advice, values.packed["reasons"]))
+        packed["values"] = {**values.packed, "reasons": reasons, "watched": watched}
     if blame is not None and blame.name in program.by_name:
         op = program.by_name[blame.name].position
         invalid = {"op": op, "kind": blame.kind, "step": blame.step, "report": blame.report}

@@ -7,6 +7,7 @@ from typing import Any, Sequence
 from visualizable._base.terminal import fits_stdout
 from visualizable._graph.analysis.analysis import analysis_of
 from visualizable._graph.execution.copy.given import Feeds
+from visualizable._graph.execution.copy.harmless import without_feeding_advice
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.sharing.sharing import Shared, Source
 from visualizable._graph.view.targets import takes_callables, view
@@ -120,4 +121,6 @@ def schedule_stored(
     `for_times` is the sentence that tells their user how to have the graph run.
     """
     request = ScheduleRequest(names=fetches, on_zeros=on_zeros, for_times=for_times)
-    return Schedule(make_report(analysis_of(View(seen)), request, xla))
+    report = make_report(analysis_of(View(seen)), request, xla)
+    report.notes[:] = map(without_feeding_advice, report.notes)
+    return Schedule(report)

@@ -64,3 +64,8 @@ def is_silenced(node: NodeDef, keeps_checks: bool) -> bool:
     if node.op in op_kinds.STATEFUL_PY_FUNCS:
         return not nodes.output_types(node)
     return bool(_REPORTS.fullmatch(node.op) or (not keeps_checks and _CHECKS.fullmatch(node.op)))
+
+
+def without_feeding_advice(text: str) -> str:
+    """Word a reason for a reader who feeds nothing: that of a watched step or of a stored graph."""
+    return re.sub("; feed it(, or give an example array)?", "", text)

@@ -12,6 +12,7 @@ from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.dataflow.running_order import handed_on, next_values
+from visualizable._graph.execution.copy.harmless import without_feeding_advice
 from visualizable._graph.view.facts import Origin, origin_at
 from visualizable._source.assignments import assigned_names
 from visualizable._source.display.blanking import without_comments
@@ -70,7 +71,7 @@ def unexplained(
     analysis: Analysis, op: Op, kind: str, index: Index, steps: range, why: str
 ) -> BadValue:
     """Return the `BadValue` for a variable or a result whose cause cannot be found, and why not."""
-    why = why.rstrip(".").replace("; feed it", "")  # The feeds of a watched step are the program's.
+    why = without_feeding_advice(why.rstrip("."))
     which = f"It went bad in one of steps {steps[0]} to {steps[-1]}, which"
     which = "The step" if len(steps) == 1 else which
     last = f"{which} cannot be replayed to find the cause, since {why}."
