@@ -46,12 +46,12 @@ class Delta:
 def find_deltas(before: Side, after: Side, seeds: Seeds) -> list[Delta]:
     """List the removed ops, and then the others, as they were made."""
     removed = (old for old in before.vertices if old.partner is None)
-    found = [Delta(REMOVED, old, None, [_summary(old)]) for old in removed]
+    found = [Delta(REMOVED, old, None, [summary_of(old)]) for old in removed]
     old_emptied, new_emptied = (set(side.facts.emptied) for side in (before, after))
     for new in after.vertices:
         old = new.partner
         if old is None:
-            found.append(Delta(ADDED, None, new, [_summary(new)]))
+            found.append(Delta(ADDED, None, new, [summary_of(new)]))
             continue
         delta = Delta(CHANGED, old, new, [])
         is_known = old.op.name not in old_emptied and new.op.name not in new_emptied
@@ -87,8 +87,12 @@ def spelled_outputs(vertex: Vertex) -> str:
     return ", ".join(spell(*output) for output in vertex.outputs) or "none"
 
 
-def _summary(vertex: Vertex) -> str:
-    return f"{vertex.type} {spelled_outputs(vertex)}" if vertex.outputs else vertex.type
+def summary_of(vertex: Vertex) -> str:
+    """Say what an op is and gives. The type of a variable's op only tells how it is stored."""
+    what = vertex.type
+    if vertex.variable is not None:
+        what = "weight" if vertex.op in vertex.side.weights else "variable"
+    return f"{what} {spelled_outputs(vertex)}" if vertex.outputs else what
 
 
 def _compare_definitions(old: Vertex, new: Vertex, delta: Delta) -> None:

@@ -19,7 +19,7 @@ from visualizable._tools.diff.report import repeated_names
 from visualizable._tools.diff.report.repeated_names import pattern, said_once, some, starred
 from visualizable._tools.diff.report.report import ADDED, CHANGED, REMOVED, REWIRED, Item, Section
 
-from .deltas import Delta, differences, spelled_outputs
+from .deltas import Delta, differences, summary_of
 from .replacements import adopt_sums, replaced, replacements, summed_up
 
 Place = Tuple[Optional[Frame], Optional[Frame], str]  # the statement on each side, or else a scope
@@ -148,7 +148,7 @@ def _contents(part: Part, deltas: list[Delta], side: Side) -> str:
     shown = [op for op in ops if side.analysis.labels[op] not in HIDDEN] or ops
     variable = deltas[-1].vertex.variable or deltas[0].vertex.variable
     if len(shown) == 1 and variable is not None:
-        return f"variable {spelled_outputs(side.by_op[shown[0]])}"
+        return summary_of(side.by_op[shown[0]])
     computing = (op.type for op in shown if op not in side.roles.variables)
     types = some(list(dict.fromkeys(computing)))
     if part.box and part.is_call:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Mapping, NamedTuple
 
 from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
+from visualizable._graph.analysis.variable_kinds import BATCH_STAT, PARAM
 from visualizable._graph.view.facts import Frame, Origin
 
 if TYPE_CHECKING:
     from visualizable._graph.analysis.analysis import Analysis
+    from visualizable._graph.analysis.dataflow.program import Op
 
 ADDED, REMOVED, CHANGED, REWIRED = "added", "removed", "changed", "rewired"
 
@@ -51,6 +53,11 @@ def one_sided(kind: str, name: str, what: str) -> Item:
     """Return the item for something that is added or removed, and has no statement."""
     before, after = (None, name) if kind == ADDED else (name, None)
     return Item(kind, f"{name}: {what}", (Difference(kind, before, after, None, (what,)),))
+
+
+def weights_of(analysis: Analysis) -> set[Op]:
+    """Return the variables that a report calls weights. Slots, counters and metrics are none."""
+    return {one.op for one in analysis.variables if one.op and one.kind in (PARAM, BATCH_STAT)}
 
 
 class Section(NamedTuple):

@@ -16,6 +16,7 @@ from visualizable._tensorflow.protos import function_calls, op_kinds, settings
 from visualizable._tensorflow.protos.nodes import data_inputs
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import FunctionDef
+from visualizable._tools.diff.report.report import weights_of
 
 from . import traits
 from .extents import Extent, behind_calls, handed_from, is_lookup
@@ -99,6 +100,7 @@ class Side:
         self.vertices = list(self.by_op.values())
         #: The optimizers' own variables.
         self.slots = {placed.op for placed in analysis.variables if placed.kind == OPTIMIZER}
+        self.weights = weights_of(analysis)
         self._unnamed_gradients = traits.unnamed_gradients(analysis)
         owned = {**self._unnamed_gradients, **traits.penalties(analysis)}
         texts, uses = traits.spelled_names(analysis), traits.uses_of_weights(analysis)
