@@ -149,6 +149,50 @@ def test_a_line_of_the_first_version_leads_to_its_removed_op(page, show, views):
 
 
 @needs_tf2
+def test_other_edits_are_listed_and_lead_to_their_lines(page, show, views):
+    show(*views)
+    viewer = browser.Viewer(page)
+    assert "Other edits" in str(vz.diff(*views)) and "Other edits" in viewer.text(".steps h2")
+    viewer.frame.locator(".edit", has_text="+ def head(x, skip, width=3)").click()
+    assert statements(viewer) == tuple(f"def head(x, skip, {width}):" for width in WIDTH)
+    assert not viewer.names(".selected") and not viewer.text("[aria-current=step]")
+
+
+@needs_tf2
+def test_an_insertion_and_a_removal_have_a_place_on_both_sides(page, show, views, tmp_path):
+    inserted = "joined = block(joined, 0.5)"
+    longer = version(
+        tmp_path / "longer",
+        ("def squash", "LIMIT = 1\n" + "\n" * 40 + "def squash"),
+        ("    v = tf", f"    {inserted}\n    v = tf"),
+    )
+    for sides, lacking in ((views[0], longer), "Before"), ((longer, views[0]), "After"):
+        show(*sides)
+        viewer = browser.Viewer(page)
+        place = viewer.frame.locator(f"[aria-label={lacking}] .place")
+        for select in (lambda: None, lambda: viewer.search("head/block/mixed")):  # noqa: B023
+            select()
+            assert "tf.subtract" in place.evaluate("place => place.previousSibling.textContent")
+            assert "after model.py:14" in viewer.text(f"[aria-label={lacking}] h2")
+        go_to(viewer, "head/block")
+        assert "".join(statements(viewer)) == inserted
+        marked = viewer.frame.locator(".line.current").bounding_box()
+        assert place.bounding_box()["y"] == pytest.approx(marked["y"], abs=2)
+        gaps = viewer.frame.locator(f"[aria-label={lacking}] .gap").all_inner_texts()
+        assert len(gaps) == 2 and "v = tf.Variable" in gaps[1]
+        assert "weight float32[4,4]" in viewer.text(".details")
+        assert "VarHandleOp" not in viewer.text(".details, .steps")
+
+
+@needs_tf2
+def test_a_changed_weight_is_called_one(page, show, views):
+    show(*views)
+    viewer = browser.Viewer(page)
+    viewer.search("head/v")
+    assert viewer.text(".details dd .note") == "weight float32[4,2] weight float32[4,3]"
+
+
+@needs_tf2
 def test_removed_repeats_fold_in_their_place(page, show, views, tmp_path):
     show(views[0], version(tmp_path / "short", ("range(6)", "range(2)")))
     viewer = browser.Viewer(page)

@@ -259,7 +259,8 @@ def test_the_tab_lists_the_runs_and_says_what_it_lacks(from_tab):
     chooser = from_tab.role("combobox", "Run")
     assert chooser.locator("option").all_inner_texts() == ["train", "plain"]
     from_tab.menu("model/head", "Show computation")
-    assert "There are no values" in from_tab.text("[role=tabpanel]")
+    advice = from_tab.text("[role=tabpanel]")
+    assert "There are no values" in advice and "run --steps" in advice and "feed" not in advice
     chooser.select_option("plain")
     from_tab.frame.get_by_text("A saved graph has no source lines.").wait_for()
     assert "Placeholder" in from_tab.names()
@@ -323,3 +324,21 @@ def test_the_command(page, saved, tmp_path):
     )
     with browser.watched(page):
         assert "model/head" in opened(page, (tmp_path / "a" / "b.html").as_uri()).names()
+
+
+def test_the_tab_follows_the_theme_of_tensorboard(page, from_tab):
+    def switch(name, theme):
+        page.get_by_role("button", name="Menu for changing light or dark theme").click()
+        page.get_by_role("menuitem", name=name).click()
+        from_tab.frame.locator(f".viewer[data-theme={theme}]").wait_for()
+
+    try:
+        switch("Dark", "dark")
+        page.wait_for_function("Object.values(localStorage).some(kept => kept.includes('dark'))")
+        page.reload()
+        assert from_tab.frame.locator(".viewer").get_attribute("data-theme") == "dark"
+        page.emulate_media(color_scheme="dark")
+        switch("Light", "light")
+    finally:
+        page.emulate_media(color_scheme="light")
+        page.evaluate("localStorage.clear()")

@@ -110,6 +110,8 @@ def link_of(viewer):
 
 def click_line(viewer, text):
     viewer.frame.locator(".line.makes", has_text=text).click()
+    (selected,) = viewer.names(".selected")
+    return selected
 
 
 def open_tall(viewer):
@@ -288,6 +290,8 @@ def test_search_puts_the_meant_thing_first(viewer):
         "conv1": "main/conv_layer",
         "conv1 w": "main/conv_layer/w",
         "train_op": "main/train_op",
+        "adam": "main/train_op",
+        "conv_layer/w/adam": "main/conv_layer/w/Adam",
         "main/loss:0": "main/loss",
         "h8 softmax": None,
     }
@@ -326,3 +330,129 @@ def test_the_source_has_room_in_a_small_window(visit, url):
         assert code["height"] >= 10 * line["height"]
         assert code["y"] <= line["y"] <= code["y"] + code["height"] - line["height"]
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == SMALL["width"]
+
+
+def test_a_line_stays_in_the_block_that_is_read(viewer):
+    assert click_line(viewer, "raised = tf.exp(x)") == "main/h10/attend/softmax/raised"
+    viewer.search("main/h7")  # It is only selected.
+    assert click_line(viewer, "raised = tf.exp(x)") == "main/h7/attend/softmax/raised"
+    assert click_line(viewer, "hidden = attend(hidden)") == "main/h7/attend"
+    viewer.search("h1 shares")
+    viewer.search("main/loss")  # Three blocks are open, and h1 was the last to be visited.
+    assert click_line(viewer, "weights = softmax(x)") == "main/h1/attend/softmax"
+    viewer.search("main/h7")
+    viewer.page.keyboard.press("Escape")
+    assert click_line(viewer, "weights = softmax(x)") == "main/h7/attend/softmax"
+
+
+def test_a_line_goes_to_the_block_that_a_link_opens(visit, url):
+    viewer = visit(first_release_link(url, open=["main", "main/h1"], unfolded=["main/h10"]))
+    assert click_line(viewer, "raised = tf.exp(x)") == "main/h1/attend/softmax/raised"
+
+
+def unit(x):
+    bent = tf.tanh(x)
+    return tf.square(bent)
+
+
+def stage(x):
+    for _ in range(3):
+        x = unit(x)
+    return tf.sin(x)
+
+
+def repeating(x):
+    for _ in range(3):
+        x = stage(x)
+    for _ in range(4):
+        inner = tf.cos(x)
+        x = tf.exp(inner)
+    for _ in range(3):
+        summed = unit(x) + 1
+        x = summed
+    return x
+
+
+def test_a_line_stays_in_a_nested_repeat_and_in_a_loops_turn(visit, tmp_path):
+    vz.explore(repeating, tf.TensorSpec([2])).save(tmp_path / "page.html")
+    viewer = visit((tmp_path / "page.html").as_uri())
+    for read, line, meant in [
+        ("stage_2/unit_1", "bent = tf.tanh(x)", "stage_2/unit_1/bent"),
+        ("stage_1/unit_2/bent", "x = unit(x)", "stage_1/unit_2"),
+        ("stage_1/unit_2/bent", "x = stage(x)", "stage_1"),
+        ("x_2", "inner = tf.cos(x)", "inner_2"),
+        ("unit_1/bent", "summed = unit(x) + 1", "summed_1"),
+    ]:
+        viewer.search(f"repeating/{read}")
+        assert viewer.names(".selected") == {f"repeating/{read}"}
+        assert click_line(viewer, line) == f"repeating/{meant}"
+
+
+@pytest.mark.parametrize("last", ["conv1 = conv_layer(x)", "for number in"])
+def test_a_drag_selects_text_and_a_click_in_it_still_chooses(viewer, last):
+    first = viewer.frame.locator(".line", has_text="conv1 = conv_layer(x)").first
+    first.evaluate("line => line.scrollIntoView({block: 'center'})")
+    start, end = first.bounding_box(), viewer.frame.locator(".line", has_text=last).first
+    viewer.page.mouse.move(start["x"] + 50, start["y"] + 8)
+    viewer.page.mouse.down()
+    viewer.page.mouse.move(start["x"] + 450, end.bounding_box()["y"] + 8, steps=3)
+    viewer.page.mouse.up()
+    text = viewer.page.evaluate("String(getSelection())")
+    assert "conv1 = conv_layer(x)" in text and last in text
+    assert not viewer.names(".selected") and not viewer.text(".status")
+    first.click(position={"x": 120, "y": 8})
+    assert viewer.names(".selected") == {"main/conv_layer"}
+
+
+def test_arrows_move_between_lines_and_nodes_and_add_no_steps(viewer):
+    page = viewer.page
+    viewer.search("h7 raised")
+    click_line(viewer, "raised = tf.exp(x)")
+    entries = page.evaluate("history.length")
+    for key, line, selected in [
+        ("ArrowDown", "shares = raised /", "main/h7/attend/softmax/shares"),
+        ("ArrowDown", "weights = softmax(x)", "main/h7/attend/softmax"),
+        ("ArrowUp", "shares = raised /", "main/h7/attend/softmax/shares"),
+    ]:
+        page.keyboard.press(key)
+        assert line in viewer.text(".line.current:focus")
+        assert viewer.names(".selected") == {selected}
+    viewer.node(selected).focus()
+    page.keyboard.press("ArrowUp")
+    (moved,) = viewer.names(".selected")
+    page.wait_for_url(lambda url: quote(f'"selected":"{moved}"', safe="") in url)
+    assert moved != selected and page.evaluate("history.length") == entries
+    page.go_back()
+    viewer.frame.locator('.selected[data-node$="raised"]').wait_for()
+
+
+def test_an_arrow_passes_hidden_ops_and_enter_shows_them(viewer):
+    click_line(viewer, "loss = tf.reduce_mean(tall(hidden))")
+    viewer.page.keyboard.press("ArrowDown")
+    assert "loss_curve" in viewer.text(".line.current")
+    assert not viewer.role("checkbox", "Constants").is_checked()
+    viewer.page.keyboard.press("Enter")
+    assert viewer.names(".selected") == {"main/loss_curve"}
+
+
+def test_the_status_stays_on_the_picture_in_a_small_window(visit, url):
+    viewer = visit(url, SMALL)
+    viewer.search("h7 raised")
+    viewer.menu("main/h7/attend/softmax/raised", "Trace inputs")
+    click_line(viewer, "raised = tf.exp(x)")
+    link_of(viewer)
+    status, canvas = (viewer.frame.locator(s).bounding_box() for s in (".status", "svg.graph"))
+    assert canvas["x"] < status["x"] < status["x"] + status["width"] < canvas["x"] + canvas["width"]
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_the_first_view_of_a_wide_model_shows_its_start(visit, tmp_path, is_first):
+    with tf.Graph().as_default() as graph:
+        image = tf.placeholder(tf.float32, [2, 4], "image")
+        names = [f"a_feature_with_a_long_name_{letter}" for letter in "abcdefg"]
+        more = [tf.placeholder(tf.float32, [2, at], name) for at, name in enumerate(names, 5)]
+        tf.concat([tall(image), *more] if is_first else [*more, tall(image)], 1)
+    vz.explore(graph).save(tmp_path / "page.html")
+    viewer = visit((tmp_path / "page.html").as_uri(), SMALL)
+    assert viewer.frame.locator(".world").bounding_box()["width"] > SMALL["width"]
+    assert {"image", "Sin"} <= on_screen(viewer)

@@ -53,6 +53,10 @@ def test_the_page_shows_the_times_and_the_values(log, tmp_path):
         viewer = browser.Viewer(page)
         for text in ("7 steps from 4 to 10", "Time by line", "Memory by line", "tf.matmul(x"):
             assert text in page.locator(".steps").text_content()
+        memory = page.get_by_text("Memory by line")
+        hiding = "e => e.parentElement.scrollHeight - e.parentElement.clientHeight"
+        assert memory.evaluate(hiding) == 0  # It scrolls with the pane, and in no box of its own.
+        assert "source=" not in viewer.text(".watched")
         assert "step 11" in viewer.text(".watched") and "its data" in viewer.text(".watched")
         assert viewer.role("combobox", "Colour").input_value() == "time"
         viewer.role("combobox", "Colour").select_option("memory")

@@ -44,12 +44,18 @@ class ReportHider:
         report = self._report
         return replace(
             report,
-            findings=tuple(map(self._finding, report.findings)),
-            edits=tuple(map(self._finding, report.edits)),
+            findings=tuple(map(self.section, report.findings)),
+            edits=tuple(map(self.section, report.edits)),
             consequences=tuple(map(self._item, report.consequences)),
             totals=tuple(total._replace(text=self.text(total.text)) for total in report.totals),
             notes=tuple(map(self.text, report.notes)),
         )
+
+    def section(self, finding: Section) -> Section:
+        """Return a finding or an edit as it may be printed."""
+        before, after = (frame and self.frame(frame) for frame in (finding.before, finding.after))
+        items = tuple(map(self._item, finding.items))
+        return Section(self.text(finding.title), before, after, items)
 
     def frame(self, frame: Frame) -> Frame:
         """Return a statement with the strings that either side keeps."""
@@ -66,11 +72,6 @@ class ReportHider:
 
     def _keeps(self, literal: Literal) -> bool:
         return any(shared.keeps(literal) for shared in self.sides.values())
-
-    def _finding(self, finding: Section) -> Section:
-        before, after = (frame and self.frame(frame) for frame in (finding.before, finding.after))
-        items = tuple(map(self._item, finding.items))
-        return Section(self.text(finding.title), before, after, items)
 
     def _item(self, item: Item) -> Item:
         return Item(item.kind, self.text(item.text), tuple(map(self._difference, item.differences)))

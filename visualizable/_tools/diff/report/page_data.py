@@ -13,8 +13,8 @@ from visualizable._tools.diff.groups import aligned, paired_files
 from visualizable._tools.page import graph_data, source_data
 
 from .hiding import ReportHider
-from .report import Item, Report
-from .report_formats import headline
+from .report import Item, Report, Section, weights_of
+from .report_formats import headline, patch_lines
 
 EditedLines = Dict[str, List[int]]  # by file
 
@@ -42,7 +42,8 @@ class _SidePacker:
         """Pack the graph and its source as the explorer does."""
         if self._analysis is None:
             return None
-        packed = {**graph_data.pack(self._analysis), "editedLines": edited}
+        weights = sorted(op.position for op in weights_of(self._analysis))
+        packed = {**graph_data.pack(self._analysis), "editedLines": edited, "weights": weights}
         return source_data.added_to(packed, self._analysis.facts, self._hider.sides[self._analysis])
 
     def reference(self, name: str | None) -> int | str | None:
@@ -79,6 +80,14 @@ def _pack_report(report: Report, source: Source) -> dict[str, object]:
         ]
         return {"kind": item.kind, "text": hider.text(item.text), "differences": differences}
 
+    def pack_section(section: Section) -> dict[str, object]:
+        return {
+            "title": hider.text(section.title),
+            "before": before.frame(section.before),
+            "after": after.frame(section.after),
+            "items": list(map(pack_item, section.items)),
+        }
+
     removed_lines, added_lines = edited_lines(before.sources, after.sources)
     pairs = ((before.reference(old), after.reference(new)) for old, new in report.pairs.items())
     return {
@@ -86,15 +95,12 @@ def _pack_report(report: Report, source: Source) -> dict[str, object]:
         "headline": headline(report),
         "before": before.graph(removed_lines),
         "after": after.graph(added_lines),
+        "files": paired_files(before.sources, after.sources),
         "pairs": [pair for pair in pairs if all(isinstance(end, int) for end in pair)],
-        "findings": [
-            {
-                "title": hider.text(finding.title),
-                "before": before.frame(finding.before),
-                "after": after.frame(finding.after),
-                "items": list(map(pack_item, finding.items)),
-            }
-            for finding in report.findings
+        "findings": list(map(pack_section, report.findings)),
+        "edits": [
+            {**pack_section(edit), "patch": patch_lines(hider.section(edit))}
+            for edit in report.edits
         ],
         "consequences": list(map(pack_item, report.consequences)),
         "totals": [(total.name, hider.text(total.text)) for total in report.totals],

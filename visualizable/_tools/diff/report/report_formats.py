@@ -51,7 +51,7 @@ def _text(report: Report) -> Iterator[str]:
     yield headline(report)
     for finding in report.findings[:_MOST_FINDINGS]:
         yield from ("", finding.title)
-        yield from (f"  {line}" for line in _code(finding))
+        yield from (f"  {line}" for line in patch_lines(finding))
         items = (f"    {item.kind:8}{item.text}" for item in finding.items)
         yield from capped(items, _MOST_ITEMS, f"    and     {_MORE}")
     yield from _more_places(report)
@@ -70,8 +70,8 @@ def _markdown(report: Report) -> Iterator[str]:
     yield f"### {_escaped(headline(report))}"
     for finding in report.findings[:_MOST_FINDINGS]:
         yield from ("", f"**{_escaped(finding.title)}**", "")
-        if _code(finding):
-            yield from (*fenced(_code(finding), "diff"), "")
+        if patch_lines(finding):
+            yield from (*fenced(patch_lines(finding), "diff"), "")
         items = (f"- {item.kind} {_escaped(item.text)}" for item in finding.items)
         yield from capped(items, _MOST_ITEMS, f"- and {_MORE}")
     yield from _more_places(report)
@@ -87,7 +87,7 @@ def _markdown(report: Report) -> Iterator[str]:
         yield from ("", _escaped(note))
 
 
-def _code(finding: Section) -> list[str]:
+def patch_lines(finding: Section) -> list[str]:
     """Return a statement as a patch shows it: once if it is the same, and else in each version."""
     sides = (finding.before, finding.after)
     before, after = (code_on_one_line(frame.code) if frame else "" for frame in sides)
@@ -98,7 +98,7 @@ def _code(finding: Section) -> list[str]:
 
 def _edits(report: Report) -> Iterator[str]:
     for edit in report.edits[:_MOST_EDITS]:
-        yield from (edit.title, *_code(edit))
+        yield from (edit.title, *patch_lines(edit))
     if len(report.edits) > _MOST_EDITS:
         yield f"and {len(report.edits) - _MOST_EDITS:,} more; {_REST}"
 

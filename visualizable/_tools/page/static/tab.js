@@ -8,6 +8,7 @@ import { Viewer } from "./viewer.js";
 
 const NO_RUNS = "No run has a graph. Write one with: visualizable run train.py";
 const IS_OWN_PAGE = location.pathname.endsWith("/page"); // A link opens outside TensorBoard's frame.
+const BOARD = window.frameElement?.ownerDocument.body;
 /** @param {string} path */
 const served = (path) => new URL(path, import.meta.url).href;
 
@@ -23,6 +24,27 @@ function loadScript(path) {
   return new Promise((onload, onerror) => {
     document.head.append(html("script", { src: served(path), onload, onerror }));
   });
+}
+
+/**
+ * Returns TensorBoard's theme, which it states as a class of its page. TensorBoard 1 is only light.
+ *
+ * @returns {"light" | "dark" | undefined} There is none outside its frame.
+ */
+function boardTheme() {
+  if (BOARD) return BOARD.classList.contains("dark-mode") ? "dark" : "light";
+}
+
+/** Gives TensorBoard's theme to the messages and the viewer, now and whenever it is switched. */
+function followTheme() {
+  const { dataset } = document.documentElement;
+  const follow = () => {
+    if (dataset.theme === boardTheme()) return; // Another class has changed.
+    dataset.theme = boardTheme();
+    document.querySelector(".viewer")?.setAttribute("data-theme", dataset.theme);
+  };
+  new MutationObserver(follow).observe(BOARD, { attributeFilter: ["class"] });
+  follow();
 }
 
 class BoardTab {
@@ -80,7 +102,8 @@ class BoardTab {
     });
     if (wanted !== this.shown) return;
     if (data.error) return this.say(chooser, html("p", { role: "alert" }, data.error));
-    new Viewer(document.body, data, { chooser, address, ownsAddress: IS_OWN_PAGE });
+    const host = { chooser, address, ownsAddress: IS_OWN_PAGE, theme: boardTheme() };
+    new Viewer(document.body, data, host);
   }
 
   /**
@@ -103,6 +126,7 @@ export async function render() {
     loadScript("dagre.js"),
   ]);
   document.head.append(html("style", {}, graphStyles, pageStyles));
+  if (BOARD) followTheme();
   const tab = new BoardTab();
   window.addEventListener("popstate", (event) => tab.travel(event));
   // At each reload, TensorBoard calls this method of the element that holds the open tab.

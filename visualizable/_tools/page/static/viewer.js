@@ -34,6 +34,7 @@ import { Steps } from "./schedule/steps.js";
  * @property {string} [address] Of a page that shows this graph.
  * @property {boolean} [ownsAddress] Whether that is this page, whose address then follows the view.
  * @property {Element} [chooser] Stands in place of the title.
+ * @property {"light" | "dark"} [theme] That of the page around, which goes before any other.
  * @property {Graph} [graph] Is drawn in place of the data's own.
  * @property {number} [run] Tells apart the graphs that one address shows.
  * @property {() => void} [showLinkedRun] Shows the one of those that the address now names.
@@ -61,6 +62,8 @@ export class Viewer {
   shortcuts = {};
   /** @type {Content} */
   legend = null;
+  /** @type {Set<string>} The paths of what was selected and of its boxes, the latest last. */
+  visited = new Set();
 
   /** @param {HTMLElement} container @param {PageData} data @param {H} host */
   constructor(container, data, host) {
@@ -68,7 +71,7 @@ export class Viewer {
     this.host = host;
     this.graph = host.graph ?? unpackGraph(data);
     const theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-    this.root = html("div", { class: "viewer", "data-theme": theme });
+    this.root = html("div", { class: "viewer", "data-theme": host.theme ?? theme });
     /** @type {Scene} */
     this.scene = new Scene(Object.assign(Object.create(null), data.boxes), () => this.changed());
     this.scene.marks.set("invalid", [this.graph.ops[data.values.firstInvalid?.op]].filter(Boolean));
@@ -106,7 +109,7 @@ export class Viewer {
    * @returns {{element: Element, showMain(): void}}
    */
   makePanes() {
-    this.source = new SourcePane(this.data, (file, line) => this.selectLine({ file, line }));
+    this.source = new SourcePane(this.data, (line, isStep) => this.selectLine(line, isStep));
     /** @type {Stepper | undefined} */
     this.steps = this.data.schedule && new Steps(this);
     return this.source;
@@ -166,6 +169,10 @@ export class Viewer {
     scene.selected = unit;
     scene.mark("made", null);
     const chain = unit ? [...ancestorsOf(unit), unit] : [];
+    for (const { path } of chain) {
+      this.visited.delete(path);
+      this.visited.add(path);
+    }
     /** @param {string} text @param {string} name */
     const crumb = (text, name) => linkButton(text, () => this.zoomTo(name));
     const crumbs = chain.map((outer) => crumb(lastPart(outer.path), outer.name));
@@ -194,11 +201,14 @@ export class Viewer {
     this.select(unit);
   }
 
-  /** @param {Line} line */
-  selectLine(line) {
+  /** @param {Line} line @param {boolean} isStep Whether it is one for Back to undo. */
+  selectLine(line, isStep) {
     const { ops } = this.madeBy(line);
-    if (ops.length) this.select(this.scene.reveal(this.resultOf(ops, line)));
+    // An arrow that only passes a line of constants does not bring them all into the picture.
+    if ((isStep ? ops : this.shownOf(ops)).length)
+      this.select(this.scene.reveal(this.resultOf(ops, line)));
     this.markLine(line);
+    if (!isStep) this.address.amend();
   }
 
   /**

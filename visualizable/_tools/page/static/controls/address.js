@@ -32,7 +32,7 @@ export class Address {
   open(keepsTheme = false) {
     const { viewer, text } = this;
     const state = parseState(text);
-    if (state?.theme && !keepsTheme) viewer.root.dataset.theme = state.theme;
+    if (state?.theme && !keepsTheme && !this.host.theme) viewer.root.dataset.theme = state.theme;
     const lacking = state && restoreState(viewer, state);
     if (!state || lacking) viewer.begin();
     if (lacking) viewer.say(`This graph no longer has ${lacking}, so here is its first picture.`);
@@ -61,6 +61,11 @@ export class Address {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.write("replaceState"), PAUSE);
     queueMicrotask(() => this.place === this.currentPlace() || this.write("pushState"));
+  }
+
+  /** Let what this gesture has changed replace the current entry, and so add no step to Back. */
+  amend() {
+    this.place = this.currentPlace();
   }
 
   currentPlace() {

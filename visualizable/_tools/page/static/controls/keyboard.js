@@ -26,6 +26,7 @@ export const KEYS = [
   ["Drag, Shift + arrows", "pan"],
   ["Wheel, + and −", "zoom"],
   ["Arrows, Tab", "go to another node"],
+  ["↑ and ↓ in the source", "go to another statement"],
   ["I, C, U", "information, computation, unfold"],
   ["/, F, Esc", "search, fit, clear"],
 ];
@@ -120,4 +121,5 @@ function step(viewer, unit, right, down) {
   viewer.select(next[0]);
   next[1].element.focus({ preventScroll: true });
   camera.show(next[1]);
+  viewer.address.amend();
 }

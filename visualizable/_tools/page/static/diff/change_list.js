@@ -25,6 +25,7 @@ import { drawSign, markClasses } from "./signs.js";
  * @import { Unit } from "../model/tree.js"
  * @import { ComparisonViewer } from "./comparison.js"
  * @import { Change } from "./merging.js"
+ * @import { DiffReport, Side } from "./packed_reports.js"
  */
 
 export class ChangeList {
@@ -50,6 +51,7 @@ export class ChangeList {
         html("h2", {}, finding?.title ?? "As a consequence"),
       this.buttons[position],
     ]);
+    const causes = this.stops.filter(({ finding }) => finding).length;
     this.content = html("div", { class: "content" });
     this.counter = html("small", { "aria-live": "polite" });
     /** @param {string} text @param {string} key @param {number} by */
@@ -65,7 +67,12 @@ export class ChangeList {
         paragraph(html("b", {}, report.headline)),
         this.stops.length > 0 && controls,
       ),
-      rows,
+      rows.slice(0, causes),
+      report.edits.length > 0 && [
+        html("h2", {}, "Other edits to the source"),
+        someOf(report.edits, (edit) => editButton(viewer, edit), 8),
+      ],
+      rows.slice(causes),
       report.totals.length > 0 && [html("h2", {}, "Totals"), definitions(report.totals)],
       report.notes.map(sideNote),
     );
@@ -103,6 +110,9 @@ export class ChangeList {
       const [top, { scrollTop, clientHeight }] = [button.offsetTop, element];
       if (top < scrollTop + 100 || top > scrollTop + clientHeight - 100)
         element.scrollTop = top - clientHeight / 2;
+    } else {
+      this.content.remove();
+      setContent(this.counter);
     }
     return this.viewer.graph;
   }
@@ -117,6 +127,13 @@ function mainFirst(changes) {
   /** @param {Change} change */
   const rank = ({ op, stop }) => (stop.finding ? 0 : 2) + (op && isDetail(op) ? 1 : 0);
   return [...changes].sort((a, b) => rank(a) - rank(b));
+}
+
+/** @param {ComparisonViewer} viewer @param {DiffReport["edits"][number]} edit */
+function editButton(viewer, edit) {
+  const onclick = () => viewer.showEdit(edit);
+  const lines = edit.patch.map((line) => html("code", {}, line));
+  return html("button", { class: "edit", type: "button", onclick }, edit.title, lines);
 }
 
 /** @param {string} kind */
@@ -140,21 +157,25 @@ function changeRow(viewer, change) {
  */
 export function changePanel(viewer, unit) {
   const changes = opsIn(unit).flatMap(({ change }) => (change ? [change] : []));
-  if (!changes.length) return paragraph("No op here is listed as different.");
+  if (!changes.length) return paragraph("Nothing here is listed as different.");
   const own = unit.op?.change;
   const inside = mainFirst(changes.filter((change) => change !== own));
   /** @param {Change} change */
   const row = (change) => [kindWord(change.kind), changeRow(viewer, change)];
-  /** @param {string} name @param {Op} op */
-  const version = (name, op) =>
-    name && [name, op && html("div", { class: "note" }, [op.type, ...op.outputs].join(" "))];
+  /** @param {Side} key @param {Op | undefined} op */
+  const version = (key, op) => {
+    const side = viewer.host.report[key];
+    const type = side?.weights.includes(op?.index) ? "weight" : op?.type;
+    const note = side && op && html("div", { class: "note" }, [type, ...op.outputs].join(" "));
+    return own[key] && [own[key], note];
+  };
   return [
     own && [
       paragraph(kindWord(own.kind), !own.stop.finding && " as a consequence"),
       own.details.map((detail) => paragraph(detail)),
       definitions([
-        ["Before", version(own.before, unit.op.before)],
-        ["After", version(own.after, viewer.host.report.after && unit.op)],
+        ["Before", version("before", unit.op.before)],
+        ["After", version("after", unit.op)],
         ["Listed as", linkButton(own.stop.text, () => viewer.goToChange(own))],
       ]),
     ],

@@ -6,7 +6,7 @@ import { LEGIBLE } from "../layout/scene.js";
 import { markOf } from "../model/change_marks.js";
 import { sumOf } from "../model/collections.js";
 import { standIn } from "../model/folds.js";
-import { lastUser } from "../model/line_results.js";
+import { inBlockBeingRead, lastUser } from "../model/line_results.js";
 import { parentPath } from "../model/text.js";
 import { ancestorsOf, isDetail, opsIn } from "../model/tree.js";
 import { Viewer } from "../viewer.js";
@@ -21,7 +21,7 @@ import { Versions } from "./source_versions.js";
  * @import { Unit } from "../model/tree.js"
  * @import { Host } from "../viewer.js"
  * @import { Change, Merged } from "./merging.js"
- * @import { ComparisonData, DiffReport } from "./packed_reports.js"
+ * @import { ComparisonData, DiffReport, Finding } from "./packed_reports.js"
  */
 
 /** @typedef {Host & {report: DiffReport, merged: Merged}} ComparisonHost */
@@ -149,6 +149,17 @@ export class ComparisonViewer extends Viewer {
     this.showChange(change);
   }
 
+  /**
+   * Show both versions of a statement that no op of the graph stands for.
+   *
+   * @param {Finding} edit
+   */
+  showEdit(edit) {
+    this.changeList.graphAt(null);
+    this.select(null);
+    this.versions.show(null, edit);
+  }
+
   /** @param {Change | undefined} change @param {Unit | null} [box] */
   showChange(change, box) {
     const name = box?.name ?? change?.op?.name ?? this.scopeAround(change);
@@ -186,12 +197,13 @@ export class ComparisonViewer extends Viewer {
   }
 
   /**
-   * Of what a line made, a change is selected before anything else.
+   * Of what a line made in the block being read, a change is selected before anything else.
    *
    * @param {Op[]} ops
    */
   resultOf(ops) {
-    const shown = ops.filter((op) => !isDetail(op));
-    return (shown.find((op) => op.change?.stop.finding) ?? shown[0] ?? lastUser(ops)).name;
+    const near = inBlockBeingRead(this.scene, this.visited, ops);
+    const shown = near.filter((op) => !isDetail(op));
+    return (shown.find((op) => op.change?.stop.finding) ?? shown[0] ?? lastUser(near)).name;
   }
 }

@@ -8,13 +8,16 @@
 /**
  * @typedef {{title: string, reports: DiffReport[]}} ComparisonData
  * @typedef {"before" | "after"} Side
+ * @typedef {PageData & {weights: number[]}} SideData
  *
  * @typedef {object} DiffReport
  * @property {string} headline
- * @property {PageData | null} before A checkpoint has no graph.
- * @property {PageData | null} after
+ * @property {SideData | null} before A checkpoint has no graph.
+ * @property {SideData | null} after
  * @property {[before: number, after: number][]} pairs
+ * @property {[before: string, after: string][]} files Those whose text both sides have.
  * @property {Finding[]} findings
+ * @property {(Finding & {patch: string[]})[]} edits The edited statements that no finding shows.
  * @property {ReportLine[]} consequences
  * @property {[name: string, text: string][]} totals
  * @property {string[]} notes

@@ -4,9 +4,11 @@ import { html, paragraph, setContent } from "../dom.js";
 import { framesOf, lastFrameOf, producersOf } from "../model/graph.js";
 import { cite } from "../model/text.js";
 import { SourcePane } from "../panes/source.js";
+import { gapsFor, linesBefore } from "./line_places.js";
 
 /**
  * @import { Frame, Op, Statement } from "../model/graph.js"
+ * @import { Line } from "../model/line_results.js"
  * @import { PageData, Stack } from "../model/packed.js"
  * @import { Unit } from "../model/tree.js"
  * @import { ComparisonViewer } from "./comparison.js"
@@ -14,12 +16,14 @@ import { SourcePane } from "../panes/source.js";
  */
 
 const MOST_SEARCHED = 200; // ops, for one that is on both sides
+const OTHER_SIDE = /** @type {const} */ ({ before: "after", after: "before" });
+const AT_PLACE = { before: "+ added here", after: "− removed from here" };
 
 /** One side's source. A side without a graph has at most the text of a statement. */
 class Version {
   /**
    * @param {string} title @param {PageData | null} data
-   * @param {(file: string, line: number) => void} lineChosen
+   * @param {(line: Line, isStep: boolean) => void} lineChosen
    */
   constructor(title, data, lineChosen) {
     this.data = data;
@@ -51,6 +55,18 @@ class Version {
   }
 
   /**
+   * Says that this side lacks the selection, and marks the place that it has on the other side.
+   *
+   * @param {{file: string, count: number}} place @param {string} text
+   */
+  showPlace({ file, count }, text) {
+    this.show(null);
+    const where = count ? `after ${cite({ file, line: count, lines: 1 })}` : "at the top";
+    setContent(this.place, `does not have it, ${where}`);
+    this.pane.showPlace(file, count, text);
+  }
+
+  /**
    * Says that this side lacks the selection, and scrolls to a frame nearby without marking it.
    *
    * @param {Frame | null | undefined} frame
@@ -71,11 +87,17 @@ export class Versions {
     this.merged = viewer.host.merged;
     /** @param {string} title @param {Side} key */
     const side = (title, key) =>
-      new Version(title, this.report[key], (file, line) =>
-        viewer.selectLine({ side: key, file, line }),
+      new Version(title, this.report[key], (line, isStep) =>
+        viewer.selectLine({ ...line, side: key }, isStep),
       );
     this.sides = { before: side("Before", "before"), after: side("After", "after") };
     const { before, after } = this.sides;
+    for (const key of Object.values(OTHER_SIDE).filter((key) => this.report[key])) {
+      this.sides[key].pane.gapsIn = (file) => {
+        const opposite = this.oppositeOf(key, file);
+        return opposite ? gapsFor(opposite.others, opposite.own) : [];
+      };
+    }
     this.element = html("div", { class: "versions" }, before.element, after.element);
   }
 
@@ -91,10 +113,43 @@ export class Versions {
   show(unit, finding) {
     for (const key of /** @type {const} */ (["before", "after"])) {
       const [version, op, frame] = [this.sides[key], unit?.op ?? unit?.last, finding?.[key]];
-      const isKnown = !unit || frame || !version.pane || this.stackOf(unit, key) !== undefined;
-      if (isKnown) version.show(unit && this.stackOf(unit, key), frame);
+      const isThere = frame || !version.pane || (unit && this.stackOf(unit, key) !== undefined);
+      const place = !isThere && this.placeOf(unit, finding, key);
+      if (place) version.showPlace(place, AT_PLACE[key]);
+      else if (isThere || !unit) version.show(unit && this.stackOf(unit, key), frame);
       else version.showAbsence(this.frameNear(op, key));
     }
+  }
+
+  /**
+   * Returns the other version of a side's file, and the lines that only one of the two has.
+   *
+   * @param {Side} key @param {string} file
+   */
+  oppositeOf(key, file) {
+    const { report } = this;
+    const at = Number(key === "after");
+    const other = report.files.find((pair) => pair[at] === file)?.[1 - at];
+    if (other === undefined) return null;
+    const own = report[key].editedLines[file];
+    return { file: other, own, others: report[OTHER_SIDE[key]].editedLines[other] };
+  }
+
+  /**
+   * Finds, on the side that lacks a unit or a statement, the place of the edit that made it.
+   *
+   * @param {Unit | null} unit @param {Finding | null | undefined} finding @param {Side} key
+   */
+  placeOf(unit, finding, key) {
+    const other = OTHER_SIDE[key];
+    const stack = unit ? framesOf(this.report[other], this.stackOf(unit, other)) : [];
+    for (const { file, line, lines } of [finding?.[other], ...stack.reverse()].filter(Boolean)) {
+      const opposite = this.oppositeOf(other, file);
+      const edited = opposite?.own.find((at) => at >= line && at < line + lines);
+      if (edited)
+        return { file: opposite.file, count: linesBefore(opposite.own, opposite.others, edited) };
+    }
+    return null;
   }
 
   /**
@@ -120,8 +175,7 @@ export class Versions {
    * @param {Op} op @param {Side} key
    */
   frameNear(op, key) {
-    /** @type {[Op | null, Side]} */
-    const [near, other] = [nearestOnBothSides(op), key === "before" ? "after" : "before"];
+    const [near, other] = [nearestOnBothSides(op), OTHER_SIDE[key]];
     if (!near) return null;
     /** @param {Op} of @param {Side} side */
     const frames = (of, side) => framesOf(this.report[side], versionOf(of, side)?.source);

@@ -7,7 +7,31 @@ export const LARGEST = 4;
 const READABLE = 0.6;
 const MARGIN = 24;
 const TITLE = 28; // the height of the strip that holds a node's name
-const DRAG = 4; // pixels. A shorter move is a click
+export const DRAG = 4; // pixels. A shorter move is a click
+
+/**
+ * Places a window of some size on a box, and returns its corner. It is centred where there is room.
+ *
+ * @param {Rectangle} box @param {{width: number, height: number}} room @param {Rectangle[]} starts
+ */
+function windowOn(box, room, starts) {
+  let kept = starts[0] ?? { ...box, height: 0 };
+  for (const { x, y, width, height } of starts) {
+    const [left, top] = [Math.min(kept.x, x), Math.min(kept.y, y)];
+    const across = Math.max(kept.x + kept.width, x + width) - left;
+    const down = Math.max(kept.y + kept.height, y + height) - top;
+    if (across <= room.width && down <= room.height)
+      kept = { x: left, y: top, width: across, height: down };
+  }
+  /** @param {number} wanted @param {number} from @param {number} beyond The box's excess. */
+  const within = (wanted, from, beyond) =>
+    from + (beyond > 0 ? Math.max(0, Math.min(wanted - from, beyond)) : beyond / 2);
+  const isNearTop = kept.y + kept.height <= box.y + room.height;
+  return {
+    x: within(kept.x + (kept.width - room.width) / 2, box.x, box.width - room.width),
+    y: within(isNearTop ? box.y : kept.y, box.y, box.height - room.height),
+  };
+}
 
 export class Camera {
   x = 0;
@@ -70,17 +94,19 @@ export class Camera {
   }
 
   /**
-   * Show all of a box, or its top if all would be smaller than `least`.
+   * Show all of a box. If all would be smaller than `least`, show its top, around `starts`: the
+   * first of them, and as many more as there is room for.
    *
-   * @param {Rectangle} box @returns {void}
+   * @param {Rectangle} box @param {Rectangle[]} starts @returns {void}
    */
-  fit(box, least = SMALLEST) {
+  fit(box, least = SMALLEST, starts = []) {
     const { width, height } = this.size;
-    if (!width) return this.onceSized(() => this.fit(box, least));
+    if (!width) return this.onceSized(() => this.fit(box, least, starts));
     const fitting = Math.min((width - 2 * MARGIN) / box.width, (height - 2 * MARGIN) / box.height);
     const scale = Math.min(1.15, Math.max(least, fitting));
-    const top = Math.max(MARGIN, (height - box.height * scale) / 2);
-    this.set((width - box.width * scale) / 2 - box.x * scale, top - box.y * scale, scale);
+    const room = { width: (width - 2 * MARGIN) / scale, height: (height - 2 * MARGIN) / scale };
+    const { x, y } = windowOn(box, room, starts);
+    this.set(MARGIN - x * scale, MARGIN - y * scale, scale);
   }
 
   /**

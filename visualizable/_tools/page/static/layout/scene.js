@@ -1,6 +1,7 @@
 /** The scene is the drawn graph, with what is open, folded, selected and marked. */
 
 import { svg } from "../dom.js";
+import { firstOps } from "../model/first_ops.js";
 import { inOneRepeat, standIn } from "../model/folds.js";
 import { firstOpen } from "../model/levels.js";
 import { ancestorsOf, buildTree, isDetail, openedWith } from "../model/tree.js";
@@ -67,7 +68,13 @@ export class Scene {
     this.build(graph);
     for (const path of firstOpen(this.tree.root)) this.open.add(path);
     this.draw();
-    this.fit(LEGIBLE);
+    this.camera.fit(this.bounds, LEGIBLE, this.startingNodes());
+  }
+
+  /** Lists the closed nodes in which the model starts, the most wanted first. */
+  startingNodes() {
+    const drawn = [...this.unitsFor(firstOps(this.graph))].map((unit) => this.nodes.get(unit));
+    return drawn.filter((box) => box && !box.isOpen);
   }
 
   /** @param {Graph} graph */
@@ -146,9 +153,8 @@ export class Scene {
     slideHeadings(this.drawing.headings, -this.camera.x / this.camera.scale);
   }
 
-  /** @param {number} [least] The smallest scale. */
-  fit(least) {
-    this.camera.fit(this.bounds, least);
+  fit() {
+    this.camera.fit(this.bounds);
   }
 
   /** @param {Unit} unit */

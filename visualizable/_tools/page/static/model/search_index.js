@@ -2,7 +2,7 @@
 
 import { entryOf } from "./collections.js";
 import { isBackward } from "./graph.js";
-import { lastPart } from "./text.js";
+import { lastPart, withoutNumber } from "./text.js";
 import { isDetail } from "./tree.js";
 
 /**
@@ -21,9 +21,10 @@ import { isDetail } from "./tree.js";
  * @property {string} given The last part of its name, unless that only repeats an op's type.
  * @property {string[]} labels That part, its live name, its type and its Python variables.
  * @property {string} context The labels of it and of the scopes around it, each between slashes.
- * @property {number} aside 0 for the model, 1 for gradients and updates, and 2 for details.
+ * @property {number} aside 0 for the model, 1 for gradients and updates, and `HIDDEN` for details.
  */
 
+const HIDDEN = 2;
 const FIT = { whole: 0, ending: 1, named: 2, labelled: 3, partlyNamed: 4, partly: 5, inside: 6 };
 /** @type {WeakMap<Tree, Entry[]>} */
 const entriesByTree = new WeakMap(); // They are listed at the first search, not the first drawing.
@@ -54,7 +55,9 @@ function rankOf(entry, words) {
   const fit = fitOf(entry, words);
   const partial = words.filter((word) => !entry.context.includes(`/${word}/`)).length;
   const depth = fit <= FIT.named ? entry.path.split("/").length : 0;
-  return [Number(fit === FIT.inside), partial, fit, entry.aside, depth];
+  // What is hidden comes after what is drawn, unless the words spell out its path.
+  const isPassedOver = entry.aside === HIDDEN && fit > FIT.ending;
+  return [Number(fit === FIT.inside), Number(isPassedOver), partial, fit, entry.aside, depth];
 }
 
 /** @param {Entry} entry @param {string[]} words */
@@ -72,9 +75,9 @@ function fitOf({ path, given, labels }, words) {
   return Math.min(...fits);
 }
 
-/** @param {string} part */
-function withoutNumber(part) {
-  return part.replace(/_\d+$/, "");
+/** @param {Unit} unit @returns {boolean} */
+function holdsOnlyDetails({ own, members }) {
+  return own.every(isDetail) && members.every(holdsOnlyDetails);
 }
 
 /** @param {Scene} scene @param {PageData} data */
@@ -83,10 +86,10 @@ function listEntries({ tree, graph, boxes }, data) {
   /** @type {[Entry[], Map<Unit, string>]} */
   const [entries, contexts] = [[], new Map([[tree.root, "/"]])];
   /** @param {string} name @param {Unit} around @param {Partial<Op>} op @param {number} aside */
-  const add = (name, around, { type, live, variable }, aside) => {
+  const add = (name, around, { type, live, variable, finishes }, aside) => {
     const variables = assigned.get(name) ?? [];
     const [path, own] = [name.toLowerCase(), lastPart(name.toLowerCase())];
-    const labels = [own, live, lastPart(live ?? ""), type, variable, ...variables]
+    const labels = [own, live, lastPart(live ?? ""), type, finishes, variable, ...variables]
       .filter(Boolean)
       .map((label) => label.toLowerCase());
     const given = live && withoutNumber(own) === type.toLowerCase() ? "" : own;
@@ -99,12 +102,13 @@ function listEntries({ tree, graph, boxes }, data) {
     const type = boxes[unit.name]?.type;
     const labels = [type, ...(assigned.get(unit.name) ?? [])].filter(Boolean);
     contexts.set(unit, contexts.get(unit.parent) + [...labels, ""].join("/").toLowerCase());
-    if (!unit.op) add(unit.name, unit.parent, { type }, Number(!unit.model));
+    const aside = holdsOnlyDetails(unit) ? HIDDEN : Number(!unit.model);
+    if (!unit.op) add(unit.name, unit.parent, { type }, aside);
     unit.members.forEach(visit);
   };
   tree.root.members.forEach(visit);
   for (const op of graph.ops) {
-    const aside = isDetail(op) ? 2 : Number(isBackward(op));
+    const aside = isDetail(op) ? HIDDEN : Number(isBackward(op));
     add(op.name, tree.homes.get(op), op, aside);
   }
   return entries;

@@ -52,3 +52,8 @@ export function parentPath(path) {
 export function cite({ file, line }) {
   return `${lastPart(file)}:${line}`;
 }
+
+/** @param {string} part */
+export function withoutNumber(part) {
+  return part.replace(/_\d+$/, "");
+}

@@ -62,7 +62,7 @@ export class Steps {
         caption: pass.tally,
         isIdle: !pass.changes.length,
         graph: () => after(position, true),
-        content: () => this.changeList(pass.changes),
+        content: () => html("div", { class: "pass" }, this.changeList(pass.changes)),
       })),
       schedule.steps.length > 0 && {
         title: "The run",
@@ -179,8 +179,8 @@ export class Steps {
       schedule.watched.map((figure) => paragraph(figure)),
       timeline(this, new Set()),
       totals("Time by line", schedule.lines, bar, 6),
-      totals("Time by function", schedule.functions, bar, 4),
       totals("Memory by line, at the peak", schedule.holders, memoryBar, 4),
+      totals("Time by function", schedule.functions, bar, 4),
       html("h3", {}, "In execution order"),
       someOf(schedule.steps, step, 10),
     ];
