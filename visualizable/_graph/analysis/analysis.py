@@ -154,7 +154,7 @@ class Analysis:
     @property
     def title(self) -> str:
         """Return the name of the model, or else of its code, its script or its file."""
-        return titles.title(self.contents, self.tree.root)
+        return titles.title(self.contents, self.tree, self.roles)
 
     def runnable_graph(self, only: Iterable[Op] | None = None) -> GraphDef:
         """Copy the graph, or `only` some ops with all that they need, for TensorFlow to run."""

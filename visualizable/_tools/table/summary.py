@@ -27,6 +27,7 @@ class Summary:
 
     _runs: Sequence[folding.RepeatedRows] = ()
     _types: Mapping[str, str] = {}  # the types as the text shows them, by path.
+    _title: str | None = None
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
         self.rows = list(rows)
@@ -73,7 +74,7 @@ def text_of(summary: Summary, fold: bool = True, *options: Mapping[str, object] 
     """Draw a summary's table. Any `options` go to rich's table, columns and console."""
     from . import table  # Importing rich is slow, and the rows do not need it.
 
-    return table.draw(*summary._listing(fold), *options)
+    return table.draw(summary._title, *summary._listing(fold), *options)
 
 
 @takes_callables
@@ -126,7 +127,7 @@ def summarize(
     notes = notes_for(analysis, first, compute_flops, compute_vjp_flops)
     summary = Summary([first, *filter(row_filter, rest)], notes)
     summary._runs = folding.repeated_rows(analysis)
-    summary._types = analysis.shown_types
+    summary._types, summary._title = analysis.shown_types, analysis.title
     return summary
 
 

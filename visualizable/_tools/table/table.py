@@ -62,6 +62,7 @@ class Drawing(str):
 
 
 def draw(
+    model: str | None,
     shown: Sequence[Shown],
     notes: Sequence[str],
     table_kwargs: Mapping[str, object] | None = None,
@@ -77,7 +78,7 @@ def draw(
     def spelled(words: str, style: str) -> Text:
         return Text(encodable(words.translate(spelling), console), style)
 
-    title = spelled(line(f"{shown[0].type} Summary").pieces[0], "table.title")
+    title = spelled(line(f"{model or shown[0].type} Summary").pieces[0], "table.title")
     options: dict[str, Any] = {"title": title, "show_lines": True, "show_footer": True}
     table = _passed("table_kwargs", Table, {**options, "footer_style": ""}, table_kwargs)
 
