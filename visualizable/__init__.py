@@ -91,6 +91,20 @@ if not TYPE_CHECKING:
         return found
 
 
+def load_ipython_extension(shell: object) -> None:
+    """Record the notebook from now on. IPython calls this for `%load_ext visualizable`."""
+    from ._commands import notebook
+
+    notebook.load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """Stop recording the notebook. IPython calls this for `%unload_ext visualizable`."""
+    from ._commands import notebook
+
+    notebook.unload(shell)
+
+
 def __dir__() -> list[str]:
     """List the names that can be loaded, since `help` loads them all."""
     is_installed = _installation.is_imported() or importlib.util.find_spec("tensorflow")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._base.walks import grouped
+from visualizable._source.display.notebook_cells import running_shell
 from visualizable._tensorflow.formats import error_text
 from visualizable._tensorflow.installation import require_supported
 from visualizable._tensorflow.protos import proto_classes
@@ -23,8 +24,14 @@ from .runtime_names import after_each_call
 if TYPE_CHECKING:
     from visualizable._graph.view.tracing.tracing import Traced
 
-_GET_LINES = "build the model under `visualizable.record()` or `visualizable run` to get lines"
 _PORT = re.compile(r":\d+$")
+
+
+def _get_lines() -> str:
+    """Say how to have a model recorded, in the way that suits where this runs."""
+    if running_shell() is not None:
+        return "run `%load_ext visualizable`, and then the cell that builds the model, to get lines"
+    return "build the model under `visualizable.record()` or `visualizable run` to get lines"
 
 
 class ShapeAnswer(NamedTuple):
@@ -91,11 +98,11 @@ class Contents:
         if self.is_saved_without_source:
             return ["A saved graph has no source lines."]
         if not self.facts.frames:
-            return [f"There are no source lines; {_GET_LINES}."]
+            return [f"There are no source lines; {_get_lines()}."]
         boxes = self.facts.boxes.get("", {}) if self.traced else {}
         layers = (box for path, box in boxes.items() if box.kind == "module" and "/" in path)
         lacks_lines = any(box.stack is None for box in layers)
-        return [f"Some layers have no source line; {_GET_LINES}."] if lacks_lines else []
+        return [f"Some layers have no source line; {_get_lines()}."] if lacks_lines else []
 
     def use_tensorflow(self, needed_for: str = "") -> None:
         """Import TensorFlow, and make the GraphDef one that it takes."""
@@ -118,7 +125,7 @@ class Contents:
                 "build it under `visualizable run` or `record()` to get them"
             )
         raise VisualizableError(
-            f"{found.node.name}: has no source line, since no recorded code made it; {_GET_LINES}"
+            f"{found.node.name}: has no source line, since no recorded code made it; {_get_lines()}"
         )
 
     def find_op(self, thing: object) -> Found:
