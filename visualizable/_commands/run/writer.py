@@ -22,9 +22,11 @@ from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.hooks.executions import Listener
 from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.types import Graph
+from visualizable._tools.watch import seen
 from visualizable._tools.watch.graph_log import GraphLog, GraphRun
 from visualizable._tools.watch.step_notes import StepNotes
 
+from .explain import traced_calls
 from .termination import Termination
 
 _MOST_HELD = 4  # Only so many unwritten graphs are kept alive, as a script may build thousands.
@@ -44,7 +46,7 @@ class Writer(Listener):
     ) -> None:
         self.has_seen_a_graph = False
         self._log = GraphLog(directory, shown_as, include, source, self._say)
-        self._process = process
+        self._process, self._include = process, include
         self._lock = threading.RLock()
         self._unwritten: dict[int, Graph] = {}  # The key is the graph's id.
         self._not_before: weakref.WeakKeyDictionary[Graph, float] = weakref.WeakKeyDictionary()
@@ -57,6 +59,7 @@ class Writer(Listener):
         self._hooks = contextlib.ExitStack()  # This is never closed, since the process ends first.
         self._hooks.enter_context(traces_reported(self._traced))
         self._hooks.enter_context(session.active(None))
+        self._hooks.enter_context(seen.reported(self._observed))
         self._hooks.enter_context(listening(StepNotes(self._stepped)))
         self._hooks.enter_context(listening(self))
 
@@ -65,11 +68,12 @@ class Writer(Listener):
         with self._writing():
             for graph in list(self._unwritten.values()):
                 self._write(graph, with_shapes=False)
+            if os.getpid() == self._process:
+                self._log.finish()
             self._log.add_shapes()  # At SIGTERM, no graph is to wait for another's shapes.
         return not self._log.has_failed
 
     def _found(self, graph: Graph, recording: Recording) -> None:
-        recording.observed = self._write  # A function's variables may be gone by the end.
         if not graph.building_function:
             if not purposes.is_global_default(graph):  # That one's line is its first op's.
                 self._log.run_of(graph)
@@ -89,6 +93,10 @@ class Writer(Listener):
             if time.monotonic() >= self._not_before.get(graph, 0.0):
                 self._write(graph)
 
+    def _observed(self, graph: Graph) -> None:
+        if hasattr(graph, MARK):
+            self._write(graph)  # A function's variables may be gone by the end.
+
     def _stepped(self, graph: Graph) -> None:
         if os.getpid() == self._process:
             with self._writing():
@@ -102,6 +110,7 @@ class Writer(Listener):
             return self._keep_dataset_function(graph)
         # A function that makes variables is traced twice, and the second trace is the one run.
         run = self._log.run_of(graph, self._provisional.pop(graph.name, None))
+        run.values = traced_calls.python_values(graph, self._include)
         if purposes.will_trace_again(sys._getframe()):
             self._provisional[graph.name] = run
         self._write(graph)

@@ -45,17 +45,16 @@ class Runs:
         """Map the name of each run to its folder: the default first, and then the latest ones."""
         found = self.folders()
         labelled = {folder: labels.of_run(folder) for folder in found.values()}
-        default, latest = labels.default_run(labelled), labels.of_latest(labelled)
-        names = sorted(found, key=lambda name: (found[name] != default, found[name] not in latest))
-        return {name: found[name] for name in names}
+        ranks = {folder: rank for rank, folder in enumerate(labels.in_order(labelled))}
+        return dict(sorted(found.items(), key=lambda run: ranks[run[1]]))
 
     def titles(self) -> dict[str, str]:
         """Map the name of each run to that name with what it is, and the line that made it."""
         found = self.folders()
         labelled = {folder: labels.of_run(folder) for folder in found.values()}
-        latest, titles = labels.of_latest(labelled), {}
+        latest = labels.of_latest(labelled)
+        titles = labels.titles({name: labelled[folder] for name, folder in found.items()})
         for name, folder in found.items():
-            titles[name] = labels.titled(name, labelled[folder])
             if labelled[folder] and len(latest) < len(labelled):
                 titles[name] += ", latest" if folder in latest else ", earlier"
         return titles

@@ -6,15 +6,17 @@ import contextlib
 import os
 import shlex
 import sys
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Callable, Iterator
+from typing import Callable, Hashable, Iterator
 
 from visualizable._base.errors import VisualizableError, VisualizableWarning
 from visualizable._base.files import files_at
 from visualizable._base.quiet import collected
-from visualizable._base.text import cite, first_few
+from visualizable._base.text import cite, first_few, plural
 from visualizable._graph.analysis import stored_shapes
 from visualizable._graph.analysis.purpose import purpose_of
+from visualizable._graph.view import observations
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.log import dataset_files, labels, storage
@@ -29,13 +31,15 @@ from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import autograph, frames, purposes
 from visualizable._tensorflow.types import Graph
 
+from . import run_traits
+from .retraced import MOST_ALIKE, Retraced, outline_of
 from .step_notes import steps_of, updates_of
 
 _RUN = "_visualizable_runs"
 _MOST_LISTED = 8
 
 
-@dataclass
+@dataclass(eq=False)
 class GraphRun:
     """The folder that one graph is written to, and what is known of that graph."""
 
@@ -45,6 +49,9 @@ class GraphRun:
     label: labels.Label | None = None  # the label that it was last written with.
     name: str | None = None
     events: str | None = None
+    values: tuple[tuple[str, str], ...] = ()  # the Python values that a function was traced for.
+    number: int | None = None  # how many graphs had asked for its name before, written or not.
+    said: str = ""  # what the user was last told of it.
 
 
 class GraphLog:
@@ -66,12 +73,20 @@ class GraphLog:
         source: Source,
         say: Callable[[str], None],
     ) -> None:
-        self.has_failed = False
+        self.last_failure = ""
         self._directory, self._shown_as, self._include = directory, shown_as, include
         self._source, self._say = source, say
         self._said: set[str] = set()
         self._without_shapes: dict[str, Contents] = {}  # by their runs' folders
         self._datasets: dict[object, dict[str, object]] = {}
+        self._asked: Counter[str] = Counter()  # how many graphs have asked for each name
+        self._written: dict[Hashable, list[GraphRun]] = {}  # by their origins
+        self._retraced: Retraced[GraphRun] = Retraced()
+
+    @property
+    def has_failed(self) -> bool:
+        """Tell whether any write has failed."""
+        return bool(self.last_failure)
 
     def run_of(self, graph: Graph, continued: GraphRun | None = None) -> GraphRun:
         """Return a graph's run. The first call for a graph takes its origin from the stack.
@@ -95,20 +110,55 @@ class GraphLog:
     def write(self, graph: Graph, with_shapes: bool = True) -> None:
         """Write a graph as it is now, in place of what was written of it before.
 
+        It is left out if enough like it have been written, unless a watch has seen something in it.
         Without `with_shapes`, the caller calls `add_shapes` later.
         """
+        self._write(graph, may_hold_back=not any(observations.kept_on(graph)))
+        if with_shapes:
+            self.add_shapes()
+
+    def finish(self) -> None:
+        """Write the graphs that might still have grown, and say how many were left out."""
+        for graph in self._retraced.waiting():
+            self._write(graph, may_hold_back=False)
+        self.add_shapes()
+        counts = [(run, count) for run, count in self._retraced.left_out() if run.label]
+        for run, count in counts:
+            folder = os.path.dirname(run.events or "")
+            if run.label and run.label.left_out != count and not self._directory.was_taken(folder):
+                run.label = run.label._replace(left_out=count)
+                with contextlib.suppress(OSError, VisualizableError):  # It is whole without this.
+                    storage.update(folder, run=run.label._asdict())
+        if counts:
+            graphs = plural(sum(count for _, count in counts), "graph")
+            like = first_few((f"{count:,} like {run.name}" for run, count in counts), _MOST_LISTED)
+            self._say_once(f"left out {graphs} with only other numbers or shapes: {like}")
+
+    def _write(self, graph: Graph, may_hold_back: bool) -> None:
         run = self.run_of(graph)
         with self._failure_told(run.name or "a graph"):
+            function = graph.name if graph.building_function else None
+            if run.number is None:
+                run.number = self._asked[function or "graph"]
+                self._asked[function or "graph"] += 1
+            origin = function, run.line, run.asked_for
+            siblings, family = self._written.setdefault(origin, []), None
+            if may_hold_back and run.name is None and len(siblings) >= MOST_ALIKE:
+                family = origin, run.is_exported, outline_of(graph)
+                if self._retraced.holds_back(run, family, graph):
+                    return
             view = self._view(graph)
             if run.events and self._directory.was_taken(os.path.dirname(run.events)):
-                run.name = run.label = None
-            function = graph.name if graph.building_function else None
+                run.name, run.label, run.said = None, None, ""
             facts = replace(
                 view.facts, script_steps=steps_of(graph), script_updates=updates_of(graph)
             )
+            if run not in siblings:
+                siblings.append(run)
             self._store(replace(view, facts=facts), run, function)
-        if with_shapes:
-            self.add_shapes()
+            self._say_labels(siblings)
+            family = family or (origin, run.is_exported, outline_of(graph, view.graph_def))
+            self._retraced.join(run, family, graph)
 
     def add_shapes(self) -> None:
         """Add TensorFlow's shapes to what has been written, so that it opens without TensorFlow."""
@@ -146,12 +196,18 @@ class GraphLog:
 
     def _store(self, view: Contents, run: GraphRun, function: str | None) -> None:
         kind = _kind(view, run)
-        name = run.name = run.name or self._directory.claim(spell(function or "graph"))
+        wanted = spell(function or "graph")
+        name = run.name = run.name or self._directory.claim(wanted, run.number or 0)
         place = run.line and cite(relative_paths([run.line[0]])[run.line[0]], run.line[1], "")
         ops = sum(map(len, (view.facts.nodes, *view.facts.functions.values())))
         times, _, blame = observed = view.facts.observed
         label = self._directory.label(name, kind=kind, place=place, function=function, ops=ops)
-        label = label._replace(is_observed=any(observed), findings=labels.findings_of(blame, times))
+        label = label._replace(
+            is_observed=any(observed),
+            findings=labels.findings_of(blame, times),
+            weights=run_traits.weights(view.facts),
+            arguments=run_traits.arguments(view, run.values, self._source),
+        )
         self._say_replaced()
         folder = os.path.join(self._directory.path, name)
         try:
@@ -164,10 +220,17 @@ class GraphLog:
                 files_at(run.events).remove(run.events)
         if run.label is None:
             self._say(f"wrote a graph to {os.path.join(self._shown_as, name)}")
-        if str(label) and str(label) != str(run.label):
-            self._say(f"  {name}: {label}")
         run.events, run.label = events, label
         self._without_shapes[os.path.dirname(events)] = view
+
+    def _say_labels(self, siblings: list[GraphRun]) -> None:
+        """Say what each run is that now reads differently, as the first does beside a second."""
+        texts = labels.texts({run.name: run.label for run in siblings if run.name})
+        for run in siblings:
+            text = texts.get(run.name or "", "")
+            if text and text != run.said:
+                self._say(f"  {run.name}: {text}")
+            run.said = text
         self._say_once(f"to see it, run: tensorboard --logdir {shlex.quote(self._shown_as)}")
 
     def _say_replaced(self) -> None:
@@ -203,12 +266,12 @@ class GraphLog:
         try:
             yield
         except VisualizableError as error:
-            self.has_failed = True
+            self.last_failure = str(error)
             _, is_unwritable, _ = str(error).partition(": cannot write there: ")
             self._say_once(str(error), is_unwritable)
         except Exception as error:
-            self.has_failed = True
-            self._say_once(f"{what}: not written: {error!r}")
+            self.last_failure = f"{what}: not written: {error!r}"
+            self._say_once(self.last_failure)
 
     def _say_once(self, text: str, topic: str = "") -> None:
         if (topic or text) not in self._said:

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+from typing import Callable, Iterator
+
 from visualizable._graph.analysis.dataflow.program import Program
 from visualizable._graph.execution.nan.bad_value import BadValue, report_of
 from visualizable._graph.execution.observed_ops import numbering_of
 from visualizable._graph.view import observations
 from visualizable._graph.view.building.building import facts_as_named
 from visualizable._graph.view.observations import Blame, Times, Values
-from visualizable._naming.record.recording import MARK
 from visualizable._tensorflow.types import Graph
+
+_listeners: list[Callable[[Graph], None]] = []
+
+
+@contextlib.contextmanager
+def reported(listener: Callable[[Graph], None]) -> Iterator[None]:
+    """Report each graph of which something is noted, until the context ends."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def note(
@@ -39,6 +53,5 @@ def note(
         blame = Blame(bad_value.name, bad_value.kind, step, report_of(bad_value))
         observed = observed._replace(blame=blame)
     observations.keep_on(graph, observed)
-    recording = getattr(graph, MARK, None)
-    if recording is not None and recording.observed is not None:
-        recording.observed(graph)
+    for listener in list(_listeners):
+        listener(graph)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
 import uuid
 import warnings
+import weakref
 from types import FrameType
 from typing import Callable, ContextManager, Iterator
 
@@ -40,6 +42,7 @@ from .graph_log import GraphLog
 from .step_notes import StepNotes
 
 _PROCESS = uuid.uuid4().hex[:8]
+_MOST_HELD = 16  # Only so many unwritten graphs are kept alive, as each step may have its own.
 
 
 class Watch:
@@ -137,24 +140,31 @@ def _main_script() -> str:
 def _writing(
     directory: LogDirectory, logdir: str, include: Include, source: sharing.Source
 ) -> Iterator[None]:
-    """Write each graph that runs a step while the context is open, once it closes."""
-    said: list[str] = []
+    """Write each graph that runs a step while the context is open, at the latest once it closes."""
     stepped: dict[int, Graph] = {}
-    log = GraphLog(directory, logdir, include, source, said.append)
+    versions: weakref.WeakKeyDictionary[Graph, int] = weakref.WeakKeyDictionary()
+    log, lock = GraphLog(directory, logdir, include, source, lambda line: None), threading.RLock()
 
     def note(graph: Graph) -> None:
-        stepped[id(graph)] = graph
-        log.run_of(graph)
+        with lock:
+            stepped[id(graph)] = graph
+            log.run_of(graph)
+            if len(stepped) > _MOST_HELD:
+                oldest = stepped.pop(next(iter(stepped)))
+                versions[oldest] = oldest.version
+                log.write(oldest)
 
     try:
-        with listening(StepNotes(note)):
+        with listening(StepNotes(note)), seen.reported(note):
             yield
     finally:
-        for graph in stepped.values():
+        grown = {id(graph): graph for graph, was in list(versions.items()) if graph.version != was}
+        for graph in {**grown, **stepped}.values():
             log.write(graph)
+        log.finish()
         directory.close()
         if log.has_failed:
-            warnings.warn(said[-1], VisualizableWarning, stacklevel=5)
+            warnings.warn(log.last_failure, VisualizableWarning, stacklevel=5)
 
 
 @contextlib.contextmanager

@@ -101,6 +101,16 @@ def traced_call(graph: Graph, own_code: Include) -> TracedCall | None:
     return TracedCall(function, arguments, None if is_routine else callers[-1].f_back)
 
 
+def python_values(graph: Graph, own_code: Include) -> tuple[tuple[str, str], ...]:
+    """List the numbers and other plain values that `graph` has just been traced for, by path."""
+    try:
+        call = traced_call(graph, own_code)
+    except Exception:  # The messages ask the same, and tell of the fault.
+        return ()
+    given = call.arguments.items() if call else ()
+    return tuple((path, argument.text) for path, argument in given if argument.kind == "value")
+
+
 def library_frames(own_code: Include) -> list[FrameType]:
     """List the frames between here and the user's code, innermost first."""
 

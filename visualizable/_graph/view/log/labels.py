@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from visualizable._base.files import files_at
-from visualizable._base.text import first_few
+from visualizable._base.text import first_few, plural
+from visualizable._base.walks import grouped
 
 FACTS_FILE = "visualizable.json"
 TRAINING = "training"
@@ -34,11 +35,25 @@ class Label(NamedTuple):
     script: str | None = None  # This is the name of the script or module that wrote it.
     script_id: str | None = None  # This tells that script from others of its name.
     findings: tuple[str, ...] = ()  # It holds a NAN, a PROFILE, both or neither.
+    # These tell it from the other graphs of its line.
+    weights: int | None = None  # This counts the numbers in its trainable variables.
+    arguments: tuple[tuple[str, str], ...] = ()  # Each is a name, with a shape or a Python value.
+    left_out: int = 0  # So many graphs like it were not written.
 
     def __str__(self) -> str:
+        return self.text()
+
+    def text(self, differences: Sequence[str] = ()) -> str:
+        """Say what the run is, with the `differences` from others that would read the same."""
         found = " and ".join(f"a {finding}" for finding in self.findings)
-        parts = (self.kind, self.place and f"made at {self.place}", found and f"with {found}")
-        return ", ".join(filter(None, parts))
+        parts = (self.kind, self.place and f"made at {self.place}", *differences)
+        more = f"and {self.left_out:,} more like it left out" if self.left_out else None
+        return ", ".join(filter(None, (*parts, found and f"with {found}", more)))
+
+    @property
+    def origin(self) -> tuple[object, ...]:
+        """Return what the runs share that one line of a program made for one purpose."""
+        return self.writer, self.kind, self.place, self.function
 
 
 def read(path: str) -> Label | None:
@@ -61,9 +76,58 @@ def findings_of(nan: object, profile: object) -> tuple[str, ...]:
     return tuple(kind for kind, is_meant in ((NAN, nan), (PROFILE, profile)) if is_meant)
 
 
-def titled(name: str, label: Label | None) -> str:
-    """Return a run's name or path, followed by what its label says."""
-    return f"{name} ({label})" if label and str(label) else name
+def titles(labels: Mapping[str, Label | None]) -> dict[str, str]:
+    """Return each run's name or path with what it is, so that its batch tells it from its like."""
+    said = texts(labels)
+    return {run: f"{run} ({said[run]})" if said.get(run) else run for run in labels}
+
+
+def texts(labels: Mapping[str, Label | None]) -> dict[str, str]:
+    """Return what each label says, with as much of its model and batch as tells it from others."""
+    known = ((run, label) for run, label in labels.items() if label)
+    said = {}
+    for alike in grouped((label.origin, (run, label)) for run, label in known).values():
+        for (run, label), differences in zip(alike, _differences([label for _, label in alike])):
+            said[run] = label.text(differences)
+    return said
+
+
+def _differences(alike: Sequence[Label]) -> list[list[str]]:
+    """List for each label the traits that it takes to tell them all apart, as far as any do."""
+    traits = [
+        {
+            "the weights": label.weights and plural(label.weights, "parameter"),
+            **{name: f"{name}={value}" for name, value in label.arguments},
+            "the ops": plural(label.ops, "op"),
+        }
+        for label in alike
+    ]
+    # The number of ops says least, and so is tried last.
+    keys = sorted(dict.fromkeys(key for own in traits for key in own), key="the ops".__eq__)
+    chosen: list[str] = []
+    told = 1
+    for key in keys:
+        distinct = len({tuple(map(own.get, [*chosen, key])) for own in traits})
+        if distinct > told:
+            chosen, told = [*chosen, key], distinct
+    return [[str(own[key]) for key in chosen if own.get(key)] for own in traits]
+
+
+def in_order(labels: Mapping[str, Label | None]) -> list[str]:
+    """List the default run, the latest program's others with findings first, and the rest."""
+    default, latest = default_run(labels), of_latest(labels)
+
+    def rank(run: str) -> tuple[bool, ...]:
+        label = labels[run]
+        return run != default, run not in latest, not (label and label.findings)
+
+    ours = _as_numbered(run for run in labels if labels[run])
+    return sorted([*ours, *(run for run in labels if not labels[run])], key=rank)
+
+
+def _as_numbered(runs: Iterable[str]) -> list[str]:
+    """Sort names so that `step_2` comes before `step_10`."""
+    return sorted(runs, key=lambda run: re.sub(r"\d+", lambda number: number[0].zfill(20), run))
 
 
 def of_latest(labels: Mapping[str, Label | None]) -> dict[str, Label | None]:
@@ -79,22 +143,37 @@ def of_latest(labels: Mapping[str, Label | None]) -> dict[str, Label | None]:
 def default_run(labels: Mapping[str, Label | None]) -> str | None:
     """Choose among labelled folders, or return None if there is no clear choice.
 
-    It is the latest program's only run, or its training run: one that was observed, and else the
-    largest.
+    Of the latest program's runs, it is the one with a NaN, or else one with a profile, or else one
+    that trains, or else the first trace of its only function. Of several, it is one that was
+    observed, and else the largest.
     """
     latest = {run: label for run, label in of_latest(labels).items() if label}
     if len(latest) == 1:
         return next(iter(latest))
-    training = {run: label for run, label in latest.items() if label.kind == TRAINING}
-    if len({log_directory(run, label) for run, label in training.items()}) != 1:
+
+    def merit(run: str) -> tuple[bool, ...]:
+        label = latest[run]
+        return NAN in label.findings, PROFILE in label.findings, label.kind == TRAINING
+
+    worthy = [run for run in _as_numbered(latest) if any(merit(run))]
+    if not worthy and _are_retraces(list(latest.values())):
+        return _as_numbered(latest)[0]
+    if len({log_directory(run, latest[run]) for run in worthy}) != 1:
         return None
-    return max(sorted(training), key=lambda run: (training[run].is_observed, training[run].ops))
+    return max(worthy, key=lambda run: (*merit(run), latest[run].is_observed, latest[run].ops))
+
+
+def _are_retraces(labels: Sequence[Label]) -> bool:
+    """Tell whether some runs are all of one function and model, on other arguments."""
+    kinds = {(label.origin, label.weights) for label in labels}
+    has_others = len({label.arguments for label in labels}) > 1
+    return len(kinds) == 1 and labels[0].function is not None and has_others
 
 
 def latest_note(folder: str, labels: Mapping[str, Label | None]) -> str | None:
     """Return a sentence on the earlier programs' runs in a folder, or None if it has none."""
     latest = of_latest(labels)
-    earlier = [titled(run, label) for run, label in labels.items() if run not in latest]
+    earlier = [title for run, title in titles(labels).items() if run not in latest]
     scripts = sorted({label.script for label in latest.values() if label and label.script})
     named = f" ({', '.join(scripts)})" if scripts else ""
     left = f"earlier ones wrote {first_few(earlier, _MOST_LISTED)}"
@@ -109,7 +188,12 @@ def log_directory(folder: str, label: Label) -> str:
 
 def _parse(stored: Any) -> Label:
     keys = ("kind", "place", "function", "script", "script_id")
-    texts: dict[str, Any] = {key: str(stored[key]) for key in keys if stored.get(key) is not None}
+    words: dict[str, Any] = {key: str(stored[key]) for key in keys if stored.get(key) is not None}
     name, writer, ops = str(stored["name"]), int(stored["writer"]), int(stored["ops"])
     is_observed, findings = bool(stored.get("is_observed")), map(str, stored.get("findings", ()))
-    return Label(name, writer, ops=ops, is_observed=is_observed, findings=tuple(findings), **texts)
+    label = Label(name, writer, ops=ops, is_observed=is_observed, findings=tuple(findings), **words)
+    return label._replace(
+        weights=None if stored.get("weights") is None else int(stored["weights"]),
+        arguments=tuple((str(key), str(value)) for key, value in stored.get("arguments", ())),
+        left_out=int(stored.get("left_out", 0)),
+    )

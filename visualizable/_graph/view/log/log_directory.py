@@ -68,10 +68,11 @@ class LogDirectory:
         """Return the label for a file that this program writes."""
         return Label(name, self.writer, script=self.script, script_id=self.script_id, **fields)
 
-    def claim(self, wanted: str) -> str:
-        """Return a name for a new run, which is `wanted`, with a number if that is not free."""
+    def claim(self, wanted: str, earlier: int = 0) -> str:
+        """Return a name for a new run: `wanted`, numbered after `earlier` ones and until free."""
         self.prepare()
-        numbered = (f"{wanted}_{number}" if number else wanted for number in itertools.count())
+        numbers = itertools.count(earlier)
+        numbered = (f"{wanted}_{number}" if number else wanted for number in numbers)
         name = next(name for name in numbered if self._is_free(name))
         self._names.add(name.lower())
         return name

@@ -109,10 +109,11 @@ def _stored_graph(events: str, checksum: str) -> GraphDef | None:
 
 
 def read_default(folder: str, runs: Mapping[str, Label | None]) -> Contents:
-    """Read a folder's own or only stored view, or else its latest program's training graph."""
+    """Read a folder's own or only stored view, or else the default one of its latest program."""
     if len(runs) == 1 or folder in runs:
         return read(only_one(folder, list(runs)))
-    titles = {run: labels.titled(run, label) for run, label in labels.of_latest(runs).items()}
+    latest = labels.of_latest(runs)
+    titles = labels.titles({run: latest[run] for run in labels.in_order(latest)})
     chosen, note = labels.default_run(runs), labels.latest_note(folder, runs)
     if chosen is None:
         several = _several(folder, list(titles.values()))
@@ -125,14 +126,16 @@ def read_default(folder: str, runs: Mapping[str, Label | None]) -> Contents:
 def read_all(path: str, report: Callable[[str], None]) -> list[Searched]:
     """Read the latest program's views and datasets under a path, to look up their ops.
 
-    The training graph is first. `report` is told of earlier programs' runs, and of each file that
+    The default run is first. `report` is told of earlier programs' runs, and of each file that
     cannot be read, unless none can, which is an error.
     """
-    graphs, faults = [], []
-    for file in _latest_files(path, report):
+    graphs, faults, files = [], [], _latest_files(path, report)
+    runs = (os.path.dirname(file) for file in files if os.path.basename(file) == FACTS_FILE)
+    titles = labels.titles({run: labels.of_run(run) for run in runs})
+    for file in files:
         try:
             with errors_named(file):
-                graphs += _searched(file)
+                graphs += _searched(file, titles)
         except VisualizableError as error:
             faults.append(str(error))
     if faults and not graphs:
@@ -157,17 +160,16 @@ def _latest_files(path: str, report: Callable[[str], None]) -> list[str]:
         beside = datasets_file(labels.log_directory(path, own), own.writer)
         with errors_named(path):
             datasets += filter(files_at(path).is_file, [beside])
-    default, latest = labels.default_run(runs), labels.of_latest(runs)
+    latest = labels.of_latest(runs)
     note = labels.latest_note(path, runs)
     if note:
         report(note)
         writers = {label.writer for label in latest.values() if label}
         datasets = [at for at in datasets if getattr(labels.read(at), "writer", 0) in writers]
-    ordered = sorted(latest, key=lambda run: run != default)
-    return [os.path.join(run, FACTS_FILE) for run in ordered] + datasets
+    return [os.path.join(run, FACTS_FILE) for run in labels.in_order(latest)] + datasets
 
 
-def _searched(file: str) -> list[Searched]:
+def _searched(file: str, titles: Mapping[str, str]) -> list[Searched]:
     """Read one JSON file. A look-up needs a graph itself only for the calls of its functions."""
     (folder, name), document = os.path.split(file), documents.load(file)
 
@@ -182,7 +184,7 @@ def _searched(file: str) -> list[Searched]:
             ]
         contents = read(folder) if document["functions"] else without_graph(document)
     label = labels.read(file)
-    return [Searched(contents, labels.titled(folder, label), label.function if label else None)]
+    return [Searched(contents, titles[folder], label.function if label else None)]
 
 
 def last_logged(

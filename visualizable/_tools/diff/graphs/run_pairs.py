@@ -6,9 +6,11 @@ import os
 from dataclasses import replace
 from typing import Callable, Hashable, NamedTuple
 
+from visualizable._base.text import plural
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.view.loading.loading import load_run
 from visualizable._graph.view.log import labels, reader
+from visualizable._graph.view.log.outlines import outline
 from visualizable._tools.diff.groups import sole_pairs
 from visualizable._tools.diff.report.report import ADDED, REMOVED, Report, Section, one_sided
 
@@ -23,24 +25,56 @@ class _NamedRun(NamedTuple):
 def latest_runs(path: str) -> tuple[dict[str, str], str | None]:
     """Return the folders of a log's latest program by name, and a note if it has earlier ones."""
     labelled = {folder: labels.of_run(folder) for folder in reader.runs_in(path)}
-    folders = {os.path.relpath(folder, path): folder for folder in labels.of_latest(labelled)}
+    latest = labels.in_order(labels.of_latest(labelled))
+    folders = {os.path.relpath(folder, path): folder for folder in latest}
     return folders, labels.latest_note(path, labelled)
 
 
 def compare_runs(olds: dict[str, str], news: dict[str, str]) -> list[Report]:
     """Return a report for each run of either side."""
-    pairs = _pair(olds, news)
+    notes = list(dict.fromkeys([*_left_out(olds), *_left_out(news)]))
+    olds, news = _without_retraces(olds, news), _without_retraces(news, olds)
+    pairs, labelled = _pair(olds, news), {run: labels.of_run(at) for run, at in news.items()}
+    said = labels.texts(labelled)
     reports = [_alone(REMOVED, run, olds[run]) for run in olds if run not in pairs.values()]
     for run, folder in news.items():
+        label = labelled[run]
+        needs_label = label and (label.findings or said[run] != str(label))
+        about = (f"{run}: {said[run]}.",) if needs_label else ()  # Its name does not say which.
         if run not in pairs:
-            reports.append(_alone(ADDED, run, folder))
+            reports.append(replace(_alone(ADDED, run, folder), notes=about))
             continue
         report = compare_graphs(Analysis(load_run(olds[pairs[run]])), Analysis(load_run(folder)))
         listed = {edit for earlier in reports for edit in earlier.edits}
         edits = tuple(edit for edit in report.edits if edit not in listed)
         title = run if pairs[run] == run else f"{pairs[run]} → {run}"
-        reports.append(replace(report, run=title, edits=edits))
-    return reports
+        reports.append(replace(report, run=title, edits=edits, notes=(*about, *report.notes)))
+    return [*reports[:-1], replace(reports[-1], notes=(*reports[-1].notes, *notes))]
+
+
+def _left_out(side: dict[str, str]) -> list[str]:
+    """Say how many graphs a log has left out, if any."""
+    count = sum(label.left_out for label in map(labels.of_run, side.values()) if label)
+    graphs = plural(count, "graph")
+    return [f"Not compared: {graphs} that a log left out as retraces."] if count else []
+
+
+def _without_retraces(side: dict[str, str], other: dict[str, str]) -> dict[str, str]:
+    """Drop the runs that the other log would have left out, as they are like one that it has.
+
+    A log keeps such a run for its NaN or its profile, and an older log has them all.
+    """
+    if side.keys() <= other.keys() or not _left_out(other):
+        return side
+
+    def family(folder: str) -> Hashable:
+        contents, label = load_run(folder), labels.of_run(folder)
+        shapes = (held.shape for held in contents.facts.variables)
+        return label and label.origin, outline(contents.graph_def, shapes)
+
+    families = {run: family(folder) for run, folder in side.items()}
+    shared = {families[run] for run in side if run in other}
+    return {run: at for run, at in side.items() if run in other or families[run] not in shared}
 
 
 def _pair(olds: dict[str, str], news: dict[str, str]) -> dict[str, str]:

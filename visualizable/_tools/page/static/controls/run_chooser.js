@@ -44,6 +44,8 @@ export class RunChooser {
   list(names, titles) {
     if (this.run === null || !(this.isFirm || names.includes(this.run))) {
       this.set(names.length ? new URLSearchParams({ run: names[0] }) : "");
+      // Nobody chose this one. By the next visit, a run with a NaN may come first.
+      sessionStorage.removeItem(STORAGE_KEY);
     }
     this.isFirm = true;
     /** @type {[string, string][]} */
