@@ -8,7 +8,7 @@ from typing import Sequence
 
 from .assignments import Dialect
 from .source_text import lines_of, running_node, statements_at
-from .syntax import SEQUENCES, WITHS, blocks_around, own_expressions, parent_of
+from .syntax import SEQUENCES, WITHS, blocks_around, last_name, own_expressions, parent_of
 
 
 def passed_entries(frame: FrameType, length: int) -> Sequence[ast.expr]:
@@ -28,6 +28,13 @@ def running_entry(frame: FrameType) -> ast.expr | None:
     """Return the call that a frame is running, if that is an entry of a list."""
     calls = _running_calls(frame)
     return calls[0] if len(calls) == 1 and isinstance(parent_of(calls[0]), SEQUENCES) else None
+
+
+def mentioned_names(frame: FrameType) -> set[str]:
+    """Return the variables and attributes that a frame's statement, or else its code, mentions."""
+    nodes = [node for statement in statements_at(frame) for node in own_expressions(statement)]
+    code = frame.f_code
+    return set(map(last_name, nodes) if nodes else code.co_names + code.co_varnames) - {""}
 
 
 def _running_calls(frame: FrameType) -> list[ast.Call]:

@@ -228,7 +228,7 @@ def test_a_keras_file_takes_inputs(tmp_path):
     model = keras.Model(rows, keras.layers.Dense(3, use_bias=False, activation="relu")(rows))
     model.save(str(tmp_path / "model.h5"))
     assert flops(tmp_path / "model.h5", inputs={"rows": [2, 4]}) == 54
-    values = Page(tmp_path / "model.h5", inputs={"rows": BATCH}).numbers("Identity")
+    values = Page(tmp_path / "model.h5", inputs={"rows": BATCH}).numbers("Relu")
     np.testing.assert_allclose(values, np.ravel(model(BATCH)), atol=1e-3)
 
 

@@ -250,7 +250,7 @@ def test_a_closure_that_does_work_of_its_own_is_no_wrapper():
 
         return block
 
-    assert viewed(residual(tf.abs))[1] == ["block/add"]
+    assert viewed(residual(tf.abs))[1] == ["residual/add"]
 
 
 @pytest.mark.parametrize("given", ["", "scratch", "TemporaryVariable"])

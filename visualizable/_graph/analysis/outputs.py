@@ -26,7 +26,7 @@ def returned(program: Program) -> list[Port]:
     if marked or not any(ASKED_NAME in op.proto.attr for op in program.top):
         return marked
     handed_out = (op for op in program.top if op.type == "Identity" and not op.consumers)
-    return [(op, 0) for op in handed_out if _RESULT_NAME.fullmatch(op.proto.name)]
+    return [(op, 0) for op in handed_out if _RESULT_NAME.fullmatch(op.node.live)]
 
 
 def other_signatures(program: Program, needed: set[Op]) -> dict[Op, set[Op]]:

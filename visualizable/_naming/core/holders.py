@@ -1,17 +1,21 @@
-"""Finds the attribute or variable in which the user's code keeps a Keras layer."""
+"""Finds the attribute or variable in which the user's code keeps a Keras layer or a tensor."""
 
 from __future__ import annotations
 
-from types import FrameType
-from typing import Iterator, Mapping
+from collections import deque
+from itertools import islice
+from types import FrameType, ModuleType
+from typing import Collection, Iterable, Iterator, Mapping, NamedTuple
 
 from visualizable._naming.core.tracking.instances import self_in
+from visualizable._source import passive
 from visualizable._source.compiled.bytecode import parameters
 from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._source.places import Place
 from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.plain_data import unproxied
+from visualizable._tensorflow.live import authors
 
 from .spelling import spell
 
@@ -19,6 +23,64 @@ from .spelling import spell
 _KERAS_LISTS = {"_layers", "_self_tracked_trackables", "_operations", "_operations_by_depth"}
 _KERAS_LISTS |= {"_input_layers", "_output_layers", "_layer_call_argspecs", "_functional"}
 _DEEPEST_LIST = 3
+_WIDEST, _MOST_HELD = 1000, 5000  # No more are looked at, of one container's items and of all.
+
+
+class Held(NamedTuple):
+    """A value, with what the code calls it and the variable that it is reached from."""
+
+    name: str
+    value: object
+    variable: str
+
+
+def held_in(variables: Iterable[tuple[str, object]], attributes: Collection[str]) -> Iterator[Held]:
+    """Yield some variables and then what they hold, nearest first. None of the user's code runs.
+
+    An item is `weights_2` or has its key's name. Of an object, only these `attributes` count.
+    """
+    waiting = deque(Held(name, value, name) for name, value in variables)
+    seen: set[int] = set()
+    left = _MOST_HELD
+    while waiting:
+        held = waiting.popleft()
+        if held.name.strip("_"):
+            yield held
+        if left > 0 and id(held.value) not in seen:
+            seen.add(id(held.value))
+            parts = list(islice(_parts_of(held.name, held.value, attributes), _WIDEST))
+            waiting.extend(Held(*part, held.variable) for part in parts if not _is_data(part[1]))
+            left -= len(parts)
+
+
+def _parts_of(
+    name: str, value: object, attributes: Collection[str]
+) -> Iterator[tuple[str, object]]:
+    """Yield what a container or an object holds."""
+    if _is_data(value) or passive.is_a(value, type):
+        return
+    if passive.is_a(value, list) and authors.is_theirs(value):
+        value = passive.attribute(value, "_storage") or value  # A module tracks its lists so.
+    value = unproxied(value)
+    if passive.is_a(value, dict):
+        for key, item in list(islice(dict.items(value), _WIDEST)):
+            spelled = key if type(key) is str else f"{name}_{key}" if type(key) is int else None
+            yield RunString(spelled) if spelled else name, item
+    elif passive.is_a(value, list):
+        yield from _numbered(name, list.__iter__(value))
+    elif passive.is_a(value, tuple):
+        fields = passive.entries_of(value)
+        yield from fields.items() if fields else _numbered(name, tuple.__iter__(value))
+    elif attributes and (not passive.is_a(value, ModuleType) or authors.is_users(value)):
+        yield from (entry for entry in passive.state_of(value).items() if entry[0] in attributes)
+
+
+def _numbered(name: str, items: Iterable[object]) -> Iterator[tuple[str, object]]:
+    return ((type(name)(f"{name}_{number}"), item) for number, item in enumerate(items))
+
+
+def _is_data(value: object) -> bool:
+    return value is None or passive.is_a(value, int, float, str, bytes)
 
 
 def attribute_holding(owner: object, layer: object) -> str | None:

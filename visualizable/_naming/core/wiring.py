@@ -9,27 +9,29 @@ from __future__ import annotations
 import ast
 import contextlib
 import weakref
+from collections import Counter
 from dataclasses import replace
 from itertools import takewhile
 from types import FrameType
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.tracking.callees import takes_anything
 from visualizable._naming.core.tracking.calls import Call, Expression, Statement, stack_of
 from visualizable._naming.core.tracking.instances import Instance, instance_of
 from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._source import entries
-from visualizable._source.compiled.bytecode import Instruction
+from visualizable._source.compiled.bytecode import Instruction, parameters
 from visualizable._source.compiled.frame_locals import read_locals
 from visualizable._source.display.one_line import node_on_one_line
 from visualizable._source.sites import Site
-from visualizable._tensorflow.keras import keras_frames, keras_hooks, keras_training
+from visualizable._tensorflow.keras import keras_frames, keras_hooks, keras_symbols, keras_training
 from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.live import autograph, objects
 from visualizable._tensorflow.types import KerasLayer, Operation, Variable
 
 from .faults import Warner
-from .holders import holder_in
+from .holders import held_in, holder_in
 from .spelling import spell, stem
 
 
@@ -68,6 +70,7 @@ _makings: weakref.WeakKeyDictionary[Instance, Making] = weakref.WeakKeyDictionar
 _nodes: weakref.WeakKeyDictionary[object, Wiring] = weakref.WeakKeyDictionary()
 _entries: weakref.WeakKeyDictionary[Instance, dict[Instance, Wiring]] = weakref.WeakKeyDictionary()
 _weights: weakref.WeakKeyDictionary[Instance, Settings] = weakref.WeakKeyDictionary()
+_input_names: weakref.WeakKeyDictionary[Instance, str] = weakref.WeakKeyDictionary()
 _sources: list[Source] = []
 _warner = Warner()
 
@@ -83,6 +86,12 @@ def follow(source: Source) -> None:
 def making_of(layer: object) -> Making | None:
     """Return where a layer was made, or None if nothing noted that."""
     return _makings.get(instance_of(layer))
+
+
+def name_of_input(layer: Instance) -> str | None:
+    """Return the name that a `keras.Input` was given, or else its variable's, given its layer."""
+    making = _makings.get(layer)
+    return _input_names.get(layer) or (making.wiring.holder if making else None)
 
 
 def wiring_of(layer: object, runner: keras_frames.Runner) -> Wiring | None:
@@ -132,6 +141,8 @@ class _WiringListener(keras_hooks.ModelListener):
         with _located(frame) as found:
             if found is not None and instance_of(layer) not in _makings:
                 _makings[instance_of(layer)] = _describe_making(layer, is_named, found)
+                if keras_frames.is_model(layer) and found.frame is not None:
+                    _note_inputs(found.frame)
 
     def wired(self, node: object, frame: FrameType) -> None:
         with _located(frame) as found:
@@ -189,6 +200,12 @@ def _describe_making(layer: KerasLayer, is_named: bool, found: _Located) -> Maki
     """Describe the expression that a layer's constructor returns to."""
     steps = _steps(found, None)
     is_direct = all(_initialises(frame, layer) for frame in found.below)
+    if keras_symbols.is_input_layer(layer):  # Keras 2 makes up its name before we hear of it.
+        given = (read_locals(frame) for frame in found.below if keras_frames.is_keras(frame))
+        asked = next((local["name"] for local in given if "name" in local), None)
+        is_named = isinstance(asked, str) and keras_symbols.is_chosen(asked, None)
+        if is_named and is_direct:
+            _input_names[instance_of(layer)] = spell(str(asked))
     while is_direct and found.expression.call.caller and _hands_on(found, layer):
         found = found._replace(expression=found.expression.call.caller)
     expression, frame = found.expression, found.frame_as_written
@@ -198,13 +215,32 @@ def _describe_making(layer: KerasLayer, is_named: bool, found: _Located) -> Maki
     return Making(wiring, is_direct, is_named and is_direct)
 
 
+def _note_inputs(frame: FrameType) -> None:
+    """Name the inputs that a frame is making a model of, also those in lists and dictionaries."""
+    words, variables = entries.mentioned_names(frame), {**frame.f_globals, **read_locals(frame)}
+    mentioned = [(word, variables[word]) for word in sorted(words) if word in variables]
+    layers = ((keras_symbols.input_layer_of(one.value), one) for one in held_in(mentioned, words))
+    found = grouped((instance_of(layer), held) for layer, held in layers if layer is not None)
+    targets = {key: _makings[key].wiring.holder for key in found if key in _makings}
+    shares = Counter(targets.values())  # A loop or a helper assigns one variable many inputs.
+    for key, target in targets.items():
+        nearest = found[key][0]
+        is_better = nearest.name == nearest.variable and nearest.name not in parameters(
+            frame.f_code
+        )
+        is_rebound = variables.get(target or "") is not nearest.value
+        keeps_target = target and shares[target] == 1 and not (is_better and is_rebound)
+        _input_names.setdefault(key, target if target and keeps_target else spell(nearest.name))
+
+
 def _initialises(frame: FrameType, layer: KerasLayer) -> bool:
     """Say whether a frame is on the way from a layer's class to its base's `__init__`."""
     code = frame.f_code
     if code.co_argcount and (code.co_varnames[0] == "self" or code.co_name == "__init__"):
         return read_locals(frame).get(code.co_varnames[0]) is layer
     is_converting = code is autograph.CONVERTED_CALL or code is autograph.CALL_UNCONVERTED
-    return takes_anything(code) or code.co_name == "__new__" or is_converting
+    is_input = keras_symbols.is_input_function(frame)
+    return takes_anything(code) or code.co_name == "__new__" or is_converting or is_input
 
 
 def _hands_on(found: _Located, layer: KerasLayer) -> bool:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Iterator, Mapping
 
-from visualizable._naming.core.scopes import Kind, Scope
+from visualizable._naming.core.scopes import Kind, Scope, last_part
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.record.openers import PlannedBox
 
-from .tree import Tree, nearest
+from .tree import Tree, nearest, outwards, outwards_until, with_outer
 
 
 def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:
@@ -25,8 +25,14 @@ def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:
             path = moved.get(scope.interior, scope.interior)
             first = boxes.setdefault(path, box)
             call, module = first.call or box.call, first.module or box.module
-            boxes[path] = first._replace(call=call, module=module)
+            expression = _outside_wrappers(first.expression)
+            boxes[path] = first._replace(expression=expression, call=call, module=module)
     return boxes
+
+
+def _outside_wrappers(expression: Expression | None) -> Expression | None:
+    """Return the expression that calls a decorated function, given one in its wrapper."""
+    return next((outer for outer in stack_of(expression) if not outer.call.is_wrapper), expression)
 
 
 def drop_repeated_instances(tree: Tree) -> None:
@@ -46,6 +52,24 @@ def drop_repeated_instances(tree: Tree) -> None:
                 scope.parent = scope.parent.parent
 
 
+def join_decorated(tree: Tree) -> None:
+    """Put the weights of a function directly in the scope that its decorator opened, as keys do."""
+    calls = _calls(tree) if tree.notes.decorated else ()
+    with_weights = set(with_outer(tree.variables)) if calls else ()
+    for call in calls:
+        opened = _decorators_scope(tree, call)
+        own = opened and tree.copy(call.scopes[tree.notes.planner_id])
+        if opened and own in with_weights:
+            for scope in outwards_until(own, {tree.copy(opened)}):
+                scope.name, scope.kind = last_part(opened.name), Kind.CALL  # A repeat is left out.
+
+
+def _decorators_scope(tree: Tree, call: Call) -> Scope | None:
+    """Return the planned scope that a decorator opened around a call, and around its instance's."""
+    around = islice(outwards(call.scopes.get(tree.notes.planner_id)), 1, 3 if call.instance else 2)
+    return next((at for at in around if tree.notes.decorated.get(at) == call.identity), None)
+
+
 def _recorded_boxes(tree: Tree) -> Iterator[tuple[Scope, PlannedBox]]:
     """Yield each scope with a box that claims it: calls first, then modules, then the rest."""
     planner_id = tree.notes.planner_id
@@ -56,7 +80,8 @@ def _recorded_boxes(tree: Tree) -> Iterator[tuple[Scope, PlannedBox]]:
             own_scopes.setdefault(box.expression.call, scope)
     calls = _calls(tree)
     for call in sorted(calls, key=lambda call: call.is_setup):
-        planned = own_scopes.get(call) or call.scopes.get(planner_id)
+        decorated = _decorators_scope(tree, call)
+        planned = decorated or own_scopes.get(call) or call.scopes.get(planner_id)
         if planned is None or call.name is None:
             continue
         scope, expression = tree.copy(planned), call.caller or calls[call]
@@ -68,7 +93,8 @@ def _recorded_boxes(tree: Tree) -> Iterator[tuple[Scope, PlannedBox]]:
             continue
         yield scope, PlannedBox("call", call.function, expression, described)
         instances_around = (caller.call.instance for caller in stack_of(call.caller))
-        if owner and scope.parent and call.instance not in instances_around:
+        is_in_instance = not decorated and scope not in tree.steps
+        if owner and scope.parent and is_in_instance and call.instance not in instances_around:
             opened.append((scope.parent, PlannedBox("module", owner, expression, None, module)))
     yield from sorted(opened, key=lambda claim: claim[1].kind != "module")
 

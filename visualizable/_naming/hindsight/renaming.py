@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Container, Iterable, Mapping, NamedTuple, Sequence
 
 from visualizable._naming.core.scopes import NameTable, Scope, last_part
 from visualizable._naming.core.tracking.calls import Expression
@@ -13,12 +13,13 @@ from visualizable._naming.record.recording import GraphNotes
 from visualizable._source.run_strings import RunString
 
 from .blocks import group_crowded
-from .boxes import drop_repeated_instances, find_boxes
+from .borders import name_captures, name_inputs, name_outputs, name_symbols
+from .boxes import drop_repeated_instances, find_boxes, join_decorated
 from .gradient_names import find_derived_names, forward_ops
 from .grouping import group_iterations, group_steps
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, with_outer
-from .variable_homes import place_captured, place_variables
+from .variable_homes import place_variables
 
 
 class NamedOp(NamedTuple):
@@ -29,13 +30,22 @@ class NamedOp(NamedTuple):
     variable: str | None  # The op, or its statement, is assigned to this Python variable.
     forward: int | None  # A gradient op is the gradient of the op at this index.
     is_lineless: bool = False  # A Keras layer made it, and no line is known to have made that.
+    inputs: Mapping[int, str] = {}  # These outputs are inputs of the graph, with these names.
+
+
+class Border(NamedTuple):
+    """Says what some ops are to the traced function that has them, by their live names."""
+
+    variables: Mapping[str, str] = {}  # Each is a placeholder for a variable with this label.
+    chosen: Container[str] = ()  # The user named these arguments.
+    outputs: Sequence[str] = ()  # These hand out the results.
 
 
 def rename(
     ops: Sequence[TreeOp],
     notes: GraphNotes | None,
     reserved: Iterable[str] = (),
-    captured: Mapping[str, str] | None = None,
+    border: Border = Border(),  # noqa: B008
     from_run: set[str] | None = None,
 ) -> tuple[list[NamedOp], dict[str, PlannedBox]]:
     """Return each op's name in the view, and what each scope there stands for, by its path.
@@ -44,7 +54,7 @@ def rename(
         ops: The ops, in the graph's order.
         notes: What was recorded of the graph. Without that, only crowded scopes change.
         reserved: The names that no op may take.
-        captured: A label for each placeholder that stands for a captured variable, by its name.
+        border: What is known of the graph's inputs and results, if it is a traced function's.
         from_run: This set receives the parts of the names that were made of a `RunString`.
     """
     tree = Tree(ops, notes or GraphNotes(None, planner_id=-1))
@@ -55,11 +65,15 @@ def rename(
     if notes is not None:
         find_derived_names(tree)
     forward = forward_ops(tree)
+    inputs: dict[int, dict[int, str]] = {}
     if notes is not None:
         drop_repeated_instances(tree)
+        join_decorated(tree)
         name_results(tree)
         place_variables(tree)
-        place_captured(tree, captured or {})
+        inputs = {**name_symbols(tree), **name_inputs(tree, border.chosen)}
+        inputs.update(name_captures(tree, border.variables))
+        name_outputs(tree, border.outputs, keras.layers, calls)
     group_iterations(tree)
     group_steps(tree)
     names = allocate_names(tree, reserved, merges=notes is None)
@@ -71,7 +85,8 @@ def rename(
     named = []
     for index, (name, wired) in enumerate(zip(names, tree.wired)):
         variable, is_lineless = _variable_of(tree, index), bool(calls[index]) and wired is None
-        named.append(NamedOp(moved.get(name, name), wired, variable, forward[index], is_lineless))
+        op = NamedOp(moved.get(name, name), wired, variable, forward[index], is_lineless)
+        named.append(op._replace(inputs=inputs[index]) if index in inputs else op)
     boxes = keras_boxes.with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
     return named, grouping.with_blocks(keras_boxes.place_idle_boxes(boxes, idle, names, moved))
 

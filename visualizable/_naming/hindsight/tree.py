@@ -43,6 +43,7 @@ class Tree:
         variables: The checkpoint key for each variable's scope.
         chosen: The scopes that the user named.
         layers: The scopes that a layer or the user opened.
+        steps: The scopes of a Keras model's methods that stand outside the model's own scope.
         derived: The scopes that are named after an op, such as `y_grad`.
         received: The Python variable that held an op.
     """
@@ -66,6 +67,7 @@ class Tree:
         self.variables = {self.copy(scope): key for scope, key in notes.variables.items()}
         self.chosen = set(map(self.copy, notes.chosen))
         self.layers = set(map(self.copy, notes.layers))
+        self.steps: set[Scope] = set()
         self.derived: dict[Scope, DerivedName] = {}
         self.received: dict[int, str] = {}
         self.consumers: list[list[int]] = [[] for _ in ops]

@@ -9,18 +9,22 @@ from typing import Callable, Sequence
 
 from visualizable._naming.core import wiring
 from visualizable._naming.core.faults import Warner
-from visualizable._naming.core.holders import attribute_holding, holder_in
+from visualizable._naming.core.holders import attribute_holding, held_in, holder_in
 from visualizable._naming.core.open_scopes import OpenScope
 from visualizable._naming.core.scopes import Kind, Scope, last_part
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.core.tracking.instances import Instance, instance_of
 from visualizable._naming.core.wiring import Wiring
+from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.keras_frames import Runner
-from visualizable._tensorflow.live import frames, objects
+from visualizable._tensorflow.live import frames, live_values, objects, value_structures
+from visualizable._tensorflow.live.live_values import OpKey
 from visualizable._tensorflow.protos.structures import Structure
 from visualizable._tensorflow.types import KerasLayer
+
+from .model_inputs import InputFollower, ModelInputs
 
 
 @dataclass(eq=False)
@@ -38,9 +42,11 @@ class LayerCall:
     model_made: Wiring | None = None  # The model that runs it was made here.
     holder: str | None = None
     is_metric: bool = False
+    is_model: bool = False
     after: str | None = None  # This op was the last that was made before the call.
     inputs: Structure = None
     outputs: Structure = None
+    returned: Sequence[OpKey] = ()  # These ops give its outputs.
 
 
 class LayerNotes:
@@ -51,6 +57,8 @@ class LayerNotes:
         scopes: The scope that Keras opened for each call, or None if it opened none.
         members: For a call without a scope, the scopes that were asked for during it.
         updates: For each scope that an optimizer asked for, the id of the weight that it updated.
+        inputs: What the graph's inputs are to the model that Keras runs on them.
+        symbols: The layer of each placeholder that `keras.Input` made, as it does in TF1's graphs.
     """
 
     def __init__(self) -> None:
@@ -58,6 +66,8 @@ class LayerNotes:
         self.scopes: dict[LayerCall, Scope | None] = {}
         self.members: dict[Scope, LayerCall] = {}
         self.updates: dict[Scope, int] = {}
+        self.inputs: ModelInputs = {}
+        self.symbols: dict[str, Instance] = {}
 
 
 class _Running(threading.local):
@@ -66,6 +76,11 @@ class _Running(threading.local):
 
 
 _RUNNING = _Running()
+
+
+def is_in_layer() -> bool:
+    """Say whether this thread is in a recorded call of a layer."""
+    return _RUNNING.call is not None
 
 
 class LayerFollower:
@@ -86,6 +101,7 @@ class LayerFollower:
         warner: Warner,
     ) -> None:
         self._notes, self._locate, self._is_own, self._warner = notes, locate, is_own, warner
+        self._inputs = InputFollower(notes.inputs)
         self._opened: set[Scope] = set()
         self._without_scope: dict[object, LayerCall] = {}
 
@@ -101,6 +117,10 @@ class LayerFollower:
         runner = keras_frames.runner_of(running, below)
         call = _describe(layer, runner, expression, self._is_own(expression))
         call.after, call.inputs = after, running.inputs()
+        if outer_call is None:
+            self._inputs.began(layer, frame, call.is_own)
+        elif runner.node is not None and outer_call.parent is None:
+            self._inputs.ran_node(with_callers(frame))
         if not call.is_run_by_model:
             call.holder = attribute_holding(outer_layer, layer) or _holder(layer, expression, below)
         making = wiring.making_of(layer)
@@ -113,7 +133,10 @@ class LayerFollower:
         def end() -> None:
             _RUNNING.call, _RUNNING.layer = outer_call, outer_layer
             try:
-                call.outputs = running.outputs()
+                outputs = running.outputs()
+                call.outputs = value_structures.describe(outputs)
+                parts = (held.value for held in held_in([("outputs", outputs)], ()))
+                call.returned = list(filter(None, map(live_values.op_key, parts)))
             except Exception as error:
                 self._warner.fault(error)
 
@@ -134,6 +157,8 @@ class LayerFollower:
         if not self._opened:
             return
         node = keras_frames.running_node(reversed(below)) if _RUNNING.call else None
+        if node and _RUNNING.call and _RUNNING.call.parent is None:
+            self._inputs.ran_node(reversed(below))
         operation = node and keras_frames.layer_of(node)
         thing = operation if _RUNNING.call else keras_frames.running_metric(below)
         weight = None if _RUNNING.call else keras_frames.updated_weight(below)
@@ -170,6 +195,7 @@ def _describe(
         wiring=wired,
         model_made=model_making.wiring if model_making else None,
         holder=wired.holder if wired else None,
+        is_model=keras_frames.is_model(layer),
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from itertools import islice
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import NamedTuple
 
 from visualizable._naming.core.scopes import last_part
@@ -11,8 +12,8 @@ from visualizable._naming.core.spelling import stem
 from visualizable._naming.core.tracking.callees import Role
 from visualizable._naming.core.tracking.calls import Call, Expression
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
-from visualizable._source.wrapping import is_wrapper
-from visualizable._tensorflow.live import autograph, objects
+from visualizable._source.wrapping import given_functions, is_wrapper
+from visualizable._tensorflow.live import autograph, frames, objects
 
 _MODULE_SEARCH = 8  # A module is looked for in this many frames around a scope's opener.
 
@@ -35,6 +36,22 @@ def owner_of(asker: FrameType, path: str) -> object:
             name = objects.own_scope_name(thing)
             if name and stem(name) == stem(last_part(path)) and objects.is_module(thing):
                 return thing
+    return None
+
+
+def decorated_by(asker: FrameType) -> FunctionType | None:
+    """Return the function around whose call a decorator's wrapper is opening a scope, if any."""
+    for frame in islice(with_callers(asker), _MODULE_SEARCH):
+        code = autograph.written_code(frame.f_code)
+        is_manager = code.co_name == "__enter__" or code.co_flags & inspect.CO_GENERATOR
+        if is_manager or frames.is_plumbing(code):
+            continue
+        if not is_wrapper(code) or frames.is_framework(frame):
+            return None
+        given = map(read_locals(frame).get, given_functions(code))
+        found = [inspect.unwrap(one) for one in given if type(one) is FunctionType]
+        is_known = len(found) == 1 and type(found[0]) is FunctionType
+        return found[0] if is_known and not found[0].__name__.endswith(("__", ">")) else None
     return None
 
 

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import threading
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Callable, NamedTuple
 
 from visualizable._naming.core.open_scopes import OpenScope, State
 from visualizable._naming.core.scope_listener import ScopeListener
 from visualizable._naming.core.scopes import Kind, Scope, fixed, last_part
 from visualizable._naming.core.spelling import stem
-from visualizable._naming.core.tracking.callees import Role, asks_for_result
-from visualizable._naming.core.tracking.calls import Expression
+from visualizable._naming.core.tracking.callees import Callee, Role, asks_for_result
+from visualizable._naming.core.tracking.calls import Expression, stack_until
+from visualizable._naming.core.tracking.instances import instance_of
 from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.hooks.op_creation_hooks import Observer
-from visualizable._tensorflow.keras import keras_training
+from visualizable._tensorflow.keras import keras_symbols, keras_training
 from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.live import autograph, frames, graph_state, objects
 from visualizable._tensorflow.types import Graph, Operation
 
-from . import tape
-from .layer_calls import LayerFollower, LayerNotes
-from .openers import PlannedBox, describe_opener, owner_of
+from . import captures, tape
+from .layer_calls import LayerFollower, LayerNotes, is_in_layer
+from .openers import PlannedBox, decorated_by, describe_opener, owner_of
 
 MARK = "_visualizable_recording"
 
@@ -44,10 +45,12 @@ class GraphNotes:
         chosen: The scopes that the user named.
         variables: The checkpoint key for each variable's scope.
         layers: The scopes that something other than an op function opened.
+        decorated: The scopes that a decorator opened, with the identity of its function's calls.
         imported: The live names of the ops that were imported outside all scopes.
         imported_in: The scopes inside which ops were imported, by their original paths.
         traced_by: For a function's graph, the expression that had it traced.
         has_own_expressions: Whether recorded code made any of the ops.
+        captures: The Python name of what each op stands for in a function, by its live name.
         keras: The calls of Keras layers.
         trainings: For each Keras optimizer, by its id, the expression that first applied it and
             the settings that held then. A callback may change them later.
@@ -62,10 +65,12 @@ class GraphNotes:
         self.chosen: set[Scope] = set()
         self.variables: dict[Scope, str] = {}
         self.layers: dict[Scope, PlannedBox] = {}
+        self.decorated: dict[Scope, int] = {}
         self.imported: set[str] = set()
         self.imported_in: dict[str, Scope] = {}
         self.traced_by: Expression | None = None
         self.has_own_expressions = False
+        self.captures: dict[str, str] = {}
         self.keras = LayerNotes()
         self.trainings: dict[int, tuple[Expression | None, Settings]] = {}
 
@@ -130,6 +135,10 @@ class Recording(ScopeListener, Observer):
         forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
         if forward is not None:
             return self._open_gradient(forward.name, outer, path, frame)
+        is_decorating = outer.state is State.FREE and not frames.is_op_library(requester)
+        function = decorated_by(asker) if is_decorating and name[-1] != "/" else None
+        if function is not None and owner_of(asker, path) is None:
+            return self._open_decorated(function, name, outer, path, frame)
         if not outer.state.is_variable and frames.builds_variable(requester):
             opened = self._open_variable(name, outer, path, frame)
         elif name[-1] == "/":
@@ -141,6 +150,18 @@ class Recording(ScopeListener, Observer):
         elif not frames.is_op_library(requester):
             if opened.scope not in self.notes.layers:
                 self.notes.layers[opened.scope] = describe_opener(asker, opened.expression, path)
+        return opened
+
+    def _open_decorated(
+        self, function: FunctionType, name: str, outer: OpenScope, path: str, frame: FrameType
+    ) -> OpenScope:
+        """Plan the scope that a decorator opens, which stands for the call of its function."""
+        expression = self._locate(frame)[0]
+        if expression and expression.callee.role is Role.OTHER and not outer.opened_by(expression):
+            expression.callee = Callee(Role.TRACKED)  # The scope is the box, and needs no other.
+        opened = self._known[path] = self._plan(name, outer, path, frame)
+        self.notes.decorated[opened.scope] = id(function.__code__)
+        self.notes.layers[opened.scope] = PlannedBox("call", function.__name__, expression)
         return opened
 
     def _open_step(
@@ -213,13 +234,34 @@ class Recording(ScopeListener, Observer):
     def made_op(self, op: Operation, frame: FrameType) -> None:
         try:
             self._note_op(op.name, frame)
-            if op.type.startswith("Assign"):  # Every optimizer counts its steps.
+            kind = op.type
+            if kind == "Placeholder":
+                self._note_symbol(op.name, frame)
+            if kind in ("Placeholder", "Const") and self._graph.building_function:
+                self._note_capture(op.name, frame)
+            elif kind.startswith("Assign"):  # Every optimizer counts its steps.
                 self._note_training(self.notes.ops[op.name].expression, frame)
         except Exception as error:
             self._warner.fault(error)
         if self.changed is not None:
             changed, self.changed = self.changed, None
             changed(self._graph)
+
+    def _note_symbol(self, name: str, frame: FrameType) -> None:
+        layer = keras_symbols.input_being_made(self._locate(frame)[1])
+        if layer is not None:
+            self.notes.keras.symbols[name] = instance_of(layer)
+
+    def _note_capture(self, name: str, frame: FrameType) -> None:
+        tensor, tracker = captures.captured_by(frame), self._tracker()
+        if tensor is not None and tracker is not None and captures.is_outside(tensor):
+            own = stack_until(self._locate(frame)[0], [self._boundary])
+            running = list(filter(None, (tracker.frame_of(outer.call) for outer in own)))
+            if not running and not is_in_layer():  # Keras's own step has variables too.
+                running = captures.nearest_caller(frame)
+            found = captures.name_of_capture(tensor, running)
+            if found is not None:
+                self.notes.captures[name] = found
 
     def _note_training(self, expression: Expression | None, frame: FrameType) -> None:
         optimizer = keras_training.updating_optimizer(frame)

@@ -61,6 +61,11 @@ def is_sequential(thing: object) -> bool:
     return _is_a(thing, "Sequential")
 
 
+def is_model(thing: object) -> bool:
+    """Tell whether an object is a Keras model."""
+    return _is_a(thing, "Model")
+
+
 def package_of(layer: object) -> str:
     """Return the name of the package that a layer's Keras is in."""
     modules = (base.__module__ for base in type(layer).__mro__)
@@ -111,12 +116,12 @@ class RunningLayer(NamedTuple):
         return value_structures.describe_arguments(data)
 
     def outputs(self) -> Any:
-        """Describe what the layer returned. Ask as its name scope closes."""
+        """Return what the layer returned. Ask as its name scope closes."""
         local = read_locals(self.frame)
         if self.frame.f_code.co_name != "__call__":
             tensors = local.get("output_tensors", ())
-            return value_structures.describe(tensors[0] if len(tensors) == 1 else tensors)
-        return value_structures.describe(local.get("outputs", local.get("output")))
+            return tensors[0] if len(tensors) == 1 else tensors
+        return local.get("outputs", local.get("output"))
 
 
 def _is_added(parameter: str, local: Mapping[str, Any]) -> bool:
@@ -178,7 +183,12 @@ def _locals_in(frames: Iterable[FrameType], *functions: str) -> Iterator[Mapping
 
 def running_node(frames: Iterable[FrameType]) -> object:
     """Return the innermost node that a model is running in some frames, innermost first."""
-    return next(_locals_in(frames, *_NODE_WALKERS), {}).get("node")
+    return running_network(frames).get("node")
+
+
+def running_network(frames: Iterable[FrameType]) -> Mapping[str, Any]:
+    """Return the variables of the innermost frame that goes through a model's nodes."""
+    return next(_locals_in(frames, *_NODE_WALKERS), {})
 
 
 def copied_node(frame: FrameType) -> object:
@@ -215,3 +225,17 @@ def listed_layers(frames: Iterable[FrameType], model: object) -> list[KerasLayer
         if local.get("self") is model and isinstance(local.get("layers"), (list, tuple)):
             return list(local["layers"])
     return None
+
+
+def has_own(layer: object, method: str) -> bool:
+    """Tell whether a layer's method is one that a subclass outside Keras gave it."""
+    owner = next((base for base in type(layer).__mro__ if method in vars(base)), None)
+    is_theirs = owner is None or owner.__module__.startswith(KERAS_MODULES)
+    return method in vars(layer) or not is_theirs
+
+
+def lacks_call(layer: object) -> bool:
+    """Tell whether a model has only the `call` of Keras's base classes, which refuses to run."""
+    owner = next(base for base in type(layer).__mro__ if "call" in vars(base))
+    is_base = owner.__name__ == "Model" and owner.__module__.startswith(KERAS_MODULES)
+    return is_base and not (has_own(layer, "call") or has_own(layer, "__call__"))

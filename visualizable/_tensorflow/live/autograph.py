@@ -67,6 +67,7 @@ class Conversion(TensorFlowDialect):
         family = [original, *nested_code(original)]
         self.functions = {code.co_name for code in family[1:]}
         self.file = original.co_filename
+        self._inner = family[1:]
         self.source_map = source_map
         self._text = text_that_ran(original)
         self._variables = {
@@ -82,6 +83,19 @@ class Conversion(TensorFlowDialect):
             if found is not None:
                 return found.loc.filename, found.loc.lineno, found.function_name or "<lambda>"
         return None
+
+    def inner_function(self, generated: CodeType) -> CodeType | None:
+        """Return the user's closure that some code was generated from, if only one fits."""
+
+        def head(code: CodeType) -> tuple[str, ...]:
+            return (code.co_name, *code.co_varnames[: code.co_argcount])
+
+        fitting = [code for code in self._inner if head(code) == head(generated)]
+        if len(fitting) > 1:
+            origin = self.origin(generated.co_filename, generated.co_firstlineno + 1)
+            fitting = [code for code in fitting if origin and code.co_firstlineno == origin[1]]
+        is_own_lambda = generated.co_name == "<lambda>" and not generated.co_argcount
+        return fitting[0] if len(fitting) == 1 and not is_own_lambda else None
 
     def original_text(self) -> executing.Source | None:
         return self._text

@@ -17,6 +17,7 @@ WRAPPER_MARK = "_visualizable_run"  # A generated wrapper calls us through this 
 APPLY_OP: CodeType = private.apply_op_helper.__code__  # Every generated op function calls this.
 TRACER = "func_graph_from_py_func"  # Every kind of function is traced by a function of this name.
 ENTER_SCOPE = private.NameScope.__enter__.__code__
+CAPTURE: CodeType = private.FuncGraph.capture.__code__
 INIT_SCOPE = inspect.unwrap(tf.init_scope).__code__
 ASK_IF_EAGER = private.executing_eagerly_outside_functions.__code__
 _PYTHON = os.path.dirname(os.path.dirname(inspect.getfile(tf.Graph))) + os.sep

@@ -44,6 +44,12 @@ def op_key(value: object) -> OpKey | None:
     return None if op is None else (id(op.graph), op.name)
 
 
+def port_key(value: Any) -> tuple[OpKey, int] | None:
+    """Return the op of a graph tensor and which of its outputs it is, or None for anything else."""
+    key = op_key(value) if issubclass(type(value), _TENSOR) else None
+    return None if key is None else (key, value.value_index)
+
+
 def label(value: object) -> str | None:
     """Return the short name that a string or a layer goes by, or None if it has none."""
     if type(value) is str:

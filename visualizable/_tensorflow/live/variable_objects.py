@@ -15,6 +15,7 @@ from visualizable._tensorflow.protos.tensor_shapes import Sizes, live_sizes
 from visualizable._tensorflow.types import Graph, Operation
 
 from . import live_values
+from .authors import is_theirs
 
 
 class Described(NamedTuple):
@@ -59,10 +60,7 @@ def captured(graph: Graph, also: Iterable[object]) -> Iterator[tuple[Any, Operat
     known += getattr(getattr(graph, "outer_graph", None), "_collections", {}).get("variables", [])
     by_identity = {identity(variable): variable for variable in reversed(known)}
     for outside, inside in getattr(graph, "captures", ()):
-        op = live_values.op_of(outside)
-        while op is not None and op.type in op_kinds.READS:
-            op = op.inputs[0].op
-        variable = by_identity.get(id(outside if op is None else op))
+        variable = by_identity.get(identity_behind(outside))
         if variable is not None:
             yield variable, inside.op
 
@@ -72,6 +70,17 @@ def identity(variable: object) -> int:
     variable = plain(variable)
     op = live_values.op_of(variable)
     return id(getattr(variable, "_handle", variable) if op is None else op)
+
+
+def identity_behind(value: object) -> int:
+    """Return the `identity` of a variable, which its handle and its reads share, or else an id."""
+    is_wrapped = type(value).__name__.endswith("Variable") and is_theirs(value)  # as in Keras 3
+    if is_wrapped or live_values.is_variable(value):
+        return identity(value)
+    op = live_values.op_of(value)
+    while op is not None and op.type in op_kinds.READS:
+        op = op.inputs[0].op
+    return id(value if op is None else op)
 
 
 def plain(variable: object) -> Any:

@@ -16,7 +16,7 @@ from visualizable._graph.view.facts import SIGNATURE, Box, Facts, Node
 from visualizable._graph.view.sharing import run_names
 from visualizable._graph.view.tracing.tracing import Traced
 from visualizable._naming.core.spelling import spell
-from visualizable._naming.hindsight.renaming import NamedOp, rename
+from visualizable._naming.hindsight.renaming import Border, NamedOp, rename
 from visualizable._naming.record.record import notes_of
 from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.formats.saved_models import SavedSignature
@@ -29,7 +29,7 @@ from visualizable._tensorflow.types import Graph, GraphDef, NodeDef, Operation, 
 
 from . import training_settings, variables
 from .functions import Functions
-from .gathering import boxes_of, modules_of, node_of
+from .gathering import boxes_of, input_keys, modules_of, node_of
 from .stacks import StackTable
 
 MOST_OPS = 1_000_000
@@ -105,12 +105,14 @@ def _rename_copy(
     renamer = name_request_hooks.renamer_of(graph) if graph else None
     original = renamer.names.original if renamer else str
     live = {op.name: op for op in graph.get_operations()} if graph else {}
-    outside = variables.outside(graph, traced and traced.target) if graph else []
+    outside = variables.outside(graph, traced and traced.target, notes) if graph else []
     captured = {placeholder: label for label, _, placeholder in outside if placeholder}
     from_run = set(variables.run_strings(outside))
     ops = rewriting.ops_of(protos)
     ops = [op._replace(name=given_names[op.name]) if op.name in given_names else op for op in ops]
-    named_ops, planned = rename(ops, notes, captured=captured, from_run=from_run)
+    outputs = [tensor.op.name for tensor in getattr(graph, "outputs", ())]
+    border = Border(captured, traced.named if traced else (), outputs)
+    named_ops, planned = rename(ops, notes, border=border, from_run=from_run)
     step_done()
     nodes = tuple(
         node_of(named, proto.name, original(proto.name), _stack_of(named, op, stacks), op)
@@ -138,6 +140,7 @@ def _rename_copy(
         boxes={"": boxes, **functions.boxes},
         sources=stacks.sources(),
         traced_at=functions.traced_at,
+        inputs={} if traced else input_keys(protos, named_ops, nodes),
         settings=settings,
     )
     from_run |= functions.from_run

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from visualizable._graph.view.facts import Box, Node, Output
+from visualizable._naming.core.scopes import last_part
 from visualizable._naming.hindsight.renaming import NamedOp
 from visualizable._naming.record.openers import PlannedBox
+from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import export
-from visualizable._tensorflow.types import Operation
+from visualizable._tensorflow.types import NodeDef, Operation
 
 from .stacks import StackTable
 
@@ -23,6 +27,24 @@ def boxes_of(planned: dict[str, PlannedBox], stacks: StackTable) -> dict[str, Bo
 def modules_of(planned: dict[str, PlannedBox]) -> dict[int, str]:
     """Return the path of each module's first box, by the module's id."""
     return {box.module: path for path, box in reversed([*planned.items()]) if box.module}
+
+
+def input_keys(
+    protos: Sequence[NodeDef], named_ops: Sequence[NamedOp], nodes: Sequence[Node]
+) -> dict[str, str]:
+    """Return the tensor of each input by the name to show for it, if hindsight has named some."""
+    keys: dict[str, str] = {}
+    for proto, named, node in zip(protos, named_ops, nodes):
+        outputs = node.outputs or ()
+        if len(outputs) > 1:
+            for port, name in named.inputs.items():
+                is_plain = name not in keys and not isinstance(name, RunString)
+                keys[name if is_plain else f"{node.name}:{port}"] = f"{node.name}:{port}"
+        elif proto.op == "Placeholder" or named.inputs:
+            if outputs and outputs[0].dtype != "resource":
+                short = last_part(node.name) if named.inputs else node.live
+                keys[node.name if short in keys else short] = f"{node.name}:0"
+    return keys if any(named.inputs for named in named_ops) else {}
 
 
 def node_of(

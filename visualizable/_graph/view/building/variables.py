@@ -9,6 +9,7 @@ from visualizable._graph.view.tracing import module_variables
 from visualizable._graph.view.tracing.module_variables import HeldVariable, Owner
 from visualizable._naming.core.scopes import join, last_part
 from visualizable._naming.core.spelling import spell, stem
+from visualizable._naming.record.recording import GraphNotes
 from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import variable_objects
 from visualizable._tensorflow.protos import graph_variables
@@ -36,14 +37,14 @@ class Outside(NamedTuple):
     placeholder: str | None  # the live op that stands for it, if the graph uses it
 
 
-def outside(graph: Graph, target: object) -> list[Outside]:
+def outside(graph: Graph, target: object, notes: GraphNotes | None) -> list[Outside]:
     """List the variables that a graph captures, and those that the traced target holds."""
-    by_identity, names = module_variables.holdings(target), module_variables.names_around(target)
+    by_identity, names = module_variables.holdings(target), notes.captures if notes else {}
     used = {}
     known = [held.variable for held in by_identity.values()]
     for variable, op in variable_objects.captured(graph, known):
         identity = variable_objects.identity(variable)
-        by_identity.setdefault(identity, HeldVariable(variable, attribute=names.get(identity)))
+        by_identity.setdefault(identity, HeldVariable(variable, attribute=names.get(op.name)))
         used[identity] = op.name
     found = []
     for identity, held in by_identity.items():

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import inspect
-import re
 from typing import Any, Mapping, NamedTuple, TypeVar
 
 import tensorflow.compat.v1 as tf
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.keras import keras_frames
-from visualizable._tensorflow.protos.tensor_names import op_of
+from visualizable._tensorflow.keras.keras_symbols import is_chosen, name_of_input
 from visualizable._tensorflow.types import KerasLayer
 
 _Nest = TypeVar("_Nest")
-# This matches a name that an op may have, unless Keras made it up.
-_CHOSEN = re.compile(r"(?!(keras_tensor|input_layer|input)(_\d+)?$)[A-Za-z][A-Za-z0-9_.\-]*")
 
 
 class StatedInputs(NamedTuple):
@@ -71,10 +68,8 @@ def given_names(model: KerasLayer) -> list[str | None]:
     inputs = getattr(model, "inputs", None)
     if not isinstance(inputs, list) or not getattr(model, "_is_graph_network", True):
         return []
-    # Keras 2 names the input of a Sequential model after its first layer.
-    implied = {f"{layer.name}_input" for layer in getattr(model, "layers", ())}
-    names = (_name_of(tensor) or "" for tensor in inputs)
-    return [name if _CHOSEN.fullmatch(name) and name not in implied else None for name in names]
+    names = (name_of_input(tensor) or "" for tensor in inputs)
+    return [name if is_chosen(name, model) else None for name in names]
 
 
 def without_symbols(structure: _Nest) -> _Nest:
@@ -175,14 +170,7 @@ def _spec(tensor: Any, is_named: bool = False) -> object:
         return tf.SparseTensorSpec(tensor.shape, tensor.dtype)
     if isinstance(tensor, tf.RaggedTensor) or getattr(tensor, "ragged", False):
         return tf.RaggedTensorSpec(tensor.shape, tensor.dtype, getattr(tensor, "ragged_rank", None))
-    return tf.TensorSpec(tensor.shape, tensor.dtype, _name_of(tensor) if is_named else None)
-
-
-def _name_of(tensor: Any) -> str | None:
-    # On TensorFlow 1, the tensor is numbered if a graph has had one of its name. Its layer is not.
-    layer = getattr(tensor, "_keras_history", None) and tensor._keras_history[0]
-    name: str | None = getattr(layer if hasattr(layer, "sparse") else tensor, "name", None)
-    return name and op_of(name).rpartition("/")[2]
+    return tf.TensorSpec(tensor.shape, tensor.dtype, name_of_input(tensor) if is_named else None)
 
 
 def _with_open_batch(spec: Any) -> object:

@@ -45,6 +45,8 @@ def view_of_model(
     """Return the view of one call of a model. Without examples, it is on the model's own inputs."""
     if keras_frames.package_of(model) == "keras":
         refuse_other_backend(type(model).__name__)
+    if keras_frames.lacks_call(model):
+        raise VisualizableError(_without_call(model))
     missing = keras_inputs.missing_parameters(model, kwargs)
     lacks_examples = not args and missing and value_structures.describe(kwargs) is None
     if not lacks_examples and not keras_inputs.are_own_inputs(model, args):
@@ -61,6 +63,19 @@ def view_of_model(
     except VisualizableError as error:
         advice = f"Those arguments are the model's own, with an open batch size; {_PASS_EXAMPLES}"
         raise VisualizableError(f"{error}\n{advice}") from error.__cause__
+
+
+def _without_call(model: KerasLayer) -> str:
+    """Say what to view in place of a model that has no `call`."""
+    cause = f"{type(model).__name__} has no `call`"
+    if not keras_frames.has_own(model, "train_step"):
+        return f"{cause}; pass one of its layers, or one of its methods with example arguments"
+    first = "" if getattr(model, "optimizer", None) else "compile it, and then "
+    return (
+        f"{cause}, so it computes only in its `train_step`; {first}pass that method with one batch "
+        "as `fit` gives it, as in tabulate(model.train_step, x) or "
+        "tabulate(model.train_step, (x, y))"
+    )
 
 
 def view_of_keras_file(file: KerasFile, given: Mapping[str, Output] | None = None) -> Contents:

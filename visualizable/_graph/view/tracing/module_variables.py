@@ -10,8 +10,6 @@ from visualizable._tensorflow.live import live_values, objects, variable_objects
 from visualizable._tensorflow.live.authors import derives_from_theirs
 from visualizable._tensorflow.types import Variable
 
-from .tracing import python_function
-
 _DEEPEST = 12
 
 
@@ -39,19 +37,6 @@ def holdings(target: object) -> dict[int, HeldVariable]:
             found[variable_objects.identity(variable)] = held
         _collect((owner,), found, set())
     return found
-
-
-def names_around(target: object) -> dict[int, str]:
-    """Return what a function calls the variables that it closes over, by their identity."""
-    function = python_function(target)
-    if not inspect.isfunction(function):
-        return {}
-    try:
-        outer = inspect.getclosurevars(inspect.unwrap(function))
-    except (TypeError, ValueError):  # A cell is not filled yet.
-        return {}
-    members = _variables(_members({**outer.globals, **outer.nonlocals}))
-    return {variable_objects.identity(variable): name for name, variable in members}
 
 
 def _variables(members: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Variable]]:

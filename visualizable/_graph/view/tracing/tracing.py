@@ -45,6 +45,7 @@ class Traced(NamedTuple):
     examples: Mapping[str, Any] = {}
     has_specs: bool = False  # Some input has a shape and no value.
     keyed: frozenset[str] = frozenset()  # These placeholders are named after a dictionary's keys.
+    named: frozenset[str] = frozenset()  # These placeholders have the names of their specs.
     setup: frozenset[str] = frozenset()  # These ops only gave new variables their first values.
     call: Box | None = None  # This describes its arguments and results.
     clones: Clones | None = None  # They stand in for `tf.function`s, and own the graph's bodies.
@@ -142,7 +143,7 @@ def trace(target: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> T
     if parts and len(parts) == len(unnamed):
         examples.update(zip(unnamed, parts))
     traced = traced._replace(target=target, examples=examples, keyed=frozenset(keyed))
-    return traced._replace(has_specs=bool(unnamed))
+    return traced._replace(has_specs=bool(unnamed), named=frozenset(inputs.named))
 
 
 class _Inputs:
@@ -153,6 +154,7 @@ class _Inputs:
         self._shared_keys = {key for key in keys if keys.count(key) > 1}
         self.arrays: dict[str, Any] = {}
         self.keyed: set[str] = set()  # These names come from a dictionary's keys.
+        self.named: set[str] = set()  # These come from specs.
         self._parameters: set[str] = set()
         self._taken: set[str] = set()
 
@@ -192,6 +194,8 @@ class _Inputs:
         numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
         name = next(candidate for candidate in numbered if candidate.lower() not in self._taken)
         self._taken.add(name.lower())
+        if isinstance(value, tf.TensorSpec) and value.name:
+            self.named.add(name)
         if stem == parameter and stem not in self._parameters:
             self.keyed.add(name)
         if isinstance(value, (np.ndarray, EagerTensor)):

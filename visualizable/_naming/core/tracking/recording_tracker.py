@@ -13,7 +13,7 @@ from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.include import Include
 from visualizable._source.places import Loop, Place, place_of
 from visualizable._source.run_strings import RunString
-from visualizable._source.wrapping import is_wrapper
+from visualizable._source.wrapping import factory_of, is_wrapper
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import autograph, frames, live_values, value_structures
 from visualizable._tensorflow.protos import structures
@@ -77,6 +77,10 @@ class RecordingTracker(Tracker):
             call.name = None
         elif is_wrapper(code):
             call.name, call.is_wrapper = None, True
+        elif _factory(code):
+            _note_arguments(call, frame, code, read_locals(frame, exactly=True))
+            call.function = _factory(code)
+            call.name, call.is_block = spell(call.function), False
         elif call.name and code.co_argcount:
             local = read_locals(frame, exactly=True)
             _note_arguments(call, frame, code, local)
@@ -149,6 +153,14 @@ def _returned(frame: FrameType) -> object:
         return read_locals(frame, exactly=True).get(autograph.RETURNED)
     node = returns.returned_expression(frame)
     return node and returns.read(node, read_locals(frame, exactly=True), structures.HOLE)
+
+
+@per_code
+def _factory(code: CodeType) -> str:
+    """Name the factory that a closure's calls are named after, or return "" if it has none."""
+    conversion = autograph.conversion_of(code)
+    written = conversion.inner_function(code) if conversion else code
+    return (written and factory_of(written)) or ""
 
 
 @per_code

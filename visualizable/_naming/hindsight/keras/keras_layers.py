@@ -10,8 +10,11 @@ from visualizable._naming.core.scopes import Kind, NameTable, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.core.wiring import Enclosure
-from visualizable._naming.hindsight.tree import DerivedName, Tree, nearest
+from visualizable._naming.hindsight.tree import DerivedName, Tree, is_within, nearest
 from visualizable._naming.record.layer_calls import LayerCall
+
+# Keras calls these methods of a model, beside the model itself.
+_STEP_METHODS = {"train_step", "test_step", "predict_step", "compute_loss", "compute_metrics"}
 
 
 class Helper(NamedTuple):
@@ -36,6 +39,7 @@ class KerasScopes(NamedTuple):
 def place_layers(tree: Tree) -> KerasScopes:
     """Give each call of a layer a scope with its best name, in the scopes of its helpers."""
     placed = KerasScopes(_layer_scopes(tree), {})
+    _free_steps(tree, placed.layers)
     made: dict[Hashable, Scope] = {}
     for scope, call in placed.layers.items():
         assert scope.parent is not None
@@ -69,6 +73,32 @@ def _layer_scopes(tree: Tree) -> dict[Scope, LayerCall]:
             scope.parent = boxes.setdefault(call, Scope(parent, call.name, Kind.REQUESTED))
             scope.original = None
     return {tree.copy(own) if own else boxes[call]: call for call, own in notes.scopes.items()}
+
+
+def _free_steps(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
+    """Leave one box for a model that runs in, or beside, a method of its own such as `train_step`.
+
+    The planner puts the method in a scope for the model, and the model's call beside the method.
+    """
+    planner_id, models = tree.notes.planner_id, {call.layer for call in layers.values()}
+    expressions = set(tree.expressions) if models else ()
+    calls = {outer.call for inner in expressions for outer in stack_of(inner)}
+    methods = {call for call in calls if call.instance in models and call.function in _STEP_METHODS}
+    for scope, call in layers.items():
+        around = [outer.call for outer in stack_of(call.expression) if call.is_own]
+        own = [outer for outer in around if outer.instance is call.layer]
+        if own and not any(outer.is_direct for outer in own):
+            methods.add(own[-1])
+            planned = next(filter(None, (outer.scopes.get(planner_id) for outer in around)), None)
+            if planned and not is_within(scope, tree.copy(planned)):
+                scope.parent = tree.copy(planned)
+    for method in methods:
+        is_outermost = all(outer.instance is not method.instance for outer in method.enclosing())
+        planned = method.scopes.get(planner_id) if is_outermost else None
+        scope = tree.copy(planned) if planned and planned not in tree.notes.layers else tree.root
+        if scope.parent and scope.parent.kind in (Kind.CALL, Kind.SHARED):
+            scope.parent = scope.parent.parent
+            tree.steps.add(scope)
 
 
 def _outside_target(tree: Tree, parent: Scope, call: LayerCall) -> Scope:
@@ -154,6 +184,8 @@ def _result(call: LayerCall) -> str | None:
     """Return the variable that receives a layer's result, and not a model or what `fit` returns."""
     expression = _written(call)
     if expression is None or not (call.is_run_by_model or call.is_own):
+        return None
+    if expression.call.instance is call.layer:  # `y = self(x)` says nothing of what the model is.
         return None
     makes_model = call.model_made is not None and expression is call.model_made.expression
     return spell(expression.site.target) if expression.site.target and not makes_model else None
