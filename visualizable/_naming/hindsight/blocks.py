@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
@@ -12,7 +12,8 @@ from visualizable._naming.core.spelling import stem
 from visualizable._naming.record.openers import PlannedBox
 from visualizable._tensorflow.protos import op_kinds
 
-from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, range_name
+from .child_sorts import sort_children
+from .grouping import MOST_CHILDREN, SHORTEST_SERIES, limit_children, range_name, unused_name
 from .prefixes import group_by_prefix
 from .siblings import Siblings, find_siblings
 from .tree import TreeOp
@@ -37,6 +38,7 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
     """Group the ops with these names, so that no scope is crowded."""
     moved: dict[str, str] = {}
     blocks: list[str] = []
+    staying: list[str] = []
     waiting: list[tuple[str, str, Iterable[int]]] = [("", "", range(len(names)))]
     while waiting:
         old, new, indexes = waiting.pop()
@@ -45,7 +47,8 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
         children = grouped((names[index][start:].partition("/")[0], index) for index in inside)
         inner = Grouping({}, [])
         if len(children) > MOST_CHILDREN:
-            inner = _arrange(find_siblings(children, ops), _inputs(children, ops))
+            inner, outside = _group_scope(old, children, names, ops)
+            staying += [join(new, child) for child in outside]
         blocks += [join(new, block) for block in inner.blocks]
         for child, members in children.items():
             before, after = join(old, child), join(new, inner.moved.get(child, child))
@@ -53,9 +56,43 @@ def group_crowded(names: Sequence[str], ops: Sequence[TreeOp]) -> Grouping:
                 moved[before] = after
             if before != after or len(members) > MOST_CHILDREN:
                 waiting.append((before, after, members))
-    ranged = limit_children([moved.get(name, name) for name in names])
+    ranged = limit_children([moved.get(name, name) for name in names], set(staying))
     moved = {**ranged, **{before: ranged.get(after, after) for before, after in moved.items()}}
     return Grouping(moved, [ranged.get(block, block) for block in blocks])
+
+
+def _group_scope(
+    path: str, children: dict[str, list[int]], names: Sequence[str], ops: Sequence[TreeOp]
+) -> tuple[Grouping, set[str]]:
+    """Group the children of a crowded scope, and return also those that no range may take."""
+    sorts = sort_children(path, children, names, ops)
+    idle = sorts.idle if SHORTEST_SERIES <= len(sorts.idle) and sorts.layers else set()
+    box = unused_name("housekeeping", {child.lower() for child in children})
+    moved = {child: join(box, child) for child in idle}
+    apart = sorts.training | ({box} if idle else set())
+    taken_out = idle | apart
+    rest = {child: own for child, own in children.items() if child not in taken_out}
+    siblings, inputs = find_siblings(rest, ops), _inputs(rest, ops)
+    is_crowded = len(rest) + len(apart) > MOST_CHILDREN
+    if is_crowded and not group_by_prefix(siblings):
+        ranges = _ranges_between(siblings, sorts.layers | inputs)
+        count = len(rest) - len(ranges) + len(set(ranges.values()))
+        if 0 < len(sorts.layers) <= MOST_CHILDREN and count <= 2 * MOST_CHILDREN:
+            moved.update((child, join(name, child)) for child, name in ranges.items())
+            return Grouping(moved, []), {*apart, *rest, *ranges.values()}
+    inner = _arrange(siblings, inputs)
+    return Grouping({**moved, **inner.moved}, inner.blocks), apart
+
+
+def _ranges_between(siblings: Siblings, staying: set[str]) -> dict[str, str]:
+    """Return the range of each loose op that lies in a long run between those that stay."""
+    taken, groups = {child.lower() for child in siblings.readers}, {}
+    for stays, units in groupby(siblings.units(), lambda unit: not staying.isdisjoint(unit)):
+        run = [] if stays else [child for unit in units for child in unit]
+        for cut in _cut_into_ranges(siblings.among(run)) if len(run) > _LONGEST else [run]:
+            if len(cut) >= _SHORTEST:
+                groups.update(dict.fromkeys(cut, range_name(cut, taken)))
+    return groups
 
 
 def _inputs(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> set[str]:
@@ -64,21 +101,21 @@ def _inputs(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> set
     return inputs if len(inputs) < SHORTEST_SERIES else set()
 
 
-def _arrange(siblings: Siblings, inputs: set[str]) -> Grouping:
+def _arrange(siblings: Siblings, staying: set[str]) -> Grouping:
     """Group the children of one scope. The paths that are returned start inside that scope."""
     if len(siblings.readers) <= MOST_CHILDREN:
         return Grouping({}, [])
     by_prefix = group_by_prefix(siblings)
-    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
+    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, staying))
     if not groups:
         return Grouping({}, [])
     members = grouped((group, child) for child, group in groups.items())
-    outer = _arrange(siblings.merged(groups), inputs)
+    outer = _arrange(siblings.merged(groups), staying)
     moved, blocks = dict(outer.moved), list(outer.blocks)
     for group, children in members.items():
         path, inner = outer.moved.get(group, group), Grouping({}, [])
         if len(children) > MOST_CHILDREN:
-            inner = _arrange(siblings.among(children), inputs)
+            inner = _arrange(siblings.among(children), staying)
         moved.update((child, join(path, inner.moved.get(child, child))) for child in children)
         if by_prefix:
             blocks.append(path)
@@ -98,11 +135,11 @@ def _series_will_do(siblings: Siblings) -> bool:
     return not is_tangled and sum(map(len, units)) <= MOST_CHILDREN
 
 
-def _ranges(siblings: Siblings, inputs: set[str]) -> dict[str, str]:
+def _ranges(siblings: Siblings, staying: set[str]) -> dict[str, str]:
     """Return the range of each child that gets one, named after its first and last child."""
     taken, groups = {child.lower() for child in siblings.readers}, {}
     for cut in _cut_into_ranges(siblings):
-        run = [child for child in cut if child not in inputs]
+        run = [child for child in cut if child not in staying]
         if 1 < len(run) < len(siblings.readers):
             groups.update(dict.fromkeys(run, range_name(run, taken)))
     return groups

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from typing import Dict, Iterator, Sequence
+from typing import Container, Dict, Iterator, Sequence
 
 from visualizable._base.walks import grouped, walk
 from visualizable._naming.core.scopes import Kind, Scope, join
@@ -49,8 +49,11 @@ def group_iterations(tree: Tree) -> None:
                 waiting.append((box, group, level + 1))
 
 
-def limit_children(names: Sequence[str]) -> dict[str, str]:
-    """Return the new path of all that moves from a full scope into a range like `block_0-49`."""
+def limit_children(names: Sequence[str], staying: Container[str] = ()) -> dict[str, str]:
+    """Return the new path of all that moves from a full scope into a range like `block_0-49`.
+
+    No range takes the paths in `staying`.
+    """
     root: Children = {}
     for name in names:
         node = root
@@ -60,7 +63,9 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
     waiting = [(root, "", "")]
     while waiting:
         node, old, new = waiting.pop()
-        ranges = _ranges(node) if len(node) > MOST_CHILDREN else {}
+        ranges = {}
+        if len(node) > MOST_CHILDREN:
+            ranges = _ranges(node, {part for part in node if join(old, part) in staying})
         for part, inner in node.items():
             before, after = join(old, part), join(join(new, ranges.get(part, "")), part)
             if before != after:
@@ -70,9 +75,9 @@ def limit_children(names: Sequence[str]) -> dict[str, str]:
     return moved
 
 
-def _ranges(parts: Children) -> dict[str, str]:
+def _ranges(parts: Children, staying: set[str]) -> dict[str, str]:
     """Return, for each child of a full scope that moves, the path of the ranges around it."""
-    series = grouped((stem(part), part) for part in parts)
+    series = grouped((stem(part), part) for part in parts if part not in staying)
     taken = {part.lower() for part in parts}
     ranges: dict[str, str] = {}
     count = len(parts)
@@ -81,12 +86,13 @@ def _ranges(parts: Children) -> dict[str, str]:
             break
         for chunk in _chunks(members):
             first, last = (part[len(name) + 1 :] or "0" for part in (chunk[0], chunk[-1]))
-            ranges.update(dict.fromkeys(chunk, _unused_name(f"{name}_{first}-{last}", taken)))
+            ranges.update(dict.fromkeys(chunk, unused_name(f"{name}_{first}-{last}", taken)))
             count -= len(chunk) - 1
-    staying = _bulk(parts) - ranges.keys() if count > MOST_CHILDREN else set()
+    if count > MOST_CHILDREN:
+        staying = staying | _bulk(parts) - ranges.keys()
     moving = [part for part in parts if part not in staying]
     level = list(dict.fromkeys(ranges.get(part, part) for part in moving))
-    while len(level) + len(staying) > MOST_CHILDREN:
+    while len(level) > 1 and len(level) + len(staying) > MOST_CHILDREN:
         around = {}
         for chunk in _chunks(level):
             around.update(dict.fromkeys(chunk, range_name(chunk, taken)))
@@ -106,7 +112,7 @@ def _bulk(parts: Children) -> set[str]:
 
 def range_name(members: list[str], taken: set[str]) -> str:
     """Name a range after its first and last members, which may be ranges themselves."""
-    return _unused_name(f"{members[0].partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
+    return unused_name(f"{members[0].partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
 
 
 def may_be_range(scope: str, member: str) -> bool:
@@ -122,7 +128,7 @@ def _chunks(parts: list[str]) -> Iterator[list[str]]:
     return (parts[start : start + size] for start in range(0, len(parts), size))
 
 
-def _unused_name(name: str, taken: set[str]) -> str:
+def unused_name(name: str, taken: set[str]) -> str:
     """Take a legal name for a range that no child has, ignoring case as TensorFlow does."""
     name = name.lstrip("_.-") or "ops"
     while name.lower() in taken:

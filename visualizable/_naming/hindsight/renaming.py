@@ -17,6 +17,7 @@ from .borders import name_captures, name_inputs, name_outputs, name_symbols
 from .boxes import drop_repeated_instances, find_boxes, join_decorated
 from .gradient_names import find_derived_names, forward_ops
 from .grouping import group_iterations, group_steps
+from .optimizer_ops import gather_optimizer
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, with_outer
 from .variable_homes import place_variables
@@ -74,6 +75,7 @@ def rename(
         inputs = {**name_symbols(tree), **name_inputs(tree, border.chosen)}
         inputs.update(name_captures(tree, border.variables))
         name_outputs(tree, border.outputs, keras.layers, calls)
+    gather_optimizer(tree)
     group_iterations(tree)
     group_steps(tree)
     names = allocate_names(tree, reserved, merges=notes is None)
