@@ -39,8 +39,9 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
 
     kinds = {layer.part: LAYER for layer in _leaves(layers) if layer.part not in training}
     kinds.update(dict.fromkeys(metrics, METRIC))
-    holding_totals = set() if roles.gradients else around(roles.tallies)
-    kinds.update(dict.fromkeys(losses - model - training - holding_totals, LOSS))
+    if not roles.gradients:  # Then only its running total tells a metric from a loss.
+        losses -= reach(metrics, lambda part: part.members)
+    kinds.update(dict.fromkeys(losses - model - training, LOSS))
     kinds.update(dict.fromkeys(optimizers, OPTIMIZER))
     return {part: kind for part, kind in kinds.items() if part.members and part.parent}
 
