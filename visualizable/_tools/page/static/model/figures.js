@@ -26,3 +26,16 @@ export function figuresOf(unit) {
   for (const key of REASONS_JOINED) figures[key] = parts.flatMap((part) => part[key]);
   return (unit.figures = Object.assign(figures, unit.scope));
 }
+
+/**
+ * Gives what a unit is coloured by. A fold has the amount of its greatest repeat, so it compares
+ * with its neighbours as one block does. FLOPs that the outputs do not need count too.
+ *
+ * @param {Unit} unit @param {Measure} measure
+ */
+export function heatOf(unit, measure) {
+  return (unit.fold ? unit.counterparts : [unit])
+    .map(figuresOf)
+    .map((figures) => figures[measure] + (measure === "flops" ? figures.spareFlops : 0))
+    .reduce((most, amount) => Math.max(most, amount));
+}

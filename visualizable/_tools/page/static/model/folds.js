@@ -34,8 +34,9 @@ export function foldRepeats(runs, byName, unfolded) {
     /** @type {{look: string, repeats: Unit[][]}[]} */
     const alike = [];
     for (const names of paths) {
-      const units = names.map((name) => byName.get(name)).filter((unit) => unit && !unit.alias);
-      const look = `${units.map((unit) => unit.parent.path)} ${units.map(lookOf)}`;
+      const all = names.map((name) => byName.get(name)).filter((unit) => unit && !unit.alias);
+      const look = `${all.map((unit) => unit.parent.path)} ${all.map(lookOf)}`;
+      const units = all.filter((unit) => !unit.isHidden);
       if (look === alike.at(-1)?.look) alike.at(-1).repeats.push(units);
       else alike.push({ look, repeats: [units] });
     }
@@ -48,7 +49,9 @@ export function foldRepeats(runs, byName, unfolded) {
 
 /** @param {Unit} unit @returns {string} */
 function lookOf(unit) {
-  return (unit.look ??= `${unit.op?.type} ${unit.op?.mark} ${changesLook(unit)} (${unit.members.map(lookOf)})`);
+  const { op, isHidden, members } = unit;
+  unit.look ??= `${op?.type} ${op?.mark} ${isHidden} ${changesLook(unit)} (${members.map(lookOf)})`;
+  return unit.look;
 }
 
 /** @param {Unit[][]} repeats @param {boolean} isChain @param {Set<string>} unfolded */

@@ -2,6 +2,7 @@
 
 import { foldRepeats } from "./folds.js";
 import { isBackward, isWeight } from "./graph.js";
+import { markHidden, withoutHidden } from "./hiding.js";
 import { lastPart, parentPath } from "./text.js";
 
 /**
@@ -16,11 +17,11 @@ import { lastPart, parentPath } from "./text.js";
  * @property {string} path Its place in the tree.
  * @property {string} name Its name in the view.
  * @property {Unit | null} parent
- * @property {Unit[]} children Without the repeats that are folded away.
- * @property {Unit[]} members With them.
+ * @property {Unit[]} children Those that are drawn.
+ * @property {Unit[]} members With the repeats that are folded away, and with what is hidden.
  * @property {Op | null} op For a scope, the op that has its name, if any.
  * @property {Op[]} own The ops that lie in no child, hidden ones included.
- * @property {number} size How many leaves it holds.
+ * @property {number} size How many leaves it holds, apart from those that only "Constants" shows.
  * @property {number} model How many of those are neither gradients nor updates.
  * @property {Op | null} last The op that it ends in.
  * @property {Fold | null} fold The closed fold whose first repeat it is a member of.
@@ -30,6 +31,7 @@ import { lastPart, parentPath } from "./text.js";
  * @property {string} [group] For the frame of a fusion, its type.
  * @property {ScopeFigures} [scope] The analysis's figures and source, if it has this unit as a scope.
  * @property {Kind} kind What it is, if a reader takes it as one step.
+ * @property {boolean} [isHidden] Whether it was asked to be left out of the picture.
  * @property {boolean} holdsChange Whether a comparison found a change in any op in it.
  * @property {string} [look] What its repeats share. This and the rest are noted at their first use.
  * @property {Figures} [figures]
@@ -56,6 +58,7 @@ import { lastPart, parentPath } from "./text.js";
  * @property {boolean} together Whether each gradient lies beside its forward op.
  * @property {Measure | ""} colour
  * @property {Set<string>} unfolded The keys of the folds that are open.
+ * @property {Set<Op>} [hidden] The ops to leave out.
  */
 
 /** @param {Op} op */
@@ -97,12 +100,14 @@ export function buildTree(graph, options) {
     homes.get(op).own.push(op);
   });
   for (const [path, group] of graph.groups ?? []) Object.assign(byPath.get(path) ?? {}, { group });
-  addTotals(root, graph.scopes);
+  addTotals(root, graph.scopes, (op) => options.details && isDetail(op));
+  if (options.hidden?.size) markHidden(root, options.hidden);
   /** @type {Tree["byName"]} */
   const byName = new Map();
   byPath.forEach((unit) => byName.has(unit.name) || byName.set(unit.name, unit));
   foldRepeats(graph.repeats, byName, options.unfolded);
-  return { root, byPath, byName, homes, links };
+  const tree = { root, byPath, byName, homes, links };
+  return options.hidden?.size ? withoutHidden(tree) : tree;
 }
 
 /**
@@ -171,7 +176,7 @@ function leafLinks(shown, homes) {
   /** @param {Op} direct @param {Op} op */
   const add = (direct, op) => {
     let source = direct;
-    while (source.role === "read" && !homes.has(source)) source = source.inputs[0].op;
+    while (source.role === "read" && !homes.has(source)) source = behind(source, homes);
     const from = homes.get(source);
     if (!from) return;
     const kind = op.inputs.length ? kindOfLink(source.role, op.role) : "control";
@@ -188,6 +193,18 @@ function leafLinks(shown, homes) {
   return links.concat(lost);
 }
 
+/**
+ * A metric's total is not drawn, so its value comes from the write that the read waits for.
+ *
+ * @param {Op} read @param {Tree["homes"]} homes
+ */
+function behind(read, homes) {
+  const variable = read.inputs[0].op;
+  /** @param {Op} op */
+  const isItsWrite = (op) => homes.has(op) && op.role === "op" && op.inputs[0]?.op === variable;
+  return (!homes.has(variable) && read.controls.find(isItsWrite)) || variable;
+}
+
 /** @param {Role} from @param {Role} to @returns {Link["kind"]} */
 function kindOfLink(from, to) {
   if (from === "gradient") return to === "gradient" ? "gradient" : "step";
@@ -197,17 +214,19 @@ function kindOfLink(from, to) {
 /**
  * Notes what each unit holds: how many leaves, how many of the model, its last op and any change.
  *
- * @param {Unit} unit @param {Graph["scopes"]} scopes
+ * @param {Unit} unit @param {Graph["scopes"]} scopes @param {(op: Op) => boolean} isExtra
  */
-function addTotals(unit, scopes) {
-  unit.size = Number(!unit.members.length && unit.op !== null);
+function addTotals(unit, scopes, isExtra) {
+  unit.size = Number(!unit.members.length && unit.op !== null && !isExtra(unit.op));
   unit.model = unit.size && Number(!isBackward(unit.op));
+  for (const member of unit.members) addTotals(member, scopes, isExtra);
+  // A box that is named after a constant, but holds more, is not captioned as that constant.
+  if (unit.op && isExtra(unit.op) && unit.members.some(({ size }) => size)) unit.op = null;
   unit.last = unit.op;
   unit.holdsChange = unit.own.some((op) => op.change);
   unit.scope = scopes.get(unit.name);
   unit.kind = unit.scope?.kind ?? null;
   unit.members.forEach((member) => {
-    addTotals(member, scopes);
     unit.holdsChange ||= member.holdsChange;
     unit.size += member.size;
     unit.model += member.model;
