@@ -39,8 +39,17 @@ def session(width, activation, trains):
         if trains:
             tf.train.GradientDescentOptimizer(0.1).minimize(loss)
 
+made = []
+def stateful(x):
+    if not made or made[0] is not renewed:
+        made[:] = [renewed, tf.Variable(1.0)]
+    return x * made[1]
+
 for size in range(2, 12):
     unrolled(tf.ones([size]))
+for _ in range(3):
+    renewed = tf.function(stateful, autograph=False)
+    renewed(tf.ones([1])), renewed(tf.ones([2]))
 usual = (2, tf.tanh, True)
 for settings in [usual] * 12 + [(3, tf.tanh, True), (2, tf.sin, True), (2, tf.tanh, False)]:
     session(*settings)
@@ -100,6 +109,12 @@ def test_one_line_counts_what_was_left_out(bad, good):
         (line,) = (line for line in said.splitlines() if "left out" in line)
         assert f"left out {4 + 6 + 2 + trained} graphs" in line
         assert "4 like unrolled" in line and f"{trained} like step_8" in line
+
+
+def test_a_new_function_at_each_step_repeats_no_line(good):
+    said = [line for line in good[1].splitlines() if line.startswith("visualizable:")]
+    assert sum("stateful was traced again, since x was" in line for line in said) == 1
+    assert len(said) == len(set(said))
 
 
 def test_a_label_has_the_shape_or_the_number_that_tells_its_run_apart(bad):

@@ -111,7 +111,8 @@ class Writer(Listener):
         # A function that makes variables is traced twice, and the second trace is the one run.
         run = self._log.run_of(graph, self._provisional.pop(graph.name, None))
         run.values = traced_calls.python_values(graph, self._include)
-        if purposes.will_trace_again(sys._getframe()):
+        run.is_provisional = purposes.will_trace_again(sys._getframe())
+        if run.is_provisional:
             self._provisional[graph.name] = run
         self._write(graph)
 

@@ -46,6 +46,7 @@ class GraphRun:
     line: tuple[str, int] | None  # the file and the line that made the graph.
     asked_for: str | None  # the purpose of the library call that built the graph.
     is_exported: bool = False
+    is_provisional: bool = False  # A second trace is about to replace it.
     label: labels.Label | None = None  # the label that it was last written with.
     name: str | None = None
     events: str | None = None
@@ -156,7 +157,7 @@ class GraphLog:
             if run not in siblings:
                 siblings.append(run)
             self._store(replace(view, facts=facts), run, function)
-            self._say_labels(siblings)
+            self._say_labels([run] if run.is_provisional else siblings)
             family = family or (origin, run.is_exported, outline_of(graph, view.graph_def))
             self._retraced.join(run, family, graph)
 

@@ -27,6 +27,7 @@ class Retraces:
         # Each function has the arguments of its traces, and the parameters that were reported.
         self._traces: MutableMapping[object, deque[Mapping[str, Argument]]] = WeakKeyDictionary()
         self._reported: MutableMapping[object, set[str]] = WeakKeyDictionary()
+        self._said: set[tuple[str, str, str]] = set()  # A loop may make a function at each step.
 
     def traced(self, graph: Graph) -> Iterator[str]:
         """Note a trace, and yield a message for each argument that is found to cause one."""
@@ -42,8 +43,9 @@ class Retraces:
         place = cite(call.caller.f_code.co_filename, call.caller.f_lineno, self._folder)
         for path in _causes(before, now):
             parameter = _PARAMETER.findall(path)[0]
-            if parameter not in reported:
+            if parameter not in reported and (place, graph.name, parameter) not in self._said:
                 reported.add(parameter)
+                self._said.add((place, graph.name, parameter))
                 change = f"{path} was {_spell(before.get(path))} and is now {_spell(now.get(path))}"
                 yield f"{place}: {graph.name} was traced again, since {change}"
 
