@@ -20,7 +20,9 @@ _READ = """() => {
       node.dataset.node, node.matches(".open"), around(node).map(({ dataset }) => dataset.fold),
     ]),
     edges: all(".edge.head-to").map(ends),
-    notes: all(".edge-note").map((note) => [...ends(note), note.firstChild.textContent]),
+    notes: all(".edge-note").flatMap((note) => JSON.parse(note.dataset.sources).map(
+      (source) => [source, ...ends(note).slice(1), note.firstChild.textContent],
+    )),
   };
 }"""
 

@@ -3,7 +3,6 @@
 import { drawSign, markClasses } from "../diff/signs.js";
 import { svg } from "../dom.js";
 import { markOf } from "../model/change_marks.js";
-import { listAt } from "../model/collections.js";
 import { countOf, isFold } from "../model/folds.js";
 import { roleOf } from "../model/tree.js";
 import { amountOf, badgeWidth, spareOf, textWidth } from "./labels.js";
@@ -14,8 +13,10 @@ import { HEADER } from "./layout.js";
  * @import { Fold } from "../model/folds.js"
  * @import { Options, Unit } from "../model/tree.js"
  * @import { Label } from "./labels.js"
- * @import { Placed, Point, Rectangle } from "./layout.js"
- * @import { DrawnLink, Piece, Segment } from "./segments.js"
+ * @import { Placed, Point, Rectangle, Route } from "./layout.js"
+ * @import { Waypoint } from "./routes.js"
+ * @import { DrawnLink, Segment } from "./segments.js"
+ * @import { Note } from "./wires.js"
  */
 
 /**
@@ -29,8 +30,11 @@ import { HEADER } from "./layout.js";
  *
  * @typedef {{element: SVGElement, links: DrawnLink[]}} DrawnEdge A line, or the words beside it.
  * @typedef {{element: Element, x: number, room: number, shift?: number}} Heading
- * @typedef {Point & {width: number}} EdgeNote
  */
+
+const BESIDE = 6; // How far a gradient's edge runs from the forward one.
+const TURN_RADIUS = 6;
+const DASH_PERIODS = 2520; // The length of every pattern of dashes divides this.
 
 /**
  * @param {Placed} root @param {(unit: Unit, isOpen: boolean) => Label} labelFor
@@ -40,41 +44,25 @@ export function drawGraph(root, labelFor, colour) {
   const [frames, lines, shapes, notes] = ["frames", "edges", "nodes", "notes"].map((name) =>
     svg("g", { class: name }),
   );
-  /** @type {[Map<Unit, Drawn>, DrawnEdge[], Heading[], Map<Piece | null, EdgeNote[]>]} */
-  const [nodes, edges, headings, notesAt] = [new Map(), [], [], new Map()];
-  /**
-   * @param {Segment} segment @param {string} classes @param {string} d @param {Point} end
-   * @param {string} [fold]
-   */
-  const addEdge = (segment, classes, d, end, fold) => {
-    const { kind, links, words, to } = segment;
-    const lost = links.every((link) => link.isLost) ? "lost" : "";
-    // Only the last segment of a link reaches a closed unit.
-    const ends = { "data-source": segment.source.path, "data-target": to?.path, "data-loop": fold };
-    const element = svg("path", { class: `edge ${kind} ${classes} ${lost}`, d, ...ends });
-    edges.push({ element, links });
-    lines.append(element);
-    if (!words?.text) return;
-    const earlier = listAt(notesAt, to);
-    const { x, y } = placeNote(words.text, end, earlier);
-    const place = { class: kind === "weights" ? "edge-note weights" : "edge-note", x, y, ...ends };
-    const note = svg("text", place, svg("title", {}, words.full), words.text);
-    edges.push({ element: note, links });
-    notes.append(note);
-  };
+  /** @type {[Map<Unit, Drawn>, DrawnEdge[], Heading[]]} */
+  const [nodes, edges, headings] = [new Map(), [], []];
   /** @param {Placed} scope @param {number} left @param {number} top */
   const visit = (scope, left, top) => {
     const isOpen = new Set(
       scope.children.filter((child) => child.children).map(({ unit }) => unit),
     );
-    for (const { segment, points, isFaint } of scope.edges) {
-      const side = segment.kind === "backward" ? "from" : "to";
-      const target = segment[side];
-      const isEnd = target && (!isOpen.has(target) || (segment.kind === "saved" && isFold(target)));
-      const head = isEnd && !isFaint ? `head-${side}` : "";
-      const aside = segment.kind === "backward" ? 6 : 0; // of the forward link that it runs beside
-      const end = { x: left + aside + points.at(-1).x, y: top + points.at(-1).y };
-      addEdge(segment, `${head} ${isFaint ? "faint" : ""}`, curve(points, left + aside, top), end);
+    for (const route of scope.edges) {
+      const { kind, from, to, links } = route.segment;
+      const [side, target] = kind === "backward" ? ["from", from] : ["to", to];
+      const isEnd = target && (kind === "saved" || !isOpen.has(target));
+      const element = drawEdge(route, isEnd ? `head-${side}` : "", left, top);
+      edges.push({ element, links });
+      lines.append(element);
+    }
+    for (const note of scope.notes) {
+      const element = drawNote(note, left, top);
+      edges.push({ element, links: note.segments.flatMap(({ links }) => links) });
+      notes.append(element);
     }
     for (const child of scope.children) {
       const { unit, width, height } = child;
@@ -83,11 +71,6 @@ export function drawGraph(root, labelFor, colour) {
         frames.append(drawFoldFrame(unit, box));
         if (unit.children.length > 1) shapes.append(drawFoldBadge(unit, box));
         visit(child, box.x, box.y);
-        for (const segment of child.loops) {
-          const [{ from, to }] = segment.links;
-          const { d, end } = loopPath(nodes.get(from), nodes.get(to), box, segment);
-          addEdge(segment, "loop head-to", d, end, unit.key);
-        }
         continue;
       }
       const node = drawNode(unit, box, labelFor(unit, box.isOpen));
@@ -123,17 +106,50 @@ export function slideHeadings(headings, left) {
 }
 
 /**
- * A note goes beside the end of its edge, and above any earlier one that it would run into.
+ * Only the last segment of a link has a closed unit as its target.
  *
- * @param {string} text @param {Point} end @param {EdgeNote[]} earlier
+ * @param {Segment} segment
  */
-function placeNote(text, end, earlier) {
-  const note = { x: end.x + 6, y: end.y - 5, width: textWidth(text, "note") };
-  /** @param {EdgeNote} other */
-  const meets = ({ x, y, width }) => y === note.y && x < note.x + note.width && note.x < x + width;
-  while (earlier.some(meets)) note.y -= 11;
-  earlier.push(note);
-  return note;
+function endAttributes({ source, to, loop }) {
+  return { "data-source": source.path, "data-target": to?.path, "data-loop": loop?.fold.key };
+}
+
+/** @param {Route} route @param {string} head @param {number} left @param {number} top */
+function drawEdge({ segment, points, isReturning, isGathered }, head, left, top) {
+  const { kind, links, loop } = segment;
+  const isLost = links.every((link) => link.isLost);
+  const classes = [
+    "edge",
+    kind,
+    head,
+    loop && "loop",
+    isReturning && "returning",
+    isLost && "lost",
+  ];
+  const d = pathThrough(points, left, top, kind === "backward" ? BESIDE : 0);
+  const edge = svg("path", {
+    class: classes.filter(Boolean).join(" "),
+    d,
+    ...endAttributes(segment),
+  });
+  // Dashes that are counted from the shared end fall on each other, and do not fill the gaps.
+  if (isGathered && (isLost || ["weights", "saved", "control"].includes(kind))) {
+    const length = /** @type {SVGPathElement} */ (edge).getTotalLength();
+    edge.setAttribute("stroke-dashoffset", (DASH_PERIODS - (length % DASH_PERIODS)).toFixed(1));
+  }
+  return edge;
+}
+
+/** @param {Note} note @param {number} left @param {number} top */
+function drawNote({ text, full, segments, x, y }, left, top) {
+  const attributes = {
+    class: segments[0].kind === "weights" ? "edge-note weights" : "edge-note",
+    x: (left + x).toFixed(1),
+    y: (top + y).toFixed(1),
+    ...endAttributes(segments[0]),
+    "data-sources": JSON.stringify(segments.map(({ source }) => source.path)),
+  };
+  return svg("text", attributes, svg("title", {}, full), text);
 }
 
 /** @param {Fold} fold @param {Rectangle} box */
@@ -148,21 +164,6 @@ function drawFoldBadge(fold, { x, y }) {
   return svg("g", { class: "fold-header", ...place }, drawBadge({ badge: countOf(fold) }, 7));
 }
 
-/**
- * A link to the next repeat runs back along the right of its frame, and any other on the left.
- *
- * @param {Drawn} from @param {Drawn} to @param {Rectangle} frame @param {Segment} segment
- */
-function loopPath(from, to, frame, { step, kind }) {
-  const isRight = step > 0 && kind !== "weights";
-  /** @param {Rectangle} box @param {number} inset */
-  const inFrom = ({ x, width }, inset) => (isRight ? x + width - inset : x + inset);
-  const [start, lane, end] = [inFrom(from, 12), inFrom(frame, 6), inFrom(to, 12)];
-  const [below, above] = [from.y + from.height + 7, to.y - 12];
-  const d = `M${start} ${below - 7}V${below}H${lane}V${above}H${end}V${to.y}`;
-  return { d, end: { x: end, y: to.y } };
-}
-
 function arrowheads() {
   const place = { viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 7, markerHeight: 7 };
   const attributes = { id: "head", orient: "auto-start-reverse", markerUnits: "userSpaceOnUse" };
@@ -171,22 +172,29 @@ function arrowheads() {
 }
 
 /**
- * Draws a curve through the points, upright at each.
+ * Draws a line that is upright at each point.
  *
- * @param {Point[]} points @param {number} left @param {number} top
+ * @param {Waypoint[]} points @param {number} left @param {number} top @param {number} aside
  */
-function curve(points, left, top) {
+function pathThrough(points, left, top, aside) {
   /** @param {number} x @param {number} y */
-  const at = (x, y) => `${(x + left).toFixed(1)} ${(y + top).toFixed(1)}`;
-  /** @param {Point} point @param {number} i */
-  const isStraight = (point, i) =>
-    [-1, 1].every((side) => Math.abs(points[i + side]?.x - point.x) < 1);
-  const kept = points.filter((point, i) => !isStraight(point, i));
-  const steps = kept.slice(1).map((point, i) => {
-    const middle = (kept[i].y + point.y) / 2;
-    return `C${at(kept[i].x, middle)} ${at(point.x, middle)} ${at(point.x, point.y)}`;
+  const at = (x, y) => `${(x + left + aside).toFixed(1)} ${(y + top).toFixed(1)}`;
+  const steps = points.slice(1).map(({ x, y, track }, i) => {
+    const last = points[i];
+    if (x === last.x) return y === last.y ? "" : `L${at(x, y)}`;
+    const middle = (last.y + y) / 2;
+    if (track === undefined) return `C${at(last.x, middle)} ${at(x, middle)} ${at(x, y)}`;
+    const level = track - aside / 2;
+    const radius = Math.min(TURN_RADIUS, Math.abs(x - last.x) / 2);
+    const [across, before, after] = [x - last.x, last.y - level, y - level].map(
+      (way) => Math.sign(way) * Math.min(radius, Math.abs(way)),
+    );
+    return (
+      `L${at(last.x, level + before)}Q${at(last.x, level)} ${at(last.x + across, level)}` +
+      `L${at(x - across, level)}Q${at(x, level)} ${at(x, level + after)}L${at(x, y)}`
+    );
   });
-  return `M${at(kept[0].x, kept[0].y)}${steps.join("")}`;
+  return `M${at(points[0].x, points[0].y)}${steps.join("")}`;
 }
 
 /** @param {Unit} unit @param {Omit<Drawn, "element">} box @param {Label} label */

@@ -29,13 +29,15 @@ const AMOUNTS = {
   time: duration,
   memory: inBytes,
 };
-const ruler = document.createElement("canvas").getContext("2d");
+/** @type {CanvasRenderingContext2D} */
+let ruler;
 /** @type {Map<string, number>} */
 const widths = new Map();
 
 /** @param {string} text @param {keyof typeof FONTS} font */
 export function textWidth(text, font) {
   return entryOf(widths, font + text, () => {
+    ruler ??= document.createElement("canvas").getContext("2d");
     ruler.font = FONTS[font];
     return Math.ceil(ruler.measureText(text).width);
   });

@@ -1,121 +1,187 @@
-/** Leads each segment through a scope whose children are placed, and keeps the lanes apart. */
+/** Gives each gap between two rows the height that its wires and notes need, and leads them through. */
 
-import { entryOf, sumOf } from "../model/collections.js";
-import { textWidth } from "./labels.js";
+import { listAt } from "../model/collections.js";
+import { COMB, NOTE_GAP, xOf } from "./columns.js";
 
 /**
- * @import { Placed, Point, Rectangle } from "./layout.js"
- * @import { Piece } from "./segments.js"
+ * @import { Header, Point } from "./layout.js"
+ * @import { Grid } from "./rows.js"
+ * @import { Hop, Note, Pin, Wire } from "./wires.js"
  */
 
-const LANE_GAP = 12;
-const DETOUR = 5; // With a gradient's edge beside it, this still fits in a picture's margin.
-const CORNER = 10; // No lane crosses a box's edge nearer to its corner.
-
 /**
- * A link runs from a child's bottom to a child's top, or from or to the scope's own edge.
+ * @typedef {{top: number, bend: number, bottom: number}} Gap Wires bend above `bend`. Notes lie below.
+ * @typedef {Point & {track?: number}} Waypoint It is reached along that height, or else in a curve.
  *
- * @param {Placed} scope @param {string} lane @param {Placed | undefined} from
- * @param {Placed | undefined} to @param {Point[]} bends @returns {Point[]}
+ * @typedef {object} Span The hops that run along one level line.
+ * @property {Hop[]} hops
+ * @property {number} left
+ * @property {number} right
+ * @property {number[]} uppers Where they meet the row above.
+ * @property {number[]} lowers
  */
-export function route(scope, lane, from, to, bends) {
-  /** @param {Placed} child */
-  const middle = (child) => child.x + child.width / 2;
-  /** @param {Placed} child @param {Map<string, number>} ports @param {number} toward */
-  const onEdge = (child, ports, toward) => {
-    if (ports?.has(lane)) return child.x + ports.get(lane);
-    const reach = Math.max(child.width / 2 - 16, 0);
-    return middle(child) + Math.max(-reach, Math.min(reach, (toward - middle(child)) * 0.6));
+
+const ROW_GAP = 26;
+const ARROW = 6; // A wire runs straight into its arrowhead.
+const TRACK_GAP = 8;
+const NEAR = 4; // Two lines that are nearer would pass for one.
+const NOTE_HEIGHT = 13;
+
+/**
+ * Sets the height of each box, track and note. No box reaches into a gap, so no note can cover one.
+ *
+ * @param {Grid} grid @param {Header} header @param {number} padding Under the last row.
+ * @returns {Gap[]} The gap under each row but the last.
+ */
+export function assignHeights({ rows, hops }, header, padding) {
+  const inGap = rows.slice(1).map(() => /** @type {Hop[]} */ ([]));
+  for (const hop of hops) inGap[gapOf(hop)].push(hop);
+  let top = header.height;
+  return inGap.map((own, at) => {
+    const { levels, count } = tracksOf(own);
+    const lines = placeNotes(own);
+    const deepest = [...lines.values()].reduce((most, line) => Math.max(most, line + 1), 0);
+    const widest = own.reduce(
+      (most, hop) =>
+        levels.has(hop) ? most : Math.max(most, Math.abs(xOf(hop.from) - xOf(hop.to))),
+      0,
+    );
+    const isLast = at === inGap.length - 1;
+    const least = isLast ? padding : at ? ROW_GAP : header.top - header.height;
+    const straight = deepest ? deepest * NOTE_HEIGHT + 2 : isLast ? 0 : ARROW;
+    const curves = widest < 1 ? 0 : Math.min(14 + widest / 10, 60);
+    const needed = Math.max(curves, count && (count + 1) * TRACK_GAP);
+    const height = Math.ceil(Math.max(least, own.length && needed + straight));
+    const gap = { top, bend: top + height - straight, bottom: top + height };
+    for (const [hop, level] of levels)
+      hop.track = top + ((gap.bend - top) * (level + 1)) / (count + 1);
+    for (const [note, line] of lines) note.y = gap.bottom - 5 - line * NOTE_HEIGHT;
+    const boxed = rows[at + 1].filter(({ box }) => box);
+    top = boxed.reduce((most, { box }) => Math.max(most, gap.bottom + box.height), gap.bottom);
+    // Beside a tall box, one that nothing feeds lies near what it feeds. The first row is the start.
+    const fed = new Set(own.map(({ to }) => to.vertex));
+    for (const vertex of boxed)
+      vertex.box.y =
+        at && !fed.has(vertex) && vertex.down.length ? top - vertex.box.height : gap.bottom;
+    return gap;
+  });
+}
+
+/** @param {Hop} hop */
+function gapOf({ from, turn }) {
+  return from.vertex.row - Number(turn === "over");
+}
+
+/**
+ * Gives a level to each turn and each comb in a gap. Those that lie apart may share one.
+ *
+ * @param {Hop[]} hops
+ */
+function tracksOf(hops) {
+  /** @type {Map<Pin, Hop[]>[]} */
+  const [under, gathered, dealt, over] = [new Map(), new Map(), new Map(), new Map()];
+  for (const hop of hops)
+    if (hop.turn === "under") listAt(under, hop.to).push(hop);
+    else if (hop.turn) listAt(over, hop.from).push(hop);
+    else listAt(gathered, hop.to).push(hop);
+  /** @param {Pin} pin @param {Hop[]} own A trunk's branches are a comb too, though it has one to a row. */
+  const isComb = (pin, own) => own.length >= (pin.vertex.box || !pin.vertex.row ? COMB : 2);
+  for (const [pin, own] of gathered) {
+    if (isComb(pin, own)) continue;
+    gathered.delete(pin);
+    for (const hop of own) listAt(dealt, hop.from).push(hop);
+  }
+  for (const [pin, own] of dealt) if (!isComb(pin, own)) dealt.delete(pin);
+  const spans = [under, gathered, dealt, over].flatMap((groups) => {
+    const outwards = groups === under || groups === gathered ? 1 : -1;
+    const width = (/** @type {Span} */ { left, right }) => outwards * (right - left);
+    return [...groups.values()].map(spanOf).sort((a, b) => width(a) - width(b));
+  });
+  /** @type {[Map<Hop, number>, Map<Span, number>, Set<Span>]} */
+  const [levels, taken, begun] = [new Map(), new Map(), new Set()];
+  /** @param {Span} span */
+  const lay = (span) => {
+    if (begun.has(span)) return;
+    begun.add(span);
+    const met = spans.filter(
+      ({ left, right }) => left < span.right + NEAR && span.left < right + NEAR,
+    );
+    // What comes down where this one goes on down must have turned off before.
+    for (const other of met)
+      if (other.uppers.some((x) => span.lowers.some((own) => Math.abs(own - x) < NEAR))) lay(other);
+    const level = met.reduce((most, other) => Math.max(most, (taken.get(other) ?? -1) + 1), 0);
+    taken.set(span, level);
+    for (const hop of span.hops) levels.set(hop, level);
   };
-  /** @param {Map<string, number>} ports @param {number} x */
-  const crossing = (ports, x) => entryOf(ports, lane, () => x);
-  if (from && to && to.y + to.height <= from.y) {
-    const [leaves, arrives] = [bends[0]?.x ?? middle(to), bends.at(-1)?.x ?? middle(from)];
-    const ends = [onEdge(from, null, leaves), onEdge(to, null, arrives)];
-    const leaving = detour(from, from.exits?.get(lane), 1) ?? [{ x: ends[0], y: from.y }];
-    const arriving = detour(to, to.entries?.get(lane), -1)?.reverse();
-    return [...leaving, ...bends, ...(arriving ?? [{ x: ends[1], y: to.y + to.height }])];
-  }
-  const start = from && {
-    x: onEdge(from, from.exits, bends[0]?.x ?? middle(to ?? from)),
-    y: from.y + from.height,
+  spans.forEach(lay);
+  return {
+    levels,
+    count: [...taken.values()].reduce((most, level) => Math.max(most, level + 1), 0),
   };
-  const end = to && { x: onEdge(to, to.entries, bends.at(-1)?.x ?? middle(from ?? to)), y: to.y };
-  const between = bends.length > 1 ? bends : [];
-  if (!from) {
-    const x = crossing(scope.entries, (between[0] ?? end).x);
-    return [{ x, y: 0 }, { x, y: scope.header.height }, ...between, end];
-  }
-  const leaving =
-    from.rankHeight > from.height ? [start, { x: start.x, y: from.y + from.rankHeight }] : [start];
-  if (to) return [...leaving, ...between, end];
-  const x = crossing(scope.exits, (between.at(-1) ?? start).x);
-  return [...leaving, ...between, { x, y: scope.height }];
+}
+
+/** @param {Hop[]} hops @returns {Span} */
+function spanOf(hops) {
+  const [starts, ends] = [hops.map(({ from }) => xOf(from)), hops.map(({ to }) => xOf(to))];
+  const all = [...new Set([...starts, ...ends])].sort((a, b) => a - b);
+  const sides = { under: [all, []], over: [[], all], none: [starts, ends] };
+  const [uppers, lowers] = sides[hops[0].turn ?? "none"].map((xs) => [...new Set(xs)]);
+  return { hops, left: all[0], right: all.at(-1), uppers, lowers };
 }
 
 /**
- * A link that runs upwards still leaves an open box at its bottom (side 1) and enters one at its top
- * (side -1). This leads from that port along the box to its other end, or is null without a port.
+ * Puts each note beside its arrowhead, on the side where fewer wires pass, and above any other note
+ * that it would run into.
  *
- * @param {Rectangle} box @param {number | undefined} port @param {number} side
+ * @param {Hop[]} hops @returns {Map<Note, number>} The line of each, from the bottom of the gap.
  */
-function detour({ x, y, width, height }, port, side) {
-  if (port === undefined) return null;
-  const [near, far] = side > 0 ? [y + height, y] : [y, y + height];
-  const [beside, beyond] = [x + width + DETOUR, near + side * 2 * DETOUR];
-  return [
-    { x: x + port, y: near },
-    { x: x + port, y: beyond },
-    { x: beside, y: beyond },
-    { x: beside, y: far },
-  ];
+function placeNotes(hops) {
+  const pins = new Set(
+    hops.flatMap(({ from, to, turn }) => (turn ? (turn === "over" ? [from, to] : []) : [to])),
+  );
+  const xs = [...pins].map(xOf);
+  /** @type {Map<Note, number>} */
+  const lines = new Map();
+  for (const pin of [...pins].filter(({ note }) => note).sort((a, b) => xOf(a) - xOf(b))) {
+    const { width } = pin.note;
+    const [right, left] = [xOf(pin) + NOTE_GAP, xOf(pin) - NOTE_GAP - width].map((x) => {
+      const met = [...lines].filter(
+        ([other]) => other.x < x + width + 4 && x < other.x + other.width + 4,
+      );
+      let line = 0;
+      while (met.some(([, taken]) => taken === line)) line++;
+      return {
+        x,
+        line,
+        crossed: xs.filter((other) => x - 3 < other && other < x + width + 3).length,
+      };
+    });
+    const { x, line } = (left.crossed - right.crossed || left.line - right.line) < 0 ? left : right;
+    pin.note.x = x;
+    lines.set(pin.note, line);
+  }
+  return lines;
 }
 
 /**
- * Moves apart the lanes that cross a scope's top or bottom edge, since no reader could follow them
- * through one point. A lane with words also gets the room for those.
+ * A wire runs from a box's bottom to a box's top, or from or to the scope's own edge.
  *
- * @param {Placed} scope @param {(piece: Piece | null) => Placed} placeOf
+ * @param {Wire} wire @param {Gap[]} gaps @returns {Waypoint[]}
  */
-export function separateCrossings(scope, placeOf) {
-  const { entries, exits, edges, width } = scope;
-  if (entries.size < 2 && exits.size < 2) return;
-  /** @type {Map<string, number>} */
-  const rooms = new Map();
-  for (const { segment } of edges)
-    if (!segment.from && segment.words?.text)
-      rooms.set(segment.lane, LANE_GAP + textWidth(segment.words.text, "note"));
-  spread(entries, width, (lane) => rooms.get(lane) ?? LANE_GAP);
-  spread(exits, width, () => LANE_GAP);
-  for (const { segment, points } of edges) {
-    const { from, to, lane } = segment;
-    if (!to) points.at(-1).x = exits.get(lane);
-    if (from) continue;
-    const [x, child, end] = [entries.get(lane), placeOf(to), points.at(-1)];
-    const fallsStraight = !child.children && points[0].x === end.x;
-    if (fallsStraight)
-      end.x = Math.max(child.x + CORNER, Math.min(child.x + child.width - CORNER, x));
-    points[0].x = points[1].x = x;
+export function waypointsOf({ from, to, steps }, gaps) {
+  const [source, target] = [from.vertex.box, to.vertex.box];
+  /** @type {Waypoint[]} */
+  const points = [{ x: xOf(from), y: source ? source.y + source.height : 0 }];
+  for (const { hop, isUp } of steps) {
+    const { top, bend } = gaps[gapOf(hop)];
+    const ends = [
+      { x: xOf(hop.from), y: hop.turn === "over" ? bend : top },
+      { x: xOf(hop.to), y: hop.turn === "under" ? top : bend },
+    ];
+    if (!hop.turn && Math.abs(ends[0].x - ends[1].x) < 0.01) continue;
+    if (isUp) ends.reverse();
+    points.push(ends[0], { ...ends[1], track: hop.track });
   }
-}
-
-/**
- * Gives each port its room on its right, or a share of that where the edge is too short.
- *
- * @param {Map<string, number>} ports @param {number} width @param {(lane: string) => number} roomOf
- */
-function spread(ports, width, roomOf) {
-  const lanes = [...ports.keys()].sort((a, b) => ports.get(a) - ports.get(b));
-  const wanted = sumOf(lanes, roomOf);
-  const share = Math.min(1, (width - 2 * CORNER) / wanted);
-  let least = CORNER;
-  for (const lane of lanes) {
-    ports.set(lane, Math.max(ports.get(lane), least));
-    least = ports.get(lane) + share * roomOf(lane);
-  }
-  let most = width - CORNER + share * LANE_GAP;
-  for (const lane of lanes.reverse()) {
-    most = Math.min(ports.get(lane), most - share * roomOf(lane));
-    ports.set(lane, most);
-  }
+  points.push({ x: xOf(to), y: target ? target.y : gaps.at(-1).bottom });
+  return points;
 }

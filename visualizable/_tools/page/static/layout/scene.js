@@ -234,6 +234,7 @@ export class Scene {
       element.classList.toggle("selected", links.some(touches));
       const isTraced = links.some(({ from, to }) => traced.has(from) && traced.has(to));
       element.classList.toggle("traced", isTraced);
+      if (isTraced || links.some(touches)) element.parentNode.append(element); // over its bundle
     }
     this.changed();
   }

@@ -1,6 +1,6 @@
 /** Cuts each link into one segment for each open scope that it passes through. */
 
-import { entryOf } from "../model/collections.js";
+import { entryOf, listAt } from "../model/collections.js";
 import { loopBetween, wordsFor } from "../model/fold_links.js";
 import { isFold, repeatsAround, standIn } from "../model/folds.js";
 import { isWeight } from "../model/graph.js";
@@ -19,7 +19,8 @@ import { isWeight } from "../model/graph.js";
  * @property {string} lane Segments meet by it. A source has one, and another for its weights.
  * @property {DrawnLink[]} links
  * @property {string} kind That of a link, or "backward", or "weights" for those that a box lends.
- * @property {number} [step] For a link to another repeat, how many on that is. It is not cut.
+ * @property {Loop | null} loop For a link to another repeat.
+ * @property {number} [step] On the segment that leads round the fold, how many repeats on that is.
  * @property {Words | null} words On a link's last, which repeats it joins.
  *
  * @typedef {Unit | Fold} Piece What is laid out: a unit, or the frame of a fold.
@@ -32,9 +33,12 @@ import { isWeight } from "../model/graph.js";
  * @property {Loop | null} loop
  * @property {string} way Is shared with the link of data that may make one of weights needless.
  * @property {[Around, Around][]} ends
+ * @property {Words | null} [words]
  *
  * @typedef {{unit: Unit, around: Around, isWeight: boolean}} DrawnEnd
  */
+
+export const FAN = 5; // So many edges of one node are drawn as one, with one label.
 
 /**
  * Lists the units from the top down to the one that is drawn for `leaf`.
@@ -111,6 +115,32 @@ function wordsOf({ kind, ends }) {
 }
 
 /**
+ * Words the links of a fan so that one label does for them. Into a node, `from each` is also true of
+ * a source that does not repeat. Out of one, the dashes of the rest say what the first says in words.
+ *
+ * @param {DrawnLink[]} links
+ */
+function shareWords(links) {
+  /** @type {Map<string, DrawnLink[]>[]} */
+  const [into, outOf] = [new Map(), new Map()];
+  for (const link of links.filter(({ words, loop }) => words && !loop)) {
+    listAt(into, `${link.kind} ${link.to.path}`).push(link);
+    if (link.words.text === "weights") listAt(outOf, link.from.path).push(link);
+  }
+  for (const fan of [...into.values()].filter(({ length }) => length >= FAN)) {
+    const each = fan.find(({ words }) => /^(weights )?from each$/.test(words.text));
+    for (const link of each ? fan : []) {
+      const [from, to] = link.ends[0];
+      const isSingle = from.every(({ fold }, depth) => fold === to[depth]?.fold);
+      if (isSingle && /^(weights)?$/.test(link.words.text)) link.words = each.words;
+    }
+  }
+  for (const fan of [...outOf.values()].filter(({ length }) => length >= FAN))
+    for (const link of fan.slice(1))
+      if (into.get(`weights ${link.to.path}`).length < FAN) link.words = null;
+}
+
+/**
  * Nearly every forward op feeds a gradient, so those links join only the scopes that hold them.
  * With `together`, a gradient's links are routed in reverse, so that they run beside the forward
  * ones and against them.
@@ -127,28 +157,40 @@ export function cutLinks(links, open, together) {
   /** @param {Piece} scope @param {DrawnLink} link @param {Omit<Segment, "lane" | "links">} parts */
   const add = (scope, link, parts) => {
     const segments = entryOf(byScope, scope, () => new Map());
-    const { from, to, source, kind, step } = parts;
-    const key = [from?.path, to?.path, source.path, kind, step].join("\n");
-    const lane = kind === "weights" ? `${source.path}\nweights` : source.path;
+    const { from, to, source, kind, loop } = parts;
+    const key = [from?.path, to?.path, source.path, kind, loop?.fold.path, loop?.step].join("\n");
+    const lane = kind === "weights" || kind === "saved" ? `${source.path}\n${kind}` : source.path;
     if (!segments.has(key)) segments.set(key, { ...parts, lane, links: [] });
     segments.get(key).links.push(link);
   };
-  for (const link of drawnLinks(links, open, together)) {
-    const isLoose = link.kind === "saved" || (together && link.kind === "step");
-    const isBackward = together && link.kind === "gradient";
+  /** @param {DrawnLink} link */
+  const isLooseLink = ({ kind }) => kind === "saved" || (together && kind === "step");
+  const drawn = drawnLinks(links, open, together);
+  for (const link of drawn) link.words = isLooseLink(link) ? null : wordsOf(link);
+  shareWords(drawn);
+  for (const link of drawn) {
+    const { loop, words } = link;
+    const [isLoose, isBackward] = [isLooseLink(link), together && link.kind === "gradient"];
+    if (isLoose && loop) continue;
     const kind = isLoose ? "saved" : isBackward ? "backward" : link.kind;
-    const words = isLoose ? null : wordsOf(link);
-    if (link.loop) {
-      const { from, to, loop } = link;
-      if (!isLoose) add(loop.fold, link, { from, to, source: from, kind, step: loop.step, words });
-      continue;
-    }
     const [down, up] = (isBackward ? [link.to, link.from] : [link.from, link.to]).map(framed);
-    const split = down.findIndex((unit, depth) => unit !== up[depth]);
+    const split = loop
+      ? down.indexOf(loop.fold) + 1
+      : down.findIndex((unit, depth) => unit !== up[depth]);
     const source = isLoose ? down[split] : down.at(-1);
+    const way = loop && { ...loop, step: isBackward ? -loop.step : loop.step };
     /** @param {Piece | null} from @param {Piece | null} to */
     const cut = (from, to) => {
-      const parts = { from, to, source, kind, words: to === up.at(-1) ? words : null };
+      const step = from && to ? way?.step : undefined;
+      const parts = {
+        from,
+        to,
+        source,
+        kind,
+        loop: way,
+        step,
+        words: to === up.at(-1) ? words : null,
+      };
       const piece = from ?? to;
       add((!isFold(piece) && piece.fold) || piece.parent, link, parts);
     };
