@@ -1,14 +1,12 @@
 /** Draws the picture that Python asks for: with a depth, and with boxes opened or hidden. */
 
 import { standIn } from "../model/folds.js";
-import { reachable } from "../model/graph.js";
 import { openToDepth } from "../model/levels.js";
 import { opsIn } from "../model/tree.js";
 import { pictureText } from "./picture_export.js";
 
 /**
  * @import { Scene } from "../layout/scene.js"
- * @import { Graph, Op } from "../model/graph.js"
  */
 
 /**
@@ -29,7 +27,7 @@ export function drawChoice(scene, { depth, open, hide }) {
   if (unknown !== undefined) return { unknown, names: [...scene.tree.byName.keys()] };
   const hidden = hide.flatMap((pattern) => unitsNamed(scene, pattern));
   if (depth !== null) scene.open = new Set(openToDepth(scene.tree.root, depth));
-  hideOps(scene.graph, new Set(hidden.flatMap((unit) => opsIn(unit))));
+  scene.options.hidden = new Set(hidden.flatMap((unit) => opsIn(unit)));
   scene.build();
   const wanted = open.flatMap((pattern) => unitsNamed(scene, pattern));
   const chosen = new Set(wanted);
@@ -54,22 +52,4 @@ function matcherOf(pattern) {
 function unitsNamed(scene, pattern) {
   const matches = matcherOf(pattern);
   return [...scene.tree.byName].filter(([name]) => name && matches(name)).map(([, unit]) => unit);
-}
-
-/**
- * The model's data goes on through what is hidden, so that no step seems to come from nowhere.
- *
- * @param {Graph} graph @param {Set<Op>} hidden
- */
-function hideOps(graph, hidden) {
-  /** @param {Op} op */
-  const isPassing = (op) => hidden.has(op) && op.role === "op";
-  /** @param {Op} op */
-  const behind = (op) => (isPassing(op) ? op.inputs.map((input) => input.op) : []);
-  for (const op of graph.ops.filter((op) => !hidden.has(op) && op.role === "op")) {
-    const passing = op.inputs.map((input) => input.op).filter(isPassing);
-    const sources = [...reachable(passing, behind)].filter((source) => !hidden.has(source));
-    op.inputs = [...op.inputs, ...sources.map((source) => ({ op: source, port: 0 }))];
-  }
-  for (const op of hidden) Object.assign(op, { role: "detail", isPinned: false });
 }
