@@ -326,6 +326,11 @@ def test_the_command(page, saved, tmp_path):
         assert "model/head" in opened(page, (tmp_path / "a" / "b.html").as_uri()).names()
 
 
+def test_the_tab_has_the_models_title(from_tab):
+    from_tab.role("combobox", "Run").select_option("train")
+    assert from_tab.frame.locator("h1").inner_text() == "model"
+
+
 def test_the_tab_follows_the_theme_of_tensorboard(page, from_tab):
     def switch(name, theme):
         page.get_by_role("button", name="Menu for changing light or dark theme").click()

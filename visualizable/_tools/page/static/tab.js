@@ -103,6 +103,7 @@ class BoardTab {
     if (wanted !== this.shown) return;
     if (data.error) return this.say(chooser, html("p", { role: "alert" }, data.error));
     const host = { chooser, address, ownsAddress: IS_OWN_PAGE, theme: boardTheme() };
+    document.title = data.title;
     new Viewer(document.body, data, host);
   }
 

@@ -33,7 +33,7 @@ import { Steps } from "./schedule/steps.js";
  * @typedef {object} Host What differs between a file, a notebook and TensorBoard.
  * @property {string} [address] Of a page that shows this graph.
  * @property {boolean} [ownsAddress] Whether that is this page, whose address then follows the view.
- * @property {Element} [chooser] Stands in place of the title.
+ * @property {Element} [chooser] Stands beside the title.
  * @property {"light" | "dark"} [theme] That of the page around, which goes before any other.
  * @property {Graph} [graph] Is drawn in place of the data's own.
  * @property {number} [run] Tells apart the graphs that one address shows.

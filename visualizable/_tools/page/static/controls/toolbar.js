@@ -44,7 +44,8 @@ export function toolbar(viewer) {
   const element = html(
     "header",
     {},
-    host.chooser ?? html("h1", {}, viewer.data.title),
+    html("h1", {}, viewer.data.title),
+    host.chooser,
     viewer.search.element,
     toggle(
       "details",
