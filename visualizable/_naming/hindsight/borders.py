@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Container, Iterable, Mapping, Sequence
+from typing import Container, Mapping, Sequence
 
 from visualizable._base.walks import grouped, walk
 from visualizable._naming.core import wiring
@@ -88,31 +88,32 @@ def name_captures(tree: Tree, variables: Mapping[str, str]) -> dict[int, dict[in
 
 def name_outputs(
     tree: Tree,
-    outputs: Iterable[str],
+    outputs: Mapping[str, str | None],
     layers: Mapping[Scope, LayerCall],
     around: Sequence[LayerCall | None],
 ) -> None:
-    """Name the op that hands out each result after the layer, or else the variable, that has it.
+    """Name the op that hands out each result after its layer, or else its key or its variable.
 
     Args:
         tree: The function's graph.
-        outputs: The live names of those ops.
+        outputs: The key in a returned dictionary, if any, by the live name of each such op.
         layers: The scope of each call of a Keras layer.
         around: For each op, the innermost call that made it.
     """
     names = {call: scope.name for scope, call in layers.items()}
     runs_model = any(call.is_model for call in names)  # Plain code keeps one op for one variable.
     # A layer that makes no op, such as a linear activation, returns that of the layer before it.
-    returning = {key: call for call in names if _is_step(call) for key in call.returned}
-    last = {tree.index_of(key): call for key, call in returning.items()}
-    for index in (tree.index[live] for live in outputs if live in tree.index):
-        if tree.ops[index].type != "Identity" or index in tree.received:
+    last = {tree.index_of(op): call for call in names if _is_step(call) for op in call.returned}
+    for index, key in zip(map(tree.index.get, outputs), outputs.values()):
+        if index is None or tree.ops[index].type != "Identity" or index in tree.received:
             continue
         for source in tree.ops[index].inputs:
             calls = walk(filter(None, [around[source]]), lambda call: filter(None, [call.parent]))
             call = last.get(source) or next(filter(_is_step, calls), None)
             variable = tree.received.get(source) if runs_model else None
             name = names[call] if call in names else variable
+            if key and runs_model and key != name and (call is None or call.is_metric):
+                name = RunString(key)
             if name:
                 tree.scopes[index] = Scope(tree.root, spell(name), Kind.ASSIGNED)
                 tree.wired[index] = tree.wired[source] or tree.wired[index]

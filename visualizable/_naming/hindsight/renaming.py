@@ -39,7 +39,7 @@ class Border(NamedTuple):
 
     variables: Mapping[str, str] = {}  # Each is a placeholder for a variable with this label.
     chosen: Container[str] = ()  # The user named these arguments.
-    outputs: Sequence[str] = ()  # These hand out the results.
+    outputs: Mapping[str, str | None] = {}  # Each hands out a result, which may have this key.
 
 
 def rename(
@@ -82,6 +82,8 @@ def rename(
     idle = keras_boxes.name_idle_layers(tree, keras)
     if from_run is not None:
         from_run.update(_parts_from_run([*tree.scopes, *keras.layers]))
+        labels = (label for ports in inputs.values() for label in ports.values())
+        from_run.update(label for label in labels if isinstance(label, RunString))
     grouping = group_crowded(names, ops)
     moved = grouping.moved
     named = []

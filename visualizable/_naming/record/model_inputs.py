@@ -8,7 +8,7 @@ from typing import Dict, Iterable, NamedTuple, Tuple
 
 from visualizable._naming.core import wiring
 from visualizable._naming.core.holders import held_in
-from visualizable._naming.core.spelling import spell
+from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.core.tracking.instances import instance_of
 from visualizable._source.compiled.frame_locals import read_locals
@@ -60,10 +60,10 @@ class InputFollower:
         is_stock = keras_frames.is_keras(step)
         for name, value, variable in held_in(local.items(), ()):
             is_key = isinstance(name, RunString)
-            if is_stock and variable == "x" and not is_key:
+            if is_stock and variable == "x" and not is_key and stem(name) == "x":
                 name = keras_symbols.first_parameter(layer) + name[1:]
             elif is_stock and variable != "x":
-                name, is_key = variable if is_key else name, False
+                name, is_key = variable if is_key else name, False  # A label's key is an output's.
             if is_key or variable != "data":
                 self._claim(live_values.port_key(value), ModelInput(Evidence.STEP, spell(name)))
 
@@ -74,8 +74,10 @@ class InputFollower:
             making, name = wiring.making_of(feed.layer), _name_of(feed, self._is_sequential)
             if evidence and name:
                 expression = making.wiring.expression if making and making.is_direct else None
-                found = ModelInput(evidence, spell(name), expression, feed.layer.name)
-                self._claim(live_values.port_key(keras_symbols.as_given(feed.value)), found)
+                for suffix, part in keras_symbols.parts_as_given(feed.value):
+                    label = spell(type(name)(name + suffix))
+                    found = ModelInput(evidence, label, expression, feed.layer.name)
+                    self._claim(live_values.port_key(part), found)
 
     def _claim(self, port: tuple[OpKey, int] | None, found: ModelInput) -> None:
         if port and (port not in self._inputs or found.evidence < self._inputs[port].evidence):
@@ -91,4 +93,4 @@ def _name_of(feed: Feed, is_sequential: bool) -> str | None:
     if feed.key is not None and feed.key != variable:
         return RunString(feed.key)
     is_plain = is_direct or (making is not None and is_sequential)  # A file's inputs keep theirs.
-    return variable or ("inputs" if is_plain else None)
+    return variable or ("inputs" if is_plain or stem(feed.name) == "keras_tensor" else None)

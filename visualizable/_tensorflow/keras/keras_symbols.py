@@ -88,7 +88,17 @@ def feeds(frames: Iterable[FrameType]) -> Iterator[Feed]:
             yield Feed(model, layer, name, keys.get(id(symbol)), value)
 
 
-def as_given(value: object) -> object:
+def parts_as_given(value: Any) -> list[tuple[str, object]]:
+    """List the tensors that make up an input, each with a suffix for its name."""
+    parts = {"": value}
+    if isinstance(value, tf.SparseTensor):
+        parts = {"_indices": value.indices, "_values": value.values, "_shape": value.dense_shape}
+    elif isinstance(value, tf.RaggedTensor):
+        parts = {"_values": value.flat_values, "_splits": value.row_splits}
+    return [(suffix, _as_given(part)) for suffix, part in parts.items()]
+
+
+def _as_given(value: object) -> object:
     """Return a tensor as it was before Keras cast it or changed its rank."""
     op = live_values.op_of(value)
     while op is not None and op.type in _CONFORMING:

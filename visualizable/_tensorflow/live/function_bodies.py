@@ -52,6 +52,14 @@ def body_of(graph: Graph, name: str) -> Graph | None:
     return getattr(function, "_cached_graph", None) or state.get("graph")
 
 
+def result_keys(graph: Graph) -> dict[str, str | None]:
+    """Map the name of each op that gives a function's result to its key in a dictionary, if any."""
+    returned = getattr(graph, "structured_outputs", None)
+    items = returned.items() if isinstance(returned, dict) else ()
+    keys = {id(value): key for key, value in items if isinstance(key, str)}
+    return {tensor.op.name: keys.get(id(tensor)) for tensor in getattr(graph, "outputs", ())}
+
+
 def forward_function(graph: Graph, function: FunctionDef) -> str | None:
     """Return the name of the function that a FunctionDef is the gradient of, if it is one."""
     if _FORWARD in function.attr:

@@ -21,7 +21,7 @@ from visualizable._naming.record.record import notes_of
 from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.formats.saved_models import SavedSignature
 from visualizable._tensorflow.hooks import name_request_hooks
-from visualizable._tensorflow.live import export, variable_objects
+from visualizable._tensorflow.live import export, function_bodies, variable_objects
 from visualizable._tensorflow.protos import graph_renaming
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.tensor_names import op_of, renamed
@@ -110,7 +110,7 @@ def _rename_copy(
     from_run = set(variables.run_strings(outside))
     ops = rewriting.ops_of(protos)
     ops = [op._replace(name=given_names[op.name]) if op.name in given_names else op for op in ops]
-    outputs = [tensor.op.name for tensor in getattr(graph, "outputs", ())]
+    outputs = function_bodies.result_keys(graph) if graph else {}
     border = Border(captured, traced.named if traced else (), outputs)
     named_ops, planned = rename(ops, notes, border=border, from_run=from_run)
     step_done()

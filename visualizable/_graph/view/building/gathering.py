@@ -8,7 +8,6 @@ from visualizable._graph.view.facts import Box, Node, Output
 from visualizable._naming.core.scopes import last_part
 from visualizable._naming.hindsight.renaming import NamedOp
 from visualizable._naming.record.openers import PlannedBox
-from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.live import export
 from visualizable._tensorflow.types import NodeDef, Operation
 
@@ -38,8 +37,8 @@ def input_keys(
         outputs = node.outputs or ()
         if len(outputs) > 1:
             for port, name in named.inputs.items():
-                is_plain = name not in keys and not isinstance(name, RunString)
-                keys[name if is_plain else f"{node.name}:{port}"] = f"{node.name}:{port}"
+                tensor = f"{node.name}:{port}"
+                keys[tensor if name in keys else str(name)] = tensor
         elif proto.op == "Placeholder" or named.inputs:
             if outputs and outputs[0].dtype != "resource":
                 short = last_part(node.name) if named.inputs else node.live

@@ -156,8 +156,8 @@ class Hider:
 
 
 def names_in(facts: Facts) -> list[str]:
-    """List the view's names of all ops, variables and boxes."""
-    paths = [path for boxes in facts.boxes.values() for path in boxes]
+    """List the view's names of all ops, variables, boxes and inputs."""
+    paths = [path for boxes in facts.boxes.values() for path in boxes] + list(facts.inputs)
     return [node.name for node in facts.all_nodes] + [held.name for held in facts.variables] + paths
 
 
