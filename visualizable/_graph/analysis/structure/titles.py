@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
+from pathlib import PurePath
 from typing import Iterable, Iterator
 
 from visualizable._graph.analysis.dataflow.program import Op, Program
@@ -108,6 +109,7 @@ def _names_of(facts: Facts, part: Part) -> Iterator[str | None]:
     name = part.path.rpartition("/")[2]
     automatic = {kind.lower() for kind in (*_KERAS_MODELS, part.box.type)}
     is_chosen = part.box.kind == "module" and stem(name).replace("_", "").lower() not in automatic
+    is_chosen &= name not in facts.from_run  # That is the program's data, which a page may hide.
     if is_chosen:
         # A name of the view's own, such as a Python variable's, is in no scope of the live graph.
         scopes = {stem(scope) for op in _ops(part) for scope in op.node.original.split("/")[:-1]}
@@ -179,8 +181,11 @@ def _scripts(facts: Facts) -> Iterator[str]:
         if os.path.splitext(name)[0] not in _ANY_SCRIPT:
             yield name
     for script in scripts[:1]:
-        folders = reversed(re.split(r"[/\\]", os.path.dirname(script))[-2:])
-        yield from (folder for folder in folders if folder not in (*_ANY_FOLDER, *_ANY_SCRIPT))
+        for folder in list(PurePath(script).parents)[:2]:
+            if str(folder) == os.path.expanduser("~"):  # A page is not to name its author.
+                return
+            if folder.name not in (*_ANY_FOLDER, *_ANY_SCRIPT):
+                yield folder.name
 
 
 def shown_types(program: Program, tree: ScopeTree, layers: Layer) -> dict[str, str]:
