@@ -82,7 +82,6 @@ class Recording(ScopeListener, Observer):
         super().__init__(graph, tracker, continue_from=tracker)
         self.notes = GraphNotes(graph, self.planner.id)
         self.changed: Callable[[Graph], None] | None = None  # The next op calls this, once.
-        self.observed: Callable[[Graph], None] | None = None  # Each note of a watch calls this.
         self._layers = LayerFollower(self.notes.keras, self._locate, self._is_own, self._warner)
         self._last_op: str | None = None
         self._tapes: dict[Expression | None, Scope] = {}
