@@ -24,14 +24,11 @@ def gather_optimizer(tree: Tree) -> None:
     sums = reach(gradients, lambda index: _sums_after(tree, index)) - gradients
     gradients |= sums
     model = _model(tree, gradients)
-    of_model = _scopes_of(tree, model - gradients) | {tree.root}
+    # What only gradients read, such as a tape's seed, does not make its scope one of the model.
+    forward = (at for at in model - gradients if not gradients.issuperset(tree.consumers[at]))
+    of_model = _scopes_of(tree, forward) | {tree.root}
     for index in sorted(sums):
-        scope = tree.scopes[index]
-        sources = (tree.scopes[source] for source in tree.ops[index].inputs if source in gradients)
-        beside = (at for source in sources for at in outwards(source) if at.parent is scope.parent)
-        home = next((at for at in beside if at not in of_model), None)
-        if scope.parent in of_model and home and stem(home.name) not in _SUMS:
-            scope.parent = home
+        _move_sum(tree, index, gradients, of_model)
     savers = (index for index, op in enumerate(tree.ops) if op.type.startswith("Save"))
     loose = _scopes_of(tree, _updates(tree, gradients, model)) - _scopes_of(tree, [*model, *savers])
     shared = of_model.difference(tree.scopes, tree.variables)  # An op's helpers stay as they are.
@@ -42,6 +39,16 @@ def gather_optimizer(tree: Tree) -> None:
             box = Scope(parent, "updates" if is_taken else "optimizer", Kind.CALL)
             for child in moving:
                 child.parent = box
+
+
+def _move_sum(tree: Tree, index: int, gradients: set[int], of_model: set[Scope]) -> None:
+    """Move a sum that lies beside the model into the scope next to it that has its gradient."""
+    scope = tree.scopes[index]
+    sources = (tree.scopes[source] for source in tree.ops[index].inputs if source in gradients)
+    beside = (at for source in sources for at in outwards(source) if at.parent is scope.parent)
+    home = next((at for at in beside if at not in of_model), None)
+    if scope.parent in of_model and home and stem(home.name) not in _SUMS:
+        scope.parent = home
 
 
 def _scopes_of(tree: Tree, indexes: Iterable[int]) -> set[Scope]:
