@@ -54,12 +54,15 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str], dependent: set[Op]) 
     members = {op: nearest_path(name, scopes) for name, op in by_name.items()}
     members = {op: scope for op, scope in members.items() if scope}
     forward = {op: _differentiated(op, scope, by_name, dependent) for op, scope in members.items()}
-    sure = (
-        op
-        for op in members
-        if forward[op] or _is_seed(op) or _is_backward(op, members[op], by_name, dependent)
-    )
-    found = reach(sure, lambda op: members.keys() & op.consumers)
+
+    def is_sure(op: Op) -> bool:
+        if forward[op] or _is_seed(op) or last_part(members[op]).startswith(TAPE):
+            return True  # A tape's seed lies outside its scope, so not all its ops follow from one.
+        # The zeros for an output that has no gradient are made even if nothing reads them.
+        is_spare = op.type == "ZerosLike" and not op.consumers
+        return is_spare or _is_backward(op, members[op], by_name, dependent)
+
+    found = reach(filter(is_sure, members), lambda op: members.keys() & op.consumers)
     # The rest are constants and shapes that only these use.
     helpers = set(members) - set(forward.values()) - found
     users = {op: set(op.consumers) for op in helpers}

@@ -26,7 +26,17 @@ def returned(program: Program) -> list[Port]:
     if marked or not any(ASKED_NAME in op.proto.attr for op in program.top):
         return marked
     handed_out = (op for op in program.top if op.type == "Identity" and not op.consumers)
-    return [(op, 0) for op in handed_out if _RESULT_NAME.fullmatch(op.node.live)]
+    named = (op for op in handed_out if _RESULT_NAME.fullmatch(op.node.live))
+    return [(op, 0) for op in named if not _is_left_over(op)]
+
+
+def _is_left_over(identity: Op) -> bool:
+    """Keras 2 sums gradients in a `tf.custom_gradient`, which leaves an `Identity` of each behind.
+
+    A result is handed out after all else, so no `IdentityN` goes on with its tensor.
+    """
+    others = (user for source, _ in identity.inputs for user in source.consumers)
+    return any(user.type == "IdentityN" and user.position > identity.position for user in others)
 
 
 def other_signatures(program: Program, needed: set[Op]) -> dict[Op, set[Op]]:

@@ -34,8 +34,11 @@ class Roles(Phases):
         self.other_signatures = outputs.other_signatures(program, self.needed)
         #: These writes keep something that a run computes, as a metric's do.
         self.tallies = self._tallies(program)
-        # What they keep is no housekeeping, though it is no result either.
-        self.housekeeping -= reach(self.tallies, self._before_tally) - self.tallies
+        #: Only those need these, such as a loss that is reported. They are no housekeeping.
+        self.tallied = reach(self.tallies, self._before_tally) - self.tallies
+        self.housekeeping -= self.tallied
+        if not stated:
+            self._go_on_to_tallies()
 
     def _tallies(self, program: Program) -> set[Op]:
         """Find the writes of the data or the model's work that are needed, or are of one number."""
@@ -49,6 +52,19 @@ class Roles(Phases):
         values = {op: op.inputs[-1][0] for op in kept}
         is_set = {op for op in kept if op not in self.needed and flow.is_input(values[op])}
         return {op for op in kept if values[op] in computed} - is_set
+
+    def _go_on_to_tallies(self) -> None:
+        """A layer's tensor that goes on into a loss is no result, but the loss that is kept is."""
+        passed = [at for at in self.results if not self.tallied.isdisjoint(at[0].consumers)]
+        passed = [at for at in passed if flow.shape_at(at) != ()]
+        if passed:
+            self.results = [at for at in self.results if at not in passed]
+            covered = flow.feeding(self.results)
+            after = reach((op for op, _ in passed), lambda op: self.tallied & set(op.consumers))
+            writes = sorted(self.tallies, key=lambda op: op.position)
+            kept = dict.fromkeys(op.inputs[-1] for op in writes)
+            self.results += [at for at in kept if at[0] in after and at[0] not in covered]
+            self.needed |= flow.feeding(self.results)
 
     def _after_product(self, op: Op) -> list[Op]:
         return [] if op.type in flow.SHAPE_OPS else op.consumers

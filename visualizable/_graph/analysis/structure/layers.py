@@ -70,7 +70,10 @@ def _is_no_step(layer: Layer, parent: Layer, roles: Roles) -> bool:
     if is_trial or layer.variables:
         return is_trial
     ops, is_inferred = layer.ops, layer.box.kind == "inferred"
-    counts = any(op in roles.needed or (roles.is_model(op) and not is_free(op)) for op in ops)
+    steps = [
+        op for op in filter(roles.is_model, ops) if op in roles.needed or op not in roles.tallied
+    ]
+    counts = not roles.needed.isdisjoint(ops) or not all(map(is_free, steps))
     if layer.children:  # A layer that opens a variable scope and then its own is listed once.
         return is_inferred and len(layer.children) == 1 and not counts
     if not ops and layer.box.outputs is not None:
@@ -79,7 +82,7 @@ def _is_no_step(layer: Layer, parent: Layer, roles: Roles) -> bool:
         bool(parent.variables)
         or parent.box.kind == "module"
         or all(op.body and op.body.part for op in ops)  # A branch repeats its op's name.
-        or not any(op in roles.dependent and roles.is_model(op) for op in ops)
+        or roles.dependent.isdisjoint(steps)
     )
     return (is_inferred and is_detail) or not counts
 

@@ -12,6 +12,7 @@ from visualizable._graph.analysis.roles import HIDDEN, Roles
 from visualizable._graph.analysis.variable_kinds import KINDS, PARAM
 from visualizable._graph.view.facts import Box
 from visualizable._naming.core.scopes import nearest_path
+from visualizable._tensorflow.protos.tensor_names import op_of
 
 from .placement import PlacedVariable, Size, add_sizes, place_ops
 
@@ -137,5 +138,7 @@ def _gather(part: Part, program: Program, labels: Mapping[Op, str]) -> None:
     is_module = part.box is not None and part.box.kind == "module"  # Its line is its own, or none.
     if part.stack is None and not is_module and program.boxes.get("") is None:
         stacks = [program.source_of(part.op)] if part.op else []
-        stacks += [member.stack for member in part.members]
+        # A Keras input has the line that declared it, which is not where the graph was made.
+        named = set() if part.parent else set(map(op_of, program.facts.inputs.values()))
+        stacks += [member.stack for member in part.members if member.path not in named]
         part.stack = next((stack for stack in stacks if stack is not None), None)
