@@ -3,9 +3,10 @@
 import { drawSign, markClasses } from "../diff/signs.js";
 import { svg } from "../dom.js";
 import { markOf } from "../model/change_marks.js";
+import { heatOf } from "../model/figures.js";
 import { countOf, isFold } from "../model/folds.js";
 import { roleOf } from "../model/tree.js";
-import { amountOf, badgeWidth, spareOf, textWidth } from "./labels.js";
+import { badgeWidth, textWidth } from "./labels.js";
 import { HEADER } from "./layout.js";
 
 /**
@@ -252,7 +253,7 @@ function drawBadge(label, x) {
 function addHeat(nodes, colour) {
   const closed = [...nodes].filter(([, { isOpen }]) => !isOpen);
   /** @param {Unit} unit */
-  const heat = (unit) => amountOf(unit, colour) + spareOf(unit, colour);
+  const heat = (unit) => heatOf(unit, colour);
   const most = closed.reduce((top, [unit]) => Math.max(top, heat(unit)), Number.MIN_VALUE);
   for (const [unit, { element }] of closed) {
     const share = Math.sqrt(heat(unit) / most);

@@ -48,7 +48,7 @@ export function textWidth(text, font) {
  *
  * @param {Unit} unit @param {Measure | "spareFlops"} measure
  */
-export function amountOf(unit, measure) {
+function amountOf(unit, measure) {
   return sumOf(unit.fold ? unit.counterparts : [unit], (each) => figuresOf(each)[measure]);
 }
 
@@ -57,7 +57,7 @@ export function amountOf(unit, measure) {
  *
  * @param {Unit} unit @param {Measure | ""} measure
  */
-export function spareOf(unit, measure) {
+function spareOf(unit, measure) {
   return measure === "flops" ? amountOf(unit, "spareFlops") : 0;
 }
 
