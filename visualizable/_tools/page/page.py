@@ -30,17 +30,11 @@ def _as_json(data: Mapping[str, object]) -> str:
 
 
 def _document(data: Mapping[str, object], whole: Handover | None = None) -> str:
-    """Return the HTML of the viewer with its data. Its policy lets only our two scripts run."""
+    """Return the HTML of the viewer with its data. Its policy lets only our script run."""
     # One letter beyond ASCII would have the browser widen all the data beside it, which is slow.
-    engine, viewer = (
-        script.encode("ascii", "backslashreplace").decode()
-        for script in (assets.dagre(), assets.script("file.js"))
-    )
-    hashes = " ".join(
-        f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-        for text in (engine, viewer)
-    )
-    policy = f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; img-src data:"
+    viewer = assets.script("file.js").encode("ascii", "backslashreplace")
+    allowed = f"'sha256-{base64.b64encode(hashlib.sha256(viewer).digest()).decode()}'"
+    policy = f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:"
     policy += f"; connect-src {whole.url}" if whole else ""
     offer = f' data-whole="{whole.url}" data-until="{whole.until:.0f}"' if whole else ""
     return f"""<!doctype html>
@@ -54,8 +48,7 @@ def _document(data: Mapping[str, object], whole: Handover | None = None) -> str:
 <style>{assets.graph_styles()}</style>
 <style>{assets.page_styles()}{assets.styles("comparison")}</style>
 <script id="data" type="application/json"{offer}>{_as_json(data)}</script>
-<script>{engine}</script>
-<script type="module">{viewer}</script>
+<script type="module">{viewer.decode()}</script>
 </head>
 <body><noscript>The explorer needs JavaScript.</noscript></body>
 </html>

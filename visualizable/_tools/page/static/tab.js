@@ -19,13 +19,6 @@ async function fetched(path, format = "json") {
   return response[format]();
 }
 
-/** @param {string} path */
-function loadScript(path) {
-  return new Promise((onload, onerror) => {
-    document.head.append(html("script", { src: served(path), onload, onerror }));
-  });
-}
-
 /**
  * Returns TensorBoard's theme, which it states as a class of its page. TensorBoard 1 is only light.
  *
@@ -124,7 +117,6 @@ export async function render() {
   const [graphStyles, pageStyles] = await Promise.all([
     fetched("graph.css", "text"),
     fetched("page.css", "text"),
-    loadScript("dagre.js"),
   ]);
   document.head.append(html("style", {}, graphStyles, pageStyles));
   if (BOARD) followTheme();
