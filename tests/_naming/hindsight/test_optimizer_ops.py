@@ -67,7 +67,7 @@ def test_a_recorded_loop_of_updates_is_gathered_too(graph):
         for weight, slope in zip(weights, tf.gradients(loss, weights)):
             stepped = tf.assign_sub(weight, 0.1 * slope)
     view = vz.view(graph)
-    assert view.name_of(stepped).split("/")[-2:] == ["optimizer", "stepped_7"]
+    assert view.name_of(stepped).partition(":")[0].endswith("optimizer/stepped_7")
     assert "optimizer" not in view.name_of(loss)
 
 
@@ -97,6 +97,17 @@ def test_ranges_take_the_loose_ops_and_leave_the_layers(x):
     others = top_of(vz.view(x.graph.as_graph_def())) - dense(30)
     assert others == {"input", "Sin-Sin_39", "gradients", "optimizer", "housekeeping", "save"}
     assert dense(30) <= top_of(vz.view(x.graph.as_graph_def()))
+
+
+def test_blocks_stay_out_of_ranges_as_layers_do(x):
+    for number in range(40):
+        for role in ("conv", "relu"):
+            with tf.name_scope(f"block{number}_{role}"):
+                x = tf.tanh(x)
+    for _ in range(30):
+        x = tf.sin(x)
+    blocks = {f"block{number}" for number in range(40)}
+    assert top_of(vz.view(x.graph.as_graph_def())) == {"input", *blocks, "Sin-Sin_29"}
 
 
 def test_too_many_layers_go_in_ranges_of_their_own(x):

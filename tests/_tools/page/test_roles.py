@@ -132,3 +132,20 @@ def test_neither_hiding_nor_constants_change_a_caption(viewed, page, tmp_path):
     draw(page)
     viewer.role("checkbox", "Constants").check()
     assert before.items() < captions(page).items()
+
+
+@needs_tf2
+def test_a_fold_is_coloured_as_one_of_its_repeats(page, tmp_path):
+    def chain(h):
+        for units in (4, 4, 4, 4, 8):
+            h = dense(h, units)
+        return h
+
+    explorer = vz.explore(chain, tf.TensorSpec([2, 4]))
+    viewer = browser.Viewer(browser.open_saved(page, explorer, tmp_path))
+    for measure in ("params", "flops"):
+        viewer.role("combobox", "Colour").select_option(measure)
+        assert "chain/dense_1" not in viewer.names()
+        heats = page.locator("[data-node]:not(.open)").evaluate_all(HEATS)
+        assert heats["chain/dense_4"] == 0.7
+        assert heats["chain/dense"] == pytest.approx(0.7 * 0.5**0.5, abs=0.001)

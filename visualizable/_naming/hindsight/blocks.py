@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import accumulate, groupby
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import join
@@ -72,23 +72,23 @@ def _group_scope(
     apart = sorts.training | ({box} if idle else set())
     taken_out = idle | apart
     rest = {child: own for child, own in children.items() if child not in taken_out}
-    siblings, inputs = find_siblings(rest, ops), _inputs(rest, ops)
-    is_crowded = len(rest) + len(apart) > MOST_CHILDREN
-    if is_crowded and not group_by_prefix(siblings):
-        ranges = _ranges_between(siblings, sorts.layers | inputs)
-        count = len(rest) - len(ranges) + len(set(ranges.values()))
-        if 0 < len(sorts.layers) <= MOST_CHILDREN and count <= 2 * MOST_CHILDREN:
-            moved.update((child, join(name, child)) for child, name in ranges.items())
-            return Grouping(moved, []), {*apart, *rest, *ranges.values()}
-    inner = _arrange(siblings, inputs)
-    return Grouping({**moved, **inner.moved}, inner.blocks), apart
+    inner = _arrange(find_siblings(rest, ops), _inputs(rest, ops), sorts.layers)
+    tops = {child: inner.moved.get(child, child).partition("/")[0] for child in rest}
+    left = set(tops.values())
+    staying = apart | left if _has_room({tops[layer] for layer in sorts.layers}, left) else apart
+    return Grouping({**moved, **inner.moved}, inner.blocks), staying
 
 
-def _ranges_between(siblings: Siblings, staying: set[str]) -> dict[str, str]:
-    """Return the range of each loose op that lies in a long run between those that stay."""
+def _has_room(layers: Collection[str], children: Collection[str]) -> bool:
+    """Say whether a scope's layers can all stay out of ranges, though it is then rather full."""
+    return 0 < len(layers) <= MOST_CHILDREN and len(children) <= 2 * MOST_CHILDREN
+
+
+def _ranges_between(siblings: Siblings, layers: set[str], inputs: set[str]) -> dict[str, str]:
+    """Return the range of each loose op that lies in a long run between two layers."""
     taken, groups = {child.lower() for child in siblings.readers}, {}
-    for stays, units in groupby(siblings.units(), lambda unit: not staying.isdisjoint(unit)):
-        run = [] if stays else [child for unit in units for child in unit]
+    for has_layer, units in groupby(siblings.units(), lambda unit: not layers.isdisjoint(unit)):
+        run = [] if has_layer else [each for unit in units for each in unit if each not in inputs]
         for cut in _cut_into_ranges(siblings.among(run)) if len(run) > _LONGEST else [run]:
             if len(cut) >= _SHORTEST:
                 groups.update(dict.fromkeys(cut, range_name(cut, taken)))
@@ -101,21 +101,26 @@ def _inputs(children: Mapping[str, Sequence[int]], ops: Sequence[TreeOp]) -> set
     return inputs if len(inputs) < SHORTEST_SERIES else set()
 
 
-def _arrange(siblings: Siblings, staying: set[str]) -> Grouping:
+def _arrange(siblings: Siblings, inputs: set[str], layers: set[str]) -> Grouping:
     """Group the children of one scope. The paths that are returned start inside that scope."""
     if len(siblings.readers) <= MOST_CHILDREN:
         return Grouping({}, [])
     by_prefix = group_by_prefix(siblings)
-    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, staying))
+    if not by_prefix and _has_room(layers, layers):
+        between = _ranges_between(siblings, layers, inputs)
+        if _has_room(layers, {between.get(child, child) for child in siblings.readers}):
+            return Grouping({child: join(name, child) for child, name in between.items()}, [])
+    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
     if not groups:
         return Grouping({}, [])
     members = grouped((group, child) for child, group in groups.items())
-    outer = _arrange(siblings.merged(groups), staying)
+    steps = {groups.get(layer, layer) for layer in layers} if by_prefix else set()
+    outer = _arrange(siblings.merged(groups), inputs, steps)
     moved, blocks = dict(outer.moved), list(outer.blocks)
     for group, children in members.items():
         path, inner = outer.moved.get(group, group), Grouping({}, [])
         if len(children) > MOST_CHILDREN:
-            inner = _arrange(siblings.among(children), staying)
+            inner = _arrange(siblings.among(children), inputs, layers.intersection(children))
         moved.update((child, join(path, inner.moved.get(child, child))) for child in children)
         if by_prefix:
             blocks.append(path)
@@ -135,11 +140,11 @@ def _series_will_do(siblings: Siblings) -> bool:
     return not is_tangled and sum(map(len, units)) <= MOST_CHILDREN
 
 
-def _ranges(siblings: Siblings, staying: set[str]) -> dict[str, str]:
+def _ranges(siblings: Siblings, inputs: set[str]) -> dict[str, str]:
     """Return the range of each child that gets one, named after its first and last child."""
     taken, groups = {child.lower() for child in siblings.readers}, {}
     for cut in _cut_into_ranges(siblings):
-        run = [child for child in cut if child not in staying]
+        run = [child for child in cut if child not in inputs]
         if 1 < len(run) < len(siblings.readers):
             groups.update(dict.fromkeys(run, range_name(run, taken)))
     return groups
