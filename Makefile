@@ -20,7 +20,7 @@ MODELS = gpt-2-simple==0.8.1 bert-tensorflow==1.0.4 tf-slim==1.1.0
 # A file's tests stay in one worker, so that its fixtures are built once.
 PYTEST = $(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all test-setup lint benchmark pictures browser constraints clean
+.PHONY: demo test test-all test-viewer test-setup lint benchmark pictures browser constraints clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
@@ -31,6 +31,10 @@ test: test-setup
 
 test-all: test-setup
 	$(PYTEST) $(TESTS)
+
+# This needs Node, but none of its packages.
+test-viewer:
+	npm test --silent
 
 # Under PYTHONDONTWRITEBYTECODE, each process of a test would otherwise compile the package again.
 test-setup: $(VENV)/.tests browser
@@ -94,7 +98,7 @@ $(VENV)/.lint: $(VENV)/.installed
 	$(PIP) --editable ".[lint]"
 	touch $@
 
-# Only linting needs Node.
+# Only linting needs Node's packages.
 node_modules: package.json package-lock.json
 	npm ci --silent --no-audit --no-fund
 	touch $@

@@ -27,6 +27,41 @@ _READ = """() => {
 }"""
 
 
+_FAULTS = r"""() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const boxOf = (element) => element.getBoundingClientRect();
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const closed = new Set(all(".node:not(.open)").map(({ dataset }) => dataset.path));
+  const faults = [];
+  for (const edge of all(".edge")) {
+    const name = `${edge.dataset.source} -> ${edge.dataset.target}`;
+    // A curve whose control points go down goes down all the way.
+    const ys = edge.getAttribute("d").match(/-?[\d.]+/g).filter((_, at) => at % 2).map(Number);
+    const isDown = ys.at(-1) > ys[0] && ys.every((y, at) => !at || y >= ys[at - 1]);
+    if (!isDown && !edge.matches(".loop")) faults.push(`runs upwards: ${name}`);
+    const isLast = closed.has(edge.dataset.target) || edge.matches(".saved");
+    if (isLast && !edge.matches(".backward") && getComputedStyle(edge).markerEnd === "none")
+      faults.push(`has no arrowhead: ${name}`);
+  }
+  const taken = all(".node .body, .fold-header .badge").map(
+    (shape) => [shape.closest("[data-path]").dataset.path, boxOf(shape)],
+  );
+  for (const note of all(".edge-note")) {
+    const [name, box] = [note.lastChild.data, boxOf(note)];
+    for (const [other] of taken.filter(([, own]) => meet(box, own)))
+      faults.push(`covers ${other}: ${name}`);
+    taken.push([name, box]);
+  }
+  return faults;
+}"""
+
+
+def faults_of(page):
+    """List the edges that run upwards or lack an arrowhead, and the labels that cover something."""
+    return page.evaluate(_FAULTS)
+
+
 class Fold(NamedTuple):
     key: str  # the path of its first member
     times: int

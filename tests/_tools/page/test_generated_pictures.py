@@ -1,4 +1,4 @@
-"""On generated graphs, the picture unfolds to exactly the graph, and has the table's figures."""
+"""On generated graphs, the picture is exactly the graph, runs downwards, and has its figures."""
 
 import itertools
 import random
@@ -7,7 +7,7 @@ import re
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
-from support.drawn_picture import Picture
+from support.drawn_picture import Picture, faults_of
 from support.helpers import needs_tf2
 
 import visualizable as vz
@@ -15,6 +15,8 @@ import visualizable as vz
 pytestmark = needs_tf2  # Playwright needs a later Python than TensorFlow 1.15 runs on
 
 SEEDS = range(12)
+FANS = ["taps", "heads", "inputs", "mask", "decay"]
+DRAW = "(open) => document.querySelector('.viewer').drawPicture({ depth: 1, open, hide: [] }).text"
 OPEN_ONE_LEVEL = """() => {
   const closed = [...document.querySelectorAll('.node[aria-expanded="false"]')];
   const find = (name) => document.querySelector(`[data-node="${name}"]`);
@@ -109,6 +111,55 @@ class Builder:
         return row
 
 
+class FanBuilder(Builder):
+    """This builds nodes with many neighbours. Some of the layers fold, and some lie in boxes."""
+
+    def layers(self, count, add_layer):
+        """Call `add_layer` with the slope of each of `count` layers, in runs of like ones."""
+
+        def run(times, slope):
+            for _ in range(times):
+                add_layer(slope)
+
+        while count:
+            times = min(count, self.random.choice([1, 1, 1, 2, 4]))
+            count -= times
+            if self.random.random() < 0.2:
+                self.scope(run, times, self.random.random())
+            else:
+                run(times, self.random.random())
+
+    def total(self, terms):
+        return tf.raw_ops.AddN(inputs=terms, name=self.name())
+
+    def fan(self, form, size, x, mask):
+        results, weights = [x], []
+
+        def layer(h, slope):
+            weights.append(tf.Variable(tf.ones([4, 4]), name="w", use_resource=True))
+            h = tf.matmul(
+                self.masked(h, mask) if form == "mask" else h, weights[-1], name=self.name()
+            )
+            return tf.nn.leaky_relu(h, slope, name=self.name())
+
+        def add_layer(slope):
+            starts = {
+                "heads": lambda: x,
+                "dense": lambda: self.total(results),
+                "inputs": lambda: tf.placeholder(tf.float32, [2, 4], self.name()),
+            }
+            start = starts[form]() if form in starts else results[-1]
+            results.append(self.scope(layer, start, slope))
+
+        def decay():
+            return self.total([tf.nn.l2_loss(w, self.name()) for w in weights])
+
+        self.layers(size, add_layer)
+        if form == "decay":
+            return tf.add(results[-1], self.scope(decay), self.name())
+        return results[-1] if form == "mask" else self.scope(self.total, results)
+
+
 def generated(seed):
     builder = Builder(seed)
     with tf.Graph().as_default() as graph:
@@ -162,6 +213,7 @@ def test_the_picture_unfolds_to_the_graph_and_has_the_tables_figures(page, tmp_p
     while True:  # Each level of opening is a picture of its own.
         picture = Picture(page)
         check_edges(picture, graph)
+        assert not faults_of(page)
         opened = page.evaluate(OPEN_ONE_LEVEL)
         if not opened:
             break
@@ -180,3 +232,25 @@ def test_the_picture_unfolds_to_the_graph_and_has_the_tables_figures(page, tmp_p
         figures = [re.search(rf"{label}\s+(\S+)", text)[1] for label in ("Parameters", "FLOPs")]
         for alike in picture.counterparts(name):
             assert figures == [f"{rows[alike].params:,}", f"{rows[alike].flops:,}"], alike
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("form", [*FANS, "dense"])
+def test_the_edges_of_a_fan_run_downwards_and_no_label_covers_a_node(page, tmp_path, form):
+    builder = FanBuilder(seed=form)
+    with tf.Graph().as_default() as graph:
+        x, mask = (tf.placeholder(tf.float32, [2, 4], name) for name in ("x", "mask"))
+        x = builder.fan(form, 14 if form == "dense" else 40, x, mask)
+        builder.scope(
+            builder.fan, builder.random.choice(FANS), builder.random.randint(5, 20), x, mask
+        )
+    browser.Viewer(browser.open_saved(page, vz.explore(graph), tmp_path, source=False))
+    boxes = {op.name.rpartition("/")[0] for op in graph.get_operations() if is_drawn(op)} - {""}
+    for count in (0, 3, 12):
+        exported = page.evaluate(DRAW, builder.random.sample(sorted(boxes), count))
+        assert not faults_of(page)
+        check_edges(Picture(page), graph)
+    page.goto("about:blank")
+    page.set_content(exported)
+    assert page.locator(".edge").count() > 40
+    assert not faults_of(page)
