@@ -30,7 +30,7 @@ def site(tmp_path_factory):
 
 @pytest.mark.slow
 def test_tensorboard_starts_whatever_versions_are_installed(site, tmp_path):
-    pretended = {"Pygments": "2.7.4", "executing": "0.8", "XStatic_Dagre": "0.6.4.0", "rich": "9"}
+    pretended = {"Pygments": "2.7.4", "executing": "0.8", "rich": "9"}
     for name, version in pretended.items():
         folder = tmp_path / f"{name}-{version}.dist-info"
         folder.mkdir()
@@ -57,7 +57,6 @@ def test_a_plain_install_still_takes_the_requirements(site):
         "rich",
         "tensorboard",
         "wrapt",
-        "xstatic-dagre",
     }
     assert taken - {"astor"} == everywhere
 

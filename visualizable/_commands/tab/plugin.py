@@ -56,7 +56,6 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         """Return the WSGI application for each of the tab's routes."""
         return {
             "/tab.js": _serving(lambda _: assets.script("tab.js"), _SCRIPT),
-            "/dagre.js": _serving(lambda _: assets.dagre(), _SCRIPT),
             "/graph.css": _serving(lambda _: assets.graph_styles(), "text/css"),
             "/page.css": _serving(lambda _: assets.page_styles(), "text/css"),
             "/page": _serving(lambda _: _PAGE, "text/html"),

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import posixpath
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Callable
-
-from visualizable._base.errors import VisualizableError
 
 STATIC = Path(__file__).parent / "static"
 _IMPORT = re.compile(r'^import \{(?:\s*\w+\s*(?:,|(?=\})))+\s*\} from "(\.[\w./]+\.js)";\n', re.M)
@@ -22,7 +19,6 @@ _UNJOINABLE = re.compile(
     re.M | re.I,
 )
 _JSDOC = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.S | re.M)  # A page need not carry the types.
-_NOTICE = re.compile(r"^/\*(?:(?!\*/).)*?Copyright.*?\*/\n", re.DOTALL | re.MULTILINE)
 
 
 def styles(*names: str) -> str:
@@ -76,15 +72,3 @@ def join_modules(entry: str, read: Callable[[str], str]) -> str:
         if count > 1:
             raise ValueError(f"{entry} cannot be joined: two modules declare {name}")
     return joined
-
-
-@functools.lru_cache(maxsize=None)
-def dagre() -> str:
-    """Return the layout engine, after the licence notices that its minified file lacks."""
-    spec = importlib.util.find_spec("xstatic")
-    for package in (spec and spec.submodule_search_locations) or ():
-        folder = Path(package, "pkg", "dagre", "data")
-        if folder.is_dir():
-            full, short = ((folder / n).read_text("utf-8") for n in ("dagre.js", "dagre.min.js"))
-            return "".join(_NOTICE.findall(full)) + short
-    raise VisualizableError("the explorer needs its layout engine: pip install XStatic-Dagre")
