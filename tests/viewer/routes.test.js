@@ -9,8 +9,12 @@ import { wiringOf } from "../../visualizable/_tools/page/static/layout/wires.js"
 import { seeded } from "./support.js";
 
 /** Lays out boxes of some widths, with edges of the form [from, to, kind, words]. */
-function laidOut(widths, edges) {
-  const boxes = widths.map((width, at) => ({ unit: { path: `${at}` }, width, height: 40 }));
+function laidOut(widths, edges, heights = []) {
+  const boxes = widths.map((width, at) => ({
+    unit: { path: `${at}` },
+    width,
+    height: heights[at] ?? 40,
+  }));
   const segments = edges.map(([start, end, kind = "data", text = ""]) => {
     const [from, to] = [boxes[start].unit, boxes[end].unit];
     return {
@@ -136,4 +140,18 @@ test("branches lie in the order of the code, under the middle of their source", 
 test("boxes with no wire go under the rest", () => {
   const { boxes } = laidOut([100, 100, 100], [[1, 2]]);
   assert.ok(boxes[0].y > boxes[2].y);
+});
+
+test("a source beside a tall box goes under it, and leaves the main way straight", () => {
+  const { boxes, width } = laidOut(
+    [100, 600, 100, 100],
+    [
+      [0, 1],
+      [1, 3],
+      [2, 3],
+    ],
+    [40, 500],
+  );
+  assert.equal(width, 600);
+  assert.equal(middles([boxes[0], boxes[1], boxes[3]]).size, 1);
 });

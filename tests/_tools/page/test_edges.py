@@ -5,6 +5,7 @@ import itertools
 import pytest
 import tensorflow.compat.v1 as tf
 from support import browser
+from support.drawn_picture import faults_of
 from support.helpers import needs_tf2
 from support.keras_kinds import keras  # noqa: F401
 
@@ -86,9 +87,28 @@ def test_an_edge_that_runs_upwards_is_not_broken(show):
             with tf.name_scope(scope + "/"):
                 x = tf.tanh(x)
     viewer = show(graph)
+    assert faults_of(viewer.page) == ["runs upwards: b -> a"]
+    assert arriving(viewer, "a", ".returning.head-to") == [["b", "none"]]
     viewer.search("a/Tanh")
     viewer.search("b/Tanh")
+    assert faults_of(viewer.page) == ["runs upwards: b/Tanh -> a"]
     assert_can_be_followed(viewer)
+
+
+def test_a_gradient_that_only_runs_back_through_a_fold_has_no_words(show):
+    def layer(h):
+        return tf.tanh(h * tf.Variable([1.0, 2.0]))
+
+    with tf.Graph().as_default() as graph, vz.record():
+        h = x = tf.placeholder(tf.float32, [2])
+        for _ in range(5):
+            h = layer(h)
+        tf.gradients(h, x)
+    viewer = show(graph)
+    viewer.role("checkbox", "Gradients with forward ops").click()
+    assert viewer.frame.locator(".edge.backward.loop.head-from").count() == 1
+    assert not viewer.frame.locator(".edge-note").count()
+    assert not faults_of(viewer.page)
 
 
 def assert_can_be_followed(viewer):

@@ -61,11 +61,7 @@ export function assignColumns({ rows, hops }) {
     const [from, to] = [blocks.get(hop.from.vertex), blocks.get(hop.to.vertex)];
     const apart = xOf(hop.from) - xOf(hop.to);
     const key = `${from} ${to} ${apart}`;
-    const isTooth = teethOf(hop) >= COMB && !isOfChain(hop);
-    const share = isTooth
-      ? Math.ceil((FINE * Math.min(hop.weight, 3)) / teethOf(hop))
-      : FINE * hop.weight;
-    const weight = share + (pulls.get(key)?.weight ?? 0);
+    const weight = strengthOf(hop, teethOf(hop)) + (pulls.get(key)?.weight ?? 0);
     if (from !== to) pulls.set(key, { from, to, apart, weight });
   }
   // A node left of both ends of a pull, and as near as can be, makes their distance a cost.
@@ -78,6 +74,21 @@ export function assignColumns({ rows, hops }) {
   for (const [vertex, block] of blocks) vertex.x += xs[block];
   placePins(leaving, true, teethOf);
   placePins(arriving, false, teethOf);
+}
+
+/**
+ * The main way through a model is kept straight before a comb's teeth and a source that joins it.
+ *
+ * @param {Hop} hop @param {number} teeth
+ */
+function strengthOf(hop, teeth) {
+  const [upper, lower] = [hop.from.vertex, hop.to.vertex];
+  const isJoining = upper.box && !upper.up.length && lower.up.length > 1;
+  if (teeth >= COMB && !isOfChain(hop)) return Math.ceil((2 * FINE * hop.weight) / teeth);
+  if (isJoining) return FINE * Math.min(hop.weight, 2);
+  const isOnlyWay =
+    upper.box && upper.down.every((other) => (other === hop) !== Boolean(other.isMinor));
+  return FINE * Math.max(hop.weight, isOnlyWay ? NARROWNESS + 1 : 0);
 }
 
 /**

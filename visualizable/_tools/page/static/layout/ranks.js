@@ -15,6 +15,7 @@ import { bundleWires } from "./wires.js";
 /** @typedef {{nodes: number[], width: number, area: number}} Branch Boxes that are wrapped as one. */
 
 const HUB = 9; // neighbours
+const TALL = 4; // times the height of another box
 const WIDEST_ROW = 1200;
 
 /**
@@ -56,11 +57,29 @@ export function assignRows({ boxes, wires, exits }) {
       }
     ranks = leastCostValues(count, arcs).slice(0, boxes.length);
   }
+  lowerSources(boxes, all, ranks);
   const used = [...new Set(ranks)].sort((a, b) => a - b);
   const rows = new Map(used.map((rank, at) => [rank, at + 1]));
   boxes.forEach((vertex, number) => (vertex.row = rows.get(ranks[number])));
   for (const { vertex } of exits.values()) vertex.row = used.length + 1;
   return used.length + 1;
+}
+
+/**
+ * A source such as the labels would widen the row of a tall box, so it gets a row under that.
+ *
+ * @param {Wiring["boxes"]} boxes @param {{from?: number, to?: number}[]} wires @param {number[]} ranks
+ */
+function lowerSources(boxes, wires, ranks) {
+  /** @type {number[]} */
+  const heights = [];
+  boxes.forEach(
+    ({ box }, node) => (heights[ranks[node]] = Math.max(heights[ranks[node]] ?? 0, box.height)),
+  );
+  const sources = new Set(wires.map(({ from }) => from).filter((from) => from !== undefined));
+  for (const { to } of wires) sources.delete(to);
+  for (const node of sources)
+    if (heights[ranks[node]] > TALL * boxes[node].box.height) ranks[node] += 0.5;
 }
 
 /**

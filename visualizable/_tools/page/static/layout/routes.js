@@ -56,13 +56,11 @@ export function assignHeights({ rows, hops }, header, padding) {
     for (const [hop, level] of levels)
       hop.track = top + ((gap.bend - top) * (level + 1)) / (count + 1);
     for (const [note, line] of lines) note.y = gap.bottom - 5 - line * NOTE_HEIGHT;
-    const boxed = rows[at + 1].filter(({ box }) => box);
-    top = boxed.reduce((most, { box }) => Math.max(most, gap.bottom + box.height), gap.bottom);
-    // Beside a tall box, one that nothing feeds lies near what it feeds. The first row is the start.
-    const fed = new Set(own.map(({ to }) => to.vertex));
-    for (const vertex of boxed)
-      vertex.box.y =
-        at && !fed.has(vertex) && vertex.down.length ? top - vertex.box.height : gap.bottom;
+    top = gap.bottom;
+    for (const { box } of rows[at + 1].filter(({ box }) => box)) {
+      box.y = gap.bottom;
+      top = Math.max(top, box.y + box.height);
+    }
     return gap;
   });
 }

@@ -107,9 +107,14 @@ function covers(link, weights) {
   return weights.ends.every((ends) => joined.has(repeatsOf(ends)));
 }
 
-/** @param {DrawnLink} link */
-function wordsOf({ kind, ends }) {
-  const words = wordsFor(ends);
+/**
+ * A gradient needs no words where it only runs back along a usual link.
+ *
+ * @param {DrawnLink} link @param {boolean} together
+ */
+function wordsOf({ kind, ends }, together) {
+  const forward = together && kind === "gradient" && wordsFor(ends.map(([from, to]) => [to, from]));
+  const words = forward && !forward.text ? forward : wordsFor(ends);
   if (kind !== "weights") return words;
   return { text: `weights ${words.text}`.trim(), full: `weights ${words.full}`.trim() };
 }
@@ -166,7 +171,7 @@ export function cutLinks(links, open, together) {
   /** @param {DrawnLink} link */
   const isLooseLink = ({ kind }) => kind === "saved" || (together && kind === "step");
   const drawn = drawnLinks(links, open, together);
-  for (const link of drawn) link.words = isLooseLink(link) ? null : wordsOf(link);
+  for (const link of drawn) link.words = isLooseLink(link) ? null : wordsOf(link, together);
   shareWords(drawn);
   for (const link of drawn) {
     const { loop, words } = link;

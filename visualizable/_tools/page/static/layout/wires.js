@@ -90,7 +90,10 @@ export function wiringOf(children, segments, noteWidth) {
     const port = vertex.box.exits?.get(segment.lane);
     return pinAt(vertex, `out ${port ?? styleOf(segment)}`, port);
   });
-  const arrivals = segments.map((s) => [s.to?.path, styleOf(s), s.step, s.words?.full].join("\n"));
+  // What comes from outside has an arrowhead apart from the boxes' fan, unless they share a note.
+  const arrivals = segments.map((s) =>
+    [s.to?.path, styleOf(s), s.step, s.words?.full || !s.from].join("\n"),
+  );
   /** @type {Map<string, Set<Pin>>} */
   const fans = new Map();
   arrivals.forEach((arrival, at) => entryOf(fans, arrival, () => new Set()).add(starts[at]));
@@ -99,7 +102,7 @@ export function wiringOf(children, segments, noteWidth) {
     const [vertex, { words }] = [vertices.get(segment.to), segment];
     const port = vertex.box.entries?.get(entryLane(segment));
     if (port !== undefined) return pinAt(vertex, `in ${port}`, port);
-    const isShared = words?.text || fans.get(arrivals[at]).size >= FAN;
+    const isShared = words?.text || segment.kind === "saved" || fans.get(arrivals[at]).size >= FAN;
     const pin = pinAt(vertex, `${isShared ? "all" : starts[at].id} ${arrivals[at]}`);
     if (words?.text) {
       pin.note ??= { ...words, width: noteWidth(words.text), segments: [], x: 0, y: 0 };
