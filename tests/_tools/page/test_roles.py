@@ -38,7 +38,11 @@ def program(trains):
             tf.metrics.mean(loss)
         if trains:
             with tf.name_scope("training"):
-                tf.train.MomentumOptimizer(0.1, 0.9).minimize(loss)
+                rate = tf.Variable(0.1, trainable=False)
+                for _ in range(12):
+                    rate = tf.sqrt(rate)
+                tf.train.MomentumOptimizer(rate, 0.9).minimize(loss)
+                tf.identity(rate)
         with tf.name_scope("setting"):
             tf.assign(tf.trainable_variables()[0], tf.placeholder(tf.float32))
     return vz.view(graph)
@@ -65,6 +69,17 @@ def test_a_loss_that_only_goes_into_a_total_is_the_result(x):
     tf.assign_add(tf.Variable(0.0, trainable=False), loss)
     analysis = analysis_of(vz.view(x.graph.as_graph_def()))
     assert [op.name for op, _ in analysis.roles.results] == [loss.op.name]
+
+
+def test_a_step_with_a_fed_rate_is_an_update_by_way_of_its_slot(x):
+    loss, rate = tf.reduce_mean(dense(x, 3)), tf.placeholder(tf.float32, [])
+    (weight,) = tf.trainable_variables()
+    velocity = tf.Variable(tf.zeros(weight.shape), trainable=False)
+    with tf.control_dependencies([velocity.assign(velocity + tf.gradients(loss, weight)[0])]):
+        tf.group(weight.assign_sub(rate * velocity), name="train")
+    analysis = analysis_of(vz.view(x.graph.as_graph_def()))
+    steps = [op for op in analysis.labels if op.type.startswith("AssignSub")]
+    assert [analysis.labels[op] for op in steps] == ["update"]
 
 
 def test_the_spare_zeros_of_a_gradient_are_no_result(x):
@@ -126,6 +141,7 @@ def test_neither_hiding_nor_constants_change_a_caption(viewed, page, tmp_path):
     viewer = browser.Viewer(browser.open_saved(page, vz.explore(viewed), tmp_path))
     before = draw(page)
     assert (before["error"], before["network/dense_1"]) == ("float32[]", "dense · float32[2,3]")
+    assert not before.get("training")  # An optimizer gives no result.
     for name in ("error", "tracker", "network/Sin", "network/dense_1", "error/loss", "x"):
         after = draw(page, hide=[name])
         assert after == {path: text for path, text in before.items() if path != name}

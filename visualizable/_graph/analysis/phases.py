@@ -53,7 +53,8 @@ class Phases:
             return set()
         reads = flow.with_reads(slots)
         # A weight that no gradient reads looks like a slot, but it meets the data directly.
-        direct = reach(inputs, lambda op: set(op.consumers) - self.gradients)
+        data = (op for op in inputs if op.shapes != ((),))  # A fed scalar is such as the rate.
+        direct = reach(data, lambda op: set(op.consumers) - self.gradients)
         after = flow.fed_by(slots) - reads - direct
         writes = (op for op in after if flow.is_write(op) and op.inputs[0][0] not in reads)
         return reach(writes, lambda op: after.intersection(flow.producers(op))) - self.gradients

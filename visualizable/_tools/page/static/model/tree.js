@@ -242,8 +242,11 @@ function addTotals(unit, scopes, isExtra) {
  */
 export function roleOf(unit) {
   if (unit.op) return unit.op.role;
-  if (unit.model * 10 > unit.size) return "op";
-  return roleOf(unit.members.reduce((a, b) => (b.size > a.size ? b : a)));
+  const isOptimizer = unit.kind === "optimizer"; // The arithmetic of its rate is no model.
+  if (!isOptimizer && unit.model * 10 > unit.size) return "op";
+  /** @param {Unit} member */
+  const weight = ({ size, model }) => (isOptimizer ? size - model : size);
+  return roleOf(unit.members.reduce((a, b) => (weight(b) > weight(a) ? b : a)));
 }
 
 /**
