@@ -109,3 +109,13 @@ def test_the_first_picture_shows_a_small_model_beside_a_large_loss_and_many_inpu
         tf.train.AdamOptimizer().minimize(long_loss(pair(tf.concat(columns, 1), 3)))
 
     assert draw(main) == {"main", "main/pair"}
+
+
+def test_a_range_hides_no_layer_in_the_first_picture(draw):
+    def main():
+        x = tf.placeholder(tf.float32, [1, 2])
+        for units in range(1, 65):
+            x = dense(x, units)
+        tf.train.GradientDescentOptimizer(0.1).minimize(squared_error(x))
+
+    assert draw(main) == {"main", "main/dense_0-31", "main/dense_32-63"}

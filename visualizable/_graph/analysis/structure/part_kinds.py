@@ -1,4 +1,4 @@
-"""The scopes that a reader takes as one step: a layer, a loss, a metric or an optimizer."""
+"""What a scope is to a reader: a layer, a loss, a metric, an optimizer, or a range of layers."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
 from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS
+from visualizable._naming.hindsight.grouping import may_be_range
 
 from .layers import Layer
 from .scope_tree import Part, ScopeTree
 
-LAYER, LOSS, METRIC, OPTIMIZER = "layer", "loss", "metric", "optimizer"
+LAYER, LOSS, METRIC, OPTIMIZER, RANGE = "layer", "loss", "metric", "optimizer", "range"
 
 
 def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
@@ -43,7 +44,16 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
         losses -= reach(metrics, lambda part: part.members)
     kinds.update(dict.fromkeys(losses - model - training, LOSS))
     kinds.update(dict.fromkeys(optimizers, OPTIMIZER))
+    steps = (layer.part for layer in layers.walk() if layer.part not in optimizers)
+    holders = reach(steps, lambda part: [part.parent] if part.parent else [])
+    kinds.update((part, RANGE) for part in holders if _is_range(part))
     return {part: kind for part, kind in kinds.items() if part.members and part.parent}
+
+
+def _is_range(part: Part) -> bool:
+    """Say whether a scope is one of ours, like `block_0-49`, which only spares TensorBoard."""
+    scope, *members = (each.path.rpartition("/")[2] for each in (part, *part.members))
+    return part.box is None and any(may_be_range(scope, member) for member in members)
 
 
 def _leaves(root: Layer) -> Iterator[Layer]:

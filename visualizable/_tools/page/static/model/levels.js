@@ -15,7 +15,7 @@ const FEW_STEPS = 6;
  */
 export function firstOpen(root) {
   /** @type {Set<string>} */
-  const open = new Set();
+  const open = new Set(rangesIn(root)); // Their names say nothing of the layers in them.
   const whole = workIn(root);
   /** @param {Unit} unit */
   const weight = (unit) => (whole ? workIn(unit) : unit.size);
@@ -45,6 +45,15 @@ export function openToDepth(unit, depth) {
     .flatMap((box) => [box.path, ...openToDepth(box, box === lone ? depth : depth - 1)]);
 }
 
+/** @param {Unit} unit @returns {string[]} */
+function rangesIn(unit) {
+  const inside = unit.members.filter(isBlock).flatMap(rangesIn);
+  return unit.kind === "range" ? [unit.path, ...inside] : inside;
+}
+
+/** @param {Unit} unit */
+const isOneStep = ({ kind }) => kind !== null && kind !== "range";
+
 /**
  * Finds a box like `main`, which does most of the work and has no peer to be told apart from.
  *
@@ -63,7 +72,7 @@ function loneBoxIn(unit) {
  * @param {Unit} unit @returns {boolean}
  */
 function isBlock(unit) {
-  if (unit.kind || !unit.members.length) return false;
+  if (isOneStep(unit) || !unit.members.length) return false;
   return !unit.op || unit.members.some((member) => member.kind === "layer" || isBlock(member));
 }
 
@@ -87,6 +96,6 @@ function isOnlyBox(unit) {
  */
 function workIn(unit) {
   if (!unit.members.length) return unit.op?.role === "input" ? 0 : unit.model;
-  if (unit.kind && !isOnlyBox(unit)) return unit.kind === "layer" ? unit.model : 0;
+  if (isOneStep(unit) && !isOnlyBox(unit)) return unit.kind === "layer" ? unit.model : 0;
   return sumOf(unit.members, workIn);
 }
