@@ -9,11 +9,12 @@ import { wiringOf } from "../../visualizable/_tools/page/static/layout/wires.js"
 import { seeded } from "./support.js";
 
 /** Lays out boxes of some widths, with edges of the form [from, to, kind, words]. */
-function laidOut(widths, edges, heights = []) {
+function laidOut(widths, edges, more = []) {
   const boxes = widths.map((width, at) => ({
     unit: { path: `${at}` },
     width,
-    height: heights[at] ?? 40,
+    height: 40,
+    ...more[at],
   }));
   const segments = edges.map(([start, end, kind = "data", text = ""]) => {
     const [from, to] = [boxes[start].unit, boxes[end].unit];
@@ -150,8 +151,13 @@ test("a source beside a tall box goes under it, and leaves the main way straight
       [1, 3],
       [2, 3],
     ],
-    [40, 500],
+    [{}, { height: 500 }],
   );
   assert.equal(width, 600);
   assert.equal(middles([boxes[0], boxes[1], boxes[3]]).size, 1);
+});
+
+test("open boxes that are entered at their left make no staircase", () => {
+  const ports = upTo(12).map((at) => ({ entries: new Map([[`${at - 1}`, 14]]) }));
+  assert.ok(laidOut(Array(12).fill(300), chain(12), ports).width < 600);
 });

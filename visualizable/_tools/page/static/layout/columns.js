@@ -85,10 +85,21 @@ function strengthOf(hop, teeth) {
   const [upper, lower] = [hop.from.vertex, hop.to.vertex];
   const isJoining = upper.box && !upper.up.length && lower.up.length > 1;
   if (teeth >= COMB && !isOfChain(hop)) return Math.ceil((2 * FINE * hop.weight) / teeth);
-  if (isJoining) return FINE * Math.min(hop.weight, 2);
+  if (isJoining || drifts(hop)) return FINE * Math.min(hop.weight, isJoining ? 2 : 3);
   const isOnlyWay =
     upper.box && upper.down.every((other) => (other === hop) !== Boolean(other.isMinor));
   return FINE * Math.max(hop.weight, isOnlyWay ? NARROWNESS + 1 : 0);
+}
+
+/**
+ * Open boxes that are entered off their middle would make a staircase, were the hops all straight.
+ *
+ * @param {Hop} hop
+ */
+function drifts({ from, to }) {
+  const isInner =
+    from.vertex.up.length && to.vertex.down.length && from.vertex.box && to.vertex.box;
+  return Boolean(isInner) && Math.abs(from.offset - to.offset) > 2 * LANE_GAP;
 }
 
 /**
@@ -127,10 +138,11 @@ function straightBlocks(rows) {
   const blocks = new Map();
   let count = 0;
   /** @param {Hop} hop */
-  const isStraight = ({ from: { vertex: upper }, to: { vertex: lower } }) => {
+  const isStraight = (hop) => {
+    const [upper, lower] = [hop.from.vertex, hop.to.vertex];
     /** @param {Hop[]} hops @param {"from" | "to"} end */
     const points = (hops, end) => hops.filter((hop) => !hop[end].vertex.box).length;
-    if (!blocks.has(upper)) return false;
+    if (!blocks.has(upper) || drifts(hop)) return false; // The apex of a turn is in no row.
     if (upper.down.length === 1 && lower.up.length === 1) return true;
     return (
       !upper.box && !lower.box && points(upper.down, "to") === 1 && points(lower.up, "from") === 1
