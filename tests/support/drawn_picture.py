@@ -82,7 +82,7 @@ class Picture:
         }
         self.around = {name: [self.folds[key] for key in keys] for name, _, keys in drawn["nodes"]}
         self.closed = {name for name, is_open, _ in drawn["nodes"] if not is_open}
-        self.words = {tuple(ends): words for *ends, words in drawn["notes"]}
+        self.words = {tuple(ends): _own_words(ends[0], words) for *ends, words in drawn["notes"]}
         self.edges = [tuple(ends) for ends in drawn["edges"] if ends[1] in self.closed]
 
     def members(self, fold):
@@ -122,6 +122,11 @@ class Picture:
                     self._counterpart(source, inside + start),
                     self._counterpart(target, following + end),
                 )
+
+
+def _own_words(source, words):
+    """The tooltip of `one to each` lists the words of each source after its name."""
+    return dict(part.partition(" ")[::2] for part in words.split("; ")).get(source, words)
 
 
 def _joined_repeats(sides, words, loop):

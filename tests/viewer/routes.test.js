@@ -107,14 +107,14 @@ test("wires run down, pass no box and share no line but a bundle's; notes cover 
 
 test("a chain stays straight beside the bundle of its weights, which has one note", () => {
   const weights = upTo(20).map((at) => [at, 21, "weights", "weights"]);
-  const widths = upTo(22).map((at) => 80 + 20 * (at % 5));
+  const widths = upTo(22).map((at) => (at === 18 ? 400 : 80 + 20 * (at % 5)));
   const { boxes, notes, width } = laidOut(widths, [...chain(22), ...weights]);
   assert.equal(middles(boxes).size, 1);
   assert.deepEqual(
     notes.map(({ segments }) => segments.length),
     [20],
   );
-  assert.equal(width, 160);
+  assert.equal(width, 400);
 });
 
 test("forty inputs are wrapped, above what they feed", () => {
@@ -160,4 +160,23 @@ test("a source beside a tall box goes under it, and leaves the main way straight
 test("open boxes that are entered at their left make no staircase", () => {
   const ports = upTo(12).map((at) => ({ entries: new Map([[`${at - 1}`, 14]]) }));
   assert.ok(laidOut(Array(12).fill(300), chain(12), ports).width < 600);
+});
+
+test("what a gradient takes from two branches passes on the right of both", () => {
+  const branches = [
+    [0, 1],
+    [1, 2],
+    [2, 3],
+    [0, 4],
+    [4, 5],
+    [5, 6],
+    [3, 7],
+    [6, 7],
+  ];
+  const saved = upTo(8).map((at) => [at, 8, "saved"]);
+  const { boxes, wires } = laidOut(Array(9).fill(100), [...branches, ...saved]);
+  const { points } = wires.find(
+    ({ style, from }) => style === "saved" && from.vertex.box === boxes[0],
+  );
+  assert.ok(Math.max(...points.map(({ x }) => x)) > Math.max(boxes[2].x, boxes[5].x) + 100);
 });

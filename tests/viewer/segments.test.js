@@ -43,3 +43,22 @@ test("the weights of a fold and of single layers reach a sum with the same words
     .map((text) => text.split(", ")[2]);
   assert.deepEqual(words, Array(5).fill("weights from each"));
 });
+
+test("inputs that each feed their own repeat share one label, whose full words say which", () => {
+  const numbers = [0, 1, 2, 3, 4];
+  const specs = numbers.flatMap((n) => [
+    [`x${n}`, [[]]],
+    [`y${n}`, [[`x${n}`]]],
+  ]);
+  const repeats = [{ isChain: false, paths: numbers.map((n) => [`y${n}`]) }];
+  const { links } = treeOf(graphOf(Object.fromEntries(specs), { repeats }));
+  const all = [...cutLinks(links, new Set(), false).values()].flat();
+  const words = [...new Set(all.map(({ words }) => words))].filter(Boolean);
+  const full = "x0 to 1st; x1 to 2nd; x2 to 3rd; x3 to 4th; x4 to 5th";
+  assert.deepEqual(words, [{ text: "one to each", full }]);
+});
+
+test("no dotted edge ends on an open box that the same data enters", () => {
+  const graph = graphOf({ x: [[]], "step/y": [["x"]], "step/dy": [["x"], { role: "gradient" }] });
+  assert.deepEqual(cut(graph, "step"), ["[] x > step, data", "[step] top > step/y, data"]);
+});

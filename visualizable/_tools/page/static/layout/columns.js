@@ -61,7 +61,7 @@ export function assignColumns({ rows, hops }) {
     const [from, to] = [blocks.get(hop.from.vertex), blocks.get(hop.to.vertex)];
     const apart = xOf(hop.from) - xOf(hop.to);
     const key = `${from} ${to} ${apart}`;
-    const weight = strengthOf(hop, teethOf(hop)) + (pulls.get(key)?.weight ?? 0);
+    const weight = Math.ceil(strengthOf(hop, teethOf(hop))) + (pulls.get(key)?.weight ?? 0);
     if (from !== to) pulls.set(key, { from, to, apart, weight });
   }
   // A node left of both ends of a pull, and as near as can be, makes their distance a cost.
@@ -84,7 +84,7 @@ export function assignColumns({ rows, hops }) {
 function strengthOf(hop, teeth) {
   const [upper, lower] = [hop.from.vertex, hop.to.vertex];
   const isJoining = upper.box && !upper.up.length && lower.up.length > 1;
-  if (teeth >= COMB && !isOfChain(hop)) return Math.ceil((2 * FINE * hop.weight) / teeth);
+  if (teeth >= COMB && !isOfChain(hop)) return (2 * FINE * hop.weight) / teeth;
   if (isJoining || drifts(hop)) return FINE * Math.min(hop.weight, isJoining ? 2 : 3);
   const isOnlyWay =
     upper.box && upper.down.every((other) => (other === hop) !== Boolean(other.isMinor));

@@ -1,6 +1,7 @@
 /** Leads each wire through the rows that it passes, and orders each row so that few wires cross. */
 
 import { entryOf, listAt, sumOf } from "../model/collections.js";
+import { FAN } from "./segments.js";
 import { newPin, newVertex } from "./wires.js";
 
 /** @import { Hop, Pin, Vertex, Wire, Wiring } from "./wires.js" */
@@ -61,12 +62,13 @@ export function gridOf({ boxes, wires, entries }, bottom) {
   /** @param {Wire} wire */
   const lateness = ({ from, to, isMinor, isLoop, isReturning }) =>
     (isLoop || isReturning ? 2 * bottom : to.vertex.row - from.vertex.row) + (isMinor ? bottom : 0);
-  for (const wire of wires.toSorted((a, b) => lateness(a) - lateness(b))) {
+  /** @param {Wire} wire */
+  const lead = (wire) => {
     const { from, to, isLoop, bundle } = wire;
     const [start, end] = [from.vertex.row, to.vertex.row];
     if (!isLoop && !wire.isReturning) {
       wire.steps = along(wire, [from, ...column(bundle.key, start + 1, end - 1), to]);
-      continue;
+      return;
     }
     const [first, last] = isLoop ? [1, bottom - 1] : [end, start];
     const leaving = [from, ...column(`${bundle.key} leaving`, start + 1, last)];
@@ -79,11 +81,26 @@ export function gridOf({ boxes, wires, entries }, bottom) {
       { hop: hopOf(wire, rising[0], arriving[0], "over"), isUp: false },
       ...along(wire, arriving),
     ];
-  }
+  };
+  const sorted = wires.toSorted((a, b) => lateness(a) - lateness(b));
+  sorted.filter((wire) => !keepsAside(wire)).forEach(lead);
   const ports = [...entries.values()].map(({ vertex }) => vertex);
   const rows = untangled(firstRows([...ports, ...boxes, ...apexes], bottom), hops.length);
   if (isBackToFront(rows, boxes)) mirror(rows);
+  const ordered = new Set(rows.flat());
+  sorted.filter(keepsAside).forEach(lead);
+  for (const { vertex } of [...columns.values()].flat())
+    if (!ordered.has(vertex)) vertex.position = rows[vertex.row].push(vertex) - 1;
   return { rows: rows.map((row) => row.filter((vertex) => !apexes.has(vertex))), hops };
+}
+
+/**
+ * What a gradient takes from the whole model runs down its right, and has no say in its order.
+ *
+ * @param {Wire} wire
+ */
+function keepsAside({ style, bundle, isReturning }) {
+  return style === "saved" && bundle.isGathered && bundle.size >= FAN && !isReturning;
 }
 
 /**
@@ -94,7 +111,9 @@ export function gridOf({ boxes, wires, entries }, bottom) {
 function pullOf({ isMinor, bundle }, from, to) {
   const [upper, lower] = [from.vertex.box, to.vertex.box];
   if (!upper && !lower) return 8;
-  return isMinor || (bundle.size > 2 && !(upper && lower)) ? 1 : upper && lower ? 12 : 3;
+  if (upper && lower) return isMinor ? 1 : 12;
+  // All the branches of a trunk together pull less than one link of the chain.
+  return bundle.size > 2 ? 3 / bundle.size : isMinor ? 1 : 3;
 }
 
 /**

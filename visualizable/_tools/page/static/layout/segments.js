@@ -133,6 +133,7 @@ function shareWords(links) {
     if (link.words.text === "weights") listAt(outOf, link.from.path).push(link);
   }
   for (const fan of [...into.values()].filter(({ length }) => length >= FAN)) {
+    shareOrdinals(fan);
     const each = fan.find(({ words }) => /^(weights )?from each$/.test(words.text));
     for (const link of each ? fan : []) {
       const [from, to] = link.ends[0];
@@ -143,6 +144,35 @@ function shareWords(links) {
   for (const fan of [...outOf.values()].filter(({ length }) => length >= FAN))
     for (const link of fan.slice(1))
       if (into.get(`weights ${link.to.path}`).length < FAN) link.words = null;
+}
+
+/**
+ * Where each repeat has a source of its own, only the full words say which.
+ *
+ * @param {DrawnLink[]} fan
+ */
+function shareOrdinals(fan) {
+  const single = fan.filter(({ words }) => /^(weights )?to \d+\w\w$/.test(words.text));
+  const times = single[0]?.ends[0][1].at(-1).fold.times;
+  const repeats = new Set(single.map(({ words }) => words.text));
+  if (times < FAN || single.length !== times || repeats.size !== times) return;
+  const text = single[0].words.text.replace(/to .*/, "one to each");
+  const full = single.map(({ from, words }) => `${from.name} ${words.text}`).join("; ");
+  const words = { text, full };
+  for (const link of single) link.words = words;
+}
+
+/**
+ * A dotted edge to the frame of an open box adds nothing where its source's data goes in anyway.
+ *
+ * @param {Segment[]} segments @param {Set<string>} open
+ */
+function withoutEchoes(segments, open) {
+  /** @param {Segment} segment */
+  const pairOf = ({ from, to }) => `${from?.path}\n${to?.path}`;
+  const entering = segments.filter(({ kind, to }) => kind === "data" && open.has(to?.path));
+  const joined = new Set(entering.map(pairOf));
+  return segments.filter((segment) => segment.kind !== "saved" || !joined.has(pairOf(segment)));
 }
 
 /**
@@ -204,5 +234,7 @@ export function cutLinks(links, open, together) {
     for (const unit of down.slice(split + 1)) cut(unit, null);
     for (const unit of up.slice(split + 1)) cut(null, unit);
   }
-  return new Map([...byScope].map(([scope, segments]) => [scope, [...segments.values()]]));
+  return new Map(
+    [...byScope].map(([scope, segments]) => [scope, withoutEchoes([...segments.values()], open)]),
+  );
 }
