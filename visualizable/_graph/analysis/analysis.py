@@ -144,7 +144,7 @@ class Analysis:
     @cached_property
     def kinds(self) -> dict[Part, str]:
         """Tell which scopes are a layer, a loss, a metric or an optimizer."""
-        return find_kinds(self.tree, self.roles, self.layers)
+        return find_kinds(self.tree, self.roles, self.layers, self.facts)
 
     @cached_property
     def shown_types(self) -> dict[str, str]:

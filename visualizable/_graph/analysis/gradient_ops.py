@@ -12,6 +12,8 @@ from visualizable._naming.core.scopes import last_part, nearest_path
 
 # Only TensorFlow's gradient functions make these. A transposed convolution uses `...BackpropInput`.
 _BACKWARD_TYPES = re.compile(r".*(Grad(V\d)?|BackpropFilter(V\d)?)|BroadcastGradientArgs")
+_BACKWARD_BODY = re.compile(r"_\d+_grad_\d+|^__inference___backward_")
+_UNPACKS = ("TensorListPopBack", "OptionalGetValue")
 _SEED_TYPES = ("Const", "Fill", "Identity")
 
 
@@ -27,10 +29,24 @@ def find_gradients(program: Program, dependent: set[Op]) -> set[Op]:
         by_name = {op.node.original: op for op in ops}
         scopes = _backward_scopes(by_name, dependent)
         found |= _backward_ops(by_name, scopes, dependent) if scopes else set()
+    found |= _backward_callers(program, found)
     for op in reversed(program.ops):  # Here a caller comes before its body.
         if op.body is not None and op.body.caller in found:
             found.add(op)
     return found
+
+
+def _backward_callers(program: Program, found: set[Op]) -> set[Op]:
+    """Return the calls, loops and branches that are gradients, although no scope says so.
+
+    TensorFlow names their functions so, and they hold gradients or unpack what was kept for those.
+    """
+    telling = (op for op in program.ops if op in found or op.type in _UNPACKS)
+    return {
+        caller
+        for caller in {op.body.caller for op in telling if op.body}
+        if any(_BACKWARD_BODY.search(value.func.name) for value in caller.proto.attr.values())
+    }
 
 
 def _backward_scopes(by_name: dict[str, Op], dependent: set[Op]) -> set[str]:
@@ -63,6 +79,7 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str], dependent: set[Op]) 
         return is_spare or _is_backward(op, members[op], by_name, dependent)
 
     found = reach(filter(is_sure, members), lambda op: members.keys() & op.consumers)
+    found |= _loops_for(found, set(members) - set(forward.values()))
     # The rest are constants and shapes that only these use.
     helpers = set(members) - set(forward.values()) - found
     users = {op: set(op.consumers) for op in helpers}
@@ -76,6 +93,21 @@ def _backward_ops(by_name: dict[str, Op], scopes: set[str], dependent: set[Op]) 
             found.add(op)
             waiting += (*flow.producers(op), *op.controls)
     return found
+
+
+def _loops_for(found: set[Op], members: set[Op]) -> set[Op]:
+    """Return the counters and stacks with which TensorFlow 1 runs a loop backwards."""
+    rest = members - found
+
+    def neighbours(op: Op) -> set[Op]:
+        return rest.intersection((*flow.producers(op), *op.consumers))
+
+    drivers = (op for op in rest if op.type in ("LoopCond", "StackV2"))
+    return reach((op for op in drivers if _leads_to(op, found)), neighbours)
+
+
+def _leads_to(driver: Op, found: set[Op]) -> bool:
+    return not found.isdisjoint(flow.within([driver], lambda op: op.consumers, 3))
 
 
 def _differentiated(op: Op, scope: str, by_name: dict[str, Op], dependent: set[Op]) -> Op | None:

@@ -6,7 +6,7 @@ import re
 
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
-from visualizable._graph.analysis.structure.placement import PlacedVariable
+from visualizable._graph.analysis.structure.placement import PlacedVariable, shadows_of
 from visualizable._naming.core.spelling import stem
 from visualizable._tensorflow.protos.op_kinds import READS
 
@@ -14,6 +14,7 @@ from .roles import DETAIL, READ, Roles
 from .variable_kinds import OPTIMIZER
 
 _CONSTANT = re.compile(r"Const|Fill|ZerosLike|OnesLike|NoOp|.*Summary.*")
+_SIZES = ("VariableShape", "TensorListElementShape", "TensorListLength")
 
 
 def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -> dict[Op, str]:
@@ -25,9 +26,15 @@ def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -
     kinds = {placed.op: placed.kind for placed in variables if placed.op is not None}
     counters = flow.with_reads(op for op, kind in kinds.items() if kind == OPTIMIZER)
 
+    shadows = shadows_of(roles, variables)
+
     def label(op: Op) -> str:
         if op in kinds:
-            return DETAIL if kinds[op] == OPTIMIZER and op not in asked else "variable"
+            is_hidden = kinds[op] == OPTIMIZER and op not in asked and op not in shadows
+            return DETAIL if is_hidden else "variable"
+        is_group = op.type == "NoOp" and not roles.following.isdisjoint(op.controls)
+        if op in roles.following or (is_group and op not in closing):
+            return "update"
         if op in roles.dependent and flow.is_input(op):
             # One that only sets a variable, as Keras's `set_value` makes, is none of the model's.
             return DETAIL if op in roles.housekeeping and op not in roles.needed else "input"
@@ -54,5 +61,5 @@ def _is_detail(op: Op, roles: Roles, counters: set[Op]) -> bool:
         (op in roles.housekeeping and not is_wanted_write)
         or (_CONSTANT.fullmatch(op.type) and not roles.is_step(op))
         or (is_arithmetic and op not in roles.dependent and op.returns is None)
-        or op.type in flow.SHAPE_OPS
+        or op.type in (*flow.SHAPE_OPS, *_SIZES)
     )

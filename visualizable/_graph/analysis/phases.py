@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable
+from typing import Iterable, Iterator
 
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
-from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE, VARIABLES
+from visualizable._tensorflow.protos.op_kinds import (
+    CHOICES,
+    CONTROL_FLOW,
+    HANDS_ON_VARIABLE,
+    INITIALIZED_TESTS,
+    VARIABLES,
+)
 
 from .gradient_ops import find_gradients
+from .intermediates import find_intermediates
 
 _SAVES = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|.*Initialized.*|Assert"
 )
+_WRITES_FILE = ("Save", "MergeV2Checkpoints")
+_HANDS_ON = CHOICES | CONTROL_FLOW | HANDS_ON_VARIABLE
 
 
 class Phases:
@@ -30,6 +39,9 @@ class Phases:
             inputs, lambda op: (user for user in op.consumers if user.type not in flow.SHAPE_OPS)
         )
         self.gradients = find_gradients(program, self.dependent)
+        #: These keep the tensors of a forward loop or branch for its gradient.
+        self.intermediates = find_intermediates(program, self.gradients)
+        self.gradients -= self.intermediates
         #: An optimizer's steps are computed from gradients.
         self.updates = flow.fed_by(self.gradients)
         self.updates |= self._through_slots(inputs)
@@ -38,7 +50,7 @@ class Phases:
         for op in ops:  # An op that was only named like a gradient has no forward op.
             op.forward = op.forward if op in self.gradients or op in self.updates else None
         #: Housekeeping is initializers, savers, assignments, and all that feeds nothing else.
-        self.housekeeping = self._housekeeping(ops)
+        self.housekeeping = self._housekeeping(ops) | self.intermediates
 
     def _through_slots(self, inputs: list[Op]) -> set[Op]:
         """Find the steps that a gradient reaches only by way of a slot, such as a momentum."""
@@ -70,7 +82,10 @@ class Phases:
     def _housekeeping(self, ops: list[Op]) -> set[Op]:
         starts = (op for op in ops if flow.is_write(op) or _SAVES.fullmatch(op.type))
         found = reach(starts, _reading)
-        found |= {op for op in ops if any(save.type.startswith("Save") for save in op.controls)}
+        found |= {
+            op for op in ops if any(save.type.startswith(_WRITES_FILE) for save in op.controls)
+        }
+        found |= _after_tests(ops, found)
         found |= self.updates
         users_left = {op: len(op.consumers) for op in ops}
         # A loss may feed nothing but a running total. What it is made of is still the model.
@@ -84,6 +99,25 @@ class Phases:
                     found.add(source)
                     waiting.append(source)
         return found - self.updates - self.variables
+
+
+def _after_tests(ops: list[Op], housekeeping: set[Op]) -> set[Op]:
+    """Return what only follows from tests of initialization, and goes into no arithmetic.
+
+    Such are a session's report of what is not ready, and the `cond` of `initialized_value()`.
+    """
+
+    def following(op: Op) -> Iterator[Op]:
+        for user in () if flow.is_write(op) else op.consumers:
+            hands_on = user.type in _HANDS_ON
+            if hands_on or not any(flow.is_float(output.dtype) for output in user.outputs):
+                yield user
+
+    after = reach((op for op in ops if op.type in INITIALIZED_TESTS), following)
+    used = (
+        op for op in after if any(u not in after and u not in housekeeping for u in op.consumers)
+    )
+    return after - reach(used, lambda op: after.intersection(flow.producers(op)))
 
 
 def _reading(op: Op) -> list[Op]:

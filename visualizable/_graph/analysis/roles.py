@@ -10,6 +10,7 @@ from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 
 from . import outputs
+from .followers import find_followers
 from .phases import Phases
 
 DETAIL, READ = HIDDEN = ("detail", "read")  # These are left out of a first picture.
@@ -37,6 +38,9 @@ class Roles(Phases):
         #: Only those need these, such as a loss that is reported. They are no housekeeping.
         self.tallied = reach(self.tallies, self._before_tally) - self.tallies
         self.housekeeping -= self.tallied
+        #: These updates take no gradient. Only a picture tells them from housekeeping.
+        self.followers = list(find_followers(self, self.forward, self.needed))
+        self.following = {op for follower in self.followers for op in follower.ops}
         if not stated:
             self._go_on_to_tallies()
 

@@ -1,4 +1,4 @@
-"""What a scope is to a reader: a layer, a loss, a metric, an optimizer, or a range of layers."""
+"""What a scope is to a reader: a layer, loss, metric, optimizer, input pipeline or range."""
 
 from __future__ import annotations
 
@@ -7,17 +7,22 @@ from typing import Iterable, Iterator
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op
+from visualizable._graph.analysis.outputs import REPORTS
 from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS
+from visualizable._graph.view.facts import Facts
 from visualizable._naming.hindsight.grouping import may_be_range
+from visualizable._tensorflow.protos.op_kinds import takes_batch
 
+from .composite_layers import composite_layers
 from .layers import Layer
 from .scope_tree import Part, ScopeTree
 
 LAYER, LOSS, METRIC, OPTIMIZER, RANGE = "layer", "loss", "metric", "optimizer", "range"
+PIPELINE = "pipeline"
 
 
-def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
+def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> dict[Part, str]:
     """Give the kind of each scope that has one. A block, a model or a whole step has none."""
 
     def around(ops: Iterable[Op]) -> set[Part]:
@@ -26,22 +31,28 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer) -> dict[Part, str]:
 
     weights = [placed for placed in tree.variables if placed.kind not in NOT_WEIGHTS]
     reads = flow.with_reads(placed.op for placed in weights if placed.op)
-    backward = roles.gradients | roles.updates
+    backward = roles.gradients | roles.updates | roles.following
     learned = _computed_from(reads, backward)
-    on_data = learned & roles.dependent
+    on_data = learned & roles.dependent - backward
     applying = (op for op in on_data if not reads.isdisjoint(flow.producers(op)))
-    model, training = around([*applying, *reads & roles.variables]), around(backward)
-    losses = around(_last_scalars(learned - reads))
+    model = around([*applying, *reads & roles.variables])
+    # The histogram of a gradient may be named after its weight, and so lie in the layer.
+    training = around(op for op in backward if not REPORTS.fullmatch(op.type))
+    scalars = _last_scalars(learned - reads)
     differentiated = _differentiated(roles) - backward
-    if roles.gradients:
-        losses &= around(differentiated)
-    optimizers = training - model - around(on_data & differentiated)
+    optimizers = training - model - around(on_data & differentiated & roles.forward)
     metrics = around(roles.tallies) - model - training
 
     kinds = {layer.part: LAYER for layer in _leaves(layers) if layer.part not in training}
+    composite = composite_layers(tree, roles, facts, reads)
+    kinds.update((part, LAYER) for part in composite if part not in training)
+    batches = (op for op in roles.dependent if takes_batch(op.type)) if model else ()
+    kinds.update(dict.fromkeys(around(batches) - around(learned) - model - training, PIPELINE))
     kinds.update(dict.fromkeys(metrics, METRIC))
-    if not roles.gradients:  # Then only its running total tells a metric from a loss.
-        losses -= reach(metrics, lambda part: part.members)
+    # Where no gradient is taken of it, only its running total tells a metric from a loss.
+    reported = scalars & on_data & _reported(roles) if roles.gradients else scalars
+    losses = around(reported) - reach(metrics, lambda part: part.members)
+    losses |= around(scalars) & around(differentiated)
     kinds.update(dict.fromkeys(losses - model - training, LOSS))
     kinds.update(dict.fromkeys(optimizers, OPTIMIZER))
     steps = (layer.part for layer in layers.walk() if layer.part not in optimizers)
@@ -86,6 +97,12 @@ def _last_scalars(learned: set[Op]) -> set[Op]:
         for op in learned - reach(wider, lambda op: learned.intersection(flow.producers(op)))
         if op.shapes == ((),)
     }
+
+
+def _reported(roles: Roles) -> set[Op]:
+    """Return the ops that go into a running total, or into what a step is known to return."""
+    totals = [write.inputs[-1] for write in roles.tallies]
+    return flow.feeding(totals + roles.results if roles.has_stated_results else totals)
 
 
 def _differentiated(roles: Roles) -> set[Op]:

@@ -9,15 +9,17 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple
 
 from visualizable._base.pickling import pickled_as
+from visualizable._base.walks import grouped, reach
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.roles import Roles
-from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS, judge
+from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS, OPTIMIZER, judge
 from visualizable._graph.analysis.weights import Weight
 from visualizable._graph.view.facts import Variable
 from visualizable._naming.core.scopes import join, last_part, nearest_path
 from visualizable._naming.core.spelling import stem
 from visualizable._tensorflow.protos import dtypes, tensor_shapes
+from visualizable._tensorflow.protos.op_kinds import LOOP_VARIABLE
 
 
 @pickled_as("_Size")
@@ -93,9 +95,25 @@ def place_variables(program: Program, roles: Roles, weights: list[Weight]) -> li
     return placed
 
 
-def place_ops(program: Program, variables: list[PlacedVariable]) -> dict[Op, str]:
+def shadows_of(roles: Roles, variables: list[PlacedVariable]) -> set[Op]:
+    """Return the variables in which the user's own code keeps averages or copies of weights."""
+    targets = {op for follower in roles.followers for op in follower.targets}
+    paths = {placed.path for placed in variables}
+    return {
+        placed.op
+        for placed in variables
+        if placed.op and placed.op in targets and placed.kind == OPTIMIZER
+        if not placed.variable.of_optimizer and placed.path.rpartition("/")[0] not in paths
+    }
+
+
+def place_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -> dict[Op, str]:
     """Give each op its path in the tree. A variable takes its initializer along when it moves."""
     moved = {placed.op.name: placed.path for placed in variables if placed.op}
+    moved.update(_gather_followers(program, roles, shadows_of(roles, variables)))
+    for op in roles.intermediates:  # A list that a loop fills is made in its gradient's scope.
+        if op.type == LOOP_VARIABLE and op.inputs[0][0].type == "EmptyTensorList":
+            moved[op.inputs[0][0].name] = join(op.name, "empty")
     paths, taken = {}, set(program.by_name)
     for op in program.ops:
         owner = nearest_path(op.name, moved)
@@ -105,6 +123,42 @@ def place_ops(program: Program, variables: list[PlacedVariable]) -> dict[Op, str
         paths[op] = path
         taken.add(path)
     return paths
+
+
+def _gather_followers(program: Program, roles: Roles, shadows: set[Op]) -> dict[str, str]:
+    """Move the updates that lie loose beside the model into one box, with their variables."""
+    if not roles.followers:
+        return {}
+    model, optimizers = _scopes_of(roles.forward - roles.variables), _scopes_of(roles.updates)
+
+    def outermost(op: Op) -> str:
+        """Return the largest scope around an op that holds nothing of the model."""
+        scope = nearest_path(op.name.rpartition("/")[0], model)
+        return join(scope, op.name[len(scope) :].lstrip("/").partition("/")[0])
+
+    moved: dict[str, str] = {}
+    loose = (each for each in roles.followers if outermost(each.write) not in optimizers)
+    by_scope = grouped((outermost(each.write).rpartition("/")[0], each) for each in loose)
+    for scope, followers in by_scope.items():
+        parts = {outermost(op) for each in followers for op in each.ops} - optimizers
+        parts = {part for part in parts if part.rpartition("/")[0] == scope}
+        box = min(parts)
+        if len(parts) > 1:
+            is_average = all(each.is_average for each in followers)
+            box = join(scope, "moving_average" if is_average else "weight_updates")
+            while box in model or box in program.by_name:
+                box += "_"
+            moved.update((part, join(box, last_part(part))) for part in parts)
+        for op in shadows.intersection(op for each in followers for op in each.targets):
+            inside = op.name[len(scope) :] if op.name.startswith(scope + "/") else op.name
+            is_inside = op.name.startswith(box + "/")
+            moved[op.name] = op.name if is_inside else join(box, inside.lstrip("/"))
+    return moved
+
+
+def _scopes_of(ops: Iterable[Op]) -> set[str]:
+    """Return the names of some ops, and all the scopes around them."""
+    return reach((op.name for op in ops), lambda name: [name.rpartition("/")[0]])
 
 
 def _path_of(program: Program, op: Op) -> str:

@@ -61,7 +61,7 @@ class ScopeTree:
         self.by_path = {"": self.root}
         #: Each op has a part of its own. They are listed in the order in which they compute.
         self.homes: dict[Op, Part] = {}
-        self._add_ops(place_ops(program, variables), roles.dependent & roles.needed)
+        self._add_ops(place_ops(program, roles, variables), roles.dependent & roles.needed)
         self._add_idle_layers()
         for placed in self.variables:
             self._part_at(placed.path.rpartition("/")[0]).variables.append(placed)

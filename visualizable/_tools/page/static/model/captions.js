@@ -2,7 +2,7 @@
 
 import { sumOf } from "./collections.js";
 import { figuresOf } from "./figures.js";
-import { borderOf, mainOutputsOf } from "./graph.js";
+import { borderOf, mainOutputsOf, reachable } from "./graph.js";
 import { opsIn, roleOf } from "./tree.js";
 
 /**
@@ -46,7 +46,10 @@ function constructOf(op) {
  * @param {Unit} unit
  */
 function constructAround(unit) {
-  for (const op of [...unit.own, ...unit.members.map((member) => member.op)]) {
+  // A hidden scope's ops are among a unit's own, but its marker is not the unit's.
+  const depth = unit.name.split("/").length + 1;
+  const own = unit.own.filter((op) => op.place.split("/").length <= depth);
+  for (const op of [...own, ...unit.members.map((member) => member.op)]) {
     if (op?.type === "LoopCond") return "while_loop";
     if (op?.type === "Identity" && op.live.endsWith("/pred_id")) return "cond";
   }
@@ -105,7 +108,29 @@ function shapesOf(unit, boxes) {
   if (op && !unit.members.length) return spelled(mainOutputsOf(op));
   if (!op && boxes[unit.name]?.outputs) return boxes[unit.name].outputs;
   if (!op && roleOf(unit) !== "op") return [];
-  return spelled(borderOf(opsIn(unit)).outputs);
+  const ops = opsIn(unit);
+  const { outputs } = borderOf(ops);
+  return spelled(op || outputs.length < 2 ? outputs : resultFirst(outputs, new Set(ops)));
+}
+
+/**
+ * A box's result comes before the skips that it was computed from, and before scalars.
+ *
+ * @param {Tensor[]} tensors @param {Set<Op>} inside
+ */
+function resultFirst(tensors, inside) {
+  /** @param {Tensor} tensor */
+  const isScalar = ({ op, port }) => op.outputs[port]?.endsWith("[]");
+  /** @param {Op} op */
+  const before = (op) => op.inputs.map((input) => input.op).filter((other) => inside.has(other));
+  const wide = tensors.filter((tensor) => !isScalar(tensor));
+  const passed = reachable(
+    wide.flatMap(({ op }) => before(op)),
+    before,
+  );
+  /** @param {Tensor} tensor */
+  const rank = (tensor) => (isScalar(tensor) ? 2 : Number(passed.has(tensor.op)));
+  return [...tensors].sort((a, b) => rank(a) - rank(b));
 }
 
 /**

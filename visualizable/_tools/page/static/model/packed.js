@@ -33,7 +33,7 @@
  * @typedef {Record<string, {type: string, stack: Stack, outputs: string[] | null}>} Boxes
  * @typedef {{[name: string]: string | [summary: string, inside: OpAttributes]}} OpAttributes
  * @typedef {Shared<[params: number, fixed: number, hasUnknownWeights: boolean]>} Weights
- * @typedef {"layer" | "loss" | "metric" | "optimizer" | "range" | null} Kind A block has none.
+ * @typedef {"layer" | "loss" | "metric" | "optimizer" | "pipeline" | "range" | null} Kind A block has none.
  * @typedef {[path: number, flops: number, why: Shared<string[]>, Stack, Weights, Shared<Kind>]}
  *   PackedScope
  */
