@@ -86,3 +86,34 @@ def test_a_graphs_seed_is_one_change(edited):
     _, text = edited("seed(7)", "seed(8)")
     assert "seed: 7 → 8 (here and at 3 other statements)" in text
     assert "- tf.set_random_seed(7)" in text
+
+
+@pytest.mark.parametrize(
+    ("new", "edits"),
+    [
+        ("size = 128; other = 256; width = 128", [("width = 256", "width = 128")]),
+        (
+            "size = 256; other = 256; width = 128",
+            [("size = 128", "size = 256"), ("width = 256", "width = 128")],
+        ),
+        ("other = 256; size = 128; width = 128", [("width = 256", "width = 128")]),
+        ("count = 128; other = 256; width = 128", [("width = 256", "width = 128")]),
+        (
+            "size = 128; more = 128; other = 256; width = 64",
+            [(None, "more = 128"), ("width = 256", "width = 64")],
+        ),
+        ("size = 128; width = 128", [("other = 256", None), ("width = 256", "width = 128")]),
+    ],
+)
+def test_an_edit_is_listed_though_another_setting_has_its_value(new, edits, tmp_path_factory):
+    def viewed(settings):
+        path = tmp_path_factory.mktemp("side") / "train.py"
+        path.write_text(settings.replace("; ", "\n") + "\nx = tf.placeholder('float32', [width])")
+        with tf.Graph().as_default() as graph, vz.record():
+            runpy.run_path(str(path), {"tf": tf})
+        return vz.view(graph)
+
+    found = vz.diff(viewed("size = 128; other = 256; width = 256"), viewed(new))
+    (report,) = found._reports
+    pairs = [(edit.before, edit.after) for edit in report.edits]
+    assert [tuple(side and side.code for side in pair) for pair in pairs] == edits

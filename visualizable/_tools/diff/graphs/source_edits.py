@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Callable, Hashable, Iterable, Iterator, NamedTuple, Optional, Sequence, Tuple
 
 from visualizable._base.text import cite
 from visualizable._graph.view.facts import Facts, Frame
@@ -12,16 +12,24 @@ from visualizable._graph.view.log.paths import digest_of
 from visualizable._source.display.blanking import blanked
 from visualizable._source.display.one_line import node_on_one_line
 from visualizable._source.syntax import UNREADABLE, parse, string_value
-from visualizable._tools.diff.graphs.pairing.statement_keys import differ, without_local_names
-from visualizable._tools.diff.groups import aligned, paired_files
+from visualizable._tools.diff.graphs.pairing.statement_keys import (
+    differ,
+    local_names,
+    without_local_names,
+)
+from visualizable._tools.diff.groups import aligned, paired_files, shared_groups
 from visualizable._tools.diff.report.report import Section
 
 
 class _SourceStatement(NamedTuple):
     frame: Frame
-    lines: list[tuple[str, int]]  # A compound statement has only those of its header.
+    lines: tuple[tuple[str, int], ...]  # A compound statement has only those of its header.
     key: str
     outline: str  # This is the key with all strings blanked, since each side keeps other ones.
+    setting: str | None  # This is its target, if it is like `width = 256`.
+
+
+_Pair = Tuple[Optional[_SourceStatement], Optional[_SourceStatement]]
 
 
 def other_edits(before: Facts, after: Facts, findings: Sequence[Section]) -> Iterator[Section]:
@@ -70,20 +78,52 @@ def _statements(file: str, text: str) -> list[_SourceStatement]:
         inner = (getattr(part, "lineno", 0) for part in ast.walk(node))
         last = node.body[0].lineno - 1 if hasattr(node, "body") else max(inner)
         code = node_on_one_line(node)
-        lines = [(file, line) for line in range(node.lineno, max(last, node.lineno) + 1)]
+        lines = tuple((file, line) for line in range(node.lineno, max(last, node.lineno) + 1))
         has_strings = "'" in code or '"' in code
         outline = blanked(code, lambda literal: False) if has_strings else code
-        keys = map(without_local_names, (code, outline))
-        found.append(_SourceStatement(Frame(file, node.lineno, "", code), lines, *keys))
+        key, outline = map(without_local_names, (code, outline))
+        frame = Frame(file, node.lineno, "", code)
+        found.append(_SourceStatement(frame, lines, key, outline, _setting_of(node)))
     return sorted(found, key=lambda statement: statement.frame.line)
 
 
-def _differing(
-    olds: list[_SourceStatement], news: list[_SourceStatement]
-) -> Iterator[tuple[_SourceStatement | None, _SourceStatement | None]]:
+def _setting_of(node: ast.stmt) -> str | None:
+    """Return the target of a statement that reads no variable, and so has only that to go by."""
+    if not isinstance(node, (ast.Assign, ast.AnnAssign)) or node.value is None:
+        return None
+    target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+    return None if local_names(node.value) else ast.dump(target)
+
+
+def _differing(olds: list[_SourceStatement], news: list[_SourceStatement]) -> list[_Pair]:
     """Pair the statements that stand in each other's place. One that only moved is no edit."""
-    kept = {old.key for old in olds} & {new.key for new in news}
-    for old, new in aligned(olds, news, lambda statement: statement.outline):
-        is_new = any(one and one.key not in kept for one in (old, new))
-        if is_new and (not (old and new) or differ(old.frame.code, new.frame.code)):
-            yield old, new
+    # `width = 128` is not `size = 128` under another name, if both sides have a `width`.
+    lasting = {old.setting for old in olds} & {new.setting for new in news}
+
+    def name(statement: _SourceStatement) -> str | None:
+        return statement.setting if statement.setting in lasting else None
+
+    def is_edit(old: _SourceStatement | None, new: _SourceStatement | None) -> bool:
+        return not (old and new) or (old.key != new.key and differ(old.frame.code, new.frame.code))
+
+    in_place = aligned(olds, news, lambda one: (name(one), one.outline))
+    pairs = [
+        (old, new)
+        for old, new in in_place
+        if is_edit(old, new) or (old and new and name(old) != name(new))
+    ]
+    pairs = _joined(_joined(pairs, lambda one: (name(one), one.key)), name)
+    return [pair for pair in pairs if is_edit(*pair)]
+
+
+def _joined(pairs: list[_Pair], key: Callable[[_SourceStatement], Hashable]) -> list[_Pair]:
+    """Take the statements that share a key from their partners, and pair them with each other."""
+    olds, news = [old for old, _ in pairs if old], [new for _, new in pairs if new]
+    groups = shared_groups(olds, news, key)
+    earlier = {new: old for both in groups for old, new in zip(*both)}
+    taken = set(earlier.values())
+    joined: list[_Pair] = []
+    for old, new in pairs:
+        left = None if old in taken else old
+        joined += [(left, None), (earlier[new], new)] if new in earlier else [(left, new)]
+    return [pair for pair in joined if any(pair)]

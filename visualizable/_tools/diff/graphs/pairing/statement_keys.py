@@ -24,20 +24,22 @@ def without_layout(code: str | None) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def without_local_names(code: str | None) -> str:
-    """Return what a statement keeps however it is formatted and its variables are renamed.
-
-    A name that is called, or that has an attribute, may be a function's or a module's, and stays.
-    """
+    """Return what a statement keeps however it is formatted and its variables are renamed."""
     tree = _parsed(code)
-    nodes = list(ast.walk(tree)) if tree else []
+    for node in local_names(tree) if tree else ():
+        setattr(node, "id" if isinstance(node, ast.Name) else "arg", "")
+    return _dumped(tree, code)
+
+
+def local_names(tree: ast.AST) -> list[ast.AST]:
+    """List the variables and parameters in some code.
+
+    A name that is called, or that has an attribute, may be a function's or a module's, and is none.
+    """
+    nodes = list(ast.walk(tree))
     kept = {node.func for node in nodes if isinstance(node, ast.Call)}
     kept |= {node.value for node in nodes if isinstance(node, ast.Attribute)}
-    for node in nodes:
-        if isinstance(node, ast.Name) and node not in kept:
-            node.id = ""
-        elif isinstance(node, ast.arg):
-            node.arg = ""
-    return _dumped(tree, code)
+    return [node for node in nodes if isinstance(node, (ast.Name, ast.arg)) and node not in kept]
 
 
 @functools.lru_cache(maxsize=4096)
