@@ -18,7 +18,7 @@ from visualizable._tensorflow.hooks import name_request_hooks
 from visualizable._tensorflow.hooks.op_creation_hooks import Observer
 from visualizable._tensorflow.keras import keras_symbols, keras_training
 from visualizable._tensorflow.keras.setting_names import Settings
-from visualizable._tensorflow.live import autograph, frames, graph_state, objects
+from visualizable._tensorflow.live import autograph, frames, graph_state, objects, variable_objects
 from visualizable._tensorflow.types import Graph, Operation
 
 from . import captures, tape
@@ -51,6 +51,7 @@ class GraphNotes:
         traced_by: For a function's graph, the expression that had it traced.
         has_own_expressions: Whether recorded code made any of the ops.
         captures: The Python name of what each op stands for in a function, by its live name.
+        passed: The variable that each of a function's arguments was, by its live name.
         keras: The calls of Keras layers.
         trainings: For each Keras optimizer, by its id, the expression that first applied it and
             the settings that held then. A callback may change them later.
@@ -71,6 +72,7 @@ class GraphNotes:
         self.traced_by: Expression | None = None
         self.has_own_expressions = False
         self.captures: dict[str, str] = {}
+        self.passed: dict[str, variable_objects.Described] = {}
         self.keras = LayerNotes()
         self.trainings: dict[int, tuple[Expression | None, Settings]] = {}
 
@@ -236,6 +238,7 @@ class Recording(ScopeListener, Observer):
             kind = op.type
             if kind == "Placeholder":
                 self._note_symbol(op.name, frame)
+                self._note_passed(op.name, frame)
             if kind in ("Placeholder", "Const") and self._graph.building_function:
                 self._note_capture(op.name, frame)
             elif kind.startswith("Assign"):  # Every optimizer counts its steps.
@@ -250,6 +253,11 @@ class Recording(ScopeListener, Observer):
         layer = keras_symbols.input_being_made(self._locate(frame)[1])
         if layer is not None:
             self.notes.keras.symbols[name] = instance_of(layer)
+
+    def _note_passed(self, name: str, frame: FrameType) -> None:
+        variable = variable_objects.being_passed(frame) if self._graph.building_function else None
+        if variable is not None:
+            self.notes.passed[name] = variable
 
     def _note_capture(self, name: str, frame: FrameType) -> None:
         tensor, tracker = captures.captured_by(frame), self._tracker()

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+from itertools import islice
+from types import FrameType
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow.protos import op_kinds
 from visualizable._tensorflow.protos.graph_variables import StatedVariables
 from visualizable._tensorflow.protos.tensor_names import op_of
@@ -16,6 +19,14 @@ from visualizable._tensorflow.types import Graph, Operation
 
 from . import live_values
 from .authors import is_theirs
+
+# These functions of TensorFlow make an argument's placeholder, and have the argument or its spec.
+_ARGUMENT_HOLDERS = {
+    "_get_defun_inputs": "arg",
+    "_get_defun_input": "arg",
+    "placeholder_value": "self",
+}
+_ARGUMENT_DEPTH = 16
 
 
 class Described(NamedTuple):
@@ -63,6 +74,21 @@ def captured(graph: Graph, also: Iterable[object]) -> Iterator[tuple[Any, Operat
         variable = by_identity.get(identity_behind(outside))
         if variable is not None:
             yield variable, inside.op
+
+
+def being_passed(frame: FrameType) -> Described | None:
+    """Describe the variable, given as an argument, whose placeholder `frame` is making, if any.
+
+    The graph keeps no trace of which variable that was, so it has no key.
+    """
+    for caller in islice(with_callers(frame), _ARGUMENT_DEPTH):
+        holder = _ARGUMENT_HOLDERS.get(caller.f_code.co_name)
+        given: Any = read_locals(caller).get(holder) if holder else None
+        if live_values.is_variable(given) or type(given).__name__ == "VariableSpec":
+            trainable = getattr(given, "trainable", None)  # An early spec does not say.
+            dtype, shape = given.dtype.base_dtype.name, live_sizes(given.shape)
+            return None if trainable is None else Described("", dtype, shape, bool(trainable))
+    return None
 
 
 def identity(variable: object) -> int:

@@ -127,6 +127,7 @@ def _rename_copy(
     functions = Functions(graph_def, stacks, graph)
     modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
     found += variables.placed(outside, nodes, modules, boxes)
+    found += variables.passed(graph, notes, nodes) if graph and notes else ()
     recorded = [*functions.nodes], traced and traced.target, outside, nodes, stacks
     settings = training_settings.gathered(graph, *recorded) if graph else None
     step_done()

@@ -1,4 +1,4 @@
-"""A view's variables: the graph's own, those that it captures, and a module's unused ones."""
+"""A view's variables: the graph's own, those from outside it, and a module's unused ones."""
 
 from __future__ import annotations
 
@@ -27,6 +27,15 @@ def declared(
             trainable = None if stated.trainable is None else node.live in stated.trainable
             is_kept = node.live in stated.of_optimizer
             yield Variable(node.name, node.original, position, *found, trainable, is_kept)
+
+
+def passed(graph: Graph, notes: GraphNotes, nodes: Sequence[Node]) -> Iterator[Variable]:
+    """Yield the variables that a function takes as arguments, and uses."""
+    for position, node in enumerate(nodes):
+        if node.live in notes.passed:
+            _, dtype, shape, trainable = notes.passed[node.live]
+            if graph.get_operation_by_name(node.live).outputs[0].consumers():
+                yield Variable(node.name, node.original, position, dtype, shape, trainable, False)
 
 
 class Outside(NamedTuple):
