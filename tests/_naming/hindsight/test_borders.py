@@ -285,6 +285,54 @@ def test_a_model_without_call_points_to_its_train_step(build):
     assert model.optimizer.iterations.numpy() == 1
 
 
+@needs_tf2
+@pytest.mark.parametrize(
+    "head", ["L.Dense(1)", "keras.Sequential([L.Dense(3), L.Dense(1)])", "Block()"]
+)
+def test_the_step_that_builds_a_model_has_the_rows_of_the_next(build, head):
+    text = f"""
+    class Block(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.inner, self.outer = L.Dense(3), L.Dense(1)
+
+        def build(self, shape):
+            self.inner.build(shape)
+
+        def call(self, x):
+            return self.outer(self.inner(x)) + 1
+
+    class Net(keras.Model):{CUSTOM_STEP.replace("FORWARD(noisy)", "self.head(noisy) * 2")}
+
+    def build():
+        net = Net()
+        net.head = {head}
+        net.compile("sgd")
+        return net
+    """
+    model = build(text)
+    views = [vz.view(model.train_step, (ROWS, ROWS[:, :1])) for _ in range(2)]
+    first, second = (
+        [(row.path, row.type, row.params) for row in vz.summarize(view).rows] for view in views
+    )
+    assert first == second and "Dense" in [kind for _, kind, _ in first]
+    first, second = ({one.name for one in contents_of(view).facts.variables} for view in views)
+    assert first == second
+
+
+def test_a_variable_that_is_an_argument_says_whether_it_trains():
+    def forward(x, frozen, more, unused):
+        return x @ frozen @ more["head"]
+
+    with tf.Graph().as_default(), vz.record():
+        frozen = tf.Variable(tf.ones([2, 5]), trainable=False, use_resource=True)
+        head, unused = (tf.Variable(tf.ones([5, 3]), use_resource=True) for _ in range(2))
+        arguments = tf.TensorSpec([1, 2]), frozen, {"head": head}, unused
+        traced = tf.function(forward).get_concrete_function(*arguments)
+    table = vz.tabulate(traced)
+    assert "Trainable: 15 " in table and "Non-trainable: 10 " in table and "inferred" not in table
+
+
 CAPTURES = """
     import types
 

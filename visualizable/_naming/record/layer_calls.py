@@ -55,6 +55,7 @@ class LayerNotes:
     Attributes:
         around: The call that the whole graph is traced for, as the loop of an RNN is.
         scopes: The scope that Keras opened for each call, or None if it opened none.
+        builds: The layer of each scope that Keras opened only to build it.
         members: For a call without a scope, the scopes that were asked for during it.
         updates: For each scope that an optimizer asked for, the id of the weight that it updated.
         inputs: What the graph's inputs are to the model that Keras runs on them.
@@ -64,6 +65,7 @@ class LayerNotes:
     def __init__(self) -> None:
         self.around = _RUNNING.call
         self.scopes: dict[LayerCall, Scope | None] = {}
+        self.builds: dict[Scope, Instance] = {}
         self.members: dict[Scope, LayerCall] = {}
         self.updates: dict[Scope, int] = {}
         self.inputs: ModelInputs = {}
@@ -109,8 +111,12 @@ class LayerFollower:
         self, opened: OpenScope, outer: OpenScope, frame: FrameType, after: str | None
     ) -> Callable[[], None] | None:
         """Note a call if `frame` has opened a layer's scope, and return what ends that call."""
-        running = keras_frames.running_layer(frames.requester(frame))
+        asker = frames.requester(frame)
+        running = keras_frames.running_layer(asker)
         if running is None:
+            built = keras_frames.building_layer(asker)
+            if built is not None:
+                self._notes.builds[opened.scope] = instance_of(built)
             return None
         layer, outer_call, outer_layer = running.layer, _RUNNING.call, _RUNNING.layer
         expression, below = self._locate(frame)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _APPLICATIONS = re.compile(r"keras([/\\]src)?[/\\_]applications[/\\]")
 # These functions go through a model's nodes, and have the present one in their variable `node`.
 _NODE_WALKERS = {"_run_through_graph", "_run_internal_graph", "run_internal_graph"}
+# These functions of Keras 3 open a layer's scope to build it, and have the layer in this variable.
+_BUILDERS = {"__call__": "self", "_maybe_build": "self", "build_wrapper": "obj"}
 _METRIC_METHODS = set("update_state result __call__ decorated update_state_fn result_fn".split())
 _METRIC_LISTS = {"CompileMetrics", "MetricsList"}
 _NOT_DATA = ("mask", "training")
@@ -141,6 +143,21 @@ def running_layer(asker: FrameType) -> RunningLayer | None:
             layer = local.get("self" if function == "__call__" else "layer")
             return RunningLayer(layer, frame) if is_layer(layer) else None
         if function not in ("__enter__", "enter_context"):
+            break
+    return None
+
+
+def building_layer(asker: FrameType) -> KerasLayer | None:
+    """Return the layer for whose build `asker` opens a name scope, which is not its call's.
+
+    Ask only if `running_layer` gives none. Keras 2 builds a layer in the scope of its call.
+    """
+    for frame in islice(with_callers(asker), 3):
+        holder = _BUILDERS.get(frame.f_code.co_name)
+        if holder and is_keras(frame):
+            layer = read_locals(frame).get(holder)
+            return layer if is_layer(layer) else None
+        if frame.f_code.co_name not in ("__enter__", "enter_context"):
             break
     return None
 

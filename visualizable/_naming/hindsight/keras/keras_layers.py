@@ -10,7 +10,7 @@ from visualizable._naming.core.scopes import Kind, NameTable, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.core.wiring import Enclosure
-from visualizable._naming.hindsight.tree import DerivedName, Tree, is_within, nearest
+from visualizable._naming.hindsight.tree import DerivedName, Tree, is_within, nearest, with_outer
 from visualizable._naming.record.layer_calls import LayerCall
 
 # Keras calls these methods of a model, beside the model itself.
@@ -39,6 +39,7 @@ class KerasScopes(NamedTuple):
 def place_layers(tree: Tree) -> KerasScopes:
     """Give each call of a layer a scope with its best name, in the scopes of its helpers."""
     placed = KerasScopes(_layer_scopes(tree), {})
+    _join_builds(tree, placed.layers)
     _free_steps(tree, placed.layers)
     made: dict[Hashable, Scope] = {}
     for scope, call in placed.layers.items():
@@ -73,6 +74,19 @@ def _layer_scopes(tree: Tree) -> dict[Scope, LayerCall]:
             scope.parent = boxes.setdefault(call, Scope(parent, call.name, Kind.REQUESTED))
             scope.original = None
     return {tree.copy(own) if own else boxes[call]: call for call, own in notes.scopes.items()}
+
+
+def _join_builds(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
+    """Put a layer's build in its first call. Beside that, it would pass for a second layer."""
+    builds = {tree.copy(scope): layer for scope, layer in tree.notes.keras.builds.items()}
+    # A model's build calls its layers on symbols, only to build them.
+    trials = {scope for scope, build in zip(layers, nearest([*layers], builds)) if build}
+    first = {layers[scope].layer: scope for scope in reversed([*layers]) if scope not in trials}
+    for scope, layer in builds.items():
+        if layer in first:
+            scope.parent, scope.name, scope.original = first[layer], "build", None
+    for scope in trials.difference(with_outer(tree.scopes)) if trials else ():
+        del layers[scope]
 
 
 def _free_steps(tree: Tree, layers: dict[Scope, LayerCall]) -> None:
