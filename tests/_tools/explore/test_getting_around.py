@@ -426,6 +426,45 @@ def test_arrows_move_between_lines_and_nodes_and_add_no_steps(viewer):
     viewer.frame.locator('.selected[data-node$="raised"]').wait_for()
 
 
+def residual(x, widens):
+    bent = tf.tanh(x)
+    if widens:
+        padded = tf.pad(bent, [[1, 1]])
+        bent = padded
+    summed = bent + 1
+    return summed
+
+
+def widening(x):
+    for number in range(3):
+        x = residual(x, widens=number == 0)
+    waves = tf.sin(x)
+    return waves
+
+
+def test_arrows_keep_to_the_block_in_which_they_began(visit, tmp_path):
+    vz.explore(widening, tf.TensorSpec([2])).save(tmp_path / "page.html")
+    viewer = visit((tmp_path / "page.html").as_uri())
+    viewer.search("widening/residual_1/bent")
+    click_line(viewer, "bent = tf.tanh(x)")
+    viewer.page.keyboard.press("ArrowDown")
+    assert "none in residual_1" in viewer.text(".status")
+    assert viewer.names(".selected") == {"widening/residual_1/bent"}
+    for key, line, selected in [
+        ("ArrowDown", "summed = bent + 1", "residual_1/summed"),
+        ("ArrowDown", "x = residual(", "residual_1"),
+        ("ArrowDown", "waves = tf.sin(x)", "waves"),
+        ("ArrowUp", "x = residual(", "residual_1"),
+        ("ArrowUp", "summed = bent + 1", "residual_1/summed"),
+        ("ArrowUp", "padded = tf.pad(", "residual_1/summed"),
+        ("Enter", "padded = tf.pad(", "residual/padded"),
+        ("ArrowDown", "summed = bent + 1", "residual/summed"),
+    ]:
+        viewer.page.keyboard.press(key)
+        assert line in viewer.text(".line.current:focus")
+        assert viewer.names(".selected") == {f"widening/{selected}"}
+
+
 def test_an_arrow_passes_hidden_ops_and_enter_shows_them(viewer):
     click_line(viewer, "loss = tf.reduce_mean(tall(hidden))")
     viewer.page.keyboard.press("ArrowDown")

@@ -9,7 +9,7 @@ import { toolbar } from "./controls/toolbar.js";
 import { html, linkButton, setContent, splitter } from "./dom.js";
 import { Scene } from "./layout/scene.js";
 import { producersOf, reachable, unpackGraph } from "./model/graph.js";
-import { resultOfLine } from "./model/line_results.js";
+import { blockThatSkips, resultOfLine } from "./model/line_results.js";
 import { lastPart, whole } from "./model/text.js";
 import { ancestorsOf, isDetail, opsIn, sourceOf } from "./model/tree.js";
 import { computation } from "./panes/computation.js";
@@ -64,6 +64,8 @@ export class Viewer {
   legend = null;
   /** @type {Set<string>} The paths of what was selected and of its boxes, the latest last. */
   visited = new Set();
+  /** @type {Set<string> | null} What had been visited before the arrows began to pass lines. */
+  beforeArrows = null;
 
   /** @param {HTMLElement} container @param {PageData} data @param {H} host */
   constructor(container, data, host) {
@@ -166,6 +168,7 @@ export class Viewer {
   select(unit, panel = this.panel) {
     const { scene } = this;
     this.markedLine = this.lineRemark = undefined;
+    this.beforeArrows = null;
     scene.selected = unit;
     scene.mark("made", null);
     const chain = unit ? [...ancestorsOf(unit), unit] : [];
@@ -203,12 +206,30 @@ export class Viewer {
 
   /** @param {Line} line @param {boolean} isStep Whether it is one for Back to undo. */
   selectLine(line, isStep) {
+    if (!isStep) return this.passLine(line);
     const { ops } = this.madeBy(line);
-    // An arrow that only passes a line of constants does not bring them all into the picture.
-    if ((isStep ? ops : this.shownOf(ops)).length)
-      this.select(this.scene.reveal(this.resultOf(ops, line)));
+    if (ops.length) this.select(this.scene.reveal(this.resultOf(ops, line)));
     this.markLine(line);
-    if (!isStep) this.address.amend();
+  }
+
+  /**
+   * Follows an arrow to a line. Each line is looked for in the block where the arrows began.
+   *
+   * @param {Line} line
+   */
+  passLine(line) {
+    const { ops, frame } = this.madeBy(line);
+    const start = this.beforeArrows ?? this.visited;
+    // A line of constants does not bring them all into the picture.
+    const shown = this.shownOf(ops);
+    const skipping = frame && blockThatSkips(this, start, shown, frame);
+    if (shown.length && !skipping) {
+      this.visited = new Set(start);
+      this.select(this.scene.reveal(this.resultOf(ops, line)));
+    }
+    this.beforeArrows = start;
+    this.markLine(line, skipping ? `, none in ${lastPart(skipping.path)}` : "");
+    this.address.amend();
   }
 
   /**
@@ -230,7 +251,7 @@ export class Viewer {
    *
    * @param {Line} line
    */
-  markLine(line) {
+  markLine(line, remark = "") {
     const { ops, frame, pane } = this.madeBy(line);
     if (frame) pane.showFrame(frame);
     const shown = this.shownOf(ops);
@@ -239,7 +260,7 @@ export class Viewer {
     /** @type {Line | undefined} */
     this.markedLine = line;
     /** @type {string | undefined} */
-    this.lineRemark = `Line ${line.line} made ${count}. `;
+    this.lineRemark = `Line ${line.line} made ${count}${remark}. `;
     this.say();
   }
 

@@ -1,6 +1,6 @@
 /** Chooses what a click on a line of source selects. */
 
-import { hasLine, lastFrameOf } from "./graph.js";
+import { framesOf, hasLine, lastFrameOf } from "./graph.js";
 import { lastPart, withoutNumber } from "./text.js";
 import { ancestorsOf, isDetail, opsIn } from "./tree.js";
 
@@ -8,7 +8,7 @@ import { ancestorsOf, isDetail, opsIn } from "./tree.js";
  * @import { Side } from "../diff/packed_reports.js"
  * @import { Scene } from "../layout/scene.js"
  * @import { Viewer } from "../viewer.js"
- * @import { Op } from "./graph.js"
+ * @import { Frame, Op } from "./graph.js"
  * @import { Stack } from "./packed.js"
  * @import { Unit } from "./tree.js"
  */
@@ -90,6 +90,30 @@ export function inBlockBeingRead({ tree, graph, open }, visited, ops) {
     box = block?.length === 1 ? block[0] : null;
   }
   return chains.map(({ op }) => op);
+}
+
+/**
+ * Returns the block being read if it passed a line by, which only other runs of its code took.
+ *
+ * @param {Viewer} viewer
+ * @param {Set<string>} visited
+ * @param {Op[]} ops All that the line made.
+ * @param {Frame} frame The line's statement.
+ */
+export function blockThatSkips({ data, scene: { tree } }, visited, ops, { file, name }) {
+  /** @param {Unit} unit Its ops were made at these lines of the statement's function. */
+  const linesIn = (unit) =>
+    [...new Set(opsIn(unit).map((op) => op.stack))]
+      .flatMap((stack) => framesOf(data, stack))
+      .filter((frame) => frame.file === file && frame.name === name)
+      .map(({ line }) => line);
+  const holding = new Set(ops.flatMap((op) => withAncestors(tree.homes.get(op))));
+  const read = withAncestors(tree.byPath.get([...visited].at(-1)));
+  const block = read.find((unit) => !holding.has(unit));
+  if (!block || block.op) return undefined;
+  const own = new Set(linesIn(block));
+  const beside = [...holding].filter((unit) => unit.parent === block.parent);
+  return beside.some((unit) => linesIn(unit).some((line) => own.has(line))) ? block : undefined;
 }
 
 /**
