@@ -38,6 +38,11 @@ CELLS = {
     "local": "def make():\n    local = keras.Sequential([keras.layers.Dense(2)])\n"
     "    local.build((None, 3))\n    return weakref.ref(local)\nmade = make()",
     "gone": "gc.collect()\nseen['is_alive'], seen['trace'] = bool(made()), repr(sys.gettrace())",
+    "timed": "%%time\ndef widen(x):\n    wide = keras.layers.Dense(5)(x)\n    return wide\n"
+    "inputs = keras.Input((4,))\nhidden = keras.layers.Dense(3)(inputs)",
+    "timed line": "%time logits = keras.layers.Dense(2)(widen(hidden))\n"
+    "ranker = keras.Model(inputs, logits)",
+    "look timed": LOOK.format("timed"),
     "reload": "%reload_ext visualizable\n%load_ext visualizable",
     "again": MODEL,
     "look again": LOOK.format("again"),
@@ -67,6 +72,12 @@ def test_loading_leaves_the_import_of_tensorflow_to_a_cell(seen):
 )
 def test_a_model_has_the_names_and_lines_of_the_cell_that_last_built_it(seen, when, built):
     assert seen[when] == [["hidden", f"{cell(built)}:2"], ["logits", f"{cell(built)}:3"]]
+
+
+def test_timed_code_is_cited_by_its_own_cell(seen):
+    first, second = (f"<timed in {cell(name)}>" for name in ("timed", "timed line"))
+    expected = [["hidden", f"{first}:5"], ["wide", f"{first}:2"], ["logits", f"{second}:1"]]
+    assert seen["timed"] == expected
 
 
 def test_the_table_is_called_after_the_model(seen):

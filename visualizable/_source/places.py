@@ -14,6 +14,7 @@ from typing import Callable, Mapping
 import executing
 
 from visualizable._source.compiled.bytecode import Instruction
+from visualizable._source.display.notebook_cells import file_of
 
 from .assignments import Dialect, receivers, singles, target_name
 from .cache import per_code, per_instruction
@@ -89,7 +90,7 @@ def _describe(frame: FrameType, statement: ast.stmt | None, dialect: Dialect) ->
     if origin is not None:
         at = place_at(*origin, dialect.original_text())
     elif source is None or text_that_ran(code) is not source:
-        at = place_at(code.co_filename, line, code.co_name, text_that_ran(code))
+        at = place_at(file_of(frame), line, code.co_name, text_that_ran(code))
     else:
         text = _text(source, statement) if statement else source.lines[line - 1].strip()
         at = Place(code.co_filename, line, code.co_name, text, source=source)

@@ -6,10 +6,17 @@ import linecache
 import os
 import re
 import sys
+from types import FrameType
 from typing import Any
+
+from visualizable._source.cache import CodeTable, nested_code
+from visualizable._source.compiled.frame_locals import with_callers
 
 _CELL_NAME = re.compile(r"Cell In\[\d+\]")
 _NUMBERED_FILE = re.compile(r"<ipython-input-(\d+)-\w+>")
+_TIMED_FILES = ("<timed exec>", "<timed eval>")
+
+_timed: CodeTable[str] = CodeTable()
 
 
 def running_shell() -> Any:
@@ -20,6 +27,17 @@ def running_shell() -> Any:
 def is_cell_name(file: str) -> bool:
     """Tell whether a frame's file is a cell's name, and so no path."""
     return _CELL_NAME.fullmatch(file) is not None
+
+
+def file_of(frame: FrameType) -> str:
+    """Return a frame's file. All that `%time` runs has one file name, so that gets its cell's."""
+    code = frame.f_code
+    if code.co_filename in _TIMED_FILES and code.co_name == "<module>":
+        files = (caller.f_code.co_filename for caller in with_callers(frame))
+        prompt = next(filter(None, map(_prompt_of, files)), None)
+        for own in (code, *nested_code(code)) if prompt else ():
+            _timed.put(own, f"<timed in Cell {prompt}>")
+    return _timed.get(code) or code.co_filename
 
 
 class CellNames:
