@@ -126,8 +126,28 @@ def test_a_label_has_the_shape_or_the_number_that_tells_its_run_apart(bad):
         "step_9": f"training, {at('# training')}, rate=0.25",
         "step_19": f"training, {at('# training')}, rate=1.5, with a NaN",
     }.items():
-        more = ", and 2 more like it left out" if name == "step" else ""
-        assert titles[name] == f"{name} ({label}{more})" and f"  {name}: {label}\n" in said
+        assert f"  {name}: {label}\n" in said
+    # The tab's menu may cut a title short, so what matters comes first.
+    evaluation, training = f"evaluation, {at('# validation')}", f"training, {at('# training')}"
+    assert [titles[name] for name in ("step", "step_1", "step_9", "step_19")] == [
+        f"step (x=float32[2,4], {evaluation}, and 2 more like it left out)",
+        f"step_1 (x=float32[3,4], {evaluation})",
+        f"step_9 (rate=0.25, {training})",
+        f"NaN: step_19 (rate=1.5, {training})",
+    ]
+
+
+def test_of_several_log_folders_the_tab_lists_a_nan_before_a_profile(bad, tmp_path):
+    with tf.Graph().as_default(), vz.watch(profile=True, logdir=tmp_path / "a"):
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(tf.Variable(1.0) ** 2)
+        with tf.Session() as session:
+            session.run(tf.global_variables_initializer())
+            for _ in range(20):
+                session.run(step)
+    shutil.copytree(bad[0], tmp_path / "b")
+    runs = runs_under(tmp_path)
+    first, second = (runs.titles()[run] for run in list(runs.find())[:2])
+    assert first.startswith("NaN: b/step_19 (") and second.startswith("profile: a/")
 
 
 def test_a_label_stores_no_string_and_without_source_no_number(bad, good):

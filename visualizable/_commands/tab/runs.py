@@ -53,7 +53,7 @@ class Runs:
         found = self.folders()
         labelled = {folder: labels.of_run(folder) for folder in found.values()}
         latest = labels.of_latest(labelled)
-        titles = labels.titles({name: labelled[folder] for name, folder in found.items()})
+        titles = labels.menu_titles({name: labelled[folder] for name, folder in found.items()})
         for name, folder in found.items():
             if labelled[folder] and len(latest) < len(labelled):
                 titles[name] += ", latest" if folder in latest else ", earlier"

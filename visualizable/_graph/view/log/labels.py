@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._base.files import files_at
 from visualizable._base.text import first_few, plural
@@ -47,8 +47,17 @@ class Label(NamedTuple):
         """Say what the run is, with the `differences` from others that would read the same."""
         found = " and ".join(f"a {finding}" for finding in self.findings)
         parts = (self.kind, self.place and f"made at {self.place}", *differences)
-        more = f"and {self.left_out:,} more like it left out" if self.left_out else None
-        return ", ".join(filter(None, (*parts, found and f"with {found}", more)))
+        return ", ".join(filter(None, (*parts, found and f"with {found}", self._more)))
+
+    def title(self, run: str, differences: Sequence[str]) -> str:
+        """Say the same with what matters most first, for a menu that may cut it short."""
+        parts = (*differences, self.kind, self.place and f"made at {self.place}", self._more)
+        found, said = ", ".join(self.findings), ", ".join(filter(None, parts))
+        return " ".join(filter(None, (found and f"{found}:", run, said and f"({said})")))
+
+    @property
+    def _more(self) -> str | None:
+        return f"and {self.left_out:,} more like it left out" if self.left_out else None
 
     @property
     def origin(self) -> tuple[object, ...]:
@@ -84,12 +93,20 @@ def titles(labels: Mapping[str, Label | None]) -> dict[str, str]:
 
 def texts(labels: Mapping[str, Label | None]) -> dict[str, str]:
     """Return what each label says, with as much of its model and batch as tells it from others."""
+    return {run: label.text(differences) for run, label, differences in _told_apart(labels)}
+
+
+def menu_titles(labels: Mapping[str, Label | None]) -> dict[str, str]:
+    """Return each run's title with its findings and its batch first."""
+    said = {run: label.title(run, differences) for run, label, differences in _told_apart(labels)}
+    return {run: said.get(run, run) for run in labels}
+
+
+def _told_apart(labels: Mapping[str, Label | None]) -> Iterator[tuple[str, Label, list[str]]]:
     known = ((run, label) for run, label in labels.items() if label)
-    said = {}
     for alike in grouped((label.origin, (run, label)) for run, label in known).values():
         for (run, label), differences in zip(alike, _differences([label for _, label in alike])):
-            said[run] = label.text(differences)
-    return said
+            yield run, label, differences
 
 
 def _differences(alike: Sequence[Label]) -> list[list[str]]:
@@ -114,12 +131,13 @@ def _differences(alike: Sequence[Label]) -> list[list[str]]:
 
 
 def in_order(labels: Mapping[str, Label | None]) -> list[str]:
-    """List the default run, the latest program's others with findings first, and the rest."""
+    """List the default run, the latest programs' others by their findings, and the rest."""
     default, latest = default_run(labels), of_latest(labels)
 
     def rank(run: str) -> tuple[bool, ...]:
         label = labels[run]
-        return run != default, run not in latest, not (label and label.findings)
+        found = label.findings if label else ()
+        return run != default, run not in latest, NAN not in found, PROFILE not in found
 
     ours = _as_numbered(run for run in labels if labels[run])
     return sorted([*ours, *(run for run in labels if not labels[run])], key=rank)
