@@ -1,10 +1,11 @@
 """A view is called after its model, or else after its code, its script or its file."""
 
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import built
+from support.helpers import built, needs_tf2
 from support.keras_kinds import keras  # noqa: F401
 
 import visualizable as vz
@@ -114,3 +115,42 @@ def test_a_model_that_is_written_in_main_has_the_name_of_its_script(tmp_path, sc
     with tf.Graph().as_default() as graph, vz.record(path):
         runpy.run_path(str(path), {"tf": tf})
     assert title(graph) == expected
+
+
+def test_a_class_says_more_than_the_method_that_builds_its_graph():
+    class DeepFM:
+        def __init__(self):
+            self._init_graph()
+
+        def _init_graph(self):
+            logits = tf.placeholder(tf.float32, [2, 4]) @ tf.Variable(tf.ones([4, 4]))
+            tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(logits))
+
+    assert title(recorded(DeepFM)) == "DeepFM"
+
+
+def test_a_framework_that_calls_a_scripts_model_gives_no_title(tmp_path):
+    (tmp_path / "tower.py").write_text(
+        "class TowerFunc:\n    def __call__(self, model):\n        return model.build_graph()\n"
+    )
+    (tmp_path / "resnet.py").write_text(
+        "class Model:\n"
+        "    def build_graph(self):\n"
+        "        return tf.ones([2, 2]) @ tf.Variable(tf.ones([2, 2]))\n"
+        "TowerFunc()(Model())\n"
+    )
+    tower = runpy.run_path(str(tmp_path / "tower.py"))["TowerFunc"]
+    with tf.Graph().as_default() as graph, vz.record(tmp_path):
+        runpy.run_path(str(tmp_path / "resnet.py"), {"tf": tf, "TowerFunc": tower})
+    assert title(graph) == "resnet.py"
+
+
+@needs_tf2
+@pytest.mark.parametrize("variable", ["model", "m2"])
+def test_a_keras_model_without_a_script_has_its_variable(keras, variable):  # noqa: F811
+    lines = ["x = keras.Input((4,))", f"{variable} = keras.Model(x, keras.layers.Dense(2)(x))"]
+    cell = "\n    ".join(["with vz.record():", *lines])
+    namespace = {"keras": keras, "vz": vz, "__name__": "__main__"}
+    with ThreadPoolExecutor() as pool:  # As in a notebook, no function of the user's is around it.
+        pool.submit(exec, compile(cell, "<ipython-input-1-0123abcd>", "exec"), namespace).result()
+    assert title(namespace[variable]) == variable

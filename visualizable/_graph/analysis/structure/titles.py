@@ -28,10 +28,15 @@ _DRIVING_WORDS = frozenset(
     "data batch iterator train training test eval evaluate validate validation val predict fit "
     "distributed replica experiment init compute loss grad grads gradients".split()
 )
+# With these too, a method's name says less than its class's, as `_init_graph` does.
+_BUILDING_WORDS = _DRIVING_WORDS.union(
+    "build create make construct define setup initialize graph model network net ops".split()
+)
 # Not even a traced function gives its name if that is one of these. The last are Keras's own.
 _NEVER = re.compile(
     r"<.*|_*(main|run|wrapper|wrapped)_*|.*step_on_.*|(train|test|predict)_function"
 )
+_WORD = re.compile(r"[^\W_\d]+")
 _ANY_MODEL = re.compile(r"(..?|self|model|net|network)[_\d]*")
 _ANY_SCRIPT = ("main", "__main__", "__init__", "run")
 _ANY_FOLDER = ("src", "scripts", "bin", "tmp")
@@ -41,7 +46,8 @@ _CALLING = ("__call__", "call")
 def title(contents: Contents, tree: ScopeTree, roles: Roles) -> str:
     """Return the name of the model, or else of its class, its function, its script or its file."""
     facts, call = contents.facts, tree.root.box
-    holders = list(_holders(tree))
+    holders = _without_frameworks(facts, list(_holders(tree)))
+    holders = [part for part, outer in zip(holders, [None, *holders]) if not _builds(part, outer)]
     called = _without_calling(call.type) if call else None
     training = [part for part in holders if not roles.gradients.isdisjoint(_ops(part))]
     forward = [part for part in holders if part not in training]
@@ -54,13 +60,14 @@ def title(contents: Contents, tree: ScopeTree, roles: Roles) -> str:
     # What was traced is what the user asked about, unless it is a step that trains a model.
     in_code.insert(len(modules) if roles.gradients else 0, _telling([called]))
     file = _file_name(contents.path) if contents.path else None
+    last = [_plain_name(facts, part) for part in modules]
     # A log has its stacks, and a folder's name such as `graph` that says less than they do.
     if facts.frames and not contents.traced:
-        names = [*in_code, *_scripts(facts), *map(_kind_of, modules), _telling([file])]
+        names = [*in_code, *_scripts(facts), *last, _telling([file])]
     else:
         names = [_telling([called]), file, *in_code] if file else in_code
         is_name = called and called not in _GENERIC and not _NEVER.fullmatch(called)
-        names += [called if is_name else None, *_scripts(facts), *map(_kind_of, modules)]
+        names += [called if is_name else None, *_scripts(facts), *last]
     unnamed = called if called in _GENERIC else "Graph"
     return facts.name or next(filter(None, names), unnamed)
 
@@ -88,6 +95,27 @@ def _holders(tree: ScopeTree) -> Iterator[Part]:
         inner = [part for part in inner if users.issubset(_ops(part))] or inner
         if len(inner) == 1 and inner[0].is_call:
             yield inner[0]
+
+
+def _without_frameworks(facts: Facts, holders: list[Part]) -> list[Part]:
+    """Leave out the calls in other files by which a script comes back to a model of its own."""
+
+    def is_in_script(part: Part) -> bool:
+        depth = len(facts.stack(part.box and part.box.stack))
+        stacks = (facts.stack(op.node.stack) for op in _ops(part))
+        stack = next((stack for stack in stacks if len(stack) > depth), None)
+        return stack is not None and stack[depth].file == stack[0].file
+
+    own = list(filter(is_in_script, holders))
+    return own + holders[holders.index(own[-1]) + 1 :] if own else holders
+
+
+def _builds(part: Part, outer: Part | None) -> bool:
+    """Tell whether a call in a module is named only for building it."""
+    if part.box is None or outer is None or outer.box is None:
+        return False
+    is_method = (outer.box.kind, part.box.kind) == ("module", "call")
+    return is_method and _BUILDING_WORDS.issuperset(_WORD.findall(part.box.type))
 
 
 def _ops(part: Part) -> Iterator[Op]:
@@ -141,14 +169,17 @@ def _telling(names: Iterable[str | None]) -> str | None:
     for name in filter(None, names):
         owner, _, last = name.rpartition(".")
         for candidate, words in ((name, last), (owner, owner)):
-            is_driving = _DRIVING_WORDS.issuperset(re.findall(r"[^\W_\d]+", words))
+            is_driving = _DRIVING_WORDS.issuperset(_WORD.findall(words))
             if not (is_driving or words in _GENERIC or words.startswith("<")):
                 return candidate
     return None
 
 
-def _kind_of(model: Part) -> str | None:
-    return model.box.type if model.box else None
+def _plain_name(facts: Facts, model: Part) -> str | None:
+    """Return a Keras model's variable, even one such as `model`, or else a module's class."""
+    name, kind = model.path.rpartition("/")[2], model.box.type if model.box else None
+    is_variable = name == "model" or stem(name).title() not in _KERAS_MODELS
+    return name if kind in _KERAS_MODELS and is_variable and name not in facts.from_run else kind
 
 
 def _without_calling(name: str) -> str:
