@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from itertools import islice
-from types import FrameType, ModuleType
-from typing import Collection, Iterable, Iterator, Mapping, NamedTuple
+from types import FrameType, FunctionType, ModuleType
+from typing import Any, Collection, Iterable, Iterator, Mapping, NamedTuple
 
 from visualizable._naming.core.tracking.instances import self_in
 from visualizable._source import passive
@@ -32,6 +32,7 @@ class Held(NamedTuple):
     name: str
     value: object
     variable: str
+    outer: str = ""  # This is what the code calls the container or object that holds it.
 
 
 def held_in(variables: Iterable[tuple[str, object]], attributes: Collection[str]) -> Iterator[Held]:
@@ -49,7 +50,8 @@ def held_in(variables: Iterable[tuple[str, object]], attributes: Collection[str]
         if left > 0 and id(held.value) not in seen:
             seen.add(id(held.value))
             parts = list(islice(_parts_of(held.name, held.value, attributes), _WIDEST))
-            waiting.extend(Held(*part, held.variable) for part in parts if not _is_data(part[1]))
+            inner = (part for part in parts if not _is_data(part[1]))
+            waiting.extend(Held(*part, held.variable, held.name) for part in inner)
             left -= len(parts)
 
 
@@ -57,7 +59,10 @@ def _parts_of(
     name: str, value: object, attributes: Collection[str]
 ) -> Iterator[tuple[str, object]]:
     """Yield what a container or an object holds."""
-    if _is_data(value) or passive.is_a(value, type):
+    if _is_data(value):
+        return
+    if passive.is_a(value, type):
+        yield from _of_class(value, attributes)
         return
     if passive.is_a(value, list) and authors.is_theirs(value):
         value = passive.attribute(value, "_storage") or value  # A module tracks its lists so.
@@ -73,6 +78,15 @@ def _parts_of(
         yield from fields.items() if fields else _numbered(name, tuple.__iter__(value))
     elif attributes and (not passive.is_a(value, ModuleType) or authors.is_users(value)):
         yield from (entry for entry in passive.state_of(value).items() if entry[0] in attributes)
+        yield from _of_class(type(value), attributes)
+
+
+def _of_class(kind: Any, attributes: Collection[str]) -> Iterator[tuple[str, object]]:
+    """Yield what a class of the user's, or one of its bases, has under these attributes."""
+    for base in filter(authors.is_users, kind.__mro__ if attributes else ()):
+        for name, member in list(vars(base).items()):
+            if name in attributes and not passive.is_a(member, FunctionType):
+                yield name, member
 
 
 def _numbered(name: str, items: Iterable[object]) -> Iterator[tuple[str, object]]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import weakref
 from itertools import chain, islice
 from types import FrameType
-from typing import Iterator, Sequence
+from typing import Iterable, Iterator, Sequence
 
-from visualizable._naming.core.holders import held_in
+from visualizable._naming.core.holders import Held, held_in
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.core.tracking.instances import Instance, instance_of, self_in
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
+from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import autograph, frames, live_values, variable_objects
 
@@ -45,11 +46,23 @@ def name_of_capture(tensor: object, running: Sequence[FrameType]) -> str | None:
     words = {word for frame in running for word in frame.f_code.co_names}
     for held in held_in(_variables_of(running, lasting=True), words):
         if variable_objects.identity_behind(held.value) == identity:
-            return _remembered(tensor, held.name)
+            others = held_in(_variables_of(running, lasting=True), words)
+            return _remembered(tensor, _told_apart(held, others, running))
     for held in held_in(_variables_of(running[::-1], lasting=False), words):
         if variable_objects.identity_behind(held.value) == identity:
             return _last_names.get(instance_of(tensor)) or spell(held.name)
     return _last_names.get(instance_of(tensor))
+
+
+def _told_apart(held: Held, others: Iterable[Held], running: Sequence[FrameType]) -> str:
+    """Put a dictionary's name before a key that another has too, if the code spells out both."""
+    keys = [name for name in (held.outer, held.name) if isinstance(name, RunString)]
+    if not isinstance(held.name, RunString) or not all(map(str.isidentifier, keys)):
+        return held.name
+    written = {text for frame in running for text in frame.f_code.co_consts if type(text) is str}
+    namesakes = (other for other in others if other.name == held.name)
+    is_shared = written.issuperset(keys) and any(one.value is not held.value for one in namesakes)
+    return f"{held.outer}_{held.name}" if is_shared else held.name
 
 
 def _remembered(tensor: object, name: str) -> str:

@@ -58,7 +58,7 @@ class InputFollower:
         local = read_locals(step, exactly=True)
         self._waiting = Evidence.MODEL if local["self"] is layer else Evidence.INNER_MODEL
         is_stock = keras_frames.is_keras(step)
-        for name, value, variable in held_in(local.items(), ()):
+        for name, value, variable, _ in held_in(local.items(), ()):
             is_key = isinstance(name, RunString)
             if is_stock and variable == "x" and not is_key and stem(name) == "x":
                 name = keras_symbols.first_parameter(layer) + name[1:]
