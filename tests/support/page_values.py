@@ -19,7 +19,9 @@ class Page:
         self.names = [paths[position] for position in data["columns"]["name"]]
 
     def key(self, ending):
-        (position,) = [i for i, name in enumerate(self.names) if f"/{name}".endswith(f"/{ending}")]
+        """Find the one op with this ending, and not the output that is named after it."""
+        inner = [i for i, name in enumerate(self.names) if name.endswith(f"/{ending}")]
+        (position,) = inner or [i for i, name in enumerate(self.names) if name == ending]
         return str(position)
 
     def preview(self, ending):

@@ -396,3 +396,80 @@ def test_what_a_function_captures_has_its_python_name(tmp_path, is_recorded):
     assert not is_stored("sk-12345", tmp_path / "log")
     if is_recorded:
         assert listed_inputs(view) == ["points"]
+
+
+@needs_tf2
+@pytest.mark.parametrize(
+    ("returned", "expected"),
+    [
+        ("loss", "loss"),
+        ("loss, hidden, -x", "loss hidden Identity_2"),
+        ("{'cost': loss}", "cost"),
+        ("tf.exp(loss, name='perplexity')", "perplexity"),
+    ],
+)
+def test_a_plain_functions_result_has_the_name_of_what_it_returns(tmp_path, returned, expected):
+    text = f"""
+        @tf.function
+        def step(x):
+            hidden = tf.tanh(x)
+            loss = tf.reduce_mean(hidden)
+            return {returned}
+        """
+    with vz.record():
+        traced = load(tmp_path, text).step.get_concrete_function(ROWS)
+    assert results(vz.view(traced)) == expected.split()
+
+
+@needs_plain_fit
+@pytest.mark.parametrize("optimizer", ["sgd", "rmsprop"])
+def test_the_only_optimizer_has_its_plain_name(build, optimizer):
+    text = f"""
+        def build():
+            model = keras.Sequential([keras.Input((2,)), L.Dense(1)])
+            model.compile("{optimizer}", "mse")
+            model.fit(ROWS, ROWS[:, :1], verbose=0)
+        """
+    nodes = steps(build, text)[-1].graph_def.node
+    assert optimizer in {node.name.partition("/")[0].lower() for node in nodes}
+
+
+@needs_tf2
+def test_a_capture_of_a_class_or_under_a_shared_key_has_its_name(tmp_path):
+    text = """
+        params = {part: {"w": tf.Variable(1.0)} for part in ("enc", "dec")}
+        weights, biases = {"out": tf.Variable(1.0), "h": tf.Variable(1.0)}, {"out": tf.Variable(1.0)}
+
+        class Net:
+            shift, scale = tf.Variable(1.0), tf.Variable(1.0)
+
+            def run(self, x):
+                x = x * params["enc"]["w"] * params["dec"]["w"] * weights["h"]
+                return x * weights["out"] + biases["out"] + self.shift * Net.scale
+        """
+    with vz.record():
+        traced = tf.function(load(tmp_path, text).Net().run).get_concrete_function(ROWS)
+    vz.view(traced).write(tmp_path / "log")
+    rows = vz.summarize(tmp_path / "log").rows
+    names = {entry.name.rpartition("/")[2] for row in rows for entry in row.variables}
+    assert names == {"enc_w", "dec_w", "h", "weights_out", "biases_out", "shift", "scale"}
+
+
+@needs_plain_fit
+def test_the_update_of_a_plain_variable_has_its_box(build):
+    traced = build("""
+        def build():
+            params, adam = [tf.Variable(ROWS) for _ in range(2)], keras.optimizers.Adam()
+
+            @tf.function
+            def step(x):
+                with tf.GradientTape() as tape:
+                    loss = tf.reduce_sum(x @ params[0] @ params[1])
+                adam.apply_gradients(zip(tape.gradient(loss, params), params))
+
+            return step.get_concrete_function(ROWS)
+        """)
+    nodes = vz.view(traced).graph_def.node
+    updates = [node.name for node in nodes if node.op == "AssignSubVariableOp"]
+    is_keras_3 = not any(node.op == "StatefulPartitionedCall" for node in nodes)
+    assert [name.split("/")[-2] for name in updates] == ["params_0", "params_1"][: 2 * is_keras_3]

@@ -429,3 +429,122 @@ def test_a_layers_own_constructor_is_no_helper_whatever_it_calls_the_layer(build
     view = vz.view(model, ROW)
     assert list(rows(view)) == ["b0", "b0/inner", "b1", "b1/inner"]
     assert "__init__" not in {frame.function for frame in origins(view, "Tanh")[0].stack}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "guess = self.net([x, x**2])",
+        pytest.param("guess = self.net([x, tf.cast(x**2, tf.float16)])", marks=needs_tf2),
+        "guess = self.top(x**2)",
+        "guess, other = self.pair(x**2)",
+        "both = self.pair(x**2); guess = both[0]",
+        "guess = self.words(tf.cast(x**2, tf.int32))",
+    ],
+)
+def test_a_target_does_not_name_the_arguments_of_its_layer(build, statement):
+    run = build(f"""
+        class Runner:
+            def run(self, x):
+                {statement}
+                return guess + 1.0
+
+        def build():
+            self, a, b = Runner(), keras.Input((4,)), keras.Input((4,))
+            self.net = keras.Model([a, b], L.Add()([a, b]))
+            self.pair = keras.Model(a, [L.Dense(4)(a), L.Dense(4)(a)])
+            self.top, self.words = L.Dense(4), L.Embedding(2, 4, mask_zero=True)
+            return self.run
+        """)
+    names = [node.name for node in vz.view(run, ROW).graph_def.node]
+    assert any(name.endswith("run/pow") for name in names)
+    assert not [name for name in names if "run/guess" in name or "run/both" in name]
+
+
+BRANCHES = """
+    def encode(x):
+        return L.Dense(4)(x)
+
+    def wire():
+        image = keras.Input((4,))
+        shared = L.Dense(4)
+        wide = encode(image)
+        near = shared(image)
+        deep = encode(image)
+        far = shared(deep)
+        inner = keras.Sequential([
+            L.Dense(4, input_shape=(4,)),
+        ], name="inner")
+        last = inner(far)
+        return keras.Model(image, L.Add(name="total")([wide, near, last]))
+
+    def build():
+        model = wire()
+        return CHOICE
+    """
+
+
+@pytest.mark.filterwarnings("ignore:Do not pass an `input_shape`")
+def test_calls_are_numbered_as_they_were_wired_and_not_as_keras_runs_them(build):
+    found = rows(build(BRANCHES.replace("CHOICE", "model")))
+    assert [found[path][1] for path in ("encode", "shared", "encode_1", "shared_1")] == [
+        "wide = encode(image)",
+        "near = shared(image)",
+        "deep = encode(image)",
+        "far = shared(deep)",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:Do not pass an `input_shape`")
+@pytest.mark.parametrize("original", ["model", "model.get_layer('inner')"])
+def test_a_clone_has_the_boxes_and_lines_of_its_original(build, original):
+    clone = "keras.models.clone_model"
+    choice = f"{original}, {clone}({original}), {clone}({clone}({original}))"
+    model, *clones = build(BRANCHES.replace("CHOICE", choice))
+    assert [rows(clone) for clone in clones] == [rows(model)] * 2
+    if original == "model":
+        assert vz.view(clones[0]).where("image").code == "image = keras.Input((4,))"
+
+
+def test_a_layer_that_a_clone_replaces_takes_no_line_of_the_original(build, keras):  # noqa: F811
+    if not TF2 and keras is not tf.keras:
+        pytest.skip("This Keras has no `clone_function`.")
+    clone = build("""
+        def change(layer):
+            if isinstance(layer, L.Activation):
+                return L.ReLU(name=layer.name)
+            return layer.from_config(layer.get_config())
+
+        def build():
+            image = keras.Input((4,))
+            bent = L.Activation("tanh", name="bend")(image)
+            score = L.Dense(1)(bent)
+            model = keras.Model(image, score)
+            return keras.models.clone_model(model, clone_function=change)
+        """)
+    assert rows(clone) == {
+        "bend": ("ReLU", "return keras.models.clone_model(model, clone_function=change)"),
+        "score": ("Dense", "score = L.Dense(1)(bent)"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("items", "inner", "expected"),
+    [
+        ("range(2)", "None", "mixed0 mixed1"),
+        ("range(2)", "f'step{i}x{n}'", "i_0 i_1"),
+        ("'uv'", "None", "u v"),
+    ],
+)
+def test_a_numbered_iteration_takes_the_name_of_its_one_named_layer(build, items, inner, expected):
+    model = build(f"""
+        def build():
+            x = image = keras.Input((4,))
+            for i in {items}:
+                for n in range(31):
+                    x = L.ReLU(name={inner})(x)
+                x = L.Softmax(name=f"mixed{{i}}")(x)
+            return keras.Model(image, x)
+        """)
+    nodes = vz.view(model, ROW).graph_def.node
+    assert [node.name.split("/")[1] for node in nodes if node.op == "Softmax"] == expected.split()

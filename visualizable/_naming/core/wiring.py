@@ -11,7 +11,7 @@ import contextlib
 import weakref
 from collections import Counter
 from dataclasses import replace
-from itertools import takewhile
+from itertools import count, dropwhile, takewhile
 from types import FrameType
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
@@ -22,10 +22,16 @@ from visualizable._naming.core.tracking.instances import Instance, instance_of
 from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._source import entries
 from visualizable._source.compiled.bytecode import Instruction, parameters
-from visualizable._source.compiled.frame_locals import read_locals
+from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.display.one_line import node_on_one_line
 from visualizable._source.sites import Site
-from visualizable._tensorflow.keras import keras_frames, keras_hooks, keras_symbols, keras_training
+from visualizable._tensorflow.keras import (
+    keras_clones,
+    keras_frames,
+    keras_hooks,
+    keras_symbols,
+    keras_training,
+)
 from visualizable._tensorflow.keras.setting_names import Settings
 from visualizable._tensorflow.live import autograph, objects
 from visualizable._tensorflow.types import KerasLayer, Operation, Variable
@@ -48,6 +54,8 @@ class Wiring(NamedTuple):
     expression: Expression
     steps: tuple[Enclosure, ...]  # These lead to the expression, outermost first.
     holder: str | None = None  # The code there keeps the layer in this variable or attribute.
+    order: int = 0  # A node that was wired later has a higher number.
+    original: Wiring | None = None  # The layer is a clone's, and its original model was made here.
 
 
 class Making(NamedTuple):
@@ -72,6 +80,7 @@ _entries: weakref.WeakKeyDictionary[Instance, dict[Instance, Wiring]] = weakref.
 _weights: weakref.WeakKeyDictionary[Instance, Settings] = weakref.WeakKeyDictionary()
 _input_names: weakref.WeakKeyDictionary[Instance, str] = weakref.WeakKeyDictionary()
 _sources: list[Source] = []
+_orders = count(1)
 _warner = Warner()
 
 
@@ -143,18 +152,21 @@ class _WiringListener(keras_hooks.ModelListener):
                 _makings[instance_of(layer)] = _describe_making(layer, is_named, found)
                 if keras_frames.is_model(layer) and found.frame is not None:
                     _note_inputs(found.frame)
+                    _note_clone(layer, frame)
 
     def wired(self, node: object, frame: FrameType) -> None:
         with _located(frame) as found:
             wiring = _describe_node(frame, found)
             if wiring is not None:
-                _nodes[node] = wiring
+                _nodes[node] = wiring._replace(order=wiring.order or next(_orders))
 
     def listed(self, model: KerasLayer, layer: KerasLayer, frame: FrameType) -> None:
         with _located(frame) as found:
             if found is not None:
                 listed = _entries.setdefault(instance_of(model), {})
-                listed[instance_of(layer)] = _describe_entry(model, layer, found)
+                known = listed.get(instance_of(layer))
+                if known is None or known.original is None:
+                    listed[instance_of(layer)] = _describe_entry(model, layer, found)
 
     def added(
         self, layer: KerasLayer, weight: Variable, given: Mapping[str, object], frame: FrameType
@@ -233,6 +245,54 @@ def _note_inputs(frame: FrameType) -> None:
         _input_names.setdefault(key, target if target and keeps_target else spell(nearest.name))
 
 
+def _note_clone(model: KerasLayer, frame: FrameType) -> None:
+    """Give a model the wiring of its original, if `clone_model` is making it in `frame`."""
+    maker = next(dropwhile(lambda outer: _initialises(outer, model), with_callers(frame)), None)
+    cloning = keras_clones.cloning(maker) if maker else None
+    if cloning is not None:
+        layers = keras_frames.listed_layers(with_callers(frame), model) or ()
+        _inherit(model, cloning.original, layers, cloning.outputs)
+
+
+def _inherit(
+    clone: KerasLayer, original: KerasLayer, layers: Sequence[KerasLayer], outputs: object
+) -> None:
+    """Copy what was noted of a model to its clone, which has these layers or these outputs."""
+    making = making_of(original)
+    if making is None:
+        return
+
+    def copied(wiring: Wiring) -> Wiring:
+        return wiring._replace(original=wiring.original or making.wiring)
+
+    if keras_frames.is_sequential(original):
+        pairs = list(keras_clones.paired_layers(layers, original))
+        known = _entries.get(instance_of(original), {})
+        for new, old in (map(instance_of, pair) for pair in pairs):
+            if old in known:
+                _entries.setdefault(instance_of(clone), {})[new] = copied(known[old])
+    else:
+        nodes = list(keras_clones.paired_nodes(outputs, original))
+        _nodes.update((new, copied(_nodes[old])) for new, old in nodes if old in _nodes)
+        pairs = [keras_clones.Pair(*map(keras_frames.layer_of, pair)) for pair in nodes]
+    for pair in pairs:
+        _inherit_layer(*pair)
+
+
+def _inherit_layer(clone: KerasLayer, original: KerasLayer) -> None:
+    """Copy what was noted of a layer, unless the user's own line made the other too."""
+    own, making = making_of(clone), making_of(original)
+    if making is None or making is own or (own is not None and own.is_direct):
+        return
+    _makings[instance_of(clone)] = making
+    if instance_of(original) in _input_names:
+        _input_names[instance_of(clone)] = _input_names[instance_of(original)]
+    if keras_frames.is_sequential(clone):
+        _inherit(clone, original, clone.layers, None)
+    elif keras_frames.is_model(clone) and not keras_frames.is_sequential(original):
+        _inherit(clone, original, (), getattr(clone, "outputs", None))
+
+
 def _initialises(frame: FrameType, layer: KerasLayer) -> bool:
     """Say whether a frame is on the way from a layer's class to its base's `__init__`."""
     code = frame.f_code
@@ -286,7 +346,7 @@ def _steps(found: _Located, layer: object) -> tuple[Enclosure, ...]:
     for expression in stack_of(found.expression):
         call = expression.call
         frame = found.tracker.frame_of(call) if scopes and call.caller else None
-        count = entries.scopes_around(frame, autograph.dialect_of(frame)) if frame else len(scopes)
-        steps += [Enclosure(call, scopes.pop()) for _ in range(min(count, len(scopes)))]
+        own = entries.scopes_around(frame, autograph.dialect_of(frame)) if frame else len(scopes)
+        steps += [Enclosure(call, scopes.pop()) for _ in range(min(own, len(scopes)))]
         steps.append(Enclosure(call))
     return tuple(reversed(steps))

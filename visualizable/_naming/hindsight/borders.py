@@ -101,7 +101,6 @@ def name_outputs(
         around: For each op, the innermost call that made it.
     """
     names = {call: scope.name for scope, call in layers.items()}
-    runs_model = any(call.is_model for call in names)  # Plain code keeps one op for one variable.
     # A layer that makes no op, such as a linear activation, returns that of the layer before it.
     last = {tree.index_of(op): call for call in names if _is_step(call) for op in call.returned}
     for index, key in zip(map(tree.index.get, outputs), outputs.values()):
@@ -110,13 +109,21 @@ def name_outputs(
         for source in tree.ops[index].inputs:
             calls = walk(filter(None, [around[source]]), lambda call: filter(None, [call.parent]))
             call = last.get(source) or next(filter(_is_step, calls), None)
-            variable = tree.received.get(source) if runs_model else None
-            name = names[call] if call in names else variable
-            if key and runs_model and key != name and (call is None or call.is_metric):
+            name = names[call] if call in names else _name_of_result(tree, source)
+            if key and key != name and (call is None or call.is_metric):
                 name = RunString(key)
             if name:
                 tree.scopes[index] = Scope(tree.root, spell(name), Kind.ASSIGNED)
                 tree.wired[index] = tree.wired[source] or tree.wired[index]
+
+
+def _name_of_result(tree: Tree, index: int) -> str | None:
+    """Return the name that the code gave an op, unless the op itself has that at the top."""
+    scope = tree.scopes[index]
+    expression = tree.expressions[index]
+    is_chosen = scope in tree.chosen and expression is not None and expression.callee.is_named
+    name = tree.received.get(index) or (scope.name if is_chosen else None)
+    return None if scope.parent is tree.root and scope.name == name else name
 
 
 def _is_step(call: LayerCall) -> bool:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from typing import Container, Dict, Iterator, Sequence
+from typing import TYPE_CHECKING, Container, Dict, Iterator, Sequence
 
 from visualizable._base.walks import grouped, walk
 from visualizable._naming.core.scopes import Kind, Scope, join
-from visualizable._naming.core.spelling import stem
+from visualizable._naming.core.spelling import spell, stem
 from visualizable._tensorflow.protos import op_kinds
 
 from .tree import DerivedName, Tree, outwards
+
+if TYPE_CHECKING:  # A log is read without TensorFlow, which this imports.
+    from visualizable._naming.core.tracking.calls import Iteration
 
 MOST_CHILDREN = 60
 SHORTEST_SERIES = 8  # Fewer children of one name are not worth a scope.
@@ -40,13 +43,22 @@ def group_iterations(tree: Tree) -> None:
         for group in groups.values():
             if len(group) > 1 or not tree.is_layer(group[0]):
                 iteration = iterations[group[0]][level]
-                box = Scope(parent, iteration.label, Kind.CALL)
+                box = Scope(parent, _label(tree, iteration, group), Kind.CALL)
                 variable = tree.index_of(iteration.variable)
                 if variable is not None:  # An iteration that works on a variable is named after it.
                     tree.derived[box] = DerivedName("", variable, "")
                 for member in group:
                     member.parent = box
                 waiting.append((box, group, level + 1))
+
+
+def _label(tree: Tree, iteration: Iteration, members: list[Scope]) -> str:
+    """Name an iteration that has only a number after its last layer, if few others have names."""
+    named = tree.named_layers.intersection(members)
+    if members[-1] not in named or 2 * len(named) >= len(members):
+        return iteration.label
+    counters = {"turn", *(spell(variable.name) for variable in iteration.loop.variables)}
+    return members[-1].name if stem(iteration.label) in counters else iteration.label
 
 
 def limit_children(names: Sequence[str], staying: Container[str] = ()) -> dict[str, str]:
@@ -112,7 +124,10 @@ def _bulk(parts: Children) -> set[str]:
 
 def range_name(members: list[str], taken: set[str]) -> str:
     """Name a range after its first and last members, which may be ranges themselves."""
-    return unused_name(f"{members[0].partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
+    # Of numbered branches that run side by side, any may compute first.
+    series = (member for member in members[:-1] if stem(member) == stem(members[0]))
+    first = min(series, key=lambda member: (len(member), member), default=members[0])
+    return unused_name(f"{first.partition('-')[0]}-{members[-1].rpartition('-')[2]}", taken)
 
 
 def may_be_range(scope: str, member: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Container, Iterable, Mapping, NamedTuple, Sequence
 
+from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import NameTable, Scope, last_part
 from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.hindsight.keras import keras_boxes, keras_layers
@@ -104,17 +105,29 @@ def allocate_names(tree: Tree, reserved: Iterable[str] = (), merges: bool = Fals
             if outer.original is not None and outer.interior is None:
                 outer.path = outer.interior = table.reserve(outer.original)
     names: list[str] = []
+    series = _wired_series(tree)
     for scope in tree.scopes:
+        waiting: list[Scope] = []
         for outer in outwards(scope):
             if outer.interior is not None:
                 break
             derived = tree.derived.get(outer)
             if derived is not None and derived.op < len(names):
                 outer.name = derived.prefix + names[derived.op] + derived.suffix
+            waiting[:0] = series.pop((outer.parent, outer.name), ())
+        for helper in waiting:
+            table.interior(helper)
         name = table.path(scope)
         names.append(table.unique(name, taken=True) if name in used else name)
         used.add(names[-1])
     return names
+
+
+def _wired_series(tree: Tree) -> dict[tuple[Scope | None, str], list[Scope]]:
+    """List the calls of each helper in the code's order, which is not that in which Keras runs."""
+    used = filter(tree.wired_at.__contains__, with_outer(tree.scopes) if tree.wired_at else ())
+    ordered = sorted(used, key=tree.wired_at.__getitem__)
+    return grouped(((scope.parent, scope.name), scope) for scope in ordered)
 
 
 def _parts_from_run(scopes: Iterable[Scope]) -> list[str]:

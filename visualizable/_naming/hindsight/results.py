@@ -9,9 +9,9 @@ from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.callees import Role
-from visualizable._naming.core.tracking.calls import Expression, Statement, stack_until
+from visualizable._naming.core.tracking.calls import Expression, Statement, stack_of, stack_until
 
-from .tree import Tree, is_within, outwards_until
+from .tree import Tree, is_within, outwards, outwards_until
 
 _INLINE = {"<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>", "<lambda>"}
 
@@ -28,11 +28,12 @@ class _Request(NamedTuple):
 
 
 def name_results(tree: Tree) -> None:
-    """Apply both rules to each statement. If several assign one op, the innermost names it."""
+    """Apply the rules to each statement. If several assign one op, the innermost names it."""
     statements, requests = _statements(tree), _requests(tree)
     op_at = {scope: index for index, scope in enumerate(tree.scopes)}
+    dropped = _drop_false_targets(tree, statements)
     for statement in statements:
-        _gather_helpers(tree, statement, requests, op_at)
+        _gather_helpers(tree, statement, requests, op_at, dropped)
     for statement in sorted(statements, key=_depth, reverse=True):
         for variable, key in statement.received:
             index = tree.index_of(key)
@@ -52,6 +53,38 @@ def _statements(tree: Tree) -> list[Statement]:
         for expression in stack_until(innermost, seen):
             seen[expression] = expression.statement
     return list(dict.fromkeys(seen.values()))
+
+
+def _drop_false_targets(tree: Tree, statements: list[Statement]) -> set[Scope]:
+    """Empty and return each target's scope that its value lies outside of, as a Keras layer's does.
+
+    Such a scope would hold only the call's arguments, their casts, or a mask.
+    """
+    last: dict[Expression, int] = {}
+    for index in reversed(range(len(tree.ops))):
+        last.update(dict.fromkeys(stack_until(tree.expressions[index], last), index))
+    dropped = set()
+    for statement in statements:
+        for expression in filter(last.__contains__, statement.expressions):
+            target = tree.target_scope(expression)
+            if target and tree.is_free(target) and not tree.is_layer(target):
+                values = _values(tree, expression, last[expression])
+                if values and not any(is_within(tree.scopes[at], target) for at in values):
+                    dropped.add(target)
+    children = tree.children() if dropped else {}
+    for target in dropped:
+        for child in children.get(target, ()):
+            child.parent = next(outer for outer in outwards(target) if outer not in dropped)
+    return dropped
+
+
+def _values(tree: Tree, expression: Expression, last: int) -> list[int]:
+    """List an expression's ops that variables received, or else its last if that is a layer's."""
+    indexes = (tree.index_of(key) for _, key in expression.statement.received)
+    received = [at for at in indexes if at is not None]
+    own = [at for at in received if expression in stack_of(tree.expressions[at])]
+    ends_in_layer = any(outer.kind is Kind.LAYER for outer in outwards(tree.scopes[last]))
+    return own or ([last] if ends_in_layer else [])
 
 
 def _requests(tree: Tree) -> dict[Expression, list[_Request]]:
@@ -81,6 +114,7 @@ def _gather_helpers(
     statement: Statement,
     asked: dict[Expression, list[_Request]],
     op_at: dict[Scope, int],
+    dropped: set[Scope],
 ) -> None:
     """Move the ops that only helped to compute a target's value into that value's scope."""
     waiting: list[_Request] = []
@@ -94,7 +128,7 @@ def _gather_helpers(
         result = tree.target_scope(expression) or next(chosen, None)
         for helper in (request.scope for request in waiting if request.helps(target)):
             is_free = helper is not result and tree.is_free(helper)
-            if result and is_free and helper.parent is result.parent:
+            if result and result not in dropped and is_free and helper.parent is result.parent:
                 helper.parent = result
                 if helper.kind is Kind.ASSIGNED and helper in op_at:
                     _rename(helper, tree.ops[op_at[helper]].type, Kind.REQUESTED)

@@ -44,6 +44,8 @@ class Tree:
         chosen: The scopes that the user named.
         layers: The scopes that a layer or the user opened.
         steps: The scopes of a Keras model's methods that stand outside the model's own scope.
+        named_layers: The scopes of the Keras layers that somebody gave a name.
+        wired_at: For each function that wired Keras layers, a number that grows as the code runs.
         derived: The scopes that are named after an op, such as `y_grad`.
         received: The Python variable that held an op.
     """
@@ -68,6 +70,8 @@ class Tree:
         self.chosen = set(map(self.copy, notes.chosen))
         self.layers = set(map(self.copy, notes.layers))
         self.steps: set[Scope] = set()
+        self.named_layers: set[Scope] = set()
+        self.wired_at: dict[Scope, int] = {}
         self.derived: dict[Scope, DerivedName] = {}
         self.received: dict[int, str] = {}
         self.consumers: list[list[int]] = [[] for _ in ops]

@@ -160,6 +160,9 @@ class LayerFollower:
         self, scope: Scope, expression: Expression | None, below: Sequence[FrameType]
     ) -> None:
         """Note whether a name is asked for by an operation like `a + b`, a metric or an update."""
+        weight = None if _RUNNING.call else keras_frames.updated_weight(below)
+        if weight is not None:
+            self._notes.updates[scope] = id(weight)
         if not self._opened:
             return
         node = keras_frames.running_node(reversed(below)) if _RUNNING.call else None
@@ -167,9 +170,6 @@ class LayerFollower:
             self._inputs.ran_node(reversed(below))
         operation = node and keras_frames.layer_of(node)
         thing = operation if _RUNNING.call else keras_frames.running_metric(below)
-        weight = None if _RUNNING.call else keras_frames.updated_weight(below)
-        if weight is not None:
-            self._notes.updates[scope] = id(weight)
         if thing is None or keras_frames.is_layer(operation):
             return
         if expression is not None and expression.call.instance is instance_of(thing):
@@ -199,7 +199,7 @@ def _describe(
         is_own=is_own,
         is_run_by_model=runner.sequential is not None or runner.node is not None,
         wiring=wired,
-        model_made=model_making.wiring if model_making else None,
+        model_made=(wired and wired.original) or (model_making.wiring if model_making else None),
         holder=wired.holder if wired else None,
         is_model=keras_frames.is_model(layer),
     )

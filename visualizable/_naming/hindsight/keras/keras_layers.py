@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Hashable, NamedTuple, Sequence
+from typing import Hashable, Iterable, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
 from visualizable._naming.core.scopes import Kind, NameTable, Scope
@@ -59,6 +59,8 @@ def place_layers(tree: Tree) -> KerasScopes:
     _name_layers(placed.layers)
     _keep_types_of_results(tree, placed.layers)
     tree.layers.update(placed.layers)
+    tree.named_layers.update(scope for scope, call in placed.layers.items() if call.is_named)
+    tree.wired_at.update((scope, _order(helper.first)) for scope, helper in placed.helpers.items())
     tree.chosen.update(placed.layers)  # No statement takes a layer for a part of its result.
     return placed
 
@@ -176,7 +178,12 @@ def _name_layers(layers: dict[Scope, LayerCall]) -> None:
         for scope, variable in variables.items():
             scope.name = variable if variable and variable not in vague else layers[scope].name
             scope.original, scope.kind = None, Kind.LAYER
-        _number_repeats(sorted(variables, key=lambda scope: not layers[scope].is_named))
+        wired = sorted(variables, key=lambda scope: _order(layers[scope]))
+        _number_repeats(sorted(wired, key=lambda scope: not layers[scope].is_named))
+
+
+def _order(call: LayerCall) -> int:
+    return call.wiring.order if call.wiring else 0
 
 
 def _number_repeats(siblings: list[Scope]) -> None:
@@ -233,8 +240,25 @@ def group_updates(tree: Tree, calls: Sequence[LayerCall | None]) -> None:
         if scope.parent not in weights:
             box = boxes.setdefault(weight, Scope(scope.parent, "update", Kind.CALL))
             scope.parent, scope.original = box, None
+    _name_optimizers(tree, boxes.values())
     for op, update in zip(tree.ops, nearest(tree.scopes, set(boxes.values()))):
         for handle in op.inputs if update and op.type.startswith(("Assign", "Resource")) else ():
-            is_weight = any(calls[reader] for reader in tree.consumers[handle])
-            if update and is_weight and not tree.ops[handle].inputs:
+            if update and _is_weight(tree, handle, update, calls):
                 tree.derived[update] = DerivedName("", handle, "")
+
+
+def _is_weight(tree: Tree, handle: int, update: Scope, calls: Sequence[LayerCall | None]) -> bool:
+    """Tell a weight from a slot, which is read by no layer and nothing outside its optimizer."""
+    return not tree.ops[handle].inputs and any(
+        calls[reader] or not is_within(tree.scopes[reader], update.parent or tree.root)
+        for reader in tree.consumers[handle]
+    )
+
+
+def _name_optimizers(tree: Tree, updates: Iterable[Scope]) -> None:
+    """Mend the names of Keras 3's optimizers. One built in its step opens its scope twice."""
+    for scope in tree.layers.intersection(update.parent for update in updates):
+        scope.original = None
+    for scope in tree.layers:
+        if stem(scope.name) == "rm_sprop":  # Keras takes `RMSprop` for `RM` and `Sprop`.
+            scope.name, scope.original = scope.name.replace("_", "", 1), None
