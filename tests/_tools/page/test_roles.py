@@ -317,6 +317,19 @@ def test_the_first_picture_opens_the_model_and_not_a_longer_pipeline(page, tmp_p
     assert not [name for name in names if name.startswith("batches/")]
 
 
+@needs_tf2
+def test_an_optimizer_lies_below_a_loss_that_no_gradient_reads(page, tmp_path):
+    with tf.Graph().as_default() as graph, vz.record():
+        h = dense(tf.placeholder(tf.float32, [2, 4]), 3)
+        loss = -tf.reduce_mean(h)
+        train = tf.train.GradientDescentOptimizer(0.1).minimize(loss)  # noqa: F841
+    browser.open_saved(page, vz.explore(graph), tmp_path)
+    above, below = (
+        page.locator(f"[data-node={name}]").bounding_box() for name in ("loss", "train")
+    )
+    assert above["y"] + above["height"] < below["y"]
+
+
 def captions(page):
     return page.locator("[data-node]").evaluate_all(CAPTIONS)
 

@@ -188,9 +188,20 @@ function leafLinks(shown, homes) {
     if (op.inputs.length) op.inputs.forEach((input) => add(input.op, op));
     else op.controls.forEach((source) => add(source, op));
     op.lost?.forEach((source) => add(source, op));
+    if (startsFromLoss(op)) add(op.forward, op);
   });
   // Of several links between two boxes the first is drawn, which should be one that is still there.
   return links.concat(lost);
+}
+
+/**
+ * A backward pass starts from a constant, and may never read the loss that it is the gradient of.
+ *
+ * @param {Op} op
+ */
+function startsFromLoss({ role, forward, inputs }) {
+  if (role !== "gradient" || forward?.role !== "op" || !inputs.length) return false;
+  return forward.outputs[0]?.endsWith("[]") && inputs.every(({ op }) => op.role === "detail");
 }
 
 /**
