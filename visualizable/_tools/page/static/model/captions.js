@@ -110,7 +110,8 @@ function shapesOf(unit, boxes) {
   if (!op && roleOf(unit) !== "op") return [];
   const ops = opsIn(unit);
   const { outputs } = borderOf(ops);
-  return spelled(op || outputs.length < 2 ? outputs : resultFirst(outputs, new Set(ops)));
+  const isInOrder = op || outputs.length < 2 || constructAround(unit); // as the code unpacks them
+  return spelled(isInOrder ? outputs : resultFirst(outputs, new Set(ops)));
 }
 
 /**
