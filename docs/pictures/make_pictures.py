@@ -148,8 +148,15 @@ def cnn_diff() -> None:
             pass
 
 
+def exports() -> None:
+    for script in sorted((PICTURES / "models").glob("*.py")):
+        with tempfile.TemporaryDirectory() as logdir:
+            cold_python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
+            vz.explore(logdir).save(script.with_suffix(".svg"))
+
+
 if __name__ == "__main__":
     in_tensorboard = (quickstart, gpt2, bert_training, keras_unet)
-    for picture in (*in_tensorboard, explorer_gpt2, explorer_bert, small_cnn, cnn_diff):
+    for picture in (*in_tensorboard, explorer_gpt2, explorer_bert, small_cnn, cnn_diff, exports):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture()

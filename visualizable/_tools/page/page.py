@@ -90,7 +90,8 @@ class Page:
             path: The file. Its folder is made if need be.
             source: By default, comments and the strings that make no op are left out, as they may
                 be secrets. "full" stores everything, and False no code and no data.
-            depth: For a picture, the levels of boxes to show. By default it is as the page opens.
+            depth: For a picture, the levels of blocks to show. Layers, losses and optimizers stay
+                closed, and a lone `main` costs no level. By default it is as the page opens.
             open: For a picture, the names of further boxes to open. `*` stands for any text.
             hide: For a picture, the names of boxes and ops to leave out.
 
