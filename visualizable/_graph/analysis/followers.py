@@ -13,7 +13,7 @@ from visualizable._tensorflow.protos.op_kinds import ASSIGNMENTS
 from .phases import Phases
 
 
-class Follower(NamedTuple):
+class FollowingWrite(NamedTuple):
     """A write, the variables that it may change, and the ops from the weights to it."""
 
     write: Op
@@ -22,7 +22,7 @@ class Follower(NamedTuple):
     is_average: bool  # It mixes its variable's own value with another's.
 
 
-def find_followers(phases: Phases, forward: set[Op], needed: set[Op]) -> Iterator[Follower]:
+def find_followers(phases: Phases, forward: set[Op], needed: set[Op]) -> Iterator[FollowingWrite]:
     """Yield the averages, copies, decays and clippings of the weights of a model that trains.
 
     A plain copy looks like an initializer, so it counts only if the step is known to run it.
@@ -51,7 +51,7 @@ def find_followers(phases: Phases, forward: set[Op], needed: set[Op]) -> Iterato
             continue
         if not any(is_data(op) and op.shapes != ((),) for op in before):  # A rate may be fed.
             ops = _after(before & (weights | targets), before) - reads
-            yield Follower(write, targets, ops | {write}, keeps_own and bool(others))
+            yield FollowingWrite(write, targets, ops | {write}, keeps_own and bool(others))
 
 
 def _counts(variable: Op, reads: set[Op]) -> bool:
