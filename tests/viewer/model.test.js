@@ -107,6 +107,18 @@ test("hiding: the data goes on through a hidden op, and its box keeps its captio
   assert.equal(shapeOf(tree.byPath.get("f"), {}), "int32[3]");
 });
 
+test("hiding: through hidden gradients, the loss alone leads to the update", () => {
+  const graph = graphOf({
+    y: [[]],
+    loss: [["y"], { outputs: ["float32[]"] }],
+    "g/a": [["loss"], { role: "gradient" }],
+    "g/b": [["g/a", "y"], { role: "gradient" }],
+    step: [["g/b"], { role: "update" }],
+  });
+  const hidden = new Set(["g/a", "g/b"].map((name) => graph.byName.get(name)));
+  assert.deepEqual(linksOf(treeOf(graph, { hidden })), ["y > loss data", "loss > step saved"]);
+});
+
 test("folds: the first repeat stands for all, until it is unfolded", () => {
   const { root, byPath } = treeOf(chainOfLayers());
   assert.deepEqual(namesOf(root.children), ["x", "mask", "h0", "out"]);

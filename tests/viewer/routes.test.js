@@ -180,3 +180,17 @@ test("what a gradient takes from two branches passes on the right of both", () =
   );
   assert.ok(Math.max(...points.map(({ x }) => x)) > Math.max(boxes[2].x, boxes[5].x) + 100);
 });
+
+test("the data has an arrowhead apart from a fan of variables", () => {
+  const boxes = ["input", ...Array(9).fill("variable"), "op"].map((role, at) => ({
+    unit: { path: `${at}`, op: { role } },
+    ...{ width: 80, height: 40 },
+  }));
+  const segments = boxes.slice(0, -1).map(({ unit }) => ({
+    ...{ from: unit, source: unit, to: boxes.at(-1).unit },
+    ...{ lane: unit.path, kind: "data", links: [{}] },
+  }));
+  const [data, ...variables] = wiringOf(boxes, segments, () => 0).wires.map(({ to }) => to);
+  assert.equal(new Set(variables).size, 1);
+  assert.notEqual(data, variables[0]);
+});

@@ -22,6 +22,7 @@ def draw(tmp_path_factory):
         browser.open_saved(page, vz.explore(graph), tmp_path_factory.mktemp("page"))
         choice = {"depth": depth, "open": list(open), "hide": []}
         answer = page.locator(".viewer").evaluate("(v, choice) => v.drawPicture(choice)", choice)
+        assert not page.get_by_role("checkbox", name="Constants").is_checked()
         shapes = ElementTree.fromstring(answer["text"]).iter()
         return {one.get("data-node") for one in shapes if "open" in one.get("class", "").split()}
 
@@ -62,14 +63,14 @@ def test_layers_the_loss_and_the_optimizer_stay_closed_unless_they_are_named(dra
     assert draw(flat, 2, named) == {"flat", *named}
 
 
-def test_a_lone_main_costs_no_level(draw):
+def test_a_lone_main_costs_no_level_and_has_no_frame(draw):
     def main():
         two_blocks()
 
     assert draw(two_blocks, 1) == {"two_blocks"}
-    assert draw(main, 1) == {"main", "main/two_blocks"}
+    assert draw(main, 1) == {"main/two_blocks"}
     blocks = {"main/two_blocks/pair", "main/two_blocks/pair_1"}
-    assert draw(main, 2) == {"main", "main/two_blocks", *blocks}
+    assert draw(main, 2) == {"main/two_blocks", *blocks}
 
 
 def test_a_lone_stack_between_layers_costs_no_level(draw):
@@ -90,10 +91,10 @@ def test_one_small_block_among_layers_costs_a_level(draw):
 
 
 def test_a_function_of_plain_ops_is_opened_if_it_is_all_there_is(draw):
-    def main():
+    def formula():
         tf.exp(tf.tanh(tf.placeholder(tf.float32, [2])))
 
-    assert draw(main, 1) == draw(main) == {"main"}
+    assert draw(formula, 1) == draw(formula) == {"formula"}
 
 
 def test_the_first_picture_shows_a_small_model_beside_a_large_loss_and_many_inputs(draw):
@@ -108,7 +109,7 @@ def test_the_first_picture_shows_a_small_model_beside_a_large_loss_and_many_inpu
             columns.append(tf.placeholder(tf.float32, [1, width]))
         tf.train.AdamOptimizer().minimize(long_loss(pair(tf.concat(columns, 1), 3)))
 
-    assert draw(main) == {"main", "main/pair"}
+    assert draw(main) == {"main/pair"}
 
 
 def test_a_range_hides_no_layer_in_the_first_picture(draw):
@@ -118,4 +119,44 @@ def test_a_range_hides_no_layer_in_the_first_picture(draw):
             x = dense(x, units)
         tf.train.GradientDescentOptimizer(0.1).minimize(squared_error(x))
 
-    assert draw(main) == {"main", "main/dense_0-31", "main/dense_32-63"}
+    assert draw(main) == {"main/dense_0-31", "main/dense_32-63"}
+
+
+def test_a_function_that_applies_several_kernels_is_a_block(draw):
+    def main():
+        first, second = tf.Variable(tf.ones([2, 3])), tf.Variable(tf.ones([3, 4]))
+
+        def net(x):
+            return tf.tanh(x @ first) @ second
+
+        net(tf.placeholder(tf.float32, [1, 2]))
+        tf.sin(net(tf.placeholder(tf.float32, [5, 2])))
+
+    assert draw(main, 1) == set() and draw(main, 2) == {"main/net", "main/net_1"}
+
+
+def test_opening_an_optimizer_that_ends_in_a_step_counter_opens_nothing_else(draw):
+    def net():
+        x = tf.placeholder(tf.float32, [1, 2])
+        count = tf.Variable(0, trainable=False)
+        step = tf.train.AdamOptimizer().minimize(squared_error(dense(dense(x, 3), 4)), count)
+        return step
+
+    def main():
+        net()
+
+    assert draw(main, 1, ["main/net/step"]) == {"main/net", "main/net/step"}
+
+
+def test_the_first_picture_shows_a_large_model_beside_many_outputs(draw):
+    def net(x):
+        for units in range(3, 33):
+            x = dense(x, units)
+        return x
+
+    def main():
+        y = net(tf.placeholder(tf.float32, [1, 2]))
+        for last in (tf.sin, tf.cos, tf.exp, tf.abs, tf.square, tf.tanh):
+            last(y)
+
+    assert draw(main) == {"main/net"}

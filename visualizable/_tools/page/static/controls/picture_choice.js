@@ -36,7 +36,10 @@ export function drawChoice(scene, { depth, open, hide }) {
     scene.reveal(unit.name);
     scene.open.add(unit.path);
   }
-  scene.draw();
+  // A frame around everything reads as the figure's title, and `main` says nothing of the model.
+  const [first, ...others] = scene.tree.root.children;
+  const isMain = first?.path === "main" && !others.length && scene.open.has("main");
+  scene.draw(isMain ? first : undefined);
   return { text: pictureText(scene) };
 }
 

@@ -48,10 +48,11 @@ const FOLD_GAP = 18;
 
 /**
  * @param {Unit} unit @param {Set<string>} open @param {Map<Piece, Segment[]>} segments
- * @param {(unit: Unit, isOpen: boolean) => Size} measure @returns {Placed}
+ * @param {(unit: Unit, isOpen: boolean) => Size} measure
+ * @param {boolean} [isTop] Whether it is the whole picture, and so has no header. @returns {Placed}
  */
-export function layOut(unit, open, segments, measure) {
-  const isOpen = !unit.parent || (open.has(unit.path) && unit.children.length > 0);
+export function layOut(unit, open, segments, measure, isTop = !unit.parent) {
+  const isOpen = isTop || (open.has(unit.path) && unit.children.length > 0);
   if (!isOpen) return { unit, x: 0, y: 0, ...measure(unit, false) };
   /** @param {Unit} child */
   const inner = (child) => layOut(child, open, segments, measure);
@@ -61,9 +62,9 @@ export function layOut(unit, open, segments, measure) {
   const children = [...new Set(unit.children.map((child) => child.fold ?? child))].map((child) =>
     isFold(child) ? framed(child) : inner(child),
   );
-  const header = unit.parent
-    ? { width: measure(unit, true).width, height: HEADER, top: HEADER + PADDING - 2 }
-    : { width: 0, height: 0, top: 0 };
+  const header = isTop
+    ? { width: 0, height: 0, top: 0 }
+    : { width: measure(unit, true).width, height: HEADER, top: HEADER + PADDING - 2 };
   return arrange(unit, children, segments.get(unit) ?? [], header);
 }
 

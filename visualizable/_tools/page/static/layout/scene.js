@@ -134,7 +134,8 @@ export class Scene {
       camera.bringIn(nodes.get(this.nearestToMiddle()));
   }
 
-  draw() {
+  /** @param {Unit} [top] A box that holds all there is, to draw without its frame. */
+  draw(top = this.tree.root) {
     const { colour, together } = this.options;
     /** @param {Unit} unit @param {boolean} isOpen */
     const label = (unit, isOpen) => labelOf(unit, isOpen, this.boxes, colour);
@@ -142,7 +143,7 @@ export class Scene {
     const measure = (unit, isOpen) => sizeOf(label(unit, isOpen), isOpen, unit.children.length > 0);
     const segments = cutLinks(this.tree.links, this.open, together);
     /** @type {Placed} */
-    this.bounds = layOut(this.tree.root, this.open, segments, measure);
+    this.bounds = layOut(top, this.open, segments, measure, true);
     this.drawing = drawGraph(this.bounds, label, colour);
     this.world.replaceChildren(...this.drawing.layers);
     this.keepNamesInSight();
@@ -184,7 +185,9 @@ export class Scene {
    */
   reveal(name) {
     const op = this.graph.byName.get(name);
-    if (op && isDetail(op) && !this.options.details) this.rebuild({ details: true });
+    // A box may have the name of a hidden op in it, as an optimizer has that of its step counter.
+    const isHidden = op && isDetail(op) && !this.tree.byName.has(name);
+    if (isHidden && !this.options.details) this.rebuild({ details: true });
     const find = () => this.tree.byName.get(name) ?? this.tree.homes.get(op);
     while (find()?.alias) {
       this.options.unfolded.add(find().alias.fold.key);

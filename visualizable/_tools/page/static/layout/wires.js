@@ -91,9 +91,11 @@ export function wiringOf(children, segments, noteWidth) {
     return pinAt(vertex, `out ${port ?? styleOf(segment)}`, port);
   });
   // What comes from outside has an arrowhead apart from the boxes' fan, unless they share a note.
-  const arrivals = segments.map((s) =>
-    [s.to?.path, styleOf(s), s.step, s.words?.full || !s.from].join("\n"),
-  );
+  // So has the data, from a fan of variables, in which it would be lost.
+  const arrivals = segments.map((s) => {
+    const isVariable = s.kind === "data" && "op" in s.source && s.source.op?.role === "variable";
+    return [s.to?.path, styleOf(s), s.step, s.words?.full || !s.from, isVariable].join("\n");
+  });
   /** @type {Map<string, Set<Pin>>} */
   const fans = new Map();
   arrivals.forEach((arrival, at) => entryOf(fans, arrival, () => new Set()).add(starts[at]));

@@ -32,26 +32,39 @@ export function withoutHidden(tree) {
 }
 
 /**
- * The model's data goes on through what is hidden, so that no step seems to come from nowhere.
+ * The model's data goes on through what is hidden, so that no step seems to come from nowhere. Through
+ * hidden gradients only a scalar goes on, so that the loss still leads to the optimizer.
  *
  * @param {Link[]} links
  */
 function linksThrough(links) {
   /** @param {Link} link */
-  const passes = ({ kind, to }) => kind === "data" && to.op.role === "op";
+  const isForward = ({ kind, to }) => kind === "data" && to.op.role === "op";
+  /** @param {Link} link */
+  const isBackward = ({ kind, from }) =>
+    kind === "gradient" || kind === "step" || (kind === "saved" && isScalar(from.op));
   /** @type {Map<Unit, Set<Link>>} */
   const entering = new Map();
   for (const link of links)
-    if (link.to.isHidden && passes(link)) entryOf(entering, link.to, () => new Set()).add(link);
+    if (link.to.isHidden) entryOf(entering, link.to, () => new Set()).add(link);
   /** @param {Link} last */
   const bridged = (last) => {
+    const passes = last.kind === "step" ? isBackward : isForward;
     const found = new Set(passes(last) ? [last] : []);
-    for (const { from } of found) for (const link of entering.get(from) ?? []) found.add(link);
+    for (const { from } of found)
+      for (const link of entering.get(from) ?? []) if (passes(link)) found.add(link);
     return [...found]
       .filter(({ from }) => !from.isHidden)
-      .map((link) => ({ ...link, to: last.to }));
+      .map((link) => ({
+        ...link,
+        kind: link.kind === "saved" ? link.kind : last.kind,
+        to: last.to,
+      }));
   };
   return links
     .filter(({ to }) => !to.isHidden)
     .flatMap((link) => (link.from.isHidden ? bridged(link) : [link]));
 }
+
+/** @param {Op} op */
+const isScalar = ({ role, outputs }) => role === "op" && outputs[0]?.endsWith("[]");

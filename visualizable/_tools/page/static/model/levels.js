@@ -27,7 +27,8 @@ export function firstOpen(root) {
     const chain = openedWith(largest).filter((unit) => unit === largest || isBlock(unit));
     const inside = chain.at(-1).children;
     const fits = closed.length + inside.length <= MOST_AT_FIRST;
-    if (!fits && closed.filter(weight).length >= FEW_STEPS) return open;
+    const steps = closed.filter((unit) => unit.members.length && weight(unit));
+    if (!fits && steps.length >= FEW_STEPS) return open;
     for (const { path } of chain) open.add(path);
     closed = [...closed.filter((unit) => unit !== largest), ...inside];
   }
