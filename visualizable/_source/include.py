@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import csv
+import functools
+import glob
 import importlib.machinery
 import os
 import site
@@ -53,9 +57,23 @@ def _is_within(path: str, root: str) -> bool:
 def _is_installed(path: str) -> bool:
     folders = [sysconfig.get_paths()[key] for key in ("stdlib", "platstdlib", "scripts")]
     folders += getattr(site, "getsitepackages", list)()
-    return not _INSTALL_FOLDERS.isdisjoint(path.split(os.sep)) or any(
-        _is_within(path, os.path.realpath(folder)) for folder in folders
-    )
+    if not _INSTALL_FOLDERS.isdisjoint(path.split(os.sep)):
+        return True
+    if any(_is_within(path, os.path.realpath(folder)) for folder in folders):
+        return True
+    searched = (os.path.realpath(entry) for entry in sys.path if isinstance(entry, str))
+    return any(path in _installed_in(folder) for folder in searched if _is_within(path, folder))
+
+
+@functools.lru_cache(maxsize=64)
+def _installed_in(folder: str) -> frozenset[str]:
+    """Return the files that `pip install --target` put in a folder, which may hold others too."""
+    files: set[str] = set()
+    for record in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "RECORD")):
+        with contextlib.suppress(OSError, ValueError, csv.Error):
+            with open(record, encoding="utf-8", newline="") as rows:
+                files.update(os.path.join(folder, row[0]) for row in csv.reader(rows) if row)
+    return frozenset(map(os.path.normpath, files))
 
 
 def _paths(thing: object) -> list[str]:
