@@ -222,6 +222,20 @@ def test_the_steps_of_keras_name_their_batch(build, tmp_path):
         vz.view(tmp_path / "log", inputs={"extra": [2, 3]})
 
 
+@needs_plain_fit
+def test_the_metric_of_one_of_several_outputs_is_stored_by_name(build, tmp_path):
+    text = """
+        def build():
+            image = keras.Input((2,))
+            heads = [L.Dense(2, name="age")(image), L.Dense(2, name="size")(image)]
+            model = keras.Model(image, heads)
+            model.compile("sgd", ["mse", "mse"], metrics=[["mae"], ["mae"]])
+            model.evaluate(ROWS, [ROWS, ROWS], verbose=0)
+        """
+    steps(build, text)[-1].write(tmp_path / "log")
+    assert {"age_mae", "size_mae"} <= set(results(vz.view(tmp_path / "log")))
+
+
 CUSTOM_STEP = """
     def step(self, data):
         x, targets = data

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Container, Mapping, Sequence
+from typing import Container, Iterable, Mapping, Sequence
 
 from visualizable._base.walks import grouped, walk
 from visualizable._naming.core import wiring
@@ -111,10 +111,15 @@ def name_outputs(
             call = last.get(source) or next(filter(_is_step, calls), None)
             name = names[call] if call in names else _name_of_result(tree, source)
             if key and key != name and (call is None or call.is_metric):
-                name = RunString(key)
+                name = key if call and _is_made_of_names(key, call, names) else RunString(key)
             if name:
                 tree.scopes[index] = Scope(tree.root, spell(name), Kind.ASSIGNED)
                 tree.wired[index] = tree.wired[source] or tree.wired[index]
+
+
+def _is_made_of_names(key: str, metric: LayerCall, calls: Iterable[LayerCall]) -> bool:
+    """Say whether Keras joined a key from the names of an output and a metric, and not of data."""
+    return any(key == f"{call.name}_{metric.name}" for call in calls)
 
 
 def _name_of_result(tree: Tree, index: int) -> str | None:
