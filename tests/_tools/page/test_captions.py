@@ -129,7 +129,7 @@ def test_an_op_does_not_claim_the_flops_of_its_helpers(read):
 
     reader = read(recorded(model))
     reader.colour("flops")
-    assert reader.caption("model/hidden") == "Relu · float32[2,4] · 136 FLOPs with helpers"
+    assert reader.caption("model/hidden") == "MatMul, Relu · float32[2,4] · 136 FLOPs with helpers"
     flops = reader.information("model/hidden")["FLOPs"]
     assert flops == "136 in all, of which 8 in the Relu op itself"
     reader.search("model/hidden/matmul")
@@ -291,3 +291,23 @@ def test_an_open_box_keeps_its_name_on_screen(read, page):
     page.mouse.move(5, 80, steps=2)
     page.mouse.up()
     assert body.bounding_box()["x"] < -50 and 0 < title.bounding_box()["x"] < 50
+
+
+def test_a_caption_names_the_product_among_helpers_and_the_only_layer_of_a_scope(read):
+    class Scale(tf.Module):
+        def __call__(self, h):
+            return tf.tanh(h * tf.Variable(2.0))
+
+    def model(x):
+        kernel = tf.Variable(tf.ones([1, 1, 1, 3]))
+        first = tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME"))
+        with tf.name_scope("second"):
+            h = Scale()(first)
+        last = tf.nn.relu(h + 1)
+        return last
+
+    reader = read(recorded(model, (2, 4, 4, 1)))
+    types = [
+        reader.caption(f"model/{name}").split(" · ")[0] for name in ("first", "second", "last")
+    ]
+    assert types == ["Conv2D, Relu", "Scale", "Relu"]

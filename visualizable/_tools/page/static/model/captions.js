@@ -19,6 +19,7 @@ const CONTROL_FLOW = [
   [/^(Stateless)?While$|^(Ref)?Exit$/, "while_loop"],
 ];
 const STACKING = /^TensorListStack$|^TensorArrayGather/; // These end `map_fn` and `scan`.
+const PRODUCT = /Conv(\dD|2d|$)|MatMul|Einsum/;
 const LEFT_OUT = { values: "Const, values left out", op: "left out of the file" };
 
 /**
@@ -29,10 +30,20 @@ const LEFT_OUT = { values: "Const, values left out", op: "left out of the file" 
 export function typeOf(unit, boxes) {
   const [type, { op }] = [boxes[unit.name]?.type, unit];
   if (type && type !== "scope") return type;
-  if (!op) return constructAround(unit) ?? "";
+  if (!op) return constructAround(unit) ?? typeOfOnlyLayer(unit, boxes);
   if (op.leftOut) return LEFT_OUT[op.leftOut];
   if (op.role === "variable") return op.type === "Const" ? "frozen variable" : "variable";
-  return unit.members.length ? typeWithHelpers(op) : typeAlone(unit);
+  return unit.members.length ? typeWithHelpers(unit) : typeAlone(unit);
+}
+
+/**
+ * `conv1 = tf.layers.conv2d(...)` is a scope that holds just the layer.
+ *
+ * @param {Unit} unit @param {Boxes} boxes @returns {string}
+ */
+function typeOfOnlyLayer({ members }, boxes) {
+  const [only, ...others] = members.filter((member) => member.size);
+  return only?.kind === "layer" && !others.length ? typeOf(only, boxes) : "";
 }
 
 /** @param {Op} op */
@@ -59,16 +70,31 @@ function constructAround(unit) {
 /**
  * The op that names a branch, a loop or a call may only hand on its result.
  *
- * @param {Op} op
+ * @param {Unit} unit
  */
-function typeWithHelpers(op) {
+function typeWithHelpers(unit) {
+  const { op } = unit;
   let maker = op;
   while (maker.type === "Identity" || STACKING.test(maker.type)) {
     const source = maker.inputs.at(maker.type.startsWith("TensorArray") ? -1 : 0)?.op;
     if (!source?.place.startsWith(`${op.place}/`)) break;
     maker = source;
   }
-  return constructOf(maker) ?? (isCall(maker) ? maker.type : (op.finishes ?? op.type));
+  return constructOf(maker) ?? (isCall(maker) ? maker.type : (op.finishes ?? withProduct(unit)));
+}
+
+/**
+ * `relu(conv2d(x, w))` is a convolution above all, and reads `Conv2D, Relu`.
+ *
+ * @param {Unit} unit
+ */
+function withProduct(unit) {
+  const { op } = unit;
+  /** @param {Op} one */
+  const cost = (one) => one.flops + one.spareFlops;
+  const products = opsIn(unit).filter((one) => one.role === "op" && PRODUCT.test(one.type));
+  if (op.role !== "op" || PRODUCT.test(op.type) || !products.length) return op.type;
+  return `${products.reduce((a, b) => (cost(b) > cost(a) ? b : a)).type}, ${op.type}`;
 }
 
 /**
@@ -186,5 +212,5 @@ export function includesHelpers(unit, measure) {
  * @param {Unit} unit @param {Boxes} boxes
  */
 export function isCaptionedAsOp(unit, boxes) {
-  return typeOf(unit, boxes) === unit.op?.type && !isCall(unit.op);
+  return typeOf(unit, boxes).split(", ").at(-1) === unit.op?.type && !isCall(unit.op);
 }
