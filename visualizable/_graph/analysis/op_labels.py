@@ -35,6 +35,8 @@ def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -
         is_group = op.type == "NoOp" and not roles.following.isdisjoint(op.controls)
         if op in roles.following or (is_group and op not in closing):
             return "update"
+        if flow.is_learning_phase(op) and op not in asked:
+            return DETAIL
         if op in roles.dependent and flow.is_input(op):
             # One that only sets a variable, as Keras's `set_value` makes, is none of the model's.
             return DETAIL if op in roles.housekeeping and op not in roles.needed else "input"

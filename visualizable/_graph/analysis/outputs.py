@@ -8,8 +8,9 @@ from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import FORMULAS, is_free, is_product
 from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Port, Program
+from visualizable._naming.core.scopes import last_part, nearest_path
 from visualizable._tensorflow.protos.nodes import ASKED_NAME
-from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE
+from visualizable._tensorflow.protos.op_kinds import HANDS_ON_VARIABLE, LOOPS
 
 from .phases import Phases
 
@@ -110,6 +111,34 @@ def choose(ends: list[Op], phases: Phases) -> list[Port]:
     beyond = reach(phases.variables - covered, lambda op: op.consumers)
     kept = [op for op in ends if op not in reported or op in beyond] or ends
     return [(op, port) for op in kept for port in range(len(op.outputs) if op.returns else 1)]
+
+
+def loose_ends(ends: set[Op], forward: set[Op], phases: Phases) -> set[Op]:
+    """Pick the last ops that only mark a branch, or that a recurrent layer makes on the side.
+
+    Such a layer makes its states and its whole sequence, even if the model takes only one output.
+    """
+    conditions = (op.node.original.rpartition("/")[0] for op in forward if op.type == "LoopCond")
+    loops = [*conditions, *(op.node.original for op in forward if op.type in LOOPS and not op.body)]
+    layers = {loop.rpartition("/")[0] for loop in loops} - {""}
+
+    def layer_of(op: Op) -> str:
+        return nearest_path(op.top().node.original, layers)
+
+    passed = {
+        layer_of(source)
+        for op in (forward if layers else ())
+        for source in phases.dependent.intersection(flow.producers(op))
+        if layer_of(source) != layer_of(op)
+    } - {""}
+    unnamed = (op for op in ends if last_part(op.name) != op.node.variable)
+    return {op for op in unnamed if layer_of(op) in passed or _marks_branch(op)}
+
+
+def _marks_branch(op: Op) -> bool:
+    """A `cond` of TensorFlow 1 switches its condition on itself, for its branches to wait for."""
+    switch = op.inputs[0][0] if op.type == "Identity" and op.inputs else op
+    return switch.type == "Switch" and len(set(switch.inputs)) == 1
 
 
 def effects(program: Program, phases: Phases, results: list[Port]) -> list[Port]:

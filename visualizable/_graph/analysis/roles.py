@@ -7,10 +7,11 @@ from typing import Iterable
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 
 from . import outputs
 from .followers import find_followers
+from .left_overs import find_left_overs
 from .phases import Phases
 
 DETAIL, READ = HIDDEN = ("detail", "read")  # These are left out of a first picture.
@@ -21,7 +22,11 @@ class Roles(Phases):
 
     def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
         super().__init__(program, weights)
-        ends, stated = outputs.last_ops(program, self), program.results or outputs.returned(program)
+        stated = program.results or outputs.returned(program)
+        #: Keras made these only to build a model that it then nested.
+        self.left_overs = set() if stated else find_left_overs(program, self)
+        self.housekeeping |= self.left_overs
+        ends = outputs.last_ops(program, self)
         #: The results are what the view was asked for, or else the model's last tensors.
         self.results = stated or outputs.choose(ends, self)
         self.has_stated_results = bool(stated)
@@ -43,6 +48,13 @@ class Roles(Phases):
         self.following = {op for follower in self.followers for op in follower.ops}
         if not stated:
             self._go_on_to_tallies()
+
+    def shown_results(self) -> list[Port]:
+        """List the results that a reader is told of. Guessed ones include some loose ends."""
+        if self.has_stated_results:
+            return self.results
+        loose = outputs.loose_ends({op for op, _ in self.results}, self.forward, self)
+        return [at for at in self.results if at[0] not in loose]
 
     def _tallies(self, program: Program) -> set[Op]:
         """Find the writes of the data or the model's work that are needed, or are of one number."""

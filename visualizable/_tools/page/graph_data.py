@@ -157,7 +157,7 @@ def _results(analysis: Analysis) -> list[Port]:
 
     Where none are stated, any output of a last op may be meant, but no loose end of control flow.
     """
-    results = analysis.roles.results
+    results = analysis.roles.shown_results()
     if analysis.roles.has_stated_results:
         return [(op, port) for op, port in results if 0 <= port < len(op.outputs)]
     ends = dict.fromkeys(op for op, _ in results if handed_on(op) is None)

@@ -45,6 +45,11 @@ def is_input(op: Op) -> bool:
     return op.type.startswith(("Placeholder", "IteratorGetNext", "QueueDequeue", "_Arg"))
 
 
+def is_learning_phase(op: Op) -> bool:
+    """Say whether an op is the switch between training and inference that Keras's layers share."""
+    return op.type.startswith("Placeholder") and "keras_learning_phase" in op.node.original
+
+
 def needs_feeding(op: Op) -> bool:
     """Say whether an op has no value but the one that a feed or a function's caller gives it."""
     return op.type in ("Placeholder", "_Arg")

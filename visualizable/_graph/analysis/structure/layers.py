@@ -111,14 +111,14 @@ def _connect(root: Layer, roles: Roles) -> None:
                 continue
             if source is home or port[0] in weights or not roles.is_model(port[0]):
                 continue
-            if not port[0].body and "keras_learning_phase" in port[0].node.original:
-                continue  # It is a setting that all layers share, and lies in the first to read it.
+            if flow.is_learning_phase(port[0]):
+                continue
             is_data = port[0] in roles.dependent or (not roles.dependent and bool(port[0].inputs))
             for layer in around[home] - around[source] if is_data else ():
                 layer.inputs[port] = None
             for layer in around[source] - around[home] if op in needed or is_data else ():
                 layer.outputs[port] = None
-    for port in roles.results:
+    for port in roles.shown_results():
         for layer in around[homes[port[0]]] if port[1] >= 0 and port[0] not in weights else ():
             layer.outputs[port] = None
     for call in roles.other_signatures:

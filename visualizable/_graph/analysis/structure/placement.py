@@ -73,6 +73,8 @@ def place_variables(program: Program, roles: Roles, weights: list[Weight]) -> li
         readers = sorted(flow.readers(op), key=lambda user: user.position) if op else []
         users = [user for user in readers if user in roles.forward]
         users = [user for user in users if user in roles.needed] or users
+        if not roles.left_overs.isdisjoint(readers):  # Its penalty stayed with the left-over call.
+            users = [user for user in users if user in roles.dependent] or users
         paths = [_path_of(program, user) + "/" for user in users]
         is_at_home = any(path.startswith(home + "/") for path in paths)
         primary = paths_by_key.get(variable.key.rpartition("/")[0])
@@ -111,6 +113,8 @@ def place_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -
     """Give each op its path in the tree. A variable takes its initializer along when it moves."""
     moved = {placed.op.name: placed.path for placed in variables if placed.op}
     moved.update(_gather_followers(program, roles, shadows_of(roles, variables)))
+    moved.update(_follow_weights(program, roles, variables))
+    moved.update(_lift_shared(program, roles))
     for op in roles.intermediates:  # A list that a loop fills is made in its gradient's scope.
         if op.type == LOOP_VARIABLE and op.inputs[0][0].type == "EmptyTensorList":
             moved[op.inputs[0][0].name] = join(op.name, "empty")
@@ -154,6 +158,59 @@ def _gather_followers(program: Program, roles: Roles, shadows: set[Op]) -> dict[
             is_inside = op.name.startswith(box + "/")
             moved[op.name] = op.name if is_inside else join(box, inside.lstrip("/"))
     return moved
+
+
+def _follow_weights(
+    program: Program, roles: Roles, variables: list[PlacedVariable]
+) -> dict[str, str]:
+    """Move what is needed of a left-over layer, such as a penalty, to where its weights went."""
+    homes = {
+        nearest_path(placed.op.name.rpartition("/")[0], program.boxes): placed.path
+        for placed in (variables if roles.left_overs else ())
+        if placed.op and placed.path != placed.op.name
+        if not roles.left_overs.isdisjoint(flow.readers(placed.op))
+    }
+    moved = {}
+    for op in roles.needed - roles.dependent - flow.with_reads(roles.variables) if homes else ():
+        old = nearest_path(op.name, homes)
+        if old:
+            moved[op.name] = homes[old].rpartition("/")[0] + op.name[len(old) :]
+    return moved
+
+
+def _lift_shared(program: Program, roles: Roles) -> dict[str, str]:
+    """Move a placeholder out of a layer that shares it, which would seem to feed the others.
+
+    A scope that only makes and prepares inputs does feed their readers, and keeps them.
+    """
+    fed = (op for op in program.top if op.type.startswith("Placeholder") and "/" in op.name)
+    moved: dict[str, str] = {}
+    for op in fed:
+        readers = list(filter(roles.is_model, op.consumers)) if op not in roles.variables else []
+        scope = home = op.name.rpartition("/")[0]
+        while scope and not all(reader.name.startswith(scope + "/") for reader in readers):
+            is_step = _is_step(scope, readers, roles)
+            scope = scope.rpartition("/")[0]
+            if is_step or flow.is_learning_phase(op):
+                home = scope
+        if home != op.name.rpartition("/")[0]:
+            path = join(home, last_part(op.name))
+            while path in program.by_name or path in program.boxes or path in moved.values():
+                path += "_"
+            moved[op.name] = path
+    return moved
+
+
+def _is_step(scope: str, readers: list[Op], roles: Roles) -> bool:
+    """Say whether, in a scope, what some ops give meets a weight or data from outside."""
+
+    def inside(ops: Iterable[Op]) -> list[Op]:
+        return [op for op in ops if op.name.startswith(scope + "/") and roles.is_model(op)]
+
+    after = reach(inside(readers), lambda op: inside(op.consumers))
+    work = reach(after, lambda op: inside(flow.producers(op)))
+    taken = {source for op in work for source in flow.producers(op)} - work
+    return not (roles.variables.isdisjoint(work | taken) and roles.dependent.isdisjoint(taken))
 
 
 def _scopes_of(ops: Iterable[Op]) -> set[str]:
