@@ -22,9 +22,9 @@ def ops_of(nodes: Sequence[NodeDef]) -> list[TreeOp]:
     positions = {node.name: position for position, node in enumerate(nodes)}
     ops = []
     for node in nodes:
-        names = map(op_of, data_inputs(node))
+        names = list(map(op_of, data_inputs(node)))
         inputs = [positions[name] for name in names if name in positions]
-        ops.append(TreeOp(node.name, node.op, inputs))
+        ops.append(TreeOp(node.name, node.op, inputs, len(inputs) < len(names)))
     return ops
 
 

@@ -105,16 +105,18 @@ def _arrange(siblings: Siblings, inputs: set[str], layers: set[str]) -> Grouping
     """Group the children of one scope. The paths that are returned start inside that scope."""
     if len(siblings.readers) <= MOST_CHILDREN:
         return Grouping({}, [])
-    by_prefix = group_by_prefix(siblings)
+    by_prefix = kept_apart = group_by_prefix(siblings)
     if not by_prefix and _has_room(layers, layers):
         between = _ranges_between(siblings, layers, inputs)
         if _has_room(layers, {between.get(child, child) for child in siblings.readers}):
             return Grouping({child: join(name, child) for child, name in between.items()}, [])
-    groups = by_prefix or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
+        if len(layers) * _SHORTEST <= 2 * MOST_CHILDREN:  # Ranges of these ranges will make room.
+            kept_apart = between
+    groups = kept_apart or ({} if _series_will_do(siblings) else _ranges(siblings, inputs))
     if not groups:
         return Grouping({}, [])
     members = grouped((group, child) for child, group in groups.items())
-    steps = {groups.get(layer, layer) for layer in layers} if by_prefix else set()
+    steps = {groups.get(layer, layer) for layer in layers} if kept_apart else set()
     outer = _arrange(siblings.merged(groups), inputs, steps)
     moved, blocks = dict(outer.moved), list(outer.blocks)
     for group, children in members.items():

@@ -41,7 +41,10 @@ def sort_children(
     writing = {homes[at] for at in writes if homes.get(ops[at].inputs[0], homes[at]) != homes[at]}
     # A second call of a batch norm writes too, but the model goes on with its result.
     going_on = (at for child, own in rest.items() if child not in writing for at in own)
-    read = {homes.get(source) for at in going_on if at not in idle_ops for source in ops[at].inputs}
+    sources = (source for at in going_on if at not in idle_ops for source in ops[at].inputs)
+    read = {
+        homes.get(source) for source in sources if ops[source].inputs
+    }  # A counter is no result.
     training = scopes & writing - read
     for child, own in rest.items():
         is_backward = 2 * sum(bool(gradient_scopes(ops[at].name)) for at in own) > len(own)
@@ -53,6 +56,8 @@ def sort_children(
 
 def _is_scope(path: str, own: Sequence[int], names: Sequence[str], ops: Sequence[TreeOp]) -> bool:
     """Say whether a child is no op's, or is named after a result and holds that layer's weights."""
+    if len(own) == 1 and ops[own[0]].type == "Const":
+        return False  # A cast that had nothing to do leaves only `Cast/x`.
     named = next((at for at in own if names[at] == path), None)
     return named is None or any(ops[at].type in op_kinds.VARIABLES for at in own if at != named)
 

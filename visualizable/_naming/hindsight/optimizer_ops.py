@@ -18,7 +18,7 @@ _SUMS = ("AddN", "Identity", "IdentityN")  # A tape and Keras 2 leave these outs
 
 def gather_optimizer(tree: Tree) -> None:
     """Move loose sums of gradients to those gradients, and many loose updates into `optimizer`."""
-    gradients = _gradients(tree)
+    gradients = gradient_ops(tree)
     if not gradients:
         return
     sums = reach(gradients, lambda index: _sums_after(tree, index)) - gradients
@@ -55,7 +55,7 @@ def _scopes_of(tree: Tree, indexes: Iterable[int]) -> set[Scope]:
     return set(with_outer(tree.scopes[index] for index in indexes))
 
 
-def _gradients(tree: Tree) -> set[int]:
+def gradient_ops(tree: Tree) -> set[int]:
     """Return the ops in the scopes that are built as a backward pass is, and not only named so."""
     scopes = set()
     for op in tree.ops:

@@ -19,6 +19,7 @@ from .boxes import drop_repeated_instances, find_boxes, join_decorated
 from .gradient_names import find_derived_names, forward_ops
 from .grouping import group_iterations, group_steps
 from .optimizer_ops import gather_optimizer
+from .penalties import gather_penalties
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, with_outer
 from .variable_homes import place_variables
@@ -76,6 +77,7 @@ def rename(
         inputs = {**name_symbols(tree), **name_inputs(tree, border.chosen)}
         inputs.update(name_captures(tree, border.variables))
         name_outputs(tree, border.outputs, keras.layers, calls)
+    gather_penalties(tree, calls)
     gather_optimizer(tree)
     group_iterations(tree)
     group_steps(tree)

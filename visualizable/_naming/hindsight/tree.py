@@ -23,6 +23,7 @@ class TreeOp(NamedTuple):
     name: str
     type: str
     inputs: Sequence[int]
+    reads_argument: bool = False  # In a function's body, an argument is no op.
 
 
 class DerivedName(NamedTuple):
