@@ -236,6 +236,15 @@ def test_the_metric_of_one_of_several_outputs_is_stored_by_name(build, tmp_path)
     assert {"age_mae", "size_mae"} <= set(results(vz.view(tmp_path / "log")))
 
 
+def test_an_input_may_be_called_input(build):
+    text = """
+        def build():
+            image = keras.Input((2,), name="input")
+            return keras.Model(image, L.Dense(1)(image))
+        """
+    assert fed(vz.view(build(text), ROWS)) == ["input"]
+
+
 CUSTOM_STEP = """
     def step(self, data):
         x, targets = data

@@ -19,7 +19,7 @@ from visualizable._tensorflow.types import KerasLayer
 from . import keras_frames
 
 # This matches a name that an op may have, unless Keras made it up.
-_CHOSEN = re.compile(r"(?!(keras_tensor|input_layer|input)(_\d+)?$)[A-Za-z][A-Za-z0-9_.\-]*")
+_CHOSEN = re.compile(r"(?!((keras_tensor|input_layer)(_\d+)?|input_\d+)$)[A-Za-z][A-Za-z0-9_.\-]*")
 _STEPS = ("train_step", "test_step", "predict_step")
 # Keras makes these ops to fit a tensor to the input that it is given for.
 _CONFORMING = {"Cast", "EnsureShape", "ExpandDims", "Identity", "Squeeze"}
