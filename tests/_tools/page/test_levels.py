@@ -160,3 +160,15 @@ def test_the_first_picture_shows_a_large_model_beside_many_outputs(draw):
             last(y)
 
     assert draw(main) == {"main/net"}
+
+
+def test_a_box_of_the_loss_and_the_optimizer_opens_to_show_the_loss(draw):
+    def fit(y):
+        loss = squared_error(y)
+        with tf.name_scope("training"):
+            tf.train.AdamOptimizer().minimize(loss)
+
+    def build():
+        fit(pair(pair(pair(tf.placeholder(tf.float32, [1, 2]), 3), 5), 7))
+
+    assert draw(build) == {"build", "build/fit"}

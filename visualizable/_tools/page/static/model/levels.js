@@ -1,7 +1,7 @@
 /** Chooses the boxes to open: for the first picture, and for a picture of a given depth. */
 
 import { sumOf } from "./collections.js";
-import { openedWith } from "./tree.js";
+import { openedWith, roleOf } from "./tree.js";
 
 /** @import { Unit } from "./tree.js" */
 
@@ -16,6 +16,7 @@ const FEW_STEPS = 6;
 export function firstOpen(root) {
   /** @type {Set<string>} */
   const open = new Set(rangesIn(root)); // Their names say nothing of the layers in them.
+  for (const path of aroundLosses(root)) open.add(path);
   const whole = workIn(root);
   /** @param {Unit} unit */
   const weight = (unit) => (whole ? workIn(unit) : unit.size);
@@ -44,6 +45,17 @@ export function openToDepth(unit, depth) {
   return unit.members
     .filter((member) => member === lone || (depth > 1 && isBlock(member)))
     .flatMap((box) => [box.path, ...openToDepth(box, box === lone ? depth : depth - 1)]);
+}
+
+/**
+ * Lists the blocks that have a loss beside an optimizer, and would pass for the optimizer if closed.
+ *
+ * @param {Unit} unit @returns {string[]}
+ */
+function aroundLosses(unit) {
+  const inside = unit.members.filter(isBlock).flatMap(aroundLosses);
+  const hasLoss = unit.parent && unit.members.some(({ kind }) => kind === "loss");
+  return hasLoss && ["gradient", "update"].includes(roleOf(unit)) ? [unit.path, ...inside] : inside;
 }
 
 /** @param {Unit} unit @returns {string[]} */
