@@ -34,7 +34,7 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     backward = roles.gradients | roles.updates | roles.following
     learned = _computed_from(reads, backward)
     on_data = learned & roles.dependent - backward
-    applying = (op for op in on_data if not reads.isdisjoint(flow.producers(op)))
+    applying = {op for op in on_data if not reads.isdisjoint(flow.producers(op))}
     model = around([*applying, *reads & roles.variables])
     # The histogram of a gradient may be named after its weight, and so lie in the layer.
     training = around(op for op in backward if not REPORTS.fullmatch(op.type))
@@ -43,7 +43,8 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     optimizers = training - model - around(on_data & differentiated & roles.forward)
     metrics = around(roles.tallies) - model - training
 
-    kinds = {layer.part: LAYER for layer in _leaves(layers, reads) if layer.part not in training}
+    leaves = (layer for layer in _leaves(layers) if not _is_written_out(layer, applying, reads))
+    kinds = {layer.part: LAYER for layer in leaves if layer.part not in training}
     composite = composite_layers(tree, roles, facts, reads)
     kinds.update((part, LAYER) for part in composite if part not in training)
     batches = (op for op in roles.dependent if takes_batch(op.type)) if model else ()
@@ -67,20 +68,18 @@ def _is_range(part: Part) -> bool:
     return part.box is None and any(may_be_range(scope, member) for member in members)
 
 
-def _leaves(root: Layer, reads: set[Op]) -> Iterator[Layer]:
+def _leaves(root: Layer) -> Iterator[Layer]:
     """Yield the layers that hold no others. A function with all the parameters is the model."""
     for layer in root.walk():
         is_model = layer.box.kind != "module" and layer.part.params == root.part.params > 0
-        if layer is not root and not (layer.children or is_model or _is_written_out(layer, reads)):
+        if layer is not root and not layer.children and not is_model:
             yield layer
 
 
-def _is_written_out(layer: Layer, reads: set[Op]) -> bool:
+def _is_written_out(layer: Layer, applying: set[Op], reads: set[Op]) -> bool:
     """Say whether a function applies several kernels, and so holds layers that have no boxes."""
-    weights = (
-        port for op in layer.ops if op not in reads for port in op.inputs if port[0] in reads
-    )
-    kernels = {port for port in weights if len(flow.shape_at(port) or ()) > 1}
+    ports = (port for op in applying.intersection(layer.ops) for port in op.inputs)
+    kernels = {port for port in ports if port[0] in reads and len(flow.shape_at(port) or ()) > 1}
     return layer.box.kind == "call" and len(kernels) > 1
 
 
