@@ -46,7 +46,7 @@ class Tree:
         layers: The scopes that a layer or the user opened.
         steps: The scopes of a Keras model's methods that stand outside the model's own scope.
         named_layers: The scopes of the Keras layers that somebody gave a name.
-        wired_at: For each function that wired Keras layers, a number that grows as the code runs.
+        wired_at: For each Keras layer and function that wired some, a number that grows in time.
         derived: The scopes that are named after an op, such as `y_grad`.
         received: The Python variable that held an op.
     """

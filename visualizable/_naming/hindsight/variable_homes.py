@@ -46,10 +46,19 @@ def place_captured(tree: Tree, labels: Mapping[str, str]) -> None:
     for name, label in labels.items():
         index = tree.index[name]
         users = sorted(_without_penalties(tree.consumers[index], is_penalty)) or [index]
-        home = _layer_of(tree, users[0])
+        home = _first_wired(tree, [_layer_of(tree, user) for user in users])
         # What the updates of several weights read, such as the learning rate, is the optimizer's.
         is_shared = home in tree.derived and any(_layer_of(tree, op) is not home for op in users)
         tree.scopes[index] = Scope(home.parent if is_shared else home, label, Kind.ASSIGNED)
+
+
+def _first_wired(tree: Tree, layers: list[Scope]) -> Scope:
+    """Return the call that comes first in the code, though Keras may run another before it."""
+
+    def order(layer: Scope) -> list[int]:
+        return [tree.wired_at[outer] for outer in outwards(layer) if outer in tree.wired_at][::-1]
+
+    return min(filter(order, layers), key=order) if order(layers[0]) else layers[0]
 
 
 def _without_penalties(users: list[int], is_penalty: Sequence[bool]) -> list[int]:

@@ -61,6 +61,7 @@ def place_layers(tree: Tree) -> KerasScopes:
     tree.layers.update(placed.layers)
     tree.named_layers.update(scope for scope, call in placed.layers.items() if call.is_named)
     tree.wired_at.update((scope, _order(helper.first)) for scope, helper in placed.helpers.items())
+    tree.wired_at.update((at, _order(call)) for at, call in placed.layers.items() if call.wiring)
     tree.chosen.update(placed.layers)  # No statement takes a layer for a part of its result.
     return placed
 
