@@ -370,3 +370,12 @@ def test_a_fold_is_coloured_as_one_of_its_repeats(page, tmp_path):
         heats = page.locator("[data-node]:not(.open)").evaluate_all(HEATS)
         assert heats["chain/dense_4"] == 0.7
         assert heats["chain/dense"] == pytest.approx(0.7 * 0.5**0.5, abs=0.001)
+
+
+@needs_tf2
+def test_a_batch_norm_that_trains_is_a_layer(keras):  # noqa: F811
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)])
+    model.add(keras.layers.BatchNormalization(name="norm"))
+    analysis = analysis_of(vz.view(model, tf.TensorSpec([2, 4]), training=True))
+    (norm,) = (part for path, part in analysis.tree.by_path.items() if path.endswith("/norm"))
+    assert analysis.kinds.get(norm) == "layer"

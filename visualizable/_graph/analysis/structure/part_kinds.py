@@ -72,7 +72,10 @@ def _leaves(root: Layer) -> Iterator[Layer]:
     """Yield the layers that hold no others. A function with all the parameters is the model."""
     for layer in root.walk():
         is_model = layer.box.kind != "module" and layer.part.params == root.part.params > 0
-        if layer is not root and not layer.children and not is_model:
+        steps = layer.children
+        if layer.box.kind == "module":  # A batch norm has a scope for each statistic.
+            steps = [step for step in steps if step.box.kind != "inferred" or step.part.params]
+        if layer is not root and not steps and not is_model:
             yield layer
 
 
