@@ -495,6 +495,8 @@ def test_calls_are_numbered_as_they_were_wired_and_not_as_keras_runs_them(build)
     ]
 
 
+# Once both have run in a process, either may get the other's layers back from a config.
+@pytest.mark.skipif(IS_2_15, reason="Beside tf-keras, Keras 2.15 never ends a nested model's clone")
 @pytest.mark.filterwarnings("ignore:Do not pass an `input_shape`")
 @pytest.mark.parametrize("original", ["model", "model.get_layer('inner')"])
 def test_a_clone_has_the_boxes_and_lines_of_its_original(build, original):
