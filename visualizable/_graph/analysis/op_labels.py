@@ -14,7 +14,7 @@ from .roles import DETAIL, READ, Roles
 from .variable_kinds import OPTIMIZER
 
 _CONSTANT = re.compile(r"Const|Fill|ZerosLike|OnesLike|NoOp|.*Summary.*")
-_SIZES = ("VariableShape", "TensorListElementShape", "TensorListLength")
+_SIZES = (*flow.SHAPE_OPS, "VariableShape", "TensorListElementShape", "TensorListLength")
 
 
 def label_ops(program: Program, roles: Roles, variables: list[PlacedVariable]) -> dict[Op, str]:
@@ -63,5 +63,5 @@ def _is_detail(op: Op, roles: Roles, counters: set[Op]) -> bool:
         (op in roles.housekeeping and not is_wanted_write)
         or (_CONSTANT.fullmatch(op.type) and not roles.is_step(op))
         or (is_arithmetic and op not in roles.dependent and op.returns is None)
-        or op.type in (*flow.SHAPE_OPS, *_SIZES)
+        or op.type in _SIZES
     )

@@ -37,14 +37,13 @@ def sort_children(
     idle = {child for child, own in children.items() if idle_ops.issuperset(own)}
     rest = {child: own for child, own in children.items() if child not in idle}
     scopes = {child for child, own in rest.items() if _is_scope(join(path, child), own, names, ops)}
-    writes = (at for at in homes if ops[at].inputs and op_kinds.is_write(ops[at].type))
+    writes = (at for at in homes if ops[at].is_write)
     writing = {homes[at] for at in writes if homes.get(ops[at].inputs[0], homes[at]) != homes[at]}
     # A second call of a batch norm writes too, but the model goes on with its result.
     going_on = (at for child, own in rest.items() if child not in writing for at in own)
     sources = (source for at in going_on if at not in idle_ops for source in ops[at].inputs)
-    read = {
-        homes.get(source) for source in sources if ops[source].inputs
-    }  # A counter is no result.
+    # A counter is no result.
+    read = {homes.get(source) for source in sources if ops[source].inputs}
     training = scopes & writing - read
     for child, own in rest.items():
         is_backward = 2 * sum(bool(gradient_scopes(ops[at].name)) for at in own) > len(own)

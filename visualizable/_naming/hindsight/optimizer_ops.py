@@ -16,13 +16,12 @@ from .tree import Tree, outwards, with_outer
 _SUMS = ("AddN", "Identity", "IdentityN")  # A tape and Keras 2 leave these outside any scope.
 
 
-def gather_optimizer(tree: Tree) -> None:
+def gather_optimizer(tree: Tree, gradients: set[int]) -> None:
     """Move loose sums of gradients to those gradients, and many loose updates into `optimizer`."""
-    gradients = gradient_ops(tree)
     if not gradients:
         return
     sums = reach(gradients, lambda index: _sums_after(tree, index)) - gradients
-    gradients |= sums
+    gradients = gradients | sums
     model = _model(tree, gradients)
     # What only gradients read, such as a tape's seed, does not make its scope one of the model.
     forward = (at for at in model - gradients if not gradients.issuperset(tree.consumers[at]))
@@ -98,7 +97,7 @@ def _model(tree: Tree, gradients: set[int]) -> set[int]:
     # An update reads the weights too, so only what goes on from a computed tensor is forward.
     computed = (index for index in earlier - later if _computes(tree, index))
     forward = reach(computed, lambda index: set(tree.consumers[index]) - later)
-    return earlier | _before(tree, (at for at in forward if not _is_write(tree, at)))
+    return earlier | _before(tree, (at for at in forward if not tree.ops[at].is_write))
 
 
 def _computes(tree: Tree, index: int) -> bool:
@@ -106,13 +105,9 @@ def _computes(tree: Tree, index: int) -> bool:
     return bool(op.inputs) and op.type not in op_kinds.HANDS_ON_VARIABLE
 
 
-def _is_write(tree: Tree, index: int) -> bool:
-    return bool(tree.ops[index].inputs) and op_kinds.is_write(tree.ops[index].type)
-
-
 def _updates(tree: Tree, gradients: set[int], model: set[int]) -> set[int]:
     """Return the writes that gradients lead to, with their slots, settings and initializers."""
-    writes = [index for index in range(len(tree.ops)) if _is_write(tree, index)]
+    writes = [index for index, op in enumerate(tree.ops) if op.is_write]
 
     def serving(sources: Iterable[int]) -> set[int]:
         later = reach(sources, tree.consumers.__getitem__) - model

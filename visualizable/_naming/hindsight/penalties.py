@@ -16,14 +16,14 @@ from .tree import DerivedName, Tree, is_within, outwards, with_outer
 _UNNAMED_SUMS = {"add", "addn", "packed", "sum"}
 
 
-def gather_penalties(tree: Tree, calls: Sequence[LayerCall | None]) -> None:
+def gather_penalties(tree: Tree, calls: Sequence[LayerCall | None], gradients: set[int]) -> None:
     """Move scattered penalties into `regularization`, and their loose sum into `total_loss`.
 
     `calls` gives the Keras layer that made each op, if any did.
     """
     if not any(op.type in MAGNITUDES or "egularizer" in op.name for op in tree.ops):
         return
-    flow = PenaltyFlow(tree, calls)
+    flow = PenaltyFlow(tree, calls, gradients)
     found = ((_home(flow, terms), terms) for terms in flow.terms())
     for home, parts in grouped((home, terms) for home, terms in found if home).items():
         ops = {index for terms in parts for index in terms.ops}

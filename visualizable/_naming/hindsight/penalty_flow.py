@@ -9,7 +9,6 @@ from visualizable._base.walks import reach
 from visualizable._naming.record.layer_calls import LayerCall
 from visualizable._tensorflow.protos import op_kinds
 
-from .optimizer_ops import gradient_ops
 from .tree import Tree
 
 REGULARIZER = re.compile(r"(?:^|/)(?:(?:Activity)?R|weight_r|activity_r)egularizer(?:_\d+)?/")
@@ -40,9 +39,9 @@ class PenaltyFlow:
         norms: The ops that reduce the magnitudes of weights or of an activity.
     """
 
-    def __init__(self, tree: Tree, calls: Sequence[LayerCall | None]) -> None:
+    def __init__(self, tree: Tree, calls: Sequence[LayerCall | None], gradients: set[int]) -> None:
         self.tree, self.calls, ops = tree, calls, tree.ops
-        self.backward = gradient_ops(tree)
+        self.backward = gradients
         reads = {at for at, op in enumerate(ops) if op.type == "ReadVariableOp"}
         self.weights = {at for at, op in enumerate(ops) if op.type in op_kinds.VARIABLES}
         self.weights.update(at for read in reads for at in ops[read].inputs if not ops[at].inputs)

@@ -18,7 +18,7 @@ from .borders import name_captures, name_inputs, name_outputs, name_symbols
 from .boxes import drop_repeated_instances, find_boxes, join_decorated
 from .gradient_names import find_derived_names, forward_ops
 from .grouping import group_iterations, group_steps
-from .optimizer_ops import gather_optimizer
+from .optimizer_ops import gather_optimizer, gradient_ops
 from .penalties import gather_penalties
 from .results import name_results
 from .tree import Tree, TreeOp, outwards, with_outer
@@ -77,8 +77,9 @@ def rename(
         inputs = {**name_symbols(tree), **name_inputs(tree, border.chosen)}
         inputs.update(name_captures(tree, border.variables))
         name_outputs(tree, border.outputs, keras.layers, calls)
-    gather_penalties(tree, calls)
-    gather_optimizer(tree)
+    gradients = gradient_ops(tree)
+    gather_penalties(tree, calls, gradients)
+    gather_optimizer(tree, gradients)
     group_iterations(tree)
     group_steps(tree)
     names = allocate_names(tree, reserved, merges=notes is None)

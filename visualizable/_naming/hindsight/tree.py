@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Collection, Container, Iterable, Iterator, Nam
 
 from visualizable._base.walks import walk
 from visualizable._naming.core.scopes import Kind, NameTable, Scope, fixed
+from visualizable._tensorflow.protos import op_kinds
 
 if TYPE_CHECKING:  # A log is read without TensorFlow, which these import.
     from visualizable._naming.core.tracking.calls import Expression
@@ -24,6 +25,11 @@ class TreeOp(NamedTuple):
     type: str
     inputs: Sequence[int]
     reads_argument: bool = False  # In a function's body, an argument is no op.
+
+    @property
+    def is_write(self) -> bool:
+        """Say whether it changes the variable that is its first input."""
+        return bool(self.inputs) and op_kinds.is_write(self.type)
 
 
 class DerivedName(NamedTuple):

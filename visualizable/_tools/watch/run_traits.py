@@ -9,7 +9,7 @@ from visualizable._base.text import shortened
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.sharing.sharing import Shared, Source
-from visualizable._tensorflow.protos import op_kinds, structures, tensor_shapes
+from visualizable._tensorflow.protos import dtypes, op_kinds, structures, tensor_shapes
 
 # A label has to fit in the start of its file, also if each letter is stored as an escape.
 _MOST_OF_A_KIND = 8
@@ -46,6 +46,6 @@ def _inputs(view: Contents, shared: Shared) -> Iterator[tuple[str, str]]:
     """Yield the name and the shape of each tensor that is fed, or taken from an iterator."""
     for proto, node in zip(view.graph_def.node, view.facts.nodes):
         for port, output in enumerate(node.outputs or () if proto.op in op_kinds.INPUTS else ()):
-            if output.dtype not in ("resource", "variant"):
+            if output.dtype not in dtypes.HANDLES:
                 name = shared.names.name(node.name).rpartition("/")[2]
                 yield f"{name}:{port}" if port else name, structures.spell(*output)

@@ -11,6 +11,7 @@ from visualizable._graph.analysis.outputs import REPORTS
 from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.analysis.variable_kinds import NOT_WEIGHTS
 from visualizable._graph.view.facts import Facts
+from visualizable._naming.core.scopes import last_part
 from visualizable._naming.hindsight.grouping import may_be_range
 from visualizable._tensorflow.protos.op_kinds import takes_batch
 
@@ -26,8 +27,7 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     """Give the kind of each scope that has one. A block, a model or a whole step has none."""
 
     def around(ops: Iterable[Op]) -> set[Part]:
-        homes = (tree.homes[op] for op in ops)
-        return reach(homes, lambda part: [part.parent] if part.parent else [])
+        return _with_outer(tree.homes[op] for op in ops)
 
     weights = [placed for placed in tree.variables if placed.kind not in NOT_WEIGHTS]
     reads = flow.with_reads(placed.op for placed in weights if placed.op)
@@ -57,14 +57,17 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     kinds.update(dict.fromkeys(losses - model - training, LOSS))
     kinds.update(dict.fromkeys(optimizers, OPTIMIZER))
     steps = (layer.part for layer in layers.walk() if layer.part not in optimizers)
-    holders = reach(steps, lambda part: [part.parent] if part.parent else [])
-    kinds.update((part, RANGE) for part in holders if _is_range(part))
+    kinds.update((part, RANGE) for part in _with_outer(steps) if _is_range(part))
     return {part: kind for part, kind in kinds.items() if part.members and part.parent}
+
+
+def _with_outer(parts: Iterable[Part]) -> set[Part]:
+    return reach(parts, lambda part: [part.parent] if part.parent else [])
 
 
 def _is_range(part: Part) -> bool:
     """Say whether a scope is one of ours, like `block_0-49`, which only spares TensorBoard."""
-    scope, *members = (each.path.rpartition("/")[2] for each in (part, *part.members))
+    scope, *members = (last_part(each.path) for each in (part, *part.members))
     return part.box is None and any(may_be_range(scope, member) for member in members)
 
 
