@@ -51,7 +51,7 @@ const FOLD_GAP = 18;
  * @param {(unit: Unit, isOpen: boolean) => Size} measure
  * @param {boolean} [isTop] Whether it is the whole picture, and so has no header. @returns {Placed}
  */
-export function layOut(unit, open, segments, measure, isTop = !unit.parent) {
+export function layOut(unit, open, segments, measure, isTop = false) {
   const isOpen = isTop || (open.has(unit.path) && unit.children.length > 0);
   if (!isOpen) return { unit, x: 0, y: 0, ...measure(unit, false) };
   /** @param {Unit} child */

@@ -234,10 +234,11 @@ export class Scene {
     for (const { element, links } of this.drawing.edges) {
       /** @param {DrawnLink} link */
       const touches = ({ from, to }) => from === this.selected || to === this.selected;
-      element.classList.toggle("selected", links.some(touches));
+      const isSelected = links.some(touches);
+      element.classList.toggle("selected", isSelected);
       const isTraced = links.some(({ from, to }) => traced.has(from) && traced.has(to));
       element.classList.toggle("traced", isTraced);
-      if (isTraced || links.some(touches)) element.parentNode.append(element); // over its bundle
+      if (isTraced || isSelected) element.parentNode.append(element); // over its bundle
     }
     this.changed();
   }

@@ -2,7 +2,7 @@
 
 import { sumOf } from "./collections.js";
 import { figuresOf } from "./figures.js";
-import { borderOf, mainOutputsOf, reachable } from "./graph.js";
+import { borderOf, isScalar, mainOutputsOf, reachable } from "./graph.js";
 import { opsIn, roleOf } from "./tree.js";
 
 /**
@@ -146,8 +146,6 @@ function shapesOf(unit, boxes) {
  * @param {Tensor[]} tensors @param {Set<Op>} inside
  */
 function resultFirst(tensors, inside) {
-  /** @param {Tensor} tensor */
-  const isScalar = ({ op, port }) => op.outputs[port]?.endsWith("[]");
   /** @param {Op} op */
   const before = (op) => op.inputs.map((input) => input.op).filter((other) => inside.has(other));
   const wide = tensors.filter((tensor) => !isScalar(tensor));

@@ -302,3 +302,8 @@ export const lastFrameOf = (data, stack) => framesOf(data, stack).at(-1);
 export function hasLine({ file: itsFile, line: first, lines }, file, line) {
   return itsFile === file && line >= first && line < first + lines;
 }
+
+/** @param {Tensor} tensor */
+export function isScalar({ op, port }) {
+  return Boolean(op.outputs[port]?.endsWith("[]"));
+}

@@ -1,6 +1,7 @@
 /** Leaves units out of a picture. They stay members, so every other caption and figure stays. */
 
 import { entryOf } from "./collections.js";
+import { isScalar } from "./graph.js";
 
 /**
  * @import { Op } from "./graph.js"
@@ -42,7 +43,9 @@ function linksThrough(links) {
   const isForward = ({ kind, to }) => kind === "data" && to.op.role === "op";
   /** @param {Link} link */
   const isBackward = ({ kind, from }) =>
-    kind === "gradient" || kind === "step" || (kind === "saved" && isScalar(from.op));
+    kind === "gradient" ||
+    kind === "step" ||
+    (kind === "saved" && from.op.role === "op" && isScalar({ op: from.op, port: 0 }));
   /** @type {Map<Unit, Set<Link>>} */
   const entering = new Map();
   for (const link of links)
@@ -65,6 +68,3 @@ function linksThrough(links) {
     .filter(({ to }) => !to.isHidden)
     .flatMap((link) => (link.from.isHidden ? bridged(link) : [link]));
 }
-
-/** @param {Op} op */
-const isScalar = ({ role, outputs }) => role === "op" && outputs[0]?.endsWith("[]");

@@ -14,9 +14,9 @@ const FEW_STEPS = 6;
  * @param {Unit} root
  */
 export function firstOpen(root) {
-  /** @type {Set<string>} */
-  const open = new Set(rangesIn(root)); // Their names say nothing of the layers in them.
-  for (const path of aroundLosses(root)) open.add(path);
+  const blocks = blocksIn(root);
+  const ranges = blocks.filter(({ kind }) => kind === "range"); // Their names tell of no layer.
+  const open = new Set([...ranges, ...blocks.filter(hidesLoss)].map(({ path }) => path));
   const whole = workIn(root);
   /** @param {Unit} unit */
   const weight = (unit) => (whole ? workIn(unit) : unit.size);
@@ -48,20 +48,22 @@ export function openToDepth(unit, depth) {
 }
 
 /**
- * Lists the blocks that have a loss beside an optimizer, and would pass for the optimizer if closed.
+ * Lists the blocks in a unit, each before those inside it.
  *
- * @param {Unit} unit @returns {string[]}
+ * @param {Unit} unit @returns {Unit[]}
  */
-function aroundLosses(unit) {
-  const inside = unit.members.filter(isBlock).flatMap(aroundLosses);
-  const hasLoss = unit.parent && unit.members.some(({ kind }) => kind === "loss");
-  return hasLoss && ["gradient", "update"].includes(roleOf(unit)) ? [unit.path, ...inside] : inside;
+function blocksIn(unit) {
+  return unit.members.filter(isBlock).flatMap((block) => [block, ...blocksIn(block)]);
 }
 
-/** @param {Unit} unit @returns {string[]} */
-function rangesIn(unit) {
-  const inside = unit.members.filter(isBlock).flatMap(rangesIn);
-  return unit.kind === "range" ? [unit.path, ...inside] : inside;
+/**
+ * A block with a loss beside an optimizer would pass for the optimizer if it were closed.
+ *
+ * @param {Unit} block
+ */
+function hidesLoss(block) {
+  const hasLoss = block.members.some(({ kind }) => kind === "loss");
+  return hasLoss && ["gradient", "update"].includes(roleOf(block));
 }
 
 /** @param {Unit} unit */

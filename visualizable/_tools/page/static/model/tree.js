@@ -1,7 +1,7 @@
 /** Builds the analysis's tree as one picture shows it, with the links between its leaves. */
 
 import { foldRepeats } from "./folds.js";
-import { isBackward, isWeight } from "./graph.js";
+import { isBackward, isScalar, isWeight } from "./graph.js";
 import { markHidden, withoutHidden } from "./hiding.js";
 import { lastPart, parentPath } from "./text.js";
 
@@ -201,7 +201,7 @@ function leafLinks(shown, homes) {
  */
 function startsFromLoss({ role, forward, inputs }) {
   if (role !== "gradient" || forward?.role !== "op" || !inputs.length) return false;
-  return forward.outputs[0]?.endsWith("[]") && inputs.every(({ op }) => op.role === "detail");
+  return isScalar({ op: forward, port: 0 }) && inputs.every(({ op }) => op.role === "detail");
 }
 
 /**
