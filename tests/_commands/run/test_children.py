@@ -101,6 +101,14 @@ def test_a_script_that_swallows_the_exit_is_ended_with_its_children(tmp_path):
     assert result.returncode == 3 and "did not exit by itself" in result.stderr
 
 
+def test_the_end_of_a_run_registers_no_fork_handler(tmp_path):
+    """A pool may be forking just then, and would run the second half of a new pair of handlers."""
+    spy = "import os; os.register_at_fork = lambda **handlers: print('registered')"
+    (tmp_path / "s.py").write_text(f"{spy}; raise SystemExit(3)")
+    result = python("-m", "visualizable", "run", "--nan", "s.py", cwd=tmp_path, check=False)
+    assert result.returncode == 3 and "registered" not in result.stdout
+
+
 def test_steps_ends_the_run_too(tmp_path):
     result = run(tmp_path, "pool", ["--steps", "2"])
     assert result.returncode == 0 and "stopped after 2 steps" in result.stderr

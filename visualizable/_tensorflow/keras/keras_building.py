@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import importlib
 import importlib.util
 import json
@@ -11,7 +12,6 @@ import re
 import tempfile
 import warnings
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Callable, NamedTuple, TypeVar
 
@@ -67,7 +67,8 @@ def apart(work: Callable[[], _Result]) -> _Result:
 
     state = random.getstate()
     try:
-        with ThreadPoolExecutor(1) as thread:
+        # Naming this class registers fork handlers, which is unsafe while a script's pool forks.
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
             return thread.submit(eagerly).result()
     finally:
         random.setstate(state)
