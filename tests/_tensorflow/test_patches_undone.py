@@ -198,7 +198,7 @@ def test_a_graph_gets_its_own_and_its_classs_methods_back(monkeypatch):
 
 def test_a_patch_that_is_left_would_be_found():
     with contextlib.ExitStack() as blocks, pytest.raises(
-        AssertionError, match="BaseResourceVariable|_DefaultGraphStack"
+        AssertionError, match="BaseResourceVariable|_DefaultGraphStack|op_callbacks"
     ):
         with nothing_left():
             blocks.enter_context(vz.record())

@@ -39,7 +39,7 @@ def _begin(shell: Any, record: contextlib.ExitStack) -> None:
         return warnings.warn(f"Nothing is recorded: {error}", VisualizableWarning, stacklevel=1)
     from visualizable._naming.record.record import RecordBlock
 
-    block = RecordBlock(Include(own_code=True))
+    block = RecordBlock(Include(own_code=True), keeps_tensors=True)
     record.enter_context(block.active(_starter(), hides_callers=True))
     # This reads what a cell's last statement assigned, and lets go of that cell's frames.
     shell.events.register("post_execute", block.settle)

@@ -20,6 +20,11 @@ class CodeTable(Generic[T]):
     def get(self, code: CodeType) -> T | None:
         return self.by_id.get(id(code))
 
+    def code(self, key: int) -> CodeType | None:
+        """Return the code that has an id, or None if it is gone."""
+        watcher = self._watchers.get(key)
+        return watcher() if watcher else None
+
     def put(self, code: CodeType, value: T) -> T:
         key, values, watchers = id(code), self.by_id, self._watchers
 

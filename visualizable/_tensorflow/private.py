@@ -27,6 +27,7 @@ require_supported()
 
 NEEDED: dict[str, list[str]] = {}  # This maps the paths of each entry to its members.
 MISSING: list[str] = []
+MISSING_FOR_EAGER: list[str] = []  # Without these, only eager code goes unseen.
 
 
 def describe_missing() -> str:
@@ -46,13 +47,14 @@ class _Missing(type):
         raise VisualizableError(describe_missing())
 
 
-def _need(paths: str, members: str = "") -> Any:
+def _need(paths: str, members: str = "", missing: list[str] = MISSING) -> Any:
     """Return the first of `paths` that exists, and note each of its `members` that does not.
 
     A path is `module` or `module:attribute` under `tensorflow.python`. A member is `name`, or
     `self.name` if only instances have it. Versions of TensorFlow differ where a `|` stands.
     """
-    NEEDED[paths] = members.split()
+    if missing is MISSING:
+        NEEDED[paths] = members.split()
     for path in paths.split("|"):
         module, *attributes = path.split(":")
         with contextlib.suppress(ImportError, AttributeError):
@@ -60,9 +62,9 @@ def _need(paths: str, members: str = "") -> Any:
             found = functools.reduce(getattr, attributes, imported)
             for member in members.split():
                 if not any(_has(found, name) for name in member.split("|")):
-                    MISSING.append(f"{path}.{member}".replace(":", ".").replace("self.", ""))
+                    missing.append(f"{path}.{member}".replace(":", ".").replace("self.", ""))
             return found
-    MISSING.append(paths.replace(":", ".").replace("|", " or "))
+    missing.append(paths.replace(":", ".").replace("|", " or "))
     return _Missing("Missing", (), {})
 
 
@@ -177,6 +179,22 @@ _need(
     "eager.context:Context",
     "ensure_initialized has_function add_function_def remove_function self._rng",
 )
+
+_for_eager = functools.partial(_need, missing=MISSING_FOR_EAGER)
+ops = _for_eager("framework.ops", "name_scope")
+SkippedScope = _for_eager("framework.ops:NullContextmanager")
+Context = _for_eager("eager.context:Context", "op_callbacks scope_name")
+constant_op = _for_eager("framework.constant_op", "_constant_eager_impl")
+op_callbacks = _for_eager("framework.op_callbacks", "should_invoke_op_callbacks")
+imperative_grad = _for_eager("eager.imperative_grad", "imperative_grad")
+stop_recording = _for_eager("eager.record:stop_recording")
+variable_ops = _for_eager("ops.gen_resource_variable_ops", "read_variable_op")
+attribute_value = _for_eager("framework.op_def_library:value_to_attr_value")
+_for_eager("eager.execute", "execute_with_callbacks")
+_for_eager("eager.backprop:GradientTape", "_push_tape _pop_tape")
+_for_eager("eager.polymorphic_function.atomic_function:AtomicFunction", "call_flat")
+_for_eager("framework.ops:Graph", "_add_function_recursive")
+_for_eager("framework.ops:EagerTensor", "_id _copy_to_device _shape_tuple _rank")
 
 
 def _in_contrib(*paths: str) -> list[str]:

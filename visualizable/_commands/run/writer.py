@@ -18,11 +18,14 @@ from visualizable._graph.view.sharing.sharing import Source
 from visualizable._naming.record.record import RecordBlock, traces_reported
 from visualizable._naming.record.recording import MARK, Recording
 from visualizable._source.include import Include
+from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.hooks.executions import Listener
 from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch import seen
+from visualizable._tools.watch.eager_log import EagerLog
 from visualizable._tools.watch.graph_log import GraphLog, GraphRun
 from visualizable._tools.watch.step_notes import StepNotes
 
@@ -62,9 +65,12 @@ class Writer(Listener):
         self._hooks.enter_context(seen.reported(self._observed))
         self._hooks.enter_context(listening(StepNotes(self._stepped)))
         self._hooks.enter_context(listening(self))
+        self._eager = EagerLog(self._store_eager, self._say)
+        self._hooks.enter_context(op_hooks.following(self._eager))
 
     def flush(self) -> bool:
         """Write every graph that has changed, and return whether every write so far succeeded."""
+        op_hooks.finish(self._eager)
         with self._writing():
             for graph in list(self._unwritten.values()):
                 self._write(graph, with_shapes=False)
@@ -114,6 +120,10 @@ class Writer(Listener):
         run.is_provisional = purposes.will_trace_again(sys._getframe())
         if run.is_provisional:
             self._provisional[graph.name] = run
+        self._write(graph)
+
+    def _store_eager(self, graph: Graph, replaced: Graph | None, site: CallSite) -> None:
+        self._log.add_eager(graph, replaced, site)
         self._write(graph)
 
     def _keep_dataset_function(self, graph: Graph) -> None:

@@ -111,6 +111,7 @@ class Contents:
 
     def name_of(self, thing: object) -> str:
         """Return the name that an op, tensor or variable of the live graph has in the view."""
+        thing = self._in_graph(thing)
         return self.find_op(thing).node.name + "".join(_PORT.findall(getattr(thing, "name", "")))
 
     def origin(self, found: Found) -> Origin:
@@ -133,7 +134,7 @@ class Contents:
         require_supported("a live op")
         from visualizable._tensorflow.live import live_values
 
-        op = live_values.op_of(thing)
+        op = live_values.op_of(self._in_graph(thing))
         if op is None:
             raise ArgumentError(
                 f"Pass an op, a graph tensor or a graph variable, not {thing!r:.80}."
@@ -147,6 +148,15 @@ class Contents:
             raise VisualizableError(
                 f"{op.name}: is not in this view; it is in another graph, or was made later"
             )
+        return found
+
+    def _in_graph(self, thing: object) -> object:
+        """Return what stands for an eager tensor or variable, if this is a view of eager code."""
+        if not (hasattr(self.live_graph, "tensor_for") and hasattr(thing, "numpy")):
+            return thing
+        found = self.live_graph.tensor_for(thing)  # type: ignore[union-attr]
+        if found is None:
+            raise VisualizableError("that is not in this view; it did not lead to what was viewed")
         return found
 
     def find_name(self, text: str, order: Sequence[str] = KINDS) -> list[Found]:

@@ -17,9 +17,10 @@ from visualizable._tensorflow.live import live_values
 from visualizable._tensorflow.protos import proto_classes
 
 from .contents import Contents
+from .eager_targets import are_eager, view_of_eager
 
 _KINDS = (
-    "a tf.Graph, a graph tensor or op or a list of them, a View, a function, module or model "
+    "a tf.Graph, a tensor or op or a list of them, a View, a function, module or model "
     "with example arguments, or a path"
 )
 
@@ -46,9 +47,11 @@ def _copied(target: Any) -> Contents:
         returned = getattr(graph, "structured_outputs", ())
         return view_of_graph(graph, returned_tensors(returned, graph))
     results = tf.nest.flatten(target)
+    if are_eager(target):
+        return view_of_eager(target)
     ops = [live_values.op_of(result) for result in results]
     if not ops or any(op is None for op in ops):
-        eager = " An eager tensor has no graph: pass the function that computes it."
+        eager = " An eager variable has no graph: pass a tensor that is computed from it."
         hint = eager if any(hasattr(result, "numpy") for result in results) else ""
         raise ArgumentError(f"view takes {_KINDS}; not {target!r:.60}.{hint}")
     if any(op.graph is not ops[0].graph for op in ops):

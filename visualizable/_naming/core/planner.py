@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from types import FrameType
-from typing import Hashable, Sequence
+from typing import Container, Hashable, Sequence
 
 from visualizable._naming.core.tracking.callees import Role, asks_again, asks_for_result
 from visualizable._naming.core.tracking.calls import Call, Expression
@@ -79,6 +79,10 @@ class Planner:
         """Return the place of a replica's scope, which all the steps in `outer` share."""
         scope = Scope(outer.scope, last_part(path), Kind.REQUESTED, path, outer.original)
         return self._reentered.setdefault((outer.scope, path), scope)
+
+    def keep_only(self, scopes: Container[Scope]) -> None:
+        """Forget the scopes that could be entered again, but for these."""
+        self._reentered = {key: one for key, one in self._reentered.items() if one in scopes}
 
     def _result(self, expression: Expression, outer: OpenScope) -> Scope:
         """Name an expression's result after its target. A later result gets a new scope."""

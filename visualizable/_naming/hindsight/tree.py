@@ -61,6 +61,7 @@ class Tree:
         self.ops = ops
         self.notes = notes
         self.index = {op.name: index for index, op in enumerate(ops)}
+        self.index.update((alias, self.index[name]) for alias, name in notes.aliases.items())
         self.root = fixed("")
         self._copies: dict[Scope | None, Scope] = {None: self.root}
         self._by_path = {"": self.root}

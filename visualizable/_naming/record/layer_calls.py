@@ -148,6 +148,12 @@ class LayerFollower:
 
         return end
 
+    def keep_only(self, scopes: set[Scope]) -> None:
+        """Forget the calls that the notes have dropped, which left only these scopes."""
+        self._opened &= scopes
+        calls = self._without_scope.items()
+        self._without_scope = {key: call for key, call in calls if call in self._notes.scopes}
+
     def _own_scope(self, planned: Scope, parent: Scope | None) -> Scope:
         """Return a scope that no other call has. Keras 2 opens one for all calls of a layer."""
         if planned in self._opened:

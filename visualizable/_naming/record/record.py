@@ -18,10 +18,14 @@ from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.core.tracking.recording_tracker import RecordingTracker
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
+from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager.eager_listeners import Differentiated, Namer
 from visualizable._tensorflow.hooks import executions, global_stack_hooks, op_creation_hooks
 from visualizable._tensorflow.live import first_values, function_bodies
 from visualizable._tensorflow.types import Graph, Operation
 
+from .eager.eager_recording import EagerRecording
+from .eager.histories import Histories
 from .recording import MARK, GraphNotes, Recording
 
 # Its users are the open blocks, of which only the last records.
@@ -32,10 +36,13 @@ _bodies: weakref.WeakKeyDictionary[object, GraphNotes] = weakref.WeakKeyDictiona
 
 
 class RecordBlock:
-    """Stands for one `with record():` block, and holds a tracker for each thread."""
+    """Stands for one `with record():` block, and holds a tracker for each thread.
 
-    def __init__(self, include: Include) -> None:
-        self.include = include
+    If it `keeps_tensors`, an eager tensor that is computed in it can be viewed.
+    """
+
+    def __init__(self, include: Include, keeps_tensors: bool = False) -> None:
+        self.include, self._keeps_tensors = include, keeps_tensors
         self.on_new_graph: Callable[[Graph, Recording], None] = lambda graph, recording: None
         self._hides_callers = False  # If set, even the statements around the block are ignored.
         self._around: dict[int, FrameType] = {}
@@ -73,6 +80,9 @@ class RecordBlock:
                 stack.enter_context(frame_exits.reported())
                 stack.enter_context(first_values.reported(wiring.note_settings))
                 stack.enter_context(global_stack_hooks.graphs_in_use(_observe, _entering, _traced))
+                if self._keeps_tensors:
+                    stack.enter_context(op_hooks.following(Histories(eager_namer, frame)))
+            del frame
             yield
 
     def _release(self) -> None:
@@ -105,7 +115,8 @@ def record(*include: ModuleType | str | os.PathLike[str]) -> ContextManager[None
     Raises:
         ArgumentError: If something to include is no module or path, or cannot be found.
     """
-    return RecordBlock(Include(include, own_code=not include)).active(sys._getframe(1))
+    block = RecordBlock(Include(include, own_code=not include), keeps_tensors=True)
+    return block.active(sys._getframe(1))
 
 
 @contextlib.contextmanager
@@ -136,6 +147,11 @@ def notes_of_function(graph: Graph, name: str) -> GraphNotes | None:
     """Return the notes of a function in a graph's library, or None if it was traced unrecorded."""
     holder = function_bodies.holder_in(graph, name)
     return None if holder is None else _bodies.get(holder)
+
+
+def eager_namer(differentiated: Differentiated) -> Namer:
+    """Return a namer for one thread's eager ops, which follows the innermost block's files."""
+    return EagerRecording(_tracker, differentiated)
 
 
 def _tracker(replica_of: Expression | None = None) -> RecordingTracker | None:

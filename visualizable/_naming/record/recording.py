@@ -41,6 +41,7 @@ class GraphNotes:
     Attributes:
         ops: The note of each op, by its live name.
         originals: The original name of each op that the decorators renamed, by its live name.
+        aliases: The live name of each op that ran eagerly, by the name that the other notes use.
         requests: The scopes that expressions asked for themselves, and not within other scopes.
         chosen: The scopes that the user named.
         variables: The checkpoint key for each variable's scope.
@@ -62,6 +63,7 @@ class GraphNotes:
         self.planner_id = planner_id
         self.ops: dict[str, RecordedOp] = {}
         self.originals: dict[str, str] = {}
+        self.aliases: dict[str, str] = {}
         self.requests: list[tuple[Scope, Expression]] = []
         self.chosen: set[Scope] = set()
         self.variables: dict[Scope, str] = {}
@@ -133,9 +135,9 @@ class Recording(ScopeListener, Observer):
             return opened
         asker = autograph.past_conversion(asker)
         requester = asker.f_code
-        forward = tape.forward_op(asker, self._graph) if requester is tape.DIFFERENTIATE else None
+        forward = self._forward_op(asker) if requester is tape.DIFFERENTIATE else None
         if forward is not None:
-            return self._open_gradient(forward.name, outer, path, frame)
+            return self._open_gradient(forward, outer, path, frame)
         is_decorating = outer.state is State.FREE and not frames.is_op_library(requester)
         function = decorated_by(asker) if is_decorating and name[-1] != "/" else None
         if function is not None and owner_of(asker, path) is None:
@@ -176,6 +178,11 @@ class Recording(ScopeListener, Observer):
             return None
         self._known[path] = OpenScope(path, self.planner.step(path, outer, expression), expression)
         return self._known[path]
+
+    def _forward_op(self, asker: FrameType) -> str | None:
+        """Return the name of the op that a tape is differentiating, if it can be told."""
+        forward = tape.forward_op(asker, self._graph)
+        return None if forward is None else forward.name
 
     def _open_gradient(self, op: str, outer: OpenScope, path: str, frame: FrameType) -> OpenScope:
         """Plan a tape's scope, which does not name the forward `op`, as `tf.gradients` would."""

@@ -14,6 +14,7 @@ from . import objects
 # On TensorFlow 1.15 each `tf.X` is a call in Python, too slow for every value of a build.
 _MODULE, _OPERATION, _TENSOR, _STRING = tf.Module, tf.Operation, tf.Tensor, tf.string
 
+EAGER_PORT = "_visualizable_port"  # A captured eager tensor has its op and its number under this.
 OpKey = Tuple[int, str]  # A key is the id of a graph, and the name of an op in it.
 
 
@@ -40,6 +41,9 @@ def op_of(value: Any) -> Any:
 
 
 def op_key(value: object) -> OpKey | None:
+    if type(value) is EagerTensor:
+        port = getattr(value, EAGER_PORT, None)
+        return port[0].key if port else None
     op = op_of(value)
     return None if op is None else (id(op.graph), op.name)
 
@@ -47,7 +51,9 @@ def op_key(value: object) -> OpKey | None:
 def port_key(value: Any) -> tuple[OpKey, int] | None:
     """Return the op of a graph tensor and which of its outputs it is, or None for anything else."""
     key = op_key(value) if issubclass(type(value), _TENSOR) else None
-    return None if key is None else (key, value.value_index)
+    if key is None:
+        return None
+    return key, getattr(value, EAGER_PORT)[1] if type(value) is EagerTensor else value.value_index
 
 
 def label(value: object) -> str | None:

@@ -86,6 +86,13 @@ _TAKES_BATCH = re.compile(
     r"IteratorGetNext(Sync|AsOptional)?|MultiDeviceIteratorGetNextFromShard|QueueDequeue.*"
     r"|ReaderRead.*|(Map|OrderedMap)?Unstage.*"
 )
+# A graph of eager code has these ops, though they have state, and no others but writes and RANDOM.
+EAGER_STATE = re.compile(
+    r"ReadVariableOp|ResourceGather(Nd)?|VariableShape|LookupTable(Find|Size).*|Stateless.*"
+    r"|TensorList.*|Empty|CudnnRNN.*|CheckNumerics.*|Collective.*|Nccl.*|GuaranteeConst"
+)
+# It has none of these, which have no state of their own.
+EAGER_SETUP = re.compile(r".*(Dataset|Iterator|Summary|Optional).*|ShardedFile.*|ReadFile")
 _READS_OUTSIDE = STATEFUL_PY_FUNCS | {"ReadFile", "Timestamp"}
 
 

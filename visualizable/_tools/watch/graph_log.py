@@ -27,6 +27,8 @@ from visualizable._naming.core.spelling import spell
 from visualizable._naming.record.record import notes_of
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
+from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import autograph, frames, purposes
 from visualizable._tensorflow.types import Graph
@@ -102,6 +104,11 @@ class GraphLog:
             run = continued or GraphRun(self._user_line(), purposes.of_callers(sys._getframe()))
             runs[self._key] = run
         return runs[self._key]
+
+    def add_eager(self, graph: Graph, replaced: Graph | None, site: CallSite) -> None:
+        """Give the graph of eager code a run at the line of a call site, or that of `replaced`."""
+        own = (line[:2] for line in reversed(op_frames.lines_of(site)) if line[0] in self._include)
+        self.run_of(graph, self.run_of(replaced) if replaced else GraphRun(next(own, None), None))
 
     @property
     def _key(self) -> tuple[int, int]:

@@ -27,6 +27,8 @@ from visualizable._graph.view.sharing import sharing
 from visualizable._naming.core.faults import can_name
 from visualizable._naming.record.record import RecordBlock, current_include
 from visualizable._source.include import Include
+from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.live.authors import OWN_CODE
@@ -38,6 +40,7 @@ from visualizable._tools.watch.profile.profile import Profile
 from visualizable._tools.watch.profile.profiler import Profiler
 
 from . import seen
+from .eager_log import EagerLog
 from .graph_log import GraphLog
 from .step_notes import StepNotes
 
@@ -154,8 +157,17 @@ def _writing(
                 versions[oldest] = oldest.version
                 log.write(oldest)
 
+    def store(graph: Graph, replaced: Graph | None, site: CallSite) -> None:
+        log.add_eager(graph, replaced, site)
+        stepped.pop(id(replaced), None)
+        note(graph)
+
+    def warn(line: str) -> None:
+        warnings.warn(f"{line[0].upper()}{line[1:]}.", VisualizableWarning, stacklevel=1)
+
     try:
-        with listening(StepNotes(note)), seen.reported(note):
+        eager = op_hooks.following(EagerLog(store, warn))
+        with listening(StepNotes(note)), seen.reported(note), eager:
             yield
     finally:
         grown = {id(graph): graph for graph, was in list(versions.items()) if graph.version != was}

@@ -63,6 +63,8 @@ def _feeds(analysis: Analysis, feed_dict: Feeds) -> dict[str, object]:
     contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
     for live, value in (contents.traced.examples if contents.traced else {}).items():
         feeds[contents.find_name(live, ["live"])[0].node.name + ":0"] = value
+    if hasattr(contents.live_graph, "feeds"):  # These are the values on which eager code ran.
+        feeds.update(LiveOps(analysis).feeds(contents.live_graph.feeds))  # type: ignore[union-attr]
     for key, value in copies.flat_feeds(feed_dict):
         if isinstance(key, str):
             found = contents.find_name(key, ("live", "original", "name"))[0]
@@ -99,10 +101,14 @@ class LiveOps:
         """Return values by the view's names of their ops, but for those of no op in the view."""
         return {op.name: values[live] for live, op in zip(values, map(self._op, values)) if op}
 
+    def feeds(self, values: Mapping[str, object]) -> dict[str, object]:
+        """Return the values of some tensors by their names in the view."""
+        ports = {self.port(live): value for live, value in values.items()}
+        return {f"{op.name}:{max(port, 0)}": value for (op, port), value in ports.items()}
+
     def of_start(self, start: Start) -> tuple[list[Port], Given]:
         """Return what a step fetched and what it started from, in the view's names."""
-        ports = {self.port(live): value for live, value in start.feeds.items()}
-        feeds = {f"{op.name}:{max(port, 0)}": value for (op, port), value in ports.items()}
+        feeds = self.feeds(start.feeds)
         held, resources = self._by_op(start.variables), self._by_op(start.resources)
         given = Given(feeds, held, resources, start.session, is_complete=True)
         return list(map(self.port, start.fetches)), given

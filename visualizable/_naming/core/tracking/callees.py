@@ -93,6 +93,11 @@ def asks_for_result(below: Sequence[FrameType], first: bool) -> bool:
     return True
 
 
+def passes_name(frame: FrameType) -> bool:
+    """Say whether a frame hands its own `name` on to the function that it is calling."""
+    return _facts_of(frame).passes_name
+
+
 def asks_again(below: Sequence[FrameType]) -> bool:
     """Say whether a function that opened a scope under its `name` now gives an op that name."""
     for frame in below:
