@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections import Counter
+from typing import Hashable
 
 from visualizable._naming.core.gradient_paths import gradient_scopes
 from visualizable._tensorflow.hooks.executions import Signature
@@ -41,9 +42,9 @@ def call_in_words() -> str:
 class StepCounter:
     """Numbers a program's steps from 1.
 
-    A step is an execution that updates a trainable variable. Until the program has run one, its
-    most frequent execution stands in, and the count starts again at the first real step. So it
-    does at the first execution that computes gradients, as one for SciPy's optimizers does.
+    A step is an execution, or a stretch of eager code, that updates a trainable variable. Until the
+    program has run one, its most frequent call stands in, and the count starts again at the first
+    real step. So it does at the first call that computes gradients, as one for SciPy does.
 
     Attributes:
         count: The number of the last step.
@@ -52,7 +53,7 @@ class StepCounter:
 
     def __init__(self) -> None:
         self.count, self.trains = 0, False
-        self._calls: Counter[Signature] = Counter()
+        self._calls: Counter[Hashable] = Counter()
         self._has_gradients = False
         self._gradients: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
 
@@ -64,19 +65,27 @@ class StepCounter:
     def number(self, signature: Signature) -> int | None:
         """Count an execution that is about to run, and return its number if it is a step."""
         if signature.effects.trains:
-            self.count, self.trains = self.last_real + 1, True
-            self._calls.clear()
-            return self.count
+            return self.count_step()
         if self.trains or signature.effects.fills_queue or not signature.returns_tensor:
             return None
-        if self._differentiates(signature) != self._has_gradients:
-            if self._has_gradients:
-                return None
+        return self.count_call(signature, self._differentiates(signature))
+
+    def count_step(self) -> int:
+        """Count a real step, and return its number."""
+        self.count, self.trains = self.last_real + 1, True
+        self._calls.clear()
+        return self.count
+
+    def count_call(self, call: Hashable, has_gradients: bool = False) -> int | None:
+        """Count a run of a call that does not train, and return its number if it stands in."""
+        if self.trains or (self._has_gradients and not has_gradients):
+            return None
+        if has_gradients and not self._has_gradients:
             self.count, self._has_gradients, self._calls = 0, True, Counter()
         if len(self._calls) > _MOST_COUNTED:
             self._calls = Counter(dict(self._calls.most_common(_MOST_COUNTED // 2)))
-        self._calls[signature] += 1
-        is_step = self._calls[signature] > self.count
+        self._calls[call] += 1
+        is_step = self._calls[call] > self.count
         self.count += is_step
         return self.count if is_step else None
 
