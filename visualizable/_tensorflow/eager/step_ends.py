@@ -1,12 +1,22 @@
-"""Where an eager step ends: once an updated weight is read again as the step itself read it.
+"""Where an eager step ends: once a weight has been updated, and the next forward pass begins.
 
-A read at another place goes on with the same step. So a GAN's two updates are one step, and an
-optimizer may read what it has just written.
+That pass reads the weight at a place at which the step read it before its gradient. A read at
+another place goes on with the same step. So a GAN's two updates are one step, and an optimizer may
+read what it has just written. If the next pass takes another branch, its gradient gives it away.
 """
 
 from __future__ import annotations
 
-from typing import Hashable, Iterable
+from typing import TYPE_CHECKING, Hashable, Iterable, Sequence, TypeVar
+
+from visualizable._base.walks import reach
+
+if TYPE_CHECKING:
+    from .eager_ops import CallSite, EagerOp
+
+MOST_KEPT = 2**16  # A program may make new variables for ever, and never end a step.
+_FRAME = 2  # A frame takes so many items of a call site.
+_Item = TypeVar("_Item")
 
 
 class StepEnds:
@@ -20,20 +30,21 @@ class StepEnds:
     def __init__(self) -> None:
         self.tapes = 0
         self._trained: set[Hashable] = set()  # A tape has differentiated by these.
-        self._in_pass: set[Hashable] = set()
+        self._tape: CallSite = ()  # The latest outermost tape was entered here.
+        self._taped: set[Hashable] = set()  # These are the reads that it has recorded.
         self.restart()
 
     def restart(self) -> None:
         """Begin a new step."""
-        self.is_pending = False
-        self._reads: dict[
-            Hashable, int
-        ] = {}  # Each has its number in the order of the first reads.
-        self._read: set[Hashable] = set()
-        self._updated: set[Hashable] = set()
+        self.is_pending = self._tape_repeats = False
+        self._reads: dict[Hashable, int] = {}  # They are numbered in the order of their first time.
         self._forward: int | None = None  # So many reads came before the last gradient.
         self._ending = 0  # The reads below this number end the step if they come again.
-        self._in_pass.clear()
+        self._in_pass: set[Hashable] = set()
+        self._read: set[Hashable] = set()
+        self._awaited: set[Hashable] = set()  # Each has a gradient, and no update since.
+        self._updated: set[Hashable] = set()
+        self._applied: set[CallSite] = set()  # the tapes whose gradients have been applied
 
     @property
     def is_updated(self) -> bool:
@@ -50,6 +61,10 @@ class StepEnds:
         number = self._reads.get((place, variable), self._ending)
         return number < self._ending and variable in self._updated
 
+    def ended_at_tape(self, variables: Iterable[Hashable]) -> bool:
+        """Say whether a gradient by some variables shows that its tape began the next step."""
+        return self._tape_repeats and not self._updated.isdisjoint(variables)
+
     def ends_pass(self, place: Hashable, variable: Hashable) -> bool:
         """Say whether such a read repeats a forward pass that is no part of any training."""
         return not self.is_training and (place, variable) in self._in_pass
@@ -57,31 +72,88 @@ class StepEnds:
     def begin_pass(self) -> None:
         self._in_pass.clear()
 
+    def begin_tape(self, site: CallSite) -> None:
+        """Note that an outermost tape begins to record."""
+        self._tape, self._taped = site, set()
+        self._tape_repeats = any(site[: len(known)] == known for known in self._applied)
+
     def read(self, place: Hashable, variable: Hashable) -> None:
         """Note the read of a weight."""
-        self._reads.setdefault((place, variable), len(self._reads))
-        self._read.add(variable)
-        if not self.is_training:
-            self._in_pass.add((place, variable))
+        read = place, variable
+        if len(self._reads) < MOST_KEPT:
+            self._reads.setdefault(read, len(self._reads))
+            self._read.add(variable)
+        if self.tapes:
+            _add(self._taped, [read])
+        elif not self.is_pending:
+            _add(self._in_pass, [read])
 
     def differentiated(self, variables: Iterable[Hashable]) -> None:
         """Note that a tape gives the gradients by some variables, or by none but tensors."""
-        self._trained.update(variables)
+        variables = list(variables)
+        _add(self._trained, variables)
+        _add(self._awaited, variables)
+        if not self._reads:  # This very gradient has ended the last step.
+            self._reads = {read: number for number, read in enumerate(self._taped)}
         self._forward, self.is_pending = len(self._reads), True
 
-    def wrote(self, variable: Hashable, is_learned: bool) -> bool:
+    def wrote(self, variable: Hashable, is_learned: bool, site: CallSite = ()) -> bool:
         """Note a write, and say whether it updates a weight.
 
         Once a tape has named the weights, only those count, as a sum of gradients may be marked as
-        trainable too. Without that, the value must be `is_learned`: computed from some weight.
+        trainable too, and their gradients may have gone through NumPy. Any other value must be
+        `is_learned`: computed from some weight.
         """
         if self._trained:
-            is_update = variable in self._trained and (is_learned or self.is_pending)
+            is_update = variable in self._awaited or (is_learned and variable in self._trained)
         else:
             is_update = is_learned and variable in self._read
         if is_update:
-            self._updated.add(variable)
+            if self.is_pending and self._tape and site:
+                _add(self._applied, [_without_callers(self._tape, site)])
+            _add(self._updated, [variable])
+            self._awaited.discard(variable)
             self._ending = len(self._reads) if self._forward is None else self._forward
-            self.is_pending = False
+            self.is_pending = self._tape_repeats = False
             self._in_pass.clear()
         return is_update
+
+
+def _add(kept: set[_Item], items: Sequence[_Item]) -> None:
+    if len(kept) >= MOST_KEPT:
+        kept.clear()
+    kept.update(items)
+
+
+def _without_callers(tape: CallSite, update: CallSite) -> CallSite:
+    """Cut a tape's site off at the function that also updates, which any line may call again."""
+    while len(tape) > _FRAME and tape[-_FRAME:] == update[-_FRAME:]:
+        tape, update = tape[:-_FRAME], update[:-_FRAME]
+    return tape
+
+
+def split(
+    ops: Sequence[EagerOp], last: int, tape: int | None, newest: EagerOp | None
+) -> tuple[list[EagerOp], list[EagerOp]]:
+    """Part some ops into those of the step that has ended, and those that prepare the next.
+
+    After its last update, the step has what goes on from its results and what writes a variable,
+    as metrics and moving averages do, with all that those need.
+
+    Args:
+        ops: The ops since the step before, in order.
+        last: The serial of the step's last update.
+        tape: The serial at which the next step's tape was entered, if it has been.
+        newest: The op that shows that the next step has begun, if one does.
+    """
+    ended = {op for op in ops if op.serial <= last}
+    later = [op for op in ops if op.serial > last]
+    # A tape that was entered before the update is not the next step's, and may never be left.
+    unsure = [op for op in later if tape is None or tape < last or op.serial < tape]
+    for op in unsure:
+        goes_on = any(source in ended and source.descent for source, _ in op.inputs)
+        if op is not newest and (op.written or goes_on):
+            ended.add(op)
+    between = set(unsure)
+    ended |= reach(ended & between, lambda op: [one for one, _ in op.inputs if one in between])
+    return [op for op in ops if op in ended], [op for op in later if op not in ended]
