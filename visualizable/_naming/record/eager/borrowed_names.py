@@ -1,0 +1,93 @@
+"""Names for the ops of a step that ran unnamed, taken from an earlier step of the same code."""
+
+from __future__ import annotations
+
+import copy
+import linecache
+from collections import Counter
+from itertools import groupby
+from typing import Hashable, Iterator, Sequence
+
+from visualizable._naming.core.spelling import spell
+from visualizable._naming.record.recording import GraphNotes
+from visualizable._source.assignments import assigned_names
+from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_ops import CONSTANT, INPUT, READ, EagerOp
+
+from . import kept_notes
+from .eager_recording import EagerRecording
+
+_GIVEN = (CONSTANT, INPUT)
+_NAMING = ("key", "path", "note", "labels", "is_nameless", "array")
+
+
+class Lender:
+    """Holds the names of some ops, which `namer` gave, and none of their values."""
+
+    def __init__(self, ops: Sequence[EagerOp], namer: EagerRecording) -> None:
+        own = [op for op in ops if op.namer is namer]
+        self._namer = copy.copy(namer)  # The namer itself drops the notes of ops that are gone.
+        notes = self._namer.notes = GraphNotes(None, namer.notes.planner_id)
+        notes.graph_id, notes.trainings = namer.notes.graph_id, dict(namer.notes.trainings)
+        kept_notes.narrow(namer.notes, notes, kept_notes.scopes_of(own, namer, [namer.root]), own)
+        self._namer.writes = type(namer.writes)()
+        self._named = {
+            place: [_only_named(one) for one in (op, *(source for source, _ in op.inputs))]
+            for place, op in _places(ops)
+            if op.namer is namer
+        }
+
+    def count_matches(self, ops: Sequence[EagerOp]) -> int:
+        """Return how many of some ops it has names for."""
+        return sum(place in self._named for place, _ in _places(ops))
+
+    def lend(self, ops: Sequence[EagerOp]) -> None:
+        """Name each op as its like was named, and so its constants and inputs."""
+        for place, op in _places(ops):
+            if place not in self._named:
+                continue
+            like, *sources = self._named[place]
+            self._name(op, like)
+            for (source, _), named in zip(op.inputs, sources):
+                if source.type in _GIVEN and named.type in _GIVEN and named.note:
+                    self._name(source, named)
+                    # Unless ops are named, a constant is not heard, and so arrives as an input.
+                    if named.type == CONSTANT and source.type == INPUT and source.values:
+                        source.type, source.step = CONSTANT, None
+                elif source.type == INPUT and not source.labels:
+                    source.labels = named.labels
+
+    def _name(self, op: EagerOp, like: EagerOp) -> None:
+        op.namer = self._namer
+        for attribute in _NAMING:
+            setattr(op, attribute, getattr(like, attribute))
+
+
+def name_by_targets(ops: Sequence[EagerOp]) -> None:
+    """Name the last op of each statement that has no names, after the variable that it assigns."""
+    computed = (op for op in ops if op.type not in (*_GIVEN, READ) and not op.is_gradient)
+    for lines, run in groupby(computed, lambda op: op_frames.lines_of(op.site)):
+        last = list(run)[-1]
+        if lines and last.note is None and not last.written:
+            file, line, _ = lines[-1]
+            targets = assigned_names(linecache.getline(file, line).strip())
+            last.path = spell(targets[0]) if len(targets) == 1 else last.path
+
+
+def _places(ops: Sequence[EagerOp]) -> Iterator[tuple[Hashable, EagerOp]]:
+    """Yield each op after what tells it from the others of its step, and holds in the next."""
+    seen: Counter[Hashable] = Counter()
+    places: dict[EagerOp | None, Hashable] = {}
+    for op in ops:
+        if op.type not in _GIVEN:
+            kind = op.site, op.scope, op.type, places.get(op.forward)
+            seen[kind] += 1
+            places[op] = kind, seen[kind]
+            yield places[op], op
+
+
+def _only_named(op: EagerOp) -> EagerOp:
+    named = EagerOp(op.type)
+    for attribute in _NAMING:
+        setattr(named, attribute, getattr(op, attribute))
+    return named
