@@ -137,6 +137,8 @@ def _is_backward(op: Op, scope: str, by_name: dict[str, Op], dependent: set[Op])
     if _BACKWARD_TYPES.fullmatch(op.type):
         return True
     if last_part(scope).startswith(TAPE):
+        if op.forward is not None:  # The record saw the tape at work.
+            return True
         forward = by_name.get(name[len(scope) + 1 :].rpartition("/")[0])
         forward = forward or by_name.get(name[len(scope) + 1 :])
         return forward is not None and not set(forward.inputs).isdisjoint(op.inputs)

@@ -86,7 +86,8 @@ def _working(ops: list[Op], phases: Phases) -> list[Op]:
     upstream = flow.feeding((op, 0) for op in idle) - phases.housekeeping
     differentiated = upstream.intersection(op.forward for op in phases.gradients)
     starts = [op for op in upstream if is_product(op.type) or op in differentiated]
-    trained = reach(starts, lambda op: upstream.intersection(op.consumers))
+    numbers = {op for op in upstream if op.type not in flow.SHAPE_OPS}
+    trained = reach(starts, lambda op: numbers.intersection(op.consumers))
     return [op for op in ops if op in phases.dependent or op in trained] or ops
 
 

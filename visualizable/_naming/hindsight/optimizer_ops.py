@@ -71,6 +71,8 @@ def gradient_ops(tree: Tree) -> set[int]:
 def _is_backward(tree: Tree, name: str, scope: str) -> bool:
     """Say whether an op is named after a forward op, and reads what that op reads or gives."""
     if last_part(scope).startswith(TAPE):
+        if forward_name(name, tree.index):  # Only the graph of eager code has such names.
+            return True
         inside = name[len(scope) + 1 :]
         forward = tree.index.get(inside.rpartition("/")[0], tree.index.get(inside))
     else:

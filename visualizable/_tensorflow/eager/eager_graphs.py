@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import variable_objects
-from visualizable._tensorflow.protos import dtypes, op_defs
+from visualizable._tensorflow.protos import op_defs
 from visualizable._tensorflow.types import AttrValue, Operation, Tensor
 
 from . import op_frames
@@ -94,8 +94,10 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         resources = [source for source, _ in op.inputs if source.handle is not None]
         awaited = [self._last_write[one] for one in resources if one in self._last_write]
         awaited += [read for one in op.written for read in self._reads.pop(one, ())]
-        kind, attrs = _call(op, inputs) if op.type == CALL else (op.type, _attributes(op))
-        if op.function is not None:
+        if op.function is None:
+            kind, attrs = op.type, _attributes(op)
+        else:
+            kind, attrs = call_type(op), _call_attributes(op, inputs)
             self._add_function_recursive(op.function)
         with self.control_dependencies(awaited):
             made = self._create_op_internal(kind, inputs, name=self._name(op, kind), attrs=attrs)
@@ -114,9 +116,9 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
     def _name(self, op: EagerOp, kind: str) -> str:
         """Name an op as a graph would have, so that its name tells whose gradient it is."""
         if not op.is_gradient:
-            return op.path.replace(CALL, kind) if op.path else kind
+            return op.path or kind
         forward = None if op.forward is None else self.made.get(op.forward)
-        return f"{_TAPE}/{forward.name}/{kind}" if forward is not None else f"{_TAPE}/{kind}"
+        return f"{_TAPE}/{forward.name}_grad/{kind}" if forward is not None else f"{_TAPE}/{kind}"
 
     def _note_values(self, op: EagerOp, made: Operation) -> None:
         """Keep what a second run needs. A read is fed if the graph lacks a write before it."""
@@ -201,8 +203,12 @@ def _attributes(op: EagerOp) -> dict[str, AttrValue]:
     }
 
 
-def _call(op: EagerOp, inputs: Sequence[Tensor]) -> tuple[str, dict[str, AttrValue]]:
-    """Return the type and the attributes with which a graph calls a function."""
+def call_type(op: EagerOp) -> str:
+    """Return the type of the op with which a graph would call a function."""
+    return CALL if op.function.cached_definition.signature.is_stateful else "PartitionedCall"
+
+
+def _call_attributes(op: EagerOp, inputs: Sequence[Tensor]) -> dict[str, AttrValue]:
     definition, values = op.function.cached_definition, tf.AttrValue.ListValue
     attrs = {
         "Tin": tf.AttrValue(list=values(type=[one.dtype.as_datatype_enum for one in inputs])),
@@ -212,8 +218,7 @@ def _call(op: EagerOp, inputs: Sequence[Tensor]) -> tuple[str, dict[str, AttrVal
     attrs.update(
         {key: definition.attr[key] for key in ["_XlaMustCompile"] if key in definition.attr}
     )
-    has_state = any(one.dtype.as_datatype_enum == dtypes.RESOURCE for one in inputs)
-    return CALL if has_state or definition.signature.is_stateful else "PartitionedCall", attrs
+    return attrs
 
 
 def _array(value: Any) -> np.ndarray:

@@ -116,7 +116,9 @@ def _connect(root: Layer, roles: Roles) -> None:
             is_data = port[0] in roles.dependent or (not roles.dependent and bool(port[0].inputs))
             for layer in around[home] - around[source] if is_data else ():
                 layer.inputs[port] = None
-            for layer in around[source] - around[home] if op in needed or is_data else ():
+            # A gradient reads the tensors inside a layer, which that does not make its outputs.
+            is_output = (op in needed or is_data) and op not in roles.gradients
+            for layer in around[source] - around[home] if is_output else ():
                 layer.outputs[port] = None
     for port in roles.shown_results():
         for layer in around[homes[port[0]]] if port[1] >= 0 and port[0] not in weights else ():

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import threading
 from collections import deque
+from itertools import islice, takewhile
 from types import FrameType, SimpleNamespace
 from typing import Any, Callable, Iterable, NamedTuple
 
 from visualizable._naming.core.gradient_paths import TAPE
-from visualizable._naming.core.open_scopes import OpenScope
+from visualizable._naming.core.open_scopes import OpenScope, State
 from visualizable._naming.core.scopes import Kind, Scope, join
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.core.tracking.callees import passes_name
@@ -21,21 +22,33 @@ from visualizable._source.cache import per_instruction
 from visualizable._source.compiled.bytecode import Instruction
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._tensorflow import private
+from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_graphs import call_type
 from visualizable._tensorflow.eager.eager_listeners import Differentiated, Namer
 from visualizable._tensorflow.eager.eager_ops import CALL, CONSTANT, READ, EagerOp
+from visualizable._tensorflow.live import frames
 
 from . import kept_notes
 
 _LEGAL = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")  # Eager code checks no name.
 _MOST_WRITES = 2048
+_CONVERSION_DEPTH = 16  # An op function is within this many frames of an op that converts for it.
+_CONVERTING = State.OP  # Eager code has an op's own scope open only for that.
 
 
 class _Entered(NamedTuple):
-    """A scope that is open."""
+    """A scope that is open.
+
+    Attributes:
+        given: The path that its opener was given, if eager code opens it too.
+        opener: Otherwise this is the frame that opened it, and was given None.
+        variable: The opener holds that None in this variable.
+    """
 
     outer: OpenScope
-    closing: Callable[[], None] | None
-    # If only a graph would open the scope, these are the frame and the variable that get its path.
+    opened: OpenScope
+    closing: Callable[[], None] | None = None
+    given: str | None = None
     opener: FrameType | None = None
     variable: str | None = None
 
@@ -69,33 +82,65 @@ class EagerRecording(Recording, Namer):
     def enter_scope(
         self, name: str | None, default: str | None, frame: FrameType, gives_path: bool
     ) -> None:
+        self._follow_conversion(frame)
         outer, closing = self._current(), None
-        if gives_path or not (name is None and self._is_given_path(frame)):
-            name = _legal(default if name is None else name)
-            if name is not None:
-                path = name[:-1] if name.endswith("/") else name and join(outer.original, name)
-                closing = self.opened_scope(name, outer.original, path, frame)
-        opener = (None, None) if gives_path else (frame, _entered_as(frame))
-        self._open.scopes.append(_Entered(outer, closing, *opener))
+        meant = self._scope_meant(name, frame)
+        name = _legal(default if name is None else name)
+        if meant is not None:
+            self.innermost.current = meant
+        elif name is not None:
+            path = name[:-1] if name.endswith("/") else name and join(outer.original, name)
+            closing = self.opened_scope(name, outer.original, path, frame)
+        entered = _Entered(outer, self._current(), closing)
+        if gives_path:
+            entered = entered._replace(given=private.context.context().scope_name)
+        else:
+            entered = entered._replace(opener=frame, variable=_entered_as(frame))
+        self._open.scopes.append(entered)
 
     def exit_scope(self) -> None:
-        if self._open.scopes:
-            entered = self._open.scopes.pop()
-            self.innermost.current = entered.outer
-            if entered.closing is not None:
-                entered.closing()
+        while self._open.scopes and self._pop().opened.state is _CONVERTING:
+            pass  # That op has failed.
 
-    def _is_given_path(self, frame: FrameType) -> bool:
-        """Say whether a request has no name only because a scope gave None for its path."""
-        entered = self._open.scopes[-1] if self._open.scopes else None
-        if entered is None or entered.variable is None:
-            return False
-        for caller in with_callers(frame):
-            if caller is entered.opener:
-                return entered.variable in _arguments(caller)
-            if not passes_name(caller):
-                break
-        return False
+    def _pop(self) -> _Entered:
+        entered = self._open.scopes.pop()
+        self.innermost.current = entered.outer
+        if entered.closing is not None:
+            entered.closing()
+        return entered
+
+    def _scope_meant(self, name: object, frame: FrameType) -> OpenScope | None:
+        """Return the open scope that a request names, as in `with ... as scope: f(name=scope)`."""
+        scopes = self._open.scopes
+        if isinstance(name, str) and name.endswith("/"):
+            return next((one.opened for one in reversed(scopes) if one.given == name), None)
+        if scopes and scopes[-1].variable:  # On the way, a default may have replaced the None.
+            for caller in with_callers(frame):
+                if caller is scopes[-1].opener:
+                    return scopes[-1].opened if scopes[-1].variable in _arguments(caller) else None
+                if not passes_name(caller):
+                    break
+        return None
+
+    def _follow_conversion(self, frame: FrameType) -> None:
+        """Open an op's scope once its arguments take ops to convert, for a graph has it open."""
+        scopes = self._open.scopes
+        while scopes and scopes[-1].opened.state is _CONVERTING:
+            if any(caller is scopes[-1].opener for caller in with_callers(frame)):
+                return
+            self._pop()
+        converting = _converting(frame)
+        if converting and not any(one.opener is converting[1] for one in scopes):
+            (kind, function), outer = converting, self._current()
+            place = self._plan_op(kind, function.f_locals.get("name"), outer, function)
+            opened = OpenScope(place.original, place.scope, place.expression, _CONVERTING)
+            scopes.append(_Entered(outer, opened, opener=function))
+            self.innermost.current = opened
+
+    def _plan_op(self, kind: str, name: object, outer: OpenScope, frame: FrameType) -> OpenScope:
+        meant = self._scope_meant(name, frame)
+        name = (_legal(name) or "").rstrip("/") or kind
+        return meant or self._plan(name, outer, join(outer.original, name), frame)
 
     def _forward_op(self, asker: FrameType) -> str | None:
         forward = self._differentiated(asker.f_locals["attr_tuple"])
@@ -105,15 +150,17 @@ class EagerRecording(Recording, Namer):
         self._parts.append((part, argument))
 
     def name_op(self, op: EagerOp, name: str | None, frame: FrameType) -> None:
-        outer = self._current()
-        if op.type == CALL and op.forward and op.forward.key:  # A tape opens no scope for this.
-            outer = self._open_gradient(op.forward.key[1], outer, TAPE, frame)
-        if name is None and op.type != CALL and self._is_given_path(frame):
-            opened = outer
+        self._follow_conversion(frame)
+        outer, scopes = self._current(), self._open.scopes
+        if outer.state is _CONVERTING and scopes[-1].opener is frame:
+            opened = self._pop().opened
+            _name_arguments(op, opened.scope, frame)
+        elif op.type == CALL:
+            if op.forward and op.forward.key:  # A tape opens no scope for this.
+                outer = self._open_gradient(op.forward.key[1], outer, TAPE, frame)
+            opened = self._plan(call_type(op), outer, join(outer.original, call_type(op)), frame)
         else:
-            name = _legal(name if isinstance(name, str) else None) or op.type
-            name = "PartitionedCall" if name == CALL and not _has_state(op) else name.rstrip("/")
-            opened = self._plan(name, outer, join(outer.original, name), frame)
+            opened = self._plan_op(op.type, name, outer, frame)
         for part, argument in self._parts:
             inner = READ if part.type == READ else argument or CONSTANT
             path = join(opened.original, inner)
@@ -170,8 +217,22 @@ class EagerRecording(Recording, Namer):
             tracker.close()
 
 
-def _has_state(op: EagerOp) -> bool:
-    return bool(op.function.cached_definition.signature.is_stateful)
+def _converting(frame: FrameType) -> tuple[str, FrameType] | None:
+    """Return the type and the function of the op for which `frame` converts an argument, if any."""
+    for caller in takewhile(frames.is_framework, islice(with_callers(frame), _CONVERSION_DEPTH)):
+        if caller.f_code.co_name.endswith("_eager_fallback") and caller.f_back is not None:
+            kinds = (one.decode() for one in caller.f_code.co_consts if isinstance(one, bytes))
+            return next(kinds, "Op"), caller.f_back
+    return None
+
+
+def _name_arguments(op: EagerOp, scope: Scope, frame: FrameType) -> None:
+    """Name what was packed or made a constant for an op after its argument, as a graph does."""
+    kind = op_frames.op_type(op.type)
+    arguments = op_frames.given_inputs(kind, frame) if kind else ()
+    for (argument, _), (source, _) in zip(arguments, op.inputs):
+        if source.type in ("Pack", CONSTANT) and source.note and source.note.scope.parent is scope:
+            source.note.scope.name, source.note.scope.original = argument, None
 
 
 def _legal(name: object) -> str | None:
