@@ -131,10 +131,10 @@ class Contents:
 
     def find_op(self, thing: object) -> Found:
         """Find an op, tensor or variable of the live graph."""
-        require_supported("a live op")
+        thing = self._in_graph(thing)
         from visualizable._tensorflow.live import live_values
 
-        op = live_values.op_of(self._in_graph(thing))
+        op = live_values.op_of(thing)
         if op is None:
             raise ArgumentError(
                 f"Pass an op, a graph tensor or a graph variable, not {thing!r:.80}."
@@ -152,11 +152,17 @@ class Contents:
 
     def _in_graph(self, thing: object) -> object:
         """Return what stands for an eager tensor or variable, if this is a view of eager code."""
-        if not (hasattr(self.live_graph, "tensor_for") and hasattr(thing, "numpy")):
+        require_supported("a live op")
+        from visualizable._tensorflow.eager.eager_graphs import EagerGraph
+
+        graph = self.live_graph
+        if not (isinstance(graph, EagerGraph) and hasattr(thing, "numpy")):
             return thing
-        found = self.live_graph.tensor_for(thing)  # type: ignore[union-attr]
+        found = graph.tensor_for(thing)
         if found is None:
-            raise VisualizableError("that is not in this view; it did not lead to what was viewed")
+            raise VisualizableError(
+                "This tensor or variable is not in the view, as it did not lead to what was viewed."
+            )
         return found
 
     def find_name(self, text: str, order: Sequence[str] = KINDS) -> list[Found]:

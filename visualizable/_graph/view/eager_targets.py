@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.tracing.tracing import Traced
+from visualizable._graph.view.tracing.untraceable import eager_way
 from visualizable._naming.record.eager import chosen_ops
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
 from visualizable._tensorflow import private
@@ -18,8 +19,6 @@ from visualizable._tensorflow.eager.eager_ops import EagerPort, port_of
 from visualizable._tensorflow.live import live_values
 
 from .contents import Contents
-
-WAY = "with visualizable.record():\n    y = {call}\nvisualizable.view(y)"
 
 
 def are_eager(target: object) -> bool:
@@ -66,5 +65,5 @@ def _recorded(tensor: object) -> EagerPort:
         )
     raise ArgumentError(
         "This eager tensor was not computed under `record`, in the thread that opened the block. "
-        f"Pass the function that computes it, or run that again:\n\n{WAY.format(call='...')}"
+        f"Pass the function that computes it, or run that again:\n\n{eager_way('...')}"
     )

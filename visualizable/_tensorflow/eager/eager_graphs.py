@@ -54,8 +54,11 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             self.sites: dict[str, CallSite] = {}
             self._keeps_arrays, self._settings = keeps_arrays, _settings_of(ops)
             self._own = set(ops)
+            self._for_gradients = {port for op in ops if op.is_gradient for port in op.inputs}
+            self._for_gradients -= {port for op in ops if not op.is_gradient for port in op.inputs}
             self._held: list[object] = []  # A function graph holds its variables only weakly.
-            self._versions: Counter[EagerOp] = Counter()
+            self._writes: Counter[EagerOp] = Counter()  # The graph has so many of each variable.
+            self._missed: dict[EagerOp, int] = {}  # It lacked so many at the first read.
             self._last_write: dict[EagerOp, Operation] = {}
             self._reads: dict[EagerOp, list[Operation]] = defaultdict(list)
             with self.as_default():
@@ -108,14 +111,14 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         for source in resources:
             if source in op.written:
                 self._last_write[source] = made
-                self._versions[source] += 1
+                self._writes[source] += 1
             else:
                 self._reads[source].append(made)
         self.control_outputs += [made] if op.written else []
 
     def _name(self, op: EagerOp, kind: str) -> str:
         """Name an op as a graph would have, so that its name tells whose gradient it is."""
-        if not op.is_gradient:
+        if not op.is_gradient or (op.path == "AddN" and op.forward is None):  # Sums lie loose.
             return op.path or kind
         forward = None if op.forward is None else self.made.get(op.forward)
         return f"{_TAPE}/{forward.name}_grad/{kind}" if forward is not None else f"{_TAPE}/{kind}"
@@ -125,9 +128,9 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         is_fed, known = op.is_fed, dict(op.snapshots)
         if op.type == READ and 0 in op.values:
             source = op.inputs[0][0]
-            if source not in self._versions:
-                self._versions[source], known[source] = op.version, op.values[0]
-            is_fed = op.version != self._versions[source]
+            missed = op.version - self._writes[source]
+            is_fed = missed != self._missed.setdefault(source, missed)
+            known.update({} if is_fed else {source: op.values[0]})
         for source, value in known.items():
             if source not in self._last_write:
                 self.first_values.setdefault(self.inputs_for[source, 0].op.name, _array(value))
@@ -155,7 +158,8 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         else:
             raise ValueError(f"nothing is known of an output of {op.type}")
         if value is not None and self._is_constant(op, number, value):
-            proto = tf.make_tensor_proto(value, tf.as_dtype(dtype), shape)
+            stored = value.flat[0] if value.size > _MOST_ELEMENTS and _is_zeros(value) else value
+            proto = tf.make_tensor_proto(stored, tf.as_dtype(dtype), shape)
             attrs = {"value": tf.AttrValue(tensor=proto), "dtype": tf.AttrValue(type=dtype)}
             name = self._name(op, CONSTANT) if op.type == CONSTANT else CONSTANT
             constant: Tensor = self._create_op_internal(
@@ -172,6 +176,8 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         is_small = value.size <= _MOST_ELEMENTS
         if is_small and ((op, number) in self._settings or op.is_nameless):
             return True
+        if op.is_nameless and (op, number) in self._for_gradients and _is_zeros(value):
+            return True  # A tape has cached these for an output that has no gradient.
         if op.type != CONSTANT or value.size > _LARGEST_ARRAY:
             return False
         if op.array is not None:
@@ -219,6 +225,10 @@ def _call_attributes(op: EagerOp, inputs: Sequence[Tensor]) -> dict[str, AttrVal
         {key: definition.attr[key] for key in ["_XlaMustCompile"] if key in definition.attr}
     )
     return attrs
+
+
+def _is_zeros(value: np.ndarray) -> bool:
+    return value.dtype != object and not value.any()
 
 
 def _array(value: Any) -> np.ndarray:

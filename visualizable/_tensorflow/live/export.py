@@ -90,8 +90,6 @@ def _split(op: Operation) -> tuple[list[Line] | None, list[Line]]:
 
 def _lines(op: Operation) -> list[Line]:
     """Return an op's traceback, without the lines that only asked for a view or for a trace."""
-    if hasattr(op.graph, "lines_of"):  # The op stands for one that ran eagerly.
-        return list(op.graph.lines_of(op.name))
     lines = [(frame[0], frame[1], frame[2]) for frame in op.traceback or ()]
     askers = (depth for depth, line in enumerate(lines) if frames.asks_for_trace(line[0], line[2]))
     return lines[max(askers, default=0) :]

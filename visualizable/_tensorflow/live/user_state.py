@@ -116,11 +116,8 @@ def captured_values(
 
     An array may share the memory of an eager variable, and must not be written to.
     """
-    found: dict[str, np.ndarray] = dict(getattr(graph, "first_values", ()))  # of eager code
-    in_graph = {}
+    found, in_graph = {}, {}
     for variable, op in variable_objects.captured(graph, also):
-        if op.name in found:
-            continue
         outer = live_values.op_of(variable_objects.plain(variable))
         if outer is None:
             with context.eager_mode():

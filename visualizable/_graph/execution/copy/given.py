@@ -12,6 +12,7 @@ from visualizable._graph.analysis.dataflow.inlining import is_inlined
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.view.tracing.module_variables import holdings
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.live import copies, user_state
 from visualizable._tensorflow.protos import tensor_names, tensor_shapes
 from visualizable._tensorflow.types import Session
@@ -48,7 +49,9 @@ def by_user(analysis: Analysis, session: Session | None, feed_dict: Feeds | None
         return given
     known = [held.variable for held in holdings(traced and traced.target).values()]
     ops = {op.node.live: op for op in analysis.program.top}
-    for live, value in user_state.captured_values(graph, known, session).items():
+    values = user_state.captured_values(graph, known, session)
+    values.update(graph.first_values if isinstance(graph, EagerGraph) else {})
+    for live, value in values.items():
         if ops[live].output(0).dtype == "resource":
             given.held[ops[live].name] = value
         else:
@@ -63,8 +66,8 @@ def _feeds(analysis: Analysis, feed_dict: Feeds) -> dict[str, object]:
     contents, program, feeds = analysis.contents, analysis.program, dict(analysis.contents.arrays)
     for live, value in (contents.traced.examples if contents.traced else {}).items():
         feeds[contents.find_name(live, ["live"])[0].node.name + ":0"] = value
-    if hasattr(contents.live_graph, "feeds"):  # These are the values on which eager code ran.
-        feeds.update(LiveOps(analysis).feeds(contents.live_graph.feeds))  # type: ignore[union-attr]
+    if isinstance(contents.live_graph, EagerGraph):
+        feeds.update(LiveOps(analysis).feeds(contents.live_graph.feeds))
     for key, value in copies.flat_feeds(feed_dict):
         if isinstance(key, str):
             found = contents.find_name(key, ("live", "original", "name"))[0]

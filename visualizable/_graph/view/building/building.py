@@ -17,7 +17,8 @@ from visualizable._graph.view.sharing import run_names
 from visualizable._graph.view.tracing.tracing import Traced
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.hindsight.renaming import Border, NamedOp, rename
-from visualizable._naming.record.record import notes_of
+from visualizable._naming.record.record import notes_of, notes_of_function
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.formats import graph_files, saved_models
 from visualizable._tensorflow.formats.saved_models import SavedSignature
 from visualizable._tensorflow.hooks import name_request_hooks
@@ -126,10 +127,15 @@ def _rename_copy(
     graph_renaming.rename_nodes(protos, new_names)
     functions = Functions(graph_def, stacks, graph)
     modules = {**(functions.module_paths(graph_def) if outside else {}), **modules_of(planned)}
-    found += variables.placed(outside, nodes, modules, boxes)
+    bodies = [notes_of_function(graph, name) for name in functions.nodes] if graph else []
+    recorded = list(filter(None, [notes, *bodies]))
+    # A graph that the user traced may be older than the freezing of a layer.
+    is_fresh = traced is not None or isinstance(graph, EagerGraph)
+    in_models = variables.in_models(outside, recorded)
+    found += variables.placed(outside, nodes, modules, boxes, in_models if is_fresh else {})
     found += variables.passed(graph, notes, nodes) if graph and notes else ()
-    recorded = [*functions.nodes], traced and traced.target, outside, nodes, stacks
-    settings = training_settings.gathered(graph, *recorded) if graph else None
+    known = recorded, traced and traced.target, outside, in_models, nodes, stacks
+    settings = training_settings.gathered(graph, *known) if graph else None
     step_done()
     facts = Facts(
         nodes,
@@ -169,7 +175,11 @@ def _stack_of(named: NamedOp, op: Operation | None, stacks: StackTable) -> int |
     """Add an op's recorded stack, or else the traceback of the live `op`, and return its row."""
     if named.expression is not None:
         return stacks.add_expression(named.expression)
-    return None if op is None or named.is_lineless else stacks.add_traceback(export.traceback(op))
+    if op is None or named.is_lineless:
+        return None
+    if isinstance(op.graph, EagerGraph):
+        return stacks.add_traceback(op.graph.lines_of(op.name))
+    return stacks.add_traceback(export.traceback(op))
 
 
 def _call_names(

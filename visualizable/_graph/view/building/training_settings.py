@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from visualizable._graph.view.contents import Contents
 from visualizable._graph.view.facts import DIGEST, Configured, Node
 from visualizable._graph.view.log.paths import digest_of
-from visualizable._graph.view.tracing.module_variables import holdings
+from visualizable._graph.view.tracing.module_variables import HeldVariable
 from visualizable._naming.core import wiring
-from visualizable._naming.record.record import notes_of, notes_of_function
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._tensorflow.keras import keras_frames, keras_training
 from visualizable._tensorflow.keras.keras_files import KerasFile
@@ -28,9 +27,10 @@ _DIGEST_LENGTH = 16
 
 def gathered(
     graph: Graph,
-    functions: Sequence[str],
+    notes: Sequence[GraphNotes],
     target: object,
     outside: Sequence[Outside],
+    in_models: Mapping[int, HeldVariable],
     nodes: Sequence[Node],
     stacks: StackTable,
 ) -> tuple[Configured, ...]:
@@ -38,14 +38,13 @@ def gathered(
 
     Args:
         graph: The live graph.
-        functions: The names of the functions in its library.
+        notes: What was recorded of it, and of the functions in its library.
         target: The function or model whose call the graph is, or None.
         outside: The variables that the graph did not make.
+        in_models: Where the Keras models that it calls hold each variable, by its identity.
         nodes: The graph's ops.
         stacks: The table that takes the stack of the statement that trains.
     """
-    recorded = [notes_of(graph), *(notes_of_function(graph, name) for name in functions)]
-    notes = list(filter(None, recorded))
     trainings = {key: one for own in notes for key, one in own.trainings.items()}
     found: Settings = {}
     if keras_frames.is_layer(target):
@@ -59,7 +58,7 @@ def gathered(
         is_compiled = graph_state.is_compiled(graph, target)
         if is_compiled or found or not keras_frames.is_layer(target):
             found["jit_compile"] = str(is_compiled)
-    weights = list(_of_weights(outside, notes, nodes))
+    weights = list(_of_weights(outside, in_models, nodes))
     if any(RANDOM_MARK in name for weight in weights for name in weight.values):
         found = {**described("seed", graph.seed), **found}
     line = next((expression for expression, _ in trainings.values() if expression), None)
@@ -77,11 +76,8 @@ def with_file(contents: Contents, file: KerasFile) -> Contents:
 
 
 def _of_weights(
-    outside: Sequence[Outside], notes: Sequence[GraphNotes], nodes: Sequence[Node]
+    outside: Sequence[Outside], in_models: Mapping[int, HeldVariable], nodes: Sequence[Node]
 ) -> Iterator[Configured]:
-    calls = (call for own in notes for call in own.keras.scopes if call.parent is None)
-    models = {call.layer: call.layer.thing() for call in calls}.values() if outside else ()
-    in_models = {key: held for model in models for key, held in holdings(model).items()}
     positions = {node.live: position for position, node in enumerate(nodes)}
     for _, held, placeholder in outside:
         if placeholder is None or placeholder not in positions:

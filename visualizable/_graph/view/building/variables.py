@@ -63,13 +63,24 @@ def outside(graph: Graph, target: object, notes: GraphNotes | None) -> list[Outs
     return found
 
 
+def in_models(found: Sequence[Outside], notes: Sequence[GraphNotes]) -> dict[int, HeldVariable]:
+    """Say where the Keras models that a graph calls hold each variable, by its identity."""
+    calls = (call for own in notes for call in own.keras.scopes if call.parent is None)
+    models = {call.layer: call.layer.thing() for call in calls}.values() if found else ()
+    return {key: held for one in models for key, held in module_variables.holdings(one).items()}
+
+
 def placed(
-    found: list[Outside], nodes: Sequence[Node], modules: Mapping[int, str], boxes: dict[str, Box]
+    found: list[Outside],
+    nodes: Sequence[Node],
+    modules: Mapping[int, str],
+    boxes: dict[str, Box],
+    of_models: Mapping[int, HeldVariable],
 ) -> Iterator[Variable]:
     """Yield each outside variable under its name in the view.
 
     `modules` gives each module's box by the module's id. A module that made no op has no box yet,
-    so one is added to `boxes`.
+    so one is added to `boxes`. `of_models` tells which variables are of frozen layers.
     """
     positions = {node.live: position for position, node in enumerate(nodes)}
     for label, held, placeholder in found:
@@ -79,7 +90,8 @@ def placed(
             name = join(_home(held.owners, modules, boxes), label)
         else:
             name = nodes[position].name
-        trainable = trainable and not held.is_frozen
+        in_model = of_models.get(variable_objects.identity(held.variable), held)
+        trainable = trainable and not (held.is_frozen or in_model.is_frozen)
         yield Variable(name, key, position, dtype, shape, trainable, held.of_optimizer)
 
 

@@ -25,7 +25,7 @@ from visualizable._tensorflow.live import autograph, frames, live_values, object
 from visualizable._tensorflow.protos import structures
 from visualizable._tensorflow.types import Graph, Operation, Tensor
 
-from . import keras_inputs, retracing, tracing
+from . import keras_inputs, retracing, tracing, untraceable
 
 _NAMED_IN_MESSAGE = ("in user code", "in converted code")
 
@@ -46,7 +46,8 @@ def view_of_call(target: object, args: tuple[object, ...], kwargs: dict[str, obj
         modules = (str(frame.f_globals.get("__name__")) for frame, _ in _traceback(cause))
         if any(module.startswith("keras.") for module in modules):
             refuse_other_backend(name)
-        raise VisualizableError(_explain(cause, name, given, include)) from cause
+        advice = untraceable.advice(_chain(cause), target, [*given][: len(args)])
+        raise VisualizableError(_explain(cause, name, given, include) + advice) from cause
     except Exception as error:
         raise VisualizableError(f"{name} was not viewed: {own_fault(error)}") from error
     inputs = value_structures.describe_arguments(given)

@@ -17,6 +17,7 @@ from visualizable._naming.core.tracking.callees import passes_name
 from visualizable._naming.core.tracking.calls import stack_of
 from visualizable._naming.core.tracking.tracker import Tracker
 from visualizable._naming.record import captures
+from visualizable._naming.record.layer_calls import is_in_layer
 from visualizable._naming.record.recording import RecordedOp, Recording
 from visualizable._source.cache import per_instruction
 from visualizable._source.compiled.bytecode import Instruction
@@ -178,6 +179,8 @@ class EagerRecording(Recording, Namer):
         self._last_op = f"op{op.serial}"
         op.namer, op.key = self, (self.notes.graph_id, self._last_op)
         op.path, op.note = opened.original, RecordedOp(opened.scope, opened.expression)
+        if op.array and not op.labels and is_in_layer():  # Keras makes arrays of its own.
+            op.is_nameless = True
         if opened.expression is not None and not opened.expression.call.made_ops:
             opened.expression.call.note_op()
 
