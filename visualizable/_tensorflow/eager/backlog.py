@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
-from typing import Iterable
+from typing import Any, Callable, Iterable, Sequence
 
 from visualizable._tensorflow.types import Tensor
 
@@ -29,14 +29,16 @@ class Backlog:
         self.holds_ops = self.keeps_last = False
         self._loose: list[weakref.ref[EagerOp]] = []  # the ops, if they are not held
         self._last: list[weakref.ref[EagerOp]] = []  # those of the step before
-        self._room = self._next_sweep = _FIRST_SWEEP
+        self._room = _FIRST_SWEEP
         self._excused = 0  # So many ops ran before the step's first tape.
         self._values: deque[tuple[weakref.ref[EagerOp], int, int]] = deque()
         self._bytes = 0
 
     def add(self, op: EagerOp) -> bool:
         """Add an op, and say whether it is time to `sweep`."""
-        op.step, op.is_kept = self.token, self.keeps_last
+        op.step = self.token
+        if self.keeps_last:
+            op.is_kept = True
         if self.holds_ops:
             self.step.ops.append(op)
         else:
@@ -46,7 +48,7 @@ class Backlog:
 
     def ops(self) -> list[EagerOp]:
         """List the step's ops that anything still needs."""
-        return in_order([*_alive(self._loose), *self.step.ops])
+        return in_order([*_alive(self._loose), *self.step.ops]) if self._loose else self.step.ops
 
     def begin_training(self, serial: int) -> None:
         """Note the step's first tape, from which on the ops count towards the limit."""
@@ -67,8 +69,8 @@ class Backlog:
 
     def hold(self, op: EagerOp, port: int, tensor: Tensor, may_drop: bool = False) -> None:
         """Keep an output's value. One that outlasts the step must not keep the tensor alive."""
-        kept = tensor._copy_to_device(tensor.device) if self.keeps_last else tensor
-        op.values = {**op.values, port: kept}
+        kept = _copy(tensor) if self.keeps_last or op.is_kept else tensor
+        op.values = {**op.values, port: kept} if op.values else {port: kept}
         if may_drop and tensor._rank():
             size = tensor._num_elements() * max(tensor.dtype.size, 1)
             self._values.append((weakref.ref(op), port, size))
@@ -86,62 +88,67 @@ class Backlog:
             self._bytes -= size
         self._values = deque((weakref.ref(op), port, size) for op, port, size in alive)
 
-    def split(self, last: int, tape: int | None, newest: EagerOp | None) -> list[EagerOp]:
-        """Take out and return the ops that prepare the next step. `step.ops` lists the others.
-
-        Args:
-            last: The serial of the step's last op that is sure, such as its last update.
-            tape: The serial at which the next step's tape was entered, if it has been.
-            newest: The op that shows that the next step has begun, or None at the end.
-        """
-        old: dict[EagerOp, None] = {}
-        new: dict[EagerOp, None] = {}
-        for op in self.ops():
-            sources = [source for source, _ in op.inputs]
-            if op is newest or (tape is not None and op.serial > max(tape, last)):
-                is_old = False
-            elif op.written:  # A metric counts in a constant, which no step has computed.
-                is_old = op.serial <= last or not any(one in new and one.descent for one in sources)
-            else:
-                is_old = op.serial <= last or any(one in old and one.descent for one in sources)
-            (old if is_old else new)[op] = None
-        self.step.ops = list(old)
-        return list(new)
-
-    def restart(self, going_on: Iterable[EagerOp] = ()) -> None:
+    def restart(self, going_on: Sequence[EagerOp] = ()) -> None:
         """Begin the next step with some ops. What they read of the last becomes an input."""
-        ended, going_on = dict.fromkeys(self.ops()), list(going_on)
+        ended, old = self.ops(), self.token
         self.step, self.token, self._loose, self._excused = EagerStep(), object(), [], 0
         for op in going_on:
-            ended.pop(op, None)
-        inputs: dict[EagerPort, EagerPort] = {}
+            op.step = self.token
+        _cut_off(going_on, lambda source: source.step is old)
         for op in going_on:
-            for port in op.inputs:
-                if port[0] in ended and port not in inputs:
-                    inputs[port] = (stand_in(port), 0)
-            op.inputs = [inputs.get(port, port) for port in op.inputs]
-            op.forward = None if op.forward in ended else op.forward
+            is_kept = op.is_kept
             self.add(op)
+            op.is_kept = is_kept
         self._room = max(self._room, 1)
         for op in _alive(self._last):
             op.forget()
-        self._last = list(map(weakref.ref, ended)) if self.keeps_last else []
+        kept = [op for op in ended if op.is_kept and op.step is old]
+        _cut_off(kept, lambda source: source.step is old and not source.is_kept)
+        self._last = list(map(weakref.ref, kept)) if self.keeps_last else []
         for op in ended:
-            if not op.is_kept:
+            if op.step is old and not op.is_kept:
                 op.forget()
 
     def hand_over(self) -> None:
         """Leave the ops so far to their tensors, as a record ends."""
         self.keeps_last, self._last = False, []
 
+    def let_go(self) -> None:
+        """Hold the step's ops no longer. Those that a record has kept are left to their tensors."""
+        self._loose += map(weakref.ref, self.step.ops)
+        self.step.ops, self.step.results, self._excused = [], {}, 0
+
     def drop(self) -> None:
         """Forget every op of the step, which goes on without them."""
-        step = self.step
+        step, dropped = self.step, self.ops()
+        if self.keeps_last:
+            dropped = [*dropped, *_alive(self._last)]
         self.restart()
-        for op in _alive(self._last):
-            op.forget()
+        for op in dropped:
+            if self.keeps_last:
+                op.forget()
+            op.is_cut = True
         self.step.tapes, self.step.began, self.step.is_whole = step.tapes, step.began, False
-        self.step.updates, self._room = step.updates, _FIRST_SWEEP
+        self.step.updates, self._room = step.updates[-1:], _FIRST_SWEEP
+
+
+def _cut_off(ops: Iterable[EagerOp], is_left: Callable[[EagerOp], bool]) -> None:
+    """Give some ops an input in the place of each output that they read of an op that is left."""
+    inputs: dict[EagerPort, EagerPort] = {}
+    for op in ops:
+        for port in op.inputs:
+            if port not in inputs and is_left(port[0]):
+                inputs[port] = (stand_in(port), 0)
+        if inputs:
+            op.inputs = [inputs.get(port, port) for port in op.inputs]
+        if op.forward is not None and is_left(op.forward):
+            op.forward = None
+
+
+def _copy(tensor: Any) -> Tensor:
+    """Return another tensor with the same memory."""
+    copy: Tensor = tensor._copy_to_device(tensor.device)
+    return copy
 
 
 def stand_in(port: EagerPort) -> EagerOp:

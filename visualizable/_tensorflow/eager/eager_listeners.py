@@ -70,6 +70,18 @@ class Namer(abc.ABC):
         """Close all scopes, and let go of the program's frames."""
 
 
+class Stopwatch(abc.ABC):
+    """Times the program, and stands still while the capture hears of one op."""
+
+    @abc.abstractmethod
+    def stop(self) -> None:
+        """Note that an op has run, and that our own work begins."""
+
+    @abc.abstractmethod
+    def start(self) -> None:
+        """Note that the program goes on."""
+
+
 class EagerListener:
     """Hears of eager steps, in the thread that runs them. What it runs itself is not heard.
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Tuple
 
 from visualizable._base.walks import reach
 from visualizable._tensorflow.live.live_values import EAGER_PORT, OpKey
-from visualizable._tensorflow.types import Tensor, Variable
+from visualizable._tensorflow.types import Graph, Tensor, Variable
 
 if TYPE_CHECKING:
     from .eager_listeners import Namer
@@ -48,6 +49,7 @@ class EagerOp:
     descent = version = 0
     is_gradient = is_fed = False
     is_kept = was_kept = False  # Under `record`, a tensor's history outlasts its step.
+    is_cut = False  # Its history was dropped at the limit, or it stands for such an op's output.
     step: object = None
     site: CallSite = ()
     scope = ""  # This is the name scope that eager execution itself had open.
@@ -56,6 +58,7 @@ class EagerOp:
     outputs: Sequence[tuple[int, tuple[int, ...] | None]] = ()
     forward: EagerOp | None = None
     function: Any = None  # A call runs this `AtomicFunction`.
+    traced: weakref.ref[Graph] | None = None  # That was made of this graph.
     written: Sequence[EagerOp] = ()
     snapshots: Mapping[EagerOp, Tensor] = {}
     inner: Mapping[str, Any] = {}
@@ -78,8 +81,11 @@ class EagerOp:
 
     def forget(self) -> None:
         """Let go of the ops before this one, and of all values."""
-        left = {"serial": self.serial, "type": self.type, "inputs": (), "attrs": ()}
-        self.__dict__ = {**left, "was_kept": self.is_kept or self.was_kept}
+        self.step, self.inputs, self.descent = None, (), 0
+        # Most ops hold no more than that, and a step has many.
+        if self.values or self.forward or self.written or self.namer or self.function:
+            left = {"serial": self.serial, "type": self.type, "inputs": (), "attrs": ()}
+            self.__dict__ = {**left, "was_kept": self.is_kept or self.was_kept}
 
 
 @dataclass(eq=False)

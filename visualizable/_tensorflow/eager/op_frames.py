@@ -4,42 +4,49 @@ from __future__ import annotations
 
 import dis
 import functools
+import sys
 from itertools import islice
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from visualizable._source.cache import CodeTable
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import frames, variable_objects
 from visualizable._tensorflow.protos import op_defs, op_kinds
-from visualizable._tensorflow.types import Variable
+from visualizable._tensorflow.types import Graph, Variable
 
-from .eager_ops import CallSite
+from .eager_ops import CALL, CallSite
 
+EXECUTE = private.execute.execute_with_callbacks.__code__ if private.CAN_CAPTURE else None
 _DIFFERENTIATE = private.gradient_function.__code__
+_TAKE_GRADIENT = private.imperative_grad.imperative_grad.__code__ if private.CAN_CAPTURE else None
 _FALLBACK = "_eager_fallback"  # An op function calls this where it has to convert in Python.
 _NEAR = 8  # A variable or a function is looked for in this many frames around an op.
-_OUTSIDE: CodeTable[bool] = CodeTable()
+_CACHE, _PRECALL = dis.opmap.get("CACHE"), dis.opmap.get("PRECALL")
+_LIBRARY_FILES: set[str] = set()
+# The items that each offset of a code object adds to a call site. Library code adds none.
+_PLACES: CodeTable[dict[int, CallSite]] = CodeTable()
 
 
 class OpType(NamedTuple):
     """What the capture needs to know of a type of op."""
 
     name: str
-    arguments: tuple[tuple[str, bool], ...]  # Each input has its name, and whether it is a list.
-    is_write: bool
-    is_repeatable: bool  # A second run gives the same outputs.
-    is_left_out: bool  # It is of a pipeline, a file or the like, so what it gives is an input.
+    arguments: tuple[tuple[str, bool], ...] = ()  # Each has its name, and whether it is a list.
+    has_state: bool = True
+    is_write: bool = False
+    is_repeatable: bool = False  # A second run on the same variables gives the same outputs.
+    is_left_out: bool = False  # It is of a pipeline, a file or the like: its outputs are inputs.
 
 
 @functools.lru_cache(maxsize=4096)
-def op_type(name: str | bytes) -> OpType | None:
-    """Describe the type that a callback reports, or return None if that is a function's name."""
+def op_type(name: str | bytes) -> OpType:
+    """Describe the type that a callback reports, which for a call is the function's name."""
     name = name.decode() if isinstance(name, bytes) else name
     definition = op_defs.definition(name)
     if definition is None:
-        return None
+        return OpType(CALL)
     arguments = [(a.name, bool(a.number_attr or a.type_list_attr)) for a in definition.input_arg]
     is_write, is_random = op_kinds.is_write(name), bool(op_kinds.RANDOM.fullmatch(name))
     is_known = is_write or is_random or op_kinds.EAGER_STATE.fullmatch(name)
@@ -48,17 +55,20 @@ def op_type(name: str | bytes) -> OpType | None:
         or op_kinds.EAGER_SETUP.fullmatch(name) is not None
         or any("func" in attr.type for attr in definition.attr)
     )
-    is_repeatable = not definition.is_stateful or name.startswith(("Read", "ResourceGather"))
-    return OpType(name, tuple(arguments), is_write, is_repeatable, bool(is_left_out))
+    return OpType(
+        sys.intern(name),
+        tuple(arguments),
+        definition.is_stateful or is_write,
+        is_write,
+        name.startswith(("Read", "ResourceGather")),
+        bool(is_left_out),
+    )
 
 
-def op_function(frame: FrameType) -> FrameType:
-    """Return the frame of the op function that the caller of a callback works for."""
-    if frame.f_code.co_name == "execute_with_callbacks" and frame.f_back is not None:
-        frame = frame.f_back
-        if frame.f_code.co_name.endswith(_FALLBACK) and frame.f_back is not None:
-            return frame.f_back
-    return frame
+def op_function(execute: FrameType) -> FrameType:
+    """Return the frame of the op function that a frame of `EXECUTE` works for."""
+    frame = execute.f_back or execute
+    return frame.f_back or frame if frame.f_code.co_name.endswith(_FALLBACK) else frame
 
 
 def converts_for_op(frame: FrameType) -> bool:
@@ -66,11 +76,27 @@ def converts_for_op(frame: FrameType) -> bool:
     return any(one.f_code.co_name.endswith(_FALLBACK) for one in islice(with_callers(frame), _NEAR))
 
 
+def converted(
+    kind: OpType, inputs: Sequence[object], position: int, frame: FrameType
+) -> tuple[str, object] | None:
+    """Return the argument's name and value that an op function has made an input of, if it has."""
+    if not kind.arguments:
+        return None
+    tensor = inputs[position]
+    for value in frame.f_locals.values():
+        if value is tensor:
+            return None
+    given = given_inputs(kind, frame)
+    if len(given) != len(inputs) or type(given[position][1]) is private.EagerTensor:
+        return None
+    return given[position]
+
+
 def given_inputs(kind: OpType, frame: FrameType) -> list[tuple[str, object]]:
     """List the name of each input of an op, with what its function was given before converting."""
-    local, parameters = frame.f_locals, frame.f_code.co_varnames
+    local = frame.f_locals
     given: list[tuple[str, object]] = []
-    for (name, is_list), parameter in zip(kind.arguments, parameters):
+    for (name, is_list), parameter in zip(kind.arguments, frame.f_code.co_varnames):
         value = local[name] if name in local else local.get(parameter)
         if is_list and isinstance(value, (list, tuple)):
             given += ((f"{name}_{number}", item) for number, item in enumerate(value))
@@ -79,29 +105,64 @@ def given_inputs(kind: OpType, frame: FrameType) -> list[tuple[str, object]]:
     return given
 
 
-def call_site(frame: FrameType | None) -> tuple[CallSite, object]:
-    """Return where an op is called from, and the attributes of any op that it differentiates.
+def call_site(frame: FrameType | None) -> CallSite:
+    """Return where an op is called from. This walk is much of what an unnamed op costs."""
+    site: CallSite = ()
+    skipped, known = _LIBRARY_FILES, _PLACES.by_id
+    while frame is not None:
+        code = frame.f_code
+        if code.co_filename not in skipped:
+            try:
+                site += known[id(code)][frame.f_lasti]
+            except KeyError:
+                site += _place(frame)
+        frame = frame.f_back
+    return site
+
+
+def site_in_gradient(frame: FrameType | None, outer: CallSite) -> tuple[CallSite, object]:
+    """Return the site of an op of the gradient that is taken at `outer`, and its forward's attrs.
 
     A tape keeps the very tuple that the callback was given, so that identifies the forward op.
     """
-    site: list[object] = []
-    attrs, known = None, _OUTSIDE.by_id
+    site: CallSite = ()
+    attrs = None
     while frame is not None:
         code = frame.f_code
-        is_outside = known.get(id(code))
-        if is_outside is None:
-            is_outside = _OUTSIDE.put(code, not frames.is_library(code))
-        if is_outside:
-            site += (id(code), frame.f_lasti)
-        elif code is _DIFFERENTIATE and attrs is None:
+        if code is _TAKE_GRADIENT:
+            return site + outer, attrs
+        if code is _DIFFERENTIATE and attrs is None:
             attrs = frame.f_locals["attr_tuple"]
+        elif code.co_filename not in _LIBRARY_FILES:
+            site += _place(frame)
         frame = frame.f_back
-    return tuple(site), attrs
+    return site, attrs
+
+
+def _place(frame: FrameType) -> CallSite:
+    code, offset = frame.f_code, frame.f_lasti
+    if frames.is_library_file(code.co_filename) and frames.is_library(code):
+        if code.co_filename != "<string>":  # The user's code may be there too.
+            _LIBRARY_FILES.add(code.co_filename)
+    places = _PLACES.get(code) or _PLACES.put(code, {})
+    if offset not in places:
+        places[offset] = () if frames.is_library(code) else (id(code), _instruction(code, offset))
+    return places[offset]
+
+
+def _instruction(code: CodeType, offset: int) -> int:
+    """Return one offset for a call, which Python 3.11 and later move as they specialise it."""
+    opcodes = code.co_code
+    while offset > 0 and opcodes[offset] == _CACHE:
+        offset -= 2
+    while opcodes[offset] in (_PRECALL, _CACHE):
+        offset += 2
+    return offset
 
 
 def lines_of(site: CallSite) -> list[tuple[str, int, str]]:
     """Return the file, line and function of each frame of a call site, outermost first."""
-    codes = ((_OUTSIDE.code(key), offset) for key, offset in zip(site[::2], site[1::2]))
+    codes = ((_PLACES.code(key), offset) for key, offset in zip(site[::2], site[1::2]))
     lines = [(code.co_filename, _line(code, at), code.co_name) for code, at in codes if code]
     return lines[::-1]
 
@@ -134,13 +195,12 @@ def is_variable(value: object) -> bool:
     return issubclass(type(value), private.BaseResourceVariable)
 
 
-def called_function(frame: FrameType) -> tuple[Any, list[Variable]]:
-    """Return the `AtomicFunction` that a frame is running, and the variables that it captures."""
-    function, variables = None, []
+def called_function(frame: FrameType) -> tuple[Any, Graph | None]:
+    """Return the `AtomicFunction` that a frame is running, and the graph that was traced for it."""
+    function = None
     for caller in islice(with_callers(frame), _NEAR):
         if caller.f_code.co_name == "call_flat" and function is None:
             function = caller.f_locals["self"]
         elif caller.f_code.co_name == "_call_flat":
-            variables = variable_objects.used_by(caller.f_locals["self"].graph)
-            break
-    return function, variables
+            return function, caller.f_locals["self"].graph
+    return function, None

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import sys
+import threading
 from typing import Any, Callable, ContextManager, Iterator
 
 import tensorflow.compat.v1 as tf
@@ -17,12 +19,13 @@ from visualizable._base.patches import Edits, Patch, Reach
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import frames
 
-from .capture import Capture
+from . import capture as captures
+from .capture import Capture, is_deaf
 from .eager_listeners import EagerListener, Want
 
 Function = Callable[..., Any]
 # The key is the id of a thread's list of callbacks, which the threads of its replicas share.
-_captures: dict[int, tuple[Capture, list[object]]] = {}
+_captures: dict[int, Capture] = {}
 _CALLBACK: Patch[Capture] = Patch(
     Reach.THREAD,
     "An op callback",
@@ -32,7 +35,7 @@ _CALLBACK: Patch[Capture] = Patch(
 
 def can_capture() -> bool:
     """Say whether this TensorFlow has all that the capture of eager code needs."""
-    return not (private.MISSING or private.MISSING_FOR_EAGER)
+    return private.CAN_CAPTURE
 
 
 @contextlib.contextmanager
@@ -49,56 +52,73 @@ def following(listener: EagerListener) -> Iterator[None]:
             finally:
                 finish(listener)
     finally:
-        for key, (capture, _) in list(_captures.items()):
+        for capture in list(_captures.values()):
             capture.refresh()
-            if not _TAPES.users:
+        for key, capture in list(_captures.items()):
+            if not (_TAPES.users or capture.wants):
                 _captures.pop(key, None)
 
 
 def finish(listener: EagerListener) -> None:
     """Tell a listener of the steps that have not ended by themselves, in all threads."""
-    for capture, _ in list(_captures.values()):
+    # A listener may want no more once any thread has finished, so those that train come first.
+    for capture in sorted(_captures.values(), key=lambda capture: not capture.step.updates):
         capture.finish(listener)
 
 
 def current() -> Capture | None:
     """Return the capture of the calling thread, or None if that is not followed."""
-    found = _captures.get(id(private.context.context().op_callbacks)) if _captures else None
-    return found[0] if found else None
+    return _captures.get(id(private.context.context().op_callbacks)) if _captures else None
 
 
 def unheard() -> ContextManager[None]:
     """Capture nothing that this thread runs while the context is open."""
-    capture = current()
-    return capture.unheard() if capture else contextlib.nullcontext()
+    return captures.unheard()
 
 
 def _own_capture() -> Capture:
+    """Return the capture of the calling thread, and close those of the threads that have ended."""
+    for key, capture in list(_captures.items()):
+        if not capture.thread.is_alive() and _captures.pop(key, None) is capture:
+            capture.close()
     callbacks = private.context.context().op_callbacks
     if id(callbacks) not in _captures:
-        for key, (ended, _) in list(_captures.items()):
-            if not ended.thread.is_alive():
-                _captures.pop(key, None)
-                ended.close()
-        capture = Capture(lambda: _TAPES.users, functools.partial(_hooks, callbacks))
-        _captures[id(callbacks)] = capture, callbacks
-    return _captures[id(callbacks)][0]
+        _captures[id(callbacks)] = Capture(lambda: _TAPES.users, callbacks, _hooks)
+    return _captures[id(callbacks)]
 
 
-def _hooks(callbacks: list[object], capture: Capture, wants: Want) -> contextlib.ExitStack:
+def _leave_other_threads() -> None:
+    """Drop the captures of the threads that a forked child lacks. Its parent tells of those."""
+    for key, capture in list(_captures.items()):
+        if capture.thread is not threading.current_thread():
+            _captures.pop(key).close(tells=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_other_threads)
+
+
+def _hooks(capture: Capture, wants: Want) -> contextlib.ExitStack:
     """Apply the patches for what a capture wants. The last such stack is closed after this."""
+    for other in list(_captures.values()):  # The listeners are theirs too.
+        if other is not capture:
+            other.wake()
     with contextlib.ExitStack() as stack:
         if wants:
             stack.enter_context(_OPS.applied(capture))
             stack.enter_context(_CALLBACK.applied(capture))
         if Want.NAMES in wants:
             stack.enter_context(_NAMES.applied(capture))
-        # TensorFlow may be going through this very list, and skips an item if one is removed.
-        if wants and capture not in callbacks:
-            callbacks.append(capture)
-        elif not wants and capture in callbacks:
-            callbacks.remove(capture)
         return stack.pop_all()
+
+
+def _is_eager() -> bool:
+    return not is_deaf() and bool(private.context.executing_eagerly())
+
+
+def _has_other_callbacks() -> bool:
+    callbacks = private.context.context().op_callbacks
+    return any(type(getattr(one, "__self__", None)) is not Capture for one in callbacks)
 
 
 @patches.declare(
@@ -109,11 +129,10 @@ def _TAPES(edits: Edits[EagerListener]) -> None:
     def pushing(real: Function) -> Function:
         @functools.wraps(real)
         def _push_tape(tape: object) -> None:
-            if edits.users and not private.STACK.stack and private.context.executing_eagerly():
+            if edits.users and _HEARD_BY not in vars(tape) and _is_eager():
                 # The tape of a `py_function` runs in one of TensorFlow's own threads.
-                is_users = current() or frames.users_line(sys._getframe()) is not None
-                capture = _own_capture() if is_users else None
-                if capture is not None and not capture.is_deaf:
+                if current() or frames.users_line(sys._getframe()) is not None:
+                    capture = _own_capture()
                     capture.enter_tape(sys._getframe(1))
                     setattr(tape, _HEARD_BY, capture)
             real(tape)
@@ -138,7 +157,8 @@ _HEARD_BY = "_visualizable_capture"
 
 
 @patches.declare(
-    "`imperative_grad`, and the two switches by which TensorFlow calls op callbacks",
+    "`imperative_grad`, the initialisation of a variable, and the two switches by which "
+    "TensorFlow calls op callbacks",
     "They last while any thread has that callback.",
 )
 def _OPS(edits: Edits[Capture]) -> None:
@@ -146,9 +166,9 @@ def _OPS(edits: Edits[Capture]) -> None:
         @functools.wraps(real)
         def imperative_grad(tape: Any, target: Any, sources: Any, *args: Any, **more: Any) -> Any:
             capture = current()
-            if capture is None or not capture.wants or capture.is_deaf:
+            if capture is None or not capture.wants or is_deaf():
                 return real(tape, target, sources, *args, **more)
-            with capture.differentiating(target, sources):
+            with capture.differentiating(target, sources, sys._getframe(1)):
                 return real(tape, target, sources, *args, **more)
 
         return imperative_grad
@@ -156,11 +176,19 @@ def _OPS(edits: Edits[Capture]) -> None:
     def only_for_others(real: Function) -> Function:
         @functools.wraps(real)
         def should_invoke_op_callbacks() -> bool:  # Only the building of a graph asks this.
-            callbacks = private.context.context().op_callbacks
-            return any(type(one) is not Capture for one in callbacks) and bool(real())
+            return _has_other_callbacks() and bool(real())
 
         return should_invoke_op_callbacks
 
+    def initialising(real: Function) -> Function:
+        @functools.wraps(real)
+        def initialise(*args: Any, **kwargs: Any) -> Any:  # No graph of a step has those ops.
+            with captures.unheard():
+                return real(*args, **kwargs)
+
+        return initialise
+
+    edits.wrap(private.ResourceVariable, "_init_from_args", initialising)
     edits.wrap(private.imperative_grad, "imperative_grad", differentiating)
     edits.wrap(private.op_callbacks, "should_invoke_op_callbacks", only_for_others)
     edits.enter(_executing_with_callbacks())
@@ -170,15 +198,12 @@ def _OPS(edits: Edits[Capture]) -> None:
 def _executing_with_callbacks() -> Iterator[None]:
     """Do what `add_op_callback` does for all threads, which its removal would undo for all."""
     execute = private.execute
-    was_direct, execute.execute = (
-        execute.execute is execute.quick_execute,
-        execute.execute_with_callbacks,
-    )
+    is_ours = execute.execute is execute.quick_execute or _has_other_callbacks()
+    execute.execute = execute.execute_with_callbacks
     try:
         yield
     finally:
-        others = [one for one in private.context.context().op_callbacks if type(one) is not Capture]
-        if was_direct and not others:
+        if is_ours and not _has_other_callbacks():
             execute.execute = execute.quick_execute
 
 
@@ -202,7 +227,7 @@ class _SkippedScope:
 def _NAMES(edits: Edits[Capture]) -> None:
     def listening() -> Capture | None:
         capture = current()
-        return capture if capture in edits.users and not (capture and capture.is_deaf) else None
+        return capture if capture in edits.users and not is_deaf() else None
 
     def opening(real: Function) -> Function:
         @functools.wraps(real)
@@ -230,7 +255,7 @@ def _NAMES(edits: Edits[Capture]) -> None:
             capture, frame = listening(), sys._getframe(1)
             if capture is None or isinstance(value, private.EagerTensor):
                 return real(context, value, *args)
-            with capture.unheard():  # A constant with a shape takes ops that a graph has not.
+            with captures.unheard():  # A constant with a shape takes ops that a graph has not.
                 tensor = real(context, value, *args)
             capture.made_constant(tensor, value, frame.f_locals.get("name"), frame.f_back or frame)
             return tensor

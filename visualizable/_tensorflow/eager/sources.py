@@ -1,0 +1,167 @@
+"""The stand-ins for what no captured op has made: variables, constants and tensors from outside."""
+
+from __future__ import annotations
+
+import weakref
+from types import FrameType
+from typing import Any, Callable, Hashable
+
+import numpy as np
+
+from visualizable._tensorflow.live.live_values import EAGER_PORT
+from visualizable._tensorflow.protos import dtypes
+from visualizable._tensorflow.types import Variable
+
+from . import op_frames
+from .backlog import Backlog
+from .eager_listeners import Namer
+from .eager_ops import CONSTANT, FROM_WEIGHT, INPUT, READ, CallSite, EagerOp
+from .step_ends import StepEnds
+
+_STATE = "_visualizable_state"
+_LARGEST_CONSTANT = 2**16  # The value of a tensor with more elements serves only a second run.
+
+
+class HandleState:
+    """What lasts of a variable from step to step. It lies on the handle, and holds nothing."""
+
+    variable: Callable[[], Variable | None] = type(None)
+    is_sought = False  # The frames have been searched for the variable.
+    is_weight: bool | None = None
+    writes = 0
+
+
+def state_of(handle: object) -> HandleState:
+    state: HandleState | None = getattr(handle, _STATE, None)
+    if state is None:
+        state = HandleState()
+        setattr(handle, _STATE, state)
+    return state
+
+
+class Sources:
+    """Makes the stand-ins of one thread. Each lives as long as an op reads it.
+
+    Args:
+        backlog: It holds their values.
+        ends: It knows whether the thread is training.
+        is_outside: Says whether a NumPy array is older than all that is captured.
+
+    Attributes:
+        namer: It names the ops, if names are wanted.
+        wants_values: Whether to hold all that a second run would need.
+        descents: The descent of what the step has written to each variable, by its handle's id.
+        taped: Each op that a tape may differentiate, by the id of its attributes, and each call by
+            the name of its backward function.
+    """
+
+    def __init__(
+        self, backlog: Backlog, ends: StepEnds, is_outside: Callable[[object], bool]
+    ) -> None:
+        self.backlog, self.ends, self._is_outside = backlog, ends, is_outside
+        self.namer: Namer | None = None
+        self.wants_values = False
+        self.descents: dict[Hashable, int] = {}
+        # Plain references and a `sweep` cost a tenth of what a WeakValueDictionary does.
+        self.taped: dict[object, weakref.ref[EagerOp]] = {}
+        self._by_tensor: dict[int, weakref.ref[EagerOp]] = {}
+
+    def sweep(self) -> None:
+        """Drop the entries of the ops that are gone."""
+        self.taped = {key: op for key, op in self.taped.items() if op()}
+        self._by_tensor = {key: op for key, op in self._by_tensor.items() if op()}
+
+    def hold(self, op: EagerOp, number: int, tensor: Any) -> None:
+        """Keep a value. Outside any training nothing bounds those, so the oldest may be dropped."""
+        self.backlog.hold(op, number, tensor, not (self.ends.tapes or self.ends.is_pending))
+
+    def new(self, kind: str, tensor: Any, site: CallSite) -> EagerOp:
+        """Return a new input or constant for a tensor."""
+        op, dtype = EagerOp(kind), tensor._datatype_enum()
+        op.site, op.tensor_id = site, tensor._id
+        if dtype in dtypes.NO_VALUE:
+            op.outputs = [(dtype, None)]
+            return op
+        shape = tensor._shape_tuple()
+        op.outputs = [(dtype, shape)]
+        if not shape:
+            self.backlog.hold(op, 0, tensor)
+        elif self.wants_values or tensor._num_elements() <= _LARGEST_CONSTANT:
+            self.hold(op, 0, tensor)
+        return op
+
+    def constant(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
+        """Return the op of a tensor that was made of a Python value or an array."""
+        op = self.new(CONSTANT, tensor, site)
+        self._by_tensor[tensor._id] = weakref.ref(op)  # A tape gives this tensor to the gradient.
+        if isinstance(given, np.ndarray) and given.ndim:
+            op.array = "outside" if self._is_outside(given) else "new"
+            if self.namer is not None and (given.dtype != np.int32 or given.size > 8):
+                label = self.namer.label(given, frame)
+                op.labels = {0: label} if label else {}
+        return op
+
+    def read(self, tensor: Any, variable: Any, site: CallSite, frame: FrameType) -> EagerOp:
+        """Return the read that TensorFlow has made, unheard, of a variable that an op was given."""
+        handle = variable._handle
+        source = self.resource(handle, frame)
+        read = EagerOp(READ, [(source, 0)], ("dtype", tensor._datatype_enum()))
+        read.site, read.descent = site, source.descent | self.descents.get(handle._id, 0)
+        read.version, read.outputs = state_of(handle).writes, [described(tensor)]
+        setattr(tensor, EAGER_PORT, (read, 0))
+        if self.wants_values:
+            self.backlog.hold(read, 0, tensor)
+        return read
+
+    def outside(
+        self, tensor: Any, before: EagerOp | None, site: CallSite, at: FrameType
+    ) -> EagerOp:
+        """Return the input for a tensor from outside the step. An op `before` that may be known."""
+        known = self._by_tensor.get(tensor._id)
+        op = known() if known else None
+        if op is None:
+            op = self.new(INPUT, tensor, site)
+            self._by_tensor[tensor._id] = weakref.ref(op)
+            op.is_cut = before is not None and before.is_cut
+            if self.namer is None:
+                op.is_nameless = True
+            else:
+                self.namer.name_source(op, at)
+                label = self.namer.label(tensor, at)
+                op.labels, op.is_nameless = {0: label or ""}, label is None
+        return op
+
+    def resource(self, handle: Any, frame: FrameType) -> EagerOp:
+        """Return the stand-in for a variable, or for any other resource."""
+        known = self._by_tensor.get(handle._id)
+        op = known() if known else None
+        if op is None:
+            op = _stand_in(handle, frame)
+            self._by_tensor[handle._id] = weakref.ref(op)
+        if op.namer is not self.namer and self.namer is not None:
+            self.namer.name_source(op, frame)
+            # Only a variable that has no name of its own is shown under its holder's.
+            is_unnamed = op.variable is None or op.variable.name.endswith("Variable:0")
+            op.labels = {0: (is_unnamed and self.namer.label(handle, frame)) or ""}
+        return op
+
+
+def _stand_in(handle: Any, frame: FrameType) -> EagerOp:
+    op, state = EagerOp(INPUT), state_of(handle)
+    variable = state.variable()
+    if variable is None and not state.is_sought:
+        variable, state.is_sought = op_frames.variable_of(handle, frame), True
+        state.variable = type(None) if variable is None else weakref.ref(variable)
+    op.handle, op.tensor_id, op.variable = handle, handle._id, variable
+    if variable is not None and variable.trainable:
+        if state.is_weight is None:
+            state.is_weight = variable.dtype.is_floating or variable.dtype.is_complex
+        if state.is_weight:
+            op.is_weight, op.descent = True, FROM_WEIGHT
+    return op
+
+
+def described(tensor: Any) -> tuple[int, tuple[int, ...] | None]:
+    """Return a tensor's dtype and shape. A list of tensors has no shape."""
+    dtype = tensor._datatype_enum()
+    return dtype, None if dtype in dtypes.NO_VALUE else tensor._shape_tuple()
