@@ -126,5 +126,5 @@ class Follower:
         self._flush()
         has_graph = self._writer is not None and self._writer.has_seen_a_graph
         if not (has_graph or family.folder):  # A child may have built one.
-            hint = other_backend() or "Eager code gets one only if it uses a trainable variable"
+            hint = other_backend() or "Eager code gets one only if it computes with a variable"
             say(f"visualizable: the script built no graph. {hint}.", sys.stderr)

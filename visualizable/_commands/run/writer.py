@@ -18,7 +18,6 @@ from visualizable._graph.view.sharing.sharing import Source
 from visualizable._naming.record.record import RecordBlock, traces_reported
 from visualizable._naming.record.recording import MARK, Recording
 from visualizable._source.include import Include
-from visualizable._tensorflow.eager import op_hooks
 from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.hooks.executions import Listener
@@ -66,11 +65,11 @@ class Writer(Listener):
         self._hooks.enter_context(listening(StepNotes(self._stepped)))
         self._hooks.enter_context(listening(self))
         self._eager = EagerLog(self._store_eager, self._say)
-        self._hooks.enter_context(op_hooks.following(self._eager))
+        self._hooks.enter_context(self._eager.following())
 
     def flush(self) -> bool:
         """Write every graph that has changed, and return whether every write so far succeeded."""
-        op_hooks.finish(self._eager)
+        self._eager.flush()
         with self._writing():
             for graph in list(self._unwritten.values()):
                 self._write(graph, with_shapes=False)

@@ -127,9 +127,9 @@ def _add(kept: set[_Item], items: Sequence[_Item]) -> None:
 
 def _without_callers(tape: CallSite, update: CallSite) -> CallSite:
     """Cut a tape's site off at the function that also updates, which any line may call again."""
-    while len(tape) > _FRAME and tape[-_FRAME:] == update[-_FRAME:]:
-        tape, update = tape[:-_FRAME], update[:-_FRAME]
-    return tape
+    updating = update[::_FRAME]
+    shared = (at for at in range(0, len(tape), _FRAME) if tape[at] in updating)
+    return tape[: next(shared, len(tape)) + _FRAME]
 
 
 def split(

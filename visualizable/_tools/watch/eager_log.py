@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple, Optional, Sequence
+import contextlib
+from typing import Callable, FrozenSet, Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
 
 from visualizable._base.errors import own_fault
 from visualizable._naming.record.eager import chosen_ops
+from visualizable._naming.record.eager.frequent_calls import most_frequent_call
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
 from visualizable._naming.record.record import eager_namer
+from visualizable._tensorflow.eager import op_hooks
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_listeners import (
     MOST_OPS,
@@ -16,18 +19,45 @@ from visualizable._tensorflow.eager.eager_listeners import (
     Namer,
     Want,
 )
-from visualizable._tensorflow.eager.eager_ops import CallSite, EagerOp, EagerStep
+from visualizable._tensorflow.eager.eager_ops import CallSite, EagerOp, EagerStep, next_serial
+from visualizable._tensorflow.protos import dtypes
+from visualizable._tensorflow.types import Graph
 
 STEP, CALL = "eager_step", "eager_call"
-_MOST_TRIES = 8  # So many tapes at new places each have a step captured.
+Updates = FrozenSet[Tuple[CallSite, Hashable]]  # Each is a place and the weight written there.
 Store = Callable[[EagerGraph, Optional[EagerGraph], CallSite], None]
+_TRACES = "_visualizable_traces"
 _CAPTURE = Want.NAMES | Want.STEPS
+_MOST_WAKINGS = 8  # So many tapes at new places each have a step captured.
+_MOST_AWAITED = 16  # So many steps may pass until such a tape comes again, as a generator's does.
+_MOST_OVERFLOWS = 4  # Data may be prepared for so many times `MOST_OPS` before a step with no tape.
 
 
-class _Stored(NamedTuple):
-    graph: EagerGraph | None
-    tapes: frozenset[CallSite]
-    weights: frozenset[int | None]
+class _Found(NamedTuple):
+    """A graph, and what tells whether another shows the same training."""
+
+    graph: EagerGraph
+    site: CallSite
+    updates: Updates = frozenset()
+    tapes: frozenset[CallSite] = frozenset()  # These are without their callers.
+    types: frozenset[str] = frozenset()  # of the ops that depend on a weight
+
+    @property
+    def has_inputs(self) -> bool:
+        return any(one.dtype.as_datatype_enum != dtypes.RESOURCE for one in self.graph.inputs)
+
+    def covers(self, other: _Found) -> bool:
+        """Say whether this is the other with more, or the same code called from another line."""
+        own, others = ({weight for _, weight in one.updates} for one in (self, other))
+        if other.updates <= self.updates or other.tapes < self.tapes:
+            return others <= own
+        return (own, self.tapes, self.types) == (others, other.tapes, other.types)
+
+
+def functions_of_step(graph: Graph) -> list[Graph]:
+    """List the traces of the `tf.function`s that a stored step calls."""
+    traces = (reference() for reference in getattr(graph, _TRACES, ()))
+    return [trace for trace in traces if trace is not None]
 
 
 class EagerLog(EagerListener):
@@ -35,7 +65,7 @@ class EagerLog(EagerListener):
 
     Args:
         store: This writes a graph, in the place of an earlier one if that is given. The site is
-            that of its update, or of its first use of a weight.
+            that of its first update, or of its first use of a variable.
         say: This tells the user one line.
     """
 
@@ -43,52 +73,139 @@ class EagerLog(EagerListener):
 
     def __init__(self, store: Store, say: Callable[[str], None]) -> None:
         self._store, self._say = store, say
-        self._stored: list[_Stored] = []
-        self._tapes: set[CallSite] = set()
-        self._tries, self._trains = _MOST_TRIES, False
+        self._stored: list[_Found] = []
+        self._held: _Found | None = None  # This step is stored unless a better one comes.
+        self._call: _Found | None = None  # This is stored if the program never trains.
+        self._known: set[CallSite] = set()  # These tapes do not start the capture again.
+        self._entered: dict[CallSite, int] = {}  # the serial at which each other one first began
+        self._wakings, self._overflows, self._awaited = _MOST_WAKINGS, _MOST_OVERFLOWS, 0
+        self._is_late = False  # The capture has begun in the middle of the step that is running.
+        self._seeks_call = True  # The program has not trained.
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        """Capture eager code while the context is open."""
+        try:
+            with op_hooks.following(self):
+                yield
+        finally:
+            self.flush()
+
+    def flush(self) -> None:
+        """Store all that has been captured, as the program is about to end."""
+        op_hooks.finish(self)
+        self._store_rest()
+
+    def _store_rest(self) -> None:
+        held, call = self._held, self._call
+        if call is not None and not (held and (self._awaited or held.has_inputs)):
+            self._held = self._call = None
+            self._store(call.graph, None, call.site)
+        self._stop()
 
     def new_namer(self, differentiated: Differentiated) -> Namer:
         return eager_namer(differentiated)
 
     def entered_tape(self, site: CallSite) -> None:
-        if site not in self._tapes and (self.wants or self._tries):
-            self._tapes.add(site)
-            self._tries -= not self.wants
-            self.wants = _CAPTURE
+        if site in self._known:
+            return
+        if self.wants != _CAPTURE and self._wakings:
+            self._wakings -= 1
+            self._known.add(site)
+            self.wants, self._is_late = _CAPTURE, True
+        elif self.wants:
+            self._entered.setdefault(site, next_serial())
 
     def ended_step(self, step: EagerStep) -> None:
-        if not (self.wants and step.updates[-1].namer):  # It was of another thread.
-            return
-        self.wants, self._trains = Want.NOTHING, True
-        weights = frozenset(source.tensor_id for op in step.updates for source in op.written)
-        if step.is_whole and not any(weights <= one.weights for one in self._stored):
-            graph = self._graph(STEP, lambda: chosen_ops.training(step))
-            # A critic's step is part of that in which the generator trains too.
-            part = next((one for one in self._stored if one.tapes < step.tapes), None)
-            self._stored = [one for one in self._stored if one is not part]
-            self._stored.append(_Stored(graph, frozenset(step.tapes), weights))
-            if graph is not None:
-                self._store(graph, part.graph if part else None, step.updates[-1].site)
+        if self.wants == Want.STEPS:
+            self.wants = _CAPTURE
+        elif self.wants and step.updates[-1].namer:  # Else it was of another thread.
+            last = step.updates[-1].serial
+            self._known.update(site for site, serial in self._entered.items() if serial < last)
+            self._entered.clear()
+            is_late, self._is_late = self._is_late, False
+            if step.is_whole:
+                self._consider(step, is_late)
+
+    def _consider(self, step: EagerStep, is_late: bool) -> None:
+        """Hold a step that updates something new, and store it once no better one can come."""
+        updates = frozenset((op.site, one.tensor_id) for op in step.updates for one in op.written)
+        new = updates.difference(*(stored.updates for stored in self._stored))
+        if not new:
+            self._awaited -= 1
+            return None if self._awaited > 0 else self._stop()
+        is_again = self._held is not None and not new.isdisjoint(self._held.updates)
+        if self._awaited and not is_again:
+            self._store_held()
+        self._held = self._step(step, updates)
+        # Without a tape, only its second time tells training from the setting up of weights.
+        is_taped = any(op.is_gradient for op in step.ops)
+        if self._held is None or is_again or (is_taped and not is_late):
+            return self._stop()
+        self._awaited = _MOST_AWAITED if is_taped else 0
+
+    def _store_held(self) -> None:
+        found, self._held = self._held, None
+        if found is not None:
+            part = next(filter(found.covers, self._stored), None)
+            self._stored = [*(one for one in self._stored if one is not part), found]
+            self._store(found.graph, part.graph if part else None, found.site)
+
+    def _stop(self) -> None:
+        """Capture no more until a new tape comes, and from then on only steps."""
+        self.wants, self._seeks_call, self._call, self._awaited = Want.NOTHING, False, None, 0
+        self._entered.clear()
+        self._store_held()
+
+    def ended_pass(self, step: EagerStep) -> None:
+        if self.wants == Want.STEPS:
+            self.wants = _CAPTURE
 
     def trained_in_graph(self) -> None:
-        self.wants, self._trains = Want.NOTHING, True
+        if not self._awaited:
+            self._held = None
+            self._stop()
 
     def overflowed(self, step: EagerStep) -> None:
-        if self.wants and step.began is not None:
-            self._tries = 0
+        if not self.wants:
+            return
+        self._known.update(self._entered)
+        # Many gradients after the training are no step: they explain or attack the model.
+        if step.began is not None and (self._seeks_call or len(step.results) < 2):
             self._say(f"eager code is no longer captured: one step has over {MOST_OPS:,} ops")
-            self.wants = Want.NOTHING
-        self.finished(step)
+            self._wakings = 0
+        self._note_call(step)
+        self._overflows -= 1
+        is_preparing = self._seeks_call and step.began is None and not (self._call or self._held)
+        self.wants = Want.STEPS if is_preparing and self._overflows > 0 else Want.NOTHING
+        if self._awaited:
+            self._stop()
 
     def finished(self, rest: EagerStep) -> None:
-        if self.wants and not self._trains:
-            graph = self._graph(CALL, lambda: chosen_ops.most_frequent_call(rest.ops))
-            if graph is not None:
-                self._store(graph, None, next(op.site for op in graph.made if op.descent))
-        self.wants = Want.NOTHING
+        self._note_call(rest)
+        self._store_rest()
 
     def failed(self, error: Exception) -> None:
         self._say(f"eager code is no longer captured; {own_fault(error)}")
+
+    def _note_call(self, rest: EagerStep) -> None:
+        if self.wants == _CAPTURE and self._seeks_call and self._call is None:
+            graph = self._graph(CALL, lambda: most_frequent_call(rest.ops))
+            if graph is not None:
+                reads = (
+                    op for op in graph.made if any(one.handle is not None for one, _ in op.inputs)
+                )
+                self._call = _Found(graph, next(reads).site)
+
+    def _step(self, step: EagerStep, updates: Updates) -> _Found | None:
+        graph = self._graph(STEP, lambda: chosen_ops.training(step))
+        if graph is None:
+            return None
+        setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
+        site = next(op.site for op in step.updates if op in graph.made)
+        tapes = frozenset(tape[:2] for tape in step.tapes & self._known)
+        types = frozenset(op.type for op in graph.made if op.descent)
+        return _Found(graph, site, updates, tapes, types)
 
     def _graph(self, name: str, choose: Callable[[], Sequence[EagerOp]]) -> EagerGraph | None:
         try:

@@ -28,12 +28,15 @@ from visualizable._naming.record.record import notes_of
 from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
 from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import autograph, frames, purposes
 from visualizable._tensorflow.types import Graph
 
 from . import run_traits
+from .eager_log import STEP, functions_of_step
+from .eager_runs import EagerRuns
 from .retraced import MOST_ALIKE, Retraced, outline_of
 from .step_notes import steps_of, updates_of
 
@@ -85,6 +88,7 @@ class GraphLog:
         self._asked: Counter[str] = Counter()  # how many graphs have asked for each name
         self._written: dict[Hashable, list[GraphRun]] = {}  # by their origins
         self._retraced: Retraced[GraphRun] = Retraced()
+        self._eager: EagerRuns[GraphRun] = EagerRuns()
 
     @property
     def has_failed(self) -> bool:
@@ -101,14 +105,33 @@ class GraphLog:
         runs: dict[tuple[int, int], GraphRun] = getattr(graph, _RUN, {})
         setattr(graph, _RUN, runs)
         if self._key not in runs:
-            run = continued or GraphRun(self._user_line(), purposes.of_callers(sys._getframe()))
-            runs[self._key] = run
+            run = continued or self._eager.like(graph)
+            runs[self._key] = run or GraphRun(self._user_line(), _purpose(graph))
+        if any(observations.kept_on(graph)):
+            self._eager.offer(runs[self._key], graph)
         return runs[self._key]
 
     def add_eager(self, graph: Graph, replaced: Graph | None, site: CallSite) -> None:
         """Give the graph of eager code a run at the line of a call site, or that of `replaced`."""
         own = (line[:2] for line in reversed(op_frames.lines_of(site)) if line[0] in self._include)
-        self.run_of(graph, self.run_of(replaced) if replaced else GraphRun(next(own, None), None))
+        run = self.run_of(replaced) if replaced else self._eager.like(graph)
+        run = self.run_of(graph, run or GraphRun(next(own, None), _purpose(graph)))
+        self._eager.offer(run, graph)
+        for function in functions_of_step(graph):
+            self._relabel(function, f"part of {STEP}")
+
+    def _relabel(self, function: Graph, kind: str) -> None:
+        """Say what a function is for, once its call has shown that."""
+        run = self.run_of(function)
+        run.asked_for, folder = kind, os.path.dirname(run.events or "")
+        if run.label and run.label.kind != kind and not self._directory.was_taken(folder):
+            self._update_label(run, run.label._replace(kind=kind))
+            self._say_labels([run])
+
+    def _update_label(self, run: GraphRun, label: labels.Label) -> None:
+        run.label = label
+        with contextlib.suppress(OSError, VisualizableError):  # The run is whole without this.
+            storage.update(os.path.dirname(run.events or ""), run=label._asdict())
 
     @property
     def _key(self) -> tuple[int, int]:
@@ -134,9 +157,7 @@ class GraphLog:
         for run, count in counts:
             folder = os.path.dirname(run.events or "")
             if run.label and run.label.left_out != count and not self._directory.was_taken(folder):
-                run.label = run.label._replace(left_out=count)
-                with contextlib.suppress(OSError, VisualizableError):  # It is whole without this.
-                    storage.update(folder, run=run.label._asdict())
+                self._update_label(run, run.label._replace(left_out=count))
         if counts:
             graphs = plural(sum(count for _, count in counts), "graph")
             like = first_few((f"{count:,} like {run.name}" for run, count in counts), _MOST_LISTED)
@@ -144,6 +165,9 @@ class GraphLog:
 
     def _write(self, graph: Graph, may_hold_back: bool) -> None:
         run = self.run_of(graph)
+        others = (one.label for runs in self._written.values() for one in runs if one is not run)
+        if not self._eager.is_due(run, graph, others):
+            return
         with self._failure_told(run.name or "a graph"):
             function = graph.name if graph.building_function else None
             if run.number is None:
@@ -285,6 +309,13 @@ class GraphLog:
         if (topic or text) not in self._said:
             self._said.add(topic or text)
             self._say(text)
+
+
+def _purpose(graph: Graph) -> str | None:
+    """Say what a graph is known to be for. An eager step was seen to train, however it did."""
+    if isinstance(graph, EagerGraph):
+        return labels.TRAINING if graph.name == STEP else None
+    return purposes.of_callers(sys._getframe())
 
 
 def _kind(view: Contents, run: GraphRun) -> str | None:

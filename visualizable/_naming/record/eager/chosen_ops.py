@@ -1,17 +1,13 @@
-"""Which of the ops that have run make up a tensor's history, a training step or a model's call."""
+"""Which of the ops that have run make up a tensor's history, or a training step."""
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import Callable, Hashable, Iterable, NamedTuple, Sequence
+from typing import Callable, Container, Iterable, Sequence
 
-from visualizable._base.walks import grouped, reach
-from visualizable._naming.core.tracking.callees import Role
-from visualizable._naming.core.tracking.calls import Expression, stack_of
+from visualizable._base.walks import reach
 from visualizable._tensorflow.eager.eager_ops import (
     CONSTANT,
     FROM_GRADIENT,
-    FROM_WEIGHT,
     INPUT,
     READ,
     EagerOp,
@@ -20,126 +16,122 @@ from visualizable._tensorflow.eager.eager_ops import (
     in_order,
 )
 
+from . import step_spans
 from .eager_recording import EagerRecording
 from .kept_notes import scopes_of, with_outer
 
 _GIVEN = (CONSTANT, INPUT, READ)
+_SHAPES = ("Shape", "ShapeN", "Size", "Rank")  # Eager code takes these to Python.
+_SELECTING = ("StridedSlice", "Slice", "GatherV2")
 
 
 def history(ends: Sequence[EagerOp]) -> list[EagerOp]:
-    """List the ops that led to some, with the writes of their layers, such as moving averages."""
+    """List the ops that led to some, with the writes that they read and those of their layers."""
     found, namer = reach(ends, earlier), ends[0].namer
-    if isinstance(namer, EagerRecording):
-        around = scopes_of(found, namer) - {namer.root}
-        writes = (op for op in namer.writes if op.note and op.step is ends[0].step)
-        own = (op for op in writes if not around.isdisjoint(with_outer([op.note.scope])))
-        found |= reach((op for op in own if not op.descent & FROM_GRADIENT), earlier)
-    return in_order(found)
+    if not isinstance(namer, EagerRecording):
+        return in_order(found)
+    of_step = (op for op in namer.writes if op.note and op.step is ends[0].step)
+    writes = [op for op in of_step if not op.descent & FROM_GRADIENT]
+    around = scopes_of(found, namer) - {namer.root}
+    own = [op for op in writes if not around.isdisjoint(with_outer([op.note.scope]))]
+    needs = _needs(in_order(reach([*ends, *writes], earlier)), lambda write: True)
+    return in_order(reach([*ends, *own], needs.__getitem__))
 
 
 def training(step: EagerStep) -> list[EagerOp]:
-    """List a step's ops, without the data's preparation and whatever else only ran before it."""
-    inside = set(filter(_inside(step), step.ops))
-    last_write: dict[EagerOp, EagerOp] = {}
-    needs: dict[EagerOp, list[EagerOp]] = {}
-    for op in filter(inside.__contains__, step.ops):
-        needs[op] = [one for one in earlier(op) if one in inside]
-        needs[op] += [last_write[one] for one, _ in op.inputs if one in last_write]
-        last_write.update(dict.fromkeys(op.written, op))
-    ends = [*step.updates, *(op for op, _ in step.results), *(op for op in needs if op.is_gradient)]
-    found = reach(filter(inside.__contains__, ends), needs.__getitem__)
-    first = min(op.serial for op in found if op.descent)
+    """List a step's ops, without the data's preparation and whatever else only ran before it.
+
+    Ops that have no notes are placed by their call sites alone.
+    """
+    needs = _needs(step.ops, lambda write: bool(write.descent & FROM_GRADIENT))
+    last = step.updates[-1]
+    updates = step_spans.in_same_loop(step.updates, _first_op(step, [last], needs), last)
+    first = _first_op(step, updates, needs)
+    span = step_spans.between(step.ops, first, last)
+    span = _before_evaluation(span, last)
+    inside = set(span)
+    span = [op for op in span if not _selects_batch(op, inside)]
+    needs = _needs(span, lambda write: True)
+    # A gradient that goes through NumPy leads to no update.
+    gradients = (op for op in span if op.is_gradient and first.serial < op.serial < last.serial)
+    ends = [*updates, *(op for op, _ in step.results if op.serial < last.serial), *gradients]
+    found = reach(filter(needs.__contains__, ends), needs.__getitem__)
 
     def new_needs(op: EagerOp) -> list[EagerOp]:
         return [one for one in needs[op] if one not in found]
 
-    # What goes on from those is kept too: metrics, moving averages, and the count of steps.
-    for op in needs:
-        is_following = any(one in found and one.type not in _GIVEN for one, _ in op.inputs)
-        if op not in found and op.serial > first and (is_following or op.written):
-            found.update(reach([op], new_needs))
+    # Metrics, moving averages and the count of steps are kept too.
+    for op in span:
+        if op not in found and (op.written or _goes_on(op, found)):
+            found |= reach([op], new_needs)
     return in_order(found)
 
 
-def _inside(step: EagerStep) -> Callable[[EagerOp], bool]:
-    """Return a test for the ops in the loop that trains, or without one in the function."""
-    target = next((op for op, _ in step.results), None)
-    first = _expression(target or next(op for op in step.ops if op.descent & FROM_WEIGHT))
-    last = _expression(step.updates[-1])
-    loops = [loop for loop in _loops(last) if loop in _loops(first)] or (
-        _loops(last) if target is None else []
-    )
-    calls = {outer.call for outer in stack_of(first)}
-    call = next((at.call for at in stack_of(last) if at.call in calls and at.call.name), None)
-
-    def is_inside(op: EagerOp) -> bool:
-        if step.began is not None and op.serial > step.began:
-            return True
-        if loops:
-            return loops[-1] in _loops(_expression(op))
-        return bool(op.descent) or any(at.call is call for at in stack_of(_expression(op)))
-
-    return is_inside
+def _needs(
+    ops: Sequence[EagerOp], counts: Callable[[EagerOp], bool]
+) -> dict[EagerOp, list[EagerOp]]:
+    """Map each op to those among them that it reads, also through a variable's last write."""
+    needs: dict[EagerOp, list[EagerOp]] = {}
+    last_write: dict[EagerOp, EagerOp] = {}
+    known = set(ops)
+    for op in ops:
+        # A tape keeps some constants for all later gradients.
+        needs[op] = [one for one in earlier(op) if one in known and op.type != CONSTANT]
+        needs[op] += [last_write[one] for one, _ in op.inputs if one in last_write]
+        if op.written and counts(op):
+            last_write.update(dict.fromkeys(op.written, op))
+    return needs
 
 
-def _expression(op: EagerOp) -> Expression | None:
-    expression: Expression | None = op.note.expression if op.note else None
-    return expression
+def _first_op(
+    step: EagerStep, updates: Iterable[EagerOp], needs: dict[EagerOp, list[EagerOp]]
+) -> EagerOp:
+    """Return the first op that some updates are known to learn from.
 
-
-def _loops(expression: Expression | None) -> list[object]:
-    return [at.loop.node for at in expression.statement.iterations] if expression else []
-
-
-def most_frequent_call(ops: Sequence[EagerOp]) -> list[EagerOp]:
-    """List the ops of one run of the call that reads weights most often, or none if none does.
-
-    What runs only once, such as `main`, is looked into. If nothing repeats, all the ops count.
+    That leaves out a gradient that was not applied, such as one that a loss scaler has skipped.
     """
-    paths = {op: _runs_around(op) for op in ops}
-    reads = [op for op in ops if any(source.is_weight for source, _ in op.inputs)]
-    by_run = grouped((run, op) for op in reads for run in paths[op])
-    counts = Counter(run.place for run in by_run)
-    repeated = (next((run for run in paths[op] if counts[run.place] > 1), None) for op in reads)
-    chosen = max(filter(None, repeated), key=lambda run: counts[run.place], default=None)
-    if chosen is not None:
-        weights, path = _weights(by_run[chosen]), paths[by_run[chosen][0]]
-        for run in path[path.index(chosen) :]:  # An epoch holds batches, and a batch holds a call.
-            if _weights(by_run[run]) == weights and (run.is_call or not run.is_expression):
-                chosen = run
-    own = {op for op in ops if chosen is None or chosen in paths[op]}
-    if chosen is None:  # The data is prepared outside the calls that read weights.
-        calls = {paths[op][0] for op in reads if paths[op]}
-        own = {op for op in own if op.descent or calls.intersection(paths[op][:1])}
-    computed = [op for op in own if op.descent and op.type != READ and not op.written]
-    found = reach(computed, lambda op: filter(own.__contains__, earlier(op)))
-    return in_order(found | {op for op in own if op.written and found.intersection(earlier(op))})
+    updates = [op for op in updates if op in needs]
+    before = reach(updates, needs.__getitem__)
+    gradients = [op for op in before if op.is_gradient and op.type != CONSTANT]
+    if not gradients:  # They may have gone through NumPy.
+        taken = [op for op in step.ops if op.is_gradient and op.serial < updates[-1].serial]
+        looped = step_spans.in_same_loop(taken, updates[-1], updates[-1])
+        gradients = looped or taken
+    if not gradients:
+        return in_order(op for op in before if op.descent)[0]
+    start = in_order(gradients)[0]
+    targets = in_order(op for op, _ in step.results if op.serial < start.serial)[-1:]
+    taped = [op.forward for op in gradients if op.forward in needs]
+    return in_order([start, *targets, *filter(None, taped)])[0]
 
 
-class _Run(NamedTuple):
-    """One run of an expression, or of a loop's body."""
-
-    place: Hashable  # All the runs of it that the same statements lead to share this.
-    identity: Hashable
-    is_expression: bool = False
-    is_call: bool = False  # It calls a function or a layer, and not one of TensorFlow's ops.
-
-
-def _runs_around(op: EagerOp) -> list[_Run]:
-    """List the runs that an op is in, outermost first, as far as the first model or layer."""
-    runs: list[_Run] = []
-    place: Hashable = None
-    depth = 0
-    for expression in reversed(list(stack_of(_expression(op)))):
-        if expression.call.instance is not None and expression.call.is_direct:
-            break
-        iterations = expression.statement.iterations
-        runs += [_Run((place, at.loop.node), at.id) for at in iterations[depth:]]
-        place, depth = (place, id(expression.site)), len(iterations)
-        is_call = expression.callee.role in (Role.TRACKED, Role.OTHER)
-        runs.append(_Run(place, expression, True, is_call))
-    return runs
+def _before_evaluation(ops: list[EagerOp], last: EagerOp) -> list[EagerOp]:
+    """Cut some ops off where, after the last update, the new weights first meet any data."""
+    of_variables: set[EagerOp] = set()  # These are computed from variables and scalars alone.
+    for at, op in enumerate(ops):
+        if op.serial > last.serial and op.inputs:
+            arrays = [one for one, port in op.inputs if one.handle is not None or _shape(one, port)]
+            state = [one for one in arrays if one.handle is not None or one in of_variables]
+            if len(state) == len(arrays):
+                of_variables.add(op)
+            elif not op.written and any(one.descent for one in state):
+                return ops[:at]
+    return ops
 
 
-def _weights(reads: Iterable[EagerOp]) -> set[int | None]:
-    return {source.tensor_id for op in reads for source, _ in op.inputs if source.is_weight}
+def _selects_batch(op: EagerOp, inside: Container[EagerOp]) -> bool:
+    """Say whether an op takes some rows of data from outside. Other runs will take others."""
+    if op.type not in _SELECTING or op.descent or op.inputs[0][0] in inside:
+        return False
+    whole, part = _shape(*op.inputs[0]), _shape(op, 0)
+    return bool(whole and part) and whole[0] != part[0] and whole[1:] == part[1:]
+
+
+def _shape(op: EagerOp, port: int) -> tuple[int, ...]:
+    return (op.outputs[port][1] or ()) if op.outputs else ()
+
+
+def _goes_on(op: EagerOp, found: Container[EagerOp]) -> bool:
+    """Say whether an op computes with what the model has computed."""
+    sources = (one for one, _ in op.inputs if one in found and one.descent)
+    return op.type not in _SHAPES and any(one.type not in (*_GIVEN, *_SHAPES) for one in sources)
