@@ -81,6 +81,11 @@ class Contents:
         return bool(getattr(self.live_graph, "building_function", False))
 
     @property
+    def is_eager(self) -> bool:
+        """Say whether this is the view of some eager tensors, for which nothing was called."""
+        return self.traced is not None and self.traced.target is None
+
+    @property
     def is_saved_without_source(self) -> bool:
         """Say whether this is a file that holds no source lines."""
         return self.path is not None and not self.facts.frames

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.errors import ArgumentError, VisualizableError
@@ -20,15 +21,17 @@ from visualizable._tensorflow.live import live_values
 
 from .contents import Contents
 
+_PLAIN = (type(None), int, float, str, np.ndarray, np.generic)  # A gradient, too, may be None.
+
 
 def are_eager(target: object) -> bool:
-    """Say whether a target is an eager tensor, or holds only such. A gradient may be None."""
+    """Say whether a target is an eager tensor, or holds such and else only plain values."""
     tensors = _tensors(target)
     return bool(tensors) and all(type(one) is private.EagerTensor for one in tensors)
 
 
 def _tensors(target: object) -> list[Any]:
-    parts = [one for one in tf.nest.flatten(target) if one is not None]
+    parts = [one for one in tf.nest.flatten(target) if not isinstance(one, _PLAIN)]
     if any(map(live_values.is_variable, parts)):
         return parts
     return list(tf.nest.flatten(parts, expand_composites=True))
@@ -38,7 +41,10 @@ def view_of_eager(target: object) -> Contents:
     """Make the view of the ops that led to some eager tensors."""
     ports = list(map(_recorded, _tensors(target)))
     if len({(op.step, op.namer) for op, _ in ports}) > 1:
-        raise ArgumentError("the tensors to view are not all of one step and one record block")
+        raise ArgumentError(
+            "These eager tensors are of different training steps or `record` blocks, so no one "
+            "graph holds them. View each by itself."
+        )
     with op_hooks.unheard():
         graph = recorded_graph("eager", chosen_ops.history([op for op, _ in ports]), ports)
         results = graph.structured_outputs

@@ -71,7 +71,7 @@ def view(target: object, *args: object, **kwargs: object) -> View:
         target: A `tf.Graph`; a tensor or op, or a list of them; a `View`; a function,
             `tf.function`, module or Keras model; or the path of a log directory, graph file,
             SavedModel, checkpoint or Keras model. A live graph must have been built under
-            `record` to be renamed.
+            `record` to be renamed, and an eager tensor computed under it to be viewed at all.
         args: For a callable, example arguments: tensors, arrays or `TensorSpec`s. A Keras model
             that knows the shapes of its inputs needs none, and gets `training=False` by default.
         kwargs: The same, by keyword. Any other target takes these three instead:

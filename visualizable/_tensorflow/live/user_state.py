@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base.errors import ArgumentError, VisualizableError
 from visualizable._tensorflow.formats.runtime_errors import refusals
 from visualizable._tensorflow.hooks import executions
-from visualizable._tensorflow.private import EagerTensor, context
+from visualizable._tensorflow.private import EagerTensor, context, stop_recording
 from visualizable._tensorflow.types import ConfigProto, Graph, NodeDef, Operation, Session, Tensor
 
 from . import live_values, variable_objects
@@ -120,7 +120,7 @@ def captured_values(
     for variable, op in variable_objects.captured(graph, also):
         outer = live_values.op_of(variable_objects.plain(variable))
         if outer is None:
-            with context.eager_mode():
+            with context.eager_mode(), stop_recording(), executions.unheard():
                 found[op.name] = variable_objects.plain(variable).read_value()._numpy()
         elif session is not None and outer.graph is session.graph:
             in_graph[op.name] = existing_read(outer)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+from typing import Sequence
 
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.record.recording import MARK, GraphNotes, RecordedOp, Recording
@@ -31,56 +31,56 @@ def recorded_graph(
 def _notes(graph: EagerGraph, namer: EagerRecording) -> GraphNotes:
     notes = GraphNotes(None, namer.notes.planner_id)
     notes.graph_id, notes.keras.around = namer.notes.graph_id, None
-    planned = {made: op for op, made in graph.made.items() if op.namer is namer and op.note}
-    for (op, number), tensor in graph.inputs_for.items():
-        name, label = tensor.op.name, op.labels.get(number)
-        is_known = op.namer is namer and op.note is not None
-        if is_known and op.type == tensor.op.type == CONSTANT:
-            planned[tensor.op] = op
-        elif label or tensor.op.type != CONSTANT:
-            if op.note is not None:
-                scope = Scope(namer.root, name, Kind.ASSIGNED)
-                notes.ops[name] = RecordedOp(scope, op.note.expression)
-            if is_known and op.key and not number:
-                notes.aliases[op.key[1]] = name
-            if label:
-                notes.captures[name] = label
-    for made, op in planned.items():
-        notes.ops[made.name] = op.note
-        notes.aliases.update({op.key[1]: made.name} if op.key else {})
-    _place_helpers(graph, notes, planned)
+    sources = {tensor.op: port for port, tensor in graph.inputs_for.items()}
+    ports = {**{made: (op, 0) for op, made in graph.made.items()}, **sources}
+    ops = graph.get_operations()
+    readers = {tensor.op: made for made in reversed(ops) for tensor in made.inputs}
+    for made in filter(ports.__contains__, reversed(ops)):  # Each op's reader has its note by then.
+        (op, number), name, reader = ports[made], made.name, readers.get(made)
+        own = op.note if op.namer is namer else None
+        read = notes.ops.get(reader.name) if reader else None
+        is_input = made in sources and made.type != CONSTANT and op.handle is None
+        is_literal = own is not None and op.type == made.type == CONSTANT
+        if made in sources and op.labels.get(number) and not is_literal:
+            notes.captures[name] = op.labels[number]
+        if is_input:  # A tensor from outside may have been taken by an earlier call, too.
+            note = own if op.step else read or own
+            scope = Scope(namer.root, name, Kind.ASSIGNED)
+            notes.ops.update({name: RecordedOp(scope, note.expression)} if note else {})
+        elif reader and read and _is_helper(op, made):
+            scope = Scope(read.scope, _argument(reader, made), Kind.REQUESTED)
+            notes.ops[name] = RecordedOp(scope, read.expression)
+        elif own and (made not in sources or is_literal):
+            notes.ops[name] = own
+        if own and op.key and not (made in sources and number):
+            notes.aliases[op.key[1]] = name
     scopes = kept_notes.with_outer([namer.root, *(note.scope for note in notes.ops.values())])
-    kept_notes.narrow(namer.notes, notes, scopes, planned.values())
-    writing = {op.note.expression for op in planned.values() if op.written}
+    kept_notes.narrow(namer.notes, notes, scopes, [op for op, _ in ports.values()])
+    writing = {op.note.expression for op in graph.made if op.written and op.note}
     notes.trainings = {key: one for key, one in namer.notes.trainings.items() if one[0] in writing}
     notes.has_own_expressions = any(note.expression for note in notes.ops.values())
     return notes
 
 
-def _place_helpers(
-    graph: EagerGraph, notes: GraphNotes, planned: Mapping[Operation, EagerOp]
-) -> None:
-    """Put TensorFlow's own constants inside the op that first reads them, as in a graph.
+def _is_helper(op: EagerOp, made: Operation) -> bool:
+    """Say whether an op belongs inside the one that first reads it, where a graph would make it.
 
-    A tape caches its zeros, ones and shapes, so they may have been made in any earlier call.
+    Such are a variable's handle, a value from outside that is a constant here, and what a tape
+    caches. All of those may have been made, or first seen, in any earlier call.
     """
-    ops = graph.get_operations()
-    readers = {tensor.op: made for made in reversed(ops) for tensor in made.inputs}
-    for made in reversed(ops):
-        op, reader = planned.get(made), readers.get(made)
-        is_constant = made.type == CONSTANT and made.name not in notes.captures
-        if op is None:
-            is_helper = is_constant
-        else:
-            is_helper = op.is_gradient and (is_constant or (made.type == "Fill" and not op.forward))
-        if is_helper and reader is not None and reader.name in notes.ops:
-            outer, expression = notes.ops[reader.name]
-            scope = Scope(outer, _argument(reader, made), Kind.REQUESTED)
-            notes.ops[made.name] = RecordedOp(scope, expression)
+    if made.type == CONSTANT:
+        return op.type != CONSTANT or op.is_gradient
+    return op.handle is not None or (op.type == "Fill" and op.is_gradient and not op.forward)
 
 
 def _argument(reader: Operation, source: Operation) -> str:
-    """Return the name of the argument as which one op takes another, unless it takes lists."""
-    names: list[str] = [argument.name for argument in reader.op_def.input_arg]
-    sources = [tensor.op for tensor in reader.inputs]
-    return names[sources.index(source)] if len(names) == len(sources) else CONSTANT
+    """Return the name of the argument as which one op takes another, such as `values_1`."""
+    names: list[str] = []
+    for argument in reader.op_def.input_arg:
+        if argument.number_attr or argument.type_list_attr:
+            stated = reader.get_attr(argument.number_attr or argument.type_list_attr)
+            length = stated if argument.number_attr else len(stated)
+            names += [f"{argument.name}_{number}" for number in range(length)]
+        else:
+            names.append(argument.name)
+    return names[[tensor.op for tensor in reader.inputs].index(source)]

@@ -38,7 +38,8 @@ def extents(before: Analysis, after: Analysis, of_signature: bool) -> tuple[Exte
         )
         return first, second
     files = {side.contents.path is None for side in (before, after) if side.contents.traced}
-    if len(files) > 1 and not _builds_eagerly():  # A Keras file is always built eagerly.
+    is_one_eager = before.contents.is_eager != after.contents.is_eager  # It hands out no results.
+    if is_one_eager or (len(files) > 1 and not _builds_eagerly()):  # A Keras file is built eagerly.
         old, new = (_without_hand_overs(side.program.ops) for side in (before, after))
         return Extent(old, is_bare=True), Extent(new, is_bare=True)
     are_calls = all("" in side.program.boxes for side in (before, after))
