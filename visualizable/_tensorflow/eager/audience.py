@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable, Iterable, Sequence
 
 from visualizable._tensorflow import private
+from visualizable._tensorflow.types import Tensor
 
 from .eager_listeners import EagerListener
 
@@ -37,6 +38,11 @@ class Audience:
                         self._raised = self._raised or error
         finally:
             self.is_hearing = False
+
+    def needs_step(self, written: Sequence[Tensor], results: Sequence[Tensor]) -> bool:
+        """Say whether any listener needs the ops of a step that has repeated the last."""
+        with private.stop_recording():
+            return any(one.needs_step(written, results) for one in self.listeners() if one.wants)
 
     def raise_error(self) -> None:
         """Raise the first error of a listener's since the last call, if there was any."""

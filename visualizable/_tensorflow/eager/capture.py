@@ -17,11 +17,13 @@ from .backlog import Backlog
 from .eager_listeners import EagerListener, Stopwatch, Want
 from .eager_ops import FROM_GRADIENT, EagerStep, port_of
 from .linking import Linker
+from .repeated_steps import RepeatedSteps
 from .sources import Sources
 from .step_cutter import StepCutter
 from .step_ends import StepEnds
 
 _GRAPHS, _EXECUTING = private.STACK, executions.THREAD
+_NOTHING = Want.NOTHING
 _PATIENCE = 2  # Another thread waits so many seconds. One that stays longer is held up by a signal.
 
 
@@ -75,16 +77,25 @@ class Capture:
         self._sources = Sources(Backlog(), StepEnds(), self._audience.is_outside)
         self._cutter = StepCutter(self._sources, self._audience)
         self._linker = Linker(self._sources, self._cutter.add)
+        self._repeats = RepeatedSteps(self._linker, self._cutter, self._audience)
 
     @property
     def step(self) -> EagerStep:
         """Return the step so far."""
+        self._catch_up()
         return self._sources.backlog.step
 
     @property
     def forward_pass(self) -> EagerStep:
         """Return the pass so far. It is still there while `entered_tape` is told."""
+        self._catch_up()
         return self._cutter.forward_pass
+
+    @property
+    def trains(self) -> bool:
+        """Say whether the step so far is known to have a tape or an update."""
+        step = self._sources.backlog.step
+        return step.began is not None or bool(step.updates)
 
     @property
     def inner(self) -> Mapping[str, Any]:
@@ -99,6 +110,7 @@ class Capture:
         """Say whether a function that is about to get these inputs is part of an eager step."""
         if not self.wants or _THREAD.is_unheard or _GRAPHS.stack:
             return False
+        self._catch_up()
         if self._sources.ends.tapes or self._linker.gradient_site is not None:
             return True
         ports, written = filter(None, map(port_of, inputs)), self._sources.descents
@@ -130,12 +142,8 @@ class Capture:
                 kind, frame = op_frames.op_type(reported), sys._getframe(1)
                 if frame.f_code is op_frames.EXECUTE:
                     frame = op_frames.op_function(frame)
-                if self.wants is Want.NOTHING:  # Another thread has just ended the block.
-                    pass
-                elif kind.is_left_out:
-                    self._linker.left_out(outputs or (), frame)
-                else:
-                    self._linker.link(kind, inputs, attrs, outputs or (), name, frame)
+                if self.wants is not _NOTHING:  # Another thread may just have ended the block.
+                    self._repeats.op(kind, inputs, attrs, outputs or (), name, frame)
             except Exception as error:
                 self._fail(error)
             finally:
@@ -173,13 +181,13 @@ class Capture:
         if frame.f_code.co_name == "__enter__":  # Else it only goes on, as after `stop_recording`.
             with self._working():
                 site = op_frames.call_site(frame)
-                self._cutter.announce_tape(site)
-        with self._lock:
-            self._cutter.enter_tape(site)
+                self._repeats.tape(self._cutter.announce_tape, site, site)
+        with self._guarded():
+            self._repeats.tape(self._cutter.enter_tape, site, site)
 
     def exit_tape(self) -> None:
-        with self._lock:
-            self._cutter.exit_tape()
+        with self._guarded():
+            self._repeats.tape(self._cutter.exit_tape, None)
 
     @contextlib.contextmanager
     def differentiating(
@@ -187,7 +195,7 @@ class Capture:
     ) -> Iterator[None]:
         """Note that a tape computes gradients while the context is open."""
         with self._working():
-            self._cutter.take_gradient(targets, sources)
+            self._repeats.tape(self._cutter.take_gradient, None, list(targets), list(sources))
         outer, self._linker.gradient_site = self._linker.gradient_site, op_frames.call_site(frame)
         try:
             yield
@@ -197,6 +205,7 @@ class Capture:
     def end_step(self) -> None:
         """End the step now if it has updated a weight, as something else is about to run."""
         with self._working():
+            self._repeats.stop()
             self._cutter.end_if_updated(None)
 
     def finish(self, listener: EagerListener) -> None:
@@ -206,11 +215,9 @@ class Capture:
         """
         with self._visiting() as is_at_rest:
             if Want.STEPS in listener.wants & self.wants and not self._audience.is_hearing:
-                with unheard():
-                    try:
-                        self._cutter.finish(listener)
-                    except Exception as error:
-                        self._fail(error)
+                with self._guarded(is_locked=True):
+                    self._repeats.stop()
+                    self._cutter.finish(listener)
             if is_at_rest:
                 self._settle()
 
@@ -241,8 +248,15 @@ class Capture:
         wants, listeners = Want.NOTHING, () if self._has_ended else self._audience.listeners()
         for listener in listeners:
             wants |= listener.wants
-        if wants == self.wants:
-            return
+        repeats, unnamed = self._repeats, not wants & (Want.NAMES | Want.VIEWS)
+        repeats.is_on = unnamed and all(one.skips_steps for one in listeners if one.wants)
+        if wants != self.wants or not repeats.is_on:
+            with self._guarded():
+                repeats.stop()
+        if wants != self.wants:
+            self._adopt(wants, listeners)
+
+    def _adopt(self, wants: Want, listeners: Sequence[EagerListener]) -> None:
         sources, backlog, self.wants = self._sources, self._sources.backlog, wants
         naming = [one for one in listeners if Want.NAMES in one.wants & wants]
         if naming and sources.namer is None:
@@ -278,10 +292,14 @@ class Capture:
             if is_locked:
                 lock.release()
 
+    def _catch_up(self) -> None:
+        with self._guarded():
+            self._repeats.catch_up()
+
     @contextlib.contextmanager
-    def _working(self) -> Iterator[None]:
+    def _guarded(self, is_locked: bool = False) -> Iterator[None]:
         """Do some of our own work unheard. A fault in it ends the capture, and not the program."""
-        with self._lock:
+        with contextlib.nullcontext() if is_locked else self._lock:
             was_unheard = _THREAD.is_unheard
             try:
                 _THREAD.is_unheard = True
@@ -290,6 +308,12 @@ class Capture:
                 self._fail(error)
             finally:
                 _THREAD.is_unheard = was_unheard
+
+    @contextlib.contextmanager
+    def _working(self) -> Iterator[None]:
+        """Do guarded work, and then act on what the listeners have made of it."""
+        with self._guarded():
+            yield
         if self._audience.has_heard:
             self._settle()
 

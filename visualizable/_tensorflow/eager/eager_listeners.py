@@ -5,7 +5,9 @@ from __future__ import annotations
 import abc
 import enum
 from types import FrameType
-from typing import Callable, Iterable, Optional
+from typing import Callable, Iterable, Optional, Sequence
+
+from visualizable._tensorflow.types import Tensor
 
 from .eager_ops import CallSite, EagerOp, EagerStep
 
@@ -89,6 +91,7 @@ class EagerListener:
     """
 
     wants = Want.NOTHING
+    skips_steps = False  # It can do without the ops of a step that repeats the last.
 
     def new_namer(self, differentiated: Differentiated) -> Namer:
         """Return a namer for one thread. Only a listener that wants names is asked."""
@@ -103,6 +106,13 @@ class EagerListener:
 
     def ended_step(self, step: EagerStep) -> None:
         """Note that weights were updated, and that the next forward pass or the end has come."""
+
+    def needs_step(self, written: Sequence[Tensor], results: Sequence[Tensor]) -> bool:
+        """Say whether to be told of such a step, by the handles that it wrote and its losses."""
+        return True
+
+    def skipped_step(self) -> None:
+        """Note the end of a step that no listener has needed."""
 
     def ended_pass(self, step: EagerStep) -> None:
         """Note that a forward pass outside any tape is followed by its like, or by the end."""

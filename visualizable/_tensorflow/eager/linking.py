@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from types import FrameType
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence, Tuple
 
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks import function_copies
@@ -25,9 +25,11 @@ from .eager_ops import (
     EagerPort,
     next_serial,
 )
-from .op_frames import OpType, call_site
+from .op_frames import Given, OpType, call_site
 from .sources import Sources, described, state_of
 
+# An op's call site and name scope, whether it is of a gradient, and its forward op's attributes.
+Where = Tuple[CallSite, str, bool, object]
 _BACKWARD = "backward_function_name"
 
 
@@ -54,25 +56,35 @@ class Linker:
         known = self._sources.taped.get(key)
         return known() if known else None
 
+    def locate(self, frame: FrameType) -> Where:
+        """Read from the frames of a running op what `link` needs to know of them."""
+        if self.gradient_site is None:
+            return call_site(frame), self._context.scope_name, False, None
+        site, forward_attrs = op_frames.site_in_gradient(frame, self.gradient_site)
+        return site, self._context.scope_name, True, forward_attrs
+
     def link(
         self,
         kind: OpType,
         inputs: Sequence[Any],
         attrs: object,
         outputs: Sequence[Any],
-        name: str | None,
-        frame: FrameType,
+        where: Where,
+        given: Given | None,
+        name: str | None = None,
+        frame: Any = None,
     ) -> None:
-        """Add an op that has run. This is the cost of every op, so it makes few calls."""
+        """Add an op. It has a `frame` while it runs, and later only what it was `given`."""
         sources, backlog = self._sources, self._backlog
+        if kind.is_left_out:
+            return self._leave_out(outputs, where[0], frame)
         ports: list[EagerPort] = []
         op = EagerOp(kind.name, ports, attrs)
         if op.type == CALL and not _find_function(op, frame):
             return
-        if self.gradient_site is None:
-            op.site, descent = call_site(frame), 0
-        else:
-            op.site, forward_attrs = op_frames.site_in_gradient(frame, self.gradient_site)
+        op.site, op.scope, is_gradient, forward_attrs = where
+        descent = 0
+        if is_gradient:
             op.is_gradient, descent = True, FROM_GRADIENT
             op.forward = self.differentiated(forward_attrs)
         token, updates, reads = backlog.token, backlog.step.updates, None
@@ -86,13 +98,17 @@ class Linker:
                 source = sources.resource(tensor, frame)
                 port, descent = (source, 0), descent | sources.descents.get(source.tensor_id, 0)
             else:
-                source = self._unheard(op, kind, inputs, port, frame)
+                if given is None and port is None and not op_frames.holds(frame, tensor):
+                    given = op_frames.given_inputs(kind, frame)
+                is_known = port is None and given is not None and len(given) == len(inputs)
+                argument = given[len(ports)] if given and is_known else ("", tensor)
+                source = self._unheard(tensor, port, argument, op.site, frame)
                 port, op.serial = (source, 0), next_serial()  # It comes after its sources.
                 if source.type == READ:
                     reads = [*(reads or ()), source]
             descent |= source.descent
             ports.append(port)
-        op.descent, op.scope = descent, self._context.scope_name
+        op.descent = descent
         if self._ends.tapes:
             sources.taped[id(attrs)] = weakref.ref(op)
         for number, tensor in enumerate(outputs):
@@ -106,11 +122,11 @@ class Linker:
             self._add(read, ())
         self._add(op, outputs)
 
-    def left_out(self, outputs: Sequence[Any], frame: FrameType) -> None:
+    def _leave_out(self, outputs: Sequence[Any], site: CallSite, frame: FrameType) -> None:
         """Make an input of each tensor that an op gives which is in no graph, such as a batch."""
         for tensor in outputs:
             if tensor._datatype_enum() not in NO_VALUE:
-                op = self._sources.new(INPUT, tensor, call_site(frame))
+                op = self._sources.new(INPUT, tensor, site)
                 if self._sources.namer is not None:
                     self._sources.namer.name_source(op, frame)
                 setattr(tensor, EAGER_PORT, (op, 0))
@@ -128,23 +144,20 @@ class Linker:
 
     def _unheard(
         self,
-        op: EagerOp,
-        kind: OpType,
-        inputs: Sequence[Any],
+        tensor: Any,
         port: EagerPort | None,
+        argument: tuple[str, Any],
+        site: CallSite,
         frame: FrameType,
     ) -> EagerOp:
-        """Return the source of the next input of an op, which no op of the step has made."""
-        sources, position = self._sources, len(op.inputs)
-        tensor = inputs[position]
-        found = None if port else op_frames.converted(kind, inputs, position, frame)
-        if found is None:
-            return sources.outside(tensor, port and port[0], op.site, frame)
-        argument, given = found
-        make = sources.read if op_frames.is_variable(given) else sources.constant
-        source = make(tensor, given, op.site, frame)
+        """Return the source of an input that no op of the step has made."""
+        sources, (name, value) = self._sources, argument
+        if type(value) is private.EagerTensor:
+            return sources.outside(tensor, port[0] if port else None, site, frame)
+        make = sources.read if op_frames.is_variable(value) else sources.argument
+        source = make(tensor, value, site, frame)
         if sources.namer is not None:
-            sources.namer.name_part(source, argument)
+            sources.namer.name_part(source, name)
         return source
 
     def _may_become_input(self, port: EagerPort, tensor: Any, frame: FrameType) -> None:

@@ -7,7 +7,7 @@ import functools
 import sys
 from itertools import islice
 from types import CodeType, FrameType
-from typing import Any, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence, Tuple
 
 from visualizable._source.cache import CodeTable
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
@@ -18,6 +18,7 @@ from visualizable._tensorflow.types import Graph, Variable
 
 from .eager_ops import CALL, CallSite
 
+Given = Sequence[Tuple[str, Any]]
 EXECUTE = private.execute.execute_with_callbacks.__code__ if private.CAN_CAPTURE else None
 _DIFFERENTIATE = private.gradient_function.__code__
 _TAKE_GRADIENT = private.imperative_grad.imperative_grad.__code__ if private.CAN_CAPTURE else None
@@ -76,23 +77,15 @@ def converts_for_op(frame: FrameType) -> bool:
     return any(one.f_code.co_name.endswith(_FALLBACK) for one in islice(with_callers(frame), _NEAR))
 
 
-def converted(
-    kind: OpType, inputs: Sequence[object], position: int, frame: FrameType
-) -> tuple[str, object] | None:
-    """Return the argument's name and value that an op function has made an input of, if it has."""
-    if not kind.arguments:
-        return None
-    tensor = inputs[position]
-    for value in frame.f_locals.values():
+def holds(frame: FrameType, tensor: object) -> bool:
+    """Say whether an op function was given a tensor itself. `given_inputs` is slower."""
+    for value in frame.f_locals.values():  # noqa: SIM110
         if value is tensor:
-            return None
-    given = given_inputs(kind, frame)
-    if len(given) != len(inputs) or type(given[position][1]) is private.EagerTensor:
-        return None
-    return given[position]
+            return True
+    return False
 
 
-def given_inputs(kind: OpType, frame: FrameType) -> list[tuple[str, object]]:
+def given_inputs(kind: OpType, frame: FrameType) -> Given:
     """List the name of each input of an op, with what its function was given before converting."""
     local = frame.f_locals
     given: list[tuple[str, object]] = []

@@ -62,7 +62,7 @@ def following(listener: EagerListener) -> Iterator[None]:
 def finish(listener: EagerListener) -> None:
     """Tell a listener of the steps that have not ended by themselves, in all threads."""
     # A listener may want no more once any thread has finished, so those that train come first.
-    for capture in sorted(_captures.values(), key=lambda capture: not capture.step.updates):
+    for capture in sorted(_captures.values(), key=lambda capture: not capture.trains):
         capture.finish(listener)
 
 

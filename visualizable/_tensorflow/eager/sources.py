@@ -93,12 +93,17 @@ class Sources:
     def constant(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
         """Return the op of a tensor that was made of a Python value or an array."""
         op = self.new(CONSTANT, tensor, site)
-        self._by_tensor[tensor._id] = weakref.ref(op)  # A tape gives this tensor to the gradient.
         if isinstance(given, np.ndarray) and given.ndim:
             op.array = "outside" if self._is_outside(given) else "new"
             if self.namer is not None and (given.dtype != np.int32 or given.size > 8):
                 label = self.namer.label(given, frame)
                 op.labels = {0: label} if label else {}
+        return op
+
+    def argument(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
+        """Return the constant that an op function has made. A tape may give it to the gradient."""
+        op = self.constant(tensor, given, site, frame)
+        self._by_tensor[tensor._id] = weakref.ref(op)
         return op
 
     def read(self, tensor: Any, variable: Any, site: CallSite, frame: FrameType) -> EagerOp:
@@ -146,10 +151,10 @@ class Sources:
         return op
 
 
-def _stand_in(handle: Any, frame: FrameType) -> EagerOp:
+def _stand_in(handle: Any, frame: FrameType | None) -> EagerOp:
     op, state = EagerOp(INPUT), state_of(handle)
     variable = state.variable()
-    if variable is None and not state.is_sought:
+    if variable is None and frame is not None and not state.is_sought:
         variable, state.is_sought = op_frames.variable_of(handle, frame), True
         state.variable = type(None) if variable is None else weakref.ref(variable)
     op.handle, op.tensor_id, op.variable = handle, handle._id, variable

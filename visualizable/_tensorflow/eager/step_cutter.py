@@ -32,12 +32,15 @@ class StepCutter:
 
     Attributes:
         forward_pass: The ops outside any training since the last pass, if steps are wanted.
+        endings: For each step that a read has ended, the serial at which the next began, and None
+            for any other end of a step or a pass. Its reader empties it.
     """
 
     def __init__(self, sources: Sources, audience: Audience) -> None:
         self._sources, self._audience = sources, audience
         self._backlog, self._ends = sources.backlog, sources.ends
         self.forward_pass = EagerStep()
+        self.endings: list[int | None] = []
         self._tape = 0  # The latest outermost tape was entered at this serial,
         self._tape_site: CallSite = ()  # and here.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
@@ -75,6 +78,8 @@ class StepCutter:
         ends_pass = ends.ends_pass(place, weight)
         if ends.ends_step(place, weight) or (ends_pass and ends.is_updated):
             self._end_step(op)
+            serials = [op.serial, *(one.serial for one in self._backlog.ops()[:1])]
+            self.endings[-1] = min(*serials, self._backlog.step.began or op.serial)
         if ends_pass:
             self._end_pass()
         ends.read(place, weight)
@@ -156,15 +161,25 @@ class StepCutter:
         untold = [one for one in self._audience.listeners() if one not in self._told]
         self._audience.tell("ended_step", step, only=untold)
         self.restart(going_on)
+        self.endings.append(None)
         if is_taped:
             self._note_tape()
         if self._sources.namer is not None:
             self._sources.namer.end_step()
 
+    def skip_step(self, tapes: int) -> None:
+        """End a step whose ops were not added, and in which so many more tapes began than ended."""
+        self._audience.tell("skipped_step")
+        self.restart()
+        self._ends.tapes += tapes
+        if self._ends.tapes:
+            self._note_tape()
+
     def _end_pass(self) -> None:
         """Tell of a pass. Its ops are dropped unless they are named, for a step may use them."""
         ended, self.forward_pass = _cut(self.forward_pass)
         self._ends.begin_pass()
+        self.endings.append(None)
         if ended.ops:
             self._audience.tell("ended_pass", ended)
             backlog, last = self._backlog, ended.ops[-1].serial
