@@ -137,7 +137,9 @@ class EagerLog(EagerListener):
         is_again = self._held is not None and not new.isdisjoint(self._held.updates)
         if self._awaited and not is_again:
             self._store_held()
-        self._held = self._step(step, updates)
+        self._held = self._guarded(
+            STEP, lambda: _training_of(step, updates, step.tapes & self._known)
+        )
         # Without a tape, only its second time tells training from the setting up of weights.
         is_taped = any(op.is_gradient for op in step.ops)
         if self._held is None or is_again or (is_taped and not is_late):
@@ -190,27 +192,25 @@ class EagerLog(EagerListener):
 
     def _note_call(self, rest: EagerStep) -> None:
         if self.wants == _CAPTURE and self._seeks_call and self._call is None:
-            graph = self._graph(CALL, lambda: most_frequent_call(rest.ops))
-            if graph is not None:
-                reads = (
-                    op for op in graph.made if any(one.handle is not None for one, _ in op.inputs)
-                )
-                self._call = _Found(graph, next(reads).site)
+            self._call = self._guarded(CALL, lambda: _call_among(rest.ops))
 
-    def _step(self, step: EagerStep, updates: Updates) -> _Found | None:
-        graph = self._graph(STEP, lambda: chosen_ops.training(step))
-        if graph is None:
-            return None
-        setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
-        site = next(op.site for op in step.updates if op in graph.made)
-        tapes = frozenset(tape[:2] for tape in step.tapes & self._known)
-        types = frozenset(op.type for op in graph.made if op.descent)
-        return _Found(graph, site, updates, tapes, types)
-
-    def _graph(self, name: str, choose: Callable[[], Sequence[EagerOp]]) -> EagerGraph | None:
+    def _guarded(self, name: str, find: Callable[[], _Found | None]) -> _Found | None:
         try:
-            ops = choose()
-            return recorded_graph(name, ops) if ops else None
+            return find()
         except Exception as error:
             self._say(f"{name}: not written; {own_fault(error)}")
             return None
+
+
+def _call_among(ops: Sequence[EagerOp]) -> _Found | None:
+    ops = most_frequent_call(ops)
+    reads = [op for op in ops if any(source.handle is not None for source, _ in op.inputs)]
+    return _Found(recorded_graph(CALL, ops), reads[0].site) if reads else None
+
+
+def _training_of(step: EagerStep, updates: Updates, tapes: set[CallSite]) -> _Found:
+    graph = recorded_graph(STEP, chosen_ops.training(step))
+    setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
+    site = next(op.site for op in step.updates if op in graph.made)
+    types = frozenset(op.type for op in graph.made if op.descent)
+    return _Found(graph, site, updates, frozenset(tape[:2] for tape in tapes), types)

@@ -11,12 +11,14 @@ from weakref import WeakKeyDictionary
 from visualizable._base.errors import own_fault
 from visualizable._graph.view.script_steps import ScriptStep, SeenTensor
 from visualizable._naming.core.faults import Warner
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.hooks.executions import Execution, Listener, Signature
 from visualizable._tensorflow.protos import op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph
 
 from . import fed_values
+from .eager_log import STEP
 
 _NOTES = "_visualizable_step_notes"
 _UPDATES = "_visualizable_updates"
@@ -44,6 +46,10 @@ def _ranked(graph: Graph) -> list[_StepTally]:
 
 def steps_of(graph: Graph) -> tuple[ScriptStep, ...]:
     """Return a graph's training steps, the most frequent first, or else its most frequent run."""
+    if isinstance(graph, EagerGraph) and graph.name == STEP:  # Every op of it has run.
+        ends = (op for op in graph.get_operations() if not any(t.consumers() for t in op.outputs))
+        fetches = (op.outputs[0].name if op.outputs else op.name for op in ends)
+        return (ScriptStep(tuple(fetches), True, {}, {}, None),)
     ranked = [counted.step for counted in _ranked(graph)]
     return tuple([step for step in ranked if step.trains][:_MOST_STORED] or ranked[:1])
 

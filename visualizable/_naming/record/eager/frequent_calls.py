@@ -28,6 +28,8 @@ def most_frequent_call(ops: Sequence[EagerOp]) -> list[EagerOp]:
     What runs only once, such as `main`, is looked into. If nothing repeats, all the ops count.
     """
     weights = _weights(ops)
+    if not weights:
+        return []
     descended = set(weights)
     for op in ops:
         if (
@@ -55,12 +57,18 @@ def most_frequent_call(ops: Sequence[EagerOp]) -> list[EagerOp]:
 
 
 def _weights(ops: Sequence[EagerOp]) -> set[EagerOp]:
-    """Find the trainable variables, or for a frozen model those that are only read."""
-    used = ((op, source) for op in ops for source, _ in op.inputs if source.handle is not None)
-    # A loaded function does not tell which of its resources are variables.
-    sources = {source for op, source in used if source.variable is not None or op.function}
-    written = {source for op in ops for source in op.written}
-    return {source for source in sources if source.is_weight} or sources - written
+    """Find the trainable variables, or for a frozen model those that never change once in use."""
+    used: set[EagerOp] = set()
+    changed: set[EagerOp] = set()
+    for op in ops:
+        changed.update(used.intersection(op.written))
+        if op.function or not op.written:
+            # A loaded function does not tell which of its resources are variables.
+            held = (source for source, _ in op.inputs if source.handle is not None)
+            used.update(source for source in held if source.variable is not None or op.function)
+        else:
+            changed.update(op.written if op.type != "AssignVariableOp" else ())
+    return {source for source in used if source.is_weight} or used - changed
 
 
 def _chosen_run(
