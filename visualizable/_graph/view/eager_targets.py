@@ -52,6 +52,10 @@ def view_of_eager(target: object) -> Contents:
         traced = Traced(graph, results, has_specs=any(one.dtype != tf.resource for one in unfed))
         contents = view_of_graph(graph, results, traced)
     contents.traced = traced
+    if any(op.is_cut for op, _ in graph.inputs_for):
+        contents.assumptions = (
+            f"Some inputs stand for earlier ops, which were dropped past {MOST_OPS:,} eager ops.",
+        )
     return contents
 
 

@@ -94,7 +94,10 @@ def _before(tree: Tree, ends: Iterable[int]) -> set[int]:
 
 def _model(tree: Tree, gradients: set[int]) -> set[int]:
     """Return the gradients, all that they are computed from, and the rest of the forward pass."""
-    earlier = _before(tree, gradients)
+    # In the graph of eager code, a gradient that reads nothing of its forward op is named after it.
+    taped = (tree.ops[at].name for at in gradients if tree.ops[at].name.startswith(TAPE))
+    named = filter(None, (forward_name(name, tree.index) for name in taped))
+    earlier = _before(tree, gradients.union(map(tree.index.__getitem__, named)))
     later = reach(gradients, tree.consumers.__getitem__)
     # An update reads the weights too, so only what goes on from a computed tensor is forward.
     computed = (index for index in earlier - later if _computes(tree, index))

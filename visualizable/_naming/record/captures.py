@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from itertools import chain, islice
 from types import FrameType
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 from visualizable._naming.core.holders import Held, held_in
 from visualizable._naming.core.spelling import spell
@@ -15,6 +16,8 @@ from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.live import autograph, frames, live_values, variable_objects
 
+Read = Callable[[FrameType], Mapping[str, Any]]
+_READ_EXACTLY: Read = functools.partial(read_locals, exactly=True)
 _CAPTURE_DEPTH = 16  # `FuncGraph.capture` is within this many frames of the op that it makes.
 # What a branch or an inner function captures, its caller captures later, at no line that names it.
 _last_names: weakref.WeakKeyDictionary[Instance, str] = weakref.WeakKeyDictionary()
@@ -40,15 +43,17 @@ def nearest_caller(frame: FrameType) -> list[FrameType]:
     return [caller for caller in islice(outside, 1) if keras_frames.is_keras(caller)]
 
 
-def name_of_capture(tensor: object, running: Sequence[FrameType]) -> str | None:
+def name_of_capture(
+    tensor: object, running: Sequence[FrameType], read: Read = _READ_EXACTLY
+) -> str | None:
     """Return what the `running` functions, innermost first, call a tensor or its variable."""
     identity = variable_objects.identity_behind(tensor)
     words = {word for frame in running for word in frame.f_code.co_names}
-    for held in held_in(_variables_of(running, lasting=True), words):
+    for held in held_in(_variables_of(running, read, lasting=True), words):
         if variable_objects.identity_behind(held.value) == identity:
-            others = held_in(_variables_of(running, lasting=True), words)
+            others = held_in(_variables_of(running, read, lasting=True), words)
             return _remembered(tensor, _told_apart(held, others, running))
-    for held in held_in(_variables_of(running[::-1], lasting=False), words):
+    for held in held_in(_variables_of(running[::-1], read, lasting=False), words):
         if variable_objects.identity_behind(held.value) == identity:
             return _last_names.get(instance_of(tensor)) or spell(held.name)
     return _last_names.get(instance_of(tensor))
@@ -70,13 +75,15 @@ def _remembered(tensor: object, name: str) -> str:
     return spell(name)
 
 
-def _variables_of(running: Sequence[FrameType], lasting: bool) -> Iterator[tuple[str, object]]:
+def _variables_of(
+    running: Sequence[FrameType], read: Read, lasting: bool
+) -> Iterator[tuple[str, object]]:
     """Yield the globals, closures and instances that some functions use, or else their locals.
 
     A parameter or a loop's variable only passes a value on, and so says less of it.
     """
     for frame in running:
-        code, local = frame.f_code, read_locals(frame, exactly=True)
+        code, local = frame.f_code, read(frame)
         conversion = autograph.conversion_of(code)
         # To a branch that AutoGraph made a function of, the locals around it are closures.
         outer = () if autograph.is_block(code) else code.co_freevars

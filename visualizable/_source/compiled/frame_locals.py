@@ -47,6 +47,14 @@ def read_locals(frame: FrameType, exactly: bool = False) -> Mapping[str, Any]:
     return variables
 
 
+def read_all_locals(frame: FrameType) -> Mapping[str, Any]:
+    """Return a frame's variables, also if it may keep its snapshot, which is then left alone."""
+    has_snapshot = locals_pointer.HAS_SNAPSHOTS and _calls_snapshot_user(frame.f_code)
+    if has_snapshot and not _is_behind_prompt(frame):
+        return locals_pointer.read_aside(frame)
+    return read_locals(frame, exactly=True)
+
+
 def with_callers(frame: FrameType | None) -> Iterator[FrameType]:
     """Yield a frame, and then each frame that waits for it."""
     while frame is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from typing import Any, Iterable, Sequence
 
@@ -16,16 +15,10 @@ from visualizable._tensorflow.protos import op_defs
 from visualizable._tensorflow.types import AttrValue, Operation, Tensor
 
 from . import op_frames
+from .eager_constants import Constants, as_array, attributes_of, may_be_cached
 from .eager_ops import CALL, CONSTANT, INPUT, READ, CallSite, EagerOp, EagerPort, port_of
 
 _TAPE = "gradient_tape"
-_MOST_ELEMENTS = 128  # TensorFlow captures a larger tensor as an input, and not as a constant.
-_LARGEST_ARRAY = 2**16  # An array with more elements is always an input.
-# An input with one of these names or types says how to compute, and so must be known beforehand.
-_SETTING = re.compile(
-    r"T(idx|shape|perm|paddings|multiples|len|axis|dim|block_shape|crops)|Index|index_type"
-    r"|.*(shape|sizes?|axis|dims?)"
-)
 
 
 class EagerGraph(private.FuncGraph):  # type: ignore[misc]
@@ -52,21 +45,16 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             self.feeds: dict[str, np.ndarray] = {}
             self.first_values: dict[str, np.ndarray] = {}
             self.sites: dict[str, CallSite] = {}
-            self._keeps_arrays, self._settings = keeps_arrays, _settings_of(ops)
-            self._own = set(ops)
-            self._for_gradients = {port for op in ops if op.is_gradient for port in op.inputs}
-            self._for_gradients -= {port for op in ops if not op.is_gradient for port in op.inputs}
-            self._held: list[object] = []  # A function graph holds its variables only weakly.
+            self._constants = Constants(ops, keeps_arrays)
             self._writes: Counter[EagerOp] = Counter()  # The graph has so many of each variable.
             self._missed: dict[EagerOp, int] = {}  # It lacked so many at the first read.
             self._last_write: dict[EagerOp, Operation] = {}
             self._reads: dict[EagerOp, list[Operation]] = defaultdict(list)
             with self.as_default():
-                for op in ops:
-                    if op.type not in (INPUT, CONSTANT):
-                        self._add(op)
-            self.variables = [op.variable for op, _ in self.inputs_for if op.variable is not None]
-            self._held += self.variables
+                self._add_all([op for op in ops if op.type not in (INPUT, CONSTANT)])
+            # A function graph holds its `variables` only weakly.
+            self._held = [op.variable for op, _ in self.inputs_for if op.variable is not None]
+            self.variables = self._held
 
     def lines_of(self, name: str) -> list[tuple[str, int, str]]:
         """Return the frames that ran an op. Its traceback would be that of this graph's making."""
@@ -91,6 +79,19 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         """Return the tensors for some outputs, of which any may be a mere constant or input."""
         with executions.unheard(), private.stop_recording(), self.as_default():
             return [self._tensor(port) for port in ports]
+
+    def _add_all(self, ops: Sequence[EagerOp]) -> None:
+        """Add the inputs and then the ops. As in a function, an input so gets the bare name."""
+        computed = set(ops)
+        for port in dict.fromkeys(port for op in ops for port in op.inputs):
+            if not (port[0] in computed or port[0].handle is not None or port in self._constants):
+                self._tensor(port)
+        cached = set(filter(may_be_cached, computed))  # These wait for their first reader.
+        cached &= {source for op in ops for source, _ in op.inputs}
+        for op in (op for op in ops if op not in cached):
+            for one in (*(source for source, _ in op.inputs if source in cached), op):
+                if one not in self.made:
+                    self._add(one)
 
     def _add(self, op: EagerOp) -> None:
         inputs = list(map(self._tensor, op.inputs))
@@ -133,10 +134,10 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             known.update({} if is_fed else {source: op.values[0]})
         for source, value in known.items():
             if source not in self._last_write:
-                self.first_values.setdefault(self.inputs_for[source, 0].op.name, _array(value))
+                self.first_values.setdefault(self.inputs_for[source, 0].op.name, as_array(value))
         for number, value in op.values.items() if is_fed else ():
-            self.feeds[made.outputs[number].name] = _array(value)
-        self.feeds.update({f"{made.name}/{at}": _array(value) for at, value in op.inner.items()})
+            self.feeds[made.outputs[number].name] = as_array(value)
+        self.feeds.update({f"{made.name}/{at}": as_array(value) for at, value in op.inner.items()})
 
     def _tensor(self, port: EagerPort) -> Tensor:
         found = self.tensor_at(port)
@@ -146,55 +147,27 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         return found
 
     def _from_outside(self, op: EagerOp, number: int) -> Tensor:
-        label = op.labels.get(number)
         if op.handle is not None:
-            captured: Tensor = self.capture(op.handle, "resource")
-            return captured
-        value = _array(op.values[number]) if number in op.values else None
-        if op.outputs:
-            dtype, shape = op.outputs[number]
-        elif value is not None:
-            dtype, shape = op.values[number].dtype.as_datatype_enum, value.shape
-        else:
-            raise ValueError(f"nothing is known of an output of {op.type}")
-        if value is not None and self._is_constant(op, number, value):
-            stored = value.flat[0] if value.size > _MOST_ELEMENTS and _is_zeros(value) else value
-            proto = tf.make_tensor_proto(stored, tf.as_dtype(dtype), shape)
-            attrs = {"value": tf.AttrValue(tensor=proto), "dtype": tf.AttrValue(type=dtype)}
+            given: Tensor = self.capture(op.handle, "resource")
+        elif (op, number) in self._constants:
             name = self._name(op, CONSTANT) if op.type == CONSTANT else CONSTANT
-            constant: Tensor = self._create_op_internal(
-                CONSTANT, [], name=name, attrs=attrs
-            ).outputs[0]
-            return constant
-        given: Tensor = tf.placeholder(tf.as_dtype(dtype), shape, label or "data")
-        self.inputs.append(given)
-        self.feeds.update({} if value is None else {given.name: value})
+            attrs = attributes_of(op.values[number])
+            given = self._create_op_internal(CONSTANT, [], name=name, attrs=attrs).outputs[0]
+        else:
+            given = tf.placeholder(*_described(op, number), op.labels.get(number) or "data")
+            self.inputs.append(given)
+            if number in op.values:
+                self.feeds[given.name] = as_array(op.values[number])
         return given
 
-    def _is_constant(self, op: EagerOp, number: int, value: np.ndarray) -> bool:
-        """Say whether a value belongs to the graph, and is not data that it was given."""
-        is_small = value.size <= _MOST_ELEMENTS
-        if is_small and ((op, number) in self._settings or op.is_nameless):
-            return True
-        if op.is_nameless and (op, number) in self._for_gradients and _is_zeros(value):
-            return True  # A tape has cached these for an output that has no gradient.
-        if op.type != CONSTANT or value.size > _LARGEST_ARRAY:
-            return False
-        if op.array is not None:
-            return op.array == "new" and self._keeps_arrays
-        return op.step is None or op in self._own or not value.ndim
 
-
-def _settings_of(ops: Iterable[EagerOp]) -> set[EagerPort]:
-    """Find the tensors that are shapes, axes or the like."""
-    found = set()
-    for op in ops:
-        definition = None if op.type == CALL else op_defs.definition(op.type)
-        arguments = list(definition.input_arg) if definition else []
-        for argument, port in zip(arguments[::-1], op.inputs[::-1]):  # A list comes before those.
-            if _SETTING.fullmatch(argument.type_attr) or _SETTING.fullmatch(argument.name):
-                found.add(port)
-    return found
+def _described(op: EagerOp, number: int) -> tuple[object, object]:
+    """Return the dtype and the shape of an output."""
+    if op.outputs:
+        return op.outputs[number]
+    if number not in op.values:
+        raise ValueError(f"nothing is known of an output of {op.type}")
+    return op.values[number].dtype, op.values[number].shape
 
 
 def _attributes(op: EagerOp) -> dict[str, AttrValue]:
@@ -225,12 +198,3 @@ def _call_attributes(op: EagerOp, inputs: Sequence[Tensor]) -> dict[str, AttrVal
         {key: definition.attr[key] for key in ["_XlaMustCompile"] if key in definition.attr}
     )
     return attrs
-
-
-def _is_zeros(value: np.ndarray) -> bool:
-    return value.dtype != object and not value.any()
-
-
-def _array(value: Any) -> np.ndarray:
-    array = value._numpy() if isinstance(value, private.EagerTensor) else value
-    return np.asarray(array, object if isinstance(array, bytes) else None)

@@ -21,7 +21,7 @@ from visualizable._naming.record.layer_calls import is_in_layer
 from visualizable._naming.record.recording import RecordedOp, Recording
 from visualizable._source.cache import per_instruction
 from visualizable._source.compiled.bytecode import Instruction
-from visualizable._source.compiled.frame_locals import with_callers
+from visualizable._source.compiled.frame_locals import read_all_locals, with_callers
 from visualizable._tensorflow import private
 from visualizable._tensorflow.eager import op_frames
 from visualizable._tensorflow.eager.eager_graphs import call_type
@@ -192,7 +192,7 @@ class EagerRecording(Recording, Namer):
         tracker = self._tracker()
         calls = (outer.call for outer in stack_of(self._locate(frame)[0]))
         running = list(filter(None, map(tracker.frame_of, calls))) if tracker else []
-        return captures.name_of_capture(value, running)
+        return captures.name_of_capture(value, running, read_all_locals)
 
     def is_in_statement(self, op: EagerOp, frame: FrameType) -> bool:
         made, running = op.note and op.note.expression, self._locate(frame)[0]

@@ -10,7 +10,7 @@ import numpy as np
 
 from visualizable._base.errors import own_fault
 from visualizable._naming.core.faults import Warner
-from visualizable._source.compiled.frame_locals import read_locals
+from visualizable._source.compiled.frame_locals import read_all_locals
 from visualizable._tensorflow.eager.eager_listeners import (
     MOST_OPS,
     Differentiated,
@@ -28,7 +28,7 @@ class Histories(EagerListener):
 
     def __init__(self, namer: Callable[[Differentiated], Namer], frame: FrameType | None) -> None:
         self._namer, self._warner = namer, Warner()
-        held = [*read_locals(frame).values(), *frame.f_globals.values()] if frame else []
+        held = [*read_all_locals(frame).values(), *frame.f_globals.values()] if frame else []
         self._arrays = weakref.WeakValueDictionary(
             (id(array), array) for array in held if type(array) is np.ndarray
         )

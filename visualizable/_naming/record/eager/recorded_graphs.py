@@ -6,6 +6,7 @@ from typing import Sequence
 
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.record.recording import MARK, GraphNotes, RecordedOp, Recording
+from visualizable._tensorflow.eager.eager_constants import may_be_cached
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_ops import CONSTANT, EagerOp, EagerPort
 from visualizable._tensorflow.types import Operation
@@ -70,7 +71,7 @@ def _is_helper(op: EagerOp, made: Operation) -> bool:
     """
     if made.type == CONSTANT:
         return op.type != CONSTANT or op.is_gradient
-    return op.handle is not None or (op.type == "Fill" and op.is_gradient and not op.forward)
+    return op.handle is not None or may_be_cached(op)
 
 
 def _argument(reader: Operation, source: Operation) -> str:
