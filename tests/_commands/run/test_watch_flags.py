@@ -123,8 +123,8 @@ def test_a_script_of_which_nothing_was_checked_does_not_pass(tmp_path, ending, c
 def test_eager_training_beside_a_function_does_not_pass(tmp_path, flags):
     (tmp_path / "train.py").write_text(EAGER)
     result = run(tmp_path, "--nan", *flags, "train.py")
-    assert result.returncode == 2 and "no NaN" not in result.stderr
-    assert "the program trains in eager code, at train.py:6" in result.stderr
+    assert result.returncode == 3 and "no NaN" not in result.stderr
+    assert "NaN at step 2: " in result.stderr and "train.py:5: loss = " in result.stderr
 
 
 def test_steps_takes_a_count(capsys):

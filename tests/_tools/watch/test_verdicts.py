@@ -9,8 +9,10 @@ import pytest
 import tensorflow.compat.v1 as tf
 from support.helpers import TF2, needs_tf2
 from support.keras_kinds import IS_2_15, KINDS
+from tensorflow.python.eager import context
 
 import visualizable as vz
+from visualizable._tensorflow.eager import op_hooks
 from visualizable._tools.watch.nan import journal
 
 KERAS = [kind.replace("tf.keras", "tensorflow.keras") for kind in KINDS][: 1 if IS_2_15 else None]
@@ -130,9 +132,10 @@ def test_an_evaluation_that_only_updates_a_metric():
     assert "(Log)" in str(finding(program))
 
 
-@needs_tf2
 @pytest.mark.parametrize("update", ["assign", "fused", "none"])
-def test_eager_training_beside_a_function_gets_no_all_clear(update):
+def test_eager_training_that_cannot_be_captured_gets_no_all_clear(update, monkeypatch):
+    monkeypatch.setattr(op_hooks, "can_capture", lambda: False)  # So it is on TensorFlow 1.15.
+
     def program():
         w, double = tf.Variable(1.0), tf.function(lambda x: x * 2, autograph=False)
         with tf.GradientTape() as tape:
@@ -143,7 +146,8 @@ def test_eager_training_beside_a_function_gets_no_all_clear(update):
         elif update == "fused":
             tf.train.AdamOptimizer().apply_gradients([(gradient, w)])
 
-    found, said = watched(program)
+    with context.eager_mode():
+        found, said = watched(program)
     assert found is None
     assert ["the program trains in eager code, at " in each for each in said] == [True][
         : update != "none"

@@ -13,8 +13,8 @@ from visualizable._tools.watch.nan.coverage import NO_STEP, NOTES, Coverage, ste
 from .children import Family, Parent
 
 if TYPE_CHECKING:
+    from visualizable._tools.watch.nan.checks import Checks
     from visualizable._tools.watch.nan.judge import Ending
-    from visualizable._tools.watch.nan.step_keeper import StepKeeper
 
 FOUND_NAN = 3  # the exit code after a NaN or an Inf.
 NO_VERDICT = 2  # This one replaces 0 if the training could not be checked for those.
@@ -41,16 +41,16 @@ class ScriptWatch:
         self.exit_code: int | None = None
         self._flags, self._family, self._parent = flags, family, parent
         self._hooks = contextlib.ExitStack()
-        self._keeper: StepKeeper | None = None
+        self._checks: Checks | None = None
 
     def begin(self) -> None:
         """Start watching. Call this once the script has imported TensorFlow."""
         from visualizable._tools.watch.watch import Watch, watching_steps
 
         watching = watching_steps(Watch(), *self._flags, self._stop, _report, _report)
-        self._keeper = self._hooks.enter_context(watching)
-        self._keeper.main_process = self._family.main
-        self._keeper.tell_parent = self._family.note
+        self._checks = self._hooks.enter_context(watching)
+        self._checks.main_process = self._family.main
+        self._checks.tell_parent = self._family.note
 
     def around(self, start: Callable[[], None]) -> None:
         """Run the script. If the watch has stopped it, exit as that says, whatever it did then."""
@@ -91,25 +91,25 @@ class ScriptWatch:
         is_stopped, child_steps = self.exit_code == 0, coverage.notes["steps", ""]
         has_steps = coverage.steps or child_steps
         if self._flags.nan:
-            if self._keeper or has_steps or has_succeeded:
+            if self._checks or has_steps or has_succeeded:
                 _report(coverage.verdict())
             if (has_succeeded or is_stopped) and not coverage.has_verdict:
                 self.exit_code = NO_VERDICT
-        elif self._keeper and not (has_steps or is_stopped):
+        elif self._checks and not (has_steps or is_stopped):
             _report(NO_STEP)
         if self._flags.profile and child_steps and not is_stopped:
             _report("a child process gives a profile only once it has run 10 steps")
 
     def _coverage(self) -> Coverage:
         """Return what this process and its children have checked."""
-        own = self._keeper.coverage if self._keeper else Coverage()
+        own = self._checks.coverage if self._checks else Coverage()
         told = Counter((kind, text) for kind in NOTES for text in self._family.notes(kind))
         return replace(own, notes=own.notes + told)
 
     def _stop(self, ending: Ending) -> None:
         if self.exit_code is None:
             self.exit_code = 0 if ending.found is None else FOUND_NAN
-            trains = self._keeper is None or self._keeper.counter.trains
+            trains = self._checks is None or self._checks.counter.trains
             report = str(ending.found or f"stopped after {steps_in_words(ending.number, trains)}")
             report += "" if trains or ending.found else f". {_UNTRAINED}"
             _report(f"{report}\n  {_IN_CHILD}" if self._family.is_child else report)

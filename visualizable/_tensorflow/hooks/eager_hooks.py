@@ -51,25 +51,36 @@ def BATCHES(edits: Edits[Listener]) -> None:
 
 @patches.declare(
     "A resource variable's ways to assign, `io_ops.restore_v2` and `GradientTape.gradient`",
-    "They last while NaNs are looked for.",
+    "They last while NaNs are looked for, or steps are counted for `--steps`.",
 )
 def UPDATES(edits: Edits[Listener]) -> None:
     def noticing(name: str, real: Function) -> Function:
         @functools.wraps(real)
         def noticed(*args: Any, **kwargs: object) -> object:
             for listener in edits.users if private.context.executing_eagerly() else ():
-                if name == "gradient":
-                    listener.taking_gradient(args[2] if args[2:] else kwargs.get("sources", ()))
-                else:
-                    listener.writing(None if name == "restore_v2" else args[0])
+                listener.writing(None if name == "restore_v2" else args[0])
             return real(*args, **kwargs)
 
         return noticed
+
+    def differentiating(real: Function) -> Function:
+        @functools.wraps(real)
+        def gradient(*args: Any, **kwargs: object) -> object:
+            listeners = edits.users if private.context.executing_eagerly() else ()
+            for listener in listeners:
+                listener.taking_gradient(args[2] if args[2:] else kwargs.get("sources", ()))
+            gradients = real(*args, **kwargs)
+            for listener in listeners:
+                listener.took_gradient(gradients)
+            return gradients
+
+        return gradient
 
     # Some subclasses have methods of their own.
     classes = reach([private.BaseResourceVariable], type.__subclasses__)
     writes = [
         (owner, name) for owner in classes for name in vars(owner) if _WRITING.fullmatch(name)
     ]
-    for owner, name in (*writes, (private.io_ops, "restore_v2"), (tf.GradientTape, "gradient")):
+    for owner, name in (*writes, (private.io_ops, "restore_v2")):
         edits.wrap(owner, name, functools.partial(noticing, name))
+    edits.wrap(tf.GradientTape, "gradient", differentiating)

@@ -13,7 +13,7 @@ _SOURCES = {
     session_hooks.SESSIONS: ("around", "unseen_training", "closing"),
     function_hooks.FUNCTIONS: ("around",),
     eager_hooks.BATCHES: ("took_batch", "rewound"),
-    eager_hooks.UPDATES: ("taking_gradient", "writing"),
+    eager_hooks.UPDATES: ("taking_gradient", "took_gradient", "writing"),
     run_hooks.ANNOUNCEMENTS: ("about_to_run",),
 }
 

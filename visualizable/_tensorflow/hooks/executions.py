@@ -67,6 +67,7 @@ class Execution:
         values: A value for each of the signature's feeds. A function's are eager tensors.
         wants_unrepeatable: Whether to fetch `effects.unrepeatable` too, which changes no result.
         wants_trace: Whether to time each op. Only a session does that.
+        is_in_eager_step: Whether a watch has found it to be a part of an eager step.
         has_run: Whether it has run without an error.
         results: The values of the fetched tensors, once it has run.
         unrepeatable: The values of `effects.unrepeatable` by name, if wanted and to be had.
@@ -74,7 +75,7 @@ class Execution:
         metadata: The `RunMetadata` with the times and the allocations, if those were wanted.
     """
 
-    wants_unrepeatable = wants_trace = has_run = False
+    wants_unrepeatable = wants_trace = is_in_eager_step = has_run = False
     results: Sequence[object] = ()
     unrepeatable: Mapping[str, np.ndarray | Tensor] = {}
     metadata: Any = None
@@ -115,6 +116,9 @@ class Listener:
 
     def taking_gradient(self, sources: object) -> None:
         """Note that an eager tape is about to differentiate by some nested `sources`."""
+
+    def took_gradient(self, gradients: object) -> None:
+        """Note that an eager tape has given some nested `gradients`."""
 
     def writing(self, variable: Variable | None) -> None:
         """Note that eager code is about to assign a variable, or for None to restore some."""

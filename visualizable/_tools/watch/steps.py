@@ -8,6 +8,7 @@ from collections import Counter
 from typing import Hashable
 
 from visualizable._naming.core.gradient_paths import gradient_scopes
+from visualizable._tensorflow.eager.eager_ops import CALL, EagerStep
 from visualizable._tensorflow.hooks.executions import Signature
 from visualizable._tensorflow.live import effects, purposes
 
@@ -49,10 +50,12 @@ class StepCounter:
     Attributes:
         count: The number of the last step.
         trains: Whether the steps are real ones.
+        is_sure: Whether one had a tape or a function. Without either, eager code may only lower a
+            rate or copy a network, so the count starts again at the first step that has one.
     """
 
     def __init__(self) -> None:
-        self.count, self.trains = 0, False
+        self.count, self.trains, self.is_sure = 0, False, False
         self._calls: Counter[Hashable] = Counter()
         self._has_gradients = False
         self._gradients: weakref.WeakKeyDictionary[Signature, bool] = weakref.WeakKeyDictionary()
@@ -72,8 +75,18 @@ class StepCounter:
 
     def count_step(self) -> int:
         """Count a real step, and return its number."""
-        self.count, self.trains = self.last_real + 1, True
+        self.count = self.last_real + 1 if self.is_sure else 1
+        self.trains = self.is_sure = True
         self._calls.clear()
+        return self.count
+
+    def count_eager(self, step: EagerStep) -> int | None:
+        """Count an eager step, and return its number unless other steps show it to be none."""
+        if step.began is not None or any(op.type == CALL and op.descent for op in step.ops):
+            return self.count_step()
+        if self.is_sure:
+            return None
+        self.count, self.trains = self.last_real + 1, True
         return self.count
 
     def count_call(self, call: Hashable, has_gradients: bool = False) -> int | None:

@@ -33,6 +33,8 @@ from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.types import Graph
+from visualizable._tools.watch.nan.checks import Checks
+from visualizable._tools.watch.nan.eager_keeper import EagerKeeper
 from visualizable._tools.watch.nan.judge import Ending
 from visualizable._tools.watch.nan.replays import live_analysis
 from visualizable._tools.watch.nan.step_keeper import StepKeeper
@@ -127,10 +129,10 @@ def _watching(
         if logdir is not None:
             directory = LogDirectory(logdir, _main_script(), labels.findings_of(nan, profile))
             stack.enter_context(_writing(directory, logdir, block.include, source))
-        with watching_steps(result, nan, profile, None, stop, warn) as keeper:
+        with watching_steps(result, nan, profile, None, stop, warn) as checks:
             yield result
-    if nan and not keeper.coverage.has_verdict:
-        verdict = keeper.coverage.verdict()
+    if nan and not checks.coverage.has_verdict:
+        verdict = checks.coverage.verdict()
         warnings.warn(verdict[0].upper() + verdict[1:], VisualizableWarning, stacklevel=3)
 
 
@@ -166,7 +168,7 @@ def _writing(
         warnings.warn(f"{line[0].upper()}{line[1:]}.", VisualizableWarning, stacklevel=1)
 
     try:
-        eager = op_hooks.following(EagerLog(store, warn))
+        eager = EagerLog(store, warn).following()
         with listening(StepNotes(note)), seen.reported(note), eager:
             yield
     finally:
@@ -188,7 +190,7 @@ def watching_steps(
     stop: Callable[[Ending], None],
     on_metric: Callable[[BadValue], None],
     on_profile: Callable[[Profile], None] | None = None,
-) -> Iterator[StepKeeper]:
+) -> Iterator[Checks]:
     """Fill in `result` while the context is open.
 
     Args:
@@ -210,9 +212,13 @@ def watching_steps(
                 _note(ending)
         stop(ending)
 
-    keeper = StepKeeper(nan, limit, end, on_metric)
+    checks = Checks(nan, limit, end, on_metric)
+    keeper, eager = StepKeeper(checks), EagerKeeper(checks)
     profiler = Profiler(on_profile) if profile else None
     with contextlib.ExitStack() as stack:
+        if (nan or limit) and op_hooks.can_capture():
+            stack.enter_context(op_hooks.following(eager))
+            stack.enter_context(listening(eager))
         stack.enter_context(listening(keeper))
         if nan:
             stack.enter_context(listening(keeper.eager_changes))
@@ -220,11 +226,18 @@ def watching_steps(
             stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
             stack.enter_context(listening(profiler))
         try:
-            yield keeper
+            yield checks
+        except VisualizableError as error:
+            if result.nan is None or str(error) == str(result.nan):
+                raise
         finally:
-            keeper.finish()
-        if keeper.ending is not None:  # The program has swallowed the error, as some sessions do.
-            stop(keeper.ending)
+            try:
+                eager.finish()
+            finally:
+                keeper.finish()
+        # The program has swallowed the error, as some sessions do, or Keras has reworded it.
+        if checks.ending is not None:
+            stop(checks.ending)
 
 
 def _note(ending: Ending) -> None:

@@ -32,6 +32,11 @@ def has_bad(array: object) -> bool:
     return not (np.isfinite(array).all() if array.ndim else cmath.isfinite(array.item()))
 
 
+def without_bad(array: np.ndarray) -> np.ndarray:
+    """Return an array with zeros for its bad elements."""
+    return np.where(is_bad(array), np.zeros_like(array), array)
+
+
 def is_mask(array: object) -> bool:
     """Say whether an array is an additive mask: one of zeros and -Inf, with some of each."""
     array = as_numbers(array)

@@ -20,6 +20,7 @@ from visualizable._graph.execution.copy.given import Feeds, Given, LiveOps
 from visualizable._graph.execution.copy.start import CannotRun, Start
 from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.view.tracing import tracing
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.live import copies
 from visualizable._tensorflow.protos import constants, dtypes, node_edits
 from visualizable._tensorflow.protos.tensor_names import op_of
@@ -132,6 +133,8 @@ def _chains(step: CopiedStep) -> tuple[_Ends, list[Chain]]:
 def _users_config(analysis: Analysis, given: Given) -> ConfigProto:
     """Return the configuration of the user's own run. Eager code is not optimised at all."""
     traced = analysis.contents.traced
+    if isinstance(analysis.contents.live_graph, EagerGraph):
+        return copies.unoptimised(None)
     if traced is not None and given.session is None and tracing.runs_eagerly(traced.target):
         return copies.unoptimised(None)
     return copies.config_of(given.session, analysis.contents.is_function)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import linecache
+import zlib
 from collections import Counter
 from itertools import groupby
 from typing import Hashable, Iterator, Sequence
+
+import numpy as np
 
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.record.recording import GraphNotes
@@ -18,7 +21,7 @@ from . import kept_notes
 from .eager_recording import EagerRecording
 
 _GIVEN = (CONSTANT, INPUT)
-_NAMING = ("key", "path", "note", "labels", "is_nameless", "array")
+_NAMING = ("key", "path", "note", "labels", "is_nameless", "is_gradient", "array")
 
 
 class Lender:
@@ -33,29 +36,36 @@ class Lender:
         self._namer.writes = type(namer.writes)()
         self._named = {
             place: [_only_named(one) for one in (op, *(source for source, _ in op.inputs))]
-            for place, op in _places(ops)
+            for place, op in places(ops)
             if op.namer is namer
         }
 
     def count_matches(self, ops: Sequence[EagerOp]) -> int:
         """Return how many of some ops it has names for."""
-        return sum(place in self._named for place, _ in _places(ops))
+        return sum(place in self._named for place, _ in places(ops))
 
     def lend(self, ops: Sequence[EagerOp]) -> None:
         """Name each op as its like was named, and so its constants and inputs."""
-        for place, op in _places(ops):
+        for place, op in places(ops):
             if place not in self._named:
                 continue
             like, *sources = self._named[place]
             self._name(op, like)
             for (source, _), named in zip(op.inputs, sources):
-                if source.type in _GIVEN and named.type in _GIVEN and named.note:
-                    self._name(source, named)
-                    # Unless ops are named, a constant is not heard, and so arrives as an input.
-                    if named.type == CONSTANT and source.type == INPUT and source.values:
-                        source.type, source.step = CONSTANT, None
-                elif source.type == INPUT and not source.labels:
-                    source.labels = named.labels
+                if source.type in _GIVEN:
+                    self._name_given(source, named)
+
+    def _name_given(self, source: EagerOp, named: EagerOp) -> None:
+        """Unless ops are named, a constant is not heard, and so arrives as an input."""
+        is_input = source.type == INPUT and named.type != INPUT
+        # A state that is carried from step to step may have been a constant in the first.
+        is_other = any(named.labels.values()) and _digest(source) != named.version
+        if is_input and (named.type != CONSTANT or is_other):
+            source.labels, source.is_nameless = named.labels, False
+        elif named.note is not None:
+            self._name(source, named)
+            if is_input and source.values:
+                source.type, source.step = CONSTANT, None
 
     def _name(self, op: EagerOp, like: EagerOp) -> None:
         op.namer = self._namer
@@ -74,20 +84,26 @@ def name_by_targets(ops: Sequence[EagerOp]) -> None:
             last.path = spell(targets[0]) if len(targets) == 1 else last.path
 
 
-def _places(ops: Sequence[EagerOp]) -> Iterator[tuple[Hashable, EagerOp]]:
+def places(ops: Sequence[EagerOp]) -> Iterator[tuple[Hashable, EagerOp]]:
     """Yield each op after what tells it from the others of its step, and holds in the next."""
     seen: Counter[Hashable] = Counter()
-    places: dict[EagerOp | None, Hashable] = {}
+    found: dict[EagerOp | None, Hashable] = {}
     for op in ops:
         if op.type not in _GIVEN:
-            kind = op.site, op.scope, op.type, places.get(op.forward)
+            kind = op.site, op.scope, op.type, found.get(op.forward)
             seen[kind] += 1
-            places[op] = kind, seen[kind]
-            yield places[op], op
+            found[op] = kind, seen[kind]
+            yield found[op], op
 
 
 def _only_named(op: EagerOp) -> EagerOp:
+    """Return an op's names alone. Its `version` is the digest of a constant's value."""
     named = EagerOp(op.type)
+    named.version = _digest(op) if op.type == CONSTANT else 0
     for attribute in _NAMING:
         setattr(named, attribute, getattr(op, attribute))
     return named
+
+
+def _digest(op: EagerOp) -> int:
+    return zlib.crc32(np.asarray(op.values[0]).tobytes()) if 0 in op.values else 0

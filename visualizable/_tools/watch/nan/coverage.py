@@ -9,10 +9,11 @@ from typing import Callable
 from visualizable._base.text import plural
 
 NO_STEP = (
-    "no step was seen. Only sessions and tf.functions are watched, and no eager code, "
-    "partial_run, remote worker or other program"
+    "no step was seen. Sessions, tf.functions and TensorFlow 2's eager code with trainable "
+    "variables are watched, and no partial_run, remote worker or other program"
 )
-NOTES = ("steps", "calls", "metrics", "gaps")
+NOTES = ("steps", "calls", "metrics", "gaps", "eager")
+_EAGER = "eager code counts as returning its tapes' losses, and what a forward pass leaves unused"
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Coverage:
         trains: Whether the steps are real ones.
         notes: What the "calls" that are no steps, the "metrics" that were reported, the "gaps"
             and the "steps" of child processes amount to. A gap is a clause about training that was
-            not checked, and with any there is no verdict.
+            not checked, and with any there is no verdict. "eager" counts the checks of eager code.
         remarks: Clauses about bad values that are no fault.
         tell_parent: A child process hands each note on to this.
     """
@@ -70,7 +71,8 @@ class Coverage:
             first = f"the model stayed finite in {seen}, unlike {values} that it does not train on"
         else:
             first = f"no NaN or Inf in {seen}. That covers what they return, and their variables"
-        return "\n  ".join([f"{first}.", *_said(self.remarks)])
+        eager = [_EAGER] if self.notes["eager", ""] else []
+        return "\n  ".join([f"{first}.", *_said(eager + self.remarks)])
 
     def _seen(self) -> list[str]:
         calls, child_steps = self.notes["calls", ""], self.notes["steps", ""]

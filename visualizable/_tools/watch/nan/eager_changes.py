@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from visualizable._graph.execution.nan.bad_value_text import cited
 from visualizable._tensorflow import private
+from visualizable._tensorflow.eager import op_hooks
 from visualizable._tensorflow.hooks.executions import Listener
 from visualizable._tensorflow.live import effects, frames, variable_objects
 from visualizable._tensorflow.live.live_values import eager_value
@@ -16,7 +17,9 @@ from visualizable._tensorflow.types import Variable
 
 
 class EagerChanges(Listener):
-    """Hands on each assignment, and notices if a variable changes after a tape gave its gradient.
+    """Hands on each assignment, and notices training where eager code cannot be captured.
+
+    Its sign is that a variable changes after a tape gave its gradient.
 
     Args:
         assigning: This is called before a variable is assigned, or with None before a restore.
@@ -35,9 +38,9 @@ class EagerChanges(Listener):
 
     def taking_gradient(self, sources: object) -> None:
         self.compare()
-        if not self._has_noticed:
+        if not (self._has_noticed or op_hooks.can_capture()):
             self._place = frames.users_line(sys._getframe())
-            self._before = [(each, eager_value(each).tobytes()) for each in _variables(sources)]
+            self._before = [(each, eager_value(each).tobytes()) for each in variables_in(sources)]
 
     def compare(self) -> None:
         """Look for an update since the last gradient. Call this before any watched update."""
@@ -47,7 +50,7 @@ class EagerChanges(Listener):
             self._trains(f"in eager code, at {cited(*place)}" if place else "in eager code")
 
 
-def _variables(sources: object) -> list[Variable]:
+def variables_in(sources: object) -> list[Variable]:
     """List the TensorFlow variables among what a tape differentiates by."""
     variables = map(variable_objects.plain, tf.nest.flatten(sources))
     parts = (part for variable in variables for part in effects.components(variable))

@@ -103,6 +103,11 @@ class Journal:
         if since is not None:
             self._checking = (self._checking[1], time.perf_counter() - since)
 
+    def release(self) -> None:
+        """Drop the entries, and let go of the last one's graph."""
+        self.restart(None)
+        self._graph = None
+
     def add(self, number: int, call: str | None, execution: Execution) -> JournalEntry:
         """Note a step, or another call, that is about to run."""
         signature = execution.signature

@@ -26,8 +26,8 @@ from .step_state import Values
 
 _GOES_ON = "That trains nothing, so the run goes on, and it is not reported again."
 _OVERFLOWED = "some gradients overflowed, and those did not reach the weights"
-_STILL = "the weights stopped changing, and the step cannot be searched: "
-_NEVER_UPDATED = "every update was skipped, so the weights are still the first ones"
+STILL = "the weights stopped changing, and the step cannot be searched: "
+NEVER_UPDATED = "every update was skipped, so the weights are still the first ones"
 
 
 class Ending(NamedTuple):
@@ -193,9 +193,9 @@ class Judge:
         if stall.found is not None and stall.entry is not None:
             self.ending = Ending(stall.entry.graph, stall.entry.number, stall.start, stall.found)
         elif stall.why_not is not None:
-            self._coverage.note("gaps", _STILL + stall.why_not.rstrip("."))
+            self._coverage.note("gaps", STILL + stall.why_not.rstrip("."))
         elif stall.never_updated:
-            self._coverage.remark(_NEVER_UPDATED)
+            self._coverage.remark(NEVER_UPDATED)
 
     def _placed(self, entry: JournalEntry, found: BadValue) -> BadValue:
         """Return a finding that says in which step or call it happened."""

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._graph.execution.nan import bad_elements
-from visualizable._tensorflow.hooks.executions import Execution, Signature
+from visualizable._tensorflow.hooks.executions import Execution
 from visualizable._tensorflow.live import effects
 from visualizable._tensorflow.types import Graph
 
@@ -102,11 +102,15 @@ class ResultFilter:
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
         # The patterns that have been searched in each result, or None once it may be bad anywhere.
-        self._known: WeakKeyDictionary[Signature, dict[Kind, set[int] | None]] = WeakKeyDictionary()
+        self._known: WeakKeyDictionary[object, dict[Kind, set[int] | None]] = WeakKeyDictionary()
 
     def suspects(self, execution: Execution) -> list[Spoiled]:
         """List a call's bad results, but for those passed on, and for Infs in the usual places."""
-        signature, results, found = execution.signature, results_of(execution), []
+        return self.among(execution.signature, results_of(execution))
+
+    def among(self, signature: object, results: Mapping[str, object]) -> list[Spoiled]:
+        """Do the same for any arrays with a port in their names. `signature` is held weakly."""
+        found = []
         for result in bad_results(results):
             patterns = self._known.setdefault(signature, {}).setdefault(result[:2], set())
             if patterns is None:
@@ -120,6 +124,10 @@ class ResultFilter:
                 found.append(result)
         return found
 
-    def pass_on(self, signature: Signature, results: Iterable[Spoiled]) -> None:
+    def pass_on(self, signature: object, results: Iterable[Spoiled]) -> None:
         """Let some results be bad from now on, wherever their bad elements are."""
         self._known.setdefault(signature, {}).update((each[:2], None) for each in results)
+
+    def has_passed(self, signature: object, result: Spoiled) -> bool:
+        """Say whether a result has been passed on."""
+        return self._known.get(signature, {}).get(result[:2], ()) is None

@@ -11,7 +11,8 @@ from typing import Hashable, Iterator, NamedTuple
 import numpy as np
 
 from visualizable._graph.execution.copy.start import CannotRun, Start
-from visualizable._graph.execution.nan import bad_elements, loss_scaling, nan_search
+from visualizable._graph.execution.nan import loss_scaling, nan_search
+from visualizable._graph.execution.nan.bad_elements import without_bad
 from visualizable._graph.execution.nan.bad_value import BadValue, noted
 from visualizable._graph.execution.nan.stakes import Stake, weights_of
 from visualizable._tensorflow.hooks.executions import Signature
@@ -22,10 +23,10 @@ from .spoiled import differing
 from .step_state import Values
 
 _PATIENCE = 50  # The gradients are searched once a weight has not changed in so many steps.
-_IN_A_ROW = 3  # So many batches must have bad gradients. One bad batch is what skipping is for.
-_KEPT = 4 * _IN_A_ROW  # Several kinds of step may alternate.
+IN_A_ROW = 3  # So many batches must have bad gradients. One bad batch is what skipping is for.
+_KEPT = 4 * IN_A_ROW  # Several kinds of step may alternate.
 _LEAST_SCALE = 2.0**-14  # Below this, float16 rounds most gradients to 0.
-_STALLED = "Its last {} updates were skipped, and no loss scale helps: the gradients are bad {}."
+STALLED = "Its last {} updates were skipped, and no loss scale helps: the gradients are bad {}."
 
 
 class Stall(NamedTuple):
@@ -89,8 +90,8 @@ class Stalls:
             self._patience *= 4
         for signature in dict.fromkeys(entry.signature for entry in self._recent):
             entries = [entry for entry in self._recent if entry.signature is signature]
-            if len(entries) >= _IN_A_ROW or len(entries) == len(self._recent):
-                own = self._judge(replayer, entries[-_IN_A_ROW:], is_long)
+            if len(entries) >= IN_A_ROW or len(entries) == len(self._recent):
+                own = self._judge(replayer, entries[-IN_A_ROW:], is_long)
                 if own.found is not None:
                     return own
                 stall = own if own != Stall() else stall
@@ -111,7 +112,7 @@ class Stalls:
             if is_long or never_updated or not _LEAST_SCALE <= values[key] <= 1
         }
         # An accumulator may hold an overflow of the old scale, and a metric a NaN of its own.
-        cleared = {key: _without_bad(values[key]) for key in journal.excused & values.keys()}
+        cleared = {key: without_bad(values[key]) for key in journal.excused & values.keys()}
         # The weights have not changed since the first skipped step, so it is searched as it ran.
         firsts = (self._first[key] for key in weights if skipped)
         first = max(firsts, key=lambda entry: entry.number, default=last[0])
@@ -132,7 +133,7 @@ class Stalls:
                 findings = nan_search.search(graph, start, with_tests=True).findings
             except CannotRun as error:
                 # Such a step may be a loop over many batches, in whose course the scale ran down.
-                enough = 1 if signature.effects.unfetchable else _IN_A_ROW
+                enough = 1 if signature.effects.unfetchable else IN_A_ROW
                 is_still = never_updated or skipped >= enough
                 is_still |= any(values[key] < _LEAST_SCALE for key in reset)
                 why = journal.why_inexact(entry) or str(error)
@@ -141,7 +142,7 @@ class Stalls:
             if found is None:
                 return stall if entry.number < last[0].number else no_stall
             when = "even at a scale of 1" if reset else "at each of them"
-            found = noted(found, _STALLED.format(max(skipped, len(last)), when))
+            found = noted(found, STALLED.format(max(skipped, len(last)), when))
             stall = Stall(replace(found, step=entry.number), entry, start)
         return stall
 
@@ -149,7 +150,3 @@ class Stalls:
 def _may_be_skipped(journal: Journal, signature: Signature) -> bool:
     effects = signature.effects
     return (effects.may_skip and effects.trains) or signature in journal.overflowing
-
-
-def _without_bad(array: np.ndarray) -> np.ndarray:
-    return np.where(bad_elements.is_bad(array), np.zeros_like(array), array)

@@ -104,7 +104,8 @@ class EagerState(StepState):
     def key_of(self, variable: Variable | None) -> int | None:
         """Return a variable's key, or None if `read` does not cover it."""
         key = id(getattr(variable, "_handle", None))
-        return key if any(key in variables for variables in self._variables.values()) else None
+        is_known = self._variables and any(key in known for known in self._variables.values())
+        return key if is_known else None
 
     def read(self) -> Values:
         return {

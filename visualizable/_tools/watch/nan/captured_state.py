@@ -1,0 +1,98 @@
+"""The variables that eager steps use, as they were when each was last checked."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, Iterable, Sequence
+
+import numpy as np
+
+from visualizable._tensorflow import private
+from visualizable._tensorflow.eager.eager_ops import EagerOp
+from visualizable._tensorflow.formats import runtime_errors
+from visualizable._tensorflow.hooks import executions
+from visualizable._tensorflow.hooks.executions import Execution
+from visualizable._tensorflow.protos.tensor_names import op_of
+
+from .step_state import StepState, Values, as_array, is_resource
+
+
+class CapturedState(StepState):
+    """Holds a value for each variable that lives. The key is the `_id` of its handle.
+
+    A value shares its memory with the variable, until that is next written.
+
+    Attributes:
+        values: The latest values.
+        checked: The variables whose values have been looked at since they were last restored.
+        shown: What `read` gives. The step that is judged has run, so it must not look for itself.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: Values = {}
+        self.checked: set[object] = set()
+        self.shown: Values = {}
+        self._peeked: Values = {}
+        self._handles: dict[int, weakref.ref[Any]] = {}
+
+    def keep(self, handles: Iterable[Any]) -> None:
+        """Read those of some variables that are not known yet, as they are about to change."""
+        for handle in handles:
+            if handle._id not in self.checked:
+                self._read(handle)
+
+    def advance(self, ops: Sequence[EagerOp]) -> tuple[Values, Values]:
+        """Return all the values before some ops, and the new values of the variables they used."""
+        for key in [key for key, handle in self._handles.items() if handle() is None]:
+            del self._handles[key], self.values[key]
+            self.checked.discard(key)
+        before, checked, self._peeked = dict(self.values), self.checked, {}
+        used = {one for op in ops for one, _ in op.inputs if one.handle is not None}
+        written = {source for op in ops for source in op.written}
+        due = (one.handle for one in used if one in written or one.tensor_id not in checked)
+        return before, {handle._id: self.values[handle._id] for handle in due if self._read(handle)}
+
+    def peek(self, handles: Iterable[Any]) -> Values:
+        """Return the present values of some known variables, which count only after `accept`."""
+        values = ((handle._id, read(handle)) for handle in handles if handle._id in self._handles)
+        self._peeked = {key: value for key, value in values if value is not None}
+        return self._peeked
+
+    def accept(self) -> None:
+        """Take the values of the last `peek` as checked."""
+        self.values.update(item for item in self._peeked.items() if item[0] in self._handles)
+        self._peeked = {}
+
+    def forget(self) -> None:
+        """Drop all values, as the variables are about to change unseen."""
+        self.values, self.checked, self._handles = {}, set(), {}
+
+    def add(self, execution: Execution) -> None:
+        given = zip(map(op_of, execution.signature.feeds), execution.values)
+        keys = {name: value._id for name, value in given if is_resource(value)}
+        self._keys[execution.signature] = {
+            at: key for at, key in keys.items() if key in self.values
+        }
+
+    def read(self) -> Values:
+        return self.shown
+
+    def _read(self, handle: Any) -> bool:
+        value = read(handle)
+        if value is not None:
+            self.values[handle._id], self._handles[handle._id] = value, weakref.ref(handle)
+        return value is not None
+
+
+def read(handle: Any) -> np.ndarray | None:
+    """Return the value of a handle's variable, or None if it has none, as a table has not."""
+    described = getattr(getattr(handle, "_handle_data", None), "shape_and_type", None)
+    if not described:
+        return None
+    try:
+        with executions.unheard(), private.stop_recording():
+            value = private.variable_ops.read_variable_op(handle, described[0].dtype)
+    except runtime_errors.OpError:  # It is still to be restored.
+        return None
+    return None if is_resource(value) else as_array(value)
