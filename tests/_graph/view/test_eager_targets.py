@@ -158,9 +158,18 @@ class TestTools:
         with vz.record():
             before = total * 2
             total.assign_add(images)
-            y = before + total
+            summed = before + total
         total.assign(tf.zeros([2, 4]))
-        np.testing.assert_array_equal(run_again(vz.view(y))[0], y)
+        np.testing.assert_array_equal(run_again(vz.view(summed))[0], summed)
+        np.testing.assert_array_equal(Page(summed).numbers("summed"), np.ravel(summed))
+
+    @pytest.mark.parametrize("wrap", [tf.function, lambda function: function])
+    def test_a_read_has_its_value_where_that_before_a_write_is_lost(self, images, wrap):
+        total = tf.Variable(tf.ones([2, 4]), trainable=False)
+        add = wrap(lambda x: total.assign_add(x) * 2)
+        with vz.record():
+            summed = add(images) + total
+        np.testing.assert_array_equal(Page(summed).numbers("summed"), np.ravel(summed))
 
     def test_a_nan_is_found(self, images):
         with vz.record():

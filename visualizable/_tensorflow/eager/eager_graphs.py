@@ -27,7 +27,8 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
     Args:
         name: The name of the function that the graph stands for.
         ops: The ops, in order. Anything else that they read becomes an input.
-        keeps_arrays: Whether a NumPy array is a constant unless it is known to be from outside.
+        is_history: Whether they led to some tensors, and are no step. Then a NumPy array is a
+            constant unless it is from outside, and nobody has kept the variables' first values.
 
     Attributes:
         made: The op that stands for each eager op.
@@ -37,7 +38,7 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         sites: The call site of each op, by its name.
     """
 
-    def __init__(self, name: str, ops: Sequence[EagerOp], keeps_arrays: bool = False) -> None:
+    def __init__(self, name: str, ops: Sequence[EagerOp], is_history: bool = False) -> None:
         with executions.unheard(), private.stop_recording():
             super().__init__(name, collections={})
             self.made: dict[EagerOp, Operation] = {}
@@ -45,9 +46,10 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             self.feeds: dict[str, np.ndarray] = {}
             self.first_values: dict[str, np.ndarray] = {}
             self.sites: dict[str, CallSite] = {}
-            self._constants = Constants(ops, keeps_arrays)
+            self._is_history, self._constants = is_history, Constants(ops, is_history)
             self._writes: Counter[EagerOp] = Counter()  # The graph has so many of each variable.
             self._missed: dict[EagerOp, int] = {}  # It lacked so many at the first read.
+            self._unsure: set[EagerOp] = set()  # A second run would write other values to these.
             self._last_write: dict[EagerOp, Operation] = {}
             self._reads: dict[EagerOp, list[Operation]] = defaultdict(list)
             with self.as_default():
@@ -111,11 +113,19 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         self._note_values(op, made)
         for source in resources:
             if source in op.written:
+                self._unsure.update([source] if self._is_unsure(op, source) else ())
                 self._last_write[source] = made
                 self._writes[source] += 1
             else:
                 self._reads[source].append(made)
         self.control_outputs += [made] if op.written else []
+
+    def _is_unsure(self, write: EagerOp, variable: EagerOp) -> bool:
+        """Say whether a second run would write another value. An op is heard only after it ran."""
+        if write.type == CALL:
+            return write.is_fed
+        is_known = variable in self._last_write or variable in self._missed
+        return self._is_history and not is_known and write.type != "AssignVariableOp"
 
     def _name(self, op: EagerOp, kind: str) -> str:
         """Name an op as a graph would have, so that its name tells whose gradient it is."""
@@ -130,7 +140,7 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         if op.type == READ and 0 in op.values:
             source = op.inputs[0][0]
             missed = op.version - self._writes[source]
-            is_fed = missed != self._missed.setdefault(source, missed)
+            is_fed = missed != self._missed.setdefault(source, missed) or source in self._unsure
             known.update({} if is_fed else {source: op.values[0]})
         for source, value in known.items():
             if source not in self._last_write:

@@ -19,7 +19,7 @@ def recorded_graph(
     name: str, ops: Sequence[EagerOp], results: Sequence[EagerPort] = ()
 ) -> EagerGraph:
     """Build the graph of some ops. With `results` it is a tensor's history, and else a step."""
-    graph = EagerGraph(name, ops, keeps_arrays=bool(results))
+    graph = EagerGraph(name, ops, is_history=bool(results))
     graph.structured_outputs = graph.add_results(results) if results else None
     recording = Recording(graph, lambda *replica_of: None)
     setattr(graph, MARK, recording)
