@@ -25,7 +25,8 @@ from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch import seen
 from visualizable._tools.watch.eager_log import EagerLog
-from visualizable._tools.watch.graph_log import GraphLog, GraphRun
+from visualizable._tools.watch.graph_log import GraphLog
+from visualizable._tools.watch.graph_runs import GraphRun
 from visualizable._tools.watch.step_notes import StepNotes
 
 from .explain import traced_calls
@@ -121,8 +122,8 @@ class Writer(Listener):
             self._provisional[graph.name] = run
         self._write(graph)
 
-    def _store_eager(self, graph: Graph, replaced: Graph | None, site: CallSite) -> None:
-        self._log.add_eager(graph, replaced, site)
+    def _store_eager(self, graph: Graph, key: object, site: CallSite) -> None:
+        self._log.add_eager(graph, key, site)
         self._write(graph)
 
     def _keep_dataset_function(self, graph: Graph) -> None:

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Callable, FrozenSet, Hashable, Iterator, NamedTuple, Optional, Sequence, Tuple
+from dataclasses import dataclass
+from typing import (
+    Any,
+    Callable,
+    FrozenSet,
+    Hashable,
+    Iterator,
+    NamedTuple,
+    Sequence,
+    Tuple,
+)
 
 from visualizable._base.errors import own_fault
 from visualizable._naming.record.eager import chosen_ops
@@ -25,33 +35,41 @@ from visualizable._tensorflow.types import Graph
 
 STEP, CALL = "eager_step", "eager_call"
 Updates = FrozenSet[Tuple[CallSite, Hashable]]  # Each is a place and the weight written there.
-Store = Callable[[EagerGraph, Optional[EagerGraph], CallSite], None]
+Store = Callable[[EagerGraph, Any, CallSite], None]
 _TRACES = "_visualizable_traces"
 _CAPTURE = Want.NAMES | Want.STEPS
 _MOST_WAKINGS = 8  # So many tapes at new places each have a step captured.
 _MOST_AWAITED = 16  # So many steps may pass until such a tape comes again, as a generator's does.
+_MOST_SETUPS = 16  # So many steps without a tape may each update other weights than the last.
 _MOST_OVERFLOWS = 4  # Data may be prepared for so many times `MOST_OPS` before a step with no tape.
 
 
-class _Found(NamedTuple):
-    """A graph, and what tells whether another shows the same training."""
+@dataclass(frozen=True)
+class _Training:
+    """What tells whether two steps show the same training. It keeps nothing alive."""
 
-    graph: EagerGraph
-    site: CallSite
     updates: Updates = frozenset()
     tapes: frozenset[CallSite] = frozenset()  # These are without their callers.
     types: frozenset[str] = frozenset()  # of the ops that depend on a weight
 
-    @property
-    def has_inputs(self) -> bool:
-        return any(one.dtype.as_datatype_enum != dtypes.RESOURCE for one in self.graph.inputs)
-
-    def covers(self, other: _Found) -> bool:
+    def covers(self, other: _Training) -> bool:
         """Say whether this is the other with more, or the same code called from another line."""
         own, others = ({weight for _, weight in one.updates} for one in (self, other))
         if other.updates <= self.updates or other.tapes < self.tapes:
             return others <= own
         return (own, self.tapes, self.types) == (others, other.tapes, other.types)
+
+
+class _Found(NamedTuple):
+    """A graph that has yet to be stored."""
+
+    graph: EagerGraph
+    site: CallSite
+    training: _Training = _Training()
+
+    @property
+    def has_inputs(self) -> bool:
+        return any(one.dtype.as_datatype_enum != dtypes.RESOURCE for one in self.graph.inputs)
 
 
 def functions_of_step(graph: Graph) -> list[Graph]:
@@ -64,7 +82,7 @@ class EagerLog(EagerListener):
     """Captures a program's first eager step, and later one for each tape at a new place.
 
     Args:
-        store: This writes a graph, in the place of an earlier one if that is given. The site is
+        store: This writes a graph, in the place of any earlier one with the same key. The site is
             that of its first update, or of its first use of a variable.
         say: This tells the user one line.
     """
@@ -73,12 +91,13 @@ class EagerLog(EagerListener):
 
     def __init__(self, store: Store, say: Callable[[str], None]) -> None:
         self._store, self._say = store, say
-        self._stored: list[_Found] = []
+        self._stored: list[_Training] = []  # Their positions are their keys.
         self._held: _Found | None = None  # This step is stored unless a better one comes.
         self._call: _Found | None = None  # This is stored if the program never trains.
         self._known: set[CallSite] = set()  # These tapes do not start the capture again.
         self._entered: dict[CallSite, int] = {}  # the serial at which each other one first began
         self._wakings, self._overflows, self._awaited = _MOST_WAKINGS, _MOST_OVERFLOWS, 0
+        self._setups = _MOST_SETUPS
         self._is_late = False  # The capture has begun in the middle of the step that is running.
         self._seeks_call = True  # The program has not trained.
 
@@ -100,7 +119,7 @@ class EagerLog(EagerListener):
         held, call = self._held, self._call
         if call is not None and not (held and (self._awaited or held.has_inputs)):
             self._held = self._call = None
-            self._store(call.graph, None, call.site)
+            self._store(call.graph, CALL, call.site)
         self._stop()
 
     def new_namer(self, differentiated: Differentiated) -> Namer:
@@ -118,13 +137,13 @@ class EagerLog(EagerListener):
 
     def ended_step(self, step: EagerStep) -> None:
         if self.wants == Want.STEPS:
-            self.wants = _CAPTURE
+            self.wants, self._is_late = _CAPTURE, True
         elif self.wants and step.updates[-1].namer:  # Else it was of another thread.
             last = step.updates[-1].serial
             self._known.update(site for site, serial in self._entered.items() if serial < last)
             self._entered.clear()
             is_late, self._is_late = self._is_late, False
-            if step.is_whole:
+            if step.results or (step.is_whole and not is_late):
                 self._consider(step, is_late)
 
     def _consider(self, step: EagerStep, is_late: bool) -> None:
@@ -134,7 +153,7 @@ class EagerLog(EagerListener):
         if not new:
             self._awaited -= 1
             return None if self._awaited > 0 else self._stop()
-        is_again = self._held is not None and not new.isdisjoint(self._held.updates)
+        is_again = self._held is not None and not new.isdisjoint(self._held.training.updates)
         if self._awaited and not is_again:
             self._store_held()
         self._held = self._guarded(
@@ -145,13 +164,17 @@ class EagerLog(EagerListener):
         if self._held is None or is_again or (is_taped and not is_late):
             return self._stop()
         self._awaited = _MOST_AWAITED if is_taped else 0
+        self._setups -= not is_taped
+        if not self._setups:
+            self._stop()
 
     def _store_held(self) -> None:
         found, self._held = self._held, None
         if found is not None:
-            part = next(filter(found.covers, self._stored), None)
-            self._stored = [*(one for one in self._stored if one is not part), found]
-            self._store(found.graph, part.graph if part else None, found.site)
+            parts = (at for at, one in enumerate(self._stored) if found.training.covers(one))
+            key = next(parts, len(self._stored))
+            self._stored[key : key + 1] = [found.training]
+            self._store(found.graph, key, found.site)
 
     def _stop(self) -> None:
         """Capture no more until a new tape comes, and from then on only steps."""
@@ -161,7 +184,7 @@ class EagerLog(EagerListener):
 
     def ended_pass(self, step: EagerStep) -> None:
         if self.wants == Want.STEPS:
-            self.wants = _CAPTURE
+            self.wants, self._is_late = _CAPTURE, True
 
     def trained_in_graph(self) -> None:
         if not self._awaited:
@@ -172,9 +195,10 @@ class EagerLog(EagerListener):
         if not self.wants:
             return
         self._known.update(self._entered)
-        # Many gradients after the training are no step: they explain or attack the model.
-        if step.began is not None and (self._seeks_call or len(step.results) < 2):
-            self._say(f"eager code is no longer captured: one step has over {MOST_OPS:,} ops")
+        # Once the model is trained, a gradient that updates nothing only explains or attacks it.
+        is_one = len(step.results) < 2 and (not step.results or step.ops[-1].is_gradient)
+        if step.began is not None and (self._seeks_call or is_one):
+            self._say(f"eager code is no longer captured: no step has ended in {MOST_OPS:,} ops")
             self._wakings = 0
         self._note_call(step)
         self._overflows -= 1
@@ -213,4 +237,4 @@ def _training_of(step: EagerStep, updates: Updates, tapes: set[CallSite]) -> _Fo
     setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
     site = next(op.site for op in step.updates if op in graph.made)
     types = frozenset(op.type for op in graph.made if op.descent)
-    return _Found(graph, site, updates, frozenset(tape[:2] for tape in tapes), types)
+    return _Found(graph, site, _Training(updates, frozenset(tape[:2] for tape in tapes), types))

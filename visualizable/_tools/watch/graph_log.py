@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-import sys
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Callable, Hashable, Iterator
 
 from visualizable._base.errors import VisualizableError, VisualizableWarning
@@ -15,7 +14,6 @@ from visualizable._base.files import files_at
 from visualizable._base.quiet import collected
 from visualizable._base.text import cite, first_few, plural
 from visualizable._graph.analysis import stored_shapes
-from visualizable._graph.analysis.purpose import purpose_of
 from visualizable._graph.view import observations
 from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.contents import Contents
@@ -25,39 +23,20 @@ from visualizable._graph.view.log.paths import relative_paths
 from visualizable._graph.view.sharing.sharing import Shared, Source
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.record.record import notes_of
-from visualizable._source.compiled.frame_locals import with_callers
 from visualizable._source.include import Include
-from visualizable._tensorflow.eager import op_frames
-from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks import executions
-from visualizable._tensorflow.live import autograph, frames, purposes
 from visualizable._tensorflow.types import Graph
 
 from . import run_traits
 from .eager_log import STEP, functions_of_step
 from .eager_runs import EagerRuns
+from .graph_runs import GraphRun, new_run
 from .retraced import MOST_ALIKE, Retraced, outline_of
 from .step_notes import steps_of, updates_of
 
 _RUN = "_visualizable_runs"
 _MOST_LISTED = 8
-
-
-@dataclass(eq=False)
-class GraphRun:
-    """The folder that one graph is written to, and what is known of that graph."""
-
-    line: tuple[str, int] | None  # the file and the line that made the graph.
-    asked_for: str | None  # the purpose of the library call that built the graph.
-    is_exported: bool = False
-    is_provisional: bool = False  # A second trace is about to replace it.
-    label: labels.Label | None = None  # the label that it was last written with.
-    name: str | None = None
-    events: str | None = None
-    values: tuple[tuple[str, str], ...] = ()  # the Python values that a function was traced for.
-    number: int | None = None  # how many graphs had asked for its name before, written or not.
-    said: str = ""  # what the user was last told of it.
 
 
 class GraphLog:
@@ -89,6 +68,7 @@ class GraphLog:
         self._written: dict[Hashable, list[GraphRun]] = {}  # by their origins
         self._retraced: Retraced[GraphRun] = Retraced()
         self._eager: EagerRuns[GraphRun] = EagerRuns()
+        self._by_key: dict[object, GraphRun] = {}  # the runs that were given to `add_eager`
 
     @property
     def has_failed(self) -> bool:
@@ -106,16 +86,17 @@ class GraphLog:
         setattr(graph, _RUN, runs)
         if self._key not in runs:
             run = continued or self._eager.like(graph)
-            runs[self._key] = run or GraphRun(self._user_line(), _purpose(graph))
+            runs[self._key] = run or new_run(graph, self._include)
         if any(observations.kept_on(graph)):
             self._eager.offer(runs[self._key], graph)
         return runs[self._key]
 
-    def add_eager(self, graph: Graph, replaced: Graph | None, site: CallSite) -> None:
-        """Give the graph of eager code a run at the line of a call site, or that of `replaced`."""
-        own = (line[:2] for line in reversed(op_frames.lines_of(site)) if line[0] in self._include)
-        run = self.run_of(replaced) if replaced else self._eager.like(graph)
-        run = self.run_of(graph, run or GraphRun(next(own, None), _purpose(graph)))
+    def add_eager(self, graph: Graph, key: object, site: CallSite) -> None:
+        """Give the graph of eager code the run of an earlier one with its key, or one at a site."""
+        run = (
+            self._by_key.get(key) or self._eager.like(graph) or new_run(graph, self._include, site)
+        )
+        self._by_key[key] = self.run_of(graph, run)
         self._eager.offer(run, graph)
         for function in functions_of_step(graph):
             self._relabel(function, f"part of {STEP}")
@@ -227,7 +208,7 @@ class GraphLog:
             self._say_once(f"kept the lines of the datasets' functions in {self._shown_as}")
 
     def _store(self, view: Contents, run: GraphRun, function: str | None) -> None:
-        kind = _kind(view, run)
+        kind = run.kind(view)
         wanted = spell(function or "graph")
         name = run.name = run.name or self._directory.claim(wanted, run.number or 0)
         place = run.line and cite(relative_paths([run.line[0]])[run.line[0]], run.line[1], "")
@@ -282,16 +263,6 @@ class GraphLog:
         for message in messages:
             self._say_once(message)
 
-    def _user_line(self) -> tuple[str, int] | None:
-        """Return the file and line of the user's innermost statement that is running."""
-        for frame in with_callers(sys._getframe()):
-            if not frames.is_library(frame.f_code):
-                running = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
-                file, line, _ = autograph.written_line(running)
-                if file in self._include:
-                    return file, line
-        return None
-
     @contextlib.contextmanager
     def _failure_told(self, what: str) -> Iterator[None]:
         """Let the program go on whatever goes wrong. A full disk is told of only once."""
@@ -309,19 +280,3 @@ class GraphLog:
         if (topic or text) not in self._said:
             self._said.add(topic or text)
             self._say(text)
-
-
-def _purpose(graph: Graph) -> str | None:
-    """Say what a graph is known to be for. An eager step was seen to train, however it did."""
-    if isinstance(graph, EagerGraph):
-        return labels.TRAINING if graph.name == STEP else None
-    return purposes.of_callers(sys._getframe())
-
-
-def _kind(view: Contents, run: GraphRun) -> str | None:
-    """Say what a graph is for. A model function may build a training step in every mode."""
-    if run.asked_for is not None:
-        return run.asked_for
-    is_training = run.label is not None and run.label.kind == labels.TRAINING
-    kind = labels.TRAINING if is_training else purpose_of(view)
-    return "export" if run.is_exported and kind != labels.TRAINING else kind
