@@ -89,6 +89,13 @@ def test_each_call_of_a_function_that_trains_is_a_step(program):
     assert program.steps == 2
 
 
+def test_a_new_phase_of_training_begins_a_step(program):
+    for phase in ("first", "second"):
+        for _ in range(3):
+            program.train(phase, "w", "w")
+    assert program.steps == 5
+
+
 def test_a_step_may_move_its_weights_between_two_gradients(program):
     for _ in range(3):
         for line in (1, 2):
@@ -115,4 +122,4 @@ def test_new_variables_for_ever_take_bounded_memory(program, monkeypatch):
         program.read(("f", 0), [weight])
         program.train("f", [weight], [weight], callers=("main", weight))
     sizes = [len(kept) for kept in vars(program.ends).values() if isinstance(kept, (set, dict))]
-    assert max(sizes) == 10
+    assert max(sizes) < 2 * 10

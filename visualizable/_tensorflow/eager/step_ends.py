@@ -32,11 +32,15 @@ class StepEnds:
         self._trained: set[Hashable] = set()  # A tape has differentiated by these.
         self._tape: CallSite = ()  # The latest outermost tape was entered here.
         self._taped: set[Hashable] = set()  # These are the reads that it has recorded.
+        self._applied: set[CallSite] = set()  # the step's tapes whose gradients have been applied
+        self._usual: set[CallSite] = set()  # the same of all earlier steps
         self.restart()
 
     def restart(self) -> None:
         """Begin a new step."""
-        self.is_pending = self._tape_repeats = False
+        _add(self._usual, list(self._applied))
+        self._applied = set()
+        self.is_pending = self._tape_may_end = False
         self._reads: dict[Hashable, int] = {}  # They are numbered in the order of their first time.
         self._forward: int | None = None  # So many reads came before the last gradient.
         self._ending = 0  # The reads below this number end the step if they come again.
@@ -44,7 +48,6 @@ class StepEnds:
         self._read: set[Hashable] = set()
         self._awaited: set[Hashable] = set()  # Each has a gradient, and no update since.
         self._updated: set[Hashable] = set()
-        self._applied: set[CallSite] = set()  # the tapes whose gradients have been applied
 
     @property
     def is_updated(self) -> bool:
@@ -63,7 +66,7 @@ class StepEnds:
 
     def ended_at_tape(self, variables: Iterable[Hashable]) -> bool:
         """Say whether a gradient by some variables shows that its tape began the next step."""
-        return self._tape_repeats and not self._updated.isdisjoint(variables)
+        return self._tape_may_end and not self._updated.isdisjoint(variables)
 
     def ends_pass(self, place: Hashable, variable: Hashable) -> bool:
         """Say whether such a read repeats a forward pass that is no part of any training."""
@@ -73,9 +76,14 @@ class StepEnds:
         self._in_pass.clear()
 
     def begin_tape(self, site: CallSite) -> None:
-        """Note that an outermost tape begins to record."""
+        """Note that an outermost tape begins to record.
+
+        It may begin the next step if this one has used it, or if it is of a new phase of training.
+        """
         self._tape, self._taped = site, set()
-        self._tape_repeats = any(site[: len(known)] == known for known in self._applied)
+        cuts = [site[:end] for end in range(_FRAME, len(site) + 1, _FRAME)]
+        is_new = bool(self._usual) and self._usual.isdisjoint(cuts)
+        self._tape_may_end = is_new or not self._applied.isdisjoint(cuts)
 
     def read(self, place: Hashable, variable: Hashable) -> None:
         """Note the read of a weight."""
@@ -114,7 +122,7 @@ class StepEnds:
             _add(self._updated, [variable])
             self._awaited.discard(variable)
             self._ending = len(self._reads) if self._forward is None else self._forward
-            self.is_pending = self._tape_repeats = False
+            self.is_pending = self._tape_may_end = False
             self._in_pass.clear()
         return is_update
 
