@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import threading
 from types import FrameType
 from typing import Any, Callable, Iterator, Mapping, Sequence
@@ -133,19 +132,19 @@ class Capture:
             return outputs  # The next callback is given what this one returns.
         if _THREAD.is_unheard or _GRAPHS.stack or _EXECUTING.is_busy:
             return None
-        stopwatch = self.stopwatch
+        stopwatch, repeats, made = self.stopwatch, self._repeats, outputs or ()
         if stopwatch is not None:
             stopwatch.stop()
         with self._lock:
             try:
+                if repeats.journal is not None and repeats.defers(reported, inputs, attrs, made):
+                    return None
                 _THREAD.is_unheard = True
-                kind, frame = op_frames.op_type(reported), sys._getframe(1)
-                if frame.f_code is op_frames.EXECUTE:
-                    frame = op_frames.op_function(frame)
                 if self.wants is not _NOTHING:  # Another thread may just have ended the block.
-                    self._repeats.op(kind, inputs, attrs, outputs or (), name, frame)
+                    repeats.op(reported, inputs, attrs, made, name)
             except Exception as error:
-                self._fail(error)
+                with unheard():
+                    self._fail(error)
             finally:
                 _THREAD.is_unheard = False
         if self._audience.has_heard:

@@ -19,7 +19,8 @@ from visualizable._tensorflow.types import Graph, Variable
 from .eager_ops import CALL, CallSite
 
 Given = Sequence[Tuple[str, Any]]
-EXECUTE = private.execute.execute_with_callbacks.__code__ if private.CAN_CAPTURE else None
+Caller = Tuple[int, CodeType, range]  # A frame has a depth, its code, and its call's offsets.
+_EXECUTE = private.execute.execute_with_callbacks.__code__ if private.CAN_CAPTURE else None
 _DIFFERENTIATE = private.gradient_function.__code__
 _TAKE_GRADIENT = private.imperative_grad.imperative_grad.__code__ if private.CAN_CAPTURE else None
 _FALLBACK = "_eager_fallback"  # An op function calls this where it has to convert in Python.
@@ -66,9 +67,11 @@ def op_type(name: str | bytes) -> OpType:
     )
 
 
-def op_function(execute: FrameType) -> FrameType:
-    """Return the frame of the op function that a frame of `EXECUTE` works for."""
-    frame = execute.f_back or execute
+def op_function(caller: FrameType) -> FrameType:
+    """Return the frame of the op function that the caller of a callback works for."""
+    if caller.f_code is not _EXECUTE:
+        return caller
+    frame = caller.f_back or caller
     return frame.f_back or frame if frame.f_code.co_name.endswith(_FALLBACK) else frame
 
 
@@ -87,12 +90,12 @@ def holds(frame: FrameType, tensor: object) -> bool:
 
 def given_inputs(kind: OpType, frame: FrameType) -> Given:
     """List the name of each input of an op, with what its function was given before converting."""
-    local = frame.f_locals
+    local = frame.f_locals if kind.arguments else {}
     given: list[tuple[str, object]] = []
     for (name, is_list), parameter in zip(kind.arguments, frame.f_code.co_varnames):
         value = local[name] if name in local else local.get(parameter)
         if is_list and isinstance(value, (list, tuple)):
-            given += ((f"{name}_{number}", item) for number, item in enumerate(value))
+            given += [(f"{name}_{number}", item) for number, item in enumerate(value)]
         else:
             given.append((name, value))
     return given
@@ -132,6 +135,18 @@ def site_in_gradient(frame: FrameType | None, outer: CallSite) -> tuple[CallSite
     return site, attrs
 
 
+def callers_of(frame: FrameType, depth: int) -> tuple[list[Caller], int]:
+    """List the user's frames from one at `depth` outwards, with the depth of a tape's, or 0."""
+    callers, differentiator = [], 0
+    for at, caller in enumerate(with_callers(frame), depth):
+        code = caller.f_code
+        if code is _DIFFERENTIATE:
+            differentiator = differentiator or at
+        elif not frames.is_framework(caller):
+            callers.append((at, code, _call_at(code, caller.f_lasti)))
+    return callers, differentiator
+
+
 def _place(frame: FrameType) -> CallSite:
     code, offset = frame.f_code, frame.f_lasti
     if frames.is_library_file(code.co_filename) and frames.is_library(code):
@@ -139,18 +154,21 @@ def _place(frame: FrameType) -> CallSite:
             _LIBRARY_FILES.add(code.co_filename)
     places = _PLACES.get(code) or _PLACES.put(code, {})
     if offset not in places:
-        places[offset] = () if frames.is_library(code) else (id(code), _instruction(code, offset))
+        places[offset] = () if frames.is_library(code) else (id(code), _call_at(code, offset)[0])
     return places[offset]
 
 
-def _instruction(code: CodeType, offset: int) -> int:
-    """Return one offset for a call, which Python 3.11 and later move as they specialise it."""
-    opcodes = code.co_code
-    while offset > 0 and opcodes[offset] == _CACHE:
-        offset -= 2
-    while opcodes[offset] in (_PRECALL, _CACHE):
-        offset += 2
-    return offset
+def _call_at(code: CodeType, offset: int) -> range:
+    """Return the offsets of a call. Python 3.11 and later move among them as they specialise it."""
+    opcodes, start, end = code.co_code, offset, offset + 2
+    while start > 0 and opcodes[start] == _CACHE:
+        start -= 2
+    while end < len(opcodes) and opcodes[end] == _CACHE:
+        end += 2
+    if opcodes[start] == _PRECALL:
+        return range(start, _call_at(code, end + 2).stop)
+    before = next((at for at in range(start - 2, -1, -2) if opcodes[at] != _CACHE), start)
+    return range(before if opcodes[before] == _PRECALL else start, end)
 
 
 def lines_of(site: CallSite) -> list[tuple[str, int, str]]:
@@ -185,7 +203,7 @@ def variable_of(handle: object, frame: FrameType) -> Variable | None:
 
 
 def is_variable(value: object) -> bool:
-    return issubclass(type(value), private.BaseResourceVariable)
+    return private.BaseResourceVariable in type(value).__mro__  # Its metaclass is slow.
 
 
 def called_function(frame: FrameType) -> tuple[Any, Graph | None]:

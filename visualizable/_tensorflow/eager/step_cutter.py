@@ -32,15 +32,15 @@ class StepCutter:
 
     Attributes:
         forward_pass: The ops outside any training since the last pass, if steps are wanted.
-        endings: For each step that a read has ended, the serial at which the next began, and None
-            for any other end of a step or a pass. Its reader empties it.
+        endings: For each step that a read has ended, the serials of what has begun the next, and
+            None for any other end of a step or a pass. Its reader empties it.
     """
 
     def __init__(self, sources: Sources, audience: Audience) -> None:
         self._sources, self._audience = sources, audience
         self._backlog, self._ends = sources.backlog, sources.ends
         self.forward_pass = EagerStep()
-        self.endings: list[int | None] = []
+        self.endings: list[list[int] | None] = []
         self._tape = 0  # The latest outermost tape was entered at this serial,
         self._tape_site: CallSite = ()  # and here.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
@@ -78,8 +78,8 @@ class StepCutter:
         ends_pass = ends.ends_pass(place, weight)
         if ends.ends_step(place, weight) or (ends_pass and ends.is_updated):
             self._end_step(op)
-            serials = [op.serial, *(one.serial for one in self._backlog.ops()[:1])]
-            self.endings[-1] = min(*serials, self._backlog.step.began or op.serial)
+            began = self._backlog.step.began or op.serial
+            self.endings[-1] = [began, *(one.serial for one in self._backlog.ops())]
         if ends_pass:
             self._end_pass()
         ends.read(place, weight)

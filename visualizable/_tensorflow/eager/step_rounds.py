@@ -1,0 +1,111 @@
+"""What must be the same of each op, and of each action of a tape's, for a step to be a repeat."""
+
+from __future__ import annotations
+
+from bisect import bisect
+from types import FrameType
+from typing import Any, Iterable, Sequence
+
+from visualizable._tensorflow import private
+from visualizable._tensorflow.protos.dtypes import NO_VALUE, RESOURCE
+
+from . import op_frames
+from .eager_ops import CALL, CallSite, next_serial
+from .linking import Where
+from .op_frames import Given
+
+# A journal holds every tensor of its step. Beside a larger step, the linking hardly counts.
+_MOST_BYTES, _MOST_EVENTS = 64 * 2**20, 20_000
+
+
+class Event:
+    """One op or action of a round.
+
+    Attributes:
+        kind: An op's `OpType`, or the cutter's method for an action.
+        reported: An op's type as the callback has it.
+        callers: The user's frames around it, by their depths from a function of the callback's.
+        handle: The id of its first input, if that is a variable's handle.
+        variables: The ids of those that it was given, or None if it converts no argument.
+        differentiator: The depth of the frame that has its forward op's attributes. It is 0 unless
+            that op is another than for the op before.
+        is_plain: Whether it has none of these three.
+    """
+
+    reported: str | bytes = ""
+    callers: Sequence[op_frames.Caller] = ()
+    scope, is_gradient, has_forward = "", False, False
+    handle: int | None = None
+    variables: list[int] | None = None
+    differentiator, is_plain = 0, True
+
+    def __init__(self, kind: Any, site: CallSite | None) -> None:
+        self.kind, self.site = kind, site
+
+    def is_like(self, kind: object, site: CallSite | None) -> bool:
+        return bool(self.kind == kind and self.site == site)
+
+
+class Round:
+    """The events from just after the op that shows a step to have ended, through the next such op.
+
+    Attributes:
+        first: That earlier op.
+        tail: The numbers of the events that belong to the next step, once the round is closed.
+        is_fit: Whether a journal can stand in for the linking of all its events.
+    """
+
+    def __init__(self, first: Event) -> None:
+        self.first, self.is_fit = first, True
+        self.events: list[Event] = []
+        self.tail: list[int] = []
+        self._serials: list[int] = []  # The events began at these.
+        self._bytes = 0
+        self._forward: object = None
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+        self._serials.append(next_serial())
+        self.is_fit &= len(self.events) <= _MOST_EVENTS
+
+    def add_op(
+        self,
+        reported: str | bytes,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        where: Where,
+        callback: FrameType,
+    ) -> None:
+        """Add the op that the frame of a callback is being told of."""
+        kind, (site, scope, is_gradient, forward) = op_frames.op_type(reported), where
+        event = Event(kind, site)
+        event.reported, event.scope, event.is_gradient = reported, scope, is_gradient
+        event.callers, differentiator = op_frames.callers_of(callback, 1)
+        event.has_forward = forward is not None
+        if forward is not None and forward is not self._forward:
+            event.differentiator, self._forward = differentiator, forward
+        if not kind.is_left_out:
+            if inputs and inputs[0]._datatype_enum() == RESOURCE:
+                event.handle = inputs[0]._id
+            given = op_frames.given_inputs(kind, op_frames.op_function(callback.f_back or callback))
+            if any(type(value) is not private.EagerTensor for _, value in given):
+                event.variables = variables_in(given)
+        event.is_plain = (event.handle, event.variables, event.differentiator) == (None, None, 0)
+        arrays = (one for one in outputs if one._datatype_enum() not in NO_VALUE)
+        self._bytes += sum(one._num_elements() * max(one.dtype.size, 1) for one in arrays)
+        self.is_fit &= kind.name != CALL and self._bytes <= _MOST_BYTES
+        self.add(event)
+
+    def close(self, next_step: Iterable[int]) -> None:
+        """Find the tail: the events with some serials, and the tapes' actions from then on."""
+        events, self._forward = self.events, None
+        found = {bisect(self._serials, serial) - 1 for serial in next_step} - {-1}
+        first = min(found, default=len(events))
+        if first and not events[first - 1].reported:  # A tape is announced, and then entered.
+            first -= 1
+        actions = (number for number in range(first, len(events)) if not events[number].reported)
+        self.tail = sorted({*found, *actions, len(events) - 1})
+
+
+def variables_in(given: Given) -> list[int]:
+    return [value._handle._id for _, value in given if op_frames.is_variable(value)]
