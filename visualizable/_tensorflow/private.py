@@ -196,6 +196,7 @@ _for_eager("eager.polymorphic_function.atomic_function:AtomicFunction", "call_fl
 _for_eager("framework.ops:Graph", "_add_function_recursive")
 _for_eager("framework.ops:EagerTensor", "_id _copy_to_device _shape_tuple _rank")
 ResourceVariable = _for_eager("ops.resource_variable_ops:ResourceVariable", "_init_from_args")
+UninitializedVariable = _for_eager("ops.resource_variable_ops:UninitializedVariable")
 CAN_CAPTURE = not (MISSING or MISSING_FOR_EAGER)
 
 

@@ -110,7 +110,7 @@ class Capture:
         if not self.wants or _THREAD.is_unheard or _GRAPHS.stack:
             return False
         self._catch_up()
-        if self._sources.ends.tapes or self._linker.gradient_site is not None:
+        if self._sources.ends.tapes or self._sources.gradient_site is not None:
             return True
         ports, written = filter(None, map(port_of, inputs)), self._sources.descents
         descents = [op.descent for op, _ in ports]
@@ -181,6 +181,8 @@ class Capture:
             with self._working():
                 site = op_frames.call_site(frame)
                 self._repeats.tape(self._cutter.announce_tape, site, site)
+                if self.stopwatch is not None:
+                    self.stopwatch.entered_tape()
         with self._guarded():
             self._repeats.tape(self._cutter.enter_tape, site, site)
 
@@ -195,11 +197,11 @@ class Capture:
         """Note that a tape computes gradients while the context is open."""
         with self._working():
             self._repeats.tape(self._cutter.take_gradient, None, list(targets), list(sources))
-        outer, self._linker.gradient_site = self._linker.gradient_site, op_frames.call_site(frame)
+        outer, self._sources.gradient_site = self._sources.gradient_site, op_frames.call_site(frame)
         try:
             yield
         finally:
-            self._linker.gradient_site = outer
+            self._sources.gradient_site = outer
 
     def end_step(self) -> None:
         """End the step now if it has updated a weight, as something else is about to run."""

@@ -83,6 +83,10 @@ class Stopwatch(abc.ABC):
     def start(self) -> None:
         """Note that the program goes on."""
 
+    @abc.abstractmethod
+    def entered_tape(self) -> None:
+        """Note that any tape is entered. Unlike the listeners, it always hears of that at once."""
+
 
 class EagerListener:
     """Hears of eager steps, in the thread that runs them. What it runs itself is not heard.

@@ -55,6 +55,7 @@ class EagerOp:
     scope = ""  # This is the name scope that eager execution itself had open.
     values: Mapping[int, Tensor] = {}
     labels: Mapping[int, str] = {}
+    labelled: Sequence[int] = ()  # The labels of these outputs were sought where they were used.
     outputs: Sequence[tuple[int, tuple[int, ...] | None]] = ()
     forward: EagerOp | None = None
     function: Any = None  # A call runs this `AtomicFunction`.

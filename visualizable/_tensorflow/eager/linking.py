@@ -26,7 +26,7 @@ from .eager_ops import (
     next_serial,
 )
 from .op_frames import Given, OpType, call_site
-from .sources import Sources, described, state_of
+from .sources import Sources, described, note_variable, state_of
 
 # An op's call site and name scope, whether it is of a gradient, and its forward op's attributes.
 Where = Tuple[CallSite, str, bool, object]
@@ -37,14 +37,12 @@ class Linker:
     """Makes the ops of one thread, and gives each to `add` with its outputs.
 
     Attributes:
-        gradient_site: Where a tape was asked for the gradient that is being computed, if one is.
         inner: The random values inside the function that has just run, for its call to keep.
     """
 
     def __init__(self, sources: Sources, add: Callable[[EagerOp, Sequence[Any]], None]) -> None:
         self._sources, self._backlog, self._ends = sources, sources.backlog, sources.ends
         self._add, self._context = add, private.context.context()
-        self.gradient_site: CallSite | None = None
         self.inner: Mapping[str, Any] = {}
 
     def differentiated(self, attrs: object) -> EagerOp | None:
@@ -58,9 +56,9 @@ class Linker:
 
     def locate(self, frame: FrameType) -> Where:
         """Read from the frames of a running op what `link` needs to know of them."""
-        if self.gradient_site is None:
+        if self._sources.gradient_site is None:
             return call_site(frame), self._context.scope_name, False, None
-        site, forward_attrs = op_frames.site_in_gradient(frame, self.gradient_site)
+        site, forward_attrs = op_frames.site_in_gradient(frame, self._sources.gradient_site)
         return site, self._context.scope_name, True, forward_attrs
 
     def link(
@@ -137,7 +135,7 @@ class Linker:
         namer = self._sources.namer
         if namer is not None and (name is not None or not op_frames.converts_for_op(frame)):
             op = self._sources.constant(tensor, given, call_site(frame), frame)
-            op.is_gradient = self.gradient_site is not None
+            op.is_gradient = self._sources.gradient_site is not None
             setattr(tensor, EAGER_PORT, (op, 0))
             namer.name_op(op, name, frame)
             self._add(op, ())
@@ -175,9 +173,11 @@ class Linker:
             if tensor._datatype_enum() not in NO_VALUE:
                 sources.hold(op, number, tensor)
         namer = sources.namer
-        if namer is not None and number not in op.labels and self.gradient_site is None:
-            if op.type == INPUT or not op.note or not namer.is_in_statement(op, frame):
-                op.labels = {**op.labels, number: namer.label(tensor, frame) or ""}
+        if namer is None or sources.gradient_site is not None or number in op.labelled:
+            return
+        if op.type == INPUT or not op.note or not namer.is_in_statement(op, frame):
+            label = namer.label(tensor, frame) or op.labels.get(number, "")
+            op.labels, op.labelled = {**op.labels, number: label}, (*op.labelled, number)
 
     def _note_state(
         self, op: EagerOp, kind: OpType, inputs: Sequence[Any], outputs: Sequence[Any]
@@ -236,7 +236,7 @@ def _find_function(op: EagerOp, frame: FrameType) -> bool:
     for variable in variable_objects.used_by(graph) if graph else ():
         for part in effects.components(variable_objects.plain(variable)):
             if op_frames.is_variable(part):
-                state_of(part._handle).variable = weakref.ref(part)
+                note_variable(part)
     return op.function is not None
 
 

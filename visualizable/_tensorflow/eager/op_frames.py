@@ -60,7 +60,7 @@ def op_type(name: str | bytes) -> OpType:
     return OpType(
         sys.intern(name),
         tuple(arguments),
-        definition.is_stateful or is_write,
+        definition.is_stateful or is_write or name in op_kinds.PY_FUNCS,
         is_write,
         name.startswith(("Read", "ResourceGather")),
         bool(is_left_out),

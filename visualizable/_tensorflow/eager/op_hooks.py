@@ -22,6 +22,7 @@ from visualizable._tensorflow.live import frames
 from . import capture as captures
 from .capture import Capture, is_deaf
 from .eager_listeners import EagerListener, Want
+from .sources import note_variable
 
 Function = Callable[..., Any]
 # The key is the id of a thread's list of callbacks, which the threads of its replicas share.
@@ -157,7 +158,7 @@ _HEARD_BY = "_visualizable_capture"
 
 
 @patches.declare(
-    "`imperative_grad`, the initialisation of a variable, and the two switches by which "
+    "`imperative_grad`, the making and the loading of a variable, and the two switches by which "
     "TensorFlow calls op callbacks",
     "They last while any thread has that callback.",
 )
@@ -188,6 +189,16 @@ def _OPS(edits: Edits[Capture]) -> None:
 
         return initialise
 
+    def loading(real: Function) -> Function:
+        @functools.wraps(real)
+        def __init__(variable: Any, *args: Any, **kwargs: Any) -> None:
+            real(variable, *args, **kwargs)
+            if type(variable._handle) is private.EagerTensor:
+                note_variable(variable)  # A loaded function lists only its trainable ones.
+
+        return __init__
+
+    edits.wrap(private.UninitializedVariable, "__init__", loading)
     edits.wrap(private.ResourceVariable, "_init_from_args", initialising)
     edits.wrap(private.imperative_grad, "imperative_grad", differentiating)
     edits.wrap(private.op_callbacks, "should_invoke_op_callbacks", only_for_others)

@@ -8,6 +8,7 @@ from typing import Any, Callable, Hashable
 
 import numpy as np
 
+from visualizable._source.compiled.literals import is_literal
 from visualizable._tensorflow.live.live_values import EAGER_PORT
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.types import Variable
@@ -39,6 +40,11 @@ def state_of(handle: object) -> HandleState:
     return state
 
 
+def note_variable(variable: Any) -> None:
+    """Have a variable found by its handle from now on."""
+    state_of(variable._handle).variable = weakref.ref(variable)
+
+
 class Sources:
     """Makes the stand-ins of one thread. Each lives as long as an op reads it.
 
@@ -50,6 +56,7 @@ class Sources:
     Attributes:
         namer: It names the ops, if names are wanted.
         wants_values: Whether to hold all that a second run would need.
+        gradient_site: Where a tape was asked for the gradient that is being computed, if one is.
         descents: The descent of what the step has written to each variable, by its handle's id.
         taped: Each op that a tape may differentiate, by the id of its attributes, and each call by
             the name of its backward function.
@@ -61,6 +68,7 @@ class Sources:
         self.backlog, self.ends, self._is_outside = backlog, ends, is_outside
         self.namer: Namer | None = None
         self.wants_values = False
+        self.gradient_site: CallSite | None = None
         self.descents: dict[Hashable, int] = {}
         # Plain references and a `sweep` cost a tenth of what a WeakValueDictionary does.
         self.taped: dict[object, weakref.ref[EagerOp]] = {}
@@ -93,11 +101,17 @@ class Sources:
     def constant(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
         """Return the op of a tensor that was made of a Python value or an array."""
         op = self.new(CONSTANT, tensor, site)
-        if isinstance(given, np.ndarray) and given.ndim:
+        is_array = isinstance(given, np.ndarray) and given.ndim > 0
+        if is_array:
             op.array = "outside" if self._is_outside(given) else "new"
-            if self.namer is not None and (given.dtype != np.int32 or given.size > 8):
+        elif not isinstance(given, (list, tuple, str, bytes)):
+            return op
+        if self.namer is not None and self.gradient_site is None:
+            if is_array or not is_literal(given, frame):
                 label = self.namer.label(given, frame)
-                op.labels = {0: label} if label else {}
+                # A few integers that the code has no name for are TensorFlow's shapes and axes.
+                if label or tensor.dtype.name != "int32" or tensor._num_elements() > 8:
+                    op.array, op.labels = op.array or "new", {0: label} if label else {}
         return op
 
     def argument(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:

@@ -90,6 +90,7 @@ _TAKES_BATCH = re.compile(
 EAGER_STATE = re.compile(
     r"ReadVariableOp|ResourceGather(Nd)?|VariableShape|LookupTable(Find|Size).*|Stateless.*"
     r"|TensorList.*|Empty|CudnnRNN.*|CheckNumerics.*|Collective.*|Nccl.*|GuaranteeConst"
+    r"|(Eager)?PyFunc"
 )
 # It has none of these, which have no state of their own.
 EAGER_SETUP = re.compile(r".*(Dataset|Iterator|Summary|Optional).*|ShardedFile.*|ReadFile")
