@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     from .writer import Writer
 
+_NO_CAPTURE = "gets none on this TensorFlow, outside a tf.function"
+
 
 class Settings(NamedTuple):
     """What all the processes of one run share."""
@@ -126,5 +128,7 @@ class Follower:
         self._flush()
         has_graph = self._writer is not None and self._writer.has_seen_a_graph
         if not (has_graph or family.folder):  # A child may have built one.
-            hint = other_backend() or "Eager code gets one only if it computes with a variable"
+            is_captured = self._writer is None or self._writer.captures_eager_code
+            eager = "gets one only if it computes with a variable" if is_captured else _NO_CAPTURE
+            hint = other_backend() or f"Eager code {eager}"
             say(f"visualizable: the script built no graph. {hint}.", sys.stderr)

@@ -18,6 +18,7 @@ from visualizable._graph.view.sharing.sharing import Source
 from visualizable._naming.record.record import RecordBlock, traces_reported
 from visualizable._naming.record.recording import MARK, Recording
 from visualizable._source.include import Include
+from visualizable._tensorflow.eager import op_hooks
 from visualizable._tensorflow.eager.eager_ops import CallSite
 from visualizable._tensorflow.hooks.events import listening
 from visualizable._tensorflow.hooks.executions import Listener
@@ -47,7 +48,7 @@ class Writer(Listener):
     def __init__(
         self, directory: LogDirectory, shown_as: str, include: Include, source: Source, process: int
     ) -> None:
-        self.has_seen_a_graph = False
+        self.has_seen_a_graph, self.captures_eager_code = False, op_hooks.can_capture()
         self._log = GraphLog(directory, shown_as, include, source, self._say)
         self._process, self._include = process, include
         self._lock = threading.RLock()

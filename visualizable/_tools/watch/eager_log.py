@@ -222,7 +222,7 @@ class EagerLog(EagerListener):
         try:
             return find()
         except Exception as error:
-            self._say(f"{name}: not written; {own_fault(error)}")
+            self._say(f"no {name} is written; {own_fault(error)}")
             return None
 
 

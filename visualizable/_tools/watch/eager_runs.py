@@ -26,7 +26,14 @@ class _Shown(NamedTuple):
     name: str
     sites: set[CallSite]
     is_observed: bool
-    has_findings: bool
+    has_times: bool
+    has_blame: bool
+
+    def may_join(self, old: _Shown) -> bool:
+        """Say whether two graphs may share a run. No NaN or profile is lost by that."""
+        if not self.is_observed:
+            return old.is_observed
+        return not old.has_blame and (self.has_times or not old.has_times)
 
 
 class EagerRuns(Generic[Run]):
@@ -36,18 +43,14 @@ class EagerRuns(Generic[Run]):
         self._shown: dict[Run, _Shown] = {}
 
     def like(self, graph: Graph) -> Run | None:
-        """Return the run of the same code, if just one of the two has been observed.
-
-        The values of a later step may replace others, but nothing replaces a NaN or a profile.
-        """
+        """Return the run of the same code, if a watch has seen something in either."""
         if not isinstance(graph, EagerGraph):
             return None
         new = _shown(graph)
         shared = {
             run: len(old.sites & new.sites)
             for run, old in self._shown.items()
-            if old.name == new.name
-            and (not old.has_findings if new.is_observed else old.is_observed)
+            if old.name == new.name and new.may_join(old)
         }
         return max(filter(shared.get, shared), key=shared.__getitem__, default=None)
 
@@ -76,7 +79,7 @@ class EagerRuns(Generic[Run]):
 def _shown(graph: EagerGraph) -> _Shown:
     times, _, blame = observed = observations.kept_on(graph)
     sites = set(filter(None, graph.sites.values()))
-    return _Shown(weakref.ref(graph), graph.name, sites, any(observed), bool(times or blame))
+    return _Shown(weakref.ref(graph), graph.name, sites, any(observed), bool(times), bool(blame))
 
 
 def _only_calls_functions(graph: EagerGraph) -> bool:
