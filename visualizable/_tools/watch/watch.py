@@ -189,7 +189,7 @@ def watching_steps(
     limit: int | None,
     stop: Callable[[Ending], None],
     on_metric: Callable[[BadValue], None],
-    on_profile: Callable[[Profile], None] | None = None,
+    on_profile: Callable[[Profile | str], None] | None = None,
 ) -> Iterator[Checks]:
     """Fill in `result` while the context is open.
 
@@ -200,7 +200,7 @@ def watching_steps(
         limit: The number of steps after which to stop, if any.
         stop: This raises the error that stops the program, at that step and at each later one.
         on_metric: This is called with each bad value that trains nothing.
-        on_profile: This is called as soon as there is a profile.
+        on_profile: This is called as soon as there is a profile, or with why there is none.
     """
     is_noted = False
 
@@ -214,7 +214,7 @@ def watching_steps(
 
     checks = Checks(nan, limit, end, on_metric)
     keeper, eager = StepKeeper(checks), EagerKeeper(checks)
-    profiler = Profiler(on_profile) if profile else None
+    profiler = Profiler(on_profile, on_profile) if profile else None
     with contextlib.ExitStack() as stack:
         if (nan or limit) and op_hooks.can_capture():
             stack.enter_context(op_hooks.following(eager))
@@ -224,7 +224,7 @@ def watching_steps(
             stack.enter_context(listening(keeper.eager_changes))
         if profiler is not None:
             stack.callback(lambda: setattr(result, "profile", profiler and profiler.finish()))
-            stack.enter_context(listening(profiler))
+            stack.enter_context(profiler.watching())
         try:
             yield checks
         except VisualizableError as error:

@@ -1,6 +1,6 @@
 """The times of the ops in a function's call, from TensorFlow's profiler.
 
-A process can run only one profiler, so ours runs for one call at a time, and waits for the user's.
+A process can run only one profiler, so ours runs briefly, and waits for the user's.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import itertools
 import re
 import sys
 import threading
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple, Optional
 
 import tensorflow.compat.v1 as tf
 
@@ -24,11 +24,12 @@ _USERS_PROFILERS = ("tensorflow.python.profiler.profiler_v2", "tensorflow.python
 _OP = re.compile(r"([^:\s]+):(\w+)")
 _OUTERMOST_ITERATOR = re.compile(r"Iterator::\w+")
 _EXECUTOR = "ExecutorState::Process"
-_PICOSECONDS = 1e12
+PICOSECONDS = 1e12
+TypeOf = Callable[[str], Optional[str]]
 _lock = threading.Lock()
 
 
-class _NodeCall(NamedTuple):
+class NodeCall(NamedTuple):
     """One call of a node, with its times in picoseconds."""
 
     start: int
@@ -41,19 +42,31 @@ class _NodeCall(NamedTuple):
 
 def record(run: Callable[[], None]) -> bytes | None:
     """Call `run` under the profiler, and return its events, or None if a profiler is running."""
+    stop = begin()
+    try:
+        run()
+    finally:
+        events = stop() if stop else None
+    return events
+
+
+def begin() -> Callable[[], bytes] | None:
+    """Start the profiler and return what stops it, or None if a profiler is running."""
     is_taken = any(getattr(sys.modules.get(name), "_profiler", None) for name in _USERS_PROFILERS)
     if is_taken or not _lock.acquire(blocking=False):
-        run()
         return None
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(_lock.release)
         stop = _start()
-        try:
-            run()
-        finally:
-            events = stop() if stop else None
-    finally:
-        _lock.release()
-    return events
+        if stop is None:
+            return None
+        held = stack.pop_all()
+
+    def end() -> bytes:
+        with held:
+            return stop()
+
+    return end
 
 
 def _start() -> Callable[[], bytes] | None:
@@ -69,31 +82,41 @@ def _start() -> Callable[[], bytes] | None:
     return session.stop  # type: ignore[no-any-return]
 
 
-def trace_in(recorded: bytes, type_of: Callable[[str], str | None]) -> Trace | None:
+def trace_in(recorded: bytes, type_of: TypeOf) -> Trace | None:
     """Return the trace of one function, of all that ran meanwhile, or None if it has none.
 
     Args:
         recorded: What `record` returned.
         type_of: Gives the type of the function's op behind a node, or None if it has no such op.
     """
+    events, kernels = events_in(recorded)
+    trace = trace_of(list(calls_in(events)), type_of)
+    return trace and trace._replace(timings=with_kernel_times(trace.timings, kernels))
+
+
+def events_in(recorded: bytes) -> tuple[list[Any], dict[str, float]]:
+    """Return the host's events in the order of their starts, and each node's time on GPUs."""
     parsed = _message_type().FromString(recorded)
     gpus = {number for number, device in parsed.devices.items() if "/device:GPU" in device.name}
     kernels: dict[str, float] = {}
     for event in parsed.trace_events:
         if event.device_id in gpus and "tf_op" in event.args:
             node = event.args["tf_op"].partition(":")[0]
-            kernels[node] = kernels.get(node, 0.0) + event.duration_ps / _PICOSECONDS
+            kernels[node] = kernels.get(node, 0.0) + event.duration_ps / PICOSECONDS
     on_host = (event for event in parsed.trace_events if event.device_id not in gpus)
-    events = sorted(on_host, key=lambda event: (event.timestamp_ps, -event.duration_ps))
-    calls = _own_calls(list(_calls(events)), type_of)
+    return sorted(on_host, key=lambda event: (event.timestamp_ps, -event.duration_ps)), kernels
+
+
+def trace_of(among: list[NodeCall], type_of: TypeOf) -> Trace | None:
+    """Return the trace of a function whose calls of nodes are `among` some, if it has any."""
+    calls = _own_calls(among, type_of)
     timings: dict[str, Timing] = {}
     for call in sorted(calls):
-        add_call(timings, call.node, (call.end - call.start) / _PICOSECONDS)
-    types = {call.node: call.type for call in calls}
-    return Trace(with_kernel_times(timings, kernels), types) if calls else None
+        add_call(timings, call.node, (call.end - call.start) / PICOSECONDS)
+    return Trace(timings, {call.node: call.type for call in calls}) if calls else None
 
 
-def _own_calls(calls: list[_NodeCall], type_of: Callable[[str], str | None]) -> list[_NodeCall]:
+def _own_calls(calls: list[NodeCall], type_of: TypeOf) -> list[NodeCall]:
     """Return the calls of the run that is most like the function, with those cut off from it.
 
     The executor's event, which names the run, is recorded when it ends. A function can return, and
@@ -103,7 +126,7 @@ def _own_calls(calls: list[_NodeCall], type_of: Callable[[str], str | None]) -> 
     cut_off = grouped((call.thread, call) for call in runs.pop("", []))
     types = {node: type_of(node) for node in {call.node for call in calls}}
 
-    def matches(run: list[_NodeCall]) -> int:
+    def matches(run: list[NodeCall]) -> int:
         return len({call.node for call in run if types[call.node] == call.type})
 
     best = max(runs.values(), key=matches, default=[])
@@ -122,7 +145,7 @@ def _message_type() -> Any:
     raise ImportError(f"TensorFlow {tf.__version__} has no trace_events_pb2")
 
 
-def _calls(events: list[Any]) -> Iterator[_NodeCall]:
+def calls_in(events: list[Any]) -> Iterator[NodeCall]:
     """Yield the calls of nodes among the host's events, which are in the order of their starts."""
     running: dict[int, list[tuple[int, str]]] = {}  # Each thread's runs, with when it leaves them.
     begun: dict[tuple[str, str], list[int]] = {}  # Where each asynchronous node's starts stand.
@@ -150,7 +173,7 @@ def _calls(events: list[Any]) -> Iterator[_NodeCall]:
             begun.pop((run, op.group(1)), None)
             if op_kinds.takes_batch(event.name):
                 end = max(end, _end_of_batch(events[position:]))
-            yield _NodeCall(start, end, op.group(1), event.name, run, thread)
+            yield NodeCall(start, end, op.group(1), event.name, run, thread)
     # The profiler may stop before a node's end is recorded. That of its batch comes earlier.
     for position in itertools.chain.from_iterable(begun.values()):
         if op_kinds.takes_batch(events[position].args["kernel_type"]):
@@ -159,10 +182,10 @@ def _calls(events: list[Any]) -> Iterator[_NodeCall]:
                 yield _begun_by(events[position], end)
 
 
-def _begun_by(event: Any, end: int) -> _NodeCall:
+def _begun_by(event: Any, end: int) -> NodeCall:
     """Return the call of an asynchronous node, given the event of its start."""
     node, kind, run = (event.args[key] for key in ("name", "kernel_type", "step_id"))
-    return _NodeCall(event.timestamp_ps, end, node, kind, run, event.resource_id)
+    return NodeCall(event.timestamp_ps, end, node, kind, run, event.resource_id)
 
 
 def _long_name(event: Any) -> str:

@@ -34,6 +34,8 @@ class Profile:
             have their files after them, as in "build (model.py)".
         memory_by_line: The bytes that each line's ops held at the peak.
         others: The profiles of the program's other kinds of step, such as a GAN's second one.
+        outside_ops: The part of an eager step's `time` that went into Python and the dispatch of
+            its ops. It is None for a graph, and if no op was timed.
     """
 
     steps: list[Step]
@@ -47,6 +49,7 @@ class Profile:
     memory_by_line: dict[str, int]
     _text: str
     others: list[Profile] = field(default_factory=list)
+    outside_ops: float | None = None
 
     def __str__(self) -> str:
         return "\n\n".join([self._text, *map(str, self.others)])
@@ -55,10 +58,14 @@ class Profile:
 
     def to_json(self) -> str:
         """Return the attributes as JSON."""
-        fields = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "_text"})
-        return json.dumps(fields, indent=1) + "\n"
+        return json.dumps(asdict(self, dict_factory=_public), indent=1) + "\n"
 
     def to_markdown(self) -> str:
         """Return the report as a block of text in Markdown."""
         text = "\n\n".join(profile._text for profile in (self, *self.others))
         return "\n".join(fenced(text.split("\n"), "text")) + "\n"
+
+
+def _public(fields: list[tuple[str, object]]) -> dict[str, object]:
+    kept = (field for field in fields if field != ("outside_ops", None))
+    return {name: value for name, value in kept if name != "_text"}

@@ -50,10 +50,7 @@ class PauseClock(threading.local, executions.Listener):
         if self._counter.trains and purposes.only_infers(frame):
             return  # The batch is for validation.
         self.waited += seconds
-        for caller in with_callers(frame):
-            if not frames.is_library(caller.f_code) and not keras_frames.is_keras(caller):
-                self.place = cite(caller.f_code.co_filename, caller.f_lineno)
-                break
+        self.place = users_place(frame) or self.place
 
     def start(self) -> None:
         """Note that a step has ended."""
@@ -74,6 +71,14 @@ class PauseClock(threading.local, executions.Listener):
         return Pause(
             seconds, self.waited, self.place, self.calls, self.in_calls, starts_epoch, was_traced
         )
+
+
+def users_place(frame: FrameType) -> str:
+    """Return the file and line of the user's code that has led to a frame, or ""."""
+    for caller in with_callers(frame):
+        if not frames.is_library(caller.f_code) and not keras_frames.is_keras(caller):
+            return cite(caller.f_code.co_filename, caller.f_lineno)
+    return ""
 
 
 class UsualPause(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from statistics import median
-from typing import Iterator, Sequence
+from typing import Iterator, Sequence, Tuple
 
 from visualizable._base.text import capped, in_bytes, plural, printable
 from visualizable._base.walks import grouped, reach
@@ -17,12 +17,10 @@ from visualizable._graph.execution import observed_ops, step_times
 from visualizable._graph.execution.program_names import ProgramNames
 from visualizable._graph.execution.step_times import Subtotal, duration
 from visualizable._graph.execution.worker.jobs import WARM_UPS
-from visualizable._graph.view.building.building import view_of_graph
 from visualizable._graph.view.observations import TimedNode, Times
 from visualizable._tensorflow.formats import step_stats
 from visualizable._tensorflow.formats.step_stats import Trace
 from visualizable._tensorflow.protos import lowering, op_kinds
-from visualizable._tools.watch import seen
 from visualizable._tools.watch.steps import STAND_IN
 
 from . import function_traces
@@ -30,45 +28,26 @@ from .profile import Profile
 from .profiler_pauses import usual_pause
 from .profiler_samples import Series
 
+_INCLUDES_TRACING = (
+    "These times include tracing, which can make a step of small ops many times slower."
+)
 _MOST_LINES = 10
 _MOST_HOLDERS = 5
+Row = Tuple[str, str, float]  # A line has its label, its code and an amount.
 
 
-def make_profile(measured: Sequence[Series], trains: bool) -> Profile:
-    """Return the profile of the kind of step that took longest, with those of the other kinds."""
-
-    def weight(series: Series) -> tuple[bool, int, float]:
-        seconds = median(sample.seconds for sample in series.samples)
-        # Of steps that are all still warming up, the latest is the most like those to come.
-        return series.is_warm, 0 if series.is_warm else series.samples[-1].number, seconds
-
-    main, *rest = sorted(measured, key=weight, reverse=True)
-    analyses: dict[int, Analysis] = {}
-    profiles = []
-    for series in (main, *(series for series in rest if series.is_warm and trains)):
-        is_new = id(series.graph) not in analyses
-        if is_new:
-            analyses[id(series.graph)] = Analysis(view_of_graph(series.graph))
-        report = _SeriesReport(series, analyses[id(series.graph)], trains)
-        if is_new:
-            seen.note(series.graph, times=report.times)
-        profiles.append(report.profile())
-    profiles[0].others.extend(profiles[1:])
-    return profiles[0]
-
-
-class _SeriesReport:
+class SeriesReport:
     """Works out the figures of one kind of step, and writes them as text."""
 
     def __init__(self, series: Series, analysis: Analysis, trains: bool) -> None:
         self._series, self._analysis = series, analysis
         self._names = ProgramNames(analysis.program, live=True)
         self._notes = [] if trains else [STAND_IN]
-        self._only_accumulates = trains and not series.signature.effects.trains
+        self._only_accumulates = trains and not series.updates
         traces = self._traces()
         self._nodes = _median_nodes(self._names, traces)
         held, self._peak = self._memory(traces)
-        self._samples = series.traced or list(series.samples)
+        self._samples = series.timed
         pauses = [sample.pause for sample in series.samples if sample.pause is not None]
         self._pause = pause = usual_pause(pauses)
         self._running = median(sample.seconds for sample in self._samples)
@@ -155,14 +134,23 @@ class _SeriesReport:
             yield f"Waiting for input: {self._share(self._wait)}{self._place_of_wait()}"
         pause = self._pause
         if pause is not None and not pause.starts_epoch:
-            yield f"Other work between steps: {self._share(max(pause.seconds - pause.waited, 0))}"
+            yield f"Other work between steps: {self._share(self._between())}"
         if pause is not None and pause.left_out:
             what = "ending an epoch" if pause.starts_epoch else "other calls, such as validation"
             yield f"Left out: {duration(pause.left_out)} between steps, for {what}"
         variables = sum(placed.size.bytes for placed in self._analysis.variables)
         peak = "unknown" if self._peak is None else in_bytes(self._peak)
         yield f"Peak memory: {peak}, besides {in_bytes(variables)} of variables"
-        yield "These times include tracing, which can make a step of small ops many times slower."
+        if self._series.includes_tracing:
+            yield _INCLUDES_TRACING
+
+    def _between(self) -> float:
+        """Return the time between steps that is no wait for a batch."""
+        return max(self._pause.seconds - self._pause.waited, 0) if self._pause else 0.0
+
+    def _lines_without_ops(self) -> list[Row]:
+        """List the times that have a line, but no op in the graph."""
+        return []
 
     def _place_of_wait(self) -> str:
         taker = self._taker
@@ -182,8 +170,10 @@ class _SeriesReport:
         lines, functions = step_times.by_line_and_function(analysis, times)
         holders = observed_ops.holding_lines(self.times, analysis)
         whole, peak = sum(step.time for step in steps), self._peak or 0
-        rows = [total[:3] for total in lines]
-        rest = whole - sum(total.seconds for total in lines)
+        found = [*(total[:3] for total in lines), *self._lines_without_ops()]
+        by_statement = grouped(((label, code), time) for label, code, time in found)
+        known = [(label, code, sum(times)) for (label, code), times in by_statement.items()]
+        rows, rest = list(known), whole - sum(row[2] for row in known)
         if rest > whole / 100:
             rows.append(("unknown", "(ops with no source line)", rest))
         rows.sort(key=lambda row: -row[2])
@@ -205,7 +195,7 @@ class _SeriesReport:
             self._time,
             self._wait,
             self._peak,
-            _by_line(lines),
+            _by_line(known),
             _by_function(functions),
             {label: int(size) for label, size in _by_line(holders).items()},
             "\n".join(printable(line).rstrip() for line in text),
@@ -217,9 +207,9 @@ def _section(title: str, rows: list[str], most: int) -> list[str]:
     return ["", title, *(f"  {row}" for row in shown)] if rows else []
 
 
-def _by_line(found: Sequence[Subtotal]) -> dict[str, float]:
+def _by_line(found: Sequence[Row | Subtotal]) -> dict[str, float]:
     """Add up the statements that share a line."""
-    seconds = grouped((total.label, total.seconds) for total in found)
+    seconds = grouped((row[0], row[2]) for row in found)
     return {label: sum(parts) for label, parts in seconds.items()}
 
 

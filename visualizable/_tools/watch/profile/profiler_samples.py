@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import abc
 from collections import Counter, deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from visualizable._graph.execution.worker.jobs import WARM_UPS
 from visualizable._tensorflow.hooks.executions import Execution
@@ -15,7 +16,8 @@ _SAMPLES = 7  # So many steps are measured after the warm-up.
 # Stopping TensorFlow's profiler takes time, in which a slow pipeline gets ahead and so hides the
 # wait for it. So only every third call of a function is traced.
 _SPACING = 3
-_FUNCTION_TRACES = 3
+TRACES = 3  # So many steps are traced with that profiler.
+MOST_SERIES = 8  # A script that makes a new op for each step has no end of kinds of step.
 
 
 class Sample(NamedTuple):
@@ -27,24 +29,56 @@ class Sample(NamedTuple):
     trace: RunMetadata | bytes | None  # The bytes are the events of a function's call.
 
 
-class Series:
-    """A series holds the latest samples of the steps with one signature.
+class Series(abc.ABC):
+    """A series holds the latest samples of one kind of step.
 
     Attributes:
         count: How many such steps have run.
-        traced: The samples that have a trace. Until the warm-up is over, it is the last one only.
+        traced: The samples that have a trace.
+        updates: Whether the steps update weights.
     """
 
+    graph: Any = None
+    is_function, updates = False, True
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
+        self.traced: list[Sample] = []
+
+    @property
+    @abc.abstractmethod
+    def is_warm(self) -> bool:
+        """Say whether the samples that a profile would use came after the warm-up."""
+
+    @property
+    @abc.abstractmethod
+    def is_complete(self) -> bool:
+        """Say whether enough steps have been measured."""
+
+    @property
+    def timed(self) -> list[Sample]:
+        """List the samples that give the step's time."""
+        return self.traced or list(self.samples)
+
+    @property
+    def includes_tracing(self) -> bool:
+        """Say whether those may have been slowed by tracing."""
+        return True
+
+
+class RunSeries(Series):
+    """The executions with one signature. Until the warm-up is over, only the last trace is kept."""
+
     def __init__(self, execution: Execution) -> None:
+        super().__init__()
         self.signature = signature = execution.signature
         # The profile may be made after the program has let go of these.
         self.graph, self._owner = signature.graph, signature.owner()
-        self.is_function = execution.session is None
+        self.is_function, self.updates = execution.session is None, signature.effects.trains
         self._batches: Counter[int] = Counter()
         self._has_middle = False  # Some step was neither the first nor the short last of an epoch.
-        self.count, self._traced_at = 0, 0
-        self.samples: deque[Sample] = deque(maxlen=_SAMPLES)
-        self.traced: list[Sample] = []
+        self._traced_at = 0
 
     @property
     def batch(self) -> int:
@@ -52,20 +86,18 @@ class Series:
         sizes = (size for size, count in self._batches.items() if 2 * count >= self.count)
         return max(sizes, default=0)
 
-    def is_rest_of(self, other: Series) -> bool:
+    def is_rest_of(self, other: RunSeries) -> bool:
         """Say whether these steps are a function's trace for the short last batch of each epoch."""
         is_same = self.is_function and other.is_function and self.graph.name == other.graph.name
         return is_same and 0 < self.batch < other.batch and self.count <= other.count
 
     @property
     def is_warm(self) -> bool:
-        """Say whether the samples that a profile would use came after the warm-up."""
         return (self._traced_at or self.count) > WARM_UPS
 
     @property
     def is_complete(self) -> bool:
-        """Say whether enough steps have been traced."""
-        return len(self.traced) >= (_FUNCTION_TRACES if self.is_function else _SAMPLES)
+        return len(self.traced) >= (TRACES if self.is_function else _SAMPLES)
 
     @property
     def wants_trace(self) -> bool:
