@@ -529,3 +529,16 @@ def test_updates_without_a_tape_are_steps_until_one_has_a_tape(has_tape):
             gan(2)
 
     assert finding(program).step == (2 if has_tape else 3)
+
+
+def test_a_pass_before_every_step():
+    def program():
+        w = tf.Variable([1.0, 2.0])
+        for step in range(1, 16):
+            acted = tf.sqrt(w * (-1.0 if step == 12 else 1.0))
+            np.argmax(acted)
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(w * w)
+            w.assign_sub(0.01 * tape.gradient(loss, w))
+
+    assert str(finding(program)).startswith("NaN in a forward pass after step 11: ")

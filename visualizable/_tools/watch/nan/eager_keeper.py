@@ -19,8 +19,6 @@ from visualizable._tensorflow.eager.eager_listeners import (
     Want,
 )
 from visualizable._tensorflow.eager.eager_ops import (
-    CALL,
-    READ,
     CallSite,
     EagerStep,
 )
@@ -34,6 +32,7 @@ from .checks import Checks
 from .eager_cases import Turn
 from .eager_changes import variables_in
 from .eager_checks import EagerChecks
+from .searched_ops import computes_with_weights
 from .step_state import as_array, has_floats, is_resource
 
 _IN_PASS, _UNAPPLIED = "in a forward pass", "in eager code that updates no weight,"
@@ -51,6 +50,7 @@ class EagerKeeper(EagerListener, Listener):
     def __init__(self, checks: Checks) -> None:
         self._checks, self._names = checks, NamedSteps()
         self._is_asleep = self._is_over = self._is_calling = self._is_taped = False
+        self._has_lone_passes = False  # A step that is skipped would take those with it.
         self._has_claimed = False  # The last function that ran was part of an eager step.
         self._start_afresh()
         checks.on_fork.append(self._start_afresh)
@@ -149,7 +149,7 @@ class EagerKeeper(EagerListener, Listener):
         checks = self._checks
         checks.notice_fork()
         is_usual = checks.counter.is_sure and self._is_taped and checks.ending is None
-        if not is_usual or self._is_near_limit:
+        if not is_usual or self._is_near_limit or self._has_lone_passes:
             return True
         with checks.guarded():
             return checks.finds_nan and not self._eager.is_finite(written, results)
@@ -184,7 +184,9 @@ class EagerKeeper(EagerListener, Listener):
             return
         with checks.guarded():
             self._names.ended_pass(step)
-            is_own = _uses_weights(step)  # Else a function has done that, and is counted already.
+            is_own = computes_with_weights(
+                step
+            )  # Else a function has done that, and is counted already.
             number = checks.counter.count_call(site_of_pass(step)) if is_own else None
             if number is None:
                 self._check(step, Turn(checks.counter.last_real, _IN_PASS))
@@ -252,9 +254,13 @@ class EagerKeeper(EagerListener, Listener):
 
     def _check_lone(self, ran: EagerStep) -> None:
         """Check a pass that a tape follows, as it does a validation of one batch."""
-        if site_of_pass(ran):
-            with self._checks.guarded():
-                self._check(ran, Turn(self._checks.counter.last_real, _IN_PASS))
+        checks, site = self._checks, site_of_pass(ran)
+        if site:
+            with checks.guarded():
+                self._check(ran, Turn(checks.counter.last_real, _IN_PASS))
+                if ran.results and computes_with_weights(ran):
+                    checks.coverage.note("calls")
+                    self._has_lone_passes |= checks.counter.trains and not self._names.knows(site)
 
     def _check_rest(self, rest: EagerStep, is_last: bool) -> None:
         """Check the ops since the last step, which are no whole step."""
@@ -267,10 +273,3 @@ class EagerKeeper(EagerListener, Listener):
                 for _ in rest.results if is_last and rest.began is not None else ():
                     checks.coverage.note("calls")
                     checks.coverage.note("eager")
-
-
-def _uses_weights(step: EagerStep) -> bool:
-    """Say whether eager ops read a weight and compute with it, as `weight.numpy()` does not."""
-    own = [op for op in step.ops if op.descent and op.type != CALL and not op.written]
-    computes = any(op.type not in (READ, "Identity") for op in own)
-    return computes and any(one.is_weight for op in own for one, _ in op.inputs)

@@ -13,6 +13,7 @@ from visualizable._tensorflow.eager.eager_ops import (
     CONSTANT,
     FROM_GRADIENT,
     INPUT,
+    READ,
     EagerOp,
     EagerPort,
     EagerStep,
@@ -130,3 +131,10 @@ def finite_totals(ops: Sequence[EagerOp], values: Values) -> list[EagerPort]:
     writes = (op for op in ops if op.written and op.type != CALL)
     totals = ((op, values.get(op.written[0].tensor_id)) for op in writes)
     return [op.inputs[-1] for op, at in totals if at is not None and not (at.ndim or has_bad(at))]
+
+
+def computes_with_weights(step: EagerStep) -> bool:
+    """Say whether eager ops read a weight and compute with it, as `weight.numpy()` does not."""
+    own = [op for op in step.ops if op.descent and op.type != CALL and not op.written]
+    computes = any(op.type not in (READ, "Identity") for op in own)
+    return computes and any(one.is_weight for op in own for one, _ in op.inputs)
