@@ -87,7 +87,8 @@ def test_nan_keeps_the_blame_and_the_values_in_the_one_run(tmp_path, text):
 
 
 def test_passes_stand_in_for_steps(tmp_path):
-    result = run(tmp_path, PREDICTING, "--nan --steps 2")
+    result = run(tmp_path, PREDICTING.replace("tf.math.log", "tf.argmax"), "--nan --steps 2")
+    assert only_run(tmp_path).observed.values.step == 2
     assert (result.returncode, result.stdout.split()) == (0, ["1", "2"])
     assert "no NaN or Inf in 2 runs of its most frequent call" in result.stderr
     assert "Eager code counts as returning" in result.stderr

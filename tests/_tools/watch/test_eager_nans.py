@@ -531,14 +531,38 @@ def test_updates_without_a_tape_are_steps_until_one_has_a_tape(has_tape):
     assert finding(program).step == (2 if has_tape else 3)
 
 
-def test_a_pass_before_every_step():
+@pytest.mark.parametrize("bad", ["pass", "last step"])
+def test_a_pass_before_every_step(bad):
     def program():
         w = tf.Variable([1.0, 2.0])
         for step in range(1, 16):
-            acted = tf.sqrt(w * (-1.0 if step == 12 else 1.0))
+            acted = tf.sqrt(w * (-1.0 if (step, bad) == (12, "pass") else 1.0))
             np.argmax(acted)
             with tf.GradientTape() as tape:
-                loss = tf.reduce_sum(w * w)
+                loss = tf.reduce_sum(w * w) / float(step < 15)
             w.assign_sub(0.01 * tape.gradient(loss, w))
 
-    assert str(finding(program)).startswith("NaN in a forward pass after step 11: ")
+    when = "NaN in a forward pass after step 11: " if bad == "pass" else "Inf at step 15: "
+    assert str(finding(program)).startswith(when)
+
+
+def test_variables_of_other_types():
+    def program(bad):
+        half, text = tf.Variable(tf.ones(2, tf.bfloat16)), tf.Variable("a")
+
+        def loss_at(w, step):
+            text.assign(tf.constant("b"))
+            half.assign(tf.sqrt(half * (-1.0 if step == bad else 1.0)))
+            return tf.reduce_sum(w * tf.cast(half, tf.float32))
+
+        return descend(loss_at)
+
+    assert_healthy(program, None)
+    found = finding(program, 3)
+    assert found.origin.code.startswith("half.assign("), str(found)
+
+
+def test_a_statistic_that_goes_bad_before_its_step_reads_a_weight(keras):
+    model = keras.Sequential([keras.layers.BatchNormalization(), keras.layers.Dense(1)])
+    found = finding(fit_by_hand, model, keras.optimizers.SGD(), [X] * 7 + [X * np.nan, X])
+    assert str(found).startswith("NaN at step 8: the feed x was bad")

@@ -159,9 +159,8 @@ def _writing(
                 versions[oldest] = oldest.version
                 log.write(oldest)
 
-    def store(graph: Graph, replaced: Graph | None, site: CallSite) -> None:
-        log.add_eager(graph, replaced, site)
-        stepped.pop(id(replaced), None)
+    def store(graph: Graph, key: object, site: CallSite) -> None:
+        log.add_eager(graph, key, site)
         note(graph)
 
     def warn(line: str) -> None:

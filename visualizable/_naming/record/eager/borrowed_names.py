@@ -9,12 +9,11 @@ from collections import Counter
 from itertools import groupby
 from typing import Hashable, Iterator, Sequence
 
-import numpy as np
-
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._source.assignments import assigned_names
 from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_constants import as_array
 from visualizable._tensorflow.eager.eager_ops import CONSTANT, INPUT, READ, EagerOp
 
 from . import kept_notes
@@ -106,4 +105,5 @@ def _only_named(op: EagerOp) -> EagerOp:
 
 
 def _digest(op: EagerOp) -> int:
-    return zlib.crc32(np.asarray(op.values[0]).tobytes()) if 0 in op.values else 0
+    value = as_array(op.values.get(0, 0))
+    return zlib.crc32(repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes())

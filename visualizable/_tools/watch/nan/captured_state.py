@@ -8,13 +8,14 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from visualizable._tensorflow import private
-from visualizable._tensorflow.eager.eager_ops import EagerOp
+from visualizable._tensorflow.eager.eager_constants import as_array
+from visualizable._tensorflow.eager.eager_ops import READ, EagerOp
 from visualizable._tensorflow.formats import runtime_errors
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.executions import Execution
 from visualizable._tensorflow.protos.tensor_names import op_of
 
-from .step_state import StepState, Values, as_array, is_resource
+from .step_state import StepState, Values, is_resource
 
 
 class CapturedState(StepState):
@@ -42,8 +43,11 @@ class CapturedState(StepState):
             if handle._id not in self.checked:
                 self._read(handle)
 
-    def advance(self, ops: Sequence[EagerOp]) -> tuple[Values, Values]:
-        """Return all the values before some ops, and the new values of the variables they used."""
+    def advance(self, ops: Sequence[EagerOp], later: Sequence[EagerOp]) -> tuple[Values, Values]:
+        """Return all the values before some ops, and the new values of the variables they used.
+
+        The `later` ops have begun the next step, and may have changed some variables again.
+        """
         for key in [key for key, handle in self._handles.items() if handle() is None]:
             del self._handles[key], self.values[key]
             self.checked.discard(key)
@@ -51,7 +55,12 @@ class CapturedState(StepState):
         used = {one for op in ops for one, _ in op.inputs if one.handle is not None}
         written = {source for op in ops for source in op.written}
         due = (one.handle for one in used if one in written or one.tensor_id not in checked)
-        return before, {handle._id: self.values[handle._id] for handle in due if self._read(handle)}
+        keys = [handle._id for handle in due if self._read(handle)]
+        for op in reversed(later):
+            key = op.inputs[0][0].tensor_id if op.type == READ and op.values else None
+            if key in keys:
+                self.values[key] = as_array(op.values[0])
+        return before, {key: self.values[key] for key in keys}
 
     def peek(self, handles: Iterable[Any]) -> Values:
         """Return the present values of some known variables, which count only after `accept`."""

@@ -71,9 +71,15 @@ class EagerChecks:
         is_known = len(values) == len(written) and self.state.checked >= self._weights
         return is_known and not any(map(has_bad, (*arrays, *map(as_array, results))))
 
-    def check(self, step: EagerStep, turn: Turn, gradients: Sequence[Tensor]) -> None:
-        """Check a step, a pass or the rest of a program, given the gradients that it has taken."""
-        before, changed = self.state.advance(step.ops)
+    def check(
+        self, step: EagerStep, turn: Turn, gradients: Sequence[Tensor], running: Sequence[EagerOp]
+    ) -> None:
+        """Check a step, a pass or the rest of a program, given the gradients that it has taken.
+
+        `running` has a step's ops, and those that have run since.
+        """
+        own = set(step.ops if running else ())
+        before, changed = self.state.advance(step.ops, [op for op in running if op not in own])
         self._journal.checked = {*self.state.checked, *(self._weights & changed.keys())}
         self.state.checked.update(changed)
         suspects = self._suspects(step, changed, step.results) if self._checks.finds_nan else {}

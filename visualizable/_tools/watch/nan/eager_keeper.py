@@ -49,7 +49,8 @@ class EagerKeeper(EagerListener, Listener):
 
     def __init__(self, checks: Checks) -> None:
         self._checks, self._names = checks, NamedSteps()
-        self._is_asleep = self._is_over = self._is_calling = self._is_taped = False
+        self._is_asleep = self._is_finishing = self._is_over = False
+        self._is_calling = self._is_taped = False
         self._has_lone_passes = False  # A step that is skipped would take those with it.
         self._has_claimed = False  # The last function that ran was part of an eager step.
         self._start_afresh()
@@ -220,18 +221,18 @@ class EagerKeeper(EagerListener, Listener):
 
     def finish(self) -> None:
         """Check the steps that have not ended by themselves, and hear no more."""
-        self._is_over = True
+        self._is_finishing = True
         try:
             op_hooks.finish(self)
         finally:
-            self._is_asleep = True
+            self._is_asleep = self._is_over = True
             self._start_afresh()
 
     def _goes_on(self) -> bool:
         """Say whether a step is to be counted. Stop a program again if it has gone on."""
         checks = self._checks
         checks.notice_fork()
-        if checks.ending is not None and not self._is_over:
+        if checks.ending is not None and not self._is_finishing:
             checks.stop(checks.ending)
         return checks.ending is None and not self._is_asleep
 
@@ -249,8 +250,12 @@ class EagerKeeper(EagerListener, Listener):
 
     def _check(self, step: EagerStep, turn: Turn) -> None:
         if self._checks.ending is None and self._keeps_values:
-            is_taped, capture = step.began is not None, op_hooks.current()
-            self._eager.check(step, turn, self._gradients.get(capture, ()) if is_taped else ())
+            capture = op_hooks.current()
+            gradients = () if step.began is None else self._gradients.get(capture, ())
+            running = (
+                capture.step.ops if capture and step.updates and not self._is_finishing else ()
+            )
+            self._eager.check(step, turn, gradients, running)
 
     def _check_lone(self, ran: EagerStep) -> None:
         """Check a pass that a tape follows, as it does a validation of one batch."""

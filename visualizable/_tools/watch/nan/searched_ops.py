@@ -59,6 +59,7 @@ def ops_of(
     ops = set(chosen_ops.training(step) if step.updates else ())
     ends = [op for op, _ in results if op not in ops]
     if not step.updates:
+        ends += (op for op, _ in step.results if step.began is None)  # Some may be integers.
         ends += (op for op in step.ops if op.written and _writes_computed(op))
     ops.update(with_earlier(ends))
     users = grouped((one.tensor_id, op) for op in step.ops for one, _ in op.inputs)
