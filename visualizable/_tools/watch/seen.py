@@ -53,5 +53,5 @@ def note(
         blame = Blame(bad_value.name, bad_value.kind, step, report_of(bad_value))
         observed = observed._replace(blame=blame)
     observations.keep_on(graph, observed)
-    for listener in list(_listeners):
+    for listener in _listeners[::-1]:  # A profile adds its times before the log writes.
         listener(graph)
