@@ -564,5 +564,7 @@ def test_variables_of_other_types():
 
 def test_a_statistic_that_goes_bad_before_its_step_reads_a_weight(keras):
     model = keras.Sequential([keras.layers.BatchNormalization(), keras.layers.Dense(1)])
-    found = finding(fit_by_hand, model, keras.optimizers.SGD(), [X] * 7 + [X * np.nan, X])
+    found = finding(
+        fit_by_hand, model, keras.optimizers.SGD(), [X * factor for factor in [1] * 7 + [np.nan, 1]]
+    )
     assert str(found).startswith("NaN at step 8: the feed x was bad")

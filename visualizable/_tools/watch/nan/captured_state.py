@@ -57,15 +57,15 @@ class CapturedState(StepState):
         due = (one.handle for one in used if one in written or one.tensor_id not in checked)
         keys = [handle._id for handle in due if self._read(handle)]
         for op in reversed(later):
-            key = op.inputs[0][0].tensor_id if op.type == READ and op.values else None
-            if key in keys:
-                self.values[key] = as_array(op.values[0])
+            if op.type == READ and op.values and op.inputs[0][0].tensor_id in keys:
+                self.values[op.inputs[0][0].tensor_id] = as_array(op.values[0])
         return before, {key: self.values[key] for key in keys}
 
     def peek(self, handles: Iterable[Any]) -> Values:
         """Return the present values of some known variables, which count only after `accept`."""
-        values = ((handle._id, read(handle)) for handle in handles if handle._id in self._handles)
-        self._peeked = {key: value for key, value in values if value is not None}
+        values = ((one._id, _value(one)) for one in handles if one._id in self._handles)
+        with executions.unheard(), private.stop_recording():
+            self._peeked = {key: value for key, value in values if value is not None}
         return self._peeked
 
     def accept(self) -> None:
@@ -96,12 +96,16 @@ class CapturedState(StepState):
 
 def read(handle: Any) -> np.ndarray | None:
     """Return the value of a handle's variable, or None if it has none, as a table has not."""
+    with executions.unheard(), private.stop_recording():
+        return _value(handle)
+
+
+def _value(handle: Any) -> np.ndarray | None:
     described = getattr(getattr(handle, "_handle_data", None), "shape_and_type", None)
     if not described:
         return None
     try:
-        with executions.unheard(), private.stop_recording():
-            value = private.variable_ops.read_variable_op(handle, described[0].dtype)
+        value = private.variable_ops.read_variable_op(handle, described[0].dtype)
     except runtime_errors.OpError:  # It is still to be restored.
         return None
     return None if is_resource(value) else as_array(value)
