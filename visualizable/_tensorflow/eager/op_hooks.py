@@ -183,11 +183,11 @@ def _OPS(edits: Edits[Capture]) -> None:
 
     def initialising(real: Function) -> Function:
         @functools.wraps(real)
-        def initialise(*args: Any, **kwargs: Any) -> Any:  # No graph of a step has those ops.
+        def build_unheard(*args: Any, **kwargs: Any) -> Any:  # No graph of a step has those ops.
             with captures.unheard():
                 return real(*args, **kwargs)
 
-        return initialise
+        return build_unheard
 
     def loading(real: Function) -> Function:
         @functools.wraps(real)

@@ -51,7 +51,9 @@ def _NEW_VARIABLES(edits: patches.Edits[OnVariable]) -> None:
         builder = sys._getframe(1)
         if builder.f_code.co_name == "_init_from_args" and builder.f_back:
             if isinstance(variable._handle, private.EagerTensor) and frames.variable_maker(builder):
-                given = read_locals(builder.f_back).get("initial_value")
+                # The builder has converted it. Its caller may be the capture of eager code.
+                caller = frames.requester(builder.f_back)
+                given = read_locals(caller).get("initial_value")
                 for made in dict.fromkeys(edits.users):
                     made(variable, functools.partial(_settings, variable, given))
 
