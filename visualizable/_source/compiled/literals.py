@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 from types import FrameType
-from typing import Iterator
+from typing import Hashable, Iterator
 
 from .frame_locals import with_callers
 
 _PLAIN = (int, float, bool, str, bytes)
+_MOST_UNFOLDED = 2  # Python makes one constant of a longer list of constants.
 
 
 def is_literal(value: object, frame: FrameType) -> bool:
-    """Say whether each number or string of a nested list is a constant of some running function."""
+    """Say whether a string, or each row of a nested list, is a constant of the running code."""
     missing = set()
-    for item in _items(value):
-        if type(item) not in _PLAIN:
+    for part in _parts(value):
+        if part is None:
             return False
-        missing.add(item)
+        missing.add(part)
     for caller in with_callers(frame):
         if not missing:
             break
-        missing -= {item for item in _items(caller.f_code.co_consts) if type(item) in _PLAIN}
+        for constant in caller.f_code.co_consts:
+            missing.difference_update(_parts(constant))
     return not missing
 
 
-def _items(value: object) -> Iterator[object]:
-    if isinstance(value, (list, tuple)):
-        for item in value:
-            yield from _items(item)
+def _parts(value: object) -> Iterator[Hashable]:
+    """Yield the constants that would spell a value out, and None for what none could."""
+    if not isinstance(value, (list, tuple)):
+        yield value if type(value) in _PLAIN else None
+    elif len(value) > _MOST_UNFOLDED and all(type(item) in _PLAIN for item in value):
+        yield tuple(value) if len(set(value)) > 1 else value[0]
     else:
-        yield value
+        for item in value:
+            yield from _parts(item)
