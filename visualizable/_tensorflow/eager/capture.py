@@ -14,7 +14,7 @@ from . import op_frames
 from .audience import Audience
 from .backlog import Backlog
 from .eager_listeners import EagerListener, Stopwatch, Want
-from .eager_ops import FROM_GRADIENT, EagerStep, port_of
+from .eager_ops import FROM_GRADIENT, CallSite, EagerStep, port_of
 from .linking import Linker
 from .repeated_steps import RepeatedSteps
 from .sources import Sources
@@ -43,9 +43,15 @@ def unheard() -> Iterator[None]:
         _THREAD.is_unheard = was_unheard
 
 
+def _is_building() -> bool:
+    """Say whether this thread builds a graph. A replica has one open, and yet runs eagerly."""
+    is_tracing = any(graph.building_function for graph in _GRAPHS.stack)
+    return is_tracing or not private.context.executing_eagerly()
+
+
 def is_deaf() -> bool:
     """Say whether what this thread runs now is our own work, or only serves a graph's building."""
-    return bool(_THREAD.is_unheard or _GRAPHS.stack or _EXECUTING.is_busy)
+    return bool(_THREAD.is_unheard or _EXECUTING.is_busy or (_GRAPHS.stack and _is_building()))
 
 
 class Capture:
@@ -72,6 +78,7 @@ class Capture:
         self.stopwatch: Stopwatch | None = None
         self._callbacks, self._open_hooks, self._hooks = callbacks, hooks, contextlib.ExitStack()
         self._lock, self._has_ended = threading.RLock(), False
+        self._gradient_sites: list[CallSite] = []
         self._audience = Audience(listeners)
         self._sources = Sources(Backlog(), StepEnds(), self._audience.is_outside)
         self._cutter = StepCutter(self._sources, self._audience)
@@ -107,7 +114,7 @@ class Capture:
 
     def is_in_step(self, inputs: Sequence[object]) -> bool:
         """Say whether a function that is about to get these inputs is part of an eager step."""
-        if not self.wants or _THREAD.is_unheard or _GRAPHS.stack:
+        if not self.wants or _THREAD.is_unheard or _is_building():
             return False
         self._catch_up()
         if self._sources.ends.tapes or self._sources.gradient_site is not None:
@@ -130,7 +137,7 @@ class Capture:
         """Take note of an op. This is the callback, so `_working` is written out in it."""
         if graph is not None:
             return outputs  # The next callback is given what this one returns.
-        if _THREAD.is_unheard or _GRAPHS.stack or _EXECUTING.is_busy:
+        if _THREAD.is_unheard or _EXECUTING.is_busy or (_GRAPHS.stack and _is_building()):
             return None
         stopwatch, repeats, made = self.stopwatch, self._repeats, outputs or ()
         if stopwatch is not None:
@@ -183,12 +190,14 @@ class Capture:
                 self._repeats.tape(self._cutter.announce_tape, site, site)
                 if self.stopwatch is not None:
                     self.stopwatch.entered_tape()
-        with self._guarded():
-            self._repeats.tape(self._cutter.enter_tape, site, site)
+        self._count_tape(self._cutter.enter_tape, site, site)
 
     def exit_tape(self) -> None:
-        with self._guarded():
-            self._repeats.tape(self._cutter.exit_tape, None)
+        self._count_tape(self._cutter.exit_tape, None)
+
+    def _count_tape(self, action: Callable[..., None], *arguments: Any) -> None:
+        with self._lock if self.wants is _NOTHING else self._guarded():
+            self._repeats.tape(action, *arguments)
 
     @contextlib.contextmanager
     def differentiating(
@@ -197,11 +206,14 @@ class Capture:
         """Note that a tape computes gradients while the context is open."""
         with self._working():
             self._repeats.tape(self._cutter.take_gradient, None, list(targets), list(sources))
-        outer, self._sources.gradient_site = self._sources.gradient_site, op_frames.call_site(frame)
+        site, sites = op_frames.call_site(frame), self._gradient_sites
+        sites.append(site)
+        self._sources.gradient_site = site
         try:
             yield
         finally:
-            self._sources.gradient_site = outer
+            sites.remove(site)  # Replicas take turns, so theirs need not be nested.
+            self._sources.gradient_site = sites[-1] if sites else None
 
     def end_step(self) -> None:
         """End the step now if it has updated a weight, as something else is about to run."""
@@ -248,7 +260,10 @@ class Capture:
     def _refresh(self) -> None:
         wants, listeners = Want.NOTHING, () if self._has_ended else self._audience.listeners()
         for listener in listeners:
-            wants |= listener.wants
+            if listener.wants is not _NOTHING:
+                wants |= listener.wants
+        if wants is self.wants is _NOTHING:  # This is each tape's cost once a step is stored.
+            return
         repeats, unnamed = self._repeats, not wants & (Want.NAMES | Want.VIEWS)
         repeats.is_on = unnamed and all(one.skips_steps for one in listeners if one.wants)
         if wants != self.wants or not repeats.is_on:

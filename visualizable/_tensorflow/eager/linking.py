@@ -86,11 +86,13 @@ class Linker:
             op.is_gradient, descent = True, FROM_GRADIENT
             op.forward = self.differentiated(forward_attrs)
         token, updates, reads = backlog.token, backlog.step.updates, None
+        tape = sources.tape if self._ends.tapes else 0
         for tensor in inputs:
             port = getattr(tensor, EAGER_PORT, None)
             if port is not None and port[0].step is token:
                 source = port[0]
-                if not source.descent or updates or source.is_kept != backlog.keeps_last:
+                is_early = source.serial < tape or source.is_kept != backlog.keeps_last
+                if is_early or updates or not source.descent:
                     self._may_become_input(port, tensor, frame)
             elif tensor._datatype_enum() == RESOURCE:
                 source = sources.resource(tensor, frame)
@@ -164,10 +166,13 @@ class Linker:
         is_needed = backlog.holds_ops
         if backlog.keeps_last and not op.is_kept:  # It ran before the record began.
             is_needed = True
-        elif op.descent:  # Only state from before the last update may be carried to the next step.
-            updates, is_applied = backlog.step.updates, op.descent & FROM_GRADIENT
-            is_needed = bool(updates) and op.serial < updates[-1].serial
-            if not is_needed or (is_applied and not self._ends.tapes):
+        elif op.descent:
+            # It may be carried over from before the last update, or have been prepared for a tape.
+            updates, is_taping = backlog.step.updates, self._ends.tapes > 0
+            is_carried = bool(updates) and op.serial < updates[-1].serial
+            if is_carried and (is_taping or not op.descent & FROM_GRADIENT):
+                is_needed = True
+            elif not (is_taping and op.serial < sources.tape):
                 return
         if is_needed and sources.wants_values and number not in op.values:
             if tensor._datatype_enum() not in NO_VALUE:

@@ -56,6 +56,7 @@ class Sources:
     Attributes:
         namer: It names the ops, if names are wanted.
         wants_values: Whether to hold all that a second run would need.
+        tape: The serial at which the latest outermost tape was entered.
         gradient_site: Where a tape was asked for the gradient that is being computed, if one is.
         descents: The descent of what the step has written to each variable, by its handle's id.
         taped: Each op that a tape may differentiate, by the id of its attributes, and each call by
@@ -67,7 +68,7 @@ class Sources:
     ) -> None:
         self.backlog, self.ends, self._is_outside = backlog, ends, is_outside
         self.namer: Namer | None = None
-        self.wants_values = False
+        self.wants_values, self.tape = False, 0
         self.gradient_site: CallSite | None = None
         self.descents: dict[Hashable, int] = {}
         # Plain references and a `sweep` cost a tenth of what a WeakValueDictionary does.
@@ -142,12 +143,11 @@ class Sources:
             op = self.new(INPUT, tensor, site)
             self._by_tensor[tensor._id] = weakref.ref(op)
             op.is_cut = before is not None and before.is_cut
-            if self.namer is None:
-                op.is_nameless = True
-            else:
-                self.namer.name_source(op, at)
-                label = self.namer.label(tensor, at)
-                op.labels, op.is_nameless = {0: label or ""}, label is None
+            op.is_nameless = True
+        if op.namer is not self.namer and self.namer is not None and op.type == INPUT:
+            self.namer.name_source(op, at)
+            label = self.namer.label(tensor, at)
+            op.labels, op.is_nameless = {0: label or ""}, label is None
         return op
 
     def resource(self, handle: Any, frame: FrameType) -> EagerOp:

@@ -41,8 +41,7 @@ class StepCutter:
         self._backlog, self._ends = sources.backlog, sources.ends
         self.forward_pass = EagerStep()
         self.endings: list[list[int] | None] = []
-        self._tape = 0  # The latest outermost tape was entered at this serial,
-        self._tape_site: CallSite = ()  # and here.
+        self._tape_site: CallSite = ()  # The latest outermost tape was entered here.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
 
     def add(self, op: EagerOp, outputs: Sequence[Any] = ()) -> None:
@@ -114,7 +113,11 @@ class StepCutter:
         self._ends.tapes += 1
         if self._ends.tapes == 1 and site is not None:
             self._ends.begin_tape(site)
-            self._tape, self._tape_site, self.forward_pass = next_serial(), site, EagerStep()
+            self._sources.tape, self._tape_site, self.forward_pass = (
+                next_serial(),
+                site,
+                EagerStep(),
+            )
             self._note_tape()
 
     def exit_tape(self) -> None:
@@ -128,7 +131,7 @@ class StepCutter:
             if not self._ends.is_updated:  # Else it may yet turn out to be the next step's.
                 step.tapes.add(self._tape_site)
             if step.began is None:
-                self._backlog.begin_training(self._tape)
+                self._backlog.begin_training(self._sources.tape)
 
     def take_gradient(self, targets: Sequence[Any], sources: Sequence[Any]) -> None:
         """Note that a tape is about to differentiate."""
@@ -150,7 +153,7 @@ class StepCutter:
 
     def _parted(self, newest: EagerOp | None, is_taped: bool) -> tuple[EagerStep, list[EagerOp]]:
         """Return the step that has updated a weight, and the ops that prepare the next."""
-        step, tape = self._backlog.step, self._tape if is_taped else None
+        step, tape = self._backlog.step, self._sources.tape if is_taped else None
         ops, going_on = step_ends.split(self._backlog.ops(), step.updates[-1].serial, tape, newest)
         return dataclasses.replace(step, ops=ops), going_on
 

@@ -1,0 +1,146 @@
+"""The capture keeps nothing alive beyond its step, and holds no more as a program goes on."""
+
+import gc
+import warnings
+import weakref
+from collections import deque
+
+import pytest
+import tensorflow as tf
+from support.eager_listening import BLOCKS, Notes, heard
+from support.eager_views import names_of, needs_capture
+
+import visualizable as vz
+from visualizable._tensorflow.eager import backlog
+
+pytestmark = needs_capture
+each_block = pytest.mark.parametrize("block", BLOCKS)
+
+
+@pytest.fixture
+def no_collection():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    monkeypatch.setattr(backlog, "MOST_OPS", 100)
+    monkeypatch.setattr(backlog, "_FIRST_SWEEP", 50)
+
+
+def step(w, state):
+    noise = tf.random.normal([2])
+    with tf.GradientTape() as tape:
+        state = tf.tanh(state * w + noise)
+        loss = tf.reduce_sum(state)
+    gradient = tape.gradient(loss, w)
+    w.assign_sub(0.1 * gradient)
+    return state, loss, noise, gradient
+
+
+@each_block
+def test_no_tensor_outlives_its_step(block, no_collection):
+    w, state, made = tf.Variable([1.0, 2.0]), tf.zeros(2), []
+    with BLOCKS[block]():
+        for _ in range(7):
+            tensors = step(w, state)
+            state = tensors[0]
+            made.append(list(map(weakref.ref, tensors)))
+            assert not any(tensor() is not None for old in made[:-2] for tensor in old)
+            assert not any(tensor() is not None for old in made[:-1] for tensor in old[1:])
+    del tensors, state
+    assert not any(tensor() is not None for old in made for tensor in old)
+
+
+@each_block
+def test_a_variable_is_freed_once_other_steps_have_run(block, no_collection):
+    with BLOCKS[block]():
+        unused, trained = weakref.ref(tf.Variable(tf.ones(2))), []
+        assert unused() is None
+        for _ in range(2):
+            w = tf.Variable([1.0, 2.0])
+            trained.append(weakref.ref(w))
+            for _ in range(5):
+                step(w, tf.zeros(2))
+        assert trained[0]() is None
+    del w
+    if block == "record":  # Its last writes refer back to it.
+        gc.collect()
+    assert trained[1]() is None
+
+
+def carries_state(w, kept, losses):
+    kept[:] = step(w, kept[0])[:1]
+
+
+def keeps_losses(w, kept, losses):
+    losses.append(step(w, kept[0])[1])
+
+
+def infers(w, kept, losses):
+    tf.tanh(kept[0] * w)
+
+
+def infers_with_state(w, kept, losses):
+    kept[0] = tf.tanh(kept[0] * w)
+
+
+def has_no_weight(w, kept, losses):
+    kept[0] = tf.tanh(kept[0] * 2.0)
+
+
+def count_objects():
+    gc.collect()
+    return len(gc.get_objects())
+
+
+@pytest.mark.slow
+@each_block
+@pytest.mark.parametrize(
+    "body", [carries_state, keeps_losses, infers, infers_with_state, has_no_weight]
+)
+def test_memory_is_bounded_in_a_block_that_is_never_left(block, body, small_limits, monkeypatch):
+    for event in ("ended_step", "ended_pass"):
+        monkeypatch.delattr(Notes, event)
+    w, state, losses, counts = tf.Variable([1.0, 2.0]), [tf.zeros(2)], deque(), []
+    with warnings.catch_warnings(), BLOCKS[block]():
+        warnings.filterwarnings("ignore", "More than .* eager ops")
+        for _ in range(20 if body in (carries_state, keeps_losses) else 60):
+            for _ in range(7):
+                body(w, state, losses)
+            # A kept loss has its shape, a dictionary, a port, and a bare op with a dictionary.
+            counts.append(count_objects() - 6 * len(losses))
+    half = len(counts) // 2
+    assert max(counts[half:]) < max(counts[:half]) + 60
+
+
+def test_a_step_past_the_limit_is_told_and_is_not_whole(small_limits):
+    class Whole(Notes):
+        def ended_step(self, step):
+            self.steps.append(step.is_whole)
+
+    w = tf.Variable(1.0)
+    with heard(Whole()) as notes:
+        for length in (10, 110, 10):
+            with tf.GradientTape() as tape:
+                loss = w * 1.0
+                for _ in range(length):
+                    loss = tf.sin(loss)
+            w.assign_sub(tape.gradient(loss, w))
+    assert notes.steps == [True, False, True] and notes.overflows
+
+
+def test_a_record_warns_once_past_the_limit_and_a_cut_view_says_so(small_limits):
+    y = tf.constant(1.0)
+    with pytest.warns(vz.VisualizableWarning, match="history is dropped") as caught, vz.record():
+        first = tf.cos(y)
+        for _ in range(250):
+            y = tf.sin(y)
+        apart = tf.square(3.0)
+    assert len(caught) == 1
+    assert len(names_of(vz.view(y))) < 100 and "dropped past" in str(vz.tabulate(y))
+    assert "dropped" not in str(vz.tabulate(apart))
+    with pytest.raises(vz.VisualizableError, match="have been dropped"):
+        vz.view(first)
