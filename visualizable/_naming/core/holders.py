@@ -7,6 +7,8 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Collection, Iterable, Iterator, Mapping, NamedTuple
 
+import numpy as np
+
 from visualizable._naming.core.tracking.instances import self_in
 from visualizable._source import passive
 from visualizable._source.compiled.bytecode import parameters
@@ -16,6 +18,7 @@ from visualizable._source.run_strings import RunString
 from visualizable._tensorflow.keras import keras_frames
 from visualizable._tensorflow.keras.plain_data import unproxied
 from visualizable._tensorflow.live import authors
+from visualizable._tensorflow.private import EagerTensor
 
 from .spelling import spell
 
@@ -59,7 +62,7 @@ def _parts_of(
     name: str, value: object, attributes: Collection[str]
 ) -> Iterator[tuple[str, object]]:
     """Yield what a container or an object holds."""
-    if _is_data(value):
+    if _is_data(value) or passive.is_a(value, EagerTensor, np.ndarray, np.generic):
         return
     if passive.is_a(value, type):
         yield from _of_class(value, attributes)

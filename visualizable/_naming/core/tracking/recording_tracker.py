@@ -69,6 +69,8 @@ class RecordingTracker(Tracker):
         conversion = autograph.conversion_of(code)
         file = conversion.file if conversion else code.co_filename
         is_followed = file in self._include or keras_frames.is_application(file)
+        if not (is_followed or conversion or id(code) in KINDS) and code is frame.f_code:
+            self._passed_over[id(code)] = code  # Most such frames are Keras's.
         return is_followed and not _only_wraps(code)
 
     def _plain_call(self, frame: FrameType, code: CodeType, caller: Expression | None) -> Call:
