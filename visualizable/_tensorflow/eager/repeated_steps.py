@@ -125,7 +125,7 @@ class RepeatedSteps:
             if event.reported:
                 inputs, attrs, given, forward, *outputs = entry
                 forward = forward if event.has_forward else None
-                where: Any = event.site, event.scope, event.is_gradient, forward
+                where: Any = (event.site, event.scope, event.is_gradient, forward)
                 self._linker.link(event.kind, inputs, attrs, outputs, where, given)
             else:
                 event.kind(*entry)
