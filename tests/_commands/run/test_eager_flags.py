@@ -68,6 +68,7 @@ def test_steps_stops_there_with_that_steps_values_and_the_first_ones_names(tmp_p
     assert next(names) == next(names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [1, 6])
 def test_steps_at_the_first_and_the_last(tmp_path, steps):
     result = run(tmp_path, TRAINING, f"--nan --steps {steps}")

@@ -163,6 +163,7 @@ def test_a_nan_in_the_preparing_of_a_batch():
 
 
 @pytest.mark.parametrize("kind", ["keras", "fused", "traced"])
+@pytest.mark.slow
 def test_a_nan_in_the_optimizer(keras, kind):
     def program():
         w = keras.Variable([1.0]) if hasattr(keras, "Variable") else tf.Variable([1.0])
@@ -371,6 +372,7 @@ def test_a_program_that_only_predicts(keras, bad):
 
 
 @pytest.mark.parametrize("bad", ["nothing", "training", "validation", "metric"])
+@pytest.mark.slow
 def test_a_fit_that_runs_eagerly(keras, bad):
     def spread(labels, predicted):
         return tf.sqrt(-tf.square(predicted) - 1)
@@ -418,6 +420,7 @@ def test_a_loss_scaler_that_no_scale_helps(steps):
     assert found.is_gradient and "root = " in found.origin.code and "scale of 1" in str(found)
 
 
+@pytest.mark.slow
 def test_the_loss_scaler_of_keras(keras):
     def program():
         model = dense(keras, keras.layers.Activation("tanh", dtype="mixed_float16"))
@@ -507,6 +510,7 @@ def test_a_best_loss_of_inf_beside_a_bad_metric():
     assert found is None and "tf.sqrt(-loss)" in said
 
 
+@pytest.mark.slow
 def test_a_step_that_is_too_long_gets_no_all_clear(monkeypatch):
     monkeypatch.setattr(backlog, "MOST_OPS", 5000)
 

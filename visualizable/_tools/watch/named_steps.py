@@ -49,6 +49,8 @@ class NamedSteps(EagerListener):
         if self.wants:
             self._keep(step.ops)
             self._awaited -= step.tapes
+            if len(self._lenders) > 4 * _MOST_KINDS:  # Some tape was never part of a step.
+                self._awaited.clear()
             self._go_on(0)
 
     def ended_pass(self, step: EagerStep) -> None:

@@ -129,7 +129,8 @@ class EagerKeeper(EagerListener, Listener):
             if capture:
                 capture.end_step()
                 self._check_lone(capture.forward_pass)
-            eager.state.keep([handle])
+            if handle._id not in eager.state.values:  # A step may write it several times.
+                eager.state.keep([handle])
 
     def entered_tape(self, site: CallSite) -> None:
         self._checks.notice_fork()
