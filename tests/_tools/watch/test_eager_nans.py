@@ -572,3 +572,15 @@ def test_a_statistic_that_goes_bad_before_its_step_reads_a_weight(keras):
         fit_by_hand, model, keras.optimizers.SGD(), [X * factor for factor in [1] * 7 + [np.nan, 1]]
     )
     assert str(found).startswith("NaN at step 8: the feed x was bad")
+
+
+@pytest.mark.parametrize("bad", [1, 9])
+def test_a_slot_of_a_fused_update_that_overflows(bad):
+    def program():
+        w, optimizer = tf.Variable([1.0]), tf.compat.v1.train.AdamOptimizer()
+        for step in range(1, 12):
+            optimizer.minimize(lambda factor=1e30 if step == bad else 1.0: w * factor, var_list=[w])
+
+    found = finding(program)
+    assert (found.step, found.kind) == (bad, "Inf") and "(ResourceApplyAdam)" in str(found)
+    assert ("were not seen before" in str(found)) == (bad == 1)

@@ -35,6 +35,7 @@ class CapturedState(StepState):
         self.checked: set[object] = set()
         self.shown: Values = {}
         self._peeked: Values = {}
+        self._slots: set[Any] = set()  # A fused update changes these beside its weight.
         self._handles: dict[int, weakref.ref[Any]] = {}
 
     def keep(self, handles: Iterable[Any]) -> None:
@@ -53,8 +54,12 @@ class CapturedState(StepState):
             self.checked.discard(key)
         before, checked, self._peeked = dict(self.values), self.checked, {}
         used = {one for op in ops for one, _ in op.inputs if one.handle is not None}
-        written = {source for op in ops for source in op.written}
-        due = (one.handle for one in used if one in written or one.tensor_id not in checked)
+        written = written_by(ops)
+        due = (
+            one.handle for one in used if one.tensor_id in written or one.tensor_id not in checked
+        )
+        self._slots &= self._handles.keys()
+        self._slots |= written - {one.tensor_id for op in ops for one in op.written}
         keys = [handle._id for handle in due if self._read(handle)]
         for op in reversed(later):
             if op.type == READ and op.values and op.inputs[0][0].tensor_id in keys:
@@ -63,7 +68,9 @@ class CapturedState(StepState):
 
     def peek(self, handles: Iterable[Any]) -> Values:
         """Return the present values of some known variables, which count only after `accept`."""
-        values = ((one._id, _value(one)) for one in handles if one._id in self._handles)
+        slots = (self._handles[key]() for key in self._slots & self._handles.keys())
+        known = (one for one in (*handles, *slots) if one is not None and one._id in self._handles)
+        values = ((one._id, _value(one)) for one in known)
         with executions.unheard(), private.stop_recording():
             self._peeked = {key: value for key, value in values if value is not None}
         return self._peeked
@@ -92,6 +99,12 @@ class CapturedState(StepState):
         if value is not None:
             self.values[handle._id], self._handles[handle._id] = value, weakref.ref(handle)
         return value is not None
+
+
+def written_by(ops: Iterable[EagerOp]) -> set[Any]:
+    """Return the keys of the variables that some ops may change. A fused update has several."""
+    inputs = (source for op in ops if op.written for source, _ in op.inputs)
+    return {source.tensor_id for source in inputs if source.handle is not None}
 
 
 def read(handle: Any) -> np.ndarray | None:

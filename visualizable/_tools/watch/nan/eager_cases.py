@@ -12,7 +12,7 @@ from visualizable._tensorflow.eager.eager_ops import CALL, EagerOp, EagerPort
 from visualizable._tensorflow.hooks.executions import Execution, Signature
 from visualizable._tensorflow.live.effects import Effects
 
-from .captured_state import CapturedState
+from .captured_state import CapturedState, written_by
 from .journal import Journal, JournalEntry
 from .judge import Judge
 from .spoiled import Spoiled
@@ -63,7 +63,7 @@ class EagerCase:
         handles = {one.name: op.handle for (op, _), one in graph.inputs_for.items()}
         feeds = {**graph.feeds, **{at: one for at, one in handles.items() if one is not None}}
         fetches = [*self.names.values(), *(op.name for op in graph.control_outputs)]
-        written = {source.tensor_id for op in ops for source in op.written}
+        written = written_by(ops)
         effects = Effects((), bool(written), bool(written), False, (), unfetchable, False)
         self.signature = Signature(graph, fetches, list(feeds), effects)
         self._execution = Execution(self.signature, None, list(feeds.values()))

@@ -68,7 +68,7 @@ class EagerChecks:
         """Say whether a step that repeats the last is sure to need no search."""
         values = self.state.peek(written)
         arrays = [values[key] for key in values.keys() - self._journal.excused]
-        is_known = len(values) == len(written) and self.state.checked >= self._weights
+        is_known = all(one._id in values for one in written) and self.state.checked >= self._weights
         return is_known and not any(map(has_bad, (*arrays, *map(as_array, results))))
 
     def check(
