@@ -331,6 +331,14 @@ def predict():
         weight * 2.0
 
 
+def differentiate():
+    weight = tf.Variable(1.0)
+    for _ in range(5):
+        with tf.GradientTape() as tape:
+            squared = tf.square(weight)
+        tape.gradient(squared, weight)
+
+
 def under_record():
     with vz.record():
         descend(5)
@@ -339,7 +347,8 @@ def under_record():
 @pytest.mark.parametrize(
     ("program", "excuse"),
     [
-        (predict, "only where it trains"),
+        (predict, "no eager step that updates"),
+        (differentiate, "no update of a weight"),
         (lambda: descend(1), "two eager steps"),
         (under_record, "inside `record`"),
     ],
@@ -393,7 +402,7 @@ for step in range(20):
 """
 
 
-@pytest.mark.parametrize("flags", [[], ["--nan"], ["--steps", "3"]])
+@pytest.mark.parametrize("flags", [[], ["--nan"], ["--steps", "3"], ["--nan", "--steps", "15"]])
 def test_run_stores_the_times_with_the_one_step(tmp_path, flags):
     (tmp_path / "train.py").write_text(SCRIPT)
     ran = python("-m", "visualizable", "run", "--profile", *flags, "train.py", cwd=tmp_path)

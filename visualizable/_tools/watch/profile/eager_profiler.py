@@ -37,7 +37,8 @@ _MOST_TAPES = 32  # So many tapes at new places each have a step named.
 _MOST_AWAITED = 16  # So many steps may pass until such a tape comes again, as a generator's does.
 _MOST_CALLS = 3  # After so many passes or functions with no step, only a tape wakes the listener.
 _MOST_IN_GRAPH = 8  # So many steps of functions may come between two eager ones.
-_UNTRAINED = "eager code is timed only where it trains. Put other calls in a tf.function"
+_UNTRAINED = "no eager step that updates a weight was seen. Other code is timed in a tf.function"
+_UNAPPLIED = "tapes were used in eager code, but no update of a weight was seen"
 _TOO_FEW = "it takes two eager steps in one loop, as the first is slowed by the naming of its ops"
 _RECORDED = "every eager step was slowed by the naming of its ops, as it is inside `record`"
 
@@ -101,7 +102,8 @@ class EagerProfiler(EagerListener):
         clock = self._own_clock()
         if clock is None:
             return
-        self.excuse, self._calls, self._in_graph = self.excuse or _UNTRAINED, 0, 0
+        self.excuse = self.excuse if self._series else _UNAPPLIED
+        self._calls = self._in_graph = 0
         if self._lapped is not None:
             if site in self._lapped.tapes:
                 return
@@ -179,7 +181,7 @@ class EagerProfiler(EagerListener):
             window = stretch.ticks[0].window
             is_traced = window is not None and window is stretch.ticks[-1].window
             inside = ((place, op) for place, op in placed if is_traced and op.serial <= last)
-            heard = [HeardOp(op.serial, op.type, op.site, place) for place, op in inside]
+            heard = [HeardOp(op.serial, op.type, op.site, at, op.is_gradient) for at, op in inside]
             series.add(number, Measured(stretch, heard))
 
     def _plan(self, latest: EagerSeries, clock: EagerClock) -> None:

@@ -13,6 +13,7 @@ from visualizable._base.text import cite, plural
 from visualizable._base.walks import grouped
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.execution.step_times import duration
+from visualizable._naming.core.gradient_paths import TAPE
 from visualizable._source.display.one_line import code_on_one_line
 from visualizable._tensorflow.eager import op_frames
 from visualizable._tensorflow.eager.eager_ops import CALL, CallSite
@@ -27,6 +28,7 @@ from .profile import Profile
 from .profiler_report import Row, SeriesReport
 
 _LONG = 0.1  # A stretch without ops is pointed out if it takes this share of the step.
+_OVERLAPPING = 1.02
 _CAPTURED = (
     "The timed steps were captured. The capture's own time is left out, but it still slows Python."
 )
@@ -111,11 +113,14 @@ class EagerReport(SeriesReport):
         seconds = dict.fromkeys(("forward", "gradients", "updates"), 0.0)
         for node in self._nodes:
             op = program.ops[node.sources[-1]] if node.sources else None
-            phase = "gradients" if op in roles.gradients else "forward" if op else "others"
-            phase = "updates" if phase == "forward" and op in roles.stepping else phase
+            phase = "updates" if op in roles.stepping else "forward" if op else "others"
+            if op in roles.gradients or node.name.startswith(f"{TAPE}/"):
+                phase = "gradients"
             if node.time and not op_kinds.takes_batch(node.type):
                 seconds[phase] = seconds.get(phase, 0.0) + node.time
-        parts = (f"{phase} {duration(time)}" for phase, time in seconds.items())
+        parts = [f"{phase} {duration(time)}" for phase, time in seconds.items()]
+        if sum(seconds.values()) > _OVERLAPPING * self._in_ops():
+            parts.append("some of them side by side")
         return f"; {', '.join(parts)}" if seconds["updates"] else ""
 
     def _longest_gap(self) -> Iterator[str]:
@@ -177,23 +182,23 @@ class _TracedStep:
     def _add_tick(self, ops: Sequence[HeardOp], kernels: list[Kernel]) -> None:
         """Add an op and the reads that were made for it. Any other kernel converts an argument."""
         if not ops and kernels and not op_kinds.takes_batch(kernels[-1].type):
-            self._add(None, kernels[-1].type, (), kernels[-1])
+            self._add(HeardOp(0, kernels[-1].type, (), None, False), kernels[-1])
         for op in reversed(ops):
             while kernels and op.type not in (kernels[-1].type, CALL):
                 kernels.pop()
             if kernels:
-                self._add(self._names.get(op.place), op.type, op.site, kernels.pop())
+                self._add(op, kernels.pop())
 
-    def _add(self, name: str | None, kind: str, site: CallSite, kernel: Kernel) -> None:
-        inner = None
-        if name is None:
-            name = f"_{kind}"  # No op's name begins so.
-            self.unnamed[site] += kernel.seconds
+    def _add(self, op: HeardOp, kernel: Kernel) -> None:
+        name, inner = self._names.get(op.place), None
+        if name is None:  # No op's name begins with an underscore.
+            name = f"{TAPE}/_{op.type}" if op.is_gradient else f"_{op.type}"
+            self.unnamed[op.site] += kernel.seconds
         elif kernel.nodes:
             inner = function_traces.trace_of(kernel.nodes, lambda at: self._type_of(f"{name}/{at}"))
         if inner is None:  # A function that XLA has compiled is one kernel.
             add_call(self.timings, name, kernel.seconds)
-            self.types[name] = kind
+            self.types[name] = op.type
             return
         for node, timing in inner.timings.items():
             self.timings[f"{name}/{node}"], self.types[f"{name}/{node}"] = timing, inner.types[node]

@@ -24,6 +24,7 @@ class HeardOp(NamedTuple):
     type: str
     site: CallSite
     place: Hashable  # This is the same for its like in any other step.
+    is_gradient: bool
 
 
 class Measured(NamedTuple):
