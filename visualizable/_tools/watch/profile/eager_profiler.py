@@ -29,7 +29,7 @@ from visualizable._tools.watch.eager_log import STEP
 from visualizable._tools.watch.steps import StepCounter
 
 from .eager_clock import EagerClock
-from .eager_series import EagerSeries, HeardOp, Measured, names_in
+from .eager_series import EagerSeries, HeardOp, StepTimes, names_in
 from .profiler_samples import MOST_SERIES
 
 _NAMING = Want.STEPS | Want.NAMES
@@ -182,7 +182,7 @@ class EagerProfiler(EagerListener):
             is_traced = window is not None and window is stretch.ticks[-1].window
             inside = ((place, op) for place, op in placed if is_traced and op.serial <= last)
             heard = [HeardOp(op.serial, op.type, op.site, at, op.is_gradient) for at, op in inside]
-            series.add(number, Measured(stretch, heard))
+            series.add(number, StepTimes(stretch, heard))
 
     def _plan(self, latest: EagerSeries, clock: EagerClock) -> None:
         """Choose what to do in the next step: to name it, to trace it, or only to time it."""

@@ -22,7 +22,7 @@ from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.protos import op_kinds
 
 from . import function_traces
-from .eager_series import EagerSeries, HeardOp, Measured
+from .eager_series import EagerSeries, HeardOp, StepTimes
 from .eager_traces import Kernel
 from .profile import Profile
 from .profiler_report import Row, SeriesReport
@@ -154,7 +154,7 @@ class _TracedStep:
     """
 
     def __init__(
-        self, measured: Measured, names: Mapping[Hashable, str], type_of: function_traces.TypeOf
+        self, measured: StepTimes, names: Mapping[Hashable, str], type_of: function_traces.TypeOf
     ) -> None:
         self.timings: dict[str, Timing] = {}
         self.types: dict[str, str] = {}

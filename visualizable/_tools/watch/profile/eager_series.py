@@ -27,7 +27,7 @@ class HeardOp(NamedTuple):
     is_gradient: bool
 
 
-class Measured(NamedTuple):
+class StepTimes(NamedTuple):
     """The times of one step, and its ops if it was traced."""
 
     stretch: Stretch
@@ -50,7 +50,7 @@ class EagerSeries(Series):
         super().__init__()
         self.tapes, self.was_refused, self.has_all_names = tapes, False, False
         self.names: dict[Hashable, str] = {}
-        self.measured: dict[int, Measured] = {}
+        self.measured: dict[int, StepTimes] = {}
         self._heard: deque[Stretch] = deque(maxlen=TRACES)  # the latest that were captured
         self._rank = (True, True, True)
 
@@ -83,7 +83,7 @@ class EagerSeries(Series):
         is_plain = bool(within) and not any(pause.calls for pause in within)
         return counts.pop() if is_plain and len(counts) == 1 else 0
 
-    def add(self, number: int, measured: Measured) -> None:
+    def add(self, number: int, measured: StepTimes) -> None:
         """Keep a step's trace if one is wanted, and its time unless others are less disturbed."""
         stretch = measured.stretch
         sample = Sample(number, stretch.seconds, stretch.pause, None)
@@ -110,7 +110,7 @@ class EagerSeries(Series):
         waited = sum(wait.seconds for wait in lap.waits if wait.place == usual.place)
         paused = min(usual.seconds - usual.waited + waited, lap.seconds)
         pause = Pause(paused, waited, usual.place, 0, 0.0, False, lap.is_first)
-        self.add(number, Measured(Stretch(pause, lap.seconds - paused, inside, lap.is_captured)))
+        self.add(number, StepTimes(Stretch(pause, lap.seconds - paused, inside, lap.is_captured)))
 
 
 def names_in(graph: EagerGraph, ops: Sequence[EagerOp]) -> dict[Hashable, str]:
