@@ -101,3 +101,13 @@ def test_a_call_site_stays_as_python_specialises_the_call():
         for _ in range(40):
             w.assign(sum([abs(w), w[0]]) / 2)
     assert len(notes.steps) == 40 and all(step == notes.steps[1] for step in notes.steps[1:])
+
+
+def test_an_op_that_reads_a_variable_itself_begins_the_next_step_with_all_its_inputs():
+    w = tf.Variable(1.0)
+    with heard(Graphs()) as notes:
+        data = tf.sin(w)
+        for _ in range(3):
+            w.assign_sub(tf.raw_ops.Mul(x=data, y=w))
+    kinds = [[kind for _, kind, _ in step[0] if kind in ("Sin", "Mul")] for step in notes.steps]
+    assert kinds == [["Sin", "Mul"], ["Mul"], ["Mul"]]

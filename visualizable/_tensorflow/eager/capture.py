@@ -26,11 +26,11 @@ _NOTHING = Want.NOTHING
 _PATIENCE = 2  # Another thread waits so many seconds. One that stays longer is held up by a signal.
 
 
-class _Thread(threading.local):
+class _Hearing(threading.local):
     is_unheard = False
 
 
-_THREAD = _Thread()
+_THREAD = _Hearing()
 
 
 @contextlib.contextmanager

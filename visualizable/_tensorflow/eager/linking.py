@@ -34,13 +34,13 @@ _BACKWARD = "backward_function_name"
 
 
 class Linker:
-    """Makes the ops of one thread, and gives each to `add` with its outputs.
+    """Makes the ops of one thread, and gives each to `add` with its outputs and its reads.
 
     Attributes:
         inner: The random values inside the function that has just run, for its call to keep.
     """
 
-    def __init__(self, sources: Sources, add: Callable[[EagerOp, Sequence[Any]], None]) -> None:
+    def __init__(self, sources: Sources, add: Callable[..., None]) -> None:
         self._sources, self._backlog, self._ends = sources, sources.backlog, sources.ends
         self._add, self._context = add, private.context.context()
         self.inner: Mapping[str, Any] = {}
@@ -85,7 +85,8 @@ class Linker:
         if is_gradient:
             op.is_gradient, descent = True, FROM_GRADIENT
             op.forward = self.differentiated(forward_attrs)
-        token, updates, reads = backlog.token, backlog.step.updates, None
+        token, updates = backlog.token, backlog.step.updates
+        reads: list[EagerOp] = []
         tape = sources.tape if self._ends.tapes else 0
         for tensor in inputs:
             port = getattr(tensor, EAGER_PORT, None)
@@ -105,7 +106,7 @@ class Linker:
                 source = self._unheard(tensor, port, argument, op.site, frame)
                 port, op.serial = (source, 0), next_serial()  # It comes after its sources.
                 if source.type == READ:
-                    reads = [*(reads or ()), source]
+                    reads.append(source)
             descent |= source.descent
             ports.append(port)
         op.descent = descent
@@ -118,9 +119,7 @@ class Linker:
         if sources.namer is not None:
             op.outputs = list(map(described, outputs))
             sources.namer.name_op(op, name, frame)
-        for read in reads or ():
-            self._add(read, ())
-        self._add(op, outputs)
+        self._add(op, outputs, reads)
 
     def _leave_out(self, outputs: Sequence[Any], site: CallSite, frame: FrameType) -> None:
         """Make an input of each tensor that an op gives which is in no graph, such as a batch."""
@@ -130,7 +129,7 @@ class Linker:
                 if self._sources.namer is not None:
                     self._sources.namer.name_source(op, frame)
                 setattr(tensor, EAGER_PORT, (op, 0))
-                self._add(op, ())
+                self._add(op)
 
     def constant(self, tensor: Any, given: object, name: str | None, frame: FrameType) -> None:
         """Add a constant, which no callback reports. Without names, it becomes an input."""
@@ -140,7 +139,7 @@ class Linker:
             op.is_gradient = self._sources.gradient_site is not None
             setattr(tensor, EAGER_PORT, (op, 0))
             namer.name_op(op, name, frame)
-            self._add(op, ())
+            self._add(op)
 
     def _unheard(
         self,

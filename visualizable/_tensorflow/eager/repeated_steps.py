@@ -18,7 +18,7 @@ from .eager_ops import CallSite
 from .linking import Linker
 from .op_frames import Given
 from .step_cutter import StepCutter
-from .step_rounds import Event, Round, variables_in
+from .step_rounds import Round, RoundEvent, variables_in
 
 _frame_at = sys._getframe  # The callback is at depth 1, and its caller at 2.
 _MOST_WAITED = 64  # At most so many rounds that repeat nothing pass before another is learned.
@@ -36,7 +36,7 @@ class RepeatedSteps:
         self._linker, self._cutter, self._audience = linker, cutter, audience
         self.is_on = False
         self.journal: list[tuple[Any, ...]] | None = None
-        self._events: list[Event] = []  # those of the round that the journal follows
+        self._events: list[RoundEvent] = []  # those of the round that the journal follows
         self._tail: list[int] = []
         self._learning: Round | None = None
         self._forward: object = None  # the attributes of the op that was last differentiated
@@ -95,7 +95,7 @@ class RepeatedSteps:
             self._learning.add_op(reported, inputs, outputs, where, _frame_at(1))
         self._linker.link(kind, inputs, attrs, outputs, where, None, name, frame)
         if self._cutter.endings:
-            self._begin_round(Event(kind, where[0]))
+            self._begin_round(RoundEvent(kind, where[0]))
 
     def tape(self, action: Callable[..., None], site: CallSite | None, *arguments: object) -> None:
         """Take an action of a tape's: a method of the cutter with its arguments."""
@@ -104,7 +104,7 @@ class RepeatedSteps:
             return journal.append(arguments)
         self.catch_up()
         if self._learning is not None and self._learning.is_fit:
-            self._learning.add(Event(action, site))
+            self._learning.add(RoundEvent(action, site))
         action(*arguments)
 
     def catch_up(self) -> None:
@@ -131,7 +131,7 @@ class RepeatedSteps:
                 event.kind(*entry)
         self._cutter.endings.clear()
 
-    def _begin_round(self, first: Event) -> None:
+    def _begin_round(self, first: RoundEvent) -> None:
         """Choose how to take the next round, as the op `first` has ended a step or a pass."""
         learned, self._learning, endings = self._learning, None, self._cutter.endings
         next_step = endings[0] if len(endings) == 1 else None

@@ -44,19 +44,22 @@ class StepCutter:
         self._tape_site: CallSite = ()  # The latest outermost tape was entered here.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
 
-    def add(self, op: EagerOp, outputs: Sequence[Any] = ()) -> None:
-        """Add an op to its step, after ending the last step if the op shows that to be over."""
+    def add(self, op: EagerOp, outputs: Sequence[Any] = (), reads: Sequence[EagerOp] = ()) -> None:
+        """Add an op after its own `reads` of variables, and end the last step if it shows that."""
         backlog, ends = self._backlog, self._ends
+        for read in reads:
+            backlog.add(read)
         is_due = backlog.add(op)
         if op.descent & FROM_WEIGHT:
-            if not op.is_gradient and (op.type == CALL or not op.written):
-                for source, _ in op.inputs:
-                    if source.is_weight:
-                        self._note_read(op, source.tensor_id)
+            if not op.is_gradient:
+                for reader in (*reads, op) if op.type == CALL or not op.written else reads:
+                    for source, _ in reader.inputs:
+                        if source.is_weight:
+                            self._note_read(op, source.tensor_id)
             if op.written:
                 self._note_writes(op)
         if not (ends.tapes or ends.is_pending) and backlog.holds_ops:
-            self.forward_pass.ops.append(op)
+            self.forward_pass.ops += (*reads, op)
             if op.descent and self._sources.wants_values:
                 self._note_unused(op, outputs)
         if is_due:

@@ -18,7 +18,7 @@ from .op_frames import Given
 _MOST_BYTES, _MOST_EVENTS = 64 * 2**20, 20_000
 
 
-class Event:
+class RoundEvent:
     """One op or action of a round.
 
     Attributes:
@@ -55,15 +55,15 @@ class Round:
         is_fit: Whether a journal can stand in for the linking of all its events.
     """
 
-    def __init__(self, first: Event) -> None:
+    def __init__(self, first: RoundEvent) -> None:
         self.first, self.is_fit = first, True
-        self.events: list[Event] = []
+        self.events: list[RoundEvent] = []
         self.tail: list[int] = []
         self._serials: list[int] = []  # The events began at these.
         self._bytes = 0
         self._forward: object = None
 
-    def add(self, event: Event) -> None:
+    def add(self, event: RoundEvent) -> None:
         self.events.append(event)
         self._serials.append(next_serial())
         self.is_fit &= len(self.events) <= _MOST_EVENTS
@@ -78,7 +78,7 @@ class Round:
     ) -> None:
         """Add the op that the frame of a callback is being told of."""
         kind, (site, scope, is_gradient, forward) = op_frames.op_type(reported), where
-        event = Event(kind, site)
+        event = RoundEvent(kind, site)
         event.reported, event.scope, event.is_gradient = reported, scope, is_gradient
         event.callers, differentiator = op_frames.callers_of(callback, 1)
         event.has_forward = forward is not None
