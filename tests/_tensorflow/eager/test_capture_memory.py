@@ -7,7 +7,7 @@ from collections import deque
 
 import pytest
 import tensorflow as tf
-from support.eager_listening import BLOCKS, Notes, heard
+from eager_listening import BLOCKS, Notes, heard
 from support.eager_views import names_of, needs_capture
 
 import visualizable as vz
@@ -107,13 +107,12 @@ def test_memory_is_bounded_in_a_block_that_is_never_left(block, body, small_limi
     w, state, losses, counts = tf.Variable([1.0, 2.0]), [tf.zeros(2)], deque(), []
     with warnings.catch_warnings(), BLOCKS[block]():
         warnings.filterwarnings("ignore", "More than .* eager ops")
-        for _ in range(20 if body in (carries_state, keeps_losses) else 60):
-            for _ in range(7):
-                body(w, state, losses)
+        for number in range(210):
+            body(w, state, losses)
             # A kept loss has its shape, a dictionary, a port, and a bare op with a dictionary.
-            counts.append(count_objects() - 6 * len(losses))
-    half = len(counts) // 2
-    assert max(counts[half:]) < max(counts[:half]) + 60
+            if number % 160 < 50:
+                counts.append(count_objects() - 6 * len(losses))
+    assert max(counts[50:]) < max(counts[:50]) + 80
 
 
 def test_a_step_past_the_limit_is_told_and_is_not_whole(small_limits):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tensorflow as tf
-from support.eager_listening import Notes, heard
+from eager_listening import Notes, heard
 from support.eager_views import names_of, needs_capture
 from support.processes import python
 
@@ -61,8 +61,14 @@ def test_a_worker_without_a_tape_is_said_not_to_be_recorded():
 
 @pytest.mark.parametrize("skips_steps", [False, True])
 def test_two_threads_have_their_own_steps(skips_steps, quick_switches):
+    together = threading.Barrier(2, timeout=60)
+
+    def work(function):
+        together.wait()
+        train(function, 12, -1.0)
+
     with heard(Notes(skips_steps=skips_steps)) as notes, ThreadPoolExecutor(2) as pool:
-        list(pool.map(train, [tf.tanh, tf.exp], [12, 12], [1.0, -1.0]))
+        list(pool.map(work, [tf.tanh, tf.exp]))
     assert len(notes.steps) == 24
     assert all(("Tanh" in step) != ("Exp" in step) for step in notes.steps if step)
 
@@ -119,6 +125,33 @@ def test_another_thread_may_finish_at_any_moment(quick_switches):
     assert len(notes.steps) == 30
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("steps", "options", "said"),
+    [(1, [], "eager_step: training"), (30, ["--nan"], "no NaN or Inf in 30 steps")],
+)
+def test_run_follows_a_worker_that_trains(steps, options, said, tmp_path):
+    (tmp_path / "worker.py").write_text(
+        f"""
+import threading
+import tensorflow as tf
+w = tf.Variable(1.0)
+start = w * 2
+
+def train():
+    for _ in range({steps}):
+        with tf.GradientTape() as tape:
+            loss = tf.sin(w)
+        w.assign_sub(tape.gradient(loss, w))
+
+worker = threading.Thread(target=train)
+worker.start()
+worker.join()
+"""
+    )
+    assert said in python("-m", "visualizable", "run", *options, "worker.py", cwd=tmp_path).stderr
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="needs signals")
 def test_a_signal_may_finish_in_the_middle_of_an_op(monkeypatch):
     def new(*arguments):
@@ -144,7 +177,7 @@ def test_a_forked_child_neither_waits_for_nor_tells_of_its_parents_threads():
 import os, sys, threading
 sys.path.insert(0, sys.argv[1])
 import tensorflow as tf
-from support.eager_listening import Notes, heard
+from eager_listening import Notes, heard
 
 inside, forked = threading.Event(), threading.Event()
 
@@ -174,5 +207,5 @@ from visualizable._base import patches
 print(len(notes.steps), [patch.what for patch in patches.active() if not patch.stays], flush=True)
 os._exit(0)
 """
-    done = python("-c", script, __file__.rpartition("_tensorflow")[0])
+    done = python("-c", script, os.path.dirname(__file__))
     assert done.stdout.splitlines() == ["1 []", "2 []"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from support.eager_listening import Notes, heard
+from eager_listening import Notes, heard
 from support.eager_views import needs_capture
 
 from visualizable._tensorflow.eager import op_frames, step_rounds

@@ -2,12 +2,13 @@
 
 import contextlib
 import copy
+import os
 import pickle
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from support.eager_listening import BLOCKS, Notes, heard
+from eager_listening import BLOCKS, Notes, heard
 from support.eager_views import names_of, needs_capture, run_again
 from support.keras_kinds import keras  # noqa: F401
 from support.processes import python
@@ -352,7 +353,7 @@ def test_replicas_train_as_they_would():
 import contextlib, sys
 sys.path.insert(0, sys.argv[1])
 import tensorflow as tf
-from support.eager_listening import BLOCKS
+from eager_listening import BLOCKS
 [cpu] = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
@@ -370,6 +371,6 @@ for block in [contextlib.nullcontext, *BLOCKS.values()]:
             strategy.run(step, (w,))
     print(w.numpy().tobytes().hex(), len(notes.steps) if notes else 6)
 """
-    lines = python("-c", script, __file__.rpartition("_tensorflow")[0])
+    lines = python("-c", script, os.path.dirname(__file__))
     assert "visualizable" not in lines.stderr
     assert len(set(lines.stdout.splitlines())) == 1 and len(lines.stdout.splitlines()) == 5

@@ -110,7 +110,9 @@ def record(*include: ModuleType | str | os.PathLike[str]) -> ContextManager[None
             default, all code outside the standard library and the installed packages.
 
     Returns:
-        A context manager. Every graph that any thread builds inside its block is recorded.
+        A context manager. Every graph that any thread builds inside its block is recorded. So
+        is the eager code of this thread, and that of any other from its first `GradientTape`: a
+        tensor that it computes can be viewed.
 
     Raises:
         ArgumentError: If something to include is no module or path, or cannot be found.

@@ -1,4 +1,4 @@
-"""The capture of one thread: the callback that hears its ops, and the guard around our own work."""
+"""The capture of one thread: the callback that hears its ops, as far as they are wanted."""
 
 from __future__ import annotations
 
@@ -16,42 +16,13 @@ from .backlog import Backlog
 from .eager_listeners import EagerListener, Stopwatch, Want
 from .eager_ops import FROM_GRADIENT, CallSite, EagerStep, port_of
 from .linking import Linker
+from .own_work import HEARING, Guard, is_building
 from .repeated_steps import RepeatedSteps
 from .sources import Sources
 from .step_cutter import StepCutter
 from .step_ends import StepEnds
 
-_GRAPHS, _EXECUTING = private.STACK, executions.THREAD
-_NOTHING = Want.NOTHING
-_PATIENCE = 2  # Another thread waits so many seconds. One that stays longer is held up by a signal.
-
-
-class _Hearing(threading.local):
-    is_unheard = False
-
-
-_THREAD = _Hearing()
-
-
-@contextlib.contextmanager
-def unheard() -> Iterator[None]:
-    """Capture nothing that this thread runs while the context is open."""
-    was_unheard, _THREAD.is_unheard = _THREAD.is_unheard, True
-    try:
-        yield
-    finally:
-        _THREAD.is_unheard = was_unheard
-
-
-def _is_building() -> bool:
-    """Say whether this thread builds a graph. A replica has one open, and yet runs eagerly."""
-    is_tracing = any(graph.building_function for graph in _GRAPHS.stack)
-    return is_tracing or not private.context.executing_eagerly()
-
-
-def is_deaf() -> bool:
-    """Say whether what this thread runs now is our own work, or only serves a graph's building."""
-    return bool(_THREAD.is_unheard or _EXECUTING.is_busy or (_GRAPHS.stack and _is_building()))
+_GRAPHS, _EXECUTING, _NOTHING = private.STACK, executions.THREAD, Want.NOTHING
 
 
 class Capture:
@@ -77,9 +48,9 @@ class Capture:
         self.thread, self.wants = threading.current_thread(), Want.NOTHING
         self.stopwatch: Stopwatch | None = None
         self._callbacks, self._open_hooks, self._hooks = callbacks, hooks, contextlib.ExitStack()
-        self._lock, self._has_ended = threading.RLock(), False
         self._gradient_sites: list[CallSite] = []
         self._audience = Audience(listeners)
+        self._guard = Guard(self._audience)
         self._sources = Sources(Backlog(), StepEnds(), self._audience.is_outside)
         self._cutter = StepCutter(self._sources, self._audience)
         self._linker = Linker(self._sources, self._cutter.add)
@@ -114,7 +85,7 @@ class Capture:
 
     def is_in_step(self, inputs: Sequence[object]) -> bool:
         """Say whether a function that is about to get these inputs is part of an eager step."""
-        if not self.wants or _THREAD.is_unheard or _is_building():
+        if not self.wants or HEARING.is_off or is_building():
             return False
         self._catch_up()
         if self._sources.ends.tapes or self._sources.gradient_site is not None:
@@ -137,23 +108,22 @@ class Capture:
         """Take note of an op. This is the callback, so `_working` is written out in it."""
         if graph is not None:
             return outputs  # The next callback is given what this one returns.
-        if _THREAD.is_unheard or _EXECUTING.is_busy or (_GRAPHS.stack and _is_building()):
+        if HEARING.is_off or _EXECUTING.is_busy or (_GRAPHS.stack and is_building()):
             return None
         stopwatch, repeats, made = self.stopwatch, self._repeats, outputs or ()
         if stopwatch is not None:
             stopwatch.stop()
-        with self._lock:
+        with self._guard.lock:
             try:
                 if repeats.journal is not None and repeats.defers(reported, inputs, attrs, made):
                     return None
-                _THREAD.is_unheard = True
+                HEARING.is_off = True
                 if self.wants is not _NOTHING:  # Another thread may just have ended the block.
                     repeats.op(reported, inputs, attrs, made, name)
             except Exception as error:
-                with unheard():
-                    self._fail(error)
+                self._guard.fail(error)
             finally:
-                _THREAD.is_unheard = False
+                HEARING.is_off = False
         if self._audience.has_heard:
             before = self._callbacks[:]
             self._settle()
@@ -196,7 +166,7 @@ class Capture:
         self._count_tape(self._cutter.exit_tape, None)
 
     def _count_tape(self, action: Callable[..., None], *arguments: Any) -> None:
-        with self._lock if self.wants is _NOTHING else self._guarded():
+        with self._guard.lock if self.wants is _NOTHING else self._guard.working():
             self._repeats.tape(action, *arguments)
 
     @contextlib.contextmanager
@@ -226,9 +196,9 @@ class Capture:
 
         That only reads the ops, so it is also safe where a signal has halted the hearing of one.
         """
-        with self._visiting() as is_at_rest:
+        with self._guard.visiting() as is_at_rest:
             if Want.STEPS in listener.wants & self.wants and not self._audience.is_hearing:
-                with self._guarded(is_locked=True):
+                with self._guard.working(takes_lock=False):
                     self._repeats.stop()
                     self._cutter.finish(listener)
             if is_at_rest:
@@ -236,7 +206,7 @@ class Capture:
 
     def refresh(self) -> None:
         """Hear as much as the listeners now want."""
-        with self._visiting() as is_at_rest:
+        with self._guard.visiting() as is_at_rest:
             if is_at_rest:
                 self._refresh()
             else:
@@ -247,18 +217,21 @@ class Capture:
         self._audience.has_heard = True
 
     def close(self, tells: bool = True) -> None:
-        """Hear no more, since the thread has ended. Unless it `tells`, it ended in a fork."""
-        if not tells:
-            self._lock = threading.RLock()
+        """Hear no more. If it `tells`, the listeners first hear of what has not ended."""
         try:
             for listener in self._audience.listeners() if tells else ():
                 self.finish(listener)
         finally:
-            self._has_ended = True
+            self._guard.has_ended = True
             self.refresh()
 
+    def abandon(self) -> None:
+        """Close the capture of a thread that a fork has left behind, perhaps with the lock."""
+        self._guard.lock = threading.RLock()
+        self.close(tells=False)
+
     def _refresh(self) -> None:
-        wants, listeners = Want.NOTHING, () if self._has_ended else self._audience.listeners()
+        wants, listeners = Want.NOTHING, () if self._guard.has_ended else self._audience.listeners()
         for listener in listeners:
             if listener.wants is not _NOTHING:
                 wants |= listener.wants
@@ -267,7 +240,7 @@ class Capture:
         repeats, unnamed = self._repeats, not wants & (Want.NAMES | Want.VIEWS)
         repeats.is_on = unnamed and all(one.skips_steps for one in listeners if one.wants)
         if wants != self.wants or not repeats.is_on:
-            with self._guarded():
+            with self._guard.working():
                 repeats.stop()
         if wants != self.wants:
             self._adopt(wants, listeners)
@@ -296,50 +269,20 @@ class Capture:
             self._callbacks.remove(self.hear)
         hooks.close()
 
-    @contextlib.contextmanager
-    def _visiting(self) -> Iterator[bool]:
-        """Keep the thread out of the capture, and say whether it was not halted inside that."""
-        lock = self._lock
-        is_inside = lock._is_owned()  # type: ignore[attr-defined]
-        is_locked = lock.acquire(timeout=_PATIENCE)
-        try:
-            yield is_locked and not is_inside
-        finally:
-            if is_locked:
-                lock.release()
-
     def _catch_up(self) -> None:
-        with self._guarded():
+        with self._guard.working():
             self._repeats.catch_up()
-
-    @contextlib.contextmanager
-    def _guarded(self, is_locked: bool = False) -> Iterator[None]:
-        """Do some of our own work unheard. A fault in it ends the capture, and not the program."""
-        with contextlib.nullcontext() if is_locked else self._lock:
-            was_unheard = _THREAD.is_unheard
-            try:
-                _THREAD.is_unheard = True
-                yield
-            except Exception as error:
-                self._fail(error)
-            finally:
-                _THREAD.is_unheard = was_unheard
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
         """Do guarded work, and then act on what the listeners have made of it."""
-        with self._guarded():
+        with self._guard.working():
             yield
         if self._audience.has_heard:
             self._settle()
 
-    def _fail(self, error: Exception) -> None:
-        if not self._has_ended:
-            self._has_ended = True
-            self._audience.tell("failed", error)
-
     def _settle(self) -> None:
-        with self._lock:
+        with self._guard.lock:
             self._audience.has_heard = False
             self._refresh()
             self._audience.raise_error()

@@ -1,6 +1,7 @@
 """The patches through which each thread's capture hears of ops, constants, scopes and tapes.
 
-A thread is followed from when it begins to listen itself, or else from its first tape.
+A thread is followed from when it begins to listen itself, or else from its first tape. The replicas
+of a strategy count as the thread that runs them.
 """
 
 from __future__ import annotations
@@ -19,14 +20,16 @@ from visualizable._base.patches import Edits, Patch, Reach
 from visualizable._tensorflow import private
 from visualizable._tensorflow.live import frames
 
-from . import capture as captures
-from .capture import Capture, is_deaf
+from . import own_work
+from .capture import Capture
 from .eager_listeners import EagerListener, Want
+from .own_work import is_deaf
 from .sources import note_variable
 
 Function = Callable[..., Any]
 # The key is the id of a thread's list of callbacks, which the threads of its replicas share.
 _captures: dict[int, Capture] = {}
+_lock = threading.RLock()  # Nothing waits for another lock under this one.
 _CALLBACK: Patch[Capture] = Patch(
     Reach.THREAD,
     "An op callback",
@@ -55,9 +58,10 @@ def following(listener: EagerListener) -> Iterator[None]:
     finally:
         for capture in list(_captures.values()):
             capture.refresh()
-        for key, capture in list(_captures.items()):
-            if not (_TAPES.users or capture.wants):
-                _captures.pop(key, None)
+        with _lock:  # Another thread may be opening a block, or entering a tape.
+            unused = [] if _TAPES.users else [_captures.pop(key) for key in list(_captures)]
+        for capture in unused:
+            capture.close(tells=False)
 
 
 def finish(listener: EagerListener) -> None:
@@ -74,29 +78,35 @@ def current() -> Capture | None:
 
 def unheard() -> ContextManager[None]:
     """Capture nothing that this thread runs while the context is open."""
-    return captures.unheard()
+    return own_work.unheard()
 
 
 def _own_capture() -> Capture:
     """Return the capture of the calling thread, and close those of the threads that have ended."""
-    for key, capture in list(_captures.items()):
-        if not capture.thread.is_alive() and _captures.pop(key, None) is capture:
-            capture.close()
     callbacks = private.context.context().op_callbacks
-    if id(callbacks) not in _captures:
-        _captures[id(callbacks)] = Capture(lambda: _TAPES.users, callbacks, _hooks)
-    return _captures[id(callbacks)]
+    with _lock:
+        dead = [key for key, capture in list(_captures.items()) if not capture.thread.is_alive()]
+        ended = list(map(_captures.pop, dead))
+        if id(callbacks) not in _captures:
+            _captures[id(callbacks)] = Capture(lambda: _TAPES.users, callbacks, _hooks)
+        own = _captures[id(callbacks)]
+    for capture in ended:
+        capture.close()
+    return own
 
 
 def _leave_other_threads() -> None:
     """Drop the captures of the threads that a forked child lacks. Its parent tells of those."""
+    _lock.release()
     for key, capture in list(_captures.items()):
         if capture.thread is not threading.current_thread():
-            _captures.pop(key).close(tells=False)
+            _captures.pop(key).abandon()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_other_threads)
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_leave_other_threads
+    )
 
 
 def _hooks(capture: Capture, wants: Want) -> contextlib.ExitStack:
@@ -184,7 +194,7 @@ def _OPS(edits: Edits[Capture]) -> None:
     def initialising(real: Function) -> Function:
         @functools.wraps(real)
         def build_unheard(*args: Any, **kwargs: Any) -> Any:  # No graph of a step has those ops.
-            with captures.unheard():
+            with own_work.unheard():
                 return real(*args, **kwargs)
 
         return build_unheard
@@ -266,7 +276,7 @@ def _NAMES(edits: Edits[Capture]) -> None:
             capture, frame = listening(), sys._getframe(1)
             if capture is None or isinstance(value, private.EagerTensor):
                 return real(context, value, *args)
-            with captures.unheard():  # A constant with a shape takes ops that a graph has not.
+            with own_work.unheard():  # A constant with a shape takes ops that a graph has not.
                 tensor = real(context, value, *args)
             capture.made_constant(tensor, value, frame.f_locals.get("name"), frame.f_back or frame)
             return tensor
