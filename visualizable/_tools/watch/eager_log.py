@@ -45,14 +45,14 @@ _MOST_OVERFLOWS = 4  # Data may be prepared for so many times `MOST_OPS` before 
 
 
 @dataclass(frozen=True)
-class _Training:
+class _Updating:
     """What tells whether two steps show the same training. It keeps nothing alive."""
 
     updates: Updates = frozenset()
     tapes: frozenset[CallSite] = frozenset()  # These are without their callers.
     types: frozenset[str] = frozenset()  # of the ops that depend on a weight
 
-    def covers(self, other: _Training) -> bool:
+    def covers(self, other: _Updating) -> bool:
         """Say whether this is the other with more, or the same code called from another line."""
         own, others = ({weight for _, weight in one.updates} for one in (self, other))
         if other.updates <= self.updates or other.tapes < self.tapes:
@@ -60,12 +60,12 @@ class _Training:
         return (own, self.tapes, self.types) == (others, other.tapes, other.types)
 
 
-class _Found(NamedTuple):
+class _Captured(NamedTuple):
     """A graph that has yet to be stored."""
 
     graph: EagerGraph
     site: CallSite
-    training: _Training = _Training()
+    training: _Updating = _Updating()
 
     @property
     def has_inputs(self) -> bool:
@@ -91,9 +91,9 @@ class EagerLog(EagerListener):
 
     def __init__(self, store: Store, say: Callable[[str], None]) -> None:
         self._store, self._say = store, say
-        self._stored: list[_Training] = []  # Their positions are their keys.
-        self._held: _Found | None = None  # This step is stored unless a better one comes.
-        self._call: _Found | None = None  # This is stored if the program never trains.
+        self._stored: list[_Updating] = []  # Their positions are their keys.
+        self._held: _Captured | None = None  # This step is stored unless a better one comes.
+        self._call: _Captured | None = None  # This is stored if the program never trains.
         self._known: set[CallSite] = set()  # These tapes do not start the capture again.
         self._entered: dict[CallSite, int] = {}  # the serial at which each other one first began
         self._wakings, self._overflows, self._awaited = _MOST_WAKINGS, _MOST_OVERFLOWS, 0
@@ -218,7 +218,7 @@ class EagerLog(EagerListener):
         if self.wants == _CAPTURE and self._seeks_call and self._call is None:
             self._call = self._guarded(CALL, lambda: _call_among(rest.ops))
 
-    def _guarded(self, name: str, find: Callable[[], _Found | None]) -> _Found | None:
+    def _guarded(self, name: str, find: Callable[[], _Captured | None]) -> _Captured | None:
         try:
             return find()
         except Exception as error:
@@ -226,15 +226,15 @@ class EagerLog(EagerListener):
             return None
 
 
-def _call_among(ops: Sequence[EagerOp]) -> _Found | None:
+def _call_among(ops: Sequence[EagerOp]) -> _Captured | None:
     ops = most_frequent_call(ops)
     reads = [op for op in ops if any(source.handle is not None for source, _ in op.inputs)]
-    return _Found(recorded_graph(CALL, ops), reads[0].site) if reads else None
+    return _Captured(recorded_graph(CALL, ops), reads[0].site) if reads else None
 
 
-def _training_of(step: EagerStep, updates: Updates, tapes: set[CallSite]) -> _Found:
+def _training_of(step: EagerStep, updates: Updates, tapes: set[CallSite]) -> _Captured:
     graph = recorded_graph(STEP, chosen_ops.training(step))
     setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
     site = next(op.site for op in step.updates if op in graph.made)
     types = frozenset(op.type for op in graph.made if op.descent)
-    return _Found(graph, site, _Training(updates, frozenset(tape[:2] for tape in tapes), types))
+    return _Captured(graph, site, _Updating(updates, frozenset(tape[:2] for tape in tapes), types))

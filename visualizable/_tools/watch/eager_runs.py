@@ -19,7 +19,7 @@ from .eager_log import STEP
 Run = TypeVar("Run")
 
 
-class _Shown(NamedTuple):
+class _ShownGraph(NamedTuple):
     """The graph that a run shows, which may be gone."""
 
     graph: weakref.ref[EagerGraph]
@@ -29,7 +29,7 @@ class _Shown(NamedTuple):
     has_times: bool
     has_blame: bool
 
-    def may_join(self, old: _Shown) -> bool:
+    def may_join(self, old: _ShownGraph) -> bool:
         """Say whether two graphs may share a run. No NaN or profile is lost by that."""
         if not self.is_observed:
             return old.is_observed
@@ -40,7 +40,7 @@ class EagerRuns(Generic[Run]):
     """Gives a run the graph of a later step, if a watch has seen something in that."""
 
     def __init__(self) -> None:
-        self._shown: dict[Run, _Shown] = {}
+        self._shown: dict[Run, _ShownGraph] = {}
 
     def like(self, graph: Graph) -> Run | None:
         """Return the run of the same code, if a watch has seen something in either."""
@@ -76,10 +76,12 @@ class EagerRuns(Generic[Run]):
         )
 
 
-def _shown(graph: EagerGraph) -> _Shown:
+def _shown(graph: EagerGraph) -> _ShownGraph:
     times, _, blame = observed = observations.kept_on(graph)
     sites = set(filter(None, graph.sites.values()))
-    return _Shown(weakref.ref(graph), graph.name, sites, any(observed), bool(times), bool(blame))
+    return _ShownGraph(
+        weakref.ref(graph), graph.name, sites, any(observed), bool(times), bool(blame)
+    )
 
 
 def _only_calls_functions(graph: EagerGraph) -> bool:

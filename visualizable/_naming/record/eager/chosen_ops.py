@@ -27,15 +27,20 @@ _SELECTING = ("StridedSlice", "Slice", "GatherV2")
 
 def history(ends: Sequence[EagerOp]) -> list[EagerOp]:
     """List the ops that led to some, with the writes that they read and those of their layers."""
-    found, namer = reach(ends, earlier), ends[0].namer
+    found, namer = reach(ends, _recorded_before), ends[0].namer
     if not isinstance(namer, EagerRecording):
         return in_order(found)
-    of_step = (op for op in namer.writes if op.note and op.step is ends[0].step)
+    of_step = (op for op in namer.writes if op.is_kept and op.note and op.step is ends[0].step)
     writes = [op for op in of_step if not op.descent & FROM_GRADIENT]
     around = scopes_of(found, namer) - {namer.root}
     own = [op for op in writes if not around.isdisjoint(with_outer([op.note.scope]))]
-    needs = _needs(in_order(reach([*ends, *writes], earlier)), lambda write: True)
+    needs = _needs(in_order(reach([*ends, *writes], _recorded_before)), lambda write: True)
     return in_order(reach([*ends, *own], needs.__getitem__))
+
+
+def _recorded_before(op: EagerOp) -> list[EagerOp]:
+    """Leave out what only a watch has heard, before the record began. That becomes an input."""
+    return [one for one in earlier(op) if one.is_kept or one.step is None]
 
 
 def training(step: EagerStep) -> list[EagerOp]:
