@@ -3,9 +3,9 @@
 import textwrap
 
 import pytest
-from support.eager_scripts import only_run, runs_of
 from support.helpers import TF2, needs_tf2
 from support.processes import cold_python, python
+from support.programs.eager_scripts import only_run, runs_of
 
 import visualizable as vz
 from visualizable._tensorflow.eager.eager_listeners import MOST_OPS

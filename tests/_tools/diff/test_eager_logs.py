@@ -1,9 +1,9 @@
 """`diff` of the logs of two eager scripts."""
 
 import pytest
-from support.eager_scripts import logged
 from support.helpers import needs_tf2
 from support.keras_kinds import keras  # noqa: F401
+from support.programs.eager_scripts import logged
 
 import visualizable as vz
 

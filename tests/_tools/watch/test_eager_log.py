@@ -3,9 +3,9 @@
 import sys
 
 import pytest
-from support.eager_scripts import logged, only_run, runs_of
 from support.helpers import needs_tf2
 from support.keras_kinds import keras  # noqa: F401
+from support.programs.eager_scripts import logged, only_run, runs_of
 
 import visualizable as vz
 
