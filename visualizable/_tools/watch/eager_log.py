@@ -154,13 +154,15 @@ class EagerLog(EagerListener):
             self._awaited -= 1
             return None if self._awaited > 0 else self._stop()
         is_again = self._held is not None and not new.isdisjoint(self._held.training.updates)
+        # Without a tape, only its second time tells training from the setting up of weights.
+        is_taped = any(op.is_gradient for op in step.ops)
+        if is_again and not (is_taped or self._awaited):
+            return self._stop()
         if self._awaited and not is_again:
             self._store_held()
         self._held = self._guarded(
             STEP, lambda: _training_of(step, updates, step.tapes & self._known)
         )
-        # Without a tape, only its second time tells training from the setting up of weights.
-        is_taped = any(op.is_gradient for op in step.ops)
         if self._held is None or is_again or (is_taped and not is_late):
             return self._stop()
         self._awaited = _MOST_AWAITED if is_taped else 0
