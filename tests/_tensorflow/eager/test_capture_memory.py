@@ -3,7 +3,7 @@
 import gc
 import warnings
 import weakref
-from collections import deque
+from collections import Counter, deque
 
 import pytest
 import tensorflow as tf
@@ -11,6 +11,7 @@ from eager_listening import BLOCKS, Notes, heard
 from support.eager_views import names_of, needs_capture
 
 import visualizable as vz
+from visualizable._tensorflow import private
 from visualizable._tensorflow.eager import backlog
 
 pytestmark = needs_capture
@@ -92,8 +93,11 @@ def has_no_weight(w, kept, losses):
 
 
 def count_objects():
+    """Count tensors, and our ops and notes. Other objects also fill caches of fixed sizes."""
     gc.collect()
-    return len(gc.get_objects())
+    kinds = Counter(map(type, gc.get_objects()))
+    ours = (kind for kind in kinds if str(kind.__module__).startswith("visualizable"))
+    return sum(kinds[kind] for kind in {*ours, private.EagerTensor} if not issubclass(kind, str))
 
 
 @pytest.mark.slow
@@ -101,18 +105,15 @@ def count_objects():
 @pytest.mark.parametrize(
     "body", [carries_state, keeps_losses, infers, infers_with_state, has_no_weight]
 )
-def test_memory_is_bounded_in_a_block_that_is_never_left(block, body, small_limits, monkeypatch):
-    for event in ("ended_step", "ended_pass"):
-        monkeypatch.delattr(Notes, event)
+def test_memory_is_bounded_in_a_block_that_is_never_left(block, body, small_limits):
     w, state, losses, counts = tf.Variable([1.0, 2.0]), [tf.zeros(2)], deque(), []
     with warnings.catch_warnings(), BLOCKS[block]():
         warnings.filterwarnings("ignore", "More than .* eager ops")
         for number in range(210):
             body(w, state, losses)
-            # A kept loss has its shape, a dictionary, a port, and a bare op with a dictionary.
             if number % 160 < 50:
-                counts.append(count_objects() - 6 * len(losses))
-    assert max(counts[50:]) < max(counts[:50]) + 80
+                counts.append(count_objects() - 2 * len(losses))  # A kept loss has a bare op.
+    assert max(counts[50:]) < max(counts[:50]) + 50
 
 
 def test_a_step_past_the_limit_is_told_and_is_not_whole(small_limits):
