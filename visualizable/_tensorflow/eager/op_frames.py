@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import sys
-from itertools import islice
+from itertools import islice, takewhile
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Sequence, Tuple
 
@@ -78,6 +78,16 @@ def op_function(caller: FrameType) -> FrameType:
 def converts_for_op(frame: FrameType) -> bool:
     """Say whether a frame converts an argument for an op function, which has given it no name."""
     return any(one.f_code.co_name.endswith(_FALLBACK) for one in islice(with_callers(frame), _NEAR))
+
+
+def is_passed_in(value: object, frame: FrameType) -> bool:
+    """Say whether TensorFlow, at work in a frame, was given a value and did not make it."""
+    library = takewhile(lambda one: frames.is_library(one.f_code), with_callers(frame))
+    given = list(read_locals([frame, *library][-1]).values())
+    for _ in range(2):  # A wrapper has them in its `args` or `kwargs`, and an op may take a list.
+        given += [item for one in given if type(one) is dict for item in one.values()]
+        given += [item for one in given if type(one) in (list, tuple) for item in one[:1000]]
+    return any(one is value for one in given)
 
 
 def holds(frame: FrameType, tensor: object) -> bool:

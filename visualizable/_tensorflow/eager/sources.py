@@ -107,12 +107,15 @@ class Sources:
             op.array = "outside" if self._is_outside(given) else "new"
         elif not isinstance(given, (list, tuple, str, bytes)):
             return op
-        if self.namer is not None and self.gradient_site is None:
-            if is_array or not is_literal(given, frame):
-                label = self.namer.label(given, frame)
-                # A few integers that the code has no name for are TensorFlow's shapes and axes.
-                if label or tensor.dtype.name != "int32" or tensor._num_elements() > 8:
-                    op.array, op.labels = op.array or "new", {0: label} if label else {}
+        if self.namer is None or self.gradient_site is not None:
+            return op
+        is_setting = _is_like_setting(tensor)
+        if is_setting and not op_frames.is_passed_in(given, frame):
+            return op  # A search for a name that is not there takes milliseconds.
+        if is_array or not is_literal(given, frame):
+            label = self.namer.label(given, frame)
+            if label or not is_setting:
+                op.array, op.labels = op.array or "new", {0: label} if label else {}
         return op
 
     def argument(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
@@ -146,7 +149,8 @@ class Sources:
             op.is_nameless = True
         if op.namer is not self.namer and self.namer is not None and op.type == INPUT:
             self.namer.name_source(op, at)
-            label = self.namer.label(tensor, at)
+            is_cached = self.gradient_site is not None and _is_like_setting(tensor)
+            label = None if is_cached else self.namer.label(tensor, at)
             op.labels, op.is_nameless = {0: label or ""}, label is None
         return op
 
@@ -163,6 +167,11 @@ class Sources:
             is_unnamed = op.variable is None or op.variable.name.endswith("Variable:0")
             op.labels = {0: (is_unnamed and self.namer.label(handle, frame)) or ""}
         return op
+
+
+def _is_like_setting(tensor: Any) -> bool:
+    """Say whether a tensor is a few integers, as TensorFlow's own shapes and axes are."""
+    return bool(tensor.dtype.name == "int32" and tensor._num_elements() <= 8)
 
 
 def _stand_in(handle: Any, frame: FrameType | None) -> EagerOp:
