@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from support.helpers import needs_tf2
+from support.eager_views import needs_capture
 
 import visualizable as vz
 from visualizable._base import PACKAGE_FOLDER, patches
@@ -215,15 +215,15 @@ def test_a_watch_goes_on_after_an_earlier_one_has_ended():
     assert earlier.nan is None and later.nan.step == 2
 
 
-@needs_tf2
-def test_a_watch_still_notices_eager_training_after_an_earlier_one_has_ended():
+@needs_capture
+def test_a_watch_still_checks_eager_training_after_an_earlier_one_has_ended():
     weight, first = tf.Variable(1.0), contextlib.ExitStack()
     double = tf.function(lambda: weight * 2)
     with nothing_left():
         first.enter_context(vz.watch(nan=True))
-        with pytest.warns(vz.VisualizableWarning, match="in eager code"), vz.watch(nan=True):
+        with pytest.raises(vz.VisualizableError, match="NaN"), vz.watch(nan=True):
             double()
             first.close()
             with tf.GradientTape() as tape:
-                loss = weight * weight
+                loss = tf.sqrt(weight - 2)
             weight.assign_sub(tape.gradient(loss, weight))
