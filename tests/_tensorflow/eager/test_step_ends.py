@@ -96,6 +96,23 @@ def test_a_new_phase_of_training_begins_a_step(program):
     assert program.steps == 5
 
 
+@pytest.mark.parametrize("models", [["a", "b", "c"], ["ab", "cd", "ef"]], ids=["folds", "twins"])
+def test_a_new_model_in_the_same_loop_begins_a_step(program, models):
+    for parts in models:
+        for _ in range(4):
+            for part in parts:
+                program.train("f", part, part)
+    assert program.steps == 11
+
+
+def test_a_generator_that_joins_late_adds_no_step(program):
+    for _ in range(3):
+        for _ in range(4):
+            program.train("critic", "gd", "d")
+        program.train("generator", "gd", "g")
+    assert program.steps == 11
+
+
 def test_a_step_may_move_its_weights_between_two_gradients(program):
     for _ in range(3):
         for line in (1, 2):

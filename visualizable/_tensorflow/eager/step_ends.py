@@ -34,12 +34,15 @@ class StepEnds:
         self._taped: set[Hashable] = set()  # These are the reads that it has recorded.
         self._applied: set[CallSite] = set()  # the step's tapes whose gradients have been applied
         self._usual: set[CallSite] = set()  # the same of all earlier steps
+        self._updated: set[Hashable] = set()  # the weights that the step has updated
+        self._updated_before: set[Hashable] = set()  # the same of all earlier steps
         self.restart()
 
     def restart(self) -> None:
         """Begin a new step."""
         _add(self._usual, list(self._applied))
-        self._applied = set()
+        _add(self._updated_before, list(self._updated))
+        self._applied, self._updated = set(), set()
         self.is_pending = self._tape_may_end = False
         self._reads: dict[Hashable, int] = {}  # They are numbered in the order of their first time.
         self._forward: int | None = None  # So many reads came before the last gradient.
@@ -47,7 +50,6 @@ class StepEnds:
         self._in_pass: set[Hashable] = set()
         self._read: set[Hashable] = set()
         self._awaited: set[Hashable] = set()  # Each has a gradient, and no update since.
-        self._updated: set[Hashable] = set()
 
     @property
     def is_updated(self) -> bool:
@@ -64,9 +66,15 @@ class StepEnds:
         number = self._reads.get((place, variable), self._ending)
         return number < self._ending and variable in self._updated
 
-    def ended_at_tape(self, variables: Iterable[Hashable]) -> bool:
-        """Say whether a gradient by some variables shows that its tape began the next step."""
-        return self._tape_may_end and not self._updated.isdisjoint(variables)
+    def ended_at_tape(self, variables: Sequence[Hashable]) -> bool:
+        """Say whether a gradient by some variables shows that its tape began the next step.
+
+        That is one by an updated weight, or by a new model after one that has trained for a while.
+        """
+        if not self._tape_may_end:
+            return False
+        is_new = bool(variables) and self._trained.isdisjoint(variables)
+        return not self._updated.isdisjoint(self._updated_before if is_new else variables)
 
     def ends_pass(self, place: Hashable, variable: Hashable) -> bool:
         """Say whether such a read repeats a forward pass that is no part of any training."""
