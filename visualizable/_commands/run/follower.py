@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from .writer import Writer
 
+_CAPTURE = "gets one only if it computes with a variable, in the main thread or under a tape"
 _NO_CAPTURE = "gets none on this TensorFlow, outside a tf.function"
 
 
@@ -129,6 +130,6 @@ class Follower:
         has_graph = self._writer is not None and self._writer.has_seen_a_graph
         if not (has_graph or family.folder):  # A child may have built one.
             is_captured = self._writer is None or self._writer.captures_eager_code
-            eager = "gets one only if it computes with a variable" if is_captured else _NO_CAPTURE
+            eager = _CAPTURE if is_captured else _NO_CAPTURE
             hint = other_backend() or f"Eager code {eager}"
             say(f"visualizable: the script built no graph. {hint}.", sys.stderr)
