@@ -11,6 +11,7 @@ from eager_listening import BLOCKS, Notes, heard
 from support.eager_views import names_of, needs_capture
 
 import visualizable as vz
+from visualizable._naming.core.tracking import recording_tracker
 from visualizable._tensorflow import private
 from visualizable._tensorflow.eager import backlog
 
@@ -29,6 +30,7 @@ def no_collection():
 def small_limits(monkeypatch):
     monkeypatch.setattr(backlog, "MOST_OPS", 100)
     monkeypatch.setattr(backlog, "_FIRST_SWEEP", 50)
+    monkeypatch.setattr(recording_tracker, "_MOST_EXPRESSIONS", 16)
 
 
 def step(w, state):

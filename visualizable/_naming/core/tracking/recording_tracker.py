@@ -27,6 +27,9 @@ from .running_calls import RunningCall
 from .tracker import Tracker
 
 _iteration_ids = itertools.count()
+# A loop of one call looks like one statement if it has no source, or its variable seems not to
+# change. In a record that is never left, that would grow for ever.
+_MOST_EXPRESSIONS = 4096
 
 
 class RecordingTracker(Tracker):
@@ -122,6 +125,8 @@ class RecordingTracker(Tracker):
             iterations = _iterations(place, before, went_back, running.frame) if place.loops else ()
             if statement is None or statement.place is not place or iterations != before:
                 statement = Statement(place, outer + iterations)
+        if went_back and len(statement.expressions) >= _MOST_EXPRESSIONS:
+            statement = Statement(place, statement.iterations)
         expression.statement = statement
         statement.expressions.append(expression)
 
