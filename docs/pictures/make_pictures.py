@@ -81,6 +81,13 @@ def keras_unet() -> None:
         photograph(logdir, "keras-unet", ["unet", "unet/residual", "metrics"], (1300, 1500))
 
 
+def custom_loop() -> None:
+    with tempfile.TemporaryDirectory() as logdir:
+        script = ROOT / "examples" / "custom_loop.py"
+        cold_python("-m", "visualizable", "run", "--logdir", logdir, script, env=_KERAS_3)
+        photograph(logdir, "custom-loop", ["classify"], (1300, 1200))
+
+
 @contextlib.contextmanager
 def posed(saveable: Any, name: str, source: bool = True) -> Iterator[browser.Viewer]:
     """Yields the page to arrange, and then photographs it. Other people's code is left out."""
@@ -156,7 +163,7 @@ def exports() -> None:
 
 
 if __name__ == "__main__":
-    in_tensorboard = (quickstart, gpt2, bert_training, keras_unet)
+    in_tensorboard = (quickstart, gpt2, bert_training, keras_unet, custom_loop)
     for picture in (*in_tensorboard, explorer_gpt2, explorer_bert, small_cnn, cnn_diff, exports):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture()
