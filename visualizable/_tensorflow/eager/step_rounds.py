@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
+from itertools import takewhile
 from types import FrameType
 from typing import Any, Iterable, Sequence
 
@@ -24,7 +25,8 @@ class RoundEvent:
     Attributes:
         kind: An op's `OpType`, or the cutter's method for an action.
         reported: An op's type as the callback has it.
-        callers: The user's frames around it, by their depths from a function of the callback's.
+        callers: The user's innermost frame around it, and the others that have moved since the op
+            before. Each has its depth from a function of the callback's.
         handle: The id of its first input, if that is a variable's handle.
         variables: The ids of those that it was given, or None if it converts no argument.
         differentiator: The depth of the frame that has its forward op's attributes. It is 0 unless
@@ -62,6 +64,7 @@ class Round:
         self._serials: list[int] = []  # The events began at these.
         self._bytes = 0
         self._forward: object = None
+        self._callers: Sequence[op_frames.Caller] = ()  # those of the last op
 
     def add(self, event: RoundEvent) -> None:
         self.events.append(event)
@@ -80,7 +83,8 @@ class Round:
         kind, (site, scope, is_gradient, forward) = op_frames.op_type(reported), where
         event = RoundEvent(kind, site)
         event.reported, event.scope, event.is_gradient = reported, scope, is_gradient
-        event.callers, differentiator = op_frames.callers_of(callback, 1)
+        callers, differentiator = op_frames.callers_of(callback, 1)
+        event.callers, self._callers = _moved(callers, self._callers), callers
         event.has_forward = forward is not None
         if forward is not None and forward is not self._forward:
             event.differentiator, self._forward = differentiator, forward
@@ -105,6 +109,15 @@ class Round:
             first -= 1
         actions = (number for number in range(first, len(events)) if not events[number].reported)
         self.tail = sorted({*found, *actions, len(events) - 1})
+
+
+def _moved(
+    callers: Sequence[op_frames.Caller], before: Sequence[op_frames.Caller]
+) -> Sequence[op_frames.Caller]:
+    """Leave out the outer frames that still wait where they did. A look at one is slow."""
+    pairs = zip(callers[:0:-1], before[::-1])
+    waiting = sum(1 for _ in takewhile(lambda pair: pair[0][1:] == pair[1][1:], pairs))
+    return callers[: len(callers) - waiting]
 
 
 def variables_in(given: Given) -> list[int]:
