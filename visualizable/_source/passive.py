@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from types import GetSetDescriptorType, MemberDescriptorType
-from typing import Any
+from typing import Any, Mapping
 
 _WRITTEN_IN_C = (GetSetDescriptorType, MemberDescriptorType)  # A slot is one of these.
 
@@ -16,11 +16,17 @@ def is_a(value: object, *kinds: type) -> bool:
 
 def state_of(value: object) -> dict[str, Any]:
     """Return an object's own attributes, apart from its slots."""
+    return dict(_own_state(value))
+
+
+def _own_state(value: object) -> Mapping[str, Any]:
+    """Return those without a copy, where reading them runs no code. A module has thousands."""
     for base in type(value).__mro__:
         if is_a(vars(base).get("__dict__"), *_WRITTEN_IN_C):
             with contextlib.suppress(TypeError):  # A proxy has none of its own.
                 state = vars(base)["__dict__"].__get__(value)
-                return dict(dict.items(state) if is_a(state, dict) else state)
+                is_subclass = is_a(state, dict) and type(state) is not dict
+                return dict(dict.items(state)) if is_subclass else state
     return {}
 
 
@@ -29,7 +35,7 @@ def definitions(value: Any, name: str) -> list[tuple[type | None, Any]]:
 
     Each comes with that class, or with None if it is the object's. A property stays a property.
     """
-    is_class, state = is_a(value, type), state_of(value)
+    is_class, state = is_a(value, type), _own_state(value)
     own = state.get("_member_map_", {}) if is_class else state  # An enum's members are there.
     found: list[tuple[type | None, Any]] = [(None, own[name])] if name in own else []
     for base in (value if is_class else type(value)).__mro__:
