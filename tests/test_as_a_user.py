@@ -67,6 +67,20 @@ def test_an_unedited_keras_script_in_tensorboard(tmp_path):
     assert logged.where(gradient.name).code.startswith("mask = ")
 
 
+@pytest.mark.slow
+@needs_tf2
+def test_an_unedited_eager_loop_in_tensorboard(tmp_path):
+    script = ROOT / "examples" / "custom_loop.py"
+    cold_python(
+        "-m", "visualizable", "run", script, cwd=tmp_path, env={"TF_USE_LEGACY_KERAS": None}
+    )
+    with browser.tensorboard(tmp_path / "logs") as url, browser.chromium() as page:
+        browser.open_graph(page, url)
+        browser.expand(page, "classify")
+        labels = set(browser.drawn(page))
+    assert {"x", "labels", "classify/hidden", "classify/head", "loss", "gradients"} <= labels
+
+
 def test_the_training_example(tmp_path):
     trained, restored = python(
         ROOT / "examples" / "train_and_restore.py", cwd=tmp_path
