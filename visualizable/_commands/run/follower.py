@@ -127,9 +127,10 @@ class Follower:
         if self._messages is not None:
             self._messages.list_name_reads()
         self._flush()
-        has_graph = self._writer is not None and self._writer.has_seen_a_graph
-        if not (has_graph or family.folder):  # A child may have built one.
-            is_captured = self._writer is None or self._writer.captures_eager_code
+        writer = self._writer
+        is_told = writer is not None and (writer.has_seen_a_graph or writer.has_left_out_code)
+        if not (is_told or family.folder):  # A child may have built one.
+            is_captured = writer is None or writer.captures_eager_code
             eager = _CAPTURE if is_captured else _NO_CAPTURE
             hint = other_backend() or f"Eager code {eager}"
             say(f"visualizable: the script built no graph. {hint}.", sys.stderr)

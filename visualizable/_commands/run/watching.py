@@ -42,15 +42,16 @@ class ScriptWatch:
         self._flags, self._family, self._parent = flags, family, parent
         self._hooks = contextlib.ExitStack()
         self._checks: Checks | None = None
+        self._has_profiled = False  # There is a profile, or a line that says why not.
 
     def begin(self) -> None:
         """Start watching. Call this once the script has imported TensorFlow."""
         from visualizable._tools.watch.watch import Watch, watching_steps
 
-        watching = watching_steps(Watch(), *self._flags, self._stop, _report, _report)
+        watching = watching_steps(Watch(), *self._flags, self._stop, _report, self._profiled)
         self._checks = self._hooks.enter_context(watching)
         self._checks.main_process = self._family.main
-        self._checks.tell_parent = self._family.note
+        self._checks.tell_parent, self._checks.say = self._family.note, _report
 
     def around(self, start: Callable[[], None]) -> None:
         """Run the script. If the watch has stopped it, exit as that says, whatever it did then."""
@@ -95,10 +96,14 @@ class ScriptWatch:
                 _report(coverage.verdict())
             if (has_succeeded or is_stopped) and not coverage.has_verdict:
                 self.exit_code = NO_VERDICT
-        elif self._checks and not (has_steps or is_stopped):
+        elif self._checks and not (has_steps or is_stopped or self._has_profiled):
             _report(NO_STEP)
         if self._flags.profile and child_steps and not is_stopped:
             _report("a child process gives a profile only once it has run 10 steps")
+
+    def _profiled(self, profile: object) -> None:
+        self._has_profiled = True
+        _report(profile)
 
     def _coverage(self) -> Coverage:
         """Return what this process and its children have checked."""

@@ -49,6 +49,7 @@ class Writer(Listener):
         self, directory: LogDirectory, shown_as: str, include: Include, source: Source, process: int
     ) -> None:
         self.has_seen_a_graph, self.captures_eager_code = False, op_hooks.can_capture()
+        self.has_left_out_code = False  # The user was told why some eager code has no graph.
         self._log = GraphLog(directory, shown_as, include, source, self._say)
         self._process, self._include = process, include
         self._lock = threading.RLock()
@@ -66,7 +67,7 @@ class Writer(Listener):
         self._hooks.enter_context(seen.reported(self._observed))
         self._hooks.enter_context(listening(StepNotes(self._stepped)))
         self._hooks.enter_context(listening(self))
-        self._eager = EagerLog(self._store_eager, self._say)
+        self._eager = EagerLog(self._store_eager, self._say_left_out)
         self._hooks.enter_context(self._eager.following())
 
     def flush(self) -> bool:
@@ -154,6 +155,10 @@ class Writer(Listener):
         """Keep other threads, and the write at SIGTERM, out of the log for a while."""
         with self._termination.delayed(), self._lock:
             yield
+
+    def _say_left_out(self, why: str) -> None:
+        self.has_left_out_code = True
+        self._say(why)
 
     def _say(self, text: str) -> None:
         say_beside_script(f"visualizable: {text}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter, defaultdict
 from typing import Any, Iterable, Sequence
 
@@ -106,10 +107,12 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             kind, attrs = call_type(op), _call_attributes(op, inputs)
             self._add_function_recursive(op.function)
         with self.control_dependencies(awaited):
-            made = self._create_op_internal(kind, inputs, name=self._name(op, kind), attrs=attrs)
+            made = self._create(kind, inputs, self._name(op, kind), attrs)
         self.made[op], self.sites[made.name] = made, op.site
         for tensor, (_, shape) in zip(made.outputs, op.outputs):
-            tensor.set_shape(shape)
+            # A kernel may contradict its op's shape function, as for an output that is not used.
+            with contextlib.suppress(ValueError):
+                tensor.set_shape(shape)
         self._note_values(op, made)
         for source in resources:
             if source in op.written:
@@ -119,6 +122,17 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             else:
                 self._reads[source].append(made)
         self.control_outputs += [made] if op.written else []
+
+    def _create(
+        self, kind: str, inputs: list[Tensor], name: str, attrs: dict[str, AttrValue]
+    ) -> Operation:
+        """Make an op. If its shape function refuses what its kernel took, hide the shapes."""
+        try:
+            made: Operation = self._create_op_internal(kind, inputs, name=name, attrs=attrs)
+        except ValueError:
+            hidden = [tf.placeholder_with_default(one, None, "any_shape") for one in inputs]
+            made = self._create_op_internal(kind, hidden, name=name, attrs=attrs)
+        return made
 
     def _is_unsure(self, write: EagerOp, variable: EagerOp) -> bool:
         """Say whether a second run would write another value. An op is heard only after it ran."""
@@ -186,10 +200,19 @@ def _attributes(op: EagerOp) -> dict[str, AttrValue]:
     types = {attr.name: attr.type for attr in definition.attr} if definition else {}
     given = dict(zip(op.attrs[::2], op.attrs[1::2])) if op.attrs else {}
     return {
-        name: private.attribute_value(value, types[name], name)
+        name: private.attribute_value(_as_in_graph(value, types[name]), types[name], name)
         for name, value in given.items()
-        if value is not None and name in types
+        if name in types and (value is not None or types[name] == "shape")
     }
+
+
+def _as_in_graph(value: Any, kind: str) -> object:
+    """Respell an attribute that only eager code accepts: a shape with -1 for an unknown size."""
+    if kind == "list(shape)":
+        return [_as_in_graph(one, "shape") for one in value]
+    if kind == "shape" and isinstance(value, (list, tuple, np.ndarray)):
+        return [None if size == -1 else size for size in value]
+    return value
 
 
 def call_type(op: EagerOp) -> str:

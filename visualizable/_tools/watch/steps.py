@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import weakref
 from collections import Counter
-from typing import Hashable
+from typing import Any, Hashable
 
 from visualizable._naming.core.gradient_paths import gradient_scopes
+from visualizable._tensorflow import private
 from visualizable._tensorflow.eager.eager_ops import CALL, EagerStep
+from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.executions import Signature
-from visualizable._tensorflow.live import effects, purposes
+from visualizable._tensorflow.live import effects, purposes, variable_objects
+from visualizable._tensorflow.live.live_values import eager_value
 
 STAND_IN = "No training was seen, so the most frequent call counts as the step."
 _MOST_COUNTED = 256  # A script that makes a new op for each run has no end of signatures.
+_OPTIMIZERS = {"Optimizer", "BaseOptimizer", "_BaseOptimizer", "OptimizerV2"}
+
+
+def unused_optimizers() -> list[Any]:
+    """List the optimizers, of any library, that are not known to have made an update.
+
+    One that was restored with a trained model has counted its updates. This takes about 0.1 s.
+    """
+    objects = gc.get_objects()
+    kinds = {id(type(one)): type(one) for one in objects}
+    wanted = {
+        key
+        for key, kind in kinds.items()
+        if any(base.__name__ in _OPTIMIZERS for base in kind.__mro__)
+    }
+    return [one for one in objects if id(type(one)) in wanted and not _has_updated(one)]
+
+
+def _has_updated(optimizer: object) -> bool:
+    """Read Keras's count. Its property would make the variable, if there is none yet."""
+    held = getattr(optimizer, "__dict__", {})
+    count = variable_objects.plain(held.get("_iterations", held.get("iterations")))
+    is_eager = isinstance(getattr(count, "_handle", None), private.EagerTensor)
+    with executions.unheard():
+        return is_eager and bool(eager_value(count).any())
 
 
 def precedes_training(signature: Signature) -> bool:

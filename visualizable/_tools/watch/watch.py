@@ -241,6 +241,8 @@ def watching_steps(
 
 def _note(ending: Ending) -> None:
     """Keep the values of the last step with its graph, for the log."""
+    if ending.graph is None:
+        return
     values = None
     try:
         if ending.start is not None:

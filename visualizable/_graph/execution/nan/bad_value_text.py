@@ -79,6 +79,16 @@ def unexplained(
     return replace(found, step=steps[-1], _when="at" if len(steps) == 1 else "by")
 
 
+def unsearched(
+    name: str, what: str, origin: Origin | None, kind: str, index: Index, step: int
+) -> BadValue:
+    """Return the `BadValue` for a "result" or a "variable" of eager code that has no graph."""
+    where = f" of this statement is bad{f', at {list(index)}' if index else ''}"
+    lines = [f"a {what}{where}.", _statement(origin)] if origin else [f"a {what} is bad."]
+    lines.append("  It may have begun earlier in the step, which cannot be searched.")
+    return BadValue(name, origin, False, kind.lstrip("-"), index, step, "\n".join(lines))
+
+
 def came_bad(
     analysis: Analysis, op: Op, kind: str, index: Index, place: tuple[str, int] | None
 ) -> BadValue:

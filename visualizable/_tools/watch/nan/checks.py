@@ -6,17 +6,19 @@ import contextlib
 import os
 import threading
 import time
+import weakref
 from typing import Callable, Iterator
 
 from visualizable._base.errors import own_fault
 from visualizable._graph.execution.nan.bad_value import BadValue
 from visualizable._naming.core.faults import Warner
 from visualizable._tensorflow.hooks import executions
-from visualizable._tools.watch.steps import StepCounter
+from visualizable._tools.watch.steps import StepCounter, unused_optimizers
 
 from .coverage import Coverage
 from .judge import Ending, Judge
 
+_AWAITING = "the script has an optimizer that it has yet to use, so --steps waits for its training"
 _INHERITED: list[object] = []  # To free a session in a fork would wait for threads that it lacks.
 
 
@@ -32,6 +34,7 @@ class Checks:
     Attributes:
         main_process: The id of the process that will end the watch. Any other is a child.
         tell_parent: A child calls this with each note of its coverage.
+        say: This tells the user one line.
         on_fork: Each of these drops what a keeper has of the parent's steps, and returns it.
         has_failed: Whether a fault of ours has ended the checks.
     """
@@ -46,6 +49,9 @@ class Checks:
         self.finds_nan, self.limit, self.stop, self._on_metric = finds_nan, limit, stop, on_metric
         self.main_process = os.getpid()
         self.tell_parent: Callable[[str, str], None] = lambda what, text: None
+        self.say: Callable[[str], None] = lambda line: None
+        self._earlier_optimizers = weakref.WeakSet(unused_optimizers() if limit else ())
+        self._awaits_training = False
         self.on_fork: list[Callable[[], object]] = []
         self._warner, self.has_failed = Warner(), False
         self._start_afresh()
@@ -87,6 +93,19 @@ class Checks:
         """Note that the program trains in a way that leaves it without a verdict."""
         self.coverage.note("gaps", f"the program trains {how}, which is not watched")
 
+    def awaits_training(self) -> bool:
+        """Say whether a stand-in for the last step only precedes training, as a rollout does."""
+        if not self._awaits_training and any(
+            one not in self._earlier_optimizers for one in unused_optimizers()
+        ):
+            self._awaits_training = True
+            self.say(_AWAITING)
+        return self._awaits_training
+
+    def warn_of_fault(self, what: str, error: Exception) -> None:
+        """Warn, once, of what a fault of ours has led to."""
+        self._warner.warn(f"{what}; {own_fault(error)}.", what)
+
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:
         """Do some of our own work, and then stop the program if that work has ended the watch."""
@@ -97,7 +116,7 @@ class Checks:
             except Exception as error:
                 self.has_failed = True
                 self.coverage.note("gaps", "the checks have failed")
-                self._warner.warn(f"The steps are no longer checked; {own_fault(error)}.", "fault")
+                self.warn_of_fault("The steps are no longer checked", error)
             metrics, self.judge.metrics = self.judge.metrics, []
         executions.THREAD.checking += time.perf_counter() - started
         for found in metrics:

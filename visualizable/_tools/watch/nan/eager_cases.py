@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Hashable, Iterator, Mapping, NamedTuple, Sequence
+import linecache
+from typing import Container, Hashable, Iterator, Mapping, NamedTuple, Sequence
 
 from visualizable._graph.execution.copy.start import Start
+from visualizable._graph.execution.nan import bad_value, bad_value_text
 from visualizable._graph.execution.nan.bad_elements import has_bad, without_bad
+from visualizable._graph.execution.nan.bad_value import BadValue
+from visualizable._graph.view.facts import Frame, origin_at
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
-from visualizable._tensorflow.eager.eager_ops import CALL, EagerOp, EagerPort
+from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager.eager_ops import CALL, EagerOp, EagerPort, EagerStep
 from visualizable._tensorflow.hooks.executions import Execution, Signature
+from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.live.effects import Effects
 
 from .captured_state import CapturedState, written_by
@@ -25,6 +31,25 @@ class Turn(NamedTuple):
     number: int
     call: str | None = None
     is_last: bool = False  # The program is to stop here.
+
+
+def unsearched(
+    step: EagerStep, turn: Turn, suspects: Mapping[Hashable, Spoiled], weights: Container[Hashable]
+) -> BadValue | None:
+    """Return the first bad value of a step that has no graph. Other Infs may be masks."""
+    bad = {key: one for key, one in suspects.items() if one.kind == "NaN" or key in weights}
+    seen = [(key[0], key, "result") for key in bad if isinstance(key, tuple)]
+    for op in step.ops:
+        touched = (source.tensor_id for source, _ in op.inputs if source.handle is not None)
+        seen += [(op, key, "variable") for key in touched if key in bad]
+    if not seen:
+        return None
+    # Reading a variable does not spoil it, but is all there is to cite if it came bad.
+    op, key, what = min(seen, key=lambda at: (at[2] != "result", not at[0].written, at[0].serial))
+    lines = (line for line in op_frames.lines_of(op.site) if line[0] in OWN_CODE)
+    stack = tuple(Frame(*line, linecache.getline(*line[:2]).strip() or None) for line in lines)
+    found = bad_value_text.unsearched(op.type, what, origin_at(stack), *bad[key][1:], turn.number)
+    return found if turn.call is None else bad_value.after(found, turn.number, turn.call)
 
 
 class EagerCase:

@@ -22,7 +22,7 @@ from visualizable._tools.watch.named_steps import NamedSteps, site_of_pass
 from . import eager_stalls, searched_ops
 from .captured_state import CapturedState, read
 from .checks import Checks
-from .eager_cases import EagerCase, Turn
+from .eager_cases import EagerCase, Turn, unsearched
 from .journal import Journal
 from .judge import Ending
 from .searched_ops import Results
@@ -134,7 +134,27 @@ class EagerChecks:
         suspects: _Suspects,
         whole: EagerStep | None = None,
     ) -> None:
-        """Have the suspects judged, and end the watch at the last turn."""
+        """Have the suspects judged. If that fails, report what is known, and go on checking."""
+        checks = self._checks
+        try:
+            self._search(step, turn, before, suspects, whole)
+        except Exception as error:
+            checks.warn_of_fault("An eager step cannot be run again", error)
+            found = unsearched(step, turn, suspects, self._weights)
+            if found is not None:
+                checks.judge.ending = checks.ending or Ending(None, found.step or 1, None, found)
+            elif suspects:
+                checks.coverage.note("gaps", "an Inf could not be searched")
+
+    def _search(
+        self,
+        step: EagerStep,
+        turn: Turn,
+        before: Values,
+        suspects: _Suspects,
+        whole: EagerStep | None,
+    ) -> None:
+        """Judge the graph of a step, and end the watch at the last turn."""
         judge, is_pass = self._checks.judge, step.began is None and not step.updates
         overflowed = {key for key, one in suspects.items() if one.kind != "NaN"}
         results = searched_ops.results_of(step, overflowed)

@@ -32,6 +32,7 @@ from .checks import Checks
 from .eager_cases import Turn
 from .eager_changes import variables_in
 from .eager_checks import EagerChecks
+from .judge import Ending
 from .searched_ops import computes_with_weights
 from .step_state import as_array, has_floats, is_resource
 
@@ -64,7 +65,7 @@ class EagerKeeper(EagerListener, Listener):
 
     @property
     def wants(self) -> Want:  # type: ignore[override]
-        if self._is_asleep or self._checks.has_failed:
+        if self._is_asleep or (self._checks.has_failed and self._checks.limit is None):
             return Want.NOTHING
         return (
             Want.STEPS | (Want.VALUES if self._keeps_values else Want.NOTHING) | self._names.wants
@@ -171,7 +172,9 @@ class EagerKeeper(EagerListener, Listener):
             self._names.ended_step(step)
             number, self._is_taped = checks.counter.count_eager(step), step.began is not None
             # What only precedes an execution may be that one's schedule of rates.
-            is_last = number == checks.limit and (checks.counter.is_sure or not self._is_calling)
+            is_last = number is not None and number == checks.limit
+            if is_last and not checks.counter.is_sure:
+                is_last = not (self._is_calling or checks.awaits_training())
             between = Turn(checks.counter.last_real, _BETWEEN)
             self._check(step, between if number is None else Turn(number, None, is_last))
             self._note_step(number)
@@ -247,16 +250,21 @@ class EagerKeeper(EagerListener, Listener):
 
     def _may_stop(self) -> bool:
         """Say whether a pass may be the last. Training may follow an evaluation or a child."""
-        return not (self._checks.is_child or purposes.of_callers(sys._getframe()) == "evaluation")
+        checks, is_evaluation = self._checks, purposes.of_callers(sys._getframe()) == "evaluation"
+        return not (checks.is_child or is_evaluation or checks.awaits_training())
 
     def _check(self, step: EagerStep, turn: Turn) -> None:
-        if self._checks.ending is None and self._keeps_values:
-            capture = op_hooks.current()
-            gradients = () if step.began is None else self._gradients.get(capture, ())
-            running = (
-                capture.step.ops if capture and step.updates and not self._is_finishing else ()
-            )
-            self._eager.check(step, turn, gradients, running)
+        judge, capture = self._checks.judge, op_hooks.current()
+        try:
+            if judge.ending is None and self._keeps_values:
+                gradients = () if step.began is None else self._gradients.get(capture, ())
+                running = (
+                    capture.step.ops if capture and step.updates and not self._is_finishing else ()
+                )
+                self._eager.check(step, turn, gradients, running)
+        finally:
+            if turn.is_last and judge.ending is None:  # No fault of ours lets the program go on.
+                judge.ending = Ending(None, turn.number, None, None)
 
     def _check_lone(self, ran: EagerStep) -> None:
         """Check a pass that a tape follows, as it does a validation of one batch."""

@@ -33,7 +33,7 @@ NEVER_UPDATED = "every update was skipped, so the weights are still the first on
 class Ending(NamedTuple):
     """At which step a watch ends, and why."""
 
-    graph: Graph
+    graph: Graph | None  # This is None if the graph of eager code could not be built.
     number: int
     start: Start | None  # The step started from this, if that is known.
     found: BadValue | None  # This is None if the last step that was asked for has run.

@@ -163,7 +163,8 @@ class StepKeeper(Listener):
         is_last = checks.counter.count == checks.limit and not (entry and entry.call)
         if is_last and not checks.counter.trains:
             # A child that does not train may only prepare the parent's data.
-            is_last = not (is_child or precedes_training(execution.signature))
+            is_early = is_child or precedes_training(execution.signature)
+            is_last = not (is_early or checks.awaits_training())
         if entry is not None:
             journal.complete(entry, execution, took)
         if entry is not None and checks.finds_nan:
