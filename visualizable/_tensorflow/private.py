@@ -191,6 +191,7 @@ stop_recording = _for_eager("eager.record:stop_recording|eager.tape:stop_recordi
 variable_ops = _for_eager("ops.gen_resource_variable_ops", "read_variable_op")
 attribute_value = _for_eager("framework.op_def_library:value_to_attr_value")
 _for_eager("eager.execute", "execute_with_callbacks")
+backprop = _for_eager("eager.backprop", "_fast_fill")
 _for_eager("eager.backprop:GradientTape", "_push_tape _pop_tape")
 _for_eager("eager.polymorphic_function.atomic_function:AtomicFunction", "call_flat")
 _for_eager("framework.ops:Graph", "_add_function_recursive")

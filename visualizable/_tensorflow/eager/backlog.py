@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterable, Sequence
 from visualizable._tensorflow.types import Tensor
 
 from .eager_listeners import MOST_OPS
-from .eager_ops import INPUT, EagerOp, EagerPort, EagerStep, in_order
+from .eager_ops import INPUT, EagerOp, EagerPort, EagerStep, identity_of, in_order
 
 _MOST_BYTES = 256 * 2**20  # Beyond this, the oldest values from outside any training are dropped.
 _FIRST_SWEEP = 4096
@@ -156,6 +156,7 @@ def stand_in(port: EagerPort) -> EagerOp:
     op, number = port
     source = EagerOp(INPUT)
     source.site, source.note, source.namer = op.site, op.note, op.namer
+    source.identity = identity_of(port)
     source.outputs = op.outputs[number : number + 1]
     source.values = {0: op.values[number]} if number in op.values else {}
     source.labels = {0: op.labels[number]} if number in op.labels else {}

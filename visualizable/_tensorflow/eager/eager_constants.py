@@ -59,12 +59,6 @@ def _settings_of(op: EagerOp) -> Iterator[EagerPort]:
             yield port
 
 
-def may_be_cached(op: EagerOp) -> bool:
-    """Say whether an op fills the zeros or ones that a tape keeps, for any later gradient too."""
-    is_own = op.type == "Fill" and op.is_gradient and op.forward is None
-    return is_own and all(source.type == CONSTANT for source, _ in op.inputs)
-
-
 def attributes_of(tensor: Any) -> dict[str, AttrValue]:
     """Return the attributes of the op that is a constant with an eager tensor's value."""
     value = as_array(tensor)

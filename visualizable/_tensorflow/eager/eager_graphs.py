@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter, defaultdict
-from typing import Any, Iterable, Sequence
+from itertools import chain
+from typing import Any, Hashable, Iterable, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -16,8 +17,19 @@ from visualizable._tensorflow.protos import op_defs
 from visualizable._tensorflow.types import AttrValue, Operation, Tensor
 
 from . import op_frames
-from .eager_constants import Constants, as_array, attributes_of, may_be_cached
-from .eager_ops import CALL, CONSTANT, INPUT, READ, CallSite, EagerOp, EagerPort, port_of
+from .eager_constants import Constants, as_array, attributes_of
+from .eager_ops import (
+    CALL,
+    CONSTANT,
+    INPUT,
+    READ,
+    CallSite,
+    EagerOp,
+    EagerPort,
+    identity_of,
+    port_of,
+)
+from .sources import described
 
 _TAPE = "gradient_tape"
 
@@ -37,6 +49,7 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         feeds: The value of each input, and of each tensor that a second run would not give again.
         first_values: The value with which each variable began, where known, by its placeholder.
         sites: The call site of each op, by its name.
+        site: That of the first update of a weight, or else of the first use of a variable.
     """
 
     def __init__(self, name: str, ops: Sequence[EagerOp], is_history: bool = False) -> None:
@@ -47,7 +60,9 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             self.feeds: dict[str, np.ndarray] = {}
             self.first_values: dict[str, np.ndarray] = {}
             self.sites: dict[str, CallSite] = {}
+            self.site = _main_site(ops)
             self._is_history, self._constants = is_history, Constants(ops, is_history)
+            self._placeholders: dict[Hashable, Tensor] = {}
             self._writes: Counter[EagerOp] = Counter()  # The graph has so many of each variable.
             self._missed: dict[EagerOp, int] = {}  # It lacked so many at the first read.
             self._unsure: set[EagerOp] = set()  # A second run would write other values to these.
@@ -89,12 +104,8 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         for port in dict.fromkeys(port for op in ops for port in op.inputs):
             if not (port[0] in computed or port[0].handle is not None or port in self._constants):
                 self._tensor(port)
-        cached = set(filter(may_be_cached, computed))  # These wait for their first reader.
-        cached &= {source for op in ops for source, _ in op.inputs}
-        for op in (op for op in ops if op not in cached):
-            for one in (*(source for source, _ in op.inputs if source in cached), op):
-                if one not in self.made:
-                    self._add(one)
+        for op in ops:
+            self._add(op)
 
     def _add(self, op: EagerOp) -> None:
         inputs = list(map(self._tensor, op.inputs))
@@ -167,7 +178,7 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         found = self.tensor_at(port)
         if found is None:
             found = self.inputs_for[port] = self._from_outside(*port)
-            self.sites[found.op.name] = port[0].site
+            self.sites.setdefault(found.op.name, port[0].site)
         return found
 
     def _from_outside(self, op: EagerOp, number: int) -> Tensor:
@@ -178,11 +189,35 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
             attrs = attributes_of(op.values[number])
             given = self._create_op_internal(CONSTANT, [], name=name, attrs=attrs).outputs[0]
         else:
-            given = tf.placeholder(*_described(op, number), op.labels.get(number) or "data")
-            self.inputs.append(given)
-            if number in op.values:
-                self.feeds[given.name] = as_array(op.values[number])
+            given = self._input(op, number)
         return given
+
+    def _input(self, op: EagerOp, number: int) -> Tensor:
+        """Return the placeholder of a tensor or an array. Several ops may stand for one."""
+        key = identity_of((op, number)), _described(op, number)
+        value = as_array(op.values[number]) if number in op.values else None
+        given = self._placeholders.get(key)
+        if given is None or _differ(self.feeds.get(given.name), value):
+            given = self._placeholders[key] = tf.placeholder(
+                *key[1], op.labels.get(number) or "data"
+            )
+            self.inputs.append(given)
+        if value is not None:
+            self.feeds[given.name] = value
+        return given
+
+
+def _differ(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+    """Say whether two values are known to differ. A step may have borrowed their identity."""
+    if one is None or other is None:
+        return False
+    return not np.array_equal(one, other, equal_nan=one.dtype.kind in "fc")
+
+
+def _main_site(ops: Sequence[EagerOp]) -> CallSite:
+    updates = (op for op in ops if op.descent and any(one.is_weight for one in op.written))
+    uses = (op for op in ops if any(one.handle is not None for one, _ in op.inputs))
+    return next((op.site for op in chain(updates, uses)), ())
 
 
 def _described(op: EagerOp, number: int) -> tuple[object, object]:
@@ -191,7 +226,7 @@ def _described(op: EagerOp, number: int) -> tuple[object, object]:
         return op.outputs[number]
     if number not in op.values:
         raise ValueError(f"nothing is known of an output of {op.type}")
-    return op.values[number].dtype, op.values[number].shape
+    return described(op.values[number])
 
 
 def _attributes(op: EagerOp) -> dict[str, AttrValue]:

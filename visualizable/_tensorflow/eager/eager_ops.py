@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Tuple
+from typing import TYPE_CHECKING, Any, Hashable, Iterable, Mapping, Sequence, Tuple
 
 from visualizable._base.walks import reach
 from visualizable._tensorflow.live.live_values import EAGER_PORT, OpKey
@@ -68,6 +68,7 @@ class EagerOp:
     variable: Variable | None = None
     is_weight = False
     tensor_id: int | None = None  # A stand-in is for the tensor with this `_id`.
+    identity: Hashable = None  # All stand-ins for one tensor, or one unchanged array, share this.
     is_nameless = False  # The code has no name for this stand-in's tensor, so it is TensorFlow's.
     namer: Namer | None = None
     key: OpKey | None = None
@@ -86,7 +87,8 @@ class EagerOp:
         # Most ops hold no more than that, and a step has many.
         if self.values or self.forward or self.written or self.namer or self.function:
             left = {"serial": self.serial, "type": self.type, "inputs": (), "attrs": ()}
-            self.__dict__ = {**left, "was_kept": self.is_kept or self.was_kept}
+            was_kept = self.is_kept or self.was_kept
+            self.__dict__ = {**left, "identity": self.identity, "was_kept": was_kept}
 
 
 @dataclass(eq=False)
@@ -116,6 +118,12 @@ def port_of(tensor: object) -> EagerPort | None:
     """Return the op that gave an eager tensor and which of its outputs it is, if that was heard."""
     port: EagerPort | None = getattr(tensor, EAGER_PORT, None)
     return port
+
+
+def identity_of(port: EagerPort) -> Hashable:
+    """Return what tells the tensor or the array at an output from all others."""
+    op, number = port
+    return op.identity or (op.serial, number)
 
 
 def earlier(op: EagerOp) -> list[EagerOp]:

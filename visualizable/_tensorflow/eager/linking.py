@@ -116,8 +116,9 @@ class Linker:
             setattr(tensor, EAGER_PORT, (op, number))
         if kind.has_state:
             self._note_state(op, kind, inputs, outputs)
-        if sources.namer is not None:
+        if sources.namer is not None or sources.wants_values:
             op.outputs = list(map(described, outputs))
+        if sources.namer is not None:
             sources.namer.name_op(op, name, frame)
         self._add(op, outputs, reads)
 
@@ -152,7 +153,7 @@ class Linker:
         """Return the source of an input that no op of the step has made."""
         sources, (name, value) = self._sources, argument
         if type(value) is private.EagerTensor:
-            return sources.outside(tensor, port[0] if port else None, site, frame)
+            return sources.outside(tensor, port, site, frame)
         make = sources.read if op_frames.is_variable(value) else sources.argument
         source = make(tensor, value, site, frame)
         if sources.namer is not None:

@@ -168,8 +168,8 @@ _HEARD_BY = "_visualizable_capture"
 
 
 @patches.declare(
-    "`imperative_grad`, the making and the loading of a variable, and the two switches by which "
-    "TensorFlow calls op callbacks",
+    "`imperative_grad` and its filling of zeros, the making and the loading of a variable, and the "
+    "two switches by which TensorFlow calls op callbacks",
     "They last while any thread has that callback.",
 )
 def _OPS(edits: Edits[Capture]) -> None:
@@ -199,6 +199,15 @@ def _OPS(edits: Edits[Capture]) -> None:
 
         return build_unheard
 
+    def filling(real: Function) -> Function:
+        @functools.wraps(real)
+        def _fast_fill(value: object, *args: Any) -> Any:
+            # Zeros are cached. Unheard, they are a constant in the first step as in all others.
+            with contextlib.nullcontext() if value else own_work.unheard():
+                return real(value, *args)
+
+        return _fast_fill
+
     def loading(real: Function) -> Function:
         @functools.wraps(real)
         def __init__(variable: Any, *args: Any, **kwargs: Any) -> None:
@@ -211,6 +220,7 @@ def _OPS(edits: Edits[Capture]) -> None:
     edits.wrap(private.UninitializedVariable, "__init__", loading)
     edits.wrap(private.ResourceVariable, "_init_from_args", initialising)
     edits.wrap(private.imperative_grad, "imperative_grad", differentiating)
+    edits.wrap(private.backprop, "_fast_fill", filling)
     edits.wrap(private.op_callbacks, "should_invoke_op_callbacks", only_for_others)
     edits.enter(_executing_with_callbacks())
 

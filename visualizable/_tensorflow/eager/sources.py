@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+import zlib
 from types import FrameType
 from typing import Any, Callable, Hashable
 
@@ -16,7 +17,7 @@ from visualizable._tensorflow.types import Variable
 from . import op_frames
 from .backlog import Backlog
 from .eager_listeners import Namer
-from .eager_ops import CONSTANT, FROM_WEIGHT, INPUT, READ, CallSite, EagerOp
+from .eager_ops import CONSTANT, FROM_WEIGHT, INPUT, READ, CallSite, EagerOp, EagerPort, identity_of
 from .step_ends import StepEnds
 
 _STATE = "_visualizable_state"
@@ -74,11 +75,15 @@ class Sources:
         # Plain references and a `sweep` cost a tenth of what a WeakValueDictionary does.
         self.taped: dict[object, weakref.ref[EagerOp]] = {}
         self._by_tensor: dict[int, weakref.ref[EagerOp]] = {}
+        self._arrays: dict[
+            int, tuple[weakref.ref[Any], int]
+        ] = {}  # each with its first op's serial
 
     def sweep(self) -> None:
         """Drop the entries of the ops that are gone."""
         self.taped = {key: op for key, op in self.taped.items() if op()}
         self._by_tensor = {key: op for key, op in self._by_tensor.items() if op()}
+        self._arrays = {key: one for key, one in self._arrays.items() if one[0]() is not None}
 
     def hold(self, op: EagerOp, number: int, tensor: Any) -> None:
         """Keep a value. Outside any training nothing bounds those, so the oldest may be dropped."""
@@ -105,6 +110,7 @@ class Sources:
         is_array = isinstance(given, np.ndarray) and given.ndim > 0
         if is_array:
             op.array = "outside" if self._is_outside(given) else "new"
+            op.identity = None if self.namer is None else self._identity(given, op)
         elif not isinstance(given, (list, tuple, str, bytes)):
             return op
         if self.namer is None or self.gradient_site is not None:
@@ -117,6 +123,13 @@ class Sources:
             if label or not is_setting:
                 op.array, op.labels = op.array or "new", {0: label} if label else {}
         return op
+
+    def _identity(self, array: Any, op: EagerOp) -> Hashable:
+        """Return what the tensors that are made of one array share, until that is changed."""
+        known = self._arrays.get(id(array))
+        if known is None or known[0]() is not array:
+            known = self._arrays[id(array)] = weakref.ref(array), op.serial
+        return "array", known[1], zlib.crc32(array.tobytes())
 
     def argument(self, tensor: Any, given: object, site: CallSite, frame: FrameType) -> EagerOp:
         """Return the constant that an op function has made. A tape may give it to the gradient."""
@@ -137,16 +150,19 @@ class Sources:
         return read
 
     def outside(
-        self, tensor: Any, before: EagerOp | None, site: CallSite, at: FrameType
+        self, tensor: Any, before: EagerPort | None, site: CallSite, at: FrameType
     ) -> EagerOp:
-        """Return the input for a tensor from outside the step. An op `before` that may be known."""
+        """Return the input for a tensor from outside the step. Its op `before` may be known."""
         known = self._by_tensor.get(tensor._id)
         op = known() if known else None
         if op is None:
             op = self.new(INPUT, tensor, site)
             self._by_tensor[tensor._id] = weakref.ref(op)
-            op.is_cut = before is not None and before.is_cut
             op.is_nameless = True
+            if before is not None:
+                op.is_cut, op.identity = before[0].is_cut, identity_of(before)
+            elif self.gradient_site is not None and not op.values and op.outputs[0][1]:
+                self.hold(op, 0, tensor)  # A tape's cached zeros are a constant at any size.
         if op.namer is not self.namer and self.namer is not None and op.type == INPUT:
             self.namer.name_source(op, at)
             is_cached = self.gradient_site is not None and _is_like_setting(tensor)

@@ -47,7 +47,7 @@ class GraphRun:
 def new_run(graph: Graph, include: Include, site: CallSite = ()) -> GraphRun:
     """Return a run at the user's innermost line in a call site, or else among those that run."""
     if isinstance(graph, EagerGraph):  # A step was seen to train, however it did.
-        purpose = labels.TRAINING if graph.name == STEP else None
+        purpose, site = labels.TRAINING if graph.name == STEP else None, site or graph.site
     else:
         purpose = purposes.of_callers(sys._getframe())
     lines = reversed(op_frames.lines_of(site)) if site else _running_lines()

@@ -56,6 +56,8 @@ class Lender:
 
     def _name_given(self, source: EagerOp, named: EagerOp) -> None:
         """Unless ops are named, a constant is not heard, and so arrives as an input."""
+        if named.array:  # A graph joins two inputs only if their values are the same, too.
+            source.identity = named.identity
         is_input = source.type == INPUT and named.type != INPUT
         # A state that is carried from step to step may have been a constant in the first.
         is_other = any(named.labels.values()) and _digest(source) != named.version
@@ -98,6 +100,7 @@ def places(ops: Sequence[EagerOp]) -> Iterator[tuple[Hashable, EagerOp]]:
 def _only_named(op: EagerOp) -> EagerOp:
     """Return an op's names alone. Its `version` is the digest of a constant's value."""
     named = EagerOp(op.type)
+    named.identity = op.identity
     named.version = _digest(op) if op.type == CONSTANT else 0
     for attribute in _NAMING:
         setattr(named, attribute, getattr(op, attribute))

@@ -86,7 +86,7 @@ class EagerRecording(Recording, Namer):
         self._follow_conversion(frame)
         outer, closing = self._current(), None
         meant = self._scope_meant(name, frame)
-        name = _legal(default if name is None else name)
+        name = _legal(name if isinstance(name, str) else default)
         if meant is not None:
             self.innermost.current = meant
         elif name is not None:
@@ -141,7 +141,9 @@ class EagerRecording(Recording, Namer):
     def _plan_op(self, kind: str, name: object, outer: OpenScope, frame: FrameType) -> OpenScope:
         meant = self._scope_meant(name, frame)
         name = (_legal(name) or "").rstrip("/") or kind
-        return meant or self._plan(name, outer, join(outer.original, name), frame)
+        if meant is not None and meant.original:  # An empty name means the root, which is no op's.
+            return meant
+        return self._plan(name, outer, join(outer.original, name), frame)
 
     def _forward_op(self, asker: FrameType) -> str | None:
         forward = self._differentiated(asker.f_locals["attr_tuple"])

@@ -6,7 +6,6 @@ from typing import Sequence
 
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.record.recording import MARK, GraphNotes, RecordedOp, Recording
-from visualizable._tensorflow.eager.eager_constants import may_be_cached
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_ops import CONSTANT, EagerOp, EagerPort
 from visualizable._tensorflow.types import Operation
@@ -32,7 +31,7 @@ def recorded_graph(
 def _notes(graph: EagerGraph, namer: EagerRecording) -> GraphNotes:
     notes = GraphNotes(None, namer.notes.planner_id)
     notes.graph_id, notes.keras.around = namer.notes.graph_id, None
-    sources = {tensor.op: port for port, tensor in graph.inputs_for.items()}
+    sources = {tensor.op: port for port, tensor in reversed(list(graph.inputs_for.items()))}
     ports = {**{made: (op, 0) for op, made in graph.made.items()}, **sources}
     ops = graph.get_operations()
     readers = {tensor.op: made for made in reversed(ops) for tensor in made.inputs}
@@ -71,7 +70,7 @@ def _is_helper(op: EagerOp, made: Operation) -> bool:
     """
     if made.type == CONSTANT:
         return op.type != CONSTANT or op.is_gradient
-    return op.handle is not None or may_be_cached(op)
+    return op.handle is not None
 
 
 def _argument(reader: Operation, source: Operation) -> str:

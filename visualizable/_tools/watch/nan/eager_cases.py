@@ -38,7 +38,9 @@ def unsearched(
 ) -> BadValue | None:
     """Return the first bad value of a step that has no graph. Other Infs may be masks."""
     bad = {key: one for key, one in suspects.items() if one.kind == "NaN" or key in weights}
-    seen = [(key[0], key, "result") for key in bad if isinstance(key, tuple)]
+    seen: list[tuple[EagerOp, Hashable, str]] = [
+        (key[0], key, "result") for key in bad if isinstance(key, tuple)
+    ]
     for op in step.ops:
         touched = (source.tensor_id for source, _ in op.inputs if source.handle is not None)
         seen += [(op, key, "variable") for key in touched if key in bad]
