@@ -99,3 +99,85 @@ def test_passes_stand_in_for_steps(tmp_path):
 def test_a_child_that_trains_eagerly(tmp_path):
     result = run(tmp_path, IN_A_CHILD, "--nan")
     assert result.returncode == 3 and "NaN at step 2: " in result.stderr
+
+
+TWICE = """import numpy as np, tensorflow as tf
+w, x, t = tf.Variable(1.0), tf.ones([5]), tf.ones([5])
+states, carried = np.ones([5, 2], "f"), tf.ones([5])
+for step in range(4):
+    with tf.GradientTape() as outer:
+        early = tf.sin(carried)
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch([x, t])
+            u = tf.tanh(w * tf.stack((x, t), axis=1) + tf.sin(states))
+            u_x = tape.gradient(u, x)
+        loss = tf.reduce_mean(tape.gradient(u_x, x) * early * carried) * tf.reduce_sum(states)
+    carried = u_x * 2
+    w.assign_sub(0.1 * outer.gradient(loss, w))
+"""
+ROLLOUTS = """import numpy as np, tensorflow as tf
+model, x = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(1)]), np.ones((1, 4), "f")
+optimizer = tf.keras.optimizers.SGD(0.1)
+model.set_weights(model.get_weights())
+for episode in range(3):
+    for _ in range(4):
+        ACT
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(model(x) ** 2)
+    optimizer.apply_gradients(zip(tape.gradient(loss, model.weights), model.weights))
+    print(episode)
+"""
+# This breaks a part of TensorFlow that only the building of a graph needs.
+NO_GRAPHS = "import tensorflow as tf; del tf.Graph._create_op_internal\n"
+
+
+def inputs_of(log):
+    nodes = vz.view(str(log)).graph_def.node
+    return {node.name for node in nodes if node.op == "Placeholder"} - {"w"}
+
+
+@pytest.mark.parametrize(
+    "flags", ["--steps 2", *(pytest.param(one, marks=pytest.mark.slow) for one in ("--steps 1", "--nan"))]
+)
+def test_a_flag_changes_neither_the_graph_nor_its_inputs(tmp_path, flags):
+    for log, given in [("plain", ""), ("flagged", flags)]:
+        assert "made at train.py:13" in run(tmp_path, TWICE, f"--logdir {log} {given}").stderr
+        assert inputs_of(tmp_path / log) == {"x", "t", "states", "carried"}
+    found = vz.diff(tmp_path / "plain", tmp_path / "flagged")
+    assert not found, found
+
+
+@pytest.mark.slow
+def test_a_profile_is_the_last_word(tmp_path):
+    said = run(tmp_path, TWICE.replace("range(4)", "range(12)"), "--profile").stderr
+    assert "Profile" in said and "no step was seen" not in said
+
+
+@pytest.mark.parametrize("act", ["model(x)", pytest.param("model.predict(x, verbose=0)", marks=pytest.mark.slow)])
+def test_steps_waits_for_the_training_after_a_rollout(tmp_path, act):
+    result = run(tmp_path, ROLLOUTS.replace("ACT", act), "--steps 1")
+    assert (result.returncode, result.stdout.split()) == (0, ["0"])
+    assert result.stderr.count("waits for its training") == 1
+    assert "stopped after 1 step" in result.stderr
+
+
+@pytest.mark.slow
+def test_an_optimizer_that_was_restored_is_not_waited_for(tmp_path):
+    restored = "tf.raw_ops.AssignVariableOp(resource=count.handle, value=tf.constant(9, tf.int64))"
+    made = f"optimizer = tf.keras.optimizers.SGD(); count = optimizer.iterations; {restored}\nw ="
+    result = run(tmp_path, PREDICTING.replace("w =", made), "--steps 2")
+    assert (result.returncode, result.stdout.split()) == (0, ["1", "2"])
+
+
+def test_steps_stops_where_no_graph_can_be_built(tmp_path):
+    result = run(tmp_path, NO_GRAPHS + TWICE + "    print(step)\n", "--steps 2")
+    assert (result.returncode, result.stdout.split()) == (0, ["0", "1"])
+    assert "a fault in visualizable" in result.stderr and "built no graph" not in result.stderr
+
+
+@pytest.mark.parametrize("bad, line", [("loss = ", 12), ("w.assign_sub(", 14)])
+def test_a_nan_is_reported_where_no_graph_can_be_built(tmp_path, bad, line):
+    text = TWICE.replace(bad, bad + "[1.0, 1.0, np.nan, 1.0][step] * ")
+    result = run(tmp_path, NO_GRAPHS + text, "--nan")
+    assert result.returncode == 3 and "NaN at step 3: " in result.stderr
+    assert f"  train.py:{line}: {bad}" in result.stderr and "cannot be searched" in result.stderr
