@@ -137,7 +137,8 @@ def inputs_of(log):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--steps 2", *(pytest.param(one, marks=pytest.mark.slow) for one in ("--steps 1", "--nan"))]
+    "flags",
+    ["--steps 2", *(pytest.param(one, marks=pytest.mark.slow) for one in ("--steps 1", "--nan"))],
 )
 def test_a_flag_changes_neither_the_graph_nor_its_inputs(tmp_path, flags):
     for log, given in [("plain", ""), ("flagged", flags)]:
@@ -148,12 +149,22 @@ def test_a_flag_changes_neither_the_graph_nor_its_inputs(tmp_path, flags):
 
 
 @pytest.mark.slow
+def test_a_diff_says_that_its_steps_are_different_ones(tmp_path):
+    for log, flags in [("first", ""), ("third", "--steps 3")]:
+        run(tmp_path, TWICE.replace("0.1 *", "0.1 / (step + 1) *"), f"--logdir {log} {flags}")
+    found = vz.diff(tmp_path / "first", tmp_path / "third")
+    assert found and "different steps of eager code: the first and step 3." in str(found)
+
+
+@pytest.mark.slow
 def test_a_profile_is_the_last_word(tmp_path):
     said = run(tmp_path, TWICE.replace("range(4)", "range(12)"), "--profile").stderr
     assert "Profile" in said and "no step was seen" not in said
 
 
-@pytest.mark.parametrize("act", ["model(x)", pytest.param("model.predict(x, verbose=0)", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "act", ["model(x)", pytest.param("model.predict(x, verbose=0)", marks=pytest.mark.slow)]
+)
 def test_steps_waits_for_the_training_after_a_rollout(tmp_path, act):
     result = run(tmp_path, ROLLOUTS.replace("ACT", act), "--steps 1")
     assert (result.returncode, result.stdout.split()) == (0, ["0"])

@@ -23,7 +23,9 @@ def square(x):
 CASES = {
     # The kernel's outputs contradict the op's shape function.
     "fused batch norm": lambda x: fused(x)[0] ** 2,
-    "frozen batch norm": lambda x: fused(x, mean=x[1, 0, 0], variance=x[1, 1, 0], is_training=False)[0],
+    "frozen batch norm": lambda x: fused(
+        x, mean=x[1, 0, 0], variance=x[1, 1, 0], is_training=False
+    )[0],
     "eigenvalues": lambda x: tf.linalg.eigvalsh(square(x)),
     "rank": lambda x: tf.linalg.matrix_rank(square(x)),
     "fractional pool": lambda x: tf.nn.fractional_max_pool(x, [1, 1.4, 1.4, 1], seed=1)[0],

@@ -15,7 +15,7 @@ from visualizable._graph.view.sharing import sharing
 from visualizable._graph.view.targets import view
 from visualizable._graph.view.view import View, contents_of
 from visualizable._tools.diff.graphs.graphs import compare_graphs
-from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs
+from visualizable._tools.diff.graphs.run_pairs import compare_runs, latest_runs, with_other_step
 from visualizable._tools.diff.report import report_formats
 from visualizable._tools.diff.report.report import Report
 from visualizable._tools.page.page import Page
@@ -129,6 +129,8 @@ def diff(
         *reports, last = compare_runs(*runs)
     else:
         *reports, last = _compare((before, after), inputs, signature)
+        if len(runs) == 2:
+            last = with_other_step(last, next(iter(runs[1].values())))
     notes = dict.fromkeys(f"This {note}." for _, note in logs if note)
     return Diff([*reports, replace(last, notes=(*last.notes, *notes))])
 

@@ -16,6 +16,7 @@ from typing import (
 )
 
 from visualizable._base.errors import own_fault
+from visualizable._graph.view.log.labels import EAGER_STEP
 from visualizable._naming.record.eager import chosen_ops
 from visualizable._naming.record.eager.frequent_calls import most_frequent_call
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
@@ -33,7 +34,7 @@ from visualizable._tensorflow.eager.eager_ops import CallSite, EagerOp, EagerSte
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.types import Graph
 
-STEP, CALL = "eager_step", "eager_call"
+STEP, CALL = EAGER_STEP, "eager_call"
 Updates = FrozenSet[Tuple[CallSite, Hashable]]  # Each is a place and the weight written there.
 Store = Callable[[EagerGraph, Any, CallSite], None]
 _TRACES = "_visualizable_traces"

@@ -13,6 +13,7 @@ from visualizable._base.walks import grouped
 
 FACTS_FILE = "visualizable.json"
 TRAINING = "training"
+EAGER_STEP = "eager_step"  # the function in the label of a step of eager code
 NAN, PROFILE = "NaN", "profile"
 # Reading parsed JSON raises one of these if it has other keys or types than it should.
 DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)

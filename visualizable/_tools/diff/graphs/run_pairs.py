@@ -45,11 +45,26 @@ def compare_runs(olds: dict[str, str], news: dict[str, str]) -> list[Report]:
             reports.append(replace(_alone(ADDED, run, folder), notes=about))
             continue
         report = compare_graphs(Analysis(load_run(olds[pairs[run]])), Analysis(load_run(folder)))
+        report = with_other_step(report, folder)
         listed = {edit for earlier in reports for edit in earlier.edits}
         edits = tuple(edit for edit in report.edits if edit not in listed)
         title = run if pairs[run] == run else f"{pairs[run]} → {run}"
         reports.append(replace(report, run=title, edits=edits, notes=(*about, *report.notes)))
     return [*reports[:-1], replace(reports[-1], notes=(*reports[-1].notes, *notes))]
+
+
+def with_other_step(report: Report, folder: str) -> Report:
+    """Say so if a report on a run is of two different eager steps, as after `--steps`."""
+    label = labels.of_run(folder)
+    if not (report.findings and label and label.function == labels.EAGER_STEP):
+        return report
+    kept = (side and side.facts.observed.values for side in (report.before, report.after))
+    steps = [f"step {one.step}" if one and (one.step or 1) > 1 else "the first" for one in kept]
+    note = (
+        f"These are different steps of eager code: {steps[0]} and {steps[1]}. Python's numbers and "
+        "branches, and shapes that depend on the data, may differ for that reason alone."
+    )
+    return report if steps[0] == steps[1] else replace(report, notes=(*report.notes, note))
 
 
 def _left_out(side: dict[str, str]) -> list[str]:
