@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+import re
+from typing import Container, Mapping, Sequence
 
-from visualizable._base.walks import grouped
+from visualizable._base.walks import grouped, reach
 from visualizable._naming.core.scopes import Kind, Scope
 from visualizable._naming.core.tracking.callees import Role
 
 from .tree import Tree, is_within, nearest, outwards
 
 _BOOKKEEPING = ("Summary", "Save", "Restore", "Assign", "Initialized")
+_PRODUCTS = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|(Depthwise)?Conv(\d[Dd].*)?")
 _REDUCTIONS = {"L2Loss", "Sum", "Mean", "Max", "Min", "EuclideanNorm"}
 
 
@@ -19,7 +21,7 @@ def place_variables(tree: Tree) -> None:
     owners = nearest(tree.scopes, tree.variables)
     members = grouped((owner, index) for index, owner in enumerate(owners) if owner is not None)
     is_aside, derived = _only_bookkeeping(tree), nearest(tree.scopes, tree.derived)
-    is_penalty = _only_penalties(tree, [owner is not None for owner in owners])
+    is_penalty = _only_penalties(tree, _sees_data(tree, [owner is not None for owner in owners]))
     earlier: dict[str, Scope] = {}
     for variable, ops in members.items():
         _adopt_initializer(tree, variable, ops, owners)
@@ -33,7 +35,7 @@ def place_variables(tree: Tree) -> None:
                 # A layer that makes a variable also uses it, if only to update its statistics.
                 if maker is not None and maker.callee.role is Role.OTHER:
                     users += [user for user in own if not is_penalty[user]]
-                _move_to_users(tree, variable, _without_penalties(users, is_penalty))
+                _move_to_users(tree, variable, _without(users, is_penalty))
                 if not users:
                     by_maker = (reader for reader in readers if tree.expressions[reader] is maker)
                     _join_updates(tree, variable, [derived[reader] for reader in by_maker])
@@ -42,10 +44,15 @@ def place_variables(tree: Tree) -> None:
 
 def place_captured(tree: Tree, labels: Mapping[str, str]) -> None:
     """Put a traced function's placeholder for a variable in the layer that first reads it."""
-    is_penalty = _only_penalties(tree, [op.name in labels for op in tree.ops]) if labels else []
+    if not labels:
+        return
+    is_weight = [op.name in labels for op in tree.ops]
+    sees_data = _sees_data(tree, is_weight, _products_of_data(tree, is_weight))
+    is_penalty, is_copy = _only_penalties(tree, sees_data), _only_copies(tree, sees_data)
+    is_aside = [copy or bool(at) for copy, at in zip(is_copy, nearest(tree.scopes, tree.derived))]
     for name, label in labels.items():
         index = tree.index[name]
-        users = sorted(_without_penalties(tree.consumers[index], is_penalty)) or [index]
+        users = sorted(_without(_without(tree.consumers[index], is_aside), is_penalty)) or [index]
         home = _first_wired(tree, [_layer_of(tree, user) for user in users])
         # What the updates of several weights read, such as the learning rate, is the optimizer's.
         is_shared = home in tree.derived and any(_layer_of(tree, op) is not home for op in users)
@@ -61,9 +68,9 @@ def _first_wired(tree: Tree, layers: list[Scope]) -> Scope:
     return min(filter(order, layers), key=order) if order(layers[0]) else layers[0]
 
 
-def _without_penalties(users: list[int], is_penalty: Sequence[bool]) -> list[int]:
-    """Leave out the users that only penalise a variable, unless it has no others."""
-    return [user for user in users if not is_penalty[user]] or users
+def _without(users: list[int], is_aside: Sequence[bool]) -> list[int]:
+    """Leave out some users of a variable, such as those that penalise it, if it has others."""
+    return [user for user in users if not is_aside[user]] or users
 
 
 def _adopt_initializer(
@@ -139,18 +146,38 @@ def _only_bookkeeping(tree: Tree) -> list[bool]:
     return aside
 
 
-def _only_penalties(tree: Tree, is_weight: Sequence[bool]) -> list[bool]:
-    """For each op, say whether it is part of reducing weights to a number before data meets them.
+def _products_of_data(tree: Tree, is_weight: Sequence[bool]) -> set[int]:
+    """Find the products that apply weights to something else, which may be noise or a constant."""
+    weights = (index for index, one in enumerate(is_weight) if one)
+    weighted = reach(weights, tree.consumers.__getitem__)
+    products = (index for index in weighted if _PRODUCTS.fullmatch(tree.ops[index].type))
+    return {index for index in products if not weighted.issuperset(tree.ops[index].inputs)}
 
-    Args:
-        tree: The graph.
-        is_weight: Whether each op is a variable or one of its parts.
+
+def _sees_data(tree: Tree, is_weight: Sequence[bool], more: Container[int] = ()) -> list[bool]:
+    """For each op, say whether an input leads to it, or one of some `more` ops.
+
+    `is_weight` says whether each op is a variable or one of its parts.
     """
     sees_data = [False] * len(tree.ops)
     for index, op in enumerate(tree.ops):
         if not is_weight[index]:
-            is_source = not op.inputs and op.type != "Const"
+            is_source = index in more or (not op.inputs and op.type != "Const")
             sees_data[index] = is_source or any(sees_data[producer] for producer in op.inputs)
+    return sees_data
+
+
+def _only_copies(tree: Tree, sees_data: Sequence[bool]) -> list[bool]:
+    """For each op, say whether it sets a variable, or hands weights on to no use with data."""
+    copies = [False] * len(tree.ops)
+    for index in reversed(range(len(tree.ops))):
+        is_idle = not sees_data[index] and all(copies[user] for user in tree.consumers[index])
+        copies[index] = is_idle or tree.ops[index].type == "AssignVariableOp"
+    return copies
+
+
+def _only_penalties(tree: Tree, sees_data: Sequence[bool]) -> list[bool]:
+    """For each op, say whether it helps reduce weights to a number before data meets them."""
     derived = nearest(tree.scopes, tree.derived)
     penalty = [False] * len(tree.ops)
     for index in reversed(range(len(tree.ops))):
