@@ -340,3 +340,46 @@ def test_batches_are_inputs_and_their_data_is_not_stored(tmp_path):
     assert only_run(log).inputs == {"images", "words", "more", "line", "rows"}
     assert not any(b"hunter" in file.read_bytes() for file in log.glob("*/*"))
     assert not vz.diff(log, again)
+
+
+MODELS = """
+        first, second = (keras.Sequential([keras.layers.Dense(4, name=at)]) for at in "ab")
+        x, optimizer = tf.constant(X), keras.optimizers.Adam()
+        first(x), second(x)
+"""
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "second.set_weights(first.get_weights())",
+        "[b.assign(0.9 * b + 0.1 * a) for a, b in zip(first.weights, second.weights)]",
+        "x = first(tf.random.normal([24, 4]))",
+    ],
+)
+def test_weights_lie_in_their_layer_whatever_else_uses_them_first(before, keras, tmp_path):  # noqa: F811
+    code = f"""
+        for _ in range(3):
+            {before}
+            y = second(x)
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean(first(tf.random.normal([24, 4]))) - tf.reduce_mean(y)
+            optimizer.apply_gradients(zip(tape.gradient(loss, first.weights), first.weights))
+    """
+    nodes = only_run(logged(tmp_path, MODELS + code, keras=keras)).view.graph_def.node
+    kernels = {node.name for node in nodes if node.name.endswith("/kernel")}
+    assert {"first/a/kernel", "second/b/kernel"} <= kernels
+
+
+def test_weights_are_parameters_if_a_function_gives_their_gradients(tmp_path):
+    code = """
+        @tf.function
+        def gradient(x):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean((x @ w) ** 2)
+            return tape.gradient(loss, w)
+        for _ in range(3):
+            w.assign_sub(gradient(tf.ones([8, 4])))
+    """
+    step = runs_of(logged(tmp_path, code))["eager_step"]
+    assert "Total Parameters: 12 " in str(vz.tabulate(step.view))

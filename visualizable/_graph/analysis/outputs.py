@@ -93,7 +93,12 @@ def _working(ops: list[Op], phases: Phases) -> list[Op]:
 
 def forward_ops(ends: list[Op], stated: list[Port], phases: Phases) -> set[Op]:
     """Return all that the model's last ops and the stated results are computed from."""
-    working = _working([*ends, *(op for op, _ in stated)], phases)
+    # A function may return only gradients, and then no last op leads to its forward pass.
+    inner = {op.forward for op in phases.gradients if op.forward and op.forward.body}
+    working = [
+        *_working([*ends, *(op for op, _ in stated)], phases),
+        *filter(phases.is_model, inner),
+    ]
     return flow.feeding((op, port) for op in working for port in range(len(op.outputs) or 1))
 
 
