@@ -2,12 +2,15 @@
 
 import os
 import random
+import struct
 import webbrowser
 
 import pytest
+from support.eager_views import needs_capture
 from support.helpers import TF2
 from support.processes import python
 
+import visualizable as vz
 from visualizable._commands.cli import main
 
 SEEDS = range(int(os.environ.get("SECRET_SEEDS", 2)))
@@ -157,3 +160,80 @@ def test_no_file_or_report_holds_the_marker(seed, tmp_path, capsys, monkeypatch)
     )
     assert main(["explore", str(a), "--full-source", "-o", str(out / "full.html")]) == 0
     assert holders(out, mark) == ["full.html"]
+
+
+EAGER = """\
+import os, random, sys
+import numpy as np, tensorflow as tf
+import visualizable as vz
+mark, (first, word) = sys.argv[1], map(int, sys.argv[2:])
+rows = lambda: [[float(first + at) for at in range(3)]] * 2
+dense, w = tf.keras.layers.Dense(3), tf.Variable(tf.ones([3, 1]))
+writer = tf.summary.create_file_writer('summaries')
+hidden = iter([tf.constant(rows()) for _ in range(9)])
+texts = iter([tf.constant(mark) for _ in range(9)])
+
+class Own(tf.keras.layers.Layer):
+    def call(self, x):
+        return x + tf.constant(rows())
+
+@tf.custom_gradient
+def scaled(x):
+    return x, lambda dy: dy * tf.constant(rows())
+
+def forward(step, own=Own()):
+    batch = {mark: tf.constant(mark)}
+    text = tf.strings.join([mark, next(texts), batch[mark], 'spelled'], separator=mark)
+    text = tf.strings.regex_replace(text, mark, mark + '!')
+    size = tf.cast(tf.strings.length(text) + tf.strings.length([mark, 'a'])[0], tf.float32)
+    ids = tf.constant([word, word + 1]) + tf.constant(range(word, word + 2))
+    x = scaled(own(dense(np.array(rows(), 'f')))) + tf.constant(rows()) + next(hidden) + rows()
+    x += tf.debugging.check_numerics(size, mark)
+    x += tf.numpy_function(lambda text: np.float32(0), [mark], tf.float32)
+    tf.debugging.Assert(size > 0, [mark, x])
+    return tf.reduce_sum(x @ w) * size * tf.cast(tf.reduce_sum(ids), tf.float32) / (step - 4.0)
+
+def train():
+    w.assign(tf.ones([3, 1]))
+    for step in range(5):
+        with tf.GradientTape() as tape:
+            loss = forward(step)
+        w.assign_sub(1e-30 * tape.gradient(loss, [w, dense.kernel])[0])
+        tf.print('loss of', mark, loss)
+        with writer.as_default():
+            tf.summary.text('note', tf.strings.format(mark + ' {}', loss), step)
+            tf.summary.scalar(mark, loss, step)
+
+with vz.record():
+    loss = forward(0)
+vz.view(loss).write('out/record')
+vz.view(loss).write('full', source='full')
+vz.explore(loss).save('out/page.html')
+assert vz.find_nan(loss) is None
+with vz.watch(logdir='out/plain'):
+    forward.__defaults__[0](tf.ones([2, 3]))
+    hidden = iter([tf.constant(rows()) for _ in range(19)])
+    texts = iter([tf.constant(mark) for _ in range(19)])
+    train()
+try:
+    with vz.watch(nan=True, logdir='out/nan'):
+        train()
+except vz.VisualizableError as error:
+    assert 'step 5' in str(error) and mark not in str(error), error
+else:
+    raise AssertionError
+"""
+
+
+@pytest.mark.slow
+@needs_capture
+def test_eager_code_stores_no_string_and_no_numbers_that_it_does_not_spell(tmp_path):
+    (tmp_path / "s.py").write_text(EAGER)
+    python("s.py", "ZQ81f3", "654321", "7654321", cwd=tmp_path)
+    assert holders(tmp_path / "out", "ZQ81f3") == []
+    numbers = [struct.pack("2f", 654321, 654322), struct.pack("2i", 7654321, 7654322)]
+    for folder in ("out/record", "out/plain", "out/nan", "full"):
+        stored = b"".join(path.read_bytes() for path in (tmp_path / folder).rglob("events*"))
+        assert b"spelled" in stored, folder
+        assert [one in stored for one in numbers] == [folder == "full"] * 2, folder
+    assert "Placeholder" in {node.op for node in vz.view(tmp_path / "out/record").graph_def.node}

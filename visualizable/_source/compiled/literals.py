@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from types import FrameType
-from typing import Hashable, Iterator
+from types import CodeType, FrameType
+from typing import Hashable, Iterable, Iterator
 
 from .frame_locals import with_callers
 
@@ -24,6 +24,18 @@ def is_literal(value: object, frame: FrameType) -> bool:
         for constant in caller.f_code.co_consts:
             missing.difference_update(_parts(constant))
     return not missing
+
+
+def strings_in(codes: Iterable[CodeType]) -> set[bytes]:
+    """Return the strings that some code spells out, encoded as TensorFlow holds them."""
+    found: set[bytes] = set()
+    constants: list[object] = [code.co_consts for code in codes]
+    for one in constants:
+        if isinstance(one, (tuple, frozenset)):
+            constants += one
+        elif isinstance(one, (str, bytes)):
+            found.add(one if isinstance(one, bytes) else one.encode(errors="replace"))
+    return found
 
 
 def _parts(value: object) -> Iterator[Hashable]:

@@ -10,14 +10,15 @@ from typing import Any, Hashable, Iterable, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from visualizable._source.run_strings import RunString
 from visualizable._tensorflow import private
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.live import variable_objects
-from visualizable._tensorflow.protos import op_defs
+from visualizable._tensorflow.protos import op_defs, op_kinds
 from visualizable._tensorflow.types import AttrValue, Operation, Tensor
 
 from . import op_frames
-from .eager_constants import Constants, as_array, attributes_of
+from .eager_constants import Constants, as_array, attributes_of, hide_text
 from .eager_ops import (
     CALL,
     CONSTANT,
@@ -114,6 +115,7 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         awaited += [read for one in op.written for read in self._reads.pop(one, ())]
         if op.function is None:
             kind, attrs = op.type, _attributes(op)
+            hide_text(attrs, op)
         else:
             kind, attrs = call_type(op), _call_attributes(op, inputs)
             self._add_function_recursive(op.function)
@@ -187,6 +189,8 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         elif (op, number) in self._constants:
             name = self._name(op, CONSTANT) if op.type == CONSTANT else CONSTANT
             attrs = attributes_of(op.values[number])
+            if self._constants.is_data((op, number)):
+                attrs[op_kinds.HOLDS_DATA] = tf.AttrValue(b=True)
             given = self._create_op_internal(CONSTANT, [], name=name, attrs=attrs).outputs[0]
         else:
             given = self._input(op, number)
@@ -198,9 +202,9 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         value = as_array(op.values[number]) if number in op.values else None
         given = self._placeholders.get(key)
         if given is None or _differ(self.feeds.get(given.name), value):
-            given = self._placeholders[key] = tf.placeholder(
-                *key[1], op.labels.get(number) or "data"
-            )
+            label = op.labels.get(number)  # A log could not hide a key that is a live name.
+            name = "data" if not label or isinstance(label, RunString) else label
+            given = self._placeholders[key] = tf.placeholder(*key[1], name)
             self.inputs.append(given)
         if value is not None:
             self.feeds[given.name] = value

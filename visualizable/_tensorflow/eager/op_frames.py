@@ -57,10 +57,12 @@ def op_type(name: str | bytes) -> OpType:
         or op_kinds.EAGER_SETUP.fullmatch(name) is not None
         or any("func" in attr.type for attr in definition.attr)
     )
+    # A graph may lack such an op's text, so its outputs are kept as a random op's are.
+    has_text = any(op_kinds.FREE_TEXT.fullmatch(attr.name) for attr in definition.attr)
     return OpType(
         sys.intern(name),
         tuple(arguments),
-        definition.is_stateful or is_write or name in op_kinds.PY_FUNCS,
+        definition.is_stateful or is_write or has_text or name in op_kinds.PY_FUNCS,
         is_write,
         name.startswith(("Read", "ResourceGather")),
         bool(is_left_out),
@@ -186,6 +188,11 @@ def lines_of(site: CallSite) -> list[tuple[str, int, str]]:
     codes = ((_PLACES.code(key), offset) for key, offset in zip(site[::2], site[1::2]))
     lines = [(code.co_filename, _line(code, at), code.co_name) for code, at in codes if code]
     return lines[::-1]
+
+
+def codes_of(site: CallSite) -> list[CodeType]:
+    """Return the code of each frame of a call site, as far as it still exists."""
+    return list(filter(None, map(_PLACES.code, site[::2])))
 
 
 def _line(code: CodeType, offset: int) -> int:

@@ -111,17 +111,16 @@ class Sources:
         if is_array:
             op.array = "outside" if self._is_outside(given) else "new"
             op.identity = None if self.namer is None else self._identity(given, op)
-        elif not isinstance(given, (list, tuple, str, bytes)):
+        elif not (tensor._rank() or isinstance(given, (str, bytes))):
             return op
-        if self.namer is None or self.gradient_site is not None:
+        if self.namer is None:
             return op
-        is_setting = _is_like_setting(tensor)
-        if is_setting and not op_frames.is_passed_in(given, frame):
+        may_be_internal = self.gradient_site is not None or _is_like_setting(tensor)
+        if may_be_internal and not op_frames.is_passed_in(given, frame):
             return op  # A search for a name that is not there takes milliseconds.
         if is_array or not is_literal(given, frame):
             label = self.namer.label(given, frame)
-            if label or not is_setting:
-                op.array, op.labels = op.array or "new", {0: label} if label else {}
+            op.array, op.labels = op.array or "new", {0: label} if label else {}
         return op
 
     def _identity(self, array: Any, op: EagerOp) -> Hashable:

@@ -94,6 +94,13 @@ EAGER_STATE = re.compile(
 )
 # It has none of these, which have no state of their own.
 EAGER_SETUP = re.compile(r".*(Dataset|Iterator|Summary|Optional).*|ShardedFile.*|ReadFile")
+# These attributes hold any text that a program likes, and not one of a few words.
+FREE_TEXT = re.compile(
+    r"template|message|error_msg|pattern|rewrite|separator|(left|right)_pad|na_value|xmp_metadata"
+    r"|tensor_name|debug_urls|vocab_file|descriptor_source|.*_keys"
+)
+# A constant with this attribute holds a program's data, which no log stores by default.
+HOLDS_DATA = "_holds_data"
 _READS_OUTSIDE = STATEFUL_PY_FUNCS | {"ReadFile", "Timestamp"}
 
 

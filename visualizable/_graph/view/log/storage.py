@@ -35,7 +35,7 @@ def write(
     """
     with all_or_nothing(logdir) as made, progress("Writing", len(facts.nodes), 3) as step_done:
         shared = Shared(graph_def, facts, source)
-        graph_def, facts = shared.names.graph_def(graph_def), shared.facts()
+        graph_def, facts = shared.graph_def(), shared.facts()
         folder = _run_folder(logdir)
         make_folder(folder, made)
         # TensorBoard labels the edges with the shapes that the nodes state.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from dataclasses import replace
 from typing import Any, Callable, Sequence, Union
@@ -12,6 +13,7 @@ from visualizable._graph.view.facts import Facts
 from visualizable._graph.view.log import paths
 from visualizable._graph.view.observations import Observations
 from visualizable._source.display.blanking import Literal, blanked, without_comments
+from visualizable._tensorflow.protos.op_kinds import HOLDS_DATA
 from visualizable._tensorflow.types import GraphDef
 
 from . import run_names
@@ -52,6 +54,19 @@ class Shared:
         self.source, self._graph_def, self._facts = source, graph_def, facts
         self.names = run_names.Hider(facts, _hidden_parts(facts, source))
         self._kept: KeptStrings | None = None
+
+    def graph_def(self) -> GraphDef:
+        """Return the graph as it is stored, with inputs for the data that eager code was given."""
+        graph_def = self.names.graph_def(self._graph_def)
+        if self.source == FULL or not any(HOLDS_DATA in node.attr for node in graph_def.node):
+            return graph_def
+        graph_def = copy.deepcopy(graph_def)
+        for node in graph_def.node:
+            if HOLDS_DATA in node.attr:
+                node.op = "Placeholder"
+                node.attr["shape"].shape.CopyFrom(node.attr["value"].tensor.tensor_shape)
+                del node.attr["value"], node.attr[HOLDS_DATA]
+        return graph_def
 
     def keeps(self, literal: Literal) -> bool:
         """Tell whether a string of the source is stored."""

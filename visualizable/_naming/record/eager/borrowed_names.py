@@ -60,7 +60,9 @@ class Lender:
             source.identity = named.identity
         is_input = source.type == INPUT and named.type != INPUT
         # A state that is carried from step to step may have been a constant in the first.
-        is_other = any(named.labels.values()) and _digest(source) != named.version
+        has_several = not named.is_gradient and any(shape for _, shape in source.outputs)
+        may_be_data = has_several or any(named.labels.values())
+        is_other = may_be_data and _digest(source) != named.version
         if is_input and (named.type != CONSTANT or is_other):
             source.labels, source.is_nameless = named.labels, False
         elif named.note is not None:

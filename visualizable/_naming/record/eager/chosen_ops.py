@@ -22,6 +22,7 @@ from .kept_notes import scopes_of, with_outer
 
 _GIVEN = (CONSTANT, INPUT, READ)
 _SHAPES = ("Shape", "ShapeN", "Size", "Rank")  # Eager code takes these to Python.
+_SUMMARY = "/write_summary/"
 _SELECTING = ("StridedSlice", "Slice", "GatherV2")
 
 
@@ -65,9 +66,13 @@ def training(step: EagerStep) -> list[EagerOp]:
     def new_needs(op: EagerOp) -> list[EagerOp]:
         return [one for one in needs[op] if one not in found]
 
+    # A summary is in no graph, and what prepares it is named after its tag.
+    tags = tuple({op.path.partition(_SUMMARY)[0] + "/" for op in span if _SUMMARY in op.path})
     # Metrics, moving averages and the count of steps are kept too.
     for op in span:
-        if op not in found and (op.written or _goes_on(op, found)):
+        if op not in found and (
+            op.written or (_goes_on(op, found) and not op.path.startswith(tags))
+        ):
             found |= reach([op], new_needs)
     return in_order(found)
 
