@@ -349,7 +349,7 @@ def test_a_nan_in_a_validation(batches, epoch):
                     loss = tf.reduce_sum(w * w)
                 w.assign_sub(0.01 * tape.gradient(loss, w))
             for _ in range(batches):
-                checked = tf.sqrt(w * (-1.0 if now == epoch else 1.0))
+                checked = tf.sqrt(w * X * (-1.0 if now == epoch else 1.0))
                 float(tf.reduce_sum(checked))
 
     found = finding(program)
@@ -540,7 +540,7 @@ def test_a_pass_before_every_step(bad):
     def program():
         w = tf.Variable([1.0, 2.0])
         for step in range(1, 16):
-            acted = tf.sqrt(w * (-1.0 if (step, bad) == (12, "pass") else 1.0))
+            acted = tf.sqrt(w * X * (-1.0 if (step, bad) == (12, "pass") else 1.0))
             np.argmax(acted)
             with tf.GradientTape() as tape:
                 loss = tf.reduce_sum(w * w) / float(step < 15)

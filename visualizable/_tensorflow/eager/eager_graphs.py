@@ -51,7 +51,10 @@ class EagerGraph(private.FuncGraph):  # type: ignore[misc]
         first_values: The value with which each variable began, where known, by its placeholder.
         sites: The call site of each op, by its name.
         site: That of the first update of a weight, or else of the first use of a variable.
+        is_pass: Whether the ops ran outside any tape, where a result need not be the model's.
     """
+
+    is_pass = False
 
     def __init__(self, name: str, ops: Sequence[EagerOp], is_history: bool = False) -> None:
         with executions.unheard(), private.stop_recording():

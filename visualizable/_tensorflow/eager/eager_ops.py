@@ -101,6 +101,8 @@ class EagerStep:
         ops: All that ran since the last step, in order. That includes the preparing of data.
         updates: The ops that changed a weight. A pass has none.
         results: What the tapes differentiated, or the tensors that a pass left unused.
+        undifferentiated: The forward pass of each tape that has ended and given no gradient, if
+            values are wanted. It has its tape and its results, and lists no ops.
         tapes: The call sites at which tapes were entered.
         began: The serial at which the first tape was entered, if any was.
         is_whole: Whether no op was dropped, as they are past the limit.
@@ -109,6 +111,7 @@ class EagerStep:
     ops: list[EagerOp] = field(default_factory=list)
     updates: list[EagerOp] = field(default_factory=list)
     results: dict[EagerPort, Tensor | None] = field(default_factory=dict)
+    undifferentiated: list[EagerStep] = field(default_factory=list)
     tapes: set[CallSite] = field(default_factory=set)
     began: int | None = None
     is_whole: bool = True

@@ -18,7 +18,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._base import patches
 from visualizable._base.patches import Edits, Patch, Reach
 from visualizable._tensorflow import private
-from visualizable._tensorflow.live import frames
+from visualizable._tensorflow.live import frames, variable_objects
 
 from . import own_work
 from .capture import Capture
@@ -168,8 +168,8 @@ _HEARD_BY = "_visualizable_capture"
 
 
 @patches.declare(
-    "`imperative_grad` and its filling of zeros, the making and the loading of a variable, and the "
-    "two switches by which TensorFlow calls op callbacks",
+    "`imperative_grad` and its filling of zeros, a tape's Jacobians, the making and the loading of "
+    "a variable, and the two switches by which TensorFlow calls op callbacks",
     "They last while any thread has that callback.",
 )
 def _OPS(edits: Edits[Capture]) -> None:
@@ -183,6 +183,20 @@ def _OPS(edits: Edits[Capture]) -> None:
                 return real(tape, target, sources, *args, **more)
 
         return imperative_grad
+
+    def vectorising(real: Function) -> Function:
+        @functools.wraps(real)
+        def jacobian(tape: Any, *args: Any, **kwargs: Any) -> Any:  # It traces its gradients.
+            capture = current()
+            if capture is None or not capture.wants or not _is_eager():
+                return real(tape, *args, **kwargs)
+            given = {**kwargs, **dict(zip(("target", "sources"), args))}
+            sources = tf.nest.flatten(given.get("sources", given.get("source")))
+            handles = [getattr(variable_objects.plain(one), "_handle", one) for one in sources]
+            with capture.differentiating([given.get("target")], handles, sys._getframe(1)):
+                return real(tape, *args, **kwargs)
+
+        return jacobian
 
     def only_for_others(real: Function) -> Function:
         @functools.wraps(real)
@@ -221,6 +235,8 @@ def _OPS(edits: Edits[Capture]) -> None:
     edits.wrap(private.ResourceVariable, "_init_from_args", initialising)
     edits.wrap(private.imperative_grad, "imperative_grad", differentiating)
     edits.wrap(private.backprop, "_fast_fill", filling)
+    edits.wrap(tf.GradientTape, "jacobian", vectorising)
+    edits.wrap(tf.GradientTape, "batch_jacobian", vectorising)
     edits.wrap(private.op_callbacks, "should_invoke_op_callbacks", only_for_others)
     edits.enter(_executing_with_callbacks())
 

@@ -8,14 +8,13 @@ from typing import Any, Hashable, Sequence
 from visualizable._tensorflow import private
 from visualizable._tensorflow.protos import dtypes
 
-from . import op_frames, step_ends
+from . import op_frames, passes, step_ends
 from .audience import Audience
 from .eager_listeners import EagerListener
 from .eager_ops import (
     CALL,
     FROM_GRADIENT,
     FROM_WEIGHT,
-    READ,
     CallSite,
     EagerOp,
     EagerStep,
@@ -42,6 +41,7 @@ class StepCutter:
         self.forward_pass = EagerStep()
         self.endings: list[list[int] | None] = []
         self._tape_site: CallSite = ()  # The latest outermost tape was entered here.
+        self._taped = EagerStep()  # It has recorded this since its last gradient.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
 
     def add(self, op: EagerOp, outputs: Sequence[Any] = (), reads: Sequence[EagerOp] = ()) -> None:
@@ -58,19 +58,16 @@ class StepCutter:
                             self._note_read(op, source.tensor_id)
             if op.written:
                 self._note_writes(op)
-        if not (ends.tapes or ends.is_pending) and backlog.holds_ops:
+        has_values = self._sources.wants_values and backlog.holds_ops and not op.is_gradient
+        if ends.tapes:
+            if has_values and op.descent and not op.written:
+                passes.note_unused(self._taped, op, outputs)
+        elif backlog.holds_ops and (not ends.is_pending or (has_values and not op.written)):
             self.forward_pass.ops += (*reads, op)
-            if op.descent and self._sources.wants_values:
-                self._note_unused(op, outputs)
+            if has_values and op.descent:
+                passes.note_unused(self.forward_pass, op, outputs)
         if is_due:
             self._sweep(op)
-
-    def _note_unused(self, op: EagerOp, outputs: Sequence[Any]) -> None:
-        results = self.forward_pass.results
-        for port in op.inputs if results else ():
-            results.pop(port, None)
-        for number, tensor in enumerate(outputs) if op.type != READ else ():
-            results[op, number] = tensor
 
     def _note_read(self, op: EagerOp, weight: Hashable) -> None:
         ends = self._ends
@@ -103,6 +100,7 @@ class StepCutter:
         if updated:
             self._backlog.step.updates.append(op)
             self.forward_pass = EagerStep()
+            self._taped.results.clear()
         for weight in updated:  # What reads it from now on has used no gradient.
             self._sources.descents.pop(weight, None)
 
@@ -116,17 +114,18 @@ class StepCutter:
         self._ends.tapes += 1
         if self._ends.tapes == 1 and site is not None:
             self._ends.begin_tape(site)
-            self._sources.tape, self._tape_site, self.forward_pass = (
-                next_serial(),
-                site,
-                EagerStep(),
-            )
+            self._sources.tape, self._tape_site = next_serial(), site
+            self.forward_pass = EagerStep()
             self._note_tape()
 
     def exit_tape(self) -> None:
         self._ends.tapes -= 1
         if not self._ends.tapes and self._backlog.holds_ops and self._tape_site:
             self._backlog.step.tapes.add(self._tape_site)
+        if not self._ends.tapes and self._taped.results:
+            self._taped.began, self._taped.tapes = self._sources.tape, {self._tape_site}
+            self._backlog.step.undifferentiated.append(self._taped)
+            self._taped = EagerStep()
 
     def _note_tape(self) -> None:
         step = self._backlog.step
@@ -140,12 +139,14 @@ class StepCutter:
         """Note that a tape is about to differentiate."""
         tensors = (source for source in sources if type(source) is private.EagerTensor)
         handles = [one._id for one in tensors if one._datatype_enum() in dtypes.NO_VALUE]
-        backlog = self._backlog
+        backlog, ports = self._backlog, list(map(port_of, targets))
+        self._taped.results.clear()
+        for op, _ in filter(None, ports):
+            passes.drop_tape_of(op, backlog.step.undifferentiated)
         if self._ends.ended_at_tape(handles):
             self._end_step(None, is_taped=True)
         self._ends.differentiated(handles)
-        for target in targets if backlog.holds_ops else ():
-            port = port_of(target)
+        for target, port in zip(targets, ports) if backlog.holds_ops else ():
             if port is not None and port[0].step is backlog.token:
                 backlog.step.results[port] = target if self._sources.wants_values else None
 
@@ -163,7 +164,7 @@ class StepCutter:
     def _end_step(self, newest: EagerOp | None, is_taped: bool = False) -> None:
         is_taped = is_taped or self._ends.tapes > 0
         step, going_on = self._parted(newest, is_taped)
-        self.forward_pass = _within(self.forward_pass, going_on)
+        self.forward_pass = passes.within(self.forward_pass, going_on)
         untold = [one for one in self._audience.listeners() if one not in self._told]
         self._audience.tell("ended_step", step, only=untold)
         self.restart(going_on)
@@ -183,7 +184,7 @@ class StepCutter:
 
     def _end_pass(self) -> None:
         """Tell of a pass. Its ops are dropped unless they are named, for a step may use them."""
-        ended, self.forward_pass = _cut(self.forward_pass)
+        ended, self.forward_pass = passes.cut(self.forward_pass)
         self._ends.begin_pass()
         self.endings.append(None)
         if ended.ops:
@@ -201,9 +202,9 @@ class StepCutter:
         if rest.updates:
             self._told.append(listener)
             step, going_on = self._parted(None, self._ends.tapes > 0)
-            rest, forward_pass = EagerStep(going_on), _within(forward_pass, going_on)
+            rest, forward_pass = EagerStep(going_on), passes.within(forward_pass, going_on)
             self._audience.tell("ended_step", step, only=[listener])
-        ended = _cut(forward_pass)[0]
+        ended = passes.cut(forward_pass)[0]
         if ended.ops:
             self._audience.tell("ended_pass", ended, only=[listener])
         self._audience.tell("finished", rest, only=[listener])
@@ -215,6 +216,7 @@ class StepCutter:
         self._sources.descents.clear()
         self._sources.sweep()
         self._told = []
+        self._taped = passes.within(self._taped, going_on)
         if not going_on:
             self.forward_pass = EagerStep()
 
@@ -227,21 +229,7 @@ class StepCutter:
         if backlog.is_full:
             self._audience.tell("overflowed", backlog.step)
             backlog.drop()
-            self.forward_pass, alive = EagerStep(is_whole=False), []
+            self.forward_pass, self._taped, alive = EagerStep(is_whole=False), EagerStep(), []
         self._sources.sweep()
         if namer is not None:
             namer.keep_only(alive)
-
-
-def _within(forward_pass: EagerStep, ops: Sequence[EagerOp]) -> EagerStep:
-    """Return the part of a pass that is among some ops."""
-    kept = set(ops)
-    results = {port: one for port, one in forward_pass.results.items() if port[0] in kept}
-    return EagerStep([op for op in forward_pass.ops if op in kept], results=results)
-
-
-def _cut(forward_pass: EagerStep) -> tuple[EagerStep, EagerStep]:
-    """Part a pass after its last op that comes from a weight. The rest prepares the next."""
-    ops = forward_pass.ops
-    end = next((len(ops) - back for back, op in enumerate(reversed(ops)) if op.descent), 0)
-    return dataclasses.replace(forward_pass, ops=ops[:end]), EagerStep(ops[end:])

@@ -15,6 +15,7 @@ _REFERENCE = 100  # The dtype of a reference has this added to its number.
 
 STRING, RESOURCE, VARIANT = _NUMBERS["string"], _NUMBERS["resource"], _NUMBERS["variant"]
 NO_VALUE = (RESOURCE, VARIANT)  # A session returns no array for these.
+INEXACT = {at for name, at in _NUMBERS.items() if "float" in name or "complex" in name}
 HANDLES = ("resource", "variant")  # the names of NO_VALUE
 
 

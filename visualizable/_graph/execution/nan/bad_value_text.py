@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +35,8 @@ _LEAKED = (
     "  The program masks {0} where it is {1}, but only afterwards, and 0 times {1} is NaN.\n"
     "  Replace those elements by a number before they are used."
 )
+_UNNAMED = re.compile(r"Variable(_\d+)?")
+_SPREADING = ("Tile", "Reshape", "ExpandDims", "Identity", "_Arg")
 _KERAS_PARTS = ("inputs", "labels", "sample_weight")
 _NEAR = 4  # A statement that uses a feed lies within so many ops of it.
 
@@ -45,7 +48,7 @@ def describe(analysis: Analysis, chain: Chain, names_end: bool = False) -> BadVa
     op, array = event.op, event.outputs[port]
     if event.time >= 0 and not any(map(bad_elements.has_bad, event.inputs)):
         element = element._replace(at=bad_elements.first(bad_elements.is_bad(array)))
-    origin = _origin(analysis, op)
+    origin = _origin(analysis, _vectorised_from(op))
     is_gradient = op in analysis.roles.gradients and event.time >= 0
     lines = [_headline(analysis, chain, is_gradient)]
     if origin is not None:
@@ -102,7 +105,8 @@ def _holder(analysis: Analysis, op: Op, kind: str, index: Index, first: str, las
     """Describe a variable or a result. `first` takes what it is, its name and its element."""
     placed = next((placed for placed in analysis.variables if placed.op is op), None)
     name, what = (placed.path, "variable") if placed else (op.name, "result")
-    name = placed.variable.key if placed and "/" not in name else name  # `kernel` alone is vague.
+    if placed and "/" not in name and not _UNNAMED.fullmatch(placed.variable.key):
+        name = placed.variable.key  # `kernel` alone is vague.
     # A function's handle of a variable has only the line that traced it.
     known = placed.first_user if placed and flow.is_captured_handle(op) else op
     origin = _origin(analysis, known) if known else None
@@ -115,6 +119,8 @@ def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
     """Return the sentence that names what is to blame."""
     element = chain.leak or chain.links[0]
     event, op = element.event, element.event.op
+    if chain.is_given and chain.leak is None and op.type in op_kinds.CALLS:
+        return f"it began in or before the call {op.name}, which cannot be run again as it ran."
     if chain.is_given and chain.leak is None:
         return f"{_given(analysis, element)} was bad before anything was computed."
     subject = f"{op.name} ({op.type})"
@@ -154,6 +160,14 @@ def _iterations(analysis: Analysis, event: Event) -> str:
         for loop, at in reversed(event.iterations)
     ]
     return f", in {', within '.join(said)}" if said else ""
+
+
+def _vectorised_from(op: Op) -> Op:
+    """Return the op that a Jacobian's op is the gradient of, if it takes that one's result."""
+    source = op.inputs[0][0] if op.type.endswith("Grad") and op.forward is None else op
+    while source is not op and source.inputs and source.type in _SPREADING:
+        source = source.inputs[0][0]
+    return source if f"{source.type}Grad" == op.type and "pfor/" in op.node.live else op
 
 
 def _origin(analysis: Analysis, op: Op) -> Origin | None:

@@ -12,6 +12,7 @@ from visualizable._graph.analysis.dataflow import flow, state
 from visualizable._graph.analysis.dataflow.program import Op, Port
 from visualizable._graph.analysis.variable_kinds import BATCH_STAT, PARAM
 from visualizable._graph.execution.copy.copied_step import CopiedStep
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.hooks import call_parts
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.protos.tensor_names import op_of
@@ -30,7 +31,7 @@ class Stake(enum.IntEnum):
     """What is spoiled, from the gravest to the least."""
 
     MODEL = 1  # A weight, the optimizer's state, a loss or a prediction.
-    DATA = 2  # The result of a call that uses no weight.
+    DATA = 2  # The result of a call that uses no weight, or an eager one beside the model.
     GRADIENT = 3  # Gradients that a loss scaler may skip.
     METRIC = 4  # A value that trains nothing.
     NOTHING = 5  # The call only hands on what it was given, such as a batch or a best loss of Inf.
@@ -158,7 +159,31 @@ class Stakes:
         # A test step that returns a finite loss keeps its metrics in variables.
         has_loss = any(op in smooth for op, _ in self._scalars)
         is_beside = has_loss and all(state.is_variable(op) for op, _ in self._bad)
-        return Stake.METRIC if is_beside or chain.ops.isdisjoint(smooth) else Stake.MODEL
+        if is_beside or chain.ops.isdisjoint(smooth):
+            return Stake.METRIC
+        graph = self._analysis.contents.live_graph
+        is_pass = isinstance(graph, EagerGraph) and graph.is_pass
+        return Stake.DATA if is_pass and self._is_no_output(chain) else Stake.MODEL
+
+    def _is_no_output(self, chain: Chain) -> bool:
+        """Say whether an eager result is neither a prediction nor a loss, as nobody asked for it.
+
+        That is a statistic of the variables, or an array that labels spoil after the last layer.
+        """
+        variables = self._analysis.roles.variables | self._weights
+        learned = flow.fed_by(variables) & flow.feeding([chain.end])
+        if not any(_takes_data(op, learned) for op in learned):
+            return not state.is_variable(chain.end[0])
+        if not chain.is_given or chain.end in self._scalars or state.is_variable(chain.end[0]):
+            return False
+        of_weights = reach(self._weights, lambda op: filter(only_passes, op.consumers))
+        return not any(at in of_weights for op in chain.ops for at, _ in op.sources())
+
+
+def _takes_data(op: Op, learned: set[Op]) -> bool:
+    """Say whether an op looks rows up, or takes an array of numbers that no variable went into."""
+    others = (at for at in op.sources() if at[0] not in learned and flow.shape_at(at) != ())
+    return "Gather" in op.type or any(flow.is_float(at.output(port).dtype) for at, port in others)
 
 
 def _sums_of(op: Op) -> Iterable[Op]:

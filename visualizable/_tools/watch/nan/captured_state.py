@@ -61,9 +61,11 @@ class CapturedState(StepState):
         self._slots &= self._handles.keys()
         self._slots |= written - {one.tensor_id for op in ops for one in op.written}
         keys = [handle._id for handle in due if self._read(handle)]
-        for op in reversed(later):
-            if op.type == READ and op.values and op.inputs[0][0].tensor_id in keys:
-                self.values[op.inputs[0][0].tensor_id] = as_array(op.values[0])
+        last = {one.tensor_id: op.serial for op in (ops if later else ()) for one in op.written}
+        for op in (op for op in reversed(later) if op.type == READ and op.values):
+            read_key = op.inputs[0][0].tensor_id
+            if read_key in keys and op.serial > last.get(read_key, 0):
+                self.values[read_key] = as_array(op.values[0])
         return before, {key: self.values[key] for key in keys}
 
     def peek(self, handles: Iterable[Any]) -> Values:

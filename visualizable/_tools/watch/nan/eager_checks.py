@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Dict, Hashable, Sequence
 
-from visualizable._graph.execution.nan.bad_elements import has_bad, kind_of
+from visualizable._graph.execution.nan.bad_elements import has_bad, kind_of, worst
 from visualizable._graph.execution.nan.bad_value import noted
 from visualizable._tensorflow.eager.eager_ops import (
     CALL,
     FROM_GRADIENT,
+    CallSite,
     EagerOp,
     EagerPort,
     EagerStep,
@@ -29,6 +31,7 @@ from .searched_ops import Results
 from .spoiled import ResultFilter, Spoiled
 from .step_state import Values, as_array
 
+IN_PASS = "in a forward pass"
 _UNSEEN = "Some variables were not seen before this first update, so their new values stand in."
 _Suspects = Dict[Hashable, Spoiled]  # by the key of a variable or by the port of a result
 
@@ -47,6 +50,7 @@ class EagerChecks:
         self._filter = ResultFilter(checks.coverage)
         self._weights: set[Hashable] = set()  # Some step has updated these.
         self._hidden: set[tuple[Hashable, str]] = set()
+        self._tapes: set[CallSite] = set()  # The gradients of these have gone into a step.
 
     def would_hide(self, handle: Any) -> bool:
         """Say whether a scalar that is about to be assigned is newly bad, as a reset metric is."""
@@ -78,8 +82,18 @@ class EagerChecks:
 
         `running` has a step's ops, and those that have run since.
         """
+        first = step.updates[0].serial if step.updates else None
+        early = [one for one in step.undifferentiated if not first or (one.began or 0) < first]
+        done = turn.number - (turn.call is None)
+        self._check_tapes(early, done + 1, done)
         own = set(step.ops if running else ())
         before, changed = self.state.advance(step.ops, [op for op in running if op not in own])
+        loads = searched_ops.loads_after(step) if self._checks.finds_nan else []
+        undone = searched_ops.undone(loads, step, running or step.ops) if loads else {}
+        if undone:  # The program has rolled a spoiled weight back, so the step is taken without.
+            step = replace(step, ops=[op for op in step.ops if op not in loads])
+            changed.update(undone)
+            self.state.values.update(undone)
         self._journal.checked = {*self.state.checked, *(self._weights & changed.keys())}
         self.state.checked.update(changed)
         suspects = self._suspects(step, changed, step.results) if self._checks.finds_nan else {}
@@ -87,11 +101,32 @@ class EagerChecks:
         self._weights &= self.state.values.keys()
         # An update that goes through NumPy cannot be followed back to its gradient.
         is_cut = not any(op.descent & FROM_GRADIENT for op in step.updates)
-        if is_cut and step.began is not None and (suspects or not step.updates):
+        is_cut = is_cut and bool(suspects or not step.updates)
+        may_be_undone = bool(loads) and not undone and any(map(_has_nan, gradients))
+        if (is_cut or may_be_undone) and step.began is not None and self._checks.ending is None:
             ports = zip(map(port_of, gradients), gradients)
             self._judge_first(step, turn, before, {at: one for at, one in ports if at})
         if self._checks.ending is None and (suspects or turn.is_last):
             self._judge(step, turn, before, suspects)
+        self._check_tapes(step.undifferentiated[len(early) :], turn.number, turn.number)
+        if step.updates:
+            self._tapes |= step.tapes.difference(*(one.tapes for one in step.undifferentiated))
+
+    def _check_tapes(self, tapes: Sequence[EagerStep], number: int, done: int) -> None:
+        """Check the tapes that gave no gradient, as when the program has seen its loss to be NaN.
+
+        Each is part of step `number`, unless only other tapes train. Then it follows step `done`.
+        """
+        for part in map(searched_ops.results_of_tape, tapes if self._checks.finds_nan else ()):
+            suspects = self._suspects(part, {}, part.results) if self._checks.ending is None else {}
+            if suspects:
+                used = (one.handle for op in part.ops for one, _ in op.inputs)
+                self.state.keep(
+                    one for one in used if one is not None and one._id not in self.state.values
+                )
+                evaluates = self._tapes and self._tapes.isdisjoint(part.tapes)
+                turn = Turn(done, IN_PASS) if evaluates else Turn(number)
+                self._judge(part, turn, {}, suspects, part)
 
     def check_stall(self, step: EagerStep, is_last: bool) -> None:
         """Ask why a step has not ended, if a loss scaler has skipped its last batches."""
@@ -177,6 +212,7 @@ class EagerChecks:
         case = EagerCase(
             eager_log.CALL if is_pass else eager_log.STEP, ops, results, self.state, before
         )
+        case.graph.is_pass = is_pass
         bad = {at: suspects[at]._replace(key=case.names[at]) for at in results if at in suspects}
         if suspects:
             later: set[Hashable] = {one.tensor_id for op in loads for one in op.written}
@@ -193,3 +229,8 @@ class EagerChecks:
             judge.ending = Ending(case.graph, turn.number, start, None)
         elif judge.ending and judge.ending.start and judge.ending.found and not case.is_exact:
             judge.ending = judge.ending._replace(found=noted(judge.ending.found, _UNSEEN))
+
+
+def _has_nan(tensor: Tensor) -> bool:
+    array = as_array(tensor)
+    return has_bad(array) and kind_of(array[worst(array)]) == "NaN"

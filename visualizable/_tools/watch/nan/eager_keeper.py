@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from itertools import islice
 from typing import Callable, Sequence
@@ -24,27 +25,31 @@ from visualizable._tensorflow.eager.eager_ops import (
 )
 from visualizable._tensorflow.hooks import executions
 from visualizable._tensorflow.hooks.executions import Execution, Listener
+from visualizable._tensorflow.keras.fit_ends import FIT_ENDS
 from visualizable._tensorflow.live import purposes
 from visualizable._tensorflow.types import Tensor, Variable
 from visualizable._tools.watch.named_steps import NamedSteps, site_of_pass
 
+from . import epochs
 from .checks import Checks
 from .eager_cases import Turn
 from .eager_changes import variables_in
-from .eager_checks import EagerChecks
+from .eager_checks import IN_PASS, EagerChecks
 from .judge import Ending
 from .searched_ops import computes_with_weights
 from .step_state import as_array, has_floats, is_resource
 
-_IN_PASS, _UNAPPLIED = "in a forward pass", "in eager code that updates no weight,"
+_UNAPPLIED = "in eager code that updates no weight,"
 _BETWEEN = "in eager code"
 # After so many skipped batches, a scale is not yet so small that it rounds the gradients to 0.
 _PATIENCE = 20
+_ASLEEP = "eager code after a tf.function that trains was not looked at, up to the next tape"
+_IN_FIT = "eager code inside fit, such as a callback's, was not looked at"
 _TOO_LONG = f"eager code ran over {MOST_OPS:,} ops without ending a step or a pass"
 
 
 class EagerKeeper(EagerListener, Listener):
-    """Watches eager code. It sleeps from when a function trains by itself until the next tape."""
+    """Watches eager code. It sleeps once a function trains alone, until a tape or `fit`'s end."""
 
     skips_steps = True
 
@@ -54,6 +59,7 @@ class EagerKeeper(EagerListener, Listener):
         self._is_calling = self._is_taped = False
         self._has_lone_passes = False  # A step that is skipped would take those with it.
         self._has_claimed = False  # The last function that ran was part of an eager step.
+        self._in_fit = contextlib.ExitStack()
         self._start_afresh()
         checks.on_fork.append(self._start_afresh)
 
@@ -137,14 +143,15 @@ class EagerKeeper(EagerListener, Listener):
         self._checks.notice_fork()
         self._is_asleep, capture = self._is_over, op_hooks.current()
         self._names.entered_tape(site)
+        self._checks.judge.has_tape = True
         if capture is None or not self._checks.finds_nan or self._is_over:
             return
         step, ran = capture.step, capture.forward_pass
         if step.updates:
             self._waiting[capture] = ran
-        elif step.began is None:
-            self._check_lone(ran)
-        elif len(step.results) >= self._patience:
+            return
+        self._check_lone(ran)
+        if len(step.results) + len(step.undifferentiated) >= self._patience:
             self._patience *= 2
             self._check_rest(step, is_last=False)
 
@@ -178,6 +185,7 @@ class EagerKeeper(EagerListener, Listener):
             between = Turn(checks.counter.last_real, _BETWEEN)
             self._check(step, between if number is None else Turn(number, None, is_last))
             self._note_step(number)
+            self._has_lone_passes |= bool(step.undifferentiated) and (number or 0) > 1
         if ran is not None:
             own = set(step.ops)
             results = {at: value for at, value in ran.results.items() if at[0] not in own}
@@ -194,7 +202,7 @@ class EagerKeeper(EagerListener, Listener):
             )  # Else a function has done that, and is counted already.
             number = checks.counter.count_call(site_of_pass(step)) if is_own else None
             if number is None:
-                self._check(step, Turn(checks.counter.last_real, _IN_PASS))
+                self._check(step, Turn(checks.counter.last_real, IN_PASS))
             else:
                 self._check(step, Turn(number, None, number == checks.limit and self._may_stop()))
             if is_own:
@@ -212,9 +220,21 @@ class EagerKeeper(EagerListener, Listener):
     def trained_in_graph(self) -> None:
         if not self._has_claimed:
             self._names.trained_in_graph()
+            if self._checks.finds_nan and not self._is_asleep:
+                is_fit = epochs.of_callers(sys._getframe()) is not None
+                self._checks.coverage.remark(_IN_FIT if is_fit else _ASLEEP)
+                self._in_fit.close()
+                if is_fit:
+                    self._in_fit.enter_context(FIT_ENDS.applied(self._wake))
             self._is_asleep = True
             self._eager.state.forget()
             self._gradients.clear()
+
+    def _wake(self) -> None:
+        self._in_fit.close()
+        self._is_asleep, capture = self._is_over, op_hooks.current()
+        if capture is not None:
+            capture.refresh()
 
     def finished(self, rest: EagerStep) -> None:
         if not self._is_asleep:
@@ -230,6 +250,7 @@ class EagerKeeper(EagerListener, Listener):
             op_hooks.finish(self)
         finally:
             self._is_asleep = self._is_over = True
+            self._in_fit.close()
             self._start_afresh()
 
     def _goes_on(self) -> bool:
@@ -271,7 +292,7 @@ class EagerKeeper(EagerListener, Listener):
         checks, site = self._checks, site_of_pass(ran)
         if site:
             with checks.guarded():
-                self._check(ran, Turn(checks.counter.last_real, _IN_PASS))
+                self._check(ran, Turn(checks.counter.last_real, IN_PASS))
                 if ran.results and computes_with_weights(ran):
                     checks.coverage.note("calls")
                     self._has_lone_passes |= checks.counter.trains and not self._names.knows(site)
@@ -284,6 +305,7 @@ class EagerKeeper(EagerListener, Listener):
                 self._check(rest, Turn(checks.counter.last_real, _UNAPPLIED))
                 if checks.ending is None and not rest.updates:
                     self._eager.check_stall(rest, is_last)
-                for _ in rest.results if is_last and rest.began is not None else ():
+                tapes = [*rest.results, *rest.undifferentiated] if rest.began is not None else []
+                for _ in tapes if is_last else ():
                     checks.coverage.note("calls")
                     checks.coverage.note("eager")

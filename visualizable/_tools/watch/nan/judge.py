@@ -50,12 +50,13 @@ class Judge:
         ending: Why the watch has ended, once it has.
         metrics: The bad values that train nothing, and that are still to be reported.
         results: It knows which bad results have been explained.
+        has_tape: Whether eager code has entered a tape, and so is about to train if it has not.
     """
 
     def __init__(self, counter: StepCounter, coverage: Coverage) -> None:
         self.ending: Ending | None = None
         self.metrics: list[BadValue] = []
-        self._counter, self._coverage = counter, coverage
+        self._counter, self._coverage, self.has_tape = counter, coverage, False
         self.results = ResultFilter(coverage)
         self._stalls: weakref.WeakKeyDictionary[Journal, Stalls] = weakref.WeakKeyDictionary()
         self._reported: set[object] = set()
@@ -154,7 +155,8 @@ class Judge:
 
     def _act_on(self, finding: Cause, journal: Journal, verdict: Verdict) -> None:
         stake, ending = finding.stake, self._ending(verdict, finding.value)
-        if stake is Stake.MODEL or (stake is Stake.DATA and not self._counter.trains):
+        trains = self._counter.trains or self.has_tape
+        if stake is Stake.MODEL or (stake is Stake.DATA and not trains):
             self.ending = ending if finding.given is None else self._first_cause(ending)
         elif stake is Stake.GRADIENT:
             journal.overflowing.add(verdict.entry.signature)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Collection, Hashable, Iterable, Mapping, Sequence
 
 from visualizable._base.walks import grouped, reach
-from visualizable._graph.execution.nan.bad_elements import has_bad, is_mask, kind_of
+from visualizable._graph.execution.nan.bad_elements import by_kind, has_bad, is_mask, kind_of
 from visualizable._naming.record.eager import chosen_ops
 from visualizable._tensorflow.eager import op_frames
 from visualizable._tensorflow.eager.eager_ops import (
@@ -26,6 +27,9 @@ from visualizable._tensorflow.protos import op_kinds
 from .step_state import Values, as_array, has_floats
 
 Results = Mapping[EagerPort, Any]
+_CHOOSING = ("ArgMax", "Multinomial", "StatelessMultinomial")
+_MASKING = ("Select", "SelectV2", "Where")
+_GIVES_FLAGS = re.compile("Is(Nan|Inf|Finite)|Logical.*|Reshape|ExpandDims|Squeeze")
 
 
 def results_of(step: EagerStep, overflowed: Collection[object]) -> dict[EagerPort, Any]:
@@ -41,10 +45,28 @@ def results_of(step: EagerStep, overflowed: Collection[object]) -> dict[EagerPor
     return {
         (op, number): value
         for (op, number), value in results.items()
-        if op in computed
-        and op.type != CALL
-        and not (number and op.type.startswith("FusedBatchNorm"))  # That is scratch memory.
+        if op in computed and op.type != CALL and not _is_spare((op, number), value, users)
     }
+
+
+def results_of_tape(taped: EagerStep) -> EagerStep:
+    """Return the forward pass of a tape that gave no gradient, with only its bad results."""
+    bad = {at: value for at, value in taped.results.items() if has_bad(as_array(value))}
+    ops = with_earlier(op for op, _ in taped.results) if bad else []
+    users = grouped((source, op) for op in ops for source, _ in op.inputs)
+    bad = {at: value for at, value in bad.items() if not _is_spare(at, value, users)}
+    return EagerStep(ops, results=bad, tapes=taped.tapes, began=taped.began)
+
+
+def _is_spare(port: EagerPort, value: Any, users: Mapping[EagerOp, list[EagerOp]]) -> bool:
+    """Say whether a tensor is scratch memory, serves for a mask, or rules choices out by -Inf."""
+    if port[1] and port[0].type.startswith("FusedBatchNorm"):
+        return True
+    takers = [op for op in users.get(port[0], ()) if port in op.inputs]
+    if any(op.type in _CHOOSING for op in takers):
+        return not any(flags.any() for flags in by_kind(as_array(value))[:2])
+    flags = reach(takers, lambda op: users.get(op, ()) if _GIVES_FLAGS.fullmatch(op.type) else ())
+    return any(op.type in _MASKING for op in flags)
 
 
 def tests_in(ops: Iterable[EagerOp]) -> list[EagerOp]:
@@ -120,6 +142,15 @@ def loads_after(step: EagerStep) -> list[EagerOp]:
     later = (op for op in step.ops if step.updates and op.serial > step.updates[-1].serial)
     writes = (op for op in later if op.type != CALL and op.written and op.written[0].is_weight)
     return [op for op in writes if not _writes_computed(op)]
+
+
+def undone(loads: Sequence[EagerOp], step: EagerStep, ops: Sequence[EagerOp]) -> Values:
+    """Return each bad value that some ops read of an updated weight, before a load replaced it."""
+    loaded = {op.written[0].tensor_id: op.serial for op in reversed(loads)}
+    since = (op for op in ops if op.serial > step.updates[-1].serial)
+    reads = ((op, op.inputs[0][0].tensor_id) for op in since if op.type == READ and op.values)
+    values = {key: as_array(op.values[0]) for op, key in reads if op.serial < loaded.get(key, 0)}
+    return {key: value for key, value in values.items() if has_bad(value)}
 
 
 def _writes_computed(write: EagerOp) -> bool:
