@@ -48,13 +48,14 @@ def statements_on(source: executing.Source | None, line: int) -> list[ast.stmt]:
     return cast("list[ast.stmt]", list(source.statements_at_line(line))) if source else []
 
 
-def running_node(frame: FrameType) -> Executing:
-    """Ask `executing` what a frame is running.
+def running_node(frame: FrameType, offset: int | None = None) -> Executing:
+    """Ask `executing` what a frame is running, or what its instruction at an offset is.
 
     It gets a stand-in, as it leaves what it is given in a cycle, which would keep the locals alive.
     """
     fields = ("f_code", "f_globals", "f_lineno", "f_lasti")
     stand_in = SimpleNamespace(**{field: getattr(frame, field) for field in fields})
+    stand_in.f_lasti = frame.f_lasti if offset is None else offset
     return executing.Source.executing(cast(FrameType, stand_in))
 
 

@@ -28,8 +28,8 @@ def group_iterations(tree: Tree) -> None:
     """Give each iteration of a loop that crowds its scope a scope of its own."""
     children = tree.children()
     # A scope is in the iterations of its first op.
-    firsts = {scope: tree.wired[op] for inner in children.values() for scope, op in inner.items()}
-    iterations = {scope: at.statement.iterations if at else () for scope, at in firsts.items()}
+    firsts = (first for inner in children.values() for first in inner.items())
+    iterations = {scope: _iterations(tree, op) for scope, op in firsts}
     waiting = [(scope, list(members), 0) for scope, members in children.items()]
     while waiting:
         parent, members, level = waiting.pop()
@@ -50,6 +50,18 @@ def group_iterations(tree: Tree) -> None:
                 for member in group:
                     member.parent = box
                 waiting.append((box, group, level + 1))
+
+
+def _iterations(tree: Tree, index: int) -> tuple[Iteration, ...]:
+    """List the iterations in which an op ran, and then those in which its Keras layer was wired."""
+    ran, wired = tree.expressions[index], tree.wired[index]
+    own = wired.statement.iterations if wired else ()
+    if ran is None or wired is None or ran is wired:
+        return own
+    known = {iteration.id for iteration in own}
+    shared = [at for at in ran.statement.iterations if at.id in known]
+    others = [at for at in ran.statement.iterations if at.id not in known]
+    return (*shared, *others, *own[len(shared) :]) if others else own
 
 
 def _label(tree: Tree, iteration: Iteration, members: list[Scope]) -> str:

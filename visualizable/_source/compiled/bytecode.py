@@ -26,6 +26,7 @@ _LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_DEREF", "LOAD_GLOBAL")
 _OPERATORS = ("BINARY_", "INPLACE_", "UNARY_")
 _CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _CALLS = {"CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"}
+_ITERATING = {"FOR_ITER", "UNPACK_SEQUENCE", "UNPACK_EX", "LIST_EXTEND"}
 # These run between `return value` and the return itself, on the way out of `try` and `with`.
 _UNWINDING = {"POP_BLOCK"}
 _MANGLED = re.compile(r"_[A-Za-z]\w*?(__\w+)")
@@ -61,6 +62,11 @@ class Instruction:
     def spreads_arguments(self) -> bool:
         """Tell whether this instruction is a call with `*args` or `**kwargs`."""
         return self._all[self._index].opname == "CALL_FUNCTION_EX"
+
+    @property
+    def iterates(self) -> bool:
+        """Tell whether this instruction takes items from an iterable."""
+        return self._all[self._index].opname in _ITERATING
 
     @property
     def is_returned(self) -> bool:

@@ -11,7 +11,8 @@ from visualizable._source import returns
 from visualizable._source.cache import per_code
 from visualizable._source.compiled.frame_locals import read_locals, with_callers
 from visualizable._source.include import Include
-from visualizable._source.places import Loop, Place, place_of
+from visualizable._source.places import Loop, Place, Receiver, place_of
+from visualizable._source.repeating import calls_builtin, takes_next_item
 from visualizable._source.run_strings import RunString
 from visualizable._source.wrapping import factory_of, is_wrapper
 from visualizable._tensorflow.keras import keras_frames
@@ -122,7 +123,7 @@ class RecordingTracker(Tracker):
             caller = running.call.caller
             outer = caller.statement.iterations if caller is not None else ()
             before = statement.iterations[len(outer) :] if statement else ()
-            iterations = _iterations(place, before, went_back, running.frame) if place.loops else ()
+            iterations = _iterations(running, place, before) if place.loops else ()
             if statement is None or statement.place is not place or iterations != before:
                 statement = Statement(place, outer + iterations)
         if went_back and len(statement.expressions) >= _MOST_EXPRESSIONS:
@@ -178,27 +179,58 @@ def _only_wraps(code: CodeType) -> bool:
     return is_closure and takes_anything(code) and not (opens_scope and is_wrapper(code))
 
 
+def _has_turned(running: RunningCall, place: Place, local: Mapping[str, object]) -> bool:
+    """Say whether a call has jumped back for a loop around `place`, and not for that statement."""
+    frame = running.frame
+    last = running.expression.statement if running.expression else None
+    targets = tuple(id(target.read(local, frame.f_globals)) for target in place.receivers)
+    before, running.targets = running.targets, targets
+    if last is None or frame.f_lasti > running.offset:
+        return False
+    if last.place is not place:  # The head of an inner loop comes again after its body.
+        inner = last.place.loops[len(place.loops) :]
+        is_head = bool(inner) and getattr(inner[0].node, "lineno", None) == place.line
+        return not (is_head and takes_next_item(frame))
+    is_same = frame.f_lasti == running.offset
+    return targets != before or not (
+        takes_next_item(frame) or (is_same and calls_builtin(frame, local))
+    )
+
+
 def _iterations(
-    place: Place, before: tuple[Iteration, ...], went_back: bool, frame: FrameType
+    running: RunningCall, place: Place, before: tuple[Iteration, ...]
 ) -> tuple[Iteration, ...]:
     """Return the iteration of each loop around `place`, given those of the call's last statement.
 
     Without tracing, a jump backwards shows a new one, and the loop variables show whose it is.
     """
+    frame = running.frame
     local, global_ = read_locals(frame, exactly=True), frame.f_globals
+    went_back, turned = frame.f_lasti <= running.offset, _has_turned(running, place, local)
     held = [[target.read(local, global_) for target in loop.variables] for loop in place.loops]
     identities = [tuple(map(id, loop_values)) for loop_values in held]
     # Loops nest, so those that both statements are in come first.
     shared = sum(iteration.loop.node is loop.node for iteration, loop in zip(before, place.loops))
-    changed = (level for level in range(shared) if identities[level] != before[level].identities)
-    blind = (level for level in reversed(range(shared)) if not held[level])
+    changed = [level for level in range(shared) if identities[level] != before[level].identities]
+    # An inner loop's last statement may have assigned an outer one's variable, as `x = layer(x)`.
+    last = running.expression.statement.place.receivers if running.expression else ()
+    while changed[1:] and _only_assigned(before[changed[0]], identities[changed[0]], last):
+        del changed[0]
+    blind = (level for level in reversed(range(shared)) if turned and not held[level])
     # Without a jump backwards, a variable that changed was assigned in the body.
-    first = next(changed, next(blind, shared)) if went_back else shared
+    first = next(iter(changed), next(blind, shared)) if went_back else shared
     iterations = [before[level]._replace(identities=identities[level]) for level in range(first)]
     for level in range(first, len(held)):
         number = before[level].number + 1 if level == first < shared else 0
         iterations.append(_iteration(place.loops[level], number, held[level]))
     return tuple(iterations)
+
+
+def _only_assigned(at: Iteration, now: tuple[int, ...], targets: tuple[Receiver, ...]) -> bool:
+    """Say whether each variable of a loop that has changed is one of some targets."""
+    names = {target.name for target in targets}
+    variables = zip(at.loop.variables, at.identities, now)
+    return all(old == new or variable.name in names for variable, old, new in variables)
 
 
 def _iteration(loop: Loop, number: int, held: list[object]) -> Iteration:

@@ -22,6 +22,7 @@ class RunningCall:
     dispatch: FrameType | None = None  # This frame of `dispatch.run` announced the call.
     expression: Expression | None = None
     offset = -1
+    targets: tuple[int, ...] = ()  # In a loop, the ids of what its statement's targets held.
     callee_id = id(None)
     _callee: FrameType | None = None
     _callee_watch: ExitWatch | None = None
