@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 from visualizable._base.walks import reach
 from visualizable._graph.analysis.costs.formulas import is_product
 from visualizable._graph.analysis.dataflow import flow
-from visualizable._graph.analysis.dataflow.program import Op, Program
+from visualizable._graph.analysis.dataflow.program import Op, Port, Program
 from visualizable._tensorflow.protos.op_kinds import (
     CHOICES,
     CONTROL_FLOW,
@@ -18,6 +18,7 @@ from visualizable._tensorflow.protos.op_kinds import (
 )
 
 from .gradient_ops import find_gradients
+from .inner_gradients import find_inner
 from .intermediates import find_intermediates
 
 _SAVES = re.compile(
@@ -30,7 +31,7 @@ _HANDS_ON = CHOICES | CONTROL_FLOW | HANDS_ON_VARIABLE
 class Phases:
     """A program's gradients, updates and housekeeping. All its other ops are the model."""
 
-    def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
+    def __init__(self, program: Program, weights: Iterable[Op | None], stated: list[Port]) -> None:
         ops = program.ops
         self.variables = {*filter(None, weights), *(op for op in ops if op.type in VARIABLES)}
         inputs = [op for op in ops if flow.is_input(op) and op not in self.variables]
@@ -42,8 +43,11 @@ class Phases:
         #: These keep the tensors of a forward loop or branch for its gradient.
         self.intermediates = find_intermediates(program, self.gradients)
         self.gradients -= self.intermediates
+        #: The model goes on from these gradients, as a PDE's residual does, with those ops.
+        self.inner_gradients, self.resumed = find_inner(self.gradients, stated)
+        self.gradients |= self.inner_gradients
         #: An optimizer's steps are computed from gradients.
-        self.updates = flow.fed_by(self.gradients)
+        self.updates = flow.fed_by(self.gradients, but_through=self.resumed)
         self.updates |= self._through_slots(inputs)
         #: Whether the graph has a training step.
         self.trains = any(map(flow.is_write, self.updates))

@@ -21,8 +21,8 @@ class Roles(Phases):
     """A program's phases, with its results and all that goes into them."""
 
     def __init__(self, program: Program, weights: Iterable[Op | None]) -> None:
-        super().__init__(program, weights)
         stated = program.results or outputs.returned(program)
+        super().__init__(program, weights, stated)
         #: Keras made these only to build a model that it then nested.
         self.left_overs = set() if stated else find_left_overs(program, self)
         self.housekeeping |= self.left_overs
@@ -54,6 +54,9 @@ class Roles(Phases):
         if self.has_stated_results:
             return self.results
         loose = outputs.loose_ends({op for op, _ in self.results}, self.forward, self)
+        if self.resumed:  # A tensor of which the model takes only the gradient is no result.
+            taken = {op.forward for op in self.gradients} - flow.fed_by(self.inner_gradients)
+            loose.update(at[0] for at in self.results if at[0] in taken and flow.shape_at(at) != ())
         return [at for at in self.results if at[0] not in loose]
 
     def _tallies(self, program: Program) -> set[Op]:

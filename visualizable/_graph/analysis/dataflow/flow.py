@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Container, Iterable, Iterator
 
 from visualizable._base.walks import reach
 from visualizable._graph.view.facts import Shape
@@ -106,7 +106,7 @@ def readers(variable: Op) -> list[Op]:
     return [user for read in ordered for user in read.consumers if user not in reads]
 
 
-def fed_by(start: set[Op]) -> set[Op]:
+def fed_by(start: set[Op], but_through: Container[Op] = ()) -> set[Op]:
     """Return the other ops whose values are computed from those of `start`.
 
     A call or a loop hands each value on by itself, and is one of them only if all its values are.
@@ -114,7 +114,7 @@ def fed_by(start: set[Op]) -> set[Op]:
 
     def following(at: Port) -> Iterator[Port]:
         op, port = at  # The port is -1 for all of an op's outputs.
-        for user in op.consumers:
+        for user in (user for user in op.consumers if user not in but_through):
             for own in [-1] if user.returns is None else range(len(user.returns)):
                 if any(source is op and port in (-1, its) for source, its in user.sources(own)):
                     yield user, own

@@ -109,7 +109,8 @@ def _connect(root: Layer, roles: Roles) -> None:
             source = homes[port[0]]
             if REPORTS.fullmatch(op.type) or REPORTS.fullmatch(port[0].type):
                 continue
-            if source is home or port[0] in weights or not roles.is_model(port[0]):
+            is_resumed = port[0] in roles.inner_gradients and op in roles.resumed
+            if source is home or port[0] in weights or not (is_resumed or roles.is_model(port[0])):
                 continue
             if flow.is_learning_phase(port[0]):
                 continue

@@ -32,7 +32,7 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     weights = [placed for placed in tree.variables if placed.kind not in NOT_WEIGHTS]
     reads = flow.with_reads(placed.op for placed in weights if placed.op)
     backward = roles.gradients | roles.updates | roles.following
-    learned = _computed_from(reads, backward)
+    learned = _computed_from(reads, backward - roles.inner_gradients)
     on_data = learned & roles.dependent - backward
     applying = {op for op in on_data if not reads.isdisjoint(flow.producers(op))}
     model = around([*applying, *reads & roles.variables])
@@ -41,6 +41,7 @@ def find_kinds(tree: ScopeTree, roles: Roles, layers: Layer, facts: Facts) -> di
     scalars = _last_scalars(learned - reads)
     differentiated = _differentiated(roles) - backward
     optimizers = training - model - around(on_data & differentiated & roles.forward)
+    optimizers -= around(roles.inner_gradients)
     metrics = around(roles.tallies) - model - training
 
     leaves = (layer for layer in _leaves(layers) if not _is_written_out(layer, applying, reads))
