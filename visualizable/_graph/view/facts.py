@@ -88,6 +88,7 @@ class Node(NamedTuple):
     stack: int | None  # a row of `Facts.stacks`
     forward: int | None  # for a gradient op, the position of the op that it is the gradient of
     outputs: tuple[Output, ...] | None  # None where the graph did not say
+    passed_to: tuple[str, ...] = ()  # the callers' variables that received it after `variable`
 
 
 class Box(NamedTuple):

@@ -78,7 +78,8 @@ class OpIndex:
         """List the ops whose names end in some parts, as `step/residual/u_xx` does in `u_xx`.
 
         Where a name is in use, the next value of its Python variable is `u_xx_1`, and counts too.
-        If no name ends so, each statement that assigns such a variable gives its last op.
+        So does an op that a call returned to such a variable. If there are none of those, each
+        statement that assigns the variable gives its last op.
         """
         pattern, variable = re.compile(rf"/{re.escape(end)}(_\d+)?$"), end.rpartition("/")[2]
         named: list[tuple[str, Node]] = []
@@ -86,7 +87,8 @@ class OpIndex:
         for function in ("", *self._facts.functions):
             for node in self._facts.nodes_of(function):
                 match = pattern.search(node.name)
-                if match and (not match.group(1) or node.variable == variable):
+                is_named = match and (not match.group(1) or node.variable == variable)
+                if is_named or end in node.passed_to:
                     named.append((function, node))
                 if node.variable == end:
                     assigned[function, node.stack] = function, node

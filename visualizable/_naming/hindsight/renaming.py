@@ -34,6 +34,7 @@ class NamedOp(NamedTuple):
     forward: int | None  # A gradient op is the gradient of the op at this index.
     is_lineless: bool = False  # A Keras layer made it, and no line is known to have made that.
     inputs: Mapping[int, str] = {}  # These outputs are inputs of the graph, with these names.
+    passed_to: tuple[str, ...] = ()  # These variables of its callers received it too.
 
 
 class Border(NamedTuple):
@@ -94,7 +95,9 @@ def rename(
     for index, (name, wired) in enumerate(zip(names, tree.wired)):
         variable, is_lineless = _variable_of(tree, index), bool(calls[index]) and wired is None
         op = NamedOp(moved.get(name, name), wired, variable, forward[index], is_lineless)
-        named.append(op._replace(inputs=inputs[index]) if index in inputs else op)
+        if index in inputs or index in tree.passed_to:
+            op = op._replace(inputs=inputs.get(index, {}), passed_to=tree.passed_to.get(index, ()))
+        named.append(op)
     boxes = keras_boxes.with_keras_boxes(find_boxes(tree, moved), tree, keras, stacks, moved)
     return named, grouping.with_blocks(keras_boxes.place_idle_boxes(boxes, idle, names, moved))
 

@@ -37,9 +37,14 @@ def name_results(tree: Tree) -> None:
     for statement in sorted(statements, key=_depth, reverse=True):
         for variable, key in statement.received:
             index = tree.index_of(key)
-            if index is not None and index not in tree.received and _made(statement, tree, index):
+            if index is None or not _made(statement, tree, index):
+                continue
+            others = tree.passed_to.get(index, ())
+            if index not in tree.received:
                 tree.received[index] = variable
                 _give_name(tree, index, spell(variable), statement, op_at)
+            elif variable not in (tree.received[index], *others):
+                tree.passed_to[index] = (*others, variable)
 
 
 def _depth(statement: Statement) -> int:

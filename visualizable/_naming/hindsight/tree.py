@@ -55,6 +55,7 @@ class Tree:
         wired_at: For each Keras layer and function that wired some, a number that grows in time.
         derived: The scopes that are named after an op, such as `y_grad`.
         received: The Python variable that held an op.
+        passed_to: The variables of outer statements that then received it too.
     """
 
     def __init__(self, ops: Sequence[TreeOp], notes: GraphNotes) -> None:
@@ -82,6 +83,7 @@ class Tree:
         self.wired_at: dict[Scope, int] = {}
         self.derived: dict[Scope, DerivedName] = {}
         self.received: dict[int, str] = {}
+        self.passed_to: dict[int, tuple[str, ...]] = {}
         self.consumers: list[list[int]] = [[] for _ in ops]
         for consumer, op in enumerate(ops):
             for producer in op.inputs:

@@ -51,4 +51,6 @@ def node_of(
 ) -> Node:
     """Gather the facts of one op. `op` is the live op, or None where there is none."""
     outputs = None if op is None else tuple(Output(*output) for output in export.outputs(op))
-    return Node(named.name, live, original, named.variable, stack, named.forward, outputs)
+    return Node(
+        named.name, live, original, named.variable, stack, named.forward, outputs, named.passed_to
+    )

@@ -43,18 +43,24 @@ def document(facts: Facts) -> dict[str, object]:
         "classes": [facts.class_of(frame) for frame in facts.frames],
         "nodes": _rows(facts.nodes),
         "functions": {name: _rows(nodes) for name, nodes in facts.functions.items()},
+        "passed_to": {name: _passed_to(facts.nodes_of(name)) for name in ("", *facts.functions)},
         "sources": {stored[file]: text for file, text in facts.sources.items()},
         "digests": {stored[file]: digest for file, digest in facts.digests.items()},
         "observed": observations.document(facts.observed),
     }
 
 
-def _rows(nodes: Sequence[Node]) -> list[Node]:
+def _rows(nodes: Sequence[Node]) -> list[tuple[object, ...]]:
     """List the stored rows, each of which may point only backwards."""
     return [
-        node._replace(forward=None) if (node.forward or 0) > position else node
+        (node._replace(forward=None) if (node.forward or 0) > position else node)[:-1]
         for position, node in enumerate(nodes)
     ]
+
+
+def _passed_to(nodes: Sequence[Node]) -> list[tuple[int, tuple[str, ...]]]:
+    """List these apart from the rows, whose length an older reader relies on."""
+    return [(position, node.passed_to) for position, node in enumerate(nodes) if node.passed_to]
 
 
 @contextlib.contextmanager
@@ -119,9 +125,12 @@ def facts(document: Mapping[str, Any], folder: str) -> Facts:
         """Parse the values of an optional object."""
         return {name: parse(value) for name, value in document.get(key, {}).items()}
 
+    def nodes(function: str, rows: list[Any]) -> tuple[Node, ...]:
+        return _nodes(rows, len(stacks), dict(document.get("passed_to", {}).get(function, ())))
+
     return Facts(
-        nodes=_nodes(document["nodes"], len(stacks)),
-        functions={name: _nodes(rows, len(stacks)) for name, rows in document["functions"].items()},
+        nodes=nodes("", document["nodes"]),
+        functions={name: nodes(name, rows) for name, rows in document["functions"].items()},
         frames=tuple(frames),
         classes={frame: str(owner) for frame, owner in classes if owner},
         stacks=stacks,
@@ -203,7 +212,7 @@ def _check_structure(structure: Structure) -> None:
             _check_structure(inner)
 
 
-def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
+def _nodes(rows: list[Any], stacks: int, passed_to: Mapping[int, Any]) -> tuple[Node, ...]:
     return tuple(
         Node(
             str(name),
@@ -213,6 +222,7 @@ def _nodes(rows: list[Any], stacks: int) -> tuple[Node, ...]:
             _position(stack, stacks),
             _position(forward, position),
             None if outputs is None else tuple(map(_output, outputs)),
+            _strings(passed_to[position]) if position in passed_to else (),
         )
         for position, (name, live, original, variable, stack, forward, outputs) in enumerate(rows)
     )
