@@ -90,6 +90,8 @@ def _kind_of(
     if op is not None and (model_users or roles.forward.intersection(reads - {op})):
         return Judged(_kind_in_model(variable, op, model_users, changes, roles))
     if variable.trainable and not changes and roles.stepping.isdisjoint(users):
+        if roles.trains and users and all(flow.is_write(at) and at in roles.needed for at in users):
+            return Judged(OPTIMIZER)  # The step only keeps a copy in it.
         # The model does not use it, but nothing else does either.
         return _kind_of_unused(variable, {}) if _may_be_setting(variable) else Judged(PARAM)
     if variable.shape != () and _keeps_moments(changes, roles):

@@ -69,12 +69,26 @@ def training(step: EagerStep) -> list[EagerOp]:
     # A summary is in no graph, and what prepares it is named after its tag.
     tags = tuple({op.path.partition(_SUMMARY)[0] + "/" for op in span if _SUMMARY in op.path})
     # Metrics, moving averages and the count of steps are kept too.
+    settings = {op for op in span if _only_sets(op, needs)} - found
     for op in span:
-        if op not in found and (
-            op.written or (_goes_on(op, found) and not op.path.startswith(tags))
-        ):
+        if op in found or op in settings:
+            continue
+        if op.written or (_goes_on(op, found) and not op.path.startswith(tags)):
+            found |= reach([op], new_needs)
+    # Making and filling a variable that the step never uses is no part of it, as with a spare copy.
+    used = {one for op in found for one, _ in op.inputs if one.type != CONSTANT}
+    for op in in_order(settings):
+        if any(one in used for part in reach([op], new_needs) for one, _ in part.inputs):
             found |= reach([op], new_needs)
     return in_order(found)
+
+
+def _only_sets(op: EagerOp, needs: dict[EagerOp, list[EagerOp]]) -> bool:
+    """Say whether an op gives a variable a value that is computed from no variable."""
+    if op.type != "AssignVariableOp" or op.inputs[1][0].descent:
+        return False
+    earlier_ops = reach((one for one, _ in op.inputs[1:] if one in needs), needs.__getitem__)
+    return all(source.handle is None for one in earlier_ops for source, _ in one.inputs)
 
 
 def _needs(
