@@ -192,3 +192,18 @@ def test_a_nan_is_reported_where_no_graph_can_be_built(tmp_path, bad, line):
     result = run(tmp_path, NO_GRAPHS + text, "--nan")
     assert result.returncode == 3 and "NaN at step 3: " in result.stderr
     assert f"  train.py:{line}: {bad}" in result.stderr and "cannot be searched" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_layer_that_each_step_makes_anew_keeps_its_name(tmp_path):
+    script = """import itertools, tensorflow as tf
+w, numbers = tf.Variable([[1.0]]), itertools.count(1)
+for step in range(3):
+    with tf.GradientTape() as tape:
+        fast = 2 * w
+        with tf.name_scope(f"copy_{next(numbers)}"):
+            adapted = tf.matmul(fast, fast)
+    w.assign_sub(tape.gradient(adapted, w))
+"""
+    run(tmp_path, script, "--steps 2")
+    assert "copy_1/adapted" in [node.name for node in only_run(tmp_path).nodes]

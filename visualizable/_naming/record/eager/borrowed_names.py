@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import linecache
+import re
 import zlib
 from collections import Counter
 from itertools import groupby
@@ -20,6 +21,7 @@ from . import kept_notes
 from .eager_recording import EagerRecording
 
 _GIVEN = (CONSTANT, INPUT)
+_NUMBER = re.compile(r"_\d+(?=/|$)")
 _NAMING = ("key", "path", "note", "labels", "is_nameless", "is_gradient", "array")
 
 
@@ -91,9 +93,13 @@ def places(ops: Sequence[EagerOp]) -> Iterator[tuple[Hashable, EagerOp]]:
     """Yield each op after what tells it from the others of its step, and holds in the next."""
     seen: Counter[Hashable] = Counter()
     found: dict[EagerOp | None, Hashable] = {}
-    for op in ops:
-        if op.type not in _GIVEN:
-            kind = op.site, op.scope, op.type, found.get(op.forward)
+    for scope, group in groupby((op for op in ops if op.type not in _GIVEN), lambda op: op.scope):
+        run = list(group)
+        # A layer that each step makes anew and gives tensors, as MAML does, is numbered anew too.
+        if all(source.handle is None for op in run for source, _ in op.inputs):
+            scope = _NUMBER.sub("", scope)
+        for op in run:
+            kind = op.site, scope, op.type, found.get(op.forward)
             seen[kind] += 1
             found[op] = kind, seen[kind]
             yield found[op], op
