@@ -118,8 +118,9 @@ def state(row: Row, kind: str, is_labelled: bool = False) -> Cell:
     return cell
 
 
-def closing(root: Row) -> Cell:
+def closing(whole: Shown) -> Cell:
     """Make the lines below the table, which total the parameters and the FLOPs."""
+    root = whole.row
     weights = total_parameters(root.state.items())
     trainable = root.state.get(PARAM, Size(0, 0))
     others = Size(weights.count - trainable.count, weights.bytes - trainable.bytes)
@@ -136,5 +137,9 @@ def closing(root: Row) -> Cell:
         exact, at_least = getattr(root, field), getattr(root, f"{field}_at_least")
         certain = f"unknown, at least {at_least:,}" if at_least else "unknown"
         count = certain if exact is None else f"{exact:,}"
-        lines.append(line(f"{_DIRECTIONS[field]} FLOPs: {count}"))
+        if field == "flops" and whole.phases:
+            parts = ", ".join(f"{phase} {share:,}" for phase, share in whole.phases.items())
+            lines.append(line(f"Total FLOPs: {count} ({parts})"))
+        else:
+            lines.append(line(f"{_DIRECTIONS[field]} FLOPs: {count}"))
     return lines

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from visualizable._base.pickling import pickled_as
 from visualizable._base.text import prefix_to_drop
@@ -39,6 +39,7 @@ class Shown:
         self.last = label  # of the last row that it stands for
         self.folds: list[Fold] = []  # those that it is a member of, outermost first
         self.sources = [row.source]  # of all the rows that it stands for
+        self.phases: Mapping[str, int] = {}  # the whole graph's FLOPs, if not all are forward
 
 
 def repeated_rows(analysis: Analysis) -> list[RepeatedRows]:

@@ -60,6 +60,7 @@ def _about_flops(analysis: Analysis, root: Row, flops: bool, vjp_flops: bool) ->
             yield f"FLOPs leave out what is unknown: some ops have {why}."
     if flops and not analysis.roles.gradients.isdisjoint(analysis.needed):
         yield "This computes gradients, as a training step does: its FLOPs include all that work."
+        yield "Gradients have no rows of their own. They count in that of the call that takes them."
     back = analysis.backward_flops if vjp_flops else None
     if back is not None and not back.costs:
         yield "The backward pass is empty: it needs floating-point tensors as the outputs."

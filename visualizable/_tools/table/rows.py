@@ -9,6 +9,7 @@ from typing import Iterable, Iterator, Mapping, NamedTuple
 from visualizable._base.pickling import pickled_as
 from visualizable._base.terminal import fits_stdout
 from visualizable._base.text import cite
+from visualizable._base.walks import reach
 from visualizable._graph.analysis.analysis import Analysis
 from visualizable._graph.analysis.dataflow.program import Port
 from visualizable._graph.analysis.structure.placement import PlacedVariable, Size
@@ -102,6 +103,22 @@ def make_rows(analysis: Analysis, depth: int | None, flops: bool, vjp_flops: boo
             vjp_flops_at_least=back.flops if back else None,
             unknown=tuple(sorted(unknown)),
         )
+
+
+def flops_by_phase(analysis: Analysis) -> dict[str, int]:
+    """Split the FLOPs of a graph that computes gradients. For any other, all are forward."""
+    roles = analysis.roles
+    if roles.gradients.isdisjoint(analysis.needed):
+        return {}
+    shares = dict.fromkeys(("forward", "gradients", "updates"), 0)
+    sums = reach(roles.gradients, lambda op: (at for at in op.consumers if at.type == "AddN"))
+    backward = roles.gradients | (sums & roles.updates)
+    updates = (roles.stepping | roles.following | roles.housekeeping) - roles.intermediates
+    for op, cost in analysis.flops.costs.items():
+        if op in analysis.needed:
+            phase = "gradients" if op in backward else "updates" if op in updates else "forward"
+            shares[phase] += cost.flops
+    return {phase: share for phase, share in shares.items() if share}
 
 
 def _listed(placed: PlacedVariable, path: str) -> Entry:

@@ -11,7 +11,7 @@ from visualizable._graph.view.targets import method_of, takes_callables, view_or
 
 from . import folding, table_formats
 from .notes import notes_for
-from .rows import Row, make_rows
+from .rows import Row, flops_by_phase, make_rows
 
 if TYPE_CHECKING:
     from .table import Drawing
@@ -28,6 +28,7 @@ class Summary:
     _runs: Sequence[folding.RepeatedRows] = ()
     _types: Mapping[str, str] = {}  # the types as the text shows them, by path.
     _title: str | None = None
+    _phases: Mapping[str, int] = {}
 
     def __init__(self, rows: Sequence[Row], notes: Sequence[str]) -> None:
         self.rows = list(rows)
@@ -60,6 +61,7 @@ class Summary:
         shown = folding.fold(self.rows, self._runs if fold else ())
         for listed in shown:
             listed.type = self._types.get(listed.row.path, listed.type)
+        shown[0].phases = self._phases
         prefix = folding.drop_prefix(shown[1:])
         notes = [f"Paths inside {prefix} leave that prefix out."] if prefix else []
         sizes = [len(made.members) for listed in shown for made in listed.folds]
@@ -128,6 +130,7 @@ def summarize(
     summary = Summary([first, *filter(row_filter, rest)], notes)
     summary._runs = folding.repeated_rows(analysis)
     summary._types, summary._title = analysis.shown_types, analysis.title
+    summary._phases = flops_by_phase(analysis) if compute_flops else {}
     return summary
 
 

@@ -72,7 +72,6 @@ def draw(
     """Draw the rows as a table, with the totals and the notes below it."""
     console = _passed("console_kwargs", Console, _console_options(), console_kwargs)
     spelling = {} if console.encoding.startswith("utf") else _ASCII
-    root = shown[0].row
     columns, widths = _layout(shown, console.width)
 
     def spelled(words: str, style: str) -> Text:
@@ -96,7 +95,7 @@ def draw(
     console.width = max(console.width, needed)
     with console.capture() as capture:
         console.print(table)
-        for closing in (*cells.closing(root), *(line(note, style="dim") for note in notes)):
+        for closing in (*cells.closing(shown[0]), *(line(note, style="dim") for note in notes)):
             console.print(spelled("".join(closing.pieces), closing.style))
     return Drawing("\n".join(drawn.rstrip() for drawn in capture.get().splitlines()) + "\n")
 

@@ -71,7 +71,7 @@ def as_markdown(shown: Sequence[Shown], notes: Sequence[str]) -> str:
         figures += [cells.flops(row, field) for field in counts]
         texts = [_joined(cells.path(listed)), listed.type, *map(_inline, (row.inputs, row.outputs))]
         rows.append([*texts, *map(_joined, figures), _joined(cells.source(listed))])
-    closing = [*(_joined([line]) for line in cells.closing(root)), *notes]
+    closing = [*(_joined([line]) for line in cells.closing(shown[0])), *notes]
     return "\n\n".join(["\n".join(markdown_table(header, rows)), *map(markdown, closing)]) + "\n"
 
 
