@@ -26,6 +26,8 @@ from visualizable._tensorflow.types import KerasLayer
 
 from .model_inputs import InputFollower, ModelInputs
 
+STEP_COUNT = 0  # No weight has this id.
+
 
 @dataclass(eq=False)
 class LayerCall:
@@ -57,7 +59,8 @@ class LayerNotes:
         scopes: The scope that Keras opened for each call, or None if it opened none.
         builds: The layer of each scope that Keras opened only to build it.
         members: For a call without a scope, the scopes that were asked for during it.
-        updates: For each scope that an optimizer asked for, the id of the weight that it updated.
+        updates: For each scope that an optimizer asked for, the id of the weight that it updated,
+            or `STEP_COUNT`.
         inputs: What the graph's inputs are to the model that Keras runs on them.
         symbols: The layer of each placeholder that `keras.Input` made, as it does in TF1's graphs.
     """
@@ -169,6 +172,8 @@ class LayerFollower:
         weight = None if _RUNNING.call else keras_frames.updated_weight(below)
         if weight is not None:
             self._notes.updates[scope] = id(weight)
+        elif not _RUNNING.call and keras_frames.counts_step(below):
+            self._notes.updates[scope] = STEP_COUNT
         if not self._opened:
             return
         node = keras_frames.running_node(reversed(below)) if _RUNNING.call else None

@@ -236,6 +236,14 @@ def updated_weight(frames: Iterable[FrameType]) -> object:
     return next(_locals_in(frames, "update_step"), {}).get("variable")
 
 
+def counts_step(frames: Sequence[FrameType]) -> bool:
+    """Say whether Keras 3's optimizer is counting its step in some frames, outermost first."""
+    return any(
+        (outer.f_code.co_name, inner.f_code.co_name) == ("apply", "assign_add") and is_keras(outer)
+        for outer, inner in zip(frames, frames[1:])
+    )
+
+
 def listed_layers(frames: Iterable[FrameType], model: object) -> list[KerasLayer] | None:
     """Return the list with which a Sequential model is being made, or None once it is made."""
     for local in _locals_in(frames, "__init__"):

@@ -19,8 +19,13 @@ _KERAS_2_ENGINES = (
     "keras.engine",
     "tensorflow.python.keras.engine",
 )
+_KERAS_3_LAYERS = "keras.src.layers.layer"
 _CLASSES = {
-    "keras.src.models.sequential": ("keras.src.ops.node", "keras.src.layers.layer"),
+    "keras.src.models.sequential": (
+        "keras.src.ops.node",
+        "keras.src.ops.operation",
+        _KERAS_3_LAYERS,
+    ),
     **{
         f"{engine}.sequential": tuple(
             f"{engine}.{module}" for module in ("node", "base_layer", "base_layer_v1", "network")
@@ -30,7 +35,8 @@ _CLASSES = {
 }
 _KERAS: Patch[None] = Patch(
     Reach.PROCESS,
-    "`__init__` of each Keras's `Layer`, `Network` and `Node`, `Sequential.add` and `add_weight`",
+    "`__init__` of each Keras's `Layer` or `Operation`, `Network` and `Node`, `Sequential.add` and "
+    "`add_weight`",
     "They stay from the first record or decorator, and do nothing outside one.",
 )
 Method = Callable[..., Any]
@@ -68,6 +74,12 @@ def _hook(listener: ModelListener, sequential: str, others: tuple[str, ...]) -> 
     def initialising_layer(layer: KerasLayer, *args: object, **kwargs: object) -> None:
         listener.made(layer, bool(kwargs.get("name")), sys._getframe(2))
 
+    def initialising_operation(layer: KerasLayer, *args: object, **kwargs: object) -> None:
+        """Keras 3's `Layer.__init__` warns at its caller's line, so we must not be that caller."""
+        caller = sys._getframe(2)
+        if caller.f_globals.get("__name__") == _KERAS_3_LAYERS:
+            listener.made(layer, bool(kwargs.get("name")), sys._getframe(3))
+
     def initialising_node(node: object, *args: object, **kwargs: object) -> None:
         listener.wired(node, sys._getframe(2))
 
@@ -77,6 +89,7 @@ def _hook(listener: ModelListener, sequential: str, others: tuple[str, ...]) -> 
     hooks: dict[str, tuple[str, Callable[..., None]]] = {
         "Layer": ("__init__", initialising_layer),
         "Network": ("__init__", initialising_layer),  # An old model does not run `Layer.__init__`.
+        "Operation": ("__init__", initialising_operation),
         "Node": ("__init__", initialising_node),
         "Sequential": ("add", adding),
     }
@@ -84,7 +97,8 @@ def _hook(listener: ModelListener, sequential: str, others: tuple[str, ...]) -> 
         for name, (method, notice) in hooks.items():
             owner = vars(module).get(name)
             if owner is not None and owner.__module__ == module.__name__ and method in vars(owner):
-                _KERAS.keep_on(owner, **{method: _after_notice(notice, vars(owner)[method])})
+                if module.__name__ != _KERAS_3_LAYERS:
+                    _KERAS.keep_on(owner, **{method: _after_notice(notice, vars(owner)[method])})
                 if name == "Layer":
                     _KERAS.keep_on(owner, add_weight=_reporting_weights(listener, owner.add_weight))
 

@@ -10,8 +10,15 @@ from visualizable._naming.core.scopes import Kind, NameTable, Scope
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.core.wiring import Enclosure
-from visualizable._naming.hindsight.tree import DerivedName, Tree, is_within, nearest, with_outer
-from visualizable._naming.record.layer_calls import LayerCall
+from visualizable._naming.hindsight.tree import (
+    DerivedName,
+    Tree,
+    is_within,
+    nearest,
+    outwards,
+    with_outer,
+)
+from visualizable._naming.record.layer_calls import STEP_COUNT, LayerCall
 
 # Keras calls these methods of a model, beside the model itself.
 _STEP_METHODS = {"train_step", "test_step", "predict_step", "compute_loss", "compute_metrics"}
@@ -238,14 +245,27 @@ def group_updates(tree: Tree, calls: Sequence[LayerCall | None]) -> None:
     weights = {tree.copy(scope): weight for scope, weight in tree.notes.keras.updates.items()}
     boxes: dict[int, Scope] = {}
     for scope, weight in weights.items():
-        if scope.parent not in weights:
+        if scope.parent not in weights and weight != STEP_COUNT:
             box = boxes.setdefault(weight, Scope(scope.parent, "update", Kind.CALL))
             scope.parent, scope.original = box, None
     _name_optimizers(tree, boxes.values())
+    _move_step_counts(tree, {scope for scope, weight in weights.items() if weight == STEP_COUNT})
     for op, update in zip(tree.ops, nearest(tree.scopes, set(boxes.values()))):
         for handle in op.inputs if update and op.type.startswith(("Assign", "Resource")) else ():
             if update and _is_weight(tree, handle, update, calls):
                 tree.derived[update] = DerivedName("", handle, "")
+
+
+def _move_step_counts(tree: Tree, counts: set[Scope]) -> None:
+    """Keras 3 counts a step just after it has left the optimizer's scope. Move that back in."""
+    last = tree.root
+    for op, scope, count in zip(tree.ops, tree.scopes, nearest(tree.scopes, counts)):
+        if count is None:
+            last = scope if op.inputs else last
+        else:
+            home = next((at for at in outwards(last) if at.parent is count.parent), None)
+            if home is not None and home in tree.layers and not is_within(count, home):
+                count.parent, count.original = home, None
 
 
 def _is_weight(tree: Tree, handle: int, update: Scope, calls: Sequence[LayerCall | None]) -> bool:
