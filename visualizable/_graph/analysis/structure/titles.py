@@ -8,6 +8,8 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Iterable, Iterator
 
+from visualizable._graph.analysis.costs.formulas import is_product
+from visualizable._graph.analysis.dataflow import flow
 from visualizable._graph.analysis.dataflow.program import Op, Program
 from visualizable._graph.analysis.roles import Roles
 from visualizable._graph.analysis.variable_kinds import PARAM
@@ -53,6 +55,8 @@ def title(contents: Contents, tree: ScopeTree, roles: Roles) -> str:
     forward = [part for part in holders if part not in training]
     modules = [part for part in forward if _is_model(facts, part)]
     functions = [part for part in forward if part.box and part.box.kind == "call"]
+    if roles.trains:
+        functions = [part for part in functions if _applies_all(part, tree, roles)]
     # A function that takes and returns no tensor runs a model, rather than being one.
     functions.sort(key=lambda part: not (part.box and (part.box.inputs or part.box.outputs)))
     parts = [*modules, *functions, *reversed(training)]
@@ -95,6 +99,16 @@ def _holders(tree: ScopeTree) -> Iterator[Part]:
         inner = [part for part in inner if users.issubset(_ops(part))] or inner
         if len(inner) == 1 and inner[0].is_call:
             yield inner[0]
+
+
+def _applies_all(call: Part, tree: ScopeTree, roles: Roles) -> bool:
+    """Say whether only calls of one function apply the weights, unlike a GAN's two losses."""
+    function = call.box and call.box.type
+    alike = (part for part in tree.root.walk() if part.box and part.box.type == function)
+    inside = {op for part in alike for op in _ops(part)}
+    params = (placed.op for placed in tree.variables if placed.op and placed.kind == PARAM)
+    users = (user for op in params for user in flow.readers(op) if user in roles.forward)
+    return all(user in inside for user in users if is_product(user.type))
 
 
 def _without_frameworks(facts: Facts, holders: list[Part]) -> list[Part]:

@@ -84,7 +84,15 @@ class _Sorter:
         ends = (end for delta in changed for end in (delta.old, delta.new) if end)
         reused = filter(Vertex.has_other_optimizer, after.vertices)
         #: These start, save, restore or check a variable that is new, gone or of another shape.
-        self._housekeeping = _housekeeping_of([*reused, *ends])
+        differing = [*reused, *ends]
+        self._housekeeping = _housekeeping_of(differing)
+        #: Of those, a step runs these for the optimizer, such as its count and Adam's rate.
+        slots = [vertex for vertex in differing if vertex.op in vertex.side.slots]
+        self._in_step = {
+            vertex
+            for vertex in _housekeeping_of(slots)
+            if vertex.op in vertex.side.roles.stepping or vertex.op in vertex.side.roles.needed
+        }
         self._moves_updates = any(
             delta.trainer
             or delta.vertex.op in delta.vertex.side.roles.gradients
@@ -104,7 +112,7 @@ class _Sorter:
             stated = {end.variable.trainable for end in (delta.old, vertex) if end and end.variable}
             return UPDATES if stated == {True, False} else None
         if vertex in self._housekeeping:
-            return INITIALIZERS
+            return UPDATES if vertex in self._in_step else INITIALIZERS
         is_only_sized = is_matched and not (delta.is_redefined or delta.links)
         if vertex.op in side.slots and (not is_matched or (is_only_sized and delta.is_reshaped)):
             return UPDATES
