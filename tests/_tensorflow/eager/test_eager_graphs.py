@@ -83,7 +83,8 @@ def test_cached_zeros_are_a_constant_from_the_first_time():
 
 
 def test_an_array_is_one_input_until_it_changes():
-    states, twin = np.ones(200, "f"), np.ones(200, "f")
+    buffer, twin = np.ones(300, "f"), np.ones(200, "f")
+    states = buffer[-buffer.ctypes.data % 64 // 4 :][:200]  # TensorFlow shares aligned memory.
     with vz.record():
         total = tf.sin(states) + tf.cos(states) + tf.tanh(twin)
         states += 1

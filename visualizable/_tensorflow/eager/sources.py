@@ -10,6 +10,7 @@ from typing import Any, Callable, Hashable
 import numpy as np
 
 from visualizable._source.compiled.literals import is_literal
+from visualizable._tensorflow import private
 from visualizable._tensorflow.live.live_values import EAGER_PORT
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.types import Variable
@@ -111,6 +112,15 @@ class Sources:
         if is_array:
             op.array = "outside" if self._is_outside(given) else "new"
             op.identity = None if self.namer is None else self._identity(given, op)
+            if (
+                op.values
+                and tensor.dtype.name != "string"
+                and np.may_share_memory(tensor._numpy(), given)
+            ):
+                # TensorFlow does not copy an aligned array, which the program may fill anew.
+                op.values = {
+                    0: private.EagerTensor(np.array(given), tensor.device, op.outputs[0][0])
+                }
         elif not (tensor._rank() or isinstance(given, (str, bytes))):
             return op
         if self.namer is None:
