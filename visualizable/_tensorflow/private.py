@@ -183,6 +183,7 @@ _need(
 _for_eager = functools.partial(_need, missing=MISSING_FOR_EAGER)
 ops = _for_eager("framework.ops", "name_scope")
 SkippedScope = _for_eager("framework.ops:NullContextmanager")
+anonymous_name = _for_eager("eager.context:anonymous_name")
 Context = _for_eager("eager.context:Context", "op_callbacks scope_name")
 constant_op = _for_eager("framework.constant_op", "_constant_eager_impl")
 op_callbacks = _for_eager("framework.op_callbacks", "should_invoke_op_callbacks")

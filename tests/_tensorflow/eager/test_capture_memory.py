@@ -13,7 +13,7 @@ from support.eager_views import names_of, needs_capture
 import visualizable as vz
 from visualizable._naming.core.tracking import recording_tracker
 from visualizable._tensorflow import private
-from visualizable._tensorflow.eager import backlog
+from visualizable._tensorflow.eager import backlog, held_values
 
 pytestmark = needs_capture
 each_block = pytest.mark.parametrize("block", BLOCKS)
@@ -146,3 +146,66 @@ def test_a_record_warns_once_past_the_limit_and_a_cut_view_says_so(small_limits)
     assert "dropped" not in str(vz.tabulate(apart))
     with pytest.raises(vz.VisualizableError, match="have been dropped"):
         vz.view(first)
+
+
+def gives_bytes(w, total, number):
+    return total + tf.cast(tf.strings.length(b"%d" % number + b"x" * 2**14), tf.float32)
+
+
+def drops_variables(w, total, number):
+    return total + tf.reduce_sum(tf.Variable(tf.ones(2**12)) * 2)
+
+
+def rewrites_a_variable(w, total, number):
+    w.assign(tf.ones(2**12))
+    return total + tf.reduce_sum(w * 2)
+
+
+def never_applies_gradients(w, total, number):
+    x = tf.random.normal([2**12])
+    with tf.GradientTape() as tape:
+        y = x * w
+    return total + tape.gradient(y, w)[0]
+
+
+def leaves_tapes_unused(w, total, number):
+    with tf.GradientTape():
+        w * 2
+    return total
+
+
+def bytes_in_tensors():
+    """Add up the tensors and variables that live. Reads that share their memory count once."""
+    gc.collect()
+    found = gc.get_objects()
+    tensors = [one for one in found if type(one) is private.EagerTensor]
+    tensors += [one.value() for one in found if type(one) is private.ResourceVariable]
+    strings = [one for one in tensors if one.dtype == tf.string]
+    floats = {
+        one._numpy().ctypes.data: one
+        for one in tensors
+        if one.dtype == tf.float32 and one.shape.rank
+    }
+    return held_values.size_of_results([*strings, *floats.values()])
+
+
+@pytest.mark.slow
+@each_block
+@pytest.mark.parametrize(
+    "body",
+    [
+        gives_bytes,
+        drops_variables,
+        rewrites_a_variable,
+        never_applies_gradients,
+        leaves_tapes_unused,
+    ],
+)
+def test_bytes_are_bounded_where_no_step_ends(block, body, monkeypatch):
+    monkeypatch.setattr(held_values, "MOST_BYTES", 2**17)
+    w, total = tf.Variable(tf.ones(2**12)), 0.0
+    before = bytes_in_tensors()
+    with BLOCKS[block]():
+        for number in range(100):
+            total = body(w, total, number)
+        assert bytes_in_tensors() - before < 5 * 2**17

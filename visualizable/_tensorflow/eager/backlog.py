@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from collections import deque
 from typing import Any, Callable, Iterable, Sequence
 
 from visualizable._tensorflow.types import Tensor
 
+from . import held_values
 from .eager_listeners import MOST_OPS
 from .eager_ops import INPUT, EagerOp, EagerPort, EagerStep, identity_of, in_order
 
-_MOST_BYTES = 256 * 2**20  # Beyond this, the oldest values from outside any training are dropped.
 _FIRST_SWEEP = 4096
 
 
@@ -22,6 +21,7 @@ class Backlog:
         step: The step so far. Its `ops` are listed only if `holds_ops`; else tensors own them.
         token: This marks the ops of the step. Any other op is outside it.
         keeps_last: Whether a step that has ended can still be viewed until the next ends.
+        bytes_left: Once so many more may be held, it is time to `trim`.
     """
 
     def __init__(self) -> None:
@@ -31,8 +31,7 @@ class Backlog:
         self._last: list[weakref.ref[EagerOp]] = []  # those of the step before
         self._room = _FIRST_SWEEP
         self._excused = 0  # So many ops ran before the step's first tape.
-        self._values: deque[tuple[weakref.ref[EagerOp], int, int]] = deque()
-        self._bytes = 0
+        self.bytes_left = held_values.MOST_BYTES
 
     def add(self, op: EagerOp) -> bool:
         """Add an op, and say whether it is time to `sweep`."""
@@ -67,26 +66,16 @@ class Backlog:
         """Say whether the last `sweep` has found more ops than a step may have."""
         return self._room <= 0
 
-    def hold(self, op: EagerOp, port: int, tensor: Tensor, may_drop: bool = False) -> None:
+    def hold(self, op: EagerOp, port: int, tensor: Tensor) -> None:
         """Keep an output's value. One that outlasts the step must not keep the tensor alive."""
         kept = _copy(tensor) if self.keeps_last or op.is_kept else tensor
         op.values = {**op.values, port: kept} if op.values else {port: kept}
-        if may_drop and tensor._rank():
-            size = tensor._num_elements() * max(tensor.dtype.size, 1)
-            self._values.append((weakref.ref(op), port, size))
-            self._bytes += size
-            if self._bytes > _MOST_BYTES or len(self._values) > 2 * MOST_OPS:
-                self._drop_oldest_values()
 
-    def _drop_oldest_values(self) -> None:
-        held = ((op(), port, size) for op, port, size in self._values)
-        alive = deque((op, port, size) for op, port, size in held if op and port in op.values)
-        self._bytes = sum(size for _, _, size in alive)
-        while len(alive) > 1 and (self._bytes > _MOST_BYTES / 2 or len(alive) > MOST_OPS):
-            op, port, size = alive.popleft()
-            op.values = {at: value for at, value in op.values.items() if at != port}
-            self._bytes -= size
-        self._values = deque((weakref.ref(op), port, size) for op, port, size in alive)
+    def trim(self, tape: int, passes: Sequence[EagerStep]) -> None:
+        """Let go of the oldest values beyond the limit, also among the results of some passes."""
+        self.bytes_left = held_values.MOST_BYTES // 4
+        held_values.drop_finite([*passes, self.step, *self.step.undifferentiated[::-1]])
+        held_values.drop_oldest([*_alive(self._last), *self.ops()], tape)
 
     def restart(self, going_on: Sequence[EagerOp] = ()) -> None:
         """Begin the next step with some ops. What they read of the last becomes an input."""
@@ -100,6 +89,7 @@ class Backlog:
             self.add(op)
             op.is_kept = is_kept
         self._room = max(self._room, 1)
+        self.bytes_left = held_values.MOST_BYTES
         for op in _alive(self._last):
             op.forget()
         kept = [op for op in ended if op.is_kept and op.step is old]
@@ -160,6 +150,7 @@ def stand_in(port: EagerPort) -> EagerOp:
     source.identity = identity_of(port)
     source.outputs = op.outputs[number : number + 1]
     source.values = {0: op.values[number]} if number in op.values else {}
+    source.held_bytes, source.is_dropped = op.held_bytes, op.is_dropped
     source.labels = {0: op.labels[number]} if number in op.labels else {}
     return source
 

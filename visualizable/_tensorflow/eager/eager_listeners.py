@@ -121,6 +121,9 @@ class EagerListener:
     def ended_pass(self, step: EagerStep) -> None:
         """Note that a forward pass outside any tape is followed by its like, or by the end."""
 
+    def ended_iteration(self, step: EagerStep) -> None:
+        """Note that a tape comes again whose gradient was by tensors, and no variable trains."""
+
     def overflowed(self, step: EagerStep) -> None:
         """Note that a step has passed `MOST_OPS`. Its ops so far are dropped after this."""
 

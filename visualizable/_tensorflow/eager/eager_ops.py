@@ -38,7 +38,8 @@ class EagerOp:
         is_gradient: Whether it ran while a tape differentiated.
         forward: The op that it is the gradient of, if that is known.
         written: The inputs whose variables it changes.
-        version: For a read, how many writes of its variable had been seen.
+        version: For a read, how many writes of its variable had been seen. For a variable, one more
+            than at the last read whose value was kept.
         snapshots: For a call, the values of its variables, by their stand-ins.
         inner: For a call, the random values inside it, by their names there.
         array: For a constant, whether it was a NumPy array, and whether one from before the record.
@@ -50,6 +51,8 @@ class EagerOp:
     is_gradient = is_fed = False
     is_kept = was_kept = False  # Under `record`, a tensor's history outlasts its step.
     is_cut = False  # Its history was dropped at the limit, or it stands for such an op's output.
+    is_dropped = False  # Its values were let go at the limit of bytes.
+    held_bytes = held_in = 0  # Its values take so much, and were kept in the tape with this serial.
     step: object = None
     site: CallSite = ()
     scope = ""  # This is the name scope that eager execution itself had open.

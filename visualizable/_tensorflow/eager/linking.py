@@ -25,6 +25,7 @@ from .eager_ops import (
     EagerPort,
     next_serial,
 )
+from .held_values import size_of
 from .op_frames import Given, OpType, call_site
 from .sources import Sources, described, note_variable, state_of
 
@@ -192,7 +193,7 @@ class Linker:
         if op.type == READ:
             op.version = state_of(inputs[0]).writes
             if sources.wants_values and outputs[0]._datatype_enum() not in NO_VALUE:
-                self._backlog.hold(op, 0, outputs[0])
+                sources.hold_read(op, outputs[0])
             return
         if op.type == CALL:
             found = self._note_call(op)
@@ -213,6 +214,7 @@ class Linker:
         name = definition.signature.name
         found = effects_of(name, len(op.inputs))
         op.inner, self.inner = self.inner, {}
+        self._sources.count(op, sum(map(size_of, op.inner.values())))
         self._write(op, [int(at) for at in found.trained])
         if _BACKWARD in definition.attr:
             self._sources.taped[definition.attr[_BACKWARD].s.decode()] = weakref.ref(op)
@@ -222,7 +224,7 @@ class Linker:
             op.forward = next(calls, last)
         if self._backlog.keeps_last:
             held = (source for source, _ in op.inputs if source.variable is not None)
-            op.snapshots = {source: read_now(source.variable) for source in held}
+            self._sources.hold_snapshots(op, {one: read_now(one.variable) for one in held})
         return found
 
     def _write(self, op: EagerOp, positions: Sequence[int]) -> None:

@@ -15,13 +15,14 @@ from visualizable._tensorflow.live.live_values import EAGER_PORT
 from visualizable._tensorflow.protos import dtypes
 from visualizable._tensorflow.types import Variable
 
-from . import op_frames
+from . import held_values, op_frames
 from .backlog import Backlog
 from .eager_listeners import Namer
 from .eager_ops import CONSTANT, FROM_WEIGHT, INPUT, READ, CallSite, EagerOp, EagerPort, identity_of
 from .step_ends import StepEnds
 
 _STATE = "_visualizable_state"
+_NEGLIGIBLE = 1024  # The limit on ops bounds the values of so few bytes.
 _LARGEST_CONSTANT = 2**16  # The value of a tensor with more elements serves only a second run.
 
 
@@ -87,8 +88,33 @@ class Sources:
         self._arrays = {key: one for key, one in self._arrays.items() if one[0]() is not None}
 
     def hold(self, op: EagerOp, number: int, tensor: Any) -> None:
-        """Keep a value. Outside any training nothing bounds those, so the oldest may be dropped."""
-        self.backlog.hold(op, number, tensor, not (self.ends.tapes or self.ends.is_pending))
+        """Keep a value, until newer ones need the room."""
+        self.backlog.hold(op, number, tensor)
+        self.count(op, held_values.size_of(tensor))
+
+    def count(self, op: EagerOp, size: int) -> None:
+        """Note that an op holds some more bytes."""
+        if size > _NEGLIGIBLE:
+            op.held_bytes += size
+            op.held_in = self.tape if self.ends.tapes or self.gradient_site else 0
+            self.backlog.bytes_left -= size
+
+    def hold_read(self, read: EagerOp, tensor: Any) -> None:
+        """Keep a variable's value. All its reads up to the next write share that memory."""
+        self.backlog.hold(read, 0, tensor)
+        source = read.inputs[0][0]
+        if source.version <= read.version:
+            source.version = read.version + 1
+            self.count(read, held_values.size_of(tensor))
+        elif self.ends.tapes:
+            read.held_in = self.tape
+
+    def hold_snapshots(self, call: EagerOp, snapshots: dict[EagerOp, Any]) -> None:
+        """Keep the variables of a call. Only a value that has changed takes memory of its own."""
+        call.snapshots = snapshots
+        for source, value in snapshots.items():
+            seen, source.version = source.version, state_of(source.handle).writes + 1
+            self.count(call, held_values.size_of(value) if 0 < seen < source.version else 0)
 
     def new(self, kind: str, tensor: Any, site: CallSite) -> EagerOp:
         """Return a new input or constant for a tensor."""
@@ -99,7 +125,7 @@ class Sources:
             return op
         shape = tensor._shape_tuple()
         op.outputs = [(dtype, shape)]
-        if not shape:
+        if not shape and dtype != dtypes.STRING:
             self.backlog.hold(op, 0, tensor)
         elif self.wants_values or tensor._num_elements() <= _LARGEST_CONSTANT:
             self.hold(op, 0, tensor)
@@ -155,7 +181,7 @@ class Sources:
         read.version, read.outputs = state_of(handle).writes, [described(tensor)]
         setattr(tensor, EAGER_PORT, (read, 0))
         if self.wants_values:
-            self.backlog.hold(read, 0, tensor)
+            self.hold_read(read, tensor)
         return read
 
     def outside(
@@ -185,6 +211,7 @@ class Sources:
         op = known() if known else None
         if op is None:
             op = _stand_in(handle, frame)
+            self.backlog.bytes_left -= held_values.size_of_variable(op)
             self._by_tensor[handle._id] = weakref.ref(op)
         if op.namer is not self.namer and self.namer is not None:
             self.namer.name_source(op, frame)

@@ -8,7 +8,7 @@ from typing import Any, Hashable, Sequence
 from visualizable._tensorflow import private
 from visualizable._tensorflow.protos import dtypes
 
-from . import op_frames, passes, step_ends
+from . import held_values, op_frames, passes, step_ends
 from .audience import Audience
 from .eager_listeners import EagerListener
 from .eager_ops import (
@@ -22,6 +22,7 @@ from .eager_ops import (
     port_of,
 )
 from .sources import Sources
+from .tensor_loops import TensorLoop
 
 _INITIALISING = "initialize_variables"  # `tf.function` sets up new variables in this function.
 
@@ -43,6 +44,7 @@ class StepCutter:
         self._tape_site: CallSite = ()  # The latest outermost tape was entered here.
         self._taped = EagerStep()  # It has recorded this since its last gradient.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
+        self._loop = TensorLoop()
 
     def add(self, op: EagerOp, outputs: Sequence[Any] = (), reads: Sequence[EagerOp] = ()) -> None:
         """Add an op after its own `reads` of variables, and end the last step if it shows that."""
@@ -66,6 +68,12 @@ class StepCutter:
             self.forward_pass.ops += (*reads, op)
             if has_values and op.descent:
                 passes.note_unused(self.forward_pass, op, outputs)
+                if self._loop.tapes and op.descent & FROM_GRADIENT:
+                    passes.note_unused(self._loop.carried, op, outputs)
+                if not op.descent & FROM_GRADIENT or self._loop.tapes:
+                    backlog.bytes_left -= held_values.size_of_results(outputs)
+        if backlog.bytes_left < 0:
+            backlog.trim(self._sources.tape, [self.forward_pass, self._loop.carried])
         if is_due:
             self._sweep(op)
 
@@ -98,6 +106,7 @@ class StepCutter:
         is_learned = is_learned or (any(descents) and not op_frames.is_in_layer(op.site))
         updated = [one for one in weights if self._ends.wrote(one, is_learned, op.site)]
         if updated:
+            self._loop.restart()
             self._backlog.step.updates.append(op)
             self.forward_pass = EagerStep()
             self._taped.results.clear()
@@ -107,6 +116,13 @@ class StepCutter:
     def announce_tape(self, site: CallSite) -> None:
         """Tell the listeners of a tape that is about to record, if it is the outermost."""
         if not self._ends.tapes:
+            if site in self._loop.tapes:
+                self._audience.tell("ended_iteration", self._loop.iteration(self._backlog.step))
+                self.restart()
+                self.endings.append(None)
+                self._loop.has_repeated = True
+                if self._sources.namer is not None:
+                    self._sources.namer.end_step()
             self._audience.tell("entered_tape", site)
 
     def enter_tape(self, site: CallSite | None) -> None:
@@ -125,6 +141,7 @@ class StepCutter:
         if not self._ends.tapes and self._taped.results:
             self._taped.began, self._taped.tapes = self._sources.tape, {self._tape_site}
             self._backlog.step.undifferentiated.append(self._taped)
+            self._backlog.bytes_left -= held_values.size_of_results(self._taped.results.values())
             self._taped = EagerStep()
 
     def _note_tape(self) -> None:
@@ -146,6 +163,11 @@ class StepCutter:
         if self._ends.ended_at_tape(handles):
             self._end_step(None, is_taped=True)
         self._ends.differentiated(handles)
+        backlog.bytes_left -= held_values.size_of_results(targets)
+        if backlog.holds_ops and not (backlog.keeps_last or self._ends.has_trained):
+            self._loop.differentiated(self._tape_site, [op for op, _ in filter(None, ports)])
+        else:
+            self._loop.restart()
         for target, port in zip(targets, ports) if backlog.holds_ops else ():
             if port is not None and port[0].step is backlog.token:
                 backlog.step.results[port] = target if self._sources.wants_values else None
@@ -204,6 +226,10 @@ class StepCutter:
             step, going_on = self._parted(None, self._ends.tapes > 0)
             rest, forward_pass = EagerStep(going_on), passes.within(forward_pass, going_on)
             self._audience.tell("ended_step", step, only=[listener])
+        elif self._loop.tapes and self._loop.has_repeated:
+            self._told.append(listener)
+            self._audience.tell("ended_iteration", self._loop.iteration(rest), only=[listener])
+            rest = forward_pass = EagerStep()
         ended = passes.cut(forward_pass)[0]
         if ended.ops:
             self._audience.tell("ended_pass", ended, only=[listener])
@@ -216,6 +242,7 @@ class StepCutter:
         self._sources.descents.clear()
         self._sources.sweep()
         self._told = []
+        self._loop.restart()
         self._taped = passes.within(self._taped, going_on)
         if not going_on:
             self.forward_pass = EagerStep()
@@ -229,6 +256,7 @@ class StepCutter:
         if backlog.is_full:
             self._audience.tell("overflowed", backlog.step)
             backlog.drop()
+            self._loop.restart()
             self.forward_pass, self._taped, alive = EagerStep(is_whole=False), EagerStep(), []
         self._sources.sweep()
         if namer is not None:

@@ -57,6 +57,11 @@ class StepEnds:
         return bool(self._updated)
 
     @property
+    def has_trained(self) -> bool:
+        """Say whether any variable has ever had a gradient or an update."""
+        return bool(self._trained or self._updated or self._updated_before)
+
+    @property
     def is_training(self) -> bool:
         """Say whether a tape records, or its gradient has yet to be applied."""
         return self.tapes > 0 or self.is_pending

@@ -21,7 +21,7 @@ from visualizable._naming.record.eager import chosen_ops
 from visualizable._naming.record.eager.frequent_calls import most_frequent_call
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
 from visualizable._naming.record.record import eager_namer
-from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager import op_hooks, tensor_loops
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_listeners import (
     MOST_OPS,
@@ -189,6 +189,13 @@ class EagerLog(EagerListener):
         if self.wants == Want.STEPS:
             self.wants, self._is_late = _CAPTURE, True
 
+    def ended_iteration(self, step: EagerStep) -> None:
+        if self.wants == _CAPTURE and step.ops[-1].namer and step.is_whole:
+            self._known.update(self._entered)
+            self._store_held()
+            self._held = self._guarded(STEP, lambda: _iteration_of(step))
+            self._stop()
+
     def trained_in_graph(self) -> None:
         if not self._awaited:
             self._held = None
@@ -233,6 +240,15 @@ def _call_among(ops: Sequence[EagerOp]) -> _Captured | None:
     ops = most_frequent_call(ops)
     reads = [op for op in ops if any(source.handle is not None for source, _ in op.inputs)]
     return _Captured(recorded_graph(CALL, ops), reads[0].site) if reads else None
+
+
+def _iteration_of(step: EagerStep) -> _Captured:
+    ops = tensor_loops.ops_of(step)
+    graph = recorded_graph(STEP, ops)
+    setattr(graph, _TRACES, [op.traced for op in graph.made if op.traced])
+    site = next((op.site for op in reversed(ops) if op.is_gradient), ops[-1].site)
+    tapes = frozenset(tape[:2] for tape in step.tapes)
+    return _Captured(graph, site, _Updating(frozenset((tape, None) for tape in tapes), tapes))
 
 
 def _training_of(step: EagerStep, updates: Updates, tapes: set[CallSite]) -> _Captured:

@@ -17,6 +17,8 @@ from visualizable._tensorflow.protos.tensor_names import op_of
 
 from .step_state import StepState, Values, is_resource
 
+_SWEPT_AFTER = 2**26  # A program may make and drop variables, and never end a step.
+
 
 class CapturedState(StepState):
     """Holds a value for each variable that lives. The key is the `_id` of its handle.
@@ -27,6 +29,7 @@ class CapturedState(StepState):
         values: The latest values.
         checked: The variables whose values have been looked at since they were last restored.
         shown: What `read` gives. The step that is judged has run, so it must not look for itself.
+        has_missed: Whether some variable was let go before it could be checked.
     """
 
     def __init__(self) -> None:
@@ -34,6 +37,7 @@ class CapturedState(StepState):
         self.values: Values = {}
         self.checked: set[object] = set()
         self.shown: Values = {}
+        self.has_missed, self._new_bytes = False, 0
         self._peeked: Values = {}
         self._slots: set[Any] = set()  # A fused update changes these beside its weight.
         self._handles: dict[int, weakref.ref[Any]] = {}
@@ -42,18 +46,27 @@ class CapturedState(StepState):
         """Read those of some variables that are not known yet, as they are about to change."""
         for handle in handles:
             if handle._id not in self.checked:
-                self._read(handle)
+                is_new = handle._id not in self.values
+                if self._read(handle) and is_new:
+                    self._new_bytes += self.values[handle._id].nbytes
+        if self._new_bytes > _SWEPT_AFTER:
+            self._drop_dead()
+
+    def _drop_dead(self) -> None:
+        self._new_bytes = 0
+        for key in [key for key, handle in self._handles.items() if handle() is None]:
+            del self._handles[key], self.values[key]
+            self.checked.discard(key)
 
     def advance(self, ops: Sequence[EagerOp], later: Sequence[EagerOp]) -> tuple[Values, Values]:
         """Return all the values before some ops, and the new values of the variables they used.
 
         The `later` ops have begun the next step, and may have changed some variables again.
         """
-        for key in [key for key, handle in self._handles.items() if handle() is None]:
-            del self._handles[key], self.values[key]
-            self.checked.discard(key)
+        self._drop_dead()
         before, checked, self._peeked = dict(self.values), self.checked, {}
         used = {one for op in ops for one, _ in op.inputs if one.handle is not None}
+        self.has_missed |= any(one.is_dropped for one in used)
         written = written_by(ops)
         due = (
             one.handle for one in used if one.tensor_id in written or one.tensor_id not in checked

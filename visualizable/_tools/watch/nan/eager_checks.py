@@ -32,8 +32,14 @@ from .spoiled import ResultFilter, Spoiled
 from .step_state import Values, as_array
 
 IN_PASS = "in a forward pass"
+_MISSED = "some variables that the program had dropped were let go unchecked, to save memory"
+_DROPPED = "An eager step cannot be run again, as some of its values were let go to save memory."
 _UNSEEN = "Some variables were not seen before this first update, so their new values stand in."
 _Suspects = Dict[Hashable, Spoiled]  # by the key of a variable or by the port of a result
+
+
+class _ValuesDroppedError(Exception):
+    """A search would need values that were let go."""
 
 
 class EagerChecks:
@@ -96,6 +102,8 @@ class EagerChecks:
             self.state.values.update(undone)
         self._journal.checked = {*self.state.checked, *(self._weights & changed.keys())}
         self.state.checked.update(changed)
+        if self.state.has_missed:
+            self._checks.coverage.remark(_MISSED)
         suspects = self._suspects(step, changed, step.results) if self._checks.finds_nan else {}
         self._weights.update(one.tensor_id for op in step.updates for one in op.written)
         self._weights &= self.state.values.keys()
@@ -174,7 +182,10 @@ class EagerChecks:
         try:
             self._search(step, turn, before, suspects, whole)
         except Exception as error:
-            checks.warn_of_fault("An eager step cannot be run again", error)
+            if not isinstance(error, _ValuesDroppedError):
+                checks.warn_of_fault("An eager step cannot be run again", error)
+            elif suspects:
+                checks.say(_DROPPED)
             found = unsearched(step, turn, suspects, self._weights)
             if found is not None:
                 checks.judge.ending = checks.ending or Ending(None, found.step or 1, None, found)
@@ -209,6 +220,8 @@ class EagerChecks:
                 **dict.fromkeys(searched_ops.finite_totals(ops, self.state.values)),
                 **results,
             }
+        if any(one.is_dropped for op in ops for one in (op, *(at[0] for at in op.inputs))):
+            raise _ValuesDroppedError
         case = EagerCase(
             eager_log.CALL if is_pass else eager_log.STEP, ops, results, self.state, before
         )

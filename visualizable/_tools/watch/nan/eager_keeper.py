@@ -210,6 +210,21 @@ class EagerKeeper(EagerListener, Listener):
             if is_own and (number is None or checks.is_child):
                 checks.coverage.note("calls")
 
+    def ended_iteration(self, step: EagerStep) -> None:
+        checks = self._checks
+        if not self._goes_on():
+            return
+        with checks.guarded():
+            self._names.ended_step(step)
+            number = checks.counter.count_call(frozenset(at[:2] for at in step.tapes), True)
+            if number is None:
+                self._check(step, Turn(checks.counter.last_real, _UNAPPLIED))
+            else:
+                self._check(step, Turn(number, None, number == checks.limit and self._may_stop()))
+            self._note_step(None)
+            if number is None or checks.is_child:
+                checks.coverage.note("calls")
+
     def overflowed(self, step: EagerStep) -> None:
         self._names.overflowed(step)
         self._waiting.pop(op_hooks.current(), None)
