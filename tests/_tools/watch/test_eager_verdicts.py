@@ -112,6 +112,21 @@ def test_a_result_that_only_becomes_flags_or_integers(use):
     assert report.startswith("NaN in a forward pass after step 7: ") and "logs = " in report
 
 
+@pytest.mark.parametrize("bad", [7, 9])
+@pytest.mark.parametrize("batches", [1, 3], ids=["single", "longer at first"])
+@pytest.mark.parametrize("has_metric", [False, True])
+def test_a_validation_of_one_batch_after_each_step(bad, batches, has_metric):
+    hits = tf.Variable(0, dtype=tf.int64)
+
+    def validate(w, step):
+        for _ in range(batches if step == 1 else 1):
+            chosen = tf.argmax(tf.sqrt(X @ w * (-1.0 if step == bad else 1.0)), 1)
+            if has_metric:
+                hits.assign_add(tf.reduce_sum(chosen))
+
+    assert outcome(train, validate)[0].startswith(f"NaN in a forward pass after step {bad}: ")
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -219,3 +234,59 @@ def test_a_jacobian_is_part_of_its_step():
 
     report, _ = outcome(program)
     assert report.startswith("Inf at step 3: ") and "root = " in report.splitlines()[1]
+
+
+@pytest.mark.parametrize("bad", [1, 7])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_state_that_the_step_before_has_spoiled(bad, is_first):
+    def program():
+        w, state = tf.Variable(tf.ones([2, 2])), tf.zeros([4, 2])
+        for step in range(1, 10):
+            with tf.GradientTape() as tape:
+                hidden = tf.tanh((X + state) @ w if is_first else X @ w + state)
+                loss = tf.reduce_mean(hidden**2)
+            w.assign_sub(0.01 * tape.gradient(loss, w))
+            state = hidden * 0 / float(step != bad)
+
+    report, said = outcome(program)
+    assert report.startswith(f"NaN at step {bad}: ") and "(RealDiv)" in report and not said
+    assert f"Step {bad + 1} takes it" in report
+
+
+def test_find_nan_in_a_function_whose_random_values_were_not_kept():
+    @tf.function
+    def noisy(x):
+        draw = tf.random.uniform([], 1, 2, seed=1)
+        return tf.sqrt(-x * draw)
+
+    with vz.record():
+        y = noisy(tf.constant(1.0)) * 2
+    report = str(vz.find_nan(y))
+    assert "(Sqrt)" in report and "with new random values" in report
+
+
+def test_a_guarded_loss_comes_before_the_evaluation_that_it_has_spoiled():
+    def program():
+        w, mean = tf.Variable([1.0, 2.0]), tf.Variable([0.0, 0.0], trainable=False)
+        with tf.GradientTape():
+            root = tf.sqrt(-w)
+            mean.assign(root)
+        tf.reduce_sum(w * X - mean)
+
+    report, _ = outcome(program)
+    assert report.startswith("NaN at step 1: ") and "root = " in report
+
+
+def test_a_guarded_loss_of_a_tensor_that_is_no_variable():
+    def program():
+        w = tf.constant([1.0, 2.0])
+        for _ in range(3):
+            with tf.GradientTape() as tape:
+                tape.watch(w)
+                loss = tf.reduce_sum(tf.sqrt(w))
+            if np.isnan(loss):
+                break
+            w -= 3 * tape.gradient(loss, w)
+
+    report, said = outcome(program)
+    assert "(Sqrt)" in report and not said

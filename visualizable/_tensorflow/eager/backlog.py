@@ -107,7 +107,7 @@ class Backlog:
         """Hold the step's ops no longer. Those that a record has kept are left to their tensors."""
         self._loose += map(weakref.ref, self.step.ops)
         self.step.ops, self.step.results, self._excused = [], {}, 0
-        self.step.undifferentiated = []
+        self.step.undifferentiated, self.step.left = [], {}
 
     def drop(self) -> None:
         """Forget every op of the step, which goes on without them."""

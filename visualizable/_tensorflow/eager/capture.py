@@ -185,6 +185,10 @@ class Capture:
             sites.remove(site)  # Replicas take turns, so theirs need not be nested.
             self._sources.gradient_site = sites[-1] if sites else None
 
+    def never_skip(self) -> None:
+        """Have the listeners told of every step like this one, as there is more in it to check."""
+        self._repeats.stop()
+
     def end_step(self) -> None:
         """End the step now if it has updated a weight, as something else is about to run."""
         with self._working():

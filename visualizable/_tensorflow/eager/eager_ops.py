@@ -106,6 +106,8 @@ class EagerStep:
         results: What the tapes differentiated, or the tensors that a pass left unused.
         undifferentiated: The forward pass of each tape that has ended and given no gradient, if
             values are wanted. It has its tape and its results, and lists no ops.
+        left: The floats that its ops after the last update have left unused. Such are an RNN's
+            state for the next step, and the logits of a validation that updates a metric.
         tapes: The call sites at which tapes were entered.
         began: The serial at which the first tape was entered, if any was.
         is_whole: Whether no op was dropped, as they are past the limit.
@@ -115,6 +117,7 @@ class EagerStep:
     updates: list[EagerOp] = field(default_factory=list)
     results: dict[EagerPort, Tensor | None] = field(default_factory=dict)
     undifferentiated: list[EagerStep] = field(default_factory=list)
+    left: dict[EagerPort, Tensor | None] = field(default_factory=dict)
     tapes: set[CallSite] = field(default_factory=set)
     began: int | None = None
     is_whole: bool = True

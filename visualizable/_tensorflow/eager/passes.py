@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 from visualizable._tensorflow.protos.dtypes import INEXACT
 
-from .eager_ops import READ, EagerOp, EagerStep
+from .eager_ops import READ, EagerOp, EagerPort, EagerStep
 
 
 def note_unused(forward_pass: EagerStep, op: EagerOp, outputs: Sequence[Any]) -> None:
@@ -21,6 +21,13 @@ def note_unused(forward_pass: EagerStep, op: EagerOp, outputs: Sequence[Any]) ->
         hands_on = hands_on or tensor._datatype_enum() in INEXACT
     for port in op.inputs if hands_on else ():
         results.pop(port, None)
+
+
+def floats_of(ops: Sequence[EagerOp], results: dict[EagerPort, Any]) -> dict[EagerPort, Any]:
+    """Return those results of some ops that could hold a NaN."""
+    floats = {port: one for port, one in results.items() if one._datatype_enum() in INEXACT}
+    own = set(ops if floats else ())
+    return {port: one for port, one in floats.items() if port[0] in own}
 
 
 def drop_tape_of(target: EagerOp, taped: list[EagerStep]) -> None:

@@ -38,6 +38,7 @@ class RepeatedSteps:
         self.journal: list[tuple[Any, ...]] | None = None
         self._events: list[RoundEvent] = []  # those of the round that the journal follows
         self._tail: list[int] = []
+        self._left: list[tuple[int, int]] = []  # The next step may take these outputs of events.
         self._learning: Round | None = None
         self._forward: object = None  # the attributes of the op that was last differentiated
         # A new round is learned once so many in a row have not been repeats.
@@ -141,6 +142,7 @@ class RepeatedSteps:
         if learned and learned.is_fit and learned.first.is_like(first.kind, first.site):
             learned.close(next_step)
             self._events, self._tail = learned.events, learned.tail
+            self._left = learned.outputs_at(self._cutter.left)
         elif self._misses >= self._patience:
             self._learning = Round(first)
             self._misses, self._patience = 0, min(2 * self._patience, _MOST_WAITED)
@@ -154,7 +156,7 @@ class RepeatedSteps:
         """Drop a round that has been repeated whole, unless a listener needs its step."""
         cutter, self.journal, self._misses, self._patience = self._cutter, None, 0, 2
         written: dict[int, Any] = {}
-        results: list[Any] = []
+        results = [one for at, output in self._left for one in journal[at][4 + output :][:1]]
         tapes = 0
         for number, event in enumerate(self._events):
             if event.reported:

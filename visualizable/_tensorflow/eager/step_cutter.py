@@ -34,6 +34,7 @@ class StepCutter:
         forward_pass: The ops outside any training since the last pass, if steps are wanted.
         endings: For each step that a read has ended, the serials of what has begun the next, and
             None for any other end of a step or a pass. Its reader empties it.
+        left: The serial and the output of each tensor that the last step has left.
     """
 
     def __init__(self, sources: Sources, audience: Audience) -> None:
@@ -41,6 +42,7 @@ class StepCutter:
         self._backlog, self._ends = sources.backlog, sources.ends
         self.forward_pass = EagerStep()
         self.endings: list[list[int] | None] = []
+        self.left: list[tuple[int, int]] = []
         self._tape_site: CallSite = ()  # The latest outermost tape was entered here.
         self._taped = EagerStep()  # It has recorded this since its last gradient.
         self._told: list[EagerListener] = []  # These have heard of the step before its end.
@@ -62,7 +64,7 @@ class StepCutter:
                 self._note_writes(op)
         has_values = self._sources.wants_values and backlog.holds_ops and not op.is_gradient
         if ends.tapes:
-            if has_values and op.descent and not op.written:
+            if has_values and not op.written:
                 passes.note_unused(self._taped, op, outputs)
         elif backlog.holds_ops and (not ends.is_pending or (has_values and not op.written)):
             self.forward_pass.ops += (*reads, op)
@@ -131,6 +133,8 @@ class StepCutter:
         if self._ends.tapes == 1 and site is not None:
             self._ends.begin_tape(site)
             self._sources.tape, self._tape_site = next_serial(), site
+            if self._ends.is_updated:
+                self._backlog.step.left = self.forward_pass.results
             self.forward_pass = EagerStep()
             self._note_tape()
 
@@ -181,12 +185,14 @@ class StepCutter:
         """Return the step that has updated a weight, and the ops that prepare the next."""
         step, tape = self._backlog.step, self._sources.tape if is_taped else None
         ops, going_on = step_ends.split(self._backlog.ops(), step.updates[-1].serial, tape, newest)
-        return dataclasses.replace(step, ops=ops), going_on
+        left = passes.floats_of(ops, {**step.left, **self.forward_pass.results})
+        return dataclasses.replace(step, ops=ops, left=left), going_on
 
     def _end_step(self, newest: EagerOp | None, is_taped: bool = False) -> None:
         is_taped = is_taped or self._ends.tapes > 0
         step, going_on = self._parted(newest, is_taped)
         self.forward_pass = passes.within(self.forward_pass, going_on)
+        self.left = [(op.serial, number) for op, number in step.left]
         untold = [one for one in self._audience.listeners() if one not in self._told]
         self._audience.tell("ended_step", step, only=untold)
         self.restart(going_on)

@@ -100,6 +100,11 @@ class Round:
         self.is_fit &= kind.name != CALL and self._bytes <= _MOST_BYTES
         self.add(event)
 
+    def outputs_at(self, ports: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Return the numbers of the events and the outputs for some serials and outputs."""
+        found = ((bisect(self._serials, serial) - 1, output) for serial, output in ports)
+        return [at for at in found if at[0] >= 0]
+
     def close(self, next_step: Iterable[int]) -> None:
         """Find the tail: the events with some serials, and the tapes' actions from then on."""
         events, self._forward = self.events, None

@@ -70,10 +70,6 @@ class NamedSteps(EagerListener):
         self._awaited.clear()
         self._go_on(0)
 
-    def knows(self, site: CallSite) -> bool:
-        """Say whether a pass at a site has been followed by its like."""
-        return site in self._passes
-
     def name(self, ops: Sequence[EagerOp]) -> None:
         """Give the ops of a step or a pass the names that they lack, as far as those are known."""
         if not all(op.namer for op in ops):

@@ -120,7 +120,7 @@ def _headline(analysis: Analysis, chain: Chain, is_gradient: bool) -> str:
     element = chain.leak or chain.links[0]
     event, op = element.event, element.event.op
     if chain.is_given and chain.leak is None and op.type in op_kinds.CALLS:
-        return f"it began in or before the call {op.name}, which cannot be run again as it ran."
+        return f"it began inside the call {op.name}, which cannot be run again as it ran."
     if chain.is_given and chain.leak is None:
         return f"{_given(analysis, element)} was bad before anything was computed."
     subject = f"{op.name} ({op.type})"

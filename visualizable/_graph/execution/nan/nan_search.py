@@ -22,13 +22,13 @@ from visualizable._graph.execution.copy.step_graph import StepGraph
 from visualizable._graph.view.tracing import tracing
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.live import copies
-from visualizable._tensorflow.protos import constants, dtypes, node_edits
+from visualizable._tensorflow.protos import constants, dtypes, node_edits, op_kinds
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import ConfigProto, GraphDef
 
 from . import loss_scaling
 from .bad_elements import as_numbers, has_bad, is_bad, is_mask
-from .bad_value import BadValue
+from .bad_value import BadValue, noted
 from .bad_value_text import describe
 from .blame import Chain, Chains, End, float_inputs
 from .culprits import SingleOps
@@ -107,7 +107,21 @@ def search_results(
     if blocked and runnable:
         step = CopiedStep(graph, runnable)
     chains = _chains(step)[1]
-    return describe(analysis, chains[0]) if chains else None
+    if not chains:
+        return None
+    return _inside_call(analysis, chains[0], given) or describe(analysis, chains[0])
+
+
+def _inside_call(analysis: Analysis, chain: Chain, given: Given) -> BadValue | None:
+    """Search a call afresh whose results were fed, as a record does not keep its random values."""
+    call, port = chain.links[0].event.op, chain.links[0].port
+    feeds = {name: value for name, value in given.feeds.items() if op_of(name) != call.name}
+    if call.type not in op_kinds.CALLS or len(feeds) == len(given.feeds):
+        return None
+    with contextlib.suppress(CannotRun):
+        found = search_results(analysis, [(call, port)], given._replace(feeds=feeds))
+        return found and noted(found, f"This is a new run of {call.name}, with new random values.")
+    return None
 
 
 def _chains(step: CopiedStep) -> tuple[_Ends, list[Chain]]:

@@ -24,6 +24,7 @@ from visualizable._tools.watch.named_steps import NamedSteps, site_of_pass
 from . import eager_stalls, searched_ops
 from .captured_state import CapturedState, read
 from .checks import Checks
+from .eager_carried import Carried
 from .eager_cases import EagerCase, Turn, unsearched
 from .journal import Journal
 from .judge import Ending
@@ -56,6 +57,7 @@ class EagerChecks:
         self._filter = ResultFilter(checks.coverage)
         self._weights: set[Hashable] = set()  # Some step has updated these.
         self._hidden: set[tuple[Hashable, str]] = set()
+        self._carried = Carried()
         self._tapes: set[CallSite] = set()  # The gradients of these have gone into a step.
 
     def would_hide(self, handle: Any) -> bool:
@@ -119,6 +121,24 @@ class EagerChecks:
         self._check_tapes(step.undifferentiated[len(early) :], turn.number, turn.number)
         if step.updates:
             self._tapes |= step.tapes.difference(*(one.tapes for one in step.undifferentiated))
+        if self._checks.finds_nan:
+            self._follow_carried(step, turn.number, before)
+
+    def _follow_carried(self, step: EagerStep, number: int, before: Values) -> None:
+        """Blame the step before for what it has handed on, or else keep what this one leaves."""
+
+        def case_of(ops: Sequence[EagerOp], results: Results) -> EagerCase:
+            self._names.name(step.ops)
+            return EagerCase(eager_log.STEP, ops, results, self.state, before)
+
+        judge = self._checks.judge
+        try:
+            if judge.ending is not None:
+                judge.ending = self._carried.first_cause(judge.ending)
+            elif step.updates:
+                self._carried.keep(step, number, case_of)
+        except Exception as error:
+            self._checks.warn_of_fault("An eager step cannot be run again", error)
 
     def _check_tapes(self, tapes: Sequence[EagerStep], number: int, done: int) -> None:
         """Check the tapes that gave no gradient, as when the program has seen its loss to be NaN.

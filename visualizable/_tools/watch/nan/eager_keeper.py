@@ -56,8 +56,7 @@ class EagerKeeper(EagerListener, Listener):
     def __init__(self, checks: Checks) -> None:
         self._checks, self._names = checks, NamedSteps()
         self._is_asleep = self._is_finishing = self._is_over = False
-        self._is_calling = self._is_taped = False
-        self._has_lone_passes = False  # A step that is skipped would take those with it.
+        self._is_calling = self._is_taped = self._is_tape_new = False
         self._has_claimed = False  # The last function that ran was part of an eager step.
         self._in_fit = contextlib.ExitStack()
         self._start_afresh()
@@ -143,7 +142,7 @@ class EagerKeeper(EagerListener, Listener):
         self._checks.notice_fork()
         self._is_asleep, capture = self._is_over, op_hooks.current()
         self._names.entered_tape(site)
-        self._checks.judge.has_tape = True
+        self._checks.judge.has_tape = self._is_tape_new = True
         if capture is None or not self._checks.finds_nan or self._is_over:
             return
         step, ran = capture.step, capture.forward_pass
@@ -159,7 +158,7 @@ class EagerKeeper(EagerListener, Listener):
         checks = self._checks
         checks.notice_fork()
         is_usual = checks.counter.is_sure and self._is_taped and checks.ending is None
-        if not is_usual or self._is_near_limit or self._has_lone_passes:
+        if not is_usual or self._is_near_limit:
             return True
         with checks.guarded():
             return checks.finds_nan and not self._eager.is_finite(written, results)
@@ -185,7 +184,11 @@ class EagerKeeper(EagerListener, Listener):
             between = Turn(checks.counter.last_real, _BETWEEN)
             self._check(step, between if number is None else Turn(number, None, is_last))
             self._note_step(number)
-            self._has_lone_passes |= bool(step.undifferentiated) and (number or 0) > 1
+        if step.undifferentiated:
+            self._never_skip()
+        if checks.finds_nan and any(has_bad(as_array(one)) for one in step.left.values()):
+            later = [op for op in step.ops if op.serial > step.updates[-1].serial]
+            self._check_lone(EagerStep(later, results=step.left))
         if ran is not None:
             own = set(step.ops)
             results = {at: value for at, value in ran.results.items() if at[0] not in own}
@@ -197,6 +200,7 @@ class EagerKeeper(EagerListener, Listener):
             return
         with checks.guarded():
             self._names.ended_pass(step)
+            self._check_before_pass()
             is_own = computes_with_weights(
                 step
             )  # Else a function has done that, and is counted already.
@@ -302,6 +306,13 @@ class EagerKeeper(EagerListener, Listener):
             if turn.is_last and judge.ending is None:  # No fault of ours lets the program go on.
                 judge.ending = Ending(None, turn.number, None, None)
 
+    def _check_before_pass(self) -> None:
+        """Check the tapes that have led to no update, as they may have spoiled what a pass uses."""
+        capture = op_hooks.current() if self._is_tape_new and self._checks.finds_nan else None
+        self._is_tape_new = False
+        if capture is not None and capture.step.began is not None and not capture.step.updates:
+            self._check(capture.step, Turn(self._checks.counter.last_real, _UNAPPLIED))
+
     def _check_lone(self, ran: EagerStep) -> None:
         """Check a pass that a tape follows, as it does a validation of one batch."""
         checks, site = self._checks, site_of_pass(ran)
@@ -310,7 +321,12 @@ class EagerKeeper(EagerListener, Listener):
                 self._check(ran, Turn(checks.counter.last_real, IN_PASS))
                 if ran.results and computes_with_weights(ran):
                     checks.coverage.note("calls")
-                    self._has_lone_passes |= checks.counter.trains and not self._names.knows(site)
+                    self._never_skip()
+
+    def _never_skip(self) -> None:
+        capture = op_hooks.current()
+        if capture is not None and self._checks.finds_nan:
+            capture.never_skip()
 
     def _check_rest(self, rest: EagerStep, is_last: bool) -> None:
         """Check the ops since the last step, which are no whole step."""

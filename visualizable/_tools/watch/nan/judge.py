@@ -13,6 +13,7 @@ from visualizable._graph.execution.nan import bad_value, bad_value_text, stakes
 from visualizable._graph.execution.nan.bad_value import BadValue, noted
 from visualizable._graph.execution.nan.nan_search import Cause
 from visualizable._graph.execution.nan.stakes import Stake
+from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.protos.tensor_names import op_of
 from visualizable._tensorflow.types import Graph
 from visualizable._tools.watch.steps import STAND_IN, StepCounter
@@ -155,7 +156,8 @@ class Judge:
 
     def _act_on(self, finding: Cause, journal: Journal, verdict: Verdict) -> None:
         stake, ending = finding.stake, self._ending(verdict, finding.value)
-        trains = self._counter.trains or self.has_tape
+        is_pass = isinstance(ending.graph, EagerGraph) and ending.graph.is_pass
+        trains = self._counter.trains or (is_pass and self.has_tape)
         if stake is Stake.MODEL or (stake is Stake.DATA and not trains):
             self.ending = ending if finding.given is None else self._first_cause(ending)
         elif stake is Stake.GRADIENT:
