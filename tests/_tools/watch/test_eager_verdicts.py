@@ -10,7 +10,7 @@ import tensorflow as tf
 from support.keras_kinds import IS_2_15, KINDS
 
 import visualizable as vz
-from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager import held_values, op_hooks
 from visualizable._tools.watch.watch import Watch, watching_steps
 
 pytestmark = pytest.mark.skipif(not op_hooks.can_capture(), reason="needs the capture of eager ops")
@@ -290,3 +290,15 @@ def test_a_guarded_loss_of_a_tensor_that_is_no_variable():
 
     report, said = outcome(program)
     assert "(Sqrt)" in report and not said
+
+
+def test_results_that_were_let_go_leave_the_others_checked(monkeypatch):
+    monkeypatch.setattr(held_values, "MOST_BYTES", 2**16)
+
+    def predict(w, step):
+        outputs = tf.ones([2**14, 2]) @ w
+        for factor in (1.0, 2.0, 3.0):
+            outputs * factor
+
+    report, said = outcome(lambda: train(predict, bad=3, steps=3))
+    assert report.startswith("NaN at step 3: ") and not said

@@ -25,7 +25,8 @@ def note_unused(forward_pass: EagerStep, op: EagerOp, outputs: Sequence[Any]) ->
 
 def floats_of(ops: Sequence[EagerOp], results: dict[EagerPort, Any]) -> dict[EagerPort, Any]:
     """Return those results of some ops that could hold a NaN."""
-    floats = {port: one for port, one in results.items() if one._datatype_enum() in INEXACT}
+    held = ((port, one) for port, one in results.items() if one is not None)
+    floats = {port: one for port, one in held if one._datatype_enum() in INEXACT}
     own = set(ops if floats else ())
     return {port: one for port, one in floats.items() if port[0] in own}
 
