@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 
 import pytest
 import support  # noqa: F401  (chooses tf-keras, which must precede TensorFlow's import)
@@ -84,3 +85,14 @@ def page():
 
     with browser.chromium() as page:
         yield page
+
+
+@pytest.fixture(autouse=True)
+def no_global_seeds():
+    """Undo `set_random_seed`, after which Keras 2 no longer draws its seeds from `random`."""
+    yield
+    for name in ("tf_keras.src.backend", "keras.src.backend"):
+        vars(getattr(sys.modules.get(name), "_SEED_GENERATOR", threading.local())).clear()
+    context = sys.modules.get("tensorflow.python.eager.context")
+    if context is not None and context.global_seed() is not None:
+        context.set_global_seed(None)
