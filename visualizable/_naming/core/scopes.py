@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
-from typing import Container
+from typing import Container, Iterable, Iterator
+
+from visualizable._base.walks import walk
 
 from .spelling import stem
 
@@ -161,3 +163,8 @@ def _repeats(scope: Scope, prefix: str) -> bool:
     if scope.kind is Kind.REQUESTED:
         return name != stem(last_part(scope.asked_in))
     return scope.kind not in (Kind.FIXED, Kind.RECURSION, Kind.LAYER)
+
+
+def with_outer(scopes: Iterable[Scope]) -> Iterator[Scope]:
+    """Yield some scopes and all those around them, each once."""
+    return walk(scopes, lambda scope: [scope.parent] if scope.parent else ())

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import islice, takewhile
 from typing import Iterator, Mapping
 
-from visualizable._naming.core.scopes import Kind, Scope, last_part
+from visualizable._naming.core.scopes import Kind, Scope, last_part, with_outer
 from visualizable._naming.core.spelling import spell
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.record.openers import PlannedBox
 
-from .tree import Tree, nearest, outwards, outwards_until, with_outer
+from .tree import Tree, nearest, outwards, outwards_until
 
 
 def find_boxes(tree: Tree, moved: Mapping[str, str]) -> dict[str, PlannedBox]:

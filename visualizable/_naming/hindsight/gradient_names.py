@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from visualizable._naming.core.gradient_paths import forward_name, gradient_scopes
-from visualizable._naming.core.scopes import Kind, Scope
+from visualizable._naming.core.scopes import Kind, Scope, with_outer
 
-from .tree import DerivedName, Tree, nearest, with_outer
+from .tree import DerivedName, Tree, nearest
 
 
 def find_derived_names(tree: Tree) -> None:

@@ -6,12 +6,12 @@ from typing import Iterable, Iterator
 
 from visualizable._base.walks import reach
 from visualizable._naming.core.gradient_paths import SEED, TAPE, forward_name, gradient_scopes
-from visualizable._naming.core.scopes import Kind, Scope, last_part, nearest_path
+from visualizable._naming.core.scopes import Kind, Scope, last_part, nearest_path, with_outer
 from visualizable._naming.core.spelling import stem
 from visualizable._tensorflow.protos import op_kinds
 
 from .grouping import SHORTEST_SERIES
-from .tree import Tree, outwards, with_outer
+from .tree import Tree, outwards
 
 _SUMS = ("AddN", "Identity", "IdentityN")  # A tape and Keras 2 leave these outside any scope.
 

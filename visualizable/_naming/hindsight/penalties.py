@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Iterable, Sequence
 
 from visualizable._base.walks import grouped, postorder
-from visualizable._naming.core.scopes import Kind, Scope
+from visualizable._naming.core.scopes import Kind, Scope, with_outer
 from visualizable._naming.core.spelling import stem
 from visualizable._naming.record.layer_calls import LayerCall
 
 from .grouping import unused_name
 from .penalty_flow import MAGNITUDES, REGULARIZER, PenaltyFlow, Terms
-from .tree import DerivedName, Tree, is_within, outwards, with_outer
+from .tree import DerivedName, Tree, is_within, outwards
 
 _UNNAMED_SUMS = {"add", "addn", "packed", "sum"}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Container, Iterable, Mapping, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
-from visualizable._naming.core.scopes import NameTable, Scope, last_part
+from visualizable._naming.core.scopes import NameTable, Scope, last_part, with_outer
 from visualizable._naming.core.tracking.calls import Expression
 from visualizable._naming.hindsight.keras import keras_boxes, keras_layers
 from visualizable._naming.hindsight.keras.wired_stacks import WiredStacks
@@ -21,7 +21,7 @@ from .grouping import group_iterations, group_steps
 from .optimizer_ops import gather_optimizer, gradient_ops
 from .penalties import gather_penalties
 from .results import name_results
-from .tree import Tree, TreeOp, outwards, with_outer
+from .tree import Tree, TreeOp, outwards
 from .variable_homes import place_variables
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import takewhile
-from typing import TYPE_CHECKING, Collection, Container, Iterable, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Collection, Container, Iterator, NamedTuple, Sequence
 
-from visualizable._base.walks import walk
 from visualizable._naming.core.scopes import Kind, NameTable, Scope, fixed
 from visualizable._tensorflow.protos import op_kinds
 
@@ -145,11 +144,6 @@ def outwards(scope: Scope | None) -> Iterator[Scope]:
 def outwards_until(scope: Scope | None, seen: Container[Scope | None]) -> list[Scope]:
     """List a scope and those around it, stopping before the first that has been seen."""
     return list(takewhile(lambda outer: outer not in seen, outwards(scope)))
-
-
-def with_outer(scopes: Iterable[Scope]) -> Iterator[Scope]:
-    """Yield some scopes and all those around them, each once."""
-    return walk(scopes, lambda scope: [scope.parent] if scope.parent else ())
 
 
 def is_within(scope: Scope, outer: Scope) -> bool:

@@ -6,18 +6,11 @@ from collections import Counter, defaultdict
 from typing import Hashable, Iterable, NamedTuple, Sequence
 
 from visualizable._base.walks import grouped
-from visualizable._naming.core.scopes import Kind, NameTable, Scope
+from visualizable._naming.core.scopes import Kind, NameTable, Scope, with_outer
 from visualizable._naming.core.spelling import spell, stem
 from visualizable._naming.core.tracking.calls import Call, Expression, stack_of
 from visualizable._naming.core.wiring import Enclosure
-from visualizable._naming.hindsight.tree import (
-    DerivedName,
-    Tree,
-    is_within,
-    nearest,
-    outwards,
-    with_outer,
-)
+from visualizable._naming.hindsight.tree import DerivedName, Tree, is_within, nearest, outwards
 from visualizable._naming.record.layer_calls import STEP_COUNT, LayerCall
 
 # Keras calls these methods of a model, beside the model itself.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable, Container, Iterable, Sequence
 
 from visualizable._base.walks import reach
+from visualizable._naming.core.scopes import with_outer
 from visualizable._tensorflow.eager.eager_ops import (
     CONSTANT,
     FROM_GRADIENT,
@@ -18,7 +19,7 @@ from visualizable._tensorflow.eager.eager_ops import (
 
 from . import step_spans
 from .eager_recording import EagerRecording
-from .kept_notes import scopes_of, with_outer
+from .kept_notes import scopes_of
 
 _GIVEN = (CONSTANT, INPUT, READ)
 _SHAPES = ("Shape", "ShapeN", "Size", "Rank")  # Eager code takes these to Python.

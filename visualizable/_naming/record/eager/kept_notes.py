@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from visualizable._base.walks import reach
-from visualizable._naming.core.scopes import Scope
+from visualizable._naming.core.scopes import Scope, with_outer
 from visualizable._naming.record.layer_calls import LayerCall
 from visualizable._naming.record.recording import GraphNotes
 from visualizable._tensorflow.eager.eager_ops import EagerOp
@@ -15,11 +14,7 @@ def scopes_of(ops: Iterable[EagerOp], namer: object, more: Iterable[Scope] = ())
     """Return the planned scopes of some ops and their constants, with all scopes around them."""
     parts = (part for op in ops for part in (op, *(source for source, _ in op.inputs)))
     planned = [part.note.scope for part in parts if part.namer is namer and part.note]
-    return with_outer([*planned, *more])
-
-
-def with_outer(scopes: Iterable[Scope]) -> set[Scope]:
-    return reach(scopes, lambda scope: [scope.parent] if scope.parent else ())
+    return set(with_outer([*planned, *more]))
 
 
 def narrow(notes: GraphNotes, kept: GraphNotes, scopes: set[Scope], ops: Iterable[EagerOp]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from visualizable._naming.core.scopes import Kind, Scope
+from visualizable._naming.core.scopes import Kind, Scope, with_outer
 from visualizable._naming.record.recording import MARK, GraphNotes, RecordedOp, Recording
 from visualizable._tensorflow.eager.eager_graphs import EagerGraph
 from visualizable._tensorflow.eager.eager_ops import CONSTANT, EagerOp, EagerPort
@@ -54,7 +54,7 @@ def _notes(graph: EagerGraph, namer: EagerRecording) -> GraphNotes:
             notes.ops[name] = own
         if own and op.key and not (made in sources and number):
             notes.aliases[op.key[1]] = name
-    scopes = kept_notes.with_outer([namer.root, *(note.scope for note in notes.ops.values())])
+    scopes = set(with_outer([namer.root, *(note.scope for note in notes.ops.values())]))
     kept_notes.narrow(namer.notes, notes, scopes, [op for op, _ in ports.values()])
     writing = {op.note.expression for op in graph.made if op.written and op.note}
     notes.trainings = {key: one for key, one in namer.notes.trainings.items() if one[0] in writing}
