@@ -201,14 +201,10 @@ class EagerKeeper(EagerListener, Listener):
         with checks.guarded():
             self._names.ended_pass(step)
             self._check_before_pass()
-            is_own = computes_with_weights(
-                step
-            )  # Else a function has done that, and is counted already.
+            # A pass whose weights only a function has used is counted already, as that call.
+            is_own = computes_with_weights(step)
             number = checks.counter.count_call(site_of_pass(step)) if is_own else None
-            if number is None:
-                self._check(step, Turn(checks.counter.last_real, IN_PASS))
-            else:
-                self._check(step, Turn(number, None, number == checks.limit and self._may_stop()))
+            self._check(step, self._turn_of_call(number, IN_PASS))
             if is_own:
                 checks.coverage.note("eager")
             if is_own and (number is None or checks.is_child):
@@ -221,10 +217,7 @@ class EagerKeeper(EagerListener, Listener):
         with checks.guarded():
             self._names.ended_step(step)
             number = checks.counter.count_call(frozenset(at[:2] for at in step.tapes), True)
-            if number is None:
-                self._check(step, Turn(checks.counter.last_real, _UNAPPLIED))
-            else:
-                self._check(step, Turn(number, None, number == checks.limit and self._may_stop()))
+            self._check(step, self._turn_of_call(number, _UNAPPLIED))
             self._note_step(None)
             if number is None or checks.is_child:
                 checks.coverage.note("calls")
@@ -287,6 +280,12 @@ class EagerKeeper(EagerListener, Listener):
         checks.coverage.note("eager")
         if checks.is_child and number is not None:
             checks.coverage.note("steps")
+
+    def _turn_of_call(self, number: int | None, where: str) -> Turn:
+        """Place a call that updates nothing. It has a number if it stands in for a step."""
+        if number is None:
+            return Turn(self._checks.counter.last_real, where)
+        return Turn(number, None, number == self._checks.limit and self._may_stop())
 
     def _may_stop(self) -> bool:
         """Say whether a pass may be the last. Training may follow an evaluation or a child."""
