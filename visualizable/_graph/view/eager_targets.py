@@ -14,7 +14,7 @@ from visualizable._graph.view.tracing.untraceable import eager_way
 from visualizable._naming.record.eager import chosen_ops
 from visualizable._naming.record.eager.recorded_graphs import recorded_graph
 from visualizable._tensorflow import private
-from visualizable._tensorflow.eager import op_hooks
+from visualizable._tensorflow.eager import op_hooks, own_work
 from visualizable._tensorflow.eager.eager_listeners import MOST_OPS
 from visualizable._tensorflow.eager.eager_ops import EagerPort, port_of
 from visualizable._tensorflow.live import live_values
@@ -45,7 +45,7 @@ def view_of_eager(target: object) -> Contents:
             "These eager tensors are of different training steps or `record` blocks, so no one "
             "graph holds them. View each by itself."
         )
-    with op_hooks.unheard():
+    with own_work.unheard():
         graph = recorded_graph("eager", chosen_ops.history([op for op, _ in ports]), ports)
         results = graph.structured_outputs
         unfed = (one for one in graph.inputs if one.name not in graph.feeds)

@@ -22,7 +22,7 @@ class Want(enum.Flag):
     NOTHING = 0
     STEPS = enum.auto()  # Each step's ops are held until it ends. This takes microseconds an op.
     VALUES = enum.auto()  # So are the values that a second run of them would need.
-    NAMES = enum.auto()  # Each op is named as in a graph, which about doubles the time of a step.
+    NAMES = enum.auto()  # Each op is named as in a graph, which makes a step several times slower.
     VIEWS = enum.auto()  # A tensor's history lasts while the tensor does, for up to two steps.
 
 

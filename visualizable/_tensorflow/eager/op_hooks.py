@@ -11,7 +11,7 @@ import functools
 import os
 import sys
 import threading
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Any, Callable, Iterator
 
 import tensorflow.compat.v1 as tf
 
@@ -74,11 +74,6 @@ def finish(listener: EagerListener) -> None:
 def current() -> Capture | None:
     """Return the capture of the calling thread, or None if that is not followed."""
     return _captures.get(id(private.context.context().op_callbacks)) if _captures else None
-
-
-def unheard() -> ContextManager[None]:
-    """Capture nothing that this thread runs while the context is open."""
-    return own_work.unheard()
 
 
 def _own_capture() -> Capture:

@@ -233,8 +233,7 @@ def _converting(frame: FrameType) -> tuple[str, FrameType] | None:
 
 def _name_arguments(op: EagerOp, scope: Scope, frame: FrameType) -> None:
     """Name what was packed or made a constant for an op after its argument, as a graph does."""
-    kind = op_frames.op_type(op.type)
-    arguments = op_frames.given_inputs(kind, frame) if kind else ()
+    arguments = op_frames.given_inputs(op_frames.op_type(op.type), frame)
     for (argument, _), (source, _) in zip(arguments, op.inputs):
         if source.type in ("Pack", CONSTANT) and source.note and source.note.scope.parent is scope:
             source.note.scope.name, source.note.scope.original = argument, None

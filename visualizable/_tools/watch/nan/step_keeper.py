@@ -97,9 +97,8 @@ class StepKeeper(Listener):
         # The collector closes other sessions at any point, even under a lock that a check needs.
         if session not in self._sessions:
             return
-        with (
-            self._checks.lock
-        ):  # If another thread is reading the session, it must stay open so long.
+        # If another thread is reading the session, it must stay open so long.
+        with self._checks.lock:
             try:
                 if session in self._sessions:
                     self._settle(self._sessions[session], is_last=True)
