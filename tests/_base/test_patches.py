@@ -3,9 +3,10 @@ import functools
 import itertools
 import os
 import signal
+import sys
 import threading
 import time
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -75,6 +76,25 @@ def test_a_patch_that_a_third_party_took_along_is_applied_anew(library):
     with patch.applied("b"):
         assert library.call() == ["b"]
     assert library.call is real
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations("ab")))
+def test_a_module_that_imported_a_replacement_gets_the_original(monkeypatch, order):
+    def imported(name, source):
+        module = ModuleType(name)
+        monkeypatch.setitem(sys.modules, name, module)
+        exec(source, vars(module))
+        return module
+
+    library = imported("patched_library", "def call(): return []")
+    real, users, importers = library.call, {}, []
+    for user in "ab":
+        users[user] = opened(noting(library), user)
+        importers.append(imported(user + "_importer", "from patched_library import call as taken"))
+    assert [module.taken() for module in importers] == [["a"], ["a", "b"]]
+    for user in order:
+        users[user].close()
+    assert [module.taken for module in importers] == [real, real]
 
 
 def test_a_mock_beneath_is_put_back(library):

@@ -196,6 +196,15 @@ def test_a_graph_gets_its_own_and_its_classs_methods_back(monkeypatch):
     assert graph.unique_name is theirs and graph.finalize() == "the class's"
 
 
+@needs_capture
+def test_a_module_that_is_imported_in_a_block_keeps_no_patch(monkeypatch):
+    late = types.ModuleType("tensorflow.late")  # TensorFlow 2.15 imports its Estimators so.
+    with nothing_left(), vz.record():
+        monkeypatch.setitem(sys.modules, late.__name__, late)
+        exec("from tensorflow.python.framework.ops import name_scope", vars(late))
+        assert is_ours(late.name_scope)
+
+
 def test_a_patch_that_is_left_would_be_found():
     with contextlib.ExitStack() as blocks, pytest.raises(
         AssertionError, match="BaseResourceVariable|_DefaultGraphStack|op_callbacks"

@@ -74,7 +74,12 @@ class Edits(Generic[User]):
         """Replace an attribute with what `wrapper` makes of it."""
         with _lock:
             own = _own(owner, name)
-            self.set(owner, name, wrapper(getattr(owner, name) if own is _ABSENT else own))
+            original = getattr(owner, name) if own is _ABSENT else own
+            replacement = wrapper(original)
+            self.set(owner, name, replacement)
+            if isinstance(owner, ModuleType):
+                imported = set(sys.modules)
+                self._cleanups.append(lambda: _restore_imports(imported, original, replacement))
 
     def extend(self, owner: object, name: str, items: Sequence[object]) -> None:
         """Append to an attribute that is a tuple or a list. What others add meanwhile stays."""
@@ -250,6 +255,15 @@ def _restore(owner: object, name: str, original: object, replacement: object) ->
         delattr(owner, name)
     else:
         setattr(owner, name, original)
+
+
+def _restore_imports(earlier: set[str], original: object, replacement: object) -> None:
+    """Undo each `from module import name` that took a replacement, in the modules new since."""
+    for module in map(sys.modules.get, set(sys.modules) - earlier):
+        if type(module) is ModuleType:  # A look at a lazy module would load it.
+            for name, value in list(vars(module).items()):
+                if value is replacement:
+                    _restore(module, name, original, replacement)
 
 
 _FINDER: Patch[None] = Patch(
