@@ -80,7 +80,7 @@ def test_a_validation_in_a_tape_after_each_step():
     assert report.startswith("NaN in a forward pass after step 7: ") and "(Log)" in report
 
 
-def test_tapes_that_are_differentiated_later_are_not_checked_twice():
+def test_tapes_that_are_differentiated_later_are_checked_once():
     def program():
         w = tf.Variable([1.0, 2.0])
         for _ in range(3):
@@ -90,7 +90,74 @@ def test_tapes_that_are_differentiated_later_are_not_checked_twice():
                 other = tf.reduce_sum(w)
             w.assign_sub(0.01 * (first.gradient(one, w) + second.gradient(other, w)))
 
-    assert outcome(program) == ("", [])
+    report, (said,) = outcome(program)
+    assert not report and said.startswith("NaN at step 1: ") and "(Sqrt)" in said
+
+
+def train_beside(place, figure, steps=9):
+    """Train, and at one place in each step compute a figure that nothing uses."""
+    w = tf.Variable(tf.ones([2, 2]))
+    for step in range(1, steps + 1):
+        with tf.GradientTape() as tape:
+            out = X @ w
+            loss = tf.reduce_mean(out)
+            place == "in the tape" and figure(out, step)
+        place == "before the gradient" and figure(X @ w, step)
+        gradient = tape.gradient(loss, w)
+        place == "before the update" and figure(X @ w, step)
+        w.assign_sub(0.01 * gradient)
+        place == "after the update" and figure(out, step)
+
+
+PLACES = ["in the tape", "before the gradient", "before the update", "after the update"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("bad", [1, 7, 9])
+def test_a_figure_that_is_only_printed(place, bad):
+    def figure(out, step):
+        logs = tf.math.log(out * (-1.0 if step == bad else 1.0))
+        float(tf.reduce_mean(logs))
+
+    report, (said,) = outcome(train_beside, place, figure)
+    assert said.startswith(f"NaN at step {bad}: ") and "logs = " in said
+    assert not report and "the run goes on" in said
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_second_result_of_a_function(place):
+    both = tf.function(lambda out, by: (out, tf.math.log(out * by)), autograph=False)
+    report, said = outcome(
+        train_beside, place, lambda out, step: both(out, tf.constant(6.5 - step))
+    )
+    (told,) = filter(None, [report, *said])
+    assert told.startswith("NaN ") and "(Log)" in told
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_masks_beside_a_step_are_innocent(place):
+    masked = tf.function(lambda out: tf.exp(tf.math.log(out * [1.0, 0.0])), autograph=False)
+
+    def choose(out, step):
+        tf.where(tf.math.is_nan(out - LABELS), 0.0, out)
+        tf.random.categorical(tf.math.log(out * [1.0, 0.0]), 1)
+        tf.math.top_k(tf.where(X > 0.2, out, -np.inf), 2)
+        masked(out)
+
+    assert outcome(train_beside, place, choose, 4) == ("", [])
+
+
+def test_a_loss_beside_updates_by_hand():
+    def program():
+        w = tf.Variable(tf.ones([2, 2]))
+        for step in range(1, 10):
+            out = X @ w
+            loss = tf.reduce_mean(tf.math.log(out * (6.5 - step)))
+            float(loss)
+            w.assign_sub(0.01 * tf.matmul(X, out, transpose_a=True))
+
+    report, _ = outcome(program)
+    assert report.startswith("NaN at step 7: ") and "loss = " in report
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,8 @@ class Backlog:
     def trim(self, tape: int, passes: Sequence[EagerStep]) -> None:
         """Let go of the oldest values beyond the limit, also among the results of some passes."""
         self.bytes_left = held_values.MOST_BYTES // 4
-        held_values.drop_finite([*passes, self.step, *self.step.undifferentiated[::-1]])
+        steps = [*passes, self.step, *self.step.undifferentiated[::-1]]
+        held_values.drop_finite([*(step.results for step in steps), self.step.aside])
         held_values.drop_oldest([*_alive(self._last), *self.ops()], tape)
 
     def restart(self, going_on: Sequence[EagerOp] = ()) -> None:
@@ -107,7 +108,7 @@ class Backlog:
         """Hold the step's ops no longer. Those that a record has kept are left to their tensors."""
         self._loose += map(weakref.ref, self.step.ops)
         self.step.ops, self.step.results, self._excused = [], {}, 0
-        self.step.undifferentiated, self.step.left = [], {}
+        self.step.undifferentiated, self.step.aside, self.step.left = [], {}, {}
 
     def drop(self) -> None:
         """Forget every op of the step, which goes on without them."""

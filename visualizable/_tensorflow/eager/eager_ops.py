@@ -106,6 +106,8 @@ class EagerStep:
         results: What the tapes differentiated, or the tensors that a pass left unused.
         undifferentiated: The forward pass of each tape that has ended and given no gradient, if
             values are wanted. It has its tape and its results, and lists no ops.
+        aside: What its forward ops had left unused at a gradient or an update, if values are
+            wanted. Such is a second loss that is only printed. `passes.aside` has the last word.
         left: The floats that its ops after the last update have left unused. Such are an RNN's
             state for the next step, and the logits of a validation that updates a metric.
         tapes: The call sites at which tapes were entered.
@@ -117,6 +119,7 @@ class EagerStep:
     updates: list[EagerOp] = field(default_factory=list)
     results: dict[EagerPort, Tensor | None] = field(default_factory=dict)
     undifferentiated: list[EagerStep] = field(default_factory=list)
+    aside: dict[EagerPort, Tensor | None] = field(default_factory=dict)
     left: dict[EagerPort, Tensor | None] = field(default_factory=dict)
     tapes: set[CallSite] = field(default_factory=set)
     began: int | None = None

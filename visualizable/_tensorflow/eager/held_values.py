@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 from visualizable._tensorflow import private
 from visualizable._tensorflow.protos.dtypes import NO_VALUE, STRING
 
-from .eager_ops import READ, EagerOp, EagerStep, in_order
+from .eager_ops import READ, EagerOp, EagerPort, in_order
 
 MOST_BYTES = 256 * 2**20  # Beyond this the oldest values go. Earlier tapes have twice as much.
 _VERSIONS = 2  # A step reads a variable before and after its update, so these values are free.
@@ -103,15 +103,15 @@ def _empty(source: EagerOp) -> None:
     source.handle, source.variable, source.is_dropped = handle, None, True
 
 
-def drop_finite(steps: Iterable[EagerStep]) -> None:
+def drop_finite(held: Iterable[dict[EagerPort, Any]]) -> None:
     """Let go of the oldest results beyond the limit. They serve only to look for NaNs."""
     room = MOST_BYTES // 2
-    for step in steps:
-        for port, value in reversed(list(step.results.items())):
+    for results in held:
+        for port, value in reversed(list(results.items())):
             size = size_of_results([value])
             room -= size
             if size and room < 0 and _is_finite(value):
-                step.results[port] = None
+                results[port] = None
 
 
 def _is_finite(tensor: Any) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, Sequence
 
+from visualizable._tensorflow.hooks import call_parts
 from visualizable._tensorflow.protos.dtypes import INEXACT
 
-from .eager_ops import READ, EagerOp, EagerPort, EagerStep
+from .eager_ops import CALL, FROM_WEIGHT, READ, EagerOp, EagerPort, EagerStep
 
 
 def note_unused(forward_pass: EagerStep, op: EagerOp, outputs: Sequence[Any]) -> None:
@@ -31,13 +32,36 @@ def floats_of(ops: Sequence[EagerOp], results: dict[EagerPort, Any]) -> dict[Eag
     return {port: one for port, one in floats.items() if port[0] in own}
 
 
-def drop_tape_of(target: EagerOp, taped: list[EagerStep]) -> None:
-    """Remove the pass that has computed what a tape differentiates."""
+def of_weights(results: dict[EagerPort, Any]) -> dict[EagerPort, Any]:
+    """Return those results that come from a weight, and from no gradient."""
+    return {port: one for port, one in results.items() if port[0].descent == FROM_WEIGHT}
+
+
+def aside(step: EagerStep) -> dict[EagerPort, Any]:
+    """Return the floats that a step has set aside, and whose NaNs nothing else would show."""
+    floats = floats_of(step.ops, step.aside)
+    found = {at: one for at, one in floats.items() if at not in step.results and _is_given(at)}
+    for op in step.ops if found else ():
+        for port in op.inputs:
+            if port in found and (op.written or any(one[0] in INEXACT for one in op.outputs)):
+                del found[port]
+    return found
+
+
+def _is_given(port: EagerPort) -> bool:
+    """Say whether the program gets an output. A function gives a tape its inner tensors too."""
+    op, number = port
+    graph = op.traced() if op.traced else None
+    return op.type != CALL or (graph is not None and number < len(call_parts.own_results(graph)))
+
+
+def take_tape_of(target: EagerOp, taped: list[EagerStep]) -> dict[EagerPort, Any]:
+    """Remove the pass that has computed what a tape differentiates, and return its results."""
     for at in reversed(range(len(taped))):
         if (taped[at].began or 0) < target.serial:
-            if any(op.serial >= target.serial for op, _ in taped[at].results):
-                del taped[at]
-            return
+            is_its_own = any(op.serial >= target.serial for op, _ in taped[at].results)
+            return taped.pop(at).results if is_its_own else {}
+    return {}
 
 
 def within(forward_pass: EagerStep, ops: Sequence[EagerOp]) -> EagerStep:

@@ -34,7 +34,7 @@ class StepCutter:
         forward_pass: The ops outside any training since the last pass, if steps are wanted.
         endings: For each step that a read has ended, the serials of what has begun the next, and
             None for any other end of a step or a pass. Its reader empties it.
-        left: The serial and the output of each tensor that the last step has left.
+        left: The serial and the output of each tensor that the last step has left or set aside.
     """
 
     def __init__(self, sources: Sources, audience: Audience) -> None:
@@ -110,6 +110,8 @@ class StepCutter:
         if updated:
             self._loop.restart()
             self._backlog.step.updates.append(op)
+            for unused in (self.forward_pass.results, self._taped.results):
+                self._backlog.step.aside.update(passes.of_weights(unused))
             self.forward_pass = EagerStep()
             self._taped.results.clear()
         for weight in updated:  # What reads it from now on has used no gradient.
@@ -161,11 +163,12 @@ class StepCutter:
         tensors = (source for source in sources if type(source) is private.EagerTensor)
         handles = [one._id for one in tensors if one._datatype_enum() in dtypes.NO_VALUE]
         backlog, ports = self._backlog, list(map(port_of, targets))
-        self._taped.results.clear()
+        unused, self._taped.results = self._taped.results, {}
         for op, _ in filter(None, ports):
-            passes.drop_tape_of(op, backlog.step.undifferentiated)
+            unused.update(passes.take_tape_of(op, backlog.step.undifferentiated))
         if self._ends.ended_at_tape(handles):
             self._end_step(None, is_taped=True)
+        backlog.step.aside.update(passes.of_weights(unused))
         self._ends.differentiated(handles)
         backlog.bytes_left -= held_values.size_of_results(targets)
         if backlog.holds_ops and not (backlog.keeps_last or self._ends.has_trained):
@@ -192,7 +195,7 @@ class StepCutter:
         is_taped = is_taped or self._ends.tapes > 0
         step, going_on = self._parted(newest, is_taped)
         self.forward_pass = passes.within(self.forward_pass, going_on)
-        self.left = [(op.serial, number) for op, number in step.left]
+        self.left = [(op.serial, number) for op, number in (*step.left, *passes.aside(step))]
         untold = [one for one in self._audience.listeners() if one not in self._told]
         self._audience.tell("ended_step", step, only=untold)
         self.restart(going_on)

@@ -13,7 +13,9 @@ NO_STEP = (
     "variables are watched, and no partial_run, remote worker or other program"
 )
 NOTES = ("steps", "calls", "metrics", "gaps", "eager")
-_EAGER = "eager code counts as returning its tapes' losses, and what a forward pass leaves unused"
+_EAGER = (
+    "eager code counts as returning its losses, and what a step or a forward pass leaves unused"
+)
 
 
 @dataclass

@@ -106,7 +106,8 @@ class EagerChecks:
         self.state.checked.update(changed)
         if self.state.has_missed:
             self._checks.coverage.remark(_MISSED)
-        suspects = self._suspects(step, changed, step.results) if self._checks.finds_nan else {}
+        whole = searched_ops.with_aside(step) if self._checks.finds_nan else step
+        suspects = self._suspects(step, changed, whole.results) if self._checks.finds_nan else {}
         self._weights.update(one.tensor_id for op in step.updates for one in op.written)
         self._weights &= self.state.values.keys()
         # An update that goes through NumPy cannot be followed back to its gradient.
@@ -117,7 +118,7 @@ class EagerChecks:
             ports = zip(map(port_of, gradients), gradients)
             self._judge_first(step, turn, before, {at: one for at, one in ports if at})
         if self._checks.ending is None and (suspects or turn.is_last):
-            self._judge(step, turn, before, suspects)
+            self._judge(whole, turn, before, suspects)
         self._check_tapes(step.undifferentiated[len(early) :], turn.number, turn.number)
         if step.updates:
             self._tapes |= step.tapes.difference(*(one.tapes for one in step.undifferentiated))
@@ -133,12 +134,24 @@ class EagerChecks:
 
         judge = self._checks.judge
         try:
-            if judge.ending is not None:
+            if judge.ending is not None and judge.ending.found is not None:
                 judge.ending = self._carried.first_cause(judge.ending)
             elif step.updates:
+                self._report_unused()
                 self._carried.keep(step, number, case_of)
         except Exception as error:
             self._checks.warn_of_fault("An eager step cannot be run again", error)
+
+    def settle(self) -> None:
+        """Report what the last step has left bad, now that no step is going to take it."""
+        ending = self._checks.ending
+        if self._carried.has_unused and (ending is None or ending.found is None):
+            with self._checks.guarded():
+                self._report_unused()
+
+    def _report_unused(self) -> None:
+        for found in self._carried.take_unused():
+            self._checks.judge.report_metric(found)
 
     def _check_tapes(self, tapes: Sequence[EagerStep], number: int, done: int) -> None:
         """Check the tapes that gave no gradient, as when the program has seen its loss to be NaN.

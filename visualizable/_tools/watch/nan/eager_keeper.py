@@ -167,6 +167,7 @@ class EagerKeeper(EagerListener, Listener):
     def skipped_step(self) -> None:
         if self._goes_on():
             self._eager.state.accept()
+            self._eager.settle()
             self._note_step(self._checks.counter.count_step())
 
     def ended_step(self, step: EagerStep) -> None:
@@ -260,6 +261,7 @@ class EagerKeeper(EagerListener, Listener):
         self._is_finishing = True
         try:
             op_hooks.finish(self)
+            self._eager.settle()
         finally:
             self._is_asleep = self._is_over = True
             self._in_fit.close()

@@ -114,7 +114,7 @@ class Judge:
             if _is_trained(analysis, op):
                 self.ending = self._first_cause(Ending(graph, found.step or 1, None, found))
             else:
-                self._report_metric(found)
+                self.report_metric(found)
         elif is_weight:
             self._coverage.remark("a weight has held -Inf from the start, as a mask does")
 
@@ -165,7 +165,7 @@ class Judge:
             self._overflow = ending
             self._coverage.remark(_OVERFLOWED)
         elif stake is not Stake.NOTHING:
-            self._report_metric(self._placed(verdict.entry, finding.value))
+            self.report_metric(self._placed(verdict.entry, finding.value))
 
     def _unexplained(
         self, replayer: Replayer, verdict: Verdict, variables: list[Spoiled], results: list[Spoiled]
@@ -189,7 +189,7 @@ class Judge:
             verdict = verdict._replace(entry=last) if last.call else verdict
             self.ending = self._ending(verdict, found)
             return
-        self._report_metric(self._placed(last, found))
+        self.report_metric(self._placed(last, found))
         journal.excused.update(variable.key for variable in variables)
         self.results.pass_on(last.signature, results)
 
@@ -217,7 +217,8 @@ class Judge:
         overflow = self._overflow
         return overflow if overflow and 0 <= ending.number - overflow.number <= 1 else ending
 
-    def _report_metric(self, found: BadValue) -> None:
+    def report_metric(self, found: BadValue) -> None:
+        """Have a bad value that trains nothing reported, once for its line."""
         origin = found.origin
         key = (origin.file, origin.line) if origin else found.name
         if key not in self._reported:

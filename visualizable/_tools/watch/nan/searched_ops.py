@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any, Collection, Hashable, Iterable, Mapping, Sequence
 
 from visualizable._base.walks import grouped, reach
 from visualizable._graph.execution.nan.bad_elements import by_kind, has_bad, is_mask, kind_of
 from visualizable._naming.record.eager import chosen_ops
-from visualizable._tensorflow.eager import op_frames
+from visualizable._tensorflow.eager import op_frames, passes
 from visualizable._tensorflow.eager.eager_ops import (
     CALL,
     CONSTANT,
@@ -51,11 +52,22 @@ def results_of(step: EagerStep, overflowed: Collection[object]) -> dict[EagerPor
 
 def results_of_tape(taped: EagerStep) -> EagerStep:
     """Return the forward pass of a tape that gave no gradient, with only its bad results."""
-    bad = {at: value for at, value in taped.results.items() if has_bad(as_array(value))}
-    ops = with_earlier(op for op, _ in taped.results) if bad else []
-    users = grouped((source, op) for op in ops for source, _ in op.inputs)
-    bad = {at: value for at, value in bad.items() if not _is_spare(at, value, users)}
+    is_bad = any(has_bad(as_array(value)) for value in taped.results.values())
+    ops = with_earlier(op for op, _ in taped.results) if is_bad else []
+    bad = bad_among(taped.results, ops) if is_bad else {}
     return EagerStep(ops, results=bad, tapes=taped.tapes, began=taped.began)
+
+
+def with_aside(step: EagerStep) -> EagerStep:
+    """Return a step with the bad floats that it has set aside among its results."""
+    return replace(step, results={**step.results, **bad_among(passes.aside(step), step.ops)})
+
+
+def bad_among(results: Results, ops: Sequence[EagerOp]) -> dict[EagerPort, Any]:
+    """Return those results of some ops that hold a NaN or an Inf, and are not meant to."""
+    bad = {at: value for at, value in results.items() if has_bad(as_array(value))}
+    users = grouped((source, op) for op in (ops if bad else ()) for source, _ in op.inputs)
+    return {at: value for at, value in bad.items() if not _is_spare(at, value, users)}
 
 
 def _is_spare(port: EagerPort, value: Any, users: Mapping[EagerOp, list[EagerOp]]) -> bool:
