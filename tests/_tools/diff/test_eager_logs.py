@@ -40,3 +40,31 @@ def test_each_edit_is_seen(keras, tmp_path):  # noqa: F811
     for old, new, said in EDITS:
         found = vz.diff(before, logged(tmp_path, SCRIPT.replace(old, new), keras=keras))
         assert said in str(found), found
+
+
+SELECTING = """
+    data = tf.constant(X)
+    for step in range(2):
+        {before}
+        with tf.GradientTape() as tape:
+            {inside}
+            loss = tf.reduce_sum(rows @ w)
+        w.assign_sub(tape.gradient(loss, w))
+    """
+MASK = "rows = tf.boolean_mask(data, tf.range(24, dtype='int64') != tf.argmax(data[:, 0]))"
+
+
+@pytest.mark.parametrize(
+    "before, inside, old, new",
+    [
+        ("", MASK, "argmax", "argmin"),
+        (MASK, "", "argmax", "argmin"),
+        ("", "rows = data[1:]", "[1:]", "[:-1]"),
+    ],
+    ids=["mask", "mask before the tape", "shift"],
+)
+def test_an_edit_to_which_rows_the_model_takes_is_seen(tmp_path, before, inside, old, new):
+    script = SELECTING.format(before=before, inside=inside)
+    first = logged(tmp_path, script)
+    assert not vz.diff(first, logged(tmp_path, script))
+    assert vz.diff(first, logged(tmp_path, script.replace(old, new)))

@@ -35,6 +35,7 @@ class EagerOp:
         is_fed: Whether a second run must be given those, as for random values.
         labels: What the code calls the outputs that may become inputs, by their numbers.
         outputs: The dtype and the shape of each output, if it was named or stands for an input.
+        is_taped: Whether it ran while a tape recorded.
         is_gradient: Whether it ran while a tape differentiated.
         forward: The op that it is the gradient of, if that is known.
         written: The inputs whose variables it changes.
@@ -48,7 +49,7 @@ class EagerOp:
     """
 
     descent = version = 0
-    is_gradient = is_fed = False
+    is_taped = is_gradient = is_fed = False
     is_kept = was_kept = False  # Under `record`, a tensor's history outlasts its step.
     is_cut = False  # Its history was dropped at the limit, or it stands for such an op's output.
     is_dropped = False  # Its values were let go at the limit of bytes.

@@ -112,7 +112,7 @@ class Linker:
             ports.append(port)
         op.descent = descent
         if self._ends.tapes:
-            sources.taped[id(attrs)] = weakref.ref(op)
+            op.is_taped, sources.taped[id(attrs)] = True, weakref.ref(op)
         for number, tensor in enumerate(outputs):
             setattr(tensor, EAGER_PORT, (op, number))
         if kind.has_state:

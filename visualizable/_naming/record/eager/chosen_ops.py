@@ -25,6 +25,18 @@ _GIVEN = (CONSTANT, INPUT, READ)
 _SHAPES = ("Shape", "ShapeN", "Size", "Rank")  # Eager code takes these to Python.
 _SUMMARY = "/write_summary/"
 _SELECTING = ("StridedSlice", "Slice", "GatherV2")
+_INDEXING = (
+    *_SELECTING,
+    CONSTANT,
+    INPUT,
+    "Pack",
+    "Cast",
+    "AddV2",
+    "Sub",
+    "Mul",
+    "Minimum",
+    "Range",
+)
 
 
 def history(ends: Sequence[EagerOp]) -> list[EagerOp]:
@@ -145,11 +157,17 @@ def _before_evaluation(ops: list[EagerOp], last: EagerOp) -> list[EagerOp]:
 
 
 def _selects_batch(op: EagerOp, inside: Container[EagerOp]) -> bool:
-    """Say whether an op takes some rows of data from outside. Other runs will take others."""
-    if op.type not in _SELECTING or op.descent or op.inputs[0][0] in inside:
+    """Say whether an op takes some rows of data from outside. Other runs will take others.
+
+    In a tape, or by indices that the step has worked out, it is part of the model.
+    """
+    if op.type not in _SELECTING or op.descent or op.is_taped or op.inputs[0][0] in inside:
         return False
     whole, part = _shape(*op.inputs[0]), _shape(op, 0)
-    return bool(whole and part) and whole[0] != part[0] and whole[1:] == part[1:]
+    if not (whole and part) or whole[0] == part[0] or whole[1:] != part[1:]:
+        return False
+    behind = reach([op], lambda one: (source for source, _ in one.inputs if source in inside))
+    return all(one.type in _INDEXING for one in behind)
 
 
 def _shape(op: EagerOp, port: int) -> tuple[int, ...]:
