@@ -109,6 +109,16 @@ def test_the_users_python_is_charged_to_no_op(idle, steps):
     assert ("not warmed up" in str(profile)) == (steps == 3)
 
 
+@pytest.mark.slow
+def test_a_prediction_between_steps_ends_no_epoch(keras, idle):  # noqa: F811
+    target = keras.Sequential([keras.Input([2]), keras.layers.Dense(1)])
+    target.predict(np.ones([1, 2]), verbose=0)
+    profile = profiled(
+        descend, 11, lambda: None, lambda: (target.predict(np.ones([1, 2]), verbose=0), idle(1))
+    )
+    assert hours(profile.time) == 1 and "epoch" not in str(profile)
+
+
 def test_the_named_step_is_never_timed(idle):
     sleeps = iter([5, 1])
     assert hours(profiled(descend, 2, lambda: idle(next(sleeps))).time) == 1

@@ -40,7 +40,7 @@ def BATCHES(edits: Edits[Listener]) -> None:
                 if is_taker:
                     listener.took_batch(seconds, sys._getframe(1))
                 else:
-                    listener.rewound()
+                    listener.rewound(sys._getframe(1))
             return batch
 
         return take

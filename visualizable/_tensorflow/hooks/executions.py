@@ -111,7 +111,7 @@ class Listener:
     def took_batch(self, seconds: float, frame: FrameType) -> None:
         """Note that eager code, in `frame`, has waited so long for a batch from `tf.data`."""
 
-    def rewound(self) -> None:
+    def rewound(self, frame: FrameType) -> None:
         """Note that eager code has started an iterator over."""
 
     def taking_gradient(self, sources: object) -> None:

@@ -150,9 +150,11 @@ class EagerClock(Stopwatch, Listener):
                     self._waits.append(Wait(self._now(), seconds, users_place(frame)))
                     del self._waits[:-_MOST_TICKS]  # No tape may ever come to end the lap.
 
-    def rewound(self) -> None:
+    def rewound(self, frame: FrameType) -> None:
         if threading.current_thread() is self.capture.thread:
-            self._rewinds = [*self._rewinds[-1:], self._now()]
+            with self.standing_still():
+                if not purposes.only_infers(frame):  # Each `predict` has an iterator of its own.
+                    self._rewinds = [*self._rewinds[-1:], self._now()]
 
     def ran_outside(self, ops: Sequence[EagerOp]) -> None:
         """Note some ops between two steps. From their first use of a weight on, they are a call."""

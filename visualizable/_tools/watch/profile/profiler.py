@@ -164,7 +164,7 @@ class Profiler(Listener):
             return
         clock.calls, clock.in_calls = clock.calls + 1, clock.in_calls + seconds
         if execution.session is not None and epochs.rewinds(execution.signature):
-            clock.rewound()
+            clock.rewound(sys._getframe())
 
     def _measure(
         self, execution: Execution, run: Callable[[], None], series: RunSeries, sample: Sample

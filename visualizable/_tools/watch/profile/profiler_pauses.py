@@ -47,8 +47,8 @@ class PauseClock(threading.local, executions.Listener):
         self._counter = counter
 
     def took_batch(self, seconds: float, frame: FrameType) -> None:
-        if self._counter.trains and purposes.only_infers(frame):
-            return  # The batch is for validation.
+        if self._is_validating(frame):
+            return
         self.waited += seconds
         self.place = users_place(frame) or self.place
 
@@ -57,9 +57,13 @@ class PauseClock(threading.local, executions.Listener):
         self.ended, self.is_rewound = _program_time(), False
         self.waited, self.in_calls, self.calls = 0.0, 0.0, 0
 
-    def rewound(self) -> None:
+    def rewound(self, frame: FrameType) -> None:
         """Note that an iterator starts over. Earlier batches were not for the step to come."""
-        self.is_rewound, self.waited = True, 0.0
+        if not self._is_validating(frame):
+            self.is_rewound, self.waited = True, 0.0
+
+    def _is_validating(self, frame: FrameType) -> bool:
+        return self._counter.trains and purposes.only_infers(frame)
 
     def stop(self, epoch: Hashable) -> Pause | None:
         """Return the pause before the step that starts now, or None if it is the first."""
