@@ -227,8 +227,11 @@ else:
 
 @pytest.mark.slow
 @needs_capture
-def test_eager_code_stores_no_string_and_no_numbers_that_it_does_not_spell(tmp_path):
-    (tmp_path / "s.py").write_text(EAGER)
+@pytest.mark.parametrize(
+    "mark", ["sys.argv[1]", "'ZQ81f3'"], ids=["given", "elsewhere in the file"]
+)
+def test_eager_code_stores_no_string_and_no_numbers_that_it_does_not_spell(tmp_path, mark):
+    (tmp_path / "s.py").write_text(EAGER.replace("sys.argv[1]", mark))
     python("s.py", "ZQ81f3", "654321", "7654321", cwd=tmp_path)
     assert holders(tmp_path / "out", "ZQ81f3") == []
     numbers = [struct.pack("2f", 654321, 654322), struct.pack("2i", 7654321, 7654322)]

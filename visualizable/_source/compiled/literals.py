@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from types import CodeType, FrameType
 from typing import Hashable, Iterable, Iterator
+
+from visualizable._base.walks import walk
+from visualizable._source.source_text import statements_on, text_that_ran
+from visualizable._source.syntax import own_expressions
 
 from .frame_locals import with_callers
 
@@ -26,16 +31,22 @@ def is_literal(value: object, frame: FrameType) -> bool:
     return not missing
 
 
-def strings_in(codes: Iterable[CodeType]) -> set[bytes]:
+def strings_in(code: CodeType) -> set[bytes]:
     """Return the strings that some code spells out, encoded as TensorFlow holds them."""
-    found: set[bytes] = set()
-    constants: list[object] = [code.co_consts for code in codes]
-    for one in constants:
-        if isinstance(one, (tuple, frozenset)):
-            constants += one
-        elif isinstance(one, (str, bytes)):
-            found.add(one if isinstance(one, bytes) else one.encode(errors="replace"))
-    return found
+    constants = walk([code.co_consts], lambda one: one if type(one) in (tuple, frozenset) else ())
+    return _encoded(constants)
+
+
+def strings_at(code: CodeType, line: int) -> set[bytes]:
+    """Do the same for the statement on one line. Without its source, none is known."""
+    statements = statements_on(text_that_ran(code), line)
+    nodes = (node for statement in statements for node in own_expressions(statement))
+    return _encoded(node.value for node in nodes if isinstance(node, ast.Constant))
+
+
+def _encoded(constants: Iterable[object]) -> set[bytes]:
+    texts = (one for one in constants if isinstance(one, (str, bytes)))
+    return {one if isinstance(one, bytes) else one.encode(errors="replace") for one in texts}
 
 
 def _parts(value: object) -> Iterator[Hashable]:

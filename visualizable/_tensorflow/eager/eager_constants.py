@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from visualizable._base.walks import reach
-from visualizable._source.compiled.literals import strings_in
+from visualizable._source.compiled.literals import strings_at, strings_in
 from visualizable._tensorflow import private
+from visualizable._tensorflow.live.authors import OWN_CODE
 from visualizable._tensorflow.protos import op_defs, op_kinds
 from visualizable._tensorflow.types import AttrValue
 
@@ -83,8 +84,16 @@ def _is_like_setting(value: np.ndarray) -> bool:
 
 
 def are_spelled(texts: Iterable[bytes], op: EagerOp) -> bool:
-    """Say whether the code around an op has some strings. Mere punctuation tells nothing."""
-    spelled = strings_in(op_frames.codes_of(op.site))
+    """Say whether an op's statement has some strings, or the library functions that it calls.
+
+    Any other string of the user's may be a secret. Mere punctuation tells nothing.
+    """
+    spelled: set[bytes] = set()
+    for code, line in op_frames.codes_of(op.site):
+        if code.co_filename in OWN_CODE or code.co_name == "<module>":
+            spelled |= strings_at(code, line)
+            break
+        spelled |= strings_in(code)
     return all(text in spelled or not _WORD.search(text) for text in texts)
 
 
