@@ -1,5 +1,7 @@
 """A step that repeats the last is linked only if it is needed, and is then just as it would be."""
 
+import weakref
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -46,7 +48,20 @@ def another_line(number, w, other):
     return w * w
 
 
+def another_gradient(number, w, other):
+    @tf.custom_gradient
+    def square(x):
+        def gradient(dy):
+            half = dy * x
+            return half * 2.0 if number == 7 else half + half
+
+        return x * x, gradient
+
+    return square(w)
+
+
 CHANGES = {
+    "gradient": another_gradient,
     "op": lambda number, w, other: w + w if number == 7 else w * w,
     "line": another_line,
     "read": lambda number, w, other: w * (other if number == 7 else w).read_value(),
@@ -55,7 +70,11 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_step_is_the_same_linked_late_and_one_that_differs_is_never_skipped(change):
+@pytest.mark.parametrize("large", [1, 2**15], ids=["temporaries", "all held"])
+def test_a_step_is_the_same_linked_late_and_one_that_differs_is_never_skipped(
+    change, large, monkeypatch
+):
+    monkeypatch.setattr(step_rounds, "_LARGE", large)
     at_once, late = Graphs(), Graphs(skips_steps=True)
     for listener in (at_once, late):
         with heard(listener):
@@ -89,6 +108,26 @@ def test_the_tensors_of_a_large_step_are_not_held(monkeypatch):
     with heard(Notes(skips_steps=True)) as notes:
         loop(steps=6)
     assert all(notes.steps)
+
+
+def test_a_large_tensor_inside_a_gradient_is_not_held():
+    @tf.custom_gradient
+    def doubled(x):
+        def gradient(dy):
+            inner = dy * x
+            inners.append(weakref.ref(inner))
+            return inner + inner
+
+        return x * x, gradient
+
+    w, inners, alive = tf.Variable(tf.ones([2**14])), [], []
+    with heard(Notes(skips_steps=True)) as notes:
+        for _ in range(6):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(doubled(w))
+            w.assign_sub(0.1 * tape.gradient(loss, w))
+            alive.append(inners[-1]() is not None)
+    assert notes.steps[2:5] == [None] * 3 and not any(alive)
 
 
 def test_a_call_site_stays_as_python_specialises_the_call():

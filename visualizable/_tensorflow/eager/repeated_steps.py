@@ -18,7 +18,7 @@ from .eager_ops import CallSite
 from .linking import Linker
 from .op_frames import Given
 from .step_cutter import StepCutter
-from .step_rounds import Round, RoundEvent, variables_in
+from .step_rounds import Round, RoundEvent, Temporary, variables_in
 
 _frame_at = sys._getframe  # The callback is at depth 1, and its caller at 2.
 _MOST_WAITED = 64  # At most so many rounds that repeat nothing pass before another is learned.
@@ -41,6 +41,7 @@ class RepeatedSteps:
         self._left: list[tuple[int, int]] = []  # The next step may take these outputs of events.
         self._learning: Round | None = None
         self._forward: object = None  # the attributes of the op that was last differentiated
+        self._temporaries: dict[int, Temporary] = {}  # those of the latest gradient, by their ids
         # A new round is learned once so many in a row have not been repeats.
         self._misses = self._patience = 1
 
@@ -73,6 +74,10 @@ class RepeatedSteps:
                         return False
         except (ValueError, KeyError):  # The stack is shallower, or has another frame there.
             return False
+        if event.has_temporaries:
+            known = self._temporaries
+            inputs = [known.get(one._id, one) for one in inputs]
+            outputs = [known.setdefault(one._id, Temporary(one)) for one in outputs]
         # The program may change a list of outputs, and most ops have one.
         journal.append((inputs, attrs, given, self._forward, *outputs))
         return event is not self._events[-1]
@@ -100,7 +105,7 @@ class RepeatedSteps:
 
     def tape(self, action: Callable[..., None], site: CallSite | None, *arguments: object) -> None:
         """Take an action of a tape's: a method of the cutter with its arguments."""
-        journal = self.journal
+        journal, self._temporaries = self.journal, {}
         if journal is not None and self._events[len(journal)].is_like(action, site):
             return journal.append(arguments)
         self.catch_up()
@@ -125,6 +130,8 @@ class RepeatedSteps:
             event, entry = self._events[number], journal[number]
             if event.reported:
                 inputs, attrs, given, forward, *outputs = entry
+                if event.has_temporaries:
+                    inputs, outputs = Temporary.resolved(inputs), Temporary.resolved(outputs)
                 forward = forward if event.has_forward else None
                 where: Any = (event.site, event.scope, event.is_gradient, forward)
                 self._linker.link(event.kind, inputs, attrs, outputs, where, given)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from bisect import bisect
 from itertools import takewhile
 from types import FrameType
@@ -17,6 +18,30 @@ from .op_frames import Given
 
 # A journal holds every tensor of its step. Beside a larger step, the linking hardly counts.
 _MOST_BYTES, _MOST_EVENTS = 64 * 2**20, 20_000
+_LARGE = 2**15  # Holding a tensor with so many bytes costs more than a `Temporary` does.
+
+
+class Temporary:
+    """Stands in a journal for a large tensor inside a gradient, whose value no listener needs.
+
+    Were it held, the next op could not use its memory again, which slows a step by a tenth.
+    """
+
+    def __init__(self, tensor: Any) -> None:
+        self._real = weakref.ref(tensor)
+        self._dtype, self._shape = tensor._datatype_enum(), tensor._shape_tuple()
+
+    def _datatype_enum(self) -> object:
+        return self._dtype
+
+    def _shape_tuple(self) -> object:
+        return self._shape
+
+    @staticmethod
+    def resolved(tensors: Iterable[Any]) -> list[Any]:
+        """Put back each real tensor that is still alive, as a later op may be given it."""
+        reals = ((one, one._real() if type(one) is Temporary else None) for one in tensors)
+        return [one if real is None else real for one, real in reals]
 
 
 class RoundEvent:
@@ -32,6 +57,7 @@ class RoundEvent:
         differentiator: The depth of the frame that has its forward op's attributes. It is 0 unless
             that op is another than for the op before.
         is_plain: Whether it has none of these three.
+        has_temporaries: Whether it is a gradient's op without state, and has a large tensor.
     """
 
     reported: str | bytes = ""
@@ -39,7 +65,7 @@ class RoundEvent:
     scope, is_gradient, has_forward = "", False, False
     handle: int | None = None
     variables: list[int] | None = None
-    differentiator, is_plain = 0, True
+    differentiator, is_plain, has_temporaries = 0, True, False
 
     def __init__(self, kind: Any, site: CallSite | None) -> None:
         self.kind, self.site = kind, site
@@ -95,8 +121,9 @@ class Round:
             if any(type(value) is not private.EagerTensor for _, value in given):
                 event.variables = variables_in(given)
         event.is_plain = (event.handle, event.variables, event.differentiator) == (None, None, 0)
-        arrays = (one for one in outputs if one._datatype_enum() not in NO_VALUE)
-        self._bytes += sum(one._num_elements() * max(one.dtype.size, 1) for one in arrays)
+        if is_gradient and not kind.has_state:
+            event.has_temporaries = _size([*inputs, *outputs]) >= _LARGE
+        self._bytes += _size(outputs)
         self.is_fit &= kind.name != CALL and self._bytes <= _MOST_BYTES
         self.add(event)
 
@@ -114,6 +141,11 @@ class Round:
             first -= 1
         actions = (number for number in range(first, len(events)) if not events[number].reported)
         self.tail = sorted({*found, *actions, len(events) - 1})
+
+
+def _size(tensors: Iterable[Any]) -> int:
+    arrays = (one for one in tensors if one._datatype_enum() not in NO_VALUE)
+    return sum(one._num_elements() * max(one.dtype.size, 1) for one in arrays)
 
 
 def _moved(
