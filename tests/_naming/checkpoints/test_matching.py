@@ -249,6 +249,9 @@ def test_the_other_arm_of_an_if(tmp_path, before, arms, expected):
     body = "{}\nif parts: {}\nelse: {}".format(before, *arms)
     module = load(tmp_path, function("main", body))
     assert outcome(lambda: module.main("a"), module.main, tmp_path) == expected
+    launch = load(tmp_path, "def main(program, *args): program(*args)").main  # It is no part.
+    launched = lambda: launch(module.main, "a"), lambda: launch(module.main)
+    assert outcome(*launched, tmp_path) == expected
 
 
 def test_two_arms_in_a_loop_that_call_one_layer(tmp_path):

@@ -34,8 +34,9 @@ class Matching:
         self._candidates: dict[VariableOrigin, list[VariableOrigin]] = {}
         self.taken: set[str] = set()  # the plain keys of saved variables that are spoken for
         ours, theirs = _families(live), _families(self._saved.values())
-        common = _statements(ours) & _statements(theirs)
-        self._in_both = {function for function, _ in common}  # These ran a statement both times.
+        ran = {statement for step in _steps(theirs) for statement in _statements(step)}
+        # These functions ran a statement both times.
+        self._in_both = {_function(step) for step in _steps(ours) if ran & _statements(step)}
         for stem in ours.keys() & theirs.keys():
             self._match(ours[stem], theirs[stem])
 
@@ -91,7 +92,7 @@ class Matching:
         is_one_helper = _is_same(live.step, saved.step)
         for ours, theirs in _parted(live, saved):
             # A function may choose how to call the whole model, or one layer for one result.
-            is_caller = ours.function not in self._in_both or _is_either_call(ours, theirs)
+            is_caller = _function(ours) not in self._in_both or _is_either_call(ours, theirs)
             if ours.is_decorated and _has_both(ours, theirs) and not (is_one_helper and is_caller):
                 return theirs
         return None
@@ -111,10 +112,14 @@ def _numbers(origin: VariableOrigin) -> list[int]:
     return [int(number or 0) for number in re.findall(r"(?:_(\d+))?/", origin.plain + "/")]
 
 
-def _statements(families: dict[str, list[VariableOrigin]]) -> set[tuple[str, object]]:
-    steps = [step for family in families.values() for origin in family for step in origin.trail()]
-    by_line = {(step.function, (step.line_print, step.target)) for step in steps}
-    return {*by_line, *((step.function, (step.fingerprint, step.offset)) for step in steps)}
+def _steps(families: dict[str, list[VariableOrigin]]) -> set[TrailStep]:
+    return {step for family in families.values() for origin in family for step in origin.trail()}
+
+
+def _statements(step: TrailStep) -> set[tuple[object, ...]]:
+    """Return the two ways to know a step's statement again: by its line, and by its bytecode."""
+    by_line = step.function, step.line_print, step.target
+    return {by_line, (step.function, step.fingerprint, step.offset)}
 
 
 def _differ_in_shape(group: _Group) -> bool:
@@ -134,8 +139,12 @@ def _has_same_statements(live: VariableOrigin, saved: VariableOrigin) -> bool:
 def _parted(live: VariableOrigin, saved: VariableOrigin) -> Iterator[tuple[TrailStep, TrailStep]]:
     """Yield the steps at which both trails are in one function, but not at the same statement."""
     in_function = grouped(((step.owner, step.function), step) for step in saved.trail())
+    running = set(map(_function, live.trail()))
     for ours in live.trail():
-        steps = in_function[ours.owner, ours.function]
+        # A launcher's `main` is not the script's, though the script may have been renamed.
+        named = in_function[ours.owner, ours.function]
+        steps = [step for step in named if _function(step) == _function(ours)]
+        steps = steps or [step for step in named if _function(step) not in running]
         if not any(_is_same(ours, theirs) for theirs in steps):
             yield from ((ours, theirs) for theirs in steps)
 
