@@ -17,6 +17,7 @@ needs_jupyter = pytest.mark.skipif(
 IMPORTS = "import tensorflow as tf, visualizable as vz"
 MODEL = "def model(x):\n    bent = tf.tanh(x)\n    return bent"
 EXPLORE = "vz.explore(model, tf.ones([2]))"
+WIDTH = "from visualizable._tools.table import table\nassert table._console_options().get('width')"
 
 
 @pytest.fixture
@@ -83,6 +84,8 @@ def test_a_console_opens_the_browser_and_an_unattended_notebook_does_not(tmp_pat
     try:
         assert "text/html" in run(f"{IMPORTS}\n{MODEL}\n{EXPLORE}.show()", takes_input=False)
         assert not (tmp_path / "opened").read_text()
+        run(f"{WIDTH} == 120", takes_input=False)
+        python("-c", f"import ipykernel\n{WIDTH} is None", env=environment)
         assert "text/plain" not in run(f"{EXPLORE}.show()", takes_input=True)
     finally:
         client.stop_channels()
