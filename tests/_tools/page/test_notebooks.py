@@ -80,12 +80,13 @@ def test_a_console_opens_the_browser_and_an_unattended_notebook_does_not(tmp_pat
         assert reply["content"]["status"] == "ok", reply["content"]
         return [kind for output in outputs for kind in output["content"].get("data", ())]
 
+    environment.pop("COLUMNS", None)  # An xdist worker has it, and it sets a table's width.
     manager, client = start_new_kernel(startup_timeout=300, env=environment, cwd=str(tmp_path))
     try:
         assert "text/html" in run(f"{IMPORTS}\n{MODEL}\n{EXPLORE}.show()", takes_input=False)
         assert not (tmp_path / "opened").read_text()
         run(f"{WIDTH} == 120", takes_input=False)
-        python("-c", f"import ipykernel\n{WIDTH} is None", env=environment)
+        python("-c", f"import ipykernel\n{WIDTH} is None", env={**environment, "COLUMNS": None})
         assert "text/plain" not in run(f"{EXPLORE}.show()", takes_input=True)
     finally:
         client.stop_channels()
