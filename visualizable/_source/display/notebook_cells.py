@@ -24,6 +24,11 @@ def running_shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
+def is_in_kernel() -> bool:
+    """Tell whether this process runs a Jupyter kernel, for a notebook or a console."""
+    return hasattr(running_shell(), "kernel")
+
+
 def is_cell_name(file: str) -> bool:
     """Tell whether a frame's file is a cell's name, and so no path."""
     return _CELL_NAME.fullmatch(file) is not None

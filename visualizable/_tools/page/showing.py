@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from visualizable._base.files import all_or_nothing, write_text
 from visualizable._base.terminal import say
-from visualizable._source.display.notebook_cells import running_shell
+from visualizable._source.display.notebook_cells import is_in_kernel, running_shell
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -22,12 +22,11 @@ _MOST_CACHED = 10
 
 def is_shown_in_notebook(page: Page) -> bool:
     """Display a page if this is a notebook, and return whether it is."""
-    shell = running_shell()
-    if not hasattr(shell, "kernel"):
+    if not is_in_kernel():
         return False
     from IPython.display import display
 
-    if _is_console(shell):
+    if _is_console(running_shell()):
         # A console ignores this, and a notebook that was taken for one still gets its page.
         display({"text/html": page._repr_html_()}, raw=True)
         return False

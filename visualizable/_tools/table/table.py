@@ -23,7 +23,7 @@ from rich.text import Text
 from visualizable._base.errors import ArgumentError
 from visualizable._base.terminal import encodable, fits_stdout
 from visualizable._graph.analysis.variable_kinds import KINDS
-from visualizable._source.display.notebook_cells import running_shell
+from visualizable._source.display.notebook_cells import is_in_kernel
 
 from . import cells
 from .cells import Cell, Line, line
@@ -112,7 +112,7 @@ def _passed(
 
 def _console_options() -> dict[str, object]:
     own: dict[str, object] = {"force_jupyter": False, "emoji": False, "highlight": False}
-    if hasattr(running_shell(), "kernel") and "COLUMNS" not in os.environ:
+    if is_in_kernel() and "COLUMNS" not in os.environ:
         own["width"] = 120  # A notebook has no terminal to ask.
     if os.environ.get("NO_COLOR"):
         own["color_system"] = None  # Otherwise rich would still send bold and dim.
