@@ -78,9 +78,7 @@ def _causes(made: Ending) -> Sequence[nan_search.Cause]:
 
 def _figures_of(step: EagerStep) -> Mapping[EagerPort, Any]:
     """Return the bad floats that a step has made of its results. A pass has its own check."""
-    of_pass: set[EagerOp] = set()
-    for op in (one for one in step.ops if one.serial > step.updates[-1].serial):
-        if any(source.is_weight or source in of_pass for source, _ in op.inputs):
-            of_pass.add(op)
+    later = (op for op in step.ops if op.serial > step.updates[-1].serial)
+    of_pass = searched_ops.fed_by_weights(searched_ops.users_among(later))
     left = {at: one for at, one in passes.of_weights(step.left).items() if at[0] not in of_pass}
     return searched_ops.bad_among(left, step.ops)

@@ -40,9 +40,9 @@ def results_of(step: EagerStep, overflowed: Collection[object]) -> dict[EagerPor
         is_scaled = bool(tests_in(step.ops))  # A scaled loss may overflow.
         scaled = {at for at in results if is_scaled and at[0].type == "Mul" and at in overflowed}
         return {at: value for at, value in results.items() if at not in scaled}
-    users = grouped((source, op) for op in step.ops for source, _ in op.inputs)
+    users = users_among(step.ops)
     # A metric's result is judged by its variables. A function's is judged when it returns.
-    computed = reach([one for one in users if one.is_weight], users.__getitem__)
+    computed = fed_by_weights(users)
     return {
         (op, number): value
         for (op, number), value in results.items()
@@ -50,12 +50,21 @@ def results_of(step: EagerStep, overflowed: Collection[object]) -> dict[EagerPor
     }
 
 
+def users_among(ops: Iterable[EagerOp]) -> Mapping[EagerOp, list[EagerOp]]:
+    """Map each op to those of some ops that read it."""
+    return grouped((source, op) for op in ops for source, _ in op.inputs)
+
+
+def fed_by_weights(users: Mapping[EagerOp, list[EagerOp]]) -> set[EagerOp]:
+    """Return the weights that some users read, and all that those compute from them."""
+    return reach([one for one in users if one.is_weight], users.__getitem__)
+
+
 def results_of_tape(taped: EagerStep) -> EagerStep:
     """Return the forward pass of a tape that gave no gradient, with only its bad results."""
-    is_bad = any(has_bad(as_array(value)) for value in taped.results.values())
-    ops = with_earlier(op for op, _ in taped.results) if is_bad else []
-    bad = bad_among(taped.results, ops) if is_bad else {}
-    return EagerStep(ops, results=bad, tapes=taped.tapes, began=taped.began)
+    bad = {at: value for at, value in taped.results.items() if has_bad(as_array(value))}
+    ops = with_earlier(op for op, _ in taped.results) if bad else []
+    return EagerStep(ops, results=bad_among(bad, ops), tapes=taped.tapes, began=taped.began)
 
 
 def with_aside(step: EagerStep) -> EagerStep:
@@ -66,7 +75,7 @@ def with_aside(step: EagerStep) -> EagerStep:
 def bad_among(results: Results, ops: Sequence[EagerOp]) -> dict[EagerPort, Any]:
     """Return those results of some ops that hold a NaN or an Inf, and are not meant to."""
     bad = {at: value for at, value in results.items() if has_bad(as_array(value))}
-    users = grouped((source, op) for op in (ops if bad else ()) for source, _ in op.inputs)
+    users = users_among(ops if bad else ())
     return {at: value for at, value in bad.items() if not _is_spare(at, value, users)}
 
 
