@@ -89,7 +89,7 @@ def are_spelled(texts: Iterable[bytes], op: EagerOp) -> bool:
     Any other string of the user's may be a secret. Mere punctuation tells nothing.
     """
     spelled: set[bytes] = set()
-    for code, line in op_frames.codes_of(op.site):
+    for code, line in op_frames.code_lines(op.site):
         if code.co_filename in OWN_CODE or code.co_name == "<module>":
             spelled |= strings_at(code, line)
             break

@@ -185,10 +185,15 @@ def _call_at(code: CodeType, offset: int) -> range:
 
 def lines_of(site: CallSite) -> list[tuple[str, int, str]]:
     """Return the file, line and function of each frame of a call site, outermost first."""
-    return [(code.co_filename, line, code.co_name) for code, line in codes_of(site)][::-1]
+    return [(code.co_filename, line, code.co_name) for code, line in code_lines(site)][::-1]
 
 
-def codes_of(site: CallSite) -> list[tuple[CodeType, int]]:
+def codes_of(site: CallSite) -> list[CodeType]:
+    """Return the code of each frame of a call site, as far as it still exists."""
+    return list(filter(None, map(_PLACES.code, site[::2])))
+
+
+def code_lines(site: CallSite) -> list[tuple[CodeType, int]]:
     """Return the code and line of each frame whose code still exists, innermost first."""
     codes = ((_PLACES.code(key), offset) for key, offset in zip(site[::2], site[1::2]))
     return [(code, _line(code, offset)) for code, offset in codes if code]

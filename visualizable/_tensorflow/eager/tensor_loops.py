@@ -48,7 +48,7 @@ def _may_prepare_update(site: CallSite, targets: Sequence[EagerOp]) -> bool:
 
     It is if it uses weights, and a file on its stack has code that could update them.
     """
-    files = {file for file, _, _ in op_frames.lines_of(site)}
+    files = {code.co_filename for code in op_frames.codes_of(site)}
     return any(op.descent & FROM_WEIGHT for op in targets) and any(map(_has_updates, files))
 
 
